@@ -1,0 +1,1 @@
+"""The final authorizer: every answer is a vote, and deny wins."""

@@ -1,0 +1,1 @@
+"""The `lastword` command. One module for each subcommand."""

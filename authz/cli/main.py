@@ -1,0 +1,83 @@
+"""Entry point. Only the chosen subcommand's module is imported, which keeps start-up short."""
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from authz.version import __version__
+
+#: Each has a module beside this one, with `configure(parser)` and `run(args) -> exit status`.
+COMMANDS = {
+    "chain": "show which mods load, in what order, and why",
+    "check": "show what Claude Code and lastword do with a tool call",
+    "audit": "find settings that do nothing and orders that lose a deny",
+    "init": "write managed settings for a chosen posture",
+    "diff": "show what changes, and what loosens, between two set-ups",
+    "snapshot": "save what an audit needs from one machine",
+    "deploy": "put the authorizer in the path of real tool calls",
+    "verify": "prove on the installed Claude Code that a deny holds",
+    "log": "filter the decision log, or explain one decision",
+    "policy": "check and list Cedar policies",
+    "replay": "run transcripts, logs or command lists through the policies",
+    "test": "run mods together in every order that matters",
+    "inspect": "list a mod's hooks and what it can do to a call",
+    "drift": "replay recorded scenarios on a Claude Code binary",
+    "completion": "print a shell completion script",
+}
+
+
+def build_parser(configured: Sequence[str] = tuple(COMMANDS)) -> argparse.ArgumentParser:
+    """The parser, with options for the `configured` subcommands only."""
+    parser = argparse.ArgumentParser(
+        prog="lastword",
+        description="Deny-wins authorization for Claude Code mods.",
+        epilog="Exit status: 0 clean; 1 something to act on; 2 bad usage or unreadable input.",
+    )
+    parser.add_argument("--version", action="version", version=f"lastword {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        if name in configured:
+            module = importlib.import_module(f"authz.cli.{name}")
+            module.configure(command)
+            command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one subcommand and give its exit status."""
+    words = sys.argv[1:] if argv is None else argv
+    args = build_parser(words[:1]).parse_args(words or ["--help"])
+    try:
+        status: int = args.run(args)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        # Python flushes again at exit, and would report the closed pipe then.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except Exception as error:
+        if os.environ.get("LASTWORD_DEBUG"):
+            raise
+        _report(error)
+        return 2
+    return status
+
+
+def _report(error: Exception) -> None:
+    from authz.cli.terminal import plain
+    from chain.errors import InputError
+
+    if isinstance(error, InputError):
+        message, hint = str(error), error.hint
+    elif isinstance(error, OSError) and error.filename:
+        message, hint = f"{error.filename}: {error.strerror}", "Check the path and its permissions."
+    else:
+        message = f"internal error: {type(error).__name__}: {error}"
+        hint = "Nothing was decided. Set LASTWORD_DEBUG=1 for a traceback to report."
+    print(f"lastword: {plain(message)}", file=sys.stderr)
+    if hint:
+        print(f"  hint: {plain(hint)}", file=sys.stderr)

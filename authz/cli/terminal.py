@@ -1,0 +1,32 @@
+"""Text for a terminal. Users' text goes through `plain`, so that it can never act as an escape."""
+
+import os
+import re
+import sys
+
+_CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "magenta": 35, "cyan": 36}
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u061c\u200b-\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+#: The colour of each decision, outcome and severity.
+COLOURS = {
+    **dict.fromkeys(("allow", "runs", "pass"), "green"),
+    **dict.fromkeys(("ask", "asks", "medium"), "yellow"),
+    **dict.fromkeys(("deny", "stops", "high", "fail"), "red"),
+    **dict.fromkeys(("answered", "low", "info"), "cyan"),
+    "unknown": "magenta",
+}
+
+
+def plain(text: object, limit: int | None = None) -> str:
+    """One line, with control and direction characters spelled out, cut to `limit` characters."""
+    line = str(text)
+    if limit is not None and len(line) > limit:
+        line = line[: limit - 3] + "..."
+    return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), line)
+
+
+def styled(text: object, *styles: str) -> str:
+    """`plain(text)`, in the given styles when a terminal is reading."""
+    if not styles or not sys.stdout.isatty() or os.environ.get("NO_COLOR"):
+        return plain(text)
+    return f"\x1b[{';'.join(str(_CODES[style]) for style in styles)}m{plain(text)}\x1b[0m"

@@ -1,0 +1,1 @@
+"""Fixtures for testing mods, which pytest loads by entry point."""

@@ -1,0 +1,1 @@
+"""Mods: the reader of their source, the host that runs them, and their `$`."""

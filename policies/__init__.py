@@ -1,0 +1,1 @@
+"""The Cedar schema and the policy packs that ship with lastword."""
