@@ -1,0 +1,142 @@
+"""What the source of a mod says about it."""
+
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from chain.errors import Place
+from chain.mods.hooks import Regex
+from chain.trace import Json
+
+#: What a hook can do to a call. One that does none of the others only watches.
+Ability = Literal["watch", "deny", "ask", "approve", "rewrite", "answer"]
+ABILITIES: tuple[Ability, ...] = ("watch", "deny", "ask", "approve", "rewrite", "answer")
+
+#: The events of one tool call, in the order that they are raised.
+CALL_EVENTS = ("tool.call", "classic.PreToolUse", "tool.check", "tool.judge", "tool.run")
+
+
+class Computed(NamedTuple):
+    """A part of a matcher that is known only when the mod runs, by its source text."""
+
+    text: str
+
+
+class Move(NamedTuple):
+    """One thing that a handler can do, and where its source does it."""
+
+    ability: Ability
+    place: Place
+    #: It comes after `next`, on an event where the tool has run by then.
+    late: bool = False
+    #: The event's own shape, when this has another, so that Claude Code skips the hook.
+    expected_shape: str | None = None
+    #: It can be reached without a call to `next`, so that the hooks beneath are not heard.
+    cuts: bool = False
+    #: It can be reached whatever the call is, once the matcher fits.
+    blanket: bool = False
+    #: An approval given only after a look at the decision beneath.
+    defers: bool = False
+
+
+class Misread(NamedTuple):
+    """An argument read where the event does not have it, like `e.input.command` on `tool.call`."""
+
+    wrote: str
+    meant: str
+    place: Place
+
+
+class Use(NamedTuple):
+    """A `$` call like `process.run`, or the tier named in a `next.to`."""
+
+    name: str
+    place: Place
+
+
+class Behaviour(NamedTuple):
+    """What one handler can do, with the helpers that it calls."""
+
+    moves: tuple[Move, ...] = ()
+    calls: tuple[Use, ...] = ()
+    jumps: tuple[Use, ...] = ()
+    misreads: tuple[Misread, ...] = ()
+    #: It can give back what `next` gave it.
+    passes: bool = False
+    #: Where it answers with something that the reader cannot follow.
+    opaque: Place | None = None
+
+    @property
+    def abilities(self) -> tuple[Ability, ...]:
+        return _in_order(move.ability for move in self.moves)
+
+    @property
+    def objects(self) -> bool:
+        """Whether it tries to deny or ask, in any shape, or cannot be analysed."""
+        return self.opaque is not None or any(move.ability in ("deny", "ask") for move in self.moves)
+
+
+class HookSource(NamedTuple):
+    """One `on(pattern, matcher, handler)` as it is written."""
+
+    pattern: str
+    #: None if it has none. Leaves are JSON values, `Regex` or `Computed`.
+    matcher: Json
+    #: The pattern and matcher as `claude plugin validate` lists them: `tool.call{tool=Bash}`.
+    label: str
+    place: Place
+    handler: Behaviour
+    catch: Behaviour | None = None
+    #: It is registered in a branch, a loop or a callback, so perhaps not at all.
+    conditional: bool = False
+
+    @property
+    def gating(self) -> bool:
+        return self.handler.objects or (self.catch is not None and self.catch.objects)
+
+    @property
+    def fails_closed(self) -> bool:
+        """Whether a `.catch` can object in the place of a handler that failed."""
+        moves = self.catch.moves if self.catch else ()
+        return any(move.ability in ("deny", "ask") and not move.expected_shape for move in moves)
+
+
+class Refusal(NamedTuple):
+    """A reason for which Claude Code does not load the module."""
+
+    reason: str
+    place: Place
+
+
+class ModSource(NamedTuple):
+    """A hooks module and the files that it imports."""
+
+    #: In the order that `register` reaches them.
+    hooks: tuple[HookSource, ...] = ()
+    calls: tuple[Use, ...] = ()
+    strings: tuple[str, ...] = ()
+    regexes: tuple[Regex, ...] = ()
+    refusals: tuple[Refusal, ...] = ()
+    env_reads: tuple[str, ...] = ()
+    env_writes: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+
+    def hook_for(self, pattern: str, matcher: Json) -> HookSource | None:
+        """The source of a hook that was registered as the mod ran. A gating one wins a tie."""
+        named = [hook for hook in self.hooks if hook.pattern == pattern]
+        fitting = [hook for hook in named if _could_be(hook.matcher, matcher)] or named
+        return max(fitting, key=lambda hook: hook.gating, default=None)
+
+
+def _could_be(written: Json, actual: Json) -> bool:
+    if isinstance(written, Computed):
+        return True
+    if isinstance(written, dict) and isinstance(actual, dict):
+        return written.keys() == actual.keys() and all(_could_be(written[k], actual[k]) for k in written)
+    if isinstance(written, list) and isinstance(actual, list):
+        return len(written) == len(actual) and all(map(_could_be, written, actual))
+    return bool(written == actual)
+
+
+def _in_order(abilities: Iterable[Ability]) -> tuple[Ability, ...]:
+    found = set(abilities)
+    return tuple(ability for ability in ABILITIES if ability in found) or ("watch",)
