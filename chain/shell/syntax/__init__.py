@@ -1,0 +1,39 @@
+"""Bash's syntax as a small tree. Nothing is expanded or run."""
+
+from chain.shell.syntax.errors import MAX_DEPTH, MAX_LENGTH, ShellLimitError, ShellSyntaxError
+from chain.shell.syntax.grammar import Parser
+from chain.shell.syntax.tree import (
+    Arithmetic,
+    Array,
+    Assignment,
+    Command,
+    Compound,
+    Parameter,
+    Part,
+    Pipeline,
+    Redirect,
+    Script,
+    Simple,
+    Substitution,
+    Text,
+    Word,
+    substitutions_in,
+    walk,
+    words_of,
+)
+
+__all__ = [
+    "MAX_DEPTH", "MAX_LENGTH", "Arithmetic", "Array", "Assignment", "Command", "Compound", "Parameter",
+    "Part", "Pipeline", "Redirect", "Script", "ShellLimitError", "ShellSyntaxError", "Simple",
+    "Substitution", "Text", "Word", "parse", "substitutions_in", "walk", "words_of",
+]  # fmt: skip
+
+
+def parse(text: str, *, depth: int = 0) -> Script:
+    """Raises ShellSyntaxError or ShellLimitError. `depth` is the nesting that the text stands in."""
+    if len(text) > MAX_LENGTH:
+        raise ShellLimitError(f"is longer than {MAX_LENGTH:,} characters")
+    if "\0" in text:
+        # A shell drops the character from a script, but an argument ends at it.
+        raise ShellSyntaxError("a NUL character", hint="Remove it.")
+    return Parser(text, depth).whole_script()
