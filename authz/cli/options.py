@@ -1,0 +1,82 @@
+"""The options that every command shares: which machine to describe, and how to print."""
+
+import argparse
+from typing import get_args
+
+from chain.errors import InputError
+from chain.files import System
+from chain.machine import Machine
+from chain.trace import Approver
+
+PERMISSION_MODES = ("manual", "default", "acceptEdits", "plan", "auto", "dontAsk", "bypassPermissions")
+
+
+def add_machine_options(parser: argparse.ArgumentParser) -> None:
+    """Add the options that `machine_from` reads."""
+    add = parser.add_argument_group("the machine (default: this one, in the current folder)").add_argument
+    add("--root", metavar="DIR", help="read every absolute path under DIR: a copied machine or an image")
+    add("--home", metavar="PATH", help="the user's home")
+    add("--project", metavar="PATH", help="the project")
+    add(
+        "--managed",
+        metavar="FILE",
+        action="append",
+        help="a draft (JSON, plist or .reg) in place of the managed settings; "
+        "without --root, --home or --project the machine is otherwise empty",
+    )
+    add("--server-managed", metavar="FILE", help="the JSON that the organization's server sends")
+    add("--os", choices=get_args(System), help="the system of a copy or a draft (default: by its files)")
+
+    add = parser.add_argument_group("how Claude Code starts").add_argument
+    add(
+        "--env",
+        metavar="NAME=VALUE",
+        action="append",
+        default=[],
+        help="its environment; with --root, ours is ignored",
+    )
+    add("--plugin-dir", metavar="DIR", action="append", default=[], help="as for claude")
+    add("--safe-mode", action="store_true", help="as for claude")
+    add("--bare", action="store_true", help="as for claude")
+    add("--permission-mode", metavar="MODE", choices=PERMISSION_MODES, help="as for claude")
+    add(
+        "--approver",
+        choices=get_args(Approver),
+        default="person",
+        help="who answers prompts (default: person)",
+    )
+    add("--team-login", action="store_true", help="the user has a Team or Enterprise login")
+    add("--claude-version", metavar="X", help="default: the installed one, else the newest modelled")
+
+
+def machine_from(args: argparse.Namespace) -> Machine:
+    """The machine that the options describe."""
+    return Machine.describe(
+        root=args.root,
+        home=args.home,
+        project=args.project,
+        managed=args.managed,
+        server_managed=args.server_managed,
+        system=args.os,
+        env=dict(map(_variable, args.env)),
+        plugin_dirs=args.plugin_dir,
+        safe_mode=args.safe_mode,
+        bare=args.bare,
+        permission_mode=args.permission_mode,
+        approver=args.approver,
+        team_login=args.team_login,
+        version=args.claude_version,
+    )
+
+
+def add_format_option(parser: argparse.ArgumentParser, *formats: str) -> None:
+    """Add `--format`, which takes `text` (the default), `json` and any further `formats`."""
+    choices = tuple(dict.fromkeys(("text", "json", *formats)))
+    parser.add_argument("--format", choices=choices, default="text", help="default: text")
+
+
+def _variable(assignment: str) -> tuple[str, str]:
+    name, equals, value = assignment.partition("=")
+    if not name or not equals:
+        raise InputError(f"--env `{assignment}` is not an assignment", hint="Write it as NAME=VALUE.")
+    return name, value

@@ -1,0 +1,151 @@
+"""A machine's files, which may be a copy of another machine's.
+
+Every path here is a machine path: absolute, with forward slashes, and `C:\\x` written `/c/x`.
+Links are followed as that machine would follow them, so none leads out of a copy.
+"""
+
+import errno
+import os
+import posixpath
+import re
+import stat
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal
+
+from chain.errors import InputError
+
+System = Literal["linux", "macos", "windows"]
+
+MAX_FILE_BYTES = 32 * 2**20
+_MAX_LINKS = 40
+_DRIVE = re.compile(r"(?:[\\/]{2}\?[\\/])?([A-Za-z]):(?=[\\/]|$)")
+
+
+def read_limited(path: Path) -> bytes:
+    """The bytes of a file on this host, refused if it is larger than any settings file could be."""
+    with path.open("rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        content = file.read((size or MAX_FILE_BYTES) + 1) if size <= MAX_FILE_BYTES else None
+    if content is None or len(content) > MAX_FILE_BYTES:
+        raise InputError(
+            f"{path} is larger than {MAX_FILE_BYTES // 2**20} MiB", hint="Check that it is the right file."
+        )
+    return content
+
+
+class Files:
+    """Read access to one machine. `mounts` maps machine folders to the host folders that hold them."""
+
+    __slots__ = ("_mounts", "system")
+
+    def __init__(self, mounts: Mapping[str, Path], system: System = "linux") -> None:
+        pairs = [(folder.rstrip("/") + "/", str(host)) for folder, host in mounts.items()]
+        self._mounts = sorted(pairs, key=lambda pair: -len(pair[0]))
+        self.system = system
+
+    def is_absolute(self, path: str) -> bool:
+        """Whether `path`, as written on the machine, is absolute there."""
+        return bool(_DRIVE.match(path)) if self.system == "windows" else path.startswith("/")
+
+    def absolute(self, path: str, base: str = "/") -> str:
+        """The machine path for `path` as written on the machine, which may be relative to `base`."""
+        return "/" + posixpath.normpath(posixpath.join(base, self._slashed(path))).lstrip("/")
+
+    def shown(self, path: str) -> str:
+        """A machine path as the machine's own users write it."""
+        if self.system == "windows" and re.match(r"/[a-z](/|$)", path):
+            return f"{path[1].upper()}:" + (path[2:] or "/").replace("/", "\\")
+        return path
+
+    def resolve(self, path: str) -> str:
+        """`path` with its links followed. Missing parts stay as written; a loop raises OSError."""
+        pending = self._slashed(path).split("/")[::-1]
+        reached, links = "", 0
+        while pending:
+            name = pending.pop()
+            if name == "..":
+                reached = reached.rpartition("/")[0]
+            elif name not in ("", "."):
+                name = self._as_stored(reached, name)
+                if (target := self._link_target(f"{reached}/{name}")) is None:
+                    reached = f"{reached}/{name}"
+                    continue
+                if (links := links + 1) > _MAX_LINKS:
+                    raise OSError(errno.ELOOP, os.strerror(errno.ELOOP), path)
+                reached = "" if target.startswith("/") else reached
+                pending += target.split("/")[::-1]
+        return reached or "/"
+
+    def host_path(self, path: str) -> Path | None:
+        """Where `path` really is on this host, present or not. None if nothing here could hold it."""
+        try:
+            host = self._mounted(self.resolve(path))
+        except OSError:
+            return None
+        return None if host is None else Path(host)
+
+    def stat(self, path: str) -> os.stat_result | None:
+        """The status of what `path` leads to, or None if that is missing or out of reach."""
+        try:
+            return host.stat() if (host := self.host_path(path)) else None
+        except (OSError, ValueError):
+            return None
+
+    def exists(self, path: str) -> bool:
+        return self.stat(path) is not None
+
+    def is_dir(self, path: str) -> bool:
+        return (status := self.stat(path)) is not None and stat.S_ISDIR(status.st_mode)
+
+    def is_file(self, path: str) -> bool:
+        return (status := self.stat(path)) is not None and stat.S_ISREG(status.st_mode)
+
+    def read(self, path: str) -> bytes | None:
+        """A file's bytes, or None if it is missing. Raises OSError if it is there but unreadable."""
+        if (host := self._mounted(self.resolve(path))) is None:
+            return None
+        try:
+            mode = os.stat(host).st_mode
+        except (FileNotFoundError, NotADirectoryError, ValueError):
+            return None
+        if not stat.S_ISREG(mode):  # Opening a pipe would wait for ever.
+            raise OSError(errno.EINVAL, "Not a regular file", path)
+        return read_limited(Path(host))
+
+    def list(self, path: str) -> tuple[str, ...]:
+        """The sorted names in a folder; none if it is missing. Raises OSError if it is unreadable."""
+        try:
+            return tuple(sorted(os.listdir(host))) if (host := self.host_path(path)) else ()
+        except (FileNotFoundError, NotADirectoryError, ValueError):
+            return ()
+
+    def _slashed(self, path: str) -> str:
+        if self.system != "windows":
+            return path
+        if drive := _DRIVE.match(path):
+            path = f"/{drive[1].lower()}{path[drive.end() :]}"
+        return path.replace("\\", "/")
+
+    def _mounted(self, path: str) -> str | None:
+        for folder, host in self._mounts:
+            if (path + "/").startswith(folder):
+                return os.path.join(host, path[len(folder) :]) if len(path) > len(folder) else host
+        return None
+
+    def _link_target(self, path: str) -> str | None:
+        try:
+            return self._slashed(os.readlink(host)) if (host := self._mounted(path)) else None
+        except (OSError, ValueError):
+            return None
+
+    def _as_stored(self, folder: str, name: str) -> str:
+        """macOS and Windows ignore case, and the disk that holds their copy may not."""
+        if self.system == "linux" or not (host := self._mounted(folder)):
+            return name
+        try:
+            if os.path.lexists(os.path.join(host, name)):
+                return name
+            return min((other for other in os.listdir(host) if other.lower() == name.lower()), default=name)
+        except (OSError, ValueError):
+            return name

@@ -1,0 +1,165 @@
+"""One machine, and how Claude Code is started on it."""
+
+import os
+import sys
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from chain import layout
+from chain.errors import InputError
+from chain.files import Files, System
+from chain.trace import Approver
+from chain.versions import NEWEST, Version
+
+PathLike = str | os.PathLike[str]
+
+_HOST_SYSTEMS: Mapping[str, System] = {"darwin": "macos", "win32": "windows"}
+
+
+class Machine(NamedTuple):
+    """What Claude Code finds when it starts. Build one with `describe`; paths are machine paths."""
+
+    files: Files
+    home: str
+    project: str
+    env: Mapping[str, str]
+    version: Version = NEWEST
+    #: The host folder that holds a copied machine. None for this machine and for an empty one.
+    root: Path | None = None
+    #: Host files that stand in for the machine's managed settings.
+    drafts: tuple[Path, ...] = ()
+    #: A host file with the server-managed settings that the user's login would fetch.
+    server_managed: Path | None = None
+    #: Only the drafts are known, so a missing folder proves nothing.
+    is_empty: bool = False
+    plugin_dirs: tuple[str, ...] = ()
+    safe_mode: bool = False
+    bare: bool = False
+    #: As given to `--permission-mode`. None leaves it to the settings.
+    permission_mode: str | None = None
+    approver: Approver = "person"
+    #: A Team or Enterprise login, which seats sec-default without any managed settings.
+    team_login: bool = False
+
+    @property
+    def os(self) -> System:
+        return self.files.system
+
+    @property
+    def config_dir(self) -> str:
+        """`~/.claude`, or where `CLAUDE_CONFIG_DIR` moves it."""
+        return self.locate(self.env.get("CLAUDE_CONFIG_DIR") or "~/.claude")
+
+    @property
+    def managed_dir(self) -> str:
+        return layout.MANAGED_DIRS[self.os]
+
+    def locate(self, path: str) -> str:
+        """The machine path for `path` as written in a flag or a setting."""
+        if path == "~" or path.startswith(("~/", "~\\")):
+            path = self.home + path[1:]
+        return self.files.absolute(path, self.project)
+
+    @classmethod
+    def describe(
+        cls,
+        *,
+        root: PathLike | None = None,
+        home: PathLike | None = None,
+        project: PathLike | None = None,
+        managed: PathLike | Iterable[PathLike] | None = None,
+        server_managed: PathLike | None = None,
+        empty: bool = False,
+        system: System | None = None,
+        env: Mapping[str, str] | None = None,
+        plugin_dirs: Iterable[PathLike] = (),
+        safe_mode: bool = False,
+        bare: bool = False,
+        permission_mode: str | None = None,
+        approver: Approver = "person",
+        team_login: bool = False,
+        version: Version | str | None = None,
+    ) -> "Machine":
+        """Describe this machine, the copy of one under `root`, or an empty one.
+
+        `managed` and `server_managed` are files on this host. Given without `root`, `home` or
+        `project`, they describe a machine that is otherwise `empty`: only `plugin_dirs` are read.
+        """
+        drafts = tuple(map(Path, [managed] if isinstance(managed, str | os.PathLike) else managed or ()))
+        empty = empty or (bool(drafts or server_managed) and not (root or home or project))
+        folders = [os.fspath(folder) for folder in plugin_dirs]
+        if root is not None:
+            machine = _copy(Path(root), system, home, project)
+        elif empty:
+            machine, folders = _empty(system or layout.system_of_drafts(drafts), folders)
+        else:
+            machine = _this_machine(home, project)
+            folders = [os.path.abspath(os.path.expanduser(folder)) for folder in folders]
+        variables = {**machine.env, **(env or {})}
+        if isinstance(version, str):
+            version = Version.parse(version)
+        return machine._replace(
+            env=variables,
+            version=version or layout.installed_version(machine.files, machine.home, variables) or NEWEST,
+            drafts=drafts,
+            server_managed=Path(server_managed) if server_managed else None,
+            plugin_dirs=tuple(map(machine.locate, folders)),
+            safe_mode=safe_mode or is_set(variables.get("CLAUDE_CODE_SAFE_MODE")),
+            bare=bare or is_set(variables.get("CLAUDE_CODE_SIMPLE")),
+            permission_mode=permission_mode,
+            approver=approver,
+            team_login=team_login,
+        )
+
+
+def is_set(variable: str | None) -> bool:
+    """Whether Claude Code takes this value of an environment variable for yes."""
+    return (variable or "").strip().lower() in ("1", "true", "yes", "on")
+
+
+def _this_machine(home: PathLike | None, project: PathLike | None) -> Machine:
+    system = _HOST_SYSTEMS.get(sys.platform, "linux")
+    drives = {f"/{letter}": Path(f"{letter}:/") for letter in layout.DRIVE_LETTERS}
+    files = Files(drives if system == "windows" else {"/": Path("/")}, system)
+    return Machine(
+        files,
+        home=_folder(files, "home", os.path.abspath(home)) if home else files.absolute(str(Path.home())),
+        project=_folder(files, "project", os.path.abspath(project or ".")),
+        env=dict(os.environ),
+    )
+
+
+def _copy(root: Path, system: System | None, home: PathLike | None, project: PathLike | None) -> Machine:
+    if not root.is_dir():
+        raise InputError(f"the root `{root}` is not a folder", hint="Give the folder that stands for `/`.")
+    root = root.resolve()
+    files = layout.files_under(root, system)
+
+    def inside(role: str, path: PathLike) -> str:
+        # Tab completion gives the host's path to a folder in the copy.
+        host = Path(os.path.abspath(path))
+        if host.is_relative_to(root) and not files.is_dir(files.absolute(os.fspath(path))):
+            return _folder(files, role, layout.machine_path(files, root, host))
+        return _folder(files, role, os.fspath(path))
+
+    home = inside("home", home) if home else layout.find_home(files)
+    project = inside("project", project) if project else layout.find_project(files, home)
+    return Machine(files, home, project, env={}, root=root)
+
+
+def _empty(system: System, folders: list[str]) -> tuple[Machine, list[str]]:
+    hosts = [Path(folder).expanduser().resolve() for folder in folders]
+    mounts = {Files({}, "windows").absolute(str(host)): host for host in hosts}
+    home = f"{layout.HOMES[system]}/user"
+    return Machine(Files(mounts, system), home, f"{home}/project", env={}, is_empty=True), list(mounts)
+
+
+def _folder(files: Files, role: str, path: str) -> str:
+    # A mistyped folder would otherwise read as one with no settings in it.
+    if not files.is_dir(folder := files.absolute(path)):
+        raise InputError(
+            f"the {role} `{path}` is not a folder on the machine described",
+            hint="With --root, give the path as that machine sees it, such as /home/dev.",
+        )
+    return folder

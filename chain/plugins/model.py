@@ -1,0 +1,72 @@
+"""Plugins once found, and the order in which their mods run."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from types import MappingProxyType
+from typing import Literal, NamedTuple
+
+from chain.errors import Place
+from chain.settings.model import SettingsHook
+from chain.trace import Json, Tier
+
+SEC_DEFAULT = "sec-default@builtin"
+
+#: Why a plugin is left out. `switched-off` is what someone asked for; `unknown` cannot be told from files.
+Cause = Literal["switched-off", "policy", "missing", "invalid", "dependency", "displaced", "unknown"]
+
+
+class Plugin(NamedTuple):
+    """A plugin. It is a mod if it has a `module`, or a `register` written in Python."""
+
+    id: str
+    name: str
+    #: Its folder as a machine path, then its folder and its hooks module on this host.
+    root: str = ""
+    folder: Path | None = None
+    module: Path | None = None
+    manifest: Mapping[str, Json] = MappingProxyType({})
+    #: What `register` receives: the manifest's defaults under the values in `pluginConfigs`.
+    options: Mapping[str, Json] = MappingProxyType({})
+    #: As `plugin.register` hooks see it.
+    provenance: str = ""
+    register: Callable[..., object] | None = None
+    #: The ordinary hooks that it declares, in force or not.
+    hooks: tuple[SettingsHook, ...] = ()
+
+    @property
+    def marketplace(self) -> str:
+        """The part of its id after the `@`: a marketplace, `inline`, `skills-dir` or `builtin`."""
+        return self.id.rpartition("@")[2]
+
+
+class Placement(NamedTuple):
+    """A mod in the chain. `why` says what put it there, and `place` where that is written."""
+
+    plugin: Plugin
+    tier: Tier
+    why: str = ""
+    place: Place | None = None
+
+
+class Excluded(NamedTuple):
+    """A plugin that is named or present, and whose mod does not load."""
+
+    id: str
+    reason: str
+    cause: Cause = "invalid"
+    place: Place | None = None
+    plugin: Plugin | None = None
+
+
+class Lineup(NamedTuple):
+    """The mods that Claude Code would load, outermost first, before any of their code runs."""
+
+    starts: bool
+    #: Why it does not start, with the place at fault.
+    refusal: str | None = None
+    mods: tuple[Placement, ...] = ()
+    excluded: tuple[Excluded, ...] = ()
+    #: Plugins' ordinary hooks that are in force.
+    hooks: tuple[SettingsHook, ...] = ()
+    #: What cannot be known from files, the settings' own unknowns included.
+    unknowns: tuple[str, ...] = ()

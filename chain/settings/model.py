@@ -1,0 +1,158 @@
+"""Settings once read: the documents, what is in force, and what Claude Code passed over."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from chain.errors import Place
+from chain.jsontext import JsonPath, JsonText
+from chain.trace import Json
+
+Scope = Literal["user", "project", "local", "managed", "plugin"]
+#: How a document reaches Claude Code. Managed sources rank in this order, strongest first.
+Source = Literal["server", "mdm", "file", "user-registry"]
+RuleDecision = Literal["allow", "ask", "deny"]
+
+SEC_DEFAULT_CONFIG = "cc-plugin-sec-default@builtin"
+
+
+def lookup(value: Json, *path: str | int) -> Json:
+    """The value at `path`, or None if any step is missing or of another type."""
+    for key in path:
+        if isinstance(value, Mapping):
+            value = value.get(key)
+        elif isinstance(value, list) and isinstance(key, int) and key < len(value):
+            value = value[key]
+        else:
+            return None
+    return value
+
+
+class Document:
+    """One settings file. `written` is what it says and `data` what Claude Code takes from it.
+
+    An entry dropped from a list leaves `data`, so find positions by paths into `written`.
+    """
+
+    __slots__ = ("data", "file", "host_path", "ignored", "json", "scope", "source", "text", "written")
+
+    def __init__(
+        self, scope: Scope, file: str, host_path: Path | None = None, source: Source = "file"
+    ) -> None:
+        self.scope = scope
+        self.source = source
+        #: Its path as shown to people, and where it is on this host.
+        self.file = file
+        self.host_path = host_path
+        self.text = ""
+        self.json: JsonText | None = None
+        self.written: Mapping[str, Json] = {}
+        self.data: Mapping[str, Json] = {}
+        #: Why none of it applies, if none does.
+        self.ignored: str | None = None
+
+    def __repr__(self) -> str:
+        return f"<{self.scope} settings {self.file}>"
+
+    def place(self, *path: str | int) -> Place:
+        """Where the key or item at `path` is written, or the nearest value around it."""
+        if self.json is None:
+            return Place(self.file)
+        return Place(self.file, *self.json.position(self.json.trail(path)[-1].lead))
+
+
+class Problem(NamedTuple):
+    """Something that Claude Code refuses, drops or reads otherwise than it is written."""
+
+    #: `refused` stops the start and `ignored` loses a whole file; the others concern one value.
+    effect: Literal["refused", "ignored", "dropped", "replaced"]
+    message: str
+    place: Place
+    hint: str
+    document: Document
+    path: JsonPath = ()
+
+
+class Rule(NamedTuple):
+    """A permission rule in force: item `item` of the document's `decision` list."""
+
+    decision: RuleDecision
+    text: str
+    scope: Scope
+    document: Document
+    item: int
+
+    @property
+    def path(self) -> JsonPath:
+        return ("permissions", self.decision, self.item)
+
+    @property
+    def place(self) -> Place:
+        return self.document.place(*self.path)
+
+
+class SettingsHook(NamedTuple):
+    """One handler of a settings hook in force. `matcher` is empty where none is written."""
+
+    event: str
+    matcher: str
+    handler: Mapping[str, Json]
+    scope: Scope
+    document: Document
+    path: JsonPath
+    #: For a plugin's hook: the plugin's id, and its folder for `CLAUDE_PLUGIN_ROOT`.
+    plugin: str | None = None
+    plugin_root: str | None = None
+
+    @property
+    def place(self) -> Place:
+        return self.document.place(*self.path)
+
+
+class Settings(NamedTuple):
+    """A machine's settings as Claude Code reads them."""
+
+    #: Every file found, weakest first, ignored ones included.
+    documents: tuple[Document, ...]
+    #: All layers merged, and the managed layer alone, which is empty if there is none.
+    effective: Mapping[str, Json]
+    managed: Mapping[str, Json]
+    rules: tuple[Rule, ...]
+    hooks: tuple[SettingsHook, ...]
+    problems: tuple[Problem, ...]
+    #: What cannot be known from files, a sentence each.
+    unknowns: tuple[str, ...]
+    #: Whether the machine counts as managed, which seats sec-default.
+    is_managed: bool
+
+    @property
+    def refusal(self) -> Problem | None:
+        """The problem for which Claude Code does not start, if there is one."""
+        return next((problem for problem in self.problems if problem.effect == "refused"), None)
+
+    @property
+    def sec_default_options(self) -> Mapping[str, Json]:
+        """sec-default's options as the managed settings give them."""
+        options: Mapping[str, Json] = (
+            lookup(self.managed, "pluginConfigs", SEC_DEFAULT_CONFIG, "options") or {}
+        )
+        return options
+
+    def applied(self, *scopes: Scope) -> list[Document]:
+        """The documents that apply, weakest first: those of the given scopes, or all."""
+        return [doc for doc in self.documents if not doc.ignored and (not scopes or doc.scope in scopes)]
+
+    def layer(self, scope: Scope) -> Mapping[str, Json]:
+        """What one layer says."""
+        if scope == "managed":
+            return self.managed
+        return next((document.data for document in self.applied(scope)), {})
+
+    def origin(self, *path: str | int, scope: Scope | None = None) -> Document | None:
+        """The strongest document that gives the value at `path`."""
+        documents = self.applied(scope) if scope else self.applied()
+        return next((doc for doc in reversed(documents) if lookup(doc.data, *path) is not None), None)
+
+    def place(self, *path: str | int, scope: Scope | None = None) -> Place | None:
+        """Where the value at `path` is written."""
+        return document.place(*path) if (document := self.origin(*path, scope=scope)) else None
