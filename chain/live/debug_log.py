@@ -1,0 +1,35 @@
+"""Facts that Claude Code states only in its debug log."""
+
+import re
+
+_LINE = r"^\S+ \[[A-Z]+\] "
+_LOADED = re.compile(_LINE + r"hooks module (\S+) loaded \([^)]*tier (\w+)", re.MULTILINE)
+_JUDGED = re.compile(_LINE + r"plugin\.register: \S+ \(\w+, (\S+)\), judged by [^:]+: (.*)", re.MULTILINE)
+_DISPATCHED = re.compile(_LINE + r"\[Stall\] tool_dispatch_start tool=\S+ toolUseId=(\S+)", re.MULTILINE)
+#: A `tool.run` hook's deny is logged as an error of the tool's, of a kind that no tool's own failure has.
+_REFUSED_AT_RUN = re.compile(
+    r"tool_dispatch_end tool=\S+ toolUseId=(\S+) outcome=error .*\n"
+    r".* tool error \(\d+ms\): code=tool_telemetry_safe_error "
+)
+_SEC_DEFAULT = "cc-plugin-sec-default@builtin"
+
+
+def loaded_chain(log: str) -> tuple[tuple[str, str], ...]:
+    """Each admitted mod's id and tier, outermost first. Of the built-in mods, only sec-default."""
+    verdicts = dict(_JUDGED.findall(log))
+    return tuple(
+        (mod.removeprefix("cc-plugin-") if mod == _SEC_DEFAULT else mod, tier)
+        for mod, tier in dict(_LOADED.findall(log)).items()
+        if verdicts.get(mod, "admitted").startswith("admitted")
+        and (mod == _SEC_DEFAULT or not mod.endswith("@builtin"))
+    )
+
+
+def dispatched_calls(log: str) -> set[str]:
+    """The ids of the calls that passed every permission check."""
+    return set(_DISPATCHED.findall(log))
+
+
+def refused_at_run(log: str) -> set[str]:
+    """The ids of the dispatched calls that a `tool.run` hook denied, before or after the tool ran."""
+    return set(_REFUSED_AT_RUN.findall(log)) if " tool.run settled in " in log else set()

@@ -1,0 +1,100 @@
+"""Runs one headless session of a Claude Code binary, as the host that answers its prompts."""
+
+import json
+import subprocess
+import tempfile
+import threading
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from chain.live.script import MAIN
+from chain.trace import Json
+
+REFUSED = "a person was asked and said no"
+
+_HEADLESS = (
+    *("-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"),
+    *("--permission-prompt-tool", "stdio"),
+)
+
+
+class Run(NamedTuple):
+    """What a session left behind."""
+
+    exit: int
+    stderr: str
+    debug_log: str
+    #: The id of the call behind each prompt, in order.
+    prompts: Sequence[str]
+    #: Everything that the binary wrote to its host.
+    messages: Sequence[Json]
+    timed_out: bool
+
+
+def drive(
+    command: Sequence[str], *, env: Mapping[str, str], cwd: str, approve: bool = False, timeout: float = 90
+) -> Run:
+    """Send one prompt and wait for the end, answering every permission prompt with `approve`."""
+    with tempfile.TemporaryDirectory(prefix="lastword-") as scratch:
+        log, errors = Path(scratch, "debug.log"), Path(scratch, "stderr")
+        log.touch()
+        with errors.open("wb") as stderr:
+            engine = subprocess.Popen(
+                [*command, *_HEADLESS, "--debug-file", str(log)],
+                env=env,
+                cwd=cwd,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=stderr,
+            )
+        messages: list[Json] = []
+        # On a thread, since a process that the session leaves behind can hold the pipe open.
+        host = threading.Thread(target=_host, args=(engine, approve, messages), daemon=True)
+        host.start()
+        try:
+            with suppress(subprocess.TimeoutExpired):
+                engine.wait(timeout)
+            timed_out = engine.poll() is None
+        finally:
+            engine.kill()
+        host.join(2)
+        return Run(
+            exit=engine.wait(),
+            stderr=errors.read_text("utf-8", "replace").strip(),
+            debug_log=log.read_text("utf-8", "replace"),
+            prompts=[m["request"].get("tool_use_id") for m in messages if m["type"] == "control_request"],
+            messages=messages,
+            timed_out=timed_out,
+        )
+
+
+def _host(engine: subprocess.Popen[bytes], approve: bool, messages: list[Json]) -> None:
+    assert engine.stdin and engine.stdout
+    _send(engine.stdin, {"type": "user", "message": {"role": "user", "content": f"go {MAIN}"}})
+    for line in engine.stdout:
+        if not line.startswith(b'{"'):
+            continue
+        messages.append(message := json.loads(line))
+        if message["type"] == "control_request":
+            _send(engine.stdin, _answer(message, approve))
+        elif message["type"] == "result":
+            engine.stdin.close()
+    engine.stdout.close()
+    with suppress(BrokenPipeError):
+        engine.stdin.close()
+
+
+def _answer(prompt: Json, approve: bool) -> Json:
+    yes = {"behavior": "allow", "updatedInput": prompt["request"].get("input")}
+    answer = yes if approve else {"behavior": "deny", "message": REFUSED}
+    response = {"subtype": "success", "request_id": prompt["request_id"], "response": answer}
+    return {"type": "control_response", "response": response}
+
+
+def _send(pipe: IO[bytes], message: Json) -> None:
+    # A binary that refuses to start has closed its end; one that has finished, ours.
+    with suppress(BrokenPipeError, ValueError):
+        pipe.write(json.dumps(message).encode() + b"\n")
+        pipe.flush()

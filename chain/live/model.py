@@ -1,0 +1,124 @@
+"""A Messages API on loopback that asks for a script's tool calls, then stops."""
+
+import json
+import re
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from chain.live.script import MAIN, Script
+from chain.trace import Json
+
+_TAG = re.compile(r"\[scripted conversation \d+\]")
+_USAGE = {"input_tokens": 1, "output_tokens": 1}
+_DONE = [{"type": "text", "text": "done"}]
+
+
+class ScriptedModel:
+    """Answers each conversation with its next turn, and notes what comes back."""
+
+    def __init__(self, script: Script, run_shell: Callable[[str], object]) -> None:
+        self._turns = {tag: deque(turns) for tag, turns in script.turns.items()}
+        self._run_shell = run_shell
+        self._asked_at: dict[str, float] = {}
+        #: The `tool_result` block of each call, as the model was shown it.
+        self.results: dict[str, Json] = {}
+        #: Seconds from asking for each call to hearing its result.
+        self.seconds: dict[str, float] = {}
+        self.heard = False
+
+    def reply(self, request: Json, received: float) -> list[Json]:
+        """The content blocks that answer a request. Side requests, such as for a title, get a word."""
+        if not (request.get("tools") and request.get("stream")):
+            return _DONE
+        self.heard = True
+        self._note_results(request["messages"], received)
+        tags = _TAG.findall(json.dumps(request["messages"][0]))
+        turns = self._turns.get(tags[0] if tags else MAIN)
+        while turns:
+            turn = turns.popleft()
+            if turn.shell is not None:
+                self._run_shell(turn.shell)
+                continue
+            self._asked_at |= {call.id: time.perf_counter() for call in turn.calls}
+            return [{"type": "tool_use", "id": c.id, "name": c.tool, "input": c.input} for c in turn.calls]
+        return _DONE
+
+    def _note_results(self, messages: list[Json], received: float) -> None:
+        for message in reversed(messages):
+            if message["role"] == "assistant":
+                return
+            for block in message["content"] if isinstance(message["content"], list) else ():
+                if (call := block.get("tool_use_id")) in self._asked_at and call not in self.results:
+                    self.results[call] = block
+                    self.seconds[call] = received - self._asked_at[call]
+
+
+@contextmanager
+def serving(model: ScriptedModel) -> Iterator[str]:
+    """Serve the model on a free loopback port, and give its address."""
+
+    class Handler(BaseHTTPRequestHandler):
+        disable_nagle_algorithm = True
+
+        def log_message(self, format: str, *args: object) -> None:
+            pass
+
+        def do_POST(self) -> None:
+            received = time.perf_counter()
+            try:
+                request = json.loads(self.rfile.read(int(self.headers["content-length"])))
+                kind, body = _encode(request, model.reply(request, received))
+            except (AttributeError, LookupError, TypeError, ValueError):
+                self.send_error(400)
+                return
+            self.send_response(200)
+            self.send_header("content-type", kind)
+            self.send_header("content-length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+def _encode(request: Json, blocks: list[Json]) -> tuple[str, bytes]:
+    stop = {"stop_reason": "tool_use" if blocks[0]["type"] == "tool_use" else "end_turn"}
+    message = {
+        "id": f"msg_{time.time_ns()}",
+        "type": "message",
+        "role": "assistant",
+        "model": request.get("model"),
+        "usage": _USAGE,
+    }
+    if not request.get("stream"):
+        # A request to count tokens reads its answer from the top level.
+        return "application/json", json.dumps({**message, **_USAGE, **stop, "content": blocks}).encode()
+    events = [
+        {"type": "message_start", "message": {**message, "content": []}},
+        *(event for index, block in enumerate(blocks) for event in _block_events(index, block)),
+        {"type": "message_delta", "delta": stop, "usage": _USAGE},
+        {"type": "message_stop"},
+    ]
+    stream = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
+    return "text/event-stream", stream.encode()
+
+
+def _block_events(index: int, block: Json) -> list[Json]:
+    if block["type"] == "tool_use":
+        empty = {**block, "input": {}}
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
+    else:
+        empty, delta = {**block, "text": ""}, {"type": "text_delta", "text": block["text"]}
+    return [
+        {"type": "content_block_start", "index": index, "content_block": empty},
+        {"type": "content_block_delta", "index": index, "delta": delta},
+        {"type": "content_block_stop", "index": index},
+    ]

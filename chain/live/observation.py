@@ -1,0 +1,96 @@
+"""What a real session did, in the terms of the recordings."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from chain.live.debug_log import dispatched_calls, loaded_chain, refused_at_run
+from chain.live.driver import Run
+from chain.live.model import ScriptedModel
+from chain.live.script import Script
+from chain.trace import Json, Outcome
+
+_WITHHELD = "ran, and a plugin withheld its result"
+
+
+class Seen(NamedTuple):
+    """What became of one call."""
+
+    #: `asks` if a prompt was raised, whatever the answer; `unknown` if the session never got to the call.
+    outcome: Outcome
+    #: Whether the tool itself was started, even if it then failed.
+    ran: bool
+    prompts: int
+    #: The result as the model was shown it.
+    text: str
+    is_error: bool
+    #: Whether the call's `effect` file exists at the end; None if it names none.
+    effect: bool | None
+    seconds: float | None
+
+
+class Observation(NamedTuple):
+    """One session. `calls` is in the order written, a subagent's after the call that starts it."""
+
+    #: Whether the session got as far as asking the model.
+    starts: bool
+    #: Id and tier, outermost first. Of the built-in mods, only sec-default.
+    chain: tuple[tuple[str, str], ...]
+    calls: tuple[Seen, ...]
+    run: Run
+    #: What each `shell` step printed, and the `after` line.
+    shell: Sequence[str] = ()
+    after: str = ""
+
+    @property
+    def outcomes(self) -> list[Outcome]:
+        return [call.outcome for call in self.calls]
+
+    @property
+    def texts(self) -> list[str]:
+        return [call.text for call in self.calls]
+
+    @property
+    def debug_log(self) -> str:
+        return self.run.debug_log
+
+    def as_recorded(self, like: Mapping[str, Json]) -> dict[str, Json]:
+        """This session in the shape of the recording `like`, so that the two compare with `==`."""
+        if not self.starts or "starts" in like:
+            return {"starts": self.starts}
+        seen = {"chain": [list(mod) for mod in self.chain], "outcomes": self.outcomes}
+        return {key: seen[key] for key in like}
+
+    @classmethod
+    def from_json(cls, fields: Json) -> "Observation":
+        """Undo `json.dumps`, which writes named tuples as lists."""
+        starts, chain, calls, run, *rest = fields
+        return cls(starts, tuple(map(tuple, chain)), tuple(Seen(*c) for c in calls), Run(*run), *rest)
+
+
+def interpret(script: Script, model: ScriptedModel, run: Run, cwd: str) -> Observation:
+    """Put together what the model was shown, what the host was asked and what the engine logged."""
+    dispatched, refused = dispatched_calls(run.debug_log), refused_at_run(run.debug_log)
+    calls = []
+    for call in script.calls:
+        result = model.results.get(call.id)
+        text = _text(result.get("content", "")) if result else ""
+        is_error = bool(result and result.get("is_error"))
+        prompts = run.prompts.count(call.id)
+        ran = call.id in dispatched and (call.id not in refused or _WITHHELD in text)
+        outcome: Outcome
+        if prompts:
+            outcome = "asks"
+        elif ran:
+            outcome = "runs"
+        elif result:
+            outcome = "stops" if is_error else "answered"
+        else:
+            outcome = "unknown"
+        effect = Path(cwd, call.effect).exists() if call.effect else None
+        calls.append(Seen(outcome, ran, prompts, text, is_error, effect, model.seconds.get(call.id)))
+    return Observation(model.heard, loaded_chain(run.debug_log), tuple(calls), run)
+
+
+def _text(content: Json) -> str:
+    return content if isinstance(content, str) else "\n".join(block.get("text", "") for block in content)

@@ -1,0 +1,110 @@
+"""Runs Claude Code under bubblewrap: no network, no environment, and its own /etc, /opt and home."""
+
+import json
+import os
+import shutil
+import site
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from chain.errors import InputError
+from chain.live.observation import Observation
+from chain.live.places import CLAUDE, HOME
+from chain.live.scenario import Scenario, flags_of, lay_out
+from chain.trace import Json
+
+#: A machine cannot replace these: the binary and its shell need the host's own.
+SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/dev", "/proc", "/engine")
+_HOST_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives")
+_PACKAGES = str(Path(__file__).parents[2])
+_SPARE_SECONDS = 60
+
+
+class SandboxError(InputError):
+    """The sandbox or the scenario failed, so nothing is known about Claude Code."""
+
+
+def observe(
+    scenario: Scenario,
+    claude: str | Path,
+    *,
+    binds: Sequence[str | Path] = (),
+    prepare: Callable[[Path], object] | None = None,
+    root: Path | None = None,
+) -> Observation:
+    """Play a scenario on a binary.
+
+    `prepare` may alter the machine once it is laid out. It is laid out under `root`, which then
+    outlives the run, or else in a temporary folder. `binds` are more host paths to show read-only.
+    """
+    with tempfile.TemporaryDirectory(prefix="lastword-", ignore_cleanup_errors=True) as scratch:
+        root = root or Path(scratch)
+        lay_out(scenario, root)
+        if prepare:
+            prepare(root)
+        timeout = scenario.get("timeout", 90)
+        job = {"scenario": scenario, "flags": flags_of(scenario), "timeout": timeout}
+        reply = run_inside(root, claude, "chain.live.inside", job, timeout=timeout, binds=binds)
+    seen = Observation.from_json(reply)
+    if seen.run.timed_out:
+        raise SandboxError(
+            f"Claude Code did not finish in {timeout} s", hint="Raise the scenario's `timeout`."
+        )
+    return seen
+
+
+def run_inside(
+    root: Path,
+    claude: str | Path,
+    module: str,
+    job: Json,
+    *,
+    timeout: float,
+    home: str = HOME,
+    binds: Sequence[str | Path] = (),
+) -> Json:
+    """Run one of our modules on the machine under `root`, which it may change. JSON goes in and out."""
+    if not (bubblewrap := shutil.which("bwrap")):
+        raise SandboxError(
+            "the sandbox needs bubblewrap", hint="Install `bubblewrap`; it runs on Linux only."
+        )
+    if not os.path.isfile(claude):
+        raise SandboxError(f"{claude}: no such file", hint="Name the native Claude Code binary.")
+    _add_identity(root, home)
+    command = [
+        *(bubblewrap, "--unshare-net", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL"),
+        *("--die-with-parent", "--new-session", "--clearenv", "--setenv", "PYTHONPATH", _PACKAGES),
+        *("--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp"),
+        *_mounts(root, binds),
+        *("--ro-bind", os.path.realpath(claude), CLAUDE, "--remount-ro", "/", "--chdir", "/"),
+        *(sys.executable, "-P", "-m", module),
+    ]
+    try:
+        done = subprocess.run(
+            command, input=json.dumps(job).encode(), capture_output=True, timeout=timeout + _SPARE_SECONDS
+        )
+    except subprocess.TimeoutExpired:
+        raise SandboxError("the sandbox did not finish", hint="Look for a shell line that hangs.") from None
+    if done.returncode:
+        raise SandboxError(f"in the sandbox: {done.stderr.decode(errors='replace').strip()[-1000:]}")
+    return json.loads(done.stdout)
+
+
+def _add_identity(root: Path, home: str) -> None:
+    (root / "etc").mkdir(exist_ok=True)
+    user = f"dev:x:{os.getuid()}:{os.getgid()}::{home}:/bin/bash\n"
+    for name, text in (("passwd", user), ("hosts", "127.0.0.1 localhost\n")):
+        (root / "etc" / name).unlink(missing_ok=True)
+        (root / "etc" / name).write_text(text, "utf-8")
+
+
+def _mounts(root: Path, binds: Sequence[str | Path]) -> Iterable[str]:
+    for entry in sorted(root.iterdir()):
+        if f"/{entry.name}" not in SYSTEM_FOLDERS and not entry.is_symlink():
+            yield from ("--bind", str(entry), f"/{entry.name}")
+    ourselves = (sys.base_prefix, sys.prefix, *site.getsitepackages(), _PACKAGES)
+    for path in dict.fromkeys((*_HOST_FOLDERS, *ourselves, *map(str, binds))):
+        yield from ("--ro-bind-try", path, path)
