@@ -6,7 +6,9 @@ _LINE = r"^\S+ \[[A-Z]+\] "
 _LOADED = re.compile(_LINE + r"hooks module (\S+) loaded \([^)]*tier (\w+)", re.MULTILINE)
 _JUDGED = re.compile(_LINE + r"plugin\.register: \S+ \(\w+, (\S+)\), judged by [^:]+: (.*)", re.MULTILINE)
 _DISPATCHED = re.compile(_LINE + r"\[Stall\] tool_dispatch_start tool=\S+ toolUseId=(\S+)", re.MULTILINE)
-#: A `tool.run` hook's deny is logged as an error of the tool's, of a kind that no tool's own failure has.
+#: Logged the first time that a mod answers `tool.run` by itself, and not again.
+_ANSWERED_AT_RUN = re.compile(r"answered tool\.run without next|hook failed closed: .*\(tool\.run;")
+#: A `tool.run` hook's deny is logged as this kind of error of the tool's.
 _REFUSED_AT_RUN = re.compile(
     r"tool_dispatch_end tool=\S+ toolUseId=(\S+) outcome=error .*\n"
     r".* tool error \(\d+ms\): code=tool_telemetry_safe_error "
@@ -31,5 +33,6 @@ def dispatched_calls(log: str) -> set[str]:
 
 
 def refused_at_run(log: str) -> set[str]:
-    """The ids of the dispatched calls that a `tool.run` hook denied, before or after the tool ran."""
-    return set(_REFUSED_AT_RUN.findall(log)) if " tool.run settled in " in log else set()
+    """The ids of the dispatched calls that failed the way a `tool.run` hook's deny makes them."""
+    first = _ANSWERED_AT_RUN.search(log)
+    return set(_REFUSED_AT_RUN.findall(log, first.end())) if first else set()

@@ -70,7 +70,8 @@ class Observation(NamedTuple):
 
 def interpret(script: Script, model: ScriptedModel, run: Run, cwd: str) -> Observation:
     """Put together what the model was shown, what the host was asked and what the engine logged."""
-    dispatched, refused = dispatched_calls(run.debug_log), refused_at_run(run.debug_log)
+    dispatched = dispatched_calls(run.debug_log)
+    refused = refused_at_run(run.debug_log) - _failed_on_a_file(run)
     calls = []
     for call in script.calls:
         result = model.results.get(call.id)
@@ -90,6 +91,11 @@ def interpret(script: Script, model: ScriptedModel, run: Run, cwd: str) -> Obser
         effect = Path(cwd, call.effect).exists() if call.effect else None
         calls.append(Seen(outcome, ran, prompts, text, is_error, effect, model.seconds.get(call.id)))
     return Observation(model.heard, loaded_chain(run.debug_log), tuple(calls), run)
+
+
+def _failed_on_a_file(run: Run) -> set[str]:
+    notes = (note for message in run.messages for note in message.get("tool_result_meta", ()))
+    return {note["id"] for note in notes if "file_refusal" in note}
 
 
 def _text(content: Json) -> str:

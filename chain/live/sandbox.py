@@ -15,12 +15,14 @@ from chain.live.observation import Observation
 from chain.live.places import CLAUDE, HOME
 from chain.live.scenario import Scenario, flags_of, lay_out
 from chain.trace import Json
+from chain.versions import Version
 
 #: A machine cannot replace these: the binary and its shell need the host's own.
 SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/dev", "/proc", "/engine")
 _HOST_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives")
 _PACKAGES = str(Path(__file__).parents[2])
 _SPARE_SECONDS = 60
+_NATIVE = "Name the native binary, not a script that starts it."
 
 
 class SandboxError(InputError):
@@ -56,6 +58,14 @@ def observe(
     return seen
 
 
+def version_of(claude: str | Path) -> Version:
+    """Ask a binary, in the sandbox, which release it is."""
+    seen = observe({"after": '"$CLAUDE" --version'}, claude)
+    if "Claude Code" not in seen.after:
+        raise SandboxError(f"{claude} does not run as Claude Code in the sandbox", hint=_NATIVE)
+    return Version.parse(seen.after)
+
+
 def run_inside(
     root: Path,
     claude: str | Path,
@@ -72,7 +82,7 @@ def run_inside(
             "the sandbox needs bubblewrap", hint="Install `bubblewrap`; it runs on Linux only."
         )
     if not os.path.isfile(claude):
-        raise SandboxError(f"{claude}: no such file", hint="Name the native Claude Code binary.")
+        raise SandboxError(f"{claude}: no such file", hint=_NATIVE)
     _add_identity(root, home)
     command = [
         *(bubblewrap, "--unshare-net", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL"),
