@@ -8,6 +8,7 @@ from pathlib import Path
 
 from chain.errors import InputError
 from chain.live.places import HOME, MOD_FOLDERS, PROJECT, SETTINGS_FILES
+from chain.machine import Machine
 from chain.trace import Json
 from chain.versions import NEWEST, Version
 
@@ -53,10 +54,8 @@ def flags_of(scenario: Scenario) -> list[str]:
     return [*flags, *scenario.get("flags", [])]
 
 
-def machine_for(scenario: Scenario, root: Path, version: Version | str = NEWEST) -> Json:
+def machine_for(scenario: Scenario, root: Path, version: Version | str = NEWEST) -> Machine:
     """The model's view of a scenario that has been laid out under `root`."""
-    from chain.machine import Machine
-
     flags = flags_of(scenario)
     pairs = list(pairwise(flags))
     return Machine.describe(
@@ -69,7 +68,7 @@ def machine_for(scenario: Scenario, root: Path, version: Version | str = NEWEST)
         bare="--bare" in flags,
         permission_mode=dict(pairs)["--permission-mode"],
         approver=scenario.get("approver", "host"),
-        version=Version.parse(str(version)),
+        version=version,
     )
 
 
