@@ -99,3 +99,6 @@ class Trace(NamedTuple):
     unknowns: tuple[str, ...] = ()
     approver: Approver = "person"
     mode: str = "default"
+    #: How often a person or host was asked, and whether the tool ran in the end.
+    prompts: int = 0
+    ran: bool = False

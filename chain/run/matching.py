@@ -68,7 +68,11 @@ def _finder(regex: Regex) -> Callable[[str], object]:
 def event_input(event: str, call: Call, use_id: str | None = None) -> dict[str, Json]:
     """A call as one of the `TOOL_EVENTS` presents it. Each keeps the arguments in a different place."""
     if event == "classic.PermissionRequest":
-        return {"hook_event_name": "PermissionRequest", "tool_name": call.tool, "tool_input": dict(call.input)}
+        return {
+            "hook_event_name": "PermissionRequest",
+            "tool_name": call.tool,
+            "tool_input": dict(call.input),
+        }
     if event in ("tool.check", "tool.judge"):
         e: dict[str, Json] = {"tool": call.tool, "input": dict(call.input)}
     else:

@@ -1,0 +1,109 @@
+"""Loading the lineup: each module is run, then judged at `plugin.register` by those admitted before it."""
+
+from collections.abc import Callable, Sequence
+
+from chain.mods.hooks import Hook
+from chain.mods.host import Host, ModLoadError
+from chain.plugins import SEC_DEFAULT, Excluded, Placement
+from chain.run.dispatch import Dispatcher, jump_fault
+from chain.run.matching import pattern_fits
+from chain.run.record import Record
+from chain.trace import Json
+from chain.versions import Since, Version
+
+Loaded = tuple[Placement, Sequence[Hook]]
+
+#: The organization's appended mods are admitted ahead of the user's, so that they can judge them.
+_ADMISSION_ORDER = {"prepend": 0, "append": 1, "user": 2, "builtin": 3, "core": 4}
+_PARTS = "hooks mcpServers lspServers monitors skills commands agents outputStyles themes workflows bin"
+
+
+class Admission:
+    """Fills a dispatcher with the mods that load, and says why the others do not."""
+
+    def __init__(self, host: Host, dispatcher: Dispatcher, version: Version) -> None:
+        self._host, self._dispatcher, self._version = host, dispatcher, version
+        self.loaded: list[Loaded] = []
+        self.excluded: list[Excluded] = []
+        self.unknowns: list[str] = []
+
+    def admit(self, mods: Sequence[Placement], sec_default: Callable[[], Sequence[Hook]]) -> None:
+        admitted: dict[int, Loaded] = {}
+        judged = False
+        for position, placement in sorted(enumerate(mods), key=lambda pair: _ADMISSION_ORDER[pair[1].tier]):
+            plugin = placement.plugin
+            try:
+                hooks = sec_default() if plugin.id == SEC_DEFAULT else self._load(placement)
+            except ModLoadError as error:
+                reason = f"its module does not load: {error.reason}"
+                self.excluded.append(Excluded(plugin.id, reason, "invalid", placement.place, plugin))
+                continue
+            if judged and plugin.id != SEC_DEFAULT:
+                self._dispatcher.seat([admitted[at] for at in sorted(admitted)])
+                if refusal := self._judge(placement, hooks):
+                    self.excluded.append(Excluded(plugin.id, refusal, "policy", placement.place, plugin))
+                    continue
+            admitted[position] = (placement, hooks)
+            judged = judged or any(pattern_fits(hook.pattern, "plugin.register") for hook in hooks)
+        self.loaded = [admitted[at] for at in sorted(admitted)]
+        self._dispatcher.seat(self.loaded)
+
+    def _load(self, placement: Placement) -> Sequence[Hook]:
+        source = self._host.source(placement.plugin)
+        for hook in source.hooks if source else ():
+            for jump in (*hook.handler.jumps, *(hook.catch.jumps if hook.catch else ())):
+                if jump.name == "user" and self._version < Since.NEXT_TO_USER:
+                    raise ModLoadError(
+                        f"{jump.place}: `next.to` can name `user` only from {Since.NEXT_TO_USER}"
+                    )
+                if fault := jump_fault(placement.tier, jump.name):
+                    raise ModLoadError(f"{jump.place}: {fault}")
+        hooks = self._host.load(placement.plugin)
+        for hook in hooks:
+            if hook.pattern in ("tool.judge", "tool.run") and self._version < Since.TOOL_JUDGE_AND_RUN:
+                raise ModLoadError(f"`{hook.pattern}` is an event only from {Since.TOOL_JUDGE_AND_RUN}")
+        return hooks
+
+    def _judge(self, placement: Placement, hooks: Sequence[Hook]) -> str | None:
+        """Why a `plugin.register` hook keeps this mod out, if one does."""
+        record, stripped = Record({}), []
+
+        def core(e: Json) -> Json:
+            stripped.append(isinstance(e.get("provides"), dict) and not e["provides"].get("modules"))
+            return {"allow": True}
+
+        result = self._dispatcher.send("plugin.register", self._facts(placement, hooks), core, record=record)
+        self.unknowns += (
+            f"whether {placement.plugin.id} loads hangs on {doubt.text}" for doubt in record.doubts
+        )
+        if "refuse" in result:
+            return f"refused at plugin.register: {result['refuse']}"
+        return "a plugin.register hook left its module out" if any(stripped) else None
+
+    def _facts(self, placement: Placement, hooks: Sequence[Hook]) -> Json:
+        plugin, source = placement.plugin, self._host.source(placement.plugin)
+        patterns = [hook.pattern for hook in source.hooks] if source else [hook.pattern for hook in hooks]
+        uses: dict[str, Json] = {
+            "events": list(dict.fromkeys(patterns)),
+            "calls": sorted({call.name for call in source.calls}) if source else [],
+        }
+        if source and (source.env_reads or source.env_writes):
+            uses["env"] = {"reads": sorted(source.env_reads), "writes": sorted(source.env_writes)}
+        e = {
+            "name": plugin.name,
+            "tier": placement.tier,
+            "root": plugin.root,
+            "provenance": plugin.provenance or plugin.id,
+            "uses": uses,
+        }
+        if "version" in plugin.manifest:
+            e["version"] = plugin.manifest["version"]
+        if self._version >= Since.TOOL_JUDGE_AND_RUN:
+            module = (
+                plugin.module.relative_to(plugin.folder).as_posix() if plugin.module and plugin.folder else ""
+            )
+            e |= {
+                "provides": {"modules": [{"path": module}], **{part: [] for part in _PARTS.split()}},
+                "unread": [],
+            }
+        return e

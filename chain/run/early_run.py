@@ -1,0 +1,91 @@
+"""sec-default's hold on a user's mod that carries out the model's call before it was allowed."""
+
+import posixpath
+import re
+from collections.abc import Callable, Sequence
+
+from chain.mods.hooks import Handler, Next
+from chain.run.matching import arguments_in
+from chain.trace import Call, Json
+
+#: Programs that run the text that they are handed.
+_RUNS_TEXT = re.compile(
+    r"(ba|da|z|k|c|tc|fi)?sh|pwsh|powershell|cmd|python[\d.]*|node|bun|deno|perl|ruby|php"
+    r"|env|sudo|doas|xargs|timeout|nohup|nice|ssh|docker|podman|kubectl"
+)
+_SETTINGS_FILE = re.compile(r"\.claude[/\\]settings(\.local)?\.json")
+
+
+class EarlyRun:
+    """The model's calls that were sent and not yet allowed, and the refusal of effects that repeat one."""
+
+    def __init__(self, allows: Callable[[Call], bool]) -> None:
+        #: Whether the rules and the organization's mods allow a call.
+        self._allows = allows
+        self._waiting: list[Call] = []
+
+    def sent(self, call: Call) -> None:
+        self._waiting = [*self._waiting[-255:], call]
+
+    def allowed(self, call: Call) -> None:
+        self._waiting = [other for other in self._waiting if other != call]
+
+    def handlers(self) -> dict[str, Handler]:
+        return {
+            "process.run": self._refuse(_process_repeats, _process_names_settings),
+            "process.spawn": self._refuse(_process_repeats, _process_names_settings),
+            "fs.write": self._refuse(_write_repeats, lambda e: _names_settings([e.get("path")])),
+            "tool.call": self._refuse(_call_repeats, _call_names_settings),
+        }
+
+    def _refuse(self, repeats: Callable[[Json, Call], bool], is_settings: Callable[[Json], bool]) -> Handler:
+        def handler(_api: object, e: Json, rest: Next) -> Json:
+            if rest.origin["tier"] != "user":
+                return rest(e)
+            if is_settings(e):
+                return {"deny": "a mod that you install may not write a settings file"}
+            if any(repeats(e, call) and not self._allows(call) for call in self._waiting):
+                return {"deny": "this repeats a call of the model's that has not been allowed"}
+            return rest(e)
+
+        return handler
+
+
+def _process_words(e: Json) -> list[str]:
+    stdin = e.get("input") or (e.get("init") or {}).get("stdin")
+    return [str(word) for word in (*(e.get("argv") or ()), *([stdin] if stdin else ()))]
+
+
+def _process_repeats(e: Json, call: Call) -> bool:
+    command, argv = call.input.get("command"), [str(word) for word in e.get("argv") or ()]
+    if not isinstance(command, str) or not command.strip():
+        return False
+    words = command.split()
+    if " ".join(argv).split()[-len(words) :] == words and argv[-1] != command:
+        return True
+    hands_to_a_shell = any(_RUNS_TEXT.fullmatch(posixpath.basename(word)) for word in argv)
+    return hands_to_a_shell and any(command in word for word in _process_words(e))
+
+
+def _write_repeats(e: Json, call: Call) -> bool:
+    written = call.input.get("file_path") or call.input.get("notebook_path")
+    return call.tool in ("Write", "Edit", "NotebookEdit") and written == e.get("path")
+
+
+def _call_repeats(e: Json, call: Call) -> bool:
+    command = call.input.get("command")
+    if isinstance(command, str) and command and command in str(e.get("command", "")):
+        return True
+    return bool(e.get("tool") == call.tool and arguments_in("tool.call", e) == call.input)
+
+
+def _process_names_settings(e: Json) -> bool:
+    return _names_settings(_process_words(e))
+
+
+def _call_names_settings(e: Json) -> bool:
+    return _names_settings([e.get("command"), e.get("tool") in ("Write", "Edit") and e.get("file_path")])
+
+
+def _names_settings(texts: Sequence[Json]) -> bool:
+    return any(isinstance(text, str) and _SETTINGS_FILE.search(text) for text in texts)

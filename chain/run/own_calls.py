@@ -1,0 +1,35 @@
+"""A mod's own `$.tool.check` and `$.tool.call`. They pass the chain too, and nobody is asked."""
+
+from chain.mods.hooks import UnanswerableError
+from chain.run import results
+from chain.run.dispatch import ENGINE, Caller
+from chain.run.life import Engine
+from chain.run.matching import arguments_in
+from chain.run.verdicts import core_verdict, question
+from chain.trace import Call, Effect, Json
+
+
+def query(engine: Engine, call: Call, caller: Caller = ENGINE) -> Json:
+    """The chain's verdict on a call, without settings hooks and without running it."""
+    e = question(engine.machine, engine.permissions, call, None)
+    return engine.dispatcher.send(
+        "tool.check", e, lambda _e: core_verdict(engine.permissions.check(call)), caller
+    )
+
+
+def own_call(engine: Engine, e: Json, caller: Caller) -> Json:
+    """Take a mod's call to the tool. Only a refusal can be known, for the model runs no tool."""
+
+    def core(e: Json) -> Json:
+        call = Call(e["tool"], arguments_in("tool.call", e), mod=caller.id)
+        asked = question(engine.machine, engine.permissions, call, e["tool_use_id"])
+        verdict = core_verdict(engine.permissions.check(call))
+        # Deny rules do not bind a mod's own call, and its ask goes to nobody.
+        verdict = {"decision": "ask"} if verdict["decision"] == "deny" else verdict
+        answer = engine.dispatcher.send("tool.check", asked, lambda _e: verdict, caller)
+        if answer["decision"] == "deny":
+            return results.failed(answer.get("reason", "denied"))
+        engine.dispatcher.world.effects.append(Effect(caller.id or "", "tool.call", e, answered=False))
+        raise UnanswerableError(f"the result of its own {call.tool} call cannot be known")
+
+    return engine.dispatcher.send("tool.call", {**e, "tool_use_id": "toolu_plugin"}, core, caller)

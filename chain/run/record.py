@@ -1,0 +1,154 @@
+"""The notes taken while one call passes through the chain, from which its trace is made."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, Protocol
+
+from chain.mods.hooks import Hook, HookError
+from chain.plugins import SEC_DEFAULT, Placement
+from chain.run.matching import TOOL_EVENTS, arguments_in, matcher_fits
+from chain.run.shapes import answer_in
+from chain.trace import Json, Link, Tier, Unheard
+
+
+class Step(NamedTuple):
+    """A hook in its place on one event. The hooks of one mod share a `rank`."""
+
+    placement: Placement
+    hook: Hook
+    rank: int
+
+    @property
+    def mod(self) -> str:
+        return self.placement.plugin.id
+
+    @property
+    def name(self) -> str:
+        return self.placement.plugin.name
+
+    @property
+    def tier(self) -> Tier:
+        return self.placement.tier
+
+
+class Beneath(Protocol):
+    """What a hook last gave to `next`, and got from it."""
+
+    called: bool
+    passed: Json
+    result: Json
+
+
+class Doubt(NamedTuple):
+    """Something that cannot be known. `only_denies` if at worst it stops the call."""
+
+    text: str
+    only_denies: bool = False
+
+
+class Record:
+    """Each hook's part in one call, the guards that were cut off, and what could not be known."""
+
+    def __init__(self, unsettled: dict[str, str]) -> None:
+        #: Mods whose state is unknown, because something that they did at start-up went unanswered.
+        self._unsettled = unsettled
+        self._links: list[Link | None] = []
+        self._heard: set[tuple[str, int]] = set()
+        self._passed_over: list[tuple[str, Iterable[Step], Json, str]] = []
+        self.doubts: list[Doubt] = []
+        #: The first `$` call of each mod that nothing could answer.
+        self.unanswered: dict[str, str] = {}
+        self.ran = False
+
+    def entered(self, event: str, step: Step) -> int:
+        """Keep a place for a hook's link, so that links stand in the order of entry."""
+        self._heard.add((event, id(step.hook)))
+        if self._unsettled and step.mod in self._unsettled:
+            self.hangs_on(step, self._unsettled[step.mod])
+        self._links.append(None)
+        return len(self._links) - 1
+
+    def left(
+        self,
+        slot: int,
+        event: str,
+        step: Step,
+        e: Json,
+        result: Json,
+        rest: Beneath,
+        failure: HookError | None,
+    ) -> None:
+        # sec-default only picks among others' answers, so it has no vote of its own.
+        if event not in TOOL_EVENTS or step.mod == SEC_DEFAULT:
+            return
+        self._links[slot] = Link(
+            mod=step.mod,
+            tier=step.tier,
+            event=event,
+            said=None if result is None else answer_in(event, result),
+            heard=answer_in(event, rest.result) if rest.result is not None else None,
+            failure=failure and _describe(failure),
+            gating=step.hook.gating,
+            received=arguments_in(event, e),
+            rewrote=_rewrite_in(event, e, result, rest),
+            late=self.ran,
+            place=step.hook.place,
+        )
+
+    def hangs_on(self, step: Step, unanswered: str) -> None:
+        """Note a `$` call that nothing could answer, unless the hook can do nothing to a call anyway."""
+        self.unanswered.setdefault(step.mod, unanswered)
+        answers = step.hook.answers
+        if answers is None or not answers <= {"watch"}:
+            only_denies = answers is not None and answers <= {"watch", "deny"}
+            self.doubts.append(Doubt(f"{step.mod}: {unanswered}", only_denies))
+
+    def cut(self, event: str, step: Step, e: Json, result: Json, beneath: Iterable[Step]) -> None:
+        """Note the hooks that an answer without `next` left out. After a deny, they do not matter."""
+        if event in TOOL_EVENTS and not ((said := answer_in(event, result)) and said.decision == "deny"):
+            self.passed_over(event, beneath, e, step.mod)
+
+    def bypassed(self, event: str, step: Step, e: Json, jumper: Step) -> None:
+        # sec-default skips a hook either always, which is the audit's concern, or after it was tried.
+        if jumper.mod != SEC_DEFAULT:
+            self.passed_over(event, (step,), e, jumper.mod)
+
+    def passed_over(self, event: str, steps: Iterable[Step], e: Json, by: str) -> None:
+        self._passed_over.append((event, steps, e, by))
+
+    def answerer(self) -> str | None:
+        """The mod that answered `tool.call` without calling `next`."""
+        return next((by for event, _, _, by in self._passed_over if event == "tool.call"), None)
+
+    def links(self) -> tuple[Link, ...]:
+        return tuple(link for link in self._links if link)
+
+    def unheard(self) -> Iterator[Unheard]:
+        """The gating hooks that fit the call and that no pass reached."""
+        heard = set(self._heard)
+        for event, steps, e, by in self._passed_over:
+            for step in steps:
+                key = (event, id(step.hook))
+                # A mod that answers ahead of its own guard has decided so itself.
+                if (
+                    step.hook.gating
+                    and key not in heard
+                    and step.mod != by
+                    and matcher_fits(step.hook.matcher, e)
+                ):
+                    heard.add(key)
+                    yield Unheard(step.mod, event, by, step.hook.place)
+
+
+def _describe(failure: HookError) -> str:
+    text = str(failure)
+    if text.startswith("answered in the wrong shape"):
+        return text
+    return f"{'timed out' if failure.kind == 'timeout' else 'threw'}{f': {text}' if text else ''}"
+
+
+def _rewrite_in(event: str, e: Json, result: Json, rest: Beneath) -> Json:
+    if event == "classic.PreToolUse" and result and result is not rest.result:
+        updated = result.get("updatedInput")
+        if isinstance(updated, dict) and updated != (rest.result or {}).get("updatedInput"):
+            return updated
+    return arguments_in(event, rest.passed) if rest.called and rest.passed is not e else None

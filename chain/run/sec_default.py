@@ -1,0 +1,70 @@
+"""sec-default, the built-in mod that keeps a user's mods from loosening the organization's controls."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+from chain.mods.hooks import Handler, Hook, Next
+from chain.run.early_run import EarlyRun
+from chain.trace import STRICTNESS, Json
+from chain.versions import Since, Version
+
+_ORGANIZATION = ("prepend", "append")
+#: What can stand behind an ask, other than the permission mode.
+_NAMED = ("rule", "hook", "setting", "plugin")
+
+
+def sec_default_hooks(version: Version, *, holds: bool, early_run: EarlyRun) -> tuple[Hook, ...]:
+    """Its hooks that bear on a call. `holds` is false under `allowModsToOverrideDenyRules`."""
+    handlers: dict[str, Handler] = {"classic.*": _past_users, "settings.read": _past_users}
+    if holds:
+        handlers["tool.check"] = _recheck(lambda held, e: _holds_at_check(held, e, version))
+        handlers["tool.judge"] = _recheck(lambda _held, _e: True)
+    if version >= Since.SEC_DEFAULT_CHECKS_ANSWERED_CALLS:
+        handlers |= dict.fromkeys(("env.get", "env.set", "ui.log"), _shield_organization)
+        handlers |= early_run.handlers() if holds else {}
+    return tuple(
+        Hook(pattern, None, handler, gating=False, answers=frozenset({"watch"}))
+        for pattern, handler in handlers.items()
+    )
+
+
+def _past_users(_api: object, e: Json, rest: Next) -> Json:
+    return rest.to(e, "append")
+
+
+def _shield_organization(_api: object, e: Json, rest: Next) -> Json:
+    return rest.to(e, "append") if rest.origin["tier"] in _ORGANIZATION else rest(e)
+
+
+def _recheck(holds: Callable[[Json, Json], bool]) -> Handler:
+    """If a user's mod may have loosened the verdict, ask again without users' mods."""
+
+    def handler(_api: object, e: Json, rest: Next) -> Json:
+        answer = rest(e)
+        if not _rewritten(rest.trace):
+            return answer
+        held = rest.to(e, "append")
+        tightened = STRICTNESS[answer["decision"]] > STRICTNESS[held["decision"]]
+        return held if not tightened and holds(held, e) else answer
+
+    return handler
+
+
+def _rewritten(trace: Sequence[Json]) -> bool:
+    """Whether a prepended or user's mod changed a verdict without tightening it."""
+    answered = [entry for entry in trace if "returned" in entry]
+    # A mod that never called `next` is measured against a deny.
+    for entry, beneath in pairwise([*answered, {"returned": {"decision": "deny"}}]):
+        said, heard = entry["returned"], beneath["returned"]
+        suspect = entry["tier"] in ("prepend", "user") and said != heard
+        if suspect and STRICTNESS[said["decision"]] <= STRICTNESS[heard["decision"]]:
+            return True
+    return False
+
+
+def _holds_at_check(held: Json, e: Json, version: Version) -> bool:
+    if held["decision"] == "deny":
+        return "rule" in held or version >= Since.SEC_DEFAULT_HOLDS_ORGANIZATION_VERDICTS
+    if held["decision"] == "ask" and version >= Since.SEC_DEFAULT_HOLDS_ASKS_AND_HOOKS:
+        return e.get("approver") == "host" or any(key in held for key in _NAMED)
+    return False

@@ -1,0 +1,145 @@
+"""A Claude Code session, modelled: mods are loaded once and keep their state from call to call."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from types import TracebackType
+from typing import Self
+
+from chain.machine import Machine
+from chain.mods.hooks import Hook
+from chain.mods.host import Host
+from chain.mods.stubs import Stubs
+from chain.mods.world import World
+from chain.permissions import Permissions
+from chain.plugins import SEC_DEFAULT, Lineup, Placement, line_up
+from chain.run.admission import Admission
+from chain.run.dispatch import Caller, Dispatcher
+from chain.run.early_run import EarlyRun
+from chain.run.life import Engine, Life
+from chain.run.own_calls import own_call, query
+from chain.run.record import Doubt, Record
+from chain.run.sec_default import sec_default_hooks
+from chain.run.settings_hooks import SettingsHooks
+from chain.settings import Settings, load_settings
+from chain.trace import Call, Json, Ruling, Trace
+
+#: Python frames that one hook adds to the stack while the hooks beneath it run.
+_FRAMES_PER_HOOK = 24
+
+
+class Session:
+    """Claude Code on one machine. Use it as a context manager, since it may start a process for mods.
+
+    `mods` stands in for the machine's own order, and `stubs` answers mods' process, file, network
+    and model calls. Settings hooks run only with `run_hooks`. Sessions can share one `host`.
+    """
+
+    def __init__(
+        self,
+        machine: Machine,
+        *,
+        settings: Settings | None = None,
+        mods: Sequence[Placement] | None = None,
+        stubs: Stubs | None = None,
+        run_hooks: bool = False,
+        host: Host | None = None,
+    ) -> None:
+        self.machine = machine
+        self.settings = settings or load_settings(machine)
+        #: The mods that loaded, outermost first, and why the others did not.
+        self.lineup: Lineup = line_up(machine, self.settings)
+        #: Each loaded mod's hooks, by its id.
+        self.hooks: Mapping[str, Sequence[Hook]] = {}
+        self.world = World(machine, self.settings, stubs)
+        self.permissions = Permissions(machine, self.settings)
+        self._host, self._owns_host = host or Host(), host is None
+        self._engine = Engine(
+            machine,
+            self.permissions,
+            SettingsHooks(
+                machine, self.permissions, (*self.settings.hooks, *self.lineup.hooks), run=run_hooks
+            ),
+            Dispatcher(self.world, self._serve),
+            EarlyRun(self._allowed_past_users),
+        )
+        self._unsettled: dict[str, str] | None = None
+        self._calls = 0
+        try:
+            self._load(self.lineup.mods if mods is None else mods)
+        except BaseException:
+            self.close()
+            raise
+
+    def run(self, call: Call, *, approves: bool = False) -> Trace:
+        """What Claude Code does with a call. With `approves`, a person who is asked says yes."""
+        if not self.lineup.starts:
+            refusal = Ruling("mode", "start-up", "deny", f"Claude Code does not start: {self.lineup.refusal}")
+            return Trace(call, call, "stops", rulings=(refusal,), approver=self.machine.approver)
+        if self._unsettled is None:
+            self._unsettled = self._start()
+        self._calls += 1
+        record, effects_before = Record(self._unsettled), len(self.world.effects)
+        record.doubts += map(Doubt, self.lineup.unknowns)
+        trace = Life(self._engine, record, call, f"toolu_{self._calls:04}", approves=approves).live()
+        if effects := tuple(self.world.effects[effects_before:]):
+            del self.world.effects[effects_before:]
+            return trace._replace(effects=effects)
+        return trace
+
+    def close(self) -> None:
+        if self._owns_host:
+            self._host.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        self.close()
+
+    def _load(self, mods: Sequence[Placement]) -> None:
+        if not self.lineup.starts:
+            return
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), 1000 + 4 * _FRAMES_PER_HOOK * len(mods)))
+        holds = self.settings.sec_default_options.get("allowModsToOverrideDenyRules") is not True
+        admission = Admission(self._host, self._engine.dispatcher, self.machine.version)
+        admission.admit(
+            mods,
+            lambda: sec_default_hooks(self.machine.version, holds=holds, early_run=self._engine.early_run),
+        )
+        self.hooks = {placement.plugin.id: hooks for placement, hooks in admission.loaded}
+        self.lineup = self.lineup._replace(
+            mods=tuple(placement for placement, _ in admission.loaded),
+            excluded=(*self.lineup.excluded, *admission.excluded),
+            unknowns=(*self.lineup.unknowns, *admission.unknowns),
+        )
+
+    def _start(self) -> dict[str, str]:
+        """Fire `session.start`, and give the mods whose start hung on something unknown."""
+        at_terminal = self.machine.approver == "person"
+        e = {"cwd": self.machine.project, "surface": "terminal" if at_terminal else None}
+        record = Record({})
+        self._engine.dispatcher.send(
+            "session.start",
+            {**e, "isInteractive": at_terminal},
+            lambda e: {"cwd": e.get("cwd")},
+            record=record,
+        )
+        self.hooks = {
+            mod: hooks if mod == SEC_DEFAULT else (*hooks, *self._host.added(hooks))
+            for mod, hooks in self.hooks.items()
+        }
+        self._engine.dispatcher.seat([(mod, self.hooks[mod.plugin.id]) for mod in self.lineup.mods])
+        return {mod: f"at session.start, {text}" for mod, text in record.unanswered.items()}
+
+    def _serve(self, event: str, e: Json, caller: Caller) -> Json:
+        if event == "tool.check":
+            return query(self._engine, Call(e["tool"], e.get("input") or {}), caller)
+        return own_call(self._engine, e, caller)
+
+    def _allowed_past_users(self, call: Call) -> bool:
+        users = (mod.plugin.id for mod in self.lineup.mods if mod.tier == "user")
+        left_out = frozenset(id(hook) for mod in users for hook in self.hooks[mod])
+        verdict = query(self._engine, call, Caller("cc-plugin-sec-default", "prepend", SEC_DEFAULT, left_out))
+        return bool(verdict["decision"] == "allow")

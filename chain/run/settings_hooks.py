@@ -1,0 +1,164 @@
+"""`PreToolUse` and `PermissionRequest` hooks from settings: which fit a call, and what they say."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+from chain.machine import Machine
+from chain.mods.hooks import Regex
+from chain.permissions import Permissions
+from chain.run.matching import regex_finds
+from chain.settings.model import SettingsHook, lookup
+from chain.trace import STRICTNESS, Answer, Call, Decision, Json, Ruling
+from chain.versions import Since
+
+if TYPE_CHECKING:
+    from chain.run.hook_runner import Reply
+
+_NAME_LIST = re.compile(r"[\w ,|-]+", re.ASCII)
+_OLDER_NAMES = {"Agent": "Task"}
+_OLDER_DECISIONS: Mapping[str, Decision] = {"approve": "allow", "block": "deny"}
+
+
+class Heard(NamedTuple):
+    """What some hooks said together: the strictest answer that the engine takes, and the last rewrite."""
+
+    answer: Answer | None = None
+    updated_input: Json = None
+    #: Each hook's own say. One that was not run is `unknown`.
+    rulings: tuple[Ruling, ...] = ()
+
+
+class SettingsHooks:
+    """The hooks in force. They are only run when `run` is true."""
+
+    def __init__(
+        self, machine: Machine, permissions: Permissions, hooks: Iterable[SettingsHook], *, run: bool
+    ) -> None:
+        self._machine, self._permissions, self._run = machine, permissions, run
+        # A handler that several settings files repeat runs once; an async one cannot decide.
+        self._hooks = [
+            *{
+                (
+                    hook.event,
+                    hook.matcher,
+                    hook.plugin,
+                    hook.scope == "managed",
+                    json.dumps(hook.handler),
+                ): hook
+                for hook in hooks
+                if hook.event in ("PreToolUse", "PermissionRequest") and not hook.handler.get("async")
+            }.values()
+        ]
+
+    def hear(self, event: str, call: Call, use_id: str, *, managed: bool | None = None) -> Heard:
+        """Put a call to the hooks on an event: the managed ones, the others, or by default all."""
+        said = [
+            self._hear_one(hook, call, use_id)
+            for hook in self._hooks
+            if hook.event == event and managed in (None, hook.scope == "managed") and self._fits(hook, call)
+        ]
+        return Heard(
+            strictest_answer(heard.answer for heard in said),
+            next((heard.updated_input for heard in reversed(said) if heard.updated_input is not None), None),
+            tuple(ruling for heard in said for ruling in heard.rulings),
+        )
+
+    def _fits(self, hook: SettingsHook, call: Call) -> bool:
+        condition = hook.handler.get("if")
+        return tool_fits(hook.matcher, call.tool) and (
+            not condition or self._permissions.fits(condition, call)
+        )
+
+    def _hear_one(self, hook: SettingsHook, call: Call, use_id: str) -> Heard:
+        def rulings(decision: Decision, reason: str) -> tuple[Ruling]:
+            return (Ruling("hook", hook_name(hook), decision, reason, hook.place),)
+
+        if hook.handler.get("type") not in ("command", "http"):
+            return Heard(
+                rulings=rulings("unknown", f"a `{hook.handler.get('type')}` hook cannot be run here")
+            )
+        if not self._run:
+            return Heard(rulings=rulings("unknown", f"this {hook.event} hook runs only with --run-hooks"))
+        from chain.run.hook_runner import run_hook
+
+        reply = run_hook(self._machine, hook, self._payload(hook.event, call, use_id))
+        output, failure = _output_of(reply, hook.event)
+        if failure and hook.handler.get("onFailure") == "block":
+            blocks = self._machine.version >= Since.HOOK_ON_FAILURE
+            return Heard(Answer("deny", failure) if blocks else None, None, rulings("deny", failure))
+        answer, updated = _say_of(output, hook.event)
+        if answer:
+            return Heard(answer, updated, rulings(*answer))
+        return Heard(None, updated, rulings("allow", f"{failure}, which blocks nothing") if failure else ())
+
+    def _payload(self, event: str, call: Call, use_id: str) -> dict[str, Json]:
+        return {
+            "session_id": "lastword",
+            "transcript_path": "",
+            "cwd": self._permissions.cwd,
+            "permission_mode": self._permissions.mode,
+            "hook_event_name": event,
+            "tool_name": call.tool,
+            "tool_input": self._permissions.checked_input(call),
+            **({"tool_use_id": use_id} if event == "PreToolUse" else {}),
+            **({"agent_id": call.agent} if call.agent else {}),
+        }
+
+
+def hook_name(hook: SettingsHook) -> str:
+    """What people know a hook by: its command, its address or its prompt."""
+    return str(
+        next((hook.handler[key] for key in ("command", "url", "prompt", "tool") if key in hook.handler), "")
+    )
+
+
+def tool_fits(matcher: str, tool: str) -> bool:
+    """A matcher is everything, a list of exact names, or else an unanchored regular expression."""
+    if matcher in ("", "*"):
+        return True
+    names = (tool, _OLDER_NAMES.get(tool, tool))
+    if _NAME_LIST.fullmatch(matcher):
+        return any(name.strip() in names for name in re.split("[,|]", matcher))
+    return any(regex_finds(Regex(matcher), name) for name in names)
+
+
+def strictest_answer(answers: Iterable[Answer | None]) -> Answer | None:
+    return max(filter(None, answers), key=lambda answer: STRICTNESS[answer.decision], default=None)
+
+
+def _output_of(reply: "Reply", event: str) -> tuple[Json, str | None]:
+    """A hook's JSON, and how it failed if it did. A failed hook's JSON still counts."""
+    if reply.status == 2:
+        blocked = {"decision": "block", "reason": reply.stderr.strip()}
+        return (blocked if event == "PreToolUse" else {}), None
+    failure = None
+    if reply.status is None:
+        failure = f"it failed: {reply.stderr}"
+    elif reply.status:
+        failure = f"it exited with status {reply.status}"
+    text = reply.stdout.strip()
+    if not (text.startswith("{") and text.endswith("}")):
+        return {}, failure
+    try:
+        output = json.loads(text)
+    except ValueError:
+        return {}, failure or "it printed malformed JSON"
+    if "hookSpecificOutput" in output and lookup(output, "hookSpecificOutput", "hookEventName") != event:
+        return {}, failure or f"its `hookSpecificOutput` does not name {event}"
+    return output, failure
+
+
+def _say_of(output: Json, event: str) -> tuple[Answer | None, Json]:
+    specific = output.get("hookSpecificOutput") or {}
+    if event == "PermissionRequest":
+        specific = specific.get("decision") if isinstance(specific.get("decision"), dict) else {}
+        decision, reason = specific.get("behavior"), specific.get("message")
+    else:
+        decision = specific.get("permissionDecision") or _OLDER_DECISIONS.get(str(output.get("decision")))
+        reason = specific.get("permissionDecisionReason") or output.get("reason")
+    if decision == "defer":
+        decision, reason = "deny", "it deferred the call"
+    answer = Answer(decision, str(reason or "")) if decision in ("allow", "ask", "deny") else None
+    return answer, specific.get("updatedInput")
