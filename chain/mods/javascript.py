@@ -1,0 +1,232 @@
+"""A JavaScript mod as synchronous handlers.
+
+The mod is asynchronous and the dispatcher is not. So each thing that the mod asks for is done at once
+and to the end, the clock is put back, and the reply is queued for the virtual time at which it would
+have come. Replies are then delivered in order of time, which is what `Promise.race` and the budgets see.
+"""
+
+import heapq
+import itertools
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from chain.mods import timing
+from chain.mods.api import Api
+from chain.mods.hooks import Handler, HookError, Next, Regex, RejectedError, UnanswerableError
+from chain.mods.realms import Realm
+from chain.mods.registry import Registry
+from chain.mods.timing import Clock, NeverSettledError
+from chain.trace import Json
+
+#: A hook that takes this many steps is looping over `$` or `next`.
+_MOST_STEPS = 20_000
+#: After this many, timers slow down, so that a fast one does not fill a long wait with steps.
+_BRISK_STEPS = 5_000
+_SLOW_TIMER_MS = 1_000
+_LOADING = 0
+
+
+class _Run:
+    """One run of a handler, and the time that it has used."""
+
+    __slots__ = ("api", "budget", "calls_until", "clock", "e", "end", "free_until", "next", "own", "waited")
+
+    def __init__(self, api: Api | None, e: Json, next: Next | None, clock: Clock, budget: int) -> None:
+        self.api, self.e, self.next, self.clock, self.budget = api, e, next, clock, budget
+        self.own = self.waited = 0.0
+        #: Until when `next` or an untimed call is in flight, and until when any other call is.
+        self.free_until = self.calls_until = clock.now
+        self.end: tuple[str, Json] | None = None
+
+    def wait_until(self, moment: float) -> None:
+        """Move the clock on, or raise the timeout that comes first."""
+        start = max(self.clock.now, self.free_until)
+        calls_end = max(start, self.calls_until)
+        limit = timing.WAITING_MS_ON.get(self.next.event if self.next else "", timing.WAITING_MS)
+        if (waited := self.waited + max(0, min(moment, calls_end) - start)) > limit:
+            self.clock.now = start + limit - self.waited
+            raise HookError("timeout", timing.waited_too_long(limit))
+        if (own := self.own + max(0, moment - calls_end)) > self.budget:
+            self.clock.now = max(self.clock.now, calls_end + self.budget - self.own)
+            raise HookError("timeout", timing.overran(self.budget))
+        self.waited, self.own, self.clock.now = waited, own, max(moment, self.clock.now)
+
+
+class _Reply(NamedTuple):
+    due: float
+    request: int
+    outcome: str
+    content: dict[str, Json]
+
+
+class JavaScriptMod:
+    """One instance of a mod. `load` registers its hooks in `registry`."""
+
+    def __init__(self, realm: Realm, registry: Registry, *, reads_trace: bool) -> None:
+        self._realm = realm
+        self._registry = registry
+        #: A trace grows with the chain, so it is sent only to a mod that could read it.
+        self._reads_trace = reads_trace
+        self._runs: dict[int, _Run] = {}
+        self._count_run = itertools.count(_LOADING + 1).__next__
+        self._replies: list[_Reply] = []
+        #: A call that nothing answered and that some of the mod's code still waits for.
+        self._unanswered: UnanswerableError | None = None
+        #: Such a call, if the hook that made it went on without it: its value may have changed the mod.
+        self._doubt: UnanswerableError | None = None
+
+    def load(self, program: Callable[[float], Json]) -> None:
+        clock = Clock()
+        self._drive(_LOADING, _Run(None, None, None, clock, timing.HOOK_MS), program(clock.now))
+
+    def _handler(self, role: str, index: int) -> Handler:
+        name, budget = f"{role} {index}", timing.CATCH_MS if role == "catch" else timing.HOOK_MS
+
+        def handler(api: Api, e: Json, next: Next) -> Json:
+            about = {"event": next.event, "origin": next.origin, "budget": budget}
+            if next.error:
+                about |= {"error": next.error, "called": next.called}
+            number, clock = self._count_run(), api.world.clock
+            run = _Run(api, e, next, clock, budget)
+            while self._replies and self._replies[0].due <= clock.now and not self._runs:
+                self._catch_up(run)
+            if self._doubt and not self._registry.only_watches(index):
+                raise self._doubt
+            return self._drive(number, run, [clock.now, "run", number, name, e, about])
+
+        return handler
+
+    def _catch_up(self, run: _Run) -> None:
+        """Fire the timers that fell due while none of the mod's hooks ran."""
+        due = [heapq.heappop(self._replies) for reply in list(self._replies) if reply.due <= run.clock.now]
+        for reply in due:
+            self._step(run, [run.clock.now, reply.outcome, reply.request, reply.content], brisk=True)
+
+    def _drive(self, number: int, run: _Run, message: Json) -> Json:
+        self._runs[number] = run
+        earlier, self._unanswered = self._unanswered, None
+        try:
+            for steps in range(_MOST_STEPS):
+                self._step(run, message, brisk=steps < _BRISK_STEPS)
+                if run.end:
+                    break
+                message = self._next_reply(number, run, earlier)
+            else:
+                raise self._realm.stop(f"one hook made {_MOST_STEPS:,} calls without answering")
+            self._doubt = self._doubt or self._unanswered
+        except UnanswerableError as error:
+            self._unanswered = error
+            raise
+        finally:
+            del self._runs[number]
+            self._unanswered = self._unanswered or earlier
+        outcome, result = run.end
+        if outcome == "fail":
+            raise HookError("throw", result)
+        return result
+
+    def _next_reply(self, number: int, run: _Run, earlier: UnanswerableError | None) -> Json:
+        due = self._replies[0].due if self._replies else math.inf
+        if due > run.clock.now:
+            # Whether the missing answer would have come first cannot be known.
+            if self._unanswered and due > run.free_until:
+                raise self._unanswered
+            try:
+                run.wait_until(due)
+            except HookError:
+                self._step(run, [run.clock.now, "abort", number], brisk=False)
+                # It may be waiting for an earlier hook, which was abandoned.
+                if earlier:
+                    raise earlier from None
+                raise
+        reply = heapq.heappop(self._replies)
+        if run.own:
+            reply.content["own"] = [number, run.own]
+        return [run.clock.now, reply.outcome, reply.request, reply.content]
+
+    def _step(self, run: _Run, message: Json, *, brisk: bool) -> None:
+        asked: list[list[Json]] = []
+        ignored = set()
+        spent = 0
+        for said in self._realm.send(message):
+            match said:
+                case ["next" | "call", *_]:
+                    asked.append(said)
+                case ["done" | "fail" as outcome, number, result] if number in self._runs:
+                    self._runs[number].end = (outcome, result)
+                case ["ignored", request]:
+                    ignored.add(request)
+                case ["spent", spent]:
+                    pass
+                case ["on", pattern, matcher]:
+                    handler = self._handler("hook", len(self._registry.hooks))
+                    self._registry.add(pattern, _matcher(matcher), handler)
+                case ["catch", index]:
+                    self._registry.rescue(index, self._handler("catch", index))
+        if spent:
+            run.wait_until(run.clock.now + spent)
+        for kind, request, subject, content in asked:
+            if kind == "next":
+                self._call_next(request, self._runs.get(subject), content)
+            else:
+                self._call_engine(request, run, subject, content, heeded=request not in ignored, brisk=brisk)
+
+    def _call_next(self, request: int, run: _Run | None, content: dict[str, Json]) -> None:
+        # Claude Code abandons what is beneath a hook as soon as the hook has answered.
+        if run is None or run.next is None or run.end:
+            return
+        next, e = run.next, content.get("e", run.e)
+        tier = content.get("tier")
+        reply = self._queue(
+            request, run.clock, lambda: {"value": next(e) if tier is None else next.to(e, tier)}
+        )
+        run.free_until = max(run.free_until, reply.due)
+        if self._reads_trace:
+            reply.content["trace"] = list(next.trace)
+
+    def _call_engine(
+        self, request: int, run: _Run, name: str, args: list[Json], *, heeded: bool, brisk: bool
+    ) -> None:
+        if not brisk and (name == "timer" or name in timing.SLEEPS):
+            args = [_SLOW_TIMER_MS]
+        if name == "timer" or (api := run.api) is None:
+            due = run.clock.now + max(1, args[0] or 0)
+            heapq.heappush(self._replies, _Reply(due, request, "resolve", {}))
+            return
+        try:
+            due = self._queue(request, run.clock, lambda: api.request(name, args)).due
+        except NeverSettledError:
+            due = math.inf
+        except UnanswerableError as error:
+            if heeded:
+                self._unanswered = error
+            else:
+                run.calls_until = math.inf
+            return
+        if name in timing.UNTIMED and due < math.inf:
+            run.free_until = max(run.free_until, due)
+        elif name not in timing.SLEEPS:
+            run.calls_until = max(run.calls_until, due)
+
+    def _queue(self, request: int, clock: Clock, work: Callable[[], dict[str, Json]]) -> _Reply:
+        start = clock.now
+        try:
+            outcome, content = "resolve", work()
+        except RejectedError as error:
+            outcome, content = "reject", {"value": str(error)}
+        finally:
+            due, clock.now = clock.now, start
+        heapq.heappush(self._replies, reply := _Reply(due, request, outcome, content))
+        return reply
+
+
+def _matcher(sent: Json) -> Json:
+    match sent:
+        case {"regex": [source, flags]}:
+            return Regex(source, flags)
+        case {"fields": fields}:
+            return {key: _matcher(value) for key, value in fields}
+        case list():
+            return [_matcher(item) for item in sent]
+    return sent

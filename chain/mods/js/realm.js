@@ -1,0 +1,184 @@
+// A mod's side of the pipe: `on`, `next`, and the messages that carry them. Runs inside the realm.
+//
+// In:   [now, "run", frame, handler, e, about]   [now, "abort", frame]
+//       [now, "resolve" | "reject", request, {value?, trace?}]
+// Out:  ["on", pattern, matcher]   ["catch", hook]   ["spent", ms]
+//       ["next", request, frame, {e?, tier?}]   ["call", request, name, args]   ["ignored", request]
+//       ["done", frame, result]   ["fail", frame, message]
+//
+// A frame is one run of a handler. Frame 0 is the loading of the module.
+
+export function realm(native, installGlobals, makeEngine, plain, lockDown) {
+  const { Array, Error, JSON, Map, Math, Object, Promise, RegExp, Set, String, TypeError } = globalThis;
+  const handlers = new Map();
+  const frames = new Map();
+  const waiting = new Map();
+  const unheeded = new Set();
+  const clock = { now: 0, spent: 0 };
+  let outbox = [];
+  let requests = 0;
+  let hooks = 0;
+  let setup, $, Controller;
+
+  const post = (...message) => void outbox.push(JSON.stringify(message));
+  const hooksError = (message) => Object.assign(new Error(message), { name: "HooksError" });
+
+  function describe(error) {
+    try {
+      return String(error instanceof Error ? error.message : error);
+    } catch {
+      return "a value that cannot be shown";
+    }
+  }
+
+  function frozen(value) {
+    if (typeof value !== "object" || value === null) return value;
+    for (const key of Object.keys(value)) frozen(value[key]);
+    return Object.freeze(value);
+  }
+
+  // Python is told when nothing waits for a call's value: then no outcome can hang on it.
+  class Reply extends Promise {
+    static [Symbol.species] = Promise;
+    then(onValue, onError) {
+      if (onValue) unheeded.delete(this.request);
+      return super.then(onValue, onError);
+    }
+  }
+
+  function call(name, args) {
+    const request = ++requests;
+    const reply = new Reply((resolve, reject) => {
+      post("call", request, name, plain(args));
+      waiting.set(request, { resolve, reject });
+      unheeded.add(request);
+    });
+    return Object.defineProperty(reply, "request", { value: request });
+  }
+
+  function matcherOf(value, path) {
+    if (value instanceof RegExp) {
+      if (value.global || value.sticky) throw new TypeError(`${path} is a RegExp that keeps state (g or y)`);
+      return { regex: [value.source, value.flags] };
+    }
+    if (Array.isArray(value)) return value.map((item) => matcherOf(item, path));
+    if (value === null || ["string", "number", "boolean"].includes(typeof value)) return value;
+    if (typeof value !== "object") throw new TypeError(`${path} cannot be ${typeof value}`);
+    return { fields: Object.entries(value).map(([key, item]) => [key, matcherOf(item, `${path}.${key}`)]) };
+  }
+
+  function on(pattern, ...rest) {
+    const handler = rest.pop();
+    if (typeof pattern !== "string" || typeof handler !== "function") {
+      throw new TypeError("on() takes an event's name, perhaps a matcher, and a function");
+    }
+    const matcher = rest[0] === undefined ? null : matcherOf(rest[0], `the matcher of on("${pattern}")`);
+    if (rest[0] !== undefined && !matcher?.fields) {
+      throw new TypeError(`the matcher of on("${pattern}") must be a plain object`);
+    }
+    const hook = hooks++;
+    handlers.set(`hook ${hook}`, handler);
+    post("on", pattern, matcher);
+    return Object.freeze({
+      catch(rescue) {
+        if (typeof rescue !== "function") throw new TypeError(".catch() takes a function");
+        handlers.set(`catch ${hook}`, rescue);
+        post("catch", hook);
+      },
+    });
+  }
+
+  function selects(pattern, event) {
+    if (pattern.startsWith("!")) return !selects(pattern.slice(1), event);
+    return pattern.endsWith("*") ? event.startsWith(pattern.slice(0, -1)) : pattern === event;
+  }
+
+  function nextFor(id, frame, received, { event, origin, error, called, budget }, streams) {
+    const pass = (e, tier) =>
+      new Promise((resolve, reject) => {
+        if (typeof e !== "object" || e === null) throw hooksError("next() takes the event's argument");
+        post("next", requests + 1, id, { e: e === received ? undefined : plain(e), tier: plain(tier) });
+        waiting.set(++requests, { resolve, reject, frame });
+      });
+    const go = streams ? (e, tier) => $.stream(pass(e, tier).then(({ value }) => value)) : pass;
+    const next = (e) => go(e);
+    next.to = (e, tier) => go(e, tier ?? "");
+    next.is = (pattern) => selects(pattern, event);
+    next.event = event;
+    next.origin = origin;
+    if (error) Object.assign(next, { error: Object.freeze({ ...error, budget }), called });
+    return Object.freeze(Object.defineProperties(next, {
+      trace: { get: () => frame.trace },
+      signal: { get: () => (frame.controller ??= new Controller()).signal },
+      budget: { get: () => ({ ms: budget, remainingMs: Math.max(0, budget - frame.own - clock.spent) }) },
+    }));
+  }
+
+  async function drained(generator) {
+    for (const chunks = [];;) {
+      const { done, value } = await generator.next();
+      if (done) return { value: { ...(value?.value ?? value), chunks } };
+      chunks.push(value);
+    }
+  }
+
+  async function run(id, name, e, about) {
+    const handler = handlers.get(name);
+    const streams = handler[Symbol.toStringTag] === "AsyncGeneratorFunction";
+    const frame = { trace: frozen([]), own: 0 };
+    frames.set(id, frame);
+    try {
+      const result = handler($.engine, frozen(e), nextFor(id, frame, e, frozen(about), streams));
+      post("done", id, plain(await (streams ? drained(result) : result)));
+    } catch (error) {
+      post("fail", id, describe(error));
+    }
+    frames.delete(id);
+  }
+
+  function settle(outcome, request, { value, trace, own }) {
+    const { frame, resolve, reject } = waiting.get(request);
+    waiting.delete(request);
+    if (trace) frame.trace = frozen(trace);
+    if (own) frames.get(own[0]).own = own[1];
+    if (outcome === "resolve") resolve(value);
+    else reject(hooksError(value));
+  }
+
+  return {
+    begin(text) {
+      setup = JSON.parse(text);
+      clock.now = setup.now;
+      Controller = installGlobals({ native, call, clock, seed: setup.seed }).AbortController;
+      $ = makeEngine({ call, plugin: setup.plugin, Error });
+      lockDown();
+    },
+    async start(mod) {
+      try {
+        if (typeof mod.register !== "function") throw new TypeError("no function named register is exported");
+        await mod.register(on, frozen(setup.options));
+        post("done", 0, null);
+      } catch (error) {
+        post("fail", 0, describe(error));
+      }
+    },
+    refuse: (error) => post("fail", 0, describe(error)),
+    receive(text) {
+      const [now, kind, id, ...rest] = JSON.parse(text);
+      clock.now = Math.max(clock.now, now);
+      if (kind === "run") run(id, ...rest);
+      else if (kind !== "abort") settle(kind, id, rest[0]);
+      else frames.get(id)?.controller?.abort();
+    },
+    drain() {
+      for (const request of unheeded) post("ignored", request);
+      unheeded.clear();
+      if (clock.spent >= 1) post("spent", clock.spent);
+      clock.now += clock.spent;
+      clock.spent = 0;
+      const line = `[${outbox.join()}]`;
+      outbox = [];
+      return line;
+    },
+  };
+}

@@ -1,0 +1,38 @@
+"""The hooks that one instance of a mod has registered, joined with what its source says of them."""
+
+from collections import Counter
+
+from chain.mods.hooks import Handler, Hook, HookError
+from chain.mods.source.model import ModSource
+from chain.trace import Json
+
+
+class Registry:
+    def __init__(self, source: ModSource | None = None) -> None:
+        self._source = source
+        self.hooks: list[Hook] = []
+
+    def add(self, pattern: str, matcher: Json, handler: Handler, *, gating: bool = True) -> int:
+        """Register a hook and give its index. `gating` counts only where there is no source to read."""
+        hook = Hook(pattern, matcher, handler, gating=gating)
+        if self._source and (written := self._source.hook_for(pattern, matcher)):
+            parts = [part for part in (written.handler, written.catch) if part]
+            answers = frozenset(ability for part in parts for ability in part.abilities)
+            is_opaque = any(part.opaque for part in parts)
+            hook = hook._replace(
+                gating=written.gating, place=written.place, answers=None if is_opaque else answers
+            )
+        self.hooks.append(hook)
+        return len(self.hooks) - 1
+
+    def rescue(self, index: int, handler: Handler) -> None:
+        self.hooks[index] = self.hooks[index]._replace(catch=handler)
+
+    def only_watches(self, index: int) -> bool:
+        return self.hooks[index].answers == {"watch"}
+
+    def refuse_repeats(self) -> None:
+        """Claude Code does not load a mod that hooks one pattern twice with no matcher."""
+        for pattern, count in Counter(hook.pattern for hook in self.hooks if hook.matcher is None).items():
+            if count > 1:
+                raise HookError("throw", f'on("{pattern}") is registered twice with no matcher')

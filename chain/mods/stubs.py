@@ -1,0 +1,100 @@
+"""Answers that the user supplies for `$` calls that lastword will not make."""
+
+import os
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from chain.mods.hooks import RejectedError
+from chain.mods.timing import Clock, NeverSettledError
+from chain.plugins.model import Plugin
+from chain.settings.model import lookup
+from chain.trace import Json
+
+#: Claude Code gives up on these by itself, and rejects.
+_GIVES_UP_MS = {"process.run": 30_000, "http.fetch": 30_000}
+_NO_TOKENS = dict.fromkeys(
+    ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"), 0
+)
+
+
+class Stub(NamedTuple):
+    """How one kind of call ends: with `value`, rejected with the text `reject`, or `never`."""
+
+    #: Such as `process.run`. `*` stands for any text.
+    call: str
+    #: Part of the event's input. In a string, `*` and `?` are wildcards.
+    when: Mapping[str, Json] | None = None
+    value: Json = None
+    reject: str | None = None
+    never: bool = False
+    #: How long the call takes, on the virtual clock.
+    after_ms: float = 0
+    #: The name or id of the only mod that it answers.
+    mod: str | None = None
+
+    def play(self, name: str, e: Json, clock: Clock) -> dict[str, Json]:
+        """Let the call's time pass, then give its result or raise its failure."""
+        if limit := _GIVES_UP_MS.get(name):
+            if isinstance(own_limit := lookup(e, "init", "timeoutMs"), int | float):
+                limit = int(own_limit)
+            if self.never or self.after_ms > limit:
+                clock.now += limit
+                raise RejectedError(f"$.{name} timed out after {limit} ms")
+        if self.never:
+            raise NeverSettledError(name)
+        clock.now += self.after_ms
+        if self.reject is not None:
+            raise RejectedError(self.reject)
+        return {} if (value := _filled(name, self.value)) is None else {"value": value}
+
+
+class Stubs:
+    """Stubs in order. The first that fits a call answers it."""
+
+    def __init__(self, stubs: Iterable[Stub] = ()) -> None:
+        self.stubs = tuple(stubs)
+
+    def find(self, plugin: Plugin, name: str, e: Json) -> Stub | None:
+        for stub in self.stubs:
+            is_for_mod = stub.mod in (None, plugin.name, plugin.id)
+            if is_for_mod and fnmatchcase(name, stub.call) and _fits(stub.when or {}, e):
+                return stub
+        return None
+
+
+def read_stubs(path: str | os.PathLike[str]) -> Stubs:
+    """Read a stubs file. Raises InputError."""
+    # Its reader needs pydantic, which a run without stubs must not wait for.
+    from chain.mods.stubs_file import entries_in
+
+    return Stubs(Stub(**dict(entry)) for entry in entries_in(path))
+
+
+def _fits(wanted: Json, actual: Json) -> bool:
+    if isinstance(wanted, Mapping):
+        return isinstance(actual, Mapping) and all(_fits(wanted[key], actual.get(key)) for key in wanted)
+    if isinstance(wanted, list):
+        return isinstance(actual, list) and len(actual) >= len(wanted) and all(map(_fits, wanted, actual))
+    if isinstance(wanted, str) and isinstance(actual, str):
+        return fnmatchcase(actual, wanted.replace("[", "[[]"))
+    return bool(wanted == actual)
+
+
+def _filled(name: str, value: Json) -> Json:
+    """A stub's value in the call's full shape. Plain text stands for a success with that output."""
+    text = value if isinstance(value, str) else ""
+    given = value if isinstance(value, Mapping) else {}
+    if name == "process.run":
+        whole = {"isStdoutTruncated": False, "isStderrTruncated": False}
+        return {"exitCode": 0, "stdout": text, "stderr": "", **whole, **given}
+    if name == "process.spawn":
+        run = _filled("process.run", value)
+        chunks = [{"stream": stream, "text": run[stream]} for stream in ("stdout", "stderr") if run[stream]]
+        return {"code": run["exitCode"], "signal": None, "chunks": chunks}
+    if name == "http.fetch":
+        status = given.get("status", 200)
+        return {"status": status, "ok": status in range(200, 300), "headers": {}, "text": text, **given}
+    if name in ("model.complete", "model.fork"):
+        return {"isAnswered": True, "text": text, "usage": _NO_TOKENS, **given}
+    return value

@@ -1,0 +1,35 @@
+"""Virtual time, and how much of it Claude Code gives a hook."""
+
+import time
+
+HOOK_MS = 10_000
+CATCH_MS = 1_000
+#: How long a hook may wait for its `$` calls in all.
+WAITING_MS = 20 * 60_000
+WAITING_MS_ON = {"plugin.register": 10_000}
+
+#: Waiting on these is the hook's own time.
+SLEEPS = frozenset({"clock.sleep", "clock.after", "clock.every"})
+#: Waiting on these is not limited at all.
+UNTIMED = frozenset({"ui.ask", "tool.call", "agent.call", "agent.spawn", "mcp.call"})
+
+
+class Clock:
+    """Milliseconds since 1970. It starts at the real time, and then moves only when a mod waits."""
+
+    __slots__ = ("now",)
+
+    def __init__(self) -> None:
+        self.now: float = time.time_ns() // 1_000_000
+
+
+class NeverSettledError(Exception):
+    """A `$` call that is stubbed never to settle. It passes through every hook on the call's event."""
+
+
+def overran(budget_ms: int) -> str:
+    return f"it did not answer within {budget_ms / 1000:g} s of its own time"
+
+
+def waited_too_long(limit_ms: int) -> str:
+    return f"it waited more than {limit_ms / 1000:g} s for its `$` calls"

@@ -1,0 +1,175 @@
+"""What lies beneath `$` in one session: memory, time, a screen that nobody watches, and stubs."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from chain.machine import Machine
+from chain.mods import calls, timing
+from chain.mods.hooks import RejectedError, UnanswerableError
+from chain.mods.memory import Memory
+from chain.mods.stubs import Stubs
+from chain.plugins.model import Plugin
+from chain.settings.model import Scope, Settings, lookup
+from chain.trace import Effect, Json
+
+SESSION_ID = "00000000-0000-4000-8000-000000000000"
+
+_NO_SURFACE = "no-surface"
+#: What these calls give in a session that has just begun and has no screen.
+_FIXED: Mapping[str, Json] = {
+    **{name: [] for name in ("agent.list", "command.list", "config.list", "tool.list", "ui.panes")},
+    **{name: [] for name in ("session.messages", "session.surfaces")},
+    **{name: None for name in ("session.authorize", "session.surface")},
+    **{name: {} for name in ("ui.blit", "ui.focus", "ui.scroll", "ui.view")},
+    **{name: {"isDrawn": False, "reason": _NO_SURFACE} for name in ("theme.clear", "theme.set")},
+    **{name: {"isPlaced": False, "reason": _NO_SURFACE} for name in ("ui.open", "ui.place")},
+    **{name: {"isSent": False, "reason": _NO_SURFACE} for name in ("ui.cancelNotify", "ui.notify")},
+    "agent.limits": {"concurrent": 64, "depth": 3, "isBackgroundEnabled": True},
+    "audio.speak": {"via": "system"},
+    "prompt.fill": {"isFilled": False, "refusal": "no_composer", "text": "", "cursor": 0},
+    "prompt.paint": {"isPainted": False, "text": "", "cursor": 0},
+    "prompt.read": {"text": "", "cursor": 0},
+    "prompt.suggest": {"isShown": False},
+    "session.id": SESSION_ID,
+    "session.turns": 1,
+    "ui.copy": {"isCopied": False, "reason": _NO_SURFACE},
+}
+_WITHOUT_VALUE = frozenset(
+    {
+        *("audio.play", "session.waitUntil", "telemetry.log", "telemetry.mark", "turn.abort"),
+        *("ui.close", "ui.invalidate", "ui.selection"),
+    }
+)
+_SHOWN = ("ui.log", "ui.notice", "ui.status", "ui.toast")
+_SCOPES: Mapping[str, Scope] = {"user": "user", "project": "project", "local": "local", "policy": "managed"}
+
+
+class Shown(NamedTuple):
+    """A line that a mod put on the screen with a call such as `ui.log`."""
+
+    mod: str
+    name: str
+    text: str
+
+
+class World:
+    """Nothing here touches the host. A call that would is an effect, which only a stub can answer."""
+
+    def __init__(self, machine: Machine, settings: Settings, stubs: Stubs | None = None) -> None:
+        self._machine = machine
+        self._settings = settings
+        self._stubs = stubs or Stubs()
+        self._memory = Memory()
+        self._env: dict[str, Json] = {"HOME": machine.files.shown(machine.home), **machine.env}
+        if isinstance(variables := settings.effective.get("env"), Mapping):
+            self._env |= {name: str(value) for name, value in variables.items()}
+        self.clock = timing.Clock()
+        self._started = self.clock.now
+        self.effects: list[Effect] = []
+        self.shown: list[Shown] = []
+
+    def completed(self, plugin: Plugin, name: str, e: dict[str, Json]) -> dict[str, Json]:
+        """The event with what Claude Code adds to a call's arguments."""
+        if name.startswith("fs."):
+            files, project = self._machine.files, self._machine.project
+            paths = {key: e[key] for key in ("path", "from", "to") if isinstance(e.get(key), str)}
+            return e | {key: files.shown(files.absolute(path, project)) for key, path in paths.items()}
+        if name == "state.set":
+            return e | self._memory.previous(e)
+        if name.startswith("prompt.") and name in calls.UNWRAPPED:
+            return e | {"origin": {"kind": "plugin", "name": plugin.name}}
+        return e
+
+    def answer(self, plugin: Plugin, name: str, e: Json) -> Json:
+        """The result of a `$` event beneath every hook. A stub comes before the world's own answer."""
+        if not isinstance(e, Mapping):
+            raise RejectedError(f"$.{name} was passed on without its input")
+        own = self._own_answer(name)
+        stub = self._stubs.find(plugin, name, e)
+        if own is None:
+            self.effects.append(Effect(plugin.id, name, e, answered=stub is not None))
+        if stub:
+            result = stub.play(name, e, self.clock)
+        elif own:
+            result = own(plugin.name, e)
+        else:
+            raise UnanswerableError(f"`{plugin.id}` calls `$.{name}`, and no stub answers it")
+        return result.get("value") if name in calls.UNWRAPPED else result
+
+    def _own_answer(self, name: str) -> Callable[[str, Json], Json] | None:
+        noun, _, verb = name.partition(".")
+        if noun in ("store", "state"):
+            return getattr(self._memory, f"{noun}_{verb}", None)
+        if name in _FIXED:
+            return lambda mod, e: {"value": _FIXED[name]}
+        if name in _WITHOUT_VALUE:
+            return lambda mod, e: {}
+        if name in _SHOWN:
+            return lambda mod, e: self._show(Shown(mod, name, str(e.get("text", ""))))
+        if name in timing.SLEEPS:
+            return self._sleep
+        if name == "ui.ask":
+            return _nobody_to_ask if self._machine.approver == "none" else None
+        if name == "env.get":
+            return lambda mod, e: {"value": v} if (v := self._env.get(str(e.get("name")))) is not None else {}
+        if value := _VALUES.get(name):
+            return lambda mod, e: {"value": value(self, mod, e)}
+        return None
+
+    def _show(self, line: Shown) -> Json:
+        self.shown.append(line)
+        return {}
+
+    def _sleep(self, mod: str, e: Json) -> Json:
+        self.clock.now += max(0, ms) if isinstance(ms := e.get("ms"), int | float) else 0
+        return {}
+
+    def _set_env(self, mod: str, e: Json) -> Json:
+        self._env[str(e.get("name"))] = e.get("value")
+        return {}
+
+    def _read_settings(self, mod: str, e: Json) -> Json:
+        if "source" not in e:
+            return self._settings.effective
+        return self._settings.layer(scope) if (scope := _SCOPES.get(str(e["source"]))) else {}
+
+    def _project(self, mod: str, e: Json) -> str:
+        return self._machine.files.shown(self._machine.project)
+
+    def _repo(self, mod: str, e: Json) -> Json:
+        files, folder = self._machine.files, self._machine.project
+        while folder and not files.exists(f"{folder}/.git"):
+            folder = folder.rpartition("/")[0]
+        return (
+            {"root": files.shown(folder), "remote": None, "internal": False, "name": None} if folder else None
+        )
+
+    def _info(self, mod: str, e: Json) -> Json:
+        transcript = self._machine.files.shown(f"{self._machine.config_dir}/projects/{SESSION_ID}.jsonl")
+        return {"transcriptPath": transcript, "platform": self._machine.os, "state": {"status": "busy"}}
+
+    def _usage(self, mod: str, e: Json) -> Json:
+        context = {"tokens": 0, "window": 200_000, "percent": 0}
+        return {"startedAt": self._started, "context": context, "rateLimits": [], "cost": {"usd": 0}}
+
+
+def _nobody_to_ask(mod: str, e: Json) -> Json:
+    raise RejectedError("$.ui.ask: no answer (nobody can be asked)")
+
+
+_VALUES: Mapping[str, Callable[[World, str, Json], Json]] = {
+    "agent.register": lambda world, mod, e: {"agent": f"{mod}:{e.get('name')}"},
+    "clock.now": lambda world, mod, e: int(world.clock.now),
+    "command.register": lambda world, mod, e: {"command": e.get("name")},
+    "env.set": World._set_env,
+    "session.cwd": World._project,
+    "session.info": World._info,
+    "session.model": lambda world, mod, e: lookup(world._settings.effective, "model") or "claude",
+    "session.redact": lambda world, mod, e: e.get("text"),
+    "session.repo": World._repo,
+    "session.root": World._project,
+    "session.usage": World._usage,
+    "session.version": lambda world, mod, e: dict.fromkeys(("version", "base"), str(world._machine.version)),
+    "settings.read": World._read_settings,
+    "tool.register": lambda world, mod, e: {"tool": f"mcp__{mod}__{e.get('name')}"},
+}
