@@ -1,0 +1,71 @@
+"""What every audit is given: one machine, read once."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from chain.machine import Machine
+from chain.plugins import SEC_DEFAULT, Placement, Plugin, line_up
+from chain.settings import SettingsHook, load_settings
+
+if TYPE_CHECKING:
+    from chain.mods.host import Host
+    from chain.mods.source import ModSource
+
+_T = TypeVar("_T")
+
+
+class Context:
+    """A machine under audit. Use it in a `with` block, which stops whatever the audits started."""
+
+    def __init__(self, machine: Machine) -> None:
+        self.machine = machine
+        self.settings = load_settings(machine)
+        self.lineup = line_up(machine, self.settings)
+        self._stack = ExitStack()
+        self._sources: dict[tuple[str, str], ModSource] = {}
+        self._shared: dict[Callable[[Context], Any], Any] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    @property
+    def hooks(self) -> tuple[SettingsHook, ...]:
+        """The settings hooks in force, plugins' included."""
+        return self.settings.hooks + self.lineup.hooks
+
+    @cached_property
+    def mods(self) -> tuple[Placement, ...]:
+        """The installed mods that load, outermost first: not sec-default, nor one whose source is refused."""
+        installed = (mod for mod in self.lineup.mods if mod.plugin.module)
+        return tuple(mod for mod in installed if not self.source(mod.plugin).refusals)
+
+    @cached_property
+    def has_sec_default(self) -> bool:
+        return any(mod.plugin.id == SEC_DEFAULT for mod in self.lineup.mods)
+
+    @cached_property
+    def host(self) -> "Host":
+        """The one host in which audits run mods. It starts when the first is loaded."""
+        from chain.mods.host import Host
+
+        return self._stack.enter_context(Host())
+
+    def source(self, plugin: Plugin) -> "ModSource":
+        """What a mod's source says that it does."""
+        from chain.mods.source import read_source
+
+        if (key := (plugin.id, plugin.root)) not in self._sources:
+            self._sources[key] = read_source(plugin)
+        return self._sources[key]
+
+    def shared(self, work: Callable[["Context"], _T]) -> _T:
+        """`work(context)`, done once however many audits ask."""
+        if work not in self._shared:
+            self._shared[work] = work(self)
+        result: _T = self._shared[work]
+        return result

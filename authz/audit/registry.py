@@ -1,0 +1,40 @@
+"""Finds the audits and runs them."""
+
+import importlib
+import pkgutil
+from collections.abc import Callable, Iterable
+from functools import cache
+from typing import NamedTuple
+
+from authz.audit import audits
+from authz.audit.context import Context
+from authz.audit.finding import SEVERITIES, Finding
+
+
+class Audit(NamedTuple):
+    id: str
+    summary: str
+    run: Callable[[Context], Iterable[Finding]]
+
+
+@cache
+def all_audits() -> tuple[Audit, ...]:
+    """Every module in `audits`, in the order of their ids."""
+    found = []
+    for name in sorted(module.name for module in pkgutil.iter_modules(audits.__path__)):
+        module = importlib.import_module(f"{audits.__name__}.{name}")
+        found.append(Audit(name.replace("_", "-"), (module.__doc__ or "").partition("\n")[0], module.audit))
+    return tuple(found)
+
+
+def run_audits(context: Context, *ids: str) -> list[Finding]:
+    """The findings of these audits, or of all, gravest first. An audit that fails raises."""
+    chosen = (audit for audit in all_audits() if not ids or audit.id in ids)
+    findings = (finding._replace(id=audit.id) for audit in chosen for finding in audit.run(context))
+    distinct = {(finding.id, finding.message, finding.place): finding for finding in findings}
+    return sorted(distinct.values(), key=_rank)
+
+
+def _rank(finding: Finding) -> tuple[int, str, int]:
+    file, line, _ = finding.place or ("", 0, 0)
+    return -SEVERITIES.index(finding.severity), file, line or 0
