@@ -1,0 +1,98 @@
+"""Writes one record for each decision."""
+
+import json
+import os
+import time
+from pathlib import Path
+
+from authz.decision import Verdict, Vote
+from authz.log.files import KEPT_FILES, MAX_FILE_BYTES, Appender
+from authz.log.redaction import Redactor
+from chain.trace import Call, Json
+
+#: The key that marks a line as one of our records. Its value is the format's version.
+FORMAT_KEY = "lastword_log"
+FORMAT = 1
+
+_MAX_REASON = 2_000
+
+
+class DecisionLog:
+    """A folder of JSON Lines files that only its owner can read."""
+
+    def __init__(self, folder: Path, *, max_bytes: int = MAX_FILE_BYTES, kept: int = KEPT_FILES) -> None:
+        self._appender = Appender(Path(folder), max_bytes, kept)
+        #: Why the latest record was lost; None if it was written.
+        self.failure: str | None = None
+        self._lost = 0
+
+    def record(
+        self,
+        call: Call,
+        verdict: Verdict,
+        *,
+        revision: str,
+        session: str = "",
+        project: str = "",
+        cwd: str = "",
+        tool_use_id: str = "",
+        final: Call | None = None,
+        event: str = "tool.check",
+        imposed: bool = True,
+    ) -> str | None:
+        """Log a decision and give its id, or None if it was lost. A failure never reaches the caller."""
+        try:
+            identifier = os.urandom(6).hex()
+            record = {
+                FORMAT_KEY: FORMAT,
+                "id": identifier,
+                "time": _now(),
+                "verdict": verdict.decision,
+                "imposed": imposed,
+                "event": event,
+                "session": session,
+                "agent": call.agent,
+                "mod": call.mod,
+                "tool_use_id": tool_use_id,
+                "project": project,
+                "cwd": cwd,
+                "tool": call.tool,
+                **_redacted(call, final, verdict),
+                "revision": revision,
+                "lost_before": self._lost,
+            }
+            self._appender.append(json.dumps(record, separators=(",", ":")).encode() + b"\n")
+        except Exception as error:
+            self.failure = f"{type(error).__name__}: {error}"
+            self._lost += 1
+            return None
+        self.failure, self._lost = None, 0
+        return identifier
+
+
+def _redacted(call: Call, final: Call | None, verdict: Verdict) -> dict[str, Json]:
+    redactor = Redactor()
+    rewritten = final is not None and final.input != call.input
+    return {
+        "input": redactor.value(call.input, "input"),
+        "final_input": redactor.value(final.input, "final_input") if final and rewritten else None,
+        "votes": [_vote(vote, f"votes.{number}", redactor) for number, vote in enumerate(verdict.votes)],
+        "redacted": [{"field": field, "kind": kind} for field, kind in redactor.removed],
+    }
+
+
+def _vote(vote: Vote, field: str, redactor: Redactor) -> dict[str, Json]:
+    # A rule's text and a hook's command line can hold a secret. Other sources are ids.
+    written = vote.kind in ("rule", "hook")
+    return {
+        "kind": vote.kind,
+        "source": redactor.text(vote.source, f"{field}.source", _MAX_REASON) if written else vote.source,
+        "decision": vote.decision,
+        "reason": redactor.text(vote.reason, f"{field}.reason", _MAX_REASON),
+        "place": str(vote.place) if vote.place else None,
+    }
+
+
+def _now() -> str:
+    seconds, milliseconds = divmod(time.time_ns() // 10**6, 1000)
+    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{milliseconds:03}Z"
