@@ -1,6 +1,6 @@
 """The verdict that the engine hands to the `tool.check` chain."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from chain.trace import Decision, Ruling
 
@@ -15,5 +15,9 @@ class Checked(NamedTuple):
     rulings: tuple[Ruling, ...] = ()
     #: No allow from a hook or a mod lifts this ask: a write in plan mode, a question for the person.
     pinned: bool = False
+    #: A `PreToolUse` hook's allow does not lift this ask: an ask rule, a protected path.
+    outlasts_hooks: bool = False
     #: The setting whose own check asked, if one did.
     setting: str | None = None
+    #: If the ask goes to auto mode's classifier, what comes of it there; None if it goes to a person.
+    judged: Literal["allow", "unknown"] | None = None
