@@ -1,4 +1,4 @@
-"""Claude Code's middleware: each hook wraps the rest, a failed one is skipped, the outermost answer stands."""
+"""The middleware: each hook wraps the rest, a failed one is skipped, the outermost answer stands."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple

@@ -207,7 +207,7 @@ class Life:
         return "stops" if is_error or not results.is_usable(self._sent.tool, result["result"]) else "answered"
 
     def _gather_skipped_votes(self, outcome: Outcome) -> None:
-        """Rules judge the input as sent and as it would run; hooks and guards count though a mod skips them."""
+        """Rules judge the input as sent and as it would run; hooks and guards count even if skipped."""
         if self._call != self._sent or not self._reached_engine:
             for call in (self._sent, self._call):
                 self._rulings += self._engine.permissions.check(call).rulings

@@ -1,0 +1,72 @@
+"""`lastword check`: what Claude Code does with a call, beside what deny-wins decides."""
+
+import argparse
+import json
+import sys
+from collections.abc import Iterable
+
+from authz.calls import bash, call_from, parse_json, read_calls
+from authz.cli.options import add_format_option, add_machine_options, machine_from
+from authz.cli.policy_options import add_policy_options, policies_from
+from chain.errors import InputError, Place
+from chain.trace import Call
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Exit status: 0 if every verdict is allow, else 1; 2 for bad usage or unreadable input."
+    given = parser.add_mutually_exclusive_group(required=True)
+    given.add_argument("command", nargs="?", help="a Bash command, or with --tool that tool's input as JSON")
+    given.add_argument(
+        "--calls", metavar="FILE", help='one session\'s calls, a {"tool", "input"} a line; - is stdin'
+    )
+    parser.add_argument("--tool", metavar="NAME", help="the tool to call (default: Bash)")
+    parser.add_argument(
+        "--stubs", metavar="FILE", help="answers for mods' process, file, network and model calls"
+    )
+    parser.add_argument(
+        "--run-hooks", action="store_true", help="really run the settings' hooks, on this host"
+    )
+    add_format_option(parser)
+    add_policy_options(parser)
+    add_machine_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from chain.mods.host import Host
+
+    machine, calls = machine_from(args), _calls(args)
+    with Host() as host:
+        if machine.plugin_dirs:
+            # Deno starts while Python is still importing.
+            host.start()
+        from authz.checking import Checker
+        from authz.cli.reports import print_caveats, print_report
+        from chain.mods.stubs import read_stubs
+
+        stubs = read_stubs(args.stubs) if args.stubs else None
+        allowed = True
+        with Checker(
+            machine, policies_from(args, machine), stubs=stubs, run_hooks=args.run_hooks, host=host
+        ) as checker:
+            print_caveats(checker.session, file=sys.stderr)
+            for call in calls:
+                report = checker.check(call)
+                allowed &= report.verdict.decision == "allow"
+                if args.format == "json":
+                    print(json.dumps(report.as_json()), flush=args.calls == "-")
+                else:
+                    print_report(report)
+    return 0 if allowed else 1
+
+
+def _calls(args: argparse.Namespace) -> Iterable[Call]:
+    if args.calls and args.tool:
+        raise InputError(
+            "--tool has no meaning beside --calls", hint="Name the tool on each line of the file."
+        )
+    if args.calls:
+        return read_calls(args.calls)
+    if args.tool is None or (args.tool == "Bash" and not args.command.startswith('{"')):
+        return [bash(args.command)]
+    place = Place(f"the input of {args.tool}")
+    return [call_from({"tool": args.tool, "input": parse_json(args.command, place)}, place)]
