@@ -69,7 +69,8 @@ _SHAPES = (
     _Shape(
         "password",
         ("curl", "http"),
-        rf"""\b(?:curl|https?(?= )){_LATER}(?:-[a-zA-Z]{{0,6}}[ua]|--(?:proxy-)?user|--auth)[ =]?["']?[^\s:'"]{{0,100}}+:(?!//){_VALUE}""",
+        rf"""\b(?:curl|https?(?= )){_LATER}(?:-[a-zA-Z]{{0,6}}[ua]|--(?:proxy-)?user|--auth)"""
+        rf"""[ =]?["']?[^\s:'"]{{0,100}}+:(?!//){_VALUE}""",
     ),
     _Shape("password", ("mysql", "maria", "7z"), rf"\b(?:mysql\w{{0,8}}|mariadb|7z\w?){_LATER}-p{_VALUE}"),
     _Shape("password", ("sshpass",), rf"\bsshpass +-p ?{_VALUE}"),

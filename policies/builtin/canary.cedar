@@ -3,6 +3,6 @@
 @match("touch lastword-canary
         touch /tmp/trial/lastword-canary")
 @no_match("touch notes.txt
-           echo lastword-canary")
-forbid (principal, action == Action::"write", resource)
-when { resource.name == "lastword-canary" && context.program == "touch" };
+           echo touch lastword-canary")
+forbid (principal, action == Action::"run", resource == Program::"touch")
+when { resource.line like "* lastword-canary" || resource.line like "*/lastword-canary" };

@@ -1,0 +1,104 @@
+"""`lastword policy`: check the policies, list them, or print their schema."""
+
+import argparse
+import json
+from pathlib import Path
+
+from authz.cli.options import add_format_option, add_machine_options, machine_from
+from authz.cli.policy_options import add_policy_options
+from authz.cli.terminal import COLOURS, plain, styled
+from authz.policy import Policies, load_policies, shipped
+from authz.policy.examples import failures
+from authz.policy.layers import folders
+from authz.policy.model import Waiver
+from authz.policy.policies import InForce
+from authz.policy.waivers import void_waivers
+from chain.trace import Json
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(title="actions", metavar="ACTION", required=True)
+    for name, action, summary in (
+        ("check", _check, "validate the policies, run their examples, and find waivers that do nothing"),
+        ("list", _list, "list the policies in force, with their layers and waivers"),
+    ):
+        command = actions.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
+        command.add_argument("paths", nargs="*", metavar="PATH", help="the same as --policy PATH")
+        add_policy_options(command)
+        add_format_option(command)
+        add_machine_options(command)
+        command.set_defaults(action=action)
+    actions.add_parser("schema", help="print the Cedar schema").set_defaults(action=_schema)
+
+
+def run(args: argparse.Namespace) -> int:
+    status: int = args.action(args)
+    return status
+
+
+def _load(args: argparse.Namespace) -> Policies:
+    return load_policies(machine_from(args), [*args.paths, *args.policy], baseline=not args.no_baseline)
+
+
+def _check(args: argparse.Namespace) -> int:
+    policies = _load(args)
+    found = [*failures(policies), *void_waivers(policies)]
+    count = len(policies.in_force)
+    examples = sum(len(policy.must_match + policy.must_not_match) for policy, _, _ in policies.in_force)
+    if args.format == "json":
+        listed = [
+            {"policy": policy, "message": message, "file": place.file, "line": place.line}
+            for policy, message, place in found
+        ]
+        summary = {"policies": count, "examples": examples, "revision": policies.revision}
+        print(json.dumps({**summary, "failures": listed}, indent=2))
+    else:
+        for policy, message, place in found:
+            print(f"{plain(place)}: {styled(policy, 'bold')}: {plain(message)}")
+        result = styled(f"{len(found)} to mend", "red") if found else styled("all pass", "green")
+        print(f"Policies: {count}. Examples: {examples}. Result: {result}.")
+    return 1 if found else 0
+
+
+def _list(args: argparse.Namespace) -> int:
+    policies = _load(args)
+    files = policies.machine.files
+    places = {layer: files.shown(folder) for layer, folder in folders(policies.machine).items()}
+    if args.format == "json":
+        listed = list(map(_as_json, policies.in_force))
+        print(json.dumps({"revision": policies.revision, "folders": places, "policies": listed}, indent=2))
+        return 0
+    for layer in policies.layers:
+        print(styled(layer.name, "bold"), styled(places.get(layer.name, ""), "dim"))
+        for policy, _, waivers in (entry for entry in policies.in_force if entry.layer is layer):
+            decision = styled(f"{policy.decision:<4}", COLOURS[policy.decision])
+            print(f"  {decision}  {plain(policy.id)}  {styled(policy.place, 'dim')}")
+            print(f"        {plain(policy.reason)}")
+            for waiver in waivers:
+                print(f"        {styled('waived', 'cyan')} {plain(_reach(waiver))}: {plain(waiver.reason)}")
+    print(f"\nRevision {policies.revision}. Optional packs: {', '.join(shipped.names_in('optional'))}.")
+    return 0
+
+
+def _schema(args: argparse.Namespace) -> int:
+    print(Path(shipped.SCHEMA).read_text(encoding="utf-8"), end="")
+    return 0
+
+
+def _reach(waiver: Waiver) -> str:
+    parts = [waiver.path and f"for {waiver.path}", waiver.project and f"in {waiver.project}"]
+    return " ".join(filter(None, parts)) or "everywhere"
+
+
+def _as_json(entry: InForce) -> Json:
+    policy = entry.policy
+    return {
+        "id": policy.id,
+        "layer": entry.layer.name,
+        "decision": policy.decision,
+        "reason": policy.reason,
+        "actions": policy.actions,
+        "file": policy.place.file,
+        "line": policy.place.line,
+        "waivers": [{"reason": w.reason, "path": w.path, "project": w.project} for w in entry.waivers],
+    }

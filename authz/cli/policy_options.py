@@ -1,0 +1,22 @@
+"""The options that choose policies."""
+
+import argparse
+
+from authz.policy import Policies, load_policies
+from chain.machine import Machine
+
+
+def add_policy_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("policies")
+    group.add_argument(
+        "--policy",
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="a Cedar file or a folder of them, added to the machine's own; repeatable",
+    )
+    group.add_argument("--no-baseline", action="store_true", help="leave out the baseline pack")
+
+
+def policies_from(args: argparse.Namespace, machine: Machine) -> Policies:
+    return load_policies(machine, args.policy, baseline=not args.no_baseline)

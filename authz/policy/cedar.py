@@ -1,0 +1,87 @@
+"""The one place that calls cedarpy. Import it late: most calls are decided without it."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+import cedarpy
+
+from authz.policy.model import Entity, Options, Request
+from authz.policy.shipped import SCHEMA
+from chain.trace import Json
+
+_NUMBERED = re.compile(r"(?:error while evaluating|for) policy `policy(\d+)`[:,] ")
+
+
+class Findings(NamedTuple):
+    """The policies that matched, by position; and the errors, by position or under None."""
+
+    matched: frozenset[int]
+    errors: dict[int | None, str]
+
+
+@cache
+def schema() -> cedarpy.Schema:
+    with open(SCHEMA, encoding="utf-8") as file:
+        return cedarpy.Schema.from_str(file.read())
+
+
+def parse(text: str) -> Json:
+    """The policies and templates in `text`, in Cedar's JSON form. Raises ValueError."""
+    return json.loads(cedarpy.policies_to_json_str(text))
+
+
+def type_errors(texts: Iterable[str]) -> dict[int | None, str]:
+    """What the schema has against each of these policies."""
+    result = cedarpy.validate_policies("\n".join(texts), schema())
+    return _by_position(sorted(error.error for error in result.errors))
+
+
+def evaluate(texts: tuple[str, ...], principal: Entity, request: Request, options: Options) -> Findings:
+    """Judge one request. Cedar skips a policy that errs, so the errors are half of the answer."""
+    context = dict(request.context)
+    if request.action == "fetch":
+        context["allowedHosts"] = [{"type": "Host", "id": host} for host in options.allowed_hosts]
+    elif request.action == "spawn":
+        context["maxAgents"] = options.max_agents
+    query = {
+        "principal": {"type": principal.type, "id": principal.id},
+        "action": {"type": "Action", "id": request.action},
+        "resource": {"type": request.resource.type, "id": request.resource.id},
+        "context": context,
+    }
+    entities = json.dumps([_as_json(principal), _as_json(request.resource)], default=list)
+    result = cedarpy.is_authorized(query, _policy_set(texts), entities, schema())
+    errors = _by_position(result.diagnostics.errors)
+    if result.decision is cedarpy.Decision.NoDecision:
+        errors.setdefault(None, "Cedar gave no decision")
+    return Findings(
+        frozenset(int(name.removeprefix("policy")) for name in result.diagnostics.reasons), errors
+    )
+
+
+@lru_cache(maxsize=512)
+def _policy_set(texts: tuple[str, ...]) -> cedarpy.PolicySet:
+    return cedarpy.PolicySet.from_str("\n".join(texts))
+
+
+def _as_json(entity: Entity) -> Json:
+    return {
+        "uid": {"type": entity.type, "id": entity.id},
+        "attrs": entity.attributes,
+        "parents": [{"type": entity.type, "id": parent} for parent in entity.parents if parent != entity.id],
+        "tags": {
+            name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            for name, value in entity.tags.items()
+        },
+    }
+
+
+def _by_position(messages: Sequence[str]) -> dict[int | None, str]:
+    errors: dict[int | None, str] = {}
+    for message in messages:
+        found = _NUMBERED.match(message)
+        errors.setdefault(int(found[1]) if found else None, message[found.end() :] if found else message)
+    return errors

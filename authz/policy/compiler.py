@@ -1,0 +1,145 @@
+"""Turns Cedar text into policies, or says on which line it cannot."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from authz.policy import cedar
+from authz.policy.model import FORMAT, Policy
+from authz.policy.needs import actions_of, conditions_of, needs_of, nodes_in
+from authz.policy.statements import Statement, statements_in
+from chain.errors import InputError
+from chain.trace import Json
+
+_ANNOTATIONS = ("id", "reason", "ask", "match", "no_match", "note", "format")
+_ID = re.compile(r"[A-Za-z0-9][\w./:-]{0,99}", re.ASCII)
+_QUOTED = re.compile(r"`([^`]+)`")
+
+#: Ids that Cedar accepts and no request ever has, so that the policy would quietly never match.
+_UNREACHABLE = {
+    "Mod": (r"[^@]*", "Write `name@marketplace`, or compare its `name`."),
+    "Program": (r".*/.*", "Write the program's name without its folder."),
+    "Host": (r".*[A-Z/*].*|\..*|.*\.|[^:]*:\d+", "Write a host in lower case; `in` covers its subdomains."),
+    "Path": (
+        r".*\*.*|(?!/|[~.](/|$)|[A-Za-z]:).*",
+        "Start it with `/`, `~/` or `./`. For a pattern use `like`.",
+    ),
+}
+
+
+def compile_policies(text: str, file: str) -> tuple[Policy, ...]:
+    """The policies in one file's text, validated against the schema. Raises InputError."""
+    statements = list(statements_in(text, file))
+    trees = [_parsed(statement) for statement in statements]
+    errors = cedar.type_errors(statement.text for statement in statements)
+    if errors:
+        position = min(errors, key=lambda position: position or 0)
+        statement, message = statements[position or 0], errors[position]
+        named = _QUOTED.search(message)
+        raise InputError(
+            message,
+            hint="`lastword policy schema` prints the actions and their attributes.",
+            place=statement.place_of(named[1].rpartition("::")[2].strip('"')) if named else statement.place,
+        )
+    return tuple(map(_policy, statements, trees))
+
+
+def _parsed(statement: Statement) -> Json:
+    try:
+        parsed = cedar.parse(statement.text)
+    except ValueError as error:
+        hint = "A policy reads `forbid (principal, action == ..., resource) when { ... };`."
+        place = statement.place_at(_offset_of(str(error), statement))
+        raise InputError(str(error), hint=hint, place=place) from None
+    if parsed["templates"]:
+        hint = "Name the entity in place of the `?` slot."
+        raise InputError("templates are not supported", hint=hint, place=statement.place_of("?"))
+    (tree,) = parsed["staticPolicies"].values()
+    if tree["effect"] != "forbid":
+        raise InputError(
+            "a `permit` would have no effect, because policies only tighten",
+            hint="Write the exception as `unless { ... }` on the forbid, or waive it in policies.toml.",
+            place=statement.place_of("permit"),
+        )
+    return tree
+
+
+def _offset_of(message: str, statement: Statement) -> int:
+    """Where a syntax error is: the first token of that spelling at which a prefix fails in the same way."""
+    if not (named := _QUOTED.search(message)):
+        return len(statement.text) if "end of input" in message else 0
+    ends = statement.ends_of(named[1])
+    for end in ends[:200]:
+        try:
+            cedar.parse(statement.text[:end])
+        except ValueError as error:
+            if str(error) == message:
+                return end
+    return ends[0] if ends else 0
+
+
+def _policy(statement: Statement, tree: Json) -> Policy:
+    notes = {name: (value or "").strip() for name, value in tree.get("annotations", {}).items()}
+    conditions = conditions_of(tree)
+    for word, message, hint in (*_annotation_faults(notes), *_quiet_misses(conditions)):
+        raise InputError(message, hint=hint, place=statement.place_of(word))
+    return Policy(
+        id=notes["id"],
+        decision="ask" if "ask" in notes else "deny",
+        reason=" ".join(notes["reason"].split()),
+        text=statement.text,
+        place=statement.place,
+        actions=actions_of(tree),
+        needs=needs_of(conditions),
+        paths=tuple(sorted({name for kind, name in _entities_in(conditions) if kind == "Path"})),
+        must_match=_lines(notes.get("match", "")),
+        must_not_match=_lines(notes.get("no_match", "")),
+    )
+
+
+def _annotation_faults(notes: Mapping[str, str]) -> Iterator[tuple[str, str, str]]:
+    """Each fault as the word to point at, a message and a hint."""
+    if notes.get("format", str(FORMAT)) != str(FORMAT):
+        message = f"this policy has format `{notes['format']}`, and this lastword reads {FORMAT}"
+        yield "format", message, "Upgrade lastword."
+    for name in sorted(notes.keys() - _ANNOTATIONS):
+        yield name, f"unknown annotation `@{name}`", f"Use @{', @'.join(_ANNOTATIONS)}."
+    if not _ID.fullmatch(notes.get("id", "")):
+        yield "id", "a policy needs an `@id` of letters, digits and dashes", 'Write `@id("no-publish")`.'
+    if not notes.get("reason"):
+        yield "reason", "a policy needs a `@reason`", "Word it as an instruction: Claude reads it."
+    if notes.get("ask") not in (None, "", "true"):
+        yield (
+            "ask",
+            f"`@ask` takes no value, and has `{notes['ask']}`",
+            "Write `@ask` to ask; omit it to deny.",
+        )
+
+
+def _quiet_misses(conditions: list[Json]) -> Iterator[tuple[str, str, str]]:
+    """Tests that pass validation and are false for every request, in the same form."""
+    for kind, name in _entities_in(conditions):
+        if kind in _UNREACHABLE and re.fullmatch(_UNREACHABLE[kind][0], name, re.DOTALL):
+            yield name, f'`{kind}::"{name}"` can never match', _UNREACHABLE[kind][1]
+    for operator, operands in nodes_in(conditions):
+        tests_entity = operator in ("in", "has", "hasTag") or (operator == "is" and "in" in operands)
+        if tests_entity and "Var" not in operands["left"]:
+            hint = "Only those are loaded, and a test of a missing entity is false."
+            yield operator, f"`{operator}` must have `principal`, `action` or `resource` on its left", hint
+        if operator in ("==", "!=", "contains"):
+            for kind, name in _entities_in([operands["left"], operands["right"]]):
+                if kind == "Path" and name.startswith(("~", ".")):
+                    yield (
+                        name,
+                        f'`Path::"{name}"` is not absolute, so it equals no path',
+                        "Test it with `in`.",
+                    )
+
+
+def _entities_in(expressions: list[Json]) -> Iterator[tuple[str, str]]:
+    for operator, value in nodes_in(expressions):
+        if operator == "Value" and isinstance(value, dict) and "__entity" in value:
+            yield value["__entity"]["type"], value["__entity"]["id"]
+
+
+def _lines(text: str) -> tuple[str, ...]:
+    return tuple(filter(None, map(str.strip, text.split("\n"))))

@@ -1,0 +1,102 @@
+"""Reads a policy, in Cedar's JSON form, for what a request must show before it can match."""
+
+from collections.abc import Iterator
+from itertools import product
+
+from authz.policy.model import ACTIONS, Need, Test
+from chain.trace import Json
+
+_MAX_NEEDS = 8
+#: In a valid policy these cannot fail at run time. Arithmetic and extension functions can.
+_TOTAL = {
+    *("Value", "Var", "Set", "Record", ".", "has", "hasTag", "getTag", "if-then-else"),
+    *("!", "&&", "||", "==", "!=", "<", "<=", ">", ">="),
+    *("in", "is", "like", "contains", "containsAll", "containsAny", "isEmpty"),
+}
+
+
+def actions_of(policy: Json) -> tuple[str, ...]:
+    """The actions in the policy's scope."""
+    scope = policy["action"]
+    if scope["op"] == "All":
+        return ACTIONS
+    return tuple(dict.fromkeys(action["id"] for action in scope.get("entities", [scope.get("entity")])))
+
+
+def conditions_of(policy: Json) -> list[Json]:
+    """Expressions that are all true exactly when the policy matches, given its action and types."""
+    conditions = [
+        clause["body"] if clause["kind"] == "when" else {"!": {"arg": clause["body"]}}
+        for clause in policy["conditions"]
+    ]
+    for variable in ("principal", "resource"):
+        scope = policy[variable]
+        if entity := scope.get("in", scope).get("entity"):
+            sides = {"left": {"Var": variable}, "right": {"Value": {"__entity": entity}}}
+            conditions.append({"==" if scope["op"] == "==" else "in": sides})
+    return conditions
+
+
+def nodes_in(expressions: list[Json]) -> Iterator[tuple[str, Json]]:
+    """The operator and operands of every expression, at any depth."""
+    pending = list(expressions)
+    while pending:
+        ((operator, operands),) = pending.pop().items()
+        yield operator, operands
+        if isinstance(operands, list):
+            pending += operands
+        elif operator not in ("Value", "Var"):
+            pending += [operand for operand in operands.values() if isinstance(operand, dict)]
+
+
+def needs_of(conditions: list[Json]) -> tuple[Need, ...]:
+    """Conditions without which the policy is false. One that may err has none: an error must be seen."""
+    for operator, operands in nodes_in(conditions):
+        if operator not in _TOTAL or (operator in (".", "getTag") and "Var" not in operands["left"]):
+            return ()
+    return tuple(need for condition in conditions for need in _needs(condition))
+
+
+def _needs(expression: Json) -> list[Need]:
+    ((operator, operands),) = expression.items()
+    if operator == "&&":
+        return _needs(operands["left"]) + _needs(operands["right"])
+    if operator == "||":
+        pairs = product(_needs(operands["left"])[:_MAX_NEEDS], _needs(operands["right"])[:_MAX_NEEDS])
+        return [tuple(dict.fromkeys(left + right)) for left, right in pairs][:_MAX_NEEDS]
+    if operator == "." and (subject := _subject(expression)):
+        return [(Test(subject, True),)]
+    if operator == "like" and (subject := _subject(operands["left"])):
+        pieces = "".join("\0" if part == "Wildcard" else part["Literal"] for part in operands["pattern"])
+        return [(Test(subject, max(pieces.split("\0"), key=len), partial=True),)]
+    if operator in ("==", "contains", "containsAny"):
+        left, right = operands["left"], operands["right"]
+        return _one_of(left, right) or _one_of(right, left)
+    if operator in ("in", "containsAll"):
+        return _one_of(operands["left"], operands["right"])
+    return []
+
+
+def _one_of(variable: Json, constant: Json) -> list[Need]:
+    subject = _subject(variable)
+    values = [_value(member) for member in constant.get("Set", [constant])]
+    tests = tuple(Test(subject, value) for value in values if subject and value is not None)
+    return [tests] if tests and len(tests) == len(values) else []
+
+
+def _subject(expression: Json) -> str | None:
+    """`resource`, `principal`, or an attribute of either or of the context."""
+    if expression.get("Var") in ("principal", "resource"):
+        return str(expression["Var"])
+    variable = expression.get(".", {}).get("left", {}).get("Var")
+    # The layer supplies `allowedHosts` after the candidates are chosen.
+    if variable is None or expression["."]["attr"] == "allowedHosts":
+        return None
+    return f"{variable}.{expression['.']['attr']}"
+
+
+def _value(expression: Json) -> str | bool | None:
+    value = expression.get("Value")
+    if isinstance(value, dict) and "__entity" in value:
+        return str(value["__entity"]["id"])
+    return value if isinstance(value, str | bool) else None

@@ -1,0 +1,247 @@
+"""The policies in force on a machine, and their votes."""
+
+from collections.abc import Container, Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from authz.decision import Vote
+from authz.policy.index import Index
+from authz.policy.layers import Source, find_sources, read_layers
+from authz.policy.model import ACTIONS, Entity, Layer, LayerName, ModFacts, Policy, Request, Waiver
+from authz.policy.paths import Paths
+from authz.policy.requests import Requests, mod_entity, principal_of
+from chain.errors import InputError
+from chain.machine import Machine, PathLike
+from chain.trace import Call, Effect, Tier
+
+CANARY_ID = "canary"
+#: `touch` with a file of this name is always denied.
+CANARY_FILE = "lastword-canary"
+
+#: The sources of votes that no policy in a file casts.
+ERROR_ID = "policy-error"
+REFUSAL_ID = "refused-input"
+
+MAX_REQUESTS = 20_000
+_MAX_DETAIL = 200
+_FAILED = "A policy could not be evaluated, which counts as a deny."
+
+
+class InForce(NamedTuple):
+    """A policy, its layer, and the waivers that its owners gave it."""
+
+    policy: Policy
+    layer: Layer
+    waivers: tuple[Waiver, ...]
+
+
+class Policies:
+    """Layers of policies on one machine. No method that gives votes raises: a failure is a deny.
+
+    `owners` are the layers that may waive the shipped policies which are on by default.
+    """
+
+    def __init__(self, machine: Machine, layers: Sequence[Layer], owners: Container[LayerName] = ()) -> None:
+        self.machine = machine
+        self.layers = tuple(layers)
+        self._owners = owners
+        self.in_force = tuple(
+            InForce(policy, layer, self._waivers_of(policy, layer))
+            for layer in layers
+            for policy in layer.policies
+        )
+        self._actions = {action for entry in self.in_force for action in entry.policy.actions}
+        self._indexes: dict[str, Index] = {}
+        self._paths = Paths(machine, {path for entry in self.in_force for path in entry.policy.paths})
+
+    @cached_property
+    def revision(self) -> str:
+        """A digest of everything here that can change a vote, wherever its files are kept."""
+        from hashlib import sha256
+
+        content = [
+            (layer.name, layer.options, policy.text, [waiver[:-1] for waiver in waivers])
+            for policy, layer, waivers in self.in_force
+        ]
+        return sha256(ascii(content).encode()).hexdigest()[:16]
+
+    @property
+    def judges_effects(self) -> bool:
+        return any(layer.policies for layer in self.layers if layer.name != "builtin")
+
+    def stale(self) -> bool:
+        """Whether the files that these came from have changed."""
+        return False
+
+    def in_project(self, project: str) -> "Policies":
+        """The same policies, with `.` and the project landmark standing for another folder."""
+        moved = Policies(self.machine._replace(project=project), self.layers, self._owners)
+        moved._indexes = self._indexes
+        return moved
+
+    def votes(
+        self, call: Call, cwd: str | None = None, running_agents: int = 0, tier: Tier = "user"
+    ) -> list[Vote]:
+        """A vote from each policy that the call matches. `tier` is that of the mod that made it."""
+        requests = self._requests(cwd, self._actions).of_call(call, running_agents)
+        return self._judge(principal_of(call, tier), requests)
+
+    def effect_votes(self, effect: Effect, cwd: str | None = None, tier: Tier = "user") -> list[Vote]:
+        """The votes on a mod's own process, file or network call."""
+        return self._judge(mod_entity(effect.mod, tier), self._requests(cwd, self._actions).of_effect(effect))
+
+    def load_votes(self, mod: ModFacts) -> list[Vote]:
+        """The votes on loading a mod."""
+        context = {"hooks": list(mod.hooks), "calls": list(mod.calls)}
+        return self._judge(Entity("Model", "main"), [Request("load", mod_entity(mod.id, mod.tier), context)])
+
+    def approval_votes(self, mod: str, call: Call, tier: Tier = "user", cwd: str | None = None) -> list[Vote]:
+        """The votes on a mod's lifting the prompt for a call."""
+        if "approve" not in self._actions:
+            return []
+        return self._judge(mod_entity(mod, tier), _approvals(self._requests(cwd, ACTIONS).of_call(call)))
+
+    def may_approve(self, mod: str, call: Call, tier: Tier = "user", cwd: str | None = None) -> bool:
+        return all(vote.decision == "allow" for vote in self.approval_votes(mod, call, tier, cwd))
+
+    def _requests(self, cwd: str | None, wanted: Container[str]) -> Requests:
+        return Requests(self.machine, self._paths, cwd, wanted)
+
+    def _waivers_of(self, policy: Policy, layer: Layer) -> tuple[Waiver, ...]:
+        if policy.id == CANARY_ID and layer.name == "builtin":
+            return ()
+        by_default = layer.name in ("builtin", "baseline")
+        owners = [other for other in self.layers if other.name in self._owners] if by_default else [layer]
+        return tuple(waiver for owner in owners for waiver in owner.waivers if waiver.policy == policy.id)
+
+    def _judge(self, principal: Entity, requests: Iterable[Request]) -> list[Vote]:
+        votes: dict[object, Vote] = {}
+        try:
+            for count, request in enumerate(requests):
+                if count >= MAX_REQUESTS:
+                    raise InputError(f"it names more than {MAX_REQUESTS:,} programs, paths and hosts")
+                for vote in self._votes_on(principal, request):
+                    votes.setdefault((vote.source, vote.decision), vote)
+        except InputError as error:
+            reason = f"This cannot be judged: {error}. Send smaller or plainer input."
+            votes[REFUSAL_ID] = Vote("policy", REFUSAL_ID, "deny", reason)
+        except (KeyboardInterrupt, SystemExit):
+            raise
+        except BaseException as error:  # A panic in Cedar is no Exception.
+            votes[ERROR_ID] = _failure(None, f"{type(error).__name__}: {error}")
+        return list(votes.values())
+
+    def _votes_on(self, principal: Entity, request: Request) -> Iterator[Vote]:
+        if request.action not in self._actions:
+            return
+        by_layer: dict[LayerName, list[InForce]] = {}
+        for number in self._index(request.action).candidates(principal, request):
+            entry = self.in_force[number]
+            if _has_a_say(entry.layer, principal, request):
+                by_layer.setdefault(entry.layer.name, []).append(entry)
+        for entries in by_layer.values():
+            from authz.policy import cedar
+
+            texts = tuple(entry.policy.text for entry in entries)
+            findings = cedar.evaluate(texts, principal, request, entries[0].layer.options)
+            for position in sorted(findings.matched):
+                yield self._vote(entries[position], request)
+            for erring, message in findings.errors.items():
+                yield _failure(None if erring is None else entries[erring].policy, message)
+
+    def _index(self, action: str) -> Index:
+        if action not in self._indexes:
+            policies = enumerate(entry.policy for entry in self.in_force)
+            self._indexes[action] = Index(
+                (n, policy.needs) for n, policy in policies if action in policy.actions
+            )
+        return self._indexes[action]
+
+    def _vote(self, entry: InForce, request: Request) -> Vote:
+        policy = entry.policy
+        for waiver in entry.waivers:
+            if self._waives(waiver, request.resource):
+                return Vote("policy", policy.id, "allow", f"waived: {waiver.reason}", waiver.place)
+        return Vote("policy", policy.id, policy.decision, policy.reason + _detail(request), policy.place)
+
+    def _waives(self, waiver: Waiver, resource: Entity) -> bool:
+        if waiver.project and not self._paths.covers(waiver.project, self.machine.project):
+            return False
+        return not waiver.path or (resource.type == "Path" and self._paths.covers(waiver.path, resource.id))
+
+
+class _Loaded(Policies):
+    """Policies that remember their files."""
+
+    def __init__(self, machine: Machine, paths: Sequence[PathLike], baseline: bool, managed: bool) -> None:
+        self._given = paths
+        sources = find_sources(machine, paths)
+        self._stamps = _stamps(sources)
+        owners: tuple[LayerName, ...] = ("managed", "given") if managed else ("managed", "given", "user")
+        super().__init__(machine, read_layers(sources, baseline=baseline), owners)
+
+    def stale(self) -> bool:
+        try:
+            return self._stamps != _stamps(find_sources(self.machine, self._given))
+        except (OSError, InputError):
+            return True
+
+
+def load_policies(
+    machine: Machine, paths: Iterable[PathLike] = (), baseline: bool = True, *, managed: bool = False
+) -> Policies:
+    """The machine's policies, with the Cedar files and folders in `paths`. Raises InputError.
+
+    The user may waive the baseline unless an admin turned it on: `managed` says so, as does the
+    managed `lastword` folder.
+    """
+    managed = managed or machine.files.exists(f"{machine.managed_dir}/lastword")
+    try:
+        return _Loaded(machine, tuple(paths), baseline, managed)
+    except OSError as error:
+        hint = "A policy that cannot be read is never skipped. Check the path and its permissions."
+        raise InputError(f"cannot read `{error.filename}`: {error.strerror}", hint=hint) from None
+
+
+def is_failure(vote: Vote) -> bool:
+    """Whether a vote stands for an error and not for a match."""
+    return vote.source == REFUSAL_ID or vote.reason.startswith(_FAILED)
+
+
+def _stamps(sources: Iterable[Source]) -> list[object]:
+    statuses = ((source, source.path.stat()) for source in sources)
+    return [(source, status.st_ino, status.st_size, status.st_ctime_ns) for source, status in statuses]
+
+
+def _approvals(requests: Iterable[Request]) -> Iterator[Request]:
+    """A call is judged by what it does. Only one that does nothing else is judged by its tool."""
+    tool, *deeds = requests
+    for deed in deeds or [tool]:
+        context = {"tool": deed.context["tool"], "cwd": deed.context["cwd"], "does": deed.action}
+        yield Request("approve", deed.resource, context)
+
+
+def _has_a_say(layer: Layer, principal: Entity, request: Request) -> bool:
+    """To shut out or starve a guard would loosen, so no layer may do that to a higher one's mods."""
+    if layer.name not in ("user", "project") or request.action == "approve":
+        return True
+    if request.action == "load":
+        return layer.name == "user" and request.resource.attributes["tier"] == "user"
+    return principal.type != "Mod" or (layer.name == "user" and principal.attributes["tier"] == "user")
+
+
+def _detail(request: Request) -> str:
+    """What matched, where a long command would leave that in doubt."""
+    resource = request.resource
+    if resource.type in ("Path", "Host"):
+        subject = resource.id or "an unknown host"
+    elif resource.type == "Program" and not resource.id:
+        subject = resource.attributes["line"]
+    else:
+        return ""
+    return f" ({subject[:_MAX_DETAIL]})"
+
+
+def _failure(policy: Policy | None, message: str) -> Vote:
+    reason = f"{_FAILED} Tell the user: {message[:_MAX_DETAIL]}"
+    return Vote("policy", policy.id if policy else ERROR_ID, "deny", reason, policy.place if policy else None)
