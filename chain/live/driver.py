@@ -4,12 +4,11 @@ import json
 import subprocess
 import tempfile
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from chain.live.script import MAIN
 from chain.trace import Json
 
 REFUSED = "a person was asked and said no"
@@ -34,9 +33,15 @@ class Run(NamedTuple):
 
 
 def drive(
-    command: Sequence[str], *, env: Mapping[str, str], cwd: str, approve: bool = False, timeout: float = 90
+    command: Sequence[str],
+    prompts: Iterator[str],
+    *,
+    env: Mapping[str, str],
+    cwd: str,
+    approve: bool = False,
+    timeout: float = 90,
 ) -> Run:
-    """Send one prompt and wait for the end, answering every permission prompt with `approve`."""
+    """Send each prompt when the last is done with, answering every permission prompt with `approve`."""
     with tempfile.TemporaryDirectory(prefix="lastword-") as scratch:
         log, errors = Path(scratch, "debug.log"), Path(scratch, "stderr")
         log.touch()
@@ -51,7 +56,7 @@ def drive(
             )
         messages: list[Json] = []
         # On a thread, since a process that the session leaves behind can hold the pipe open.
-        host = threading.Thread(target=_host, args=(engine, approve, messages), daemon=True)
+        host = threading.Thread(target=_host, args=(engine, prompts, approve, messages), daemon=True)
         host.start()
         try:
             with suppress(subprocess.TimeoutExpired):
@@ -70,9 +75,11 @@ def drive(
         )
 
 
-def _host(engine: subprocess.Popen[bytes], approve: bool, messages: list[Json]) -> None:
+def _host(
+    engine: subprocess.Popen[bytes], prompts: Iterator[str], approve: bool, messages: list[Json]
+) -> None:
     assert engine.stdin and engine.stdout
-    _send(engine.stdin, {"type": "user", "message": {"role": "user", "content": f"go {MAIN}"}})
+    _say_next(engine.stdin, prompts)
     for line in engine.stdout:
         if not line.startswith(b'{"'):
             continue
@@ -80,10 +87,17 @@ def _host(engine: subprocess.Popen[bytes], approve: bool, messages: list[Json]) 
         if message["type"] == "control_request":
             _send(engine.stdin, _answer(message, approve))
         elif message["type"] == "result":
-            engine.stdin.close()
+            _say_next(engine.stdin, prompts)
     engine.stdout.close()
     with suppress(BrokenPipeError):
         engine.stdin.close()
+
+
+def _say_next(pipe: IO[bytes], prompts: Iterator[str]) -> None:
+    if (prompt := next(prompts, None)) is None:
+        pipe.close()
+    else:
+        _send(pipe, {"type": "user", "message": {"role": "user", "content": prompt}})
 
 
 def _answer(prompt: Json, approve: bool) -> Json:

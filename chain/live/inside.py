@@ -46,7 +46,7 @@ def _play(scenario: Mapping[str, Json], flags: list[str], timeout: float) -> Obs
             if (done := shell(line)).returncode:
                 sys.exit(f"the setup line `{line}` failed: {done.stdout}")
         approve = scenario.get("person") == "yes"
-        run = drive([CLAUDE, *flags], env=env, cwd=PROJECT, approve=approve, timeout=timeout)
+        run = drive([CLAUDE, *flags], model.prompts(), env=env, cwd=PROJECT, approve=approve, timeout=timeout)
         seen = interpret(script, model, run, PROJECT)
         after = shell(scenario["after"], stderr=None).stdout if "after" in scenario else ""
     return seen._replace(shell=printed, after=after)

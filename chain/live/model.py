@@ -30,6 +30,17 @@ class ScriptedModel:
         self.seconds: dict[str, float] = {}
         self.heard = False
 
+    def prompts(self) -> Iterator[str]:
+        """What the person says. Ask for the next only when Claude Code has finished with the last."""
+        turns = self._turns[MAIN]
+        yield f"go {MAIN}"
+        while turns and (said := turns[0].say) is not None:
+            turns.popleft()
+            yield said
+            # A slash command ends without a word to the model.
+            if turns and turns[0].say is None:
+                yield f"go on {MAIN}"
+
     def reply(self, request: Json, received: float) -> list[Json]:
         """The content blocks that answer a request. Side requests, such as for a title, get a word."""
         if not (request.get("tools") and request.get("stream")):
@@ -38,7 +49,7 @@ class ScriptedModel:
         self._note_results(request["messages"], received)
         tags = _TAG.findall(json.dumps(request["messages"][0]))
         turns = self._turns.get(tags[0] if tags else MAIN)
-        while turns:
+        while turns and turns[0].say is None:
             turn = turns.popleft()
             if turn.shell is not None:
                 self._run_shell(turn.shell)

@@ -20,9 +20,10 @@ class ScriptedCall(NamedTuple):
 
 
 class Turn(NamedTuple):
-    """One reply of the model: a shell line to run first, or the calls to ask for at once."""
+    """One reply of the model: the calls to ask for at once. Or a shell line to run, or a prompt to send."""
 
     shell: str | None = None
+    say: str | None = None
     calls: tuple[ScriptedCall, ...] = ()
 
 
@@ -37,8 +38,8 @@ class Script:
 
     def _add_conversation(self, tag: str, steps: Sequence[Step]) -> None:
         self.turns[tag] = [
-            Turn(shell=step["shell"])
-            if "shell" in step
+            Turn(shell=step.get("shell"), say=step.get("say"))
+            if "shell" in step or "say" in step
             else Turn(calls=tuple(map(self._add_call, step.get("parallel", [step]))))
             for step in steps
         ]

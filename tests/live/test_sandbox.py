@@ -78,6 +78,19 @@ def test_subagents_parallel_calls_and_shell_steps(claude):
     assert (seen.shell, seen.texts[3], seen.after) == (["inner\n"], "between", "authz\n")
 
 
+def test_a_person_can_say_things_between_calls(claude):
+    steps = [
+        bash("echo one"),
+        {"say": "/clear"},
+        bash("echo two"),
+        {"say": "/reload-plugins"},
+        {"say": "more"},
+    ]
+    seen = observe({"calls": [*steps, bash("echo three")]}, claude)
+    assert seen.texts == ["one", "two", "three"]
+    assert len({message["session_id"] for message in seen.run.messages if message["type"] == "result"}) == 2
+
+
 def test_a_machine_can_be_altered_before_the_run(claude):
     def break_policy(root):
         (root / "etc/claude-code/managed-settings.json").write_text("{")
