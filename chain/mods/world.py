@@ -19,7 +19,7 @@ _NO_SURFACE = "no-surface"
 _FIXED: Mapping[str, Json] = {
     **{name: [] for name in ("agent.list", "command.list", "config.list", "tool.list", "ui.panes")},
     **{name: [] for name in ("session.messages", "session.surfaces")},
-    **{name: None for name in ("session.authorize", "session.surface")},
+    **dict.fromkeys(("session.authorize", "session.surface")),
     **{name: {} for name in ("ui.blit", "ui.focus", "ui.scroll", "ui.view")},
     **{name: {"isDrawn": False, "reason": _NO_SURFACE} for name in ("theme.clear", "theme.set")},
     **{name: {"isPlaced": False, "reason": _NO_SURFACE} for name in ("ui.open", "ui.place")},

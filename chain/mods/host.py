@@ -1,0 +1,91 @@
+"""Loads mods, JavaScript and Python alike, as hooks that the dispatcher can call."""
+
+from pathlib import Path
+from typing import Self
+
+from chain.mods import program, python
+from chain.mods.hooks import Hook, HookError
+from chain.mods.javascript import JavaScriptMod
+from chain.mods.realms import Realms
+from chain.mods.registry import Registry
+from chain.mods.source import ModSource, read_source
+from chain.plugins.model import Plugin
+from chain.trace import Json
+
+
+class ModLoadError(Exception):
+    """Claude Code would not load this mod."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+
+class Hooks(tuple[Hook, ...]):
+    """The hooks that `register` added."""
+
+    registry: Registry
+
+
+class Host:
+    """Runs mods for any number of sessions on one thread. It reads each mod's files once."""
+
+    def __init__(self) -> None:
+        self._realms = Realms()
+        self._sources: dict[tuple[Path, str], ModSource] = {}
+        self._files: dict[tuple[Path, str], Json] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def start(self) -> None:
+        """Start Deno without waiting for it, so that it is ready when the first mod loads."""
+        self._realms.process()
+
+    def close(self) -> None:
+        self._realms.close()
+
+    def source(self, plugin: Plugin) -> ModSource | None:
+        """What the mod's source says. None for a mod written in Python."""
+        if plugin.register or plugin.module is None:
+            return None
+        if (key := (plugin.module, plugin.root)) not in self._sources:
+            self._sources[key] = read_source(plugin)
+        return self._sources[key]
+
+    def load(self, plugin: Plugin) -> tuple[Hook, ...]:
+        """Run `register` in a fresh instance of the mod. Raises ModLoadError."""
+        if plugin.module and not plugin.register:
+            self.start()
+        registry = Registry(source := self.source(plugin))
+        try:
+            if source:
+                self._load_module(plugin, source, registry)
+            elif plugin.register:
+                python.register(plugin, registry)
+            registry.refuse_repeats()
+        except HookError as error:
+            raise ModLoadError(str(error)) from error
+        hooks = Hooks(registry.hooks)
+        hooks.registry = registry
+        return hooks
+
+    @staticmethod
+    def added(loaded: tuple[Hook, ...]) -> tuple[Hook, ...]:
+        """The hooks that a mod has added since `load` gave these, as it may in its `session.start`."""
+        return tuple(loaded.registry.hooks[len(loaded) :]) if isinstance(loaded, Hooks) else ()
+
+    def _load_module(self, plugin: Plugin, source: ModSource, registry: Registry) -> None:
+        assert plugin.module
+        if source.refusals:
+            raise ModLoadError(f"{source.refusals[0].place}: {source.refusals[0].reason}")
+        if (key := (plugin.module, plugin.root)) not in self._files:
+            self._files[key] = program.files_of(plugin, source)
+        files = self._files[key]
+        reads_trace = any("trace" in file["source"] for file in files.values())
+        JavaScriptMod(self._realms.new(), registry, reads_trace=reads_trace).load(
+            lambda now: {"entry": source.entry, "files": files, "setup": program.setup_of(plugin, now)}
+        )
