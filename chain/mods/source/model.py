@@ -1,18 +1,14 @@
 """What the source of a mod says about it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
 
 from chain.errors import Place
-from chain.mods.hooks import Regex
 from chain.trace import Json
 
 #: What a hook can do to a call. One that does none of the others only watches.
 Ability = Literal["watch", "deny", "ask", "approve", "rewrite", "answer"]
 ABILITIES: tuple[Ability, ...] = ("watch", "deny", "ask", "approve", "rewrite", "answer")
-
-#: The events of one tool call, in the order that they are raised.
-CALL_EVENTS = ("tool.call", "classic.PreToolUse", "tool.check", "tool.judge", "tool.run")
 
 
 class Computed(NamedTuple):
@@ -51,6 +47,8 @@ class Use(NamedTuple):
 
     name: str
     place: Place
+    #: The helper that makes the call, if the hook does not make it itself.
+    via: str | None = None
 
 
 class Behaviour(NamedTuple):
@@ -91,7 +89,15 @@ class HookSource(NamedTuple):
 
     @property
     def gating(self) -> bool:
-        return self.handler.objects or (self.catch is not None and self.catch.objects)
+        return any(behaviour.objects for behaviour in self.behaviours)
+
+    @property
+    def behaviours(self) -> tuple[Behaviour, ...]:
+        return (self.handler, self.catch) if self.catch else (self.handler,)
+
+    @property
+    def abilities(self) -> tuple[Ability, ...]:
+        return _in_order(move.ability for behaviour in self.behaviours for move in behaviour.moves)
 
     @property
     def fails_closed(self) -> bool:
@@ -106,19 +112,33 @@ class Refusal(NamedTuple):
     reason: str
     place: Place
 
+    def __str__(self) -> str:
+        return f"{self.place}: {self.reason}"
+
 
 class ModSource(NamedTuple):
     """A hooks module and the files that it imports."""
 
+    #: Files go by their POSIX path in the mod's folder. This one is the hooks module.
+    entry: str
+    files: Mapping[str, str]
+    #: For each file, the file that each of its import specifiers names.
+    imports: Mapping[str, Mapping[str, str]]
     #: In the order that `register` reaches them.
     hooks: tuple[HookSource, ...] = ()
-    calls: tuple[Use, ...] = ()
-    strings: tuple[str, ...] = ()
-    regexes: tuple[Regex, ...] = ()
     refusals: tuple[Refusal, ...] = ()
     env_reads: tuple[str, ...] = ()
     env_writes: tuple[str, ...] = ()
-    files: tuple[str, ...] = ()
+    #: The first text that the grammar cannot read. Only a JavaScript engine can say if it is at fault.
+    unparsed: Place | None = None
+
+    @property
+    def calls(self) -> tuple[Use, ...]:
+        return tuple(dict.fromkeys(use for hook in self.hooks for b in hook.behaviours for use in b.calls))
+
+    @property
+    def jumps(self) -> tuple[Use, ...]:
+        return tuple(dict.fromkeys(use for hook in self.hooks for b in hook.behaviours for use in b.jumps))
 
     def hook_for(self, pattern: str, matcher: Json) -> HookSource | None:
         """The source of a hook that was registered as the mod ran. A gating one wins a tie."""

@@ -1,0 +1,171 @@
+"""What a handler can do to the event that it hooks."""
+
+import re
+from collections.abc import Iterator
+
+from tree_sitter import Node
+
+from chain.errors import Place
+from chain.mods.source import flow, syntax
+from chain.mods.source.events import CALL_EVENTS, RUNNING_EVENTS
+from chain.mods.source.model import Behaviour, Move
+from chain.mods.source.registrations import Function
+from chain.mods.source.shapes import Attempt, attempts
+from chain.mods.source.values import Evaluator, Frame, Site, Value, call_frame, frames_of
+
+_REFUSING_WORDS = re.compile(r"\b(block|den(y|ied)|refus|forbid|not (allowed|permitted))", re.IGNORECASE)
+_COMPOUND = re.compile(r"&&|\|\|")
+_MOST_HELPERS = 200
+
+
+def behaviour_of(pattern: str, handler: Function) -> Behaviour:
+    return _Handler(pattern, handler).behaviour()
+
+
+class _Handler:
+    def __init__(self, pattern: str, handler: Function) -> None:
+        self._pattern, self._evaluator = pattern, Evaluator()
+        self._whole = whole = Site(handler.node, Frame(handler.file))
+        given = ([Value("unknown", whole)], [Value("event", whole)], [Value("next", whole)])
+        self._frame = Frame(handler.file, handler.node, given, whole.frame)
+        #: Each call of `next`, as that call and then the calls of helpers that lead to it.
+        self._next_calls: list[list[Site]] = []
+        self._find_next_calls()
+
+    def behaviour(self) -> Behaviour:
+        answers = self._evaluator.returned(self._frame)
+        tried = [
+            attempt for answer in answers for attempt in attempts(self._evaluator, self._pattern, answer)
+        ]
+        unknown = [_place(attempt.values[-1].site) for attempt in tried if attempt.ability is None]
+        if self._whole.node.has_error:
+            unknown.append(_place(self._whole))
+        moves = [
+            *(move for attempt in tried if (move := self._move(attempt))),
+            *self._rewrites(),
+            *self._throws(),
+        ]
+        passes = any(value.kind == "beneath" for answer in answers for value in self._with_spread(answer))
+        return Behaviour(tuple(dict.fromkeys(moves)), passes=passes, opaque=next(iter(unknown), None))
+
+    def _with_spread(self, value: Value) -> list[Value]:
+        return self._evaluator.fields(value).spread if value.kind == "object" else [value]
+
+    def _find_next_calls(self) -> None:
+        waiting = [(self._frame, 2)]
+        for frame, position in waiting:
+            parameters = syntax.parameters(frame.function) if frame.function else []
+            name = syntax.plain_name(parameters[position]) if position < len(parameters) else None
+            for use in frame.file.mentions(name, frame.function) if name and frame.function else ():
+                member = syntax.member_of(use)
+                if call := syntax.call_of(member[0] if member and member[1] == "to" else use):
+                    site = Site(call, frame)
+                    self._next_calls.append([site, *(each.caller for each in frames_of(site) if each.caller)])
+                elif (passed := syntax.passed_in(use)) and len(waiting) < _MOST_HELPERS:
+                    waiting += [
+                        (helper, passed[1]) for helper in self._frames_entered(Site(passed[0], frame))
+                    ]
+
+    def _frames_entered(self, call: Site) -> Iterator[Frame]:
+        called = syntax.callee(call.node)
+        for function in self._evaluator.of(call.at(called)) if called else ():
+            if function.kind == "function":
+                yield call_frame(function, tuple(map(call.at, syntax.arguments(call.node))), call)
+
+    def _move(self, attempt: Attempt) -> Move | None:
+        if attempt.ability is None:
+            return None
+        route = [site for value in attempt.values for site in (*value.route, value.site)]
+        route = [site for site in route if site.frame.function]
+        tests = list(dict.fromkeys(site.at(test) for site in route for test in flow.conditions(site.node)))
+        looks = [self._reads_beneath(test) for test in tests]
+        after = any(self._follows_next(site) for site in route)
+        # Putting a deny from beneath in other words is no deny of its own, and so is not a late one.
+        rewords = any("deny" in keys for keys in looks)
+        return Move(
+            attempt.ability,
+            _place(
+                route[-1] if route and not attempt.values[0].site.frame.function else attempt.values[0].site
+            ),
+            late=after and self._pattern in RUNNING_EVENTS and not rewords,
+            expected_shape=attempt.expected_shape,
+            cuts=not after and attempt.ability != "rewrite",
+            blanket=all(looks) and not any(_COMPOUND.search(syntax.text(test.node)) for test in tests),
+            defers=attempt.ability == "approve" and any(keys & {"decision", "deny", "ask"} for keys in looks),
+        )
+
+    def _follows_next(self, site: Site) -> bool:
+        handed = [value for given in site.frame.given if isinstance(given, list) for value in given]
+        return any(value.kind == "beneath" for value in handed) or any(
+            call.frame.function == site.frame.function and flow.always_precedes(call.node, site.node)
+            for calls in self._next_calls
+            for call in _certain(calls)
+        )
+
+    def _reads_beneath(self, test: Site) -> set[str | None]:
+        """The keys that a condition reads from what `next` gave, through the variables in it."""
+        keys: set[str | None] = set()
+        waiting, seen = [test.node], set()
+        while waiting and self._next_calls:
+            node = waiting.pop()
+            if node in seen or node.type in syntax.FUNCTIONS or node.type == "catch_clause":
+                continue
+            seen.add(node)
+            if node.type in ("identifier", "member_expression"):
+                values = self._evaluator.of(test.at(node))
+                keys.update(value.path[0] for value in values if value.kind == "beneath" and value.path)
+                waiting += [
+                    value.site.node
+                    for value in values
+                    if value.kind == "scalar" and value.site.frame is test.frame
+                ]
+            waiting += node.named_children
+        return keys
+
+    def _rewrites(self) -> Iterator[Move]:
+        for calls in self._next_calls:
+            call = calls[0]
+            sent = [
+                value
+                for given in syntax.arguments(call.node)[:1]
+                for value in self._evaluator.of(call.at(given))
+            ]
+            if not all(map(self._is_the_event, sent)):
+                yield Move(
+                    "rewrite",
+                    _place(call),
+                    blanket=not any(any(flow.conditions(each.node)) for each in calls),
+                )
+
+    def _is_the_event(self, value: Value) -> bool:
+        if value.kind == "object" and self._evaluator.fields(value).own:
+            return False
+        return all(each.kind == "event" and not each.path for each in self._with_spread(value))
+
+    def _throws(self) -> Iterator[Move]:
+        """A throw that words a refusal. Claude Code skips the hook, and the call goes on."""
+        body = syntax.field(self._whole.node, "body")
+        for statement in syntax.statements_in(body) if body and self._pattern in CALL_EVENTS else ():
+            refuses = statement.type == "throw_statement" and _REFUSING_WORDS.search(syntax.text(statement))
+            if refuses and not _is_caught(statement):
+                refusal = Value("constant", Site(statement, self._frame), "deny")
+                yield from filter(None, map(self._move, attempts(self._evaluator, self._pattern, refusal)))
+
+
+def _certain(calls: list[Site]) -> Iterator[Site]:
+    """A call of `next`, then each call of a helper that is sure to make it."""
+    for call in calls:
+        yield call
+        if any(flow.conditions(call.node)):
+            return
+
+
+def _is_caught(statement: Node) -> bool:
+    return any(
+        outer.type == "try_statement" and syntax.within(statement, syntax.field(outer, "body"))
+        for outer in syntax.ancestors(statement)
+    )
+
+
+def _place(site: Site) -> Place:
+    return site.frame.file.place(site.node)

@@ -1,0 +1,66 @@
+"""The events that a mod may hook, and those of a tool call."""
+
+import re
+
+#: The events of one tool call, in the order that they are raised.
+CALL_EVENTS = (
+    "tool.call",
+    "classic.PreToolUse",
+    "tool.check",
+    "tool.judge",
+    "classic.PermissionRequest",
+    "tool.run",
+)
+#: On these, the tool has run by the time that `next` answers.
+RUNNING_EVENTS = ("tool.call", "tool.run")
+STREAMING_EVENTS = ("turn.step", "process.spawn")
+
+#: Claude Code's own nouns. Any other may be one that a mod adds, so its events are not checked.
+_VERBS = {
+    "agent": "call limits list offer register report spawn",
+    "attribution": "text",
+    "audio": "play speak",
+    "clock": "after every now sleep",
+    "command": "describe list register run",
+    "config": "describe list set",
+    "engine": "create",
+    "env": "get set",
+    "fs": "ancestors copy exists list read remove rename stat write",
+    "http": "fetch",
+    "mcp": "call connect",
+    "model": "classify complete fork",
+    "plugin": "register",
+    "process": "close end hookEnv open read run send signal spawn",
+    "prompt": (
+        "attachment autocomplete change compose context edit fill mention paint read section submit suggest"
+    ),
+    "session": (
+        "append attach authorize compact cwd detach end id identity info load machine measure "
+        "messages model receive redact repo root send start state stop surface surfaces turns "
+        "usage version waitUntil"
+    ),
+    "settings": "read",
+    "skill": "prompt",
+    "state": "get set",
+    "store": "delete get keys set",
+    "telemetry": "log mark",
+    "theme": "clear set",
+    "tool": "call check describe judge list offer register run",
+    "turn": "abort complete start step",
+    "ui": (
+        "blit cancelNotify close copy fault focus input invalidate key log message notice notify "
+        "offer open panes place pointer press render resolve scroll select selection status tip "
+        "toast view"
+    ),
+    "vcs": "detect diff isolate list release status",
+    "wasm": "compile",
+}
+_PATTERN = re.compile(r"\*|!?([^.*!\s]+)\.(\*|[^.*!\s]+)")
+
+
+def is_pattern(pattern: str) -> bool:
+    """Whether `on` takes this: an event, `noun.*` or `*`, or `!` before one of the first two."""
+    if not (found := _PATTERN.fullmatch(pattern)):
+        return False
+    noun, verb = found.groups()
+    return noun not in _VERBS or verb == "*" or verb in _VERBS[noun].split()

@@ -1,0 +1,220 @@
+"""A hooks module and the files that it imports, found as Claude Code finds them."""
+
+import os
+import posixpath
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from tree_sitter import Node
+
+from chain.errors import InputError, Place
+from chain.files import read_limited
+from chain.mods.source import syntax
+from chain.mods.source.model import Refusal
+from chain.mods.source.scopes import Declaration, Scopes, declared_by
+from chain.mods.source.syntax import field, parts, text
+
+API_MODULE = "claude-code"
+#: In the order that they are tried for an import without one.
+SUFFIXES = (".ts", ".tsx", ".jsx", ".js", ".mjs", ".cjs", ".mts", ".cts")
+_COMPILED_FROM = {".js": (".ts", ".tsx"), ".jsx": (".tsx",), ".mjs": (".mts",), ".cjs": (".cts",)}
+
+
+class Borrowed(NamedTuple):
+    """A name that another file exports. `*` is that file's namespace."""
+
+    specifier: str
+    name: str
+
+
+class File:
+    """One parsed file, with what it imports and exports."""
+
+    def __init__(self, key: str, shown: str, source: str) -> None:
+        self.key, self.shown, self.source = key, shown, source
+        self.data = source.encode()
+        self.root = syntax.parse(key, self.data)
+        self.scopes = Scopes()
+        self.specifiers: list[Node] = []
+        self.links: dict[str, File] = {}
+        self.imported: dict[str, Borrowed] = {}
+        self.exported: dict[str, str | Borrowed | Declaration] = {}
+        self.exports_all_of: list[str] = []
+        for statement in self.root.named_children:
+            if statement.type in ("import_statement", "export_statement") and not _is_for_types(statement):
+                self._note(statement)
+
+    def place(self, node: Node) -> Place:
+        row, column = node.start_point
+        return Place(
+            self.shown, row + 1, len(self.data[node.start_byte - column : node.start_byte].decode()) + 1
+        )
+
+    def mentions(self, name: str, scope: Node) -> Iterator[Node]:
+        return syntax.mentions(name, scope, self.data)
+
+    def uses(self, declared: Declaration) -> Iterator[Node]:
+        """The mentions of a name that refer to this declaration of it."""
+        for mention in self.mentions(declared.name, declared.scope):
+            if self.scopes.declaration_of(mention) == declared:
+                yield mention
+
+    def _note(self, statement: Node) -> None:
+        source = field(statement, "source")
+        specifier = syntax.string_value(source) or ""
+        if source:
+            self.specifiers.append(source)
+        if statement.type == "import_statement":
+            for clause in parts(statement):
+                for alias, name in _named_in(clause) if clause.type == "import_clause" else ():
+                    self.imported[alias] = Borrowed(specifier, name)
+        elif declaration := field(statement, "declaration"):
+            for declared in declared_by(declaration, self.root):
+                self.exported["default" if syntax.has_token(statement, "default") else declared.name] = (
+                    declared
+                )
+        elif value := field(statement, "value"):
+            unnamed = Declaration(
+                "function" if syntax.has_token(value, "function") else "const", "default", self.root, value
+            )
+            self.exported["default"] = text(value) if value.type == "identifier" else unnamed
+        elif syntax.has_token(statement, "*"):
+            self.exports_all_of.append(specifier)
+        else:
+            for alias, name in _named_in(statement):
+                self.exported[alias] = Borrowed(specifier, name) if source else name
+
+
+def _is_for_types(statement: Node) -> bool:
+    # The grammar does not know `export type *`, and leaves that word in an error node.
+    return any(child.type in ("type", "ERROR") and text(child) == "type" for child in statement.children)
+
+
+def _named_in(clause: Node) -> Iterator[tuple[str, str]]:
+    """Each `name as alias` of an import or an export, alias first."""
+    for part in parts(clause):
+        if part.type == "identifier":
+            yield text(part), "default"
+        elif part.type in ("namespace_import", "namespace_export"):
+            yield text(parts(part)[0]), "*"
+        elif part.type in ("named_imports", "export_clause"):
+            yield from _named_in(part)
+        elif part.type in ("import_specifier", "export_specifier") and not syntax.has_token(part, "type"):
+            name = syntax.key_name(field(part, "name")) or ""
+            yield syntax.key_name(field(part, "alias")) or name, name
+
+
+class Found(NamedTuple):
+    """A declaration, in the file that makes it."""
+
+    file: File
+    declared: Declaration
+
+    @property
+    def function(self) -> Node | None:
+        """The function, if this is one declared at the top of its file or bound there by `const`."""
+        kind, _, scope, value, steps, _ = self.declared
+        fixed = kind in ("function", "const") and scope.type == "program" and not steps
+        return value if fixed and value and value.type in syntax.FUNCTIONS else None
+
+
+def resolve(file: File, mention: Node) -> Found | File | None:
+    """What a name refers to, through imports: a declaration, a whole file, or nothing of the mod's."""
+    if declared := file.scopes.declaration_of(mention):
+        return Found(file, declared)
+    borrowed = file.imported.get(text(mention))
+    return _borrow(file, borrowed, set()) if borrowed else None
+
+
+def export_of(file: File, name: str, seen: set[tuple[str, str]] | None = None) -> Found | File | None:
+    seen = set() if seen is None else seen
+    if (file.key, name) in seen:
+        return None
+    seen.add((file.key, name))
+    target = file.exported.get(name)
+    if isinstance(target, str):
+        target = file.scopes.declared_in(file.root).get(target) or file.imported.get(target)
+    if isinstance(target, Declaration):
+        return Found(file, target)
+    sources = [target] if target else [Borrowed(specifier, name) for specifier in file.exports_all_of]
+    return next((found for source in sources if (found := _borrow(file, source, seen))), None)
+
+
+def _borrow(file: File, borrowed: Borrowed, seen: set[tuple[str, str]]) -> Found | File | None:
+    source = file.links.get(borrowed.specifier)
+    return source if source is None or borrowed.name == "*" else export_of(source, borrowed.name, seen)
+
+
+class _ImportRefusedError(Exception):
+    pass
+
+
+class Files:
+    """Every file that a hooks module reaches. Nothing outside the mod's folder is read."""
+
+    def __init__(self, entry: str, folder: Path, shown: str) -> None:
+        self._folder, self._shown = os.path.realpath(folder), shown
+        self.by_key: dict[str, File] = {}
+        self.refusals: list[Refusal] = []
+        self._waiting: list[File] = []
+        try:
+            self._open(entry)
+        except _ImportRefusedError as refused:
+            self.refusals.append(Refusal(f"cannot load it: {refused}", Place(posixpath.join(shown, entry))))
+        for file in self._waiting:
+            self._link(file)
+            self.refusals += _unlinkable(file, is_entry=file.key == entry)
+
+    def _link(self, file: File) -> None:
+        for node in file.specifiers:
+            specifier = syntax.string_value(node) or ""
+            try:
+                if specifier != API_MODULE:
+                    file.links[specifier] = self._open(self._locate(file.key, specifier))
+            except _ImportRefusedError as refused:
+                self.refusals.append(Refusal(f"cannot import `{specifier}`: {refused}", file.place(node)))
+
+    def _locate(self, importer: str, specifier: str) -> str:
+        if specifier.split("/")[0] not in (".", ".."):
+            raise _ImportRefusedError(
+                f"a mod imports only its own files, by relative path, and `{API_MODULE}`"
+            )
+        path = posixpath.normpath(posixpath.join(posixpath.dirname(importer), specifier))
+        stem, suffix = posixpath.splitext(path)
+        candidates = [
+            path,
+            *(stem + original for original in _COMPILED_FROM.get(suffix, ())),
+            *(path + added for added in SUFFIXES),
+            *(posixpath.normpath(f"{path}/index{added}") for added in SUFFIXES),
+        ]
+        return next((key for key in candidates if os.path.isfile(os.path.join(self._folder, key))), path)
+
+    def _open(self, key: str) -> File:
+        if key not in self.by_key:
+            self.by_key[key] = File(key, posixpath.join(self._shown, key), self._read(key))
+            self._waiting.append(self.by_key[key])
+        return self.by_key[key]
+
+    def _read(self, key: str) -> str:
+        path = Path(os.path.realpath(os.path.join(self._folder, key.replace("\0", "\ufffd"))))
+        if not path.is_relative_to(self._folder):
+            raise _ImportRefusedError("it is outside the mod's folder")
+        if not os.path.isfile(path):
+            raise _ImportRefusedError("there is no such file")
+        if not key.endswith(SUFFIXES):
+            raise _ImportRefusedError(f"its name does not end in {', '.join(SUFFIXES)}")
+        try:
+            return read_limited(path).decode("utf-8-sig", "replace")
+        except (OSError, InputError) as error:
+            raise _ImportRefusedError(getattr(error, "strerror", None) or str(error)) from error
+
+
+def _unlinkable(file: File, *, is_entry: bool) -> Iterator[Refusal]:
+    for word in syntax.tokens("import", file.root, file.data):
+        keyword = word.parent if word.parent and word.parent.type == "import" else word
+        if keyword.type == "import" and syntax.call_of(keyword) and not syntax.in_type(keyword):
+            yield Refusal("`import()` is not allowed; use an import declaration", file.place(word))
+    for word in () if is_entry else syntax.tokens("await", file.root, file.data):
+        if word.type == "await" and not syntax.enclosing_function(word):
+            yield Refusal("only the hooks module itself may `await` at its top level", file.place(word))

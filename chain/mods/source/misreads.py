@@ -1,0 +1,106 @@
+"""A tool's arguments, read where the event does not have them."""
+
+from collections.abc import Iterator
+
+from tree_sitter import Node
+
+from chain.errors import Place
+from chain.mods.source import syntax
+from chain.mods.source.files import File
+from chain.mods.source.model import Misread
+from chain.mods.source.registrations import Function, top_function
+from chain.mods.source.scopes import Steps, bound_names
+from chain.mods.source.syntax import field
+from chain.trace import Json
+
+#: Where each event keeps a tool's arguments.
+_HOMES: dict[str, Steps] = {
+    **dict.fromkeys(("tool.call", "tool.run", "classic.PreToolUse"), ()),
+    **dict.fromkeys(("tool.check", "tool.judge"), ("input",)),
+    "classic.PermissionRequest": ("tool_input",),
+}
+_MISTAKEN_HOMES: tuple[Steps, ...] = ((), ("input",), ("tool_input",), ("args",), ("arguments",), ("params",))
+_ARGUMENTS = frozenset(
+    {
+        "command",
+        "content",
+        "file_path",
+        "new_string",
+        "notebook_path",
+        "old_string",
+        "path",
+        "pattern",
+        "prompt",
+        "query",
+        "subagent_type",
+        "url",
+    }
+)
+_DEEPEST = 12
+
+_Read = tuple[Steps, Place]
+
+
+def misreads(pattern: str, handler: Function) -> tuple[Misread, ...]:
+    parameters = syntax.parameters(handler.node)
+    if pattern not in _HOMES or len(parameters) < 2:
+        return ()
+    return _judge(
+        pattern, list(_Reads().through(handler.file, syntax.pattern_of(parameters[1]), (), 0)), "e."
+    )
+
+
+def matcher_misreads(pattern: str, matcher: Json, place: Place) -> tuple[Misread, ...]:
+    if pattern not in _HOMES or not isinstance(matcher, dict):
+        return ()
+    nested = [(key, inner) for key, value in matcher.items() if isinstance(value, dict) for inner in value]
+    return _judge(pattern, [(steps, place) for steps in (*((key,) for key in matcher), *nested)], "")
+
+
+def _judge(pattern: str, reads: list[_Read], prefix: str) -> tuple[Misread, ...]:
+    """A hook that also reads the right path is allowing for either shape, and is not mistaken."""
+    home, everything = _HOMES[pattern], {steps for steps, _ in reads}
+    found: dict[Steps, Misread] = {}
+    for steps, place in reads:
+        meant = (*home, *steps[-1:])
+        if steps and steps[-1] in _ARGUMENTS and steps[:-1] in _MISTAKEN_HOMES and meant not in everything:
+            spelled = [prefix + ".".join(map(str, path)) for path in (steps, meant)]
+            found.setdefault(steps, Misread(spelled[0], spelled[1], place))
+    return tuple(found.values())
+
+
+class _Reads:
+    """The paths read from `e`, through other names for its parts and through helpers."""
+
+    def __init__(self) -> None:
+        self._seen: set[tuple[Node, Steps]] = set()
+
+    def through(self, file: File, pattern: Node | None, start: Steps, depth: int) -> Iterator[_Read]:
+        for name, steps in bound_names(pattern, start):
+            yield steps, file.place(name)
+            declared = file.scopes.declaration_of(name)
+            if declared and len(steps) < 2 and depth < _DEEPEST and (name, steps) not in self._seen:
+                self._seen.add((name, steps))
+                for use in file.uses(declared):
+                    yield from self._from(file, use, steps, depth + 1) if use != name else ()
+
+    def _from(self, file: File, node: Node, steps: Steps, depth: int) -> Iterator[_Read]:
+        start = node
+        while len(steps) < 2:
+            user = syntax.holder(node)
+            if member := syntax.member_of(node):
+                node, steps = member[0], (*steps, member[1])
+            elif user.type == "subscript_expression" and field(user, "object") == node:
+                node, steps = user, (*steps, syntax.string_value(field(user, "index")))
+            elif user.type == "binary_expression" and syntax.text(field(user, "operator")) in ("??", "||"):
+                # `e.input ?? e` is either, so what is read from it is read from both.
+                node = user
+            else:
+                break
+            yield steps, file.place(start)
+        user = syntax.holder(node)
+        if user.type == "variable_declarator" and field(user, "value") == node:
+            yield from self.through(file, field(user, "name"), steps, depth)
+        elif (passed := syntax.passed_in(node)) and (helper := top_function(file, syntax.callee(passed[0]))):
+            for parameter in syntax.parameters(helper.node)[passed[1] : passed[1] + 1]:
+                yield from self.through(helper.file, syntax.pattern_of(parameter), steps, depth)

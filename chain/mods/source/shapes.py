@@ -1,0 +1,102 @@
+"""What an answer tries to say, in the shape of any event, and whether its own event reads that shape."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from chain.mods.source.model import Ability
+from chain.mods.source.values import Evaluator, Value, Values
+
+_REFUSAL, _DECISION = '{ deny: "reason" }', '{ decision: "deny", reason: "reason" }'
+#: For each event of a call: the keys that it reads, and how a deny is written there.
+_SHAPES = {
+    "tool.call": (("deny", "result"), _REFUSAL),
+    "tool.run": (("deny", "result"), _REFUSAL),
+    "classic.PreToolUse": (("deny", "ask", "allow", "updatedInput"), _REFUSAL),
+    "tool.check": (("decision",), _DECISION),
+    "tool.judge": (("decision",), _DECISION),
+    "classic.PermissionRequest": (
+        ("decision.behavior", "decision.updatedInput"),
+        '{ decision: { behavior: "deny" } }',
+    ),
+}
+#: Keys that speak by being there, keys whose value is a word, and keys that hold more keys.
+_KEYS: dict[str, Ability] = {
+    **dict.fromkeys(("deny", "denied", "block", "blocked", "refuse", "reject", "drop", "cancel"), "deny"),
+    "ask": "ask",
+    "allow": "approve",
+    "result": "answer",
+    "value": "answer",
+    "updatedInput": "rewrite",
+}
+_WORD_KEYS = ("decision", "permissionDecision", "behavior", "action", "verdict")
+_NESTING_KEYS = ("decision", "hookSpecificOutput")
+_WORDS: dict[object, Ability] = {
+    **dict.fromkeys(("deny", "denied", "block", "blocked", "refuse", "reject"), "deny"),
+    **dict.fromkeys(("allow", "approve"), "approve"),
+    "ask": "ask",
+}
+
+
+class Attempt(NamedTuple):
+    """`ability` is None if it cannot be known. `values` are the answer, then the part that speaks."""
+
+    ability: Ability | None
+    values: tuple[Value, ...]
+    expected_shape: str | None = None
+
+
+def attempts(evaluator: Evaluator, pattern: str, answer: Value) -> Iterator[Attempt]:
+    read, deny_shape = _SHAPES.get(pattern, ((), None))
+    for ability, key, values in _said(evaluator, answer, ""):
+        shape = deny_shape
+        if shape and ability != "deny":
+            shape = _shape_of(pattern, ability)
+        yield Attempt(ability, values, None if key in read else shape)
+
+
+def _shape_of(pattern: str, ability: Ability | None) -> str:
+    word = "ask" if ability == "ask" else "allow"
+    if pattern == "classic.PreToolUse":
+        return '{ ask: "reason" }' if ability == "ask" else "{ allow: true }"
+    return f'{{ decision: "{word}" }}' + ("" if pattern in ("tool.check", "tool.judge") else " on tool.check")
+
+
+_Said = tuple[Ability | None, str | None, tuple[Value, ...]]
+
+
+def _said(evaluator: Evaluator, answer: Value, prefix: str) -> Iterator[_Said]:
+    if answer.kind == "unknown":
+        yield None, None, (answer,)
+    elif answer.kind == "constant" and (answer.constant is False or answer.constant in _WORDS):
+        yield _WORDS.get(answer.constant, "deny"), None, (answer,)
+    elif answer.kind == "object":
+        own, spread = evaluator.fields(answer)
+        if "decision" not in own and any(each.kind == "unknown" for each in spread):
+            yield None, None, (answer,)
+        keeps_result = any(each.kind == "beneath" for each in spread)
+        for key, values in own.items():
+            if not (key == "result" and keeps_result):
+                for ability, spelled, parts in _said_by(evaluator, key, values, prefix):
+                    yield ability, spelled, (answer, *parts)
+
+
+def _said_by(evaluator: Evaluator, key: str, values: Values, prefix: str) -> Iterator[_Said]:
+    for value in values:
+        is_constant, spelled = value.kind == "constant", prefix + key
+        if value.kind == "beneath" and value.path[-1:] == (key,):
+            continue
+        if key in _NESTING_KEYS and value.kind == "object" and not prefix:
+            yield from _said(evaluator, value, f"{key}.")
+        elif key in ("allow", "allowed", "continue") and is_constant and value.constant is False:
+            yield "deny", None, (value,)
+        elif key in _WORD_KEYS and is_constant and value.constant in _WORDS:
+            yield (
+                _WORDS[value.constant],
+                spelled if value.constant in ("allow", "ask", "deny") else None,
+                (value,),
+            )
+        elif key in _WORD_KEYS and not is_constant:
+            yield None, None, (value,)
+        elif key in _KEYS and not (is_constant and value.constant in (None, False)):
+            needs_text = key in ("deny", "ask") and value.constant is True
+            yield _KEYS[key], None if needs_text else spelled, (value,)
