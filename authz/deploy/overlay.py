@@ -1,0 +1,57 @@
+"""A machine as it would be after some writes, for the model to read."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from chain.files import Files
+from chain.machine import Machine
+
+
+class _Overlay(Files):
+    """The files under `staged` in front of another machine's, less those that are `gone`."""
+
+    __slots__ = ("_base", "_gone", "_staged")
+
+    def __init__(self, base: Files, staged: Path, gone: set[str]) -> None:
+        super().__init__({"/": staged}, base.system)
+        self._base = base
+        self._staged = Files({"/": staged}, base.system)
+        self._gone = gone
+
+    def resolve(self, path: str) -> str:
+        return self._base.resolve(path)
+
+    def host_path(self, path: str) -> Path | None:
+        return self._holder(path).host_path(self.resolve(path)) if self._resolves(path) else None
+
+    def read(self, path: str) -> bytes | None:
+        return self._holder(path).read(self.resolve(path))
+
+    def list(self, path: str) -> tuple[str, ...]:
+        folder = self.resolve(path)
+        names = {*self._base.list(folder), *self._staged.list(folder)}
+        return tuple(sorted(name for name in names if f"{folder}/{name}" not in self._gone))
+
+    def _holder(self, path: str) -> Files:
+        path = self.resolve(path)
+        is_new_folder = self._staged.is_dir(path) and not self._base.is_dir(path)
+        return (
+            self._staged if path in self._gone or self._staged.is_file(path) or is_new_folder else self._base
+        )
+
+    def _resolves(self, path: str) -> bool:
+        try:
+            return bool(self.resolve(path))
+        except OSError:
+            return False
+
+
+def overlaid(machine: Machine, contents: Mapping[str, bytes | None], scratch: Path) -> Machine:
+    """`machine` with these files written or, for None, removed. They are kept in `scratch`."""
+    resolved = {machine.files.resolve(path): content for path, content in contents.items()}
+    for path, content in resolved.items():
+        if content is not None:
+            (file := scratch / path.lstrip("/")).parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(content)
+    gone = {path for path, content in resolved.items() if content is None}
+    return machine._replace(files=_Overlay(machine.files, scratch, gone))

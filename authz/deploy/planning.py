@@ -1,0 +1,171 @@
+"""Works out a deployment or a removal, and models the machine that would result."""
+
+import stat
+import tempfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path, PurePosixPath
+
+from authz.deploy import policy_files, refusals, runtime, seating, warnings
+from authz.deploy.model import Options, Plan, Write
+from authz.deploy.overlay import overlaid
+from authz.deploy.receipt import Edit, Receipt, digest, read_receipt
+from authz.deploy.target import Target
+from authz.enforce import install
+from authz.enforce.config import Config
+from chain.errors import InputError
+from chain.files import read_limited
+from chain.plugins import line_up
+from chain.settings import load_settings
+
+Contents = dict[str, bytes | None]
+
+
+def plan_deployment(target: Target, options: Options) -> Plan:
+    """The plan that takes the machine, with or without an earlier deployment, to this one."""
+    if target.machine.os == "windows":
+        raise InputError(
+            "lastword cannot be deployed on Windows", hint="The backstop needs /bin/sh. Use WSL."
+        )
+    with tempfile.TemporaryDirectory(prefix="lastword-") as scratch:
+        return _plan_deployment(target, options, Path(scratch))
+
+
+def plan_removal(target: Target) -> Plan:
+    """The plan that puts back what was there. The decision log stays."""
+    earlier = read_receipt(target) or Receipt()
+    ours = policy_files.untouched(target, earlier.policies)
+    contents = {**_unseated(target, earlier), **dict.fromkeys(ours), target.receipt: None}
+    with tempfile.TemporaryDirectory(prefix="lastword-") as scratch:
+        after = _after(target, contents, Path(scratch))
+        settings = load_settings(after.machine)
+        return Plan(
+            target,
+            writes=_writes(target, contents),
+            runtime_changes=runtime.is_ours(target),
+            folders=earlier.folders,
+            chain=line_up(after.machine, settings).mods,
+            refusals=tuple(refusals.to_remove(after, settings)),
+            warnings=tuple(policy_files.left_alone(target, earlier.policies.keys() - ours.keys())),
+        )
+
+
+def _plan_deployment(target: Target, options: Options, scratch: Path) -> Plan:
+    target, draft = _with_draft_in_place(target, scratch)
+    earlier = read_receipt(target) or Receipt()
+    python = options.python or runtime.base_python()
+    config = Config(target.is_managed, options.strict, options.observe, options.baseline)
+
+    unseated = _unseated(target, earlier)
+    without = _after(target, unseated, scratch)
+    hooks = install.hooks(runtime.launcher(target, python), target.runtime, config)
+    edits, seated = _seated(target, earlier, seating.seat(without, load_settings(without.machine), hooks))
+
+    ours = policy_files.untouched(target, earlier.policies)
+    sources = policy_files.sources(target, options.policies)
+    wanted = {path: read_limited(source) for path, source in sources.items()} or ours
+    restored = {file: content for file, content in {**draft, **unseated}.items() if file not in seated}
+    contents: Contents = {**dict.fromkeys(ours), **wanted, **restored, **seated}
+    receipt = Receipt(
+        settings=edits,
+        policies={
+            **{p: d for p, d in earlier.policies.items() if p not in ours},
+            **_owned(target, wanted, earlier),
+        },
+        folders=tuple(sorted({*earlier.folders, *_missing_folders(target, contents)})),
+    )
+
+    seat = runtime.seat(target, python, config)
+    installed = {f"{target.runtime}/{name}": content for name, content in seat.items()}
+    after = _after(target, {**contents, **installed, target.receipt: receipt.to_bytes()}, scratch)
+    policy_files.check(after, config, sources)
+    settings = load_settings(after.machine)
+    lineup = line_up(after.machine, settings)
+    tree = {**runtime.code(), **seat}
+    receipt_before = target.machine.files.read(target.receipt)
+    return Plan(
+        target,
+        # The receipt comes first, so that a deployment cut short can still be removed.
+        writes=(
+            Write(target.receipt, receipt_before, receipt.to_bytes(), private=_holds_secrets(target, edits)),
+            *_writes(target, contents),
+        ),
+        runtime=tree,
+        runtime_changes=not runtime.is_installed(tree, target.machine.files.host_path(target.runtime)),
+        chain=lineup.mods,
+        refusals=(
+            *refusals.to_overwrite(target),
+            *policy_files.in_the_way(target, wanted, ours),
+            *refusals.to_deploy(after, settings, lineup),
+        ),
+        warnings=(
+            *warnings.about_the_chain(without, after),
+            *warnings.about_the_install(target, python, config),
+            *policy_files.left_alone(target, earlier.policies.keys() - ours.keys() - wanted.keys()),
+        ),
+    )
+
+
+def _with_draft_in_place(target: Target, scratch: Path) -> tuple[Target, Contents]:
+    """A JSON draft stands for `managed-settings.json`, beside which the drop-in goes."""
+    machine = target.machine
+    if [draft.suffix.lower() for draft in machine.drafts] != [".json"]:
+        return target, {}
+    folder = f"{machine.managed_dir}/managed-settings.d"
+    draft: Contents = {f"{machine.managed_dir}/managed-settings.json": read_limited(machine.drafts[0])}
+    replaced = dict.fromkeys(f"{folder}/{name}" for name in machine.files.list(folder))
+    return _after(target._replace(machine=machine._replace(drafts=())), {**replaced, **draft}, scratch), draft
+
+
+def _unseated(target: Target, earlier: Receipt) -> Contents:
+    """The settings files without lastword, the one that turns it on first."""
+    texts = {
+        file: seating.unseat(target, file, earlier.settings.get(file))
+        for file in (target.settings_file, *earlier.settings)
+    }
+    return {file: None if text is None else text.encode() for file, text in texts.items()}
+
+
+def _seated(target: Target, earlier: Receipt, edits: dict[str, Edit]) -> tuple[dict[str, Edit], Contents]:
+    """The edits to record and the files to have. A file that already says the same is left as it is."""
+    recorded: dict[str, Edit] = {}
+    contents: Contents = {}
+    for file, edit in edits.items():
+        text = seating.read_text(target, file)
+        if text is not None and seating.means_the_same(file, text, edit.after):
+            recorded[file], contents[file] = earlier.settings.get(file, edit), text.encode()
+        else:
+            recorded[file], contents[file] = edit, edit.after.encode()
+    return recorded, contents
+
+
+def _owned(target: Target, policies: Mapping[str, bytes], earlier: Receipt) -> dict[str, str]:
+    """A file that someone put in place before lastword did remains theirs."""
+    return {
+        path: digest(content)
+        for path, content in policies.items()
+        if path in earlier.policies or not target.machine.files.exists(path)
+    }
+
+
+def _holds_secrets(target: Target, edited: Iterable[str]) -> bool:
+    """The receipt repeats the edited files, so it is no more open than they are."""
+    statuses = filter(None, map(target.machine.files.stat, edited))
+    return not target.is_managed or any(not status.st_mode & stat.S_IROTH for status in statuses)
+
+
+def _missing_folders(target: Target, contents: Contents) -> set[str]:
+    paths = (
+        target.runtime,
+        target.receipt,
+        *(path for path, content in contents.items() if content is not None),
+    )
+    folders = {str(folder) for path in paths for folder in PurePosixPath(path).parents[:-2]}
+    return {folder for folder in folders if not target.machine.files.exists(folder)}
+
+
+def _writes(target: Target, contents: Contents) -> tuple[Write, ...]:
+    return tuple(Write(path, target.machine.files.read(path), after) for path, after in contents.items())
+
+
+def _after(target: Target, contents: Contents, scratch: Path) -> Target:
+    return target._replace(machine=overlaid(target.machine, contents, Path(tempfile.mkdtemp(dir=scratch))))

@@ -1,0 +1,124 @@
+"""Why a deployment would not hold. Each reason comes with its fix."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+
+from authz.deploy import runtime
+from authz.deploy.model import Notice
+from authz.deploy.seating import is_backstop
+from authz.deploy.target import Target
+from authz.enforce.config import SEAT_ID
+from chain.errors import InputError, Place
+from chain.plugins.model import SEC_DEFAULT, Lineup
+from chain.settings.model import Settings
+from chain.versions import Since, Version
+
+
+def to_deploy(target: Target, settings: Settings, lineup: Lineup) -> Iterator[Notice]:
+    """Judge the machine as it would be, with these settings and this line-up."""
+    yield from _too_old(target, settings)
+    if problem := settings.refusal:
+        yield Notice(
+            "does-not-start", f"Claude Code does not start: {problem.message}", problem.hint, problem.place
+        )
+    elif settings.managed.get("policyHelper"):
+        yield Notice(
+            "policy-helper",
+            "A `policyHelper` can replace all managed settings, so no file shows whether the seat loads.",
+            "Have the helper print lastword's keys. Save its `managedSettings` as a file, "
+            "and install the bundle from `lastword deploy --managed FILE --out DIR`.",
+            settings.place("policyHelper", scope="managed"),
+        )
+    elif not _is_seated(lineup):
+        causes = list(_known_causes(target, settings, lineup))
+        yield from causes or [_not_seated(lineup)]
+
+
+def to_overwrite(target: Target) -> Iterator[Notice]:
+    if target.machine.files.exists(target.runtime) and not runtime.is_ours(target):
+        message = "Something that lastword did not install is here, and the runtime would replace it."
+        yield Notice("runtime-in-the-way", message, "Move it away.", Place(target.runtime))
+
+
+def to_remove(target: Target, settings: Settings) -> Iterator[Notice]:
+    """Judge the machine as it would be without the runtime."""
+    for hook in settings.hooks:
+        if is_backstop(hook.handler) and f"{target.runtime}/{runtime.LAUNCHER}" in hook.handler["args"]:
+            message = "The backstop is also set here. Without the runtime it would block every call."
+            yield Notice("backstop-remains", message, "Take lastword's keys out of it first.", hook.place)
+
+
+def _is_seated(lineup: Lineup) -> bool:
+    """Whether the seat loads in the prepend tier with only sec-default above it."""
+    first = next((mod for mod in lineup.mods if mod.plugin.id != SEC_DEFAULT), None)
+    return lineup.starts and first is not None and (first.plugin.id, first.tier) == (SEAT_ID, "prepend")
+
+
+def _too_old(target: Target, settings: Settings) -> Iterator[Notice]:
+    needed = Since.ENFORCEABLE
+    if not target.machine.version >= needed:
+        message = f"Claude Code {target.machine.version} lacks gates that the seat needs."
+        yield Notice("claude-too-old", message, f"Upgrade it to {needed} or later.")
+    with suppress(InputError):  # Claude Code ignores a limit that is no version.
+        if not (limit := Version.parse(str(settings.managed.get("requiredMaximumVersion")))) >= needed:
+            yield Notice(
+                "claude-too-old",
+                f"`requiredMaximumVersion` is {limit}, which lacks gates that the seat needs.",
+                f"Raise it to {needed} or later, or remove it.",
+                settings.place("requiredMaximumVersion", scope="managed"),
+            )
+
+
+def _known_causes(target: Target, settings: Settings, lineup: Lineup) -> Iterator[Notice]:
+    if not target.is_managed and (settings.is_managed or target.machine.team_login):
+        yield Notice(
+            "machine-is-managed",
+            "On a managed machine Claude Code ignores a user's `prependPlugins`, so the seat is not first.",
+            "Have an admin run `lastword deploy` without --user.",
+        )
+        return
+    ours = next((document for document in settings.documents if document.file == target.settings_file), None)
+    if ours and ours.ignored and not target.is_managed:
+        problem = next(problem for problem in settings.problems if problem.document is ours)
+        message = f"Claude Code ignores this whole file: {ours.ignored}"
+        yield Notice("settings-ignored", message, problem.hint, problem.place)
+    elif ours is None or ours.ignored:
+        yield Notice(
+            "settings-outranked",
+            "Claude Code takes its managed settings from a server, a profile or the registry, "
+            "and then reads no managed file.",
+            "Add the drop-in's keys to that source, with its `prependPlugins` first, and deploy again.",
+        )
+    if settings.layer(target.scope).get("disableAllHooks") is True or (
+        not target.is_managed and settings.effective.get("disableAllHooks") is True
+    ):
+        instead = " `allowManagedHooksOnly: true` shuts out all but the organization's hooks and mods."
+        yield Notice(
+            "hooks-disabled",
+            "`disableAllHooks` turns off every mod and hook, the seat and the backstop too.",
+            f"Remove it.{instead if target.is_managed else ''}",
+            settings.place("disableAllHooks", scope="managed" if target.is_managed else None),
+        )
+    excluded = next((mod for mod in lineup.excluded if mod.id == SEAT_ID), None)
+    if excluded and "strictKnownMarketplaces" in excluded.reason:
+        yield Notice(
+            "marketplace-not-allowed",
+            "`strictKnownMarketplaces` does not admit the folder that holds the seat.",
+            f"Add {json.dumps({'source': 'directory', 'path': target.runtime})} to it.",
+            excluded.place,
+        )
+
+
+def _not_seated(lineup: Lineup) -> Notice:
+    if not lineup.starts:
+        return Notice("does-not-start", f"Claude Code does not start: {lineup.refusal}", "Mend that first.")
+    if excluded := next((mod for mod in lineup.excluded if mod.id == SEAT_ID), None):
+        fix = f"Change that so that `{SEAT_ID}` may load."
+        return Notice("seat-not-loaded", f"The seat would not load: {excluded.reason}", fix, excluded.place)
+    order = ", ".join(mod.plugin.id for mod in lineup.mods) or "empty"
+    return Notice(
+        "seat-not-first",
+        f"The seat would not be first after sec-default. The order would be: {order}.",
+        f"Make the `prependPlugins` in force begin with `{SEC_DEFAULT}` and `{SEAT_ID}`.",
+    )

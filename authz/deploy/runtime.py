@@ -1,0 +1,98 @@
+"""The runtime folder: the seat, and a private copy of every line of Python that decides.
+
+A copy, so that no virtual environment, upgrade or uninstall changes what a deployed machine runs.
+"""
+
+import filecmp
+import json
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from importlib import metadata, resources
+from pathlib import Path
+
+from authz.deploy.model import Tree
+from authz.deploy.target import MARKETPLACE, Target
+from authz.enforce import install
+from authz.enforce.config import SEAT_NAME, Config
+from chain.errors import InputError
+
+LAUNCHER = "run.py"
+
+_PACKAGES = ("authz", "chain", "policies")
+#: What the authorizer imports. Their own requirements come along.
+_LIBRARIES = ("cedarpy", "regress", "tree-sitter", "tree-sitter-typescript")
+
+
+def base_python() -> str:
+    """This interpreter, outside any virtual environment."""
+    in_prefix = Path(sys.base_prefix, "bin", "python{}.{}".format(*sys.version_info))
+    return str(in_prefix) if in_prefix.is_file() else os.path.realpath(sys.executable)
+
+
+def launcher(target: Target, python: str) -> tuple[str, ...]:
+    """The command line that runs a module of the runtime, up to the module's name."""
+    return (python, "-I", "-S", f"{target.runtime}/{LAUNCHER}")
+
+
+def seat(target: Target, python: str, config: Config) -> dict[str, bytes]:
+    """The seat, its configuration, and the marketplace that offers it."""
+    plugins = [{"name": SEAT_NAME, "source": f"./{install.SEAT_FOLDER}"}]
+    catalog = {"name": MARKETPLACE, "owner": {"name": "lastword"}, "plugins": plugins}
+    texts = install.files(launcher(target, python), target.runtime, config)
+    texts[".claude-plugin/marketplace.json"] = json.dumps(catalog, indent=2) + "\n"
+    return {name: text.encode() for name, text in texts.items()}
+
+
+def code() -> Tree:
+    """The launcher and `lib/`."""
+    tree: dict[str, Path] = {LAUNCHER: Path(__file__).with_name("launcher.py")}
+    for package in _PACKAGES:
+        folder = Path(str(resources.files(package)))
+        tree |= {f"lib/{package}/{name}": folder / name for name in _files_in(folder)}
+    for library in _with_requirements(_LIBRARIES):
+        if library.files is None:
+            raise InputError(
+                f"the installed `{library.name}` does not list its files",
+                hint="Install lastword with pip or `uv tool` into an environment of its own.",
+            )
+        wanted = (file for file in library.files if not {"..", "__pycache__", "tests"} & set(file.parts))
+        tree |= {f"lib/{file}": Path(str(file.locate())) for file in wanted}
+    return tree
+
+
+def is_ours(target: Target) -> bool:
+    """Whether the runtime folder holds a runtime, whole or damaged."""
+    marks = (LAUNCHER, "lib/authz")
+    return any(target.machine.files.exists(f"{target.runtime}/{name}") for name in marks)
+
+
+def is_installed(tree: Tree, folder: Path | None) -> bool:
+    """Whether `folder` holds exactly these files, bytecode aside."""
+    if folder is None or set(_files_in(folder)) != set(tree):
+        return False
+    return all(
+        filecmp.cmp(source, folder / name, shallow=False)
+        if isinstance(source, Path)
+        else source == (folder / name).read_bytes()
+        for name, source in tree.items()
+    )
+
+
+def _files_in(folder: Path) -> Iterator[str]:
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(set(folders) - {"__pycache__"})
+        yield from (Path(parent, name).relative_to(folder).as_posix() for name in sorted(names))
+
+
+def _with_requirements(names: Iterable[str]) -> Iterable[metadata.Distribution]:
+    found: dict[str, metadata.Distribution] = {}
+    pending = list(names)
+    while pending:
+        library = metadata.distribution(pending.pop())
+        if library.name not in found:
+            found[library.name] = library
+            # A requirement with a marker belongs to an extra, or to another Python.
+            pending += [re.split(r"[^\w.-]", line)[0] for line in library.requires or () if ";" not in line]
+    return found.values()

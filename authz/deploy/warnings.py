@@ -1,0 +1,123 @@
+"""What a deployment would change besides seating lastword, and where it would be weak."""
+
+from collections.abc import Iterator, Sequence
+
+from authz.deploy.model import Notice
+from authz.deploy.seating import ORDER
+from authz.deploy.target import Target
+from authz.enforce.config import SEAT_ID, Config
+from chain.mods.source import read_source
+from chain.mods.source.model import HookSource
+from chain.plugins import line_up
+from chain.plugins.model import SEC_DEFAULT, Lineup, Placement
+from chain.run.matching import pattern_fits
+from chain.settings import load_settings
+from chain.settings.model import Settings, lookup
+from chain.versions import NEWEST
+
+USER_CAN_BE_TURNED_OFF = Notice(
+    "user-install",
+    "A personal install is turned off by `--safe-mode`, `--bare`, `--setting-sources` without `user`, "
+    "another `CLAUDE_CONFIG_DIR`, `disableAllHooks` in any settings file (a project's too), or an edit "
+    "to its files. A project that disables the plugin, a sideloaded plugin named lastword, a Team or "
+    "Enterprise login, or any managed settings leave at most the backstop, which applies policies only.",
+    "Deploy without --user where it must hold against the user or a project.",
+)
+
+
+def about_the_chain(without: Target, after: Target) -> Iterator[Notice]:
+    """Compare the machine without lastword and with it."""
+    old_settings, new_settings = load_settings(without.machine), load_settings(after.machine)
+    old, new = line_up(without.machine, old_settings), line_up(after.machine, new_settings)
+    yield from _reordered(after, old_settings, new_settings)
+    yield from _dropped(old, new)
+    hooks = [(mod, hook) for mod in _others(new) for hook in read_source(mod.plugin).hooks]
+    if _has_sec_default(new) and not _has_sec_default(old):
+        yield from _silenced(hooks)
+    yield from _prompting(hooks)
+    for unknown in new.unknowns:
+        yield Notice("unknown", unknown, "Run `lastword verify` on a deployed machine.")
+
+
+def about_the_install(target: Target, python: str, config: Config) -> Iterator[Notice]:
+    if config.observe:
+        message = "With --observe verdicts are logged and nothing is stopped."
+        yield Notice("observing", message, "Read `lastword log`, then deploy again without --observe.")
+    if target.machine.version > NEWEST:
+        message = f"Claude Code {target.machine.version} is newer than {NEWEST}, the last one checked."
+        yield Notice("claude-unchecked", message, "Run `lastword drift` and `lastword verify`.")
+    if not target.is_managed:
+        yield USER_CAN_BE_TURNED_OFF
+
+
+def _reordered(target: Target, old: Settings, new: Settings) -> Iterator[Notice]:
+    before, after = old.layer(target.scope).get(ORDER), new.layer(target.scope).get(ORDER)
+    if before and after and before != after:
+        yield Notice(
+            "order-changed",
+            f"`{ORDER}` changes from {', '.join(before)} to {', '.join(dict.fromkeys(after))}.",
+            "The mods that were first now run beneath the seat, which must hear them.",
+            new.place(ORDER, scope=target.scope),
+        )
+    if target.is_managed and not old.is_managed:
+        for key in (key for key in (ORDER, "appendPlugins") if old.layer("user").get(key)):
+            yield Notice(
+                "order-changed",
+                f"The machine becomes managed, so Claude Code no longer reads the user's `{key}`.",
+                "Make those mods the organization's if their place matters.",
+                old.place(key, scope="user"),
+            )
+
+
+def _dropped(old: Lineup, new: Lineup) -> Iterator[Notice]:
+    loaded = {mod.plugin.id for mod in _others(old)} - {mod.plugin.id for mod in new.mods}
+    for mod in (mod for mod in new.excluded if mod.id in loaded):
+        message = f"`{mod.id}` loads today and would not: {mod.reason}"
+        yield Notice("mod-dropped", message, "Make it the organization's mod if it is needed.", mod.place)
+
+
+def _silenced(hooks: Sequence[tuple[Placement, HookSource]]) -> Iterator[Notice]:
+    for mod, hook in hooks:
+        if mod.tier == "user" and hook.gating and hook.pattern.startswith("classic."):
+            yield Notice(
+                "guard-silenced",
+                f"This seats sec-default, which skips the `{hook.pattern}` guard of `{mod.plugin.id}`.",
+                "Move the guard to `tool.check`, or make it the organization's mod.",
+                hook.place,
+            )
+
+
+def _prompting(hooks: Sequence[tuple[Placement, HookSource]]) -> Iterator[Notice]:
+    checks = [(mod.plugin.id, hook) for mod, hook in hooks if pattern_fits(hook.pattern, "tool.check")]
+    for position, (approver, hook) in enumerate(checks):
+        if not any(move.ability == "approve" and move.cuts for move in hook.handler.moves):
+            continue
+        beneath = (mod for mod, other in checks[position:] if other.gating and _may_overlap(hook, other))
+        if guards := ", ".join(f"`{mod}`" for mod in dict.fromkeys(beneath) if mod != approver):
+            yield Notice(
+                "order-prompts",
+                f"`{approver}` approves without calling `next`, so {guards} beneath it goes unheard. "
+                "Each such call will prompt.",
+                f"Put {guards} above `{approver}`, or have `{approver}` await `next` first.",
+                hook.place,
+            )
+
+
+def _may_overlap(one: HookSource, other: HookSource) -> bool:
+    """False only if both name their tools, and name none in common."""
+    named = []
+    for hook in (one, other):
+        tool = lookup(hook.matcher, "tool")
+        tools = tool if isinstance(tool, list) else [tool]
+        if not all(isinstance(name, str) for name in tools):
+            return True
+        named.append(set(tools))
+    return bool(named[0] & named[1])
+
+
+def _others(lineup: Lineup) -> list[Placement]:
+    return [mod for mod in lineup.mods if mod.plugin.module and mod.plugin.id != SEAT_ID]
+
+
+def _has_sec_default(lineup: Lineup) -> bool:
+    return any(mod.plugin.id == SEC_DEFAULT for mod in lineup.mods)
