@@ -1,1 +1,26 @@
 """Shell commands as data: their syntax, what they do, and other ways to spell them."""
+
+from collections.abc import Mapping
+
+from chain.files import Files
+from chain.shell.facts import Access, Facts, Fetch, Run
+
+__all__ = ["Access", "Facts", "Fetch", "Run", "facts_of"]
+
+
+def facts_of(
+    text: str,
+    *,
+    cwd: str,
+    home: str,
+    project: str | None = None,
+    env: Mapping[str, str] | None = None,
+    files: Files | None = None,
+) -> Facts:
+    """What `text` would do if bash ran it in `cwd`. Nothing is run, and no text makes this raise.
+
+    With `files`, links are followed and patterns are matched against what is there.
+    """
+    from chain.shell.interpreter import Interpreter  # Those who need only the syntax do not pay for it.
+
+    return Interpreter(cwd, home, project or cwd, env or {}, files).facts_of(text)

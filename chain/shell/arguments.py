@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from chain.shell.catalog import Flag, Program, subcommand_of
+from chain.shell.catalog import FINAL_ROLES, Flag, Program, subcommand_of
 
 _SIGNAL = re.compile(r"-(?:\d+|(?i:sig\w+|kill|term|hup|int|stop|quit)|[A-Z]{3,}\d?)")
 
@@ -21,7 +21,17 @@ class Option(NamedTuple):
 class Arguments:
     """One use of a program. `program` is the entry of the innermost subcommand."""
 
-    __slots__ = ("flags", "operands", "options", "program", "roles", "start", "subcommand", "traits")
+    __slots__ = (
+        "flags",
+        "handlers",
+        "operands",
+        "options",
+        "program",
+        "roles",
+        "start",
+        "subcommand",
+        "traits",
+    )
 
     def __init__(self, program: Program) -> None:
         self.program = program
@@ -31,6 +41,7 @@ class Arguments:
         self.operands: list[str] = []
         self.roles = program.roles
         self.traits = set(program.traits)
+        self.handlers = program.handlers
         #: The index of the first word after the subcommand.
         self.start = 0
 
@@ -52,7 +63,8 @@ class Arguments:
         for index, role in enumerate(self.roles):
             if role.endswith("..."):
                 roles[index : index + 1] = [role[:-3]] * (len(self.operands) - len(roles) + 1)
-        roles += ["text"] * (len(self.operands) - len(roles))
+        filler = roles[-1] if roles and roles[-1] in FINAL_ROLES else "text"
+        roles += [filler] * (len(self.operands) - len(roles))
         yield from zip(roles, self.operands, strict=False)
 
 
@@ -74,6 +86,7 @@ def read_arguments(program: Program, words: Sequence[str]) -> Arguments:
             arguments.program = inner = subcommand_of(program, word)
             arguments.roles, arguments.start = inner.roles, position + 1
             arguments.traits |= inner.traits
+            arguments.handlers += inner.handlers
         else:
             arguments.operands += words[position:]
             break

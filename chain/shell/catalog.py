@@ -1,4 +1,4 @@
-"""What is known about programs, read from the TOML files in `data/programs/`. docs/shell.md gives the format."""
+"""What is known about programs, read from `data/programs/`. docs/shell.md gives the format."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 _DATA = os.path.join(os.path.dirname(__file__), "data")
 #: Operands of these roles end the program's own flags.
-_FINAL_ROLES = ("subcommand", "command", "line", "arguments")
+FINAL_ROLES = ("subcommand", "command", "line", "arguments")
 
 
 class Flag(NamedTuple):
@@ -40,7 +40,7 @@ class Program(NamedTuple):
     roles: tuple[str, ...] = ()
     traits: frozenset[str] = frozenset()
     cases: tuple[Case, ...] = ()
-    handler: str = ""
+    handlers: tuple[str, ...] = ()
     style: frozenset[str] = frozenset()
     #: How many operands may come before the one that ends its flags. None if no operand does.
     flags_end: int | None = None
@@ -97,9 +97,9 @@ def _program(name: str) -> Program:
         roles=roles,
         traits=_words(table, "traits"),
         cases=tuple(map(_case, table.get("when", ()))),
-        handler=table.get("handler", ""),
+        handlers=tuple(table.get("handler", "").split()),
         style=_words(table, "style"),
-        flags_end=next((index for index, role in enumerate(roles) if role in _FINAL_ROLES), None),
+        flags_end=next((index for index, role in enumerate(roles) if role in FINAL_ROLES), None),
     )
 
 

@@ -9,7 +9,7 @@ class Access(NamedTuple):
     """A file or folder that a command touches."""
 
     verb: Verb
-    #: Absolute and normalised. A part that is known only at run time stays as written, like `$name`,
+    #: Absolute and normalised. A part that is known only at run time stays as written, like `${name}`,
     #: and a path that starts with such a part is not absolute.
     path: str
     #: It takes in everything beneath the path. `rm -r dir/*` counts as `rm -r dir`.
@@ -18,10 +18,18 @@ class Access(NamedTuple):
     remote: bool = False
 
 
+class Fetch(NamedTuple):
+    """Another machine that a command reaches."""
+
+    #: In lower case, without user or port. `?` stands for a host that is known only at run time.
+    host: str
+    url: str = ""
+
+
 class Run(NamedTuple):
     """One program that the command starts. A wrapper and what it wraps are a run each."""
 
-    #: Without its folder, and by its usual name. Empty for a redirection with no program.
+    #: Without its folder. Empty for a redirection with no program.
     program: str
     #: Like `push` or `stash drop`.
     subcommand: str = ""
@@ -33,8 +41,7 @@ class Run(NamedTuple):
     #: What the program data says of this use, like `forces-push`.
     traits: frozenset[str] = frozenset()
     accesses: tuple[Access, ...] = ()
-    #: In lower case, without user or port. `?` stands for a host that is known only at run time.
-    hosts: frozenset[str] = frozenset()
+    fetches: tuple[Fetch, ...] = ()
     #: The programs whose output reaches it, by pipes, substitutions, variables or files.
     fed_by: frozenset[str] = frozenset()
     #: The wrappers that it runs under, outermost first.
@@ -42,6 +49,10 @@ class Run(NamedTuple):
     remote: bool = False
     #: Its words after expansion, the program first.
     words: tuple[str, ...] = ()
+
+    @property
+    def hosts(self) -> frozenset[str]:
+        return frozenset(fetch.host for fetch in self.fetches)
 
 
 class Facts(NamedTuple):

@@ -1,0 +1,190 @@
+"""One command's own steps: choosing among its variables' values, assignments and redirections."""
+
+import re
+from itertools import product
+from math import prod
+from typing import TYPE_CHECKING
+
+from chain.shell.context import Context
+from chain.shell.facts import Run
+from chain.shell.invocation import Invocation
+from chain.shell.launch import launch
+from chain.shell.scope import CWD, FOLDER_STACK, POSITIONAL, Changes, Value, export_of
+from chain.shell.syntax import (
+    Array,
+    Assignment,
+    Command,
+    Compound,
+    Parameter,
+    Redirect,
+    Simple,
+    Text,
+    Word,
+    words_of,
+)
+from chain.shell.unknowns import MARK
+
+if TYPE_CHECKING:
+    from chain.shell.interpreter import Interpreter
+
+#: With more combinations of values than this, one variable is varied at a time.
+_MAX_COMBINATIONS = 64
+#: What following a command costs, beside its text.
+_COMMAND_COST = 8
+_VARIABLE = re.compile(r"\$\{?(\w+|[@*])")
+_SOCKET = re.compile(r"/dev/(?:tcp|udp)/([^/]+)/")
+
+
+def run_command(shell: "Interpreter", command: Command, context: Context) -> str:
+    """Follows a command once for each combination of values that its variables may have."""
+    scope = shell.scope
+    names = _undecided_in(shell, command) if scope.undecided else []
+    if not names:
+        return _run(shell, command, context)
+    choices = [scope.choices(name) for name in names]
+    combinations: list[dict[str, Value]]
+    if prod(map(len, choices)) <= _MAX_COMBINATIONS:
+        combinations = [dict(zip(names, values, strict=True)) for values in product(*choices)]
+    else:
+        combinations = [
+            {name: value} for name, values in zip(names, choices, strict=True) for value in values
+        ]
+    outputs: list[str] = []
+    branches: list[Changes] = []
+    for combination in combinations:
+        mark = scope.mark()
+        for name, value in combination.items():
+            scope.set(name, value)
+        outputs.append(_run(shell, command, context))
+        branches.append(scope.undo(mark))
+    scope.join(branches)
+    return outputs[0] if len(set(outputs)) == 1 else shell.uncertain("".join(outputs))
+
+
+def _undecided_in(shell: "Interpreter", command: Command) -> list[str]:
+    if isinstance(command, Compound) and not command.words and not command.redirects:
+        return []
+    names = [name for word in words_of(command) for name in _VARIABLE.findall(word.source)]
+    names = [POSITIONAL if name.isdigit() or name == "*" else name for name in names]
+    return [name for name in dict.fromkeys([CWD, FOLDER_STACK, *names]) if name in shell.scope.undecided]
+
+
+def _run(shell: "Interpreter", command: Command, context: Context) -> str:
+    shell.spend(_COMMAND_COST)
+    words = shell.expander.fields(command.words, context) if isinstance(command, Simple) else []
+    if not command.redirects:
+        return _perform(shell, command, words, context)
+    opener = Invocation(shell, [""], context)
+    targets: list[tuple[str, bool]] = []
+    for redirect in command.redirects:
+        context = _redirect(opener, redirect, context, targets)
+    first = len(shell.runs)
+    output = _perform(shell, command, words, context)
+    if not words and isinstance(command, Simple) and context.stdin_file:
+        output = context.stdin or ""  # `$(<file)`
+    for path, appends in targets:
+        opener.store(path, output, appends=appends)
+    if opener.fetches:
+        opener.inputs.append(output if targets else "")
+        opener.traits.add("sends")
+    if opener.accesses or opener.fetches:
+        _record(shell, opener.as_run(), first, words)
+    return "" if targets else output
+
+
+def _record(shell: "Interpreter", opened: Run, first: int, words: list[str]) -> None:
+    """What a redirection opens belongs to its program's run, if there is a program."""
+    shown = tuple(map(shell.unknowns.shown, words))
+    for index, run in enumerate(shell.runs[first:] if words else (), first):
+        if run.words == shown:
+            shell.runs[index] = run._replace(
+                accesses=run.accesses + opened.accesses,
+                fetches=run.fetches + opened.fetches,
+                traits=run.traits | opened.traits,
+            )
+            return
+    shell.runs.append(opened)
+
+
+def _redirect(
+    opener: Invocation, redirect: Redirect, context: Context, targets: list[tuple[str, bool]]
+) -> Context:
+    """Notes what it opens, and adds where standard output goes to `targets`."""
+    shell, operator, descriptor = opener.shell, redirect.operator, redirect.descriptor
+    if operator.startswith("<<"):
+        text = shell.expander.text(redirect.target.parts, context) + ("\n" if operator == "<<<" else "")
+        if descriptor in ("", "0"):
+            return context._replace(stdin=text, stdin_file=None)
+        shell.disk.contents[f"/dev/fd/{descriptor}"] = text
+        return context
+    for path in shell.expander.fields([redirect.target], context):
+        if operator.endswith("&") and re.fullmatch(r"[0-9]*-?", path):
+            if path in ("0", "1", "2", "-"):
+                continue
+            path = f"/dev/fd/{path}"
+            path = shell.disk.links.get(path, path)
+        if descriptor not in ("", "0", "1", "2"):
+            shell.disk.links[f"/dev/fd/{descriptor}"] = opener.absolute(path)
+        if socket := _SOCKET.match(path):
+            opener.reach(socket[1])
+            opener.traits.add("downloads")
+        elif ">" in operator:
+            opener.touch("write", path)
+        if "<" in operator:
+            text = opener.unknown_output() if socket else opener.read(path)
+            if descriptor in ("", "0"):
+                context = context._replace(stdin=text, stdin_file=path)
+        elif descriptor in ("", "1"):
+            targets.append((path, operator.endswith(">>")))
+    return context
+
+
+def _perform(shell: "Interpreter", command: Command, words: list[str], context: Context) -> str:
+    if isinstance(command, Compound):
+        return shell.compound(command, context)
+    scope = shell.scope
+    if command.words and _is_computed(shell, command.words[0]):
+        shell.gap("a program's name is known only at run time")
+    if not command.assignments:
+        return launch(shell, words, context, in_shell=True)
+    names = [name for each in command.assignments for name in (each.name, export_of(each.name))]
+    before = {name: scope.choices(name) for name in names}
+    for assignment in command.assignments:
+        _assign(shell, assignment, context)
+    if not words:
+        return ""
+    for assignment in command.assignments:
+        scope.set(export_of(assignment.name), ())
+    output = launch(shell, words, context, in_shell=True)
+    for name, choices in before.items():
+        scope.set(name, *choices)
+    return output
+
+
+def _is_computed(shell: "Interpreter", word: Word) -> bool:
+    """Whether the name hangs on a substitution, even one whose output can be guessed."""
+    for part in reversed(word.parts):
+        if isinstance(part, Text):
+            if "/" in part.value:
+                break
+        elif not isinstance(part, Parameter) or (part.operator and MARK in shell.expander.value(part.name)):
+            return True
+    return False
+
+
+def _assign(shell: "Interpreter", assignment: Assignment, context: Context) -> None:
+    expander, name, parts = shell.expander, assignment.name, assignment.value.parts
+    if parts and isinstance(parts[0], Array):
+        value = tuple(expander.fields(parts[0].words, context))
+        if any(element.startswith("[") for element in value):
+            value = (shell.unknowns.computed(name, *value),)
+        value = expander.elements(name) + value if assignment.appends else value
+    else:
+        text = expander.text(parts, context)
+        if assignment.subscript:
+            expander.text(assignment.subscript.parts, context)
+            value = (shell.unknowns.computed(name, text, *expander.elements(name)),)
+        else:
+            rest = (shell.scope.choices(name)[0] or ())[1:]
+            value = (expander.value(name) + text if assignment.appends else text, *rest)
+    shell.assign(name, value)

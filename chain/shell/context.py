@@ -1,0 +1,15 @@
+"""Where in a command line something runs."""
+
+from typing import NamedTuple
+
+
+class Context(NamedTuple):
+    #: What arrives on standard input, if anything, and the file that it comes straight from.
+    stdin: str | None = None
+    stdin_file: str | None = None
+    #: The programs before it in its pipeline.
+    piped: frozenset[str] = frozenset()
+    via: tuple[str, ...] = ()
+    remote: bool = False
+    #: In a container: each mounted folder, and the folder of this machine that it shows.
+    mounts: tuple[tuple[str, str], ...] = ()

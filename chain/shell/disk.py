@@ -1,0 +1,142 @@
+"""The files that a command's paths lead to, and what the command has put in them so far."""
+
+import posixpath
+import re
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from functools import cache, lru_cache
+
+from chain.files import Files
+from chain.shell.catalog import read_data
+from chain.shell.unknowns import CREDENTIALS, ENVIRONMENT, MARK, Label
+
+#: Past these, a pattern is still judged as written and against the landmarks.
+MAX_MATCHES = 256
+MAX_LISTED = 100_000
+#: No system opens a longer path, so nothing is looked up for one.
+_MAX_PATH = 4096
+_PATTERN = re.compile(r"[*?]|\[[^\[\]/]+\]")
+
+
+def is_pattern(text: str) -> bool:
+    return _PATTERN.search(text) is not None
+
+
+def normalised(path: str) -> str:
+    return posixpath.normpath("/" + path.lstrip("/") if path.startswith("//") else path)
+
+
+class Disk:
+    __slots__ = ("_files", "_folders", "_listed", "contents", "home", "links")
+
+    def __init__(self, home: str, folders: tuple[str, ...], files: Files | None) -> None:
+        self.home = home
+        self._folders = folders
+        self._files = files
+        self._listed = 0
+        #: What the command wrote to each path, and where the links that it made point.
+        self.contents: dict[str, str] = {}
+        self.links: dict[str, str] = {}
+
+    def joined(self, cwd: str, path: str) -> str:
+        """The path from the root, with `..` left in, since its meaning depends on links."""
+        if self._files and self._files.system == "windows" and self._files.is_absolute(path):
+            return self._files.absolute(path)
+        return path if path.startswith(("/", MARK)) else f"{cwd}/{path}"
+
+    def reached(self, path: str, *, follow: bool, remote: bool) -> list[str]:
+        """The path itself, what it matches, and where those lead. `follow` is for a link at its end."""
+        plain = normalised(path)
+        if len(path) > _MAX_PATH:
+            return [plain]
+        found = [plain]
+        matches = self._matches(plain, remote=remote) if is_pattern(plain) else []
+        for each in (path, *matches):
+            folder, name = (each, "") if follow else posixpath.split(each)
+            target = self._resolved(folder, remote=remote)
+            found += [normalised(each), normalised(f"{target}/{name}") if name else target]
+        return list(dict.fromkeys(found))
+
+    def is_folder(self, path: str) -> bool:
+        return path in self._landmarks() or bool(
+            self._files and self._is_visible(path) and self._files.is_dir(path)
+        )
+
+    def exists(self, path: str) -> bool:
+        return bool(self._files and self._is_visible(path) and self._files.exists(path))
+
+    def labels(self, path: str, *, recursive: bool) -> set[Label]:
+        """What kind of secret is read from the path, if any."""
+        credentials, environment = _secret_paths()
+        if len(path) > _MAX_PATH:
+            return set()
+        if credentials.search("/" + path) or (recursive and path == self.home):
+            return {CREDENTIALS}
+        return {ENVIRONMENT} if environment.fullmatch(path) else set()
+
+    def _is_visible(self, path: str) -> bool:
+        return path.startswith("/") and MARK not in path and len(path) <= _MAX_PATH
+
+    def _resolved(self, path: str, *, remote: bool) -> str:
+        if self.links:
+            path = self._through_new_links(normalised(path))
+        # Asked from this process, /dev/stdout and /proc/self would name its own files.
+        if self._files and not remote and self._is_visible(path) and not path.startswith(("/dev/", "/proc/")):
+            with suppress(OSError):  # A loop of links opens nothing.
+                return self._files.resolve(path)
+        return normalised(path)
+
+    def _through_new_links(self, path: str) -> str:
+        for _ in range(min(len(self.links), 40)):
+            link = path
+            while link and link not in self.links:
+                link = link.rpartition("/")[0]
+            if not link or len(path) > _MAX_PATH:
+                break
+            path = normalised(self.links[link] + path[len(link) :])
+        return path
+
+    def _matches(self, pattern: str, *, remote: bool) -> list[str]:
+        root, *segments = pattern.split("/")
+        found = [root]
+        for segment in segments:
+            if is_pattern(segment):
+                found = [f"{at}/{name}" for at in found for name in self._names(at or "/", segment, remote)]
+            else:
+                found = [f"{at}/{segment}" for at in found]
+            del found[MAX_MATCHES:]
+        return found
+
+    def _names(self, folder: str, pattern: str, remote: bool) -> list[str]:
+        names = list(self._landmarks().get(folder, ()))
+        if self._files and not remote and self._is_visible(folder) and self._listed < MAX_LISTED:
+            with suppress(OSError):  # The shell could not list it either.
+                names += self._files.list(folder)
+            self._listed += len(names) + 1
+        hidden, pattern = pattern.startswith("."), pattern.replace("[^", "[!")
+        return [name for name in names if name.startswith(".") == hidden and fnmatchcase(name, pattern)]
+
+    def _landmarks(self) -> dict[str, list[str]]:
+        return _landmarks(self.home, self._folders)
+
+
+@lru_cache(maxsize=32)
+def _landmarks(home: str, folders: tuple[str, ...]) -> dict[str, list[str]]:
+    """The well-known names in each well-known folder."""
+    paths = [home, *folders]
+    for landmark in read_data("paths.toml")["landmarks"].split():
+        anchor, _, rest = landmark.partition("/")
+        paths += [f"{base.rstrip('/')}/{rest}" for base in {"~": [home], ".": folders, "": [""]}[anchor]]
+    names: dict[str, dict[str, None]] = {}
+    for path in paths:
+        folder, name = posixpath.split(path)
+        while name:
+            names.setdefault(folder, {})[name] = None
+            folder, name = posixpath.split(folder)
+    return {folder: list(each) for folder, each in names.items()}
+
+
+@cache
+def _secret_paths() -> tuple[re.Pattern[str], re.Pattern[str]]:
+    data = read_data("paths.toml")
+    return re.compile(f"(?:{'|'.join(data['credentials'])})$"), re.compile(data["environment"])

@@ -1,0 +1,283 @@
+"""Follows a command as bash would, without running anything.
+
+Every branch is taken. Each step returns what it would print, with placeholders for what is unknown, so
+that text and its origins can be followed through pipes, substitutions, variables and files.
+"""
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from itertools import pairwise
+
+from chain.files import Files
+from chain.shell.commands import run_command
+from chain.shell.context import Context
+from chain.shell.disk import Disk
+from chain.shell.expansion import Expander
+from chain.shell.facts import Facts, Run
+from chain.shell.scope import CWD, FOLDER_STACK, POSITIONAL, Changes, Scope, export_of
+from chain.shell.syntax import (
+    Compound,
+    Pipeline,
+    Script,
+    ShellLimitError,
+    ShellSyntaxError,
+    Substitution,
+    parse,
+)
+from chain.shell.syntax.errors import check_depth
+from chain.shell.unknowns import COMPUTED, MAX_PROGRAMS, Unknowns
+
+#: The work allowed, in characters of expanded text: this much, and so much for each one of the command.
+BASE_BUDGET = 400_000
+BUDGET_PER_CHARACTER = 12
+
+#: The only variables taken from the environment, whose other values might end up in a log.
+_FOLDER_VARIABLES = ("CLAUDE_CONFIG_DIR", "TMPDIR", "XDG_CONFIG_HOME")
+_CODE_VARIABLES = frozenset({"PS4", "BASH_ENV", "BASH_ALIASES", "BASH_CMDS"})
+_NAMES = re.compile(r"\w+")
+
+
+class Interpreter:
+    def __init__(
+        self, cwd: str, home: str, project: str, env: Mapping[str, str], files: Files | None
+    ) -> None:
+        #: What every shell starts with.
+        self.inherited = {name: env[name] for name in _FOLDER_VARIABLES if name in env}
+        self.inherited.update(HOME=home, USER=posixpath.basename(home), CLAUDE_PROJECT_DIR=project)
+        self.scope = Scope({**self.inherited, CWD: cwd, "IFS": " \t\n"}, self.spend)
+        self.project = project
+        self.disk = Disk(home, (cwd, project), files)
+        self.unknowns = Unknowns()
+        self.expander = Expander(self)
+        self.runs: list[Run] = []
+        self.depth = 0
+        #: Every definition is kept, since the one in force may hang on a branch.
+        self.functions: dict[str, dict[str, Script]] = {}
+        self.aliases: dict[str, dict[str, None]] = {}
+        #: The functions and aliases being followed now.
+        self.active: set[str] = set()
+        #: How many commands so far exist to succeed or fail, like `test`.
+        self.tests = 0
+        self._uncalled: list[tuple[str, Script, Context]] = []
+        self._deferred: list[tuple[str, Context]] = []
+        self._called: set[str] = set()
+        self._gaps: dict[str, None] = {}
+        self._budget = BASE_BUDGET
+
+    def facts_of(self, text: str) -> Facts:
+        self._budget += BUDGET_PER_CHARACTER * len(text)
+        try:
+            self.code(text, Context())
+            for deferred, context in self._deferred:
+                self.code(deferred, context)
+            # A later command may call these.
+            for name, body, context in self._uncalled:
+                if name not in self._called:
+                    with self.subshell():
+                        self.script(body, context)
+        except ShellLimitError as error:
+            return Facts(refusal=str(error))
+        return Facts(tuple(dict.fromkeys(self.runs)), tuple(self._gaps))
+
+    @property
+    def cwd(self) -> str:
+        return self.expander.value(CWD)
+
+    def gap(self, clause: str) -> None:
+        self._gaps[clause] = None
+
+    def spend(self, work: int) -> None:
+        self._budget -= work
+        if self._budget < 0:
+            raise ShellLimitError("expands to too much text to follow")
+
+    def descend(self) -> None:
+        self.depth += 1
+        check_depth(self.depth)
+
+    def assign(self, name: str, value: tuple[str, ...]) -> None:
+        for text in value:
+            self.spend(len(text) + 1)
+            self.expander.check_subscripts(text)
+            if name in _CODE_VARIABLES and (name != "PS4" or "$(" in text or "`" in text):
+                self.gap(f"bash runs what `{name}` is set to")
+        self.scope.set(name, value)
+
+    def uncertain(self, output: str) -> str:
+        """The output of something that may not run, or may run many times."""
+        return f"{self.unknowns.computed('output')}\n{output}" if output else ""
+
+    @contextmanager
+    def subshell(self) -> Iterator[None]:
+        mark = self.scope.mark()
+        yield
+        self.scope.undo(mark)
+
+    def code(self, text: str, context: Context) -> str:
+        """Follows text that this shell runs, as `eval` does."""
+        self.spend(len(text))
+        if COMPUTED in self.unknowns.origins(text).labels:
+            self.gap("a shell runs text that is known only at run time")
+        try:
+            script = parse(text, depth=self.depth)
+        except ShellSyntaxError as error:
+            self.gap(f"it cannot be parsed: {error}")
+            return self.unknowns.computed("output")
+        return self.script(script, context)
+
+    def defer(self, text: str, context: Context) -> None:
+        """Follows a trap both now and at the end, since its variables may change in between."""
+        with self.subshell():
+            self.code(text, context)
+        self._deferred.append((text, context))
+
+    def new_shell(self, text: str, context: Context, arguments: list[str] | None = None) -> str:
+        """Follows text that another shell runs. `arguments` start at `$0`."""
+        with self.subshell():
+            for name in set(_NAMES.findall(text)) - self.inherited.keys():
+                if self.scope.choices(name) != (None,) and None in self.scope.choices(export_of(name)):
+                    self.scope.set(name, None)
+            self.scope.set("IFS", (" \t\n",))
+            self.scope.set(FOLDER_STACK, None)
+            self.scope.set("0", tuple(arguments[:1]) if arguments else None)
+            self.scope.set(POSITIONAL, tuple(arguments[1:]) if arguments else ())
+            return self.code(text, context)
+
+    def substitute(self, substitution: Substitution, context: Context) -> str:
+        """The output of `$(...)`, or the path of `<(...)`."""
+        if substitution.kind == ">(":
+            context = context._replace(stdin=self.unknowns.computed("input", context.stdin or ""))
+        with self.subshell():
+            output = self.script(substitution.body, context)
+        if substitution.kind in ("$(", "`"):
+            return output.rstrip("\n")
+        path = f"/dev/fd/{len(self.disk.contents) + 63}"
+        self.disk.contents[path] = output
+        return path
+
+    def script(self, script: Script, context: Context) -> str:
+        self.descend()
+        outputs, start = [], 0
+        for end, pipeline in enumerate(script, 1):
+            if pipeline.then == "&":
+                with self.subshell():
+                    outputs.append(self._chain(script[start:end], context))
+            elif pipeline.then == ";":
+                outputs.append(self._chain(script[start:end], context))
+            else:
+                continue
+            start = end
+        self.depth -= 1
+        return "".join(outputs)
+
+    def _chain(self, chain: Script, context: Context) -> str:
+        """Pipelines joined by `&&` and `||`. It may end after any of them."""
+        tests = self.tests
+        output = self._pipeline(chain[0], context)
+        if len(chain) == 1:
+            return output
+        outputs, mark = [output], self.scope.mark()
+        uncertain: set[str] = set()
+        for before, pipeline in pairwise(chain):
+            step = self.scope.mark()
+            doubtful = before.then == "||" or self.tests > tests
+            output = self._pipeline(pipeline, context)
+            outputs.append(self.uncertain(output) if doubtful else output)
+            changes = self.scope.undo(step)
+            self.scope.join([changes, {}] if before.then == "||" else [changes])
+            # `mkdir x && cd x` is taken to succeed, or what follows would be judged in the wrong folder.
+            uncertain.update(name for name in changes if doubtful or name != CWD)
+        self.scope.widen(mark, uncertain)
+        return "".join(outputs)
+
+    def _pipeline(self, pipeline: Pipeline, context: Context) -> str:
+        if len(pipeline.commands) == 1:
+            return run_command(self, pipeline.commands[0], context)
+        output = ""
+        for command in pipeline.commands:
+            first, mark = len(self.runs), self.scope.mark()
+            output = run_command(self, command, context)
+            self.scope.undo(mark)
+            piped = context.piped.union(run.program for run in self.runs[first:] if run.program)
+            if len(piped) > MAX_PROGRAMS:
+                raise ShellLimitError(f"pipes through more than {MAX_PROGRAMS} different programs")
+            context = Context(output, None, piped, context.via, context.remote, context.mounts)
+        return output
+
+    def compound(self, command: Compound, context: Context) -> str:
+        match command.kind:
+            case "{":
+                return self.script(command.bodies[0], context)
+            case "(" | "coproc":
+                with self.subshell():
+                    return self.script(command.bodies[0], context)
+            case "function":
+                self.functions.setdefault(command.name, {})[command.source] = command.bodies[0]
+                self._uncalled.append((command.name, command.bodies[0], context))
+                return ""
+            case "if":
+                return self._conditional(command.bodies, context)
+            case "for" | "select" | "while" | "until":
+                return self._loop(command, context)
+        self.tests += 1
+        for word in command.words:
+            self.expander.check_subscripts(self.expander.text(word.parts, context))
+        return self._branches([*command.bodies, ()], context)
+
+    def _conditional(self, bodies: tuple[Script, ...], context: Context) -> str:
+        output = self.script(bodies[0], context)
+        # Each `elif` is a branch of its own: its condition, then its body.
+        branches = [bodies[1], *(sum(bodies[at : at + 2], ()) for at in range(2, len(bodies), 2))]
+        return output + self._branches(branches if len(bodies) % 2 else [*branches, ()], context)
+
+    def _branches(self, branches: list[Script], context: Context) -> str:
+        outputs, changes = [], []
+        for branch in branches:
+            mark = self.scope.mark()
+            outputs.append(self.script(branch, context))
+            changes.append(self.scope.undo(mark))
+        self.scope.join(changes)
+        return self.uncertain("".join(outputs))
+
+    def _loop(self, loop: Compound, context: Context) -> str:
+        """One pass serves for all, unless it changes a variable: then a second sees that as unknown too."""
+        items = self.expander.fields(loop.words, context)
+        if loop.name:
+            self.scope.set(
+                loop.name, *((item,) for item in dict.fromkeys(items or [self.unknowns.new("none")]))
+            )
+        body, mark = sum(loop.bodies, ()), self.scope.mark()
+        output = self.script(body, context)
+        if changes := self.scope.undo(mark):
+            self._forget(changes)
+            mark = self.scope.mark()
+            self.script(body, context)
+            self.scope.join([self.scope.undo(mark), {}])
+        return self.uncertain(output)
+
+    def _forget(self, changes: Changes) -> None:
+        unknown: Changes = {
+            name: ((self.unknowns.computed(name, *(text for each in choices for text in each or ())),),)
+            for name, choices in changes.items()
+        }
+        self.scope.join([{}, changes, unknown])
+
+    def call(self, name: str, arguments: list[str], context: Context) -> str:
+        """Follows a function that the command defined."""
+        if name in self.active:
+            self.gap("a function calls itself")
+            return ""
+        self.active.add(name)
+        self._called.add(name)
+        outer, mark = self.scope.choices(POSITIONAL), self.scope.mark()
+        outputs = []
+        for body in list(self.functions[name].values()):
+            self.scope.set(POSITIONAL, tuple(arguments))
+            outputs.append(self.script(body, context))
+        # Its variables may be local, and it may return early.
+        self.scope.widen(mark, self.scope.changed(mark) - {CWD})
+        self.scope.set(POSITIONAL, *outer)
+        self.active.discard(name)
+        return outputs[0] if len(outputs) == 1 else self.uncertain("".join(outputs))

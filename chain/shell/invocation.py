@@ -1,0 +1,187 @@
+"""One use of a program, while what it does is being worked out."""
+
+import re
+from typing import TYPE_CHECKING
+
+from chain.shell.arguments import read_arguments
+from chain.shell.catalog import program_named
+from chain.shell.context import Context
+from chain.shell.disk import normalised
+from chain.shell.facts import Access, Fetch, Run, Verb
+from chain.shell.hosts import host_in, is_loopback
+from chain.shell.unknowns import (
+    COMPUTED,
+    CREDENTIALS,
+    DECODED,
+    DOWNLOADED,
+    ENVIRONMENT,
+    GROUP,
+    SECRET,
+    Origins,
+)
+
+if TYPE_CHECKING:
+    from chain.shell.interpreter import Interpreter
+
+STDIN = frozenset({"-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"})
+_STREAMS = STDIN | {"", "/dev/null", "/dev/stdout", "/dev/stderr"}
+#: `dir/**` is how everything that `find` lists beneath a folder is written.
+_ALL_BENEATH = re.compile(r"/\*\*$")
+_ALL_INSIDE = re.compile(r"(?<!\*)(?:/\*++)++/*+$")
+#: A file that is written again past this size counts as unknown, which keeps the cost linear.
+_MAX_FOLLOWED = 16_384
+#: The label that a program's output gets from each trait.
+_LABELS = {
+    "downloads": DOWNLOADED,
+    "decodes": DECODED,
+    "prints-credentials": CREDENTIALS,
+    "prints-environment": ENVIRONMENT,
+    "prints-secret": SECRET,
+    "lists-group": GROUP,
+}
+
+
+class Invocation:
+    __slots__ = (
+        "accesses", "arguments", "context", "fetches", "inputs", "logins", "name", "output", "shell", "traits",
+        "words", "written",
+    )  # fmt: skip
+
+    def __init__(self, shell: "Interpreter", words: list[str], context: Context) -> None:
+        self.shell = shell
+        self.words = words
+        self.context = context
+        self.name = words[0].rpartition("/")[2]
+        self.arguments = read_arguments(program_named(words[0]), words[1:])
+        self.traits = self.arguments.traits
+        self.accesses: list[Access] = []
+        self.fetches: list[Fetch] = []
+        #: The data that reaches it, and apart from that, what it logs in with.
+        self.inputs = [context.stdin] if context.stdin else []
+        self.logins: list[str] = []
+        #: What it prints, if more is known than that it prints something.
+        self.output: str | None = "" if "silent" in self.traits else None
+        #: The files that it fills with what it makes.
+        self.written: list[str] = []
+
+    def inner_context(self) -> Context:
+        """The context of what this program starts."""
+        context = self.context
+        return context._replace(
+            via=(*context.via, self.name), remote=context.remote or "remote" in self.traits
+        )
+
+    def absolute(self, path: str) -> str:
+        return normalised(self.shell.disk.joined(self.shell.cwd, path))
+
+    def touch(self, verb: Verb, path: str, *, recursive: bool = False, remote: bool = False) -> list[str]:
+        """Notes an access, and returns every path that it may reach."""
+        if path in _STREAMS:
+            return []
+        shell = self.shell
+        path, remote = shell.disk.joined(shell.cwd, path), remote or self.context.remote
+        for inside, outside in self.context.mounts:
+            if (normalised(path) + "/").startswith(inside + "/"):
+                path, remote = outside + normalised(path)[len(inside) :], False
+                break
+        if "*" in path and (everything := (_ALL_INSIDE if recursive else _ALL_BENEATH).search(path)):
+            path, recursive = path[: everything.start()] + "/", True
+        # Deleting a link leaves its target alone.
+        reached = shell.disk.reached(path, follow=verb != "delete" or path.endswith("/"), remote=remote)
+        shell.spend(len(path))
+        self.accesses += [Access(verb, shell.unknowns.shown(each), recursive, remote) for each in reached]
+        return reached
+
+    def read(self, path: str, *, recursive: bool = False) -> str:
+        """Notes a read, and returns what is known of the content."""
+        if path in STDIN:
+            return self.context.stdin or ""
+        disk = self.shell.disk
+        reached = self.touch("read", path, recursive=recursive)
+        labels = {label for each in reached for label in disk.labels(each, recursive=recursive)}
+        known = "\n".join(disk.contents[each] for each in reached if each in disk.contents)
+        self.shell.spend(len(known))
+        if known and not labels:
+            return known
+        return self.shell.unknowns.new("content", Origins(frozenset({COMPUTED, *labels}))) + known
+
+    def made_here(self, path: str) -> str | None:
+        """What an earlier part of the command put in the file, if it put anything."""
+        if path in STDIN:
+            return self.context.stdin
+        contents = self.shell.disk.contents
+        if not contents:
+            return None
+        reached = self.shell.disk.reached(self.absolute(path), follow=True, remote=True)
+        return next((contents[each] for each in reached if each in contents), None)
+
+    def store(self, path: str, content: str, *, appends: bool = False) -> None:
+        if path not in _STREAMS:
+            contents, path = self.shell.disk.contents, self.absolute(path)
+            before = contents.get(path, "")
+            # What was there is kept in sight, since this write may not happen.
+            contents[path] = before + content if appends or not before else f"{before}\n{content}"
+            if len(contents[path]) > _MAX_FOLLOWED and before:
+                contents[path] = self.shell.unknowns.computed("content", contents[path])
+
+    def reach(self, address: str) -> None:
+        """Notes a host, given as a URL or as `user@host`."""
+        if host := host_in(address):
+            self.fetches.append(Fetch(host, self.shell.unknowns.shown(address) if "/" in address else ""))
+
+    def runs_as_code(self, text: str) -> None:
+        self.inputs.append(text)
+        labels = self.shell.unknowns.origins(text).labels
+        self.traits.update(f"runs-{label}-code" for label in (DOWNLOADED, DECODED) if label in labels)
+
+    def run_script(self, text: str, arguments: list[str] | None = None) -> None:
+        """Follows text that the program hands to a new shell."""
+        self.runs_as_code(text)
+        context = self.inner_context()
+        if text is context.stdin:
+            context = context._replace(stdin=None)
+        self.add_output(self.shell.new_shell(text, context, arguments))
+
+    def add_output(self, output: str) -> None:
+        self.output = (self.output or "") + output
+
+    def unknown_output(self) -> str:
+        labels, programs = self._origins()
+        labels = (labels - {GROUP}).union(_LABELS[trait] for trait in self.traits if trait in _LABELS)
+        if "prints-names" not in self.traits:
+            labels |= {COMPUTED}
+        return self.shell.unknowns.new("output", Origins(labels, programs | {self.name}))
+
+    def as_run(self) -> Run:
+        arguments, context, shown = self.arguments, self.context, self.shell.unknowns.shown
+        origins = self._origins()
+        if "sends" in self.traits:
+            self._judge_sending(origins)
+        valued = (option for option in arguments.options if option.value is not None)
+        return Run(
+            shown(self.name),
+            shown(" ".join(arguments.subcommand)),
+            frozenset(map(shown, arguments.flags)),
+            frozenset(shown(f"{option.flag.name}={option.value}") for option in valued),
+            tuple(map(shown, arguments.operands)),
+            frozenset(self.traits),
+            tuple(dict.fromkeys(self.accesses)),
+            tuple(dict.fromkeys(self.fetches)),
+            context.piped | origins.programs,
+            context.via,
+            context.remote,
+            tuple(map(shown, self.words)),
+        )
+
+    def _origins(self) -> Origins:
+        return self.shell.unknowns.origins(" ".join(self.inputs + self.words))
+
+    def _judge_sending(self, origins: Origins) -> None:
+        if CREDENTIALS in origins.labels:
+            self.traits.add("sends-credentials")
+        if ENVIRONMENT in origins.labels:
+            self.traits.add("sends-environment")
+        if SECRET in origins.labels and not (self.fetches and all(is_loopback(f.host) for f in self.fetches)):
+            data = [word for word in self.words if not any(word.endswith(login) for login in self.logins)]
+            if SECRET in self.shell.unknowns.origins(" ".join(self.inputs + data)).labels:
+                self.traits.add("sends-credentials")

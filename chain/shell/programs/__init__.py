@@ -1,0 +1,64 @@
+"""What programs do. The data gives each argument a role; a handler covers what data cannot say."""
+
+from collections.abc import Callable
+
+from chain.shell.invocation import Invocation
+from chain.shell.programs import copying, finding, git, network, printing, shells, signals, state
+from chain.shell.programs.roles import apply_roles
+from chain.shell.scope import CWD
+
+HANDLERS: dict[str, Callable[[Invocation], None]] = {
+    "alias": state.alias,
+    "cat": printing.cat,
+    "cd": state.cd,
+    "copy": copying.copy,
+    "dd": copying.dd,
+    "declare": state.declare,
+    "download": network.download,
+    "echo": printing.echo,
+    "env": shells.env,
+    "eval": shells.evaluate,
+    "fd": finding.fd,
+    "find": finding.find,
+    "git": git.git,
+    "git-checkout": git.checkout,
+    "git-config": git.config,
+    "git-top": git.top_level,
+    "interpreter": shells.interpreter,
+    "keys": shells.keys,
+    "kill": signals.kill,
+    "let": state.let,
+    "ls": printing.ls,
+    "parallel": finding.parallel,
+    "path": printing.path,
+    "printenv": printing.printenv,
+    "printf": printing.printf,
+    "pwd": printing.pwd,
+    "read": state.read,
+    "sed": copying.sed,
+    "set": state.set_positional,
+    "shell": shells.shell,
+    "shift": state.shift,
+    "signal": signals.by_name,
+    "socat": network.socat,
+    "source": shells.source,
+    "ssh": network.ssh,
+    "tar": copying.tar,
+    "tee": copying.tee,
+    "trap": shells.trap,
+    "unset": state.unset,
+    "xargs": finding.xargs,
+}
+
+
+def describe(call: Invocation) -> None:
+    scope = call.shell.scope
+    folder = scope.choices(CWD)
+    if "evaluates-subscripts" in call.traits:
+        call.shell.expander.check_subscripts(" ".join(call.words))
+    apply_roles(call)
+    moved = scope.choices(CWD) != folder and "keeps-shell" not in call.traits
+    for handler in call.arguments.handlers:
+        HANDLERS[handler](call)
+    if moved:  # A program's own change of folder ends with it.
+        scope.set(CWD, *folder)

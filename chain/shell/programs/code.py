@@ -1,0 +1,115 @@
+"""A look into code in other languages, for calls that name a command or a file in plain sight."""
+
+import re
+import shlex
+from functools import cache
+
+from chain.shell.catalog import read_data
+from chain.shell.escapes import unescape
+from chain.shell.invocation import Invocation
+from chain.shell.syntax import ShellSyntaxError, parse
+from chain.shell.unknowns import COMPUTED, ENVIRONMENT, Origins
+
+_STRING = re.compile(
+    r"""('{3}|"{3})(.*?)(?:\1|\Z)|(['"`])((?:(?!\3)[^\\\n]|\\.)*+)\3?|(?:^|(?<=\s))(?:#|//)[^\n]*""", re.S
+)
+#: In what is left of the code, each string is written `"0"`, `"1"`, ...
+_CALL = re.compile(
+    r'(?<![\w$])((?:\w++\.)?)(\w++)[ (]++(\[?)((?:(?:\w+=)?[rbf]?"\d+"[ ,\[\]]*+)++)(\+?)(?:\)\.(\w+))?'
+)
+_HOME = re.compile(r'(?:\w+\.)?(?:Path\.home\(\)|homedir\(\)|Dir\.home|env\.HOME\b)(?:\s*[/+,]\s*"\d+")*')
+_TRANSPARENT = re.compile(
+    r'(?<![\w.])(?:os\.path\.|File\.|path\.)?(?:expanduser|expand_path|join)\(("\d+")\)|\.expanduser\(\)'
+)
+
+
+def read_code(call: Invocation, code: str) -> None:
+    call.runs_as_code(code)
+    call.shell.spend(len(code))
+    strings: list[str] = []
+    bare = _without_strings(call, code, strings)
+    for found in _CALL.finditer(bare):
+        owner, name, bracket, arguments, joined, method = found.groups("")
+        texts = [strings[int(index)] for index in re.findall(r'"(\d+)"', arguments)]
+        if joined:
+            texts[-1] += call.shell.unknowns.new("text")
+        _note_call(call, _kinds().get(owner + name) or _kinds().get(name, name), texts, bool(bracket), method)
+    _note_flows(call, bare, strings)
+
+
+def _without_strings(call: Invocation, code: str, strings: list[str]) -> str:
+    def keep(text: str) -> str:
+        strings.append(text)
+        return f'"{len(strings) - 1}"'
+
+    def lift(found: re.Match[str]) -> str:
+        if not (found[1] or found[3]):
+            return ""
+        text = keep(unescape(found[2] or found[4] or ""))
+        return f"system({text})" if found[3] == "`" and call.name in ("perl", "ruby", "php") else text
+
+    def from_home(found: re.Match[str]) -> str:
+        return keep("/".join(["~", *(strings[int(index)] for index in re.findall(r'"(\d+)"', found[0]))]))
+
+    bare = _HOME.sub(from_home, _STRING.sub(lift, code))
+    return _TRANSPARENT.sub(r"\1", bare)
+
+
+def _note_call(call: Invocation, kind: str, texts: list[str], is_list: bool, method: str) -> None:
+    first, *rest = (re.sub(r"^~(?=/|$)", lambda _: call.shell.disk.home, text) for text in texts)
+    if kind == "Path":
+        kind = {"write_text": "write", "write_bytes": "write", "unlink": "delete", "read_text": "read"}.get(
+            method, ""
+        )
+    elif kind == "open":
+        kind = "write" if rest and re.fullmatch(r"[rbt]*[wax+][bt+]?", rest[0]) else "read"
+    if kind == "script":
+        _run(call, shlex.join(texts) if is_list or rest else texts[0])
+    elif kind in ("delete", "delete-tree"):
+        call.touch("delete", first, recursive=kind == "delete-tree")
+    elif kind == "write":
+        call.touch("write", first)
+    elif kind in ("read", "copy"):
+        call.inputs.append(call.read(first))
+        if kind == "copy" and rest:
+            call.touch("write", rest[0])
+
+
+def _run(call: Invocation, text: str) -> None:
+    """Names like `run` and `execute` take SQL and prose too, so text that is no command is let be."""
+    try:
+        parse(text)
+    except ShellSyntaxError:
+        return
+    call.run_script(text)
+    call.output = None
+
+
+def _note_flows(call: Invocation, bare: str, strings: list[str]) -> None:
+    patterns = read_data("calls.toml")
+
+    def has(name: str) -> bool:
+        return re.search(patterns[name], bare) is not None
+
+    if has("signals-group"):
+        call.traits.add("signals-group")
+    if has("decodes"):
+        call.traits.add("decodes")
+    if has("downloads"):
+        call.traits.update(("downloads", "sends"))
+        for text in strings:
+            if re.match(r"https?://", text):
+                call.reach(text)
+    if has("environment"):
+        call.inputs.append(
+            call.shell.unknowns.new("environment", Origins(frozenset({ENVIRONMENT, COMPUTED})))
+        )
+    if has("evaluates") and (has("reads-input") or call.traits & {"downloads", "decodes"}):
+        call.runs_as_code(call.unknown_output())
+
+
+@cache
+def _kinds() -> dict[str, str]:
+    data = read_data("calls.toml")
+    kinds = ("script", "delete-tree", "delete", "write", "read", "copy")
+    return {name: kind for kind in kinds for name in data[kind].split()}

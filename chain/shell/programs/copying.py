@@ -1,0 +1,120 @@
+"""Programs that copy, move, link, pack and rewrite files."""
+
+import posixpath
+import re
+
+from chain.shell.hosts import split_remote
+from chain.shell.invocation import Invocation
+
+#: The `w file` and `e command` of a sed script, alone or as flags of `s`.
+_SED_WRITE = re.compile(r"(?:^|[;{/|#$0-9])[gpI]?w +([^\s;]+)$", re.M)
+_SED_RUN = re.compile(r"(?:^|;)[0-9$]*e(?: (.+))?$|^s/.*/g?eg?$", re.M)
+
+
+def copy(call: Invocation) -> None:
+    """`SOURCE... TARGET`, where the target may be a folder or on another machine."""
+    arguments, traits = call.arguments, call.traits
+    folders = arguments.values("--target-directory")
+    sources = list(arguments.operands)
+    if "rehearses" in traits or not sources:
+        return
+    if not folders and len(sources) == 1:
+        folders = ["."] if "links" in traits else []
+        if not folders:
+            return
+    host, target = _located(call, folders[0] if folders else sources.pop())
+    into = "--no-target-directory" not in arguments.flags and (
+        bool(folders)
+        or len(sources) > 1
+        or posixpath.basename(target) in ("", ".", "..")
+        or call.shell.disk.is_folder(call.absolute(target))
+    )
+    for source in sources:
+        _copy_one(call, source, target, into=into, remote=host is not None)
+    if host is not None and "copies-between-hosts" in traits:
+        traits.add("sends")
+
+
+def _located(call: Invocation, operand: str) -> tuple[str | None, str]:
+    if call.traits.isdisjoint(("copies-between-hosts", "copies-between-containers")):
+        return None, operand
+    host, path = split_remote(operand)
+    if host is None:
+        return None, path
+    if "copies-between-hosts" in call.traits:
+        call.reach(host)
+    return host, posixpath.join(call.shell.disk.home, re.sub("^~/?", "", path)) if path else f"{host}/"
+
+
+def _copy_one(call: Invocation, operand: str, target: str, *, into: bool, remote: bool) -> None:
+    traits, recursive = call.traits, "recursive" in call.traits
+    host, source = _located(call, operand)
+    name = posixpath.basename(source.rstrip("/"))
+    if name in (".", "..") or (source.endswith("/") and "slash-means-contents" in traits):
+        name = ""
+    elif "slash-means-contents" in traits and "mirrors" in traits:
+        into = True
+    destination = posixpath.join(target, name) if into else target
+    if host is None:
+        content = call.read(source, recursive=recursive)
+        call.inputs.append(content)
+    else:
+        traits.add("downloads")
+        call.touch("read", source, recursive=recursive, remote=True)
+        content = call.unknown_output()
+    if "moves" in traits:
+        call.touch("delete", source.replace("**", "*"), remote=host is not None)
+    # What `*` brings into a folder is unknown. As a pattern it would match all that is there already.
+    destination = re.sub(r"(?<![^/])\*+$", call.shell.unknowns.new("name"), destination)
+    call.touch("write", destination, recursive=recursive or "links" in traits, remote=remote)
+    if "mirrors" in traits and not remote:
+        call.touch("delete", destination, recursive=True)
+    if "links" in traits:
+        link = call.absolute(destination)
+        base = posixpath.dirname(link) if "-s" in call.arguments.flags else call.shell.cwd
+        call.shell.disk.links[link] = call.shell.disk.joined(base, source)
+    elif not remote:
+        call.store(destination, content)
+
+
+def tee(call: Invocation) -> None:
+    call.output = call.context.stdin
+    for path in call.arguments.operands:
+        call.touch("write", path)
+        call.store(path, call.context.stdin or "", appends="--append" in call.arguments.flags)
+
+
+def dd(call: Invocation) -> None:
+    for operand in call.arguments.operands:
+        key, _, path = operand.partition("=")
+        if key == "if":
+            call.inputs.append(call.read(path))
+        elif key == "of":
+            call.touch("write", path)
+            call.written.append(path)
+
+
+def sed(call: Invocation) -> None:
+    for script in call.arguments.values("--expression") or call.arguments.operands[:1]:
+        for path in _SED_WRITE.findall(script):
+            call.touch("write", path)
+        for found in _SED_RUN.finditer(script):
+            call.run_script(found[1] or call.unknown_output())
+
+
+def tar(call: Invocation) -> None:
+    arguments, flags = call.arguments, call.arguments.flags
+    folder = (arguments.values("--directory") or ["."])[-1]
+    members = [posixpath.join(folder, member) for member in arguments.operands]
+    if flags & {"--create", "--append", "--update"}:
+        call.inputs += [call.read(member, recursive=True) for member in members]
+        for archive in arguments.values("--file"):
+            call.touch("write", archive)
+            call.written.append(archive)
+        for member in members if "--remove-files" in flags else ():
+            call.touch("delete", member, recursive=True)
+        return
+    call.inputs += map(call.read, arguments.values("--file"))
+    if "--extract" in flags and "--to-stdout" not in flags:
+        for member in members or [folder]:
+            call.touch("write", member, recursive=True)

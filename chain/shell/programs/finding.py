@@ -1,0 +1,152 @@
+"""Programs that list files or take lists, and run a command on each item."""
+
+import re
+import shlex
+from collections.abc import Iterator
+
+from chain.shell.escapes import unescape
+from chain.shell.invocation import Invocation
+from chain.shell.launch import start
+from chain.shell.unknowns import MARK
+
+_FIND_RUNS = ("-exec", "-execdir", "-ok", "-okdir")
+#: The words of an expression that let every file through, and how many values each takes.
+_FIND_OPTIONS = {
+    **dict.fromkeys(
+        ("-depth", "-d", "-xdev", "-mount", "-follow", "-noleaf", "-daystart", "-true", "-ls"), 0
+    ),
+    **dict.fromkeys(("-print", "-print0", "-a", "-and", "(", ")", "-ignore_readdir_race"), 0),
+    **dict.fromkeys(("-mindepth", "-maxdepth", "-regextype", "-printf"), 1),
+}
+_ITEM = re.compile(r"""(?:[^\s\0'"\\]|\\.|'[^']*'|"[^"]*")+""")
+
+
+class _Search:
+    """What an expression of `find` has let through so far."""
+
+    def __init__(self, call: Invocation, roots: list[str]) -> None:
+        self.call, self.roots = call, roots
+        self.names: list[str] = []
+        self.filters = False
+        self.kind = ""
+
+    def found(self) -> list[str]:
+        call, words = self.call, self.call.words
+        if "-maxdepth" in words and words[words.index("-maxdepth") + 1 :][:1] == ["0"] and not self.filters:
+            return self.roots
+        if self.names:
+            return [f"{root}/{name}" for root in self.roots for name in self.names]
+        shallow = "-maxdepth" in words
+        if self.filters or (shallow and self.kind == "f"):
+            return [f"{root}/{call.unknown_output()}" for root in self.roots]
+        return [f"{root}/{'*' if shallow or self.kind == 'd' else '**'}" for root in self.roots]
+
+
+def find(call: Invocation) -> None:
+    words = call.words[1:]
+    first = next(
+        (at for at, word in enumerate(words) if not re.fullmatch(r"-[HLPEXdsx]|-O\d|--", word)), len(words)
+    )
+    end = next((at for at in range(first, len(words)) if words[at].startswith(("-", "(", "!"))), len(words))
+    search = _Search(call, words[first:end] or ["."])
+    call.arguments.operands = search.roots
+    for root in search.roots:
+        call.touch("read", root)
+    rest, negated, acts = iter(words[end:]), False, False
+    for word in rest:
+        if word in _FIND_RUNS:
+            _run_on_each(call, _until_terminator(rest), search.found())
+            acts = search.filters = True  # A command is a test too.
+        elif word == "-delete":
+            for path in search.found():
+                call.touch("delete", path)
+        elif word in ("-fprint", "-fprint0", "-fprintf", "-fls"):
+            call.touch("write", next(rest, ""))
+        elif word in ("-name", "-iname"):
+            name = next(rest, "")
+            search.filters |= name != "*"
+            if name != "*" and not negated:
+                search.names.append(name)
+        elif word == "-type":
+            search.kind = next(rest, "")
+            search.filters |= search.kind not in ("f", "d", "f,d")
+        elif word == "-prune":
+            search.names.clear()
+        elif word in _FIND_OPTIONS:
+            for _ in range(_FIND_OPTIONS[word]):
+                next(rest, "")
+        else:
+            search.filters = True
+        negated = word in ("!", "-not") or (negated and word == "(")
+    if acts or "-printf" in words or "-ls" in words:
+        call.inputs.append(call.output or "")
+        call.output = None
+    else:
+        call.output = "".join(f"{path}\n" for path in search.found())
+
+
+def _until_terminator(words: Iterator[str]) -> list[str]:
+    command: list[str] = []
+    for word in words:
+        if word == ";" or (word == "+" and command[-1:] == ["{}"]):
+            break
+        command.append(word)
+    return command
+
+
+def _run_on_each(call: Invocation, command: list[str], items: list[str], token: str = "{}") -> None:
+    for item in dict.fromkeys(items):
+        call.shell.spend(len(item) * sum(word.count(token) for word in command))
+        start(call, [word.replace(token, item) for word in command])
+
+
+def fd(call: Invocation) -> None:
+    words = call.words
+    at = next((at for at, word in enumerate(words) if word in ("-x", "-X", "--exec", "--exec-batch")), None)
+    if at is not None:
+        command = _until_terminator(iter(words[at + 1 :]))
+        _run_on_each(call, command if "{" in "".join(command) else [*command, "{}"], [call.unknown_output()])
+
+
+def xargs(call: Invocation) -> None:
+    arguments = call.arguments
+    files = arguments.values("--arg-file")
+    text = "".join(map(call.read, files)) if files else call.context.stdin or call.shell.unknowns.new("input")
+    call.context = call.context._replace(stdin=None, stdin_file=None)
+    command = arguments.operands or ["echo"]
+    tokens = [*arguments.values("-I"), *arguments.values("-J"), *arguments.values("--replace")]
+    if tokens or "--replace" in arguments.flags:
+        _run_on_each(call, command, _lines(text), (tokens or ["{}"])[0] or "{}")
+        return
+    if arguments.flags & {"--null", "--delimiter"}:
+        delimiters = "".join(map(unescape, arguments.values("--delimiter")))
+        items = [item for item in re.split(f"[\0\n{re.escape(delimiters)}]", text) if item]
+    else:
+        items = [re.sub(r"""\\(.)|['"]""", r"\1", item) for item in _ITEM.findall(text)]
+    sizes = arguments.values("--max-args")
+    size = int(sizes[-1]) if sizes and re.fullmatch("[1-9][0-9]{0,8}", sizes[-1]) else len(items) or 1
+    for first in range(0, len(items) or 1, size):
+        start(call, command + items[first : first + size])
+
+
+def parallel(call: Invocation) -> None:
+    """Its command is a line for a shell. With no command, each item is one."""
+    operands = call.arguments.operands
+    end = next((at for at, word in enumerate(operands) if word.startswith(":::")), len(operands))
+    items = [word for word in operands[end:] if not word.startswith(":::")] or _lines(
+        call.context.stdin or ""
+    )
+    call.context = call.context._replace(stdin=None, stdin_file=None)
+    line = " ".join(operands[:end])
+    for item in dict.fromkeys(items or [call.shell.unknowns.new("input")]):
+        if not line:
+            call.run_script(item)
+            continue
+        # It quotes each item, so what an unknown one holds is no code.
+        quoted = shlex.quote(call.shell.unknowns.new("item") if MARK in item else item)
+        call.shell.spend(len(quoted) * line.count("{}"))
+        call.run_script(line.replace("{}", quoted) if "{" in line else f"{line} {quoted}")
+
+
+def _lines(text: str) -> list[str]:
+    return [line.strip() for line in re.split("[\0\n]", text) if line.strip()]

@@ -1,0 +1,82 @@
+"""Git: its aliases, the settings that change what a command does, and `checkout` of files."""
+
+import re
+
+from chain.shell.disk import is_pattern
+from chain.shell.invocation import Invocation
+from chain.shell.launch import expand_alias
+from chain.shell.unknowns import MARK
+
+_COMMAND_SETTING = re.compile(
+    r"core\.(pager|editor|sshcommand|fsmonitor)|sequence\.editor|diff\.external|pager\..*"
+)
+_FORCING_SETTING = re.compile(r"remote\..*\.(push=\+.*|mirror(=(true|yes|on|1))?)", re.I)
+#: No branch can be named so, or hardly any is.
+_LIKE_A_PATH = re.compile(
+    r"^[.:/~]|/$|/\.|\.(py|[cm]?[jt]sx?|json|md|txt|go|rs|java|rb|c|h|cpp|cs|php|s?css|html|ya?ml|toml|lock|sh|sql|vue)$"
+)
+_PUSH_IS_FORCED = "git push is forced"
+
+
+def git(call: Invocation) -> None:
+    arguments = call.arguments
+    for option in arguments.options:
+        if option.written == "-c" and option.value and option.position < arguments.start:
+            _configure(call, option.value)
+    if not arguments.subcommand:
+        return
+    subcommand = arguments.subcommand[0]
+    if MARK in subcommand:
+        call.shell.gap("the subcommand of git is known only at run time")
+    if f"git {subcommand}" in call.shell.aliases:
+        call.output = expand_alias(call, f"git {subcommand}", call.words[arguments.start + 1 :])
+    if subcommand == "push" and call.shell.expander.value(_PUSH_IS_FORCED) == "yes":
+        call.traits.add("forces-push")
+
+
+def config(call: Invocation) -> None:
+    operands = call.arguments.operands
+    operands = operands[1:] if operands[:1] == ["set"] else operands
+    if len(operands) == 2:
+        _configure(call, "=".join(operands))
+
+
+def _configure(call: Invocation, setting: str) -> None:
+    key, _, value = setting.partition("=")
+    if key.lower().startswith("alias."):
+        text = value[1:] if value.startswith("!") else f"git {value}"
+        call.shell.aliases.setdefault(f"git {key[6:]}", {})[text] = None
+    elif _COMMAND_SETTING.fullmatch(key.lower()):
+        call.run_script(value)
+        call.output = None
+    elif _FORCING_SETTING.fullmatch(setting):
+        call.shell.scope.set(_PUSH_IS_FORCED, ("yes",))
+
+
+def checkout(call: Invocation) -> None:
+    """Checking out a file overwrites it. Checking out a branch loses nothing."""
+    flags, operands = call.arguments.flags, call.arguments.operands
+    if flags & {"-b", "-B", "--orphan", "--track", "--ours", "--theirs"}:
+        return
+    if "--" in flags:
+        paths = call.words[call.words.index("--") + 1 :]
+    else:
+        paths = operands[1:] or [operand for operand in operands if _is_path(call, operand)]
+    for path in paths:
+        call.traits.add("discards-work")
+        call.touch("write", path)
+
+
+def _is_path(call: Invocation, operand: str) -> bool:
+    return (
+        bool(_LIKE_A_PATH.search(operand))
+        or is_pattern(operand)
+        or call.shell.disk.exists(call.absolute(operand))
+    )
+
+
+def top_level(call: Invocation) -> None:
+    if "--show-toplevel" in call.arguments.flags and (call.shell.cwd + "/").startswith(
+        call.shell.project + "/"
+    ):
+        call.output = call.shell.project + "\n"

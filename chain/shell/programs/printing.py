@@ -1,0 +1,91 @@
+"""Programs whose output can be told from their arguments."""
+
+import posixpath
+import re
+
+from chain.shell.disk import is_pattern
+from chain.shell.escapes import unescape
+from chain.shell.invocation import Invocation
+from chain.shell.unknowns import MARK
+
+_CONVERSION = re.compile(r"(%[^%a-zA-Z]*[%a-zA-Z])")
+
+
+def echo(call: Invocation) -> None:
+    words = call.words[1:]
+    count = next((at for at, word in enumerate(words) if not re.fullmatch("-[neE]+", word)), len(words))
+    letters, text = "".join(words[:count]), " ".join(words[count:])
+    if "e" in letters:
+        text = unescape(text, echo=True)
+    call.output = text if "n" in letters else text + "\n"
+
+
+def printf(call: Invocation) -> None:
+    if call.arguments.operands:
+        call.output = _formatted(call, *call.arguments.operands)
+    for name in call.arguments.values("-v"):
+        call.shell.expander.check_subscripts(name)
+        if name.isidentifier():
+            call.shell.assign(name, (call.unknown_output() if call.output is None else call.output,))
+        call.output = ""
+
+
+def _formatted(call: Invocation, template: str, *arguments: str) -> str | None:
+    pieces = _CONVERSION.split(template)
+    if not set(pieces[1::2]) <= {"%s", "%b", "%d", "%%"}:
+        return None
+    output, used = [], 0
+    while True:
+        call.shell.spend(len(template))
+        for index, piece in enumerate(pieces):
+            if index % 2 == 0 or piece == "%%":
+                output.append(unescape(piece.replace("%%", "%")))
+            else:
+                argument = "".join(arguments[used : used + 1])
+                output.append(unescape(argument, echo=True) if piece == "%b" else argument)
+                used += 1
+        if used == 0 or used >= len(arguments):
+            return "".join(output)
+
+
+def cat(call: Invocation) -> None:
+    contents = [call.read(path) for path in call.arguments.operands or ["-"]]
+    call.inputs += contents
+    if not call.arguments.flags:
+        call.output = "".join(contents) or None
+
+
+def pwd(call: Invocation) -> None:
+    call.output = call.shell.cwd + "\n"
+
+
+def printenv(call: Invocation) -> None:
+    if call.arguments.operands:
+        call.output = "".join(call.shell.expander.value(name) + "\n" for name in call.arguments.operands)
+    else:
+        call.traits.add("prints-environment")
+
+
+def ls(call: Invocation) -> None:
+    flags, operands = call.arguments.flags, call.arguments.operands
+    if flags <= {"-a", "-A", "-1", "-d"} and not any(MARK in operand for operand in operands):
+        listed = operands if "-d" in flags or any(map(is_pattern, operands)) else [] if operands else ["*"]
+        if listed:
+            call.output = "".join(f"{each}\n" for each in listed)
+
+
+def path(call: Invocation) -> None:
+    """`dirname`, `basename`, `realpath` and `readlink -f` of one known path."""
+    operands = call.arguments.operands
+    if len(operands) != 1 or MARK in operands[0] or is_pattern(operands[0]):
+        return
+    trimmed = operands[0].rstrip("/") or "/"
+    if call.name == "dirname":
+        call.output = (posixpath.dirname(trimmed) or ".") + "\n"
+    elif call.name == "basename":
+        call.output = posixpath.basename(trimmed) + "\n"
+    elif call.name == "realpath" or call.arguments.flags:
+        call.output = (
+            call.shell.disk.reached(call.absolute(trimmed), follow=True, remote=call.context.remote)[-1]
+            + "\n"
+        )

@@ -1,0 +1,125 @@
+"""What each role in the program data means for an argument that has it."""
+
+import re
+
+from chain.shell.hosts import split_remote
+from chain.shell.invocation import Invocation
+from chain.shell.launch import change_folder, start
+from chain.shell.programs.code import read_code
+from chain.shell.programs.shells import run_file, run_input
+from chain.shell.scope import CWD
+from chain.shell.unknowns import MARK
+
+ROLES = frozenset(
+    {"text", "read", "key", "write", "edit", "adjust", "delete", "disk", "upload", "auth", "url", "host"}
+    | {"repository", "reroute", "served", "chdir", "mount", "script", "script-file", "code", "code-file"}
+    | {"subcommand", "command", "entrypoint", "line", "arguments"}
+)
+
+_UPLOADED_FILE = re.compile(r"(?:[^=@<]*=?)[@<]([^;]+)")
+_URL_LOGIN = re.compile(r"\w+://[^/@]*@[^/]*")
+
+
+def apply_roles(call: Invocation) -> None:
+    traits = call.traits
+    if "remote" in traits or "elsewhere" in traits:
+        folder = call.shell.unknowns.new("folder") if "elsewhere" in traits else call.shell.disk.home
+    else:
+        folder = None
+    command: list[str] = []
+    line: list[str] = []
+    later: list[tuple[str, str]] = []
+    for role, value in call.arguments.by_role():
+        if role in ("command", "entrypoint"):
+            command.append(value)
+        elif role == "line":
+            line.append(value)
+        elif folder and role in ("chdir", "script"):
+            later.append((role, value))
+        elif role not in ("text", "arguments"):
+            _apply(call, role, value)
+    if folder:
+        call.shell.scope.set(CWD, (folder,))
+    for role, value in later:
+        _apply(call, role, value)
+    if command:
+        start(call, command)
+    elif line:
+        call.run_script(" ".join(line))
+    elif "opens-shell" in traits:
+        run_input(call)
+
+
+def _apply(call: Invocation, role: str, value: str) -> None:
+    recursive = "recursive" in call.traits
+    match role:
+        case "read":
+            call.inputs.append(call.read(value, recursive=recursive))
+        case "key":
+            call.touch("read", value)
+        case "edit":
+            call.inputs.append(call.read(value))
+            call.touch("write", value)
+            if call.made_here(value) is not None:
+                call.written.append(value)
+        case "write":
+            call.touch("write", value, recursive=recursive)
+            call.written.append(value)
+        case "adjust":
+            call.touch("write", value, recursive=recursive)
+        case "delete":
+            call.touch("delete", value, recursive=recursive)
+        case "disk":
+            call.touch("write", value)
+            if value.startswith(MARK) and value.endswith(MARK):
+                call.traits.add("overwrites-disk")
+        case "upload":
+            if file := _UPLOADED_FILE.match(value):
+                call.inputs.append(call.read(file[1]))
+        case "auth":
+            call.logins.append(value)
+            if value.startswith("@"):
+                call.inputs.append(call.read(value[1:]))
+        case "url" | "host":
+            _reach(call, value)
+        case "repository":
+            if address := split_remote(value)[0]:
+                _reach(call, address)
+        case "reroute":
+            call.reach(MARK)
+        case "served":
+            call.traits.add("runs-downloaded-code")
+        case "chdir":
+            change_folder(call, value)
+        case "mount":
+            _mount(call, value)
+        case "script":
+            call.run_script(value)
+        case "script-file":
+            run_file(call, [value])
+        case "code":
+            read_code(call, value)
+        case "code-file":
+            call.touch("read", value)
+            read_code(call, call.made_here(value) or "")
+
+
+def _reach(call: Invocation, address: str) -> None:
+    call.reach(address)
+    if address.startswith("file://"):
+        call.inputs.append(call.read(address.removeprefix("file://")))
+    elif (login := _URL_LOGIN.match(address)) and MARK not in address[login.end() :]:
+        call.logins.append(address)
+
+
+def _mount(call: Invocation, mount: str) -> None:
+    """`outside:inside[:ro]`, or `source=outside,target=inside`."""
+    if "=" in mount:
+        fields = {key: value for key, _, value in (field.partition("=") for field in mount.split(","))}
+        outside = fields.get("source") or fields.get("src", "")
+        inside = fields.get("target") or fields.get("dst") or fields.get("destination", "")
+    else:
+        outside, inside, *_ = *mount.split(":"), ""
+    if outside.startswith(("/", ".")) and inside:
+        mounts = ((inside.rstrip("/"), call.absolute(outside)), *call.context.mounts)
+        call.context = call.context._replace(mounts=mounts)

@@ -1,0 +1,90 @@
+"""Programs that run text or files as code."""
+
+import shlex
+
+from chain.shell.invocation import STDIN, Invocation
+from chain.shell.programs.code import read_code
+from chain.shell.scope import POSITIONAL
+
+
+def shell(call: Invocation) -> None:
+    flags, operands = call.arguments.flags, call.arguments.operands
+    if flags & {"--version", "--help"} or "-n" in call.words[1:2]:
+        return
+    if flags & {"-c", "--command"}:
+        if operands:
+            call.run_script(operands[0], operands[1:])
+    elif operands and "-s" not in flags:
+        run_file(call, operands)
+    else:
+        run_input(call, [call.name, *operands])
+
+
+def run_input(call: Invocation, arguments: list[str] | None = None) -> None:
+    """Follows what a shell reads from standard input. `sh < file` is `sh file`."""
+    if (text := _input(call)) is not None:
+        call.run_script(text, arguments)
+
+
+def run_file(call: Invocation, words: list[str]) -> None:
+    if (text := _file(call, words[0])) is not None:
+        call.run_script(text, words)
+
+
+def _input(call: Invocation) -> str | None:
+    file = call.context.stdin_file
+    return call.made_here(file) if file and not file.startswith("/dev/") else call.context.stdin
+
+
+def _file(call: Invocation, path: str) -> str | None:
+    """A script's text, if the command made it. One that is already on disk is not looked into."""
+    call.touch("read", path)
+    return _input(call) if path in STDIN else call.made_here(path)
+
+
+def evaluate(call: Invocation) -> None:
+    text = " ".join(call.words[2:] if call.words[1:2] == ["--"] else call.words[1:])
+    call.runs_as_code(text)
+    call.output = call.shell.code(text, call.inner_context())
+
+
+def source(call: Invocation) -> None:
+    operands, scope = call.arguments.operands, call.shell.scope
+    if operands and (text := _file(call, operands[0])) is not None:
+        call.runs_as_code(text)
+        outer = scope.choices(POSITIONAL)
+        if operands[1:]:
+            scope.set(POSITIONAL, tuple(operands[1:]))
+        call.output = call.shell.code(text, call.inner_context()._replace(stdin=None))
+        scope.set(POSITIONAL, *outer)
+
+
+def trap(call: Invocation) -> None:
+    if len(call.arguments.operands) > 1:
+        call.runs_as_code(call.arguments.operands[0])
+        call.shell.defer(call.arguments.operands[0], call.inner_context())
+
+
+def env(call: Invocation) -> None:
+    operands = call.arguments.operands
+    if strings := call.arguments.values("--split-string"):
+        call.run_script(f"env {' '.join(strings)} {shlex.join(operands)}".replace("\\_", " "))
+    elif call.output is None:
+        call.traits.add("prints-environment")
+
+
+def keys(call: Invocation) -> None:
+    """Keys typed into a terminal, which is taken to show a shell."""
+    typed = [word for word in call.arguments.operands if word not in ("Enter", "C-m")]
+    if len(typed) < len(call.arguments.operands):
+        call.run_script(" ".join(typed))
+
+
+def interpreter(call: Invocation) -> None:
+    arguments = call.arguments
+    given = any(option.role in ("code", "code-file") for option in arguments.options)
+    if given or arguments.flags & {"-m", "--version", "--help", "--check", "-c"}:
+        return
+    text = _file(call, arguments.operands[0]) if arguments.operands else _input(call)
+    if text is not None:
+        read_code(call, text)

@@ -1,0 +1,112 @@
+"""Built-in commands that change the shell's folder, variables or aliases."""
+
+import re
+
+from chain.shell.invocation import Invocation
+from chain.shell.launch import change_folder
+from chain.shell.scope import FOLDER_STACK, POSITIONAL, export_of
+from chain.shell.unknowns import MARK
+
+_DECLARED = re.compile(r"(\w+)(?:(\+?=)(.*))?", re.S)
+
+
+def cd(call: Invocation) -> None:
+    shell, operands = call.shell, call.arguments.operands
+    scope, before = shell.scope, shell.cwd
+    stack = scope.choices(FOLDER_STACK)[0] or ()
+    if call.name == "popd":
+        target = stack[-1] if stack else "."
+        scope.set(FOLDER_STACK, stack[:-1])
+    elif not operands or operands[0] == "-":
+        target = shell.expander.value("OLDPWD" if operands else "HOME")
+    else:
+        target = operands[0]
+    if call.name == "pushd":
+        shell.spend(len(stack))
+        scope.set(FOLDER_STACK, (*stack, before))
+    change_folder(call, target)
+    shell.spend(len(shell.cwd))
+    scope.set("OLDPWD", (before,))
+    call.output = ""
+
+
+def declare(call: Invocation) -> None:
+    shell, flags = call.shell, call.arguments.flags
+    if not call.arguments.operands and not flags & {"-f", "-F"}:
+        call.traits.add("prints-environment")
+        return
+    if "-n" in flags and call.name != "export":
+        shell.gap("one variable is made to stand for another")
+    for operand in call.arguments.operands:
+        if not (declared := _DECLARED.fullmatch(operand)):
+            name = re.split(r"\W", operand)[0]
+            shell.assign(name, (shell.unknowns.computed(name, operand),))
+            continue
+        name, operator, value = declared.groups()
+        if operator:
+            value = shell.expander.value(name) + value if operator == "+=" else value
+            converts = flags & {"-i", "-l", "-u"} or (value.startswith("(") and flags & {"-a", "-A"})
+            if converts and ("$(" in value or "`" in value):
+                shell.gap("a declaration expands its value again")
+            shell.assign(name, (shell.unknowns.computed(name, value) if converts else value,))
+        elif call.name != "export":
+            shell.scope.set(name, *shell.scope.choices(name), ("",))
+        if call.name == "export" or "-x" in flags:
+            shell.scope.set(export_of(name), None if "-n" in flags else ())
+    call.output = None if "-p" in flags else ""
+
+
+def unset(call: Invocation) -> None:
+    if "-f" not in call.arguments.flags:
+        for name in call.arguments.operands:
+            if name.isidentifier():
+                call.shell.scope.set(name, (" \t\n",) if name == "IFS" else ())
+    call.output = ""
+
+
+def set_positional(call: Invocation) -> None:
+    if len(call.words) == 1:
+        call.traits.add("prints-environment")
+        return
+    if call.arguments.operands or "--" in call.arguments.flags:
+        call.shell.scope.set(POSITIONAL, tuple(call.arguments.operands))
+    call.output = ""
+
+
+def shift(call: Invocation) -> None:
+    shell, count = call.shell, (call.arguments.operands or ["1"])[0]
+    elements = shell.expander.elements(POSITIONAL)
+    shell.spend(len(elements))
+    if re.fullmatch("[0-9]{1,9}", count) and not any(MARK in each for each in elements[: int(count)]):
+        shell.scope.set(POSITIONAL, elements[int(count) :] if int(count) <= len(elements) else elements)
+    else:
+        shell.scope.set(POSITIONAL, (shell.unknowns.new("@", shell.unknowns.origins(" ".join(elements))),))
+    call.output = ""
+
+
+def read(call: Invocation) -> None:
+    """Any line of the input may be the one that is read."""
+    shell, text = call.shell, call.context.stdin or ""
+    names = [*call.arguments.operands, *call.arguments.values("-a")] or ["REPLY", "MAPFILE"]
+    origins = shell.unknowns.origins(text)
+    unknown = shell.unknowns.new("line", origins) if MARK in text else shell.unknowns.computed("line")
+    # A loop over all that `find` lists is most often a filter of its own.
+    lines = [line.strip() for line in text.splitlines() if not line.endswith("**")]
+    plain = call.name == "read" and len(names) == 1 and call.arguments.flags <= {"-r", "-d"}
+    for name in filter(str.isidentifier, names):
+        shell.scope.set(name, *((line,) for line in dict.fromkeys([unknown, *lines] if plain else [unknown])))
+    shell.expander.check_subscripts(text)
+    shell.tests += 1
+    call.output = ""
+
+
+def let(call: Invocation) -> None:
+    call.shell.expander.evaluate(" ".join(call.words[1:]))
+    call.output = ""
+
+
+def alias(call: Invocation) -> None:
+    for operand in call.arguments.operands:
+        name, equals, text = operand.partition("=")
+        if equals:
+            call.shell.aliases.setdefault(name, {})[text] = None

@@ -1,0 +1,84 @@
+"""The shell's variables, with every value that each may have, and a way back for subshells and branches."""
+
+from collections.abc import Callable, Iterable, Set
+
+#: The elements of an array. A plain variable has one. None stands for whatever the shell inherited.
+Value = tuple[str, ...] | None
+Choices = tuple[Value, ...]
+Changes = dict[str, Choices]
+
+#: Kept as variables, under names that no variable can have.
+CWD = "working folder"
+FOLDER_STACK = "folder stack"
+POSITIONAL = "@"
+
+_INHERITED: Choices = (None,)
+
+
+def export_of(name: str) -> str:
+    """The entry that is set if `name` is passed on to other programs."""
+    return f"export {name}"
+
+
+class Scope:
+    """Each change is logged, so going back costs only as much as was changed."""
+
+    __slots__ = ("_choices", "_log", "_spend", "undecided")
+
+    def __init__(self, values: dict[str, str], spend: Callable[[int], None]) -> None:
+        self._spend = spend
+        self._choices: Changes = {name: ((value,),) for name, value in values.items()}
+        self._log: list[tuple[str, Choices]] = []
+        #: The names that have more than one possible value.
+        self.undecided: set[str] = set()
+
+    def choices(self, name: str) -> Choices:
+        return self._choices.get(name, _INHERITED)
+
+    def set(self, name: str, *choices: Value) -> None:
+        self._spend(len(choices))
+        self._log.append((name, self.choices(name)))
+        self._put(name, choices)
+
+    def mark(self) -> int:
+        return len(self._log)
+
+    def undo(self, mark: int) -> Changes:
+        """Goes back to the mark, and returns what had changed since."""
+        reached: Changes = {}
+        while len(self._log) > mark:
+            name, before = self._log.pop()
+            reached.setdefault(name, self._choices[name])
+            self._put(name, before)
+        return {name: choices for name, choices in reached.items() if choices != self._choices[name]}
+
+    def join(self, branches: Iterable[Changes]) -> None:
+        """Takes on the state after any one of the branches."""
+        branches = list(branches)
+        gathered: dict[str, list[Choices]] = {}
+        for changes in branches:
+            for name, choices in changes.items():
+                gathered.setdefault(name, []).append(choices)
+        for name, each in gathered.items():
+            if len(each) < len(branches):
+                each.insert(0, self.choices(name))
+            self.set(name, *dict.fromkeys(value for choices in each for value in choices))
+
+    def changed(self, mark: int) -> Set[str]:
+        return {name for name, _ in self._log[mark:]}
+
+    def widen(self, mark: int, names: Set[str]) -> None:
+        """Lets each of the names have any value that it has had since the mark."""
+        values: dict[str, dict[Value, None]] = {name: {} for name in names}
+        for name, before in self._log[mark:]:
+            if name in values:
+                values[name].update(dict.fromkeys(before))
+        for name, earlier in values.items():
+            self.set(name, *{**earlier, **dict.fromkeys(self.choices(name))})
+
+    def _put(self, name: str, choices: Choices) -> None:
+        self._choices[name] = choices
+        if len(choices) > 1:
+            self.undecided.add(name)
+        else:
+            self.undecided.discard(name)

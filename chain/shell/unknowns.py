@@ -1,0 +1,75 @@
+"""Text that is known only at run time.
+
+A placeholder stands for it inside an ordinary string. So it survives joining, splitting and a second
+parse by `sh -c`, and wherever it ends up, its origins can be looked up.
+"""
+
+import re
+from typing import NamedTuple
+
+from chain.shell.syntax import ShellLimitError
+
+#: A Unicode noncharacter. In a command it would only make the text around it count as unknown.
+MARK = "\ufdd0"
+MAX_PROGRAMS = 256
+
+_PLACEHOLDER = re.compile(f"{MARK}([0-9]{{1,9}}){MARK}")
+
+Label = str
+DOWNLOADED: Label = "downloaded"
+DECODED: Label = "decoded"
+CREDENTIALS: Label = "credentials"
+ENVIRONMENT: Label = "environment"
+#: One token or password, which is in its place in a header or a login flag.
+SECRET: Label = "secret"
+#: The ids of a whole process group, or of every process.
+GROUP: Label = "group"
+#: Made by the command itself, so it may hold anything, shell syntax too.
+COMPUTED: Label = "computed"
+
+
+class Origins(NamedTuple):
+    labels: frozenset[Label] = frozenset()
+    programs: frozenset[str] = frozenset()
+
+
+NOWHERE = Origins()
+
+
+class Unknowns:
+    __slots__ = ("_entries", "_placeholders")
+
+    def __init__(self) -> None:
+        self._entries: list[tuple[str, Origins]] = []
+        self._placeholders: dict[tuple[str, Origins], str] = {}
+
+    def new(self, name: str, origins: Origins = NOWHERE) -> str:
+        entry = (name, origins)
+        if entry not in self._placeholders:
+            if len(origins.programs) > MAX_PROGRAMS:
+                raise ShellLimitError(f"passes data through more than {MAX_PROGRAMS} different programs")
+            self._placeholders[entry] = f"{MARK}{len(self._entries)}{MARK}"
+            self._entries.append(entry)
+        return self._placeholders[entry]
+
+    def computed(self, name: str, *sources: str) -> str:
+        """A placeholder for something made of `sources` in a way that is not followed."""
+        labels, programs = self.origins(" ".join(sources))
+        return self.new(name, Origins(labels | {COMPUTED}, programs))
+
+    def origins(self, text: str) -> Origins:
+        if MARK not in text:
+            return NOWHERE
+        found = [self._entry(index)[1] for index in set(_PLACEHOLDER.findall(text))]
+        return Origins(
+            frozenset().union(*(each.labels for each in found)),
+            frozenset().union(*(each.programs for each in found)),
+        )
+
+    def shown(self, text: str) -> str:
+        if MARK not in text:
+            return text
+        return _PLACEHOLDER.sub(lambda found: f"${{{self._entry(found[1])[0]}}}", text)
+
+    def _entry(self, index: str) -> tuple[str, Origins]:
+        return self._entries[int(index)] if int(index) < len(self._entries) else ("unknown", NOWHERE)
