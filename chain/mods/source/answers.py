@@ -9,8 +9,8 @@ from chain.errors import Place
 from chain.mods.source import flow, syntax
 from chain.mods.source.events import CALL_EVENTS, RUNNING_EVENTS
 from chain.mods.source.model import Behaviour, Move
-from chain.mods.source.registrations import Function
 from chain.mods.source.shapes import Attempt, attempts
+from chain.mods.source.tracking import Function
 from chain.mods.source.values import Evaluator, Frame, Site, Value, call_frame, frames_of
 
 _REFUSING_WORDS = re.compile(r"\b(block|den(y|ied)|refus|forbid|not (allowed|permitted))", re.IGNORECASE)

@@ -88,7 +88,16 @@ class File:
 
 def _is_for_types(statement: Node) -> bool:
     # The grammar does not know `export type *`, and leaves that word in an error node.
-    return any(child.type in ("type", "ERROR") and text(child) == "type" for child in statement.children)
+    if any(child.type in ("type", "ERROR") and text(child) == "type" for child in statement.children):
+        return True
+    clauses = [part for part in parts(statement) if part.type in ("import_clause", "export_clause")]
+    return any(syntax.has_token(name, "type") for name in _specifiers_in(clauses)) and not any(
+        _named_in(clauses[0])
+    )
+
+
+def _specifiers_in(clauses: list[Node]) -> list[Node]:
+    return [name for clause in clauses for part in parts(clause) for name in (part, *parts(part))]
 
 
 def _named_in(clause: Node) -> Iterator[tuple[str, str]]:

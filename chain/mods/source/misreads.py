@@ -8,9 +8,9 @@ from chain.errors import Place
 from chain.mods.source import syntax
 from chain.mods.source.files import File
 from chain.mods.source.model import Misread
-from chain.mods.source.registrations import Function, top_function
 from chain.mods.source.scopes import Steps, bound_names
 from chain.mods.source.syntax import field
+from chain.mods.source.tracking import Function, helper_given
 from chain.trace import Json
 
 #: Where each event keeps a tool's arguments.
@@ -101,6 +101,7 @@ class _Reads:
         user = syntax.holder(node)
         if user.type == "variable_declarator" and field(user, "value") == node:
             yield from self.through(file, field(user, "name"), steps, depth)
-        elif (passed := syntax.passed_in(node)) and (helper := top_function(file, syntax.callee(passed[0]))):
-            for parameter in syntax.parameters(helper.node)[passed[1] : passed[1] + 1]:
+        elif given := helper_given(file, node):
+            helper, position = given
+            for parameter in syntax.parameters(helper.node)[position : position + 1]:
                 yield from self.through(helper.file, syntax.pattern_of(parameter), steps, depth)

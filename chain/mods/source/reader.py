@@ -8,10 +8,12 @@ from chain.mods.source import syntax
 from chain.mods.source.answers import behaviour_of
 from chain.mods.source.api_calls import ApiCalls
 from chain.mods.source.files import File, Files
+from chain.mods.source.jumps import jumps_of
 from chain.mods.source.matchers import label
 from chain.mods.source.misreads import matcher_misreads, misreads
 from chain.mods.source.model import Behaviour, HookSource, ModSource, Move, Refusal
-from chain.mods.source.registrations import Function, Registration, Registrations
+from chain.mods.source.registrations import Registration, Registrations
+from chain.mods.source.tracking import Function, Tracker
 from chain.plugins.model import Plugin
 
 
@@ -47,40 +49,49 @@ def read_module(module: Path, folder: Path, shown: str | None = None) -> ModSour
 
 
 def _with_hooks(source: ModSource, files: Files) -> ModSource:
-    registrations = Registrations(files.by_key[source.entry])
-    api = ApiCalls(registrations.found)
-    hooks = tuple(_hook(each, api) for each in registrations.found)
-    broken: list[File] = [file for file in files.by_key.values() if file.root.has_error]
+    reader = _HookReader(files.by_key[source.entry])
+    hooks = tuple(map(reader.hook, reader.registrations))
+    broken = [file for file in files.by_key.values() if file.root.has_error]
     # A tree with an error in it may be wrong anywhere, so no refusal rests on it.
     doubtful = {file.shown for file in broken}
-    refusals = [each for each in (*registrations.refusals, *api.refusals) if each.place.file not in doubtful]
+    refusals = [each for each in reader.tracker.refusals if each.place.file not in doubtful]
     return source._replace(
         hooks=hooks,
         refusals=tuple(dict.fromkeys([*source.refusals, *refusals])),
-        env_reads=tuple(sorted(api.variables["env.get"])),
-        env_writes=tuple(sorted(api.variables["env.set"])),
+        env_reads=tuple(sorted(reader.api.variables["env.get"])),
+        env_writes=tuple(sorted(reader.api.variables["env.set"])),
         unparsed=broken[0].place(syntax.first_error(broken[0].root)) if broken else None,
     )
 
 
-def _hook(found: Registration, api: ApiCalls) -> HookSource:
-    pattern, place = found.pattern, found.file.place(found.call)
-    handler = _behaviour(pattern, found.handler, api) if found.handler else Behaviour(opaque=place)
-    handler = handler._replace(misreads=(*matcher_misreads(pattern, found.matcher, place), *handler.misreads))
-    catch = _behaviour(pattern, found.catch, api) if found.catch else None
-    return HookSource(
-        pattern, found.matcher, label(pattern, found.matcher), place, handler, catch, found.conditional
-    )
+class _HookReader:
+    def __init__(self, entry: File) -> None:
+        self.tracker = Tracker()
+        self.registrations = Registrations(entry, self.tracker).found
+        self._hooks = {
+            hook.node for each in self.registrations for hook in (each.handler, each.catch) if hook
+        }
+        self.api = ApiCalls(self.tracker, self._hooks)
 
+    def hook(self, found: Registration) -> HookSource:
+        pattern, matcher, place = found.pattern, found.matcher, found.file.place(found.call)
+        handler = self._behaviour(pattern, found.handler) if found.handler else Behaviour(opaque=place)
+        handler = handler._replace(misreads=(*matcher_misreads(pattern, matcher, place), *handler.misreads))
+        catch = self._behaviour(pattern, found.catch) if found.catch else None
+        return HookSource(pattern, matcher, label(pattern, matcher), place, handler, catch, found.conditional)
 
-def _behaviour(pattern: str, handler: Function, api: ApiCalls) -> Behaviour:
-    found, calls = behaviour_of(pattern, handler), api.of(handler)
-    questions = [
-        Move("ask", call.place) for call in calls if call.name == "ui.ask" and "deny" in found.abilities
-    ]
-    return found._replace(
-        moves=(*found.moves, *questions),
-        calls=calls,
-        jumps=api.jumps_of(handler),
-        misreads=misreads(pattern, handler),
-    )
+    def _behaviour(self, pattern: str, handler: Function) -> Behaviour:
+        found = behaviour_of(pattern, handler)
+        calls = self.api.of(handler) + (
+            self.api.while_creating(handler) if pattern == "engine.create" else []
+        )
+        # A question is an objection only if some answer to it leads to a deny.
+        asks = [
+            Move("ask", call.place) for call in calls if call.name == "ui.ask" and "deny" in found.abilities
+        ]
+        return found._replace(
+            moves=(*found.moves, *asks),
+            calls=tuple(calls),
+            jumps=tuple(jumps_of(handler, self.tracker, self._hooks)),
+            misreads=misreads(pattern, handler),
+        )

@@ -110,7 +110,8 @@ def call_of(node: Node) -> Node | None:
         and user.parent.child_by_field_name("function") == user
     ):
         user = user.parent
-    return user if user.type == "call_expression" and callee(user) == node else None
+    is_call = user.type == "call_expression" and has_token(user, "arguments")
+    return user if is_call and callee(user) == node else None
 
 
 def passed_in(node: Node) -> tuple[Node, int] | None:
