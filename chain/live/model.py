@@ -20,7 +20,7 @@ _DONE = [{"type": "text", "text": "done"}]
 class ScriptedModel:
     """Answers each conversation with its next turn, and notes what comes back."""
 
-    def __init__(self, script: Script, run_shell: Callable[[str], object]) -> None:
+    def __init__(self, script: Script, run_shell: Callable[[str], object] | None = None) -> None:
         self._turns = {tag: deque(turns) for tag, turns in script.turns.items()}
         self._run_shell = run_shell
         self._asked_at: dict[str, float] = {}
@@ -52,6 +52,7 @@ class ScriptedModel:
         while turns and turns[0].say is None:
             turn = turns.popleft()
             if turn.shell is not None:
+                assert self._run_shell, "only the sandbox plays a script with shell steps"
                 self._run_shell(turn.shell)
                 continue
             self._asked_at |= {call.id: time.perf_counter() for call in turn.calls}

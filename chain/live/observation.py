@@ -9,6 +9,7 @@ from chain.live.driver import Run
 from chain.live.model import ScriptedModel
 from chain.live.script import Script
 from chain.trace import Json, Outcome
+from chain.versions import Version
 
 _WITHHELD = "ran, and a plugin withheld its result"
 
@@ -49,6 +50,12 @@ class Observation(NamedTuple):
     @property
     def texts(self) -> list[str]:
         return [call.text for call in self.calls]
+
+    @property
+    def version(self) -> Version | None:
+        """The release that ran, if it got far enough to say."""
+        named = (message.get("claude_code_version") for message in self.run.messages)
+        return next(map(Version.parse, filter(None, named)), None)
 
     @property
     def debug_log(self) -> str:

@@ -84,31 +84,48 @@ def run_inside(
     if not os.path.isfile(claude):
         raise SandboxError(f"{claude}: no such file", hint=_NATIVE)
     _add_identity(root, home)
-    command = [
+    walls = [
         *(bubblewrap, "--unshare-net", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL"),
-        *("--die-with-parent", "--new-session", "--clearenv", "--setenv", "PYTHONPATH", _PACKAGES),
-        *("--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp"),
+        *("--die-with-parent", "--new-session", "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp"),
         *_mounts(root, binds),
         *("--ro-bind", os.path.realpath(claude), CLAUDE, "--remount-ro", "/", "--chdir", "/"),
-        *(sys.executable, "-P", "-m", module),
     ]
+    return _run_module(walls, module, job, timeout)
+
+
+def run_offline(module: str, job: Json, *, timeout: float) -> tuple[Json, bool]:
+    """Run one of our modules on this machine, and say whether bubblewrap could take its network away."""
+    walls = [shutil.which("bwrap") or "", "--dev-bind", "/", "/", "--unshare-net", "--die-with-parent"]
+    isolated = bool(walls[0]) and not subprocess.run([*walls, "true"], capture_output=True).returncode
+    return _run_module(walls if isolated else [], module, job, timeout), isolated
+
+
+def _run_module(walls: list[str], module: str, job: Json, timeout: float) -> Json:
     try:
         done = subprocess.run(
-            command, input=json.dumps(job).encode(), capture_output=True, timeout=timeout + _SPARE_SECONDS
+            [*walls, sys.executable, "-P", "-m", module],
+            input=json.dumps(job).encode(),
+            env={"PYTHONPATH": _PACKAGES},
+            capture_output=True,
+            timeout=timeout + _SPARE_SECONDS,
         )
     except subprocess.TimeoutExpired:
-        raise SandboxError("the sandbox did not finish", hint="Look for a shell line that hangs.") from None
+        raise SandboxError("the session did not finish", hint="Look for a shell line that hangs.") from None
     if done.returncode:
-        raise SandboxError(f"in the sandbox: {done.stderr.decode(errors='replace').strip()[-1000:]}")
+        said = done.stderr.decode(errors="replace").strip()[-1000:]
+        hint = "bubblewrap needs user namespaces, which containers often lack." if "bwrap:" in said else None
+        raise SandboxError(f"the session could not be run: {said}", hint=hint)
     return json.loads(done.stdout)
 
 
 def _add_identity(root: Path, home: str) -> None:
-    (root / "etc").mkdir(exist_ok=True)
+    if (etc := root / "etc").is_symlink():
+        raise SandboxError("the machine's /etc is a link", hint="Make it a folder.")
+    etc.mkdir(exist_ok=True)
     user = f"dev:x:{os.getuid()}:{os.getgid()}::{home}:/bin/bash\n"
     for name, text in (("passwd", user), ("hosts", "127.0.0.1 localhost\n")):
-        (root / "etc" / name).unlink(missing_ok=True)
-        (root / "etc" / name).write_text(text, "utf-8")
+        (etc / name).unlink(missing_ok=True)
+        (etc / name).write_text(text, "utf-8")
 
 
 def _mounts(root: Path, binds: Sequence[str | Path]) -> Iterable[str]:
