@@ -13,14 +13,16 @@ SLEEPS = frozenset({"clock.sleep", "clock.after", "clock.every"})
 #: Waiting on these is not limited at all.
 UNTIMED = frozenset({"ui.ask", "tool.call", "agent.call", "agent.spawn", "mcp.call"})
 
+_START_MS = time.time_ns() // 1_000_000
+
 
 class Clock:
-    """Milliseconds since 1970. It starts at the real time, and then moves only when a mod waits."""
+    """Milliseconds since 1970. Each starts when this process did, and moves only when a mod waits."""
 
     __slots__ = ("now",)
 
     def __init__(self) -> None:
-        self.now: float = time.time_ns() // 1_000_000
+        self.now: float = _START_MS
 
 
 class NeverSettledError(Exception):

@@ -241,7 +241,8 @@ export function installGlobals({ native, call, clock, seed }) {
   const crypto = {
     subtle: {
       digest: async (algorithm, data) =>
-        new Uint8Array(borrow("digest", algorithm.name ?? algorithm, [...bytesOf(data)])).buffer,
+        new Uint8Array(borrow("digest", (algorithm.name ?? algorithm).replace("-", ""), [...bytesOf(data)]))
+          .buffer,
     },
     getRandomValues(array) {
       const bytes = bytesOf(array);

@@ -35,18 +35,23 @@ function withoutTypes(source) {
   return stripped.get(source);
 }
 
+// Deno holds the callback for as long as the module lives, so it must not close over any module.
+function compile(context, source, identifier, meta) {
+  const initializeImportMeta = (target) => Object.assign(target, meta);
+  return new vm.SourceTextModule(source, { context, identifier, initializeImportMeta });
+}
+
 function link(context, { entry, files }, start) {
-  const compile = (source, identifier, meta) =>
-    new vm.SourceTextModule(source, {
-      context,
-      identifier,
-      initializeImportMeta: (target) => Object.assign(target, meta),
-    });
   const modules = new Map();
   const named = (name) => {
     if (modules.has(name)) return modules.get(name);
     const { source, typed, imports, meta } = files[name] ?? { source: API_MODULE };
-    const module = compile(typed ? withoutTypes(source) : source, name, meta);
+    let module;
+    try {
+      module = compile(context, typed ? withoutTypes(source) : source, name, meta);
+    } catch (error) {
+      throw new SyntaxError(`${name} does not parse: ${error.message.split("\n")[0]}`);
+    }
     modules.set(name, module);
     module.linkRequests(module.moduleRequests.map(({ specifier }) => {
       if (specifier === "claude-code") return named(specifier);
@@ -55,7 +60,7 @@ function link(context, { entry, files }, start) {
     }));
     return module;
   };
-  const main = compile(MAIN_MODULE, "main", { start });
+  const main = compile(context, MAIN_MODULE, "main", { start });
   main.linkRequests([named(entry)]);
   main.instantiate();
   return main;

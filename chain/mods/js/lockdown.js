@@ -5,6 +5,10 @@ export function lockDown() {
   const absent = "Atomics FinalizationRegistry SharedArrayBuffer WeakRef WebAssembly queueMicrotask";
   for (const name of absent.split(" ")) delete globalThis[name];
 
+  // Deno would hand call sites from its own realm to the `prepareStackTrace` of a replaced `Error`.
+  Object.defineProperty(globalThis, "Error", { writable: false, configurable: false });
+  Error.stackTraceLimit = 0;
+
   // A frozen prototype would make `this.name = "..."` throw on every object that inherits from it.
   const keepAssignable = (prototype, names) => {
     for (const name of names) {

@@ -140,7 +140,7 @@ export function realm(native, installGlobals, makeEngine, plain, lockDown) {
     const { frame, resolve, reject } = waiting.get(request);
     waiting.delete(request);
     if (trace) frame.trace = frozen(trace);
-    if (own) frames.get(own[0]).own = own[1];
+    if (own && frames.has(own[0])) frames.get(own[0]).own = own[1];
     if (outcome === "resolve") resolve(value);
     else reject(hooksError(value));
   }
@@ -173,8 +173,9 @@ export function realm(native, installGlobals, makeEngine, plain, lockDown) {
     drain() {
       for (const request of unheeded) post("ignored", request);
       unheeded.clear();
-      if (clock.spent >= 1) post("spent", clock.spent);
-      clock.now += clock.spent;
+      const spent = Math.floor(clock.spent);
+      if (spent) post("spent", spent);
+      clock.now += spent;
       clock.spent = 0;
       const line = `[${outbox.join()}]`;
       outbox = [];

@@ -1,0 +1,3 @@
+from tests.support.hosted import host, rig
+
+__all__ = ["host", "rig"]
