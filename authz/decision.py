@@ -42,10 +42,10 @@ def strictest(votes: Iterable[Vote]) -> Decision:
 def decide(trace: Trace, policy_votes: Iterable[Vote] = ()) -> Verdict:
     """Give the last word on a call. Claude Code's own outcome is a vote, so this only ever tightens."""
     votes = tuple(dict.fromkeys([*_votes_in(trace), *policy_votes]))
-    decision = strictest(votes)
-    if decision == "ask" and (trace.approver == "none" or trace.mode == "dontAsk"):
-        return Verdict("deny", (*votes, Vote("mode", trace.mode, "deny", "nobody can be asked")))
-    return Verdict(decision, votes)
+    nobody_answers = trace.approver == "none" or trace.mode == "dontAsk"
+    if nobody_answers and any(vote.decision == "ask" for vote in votes):
+        votes += (Vote("mode", trace.mode, "deny", "nobody can be asked, so an ask is a deny"),)
+    return Verdict(strictest(votes), votes)
 
 
 def _votes_in(trace: Trace) -> Iterator[Vote]:

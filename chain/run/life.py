@@ -41,7 +41,8 @@ class Life:
         self._sent = self._call = call
         self._rulings: list[Ruling] = []
         self._managed = Heard()
-        self._other_hooks_heard = self._reached_engine = self._classifies = self._denied = False
+        self._other_hooks_heard = self._reached_engine = self._denied = False
+        self._judged: str | None = None
         self._prompts = 0
 
     def live(self) -> Trace:
@@ -123,7 +124,7 @@ class Life:
             self._rulings.append(
                 Ruling("mode", permissions.mode, "deny", "this mode denies what would prompt")
             )
-        self._classifies = permissions.mode == "auto" and checked.ruling.kind == "mode"
+        self._judged = checked.judged
         answer = self._send("tool.check", lambda _e: verdict)
         return verdict if checked.pinned and answer["decision"] == "allow" else answer
 
@@ -131,7 +132,7 @@ class Life:
         """Return only if the call may run."""
         by_mod = "plugin" in verdict and self._engine.machine.version >= Since.MOD_ASK_NEEDS_A_PERSON
         by_hook = "hook" in verdict and "rule" not in verdict
-        if verdict["decision"] == "ask" and self._classifies and not (by_mod or by_hook):
+        if verdict["decision"] == "ask" and self._judged and not (by_mod or by_hook):
             verdict = self._judge()
         if verdict["decision"] == "deny":
             raise self._refusal(verdict.get("reason", "denied"))
@@ -144,10 +145,12 @@ class Life:
         consulted = []
 
         def classifier(_e: Json) -> Json:
+            if self._judged == "allow":
+                return {"decision": "allow"}
             consulted.append(True)
             return {"decision": "ask", "reason": _CLASSIFIER}
 
-        if self._engine.machine.version >= Since.TOOL_JUDGE_AND_RUN:
+        if self._judged != "allow" and self._engine.machine.version >= Since.TOOL_JUDGE_AND_RUN:
             verdict = self._send("tool.judge", classifier)
         else:
             verdict = classifier(None)

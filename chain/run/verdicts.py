@@ -38,4 +38,4 @@ def core_verdict(checked: Checked, hooks_say: Answer | None = None) -> Json:
     rule_asks = checked.decision == "ask" and by_rule
     if hooks_say.decision == "ask":
         return {**verdict, "hook": "PreToolUse"} if rule_asks else {**by_hook, "reason": hooks_say.reason}
-    return verdict if rule_asks or checked.pinned else by_hook
+    return verdict if rule_asks or checked.pinned or checked.outlasts_hooks else by_hook

@@ -7,10 +7,9 @@ import json
 import os
 
 import pytest
-from hypothesis import Phase, given, seed, settings
 
 from chain.live.sandbox import observe
-from tests.support.machines import machines
+from tests.support.machines import machines, varied
 from tests.support.model import chain_of, modelled
 
 MACHINES = int(os.environ.get("LASTWORD_MACHINES", "40"))
@@ -19,20 +18,12 @@ SEED = int(os.environ.get("LASTWORD_SEED", "0"))
 
 @pytest.mark.live
 def test_the_model_agrees_with_the_binary(claude):
-    predicted = []
-
-    # Each try costs a second, so a disagreement is reported as found, not shrunk.
-    @seed(SEED)
-    @settings(max_examples=MACHINES, phases=[Phase.generate])
-    @given(machines())
-    def agrees(scenario):
+    with_unknowns = 0
+    for scenario in varied(machines(), MACHINES, SEED):
         seen = observe(scenario, claude)
         lineup, traces = modelled(scenario)
         assert chain_of(lineup) == [list(mod) for mod in seen.chain], json.dumps(scenario)
         for trace, outcome in zip(traces, seen.outcomes, strict=True):
             assert trace.outcome in (outcome, "unknown"), f"{trace.call} in {json.dumps(scenario)}"
-        predicted.append([trace.outcome for trace in traces])
-
-    agrees()
-    assert len(predicted) >= MACHINES
-    assert sum("unknown" in outcomes for outcomes in predicted) <= 0.02 * len(predicted)
+        with_unknowns += any(trace.outcome == "unknown" for trace in traces)
+    assert with_unknowns <= 0.02 * MACHINES

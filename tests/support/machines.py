@@ -3,8 +3,10 @@
 Every call is harmless and carries one of `WORDS`, which the mods, rules and hooks react to.
 """
 
+import itertools
 import json
 
+from hypothesis import Phase, given, seed, settings
 from hypothesis import strategies as st
 
 from chain.live.places import PROJECT
@@ -227,3 +229,22 @@ def machines(draw, events=EVENTS, jumps=True):
         {call["tool"].split("__")[1] for call in scenario["calls"] if "__" in call["tool"]}
     )
     return scenario
+
+
+def varied(strategy, count, start=0):
+    """`count` seeded draws. Hypothesis often varies one machine a little, and a live run is too dear for that."""
+    drawn, seen = [], set()
+
+    @settings(max_examples=60, phases=[Phase.generate])
+    @given(strategy)
+    def collect(scenario):
+        sources = {spec["source"] for spec in scenario["mods"].values()}
+        if len(sources - seen) * 2 > len(sources):
+            drawn.append(scenario)
+        seen.update(sources)
+
+    for batch in itertools.count():
+        if len(drawn) >= count:
+            return drawn[:count]
+        seen.clear()
+        seed(f"{start}/{batch}")(collect)()

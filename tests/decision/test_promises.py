@@ -1,0 +1,154 @@
+"""The promises in docs/decision.md, each as a property, and proof that they notice a broken authorizer."""
+
+import itertools
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from authz import decision
+from authz.decision import Vote, strictest
+from chain.plugins import line_up
+from chain.settings import load_settings
+from tests.decision.chains import FAULTS, ORDER, TIERS, Mod, claude_decision, mods, recipes, reference, run
+from tests.support.model import machine_of
+from tests.support.scenarios import enabling, mod
+
+thorough = settings(max_examples=150, report_multiple_bugs=False)
+votes = st.builds(Vote, st.just("policy"), st.sampled_from("abc"), st.sampled_from(ORDER))
+
+
+def verdict_of(done):
+    return decision.decide(done.trace, done.policy_votes).decision
+
+
+def inserted(recipe, extra, at):
+    return recipe._replace(mods=(*recipe.mods[:at], extra, *recipe.mods[at:]))
+
+
+@settings(thorough, max_examples=600)
+@given(recipes)
+def test_the_verdict_is_that_of_the_naive_reference(recipe):
+    done = run(recipe)
+    assert verdict_of(done) == reference(done)
+
+
+@thorough
+@given(recipes, mods(["denies", "denies-late"]), st.integers(0, 5))
+def test_once_a_mod_has_denied_no_mod_lifts_it(recipe, guard, at):
+    done = run(inserted(recipe, guard, at))
+    assert not done.did("denied") or verdict_of(done) == "deny"
+
+
+@thorough
+@given(recipes, st.lists(votes, max_size=4), votes, st.randoms())
+def test_order_and_repetition_of_votes_do_not_matter_and_one_more_never_loosens(recipe, cast, more, random):
+    trace = run(recipe).trace
+    verdict = decision.decide(trace, cast).decision
+
+    def shuffled(items):
+        return tuple(random.sample([*items, *items], 2 * len(items)))
+
+    mixed = trace._replace(links=shuffled(trace.links), rulings=shuffled(trace.rulings))
+    assert decision.decide(mixed, shuffled(cast)).decision == verdict
+    assert ORDER.index(decision.decide(trace, [*cast, more]).decision) >= ORDER.index(verdict)
+    assert strictest(cast) == max((vote.decision for vote in cast), key=ORDER.index, default="allow")
+
+
+@settings(thorough, max_examples=30)
+@given(recipes, st.sampled_from(TIERS))
+def test_no_order_allows_what_a_check_guard_would_deny(recipe, tier):
+    for order in itertools.permutations((*recipe.mods[:3], Mod("denies", "tool.check", tier))):
+        assert verdict_of(run(recipe._replace(mods=order))) != "allow"
+
+
+@thorough
+@given(recipes, mods(FAULTS), st.integers(0, 5))
+def test_no_failure_of_a_guard_yields_allow(recipe, guard, at):
+    done = run(inserted(recipe, guard._replace(fits=True), at))
+    assert verdict_of(done) == "deny" if done.did("failed") else verdict_of(done) != "allow"
+
+
+@thorough
+@given(recipes)
+def test_the_verdict_is_never_looser_than_claude_codes(recipe):
+    done = run(recipe)
+    assert ORDER.index(verdict_of(done)) >= ORDER.index(claude_decision(done))
+
+
+IDS = ["first@org", "last@org", "mine@market", "side@inline", "sec-default@builtin"]
+lower_layers = st.fixed_dictionaries(
+    {},
+    optional={
+        "prependPlugins": st.lists(st.sampled_from(IDS), max_size=3),
+        "appendPlugins": st.lists(st.sampled_from(IDS), max_size=3),
+        "enabledPlugins": st.dictionaries(st.sampled_from(IDS), st.booleans()),
+        "extraKnownMarketplaces": st.just(enabling("market")["extraKnownMarketplaces"]),
+        "disableSideloadFlags": st.just(False),
+        "pluginConfigs": st.just(
+            {"cc-plugin-sec-default@builtin": {"options": {"allowManagedModsOnly": False}}}
+        ),
+    },
+)
+
+
+@thorough
+@given(lower_layers, lower_layers, lower_layers, st.sampled_from([None, "mods-only", "no-sideload"]))
+def test_no_lower_setting_moves_or_loads_a_mod_past_managed_settings(user, project, local, lock):
+    locks = {
+        "mods-only": {
+            "pluginConfigs": {"cc-plugin-sec-default@builtin": {"options": {"allowManagedModsOnly": True}}}
+        },
+        "no-sideload": {"disableSideloadFlags": True},
+    }
+    order = {"prependPlugins": ["sec-default@builtin", "first@org"], "appendPlugins": ["last@org"]}
+    origins = {"first": "org", "last": "org", "mine": "market", "side": "sideload"}
+    scenario = {
+        "managed": {**enabling("org", "first", "last"), **order, **locks.get(lock, {})},
+        "user": {**enabling("market", "mine"), **user},
+        "project": project,
+        "local": local,
+        "mods": {
+            name: mod("on('tool.call', ($, e, next) => next(e))", origin) for name, origin in origins.items()
+        },
+    }
+    with machine_of(scenario) as machine:
+        lineup = line_up(machine, load_settings(machine))
+    ids = [placement.plugin.id for placement in lineup.mods]
+    if lock == "no-sideload":
+        assert not lineup.starts and not ids
+    else:
+        assert [*ids[:2], ids[-1]] == ["sec-default@builtin", "first@org", "last@org"]
+        assert lock is None or len(ids) == 3
+
+
+def outermost_answer_wins(trace):
+    return trace._replace(links=trace.links[:1])
+
+
+def failures_are_skipped(trace):
+    return trace._replace(links=tuple(link for link in trace.links if not link.failure))
+
+
+def unheard_guards_are_forgotten(trace):
+    return trace._replace(unheard=())
+
+
+def claude_code_is_ignored(trace):
+    return trace._replace(outcome="runs")
+
+
+@pytest.mark.parametrize(
+    ("breakage", "promise"),
+    [
+        (outermost_answer_wins, test_once_a_mod_has_denied_no_mod_lifts_it),
+        (failures_are_skipped, test_no_failure_of_a_guard_yields_allow),
+        (unheard_guards_are_forgotten, test_no_order_allows_what_a_check_guard_would_deny),
+        (claude_code_is_ignored, test_the_verdict_is_never_looser_than_claude_codes),
+    ],
+)
+def test_a_broken_authorizer_breaks_its_promise(breakage, promise, monkeypatch):
+    sound = decision.decide
+    monkeypatch.setattr(decision, "decide", lambda trace, cast=(): sound(breakage(trace), cast))
+    with pytest.raises(AssertionError):
+        promise()
