@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 
 from authz.policy import cedar
 from authz.policy.model import FORMAT, Policy
@@ -26,6 +27,7 @@ _UNREACHABLE = {
 }
 
 
+@lru_cache(maxsize=64)
 def compile_policies(text: str, file: str) -> tuple[Policy, ...]:
     """The policies in one file's text, validated against the schema. Raises InputError."""
     statements = list(statements_in(text, file))

@@ -73,12 +73,6 @@ class Policies:
         """Whether the files that these came from have changed."""
         return False
 
-    def in_project(self, project: str) -> "Policies":
-        """The same policies, with `.` and the project landmark standing for another folder."""
-        moved = Policies(self.machine._replace(project=project), self.layers, self._owners)
-        moved._indexes = self._indexes
-        return moved
-
     def votes(
         self, call: Call, cwd: str | None = None, running_agents: int = 0, tier: Tier = "user"
     ) -> list[Vote]:

@@ -1,6 +1,6 @@
 """The packs that come with lastword. They are compiled ahead, so that loading them needs no Cedar.
 
-`python -m authz.policy.shipped` compiles them again. A file that has changed since is compiled as it loads.
+`python -m authz.policy` compiles them again. A file that has changed since is compiled as it loads.
 """
 
 import json
@@ -72,9 +72,3 @@ def _restored(fields: list[Json]) -> Policy:
     policy = Policy._make(tuple(field) if isinstance(field, list) else field for field in fields)
     needs = tuple(tuple(Test(*test) for test in need) for need in policy.needs)
     return policy._replace(place=Place(*policy.place), needs=needs)
-
-
-if __name__ == "__main__":
-    fresh = compile_all()
-    with open(COMPILED, "w", encoding="utf-8") as output:
-        output.write(fresh)

@@ -1,0 +1,132 @@
+"""`lastword log`: filter the decision log, or explain one decision."""
+
+import argparse
+import json
+import sys
+from collections import deque
+from collections.abc import Iterable
+from pathlib import Path
+
+from authz.calls import describe
+from authz.cli.options import add_format_option, add_machine_options, machine_from
+from authz.cli.terminal import COLOURS, plain, styled
+from authz.log import log_folder, read_log
+from authz.log.files import log_files
+from authz.log.query import Query, moment
+from authz.log.reader import Record
+from chain.errors import InputError, Place
+from chain.trace import STRICTNESS, Call
+
+_SHOWN_BY_DEFAULT = 50
+_FACTS = ("time", "session", "agent", "mod", "project", "cwd", "event", "revision")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "id", nargs="?", metavar="ID", help="explain the decision whose id starts so, or the `last` that fits"
+    )
+    add("--file", metavar="PATH", help="a log file or folder to read in place of the user's")
+    add = parser.add_argument_group("filters").add_argument
+    add("--verdict", action="append", default=[], choices=tuple(STRICTNESS), help="repeatable")
+    add("--tool", action="append", default=[], metavar="NAME", help="repeatable")
+    add("--source", action="append", default=[], metavar="ID", help="a policy, mod or rule that voted")
+    add("--session", default="", metavar="ID", help="a session's id, or its start")
+    add("--since", metavar="TIME", help="an age like 2h, or a date")
+    add("--until", metavar="TIME", help="the same")
+    add("--grep", default="", metavar="TEXT", help="text in the input, in any case")
+    add(
+        "--last",
+        type=int,
+        metavar="N",
+        help=f"the newest N; 0 for all (default: {_SHOWN_BY_DEFAULT}; JSON all)",
+    )
+    add_format_option(parser)
+    add_machine_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    since, until = (moment(time) if time else "" for time in (args.since, args.until))
+    query = Query(args.verdict, args.tool, args.source, args.session, since, until, args.grep)
+    damaged: list[Place] = []
+    records = filter(query.fits, read_log(_log_path(args), damaged.append))
+    if args.id:
+        record = _find(records, args.id)
+        print(json.dumps(record) if args.format == "json" else "\n".join(_explanation(record)))
+    else:
+        _list(records, args)
+    if damaged:
+        print(f"lastword: damaged lines skipped: {len(damaged)}, from {plain(damaged[0])}", file=sys.stderr)
+    return 0
+
+
+def _log_path(args: argparse.Namespace) -> Path:
+    if args.file:
+        name, path = args.file, Path(args.file)
+    else:
+        machine = machine_from(args)
+        name = log_folder(machine)
+        path = machine.files.host_path(name) or Path(name)
+    if not path.exists() or (path.is_dir() and not log_files(path)):
+        hint = "Decisions are logged once `lastword deploy --apply` has put the seat in place."
+        raise InputError(f"there is no decision log at `{name}`", hint=hint)
+    return path
+
+
+def _list(records: Iterable[Record], args: argparse.Namespace) -> None:
+    last = args.last if args.last is not None else 0 if args.format == "json" else _SHOWN_BY_DEFAULT
+    if last < 0:
+        raise InputError(f"--last cannot be `{last}`", hint="Give a count, or 0 for all.")
+    shown = 0
+    for record in deque(records, maxlen=last) if last else records:
+        print(json.dumps(record) if args.format == "json" else _line(record))
+        shown += 1
+    if args.format == "text" and not shown:
+        print("No decision fits.")
+    elif args.format == "text" and args.last is None and shown == last:
+        print(styled(f"These are the newest {last}; --last 0 shows all.", "dim"))
+
+
+def _find(records: Iterable[Record], wanted: str) -> Record:
+    found = deque((r for r in records if wanted == "last" or r["id"].startswith(wanted)), maxlen=2)
+    if not found:
+        raise InputError(f"no decision fits `{wanted}`", hint="`lastword log` lists their ids.")
+    if wanted != "last" and len(found) > 1:
+        raise InputError(f"more than one id starts with `{wanted}`", hint="Give more of it.")
+    return found[-1]
+
+
+def _line(record: Record) -> str:
+    verdict = record["verdict"]
+    deciders = [vote["source"] for vote in record["votes"] if vote["decision"] == verdict != "allow"]
+    notes = [*dict.fromkeys(deciders), *([] if record.get("imposed", True) else ["observed only"])]
+    return "  ".join(
+        (
+            styled(record["id"], "dim"),
+            plain(record["time"][:19] + "Z"),
+            styled(f"{verdict:<5}", COLOURS[verdict]),
+            plain(describe(Call(record["tool"], record["input"])), 80),
+            styled(f"[{', '.join(notes)}]" if notes else "", "dim"),
+        )
+    ).rstrip()
+
+
+def _explanation(record: Record) -> Iterable[str]:
+    verdict = record["verdict"]
+    observed = "" if record.get("imposed", True) else " (observed only: it was not imposed)"
+    yield styled(verdict, "bold", COLOURS[verdict]) + plain(f"{observed}  {record['tool']}  {record['id']}")
+    for label, key in (("sent", "input"), ("would run", "final_input")):
+        for field, value in (record.get(key) or {}).items():
+            yield plain(f"  {label:<10}{field}: {value if isinstance(value, str) else json.dumps(value)}")
+    yield from (f"  {fact:<10}{plain(record[fact])}" for fact in _FACTS if record.get(fact))
+    if record["redacted"]:
+        yield f"  {'removed':<10}" + plain(
+            ", ".join(f"{r['field']} ({r['kind']})" for r in record["redacted"])
+        )
+    yield "\nVotes, of which the strictest wins:"
+    for vote in sorted(record["votes"], key=lambda vote: -STRICTNESS.get(vote["decision"], 0)):
+        decision = styled(f"{vote['decision']:<7}", COLOURS.get(vote["decision"], "dim"))
+        place = styled(vote.get("place") or "", "dim")
+        yield f"  {decision} {plain(vote['kind'])} {styled(vote['source'], 'bold')}  {place}".rstrip()
+        if vote["reason"]:
+            yield f"          {plain(vote['reason'])}"

@@ -1,0 +1,1 @@
+"""Runs past calls through today's policies and chain."""

@@ -1,0 +1,152 @@
+"""Finds the files to replay, tells their kinds apart, and cuts them into pieces."""
+
+import codecs
+import json
+import os
+import posixpath
+import re
+import shutil
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import BinaryIO, Literal, NamedTuple
+
+from chain.errors import InputError, Place
+from chain.trace import Json
+
+Kind = Literal["json", "commands"]
+
+MAX_LINE_BYTES = 32 * 2**20
+#: About a second's work each. A transcript is mostly text that holds no call.
+PIECE_BYTES: dict[Kind, int] = {"commands": 2**17, "json": 2**22}
+
+_OPENING_LINES = 50
+_HINT = "Give transcripts, decision logs or lists of commands, uncompressed and in UTF-8."
+
+
+class Input(NamedTuple):
+    """A file to replay. `first_cwd` is where a transcript's session began, as written there."""
+
+    name: str
+    path: Path
+    kind: Kind
+    size: int
+    first_cwd: str | None
+
+
+class Piece(NamedTuple):
+    """The lines of a file that start in a range of its bytes."""
+
+    input: Input
+    start: int
+    end: int
+
+
+def find_inputs(names: Iterable[str], scratch: Path) -> list[Input]:
+    """Each file once. A folder stands for its `.jsonl` files; a pipe is first copied to `scratch`."""
+    found: dict[Path, Input] = {}
+    for name in names:
+        for shown, path in _files_named(name, scratch / f"pipe-{len(found)}"):
+            if (real := path.resolve()) not in found:
+                found[real] = _inspect(shown, real)
+    return list(found.values())
+
+
+def pieces_of(file: Input) -> list[Piece]:
+    step = PIECE_BYTES[file.kind]
+    return [Piece(file, start, min(start + step, file.size)) for start in range(0, file.size, step)]
+
+
+def lines_of(piece: Piece) -> Iterator[tuple[bytes | None, int]]:
+    """Each line, or None for one past the limit, with the offset of its end."""
+    with piece.input.path.open("rb") as file:
+        if piece.start:
+            file.seek(piece.start - 1)
+            _skip_line(file, piece.end)
+        position = file.tell()
+        while position < piece.end and (line := file.readline(MAX_LINE_BYTES)):
+            if len(line) < MAX_LINE_BYTES or line.endswith(b"\n"):
+                position += len(line)
+                yield line, position
+            else:
+                _skip_line(file, piece.input.size)
+                position = file.tell()
+                yield None, position
+
+
+def project_of(file: Input, cwd: str) -> str:
+    """Claude Code files a transcript under its project's name, which a subagent's `cwd` may lie beneath."""
+    folder = cwd
+    while len(folder) > 1:
+        if re.sub(r"[^A-Za-z0-9]", "-", folder) in file.path.parts:
+            return folder
+        folder = posixpath.dirname(folder)
+    return cwd
+
+
+def _skip_line(file: BinaryIO, at_most_to: int) -> None:
+    while file.tell() < at_most_to and (part := file.readline(2**16)) and not part.endswith(b"\n"):
+        pass
+
+
+def _files_named(name: str, copy: Path) -> list[tuple[str, Path]]:
+    path = Path(name)
+    if name != "-" and path.is_dir():
+        walk = os.walk(path, onerror=_raise)
+        files = sorted(Path(folder, file) for folder, _, files in walk for file in files)
+        files = [file for file in files if file.suffix == ".jsonl" and file.name[0] != "." and file.is_file()]
+        if not files:
+            raise InputError(
+                f"`{name}` holds no `.jsonl` file", hint="Name a list of commands by its own path."
+            )
+        return [(str(file), file) for file in files]
+    if name != "-" and path.is_file():
+        return [(name, path)]
+    if path.is_char_device():
+        raise InputError(f"`{name}` is a device", hint="Give a file, or `-` for standard input.")
+    with sys.stdin.buffer if name == "-" else path.open("rb") as pipe, copy.open("wb") as target:
+        shutil.copyfileobj(pipe, target)
+    return [("<stdin>" if name == "-" else name, copy)]
+
+
+def _raise(error: OSError) -> None:
+    raise error
+
+
+def _inspect(name: str, path: Path) -> Input:
+    file = Input(name, path, "commands", path.stat().st_size, None)
+    _refuse_other_data(file)
+    objects = plain = 0
+    for line, _ in lines_of(Piece(file, 0, file.size)):
+        if (value := _object_in(line)) is not None:
+            objects += 1
+            if isinstance(value.get("cwd"), str) and "type" in value:
+                file = file._replace(first_cwd=value["cwd"])
+                break
+        elif line and line.strip():
+            plain += 1
+        if objects + plain >= _OPENING_LINES:
+            break
+    is_json = objects * 4 > plain or name.lower().endswith((".jsonl", ".ndjson", ".json"))
+    return file._replace(kind="json") if is_json else file
+
+
+def _refuse_other_data(file: Input) -> None:
+    """Read as commands, such a file would give a report that means nothing."""
+    with file.path.open("rb") as opened:
+        head = opened.read(4096)
+    if (
+        head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, b"\x1f\x8b", b"PK\x03\x04"))
+        or b"\0" in head[:8]
+    ):
+        raise InputError("this is not UTF-8 text", hint=_HINT, place=Place(file.name))
+    if b"\r" in head[:-1] and b"\n" not in head:
+        raise InputError("its lines end in CR alone", hint="Save it with LF or CRLF.", place=Place(file.name))
+
+
+def _object_in(line: bytes | None) -> dict[str, Json] | None:
+    try:
+        value = json.loads(line or b"")
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None
