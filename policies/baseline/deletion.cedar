@@ -1,0 +1,41 @@
+@id("delete-home-or-project")
+@reason("This deletes the whole project or home folder. Name the files or subfolders that you mean to delete.")
+@match("rm -rf ~
+        rm -rf ./*
+        cd .. && rm -r project
+        find . -delete")
+@no_match("rm -rf node_modules dist
+           cd build && rm -rf *
+           find . -name '*.pyc' -delete")
+forbid (principal, action == Action::"write", resource)
+when { context.deletes && context.recursive && resource.holds.containsAny(["home", "project"]) };
+
+@id("delete-system-folder")
+@reason("This deletes a folder of the system. Name the files that you mean to delete, or use the package manager.")
+@match("rm -rf /
+        sudo rm -rf /etc
+        rm -r /usr/lib/*
+        ssh host rm -rf /var/lib")
+@no_match("rm -rf /tmp/build-123
+           rm -rf /var/lib/apt/lists/*
+           sudo rm -rf /usr/local/go")
+forbid (principal, action == Action::"write", resource)
+when { context.deletes && context.recursive }
+when {
+  [
+    "/", "/bin", "/boot", "/dev", "/etc", "/home", "/lib", "/lib32", "/lib64", "/media", "/mnt", "/nix", "/opt",
+    "/proc", "/root", "/run", "/sbin", "/snap", "/srv", "/sys", "/usr", "/var",
+    "/nix/store", "/usr/local/bin", "/usr/local/lib", "/var/db", "/var/lib", "/var/log", "/var/spool", "/var/www",
+    "/var/lib/dpkg", "/var/lib/rpm",
+    "/Applications", "/Library", "/System", "/Users", "/Volumes", "/private", "/private/etc", "/private/var",
+    "/c", "/c/Program Files", "/c/Users", "/c/Windows", "/mnt/c", "/mnt/c/Users", "/mnt/c/Windows"
+  ].contains(resource.path) ||
+  resource.path like "/boot/*" ||
+  resource.path like "/System/*" ||
+  // In these, each folder is a part of the system or someone's home. What lies deeper may not be.
+  (resource.path like "/etc/*" && !(resource.path like "/etc/*/*")) ||
+  (resource.path like "/lib/*" && !(resource.path like "/lib/*/*")) ||
+  (resource.path like "/usr/*" && !(resource.path like "/usr/*/*")) ||
+  (resource.path like "/home/*" && !(resource.path like "/home/*/*")) ||
+  (resource.path like "/Users/*" && !(resource.path like "/Users/*/*"))
+};
