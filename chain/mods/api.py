@@ -28,7 +28,7 @@ class Api:
         self.world = world
         self.plugin = plugin
         self._send = send
-        self.budget_ms = timing.HOOK_MS
+        self.budget_ms = world.budgets.hook_ms
         self._slept_ms = 0.0
         #: What ended a Python hook in a `$` call, even if the hook caught it.
         self.raised: Exception | None = None

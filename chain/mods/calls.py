@@ -84,10 +84,14 @@ def event_of(name: str, arguments: list[Json]) -> dict[str, Json]:
         key = field.removesuffix("?")
         if value is None and (field == "..." or field != key):
             continue
-        if not isinstance(value, dict if field == "..." else _TYPES.get(key, object)):
-            what = "an object" if field == "..." else f"a valid `{key}`"
-            raise RejectedError(f"$.{name} was not given {what}")
-        e |= value if field == "..." else {key: value}
+        if field == "..." and isinstance(value, dict):
+            e |= value
+        elif field != "..." and isinstance(value, _TYPES.get(key, object)):
+            e[key] = value
+        else:
+            raise RejectedError(
+                f"$.{name} was not given {'an object' if field == '...' else f'a valid `{key}`'}"
+            )
     return e
 
 
@@ -95,7 +99,7 @@ def question_of(e: Mapping[str, Json]) -> dict[str, Json]:
     """`$.ui.ask` as the AskUserQuestion call that other mods see."""
     given = e.get("options")
     options = given if isinstance(given, dict) else {"options": given}
-    labels = options["options"] if isinstance(options.get("options"), list) else ("Yes", "No")
+    labels = listed if isinstance(listed := options.get("options"), list) else ("Yes", "No")
     question = {
         "question": e["question"],
         "header": options.get("header", "Plugin"),

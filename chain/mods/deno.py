@@ -8,7 +8,7 @@ import sys
 import threading
 from pathlib import Path
 
-from deno import find_deno_bin
+from deno import find_deno_bin  # type: ignore[import-untyped]
 
 from chain.errors import InputError
 

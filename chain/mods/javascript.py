@@ -39,6 +39,11 @@ class _Run:
         self.free_until = self.calls_until = clock.now
         self.end: tuple[str, Json] | None = None
 
+    def request(self, name: str, args: list[Json]) -> dict[str, Json]:
+        if self.api is None:
+            raise RejectedError(f"$.{name} cannot be called while the mod loads")
+        return self.api.request(name, args)
+
     def wait_until(self, moment: float) -> None:
         """Move the clock on, or raise the timeout that comes first."""
         start = max(self.clock.now, self.free_until)
@@ -71,19 +76,22 @@ class JavaScriptMod:
         self._runs: dict[int, _Run] = {}
         self._count_run = itertools.count(_LOADING + 1).__next__
         self._replies: list[_Reply] = []
-        #: A call that nothing answered and that some of the mod's code still waits for.
+        #: Calls that nothing answered, by their request, and whose value nothing waits for yet.
+        self._unheeded: dict[int, UnanswerableError] = {}
+        #: A call that nothing answered and that some of the mod's code does wait for.
         self._unanswered: UnanswerableError | None = None
         #: Such a call, if the hook that made it went on without it: its value may have changed the mod.
         self._doubt: UnanswerableError | None = None
 
     def load(self, program: Callable[[float], Json]) -> None:
         clock = Clock()
-        self._drive(_LOADING, _Run(None, None, None, clock, timing.HOOK_MS), program(clock.now))
+        self._drive(_LOADING, _Run(None, None, None, clock, timing.LOADING_MS), program(clock.now))
 
     def _handler(self, role: str, index: int) -> Handler:
-        name, budget = f"{role} {index}", timing.CATCH_MS if role == "catch" else timing.HOOK_MS
+        name = f"{role} {index}"
 
         def handler(api: Api, e: Json, next: Next) -> Json:
+            budget = api.world.budgets.catch_ms if next.error else api.world.budgets.hook_ms
             about = {"event": next.event, "origin": next.origin, "budget": budget}
             if next.error:
                 about |= {"error": next.error, "called": next.called}
@@ -147,7 +155,7 @@ class JavaScriptMod:
 
     def _step(self, run: _Run, message: Json, *, brisk: bool) -> None:
         asked: list[list[Json]] = []
-        ignored = set()
+        heeded = []
         spent = 0
         for said in self._realm.send(message):
             match said:
@@ -155,8 +163,8 @@ class JavaScriptMod:
                     asked.append(said)
                 case ["done" | "fail" as outcome, number, result] if number in self._runs:
                     self._runs[number].end = (outcome, result)
-                case ["ignored", request]:
-                    ignored.add(request)
+                case ["heeded", request]:
+                    heeded.append(request)
                 case ["spent", spent]:
                     pass
                 case ["on", pattern, matcher]:
@@ -170,7 +178,9 @@ class JavaScriptMod:
             if kind == "next":
                 self._call_next(request, self._runs.get(subject), content)
             else:
-                self._call_engine(request, run, subject, content, heeded=request not in ignored, brisk=brisk)
+                self._call_engine(request, run, subject, content, brisk=brisk)
+        for request in heeded:
+            self._unanswered = self._unheeded.pop(request, self._unanswered)
 
     def _call_next(self, request: int, run: _Run | None, content: dict[str, Json]) -> None:
         # Claude Code abandons what is beneath a hook as soon as the hook has answered.
@@ -185,24 +195,19 @@ class JavaScriptMod:
         if self._reads_trace:
             reply.content["trace"] = list(next.trace)
 
-    def _call_engine(
-        self, request: int, run: _Run, name: str, args: list[Json], *, heeded: bool, brisk: bool
-    ) -> None:
+    def _call_engine(self, request: int, run: _Run, name: str, args: list[Json], *, brisk: bool) -> None:
         if not brisk and (name == "timer" or name in timing.SLEEPS):
             args = [_SLOW_TIMER_MS]
-        if name == "timer" or (api := run.api) is None:
+        if name == "timer":
             due = run.clock.now + max(1, args[0] or 0)
             heapq.heappush(self._replies, _Reply(due, request, "resolve", {}))
             return
         try:
-            due = self._queue(request, run.clock, lambda: api.request(name, args)).due
+            due = self._queue(request, run.clock, lambda: run.request(name, args)).due
         except NeverSettledError:
             due = math.inf
         except UnanswerableError as error:
-            if heeded:
-                self._unanswered = error
-            else:
-                run.calls_until = math.inf
+            self._unheeded[request] = error.with_traceback(None)
             return
         if name in timing.UNTIMED and due < math.inf:
             run.free_until = max(run.free_until, due)

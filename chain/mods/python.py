@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 from types import CoroutineType
 from typing import NamedTuple
 
-from chain.mods import timing
 from chain.mods.api import Api
 from chain.mods.hooks import Handler, HookError, Next, Regex, RejectedError, UnanswerableError
 from chain.mods.registry import Registry
@@ -36,10 +35,8 @@ class On:
         matcher = rest[0] if len(rest) == 2 else None
         if not isinstance(matcher, Mapping | None):
             raise TypeError(f'the matcher of on("{pattern}") must be a dict')
-        index = self._registry.add(
-            pattern, _matcher(matcher), _fenced(rest[-1], timing.HOOK_MS), gating=gating
-        )
-        return Registration(lambda rescue: self._registry.rescue(index, _fenced(rescue, timing.CATCH_MS)))
+        index = self._registry.add(pattern, _matcher(matcher), _fenced(rest[-1]), gating=gating)
+        return Registration(lambda rescue: self._registry.rescue(index, _fenced(rescue)))
 
 
 def register(plugin: Plugin, registry: Registry) -> None:
@@ -83,9 +80,11 @@ class _Next:
             raise
 
 
-def _fenced(handler: Handler, budget_ms: int) -> Handler:
+def _fenced(handler: Handler) -> Handler:
     def run(api: Api, e: Json, next: Next) -> Json:
-        api.budget_ms, own_next = budget_ms, _Next(next)
+        own_next = _Next(next)
+        if next.error:
+            api.budget_ms = api.world.budgets.catch_ms
         try:
             result = copied(_settled(handler(api, copied(e), own_next)))
         except Exception as error:

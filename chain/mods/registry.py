@@ -29,7 +29,7 @@ class Registry:
         self.hooks[index] = self.hooks[index]._replace(catch=handler)
 
     def only_watches(self, index: int) -> bool:
-        return self.hooks[index].answers == {"watch"}
+        return self.hooks[index].answers == frozenset({"watch"})
 
     def refuse_repeats(self) -> None:
         """Claude Code does not load a mod that hooks one pattern twice with no matcher."""

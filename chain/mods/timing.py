@@ -1,9 +1,12 @@
 """Virtual time, and how much of it Claude Code gives a hook."""
 
 import time
+from typing import NamedTuple
 
-HOOK_MS = 10_000
-CATCH_MS = 1_000
+from chain.versions import Since, Version
+
+#: Claude Code sets no limit of its own on `register`.
+LOADING_MS = 10_000
 #: How long a hook may wait for its `$` calls in all.
 WAITING_MS = 20 * 60_000
 WAITING_MS_ON = {"plugin.register": 10_000}
@@ -14,6 +17,17 @@ SLEEPS = frozenset({"clock.sleep", "clock.after", "clock.every"})
 UNTIMED = frozenset({"ui.ask", "tool.call", "agent.call", "agent.spawn", "mcp.call"})
 
 _START_MS = time.time_ns() // 1_000_000
+
+
+class Budgets(NamedTuple):
+    """The time that a hook, and its `.catch` handler, may spend other than waiting for `next` or `$`."""
+
+    hook_ms: int
+    catch_ms: int
+
+    @classmethod
+    def of(cls, version: Version) -> "Budgets":
+        return cls(40_000, 15_000) if version >= Since.ENFORCEABLE else cls(10_000, 1_000)
 
 
 class Clock:

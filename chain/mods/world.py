@@ -15,11 +15,9 @@ from chain.trace import Effect, Json
 SESSION_ID = "00000000-0000-4000-8000-000000000000"
 
 _NO_SURFACE = "no-surface"
-#: What these calls give in a session that has just begun and has no screen.
+#: What these calls give in a session that has just begun and in which nothing is drawn.
 _FIXED: Mapping[str, Json] = {
     **{name: [] for name in ("agent.list", "command.list", "config.list", "tool.list", "ui.panes")},
-    **{name: [] for name in ("session.messages", "session.surfaces")},
-    **dict.fromkeys(("session.authorize", "session.surface")),
     **{name: {} for name in ("ui.blit", "ui.focus", "ui.scroll", "ui.view")},
     **{name: {"isDrawn": False, "reason": _NO_SURFACE} for name in ("theme.clear", "theme.set")},
     **{name: {"isPlaced": False, "reason": _NO_SURFACE} for name in ("ui.open", "ui.place")},
@@ -30,6 +28,8 @@ _FIXED: Mapping[str, Json] = {
     "prompt.paint": {"isPainted": False, "text": "", "cursor": 0},
     "prompt.read": {"text": "", "cursor": 0},
     "prompt.suggest": {"isShown": False},
+    "session.authorize": None,
+    "session.messages": [],
     "session.id": SESSION_ID,
     "session.turns": 1,
     "ui.copy": {"isCopied": False, "reason": _NO_SURFACE},
@@ -64,6 +64,7 @@ class World:
         if isinstance(variables := settings.effective.get("env"), Mapping):
             self._env |= {name: str(value) for name, value in variables.items()}
         self.clock = timing.Clock()
+        self.budgets = timing.Budgets.of(machine.version)
         self._started = self.clock.now
         self.effects: list[Effect] = []
         self.shown: list[Shown] = []
@@ -136,6 +137,9 @@ class World:
     def _project(self, mod: str, e: Json) -> str:
         return self._machine.files.shown(self._machine.project)
 
+    def _surfaces(self, mod: str, e: Json) -> list[str]:
+        return ["terminal"] if self._machine.approver == "person" else []
+
     def _repo(self, mod: str, e: Json) -> Json:
         files, folder = self._machine.files, self._machine.project
         while folder and not files.exists(f"{folder}/.git"):
@@ -168,6 +172,8 @@ _VALUES: Mapping[str, Callable[[World, str, Json], Json]] = {
     "session.redact": lambda world, mod, e: e.get("text"),
     "session.repo": World._repo,
     "session.root": World._project,
+    "session.surface": lambda world, mod, e: next(iter(world._surfaces(mod, e)), None),
+    "session.surfaces": World._surfaces,
     "session.usage": World._usage,
     "session.version": lambda world, mod, e: dict.fromkeys(("version", "base"), str(world._machine.version)),
     "settings.read": World._read_settings,

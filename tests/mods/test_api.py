@@ -37,8 +37,8 @@ def test_the_store_keeps_values_and_versions(rig):
     body = """const missing = await $.store.get('a'); await $.store.set('a', null)
       const held = await $.store.get('a', {isVersioned: true})
       const stale = await $.store.set('a', 1, {ifVersion: held.version + 1})
-      const before = [missing === undefined, await $.store.get('a') === null, stale.isSet, await $.store.keys()]
-      await $.store.delete('a'); return [...before, await $.store.keys()]"""
+      const seen = [missing === undefined, await $.store.get('a') === null, stale.isSet, await $.store.keys()]
+      await $.store.delete('a'); return [...seen, await $.store.keys()]"""
     assert rig.run(body) == [True, True, False, ["a"], []]
 
 
@@ -55,16 +55,17 @@ def test_each_mod_has_its_own_store_and_writes_only_its_own_state(rig):
 def test_two_updates_at_once_both_land(rig):
     before = f"""import {{atom, derive, read, update}} from 'claude-code'
       const count = atom({REF}, 10, {{shape: 'v1'}}), doubled = derive([count], n => n * 2)"""
-    body = "await Promise.all([update($, count, n => n + 1), update($, count, n => n + 1)]); return read($, doubled)"
+    body = "await Promise.all([1, 2].map(() => update($, count, n => n + 1))); return read($, doubled)"
     assert rig.hook(body, before)() == 24
 
 
 def test_the_session_and_environment_are_those_of_the_machine_described(rig):
     rig.use(env={"CI": "1"})
     body = """await $.env.set('A', 'b'); $.ui.toast('hello')
-      return [await $.session.cwd(), (await $.session.version()).version, await $.session.repo(), $.plugin.name,
-              await $.env.get('CI'), await $.env.get('A'), await $.settings.read({source: 'policy'})]"""
-    assert rig.run(body) == [PROJECT, "2.1.358", None, "mod", "1", "b", {}]
+      return [await $.session.cwd(), (await $.session.version()).version, await $.session.repo(),
+              $.plugin.name, await $.env.get('CI'), await $.env.get('A'),
+              await $.settings.read({source: 'policy'})]"""
+    assert rig.run(body) == [PROJECT, "2.1.287", None, "mod", "1", "b", {}]
     assert (rig.world.shown, rig.world.effects) == ([("mod", "ui.toast", "hello")], [])
 
 
@@ -86,8 +87,8 @@ def test_the_first_stub_that_fits_answers(rig):
         Stub("process.run", {"argv": ["git", "[*"]}, {"exitCode": 1}),
         Stub("process.*", reject="no such program"),
     )
-    body = """const run = argv => $.process.run(argv).then(r => [r.exitCode, r.stdout], error => error.message)
-      return [await run(['git', 'branch', '--show-current']), await run(['git', '[x']), await run(['git'])]"""
+    body = """const run = argv => $.process.run(argv).then(r => [r.exitCode, r.stdout], x => x.message)
+      return Promise.all([['git', 'branch', '-v'], ['git', '[x'], ['git']].map(run))"""
     assert rig.run(body) == [[0, "main"], [1, ""], "no such program"]
     assert all(effect.answered for effect in rig.world.effects)
 

@@ -29,7 +29,7 @@ def test_every_object_within_reach_belongs_to_the_mods_own_realm(rig):
       keep(() => globalThis.Error = {prepareStackTrace: (_, sites) => sites})
       keep(() => Error.prepareStackTrace = (_, sites) => sites)
       const sites = new Real().stack
-      const held = Array.isArray(sites) ? sites.flatMap(site => [site, site.getThis(), site.getFunction()]) : []
+      const held = Array.isArray(sites) ? sites.flatMap(at => [at, at.getThis(), at.getFunction()]) : []
       const queue = [globalThis, e, next.signal, import.meta, await next(e), ...caught, ...held,
                      await $.fs.read(5).catch(error => error), $.clock.now(), new URL('http://a').searchParams]
       const seen = new Set(), foreign = []
@@ -37,7 +37,7 @@ def test_every_object_within_reach_belongs_to_the_mods_own_realm(rig):
         if (Object(value) !== value || seen.has(value)) continue
         seen.add(value)
         const above = Object.getPrototypeOf(value)
-        if (above === null && value !== Object.prototype && Object.hasOwn(value, 'isPrototypeOf')) foreign.push(1)
+        if (value !== Object.prototype && Object.hasOwn(value, 'isPrototypeOf')) foreign.push(value)
         queue.push(above)
         for (const key of Reflect.ownKeys(value)) {
           const {value: held, get, set} = Object.getOwnPropertyDescriptor(value, key)

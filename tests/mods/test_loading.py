@@ -49,7 +49,8 @@ def test_each_load_has_its_own_module_state(rig):
 def test_hooks_carry_their_matcher_catch_and_what_the_source_says(rig):
     guard, logger = rig.host.load(
         rig.plugin(f"""export function register(on) {{
-          on('tool.call', {{tool: ['Bash', /^mcp/i], input: {{regex: 1}}}}, () => ({{deny: 'no'}})).catch({PASS})
+          on('tool.call', {{tool: ['Bash', /^mcp/i], input: {{regex: 1}}}}, () => ({{deny: 'no'}}))
+            .catch({PASS})
           on('tool.check', {PASS})
         }}""")
     )
@@ -72,7 +73,7 @@ def test_a_hook_added_while_the_session_starts_is_given_later(rig):
     "source",
     [
         f"export async function register(on) {{ await 1; on('tool.call', {PASS}) }}",
-        f"await new Promise(r => setTimeout(r, 30)); export function register(on) {{ on('tool.call', {PASS}) }}",
+        "await new Promise(r => setTimeout(r, 30))" + module_of(""),
         f"export function register(on) {{ on('tool.call', undefined, {PASS}) }}",
     ],
 )

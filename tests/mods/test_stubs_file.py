@@ -3,13 +3,13 @@ import pytest
 from chain.errors import InputError
 from chain.mods.stubs import Stub, read_stubs
 
-CLEAN = b'{"format": 1,\n "stubs": [{"call": "fs.read", "when": {"path": "*.md"}, "value": "\xc3\xa9", "after_ms": 5}]}'
+CLEAN = b'{"format": 1,\n "stubs": [{"call": "fs.read", "when": {"path": "*.md"}, "value": "\xc3\xa9"}]}'
 
 
 @pytest.mark.parametrize("content", [CLEAN, b"\xef\xbb\xbf" + CLEAN, CLEAN.replace(b"\n", b"\r\n")])
 def test_a_stubs_file_reads_the_same_however_it_was_saved(tmp_path, content):
     (path := tmp_path / "stubs.json").write_bytes(content)
-    assert read_stubs(path).stubs == (Stub("fs.read", {"path": "*.md"}, "é", after_ms=5),)
+    assert read_stubs(path).stubs == (Stub("fs.read", {"path": "*.md"}, "é"),)
 
 
 @pytest.mark.parametrize(

@@ -45,6 +45,12 @@ def test_a_hook_has_ten_seconds_of_its_own(rig, body):
     assert (failure.value.kind, rig.elapsed) == ("timeout", 10_000)
 
 
+@pytest.mark.parametrize(("version", "budget"), [("2.1.287", 10_000), ("2.1.358", 40_000)])
+def test_the_budget_is_that_of_the_version(rig, version, budget):
+    rig.use(version=version)
+    assert rig.run("return next.budget.ms") == budget
+
+
 def test_time_beneath_and_in_calls_is_not_the_hooks_own(rig):
     rig.use(Stub("process.run", after_ms=25_000))
 
@@ -105,6 +111,19 @@ def test_a_call_whose_value_nothing_waits_for_leaves_the_answer_known(rig):
     hook = rig.hook("void $.http.fetch('https://log.invalid').catch(() => {}); return {deny: 'no'}")
     assert [hook(), hook()] == [{"deny": "no"}] * 2
     assert [effect.answered for effect in rig.world.effects] == [False, False]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return {deny: await $.fs.read('rules').catch(() => 'none')}",
+        "const rules = $.fs.read('rules'); await next(e); return {deny: await rules}",
+        "await Promise.allSettled([$.fs.read('rules').finally(() => {})]); return {deny: 'no'}",
+    ],
+)
+def test_a_call_that_is_awaited_in_any_way_makes_the_answer_unknown(rig, body):
+    with pytest.raises(UnanswerableError):
+        rig.run(body)
 
 
 def test_a_background_call_that_could_change_a_guard_makes_its_later_answers_unknown(rig):

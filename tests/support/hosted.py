@@ -50,8 +50,8 @@ class Rig:
         self.host, self.folder, self.sent = host, folder, []
         self.use()
 
-    def use(self, *stubs, **machine):
-        machine = Machine.describe(empty=True, version="2.1.358", **machine)
+    def use(self, *stubs, version="2.1.287", **machine):
+        machine = Machine.describe(empty=True, version=version, **machine)
         self.world = World(machine, load_settings(machine), Stubs(stubs))
         self.started = self.world.clock.now
 

@@ -3,7 +3,7 @@
 // In:   [now, "run", frame, handler, e, about]   [now, "abort", frame]
 //       [now, "resolve" | "reject", request, {value?, trace?}]
 // Out:  ["on", pattern, matcher]   ["catch", hook]   ["spent", ms]
-//       ["next", request, frame, {e?, tier?}]   ["call", request, name, args]   ["ignored", request]
+//       ["next", request, frame, {e?, tier?}]   ["call", request, name, args]   ["heeded", request]
 //       ["done", frame, result]   ["fail", frame, message]
 //
 // A frame is one run of a handler. Frame 0 is the loading of the module.
@@ -13,12 +13,11 @@ export function realm(native, installGlobals, makeEngine, plain, lockDown) {
   const handlers = new Map();
   const frames = new Map();
   const waiting = new Map();
-  const unheeded = new Set();
   const clock = { now: 0, spent: 0 };
   let outbox = [];
   let requests = 0;
   let hooks = 0;
-  let setup, $, Controller;
+  let setup, $, Controller, create;
 
   const post = (...message) => void outbox.push(JSON.stringify(message));
   const hooksError = (message) => Object.assign(new Error(message), { name: "HooksError" });
@@ -37,23 +36,28 @@ export function realm(native, installGlobals, makeEngine, plain, lockDown) {
     return Object.freeze(value);
   }
 
-  // Python is told when nothing waits for a call's value: then no outcome can hang on it.
+  // Python is told once something waits for a call's value. Until then no outcome can hang on it.
   class Reply extends Promise {
-    static [Symbol.species] = Promise;
+    #request;
+    static to(request, executor) {
+      const reply = new Reply(executor);
+      reply.#request = request;
+      return reply;
+    }
     then(onValue, onError) {
-      if (onValue) unheeded.delete(this.request);
-      return super.then(onValue, onError);
+      const derived = super.then(onValue, onError);
+      if (!onValue) derived.#request = this.#request;
+      else if (this.#request) post("heeded", this.#request);
+      return derived;
     }
   }
 
   function call(name, args) {
     const request = ++requests;
-    const reply = new Reply((resolve, reject) => {
+    return Reply.to(request, (resolve, reject) => {
       post("call", request, name, plain(args));
       waiting.set(request, { resolve, reject });
-      unheeded.add(request);
     });
-    return Object.defineProperty(reply, "request", { value: request });
   }
 
   function matcherOf(value, path) {
@@ -79,6 +83,7 @@ export function realm(native, installGlobals, makeEngine, plain, lockDown) {
     const hook = hooks++;
     handlers.set(`hook ${hook}`, handler);
     post("on", pattern, matcher);
+    if (pattern === "engine.create") create = handler;
     return Object.freeze({
       catch(rescue) {
         if (typeof rescue !== "function") throw new TypeError(".catch() takes a function");
@@ -86,6 +91,21 @@ export function realm(native, installGlobals, makeEngine, plain, lockDown) {
         post("catch", hook);
       },
     });
+  }
+
+  // A method that a mod adds to `$` is offered to the other mods as a hook on that method's event.
+  async function offerNouns() {
+    const nouns = await create($.engine, Object.freeze({ plugins: [] }), async () => $.engine);
+    for (const [noun, methods] of Object.entries(nouns)) {
+      if (methods === $.engine[noun]) continue;
+      for (const verb of Object.keys(methods)) {
+        on(
+          `${noun}.${verb}`,
+          {},
+          async (_, e, { signal }) => ({ value: await methods[verb](e, { signal }) }),
+        );
+      }
+    }
   }
 
   function selects(pattern, event) {
@@ -97,8 +117,9 @@ export function realm(native, installGlobals, makeEngine, plain, lockDown) {
     const pass = (e, tier) =>
       new Promise((resolve, reject) => {
         if (typeof e !== "object" || e === null) throw hooksError("next() takes the event's argument");
-        post("next", requests + 1, id, { e: e === received ? undefined : plain(e), tier: plain(tier) });
-        waiting.set(++requests, { resolve, reject, frame });
+        const passed = plain({ e: e === received ? undefined : e, tier });
+        post("next", ++requests, id, passed);
+        waiting.set(requests, { resolve, reject, frame });
       });
     const go = streams ? (e, tier) => $.stream(pass(e, tier).then(({ value }) => value)) : pass;
     const next = (e) => go(e);
@@ -157,6 +178,7 @@ export function realm(native, installGlobals, makeEngine, plain, lockDown) {
       try {
         if (typeof mod.register !== "function") throw new TypeError("no function named register is exported");
         await mod.register(on, frozen(setup.options));
+        if (create) await offerNouns();
         post("done", 0, null);
       } catch (error) {
         post("fail", 0, describe(error));
@@ -171,8 +193,6 @@ export function realm(native, installGlobals, makeEngine, plain, lockDown) {
       else frames.get(id)?.controller?.abort();
     },
     drain() {
-      for (const request of unheeded) post("ignored", request);
-      unheeded.clear();
       const spent = Math.floor(clock.spent);
       if (spent) post("spent", spent);
       clock.now += spent;
