@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from chain.errors import InputError
@@ -34,3 +36,19 @@ def test_a_bad_stubs_file_is_refused_with_its_place(tmp_path, content, message):
 def test_a_missing_stubs_file_is_named(tmp_path):
     with pytest.raises(InputError, match=r"absent\.json"):
         read_stubs(tmp_path / "absent.json")
+
+
+def example(language):
+    page = (Path(__file__).parents[2] / "docs/mods.md").read_text(encoding="utf-8")
+    return page.split(f"```{language}\n")[1].split("```")[0]
+
+
+def test_the_manuals_stubs_file_is_valid(tmp_path):
+    (path := tmp_path / "stubs.json").write_text(example("json"))
+    assert len(read_stubs(path).stubs) == 5
+
+
+def test_the_manuals_python_mod_runs():
+    names = {}
+    exec(example("python"), names)
+    assert [mod.plugin.id for mod in names["session"].lineup.mods] == ["guard@inline"]
