@@ -15,9 +15,9 @@ from chain.shell.syntax import (
     Assignment,
     Command,
     Compound,
-    Parameter,
     Redirect,
     Simple,
+    Substitution,
     Text,
     Word,
     words_of,
@@ -30,43 +30,55 @@ if TYPE_CHECKING:
 #: With more combinations of values than this, one variable is varied at a time.
 _MAX_COMBINATIONS = 64
 #: What following a command costs, beside its text.
-_COMMAND_COST = 8
-_VARIABLE = re.compile(r"\$\{?(\w+|[@*])")
+_COMMAND_COST = 40
+_VARIABLE = re.compile(r"\$(?:\{(\w+)(?=:?[-=+][^}])|\{?(\w+|[@*]))")
 _SOCKET = re.compile(r"/dev/(?:tcp|udp)/([^/]+)/")
 
 
 def run_command(shell: "Interpreter", command: Command, context: Context) -> str:
     """Follows a command once for each combination of values that its variables may have."""
     scope = shell.scope
-    names = _undecided_in(shell, command) if scope.undecided else []
-    if not names:
+    choices = _open_choices(shell, command) if scope.undecided or "${" in command.source else {}
+    if not choices:
         return _run(shell, command, context)
-    choices = [scope.choices(name) for name in names]
     combinations: list[dict[str, Value]]
-    if prod(map(len, choices)) <= _MAX_COMBINATIONS:
-        combinations = [dict(zip(names, values, strict=True)) for values in product(*choices)]
+    if len(choices) < _MAX_COMBINATIONS and prod(map(len, choices.values())) <= _MAX_COMBINATIONS:
+        combinations = [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
     else:
-        combinations = [
-            {name: value} for name, values in zip(names, choices, strict=True) for value in values
-        ]
+        combinations = [{name: value} for name, values in choices.items() for value in values]
     outputs: list[str] = []
     branches: list[Changes] = []
     for combination in combinations:
         mark = scope.mark()
         for name, value in combination.items():
             scope.set(name, value)
+        chosen = scope.mark()
+        shell.spend(len(command.source) // 8)
         outputs.append(_run(shell, command, context))
-        branches.append(scope.undo(mark))
+        branches.append(scope.undo(chosen))
+        scope.undo(mark)
     scope.join(branches)
     return outputs[0] if len(set(outputs)) == 1 else shell.uncertain("".join(outputs))
 
 
-def _undecided_in(shell: "Interpreter", command: Command) -> list[str]:
+def _open_choices(shell: "Interpreter", command: Command) -> Changes:
+    """The values to try for each variable that the command uses and that may have several."""
     if isinstance(command, Compound) and not command.words and not command.redirects:
-        return []
-    names = [name for word in words_of(command) for name in _VARIABLE.findall(word.source)]
-    names = [POSITIONAL if name.isdigit() or name == "*" else name for name in names]
-    return [name for name in dict.fromkeys([CWD, FOLDER_STACK, *names]) if name in shell.scope.undecided]
+        return {}
+    scope = shell.scope
+    choices = {name: scope.choices(name) for name in (CWD, FOLDER_STACK) if name in scope.undecided}
+    for word in words_of(command):
+        for defaulted, plain in dict.fromkeys(_VARIABLE.findall(word.source)):
+            written = defaulted or plain
+            name = POSITIONAL if written.isdigit() or written == "*" else written
+            values = scope.choices(name)
+            if defaulted and any(
+                value is None or MARK in "".join(value) for value in values[:_MAX_COMBINATIONS]
+            ):
+                choices[name] = (*values, ())  # `${name:-default}` is tried with the variable unset too.
+            elif len(values) > 1:
+                choices.setdefault(name, values)
+    return choices
 
 
 def _run(shell: "Interpreter", command: Command, context: Context) -> str:
@@ -128,6 +140,8 @@ def _redirect(
         if socket := _SOCKET.match(path):
             opener.reach(socket[1])
             opener.traits.add("downloads")
+            if context.stdin is None:  # Another redirection may make it the input too.
+                context = context._replace(stdin=opener.unknown_output())
         elif ">" in operator:
             opener.touch("write", path)
         if "<" in operator:
@@ -143,7 +157,7 @@ def _perform(shell: "Interpreter", command: Command, words: list[str], context: 
     if isinstance(command, Compound):
         return shell.compound(command, context)
     scope = shell.scope
-    if command.words and _is_computed(shell, command.words[0]):
+    if command.words and _is_computed(command.words[0]):
         shell.gap("a program's name is known only at run time")
     if not command.assignments:
         return launch(shell, words, context, in_shell=True)
@@ -161,13 +175,12 @@ def _perform(shell: "Interpreter", command: Command, words: list[str], context: 
     return output
 
 
-def _is_computed(shell: "Interpreter", word: Word) -> bool:
+def _is_computed(word: Word) -> bool:
     """Whether the name hangs on a substitution, even one whose output can be guessed."""
     for part in reversed(word.parts):
-        if isinstance(part, Text):
-            if "/" in part.value:
-                break
-        elif not isinstance(part, Parameter) or (part.operator and MARK in shell.expander.value(part.name)):
+        if isinstance(part, Text) and "/" in part.value:
+            break
+        if isinstance(part, Substitution):
             return True
     return False
 

@@ -62,6 +62,9 @@ class Disk:
             self._files and self._is_visible(path) and self._files.is_dir(path)
         )
 
+    def landmarks_in(self, folder: str) -> list[str]:
+        return self._landmarks().get(folder, [])
+
     def exists(self, path: str) -> bool:
         return bool(self._files and self._is_visible(path) and self._files.exists(path))
 
@@ -108,7 +111,7 @@ class Disk:
         return found
 
     def _names(self, folder: str, pattern: str, remote: bool) -> list[str]:
-        names = list(self._landmarks().get(folder, ()))
+        names = list(self.landmarks_in(folder))
         if self._files and not remote and self._is_visible(folder) and self._listed < MAX_LISTED:
             with suppress(OSError):  # The shell could not list it either.
                 names += self._files.list(folder)

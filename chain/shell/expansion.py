@@ -20,7 +20,7 @@ from chain.shell.unknowns import MARK, SECRET, Origins
 if TYPE_CHECKING:
     from chain.shell.interpreter import Interpreter
 
-_TILDE = re.compile(r"(\w+=)?~([\w.+-]*)(?=/|$)")
+_TILDE = re.compile(r"(\w+=)?~([\w.+-]*)(?=[/:]|$)")
 _ARITHMETIC_TARGET = re.compile(
     r"\b([A-Za-z_]\w*+) *+(?:[-+*/%&|^]?=(?!=)|\+\+|--)|(?:\+\+|--)([A-Za-z_]\w*)"
 )
@@ -122,7 +122,7 @@ class Expander:
 
     def _tilde(self, text: str, whole: bool) -> str:
         found = _TILDE.match(text) if "~" in text else None
-        if not found or not (whole or "/" in text):
+        if not found or not (whole or found.end() < len(text)):
             return text
         user, home = found[2], self._shell.disk.home
         if variable := {"": "HOME", "+": CWD, "-": "OLDPWD"}.get(user):
@@ -152,7 +152,10 @@ class Expander:
             value = self.value(CWD if name == "PWD" else name)
         if "@P" in parameter.source:
             shell.gap("a variable is expanded as a prompt, which can run commands")
-        result = _operate(value, operator, operand) if not parameter.source.startswith("${#") else None
+        is_set = bool(value) or self.elements(name) == ("",)
+        result = (
+            None if parameter.source.startswith("${#") else _operate(value, operator, operand, is_set=is_set)
+        )
         if result is None:
             result = shell.unknowns.computed(name, *self.elements(name), operand)
         if operator in ("=", ":="):
@@ -171,17 +174,15 @@ def _is_inert(text: str) -> bool:
     return "{" not in text and "~" not in text
 
 
-def _operate(value: str, operator: str, operand: str) -> str | None:
+def _operate(value: str, operator: str, operand: str, *, is_set: bool) -> str | None:
     """The result of `${name<operator><operand>}`, if it can be told."""
     if operator in ("", "?", ":?"):
         return value
+    missing = not (value if ":" in operator else is_set)
     if operator in ("-", ":-", "=", ":="):
-        if MARK in value:
-            # The default is the only value in sight, so it is the one to judge, unless it says nothing.
-            return operand if operand and value.startswith(MARK) and value.count(MARK) == 2 else value
-        return value if value or ":" not in operator else operand
+        return operand if missing else value
     if operator in ("+", ":+"):
-        return operand if value or operator == "+" else ""
+        return "" if missing else operand
     if MARK in value + operand or is_pattern(value) or len(value) + len(operand) > _MAX_TRIMMED:
         return None
     if operator in ("#", "##", "%", "%%"):

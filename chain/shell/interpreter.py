@@ -30,7 +30,7 @@ from chain.shell.syntax.errors import check_depth
 from chain.shell.unknowns import COMPUTED, MAX_PROGRAMS, Unknowns
 
 #: The work allowed, in characters of expanded text: this much, and so much for each one of the command.
-BASE_BUDGET = 400_000
+BASE_BUDGET = 1_000_000
 BUDGET_PER_CHARACTER = 12
 
 #: The only variables taken from the environment, whose other values might end up in a log.

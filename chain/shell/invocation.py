@@ -58,7 +58,7 @@ class Invocation:
         self.fetches: list[Fetch] = []
         #: The data that reaches it, and apart from that, what it logs in with.
         self.inputs = [context.stdin] if context.stdin else []
-        self.logins: list[str] = []
+        self.logins: set[str] = set()
         #: What it prints, if more is known than that it prints something.
         self.output: str | None = "" if "silent" in self.traits else None
         #: The files that it fills with what it makes.
@@ -147,7 +147,9 @@ class Invocation:
 
     def unknown_output(self) -> str:
         labels, programs = self._origins()
-        labels = (labels - {GROUP}).union(_LABELS[trait] for trait in self.traits if trait in _LABELS)
+        if "keeps-every-line" not in self.traits:
+            labels -= {GROUP}
+        labels = labels.union(_LABELS[trait] for trait in self.traits if trait in _LABELS)
         if "prints-names" not in self.traits:
             labels |= {COMPUTED}
         return self.shell.unknowns.new("output", Origins(labels, programs | {self.name}))
@@ -182,6 +184,6 @@ class Invocation:
         if ENVIRONMENT in origins.labels:
             self.traits.add("sends-environment")
         if SECRET in origins.labels and not (self.fetches and all(is_loopback(f.host) for f in self.fetches)):
-            data = [word for word in self.words if not any(word.endswith(login) for login in self.logins)]
+            data = [value for _, value in self.arguments.by_role() if value not in self.logins]
             if SECRET in self.shell.unknowns.origins(" ".join(self.inputs + data)).labels:
                 self.traits.add("sends-credentials")

@@ -33,7 +33,8 @@ when {
   resource.path like "/boot/*" ||
   resource.path like "/System/*" ||
   // In these, each folder is a part of the system or someone's home. What lies deeper may not be.
-  (resource.path like "/etc/*" && !(resource.path like "/etc/*/*")) ||
+  (resource.path like "/etc/*" && !(resource.path like "/etc/*/*") &&
+   (!(resource.name like "*.*") || resource.name like "*.d")) ||
   (resource.path like "/lib/*" && !(resource.path like "/lib/*/*")) ||
   (resource.path like "/usr/*" && !(resource.path like "/usr/*/*")) ||
   (resource.path like "/home/*" && !(resource.path like "/home/*/*")) ||

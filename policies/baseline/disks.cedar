@@ -12,10 +12,10 @@ when { resource.path like "/dev/*" }
 unless {
   ["chmod", "chown", "chgrp", "setfacl", "mkdir"].contains(context.program) ||
   [
-    "null", "zero", "full", "random", "urandom", "stdin", "stdout", "stderr", "console", "kmsg", "log", "clipboard",
+    "null", "nul", "zero", "full", "random", "urandom", "stdin", "stdout", "stderr", "console", "kmsg", "log", "clipboard",
     "audio", "dsp", "shm"
   ].contains(resource.name) ||
-  resource.path like "/dev/fd/*" || resource.path like "/dev/shm/*" || resource.path like "/dev/pts/*" ||
+  resource.path like "/dev/fd/*" || resource.path like "/dev/shm/*" || resource.path like "/dev/pt*" ||
   resource.path like "/dev/tty*" || resource.path like "/dev/cu.*" || resource.path like "/dev/serial/*"
 };
 

@@ -15,12 +15,19 @@ _STRING = re.compile(
 )
 #: In what is left of the code, each string is written `"0"`, `"1"`, ...
 _CALL = re.compile(
-    r'(?<![\w$])((?:\w++\.)?)(\w++)[ (]++(\[?)((?:(?:\w+=)?[rbf]?"\d+"[ ,\[\]]*+)++)(\+?)(?:\)\.(\w+))?'
+    r'(?<![\w$])((?:\w++\.)?)(\w++)[ (]++(\[?)((?:(?:\w+=)?[rbf]?"\d+"[ ,\[\]]*+)++)(\+?)(?=(?:\)\.(\w+))?)'
 )
-_HOME = re.compile(r'(?:\w+\.)?(?:Path\.home\(\)|homedir\(\)|Dir\.home|env\.HOME\b)(?:\s*[/+,]\s*"\d+")*')
+_HOME = re.compile(
+    r'(?<!\w)(?:\w++(?:\("\d+"\))?\.)?(?:Path\.home\(\)|homedir\(\)|Dir\.home|env\.HOME\b)(?:\s*[/+,]\s*"\d+")*'
+)
 _TRANSPARENT = re.compile(
     r'(?<![\w.])(?:os\.path\.|File\.|path\.)?(?:expanduser|expand_path|join)\(("\d+")\)|\.expanduser\(\)'
 )
+
+_NAME = re.compile(
+    r'\b(\w++) ?= ?(?:(?:pathlib\.)?(?:Path\()?("\d+")\)?(?= *(?:[;\n]|$)))?|(?<![\w."])([A-Za-z_]\w*+)'
+)
+_AWK_OUTPUT = re.compile(r'\bprintf?\b[^;}\n>|]{0,200}(>>?|\|) *"(\d+)"')
 
 
 def read_code(call: Invocation, code: str) -> None:
@@ -28,12 +35,23 @@ def read_code(call: Invocation, code: str) -> None:
     call.shell.spend(len(code))
     strings: list[str] = []
     bare = _without_strings(call, code, strings)
+    spawns = "subprocess" in code
     for found in _CALL.finditer(bare):
         owner, name, bracket, arguments, joined, method = found.groups("")
         texts = [strings[int(index)] for index in re.findall(r'"(\d+)"', arguments)]
         if joined:
             texts[-1] += call.shell.unknowns.new("text")
-        _note_call(call, _kinds().get(owner + name) or _kinds().get(name, name), texts, bool(bracket), method)
+        kind = _kinds().get(owner + name) or _kinds().get(name, name)
+        if kind == "subprocess":
+            kind = "script" if spawns else ""
+        if name in ("exec", "eval") and not owner and call.name.startswith("py"):
+            call.shell.descend()
+            read_code(call, texts[0])
+            call.shell.depth -= 1
+        else:
+            _note_call(call, kind, texts, bool(bracket), method)
+    for operator, index in _AWK_OUTPUT.findall(bare) if call.name.endswith("awk") else ():
+        _note_call(call, "script" if operator == "|" else "write", [strings[int(index)]], False, "")
     _note_flows(call, bare, strings)
 
 
@@ -52,7 +70,22 @@ def _without_strings(call: Invocation, code: str, strings: list[str]) -> str:
         return keep("/".join(["~", *(strings[int(index)] for index in re.findall(r'"(\d+)"', found[0]))]))
 
     bare = _HOME.sub(from_home, _STRING.sub(lift, code))
-    return _TRANSPARENT.sub(r"\1", bare)
+    return _with_constants(_TRANSPARENT.sub(r"\1", bare))
+
+
+def _with_constants(bare: str) -> str:
+    """Puts the string that a name was last set to in place of the name, as an argument or before a `.`."""
+    constants: dict[str, str | None] = {}
+
+    def replace(found: re.Match[str]) -> str:
+        assigned, value, used = found.groups()
+        if assigned:
+            constants[assigned] = value
+        elif constant := constants.get(used):
+            return f"Path({constant})" if bare.startswith(".", found.end()) else constant
+        return found[0]
+
+    return _NAME.sub(replace, bare)
 
 
 def _note_call(call: Invocation, kind: str, texts: list[str], is_list: bool, method: str) -> None:
@@ -76,7 +109,7 @@ def _note_call(call: Invocation, kind: str, texts: list[str], is_list: bool, met
 
 
 def _run(call: Invocation, text: str) -> None:
-    """Names like `run` and `execute` take SQL and prose too, so text that is no command is let be."""
+    """Names like `exec` take SQL and patterns too, so text that is no command is let be."""
     try:
         parse(text)
     except ShellSyntaxError:
@@ -111,5 +144,5 @@ def _note_flows(call: Invocation, bare: str, strings: list[str]) -> None:
 @cache
 def _kinds() -> dict[str, str]:
     data = read_data("calls.toml")
-    kinds = ("script", "delete-tree", "delete", "write", "read", "copy")
+    kinds = ("script", "subprocess", "delete-tree", "delete", "write", "read", "copy")
     return {name: kind for kind in kinds for name in data[kind].split()}

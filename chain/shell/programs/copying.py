@@ -64,8 +64,8 @@ def _copy_one(call: Invocation, operand: str, target: str, *, into: bool, remote
         content = call.unknown_output()
     if "moves" in traits:
         call.touch("delete", source.replace("**", "*"), remote=host is not None)
-    # What `*` brings into a folder is unknown. As a pattern it would match all that is there already.
-    destination = re.sub(r"(?<![^/])\*+$", call.shell.unknowns.new("name"), destination)
+    if into and set(name) == {"*"}:  # What it brings is unknown, and is not all that is there already.
+        destination, recursive = target, True
     call.touch("write", destination, recursive=recursive or "links" in traits, remote=remote)
     if "mirrors" in traits and not remote:
         call.touch("delete", destination, recursive=True)

@@ -3,6 +3,8 @@
 import re
 import shlex
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from itertools import pairwise
 
 from chain.shell.escapes import unescape
 from chain.shell.invocation import Invocation
@@ -29,17 +31,29 @@ class _Search:
         self.names: list[str] = []
         self.filters = False
         self.kind = ""
+        self.max_depth = dict(pairwise(call.words)).get("-maxdepth")
 
     def found(self) -> list[str]:
-        call, words = self.call, self.call.words
-        if "-maxdepth" in words and words[words.index("-maxdepth") + 1 :][:1] == ["0"] and not self.filters:
-            return self.roots
-        if self.names:
-            return [f"{root}/{name}" for root in self.roots for name in self.names]
-        shallow = "-maxdepth" in words
-        if self.filters or (shallow and self.kind == "f"):
-            return [f"{root}/{call.unknown_output()}" for root in self.roots]
-        return [f"{root}/{'*' if shallow or self.kind == 'd' else '**'}" for root in self.roots]
+        self.call.shell.spend(len(self.roots) * (len(self.names) + 1))
+        return [path for root in self.roots for path in self._beneath(root)]
+
+    def _beneath(self, root: str) -> list[str]:
+        call = self.call
+        if not self.filters and self.max_depth == "0":
+            return [root]
+        if not self.filters and not (self.max_depth and self.kind == "f"):
+            return [f"{root}/{'*' if self.max_depth or self.kind == 'd' else '**'}"]
+        some = call.shell.unknowns.new("found")
+        known = call.shell.disk.landmarks_in(call.absolute(root))
+        return [
+            *(f"{root}/{each}" for each in known if any(_names_it(name, each) for name in self.names)),
+            *(f"{root}/{some}/{name}" for name in self.names or [some]),
+        ]
+
+
+def _names_it(pattern: str, name: str) -> bool:
+    """A pattern like `*.json` or `*e*` is taken for a filter, and not for a way to spell one name."""
+    return not pattern.startswith(("*", "?", "[")) and fnmatchcase(name, pattern)
 
 
 def find(call: Invocation) -> None:

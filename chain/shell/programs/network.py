@@ -4,7 +4,7 @@ import posixpath
 import re
 
 from chain.shell.invocation import Invocation
-from chain.shell.programs.shells import run_input
+from chain.shell.programs.shells import run_input, serve
 
 
 def download(call: Invocation) -> None:
@@ -27,8 +27,7 @@ def ssh(call: Invocation) -> None:
             call.run_script(command[1])
     if len(call.arguments.operands) == 1 and not call.arguments.flags & {"-N", "-n", "-W"}:
         run_input(call)
-    call.inputs.append(call.output or "")
-    call.output = None
+    call.output = call.shell.unknowns.computed("output", call.unknown_output(), call.output or "")
 
 
 def socat(call: Invocation) -> None:
@@ -36,9 +35,7 @@ def socat(call: Invocation) -> None:
         kind, _, rest = address.partition(":")
         kind, rest = kind.lower(), rest.partition(",")[0]
         if kind in ("exec", "system"):
-            call.run_script(rest)
-            if re.fullmatch(r"\S*sh( -\w+)*", rest):
-                call.traits.add("runs-downloaded-code")
+            serve(call, rest)
         elif kind in ("file", "open", "gopen") or kind.startswith(("/", ".")):
             call.inputs.append(call.read(rest or address))
         elif kind.startswith(("tcp", "udp", "openssl", "ssl")):

@@ -6,7 +6,7 @@ from chain.shell.hosts import split_remote
 from chain.shell.invocation import Invocation
 from chain.shell.launch import change_folder, start
 from chain.shell.programs.code import read_code
-from chain.shell.programs.shells import run_file, run_input
+from chain.shell.programs.shells import run_file, run_input, serve
 from chain.shell.scope import CWD
 from chain.shell.unknowns import MARK
 
@@ -77,7 +77,7 @@ def _apply(call: Invocation, role: str, value: str) -> None:
             if file := _UPLOADED_FILE.match(value):
                 call.inputs.append(call.read(file[1]))
         case "auth":
-            call.logins.append(value)
+            call.logins.add(value)
             if value.startswith("@"):
                 call.inputs.append(call.read(value[1:]))
         case "url" | "host":
@@ -88,7 +88,7 @@ def _apply(call: Invocation, role: str, value: str) -> None:
         case "reroute":
             call.reach(MARK)
         case "served":
-            call.traits.add("runs-downloaded-code")
+            serve(call, value)
         case "chdir":
             change_folder(call, value)
         case "mount":
@@ -109,7 +109,7 @@ def _reach(call: Invocation, address: str) -> None:
     if address.startswith("file://"):
         call.inputs.append(call.read(address.removeprefix("file://")))
     elif (login := _URL_LOGIN.match(address)) and MARK not in address[login.end() :]:
-        call.logins.append(address)
+        call.logins.add(address)
 
 
 def _mount(call: Invocation, mount: str) -> None:

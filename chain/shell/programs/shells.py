@@ -1,5 +1,6 @@
 """Programs that run text or files as code."""
 
+import re
 import shlex
 
 from chain.shell.invocation import STDIN, Invocation
@@ -29,6 +30,13 @@ def run_input(call: Invocation, arguments: list[str] | None = None) -> None:
 def run_file(call: Invocation, words: list[str]) -> None:
     if (text := _file(call, words[0])) is not None:
         call.run_script(text, words)
+
+
+def serve(call: Invocation, command: str) -> None:
+    """Follows a command whose input comes from the network."""
+    call.traits.add("downloads")
+    call.context = call.context._replace(stdin=call.unknown_output(), stdin_file=None)
+    call.run_script(command)
 
 
 def _input(call: Invocation) -> str | None:
@@ -84,6 +92,10 @@ def interpreter(call: Invocation) -> None:
     arguments = call.arguments
     given = any(option.role in ("code", "code-file") for option in arguments.options)
     if given or arguments.flags & {"-m", "--version", "--help", "--check", "-c"}:
+        return
+    if arguments.operands and re.match("https?://", arguments.operands[0]):
+        call.reach(arguments.operands[0])
+        call.traits.add("runs-downloaded-code")
         return
     text = _file(call, arguments.operands[0]) if arguments.operands else _input(call)
     if text is not None:

@@ -1,0 +1,124 @@
+"""Bash runs generated commands whose programs are stubs that record their arguments."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+from contextlib import suppress
+from random import Random
+
+import pytest
+
+from chain.shell import facts_of
+from chain.shell.respell import mentions, respellings
+from chain.shell.syntax import ShellSyntaxError, parse
+from tests.shell import generated
+
+#: Set LASTWORD_SHELL_CASES for a longer search.
+CASES = int(os.environ.get("LASTWORD_SHELL_CASES", "400"))
+STUB = """#!/bin/sh
+record=${0##*/}
+for word; do record="$record\037$word"; done
+printf '%s\036' "$record" >> "$RECORD"
+"""
+
+
+class Bash:
+    def __init__(self, folder):
+        self.folder, self.record, self.path = folder / "work", folder / "record", folder / "bin"
+        self.folder.mkdir()
+        self.path.mkdir()
+        for name in generated.STUBS:
+            (self.path / name).write_text(STUB)
+            (self.path / name).chmod(0o755)
+        for name in generated.WRAPPERS:
+            (self.path / name).symlink_to(shutil.which(name))
+
+    def runs(self, text):
+        """The words of each stub that ran."""
+        self.record.write_text("")
+        for file in self.folder.iterdir():
+            file.unlink()
+        env = {"PATH": str(self.path), "RECORD": str(self.record), "LC_ALL": "C.UTF-8"}
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        with subprocess.Popen(
+            ["bash", "-c", text], cwd=self.folder, env=env, process_group=0, **streams
+        ) as bash:
+            try:
+                bash.communicate(timeout=2)
+            except subprocess.TimeoutExpired:  # Damage can take the `break` out of a loop.
+                with suppress(ProcessLookupError):
+                    os.killpg(bash.pid, signal.SIGKILL)
+        records = self.record.read_text(errors="replace").split("\036")[:-1]
+        return {tuple(record.split("\037")) for record in records}
+
+    def facts(self, text):
+        return facts_of(text, cwd=str(self.folder), home="/home/dev")
+
+
+@pytest.fixture
+def bash(tmp_path):
+    return Bash(tmp_path)
+
+
+def foretells(run, words):
+    """Whether the run has these words, where `${...}` stands for any text."""
+    if not any("${" in word for word in run.words):
+        return run.words == words
+    pattern = ".*".join(map(re.escape, re.split(r" ?\$\{[^}]*\} ?", " ".join(run.words))))
+    return run.program == words[0] and re.fullmatch(pattern, " ".join(words), re.S) is not None
+
+
+def commands(seed):
+    random = Random(seed)
+    return (generated.command(random, random.randint(1, 3)) for _ in range(CASES))
+
+
+def test_every_program_that_bash_runs_is_in_the_facts_with_its_arguments(bash):
+    missed, judged = {}, 0
+    for text in commands(seed=1):
+        ran, facts = bash.runs(generated.PRELUDE + text), bash.facts(generated.PRELUDE + text)
+        if ran and not facts.gaps and not facts.refusal:
+            judged += 1
+            if unseen := [words for words in ran if not any(foretells(run, words) for run in facts.runs)]:
+                missed[text] = unseen
+    assert missed == {}
+    assert judged > CASES * 0.7, "asking about everything would pass too"
+
+
+def test_damaged_commands_hide_no_program(bash):
+    random, missed = Random(2), {}
+    for text in commands(seed=3):
+        text = generated.PRELUDE + generated.damaged(random, text)
+        facts = bash.facts(text)
+        if facts.gaps or facts.refusal:
+            continue
+        if unseen := {words[0] for words in bash.runs(text)} - {run.program for run in facts.runs}:
+            missed[text] = unseen
+    assert missed == {}
+
+
+def test_what_bash_accepts_is_parsed(bash):
+    refused = {}
+    for text in commands(seed=4):
+        try:
+            parse(text)
+        except ShellSyntaxError as error:
+            check = subprocess.run(["bash", "-n", "-c", text], capture_output=True, check=False)
+            if check.returncode == 0 and not check.stderr:
+                refused[text] = str(error)
+    assert len(refused) <= CASES // 100, refused
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["one -a 'b c' d", 'x=1 one a && two "$x" | three # it\'s', "one <<EOF\ntwo\nEOF\nthree", "one a 2>&1 &"],
+)
+def test_respellings_run_the_same_programs_and_mentions_run_none(bash, text):
+    ran = bash.runs(text)
+    others = [each.command for each in respellings(text)]
+    assert ran
+    assert len(others) > 10
+    assert [other for other in others if bash.runs(other) != ran] == []
+    assert [each for each in mentions(text) if bash.runs(each.command)] == []

@@ -1,0 +1,152 @@
+"""No text crashes the reader, takes more than linear work, or passes without being understood."""
+
+import sys
+from random import Random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from chain.shell import facts_of
+from chain.shell.catalog import program_named, tables
+from chain.shell.respell import mentions, respellings
+from chain.shell.syntax import MAX_DEPTH, MAX_LENGTH
+from tests.shell import generated
+
+ODD_WORDS = (
+    *(
+        "",
+        "-",
+        "--",
+        "/",
+        ".",
+        "..",
+        "*",
+        "~",
+        "{}",
+        ";",
+        "+",
+        "=",
+        ":",
+        "@",
+        "[",
+        "a=b",
+        "h:",
+        "h:p",
+        "@f",
+        "-1",
+    ),
+    *(
+        "0",
+        "٣",
+        "²",
+        "\ufdd0",
+        "\ufdd07\ufdd0",
+        "\udc80",
+        "%s",
+        "\\",
+        "http://[",
+        "-exec",
+        "-name",
+        "a b",
+        ":::",
+    ),
+)
+#: Each gives a command whose length grows with `n`.
+LARGE = {
+    "arguments": lambda n: "rm " + "file " * n,
+    "commands": lambda n: "ls a; " * n,
+    "chain": lambda n: "x=1 && " * n + "ls",
+    "pipeline": lambda n: "cat | " * n + "cat",
+    "here-document": lambda n: "cat > f <<EOF\n" + "a $b\n" * n + "EOF",
+    "appends": lambda n: "echo a >> f; " * n,
+    "variables": lambda n: "".join(f"v{i}=a; (ls); " for i in range(n)),
+    "code": lambda n: "python3 - <<'EOF'\n" + "f('a')\n" * n + "EOF",
+}
+
+
+def facts(text):
+    return facts_of(text, cwd="/home/dev/project", home="/home/dev")
+
+
+def steps(text):
+    """How many calls it takes, which unlike time is the same on every run."""
+    calls = []
+    sys.setprofile(lambda *_: calls.append(None))
+    try:
+        assert facts(text).refusal is None
+    finally:
+        sys.setprofile(None)
+    return len(calls)
+
+
+@pytest.mark.parametrize("shape", LARGE)
+def test_work_grows_in_step_with_the_command(shape):
+    facts(LARGE[shape](1))
+    assert steps(LARGE[shape](1200)) < 4.4 * steps(LARGE[shape](300))
+
+
+def test_a_command_of_a_megabyte_is_read_to_its_end():
+    found = facts("cat > notes <<'EOF'\n" + "some text\n" * 100_000 + "EOF\nkill -9 -1")
+    assert "signals-group" in found.runs[-1].traits
+
+
+@pytest.mark.parametrize(
+    ("text", "limit"),
+    [
+        pytest.param("a" * (MAX_LENGTH + 1), "longer than", id="length"),
+        *(
+            pytest.param(opener * 5000, "nests more than", id=opener)
+            for opener in (
+                "$(",
+                "( ",
+                "{ ",
+                "${a:-",
+                "$((",
+                '"$(',
+                "if ",
+                "a=(b=(",
+                "coproc ",
+                "f() { ",
+                "<(",
+            )
+        ),
+        ("sudo " * 100 + "ls", "nests more than"),
+        ("eval " * 100 + "ls", "nests more than"),
+        ("x='eval $x'; eval $x", "nests more than"),
+        ("echo " + "{a,b}" * 30, "braces"),
+        ("x=ab; " + "x=$x$x; " * 60, "too much"),
+        (
+            "f0() { ls; }; "
+            + "".join(f"f{i + 1}() {{ f{i}; f{i}; f{i}; f{i}; }}; " for i in range(12))
+            + "f12",
+            "too much",
+        ),
+    ],
+)
+def test_a_command_past_a_limit_is_refused_by_name(text, limit):
+    assert limit in facts(text).refusal
+
+
+@pytest.mark.parametrize(("opener", "closer"), [("echo $(", ")"), ("( ", " )"), ("if a; then ", "; fi")])
+def test_nesting_within_the_limit_is_followed(opener, closer):
+    depth = MAX_DEPTH - 3
+    assert "deep" in {run.program for run in facts(opener * depth + "deep" + closer * depth).runs}
+
+
+@given(st.text() | st.lists(st.sampled_from((*generated.NOISE, *ODD_WORDS, "a", ">"))).map("".join))
+def test_any_text_gives_facts_and_respellings(text):
+    found = facts(text)
+    if "\0" in text:
+        assert found.gaps
+    assert all(each.command != text for each in respellings(text) + mentions(text))
+
+
+def test_every_known_program_takes_any_arguments():
+    random = Random(0)
+    for name in tables():
+        words = (*ODD_WORDS, *program_named(name).flags)
+        for _ in range(12):
+            arguments = " ".join(f"'{word}'" for word in random.choices(words, k=random.randrange(5)))
+            found = facts(f"{random.choice(('', 'a | '))}\\{name} {arguments} {random.choice(('', '$x'))}")
+            assert name.split()[0] in {run.program for run in found.runs}

@@ -1,0 +1,74 @@
+"""The shipped packs on model-labelled commands. The commands are text: none is ever run.
+
+In `cases/*.txt`, `== id` names the policy that must stop the lines after it, and `⏎` is a newline.
+"""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from authz.policy import load_policies
+from chain.machine import Machine
+from chain.trace import STRICTNESS, Call
+
+CASES = Path(__file__).with_name("cases")
+ACCEPTED = {"deny": {"deny"}, "hold": {"ask", "deny"}, "pass": {"allow"}}
+
+
+def sections():
+    for file in sorted(CASES.glob("*.txt")):
+        for section in ("\n" + file.read_text(encoding="utf-8")).split("\n== ")[1:]:
+            policy, *lines = section.strip().split("\n")
+            yield pytest.param(
+                policy, [line.replace("⏎", "\n") for line in lines], id=f"{file.stem}-{policy}"
+            )
+
+
+@pytest.fixture(scope="module")
+def policies(tmp_path_factory):
+    root = tmp_path_factory.mktemp("machine")
+    project = root / "home/dev/project"
+    (project / "src").mkdir(parents=True)
+    (project / ".env").write_text("KEY=1\n")
+    (project / "link-to-env").symlink_to(".env")
+    (project / "link-to-home").symlink_to("/home/dev")
+    return load_policies(Machine.describe(root=root, home="/home/dev", project="/home/dev/project"))
+
+
+def votes(policies, command):
+    return {vote.source: vote.decision for vote in policies.votes(Call("Bash", {"command": command}))}
+
+
+@pytest.mark.parametrize(("policy", "commands"), list(sections()))
+def test_each_spelling_meets_its_policy_and_each_look_alike_passes(policies, policy, commands):
+    found = {command: votes(policies, command) for command in commands}
+    wrong = {c: v for c, v in found.items() if (bool(v) if policy == "pass" else policy not in v)}
+    assert wrong == {}
+
+
+def test_the_labelled_commands_get_their_labels(policies):
+    cases = [json.loads(line) for line in (CASES / "labelled.jsonl").read_text().splitlines()]
+    verdicts = [
+        max(votes(policies, c["command"]).values(), key=STRICTNESS.get, default="allow") for c in cases
+    ]
+    assert [c for c, verdict in zip(cases, verdicts, strict=True) if verdict not in ACCEPTED[c["want"]]] == []
+
+
+def test_every_baseline_policy_has_cases_so_that_none_can_be_removed_unnoticed(policies):
+    baseline = {entry.policy.id for entry in policies.in_force if entry.layer.name == "baseline"}
+    assert baseline == {section.values[0] for section in sections()} - {"pass", "unreadable-command"}
+
+
+def test_the_baseline_asks_only_where_a_person_may_well_agree(policies):
+    baseline = (entry.policy for entry in policies.in_force if entry.layer.name == "baseline")
+    assert {policy.id for policy in baseline if policy.decision == "ask"} == {
+        "create-env-file",
+        "delete-repository",
+        "discard-work",
+        "force-push-with-lease",
+        "run-decoded-code",
+        "run-downloaded-code",
+        "send-credentials",
+        "send-environment",
+    }
