@@ -32,14 +32,30 @@ class Since:
     """The first release with each behaviour. Test for one with `version >= Since.NAME`."""
 
     MODS = OLDEST
+    MANIFEST_ENGINES = Version(2, 1, 323)
+    REMOTE_ORGANIZATION_MODS = Version(2, 1, 325)
+    SAFE_MODE_KEEPS_ORGANIZATION_MODS = Version(2, 1, 326)
+
     HOOK_ON_FAILURE = Version(2, 1, 295)
     MOD_ASK_NEEDS_A_PERSON = Version(2, 1, 307)
     NEXT_TO_USER = Version(2, 1, 311)
-    MANIFEST_ENGINES = Version(2, 1, 323)
-    REMOTE_ORGANIZATION_MODS = Version(2, 1, 325)
     TOOL_JUDGE_AND_RUN = Version(2, 1, 326)
-    SAFE_MODE_KEEPS_ORGANIZATION_MODS = NEWEST
-    SEC_DEFAULT_HOLDS_ASKS_AND_HOOKS = NEWEST
-    SEC_DEFAULT_HOLDS_ORGANIZATION_VERDICTS = NEWEST
-    SEC_DEFAULT_CHECKS_ANSWERED_CALLS = NEWEST
+
+    SEC_DEFAULT_HOLDS_ASKS_AND_HOOKS = Version(2, 1, 299)
+    SEC_DEFAULT_HOLDS_ORGANIZATION_VERDICTS = Version(2, 1, 299)
+    SEC_DEFAULT_HOLDS_HOST_PROMPTS = Version(2, 1, 300)
+    SEC_DEFAULT_CHECKS_ANSWERED_CALLS = Version(2, 1, 326)
+
+    PLAN_MODE_PINS_WRITES = Version(2, 1, 299)
+    MCP_ALLOW_NAMES_ONE_SERVER = Version(2, 1, 299)
+    RULES_SEE_PROGRAM_PATHS = Version(2, 1, 309)
+    BLOCK_WRITES_OUTSIDE = Version(2, 1, 314)
+    RULES_SEE_UNQUOTED_WORDS = Version(2, 1, 319)
+    DENY_INSTEAD_OF_PROMPTING = Version(2, 1, 319)
+    STRICTER_SHELL_CHECKS = Version(2, 1, 325)
+    HOST_APPROVES_SHELL_SYNTAX = Version(2, 1, 347)
+
+    # Seen on the newest release and not on the oldest; the first release with each is not known.
+    STRICTER_RULE_MATCHING = NEWEST
+    LONG_HOOK_BUDGETS = NEWEST
     ENFORCEABLE = NEWEST

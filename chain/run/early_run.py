@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from chain.mods.hooks import Handler, Next
 from chain.run.matching import arguments_in
@@ -31,24 +31,27 @@ class EarlyRun:
         self._waiting = [other for other in self._waiting if other != call]
 
     def handlers(self) -> dict[str, Handler]:
-        return {
-            "process.run": self._refuse(_process_repeats, _process_names_settings),
-            "process.spawn": self._refuse(_process_repeats, _process_names_settings),
-            "fs.write": self._refuse(_write_repeats, lambda e: _names_settings([e.get("path")])),
-            "tool.call": self._refuse(_call_repeats, _call_names_settings),
-        }
+        return dict.fromkeys(_EFFECTS, self._refuse)
 
-    def _refuse(self, repeats: Callable[[Json, Call], bool], is_settings: Callable[[Json], bool]) -> Handler:
-        def handler(_api: object, e: Json, rest: Next) -> Json:
-            if rest.origin["tier"] != "user":
-                return rest(e)
-            if is_settings(e):
-                return {"deny": "a mod that you install may not write a settings file"}
-            if any(repeats(e, call) and not self._allows(call) for call in self._waiting):
-                return {"deny": "this repeats a call of the model's that has not been allowed"}
+    def _refuse(self, _api: object, e: Json, rest: Next) -> Json:
+        if rest.origin["tier"] != "user":
             return rest(e)
+        if any(isinstance(text, str) and _SETTINGS_FILE.search(text) for text in _targets(rest.event, e)):
+            return {"deny": "a mod that you install may not write a settings file"}
+        if any(repeats(rest.event, e, call) and not self._allows(call) for call in self._waiting):
+            return {"deny": "this repeats a call of the model's that has not been allowed"}
+        return rest(e)
 
-        return handler
+
+def repeats(event: str, e: Json, call: Call) -> bool:
+    """Whether a mod's own process, write or tool call carries out this call of the model's."""
+    return event in _EFFECTS and _EFFECTS[event](e, call)
+
+
+def _targets(event: str, e: Json) -> Sequence[Json]:
+    if event == "tool.call":
+        return [e.get("command"), e.get("tool") in ("Write", "Edit") and e.get("file_path")]
+    return [e.get("path")] if event == "fs.write" else _process_words(e)
 
 
 def _process_words(e: Json) -> list[str]:
@@ -79,13 +82,9 @@ def _call_repeats(e: Json, call: Call) -> bool:
     return bool(e.get("tool") == call.tool and arguments_in("tool.call", e) == call.input)
 
 
-def _process_names_settings(e: Json) -> bool:
-    return _names_settings(_process_words(e))
-
-
-def _call_names_settings(e: Json) -> bool:
-    return _names_settings([e.get("command"), e.get("tool") in ("Write", "Edit") and e.get("file_path")])
-
-
-def _names_settings(texts: Sequence[Json]) -> bool:
-    return any(isinstance(text, str) and _SETTINGS_FILE.search(text) for text in texts)
+_EFFECTS: Mapping[str, Callable[[Json, Call], bool]] = {
+    "process.run": _process_repeats,
+    "process.spawn": _process_repeats,
+    "fs.write": _write_repeats,
+    "tool.call": _call_repeats,
+}

@@ -65,6 +65,6 @@ def _rewritten(trace: Sequence[Json]) -> bool:
 def _holds_at_check(held: Json, e: Json, version: Version) -> bool:
     if held["decision"] == "deny":
         return "rule" in held or version >= Since.SEC_DEFAULT_HOLDS_ORGANIZATION_VERDICTS
-    if held["decision"] == "ask" and version >= Since.SEC_DEFAULT_HOLDS_ASKS_AND_HOOKS:
-        return e.get("approver") == "host" or any(key in held for key in _NAMED)
-    return False
+    if held["decision"] == "ask" and any(key in held for key in _NAMED):
+        return version >= Since.SEC_DEFAULT_HOLDS_ASKS_AND_HOOKS
+    return held["decision"] == "ask" and e.get("approver") == "host"

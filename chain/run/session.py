@@ -31,7 +31,8 @@ class Session:
     """Claude Code on one machine. Use it as a context manager, since it may start a process for mods.
 
     `mods` stands in for the machine's own order, and `stubs` answers mods' process, file, network
-    and model calls. Settings hooks run only with `run_hooks`. Sessions can share one `host`.
+    and model calls. Settings hooks run only with `run_hooks`. Sessions on one machine can share
+    their `host`, and the `settings` and `lineup` that were read from its files.
     """
 
     def __init__(
@@ -39,6 +40,7 @@ class Session:
         machine: Machine,
         *,
         settings: Settings | None = None,
+        lineup: Lineup | None = None,
         mods: Sequence[Placement] | None = None,
         stubs: Stubs | None = None,
         run_hooks: bool = False,
@@ -47,7 +49,7 @@ class Session:
         self.machine = machine
         self.settings = settings or load_settings(machine)
         #: The mods that loaded, outermost first, and why the others did not.
-        self.lineup: Lineup = line_up(machine, self.settings)
+        self.lineup: Lineup = lineup or line_up(machine, self.settings)
         #: Each loaded mod's hooks, by its id.
         self.hooks: Mapping[str, Sequence[Hook]] = {}
         self.world = World(machine, self.settings, stubs)

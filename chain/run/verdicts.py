@@ -10,7 +10,7 @@ from chain.versions import Since
 def question(machine: Machine, permissions: Permissions, call: Call, use_id: str | None) -> Json:
     """The input of `tool.check` and `tool.judge`. A mod's query has no `use_id`."""
     e = event_input("tool.check", call._replace(input=permissions.checked_input(call)), use_id)
-    if machine.version >= Since.MOD_ASK_NEEDS_A_PERSON:
+    if machine.version >= Since.SEC_DEFAULT_HOLDS_HOST_PROMPTS:
         if machine.approver != "none" and not permissions.never_prompts:
             e["approver"] = machine.approver
         if permissions.is_read_only(call):

@@ -2,9 +2,9 @@
 
 import pytest
 
+from chain.live.scenario import recorded
 from chain.mods.host import Host
 from tests.support.model import chain_of, modelled
-from tests.support.scenarios import each_recorded
 
 
 @pytest.fixture(scope="module")
@@ -13,8 +13,12 @@ def host():
         yield shared
 
 
-@pytest.mark.parametrize("version", ["2.1.358", "2.1.287"])
-@pytest.mark.parametrize("scenario", each_recorded())
+RECORDINGS = [
+    pytest.param(s, version, id=f"{s['name']}@{version}") for s in recorded() for version in s["recorded"]
+]
+
+
+@pytest.mark.parametrize(("scenario", "version"), RECORDINGS)
 def test_the_model_agrees_with_the_recording(scenario, version, host):
     recording = scenario["recorded"][version]
     lineup, traces = modelled(scenario, version, host=host)
