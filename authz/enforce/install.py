@@ -10,6 +10,7 @@ from pathlib import Path
 
 from authz.enforce.config import CONFIG_FILE, SEAT_NAME, Config
 from authz.version import __version__
+from chain.settings.model import lookup
 from chain.trace import Json
 
 SEAT_FOLDER = "seat"
@@ -19,6 +20,7 @@ SEAT_FOLDER = "seat"
 _UNLESS_SEATED = (
     '[ "${LASTWORD_SEAT%:*}" = "$CLAUDE_PID" ] && kill -0 "${LASTWORD_SEAT#*:}" 2>/dev/null || exec "$@"'
 )
+_BACKSTOP_NAME = "lastword-backstop"
 _BACKSTOP_SECONDS = 30
 
 
@@ -49,8 +51,13 @@ def hooks(launcher: Sequence[str], prefix: str, config: Config) -> Json:
     handler = {
         "type": "command",
         "command": "/bin/sh",
-        "args": ["-c", _UNLESS_SEATED, "lastword-backstop", *command],
+        "args": ["-c", _UNLESS_SEATED, _BACKSTOP_NAME, *command],
         "timeout": _BACKSTOP_SECONDS,
         **({} if config.observe else {"onFailure": "block"}),
     }
     return {"PreToolUse": [{"hooks": [handler]}]}
+
+
+def is_backstop(handler: Json) -> bool:
+    """Whether a settings hook is the one that `hooks` gives."""
+    return isinstance(arguments := lookup(handler, "args"), list) and _BACKSTOP_NAME in arguments

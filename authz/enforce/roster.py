@@ -1,0 +1,123 @@
+"""The mods beneath the seat, as `plugin.register` announced them, with what their source says."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple, get_args
+
+from chain.errors import Place
+from chain.mods.source import Behaviour, HookSource, ModSource, read_module
+from chain.mods.source.model import Computed
+from chain.run.matching import matcher_fits, pattern_fits
+from chain.trace import Json, Tier
+
+TIERS: Sequence[Tier] = get_args(Tier)
+
+
+class Member(NamedTuple):
+    """One mod. Plain data, since the seat keeps it for the next authorizer."""
+
+    name: str
+    id: str
+    tier: Tier
+    root: str
+    module: str
+    events: Sequence[str]
+    #: The load of the seat that saw it join. None if it should be in the chain and is not.
+    load: str | None
+
+
+class Hooked(NamedTuple):
+    """One hook of one mod."""
+
+    mod: Member
+    hook: HookSource
+
+
+Reader = Callable[[Member], ModSource | None]
+
+
+def read_in_place(mod: Member) -> ModSource:
+    return read_module(Path(mod.root, mod.module), Path(mod.root))
+
+
+class Roster:
+    """`load` names this load of the seat. With `managed`, sec-default sits above it."""
+
+    def __init__(self, load: str, remembered: Sequence[Json], read: Reader, *, managed: bool) -> None:
+        self._load, self._read, self._managed = load, read, managed
+        self.members = {mod.name: mod for mod in map(Member._make, remembered)}
+        self._sources: dict[str, Sequence[HookSource]] = {}
+        self._by_event: dict[tuple[str, bool], list[Hooked]] = {}
+
+    def register(self, e: Json, *, joins: bool) -> None:
+        """Note a plugin that may load. One that should and does not stays listed, as lost."""
+        name, modules, events = e["name"], e["provides"]["modules"], list(e["uses"]["events"])
+        if e["tier"] not in TIERS:
+            raise ValueError(f"`{e['tier']}` is no tier")
+        if not modules:
+            self.remove(name)
+        elif events:
+            load = self._load if joins else None
+            mod = Member(name, e["provenance"], e["tier"], e["root"], modules[0]["path"], events, load)
+            self.members[name] = mod
+            self._sources[name] = self._hooks_of(mod)
+        elif name in self.members:
+            # A module that does not load arrives with no events.
+            self.members[name] = self.members[name]._replace(load=None)
+        self._by_event.clear()
+
+    def remove(self, name: str) -> None:
+        self.members.pop(name, None)
+        self._by_event.clear()
+
+    def forget_lost(self) -> None:
+        """The person reloads plugins. A lost mod that is still wanted registers again."""
+        for mod in [mod for mod in self.members.values() if mod.load != self._load]:
+            self.remove(mod.name)
+
+    def id_of(self, name: str) -> str:
+        return self.members[name].id if name in self.members else name
+
+    def on(self, event: str, *, lost: bool = False) -> list[Hooked]:
+        """The hooks that can hear an event, outermost first; or those that could, were they not `lost`."""
+        if (event, lost) not in self._by_event:
+            self._by_event[event, lost] = list(self._find(event, lost))
+        return self._by_event[event, lost]
+
+    def fitting(self, event: str, *inputs: Json, lost: bool = False) -> list[Hooked]:
+        """Those whose matcher can fit one of these inputs of the event."""
+        hooks = self.on(event, lost=lost)
+        return [each for each in hooks if any(matcher_fits(each.hook.matcher, e) for e in inputs)]
+
+    def _find(self, event: str, lost: bool) -> Iterator[Hooked]:
+        skips_users = self._managed and event.startswith("classic.")
+        for mod in sorted(self.members.values(), key=lambda mod: TIERS.index(mod.tier)):
+            if (mod.load != self._load) == lost and not (skips_users and mod.tier == "user"):
+                if mod.name not in self._sources:
+                    self._sources[mod.name] = self._hooks_of(mod)
+                hooks = self._sources[mod.name]
+                yield from (Hooked(mod, hook) for hook in hooks if pattern_fits(hook.pattern, event))
+
+    def _hooks_of(self, mod: Member) -> list[HookSource]:
+        source = self._read(mod)
+        hooks = [hook._replace(matcher=_widest(hook.matcher)) for hook in source.hooks] if source else []
+        # Where the engine found a hook that the reader did not, it may be a guard of anything.
+        place, known = Place(f"{mod.root}/{mod.module}"), {hook.pattern for hook in hooks}
+        unread = [event for event in mod.events if event not in known]
+        return hooks + [HookSource(event, None, event, place, Behaviour(opaque=place)) for event in unread]
+
+
+def _widest(matcher: Json) -> Json:
+    """A matcher without the parts that are known only as the mod runs. None fits everything."""
+    if isinstance(matcher, Computed):
+        return None
+    if isinstance(matcher, list) and any(map(_is_computed, matcher)):
+        return None
+    if isinstance(matcher, Mapping):
+        widened = {key: _widest(part) for key, part in matcher.items()}
+        return {key: part for key, part in widened.items() if part is not None or matcher[key] is None}
+    return matcher
+
+
+def _is_computed(matcher: Json) -> bool:
+    return bool(_widest(matcher) != matcher)

@@ -1,0 +1,109 @@
+// The pipe to the authorizer: a child process that only this load of the seat holds.
+// One JSON line goes out, with every report that the child has not had yet, and one comes back.
+
+import { COMMAND } from './deployment.js'
+
+const REPLY_MS = 8_000
+const FIRST_REPLY_MS = 25_000
+// One send carries 4 MiB at most, and a UTF-16 unit takes up to three bytes.
+const PIECE = /[^]{1,1000000}/gu
+// Tells the mods that registered with this load of the seat from those that an earlier one knew.
+const LOAD = `${Date.now()}-${Math.random()}`
+
+let child
+let turns = Promise.resolve()
+// Reports not yet delivered, and those of open calls, which a new child must hear again.
+let journal = []
+let screens = true
+
+/** Whether the authorizer wants to see a call before other mods do. */
+export const isScreening = () => screens
+
+/** Send a report along with the next question. */
+export function tell(report) {
+  journal.push({ report })
+}
+
+/** Send a report and wait for the reply. Rejects if there is none. */
+export function ask($, report) {
+  const turn = turns.then(() => deliver($, report))
+  turns = turn.catch(() => {})
+  return turn
+}
+
+export function forget(call) {
+  journal = journal.filter(({ report }) => report.call !== call)
+}
+
+/** Start the child, without waiting until it is ready. */
+export async function start($) {
+  child ??= spawn($)
+  try {
+    return await child
+  } catch (error) {
+    child = undefined
+    throw error
+  }
+}
+
+async function spawn($) {
+  const { CLAUDE_PID, CLAUDE_PROJECT_DIR } = await $.process.hookEnv()
+  const { value: memory } = await $.state.get({ plugin: 'lastword', key: 'memory' })
+  const { token, pid } = await $.process.open({ argv: COMMAND, cwd: '/' })
+  await $.env.set('LASTWORD_SEAT', `${CLAUDE_PID}:${pid}`)
+  return { token, hello: { load: LOAD, project: CLAUDE_PROJECT_DIR, memory } }
+}
+
+async function deliver($, report) {
+  const reply = await exchange($, report).catch(error => {
+    if (error.isTimeout) throw error
+    return exchange($, report)
+  })
+  if (reply.memory) await $.state.set({ plugin: 'lastword', key: 'memory' }, reply.memory)
+  for (const notice of reply.notices ?? []) $.ui.log(notice)
+  screens = reply.screens
+  return reply
+}
+
+async function exchange($, report) {
+  const current = await start($)
+  const earlier = journal.filter(entry => entry.sentTo !== current)
+  const message = { hello: current.hello, reports: [...earlier.map(entry => entry.report), report] }
+  let timer
+  const deadline = new Promise((_, reject) => {
+    const late = () => reject(Object.assign(new Error('it did not answer in time'), { isTimeout: true }))
+    timer = setTimeout(late, current.hello ? FIRST_REPLY_MS : REPLY_MS)
+  })
+  try {
+    const reply = await Promise.race([converse($, current.token, message), deadline])
+    if (reply.fault) throw new Error(reply.fault)
+    current.hello = undefined
+    for (const entry of earlier) entry.sentTo = current
+    journal.push({ report, sentTo: current })
+    journal = journal.filter(entry => entry.report.call || !entry.sentTo)
+    return reply
+  } catch (error) {
+    await discard($, current.token)
+    throw error
+  } finally {
+    clearTimeout(timer)
+  }
+}
+
+async function converse($, token, message) {
+  for (const text of `${JSON.stringify(message)}\n`.match(PIECE)) await $.process.send({ token, text })
+  const output = { stdout: '', stderr: '' }
+  while (!output.stdout.endsWith('\n')) {
+    const piece = await $.process.read({ token })
+    if (piece.exit) throw new Error(output.stderr.trim().split('\n').at(-1) || 'it stopped')
+    output[piece.stream] += piece.text
+  }
+  return JSON.parse(output.stdout)
+}
+
+async function discard($, token) {
+  child = undefined
+  // Either fails if the child has gone already. A frozen one heeds no other signal.
+  await $.process.signal({ token, signal: 'SIGKILL' }).catch(() => {})
+  await $.process.close({ token }).catch(() => {})
+}

@@ -1,0 +1,85 @@
+"""Where the seat stands on a machine, or would stand after `lastword deploy`."""
+
+import posixpath
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from authz.enforce.config import CONFIG_FILE, SEAT_ID, SEAT_NAME, Config
+from authz.enforce.install import is_backstop
+from chain.machine import Machine
+from chain.plugins import SEC_DEFAULT, Placement, Plugin, line_up
+from chain.settings import Settings, lookup
+from chain.settings.model import SEC_DEFAULT_CONFIG
+from chain.trace import Json
+from chain.versions import Since
+
+_ORDER = "prependPlugins"
+
+
+class Seating(NamedTuple):
+    """A deployment, real or supposed."""
+
+    config: Config
+    #: The mods that would load, the seat among them.
+    mods: tuple[Placement, ...] = ()
+    #: Why the seat does not work, with the fix, and whether the backstop stands in for it.
+    absence: str | None = None
+    has_backstop: bool = False
+
+
+def without_lastword(settings: Settings) -> Settings:
+    """The settings with the seat and the backstop turned off."""
+
+    def unseated(layer: Mapping[str, Json]) -> Mapping[str, Json]:
+        enabled = layer.get("enabledPlugins", {})
+        others = {plugin: value for plugin, value in enabled.items() if plugin != SEAT_ID}
+        return {**layer, "enabledPlugins": others} if SEAT_ID in enabled else layer
+
+    hooks = tuple(hook for hook in settings.hooks if not is_backstop(hook.handler))
+    return settings._replace(
+        effective=unseated(settings.effective), managed=unseated(settings.managed), hooks=hooks
+    )
+
+
+def seating_on(machine: Machine, settings: Settings) -> Seating:
+    """The machine's own deployment. With none, a managed one if it is managed, and else `--user`."""
+    if any(lookup(document.data, "enabledPlugins", SEAT_ID) for document in settings.documents):
+        seating = _deployed(machine, settings)
+    else:
+        seating = _supposed(machine, settings)
+    if not machine.version >= Since.ENFORCEABLE:
+        absence = f"The seat does not run on Claude Code {machine.version}. Upgrade to {Since.ENFORCEABLE}."
+        return Seating(seating.config, absence=absence)
+    return seating
+
+
+def _deployed(machine: Machine, settings: Settings) -> Seating:
+    lineup = line_up(machine, settings)
+    has_backstop = any(is_backstop(hook.handler) for hook in settings.hooks)
+    seat = next((mod for mod in lineup.mods if mod.plugin.id == SEAT_ID), None)
+    config = Config(managed=settings.is_managed)
+    if folder := lookup(settings.effective, "extraKnownMarketplaces", SEAT_NAME, "source", "path"):
+        file = posixpath.join(machine.files.absolute(folder), CONFIG_FILE)
+        config = Config.parse(content, file) if (content := machine.files.read(file)) else config
+    if config.observe:
+        return Seating(config, absence="lastword only observes here. Deploy it again without --observe.")
+    if seat is None or seat.tier != "prepend":
+        cause = next((mod.reason for mod in lineup.excluded if mod.id == SEAT_ID), "it is not prepended")
+        absence = f"The seat does not load: {cause.rstrip('.')}. `lastword deploy` names the fix."
+        return Seating(config, absence=absence, has_backstop=has_backstop)
+    return Seating(config, lineup.mods)
+
+
+def _supposed(machine: Machine, settings: Settings) -> Seating:
+    config = Config(managed=settings.is_managed or machine.team_login)
+    if (settings.managed if config.managed else settings.effective).get("disableAllHooks") is True:
+        return Seating(config, absence="`disableAllHooks` turns the seat and the backstop off. Remove it.")
+    if not config.managed and (machine.safe_mode or machine.bare):
+        flag = "--safe-mode" if machine.safe_mode else "--bare"
+        return Seating(config, absence=f"{flag} turns a personal deployment off. A managed one stays on.")
+    if config.managed and isinstance(listed := settings.managed.get(_ORDER), list):
+        others = [mod for mod in listed if mod not in (SEC_DEFAULT, SEC_DEFAULT_CONFIG)]
+        settings = settings._replace(managed={**settings.managed, _ORDER: [SEC_DEFAULT, *others]})
+    mods = line_up(machine, settings).mods
+    at = 1 if mods and mods[0].plugin.id == SEC_DEFAULT else 0
+    return Seating(config, (*mods[:at], Placement(Plugin(SEAT_ID, SEAT_NAME), "prepend"), *mods[at:]))

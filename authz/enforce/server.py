@@ -1,0 +1,66 @@
+"""The authorizer's process: `python -m authz.enforce.server CONFIG`, a JSON line in and a JSON line out.
+
+The seat starts it and alone holds its pipes. It ends when they close.
+"""
+
+import json
+import sys
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
+from typing import BinaryIO
+
+from authz.enforce.authorizer import Authorizer
+from authz.enforce.deployment import Deployment
+from authz.enforce.memory import Memory
+from authz.enforce.roster import read_in_place
+from chain.errors import InputError
+from chain.trace import Call, Json
+
+
+class Conversation:
+    """One seat's messages, from its `hello` on."""
+
+    def __init__(self, deployment_in: Callable[[str], Deployment], hello: Json) -> None:
+        self._deployment = deployment = deployment_in(hello["project"])
+        config = deployment.config
+        self._memory = Memory(hello["load"], hello.get("memory"), read_in_place, managed=config.managed)
+        self._kept = self._memory.kept()
+        self.authorizer = Authorizer(config, deployment.policies, self._memory, deployment.record)
+        # Loads the policies, the shell reader and Cedar while the person is still typing.
+        deployment.policies.votes(lambda policies: policies.votes(Call("Bash", {"command": "rm -r /"})))
+
+    def reply_to(self, reports: Json) -> Json:
+        """Only the last report is a question. The others are news, or a replay after a restart."""
+        if not isinstance(reports, list):
+            raise ValueError("the reports are no list")
+        reply = [self.authorizer.hear(report) for report in reports][-1]
+        if failure := self._deployment.log.failure:
+            self._memory.tell_once("log", f"The decision log cannot be written: {failure}")
+        if notices := self._memory.take_notices():
+            reply["notices"] = notices
+        if (kept := self._memory.kept()) != self._kept:
+            reply["memory"] = self._kept = kept
+        return {**reply, "screens": self.authorizer.screens}
+
+
+def serve(lines: Iterable[bytes], replies: BinaryIO, deployment_in: Callable[[str], Deployment]) -> None:
+    """Answer each line. What is not understood gets a `fault`, on which the seat denies."""
+    conversation = None
+    for line in lines:
+        try:
+            message = json.loads(line)
+            conversation = conversation or Conversation(deployment_in, message["hello"])
+            reply = json.dumps(conversation.reply_to(message["reports"]), allow_nan=False)
+        except Exception as error:
+            cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+            reply = json.dumps({"fault": cause[:300]})
+        replies.write(f"{reply}\n".encode())
+        replies.flush()
+    if conversation:
+        conversation.authorizer.close()
+
+
+if __name__ == "__main__":
+    with suppress(BrokenPipeError, KeyboardInterrupt):
+        serve(sys.stdin.buffer, sys.stdout.buffer, partial(Deployment, sys.argv[1]))
