@@ -41,19 +41,26 @@ def without_lastword(settings: Settings) -> Settings:
     )
 
 
+def deployed(machine: Machine, settings: Settings) -> Config | None:
+    """How lastword was deployed on this machine, if its seat loads."""
+    seating = seating_on(machine, settings)
+    return seating.config if _is_installed(settings) and seating.mods else None
+
+
 def seating_on(machine: Machine, settings: Settings) -> Seating:
     """The machine's own deployment. With none, a managed one if it is managed, and else `--user`."""
-    if any(lookup(document.data, "enabledPlugins", SEAT_ID) for document in settings.documents):
-        seating = _deployed(machine, settings)
-    else:
-        seating = _supposed(machine, settings)
+    seating = _installed(machine, settings) if _is_installed(settings) else _supposed(machine, settings)
     if not machine.version >= Since.ENFORCEABLE:
         absence = f"The seat does not run on Claude Code {machine.version}. Upgrade to {Since.ENFORCEABLE}."
         return Seating(seating.config, absence=absence)
     return seating
 
 
-def _deployed(machine: Machine, settings: Settings) -> Seating:
+def _is_installed(settings: Settings) -> bool:
+    return any(lookup(document.data, "enabledPlugins", SEAT_ID) for document in settings.documents)
+
+
+def _installed(machine: Machine, settings: Settings) -> Seating:
     lineup = line_up(machine, settings)
     has_backstop = any(is_backstop(hook.handler) for hook in settings.hooks)
     seat = next((mod for mod in lineup.mods if mod.plugin.id == SEAT_ID), None)
@@ -61,13 +68,12 @@ def _deployed(machine: Machine, settings: Settings) -> Seating:
     if folder := lookup(settings.effective, "extraKnownMarketplaces", SEAT_NAME, "source", "path"):
         file = posixpath.join(machine.files.absolute(folder), CONFIG_FILE)
         config = Config.parse(content, file) if (content := machine.files.read(file)) else config
-    if config.observe:
-        return Seating(config, absence="lastword only observes here. Deploy it again without --observe.")
     if seat is None or seat.tier != "prepend":
         cause = next((mod.reason for mod in lineup.excluded if mod.id == SEAT_ID), "it is not prepended")
         absence = f"The seat does not load: {cause.rstrip('.')}. `lastword deploy` names the fix."
-        return Seating(config, absence=absence, has_backstop=has_backstop)
-    return Seating(config, lineup.mods)
+        return Seating(config, absence=absence, has_backstop=has_backstop and not config.observe)
+    absence = "lastword only observes here. Deploy it again without --observe." if config.observe else None
+    return Seating(config, lineup.mods, absence)
 
 
 def _supposed(machine: Machine, settings: Settings) -> Seating:
