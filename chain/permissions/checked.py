@@ -1,8 +1,43 @@
-"""The verdict that the engine hands to the `tool.check` chain."""
+"""Verdicts: a tool's own opinion of a call, and what the engine hands to the `tool.check` chain."""
 
+from collections.abc import Iterable
+from enum import IntEnum
 from typing import Literal, NamedTuple
 
-from chain.trace import Decision, Ruling
+from chain.settings.model import Rule
+from chain.trace import STRICTNESS, Decision, Ruling
+
+
+class Hold(IntEnum):
+    """How much an ask withstands."""
+
+    #: An allow rule for the whole tool, a hook's allow or `bypassPermissions` lifts it.
+    LOOSE = 0
+    #: Only `bypassPermissions` lifts it.
+    PROTECTED = 1
+    #: No mode lifts it.
+    FIRM = 2
+
+
+class Opinion(NamedTuple):
+    """What one check makes of a call, before the mode has its say."""
+
+    decision: Decision
+    reason: str
+    rule: Rule | None = None
+    hold: Hold = Hold.LOOSE
+    setting: str | None = None
+
+
+def by_rule(rule: Rule, subject: str) -> Opinion:
+    """The opinion of a rule that matches `subject`."""
+    hold = Hold.FIRM if rule.decision == "ask" else Hold.LOOSE
+    return Opinion(rule.decision, f"the {rule.decision} rule covers {subject}", rule, hold)
+
+
+def strictest(opinions: Iterable[Opinion]) -> Opinion:
+    """The strictest opinion; of equals, the first that a rule stands behind."""
+    return max(opinions, key=lambda each: (STRICTNESS[each.decision], each.hold, each.rule is not None))
 
 
 class Checked(NamedTuple):

@@ -1,0 +1,1 @@
+"""How Claude Code judges a shell command. It goes by spelling, and so does this model of it."""

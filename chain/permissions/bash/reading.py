@@ -1,0 +1,207 @@
+"""A command line as Claude Code reads it: a flat list of steps, and why it gave up, if it did."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from chain.errors import InputError
+from chain.permissions.lists import names
+from chain.shell import syntax
+from chain.shell.syntax import Compound, Parameter, Redirect, Script, Simple, Substitution, Text, Word
+
+#: Stands in a word for text that is known only when the command runs.
+UNKNOWN = "\0"
+MAX_LENGTH = 10_000
+
+#: Variables that may stand beside other text inside double quotes.
+_TAME_VARIABLES = names("""
+    BASH_VERSION BASHPID HISTFILE HOSTNAME LINENO LOGNAME OLDPWD PATH PPID PWD RANDOM SECONDS SHELL TMPDIR
+    UID EUID USER ? $ ! # 0 -
+""")
+_MISLEADING_TEXT = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f\xa0\u1680\u2000-\u200b\u2028\u2029\u202f\u205f\u3000\ufeff]"
+    r"|\\[ \t]|[^ \t\n\\]\\\n|~\[|(?:^|[\s;&|])=[A-Za-z_]"
+)
+_BRACE_EXPANSION = re.compile(r"\{[^{}\s,]*(?:,|\.\.)[^{}\s]*\}")
+_QUOTE_IN_BRACES = re.compile(r"\{[^}]*\0")
+_LITERAL_ARITHMETIC = re.compile(r"\$\(\([\d\s()+\-*/%<>=!&|^~?:]*\)\)")
+_SPLITS_OR_GLOBS = re.compile(r"[\s*?\[]")
+_GLOB = re.compile(r"[*?]|\[.*\]")
+_REPAIRS = 6
+
+
+class Step(NamedTuple):
+    """One simple command. `argv` has its quotes removed and known variables filled in."""
+
+    command: Simple
+    argv: tuple[str, ...]
+    #: Each redirection of a file, as an operator and a target.
+    files: tuple[tuple[str, str], ...]
+    has_glob: bool
+
+
+class Reading:
+    """`obstacle` says why the steps cannot be trusted to be all that runs, so that none is approved."""
+
+    def __init__(self, text: str, home: str) -> None:
+        self.text = text
+        self.steps: list[Step] = []
+        #: Redirections of a whole `if` or loop.
+        self.files: list[tuple[str, str]] = []
+        self.obstacle: str | None = None
+        self.in_background = self.sets_variables = False
+        self._variables = {"HOME": home}
+        self.script = self._parsed(text)
+        if len(text) > MAX_LENGTH:
+            self._give_up(f"more than {MAX_LENGTH:,} characters")
+        if _MISLEADING_TEXT.search(text):
+            self._give_up("characters that shells read in different ways")
+        self._script(self.script)
+
+    def _parsed(self, text: str) -> Script:
+        for attempt in _repairs(text):
+            try:
+                return syntax.parse(attempt)
+            except InputError:
+                self._give_up("a syntax error")
+        return ()
+
+    def _give_up(self, obstacle: str) -> None:
+        self.obstacle = self.obstacle or obstacle
+
+    def _script(self, script: Script) -> None:
+        outer = self._variables
+        for pipeline in script:
+            self.in_background |= pipeline.then == "&"
+            before = self._variables
+            for command in pipeline.commands:
+                if isinstance(command, Simple):
+                    self._simple(command)
+                else:
+                    self._compound(command)
+            if len(pipeline.commands) > 1:
+                self._variables = before
+                if any(
+                    each.operator.startswith("<<") and each.operator != "<<<"
+                    for each in pipeline.commands[0].redirects
+                ):
+                    self._give_up("a here-document in a pipeline")
+            if pipeline.then in ("||", "&"):
+                self._variables = outer
+
+    def _compound(self, command: Compound) -> None:
+        if command.kind == "[[":
+            argv = tuple(map(self._value, command.words))
+            self.steps.append(Step(Simple(command.source, (), (), ()), ("[[", *argv), (), has_glob=False))
+            return
+        if command.kind not in ("if", "while", "until", "for") or not (command.name or command.kind != "for"):
+            self._give_up(f"a `{command.kind}` construct")
+        for word in command.words:
+            self._value(word, beside_text=True)
+        before = self._variables
+        if command.kind == "for":
+            self.sets_variables = True
+            self._variables = {name: value for name, value in before.items() if name != command.name}
+        for body in command.bodies:
+            self._script(body)
+        self._variables = {
+            name: value for name, value in before.items() if self._variables.get(name) == value
+        }
+        self.files += self._files(command.redirects)
+
+    def _simple(self, command: Simple) -> None:
+        values = {each.name: self._value(each.value, beside_text=True) for each in command.assignments}
+        if any(each.subscript for each in command.assignments):
+            self._give_up("an array")
+        argv = tuple(map(self._value, command.words))
+        files = self._files(command.redirects)
+        if command.assignments and not argv:
+            self.sets_variables = True
+            if not values.keys().isdisjoint(("PATH", "IFS", "PS4")):
+                self._give_up("an assignment that changes how commands are read")
+            self._variables = {**self._variables, **values}
+        if argv or files:
+            self.steps.append(Step(command, argv, files, any(_GLOB.search(_bare(w)) for w in command.words)))
+
+    def _files(self, redirects: tuple[Redirect, ...]) -> tuple[tuple[str, str], ...]:
+        files = []
+        for redirect in redirects:
+            operator, target = redirect.operator, self._value(redirect.target)
+            if operator in ("<<", "<<-"):
+                if not _has_quoted_delimiter(redirect):
+                    self._give_up("a here-document whose end marker is not quoted")
+            elif operator == "<>" or (operator.endswith("&") and target == "-"):
+                self._give_up("an unusual redirection")
+            elif operator != "<<<" and not (operator.endswith("&") and target.isdigit()):
+                files.append((operator, target))
+        return tuple(files)
+
+    def _value(self, word: Word, *, beside_text: bool = False) -> str:
+        """The word's text. An expansion of unknown value is tolerated only beside other quoted text."""
+        if len(word.parts) == 1 and isinstance(word.parts[0], Text) and "{" not in word.source:
+            if word.source.startswith("$") and word.parts[0].quoted:
+                self._give_up("a `$'...'` string")
+                return word.source
+            return word.parts[0].value
+        if "{" in word.source and (
+            _BRACE_EXPANSION.search(bare := _bare(word)) or _QUOTE_IN_BRACES.search(bare)
+        ):
+            self._give_up("a brace pattern")
+        in_string = any(isinstance(part, Text) and part.quoted and part.value for part in word.parts)
+        return "".join(self._part(part, in_string, assigned=beside_text) for part in word.parts)
+
+    def _part(self, part: syntax.Part, in_string: bool, *, assigned: bool) -> str:
+        if isinstance(part, Text):
+            return part.value
+        if isinstance(part, Substitution):
+            if part.quoted and (document := _quoted_document(part)) is not None:
+                return document
+            before = self._variables
+            self._script(part.body)
+            self._variables = before
+            if part.kind in ("$(", "`") and (assigned or (part.quoted and in_string)):
+                return UNKNOWN
+        elif isinstance(part, Parameter) and not part.source.startswith("${"):
+            value = self._variables.get(part.name, UNKNOWN if part.name in _TAME_VARIABLES else None)
+            if value is not None and UNKNOWN in value:
+                if assigned or (part.quoted and in_string):
+                    return value
+            elif value is not None and (
+                part.quoted or assigned or (value and not _SPLITS_OR_GLOBS.search(value))
+            ):
+                return value
+        elif _LITERAL_ARITHMETIC.fullmatch(part.source):
+            return part.source
+        else:
+            for substitution in syntax.substitutions_in((part,)):
+                self._script(substitution.body)
+        self._give_up("an expansion whose value is not known")
+        return part.source
+
+
+def _repairs(text: str) -> Iterator[str]:
+    """The text, then likely mendings of it: Claude Code still finds commands before a syntax error."""
+    yield from (text, text + '"', text + "'", text + ")")
+    for _ in range(_REPAIRS):
+        text = text[: max(0, *map(text.rfind, " \n;&|"))]
+        yield text
+
+
+def _bare(word: Word) -> str:
+    """The word's unquoted characters, with UNKNOWN for each other part."""
+    return "".join(
+        part.value if isinstance(part, Text) and not part.quoted else UNKNOWN for part in word.parts
+    )
+
+
+def _has_quoted_delimiter(redirect: Redirect) -> bool:
+    return any(quote in redirect.source.partition("\n")[0] for quote in "'\"\\")
+
+
+def _quoted_document(substitution: Substitution) -> str | None:
+    """The text of `$(cat <<'END' ... END)`, the usual way to pass a long message."""
+    match substitution.body:
+        case [syntax.Pipeline(commands=[Simple(words=[Word(source="cat")], redirects=[redirect])])]:
+            if redirect.operator in ("<<", "<<-") and _has_quoted_delimiter(redirect):
+                return "" if "\n" in (text := redirect.target.text.rstrip("\n")) else text
+    return None

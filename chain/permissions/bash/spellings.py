@@ -1,0 +1,94 @@
+"""The spellings of one step that rules are tried against. Deny and ask rules get more than allow rules."""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+
+from chain.permissions.bash import wrappers
+from chain.permissions.bash.reading import Step
+from chain.versions import Since, Version
+
+_PLAIN_VALUE = re.compile(r"[\w./:-]+")
+#: Enough for any real command, and a bound on the work for one that stacks wrappers.
+_MAX_LAYERS = 16
+
+
+def written(step: Step) -> str:
+    """The step without its assignments and redirections, and with the program's name unquoted."""
+    command = step.command
+    sources = [word.source for word in command.words]
+    if not sources:
+        return "" if command.assignments or command.redirects else command.source
+    if "\n" in command.source or (
+        "$" in command.source and tuple(w.text for w in command.words) != step.argv
+    ):
+        return " ".join(word if "$" in word else shlex.quote(word) for word in step.argv)
+    if command.redirects or command.assignments:
+        return " ".join([step.argv[0], *sources[1:]])
+    name = step.argv[0] if " " not in step.argv[0] else sources[0]
+    return name + command.source[len(sources[0]) :]
+
+
+def for_allowing(step: Step) -> list[str]:
+    """As written, and past harmless variables and wrappers."""
+    text, assignments = written(step), step.command.assignments
+    spellings = [" ".join([*(each.source for each in assignments), text])]
+    if _starts_with_redirect(step):
+        return [step.command.source]
+    if has_harmless_variables(step):
+        spellings.append(wrappers.past_transparent(text))
+    return spellings
+
+
+def has_harmless_variables(step: Step) -> bool:
+    return all(
+        each.name in wrappers.HARMLESS_VARIABLES and _PLAIN_VALUE.fullmatch(each.value.source)
+        for each in step.command.assignments
+    )
+
+
+def for_objecting(step: Step, version: Version) -> list[str]:
+    """As written, and past variables, wrappers, quotes and the program's folder, as far as `version` sees."""
+    text, command = written(step), step.command
+    spellings = [" ".join([*(each.source for each in command.assignments), text])]
+    hidden = _starts_with_redirect(step) or not all(each.value.is_literal for each in command.assignments)
+    if not step.argv:
+        return spellings
+    if hidden and not version >= Since.STRICTER_SHELL_CHECKS:
+        return [command.source]
+    spellings += (text, wrappers.past_transparent(text))
+    sources = [word.source for word in command.words]
+    if wrappers.transparent_count(sources):
+        spellings += _past_prefixes(sources)
+    if version >= Since.RULES_SEE_UNQUOTED_WORDS:
+        spellings += _past_prefixes(step.argv)
+    thorough = version >= Since.RULES_SEE_PROGRAM_PATHS
+    layers = _layers(step.argv, thorough=thorough)
+    for argv in layers[1:] if thorough else layers[1:][-1:]:
+        spellings += _past_prefixes(argv)
+    for program, *arguments in layers if thorough else ():
+        if (name := posixpath.basename(program).removesuffix(".exe")) != program:
+            spellings += _past_prefixes([name, *arguments])
+    return list(dict.fromkeys(spellings))
+
+
+def _layers(argv: Sequence[str], *, thorough: bool) -> list[Sequence[str]]:
+    """The command, what it launches, what that launches, and so on."""
+    layers = [argv]
+    while len(layers) < _MAX_LAYERS and (inner := wrappers.launched(layers[-1], thorough=thorough)):
+        layers.append(inner)
+    return layers
+
+
+def _past_prefixes(words: Sequence[str]) -> Iterator[str]:
+    for _ in range(_MAX_LAYERS):
+        yield " ".join(words)
+        count = wrappers.assignment_count(words) or wrappers.transparent_count(words)
+        if not count or not (words := words[count:]):
+            return
+
+
+def _starts_with_redirect(step: Step) -> bool:
+    command = step.command
+    return bool(command.redirects) and command.source.startswith(command.redirects[0].source)

@@ -1,0 +1,81 @@
+"""The permission mode that a session starts in, and the rules that it starts with."""
+
+import re
+from collections.abc import Iterator
+
+from chain.errors import InputError
+from chain.jsontext import lookup, parse
+from chain.machine import Machine
+from chain.permissions.rule import parse_rule
+from chain.settings.model import Rule, Settings
+
+MODES = ("default", "acceptEdits", "plan", "auto", "dontAsk", "bypassPermissions")
+
+#: Allow rules that hand over a whole interpreter. Auto mode sets them aside.
+_RUNS_ANY_CODE = re.compile(
+    r"(?:python[23]?|node|deno|tsx|ruby|perl|php|lua|npx|bunx|(?:npm|yarn|pnpm|bun) run"
+    r"|bash|sh|zsh|fish|ssh|eval|exec|env|xargs|sudo)(?:[: ]?\*| -.*\*)?",
+    re.IGNORECASE,
+)
+
+
+def starting_mode(machine: Machine, settings: Settings) -> str:
+    """The flag's mode, else the settings', passing over one that a lock shuts out."""
+    for mode in (machine.permission_mode, lookup(settings.effective, "permissions", "defaultMode")):
+        if mode == "bypassPermissions" and _is_locked(settings, "disableBypassPermissionsMode"):
+            continue
+        if mode == "manual" or (mode == "auto" and _auto_is_locked(settings)):
+            break
+        if mode in MODES:
+            return str(mode)
+    return "default"
+
+
+def uses_classifier(mode: str, settings: Settings) -> bool:
+    """Whether auto mode's classifier settles asks. It does so in plan mode too, unless turned off."""
+    if mode == "plan":
+        return settings.effective.get("useAutoModeDuringPlan") is not False and not _auto_is_locked(settings)
+    return mode == "auto"
+
+
+def trusts_project(machine: Machine) -> bool:
+    """A person trusts the folder before a session starts. A headless run goes by the trust on record."""
+    if machine.approver == "person":
+        return True
+    folder = machine.config_dir if machine.env.get("CLAUDE_CONFIG_DIR") else machine.home
+    try:
+        state = parse((machine.files.read(f"{folder}/.claude.json") or b"{}").decode("utf-8-sig"))
+    except (OSError, ValueError, InputError):
+        return False
+    project = machine.files.shown(machine.project).replace("\\", "/")
+    return lookup(state, "projects", project, "hasTrustDialogAccepted") is True
+
+
+def rules_in_use(settings: Settings, *, trusted: bool, classifier: bool) -> Iterator[Rule]:
+    """The rules in force, less the allow rules that this session sets aside."""
+    for rule in settings.rules:
+        untrusted = rule.scope == "project" and not trusted
+        if rule.decision != "allow" or not (untrusted or (classifier and _is_too_broad(rule))):
+            yield rule
+
+
+def added_directories(settings: Settings, *, trusted: bool) -> Iterator[str]:
+    """The working directories beside the project."""
+    for document in settings.applied():
+        if trusted or document.scope != "project":
+            yield from lookup(document.data, "permissions", "additionalDirectories") or ()
+
+
+def _is_too_broad(rule: Rule) -> bool:
+    tool, specifier = parse_rule(rule.text)
+    if tool in ("Bash", "PowerShell"):
+        return specifier is None or _RUNS_ANY_CODE.fullmatch(specifier.strip()) is not None
+    return tool == "Agent"
+
+
+def _is_locked(settings: Settings, key: str) -> bool:
+    return bool(lookup(settings.effective, "permissions", key) == "disable")
+
+
+def _auto_is_locked(settings: Settings) -> bool:
+    return _is_locked(settings, "disableAutoMode") or settings.effective.get("disableAutoMode") == "disable"
