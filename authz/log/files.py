@@ -22,7 +22,7 @@ def log_folder(machine: Machine) -> str:
 
 def log_files(folder: Path) -> list[Path]:
     """The log's files, oldest first."""
-    return [_file(folder, number) for number in _numbers(folder)]
+    return [path for number in _numbers(folder) if (path := _file(folder, number)).is_file()]
 
 
 class Appender:

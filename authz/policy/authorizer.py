@@ -27,8 +27,7 @@ def authorize(trace: Trace, policies: Policies, cwd: str | None = None, running_
 def _ignored_approvals(trace: Trace, policies: Policies, cwd: str | None) -> Iterator[Vote]:
     """An approval out of scope counts for nothing, so the prompt that it lifted comes back."""
     approvals = [link for link in trace.links if _lifts_a_prompt(link)]
-    engine = [ruling.decision for ruling in trace.rulings if ruling.kind == "mode"]
-    if engine and all(decision == "allow" for decision in engine):
+    if any(ruling.decision == "allow" for ruling in trace.rulings):  # There was no prompt to lift.
         return
     judged = [(link, policies.approval_votes(link.mod, trace.final, link.tier, cwd)) for link in approvals]
     in_scope = [votes for _, votes in judged if all(vote.decision == "allow" for vote in votes)]

@@ -47,12 +47,12 @@ def evaluate(texts: tuple[str, ...], principal: Entity, request: Request, option
     elif request.action == "spawn":
         context["maxAgents"] = options.max_agents
     query = {
-        "principal": {"type": principal.type, "id": principal.id},
+        "principal": {"type": principal.type, "id": _encodable(principal.id)},
         "action": {"type": "Action", "id": request.action},
-        "resource": {"type": request.resource.type, "id": request.resource.id},
-        "context": context,
+        "resource": {"type": request.resource.type, "id": _encodable(request.resource.id)},
+        "context": _dumped(context),
     }
-    entities = json.dumps([_as_json(principal), _as_json(request.resource)], default=list)
+    entities = _dumped([_as_json(principal), _as_json(request.resource)])
     result = cedarpy.is_authorized(query, _policy_set(texts), entities, schema())
     errors = _by_position(result.diagnostics.errors)
     if result.decision is cedarpy.Decision.NoDecision:
@@ -77,6 +77,15 @@ def _as_json(entity: Entity) -> Json:
             for name, value in entity.tags.items()
         },
     }
+
+
+def _dumped(value: Json) -> str:
+    return _encodable(json.dumps(value, default=list, ensure_ascii=False))
+
+
+def _encodable(text: str) -> str:
+    """JavaScript strings and file names can hold half a surrogate pair, and Rust's cannot."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def _by_position(messages: Sequence[str]) -> dict[int | None, str]:

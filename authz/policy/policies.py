@@ -1,5 +1,6 @@
 """The policies in force on a machine, and their votes."""
 
+import re
 from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from authz.policy.paths import Paths
 from authz.policy.requests import Requests, mod_entity, principal_of
 from chain.errors import InputError
 from chain.machine import Machine, PathLike
+from chain.run.matching import pattern_fits
 from chain.trace import Call, Effect, Tier
 
 CANARY_ID = "canary"
@@ -85,8 +87,11 @@ class Policies:
         return self._judge(mod_entity(effect.mod, tier), self._requests(cwd, self._actions).of_effect(effect))
 
     def load_votes(self, mod: ModFacts) -> list[Vote]:
-        """The votes on loading a mod."""
-        context = {"hooks": list(mod.hooks), "calls": list(mod.calls)}
+        """The votes on loading a mod. A hook on `tool.*` counts as one on each such event that policies name."""
+        texts = (policy.text for policy, _, _ in self.in_force if "load" in policy.actions)
+        events = {event for text in texts for event in re.findall(r'"(\w+\.\w+)"', text)}
+        hooked = [event for event in events if any(pattern_fits(pattern, event) for pattern in mod.hooks)]
+        context = {"hooks": [*mod.hooks, *hooked], "calls": list(mod.calls)}
         return self._judge(Entity("Model", "main"), [Request("load", mod_entity(mod.id, mod.tier), context)])
 
     def approval_votes(self, mod: str, call: Call, tier: Tier = "user", cwd: str | None = None) -> list[Vote]:

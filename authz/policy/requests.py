@@ -6,9 +6,9 @@ from collections.abc import Container, Iterator, Mapping
 from authz.policy.hosts import host_entity, host_in
 from authz.policy.model import Entity, Request
 from authz.policy.paths import Paths
-from chain import shell
 from chain.errors import InputError
 from chain.machine import Machine
+from chain.shell import facts_of
 from chain.shell.facts import Access, Run, Verb
 from chain.trace import Call, Effect, Json, Tier
 
@@ -38,12 +38,11 @@ _FILE_FIELDS: Mapping[str, Mapping[str, Verb]] = {
     "fs.rename": {"from": "delete", "to": "write"},
     "fs.copy": {"from": "read", "to": "write"},
 }
-_RECURSIVE = frozenset(("Grep", "fs.rename"))
 #: These work in the current folder unless they are given another.
 _SEARCH_TOOLS = frozenset(("Grep", "Glob"))
 
-#: The shell reads start-up files, so only variables that say where things are can be taken as known.
-_KNOWN_VARIABLES = ("CLAUDE_CONFIG_DIR", "TMPDIR", "USER", "XDG_CONFIG_HOME")
+#: A process may be fed more than a command could hold. Past this, what it is fed counts as unknown.
+_MAX_FED = 50_000
 
 
 def mod_entity(mod: str, tier: Tier) -> Entity:
@@ -97,7 +96,7 @@ class Requests:
             start = fields.get("init") or fields
             command = shlex.join(fields["argv"])
             if fed := start.get("stdin") or start.get("input"):
-                command += f" <<< {shlex.quote(fed)}"
+                command += f" <<< {shlex.quote(fed)}" if len(fed) <= _MAX_FED else ' <<< "$input"'
             cwd = self._machine.files.absolute(start.get("cwd") or ".", self._cwd)
             yield from Requests(self._machine, self._paths, cwd, self._wanted)._command(name, command)
         elif name == "http.fetch":
@@ -123,31 +122,30 @@ class Requests:
                 path = _text({field: written}, field).strip()
                 path = self._machine.locate(path) if path.startswith("~/") or path == "~" else path
                 for spelling in self._paths.spellings(self._machine.files.absolute(path, self._cwd)):
-                    yield from self._access(tool, "", Access(verb, spelling, tool in _RECURSIVE))
+                    yield from self._access(tool, "", Access(verb, spelling, recursive=tool == "Grep"))
 
     def _command(self, tool: str, command: str) -> Iterator[Request]:
         machine = self._machine
-        facts = shell.facts_of(
+        facts = facts_of(
             command,
             cwd=self._cwd,
             home=machine.home,
-            env={name: machine.env[name] for name in _KNOWN_VARIABLES if name in machine.env},
-            resolve=machine.files.resolve,
-            list_folder=machine.files.list,
+            project=machine.project,
+            env=machine.env,
+            files=machine.files,
         )
         if facts.refusal:
             raise InputError(facts.refusal)
-        for gap in facts.gaps:
-            yield self._unreadable(tool, gap)
         for run in dict.fromkeys(facts.runs):
             if run.program:
                 yield self._run(tool, run)
             for access in run.accesses:
                 yield from self._access(tool, run.program, access)
-            for host in sorted(run.hosts) if "fetch" in self._wanted else ():
-                url = next((word for word in run.words if "://" in word and host_in(word) == host), "")
+            for host, url in run.fetches if "fetch" in self._wanted else ():
                 context = {"tool": tool, "cwd": self._cwd, "program": run.program, "remote": run.remote}
                 yield Request("fetch", host_entity(host, url), context)
+        for gap in facts.gaps:
+            yield self._unreadable(tool, gap)
 
     def _unreadable(self, tool: str, why: str) -> Request:
         return self._run(tool, Run("", words=(why,)))
@@ -181,7 +179,8 @@ class Requests:
         if action == "write":
             context["deletes"] = access.verb == "delete"
         # Cedar cannot ask what lies beneath a folder, so each named path there gets a request of its own.
-        for path in (access.path, *(self._paths.named_beneath(access.path) if access.recursive else ())):
+        reaches_beneath = access.recursive or access.verb == "delete"
+        for path in (access.path, *(self._paths.named_beneath(access.path) if reaches_beneath else ())):
             yield Request(action, self._paths.entity(path, remote=access.remote), context)
 
 

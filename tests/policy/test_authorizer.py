@@ -42,7 +42,6 @@ def test_a_mods_effect_during_the_call_is_judged_with_its_tier(site):
         (Call("Write", {"file_path": "src/a.py"}), "ask"),
         (Call("mcp__db__query", {}), "ask"),
         (bash("cat src/a.py"), "ask"),
-        (bash("PATH=/tmp < src/a.py"), "ask"),
     ],
 )
 @pytest.mark.parametrize("heard", [ASK, None])

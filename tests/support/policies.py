@@ -18,7 +18,8 @@ FOLDERS = {
 def forbid(action, condition="true", name="p", notes=""):
     """A policy's text. `action` may be None for every action."""
     scope = f'action == Action::"{action}"' if action else "action"
-    return f'@id("{name}") @reason("Do not.") {notes}\nforbid (principal, {scope}, resource) when {{ {condition} }};\n'
+    head = f'@id("{name}") @reason("Do not.") {notes}'
+    return f"{head}\nforbid (principal, {scope}, resource) when {{ {condition} }};\n"
 
 
 def no_program(program, notes=""):
