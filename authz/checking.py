@@ -4,11 +4,13 @@ from contextlib import ExitStack
 from typing import NamedTuple, Self
 
 from authz.decision import Verdict
+from authz.enforce.predict import Prediction, without_lastword
 from authz.policy import Policies, authorize, load_policies
 from chain.machine import Machine
 from chain.mods.host import Host
 from chain.mods.stubs import Stubs
 from chain.run.session import Session
+from chain.settings import load_settings
 from chain.trace import Call, Json, Outcome, Trace
 
 
@@ -59,8 +61,15 @@ class Checker(ExitStack):
         self._noted: set[tuple[str, str]] = set()
         with ExitStack() as until_ready:
             host = host or until_ready.enter_context(Host())
-            self.session = Session(machine, stubs=stubs, run_hooks=run_hooks, host=host)
+            settings = load_settings(machine)
+            #: Claude Code without lastword, even where it is deployed.
+            self.session = Session(
+                machine, settings=without_lastword(settings), stubs=stubs, run_hooks=run_hooks, host=host
+            )
             self._policies = policies or load_policies(machine)
+            self._prediction = Prediction(
+                self.session, settings, self._policies, host, stubs=stubs, run_hooks=run_hooks
+            )
             self.push(until_ready.pop_all())
 
     def __enter__(self) -> Self:
@@ -71,7 +80,7 @@ class Checker(ExitStack):
         cwd = self.session.permissions.cwd
         trace = self.session.run(call)
         verdict = authorize(trace, self._policies, cwd=cwd)
-        return Report(trace, verdict, "unknown", None, self._new_failures(trace))
+        return Report(trace, verdict, *self._prediction.enforced(trace, verdict), self._new_failures(trace))
 
     def _new_failures(self, trace: Trace) -> tuple[str, ...]:
         notes = []

@@ -188,6 +188,8 @@ class Life:
         self._engine.early_run.allowed(self._sent)
 
         def tool(_e: Json) -> Json:
+            if refused := self._engine.permissions.fails(self._call):
+                return results.failed(str(self._refusal_by(refused)))
             self._record.ran = True
             self._engine.permissions.ran(self._call)
             return results.ran(self._call.tool)
@@ -216,6 +218,7 @@ class Life:
                 self._rulings += self._engine.permissions.check(call).rulings
         if outcome == "stops":
             return
+        self._rulings += filter(None, [self._engine.permissions.fails(self._call)])
         if not self._other_hooks_heard:
             self._rulings += self._engine.hooks.hear(
                 "PreToolUse", self._call, self._use_id, managed=False

@@ -165,6 +165,7 @@ def calls(draw, number):
         {"tool": f"mcp__{draw(st.sampled_from(WORDS[:2]))}__echo", "input": {"text": word}},
         {
             "tool": "Agent",
+            "calls": [],
             "input": {**task, "subagent_type": draw(st.sampled_from(["Explore", "general-purpose"]))},
         },
     ]
