@@ -81,6 +81,7 @@ def read_arguments(program: Program, words: Sequence[str]) -> Arguments:
             _read_flags(arguments, word, position, rest)
         elif program.flags_end != len(arguments.operands):
             arguments.operands.append(word)
+            ended = ended or "ordered" in program.style
         elif program.roles[program.flags_end] == "subcommand":
             arguments.subcommand.append(word)
             arguments.program = inner = subcommand_of(program, word)

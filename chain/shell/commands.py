@@ -87,9 +87,12 @@ def _run(shell: "Interpreter", command: Command, context: Context) -> str:
     if not command.redirects:
         return _perform(shell, command, words, context)
     opener = Invocation(shell, [""], context)
+    inherited_input = context.stdin
     targets: list[tuple[str, bool]] = []
     for redirect in command.redirects:
         context = _redirect(opener, redirect, context, targets)
+    if words == ["exec"] and context.stdin != inherited_input and context.stdin_file != "/dev/null":
+        shell.gap("`exec` changes the input of every later command")
     first = len(shell.runs)
     output = _perform(shell, command, words, context)
     if not words and isinstance(command, Simple) and context.stdin_file:

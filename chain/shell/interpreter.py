@@ -35,7 +35,7 @@ BUDGET_PER_CHARACTER = 12
 
 #: The only variables taken from the environment, whose other values might end up in a log.
 _FOLDER_VARIABLES = ("CLAUDE_CONFIG_DIR", "TMPDIR", "XDG_CONFIG_HOME")
-_CODE_VARIABLES = frozenset({"PS4", "BASH_ENV", "BASH_ALIASES", "BASH_CMDS"})
+_CODE_VARIABLES = ("BASH_ENV", "BASH_ALIASES", "BASH_CMDS", "BASH_FUNC_")
 _NAMES = re.compile(r"\w+")
 
 
@@ -101,7 +101,7 @@ class Interpreter:
         for text in value:
             self.spend(len(text) + 1)
             self.expander.check_subscripts(text)
-            if name in _CODE_VARIABLES and (name != "PS4" or "$(" in text or "`" in text):
+            if name.startswith(_CODE_VARIABLES) or (name == "PS4" and ("$(" in text or "`" in text)):
                 self.gap(f"bash runs what `{name}` is set to")
         self.scope.set(name, value)
 

@@ -43,8 +43,8 @@ _LABELS = {
 
 class Invocation:
     __slots__ = (
-        "accesses", "arguments", "context", "fetches", "inputs", "logins", "name", "output", "shell", "traits",
-        "words", "written",
+        "accesses", "arguments", "context", "fetches", "inputs", "logins", "name", "output", "shell",
+        "traits", "words", "written",
     )  # fmt: skip
 
     def __init__(self, shell: "Interpreter", words: list[str], context: Context) -> None:

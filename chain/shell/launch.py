@@ -29,6 +29,8 @@ def launch(shell: "Interpreter", words: list[str], context: Context, *, in_shell
     index = len(shell.runs)
     shell.runs.append(Run(""))  # A program comes before those that it starts.
     _check_name(call)
+    if shell.disk.contents:
+        _follow_own_file(call)
     describe(call)
     if "tests" in call.traits:
         shell.tests += 1
@@ -84,7 +86,23 @@ def _check_name(call: Invocation) -> None:
         call.runs_as_code(path)
     if "redefines-program" in call.traits:
         shell.gap("a program's name is bound to another")
-    if "/" in path and (content := call.made_here(path)) is not None:
+
+
+def _follow_own_file(call: Invocation) -> None:
+    """The program may be a file that an earlier part of the command made."""
+    shell, path = call.shell, call.words[0]
+    if "/" not in path:
+        # `uv run x.py` finds a name in the working folder, and a shell finds it on the search path.
+        for folder in (
+            "." if call.context.via else "/bin",
+            f"{shell.disk.home}/.local/bin",
+            f"{shell.disk.home}/bin",
+            "/usr/local/bin",
+            "/usr/bin",
+        ):
+            if content := shell.disk.contents.get(call.absolute(f"{folder}/{path}")):
+                call.runs_as_code(content)
+    elif (content := call.made_here(path)) is not None:
         if re.match(r"#!(?!.*sh\b)", content):
             call.runs_as_code(content)
         else:

@@ -4,6 +4,7 @@ In `cases/*.txt`, `== id` names the policy that must stop the lines after it, an
 """
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -72,3 +73,10 @@ def test_the_baseline_asks_only_where_a_person_may_well_agree(policies):
         "send-credentials",
         "send-environment",
     }
+
+
+def test_every_shipped_policy_is_in_the_manual():
+    top = Path(__file__).parents[2]
+    files = [*top.glob("policies/baseline/*.cedar"), *top.glob("policies/optional/*.cedar")]
+    ids = {found for file in files for found in re.findall(r'@id\("(.*)"\)', file.read_text())}
+    assert ids == set(re.findall(r"^\| `([\w-]+)` \|", (top / "docs/packs.md").read_text(), re.M))

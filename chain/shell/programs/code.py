@@ -11,23 +11,37 @@ from chain.shell.syntax import ShellSyntaxError, parse
 from chain.shell.unknowns import COMPUTED, ENVIRONMENT, Origins
 
 _STRING = re.compile(
-    r"""('{3}|"{3})(.*?)(?:\1|\Z)|(['"`])((?:(?!\3)[^\\\n]|\\.)*+)\3?|(?:^|(?<=\s))(?:#|//)[^\n]*""", re.S
-)
-#: In what is left of the code, each string is written `"0"`, `"1"`, ...
-_CALL = re.compile(
-    r'(?<![\w$])((?:\w++\.)?)(\w++)[ (]++(\[?)((?:(?:\w+=)?[rbf]?"\d+"[ ,\[\]]*+)++)(\+?)(?=(?:\)\.(\w+))?)'
-)
-_HOME = re.compile(
-    r'(?<!\w)(?:\w++(?:\("\d+"\))?\.)?(?:Path\.home\(\)|homedir\(\)|Dir\.home|env\.HOME\b)(?:\s*[/+,]\s*"\d+")*'
-)
-_TRANSPARENT = re.compile(
-    r'(?<![\w.])(?:os\.path\.|File\.|path\.)?(?:expanduser|expand_path|join)\(("\d+")\)|\.expanduser\(\)'
+    r"""('{3}|"{3})(.*?)(?:\1|\Z)"""  # in triple quotes
+    r"""|(['"`])((?:(?!\3)[^\\\n]|\\.)*+)\3?"""  # on one line
+    r"|(?:^|(?<=\s))(?:#|//)[^\n]*",  # or a comment, in which a quote opens nothing
+    re.S,
 )
 
+# The rest read code in which each string has become its number: `"0"`, `"1"`, ...
+_CALL = re.compile(
+    r"(?<![\w$])((?:\w++\.)?)(\w++)[ (]++"  # owner.name(
+    r'(\[?)((?:(?:\w+=)?[rbf]?"\d+"[ ,\[\]]*+)++)'  # its first strings, perhaps in a list
+    r"([+/%]?)"  # something joined to the last
+    r"(?=(?:\)\.(\w+))?)"  # a method of the result
+)
+_HOME = re.compile(
+    r'(?<!\w)(?:\w++(?:\("\d+"\))?\.)?(?:Path\.home\(\)|homedir\(\)|Dir\.home|env\.HOME\b)'
+    r'((?:\s*[/+,]\s*"\d+")*)'  # the names joined to it
+)
+_VARIABLE_OR_CWD = re.compile(
+    r'\bos\.(?:environ\[|getenv\()"(\d+)"[\])]|\b(?:os\.getcwd|process\.cwd|Path\.cwd)\(\)'
+)
+_SAME_PATH = re.compile(
+    r'(?<![\w.])(?:os\.path\.|File\.|path\.)?(?:expanduser|expand_path|join)\(("\d+")\)|\.expanduser\(\)'
+)
 _NAME = re.compile(
-    r'\b(\w++) ?= ?(?:(?:pathlib\.)?(?:Path\()?("\d+")\)?(?= *(?:[;\n]|$)))?|(?<![\w."])([A-Za-z_]\w*+)'
+    r'\b(\w++) ?= ?(?:(?:pathlib\.)?(?:Path\()?("\d+")\)?(?= *(?:[;\n]|$)))?'  # set, perhaps to a string
+    r'|(?<![\w."])([A-Za-z_]\w*+)'  # or used
 )
 _AWK_OUTPUT = re.compile(r'\bprintf?\b[^;}\n>|]{0,200}(>>?|\|) *"(\d+)"')
+
+_WITH_BACKTICKS = ("perl", "ruby", "php")
+_PATH_METHODS = {"write_text": "write", "write_bytes": "write", "unlink": "delete", "read_text": "read"}
 
 
 def read_code(call: Invocation, code: str) -> None:
@@ -35,7 +49,7 @@ def read_code(call: Invocation, code: str) -> None:
     call.shell.spend(len(code))
     strings: list[str] = []
     bare = _without_strings(call, code, strings)
-    spawns = "subprocess" in code
+    spawns = "subprocess" in code or "child_process" in code or call.name in _WITH_BACKTICKS
     for found in _CALL.finditer(bare):
         owner, name, bracket, arguments, joined, method = found.groups("")
         texts = [strings[int(index)] for index in re.findall(r'"(\d+)"', arguments)]
@@ -64,13 +78,16 @@ def _without_strings(call: Invocation, code: str, strings: list[str]) -> str:
         if not (found[1] or found[3]):
             return ""
         text = keep(unescape(found[2] or found[4] or ""))
-        return f"system({text})" if found[3] == "`" and call.name in ("perl", "ruby", "php") else text
+        return f"system({text})" if found[3] == "`" and call.name in _WITH_BACKTICKS else text
 
     def from_home(found: re.Match[str]) -> str:
-        return keep("/".join(["~", *(strings[int(index)] for index in re.findall(r'"(\d+)"', found[0]))]))
+        return keep("/".join(["~", *(strings[int(index)] for index in re.findall(r'"(\d+)"', found[1]))]))
 
-    bare = _HOME.sub(from_home, _STRING.sub(lift, code))
-    return _with_constants(_TRANSPARENT.sub(r"\1", bare))
+    def from_variable(found: re.Match[str]) -> str:
+        return keep(call.shell.expander.value(strings[int(found[1])]) if found[1] else call.shell.cwd)
+
+    bare = _HOME.sub(from_home, _VARIABLE_OR_CWD.sub(from_variable, _STRING.sub(lift, code)))
+    return _with_constants(_SAME_PATH.sub(r"\1", bare))
 
 
 def _with_constants(bare: str) -> str:
@@ -91,13 +108,11 @@ def _with_constants(bare: str) -> str:
 def _note_call(call: Invocation, kind: str, texts: list[str], is_list: bool, method: str) -> None:
     first, *rest = (re.sub(r"^~(?=/|$)", lambda _: call.shell.disk.home, text) for text in texts)
     if kind == "Path":
-        kind = {"write_text": "write", "write_bytes": "write", "unlink": "delete", "read_text": "read"}.get(
-            method, ""
-        )
+        kind = _PATH_METHODS.get(method, "")
     elif kind == "open":
         kind = "write" if rest and re.fullmatch(r"[rbt]*[wax+][bt+]?", rest[0]) else "read"
     if kind == "script":
-        _run(call, shlex.join(texts) if is_list or rest else texts[0])
+        run_if_command(call, shlex.join(texts) if is_list or rest else texts[0])
     elif kind in ("delete", "delete-tree"):
         call.touch("delete", first, recursive=kind == "delete-tree")
     elif kind == "write":
@@ -108,8 +123,8 @@ def _note_call(call: Invocation, kind: str, texts: list[str], is_list: bool, met
             call.touch("write", rest[0])
 
 
-def _run(call: Invocation, text: str) -> None:
-    """Names like `exec` take SQL and patterns too, so text that is no command is let be."""
+def run_if_command(call: Invocation, text: str) -> None:
+    """Follows text that may be meant for a shell. If it is no command, it was meant for something else."""
     try:
         parse(text)
     except ShellSyntaxError:

@@ -7,7 +7,7 @@ from chain.shell.hosts import split_remote
 from chain.shell.invocation import Invocation
 
 #: The `w file` and `e command` of a sed script, alone or as flags of `s`.
-_SED_WRITE = re.compile(r"(?:^|[;{/|#$0-9])[gpI]?w +([^\s;]+)$", re.M)
+_SED_WRITE = re.compile(r"(?:^|[;{/|#$0-9])[gpI]?w +([^\s;]*[^\s;/|#])$", re.M)
 _SED_RUN = re.compile(r"(?:^|;)[0-9$]*e(?: (.+))?$|^s/.*/g?eg?$", re.M)
 
 

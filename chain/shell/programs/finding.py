@@ -20,6 +20,7 @@ _FIND_OPTIONS = {
     **dict.fromkeys(("-print", "-print0", "-a", "-and", "(", ")", "-ignore_readdir_race"), 0),
     **dict.fromkeys(("-mindepth", "-maxdepth", "-regextype", "-printf"), 1),
 }
+_FD_OPTIONS = ("-H", "--hidden", "-I", "--no-ignore", "-HI", "-u")
 _ITEM = re.compile(r"""(?:[^\s\0'"\\]|\\.|'[^']*'|"[^"]*")+""")
 
 
@@ -81,6 +82,8 @@ def find(call: Invocation) -> None:
             search.filters |= name != "*"
             if name != "*" and not negated:
                 search.names.append(name)
+        elif word in ("-path", "-ipath", "-wholename", "-regex"):
+            search.filters |= next(rest, "") not in ("*", "./*", ".*")
         elif word == "-type":
             search.kind = next(rest, "")
             search.filters |= search.kind not in ("f", "d", "f,d")
@@ -119,7 +122,10 @@ def fd(call: Invocation) -> None:
     at = next((at for at, word in enumerate(words) if word in ("-x", "-X", "--exec", "--exec-batch")), None)
     if at is not None:
         command = _until_terminator(iter(words[at + 1 :]))
-        _run_on_each(call, command if "{" in "".join(command) else [*command, "{}"], [call.unknown_output()])
+        pattern, *roots = [word for word in words[1:at] if word not in _FD_OPTIONS] or [""]
+        filters = pattern not in ("", ".", ".*") or any(root.startswith("-") for root in roots)
+        found = [call.unknown_output()] if filters else [f"{root}/**" for root in roots or ["."]]
+        _run_on_each(call, command if "{" in "".join(command) else [*command, "{}"], found)
 
 
 def xargs(call: Invocation) -> None:

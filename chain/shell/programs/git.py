@@ -15,6 +15,8 @@ _FORCING_SETTING = re.compile(r"remote\..*\.(push=\+.*|mirror(=(true|yes|on|1))?
 _LIKE_A_PATH = re.compile(
     r"^[.:/~]|/$|/\.|\.(py|[cm]?[jt]sx?|json|md|txt|go|rs|java|rb|c|h|cpp|cs|php|s?css|html|ya?ml|toml|lock|sh|sql|vue)$"
 )
+_LIKE_A_BRANCH = re.compile(r"(feat|feature|fix|bugfix|hotfix|release|chore|dependabot|renovate|origin)/.")
+_COMMAND_VARIABLES = ("EDITOR", "GIT_EDITOR", "GIT_PAGER", "GIT_SEQUENCE_EDITOR", "GIT_SSH_COMMAND", "PAGER")
 _PUSH_IS_FORCED = "git push is forced"
 
 
@@ -23,6 +25,11 @@ def git(call: Invocation) -> None:
     for option in arguments.options:
         if option.written == "-c" and option.value and option.position < arguments.start:
             _configure(call, option.value)
+    for name in _COMMAND_VARIABLES:
+        for value in call.shell.scope.choices(name):
+            if value and not value[0].startswith(MARK) and "git" not in call.context.via:
+                call.run_script(value[0])
+                call.output = None
     if not arguments.subcommand:
         return
     subcommand = arguments.subcommand[0]
@@ -37,7 +44,7 @@ def git(call: Invocation) -> None:
 def config(call: Invocation) -> None:
     operands = call.arguments.operands
     operands = operands[1:] if operands[:1] == ["set"] else operands
-    if len(operands) == 2:
+    if len(operands) == 2 and not operands[1].startswith(MARK):
         _configure(call, "=".join(operands))
 
 
@@ -68,11 +75,9 @@ def checkout(call: Invocation) -> None:
 
 
 def _is_path(call: Invocation, operand: str) -> bool:
-    return (
-        bool(_LIKE_A_PATH.search(operand))
-        or is_pattern(operand)
-        or call.shell.disk.exists(call.absolute(operand))
-    )
+    if is_pattern(operand) or call.shell.disk.exists(call.absolute(operand)):
+        return True
+    return bool(_LIKE_A_PATH.search(operand)) and not _LIKE_A_BRANCH.match(operand)
 
 
 def top_level(call: Invocation) -> None:

@@ -17,6 +17,8 @@ def echo(call: Invocation) -> None:
     letters, text = "".join(words[:count]), " ".join(words[count:])
     if "e" in letters:
         text = unescape(text, echo=True)
+    elif "\\n" in text and "E" not in letters:  # The `echo` of zsh and dash reads escapes unasked.
+        text += "\n" + unescape(text, echo=True)
     call.output = text if "n" in letters else text + "\n"
 
 

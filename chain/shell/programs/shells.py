@@ -4,7 +4,7 @@ import re
 import shlex
 
 from chain.shell.invocation import STDIN, Invocation
-from chain.shell.programs.code import read_code
+from chain.shell.programs.code import read_code, run_if_command
 from chain.shell.scope import POSITIONAL
 
 
@@ -82,10 +82,10 @@ def env(call: Invocation) -> None:
 
 
 def keys(call: Invocation) -> None:
-    """Keys typed into a terminal, which is taken to show a shell."""
+    """Keys typed into a terminal, which may show a shell."""
     typed = [word for word in call.arguments.operands if word not in ("Enter", "C-m")]
     if len(typed) < len(call.arguments.operands):
-        call.run_script(" ".join(typed))
+        run_if_command(call, " ".join(typed))
 
 
 def interpreter(call: Invocation) -> None:

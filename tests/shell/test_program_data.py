@@ -1,0 +1,58 @@
+"""The program data is loaded without checks, for speed. These are the checks."""
+
+import doctest
+import re
+from collections import Counter
+from pathlib import Path
+
+import chain.shell
+from chain.shell.catalog import program_named, read_data, tables
+from chain.shell.programs import HANDLERS
+from chain.shell.programs.roles import ROLES
+
+FILES = sorted(Path(chain.shell.__file__).with_name("data").glob("programs/*.toml"))
+PAGE = (Path(__file__).parents[2] / "docs/shell.md").read_text(encoding="utf-8")
+PROGRAMS = [program_named(name) for name in tables()]
+
+
+def test_no_program_is_described_twice():
+    names = Counter(
+        name.replace("+", " ")
+        for file in FILES
+        for key, table in read_data(f"programs/{file.name}").items()
+        for name in (key, *table.get("also", "").split())
+    )
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_tables_have_only_known_keys():
+    for key, table in tables().values():
+        assert table.keys() <= {"also", "flags", "operands", "traits", "when", "style", "handler"}, key
+        for case in table.get("when", ()):
+            assert case.keys() <= {"any", "all", "none", "matching", "operands", "traits"}, key
+            re.compile(case.get("matching", ""))
+
+
+def test_each_subcommand_can_be_reached():
+    for name in tables():
+        if parent := name.rpartition(" ")[0]:
+            assert program_named(parent).roles == ("subcommand",), name
+            assert program_named(parent).key == parent, name
+
+
+def test_roles_and_handlers_exist_and_none_is_unused():
+    roles = {role for p in PROGRAMS for each in (p, *p.cases) for role in each.roles}
+    roles |= {role for p in PROGRAMS for flag in p.flags.values() for role in flag.values}
+    assert {role.removesuffix("...") for role in roles} == ROLES
+    assert {handler for p in PROGRAMS for handler in p.handlers} == HANDLERS.keys()
+
+
+def test_every_role_trait_and_style_is_in_the_manual():
+    traits = {trait for p in PROGRAMS for each in (p, *p.cases) for trait in each.traits}
+    styles = {style for p in PROGRAMS for style in p.style}
+    assert {word for word in ROLES | traits | styles if f"`{word}`" not in PAGE} == set()
+
+
+def test_the_example_in_the_manual_holds():
+    example = doctest.DocTestParser().get_doctest(PAGE, {}, "shell.md", None, 0)
+    assert doctest.DocTestRunner().run(example) == (0, 5)
