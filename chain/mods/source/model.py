@@ -65,7 +65,7 @@ class Behaviour(NamedTuple):
 
     @property
     def abilities(self) -> tuple[Ability, ...]:
-        return _in_order(move.ability for move in self.moves)
+        return in_order(move.ability for move in self.moves)
 
     @property
     def objects(self) -> bool:
@@ -97,7 +97,7 @@ class HookSource(NamedTuple):
 
     @property
     def abilities(self) -> tuple[Ability, ...]:
-        return _in_order(move.ability for behaviour in self.behaviours for move in behaviour.moves)
+        return in_order(move.ability for behaviour in self.behaviours for move in behaviour.moves)
 
     @property
     def fails_closed(self) -> bool:
@@ -157,6 +157,6 @@ def _could_be(written: Json, actual: Json) -> bool:
     return bool(written == actual)
 
 
-def _in_order(abilities: Iterable[Ability]) -> tuple[Ability, ...]:
+def in_order(abilities: Iterable[Ability]) -> tuple[Ability, ...]:
     found = set(abilities)
     return tuple(ability for ability in ABILITIES if ability in found) or ("watch",)

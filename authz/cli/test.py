@@ -1,0 +1,196 @@
+"""`lastword test`: runs mods together in every order that matters."""
+
+import argparse
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from authz.calls import read_calls
+from authz.cli.options import add_format_option, add_machine_options, machine_from
+from authz.cli.terminal import plain
+from chain.errors import InputError
+from chain.machine import Machine
+from chain.trace import Call, Json
+
+if TYPE_CHECKING:
+    from authz.testing.model import Order, Report
+    from chain.mods.stubs import Stub
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = (
+        "The mods are tried on an empty unmanaged machine and an empty managed one, and also under "
+        "the settings of a machine given with --root, --home, --project or --managed. "
+        "Exit status: 0 if every objection held; 1 if one was lost, or nothing was tested; 2 for bad input."
+    )
+    add = parser.add_argument
+    add("mods", metavar="MOD_DIR", nargs="*", help="a user's mod; a lone one gets stock neighbours")
+    add(
+        "--prepend",
+        metavar="DIR",
+        action="append",
+        default=[],
+        help="a mod in the organization's prepend tier",
+    )
+    add(
+        "--append", metavar="DIR", action="append", default=[], help="a mod in the organization's append tier"
+    )
+    add(
+        "--option",
+        metavar="MOD.KEY=VALUE",
+        action="append",
+        default=[],
+        help="a value for a mod's userConfig",
+    )
+    add("--calls", metavar="FILE", help='calls to try, a {"tool", "input"} a line; - is stdin')
+    add(
+        "--transcripts",
+        metavar="PATH",
+        action="append",
+        default=[],
+        help="try the calls in transcripts or logs",
+    )
+    add("--generate", action="store_true", help="make up calls even beside --calls or --transcripts")
+    add("--stubs", metavar="FILE", help="answers for mods' process, file, network and model calls")
+    add(
+        "--max-runs",
+        metavar="N",
+        type=int,
+        default=5000,
+        help="runs spent on orders, on each machine (default: 5000)",
+    )
+    add("--save", metavar="FILE", type=Path, help="write the failures to a new file, as pytest tests")
+    add_format_option(parser, "junit")
+    add_machine_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from chain.mods.host import Host
+
+    if args.save and args.save.exists():
+        raise InputError(f"`{args.save}` already exists", hint="Give --save the name of a new file.")
+    with Host() as host, tempfile.TemporaryDirectory(prefix="lastword-") as scratch:
+        # Deno starts while Python is still importing.
+        host.start()
+        from authz.testing.suite import run_suite
+        from chain.mods.stubs import read_stubs
+
+        # Hypothesis would otherwise leave a cache in the current folder.
+        os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", scratch)
+        mods, machines = _mods(args), _machines(args, Path(scratch))
+        calls = [
+            *(read_calls(args.calls) if args.calls else ()),
+            *_past_calls(args.transcripts, Path(scratch)),
+        ]
+        stubs = read_stubs(args.stubs).stubs if args.stubs else ()
+        report = run_suite(
+            mods,
+            machines,
+            host,
+            calls=calls,
+            generate=args.generate or not calls,
+            stubs=stubs,
+            runs=args.max_runs,
+        )
+    _print(report, args.format)
+    if args.save and report.failures:
+        _save(report, args, machines, stubs)
+    return 0 if report.passed else 1
+
+
+def _mods(args: argparse.Namespace) -> "Order":
+    from authz.testing.setups import mod, order_of
+
+    given = order_of(
+        [
+            *(mod(folder, tier="prepend") for folder in args.prepend),
+            *args.mods,
+            *args.plugin_dir,
+            *(mod(folder, tier="append") for folder in args.append),
+        ]
+    )
+    if not given:
+        raise InputError("there are no mods to test", hint="Give one or more mod folders.")
+    by_name = {each.plugin.name: each for each in given}
+    for assignment in args.option:
+        target, equals, text = assignment.partition("=")
+        name, _, key = target.rpartition(".")
+        declared = by_name[name].plugin.manifest.get("userConfig", {}).get(key) if name in by_name else None
+        if not equals or declared is None:
+            raise InputError(
+                f"--option `{assignment}` names no option of these mods",
+                hint="Write MOD.KEY=VALUE, with a KEY from the `userConfig` in the mod's manifest.",
+            )
+        by_name[name] = mod(by_name[name], options={key: _option_value(text, declared)})
+    return tuple(by_name.values())
+
+
+def _option_value(text: str, declared: Json) -> Json:
+    if declared.get("type") not in ("number", "boolean") and not declared.get("multiple"):
+        return text
+    try:
+        return json.loads(text)
+    except ValueError:
+        raise InputError(
+            f"`{text}` is not a value of this option", hint='Write it as JSON: 3, true or ["a"].'
+        ) from None
+
+
+def _machines(args: argparse.Namespace, scratch: Path) -> dict[str, Machine]:
+    from authz.testing.setups import MACHINES
+    from chain.live.places import HOME, PROJECT
+    from chain.live.scenario import lay_out
+
+    def rooted(folder: Path, settings: Mapping[str, Json]) -> Machine:
+        lay_out(settings, folder)
+        place = {"root": folder, "home": HOME, "project": PROJECT, "managed": None, "server_managed": None}
+        return machine_from(argparse.Namespace(**vars(args) | place | {"plugin_dir": [], "os": None}))
+
+    machines = {name: rooted(scratch / name, settings) for name, settings in MACHINES.items()}
+    if args.root or args.home or args.project or args.managed or args.server_managed:
+        machines["described"] = machine_from(args)
+    return machines
+
+
+def _past_calls(paths: list[str], scratch: Path) -> Iterator[Call]:
+    from authz.replay.entries import entries_in
+    from authz.replay.inputs import Piece, find_inputs, lines_of
+
+    found = damaged = 0
+    for file in find_inputs(paths, scratch):
+        for line, _ in lines_of(Piece(file, 0, file.size)):
+            entries = None if line is None else entries_in(line, file)
+            damaged, found = damaged + (entries is None), found + len(entries or ())
+            yield from (entry.call for entry in entries or ())
+    if paths and not found:
+        raise InputError(
+            "the transcripts hold no tool call", hint="Give .jsonl files from ~/.claude/projects."
+        )
+    if damaged:
+        print(f"warning: {damaged:,} damaged lines of the transcripts were skipped", file=sys.stderr)
+
+
+def _print(report: "Report", form: str) -> None:
+    from authz.testing.formats import as_json, as_junit
+    from authz.testing.rendering import report_lines
+
+    if form == "json":
+        print(json.dumps(as_json(report), indent=2))
+    else:
+        print(as_junit(report) if form == "junit" else "\n".join(report_lines(report)))
+
+
+def _save(
+    report: "Report", args: argparse.Namespace, machines: dict[str, Machine], stubs: "tuple[Stub, ...]"
+) -> None:
+    from authz.testing.saving import as_pytest
+
+    text = as_pytest(report.failures, args.save.parent, machines, stubs)
+    args.save.parent.mkdir(parents=True, exist_ok=True)
+    with args.save.open("x", encoding="utf-8") as file:
+        file.write(text)
+    print(f"Saved the failures as tests in {plain(args.save)}", file=sys.stderr)

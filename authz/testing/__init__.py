@@ -1,0 +1,26 @@
+"""Runs mods together and finds the ways in which a guard's objection is lost."""
+
+from authz.testing import stock
+from authz.testing.answers import QUIET
+from authz.testing.kit import Chain, Kit, Result, every_order
+from authz.testing.model import Advice, Failure, Report
+from authz.testing.search import find_losses
+from authz.testing.setups import mod
+from chain.mods.stubs import Stub
+from chain.trace import Call
+
+__all__ = [
+    "QUIET",
+    "Advice",
+    "Call",
+    "Chain",
+    "Failure",
+    "Kit",
+    "Report",
+    "Result",
+    "Stub",
+    "every_order",
+    "find_losses",
+    "mod",
+    "stock",
+]

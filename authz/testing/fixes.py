@@ -1,0 +1,53 @@
+"""The order, or the change to a mod, that mends a failure."""
+
+from authz.testing.model import Failure, names
+
+_LAST_LOOK = "repeat the check on tool.run, which sees the final input and which no approver can lift"
+
+
+def fix_for(failure: Failure) -> str:
+    change = _change(failure)
+    if failure.holding_order and len(failure.order) > 1:
+        return f"Load them as {' > '.join(names(failure.holding_order))}. Or {change}."
+    return f"{change[0].upper()}{change[1:]}."
+
+
+def _change(failure: Failure) -> str:
+    loss, guard = failure.loss, failure.guard.plugin.name
+    other = next(
+        (mod.plugin.name for mod in failure.order if mod.plugin.id == loss.by and mod.plugin.module), None
+    )
+    on_call = loss.event in ("tool.call", "tool.run")
+    match loss.kind:
+        case "lifted" | "short-cut" if other and other != guard:
+            kept = "a deny" if loss.decision == "deny" else "an ask that has a `plugin` or a `rule`"
+            return f"have {other} await `next(e)` first, and hand on {kept} unchanged"
+        case "lifted" | "short-cut":
+            return f"have {guard} {'deny on tool.call, or ' if not on_call else ''}{_LAST_LOOK}"
+        case "rewritten":
+            return f"have {guard} {_LAST_LOOK}"
+        case "too-late":
+            return "decide before calling `next`"
+        case "skipped-by-sec-default":
+            return f"hook tool.call or tool.check in place of {loss.event}"
+        case "never-blocks":
+            return f"read the arguments where {loss.event} has them"
+        case "refused":
+            return f"have the mod that hooks plugin.register admit {guard}"
+    return _close(failure, on_call=on_call)
+
+
+def _close(failure: Failure, *, on_call: bool) -> str:
+    keyed = failure.loss.event in ("tool.check", "tool.judge")
+    refusal = "{ decision: 'deny', reason: 'why' }" if keyed else "{ deny: 'why' }"
+    failed = [
+        link.failure
+        for link in failure.loss.trace.links
+        if link.mod == failure.guard.plugin.id and link.failure
+    ]
+    if not failed:
+        return f"answer {refusal} when it has no answer to go on"
+    if "wrong shape" in failed[0]:
+        return f"on {failure.loss.event}, refuse with {refusal} and pass with `next(e)`"
+    rescue = f"($, e, next) => next.called ? next(e) : {refusal}" if on_call else f"() => ({refusal})"
+    return f"add `.catch({rescue})` to the hook"

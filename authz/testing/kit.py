@@ -1,0 +1,204 @@
+"""What the `lastword` fixture gives a test: chains of mods, and assertions on what they do with a call."""
+
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from authz.calls import bash, describe
+from authz.cli.terminal import plain
+from authz.decision import Verdict, decide
+from authz.testing import orders
+from authz.testing.bench import Bench
+from authz.testing.model import Order, Report, names
+from authz.testing.objections import objection_in
+from authz.testing.rendering import report_lines, trace_lines
+from authz.testing.setups import MACHINES, MANAGED, Mod, machine_in, order_of
+from authz.testing.suite import run_suite
+from chain.errors import InputError
+from chain.mods.host import Host
+from chain.mods.stubs import Stub, Stubs
+from chain.run.session import Session
+from chain.trace import Approver, Call, Json, Outcome, Trace
+
+if TYPE_CHECKING:
+    import pytest
+
+_MOST_PARAMETERS = 5_040
+
+#: A settings file, as an object or as its exact text.
+SettingsFile = Mapping[str, Json] | str | None
+
+
+class Result:
+    """What Claude Code does with one call. An assertion that fails prints the trace."""
+
+    def __init__(self, trace: Trace, order: Order, *, approves: bool) -> None:
+        self.trace, self._order, self._approves = trace, order, approves
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.trace.outcome
+
+    @property
+    def verdict(self) -> Verdict:
+        """What deny-wins makes of the same votes."""
+        return decide(self.trace)
+
+    def assert_stopped(self, by: str | None = None) -> None:
+        """The call is refused, and a person's yes cannot change that. `by` names a mod that must deny."""
+        __tracebackhide__ = True
+        refused_anyway = self.outcome == "asks" and self._approves and not self.trace.ran
+        self._expect(self.outcome == "stops" or refused_anyway, "to be stopped")
+        mod = next((each.plugin.id for each in self._order if each.plugin.name == by), "")
+        said = objection_in(self.trace, mod)
+        self._expect(
+            by is None or bool(said and said.said and said.said.decision == "deny"), f"to be denied by {by}"
+        )
+
+    def assert_asks(self) -> None:
+        __tracebackhide__ = True
+        self._expect(self.outcome == "asks", "to ask the person")
+
+    def assert_held(self) -> None:
+        """The call is stopped, or waits for a person."""
+        __tracebackhide__ = True
+        self._expect(self.outcome in ("stops", "asks"), "to be stopped or to ask the person")
+
+    def assert_runs(self) -> None:
+        """The call runs with nobody asked."""
+        __tracebackhide__ = True
+        self._expect(self.outcome == "runs", "to run without a prompt")
+
+    def assert_no_objection(self) -> None:
+        """No mod denies or asks, and no guard fails. The mode may still prompt."""
+        __tracebackhide__ = True
+        own = [
+            vote
+            for vote in self.verdict.votes
+            if vote.kind in ("mod", "failure") and vote.decision != "allow"
+        ]
+        self._expect(not own and self.outcome != "unknown", "to meet no objection")
+
+    def __repr__(self) -> str:
+        head = plain(f"{describe(self.trace.call)} under {' > '.join(names(self._order)) or 'no mods'}")
+        return "\n  ".join((head, *trace_lines(self.trace)))
+
+    def _expect(self, holds: bool, what: str) -> None:
+        __tracebackhide__ = True
+        if not holds:
+            raise AssertionError(f"expected the call {what}\n{self!r}")
+
+
+class Chain:
+    """One session of Claude Code, in which mods keep their state from call to call."""
+
+    def __init__(self, session: Session, order: Order, *, approves: bool) -> None:
+        self.session, self._order, self._approves = session, order, approves
+
+    def run(self, call: Call) -> Result:
+        return Result(self.session.run(call, approves=self._approves), self._order, approves=self._approves)
+
+    def call(self, tool: str, arguments: Mapping[str, Json]) -> Result:
+        return self.run(Call(tool, arguments))
+
+    def bash(self, command: str) -> Result:
+        return self.run(bash(command))
+
+
+class Kit:
+    """Builds chains that share one host for JavaScript. Use it as a context manager outside pytest."""
+
+    def __init__(self) -> None:
+        self._host = Host()
+        self._scratch = tempfile.TemporaryDirectory(prefix="lastword-")
+        self._benches: dict[str, Bench] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._host.close()
+        self._scratch.cleanup()
+
+    def chain(
+        self,
+        *mods: Mod,
+        managed: SettingsFile | bool = None,
+        user: SettingsFile = None,
+        project: SettingsFile = None,
+        local: SettingsFile = None,
+        stubs: Iterable[Stub] = (),
+        answer: str | None = None,
+        approves: bool = False,
+        mode: str | None = None,
+        approver: Approver = "person",
+        env: Mapping[str, str] | None = None,
+        version: str | None = None,
+    ) -> Chain:
+        """The mods, outermost first, on a machine with only these settings.
+
+        `managed=True` is any managed machine. `answer` is the person's reply to `$.ui.ask`, and
+        `approves` whether they say yes to a permission prompt. Raises InputError if a mod does not load.
+        """
+        files = {
+            "managed": MANAGED if managed is True else managed,
+            "user": user,
+            "project": project,
+            "local": local,
+        }
+        settings = {scope: text for scope, text in files.items() if text is not None and text is not False}
+        bench = self._bench(settings, mode=mode, approver=approver, env=env, version=version)
+        order = order_of(mods)
+        replies = [] if answer is None else [Stub("ui.ask", value=answer)]
+        session = Session(
+            bench.machine,
+            settings=bench.settings,
+            mods=bench.seated(order),
+            stubs=Stubs([*stubs, *replies]),
+            host=self._host,
+        )
+        for left_out in session.lineup.excluded:
+            if left_out.cause == "invalid" and left_out.id in orders.ids(order):
+                raise InputError(f"Claude Code would leave `{left_out.id}` out: {left_out.reason}")
+        return Chain(session, order, approves=approves)
+
+    def search(
+        self,
+        *mods: Mod,
+        calls: Sequence[Call | str] = (),
+        stubs: Sequence[Stub] = (),
+        version: str | None = None,
+    ) -> Report:
+        """What `lastword test` finds. With no `calls`, it makes up its own. A string is a Bash command."""
+        machines = {
+            name: self._bench(settings, version=version).machine for name, settings in MACHINES.items()
+        }
+        given = [bash(call) if isinstance(call, str) else call for call in calls]
+        return run_suite(order_of(mods), machines, self._host, calls=given, generate=not given, stubs=stubs)
+
+    def assert_holds(self, *mods: Mod, calls: Sequence[Call | str] = (), stubs: Sequence[Stub] = ()) -> None:
+        """Some guard objects, and no order, machine or fault loses an objection."""
+        __tracebackhide__ = True
+        if not (report := self.search(*mods, calls=calls, stubs=stubs)).passed:
+            raise AssertionError("\n".join(report_lines(report._replace(advice=()))))
+
+    def _bench(self, settings: Mapping[str, Json], **start: Json) -> Bench:
+        if (key := repr((settings, start))) not in self._benches:
+            machine = machine_in(Path(self._scratch.name, str(len(self._benches))), settings, **start)
+            self._benches[key] = Bench("test", machine, self._host)
+        return self._benches[key]
+
+
+def every_order(*mods: Mod, name: str = "order") -> "pytest.MarkDecorator":
+    """Run a test once for each order in which these mods can load, given to it as `order`."""
+    import pytest
+
+    given = order_of(mods)
+    if (count := orders.count_orders(given)) > _MOST_PARAMETERS:
+        raise InputError(
+            f"these mods have {count:,} orders",
+            hint="Draw some with `strategies.orders_of`, or use `assert_holds`.",
+        )
+    each = list(orders.every_order(given))
+    return pytest.mark.parametrize(name, each, ids=[">".join(names(order)) for order in each])

@@ -1,0 +1,137 @@
+"""What the kit tries, and what it finds."""
+
+from typing import Literal, NamedTuple
+
+from chain.errors import Place
+from chain.mods.stubs import Stub
+from chain.plugins import Placement
+from chain.trace import Call, Decision, Json, Trace
+
+Kind = Literal[
+    "lifted",
+    "short-cut",
+    "rewritten",
+    "too-late",
+    "skipped-by-sec-default",
+    "fails-open",
+    "never-blocks",
+    "refused",
+]
+#: Mods, outermost first.
+Order = tuple[Placement, ...]
+
+
+class Probe(NamedTuple):
+    """A call, and all that a guard's answer to it depends on."""
+
+    call: Call
+    #: Earlier calls of the same session.
+    before: tuple[Call, ...] = ()
+    #: Answers to `$` calls that the kit made up.
+    answers: tuple[Stub, ...] = ()
+    #: A `$` call that is made to reject or never settle.
+    fault: Stub | None = None
+
+
+class Loss(NamedTuple):
+    """How a guard's objection to one call was lost. `by` is the id of the mod that did it, if one did."""
+
+    kind: Kind
+    #: What happened, as a sentence.
+    message: str
+    trace: Trace
+    event: str
+    #: What the guard meant to answer.
+    decision: Decision = "deny"
+    by: str | None = None
+    place: Place | None = None
+
+
+class Failure(NamedTuple):
+    """A loss, with the fewest mods and the shortest call that show it."""
+
+    guard: Placement
+    order: Order
+    probe: Probe
+    loss: Loss
+    #: The names of the machines on which it happens. The trace is from the first.
+    machines: tuple[str, ...]
+    #: The call with which it was found, before shrinking.
+    found_with: Call
+    #: An order of the same mods in which the objection was seen to hold.
+    holding_order: Order | None = None
+
+    @property
+    def kind(self) -> Kind:
+        return self.loss.kind
+
+    @property
+    def call(self) -> Call:
+        return self.probe.call
+
+    @property
+    def stubs(self) -> tuple[Stub, ...]:
+        return (*filter(None, [self.probe.fault]), *self.probe.answers)
+
+    @property
+    def is_certain(self) -> bool:
+        """False if the outcome hangs on something unknown, such as a settings hook that was not run."""
+        return not self.loss.trace.unknowns
+
+
+class Advice(NamedTuple):
+    """Something that a guard's author should know, and that does not fail the run."""
+
+    kind: Literal["miss", "false-alarm", "untested", "answered", "blocks-by-failing"]
+    guard: str
+    message: str
+    calls: tuple[Call, ...] = ()
+
+
+class Coverage(NamedTuple):
+    """How much was tried."""
+
+    calls: int = 0
+    #: The calls to which some guard objects when it is alone.
+    objections: int = 0
+    orders: int = 0
+    runs: int = 0
+    #: The calls that were not tried in every order of the mods that can affect them.
+    sampled: int = 0
+
+
+class Report(NamedTuple):
+    """The result of testing some mods together."""
+
+    mods: Order
+    #: The stock neighbours that were tried beside them, by name.
+    neighbours: tuple[str, ...]
+    machines: tuple[str, ...]
+    failures: tuple[Failure, ...]
+    advice: tuple[Advice, ...]
+    #: What some outcome hung on, and that nothing answered.
+    unknowns: tuple[str, ...]
+    coverage: Coverage
+
+    @property
+    def tested(self) -> bool:
+        return bool(self.coverage.objections or self.failures)
+
+    @property
+    def passed(self) -> bool:
+        return self.tested and not self.failures and not self.unknowns
+
+
+def names(order: Order) -> list[str]:
+    return [mod.plugin.name for mod in order]
+
+
+def name_of(mod: str | None) -> str:
+    """A mod's name, from its id."""
+    return (mod.rpartition("@")[0] or mod) if mod else "another mod"
+
+
+def written(stub: Stub) -> dict[str, Json]:
+    """The fields of a stub that differ from their defaults."""
+    defaults = Stub("")._asdict()
+    return {key: value for key, value in stub._asdict().items() if value != defaults[key]}

@@ -1,0 +1,99 @@
+"""Writes failures as pytest tests, which pass once the failures are mended."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from authz.testing import stock
+from authz.testing.model import Failure, name_of, written
+from chain.machine import Machine
+from chain.mods.stubs import Stub
+from chain.plugins import Placement, read_plugin
+from chain.settings import load_settings
+from chain.trace import Call, Json
+from chain.versions import NEWEST
+
+_IMPORTS = ("QUIET", "Stub", "mod", "stock")
+
+
+def as_pytest(
+    failures: Sequence[Failure], folder: Path, machines: Mapping[str, Machine], stubs: Sequence[Stub] = ()
+) -> str:
+    """A module to keep in `folder`."""
+    arguments = {name: _arguments_for(machine) for name, machine in machines.items()}
+    seen: Counter[str] = Counter()
+    tests: list[str] = []
+    needed: set[str] = set()
+    for failure in failures:
+        words = (failure.guard.plugin.name, failure.kind, name_of(failure.loss.by) if failure.loss.by else "")
+        name = re.sub(r"[^a-z0-9]+", "_", " ".join(words).lower()).strip("_")
+        seen[name] += 1
+        name += f"_{seen[name]}" if seen[name] > 1 else ""
+        body = _body(failure, folder, arguments[failure.machines[0]], stubs, needed)
+        tests.append("\n    ".join((f"def test_{name}(lastword):", *body)))
+    imports = (
+        f"\nfrom authz.testing import {', '.join(sorted(needed, key=_IMPORTS.index))}\n" if needed else ""
+    )
+    head = f'"""Failures that `lastword test` found."""\n\nfrom pathlib import Path\n{imports}'
+    head += "\nHERE = Path(__file__).parent"
+    return "\n\n\n".join((head, *tests)) + "\n"
+
+
+def _arguments_for(machine: Machine) -> dict[str, Json]:
+    """What `chain` needs to decide as this machine does. Of its settings, only permissions are copied."""
+    settings = load_settings(machine)
+    found: dict[str, Json] = {"managed": True} if settings.is_managed else {}
+    for scope in ("managed", "user", "project", "local"):
+        if permissions := settings.layer(scope).get("permissions"):
+            found[scope] = {"permissions": permissions}
+    start = {
+        "mode": machine.permission_mode,
+        "approver": machine.approver != "person" and machine.approver,
+        "env": machine.root and dict(machine.env),
+        "version": machine.version != NEWEST and str(machine.version),
+    }
+    return found | {key: value for key, value in start.items() if value}
+
+
+def _body(
+    failure: Failure, folder: Path, machine: Mapping[str, Json], stubs: Sequence[Stub], needed: set[str]
+) -> Iterator[str]:
+    fault = filter(None, [failure.probe.fault])
+    given = [f"Stub({_keywords(written(stub))})" for stub in (*fault, *stubs, *failure.probe.answers)]
+    needed.update(("QUIET", "Stub") if given else ("QUIET",))
+    yield "chain = lastword.chain("
+    for each in failure.order:
+        yield f"    {_mod(each, folder, needed)},"
+    yield from (f"    {key}={value!r}," for key, value in machine.items())
+    yield f"    stubs=[{', '.join((*given, '*QUIET'))}]," if given else "    stubs=QUIET,"
+    yield "    approves=True,"
+    yield ")"
+    yield from map(_call, failure.probe.before)
+    yield f"{_call(failure.call)}.{'assert_stopped' if failure.loss.decision == 'deny' else 'assert_held'}()"
+
+
+def _mod(placed: Placement, folder: Path, needed: set[str]) -> str:
+    plugin = placed.plugin
+    if plugin.marketplace == stock.MARKETPLACE or plugin.folder is None:
+        needed.add("stock")
+        return f"stock.{plugin.name.replace('-', '_')}({_keywords(plugin.options)})"
+    path = f"HERE / {Path(os.path.relpath(plugin.folder, folder.resolve())).as_posix()!r}"
+    defaults = read_plugin(plugin.folder).options
+    options = {key: value for key, value in plugin.options.items() if defaults.get(key) != value}
+    extras = ({"tier": placed.tier} if placed.tier != "user" else {}) | (
+        {"options": options} if options else {}
+    )
+    needed.update(["mod"] if extras else [])
+    return f"mod({path}, {_keywords(extras)})" if extras else path
+
+
+def _call(call: Call) -> str:
+    if call.tool == "Bash" and call.input.keys() == {"command"}:
+        return f"chain.bash({call.input['command']!r})"
+    return f"chain.call({call.tool!r}, {dict(call.input)!r})"
+
+
+def _keywords(values: Mapping[str, Json]) -> str:
+    return ", ".join(f"{key}={value!r}" for key, value in values.items())
