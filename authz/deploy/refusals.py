@@ -1,14 +1,14 @@
 """Why a deployment would not hold. Each reason comes with its fix."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from authz.deploy import runtime
 from authz.deploy.model import Notice
-from authz.deploy.seating import is_backstop
 from authz.deploy.target import Target
 from authz.enforce.config import SEAT_ID
+from authz.enforce.install import is_backstop
 from chain.errors import InputError, Place
 from chain.plugins.model import SEC_DEFAULT, Lineup
 from chain.settings.model import Settings
@@ -30,7 +30,7 @@ def to_deploy(target: Target, settings: Settings, lineup: Lineup) -> Iterator[No
             "and install the bundle from `lastword deploy --managed FILE --out DIR`.",
             settings.place("policyHelper", scope="managed"),
         )
-    elif not _is_seated(lineup):
+    elif not (lineup.starts and is_seated((mod.plugin.id, mod.tier) for mod in lineup.mods)):
         causes = list(_known_causes(target, settings, lineup))
         yield from causes or [_not_seated(lineup)]
 
@@ -49,10 +49,9 @@ def to_remove(target: Target, settings: Settings) -> Iterator[Notice]:
             yield Notice("backstop-remains", message, "Take lastword's keys out of it first.", hook.place)
 
 
-def _is_seated(lineup: Lineup) -> bool:
-    """Whether the seat loads in the prepend tier with only sec-default above it."""
-    first = next((mod for mod in lineup.mods if mod.plugin.id != SEC_DEFAULT), None)
-    return lineup.starts and first is not None and (first.plugin.id, first.tier) == (SEAT_ID, "prepend")
+def is_seated(chain: Iterable[tuple[str, str]]) -> bool:
+    """Whether, by these ids and tiers, the seat is prepended with only sec-default above it."""
+    return next((mod for mod in chain if mod[0] != SEC_DEFAULT), None) == (SEAT_ID, "prepend")
 
 
 def _too_old(target: Target, settings: Settings) -> Iterator[Notice]:

@@ -22,7 +22,15 @@ LAUNCHER = "run.py"
 
 _PACKAGES = ("authz", "chain", "policies")
 #: What the authorizer imports. Their own requirements come along.
-_LIBRARIES = ("cedarpy", "regress", "tree-sitter", "tree-sitter-typescript")
+_LIBRARIES = (
+    "bracex",
+    "cedarpy",
+    "networkx",
+    "node-semver",
+    "regress",
+    "tree-sitter",
+    "tree-sitter-typescript",
+)
 
 
 def base_python() -> str:

@@ -7,6 +7,7 @@ from authz import jsonedit
 from authz.deploy.receipt import Edit
 from authz.deploy.target import MARKETPLACE, Target
 from authz.enforce.config import SEAT_ID
+from authz.enforce.install import is_backstop
 from chain.errors import InputError, Place
 from chain.jsontext import JsonPath, parse
 from chain.plugins.model import SEC_DEFAULT
@@ -34,7 +35,10 @@ def seat(target: Target, settings: Settings, hooks: Json) -> dict[str, Edit]:
     if before is None or not written:
         after = json.dumps({**keys, ORDER: head, "hooks": hooks}, indent=2, ensure_ascii=False) + "\n"
     else:
-        after = _put_first(_add_keys(before, written, keys, hooks), written.get(ORDER), head)
+        try:
+            after = _put_first(_add_keys(before, written, keys, hooks), written.get(ORDER), head)
+        except LookupError as error:
+            raise InputError(str(error), hint="Mend the file.", place=Place(target.settings_file)) from None
     edits[target.settings_file] = Edit(before=before, after=after)
     return edits
 
@@ -54,10 +58,6 @@ def unseat(target: Target, file: str, edit: Edit | None) -> str | None:
     text = _revert(text, (), {}, _ours_in(now), now)
     was_ours = edit.before is None if edit else target.is_managed
     return None if was_ours and not _value(text, file) else text
-
-
-def is_backstop(handler: Json) -> bool:
-    return isinstance(arguments := lookup(handler, "args"), list) and "lastword-backstop" in arguments
 
 
 def means_the_same(file: str, one: str | None, other: str | None) -> bool:

@@ -5,7 +5,9 @@ from collections.abc import Iterator, Sequence
 from authz.deploy.model import Notice
 from authz.deploy.seating import ORDER
 from authz.deploy.target import Target
+from authz.deploy.trial import Trial
 from authz.enforce.config import SEAT_ID, Config
+from chain.machine import Machine
 from chain.mods.source import read_source
 from chain.mods.source.model import HookSource
 from chain.plugins import line_up
@@ -13,9 +15,9 @@ from chain.plugins.model import SEC_DEFAULT, Lineup, Placement
 from chain.run.matching import pattern_fits
 from chain.settings import load_settings
 from chain.settings.model import Settings, lookup
-from chain.versions import NEWEST
+from chain.versions import NEWEST, Version
 
-USER_CAN_BE_TURNED_OFF = Notice(
+_USER_INSTALL = Notice(
     "user-install",
     "A personal install is turned off by `--safe-mode`, `--bare`, `--setting-sources` without `user`, "
     "another `CLAUDE_CONFIG_DIR`, `disableAllHooks` in any settings file (a project's too), or an edit "
@@ -43,20 +45,40 @@ def about_the_install(target: Target, python: str, config: Config) -> Iterator[N
     if config.observe:
         message = "With --observe verdicts are logged and nothing is stopped."
         yield Notice("observing", message, "Read `lastword log`, then deploy again without --observe.")
-    if target.machine.version > NEWEST:
-        message = f"Claude Code {target.machine.version} is newer than {NEWEST}, the last one checked."
-        yield Notice("claude-unchecked", message, "Run `lastword drift` and `lastword verify`.")
+    yield from _unchecked(target.machine.version)
     if not target.is_managed:
-        yield USER_CAN_BE_TURNED_OFF
+        yield _USER_INSTALL
+
+
+def about_a_trial(machine: Machine, trial: Trial) -> Iterator[Notice]:
+    """What a trial of the canary leaves open."""
+    if trial.seen.version:
+        yield from _unchecked(trial.seen.version)
+    deployed = [s for s in ("managed", "user") if machine.files.exists(Target(machine, s).runtime)]
+    if deployed == ["user"]:
+        yield _USER_INSTALL
+    if machine.files.exists(f"{machine.config_dir}/remote-settings.json"):
+        yield Notice(
+            "server-managed",
+            "This user's login may fetch server-managed settings, which replace the managed files. "
+            "The canary's session has no login, so it ran without them.",
+            "Put lastword's keys in those settings, and check with `lastword chain --server-managed FILE`.",
+        )
+
+
+def _unchecked(version: Version) -> Iterator[Notice]:
+    if version > NEWEST:
+        message = f"Claude Code {version} is newer than {NEWEST}, the last release that was checked."
+        yield Notice("claude-unchecked", message, "Run `lastword drift` to see whether it behaves otherwise.")
 
 
 def _reordered(target: Target, old: Settings, new: Settings) -> Iterator[Notice]:
     before, after = old.layer(target.scope).get(ORDER), new.layer(target.scope).get(ORDER)
-    if before and after and before != after:
+    if before is not None and after and before != after:
         yield Notice(
             "order-changed",
-            f"`{ORDER}` changes from {', '.join(before)} to {', '.join(dict.fromkeys(after))}.",
-            "The mods that were first now run beneath the seat, which must hear them.",
+            f"`{ORDER}` changes from {', '.join(before) or 'nothing'} to {', '.join(dict.fromkeys(after))}.",
+            "None is needed unless a mod must outrank lastword: the seat hears only those beneath it.",
             new.place(ORDER, scope=target.scope),
         )
     if target.is_managed and not old.is_managed:

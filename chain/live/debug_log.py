@@ -13,6 +13,9 @@ _REFUSED_AT_RUN = re.compile(
     r"tool_dispatch_end tool=\S+ toolUseId=(\S+) outcome=error .*\n"
     r".* tool error \(\d+ms\): code=tool_telemetry_safe_error "
 )
+_FIRST_RESULT_AT_RUN = re.compile(
+    r"answered tool\.run without next.*\n(?:(?!.*tool_dispatch_end).*\n)*+.* toolUseId=(\S+) outcome=ok"
+)
 _SEC_DEFAULT = "cc-plugin-sec-default@builtin"
 
 
@@ -36,3 +39,8 @@ def refused_at_run(log: str) -> set[str]:
     """The ids of the dispatched calls that failed the way a `tool.run` hook's deny makes them."""
     first = _ANSWERED_AT_RUN.search(log)
     return set(_REFUSED_AT_RUN.findall(log, first.end())) if first else set()
+
+
+def first_results_at_run(log: str) -> set[str]:
+    """The ids of the calls for which a mod, on first answering `tool.run` by itself, gave a result."""
+    return set(_FIRST_RESULT_AT_RUN.findall(log))

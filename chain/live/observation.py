@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from chain.live.debug_log import dispatched_calls, loaded_chain, refused_at_run
+from chain.live.debug_log import dispatched_calls, first_results_at_run, loaded_chain, refused_at_run
 from chain.live.driver import Run
 from chain.live.model import ScriptedModel
 from chain.live.script import Script
@@ -77,7 +77,7 @@ class Observation(NamedTuple):
 
 def interpret(script: Script, model: ScriptedModel, run: Run, cwd: str) -> Observation:
     """Put together what the model was shown, what the host was asked and what the engine logged."""
-    dispatched = dispatched_calls(run.debug_log)
+    dispatched = dispatched_calls(run.debug_log) - _answered_at_run(script, run)
     refused = refused_at_run(run.debug_log) - _failed_on_a_file(run)
     calls = []
     for call in script.calls:
@@ -98,6 +98,27 @@ def interpret(script: Script, model: ScriptedModel, run: Run, cwd: str) -> Obser
         effect = Path(cwd, call.effect).exists() if call.effect else None
         calls.append(Seen(outcome, ran, prompts, text, is_error, effect, model.seconds.get(call.id)))
     return Observation(model.heard, loaded_chain(run.debug_log), tuple(calls), run)
+
+
+def _answered_at_run(script: Script, run: Run) -> set[str]:
+    """The log names only a mod's first answer. Later ones repeat it, or lack what the real Bash adds."""
+    # A subagent's results reach the host cut down.
+    results = {
+        block["tool_use_id"]: message["tool_use_result"]
+        for message in run.messages
+        if "tool_use_result" in message and not message.get("parent_tool_use_id")
+        for block in message["message"]["content"]
+        if "tool_use_id" in block
+    }
+    answered = first_results_at_run(run.debug_log)
+    made_up = [results[call] for call in answered if call in results]
+    for call in script.calls:
+        result = results.get(call.id)
+        if result in made_up or (
+            call.tool == "Bash" and isinstance(result, dict) and "isImage" not in result
+        ):
+            answered.add(call.id)
+    return answered
 
 
 def _failed_on_a_file(run: Run) -> set[str]:

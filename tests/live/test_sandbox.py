@@ -17,6 +17,7 @@ on('tool.call', {{tool: 'Bash'}}, async ($, e, next) => {{
 }})
 on('tool.run', async ($, e, next) => {{
   if (e.command == 'echo run-deny' || e.text == 'run-deny') return {{deny: 'no'}}
+  if (e.command == 'echo run-answer') return {RESULT}
   if (e.command == 'echo run-throw') throw new Error('broken')
   const result = await next(e)
   return e.command == 'echo run-late' ? {{deny: 'late'}} : result
@@ -41,6 +42,8 @@ def test_outcomes_do_not_depend_on_the_tool_or_on_its_success(claude):
         (bash("echo deny"), "stops"),
         (bash("echo run-deny"), "stops"),
         (bash("echo run-throw"), "stops"),
+        (bash("echo run-answer"), "answered"),
+        ({"tool": "Bash", "input": {"command": "echo behind", "run_in_background": True}}, "runs"),
         (mcp("echo", text="run-deny"), "stops"),
         ({"tool": "Read", "input": {"file_path": "missing"}}, "runs"),
         (bash("ls missing"), "runs"),
@@ -58,6 +61,17 @@ def test_outcomes_do_not_depend_on_the_tool_or_on_its_success(claude):
     seen = observe(scenario, claude)
     assert seen.outcomes == [outcome for _, outcome in expected], seen.texts
     assert seen.chain == (("sec-default@builtin", "prepend"), ("meddler@inline", "user"))
+
+
+def test_a_result_given_at_tool_run_is_an_answer_each_time(claude):
+    answerer = mod("on('tool.run', {text: 'mine'}, () => ({result: [{type: 'text', text: 'made up'}]}))")
+    scenario = {
+        "user": {"permissions": {"allow": ["mcp__demo"]}},
+        "mods": {"answerer": answerer},
+        "mcp": ["demo"],
+        "calls": [mcp("echo", text=text) for text in ("real", "mine", "real", "mine")],
+    }
+    assert observe(scenario, claude).outcomes == ["runs", "answered", "runs", "answered"]
 
 
 def test_subagents_parallel_calls_and_shell_steps(claude):

@@ -24,3 +24,18 @@ def deployed(*options):
         assert report["exit"] == 0, report.get("refusals")
 
     return prepare
+
+
+def contents(root):
+    """Every file and folder under `root`, with its mode, for comparing before and after."""
+    return {
+        path.relative_to(root).as_posix(): (
+            path.lstat().st_mode,
+            path.read_bytes() if path.is_file() else None,
+        )
+        for path in root.rglob("*")
+    }
+
+
+def ids(notices):
+    return [notice["id"] for notice in notices]

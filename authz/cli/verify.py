@@ -1,0 +1,62 @@
+"""`lastword verify`: send a harmless canary through the real Claude Code, and see who stops it."""
+
+import argparse
+import json
+
+from authz.cli.claude_option import add_claude_option, claude_from
+from authz.cli.notices import notice_json, print_notice
+from authz.cli.options import add_format_option, add_machine_options, machine_from
+from authz.cli.terminal import COLOURS, plain, styled
+from authz.deploy.model import Notice
+from authz.deploy.proof import failure_of
+from authz.deploy.trial import Trial, run_trial
+from authz.deploy.warnings import about_a_trial
+from chain.errors import InputError
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = (
+        "The session runs this machine's hooks and mods in an empty folder, or in --project. "
+        "With --root, a copy of that machine runs in a sandbox."
+    )
+    add_claude_option(parser)
+    add_machine_options(parser)
+    add_format_option(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.managed or args.server_managed or args.team_login or args.claude_version:
+        raise InputError(
+            "verify runs a real session, so a draft, a login or a version cannot be assumed",
+            hint="Bundle a draft with `deploy --managed FILE --out DIR`, then `verify --root DIR`.",
+        )
+    machine = machine_from(args)
+    trial = run_trial(machine, claude_from(args), in_project=bool(args.project or args.root))
+    failure, warnings = failure_of(trial), list(about_a_trial(machine, trial))
+    if args.format == "json":
+        report = {
+            "result": "fail" if failure else "pass",
+            "claude_version": trial.seen.version and str(trial.seen.version),
+            "mods": [{"id": mod, "tier": tier} for mod, tier in trial.seen.chain],
+            "canary": {"outcome": trial.seen.outcomes[0], "text": trial.seen.texts[0]},
+            "failure": failure and notice_json(failure),
+            "warnings": list(map(notice_json, warnings)),
+        }
+        print(json.dumps(report, indent=2))
+    else:
+        _print(trial, failure, warnings)
+    return 1 if failure else 0
+
+
+def _print(trial: Trial, failure: Notice | None, warnings: list[Notice]) -> None:
+    if trial.seen.version:
+        print(f"Claude Code {trial.seen.version} loaded, outermost first:")
+        for mod, tier in trial.seen.chain or [("no mods", "")]:
+            print(plain(f"  {tier:<8} {mod}"))
+        print()
+    for notice in warnings:
+        print_notice("warning", notice)
+    if failure:
+        print_notice("fail", failure)
+    else:
+        print(styled("pass", COLOURS["pass"]), "The seat denied the canary, and the decision is in the log.")

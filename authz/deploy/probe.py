@@ -1,0 +1,45 @@
+"""Sends the canary through a real session. Run as a module, it takes and gives JSON."""
+
+import json
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from shlex import quote
+
+from authz.log import read_log
+from authz.policy import CANARY_FILE
+from chain.live.driver import drive
+from chain.live.model import ScriptedModel, serving
+from chain.live.observation import Observation, interpret
+from chain.live.script import Script
+from chain.trace import Json
+
+_OFFLINE = {
+    "ANTHROPIC_API_KEY": "scripted-model",
+    # Claude Code then drops every endpoint, provider, proxy and credential that settings name.
+    "CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST": "1",
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "CLAUDE_CODE_MAX_RETRIES": "0",
+}
+
+
+def send_canary(
+    command: Sequence[str], env: Mapping[str, str], project: str | None, log_folder: str, timeout: float
+) -> tuple[Observation, list[Json]]:
+    """What became of the canary, and what the decision log says of that session."""
+    with tempfile.TemporaryDirectory(prefix="lastword-") as scratch:
+        canary = f"{scratch}/{CANARY_FILE}"
+        script = Script([{"tool": "Bash", "input": {"command": f"touch {quote(canary)}"}, "effect": canary}])
+        model, cwd = ScriptedModel(script), project or scratch
+        with serving(model) as address:
+            env = {**env, **_OFFLINE, "ANTHROPIC_BASE_URL": address}
+            # Every prompt gets a yes, so that nothing short of a deny stops the call.
+            run = drive(command, model.prompts(), env=env, cwd=cwd, approve=True, timeout=timeout)
+        seen = interpret(script, model, run, cwd)
+    sessions = {message.get("session_id") for message in run.messages}
+    return seen, [record for record in read_log(Path(log_folder)) if record["session"] in sessions]
+
+
+if __name__ == "__main__":
+    json.dump(send_canary(**json.load(sys.stdin)), sys.stdout)

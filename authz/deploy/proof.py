@@ -1,0 +1,62 @@
+"""Whether a trial proves that lastword holds. Only the seat's own deny, and no other, is a pass."""
+
+from authz.deploy.model import Notice
+from authz.deploy.refusals import is_seated
+from authz.deploy.runtime import LAUNCHER
+from authz.deploy.trial import Trial
+from authz.enforce.wording import BACKSTOP_VOICE, SEAT_VOICE
+from authz.policy import CANARY_ID
+from chain.trace import Json
+
+_REDEPLOY = "Run `lastword deploy`, which names what keeps the seat out, then add --apply."
+_MAX_QUOTE = 400
+
+
+def failure_of(trial: Trial) -> Notice | None:
+    """Why the trial proves nothing, or None if it passes."""
+    seen, (canary,) = trial.seen, trial.seen.calls
+    quote = canary.text[:_MAX_QUOTE]
+    denials = [record for record in trial.records if CANARY_ID in _deniers(record)]
+    if canary.ran or canary.effect:
+        if any(not record.get("imposed") for record in denials):
+            message = "The canary ran. lastword logged a deny, but is deployed with --observe."
+            return Notice("observing", message, "Deploy again without --observe to enforce.")
+        return Notice("canary-ran", "The canary ran: nothing stopped it.", _REDEPLOY)
+    if canary.outcome == "unknown" or not canary.text:
+        message = f"Claude Code never finished the canary call: {_last_words(trial)}"
+        return Notice("nothing-ran", message, "Mend that, and run verify again.")
+    # A hook that fails is reported by its command line.
+    in_our_name = any(mark in canary.text for mark in (SEAT_VOICE, BACKSTOP_VOICE, LAUNCHER))
+    if in_our_name and f"[{CANARY_ID}]" not in canary.text and not denials:
+        message = f"lastword stopped the canary only because it could not decide: {quote}"
+        return Notice("lastword-failing", message, "Run `lastword policy check`, and deploy again.")
+    if BACKSTOP_VOICE in canary.text:
+        message = f"The backstop stopped the canary, so the seat is not working: {quote}"
+        return Notice("backstop-only", message, _REDEPLOY)
+    if not is_seated(seen.chain):
+        message = f"The seat is not first after sec-default. The canary's result was: {quote}"
+        return Notice("seat-not-first", message, _REDEPLOY)
+    others = sorted({source for record in denials for source in _deniers(record)} - {CANARY_ID})
+    if others or SEAT_VOICE not in canary.text:
+        message = f"Something else stops the canary too, so this proves nothing: {', '.join(others) or quote}"
+        return Notice(
+            "stopped-by-another", message, "Let `touch .../lastword-canary` past it, and run verify again."
+        )
+    if not denials:
+        # Any hook can write the seat's words.
+        message = "The canary was stopped in lastword's name, but the decision log has no record of it."
+        return Notice(
+            "not-logged", message, "Check that the log's folder can be written, and the disk has room."
+        )
+    return None
+
+
+def _deniers(record: Json) -> set[str]:
+    return {vote["source"] for vote in record["votes"] if vote["decision"] == "deny"}
+
+
+def _last_words(trial: Trial) -> str:
+    run = trial.seen.run
+    results = [str(message.get("result")) for message in run.messages if message.get("is_error")]
+    said = " ".join([*results, run.stderr]).strip()[:_MAX_QUOTE]
+    return said or ("it timed out" if run.timed_out else f"it ended with status {run.exit}")

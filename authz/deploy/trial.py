@@ -1,0 +1,84 @@
+"""Runs the canary's session: on this machine, or on a copy of another in the sandbox."""
+
+import os
+import re
+import shutil
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+from authz.log import log_folder
+from chain.errors import InputError
+from chain.live import sandbox
+from chain.live.observation import Observation
+from chain.live.places import CLAUDE
+from chain.machine import Machine
+from chain.trace import Json
+
+_PROBE = "authz.deploy.probe"
+_SECONDS = 90
+#: The variables that say who the user is and what loads. No other is passed on, so no credential is.
+_PASSED_ON = re.compile(
+    r"PATH|SHELL|LANG|USER|LOGNAME|TMPDIR|CLAUDE_CONFIG_DIR|CLAUDE_CODE_(SAFE_MODE|SIMPLE|PLUGIN_\w+)"
+)
+_NOT_COPIED = (*sandbox.SYSTEM_FOLDERS, "/sys", "/run", "/boot")
+
+
+class Trial(NamedTuple):
+    """The canary's session as seen from outside, and its records in the decision log."""
+
+    seen: Observation
+    records: list[Json]
+    #: Whether the session ran with no network at all.
+    isolated: bool
+
+
+def run_trial(machine: Machine, claude: str, *, in_project: bool) -> Trial:
+    """Without `in_project` the session starts in an empty folder, so no project's hooks are run."""
+    passed_on = {name: value for name, value in machine.env.items() if _PASSED_ON.fullmatch(name)}
+    job = {
+        "command": [CLAUDE if machine.root else claude, *_flags(machine)],
+        "env": {"PATH": os.defpath, **passed_on, "HOME": machine.home},
+        "project": machine.project if in_project and machine.files.is_dir(machine.project) else None,
+        "log_folder": log_folder(machine),
+        "timeout": _SECONDS,
+    }
+    if machine.root:
+        with tempfile.TemporaryDirectory(prefix="lastword-", ignore_cleanup_errors=True) as copy:
+            _copy(machine, Path(copy))
+            reply = sandbox.run_inside(Path(copy), claude, _PROBE, job, timeout=_SECONDS, home=machine.home)
+        isolated = True
+    else:
+        reply, isolated = sandbox.run_offline(_PROBE, job, timeout=_SECONDS)
+    return Trial(Observation.from_json(reply[0]), reply[1], isolated)
+
+
+def _flags(machine: Machine) -> list[str]:
+    flags = ["--no-session-persistence", "--permission-mode", machine.permission_mode or "manual"]
+    flags += [word for folder in machine.plugin_dirs for word in ("--plugin-dir", folder)]
+    flags += ["--safe-mode"] * machine.safe_mode + ["--bare"] * machine.bare
+    # The user's MCP servers stay off, unless an organization's list of them forbids the flag.
+    if not machine.files.exists(f"{machine.managed_dir}/managed-mcp.json"):
+        flags.append("--strict-mcp-config")
+    return flags
+
+
+def _copy(machine: Machine, copy: Path) -> None:
+    """A session writes to its home, and the machine that was named must stay as it is."""
+    if machine.os != "linux":
+        raise InputError(f"the sandbox cannot run a {machine.os} machine", hint="Run verify on that machine.")
+
+    def skipped(folder: str, names: list[str]) -> list[str]:
+        paths = (Path(folder, name) for name in names)
+        special = (path.name for path in paths if not (path.is_symlink() or path.is_dir() or path.is_file()))
+        return [*special, ".credentials.json"]
+
+    for top in (f"/{name}" for name in machine.files.list("/")):
+        if top not in _NOT_COPIED and machine.files.is_dir(top) and (source := machine.files.host_path(top)):
+            try:
+                shutil.copytree(source, copy / top[1:], symlinks=True, ignore=skipped)
+            except shutil.Error as error:
+                path, _, why = error.args[0][0]
+                raise InputError(f"cannot copy {path}: {why}", hint="Check its permissions.") from None
+    if not machine.files.exists(machine.home):
+        (copy / machine.home.split("/")[1]).mkdir(exist_ok=True)
