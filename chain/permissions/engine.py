@@ -41,7 +41,7 @@ class Permissions:
         self._workspace = Workspace(
             machine, self._rulebook, modes.added_directories(settings, trusted=trusted), blocks
         )
-        self._shell = Shell(self._rulebook, self._workspace, accepts_edits=self.mode == "acceptEdits")
+        self._shell = Shell(self._rulebook, self._workspace)
         self._conditions: dict[str, Permissions] = {}
 
     def removes(self, tool: str) -> Ruling | None:
@@ -103,7 +103,10 @@ class Permissions:
     def check(self, call: Call) -> Checked:
         """The engine's verdict, before `never_prompts` or auto mode's classifier has its turn."""
         call = _canonical(call)
-        opinions = [*self._general_objections(call), *self._opinions(call)]
+        opinions = [
+            *self._general_objections(call),
+            *self._opinions(call, accepts_edits=self.mode == "acceptEdits"),
+        ]
         objecting = {each.rule: each for each in reversed(opinions) if each.rule and each.decision != "allow"}
         rulings = sorted(
             map(self._ruling, reversed(objecting.values())), key=lambda each: -STRICTNESS[each.decision]
@@ -141,13 +144,13 @@ class Permissions:
         for field, rule in self._rulebook.for_parameters(call):
             yield by_rule(rule, f"this `{field}`")
 
-    def _opinions(self, call: Call, *, accepts_edits: bool = False) -> list[Opinion]:
+    def _opinions(self, call: Call, *, accepts_edits: bool) -> list[Opinion]:
         """The tool's own opinions, at least one."""
         tool = call.tool
         if tool == "Bash":
             return self._shell.opinions(_text(call, "command"), self.cwd, accepts_edits=accepts_edits)
         if tool in tools.READERS or tool in tools.EDITORS:
-            return self._file_opinions(call, accepts_edits=accepts_edits or self.mode == "acceptEdits")
+            return self._file_opinions(call, accepts_edits=accepts_edits)
         if tool == "WebFetch":
             return self._web.opinions(_text(call, "url"))
         if tool == "Skill":

@@ -11,7 +11,8 @@ from chain.permissions.wildcards import Shortlist
 from chain.settings.model import Rule
 
 _ANY_DEPTH = "**"
-_WILD = re.compile(r"\[.*\]|[*?[\\]", re.DOTALL)
+#: Where a name stops being literal. All that follows a `[` is left to fnmatch.
+_WILD = re.compile(r"\[.*|[*?\\]", re.DOTALL)
 
 
 class PathPattern(NamedTuple):
@@ -26,7 +27,7 @@ class PathPattern(NamedTuple):
 
     def depths(self, path: str) -> set[int]:
         """The lengths of those leading parts of `path` that the pattern matches."""
-        if not path.startswith(self.anchor + "/"):
+        if not path.startswith(self.anchor + "/") or path == "/":
             return set()
         parts = path.split("/")
         reached = {self.anchor.count("/") + 1}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from chain.permissions.bash import operands
-from chain.permissions.bash.reading import UNKNOWN
+from chain.permissions.bash.reading import UNKNOWN, Step, cited
 from chain.permissions.checked import Hold, Opinion
 from chain.permissions.workspace import Workspace
 
@@ -12,36 +12,68 @@ _GLOB = re.compile(r"[*?\[]")
 _EXPANDS = re.compile(rf"[$`{UNKNOWN}]|^~[^/]|^=")
 
 
-class Access:
-    """Judges paths from one folder. An allow is no objection, so it yields none."""
+def objections(
+    steps: Sequence[Step],
+    files: Iterable[tuple[str, str]],
+    workspace: Workspace,
+    cwd: str,
+    *,
+    accepts_edits: bool,
+) -> Iterator[Opinion]:
+    """The denies and asks that the steps' paths earn, and those of `files`, which no one step redirects."""
+    here = _Folder(workspace, cwd, accepts_edits=accepts_edits)
+    yield from here.redirections(files)
+    moves: list[str] = []
+    for step in steps:
+        yield from here.redirections(step.files)
+        yield from here.arguments(step.runs_past_env)
+        if moves and (doubt := _doubt_after_move(step, moves[-1], workspace)):
+            yield Opinion("ask", f"it changes folder and then {doubt}")
+        if (target := step.moves_to) is not None and (folder := workspace.locate(target, cwd)) != cwd:
+            moves.append(target)
+            cwd, here = folder, _Folder(workspace, folder, accepts_edits=accepts_edits)
+    if len(moves) > 1:
+        yield Opinion("ask", "it changes folder more than once")
+
+
+def _doubt_after_move(step: Step, target: str, workspace: Workspace) -> str | None:
+    if step.runs_past_env[0] == "git":
+        return "runs git, whose hooks there could run anything"
+    touches = operands.touches(step.runs_past_env)
+    if step.writes or any(touch.writes for touch in touches):
+        return "writes"
+    # `CDPATH` could send a bare name elsewhere.
+    is_unsure = not target.startswith(("/", "./", "../", "~")) and workspace.rules("deny", "Read")
+    if is_unsure and any(not touch.path.startswith("/") for touch in touches):
+        return "reads a relative path, which a Read rule might cover"
+    return None
+
+
+class _Folder:
+    """Judges paths as seen from one folder."""
 
     def __init__(self, workspace: Workspace, cwd: str, *, accepts_edits: bool) -> None:
         self._workspace, self._cwd, self._accepts_edits = workspace, cwd, accepts_edits
 
-    def of_arguments(self, argv: Sequence[str]) -> Iterator[Opinion]:
-        """Objections to a command's path arguments. Whether it may write at all is judged apart."""
-        for path, reads, writes in operands.touches(argv):
-            yield from self._of_path(path, reads=reads, writes=writes, approved_inside=True)
+    def arguments(self, argv: Sequence[str]) -> Iterator[Opinion]:
+        """Whether the program may write at all is a matter of its approval, so only where is judged."""
+        if argv[0] in ("cp", "mv") and any(word.startswith("-") or _GLOB.search(word) for word in argv):
+            yield Opinion("ask", f"options and wildcards can change where `{argv[0]}` writes")
+        for touch in operands.touches(argv):
+            yield from self._path(touch, accepts_edits=True)
 
-    def of_redirections(self, files: Iterable[tuple[str, str]]) -> Iterator[Opinion]:
+    def redirections(self, files: Iterable[tuple[str, str]]) -> Iterator[Opinion]:
         for operator, path in files:
-            if path == "/dev/null":
-                continue
             writes = ">" in operator
             if writes and path.startswith("~"):
-                yield Opinion("ask", f"the path `{path}` cannot be checked before it runs")
-            yield from self._of_path(
-                path, reads=not writes, writes=writes, approved_inside=self._accepts_edits
-            )
+                yield _unchecked(path)
+            yield from self._path(operands.Touch(path, not writes, writes), accepts_edits=self._accepts_edits)
 
-    def _of_path(
-        self, written: str, *, reads: bool, writes: bool, approved_inside: bool
-    ) -> Iterator[Opinion]:
-        workspace, glob = self._workspace, _GLOB.search(written)
+    def _path(self, touch: operands.Touch, *, accepts_edits: bool) -> Iterator[Opinion]:
+        workspace, (written, reads, writes) = self._workspace, touch
+        glob = _GLOB.search(written)
         if _EXPANDS.search(written) or (glob and (writes or ".." in written[glob.start() :].split("/"))):
-            yield Opinion(
-                "ask", f"the path `{written.replace(UNKNOWN, '$...')}` cannot be checked before it runs"
-            )
+            yield _unchecked(written)
             return
         # Of a glob, only the folder before its first wildcard is judged.
         path = written[: written.rfind("/", 0, glob.start()) + 1] if glob else written
@@ -51,11 +83,16 @@ class Access:
         if writes:
             yield from workspace.objections("deny", "Edit", paths)
         opinion = (
-            workspace.writing(paths, accepts_edits=approved_inside) if writes else workspace.reading(paths)
+            workspace.writing(paths, accepts_edits=accepts_edits) if writes else workspace.reading(paths)
         )
-        if opinion.setting and not writes:
-            yield opinion._replace(decision="ask", hold=Hold.FIRM)
-        elif opinion.setting:
-            yield Opinion("ask", opinion.reason)
+        # For a command, the read block asks where it would deny a file tool, and the write block adds nothing.
+        if opinion.setting:
+            yield (
+                Opinion("ask", opinion.reason) if writes else opinion._replace(decision="ask", hold=Hold.FIRM)
+            )
         elif opinion.decision != "allow":
             yield opinion
+
+
+def _unchecked(path: str) -> Opinion:
+    return Opinion("ask", f"the path {cited(path)} cannot be checked before the command runs")

@@ -10,12 +10,14 @@ from chain.permissions.lists import names
 EDITORS = frozenset({"cp", "mkdir", "mv", "rm", "rmdir", "sed", "touch"})
 WRITERS = EDITORS | {"tee"}
 
-_AWKS = frozenset({"awk", "gawk", "mawk", "nawk"})
+AWKS = frozenset({"awk", "gawk", "mawk", "nawk"})
 _SEARCHERS = frozenset({"grep", "egrep", "fgrep", "rg"})
 _READERS = names("""
     base64 cat cmp column comm cut diff expand file fmt fold head hexdump ls man md5sum nl numfmt od paste
     pr rev sha1sum sha256sum sort stat strings tac tail tsort unexpand uniq wc
 """)
+TAKING_PATHS = WRITERS | AWKS | _SEARCHERS | _READERS | {"cd", "find", "jq"}
+
 #: Options whose value is no path.
 _SEARCH_VALUES = (
     "-e --regexp -A -B -C -m -g -t -T --after-context --before-context --context --max-count --glob --type "
@@ -27,9 +29,11 @@ _VALUES = {
     "jq": "--arg --argjson --indent",
     "paste": "-d --delimiters",
     "sort": "-t -k -S --field-separator --key",
-    **dict.fromkeys(_AWKS, "-F -v --field-separator --assign"),
+    **dict.fromkeys(AWKS, "-F -v --field-separator --assign"),
     **dict.fromkeys(_SEARCHERS, _SEARCH_VALUES),
 }
+_SINKS = names("/dev/null /dev/stderr /dev/stdout /dev/tty")
+_FIND_LEADING_OPTIONS = names("-E -H -L -P -X -d -s -x")
 _FIND_PATH_TESTS = names("-anewer -cnewer -mnewer -newer -samefile -path -wholename -ipath -lname")
 
 
@@ -52,7 +56,7 @@ def touches(argv: Sequence[str]) -> list[Touch]:
         targets = [word for flag, word in zip(argv, arguments, strict=False) if flag == "-t"] or paths[-1:]
         return [Touch(path, path not in targets, program == "mv" or path in targets) for path in paths]
     if program in WRITERS:
-        return [Touch(path, False, True) for path in _operands(program, arguments) if path != "/dev/null"]
+        return [Touch(path, False, True) for path in _operands(program, arguments) if path not in _SINKS]
     return [Touch(path, True, False) for path in _read_by(program, arguments)]
 
 
@@ -61,11 +65,16 @@ def _read_by(program: str, arguments: Sequence[str]) -> list[str]:
         return [" ".join(arguments) or "~"]
     if program == "find":
         return list(_searched_by_find(arguments))
+    if program == "git" and arguments[:2] == ("-C", "."):
+        arguments = arguments[2:]
     if program == "git" and arguments[:1] in (("diff",), ("grep",)):
-        return _read_by("cat" if arguments[0] == "diff" else "grep", arguments[1:])
+        paths = _read_by("cat" if arguments[0] == "diff" else "grep", arguments[1:])
+        return [path for path in paths if "~" not in path[1:]]  # `HEAD~1` is a revision.
+    if program == "ls":
+        return list(_operands(program, arguments)) or ["."]
     if program in _READERS:
         return [path for path in _operands(program, arguments) if path != "/dev/stdin"]
-    if program in _SEARCHERS or program in _AWKS or program == "jq":
+    if program in _SEARCHERS or program in AWKS or program == "jq":
         named = [word[7:] for word in arguments if word.startswith("--file=")]
         has_script = named or not {"-e", "--regexp", "-f", "--file"}.isdisjoint(arguments)
         return named + list(_operands(program, arguments))[0 if has_script else 1 :]
@@ -88,7 +97,7 @@ def _searched_by_find(arguments: Sequence[str]) -> Iterator[str]:
     for word in rest:
         if word in _FIND_PATH_TESTS:
             yield next(rest, ".")
-        if word.startswith("-") and word not in ("-H", "-L", "-P"):
+        if word.startswith("-") and word not in _FIND_LEADING_OPTIONS:
             in_expression = True
         elif not in_expression and not word.startswith("-"):
             yield word

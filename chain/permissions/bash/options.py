@@ -26,12 +26,13 @@ def listed_name(argv: Sequence[str]) -> str | None:
 
 def operands(name: str, arguments: Sequence[str]) -> list[str] | None:
     """The arguments that are neither options nor their values. None if an option is not in the table."""
-    known, found, rest = _options_of(name), [], iter(arguments)
+    known, rest = _options_of(name), iter(arguments)
+    found: list[str] = []
     for word in rest:
-        if word == "--" or (found and name == "xargs"):
-            return [*found, *([word] if found and name == "xargs" else []), *rest]
+        if word == "--":
+            return [*found, *rest]
         if not re.match(r"-[\w-]", word):
-            found.append(word)
+            found += [word, *rest] if name == "xargs" else [word]
             continue
         option, equals, value = word.partition("=")
         if (mark := known.get(option)) is None:

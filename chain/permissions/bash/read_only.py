@@ -17,13 +17,16 @@ _WITHOUT_GLOBS = names("""
     [ [[ cal comm expand expr false fmt fold free groups id locale nproc numfmt paste pr seq sleep test true
     tsort type uname unexpand uptime
 """)
-_LISTED_WITH_GLOBS = frozenset({"grep", "egrep", "fgrep", "md5sum", "sha1sum", "sha256sum"})
+_LISTED_WITH_GLOBS = frozenset({"cd", "grep", "egrep", "fgrep", "md5sum", "sha1sum", "sha256sum"})
 _WHOLE_COMMANDS = re.compile(
-    r"pwd|whoami|alias|history(?: \d+)?|arch(?: --help| -h)?|ip addr|ifconfig(?: [A-Za-z][\w-]*)?"
+    r"pwd|whoami|history(?: \d+)?|arch(?: --help| -h)?|ip addr|ifconfig(?: [A-Za-z][\w-]*)?"
     r"|claude (?:-h|--help)|node (?:-v|--version)|python3? --version|cd(?: \S+)?|docker (?:ps|images)(?: .*)?"
     r"|uniq(?: -[A-Za-z]+| --[A-Za-z-]+(?:=\S+)?| -[fsw] \d+)*"
 )
 _XARGS_TARGETS = frozenset({"echo", "printf", "wc", "grep", "egrep", "fgrep", "head", "tail"})
+#: Refused in a listed program's arguments even inside quotes.
+_MAY_EXPAND = re.compile(rf"[${UNKNOWN}]|\{{[^{{]*(?:,|\.\.)|%G")
+_NUMBER = re.compile(r"[-+]?\d+(?:\.\d*)?")
 _JQ_READS_MORE = re.compile(r"-[A-Za-z]*[fL]|--(?:from-file|rawfile|slurpfile|run-tests|library-path)")
 
 FIND_ACTIONS = names("""
@@ -36,6 +39,13 @@ def _lists(arguments: Sequence[str], operands: Sequence[str]) -> bool:
     return not operands or any(re.fullmatch(r"--list|-\w*l\w*|--(?:no-)?merged", word) for word in arguments)
 
 
+def _prints_plainly(arguments: Sequence[str]) -> bool:
+    """`printf -v` assigns, and a numeric format evaluates its arguments."""
+    layout, *values = arguments or [""]
+    is_numeric = re.search(r"%[^%a-zA-Z]{0,20}[diouxXeEfFgGaA]", layout)
+    return not layout.startswith("-") and not (is_numeric and not all(map(_NUMBER.fullmatch, values)))
+
+
 #: Further conditions on listed programs, given their arguments and their operands.
 _CONDITIONS: Mapping[str, Callable[[Sequence[str], Sequence[str]], bool]] = {
     "date": lambda _, operands: all(each.startswith("+") for each in operands),
@@ -43,6 +53,7 @@ _CONDITIONS: Mapping[str, Callable[[Sequence[str], Sequence[str]], bool]] = {
     "git ls-remote": lambda _, operands: not operands,
     "git reflog": lambda _, operands: not operands or operands[0] not in ("expire", "delete", "exists"),
     "git remote": lambda _, operands: not operands,
+    "git remote show": lambda arguments, operands: "-n" in arguments and len(operands) == 1,
     "git tag": _lists,
     "help": lambda _, operands: not any("/" in each for each in operands),
     "hostname": lambda _, operands: not operands,
@@ -58,15 +69,15 @@ def is_read_only(argv: Sequence[str], *, has_glob: bool) -> bool:
     program, arguments = argv[0], argv[1:]
     if program in _WITH_GLOBS:
         return True
-    if has_glob and program not in _LISTED_WITH_GLOBS and program != "cd":
-        return False
+    if has_glob:
+        return program in _LISTED_WITH_GLOBS
     if program in _WITHOUT_GLOBS or _WHOLE_COMMANDS.fullmatch(" ".join(argv)):
         return True
     match program:
         case "find":
             return FIND_ACTIONS.isdisjoint(arguments)
         case "printf":
-            return not "".join(arguments[:1]).startswith("-")
+            return _prints_plainly(arguments[1:] if arguments[:1] == ("--",) else arguments)
         case "sed":
             return sed.only_reads(arguments)
         case "jq":
@@ -74,7 +85,7 @@ def is_read_only(argv: Sequence[str], *, has_glob: bool) -> bool:
                 _JQ_READS_MORE.match(word) or re.search(r"\benv\b|\$ENV", word) for word in arguments
             )
             return not reads_more and any(not word.startswith("-") for word in arguments)
-    if (name := options.listed_name(argv)) is None or any(UNKNOWN in word for word in arguments):
+    if (name := options.listed_name(argv)) is None or any(map(_MAY_EXPAND.search, arguments)):
         return False
     arguments = argv[name.count(" ") + 1 :]
     operands = options.operands(name, arguments)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from chain.errors import InputError
+from chain.permissions.bash import wrappers
 from chain.permissions.lists import names
 from chain.shell import syntax
 from chain.shell.syntax import Compound, Parameter, Redirect, Script, Simple, Substitution, Text, Word
@@ -20,14 +21,16 @@ _TAME_VARIABLES = names("""
 """)
 _MISLEADING_TEXT = re.compile(
     r"[\x00-\x08\x0b-\x1f\x7f\xa0\u1680\u2000-\u200b\u2028\u2029\u202f\u205f\u3000\ufeff]"
-    r"|\\[ \t]|[^ \t\n\\]\\\n|~\[|(?:^|[\s;&|])=[A-Za-z_]"
+    r"|\\[ \t]|[^ \t\n\\]\\\n|~\[|(?:^|\s)!\(|(?:^|[\s;&|])=[A-Za-z_]"
 )
-_BRACE_EXPANSION = re.compile(r"\{[^{}\s,]*(?:,|\.\.)[^{}\s]*\}")
-_QUOTE_IN_BRACES = re.compile(r"\{[^}]*\0")
+_BRACE_EXPANSION = re.compile(r"\{(?=[^{}\s]*+\})[^{}\s]*?(?:,|\.\.)")
+_QUOTE_IN_BRACES = re.compile(r"\{[^{}]*\0")
 _LITERAL_ARITHMETIC = re.compile(r"\$\(\([\d\s()+\-*/%<>=!&|^~?:]*\)\)")
 _SPLITS_OR_GLOBS = re.compile(r"[\s*?\[]")
-_GLOB = re.compile(r"[*?]|\[.*\]")
+_GLOB = re.compile(r"[*?]|\[[^\[\]]*\]")
+#: Bounds on the work for a long or broken command.
 _REPAIRS = 6
+_MAX_VARIABLES = 256
 
 
 class Step(NamedTuple):
@@ -39,6 +42,28 @@ class Step(NamedTuple):
     files: tuple[tuple[str, str], ...]
     has_glob: bool
 
+    @property
+    def runs(self) -> tuple[str, ...]:
+        """`argv` past `nice`, `timeout` and the like. A step that only redirects runs the empty name."""
+        return self.argv[wrappers.transparent_count(self.argv) :] or ("",)
+
+    @property
+    def runs_past_env(self) -> tuple[str, ...]:
+        """The checks of paths also look past `env`."""
+        argv = self.runs
+        return (argv[0] == "env" and tuple(wrappers.launched(argv, thorough=False))) or argv
+
+    @property
+    def moves_to(self) -> str | None:
+        """The folder, as written, to which the step takes the shell."""
+        program, *arguments = self.runs
+        return None if program not in ("cd", "pushd") else arguments[-1] if arguments else "~"
+
+    @property
+    def writes(self) -> bool:
+        """Whether it redirects output to a file."""
+        return any(">" in operator for operator, _ in self.files)
+
 
 class Reading:
     """`obstacle` says why the steps cannot be trusted to be all that runs, so that none is approved."""
@@ -49,6 +74,8 @@ class Reading:
         #: Redirections of a whole `if` or loop.
         self.files: list[tuple[str, str]] = []
         self.obstacle: str | None = None
+        #: Whether the steps' words are all known, though a subshell may hide where they run.
+        self.has_words = True
         self.in_background = self.sets_variables = False
         self._variables = {"HOME": home}
         self.script = self._parsed(text)
@@ -66,7 +93,8 @@ class Reading:
                 self._give_up("a syntax error")
         return ()
 
-    def _give_up(self, obstacle: str) -> None:
+    def _give_up(self, obstacle: str, *, has_words: bool = False) -> None:
+        self.has_words &= has_words
         self.obstacle = self.obstacle or obstacle
 
     def _script(self, script: Script) -> None:
@@ -76,7 +104,7 @@ class Reading:
             before = self._variables
             for command in pipeline.commands:
                 if isinstance(command, Simple):
-                    self._simple(command)
+                    self._simple(_timed(command, pipeline) if "time" in pipeline.prefixes else command)
                 else:
                     self._compound(command)
             if len(pipeline.commands) > 1:
@@ -94,20 +122,22 @@ class Reading:
             argv = tuple(map(self._value, command.words))
             self.steps.append(Step(Simple(command.source, (), (), ()), ("[[", *argv), (), has_glob=False))
             return
-        if command.kind not in ("if", "while", "until", "for") or not (command.name or command.kind != "for"):
-            self._give_up(f"a `{command.kind}` construct")
+        is_understood = command.kind in ("if", "while", "until") or (command.kind == "for" and command.name)
+        if not is_understood:
+            self._give_up(f"a `{command.kind}` construct", has_words=command.kind == "(")
         for word in command.words:
             self._value(word, beside_text=True)
         before = self._variables
         if command.kind == "for":
             self.sets_variables = True
             self._variables = {name: value for name, value in before.items() if name != command.name}
-        for body in command.bodies:
+        for body in command.bodies if command.kind != "coproc" else ():
             self._script(body)
         self._variables = {
             name: value for name, value in before.items() if self._variables.get(name) == value
         }
-        self.files += self._files(command.redirects)
+        files = self._files(command.redirects)
+        self.files += files if is_understood else ()
 
     def _simple(self, command: Simple) -> None:
         values = {each.name: self._value(each.value, beside_text=True) for each in command.assignments}
@@ -119,8 +149,10 @@ class Reading:
             self.sets_variables = True
             if not values.keys().isdisjoint(("PATH", "IFS", "PS4")):
                 self._give_up("an assignment that changes how commands are read")
-            self._variables = {**self._variables, **values}
-        if argv or files:
+            is_tracked = len(self._variables) < _MAX_VARIABLES
+            self._variables = {**self._variables, **values} if is_tracked else {}
+        self.sets_variables |= argv[:1] in (("read",), ("getopts",)) and len(argv) > 1
+        if argv or command.redirects:
             self.steps.append(Step(command, argv, files, any(_GLOB.search(_bare(w)) for w in command.words)))
 
     def _files(self, redirects: tuple[Redirect, ...]) -> tuple[tuple[str, str], ...]:
@@ -132,7 +164,11 @@ class Reading:
                     self._give_up("a here-document whose end marker is not quoted")
             elif operator == "<>" or (operator.endswith("&") and target == "-"):
                 self._give_up("an unusual redirection")
-            elif operator != "<<<" and not (operator.endswith("&") and target.isdigit()):
+            elif (
+                operator != "<<<"
+                and target != "/dev/null"
+                and not (operator.endswith("&") and target.isdigit())
+            ):
                 files.append((operator, target))
         return tuple(files)
 
@@ -177,6 +213,21 @@ class Reading:
                 self._script(substitution.body)
         self._give_up("an expansion whose value is not known")
         return part.source
+
+
+def cited(text: str) -> str:
+    """Part of a command, short enough for a reason."""
+    text = text.replace(UNKNOWN, "$...")
+    return f"`{text}`" if len(text) <= 80 else f"`{text[:77]}...`"
+
+
+def _timed(command: Simple, pipeline: syntax.Pipeline) -> Simple:
+    """Claude Code takes the keyword `time` for a program."""
+    if command is not pipeline.commands[0] or command.assignments:
+        return command
+    prefix = pipeline.source[: pipeline.source.rindex(command.source)].lstrip("! ")
+    words = (Word(word, (Text(word, quoted=False),)) for word in prefix.split())
+    return command._replace(source=prefix + command.source, words=(*words, *command.words))
 
 
 def _repairs(text: str) -> Iterator[str]:

@@ -11,7 +11,9 @@ _QUIET = re.compile(r"-[nErz]+|--quiet|--silent|--regexp-extended|--posix")
 
 def split(arguments: Sequence[str]) -> tuple[list[str], list[str], list[str]]:
     """The options, the scripts and the files."""
-    options, scripts, operands, rest = [], [], [], iter(arguments)
+    options: list[str] = []
+    operands: list[str] = []
+    scripts, rest = [], iter(arguments)
     for word in rest:
         if word in ("-e", "--expression"):
             scripts.append(next(rest, ""))

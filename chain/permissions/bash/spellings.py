@@ -7,11 +7,12 @@ from collections.abc import Iterator, Sequence
 
 from chain.permissions.bash import wrappers
 from chain.permissions.bash.reading import Step
+from chain.shell.syntax import Script
 from chain.versions import Since, Version
 
 _PLAIN_VALUE = re.compile(r"[\w./:-]+")
-#: Enough for any real command, and a bound on the work for one that stacks wrappers.
-_MAX_LAYERS = 16
+_LOCALES = ("LANG", "LC_ALL", "LC_CTYPE")
+_PLAIN_LOCALE = re.compile(r"C|POSIX|[\w-]+\.(?i:utf-?8)")
 
 
 def written(step: Step) -> str:
@@ -30,6 +31,19 @@ def written(step: Step) -> str:
     return name + command.source[len(sources[0]) :]
 
 
+def piped(script: Script) -> str:
+    """A whole command line that has a pipe in it, without redirections and with a space around each `|`."""
+    lines = (
+        " | ".join(
+            " ".join(word.source for word in each.words) if each.redirects else each.source
+            for each in pipeline.commands
+        )
+        + (";" if pipeline.then == ";" else f" {pipeline.then}")
+        for pipeline in script
+    )
+    return " ".join(lines).removesuffix(";")
+
+
 def for_allowing(step: Step) -> list[str]:
     """As written, and past harmless variables and wrappers."""
     text, assignments = written(step), step.command.assignments
@@ -42,8 +56,10 @@ def for_allowing(step: Step) -> list[str]:
 
 
 def has_harmless_variables(step: Step) -> bool:
+    """Whether allow rules look past the assignments before the step's program."""
     return all(
-        each.name in wrappers.HARMLESS_VARIABLES and _PLAIN_VALUE.fullmatch(each.value.source)
+        each.name in wrappers.HARMLESS_VARIABLES
+        and (_PLAIN_LOCALE if each.name in _LOCALES else _PLAIN_VALUE).fullmatch(each.value.source)
         for each in step.command.assignments
     )
 
@@ -64,25 +80,20 @@ def for_objecting(step: Step, version: Version) -> list[str]:
     if version >= Since.RULES_SEE_UNQUOTED_WORDS:
         spellings += _past_prefixes(step.argv)
     thorough = version >= Since.RULES_SEE_PROGRAM_PATHS
-    layers = _layers(step.argv, thorough=thorough)
-    for argv in layers[1:] if thorough else layers[1:][-1:]:
-        spellings += _past_prefixes(argv)
-    for program, *arguments in layers if thorough else ():
+    layers = wrappers.layers(step.argv, thorough=thorough)
+    # Earlier releases tried only the innermost command, and only behind a launcher.
+    if not thorough and tuple(layers[-1]) not in (step.argv, step.runs):
+        spellings += _past_prefixes(layers[-1])
+    for depth, (program, *arguments) in enumerate(layers if thorough else ()):
+        if depth:
+            spellings += _past_prefixes([program, *arguments])
         if (name := posixpath.basename(program).removesuffix(".exe")) != program:
             spellings += _past_prefixes([name, *arguments])
     return list(dict.fromkeys(spellings))
 
 
-def _layers(argv: Sequence[str], *, thorough: bool) -> list[Sequence[str]]:
-    """The command, what it launches, what that launches, and so on."""
-    layers = [argv]
-    while len(layers) < _MAX_LAYERS and (inner := wrappers.launched(layers[-1], thorough=thorough)):
-        layers.append(inner)
-    return layers
-
-
 def _past_prefixes(words: Sequence[str]) -> Iterator[str]:
-    for _ in range(_MAX_LAYERS):
+    for _ in range(wrappers.MAX_LAYERS):
         yield " ".join(words)
         count = wrappers.assignment_count(words) or wrappers.transparent_count(words)
         if not count or not (words := words[count:]):

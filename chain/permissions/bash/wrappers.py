@@ -15,6 +15,9 @@ HARMLESS_VARIABLES = names("""
     RUST_LOG TERM TIME_STYLE TZ
 """)
 
+#: Enough for any real command, and a bound on the work for one that stacks wrappers.
+MAX_LAYERS = 16
+
 _VALUE = r"[\w.+-]+"
 #: The wrappers that every kind of rule looks past, in the only spellings that count.
 _TRANSPARENT = re.compile(
@@ -23,6 +26,7 @@ _TRANSPARENT = re.compile(
     r"|nice(?: +-n +-?\d+| +-\d+)?|stdbuf(?: +-[ioe][LN\d]+)+|time|nohup|builtin|noglob"
     r"|command(?: +-p)*(?! +-[^- ]))(?: +--)?[ \t]+"
 )
+_TRANSPARENT_NAMES = names("builtin command nice noglob nohup stdbuf time timeout")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*(?:\[[^\]]*\])?\+?=")
 
 #: What deny and ask rules also look past: the options that take a value, and the operands to skip.
@@ -61,12 +65,27 @@ def past_transparent(text: str) -> str:
 
 def transparent_count(words: Sequence[str]) -> int:
     """How many of the leading words `past_transparent` would drop."""
+    if not words or words[0] not in _TRANSPARENT_NAMES:
+        return 0
     text = " ".join(word if word and " " not in word else "?" for word in words)
     return text.count(" ") - past_transparent(text).count(" ")
 
 
 def assignment_count(words: Sequence[str]) -> int:
     return next((index for index, word in enumerate(words) if not _ASSIGNMENT.match(word)), len(words))
+
+
+def layers(argv: Sequence[str], *, thorough: bool) -> list[Sequence[str]]:
+    """The command, what it launches, what that launches, and so on."""
+    found = [argv]
+    while len(found) < MAX_LAYERS:
+        # Here Claude Code does not look past a `nice` that has no options.
+        is_bare_nice = argv[0] == "nice" and not "".join(argv[1:2]).startswith("-")
+        skipped = 0 if is_bare_nice else transparent_count(argv)
+        if not (argv := argv[skipped:] if skipped else launched(argv, thorough=thorough)):
+            break
+        found.append(argv)
+    return found
 
 
 def launched(argv: Sequence[str], *, thorough: bool) -> Sequence[str]:

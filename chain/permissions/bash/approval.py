@@ -1,0 +1,87 @@
+"""What lets each step of a command run: an allow rule, only reading, or `acceptEdits`."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from chain.machine import Machine
+from chain.permissions.bash import operands, read_only, sed, spellings
+from chain.permissions.bash.patterns import CommandRules
+from chain.permissions.bash.reading import Reading, Step, cited
+from chain.permissions.checked import Opinion, by_rule
+from chain.settings.model import Rule
+from chain.versions import Since
+
+#: Wrappers that allow rules look past, but that need such a rule.
+_NOT_READ_ONLY = frozenset({"nice", "nohup", "stdbuf", "time"})
+#: In a session with a host, only rules approve a command with any of this outside inert quotes.
+_RICH_SYNTAX = re.compile(
+    r"[$`!\[\]{}()\n\x80-\U0010ffff]|<<|\|&|(?:^|[\s=:])[#~]|;\s*$"
+    r"|(?:^|[;&|])\s*(?:\w+=|(?:if|for|while|until) )"
+)
+_INERT_QUOTES = re.compile(r"""'[^']*'|"(?:[^"\\$`]|\\.)*+"|\\.""")
+
+
+class Approval:
+    """The allow side of the Bash tool, for commands whose every step is known."""
+
+    def __init__(self, rules: CommandRules, machine: Machine) -> None:
+        self._rules, self._machine = rules, machine
+        self._is_strict = machine.version >= Since.STRICTER_SHELL_CHECKS
+
+    def of_whole(self, command: str) -> Opinion | None:
+        """The allow of a rule that spells out the whole command."""
+        return next(
+            (by_rule(rule, "the whole command") for rule in self._rules.naming(command.strip())), None
+        )
+
+    def opinions(self, reading: Reading, steps: Sequence[Step], *, accepts_edits: bool) -> Iterator[Opinion]:
+        """An allow or an ask for each step, and asks for what the line does as a whole."""
+        if reading.in_background:
+            yield Opinion("ask", "it leaves a command running in the background")
+        if reading.sets_variables and self._is_strict:
+            yield Opinion("ask", "it sets a variable")
+        if len(reading.script) > 1 and (whole := self.of_whole(reading.text)):
+            yield whole
+            return
+        by_rules_alone = bool(steps)
+        for step in steps:
+            if rule := self._rule_allowing(step):
+                yield by_rule(rule, cited(step.command.source))
+            elif not step.argv or only_reads(step) or (accepts_edits and self._only_edits(step)):
+                by_rules_alone = False
+            else:
+                yield Opinion("ask", f"no rule allows {cited(step.command.source)}")
+        if not by_rules_alone and self._is_for_the_host(reading.text):
+            yield Opinion("ask", "the host must approve such shell syntax unless rules allow each command")
+        yield Opinion("allow", "it only reads" + (", or edits as the mode accepts" if accepts_edits else ""))
+
+    def _rule_allowing(self, step: Step) -> Rule | None:
+        # Under `xargs`, a program's path arguments cannot be seen.
+        program, *arguments = step.runs
+        hides_paths = program == "xargs" and not operands.TAKING_PATHS.isdisjoint(arguments[:1])
+        through_xargs = not (hides_paths and self._machine.version >= Since.HOST_APPROVES_SHELL_SYNTAX)
+        matches = self._rules.matching(spellings.for_allowing(step), through_xargs=through_xargs)
+        return next(iter(matches), None)
+
+    def _only_edits(self, step: Step) -> bool:
+        program, *arguments = step.argv if self._is_strict else step.runs
+        if program not in operands.EDITORS or not spellings.has_harmless_variables(step):
+            return False
+        if program == "sed":
+            return sed.only_substitutes(arguments)
+        is_unusual_touch = program == "touch" and any(word.startswith("-") for word in arguments)
+        return not (self._is_strict and (step.command.assignments or program == "mv" or is_unusual_touch))
+
+    def _is_for_the_host(self, text: str) -> bool:
+        if self._machine.approver == "host" and self._machine.version >= Since.HOST_APPROVES_SHELL_SYNTAX:
+            return _RICH_SYNTAX.search(_INERT_QUOTES.sub("q", text)) is not None
+        return False
+
+
+def only_reads(step: Step) -> bool:
+    """Whether the step's program only reads. Its redirections are judged apart."""
+    return (
+        spellings.has_harmless_variables(step)
+        and _NOT_READ_ONLY.isdisjoint(step.argv[: -len(step.runs)])
+        and read_only.is_read_only(step.runs, has_glob=step.has_glob)
+    )
