@@ -27,10 +27,11 @@ class _Overlay(Files):
     def read(self, path: str) -> bytes | None:
         return self._holder(path).read(self.resolve(path))
 
-    def list(self, path: str) -> tuple[str, ...]:
+    def list(self, path: str, *, as_stored: bool = False) -> tuple[str, ...]:
         folder = self.resolve(path)
-        names = {*self._base.list(folder), *self._staged.list(folder)}
-        return tuple(sorted(name for name in names if f"{folder}/{name}" not in self._gone))
+        names = dict.fromkeys((*self._base.list(folder, as_stored=as_stored), *self._staged.list(folder)))
+        present = [name for name in names if f"{folder}/{name}" not in self._gone]
+        return tuple(present if as_stored else sorted(present))
 
     def _holder(self, path: str) -> Files:
         path = self.resolve(path)

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 
 from authz.deploy import runtime
 from authz.deploy.model import Notice
@@ -10,14 +9,29 @@ from authz.deploy.target import Target
 from authz.enforce.config import SEAT_ID
 from authz.enforce.install import is_backstop
 from chain.errors import InputError, Place
+from chain.plugins import line_up
 from chain.plugins.model import SEC_DEFAULT, Lineup
+from chain.settings import load_settings
 from chain.settings.model import Settings
 from chain.versions import Since, Version
 
 
 def to_deploy(target: Target, settings: Settings, lineup: Lineup) -> Iterator[Notice]:
     """Judge the machine as it would be, with these settings and this line-up."""
-    yield from _too_old(target, settings)
+    needed, limit = Since.ENFORCEABLE, _newest_allowed(settings)
+    if not target.machine.version >= needed:
+        message = f"Claude Code {target.machine.version} lacks gates that the seat needs."
+        yield Notice("claude-too-old", message, f"Upgrade it to {needed} or later.")
+    if limit and not limit >= needed:
+        yield Notice(
+            "claude-too-old",
+            f"`requiredMaximumVersion` is {limit}, which lacks gates that the seat needs.",
+            f"Raise it to {needed} or later, or remove it.",
+            settings.place("requiredMaximumVersion", scope="managed"),
+        )
+        # Only an allowed release starts, and so shows what else is in the way.
+        settings = load_settings(allowed := target.machine._replace(version=limit))
+        lineup = line_up(allowed, settings)
     if problem := settings.refusal:
         yield Notice(
             "does-not-start", f"Claude Code does not start: {problem.message}", problem.hint, problem.place
@@ -54,19 +68,11 @@ def is_seated(chain: Iterable[tuple[str, str]]) -> bool:
     return next((mod for mod in chain if mod[0] != SEC_DEFAULT), None) == (SEAT_ID, "prepend")
 
 
-def _too_old(target: Target, settings: Settings) -> Iterator[Notice]:
-    needed = Since.ENFORCEABLE
-    if not target.machine.version >= needed:
-        message = f"Claude Code {target.machine.version} lacks gates that the seat needs."
-        yield Notice("claude-too-old", message, f"Upgrade it to {needed} or later.")
-    with suppress(InputError):  # Claude Code ignores a limit that is no version.
-        if not (limit := Version.parse(str(settings.managed.get("requiredMaximumVersion")))) >= needed:
-            yield Notice(
-                "claude-too-old",
-                f"`requiredMaximumVersion` is {limit}, which lacks gates that the seat needs.",
-                f"Raise it to {needed} or later, or remove it.",
-                settings.place("requiredMaximumVersion", scope="managed"),
-            )
+def _newest_allowed(settings: Settings) -> Version | None:
+    try:
+        return Version.parse(str(settings.managed.get("requiredMaximumVersion")))
+    except InputError:
+        return None
 
 
 def _known_causes(target: Target, settings: Settings, lineup: Lineup) -> Iterator[Notice]:
