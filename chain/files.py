@@ -113,12 +113,13 @@ class Files:
             raise OSError(errno.EINVAL, "Not a regular file", path)
         return read_limited(Path(host))
 
-    def list(self, path: str) -> tuple[str, ...]:
-        """The sorted names in a folder; none if it is missing. Raises OSError if it is unreadable."""
+    def list(self, path: str, *, as_stored: bool = False) -> tuple[str, ...]:
+        """The names in a folder, sorted unless `as_stored`. Raises OSError if it is there but unreadable."""
         try:
-            return tuple(sorted(os.listdir(host))) if (host := self.host_path(path)) else ()
+            names = os.listdir(host) if (host := self.host_path(path)) else []
         except (FileNotFoundError, NotADirectoryError, ValueError):
             return ()
+        return tuple(names if as_stored else sorted(names))
 
     def _slashed(self, path: str) -> str:
         if self.system != "windows":

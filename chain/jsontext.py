@@ -6,7 +6,7 @@ Parsing is left to `json`. Positions are worked out only for the containers that
 import json
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple, NoReturn
 
 from chain.trace import Json
@@ -40,6 +40,18 @@ def parse(text: str) -> Json:
         return json.loads(text, parse_constant=refuse, parse_int=_DECODER.parse_int)
     except RecursionError:
         raise json.JSONDecodeError("Nested too deeply", text, 0) from None
+
+
+def lookup(value: Json, *path: str | int) -> Json:
+    """The value at `path`, or None if any step is missing or of another type."""
+    for key in path:
+        if isinstance(value, Mapping):
+            value = value.get(key)
+        elif isinstance(value, list) and isinstance(key, int) and key < len(value):
+            value = value[key]
+        else:
+            return None
+    return value
 
 
 def dotted(path: JsonPath) -> str:

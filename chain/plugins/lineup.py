@@ -1,29 +1,133 @@
-"""The order of the chain."""
+"""The chain that Claude Code would load: discovery, then the controls, then the order."""
 
+from collections.abc import Iterator
+
+from chain.jsontext import lookup
 from chain.machine import Machine
-from chain.plugins.folder import read_folder
-from chain.plugins.model import SEC_DEFAULT, Lineup, Placement, Plugin
-from chain.settings import Settings, lookup
+from chain.plugins.dependencies import unmet
+from chain.plugins.discovery import Discovery, Found, sideloads
+from chain.plugins.model import SEC_DEFAULT, Cause, Excluded, Lineup, Placement, Plugin, fold
+from chain.plugins.options import first_misfit, options_for
+from chain.plugins.tiers import LISTS, Tiers
+from chain.settings.locks import Lock, hooks_lock
+from chain.settings.model import SEC_DEFAULT_CONFIG, Settings, SettingsHook
+from chain.trace import Json
+from chain.versions import Since
 
 
 def line_up(machine: Machine, settings: Settings) -> Lineup:
     """The mods that Claude Code would load on this machine, and those that it would leave out."""
-    if refusal := settings.refusal:
-        return Lineup(False, f"{refusal.place}: {refusal.message}")
-    plugins = [read_folder(machine.files, folder, "inline") for folder in machine.plugin_dirs]
-    for key, on in settings.effective.get("enabledPlugins", {}).items():
-        name, _, market = key.partition("@")
-        if on and (path := lookup(settings.effective, "extraKnownMarketplaces", market, "source", "path")):
-            plugins.append(read_folder(machine.files, f"{path}/{name}", market))
-    own = {p.id: p for p in plugins if lookup(settings.managed, "enabledPlugins", p.id)}
-    seats = {**own, SEC_DEFAULT: Plugin(SEC_DEFAULT, "cc-plugin-sec-default", provenance=SEC_DEFAULT)}
-    first = [
-        k for k in settings.managed.get("prependPlugins", [SEC_DEFAULT] * settings.is_managed) if k in seats
-    ]
-    last = [k for k in settings.managed.get("appendPlugins", []) if k in own and k not in first]
-    first += [k for k in own if k not in first + last]
-    shut = SEC_DEFAULT in first and settings.sec_default_options.get("allowManagedModsOnly")
-    mods = [Placement(seats[k], "prepend") for k in first]
-    mods += [Placement(p, "user") for p in plugins if p.id not in own and not shut]
-    mods += [Placement(seats[k], "append") for k in last]
-    return Lineup(True, mods=tuple(mods))
+    if refusal := _refusal(machine, settings):
+        return Lineup(False, refusal, unknowns=settings.unknowns)
+    return _Loader(machine, settings).line_up()
+
+
+def is_mods_only(settings: Settings) -> bool:
+    """Whether `allowManagedModsOnly` is on. sec-default takes any value but `false` for yes."""
+    return settings.sec_default_options.get("allowManagedModsOnly", False) is not False
+
+
+def _refusal(machine: Machine, settings: Settings) -> str | None:
+    if problem := settings.refusal:
+        return f"{problem.place}: {problem.message}"
+    if settings.managed.get("disableSideloadFlags") and (given := sideloads(machine, settings)):
+        how = next(iter(given.values()))
+        return f"{settings.place('disableSideloadFlags')}: `disableSideloadFlags` forbids {how}."
+    return None
+
+
+class _Loader:
+    def __init__(self, machine: Machine, settings: Settings) -> None:
+        self.machine = machine
+        self.settings = settings
+        self.tiers = Tiers(machine, settings)
+        self.lock = hooks_lock(machine, settings)
+        self.discovery = Discovery(machine, settings)
+        self.excluded = list(self.discovery.excluded)
+        self.hooks: list[SettingsHook] = []
+
+    def line_up(self) -> Lineup:
+        seat = self.tiers.sec_default()
+        seated = [seat] if isinstance(seat, Placement) else []
+        self.excluded += [seat] if isinstance(seat, Excluded) else []
+        mods_only = bool(seated) and is_mods_only(self.settings)
+        placed = (self._seat(found, mods_only) for found in self._with_modules(bool(seated)))
+        mods = self.tiers.in_order([*seated, *filter(None, placed)])
+        self.excluded += self._listed_in_vain(mods)
+        excluded = tuple(item for item in self.excluded if item.plugin is None or item.plugin.module or item is seat)
+        unread = tuple(f"`{item.id}` may load: {item.reason}." for item in excluded if item.cause == "unread")
+        return Lineup(True, None, mods, excluded, tuple(self.hooks), self.settings.unknowns + unread)
+
+    def _with_modules(self, has_sec_default: bool) -> Iterator[Found]:
+        """The plugins whose modules get as far as loading. Their ordinary hooks are gathered on the way."""
+        wanting = {plugin.id: why for plugin, why in unmet([found.plugin for found in self.discovery.found])}
+        names = dict.fromkeys(("sec-default", "cc-plugin-sec-default") if has_sec_default else (), SEC_DEFAULT)
+        for found in sorted(self.discovery.found, key=lambda found: not self.tiers.is_enabled_by_policy(found.plugin)):
+            plugin = found.plugin
+            if plugin.id in wanting:
+                self._exclude(found, wanting[plugin.id], "dependency")
+            elif plugin.name in names:
+                self._exclude(found, f"`{names[plugin.name]}` has its name and loads first", "displaced")
+            else:
+                names[plugin.name] = plugin.id
+                self.hooks += plugin.hooks if self._hooks_run(plugin) else ()
+                if self.lock and not self._module_survives(found, self.lock):
+                    cause: Cause = "switched-off" if self.lock.kind == "personal" else "policy"
+                    reason = f"{self.lock.name} turns it off"
+                    self.excluded.append(Excluded(plugin.id, reason, cause, self.lock.place, plugin))
+                elif plugin.module:
+                    yield found
+
+    def _hooks_run(self, plugin: Plugin) -> bool:
+        if self.lock is None:
+            return True
+        spared = self.machine.version >= Since.SAFE_MODE_KEEPS_ORGANIZATION_MODS or self.lock.kind in ("managed", "personal")
+        return self.lock.kind != "total" and spared and self.tiers.is_enabled_by_policy(plugin)
+
+    def _module_survives(self, found: Found, lock: Lock) -> bool:
+        spared = self.machine.version >= Since.SAFE_MODE_KEEPS_ORGANIZATION_MODS or lock.kind != "safe-mode"
+        return lock.kind != "total" and spared and self.tiers.why_not_organizations(found) is None
+
+    def _seat(self, found: Found, mods_only: bool) -> Placement | None:
+        placement = self.tiers.place(found)
+        copy = found.located and found.located.copy
+        if placement.tier == "user" and mods_only:
+            place = self.settings.place("pluginConfigs", SEC_DEFAULT_CONFIG, "options", "allowManagedModsOnly", scope="managed")
+            reason = "sec-default refuses users' mods under `allowManagedModsOnly`"
+            self.excluded.append(Excluded(found.plugin.id, reason, "policy", place, found.plugin))
+        elif copy and "copyHash" not in copy and self.tiers.why_not_organizations(found) is None:
+            self._exclude(found, "its install record has no hash, so it loads only once fetched afresh", "unfetched")
+        elif plugin := self._with_options(found):
+            return placement._replace(plugin=plugin)
+        return None
+
+    def _with_options(self, found: Found) -> Plugin | None:
+        plugin = found.plugin
+        keys = (plugin.name, plugin.id) if plugin.marketplace == "inline" else (plugin.id,)
+        given: dict[str, Json] = {}
+        for key in keys:
+            given |= lookup(self.settings.effective, "pluginConfigs", key, "options") or {}
+        fields = plugin.manifest.get("userConfig", {})
+        options = options_for(fields, given)
+        if fault := first_misfit(fields, options):
+            place = self.settings.place("pluginConfigs", plugin.id, "options", *fault.path) or found.place
+            self.excluded.append(Excluded(plugin.id, f"its option {fault}", "invalid", place, plugin))
+            return None
+        return plugin._replace(options=options)
+
+    def _listed_in_vain(self, mods: tuple[Placement, ...]) -> list[Excluded]:
+        """The ids on the tier lists that nothing has accounted for."""
+        known = {fold(mod.plugin.id) for mod in mods} | {fold(item.id) for item in self.excluded} | {SEC_DEFAULT}
+        moduleless = {fold(found.plugin.id) for found in self.discovery.found}
+        vain = {}
+        for document in self.settings.applied(self.tiers.scope):
+            for key in LISTS.values():
+                for index, listed in enumerate(document.data.get(key, ())):
+                    if fold(listed) not in known:
+                        lack = "it has no hooks module" if fold(listed) in moduleless else "no enabled plugin has that id"
+                        reason = f"`{key}` lists it, but {lack}"
+                        vain[listed] = Excluded(listed, reason, "missing", document.place(key, index))
+        return list(vain.values())
+
+    def _exclude(self, found: Found, reason: str, cause: Cause) -> None:
+        self.excluded.append(Excluded(found.plugin.id, reason, cause, found.place, found.plugin))

@@ -1,18 +1,37 @@
 """Plugins once found, and the order in which their mods run."""
 
+import unicodedata
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from types import MappingProxyType
 from typing import Literal, NamedTuple
 
-from chain.errors import Place
-from chain.settings.model import SettingsHook
+from chain.errors import InputError, Place
+from chain.settings.model import SEC_DEFAULT_CONFIG, SettingsHook
 from chain.trace import Json, Tier
 
 SEC_DEFAULT = "sec-default@builtin"
 
-#: Why a plugin is left out. `switched-off` is what someone asked for; `unknown` cannot be told from files.
-Cause = Literal["switched-off", "policy", "missing", "invalid", "dependency", "displaced", "unknown"]
+#: Why a plugin is left out. `switched-off` is what someone asked for. `unfetched` and `untrusted` may
+#: load later; `unknown` and `unread` may load now, for all that the files show.
+Cause = Literal[
+    "switched-off", "policy", "missing", "invalid", "dependency", "displaced", "unfetched", "untrusted", "unknown", "unread"
+]
+
+
+def fold(plugin_id: str) -> str:
+    """An id in the form in which the tier lists compare it."""
+    folded = unicodedata.normalize("NFC", plugin_id).lower()
+    return SEC_DEFAULT if folded == SEC_DEFAULT_CONFIG else folded
+
+
+class UnavailableError(InputError):
+    """Claude Code would not load a plugin. `reason` is the message without the place."""
+
+    def __init__(self, reason: str, place: Place | None = None, cause: Cause = "invalid") -> None:
+        super().__init__(reason, place=place, hint="`claude plugin validate` checks a plugin's folder.")
+        self.reason = reason
+        self.cause = cause
 
 
 class Plugin(NamedTuple):

@@ -1,76 +1,106 @@
 """The layers of settings, and what is in force once they are merged."""
 
 import json
+from collections.abc import Iterator, Mapping
 
-from chain.errors import Place
-from chain.files import read_limited
-from chain.jsontext import JsonText, parse
 from chain.machine import Machine
-from chain.settings.model import Document, Problem, Rule, Settings, SettingsHook, lookup
+from chain.settings.managed import read_policy
+from chain.settings.merge import merge
+from chain.settings.model import Document, Rule, RuleDecision, Scope, Settings, SettingsHook
+from chain.jsontext import lookup
+from chain.settings.locks import comes_only_from_plugins, hooks_lock
+from chain.settings.reading import read_file
+from chain.settings.schema import LOCKS, MANAGED_ONLY, NOT_FROM_PROJECTS
+from chain.settings.trust import is_trusted, repository_of
 from chain.trace import Json
+from chain.versions import Since
 
+#: A repository may not choose these for its readers.
+WIDE_MODES = ("auto", "bypassPermissions")
 
-def merge(weak: Json, strong: Json) -> Json:
-    if isinstance(weak, dict) and isinstance(strong, dict):
-        return {**weak, **{key: merge(weak.get(key), value) for key, value in strong.items()}}
-    if isinstance(weak, list) and isinstance(strong, list):
-        return weak + strong
-    return strong
+_DECISIONS: tuple[RuleDecision, ...] = ("deny", "ask", "allow")
+_GRANTS = {"allow", "additionalDirectories"}
 
 
 def load_settings(machine: Machine) -> Settings:
-    """Read every layer of a machine's settings."""
-    files, folder = machine.files, machine.managed_dir
-    drop_ins = [n for n in files.list(f"{folder}/managed-settings.d") if n.endswith(".json") and n[0] != "."]
-    managed = [f"{folder}/managed-settings.json", *(f"{folder}/managed-settings.d/{n}" for n in drop_ins)]
-    paths = [
-        ("user", f"{machine.config_dir}/settings.json"),
-        ("project", f"{machine.project}/.claude/settings.json"),
-        ("local", f"{machine.project}/.claude/settings.local.json"),
-        *(("managed", path) for path in managed if not machine.drafts),
-    ]
-    found = [(Document(s, p, files.host_path(p)), files.read(p)) for s, p in paths]
-    found += [(Document("managed", str(p), p), read_limited(p)) for p in machine.drafts]
-    documents, problems, effective, policy = [], [], {}, {}
-    for document, content in found:
-        if content is None:
-            continue
-        documents.append(document)
-        document.text = content.decode("utf-8-sig", "replace")
-        try:
-            document.data = document.written = parse(document.text.strip() or "{}")
-            document.json = JsonText(document.text)
-        except json.JSONDecodeError as error:
-            document.ignored = error.msg
-            effect = "refused" if document.scope == "managed" else "ignored"
-            problems.append(
-                Problem(effect, error.msg, Place(document.file, error.lineno, error.colno), "", document)
-            )
-        effective = merge(effective, document.data)
-        if document.scope == "managed":
-            policy = merge(policy, document.data)
-    rules = [
-        Rule(decision, text, d.scope, d, item)
-        for d in documents
-        if d.scope == "managed" or not policy.get("allowManagedPermissionRulesOnly")
-        for decision in ("deny", "ask", "allow")
-        for item, text in enumerate(lookup(d.data, "permissions", decision) or ())
-    ]
-    hooks = [
-        SettingsHook(event, group.get("matcher", ""), handler, d.scope, d, ("hooks", event, g, "hooks", h))
-        for d in documents
-        if not policy.get("disableAllHooks")
-        if d.scope == "managed"
-        or not (
-            policy.get("allowManagedHooksOnly")
-            or effective.get("disableAllHooks")
-            or machine.bare
-            or machine.safe_mode
-        )
-        for event, groups in d.data.get("hooks", {}).items()
-        for g, group in enumerate(groups)
-        for h, handler in enumerate(group["hooks"])
-    ]
-    return Settings(
-        tuple(documents), effective, policy, tuple(rules), tuple(hooks), tuple(problems), (), bool(policy)
+    """Read every layer of a machine's settings. Files that Claude Code passes over are kept, with the reason."""
+    policy = read_policy(machine)
+    personal = list(_personal_documents(machine))
+    for document in personal:
+        document.data = _within_scope(document, machine)
+    documents = (*personal, *policy.documents)
+    applied = [document for document in documents if not document.ignored]
+    effective = merge([*(document.data for document in personal), policy.data])
+    for path, restrictive in LOCKS.items():
+        if path[0] == "permissions" and any(lookup(doc.data, *path) == restrictive for doc in applied):
+            effective = merge([effective, {"permissions": {path[1]: restrictive}}])
+    own = next((document.data for document in personal if document.scope == "user"), {})
+    env = {**machine.env, **_variables(own), **_variables(policy.data)}
+    settings = Settings(
+        documents=documents,
+        effective=effective,
+        managed=policy.data,
+        rules=tuple(_rules(applied, policy.data)),
+        hooks=(),
+        problems=tuple(problem for document in documents for problem in document.problems),
+        unknowns=tuple(policy.unknowns),
+        is_managed=policy.is_present or _has_managed_servers(machine),
+        env=env,
     )
+    return settings._replace(hooks=tuple(_hooks(machine, settings)))
+
+
+def _has_managed_servers(machine: Machine) -> bool:
+    counts = machine.version >= Since.ENFORCEABLE  # MANAGED_MCP_SEATS_SEC_DEFAULT
+    return counts and machine.files.is_file(f"{machine.managed_dir}/managed-mcp.json")
+
+
+def _personal_documents(machine: Machine) -> Iterator[Document]:
+    paths: dict[str, Scope] = {f"{machine.config_dir}/settings.json": "user"}
+    paths.setdefault(f"{machine.project}/.claude/settings.json", "project")
+    paths[f"{machine.project}/.claude/settings.local.json"] = "local"
+    if (repository := repository_of(machine)) != machine.home:
+        paths[f"{repository}/.claude/settings.local.json"] = "local"
+    for path, scope in paths.items():
+        if document := read_file(machine.files, path, scope, machine.version):
+            yield document
+
+
+def _within_scope(document: Document, machine: Machine) -> dict[str, Json]:
+    """A personal file's settings, less those that its scope may not give."""
+    barred = MANAGED_ONLY if document.scope == "user" else MANAGED_ONLY | NOT_FROM_PROJECTS
+    data = {key: value for key, value in document.data.items() if key not in barred}
+    may_not_turn_on = document.scope == "project" and machine.version >= Since.ENFORCEABLE  # PROJECTS_CANNOT_TURN_HOOKS_ON
+    if may_not_turn_on and data.get("disableAllHooks") is False:
+        del data["disableAllHooks"]
+    if document.scope != "user" and (permissions := data.get("permissions")):
+        withheld = {"defaultMode"} if permissions.get("defaultMode") in WIDE_MODES else set()
+        # A person at a terminal gets no further than the trust dialog without accepting it.
+        waits = document.scope == "project" and machine.approver != "person" and permissions.keys() & _GRANTS
+        if waits and not is_trusted(machine):
+            withheld |= _GRANTS
+        data["permissions"] = {key: value for key, value in permissions.items() if key not in withheld}
+    return data
+
+
+def _variables(layer: Mapping[str, Json]) -> dict[str, str]:
+    return {name: v if isinstance(v, str) else json.dumps(v) for name, v in layer.get("env", {}).items()}
+
+
+def _rules(documents: list[Document], policy: Mapping[str, Json]) -> Iterator[Rule]:
+    for document in documents:
+        if document.scope == "managed" or not policy.get("allowManagedPermissionRulesOnly"):
+            for decision in _DECISIONS:
+                if lookup(document.data, "permissions", decision):
+                    for item, text in enumerate(document.written["permissions"][decision]):
+                        if isinstance(text, str):
+                            yield Rule(decision, text, document.scope, document, item)
+
+
+def _hooks(machine: Machine, settings: Settings) -> Iterator[SettingsHook]:
+    lock = hooks_lock(machine, settings)
+    for document in settings.applied():
+        if document.scope == "managed":
+            yield from () if lock and lock.kind == "total" else document.hooks
+        elif not lock and not comes_only_from_plugins(settings, "hooks"):
+            yield from document.hooks

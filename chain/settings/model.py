@@ -2,30 +2,24 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from types import MappingProxyType
 from typing import Literal, NamedTuple
 
 from chain.errors import Place
 from chain.jsontext import JsonPath, JsonText
+from chain.jsontext import lookup as lookup
+from chain.settings.merge import merge
+from chain.settings.schema import ALIASES
 from chain.trace import Json
 
 Scope = Literal["user", "project", "local", "managed", "plugin"]
 #: How a document reaches Claude Code. Managed sources rank in this order, strongest first.
 Source = Literal["server", "mdm", "file", "user-registry"]
 RuleDecision = Literal["allow", "ask", "deny"]
+#: `refused` stops the start and `ignored` loses a whole file; the others concern one value.
+Effect = Literal["refused", "ignored", "dropped", "replaced"]
 
 SEC_DEFAULT_CONFIG = "cc-plugin-sec-default@builtin"
-
-
-def lookup(value: Json, *path: str | int) -> Json:
-    """The value at `path`, or None if any step is missing or of another type."""
-    for key in path:
-        if isinstance(value, Mapping):
-            value = value.get(key)
-        elif isinstance(value, list) and isinstance(key, int) and key < len(value):
-            value = value[key]
-        else:
-            return None
-    return value
 
 
 class Document:
@@ -34,20 +28,21 @@ class Document:
     An entry dropped from a list leaves `data`, so find positions by paths into `written`.
     """
 
-    __slots__ = ("data", "file", "host_path", "ignored", "json", "scope", "source", "text", "written")
-
-    def __init__(
-        self, scope: Scope, file: str, host_path: Path | None = None, source: Source = "file"
-    ) -> None:
+    def __init__(self, scope: Scope, file: str, host_path: Path | None = None, source: Source = "file") -> None:
         self.scope = scope
         self.source = source
         #: Its path as shown to people, and where it is on this host.
         self.file = file
         self.host_path = host_path
         self.text = ""
+        #: Finds values if the text is JSON. In other formats, `positions` has their lines and columns.
         self.json: JsonText | None = None
+        self.positions: Mapping[JsonPath, tuple[int, int]] = {}
         self.written: Mapping[str, Json] = {}
         self.data: Mapping[str, Json] = {}
+        #: The hooks that it declares, in force or not.
+        self.hooks: tuple[SettingsHook, ...] = ()
+        self.problems: list[Problem] = []
         #: Why none of it applies, if none does.
         self.ignored: str | None = None
 
@@ -56,16 +51,37 @@ class Document:
 
     def place(self, *path: str | int) -> Place:
         """Where the key or item at `path` is written, or the nearest value around it."""
-        if self.json is None:
-            return Place(self.file)
-        return Place(self.file, *self.json.position(self.json.trail(path)[-1].lead))
+        if path and isinstance(path[0], str):
+            path = (self.spelling(path[0]), *path[1:])
+        if self.json is not None:
+            return Place(self.file, *self.json.position(self.json.trail(path)[-1].lead))
+        around = (self.positions.get(path[:length]) for length in range(len(path), -1, -1))
+        return Place(self.file, *next(filter(None, around), (None, None)))
+
+    def spelling(self, key: str) -> str:
+        """The name under which a top-level key is written here, which may be its alias."""
+        aliases = (alias for alias, meant in ALIASES.items() if meant == key and alias in self.written)
+        return key if key in self.written else next(aliases, key)
+
+    def report(self, effect: Effect, message: str, hint: str, path: JsonPath = ()) -> None:
+        self.problems.append(Problem(effect, message, self.place(*path), hint, self, path))
+
+    def ignore(
+        self, reason: str, hint: str, place: Place | None = None, path: JsonPath = (), *, fatal: bool = True
+    ) -> None:
+        """Lose the whole document. A `fatal` fault in an administrator's stops Claude Code from starting."""
+        self.ignored = reason
+        self.data = {}
+        refuses = fatal and self.scope == "managed" and self.source != "user-registry"
+        outcome = "does not start with this file" if refuses else "ignores this whole file"
+        message = f"Claude Code {outcome}: {reason}."
+        self.problems = [Problem("refused" if refuses else "ignored", message, place or self.place(), hint, self, path)]
 
 
 class Problem(NamedTuple):
     """Something that Claude Code refuses, drops or reads otherwise than it is written."""
 
-    #: `refused` stops the start and `ignored` loses a whole file; the others concern one value.
-    effect: Literal["refused", "ignored", "dropped", "replaced"]
+    effect: Effect
     message: str
     place: Place
     hint: str
@@ -124,6 +140,8 @@ class Settings(NamedTuple):
     unknowns: tuple[str, ...]
     #: Whether the machine counts as managed, which seats sec-default.
     is_managed: bool
+    #: Claude Code's environment, with what the user's and the managed settings add to it.
+    env: Mapping[str, str] = MappingProxyType({})
 
     @property
     def refusal(self) -> Problem | None:
@@ -144,9 +162,7 @@ class Settings(NamedTuple):
 
     def layer(self, scope: Scope) -> Mapping[str, Json]:
         """What one layer says."""
-        if scope == "managed":
-            return self.managed
-        return next((document.data for document in self.applied(scope)), {})
+        return self.managed if scope == "managed" else merge(doc.data for doc in self.applied(scope))
 
     def origin(self, *path: str | int, scope: Scope | None = None) -> Document | None:
         """The strongest document that gives the value at `path`."""

@@ -1,0 +1,76 @@
+"""Plugins' `dependencies`: which are met, and the order that they impose."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from chain.plugins.model import Plugin
+
+
+class _Need(NamedTuple):
+    name: str
+    #: None if a plugin of that name from anywhere will do.
+    marketplace: str | None
+    versions: str | None
+
+    def is_met_by(self, plugin: Plugin) -> bool:
+        kinds = (None, plugin.marketplace)
+        return plugin.id.rpartition("@")[0] == self.name and (self.marketplace in kinds or plugin.marketplace == "inline")
+
+
+def unmet(plugins: Sequence[Plugin]) -> Iterator[tuple[Plugin, str]]:
+    """The plugins that are disabled for want of a dependency, and why. One may take others with it."""
+    enabled = list(plugins)
+    while wanting := [(plugin, why) for plugin in enabled if (why := _want(plugin, enabled))]:
+        yield from wanting
+        lost = {plugin.id for plugin, _ in wanting}
+        enabled = [plugin for plugin in enabled if plugin.id not in lost]
+
+
+def in_dependency_order(plugins: Sequence[Plugin]) -> list[Plugin]:
+    """Each plugin before those that it depends on, and otherwise as given. A cycle stays as given."""
+    edges = [
+        (first, second)
+        for first, plugin in enumerate(plugins)
+        for need in _needs(plugin)
+        for second, other in enumerate(plugins)
+        if first != second and need.is_met_by(other)
+    ]
+    if all(first < second for first, second in edges):
+        return list(plugins)
+    import networkx
+
+    graph: networkx.DiGraph[int] = networkx.DiGraph(edges)
+    graph.add_nodes_from(range(len(plugins)))
+    for cycle in list(networkx.strongly_connected_components(graph)):
+        graph.remove_edges_from(list(graph.subgraph(cycle).edges))
+        graph.add_edges_from(pairwise(sorted(cycle)))
+    return [plugins[index] for index in networkx.lexicographical_topological_sort(graph)]
+
+
+def _needs(plugin: Plugin) -> Iterator[_Need]:
+    home = None if plugin.marketplace in ("inline", "skills-dir") else plugin.marketplace
+    for item in plugin.manifest.get("dependencies", ()):
+        if isinstance(item, str):
+            name, marketplace, *_ = [*item.split("@"), ""]
+            yield _Need(name, marketplace if marketplace[:1] not in ("", "^") else home, None)
+        else:
+            yield _Need(item["name"], item.get("marketplace", home), item.get("version"))
+
+
+def _want(plugin: Plugin, enabled: Sequence[Plugin]) -> str | None:
+    for need in _needs(plugin):
+        if (other := next(filter(need.is_met_by, enabled), None)) is None:
+            return f"it depends on `{need.name}`, which is not enabled"
+        if need.versions and need.marketplace == other.marketplace and not _satisfies(other, need.versions):
+            return f"it needs `{need.name}` at `{need.versions}`, and finds `{other.manifest.get('version')}`"
+    return None
+
+
+def _satisfies(plugin: Plugin, versions: str) -> bool:
+    import nodesemver  # type: ignore[import-untyped]
+
+    try:
+        return bool(nodesemver.satisfies(plugin.manifest.get("version", ""), versions, loose=True))
+    except (ValueError, TypeError):
+        return False

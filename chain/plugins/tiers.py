@@ -1,0 +1,104 @@
+"""Which tier each mod sits in, and where within it."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from chain.jsontext import lookup
+from chain.machine import Machine
+from chain.plugins.dependencies import in_dependency_order
+from chain.plugins.discovery import Found
+from chain.plugins.model import SEC_DEFAULT, Excluded, Placement, Plugin, fold
+from chain.settings.model import SEC_DEFAULT_CONFIG, Scope, Settings
+from chain.trace import Tier
+from chain.versions import Since
+
+LISTS: dict[Tier, str] = {"prepend": "prependPlugins", "append": "appendPlugins"}
+
+_ORDER: tuple[Tier, ...] = ("prepend", "user", "append")
+#: Before every listed mod, and after every listed mod.
+_FIRST, _LAST = -1, 2**31
+
+
+class Tiers:
+    def __init__(self, machine: Machine, settings: Settings) -> None:
+        self._machine = machine
+        self._settings = settings
+        self._enabled_by_policy = {fold(k) for k, on in settings.managed.get("enabledPlugins", {}).items() if on is True}
+        #: Whose lists count: a user's do only where no organization has a say.
+        self.scope: Scope = "managed" if settings.is_managed or machine.team_login else "user"
+        #: Each listed id with its tier and position. The first mention counts.
+        self._listed: dict[str, tuple[Tier, int]] = {}
+        for tier, key in LISTS.items():
+            for index, listed in enumerate(settings.layer(self.scope).get(key, ())):
+                self._listed.setdefault(fold(listed), (tier, index))
+
+    def is_enabled_by_policy(self, plugin: Plugin) -> bool:
+        return fold(plugin.id) in self._enabled_by_policy
+
+    def why_not_organizations(self, found: Found) -> str | None:
+        """Why a plugin counts as the user's own, or None if it is the organization's."""
+        if not self.is_enabled_by_policy(found.plugin) or found.located is None:
+            return "managed `enabledPlugins` does not enable it"
+        if not found.located.marketplace.is_organizations:
+            return "managed `extraKnownMarketplaces` does not declare the source of its marketplace"
+        if found.located.copy is None:
+            return None
+        if self._machine.version < Since.REMOTE_ORGANIZATION_MODS:
+            return f"before {Since.REMOTE_ORGANIZATION_MODS}, no copy from a remote source is the organization's"
+        if fold(found.plugin.id) not in self._listed:
+            return "it comes from a remote source, and neither `prependPlugins` nor `appendPlugins` lists it"
+        return None
+
+    def sec_default(self) -> Placement | Excluded | None:
+        """sec-default's seat, or why a machine that would have it does not."""
+        if self.scope != "managed":
+            return None
+        settings = self._settings
+        plugin = Plugin(
+            SEC_DEFAULT,
+            SEC_DEFAULT_CONFIG.partition("@")[0],
+            "builtin",
+            options=settings.sec_default_options,
+            provenance=SEC_DEFAULT_CONFIG,
+        )
+        for key in (SEC_DEFAULT_CONFIG, SEC_DEFAULT):
+            if lookup(settings.managed, "enabledPlugins", key) is False:
+                place = settings.place("enabledPlugins", key)
+                return Excluded(SEC_DEFAULT, "managed `enabledPlugins` switches it off", "switched-off", place, plugin)
+        if "prependPlugins" not in settings.managed:
+            why = "the machine has managed settings" if settings.is_managed else "the login is an organization's"
+            return Placement(plugin, "prepend", f"seated first because {why}")
+        if SEC_DEFAULT in map(fold, settings.managed["prependPlugins"]):
+            return self._as_listed(plugin)
+        reason = "managed `prependPlugins` is set and does not list it"
+        return Excluded(SEC_DEFAULT, reason, "policy", settings.place("prependPlugins"), plugin)
+
+    def place(self, found: Found) -> Placement:
+        plugin, users_because = found.plugin, self.why_not_organizations(found)
+        if fold(plugin.id) in self._listed and (self.scope == "user" or users_because is None):
+            return self._as_listed(plugin)
+        if users_because is None:
+            return Placement(plugin, "prepend", "the organization's, and on neither list", found.place)
+        if self.is_enabled_by_policy(plugin) or fold(plugin.id) in self._listed:
+            return Placement(plugin, "user", f"{found.why}, but not the organization's: {users_because}", found.place)
+        return Placement(plugin, "user", found.why, found.place)
+
+    def in_order(self, mods: Sequence[Placement]) -> tuple[Placement, ...]:
+        """Outermost first. Dependencies order only the mods whose places no list has fixed."""
+        by_id = {mod.plugin.id: mod for mod in mods}
+        equals = (list(group) for _, group in groupby(sorted(mods, key=self._rank), self._rank))
+        return tuple(by_id[p.id] for group in equals for p in in_dependency_order([mod.plugin for mod in group]))
+
+    def _rank(self, mod: Placement) -> tuple[int, int]:
+        tier, index = self._listed.get(fold(mod.plugin.id), (None, 0))
+        if tier != mod.tier:
+            index = _FIRST if mod.plugin.id == SEC_DEFAULT else _LAST
+        return _ORDER.index(mod.tier), index
+
+    def _as_listed(self, plugin: Plugin) -> Placement:
+        tier, index = self._listed[fold(plugin.id)]
+        key = LISTS[tier]
+        written = self._settings.layer(self.scope)[key][index]
+        document = next(doc for doc in self._settings.applied(self.scope) if written in doc.data.get(key, ()))
+        place = document.place(key, document.data[key].index(written))
+        return Placement(plugin, tier, f"number {index + 1} in {self.scope} `{key}`", place)

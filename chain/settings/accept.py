@@ -1,0 +1,161 @@
+"""What Claude Code takes from a document that parses.
+
+One wrong value makes it ignore a user's, a project's or a local file. From a managed file it saves
+what it can, and reads a wrong lock or allowlist in the most restrictive way.
+"""
+
+from typing import Literal
+
+from chain.jsontext import JsonPath, dotted
+from chain.settings.hooks import GATES, holds_gates, read_hooks
+from chain.settings.model import Document
+from chain.jsontext import lookup
+from chain.settings.schema import ALIASES, ALLOWLISTS, LOCKS, MARKETPLACE_SOURCE, known_keys
+from chain.shapes import Fields, ListOf, MapOf, Misfit, Shape, misfit, quoted
+from chain.trace import Json
+from chain.versions import Version
+
+_GONE = object()
+
+_RULE_LISTS = {("permissions", decision) for decision in ("allow", "ask", "deny")}
+_MCP_LISTS = {("allowedMcpServers",), ("deniedMcpServers",)}
+_MARKETPLACES = ("extraKnownMarketplaces",)
+#: In any file a wrong entry of these is dropped alone, and a wrong value of these spoils nothing else.
+_BY_ENTRY = {*_RULE_LISTS, *_MCP_LISTS, _MARKETPLACES}
+_HARMLESS = {
+    *_MCP_LISTS,
+    _MARKETPLACES,
+    *((key,) for key in ("prependPlugins", "appendPlugins", "forceLoginMethod", "pluginRedirects")),
+    *((key,) for key in ("policyHelper", "policyHelpers", "strictPluginOnlyCustomization")),
+}
+_BY_ENTRY_IF_MANAGED = {(key,) for key in (*ALLOWLISTS, "blockedMarketplaces", "deniedModels", "enabledPlugins")}
+_SECTIONS = ("permissions", "sandbox", "autoMode")
+
+
+class _SpoiltError(Exception):
+    def __init__(self, fault: Misfit) -> None:
+        self.fault = fault
+
+
+def accept(document: Document, version: Version) -> None:
+    """Fill in `document.data` and its hooks from what is written, and report what is lost on the way."""
+    reader = _Reader(document, version)
+    try:
+        document.data = reader.read()
+    except _SpoiltError as spoilt:
+        document.hooks = ()
+        document.ignore(str(spoilt.fault), "Correct the value.", document.place(*spoilt.fault.path), spoilt.fault.path)
+
+
+class _Reader:
+    def __init__(self, document: Document, version: Version) -> None:
+        self.document = document
+        self.version = version
+        self.managed = document.scope == "managed"
+
+    def read(self) -> dict[str, Json]:
+        written, shapes = self.document.written, known_keys(self.version)
+        data = {}
+        for spelling, value in written.items():
+            key = ALIASES.get(spelling, spelling)
+            if key != spelling and (value is None or written.get(key) is not None):
+                self._drop(Misfit((spelling,), f"is another name for `{key}`, which counts instead"))
+            elif key == "hooks":
+                data[key] = self._hooks(value)
+            elif key in GATES and holds_gates(written):
+                self._spoil(Misfit((key,), "belongs under `hooks`"))
+            else:
+                data[key] = self._value(shapes[key], value, (key,), (spelling,)) if key in shapes else value
+        if self.managed and isinstance(data.get("permissions"), dict):
+            self._withhold_grants(data["permissions"])
+        return {key: value for key, value in data.items() if value is not _GONE}
+
+    def _value(self, shape: Shape, value: Json, name: JsonPath, path: JsonPath) -> Json:
+        """`value` as it is taken, or `_GONE`. `name` is `path` with an alias undone."""
+        if value is None and (self.managed or (name in LOCKS and len(name) == 1)):
+            return _GONE
+        if name[0] in _SECTIONS and isinstance(shape, Fields) and isinstance(value, dict):
+            taken = {
+                key: self._value(shape.optional[key], item, (*name, key), (*path, key))
+                for key, item in value.items()
+                if key in shape.optional
+            }
+            return {key: item for key, item in {**value, **taken}.items() if item is not _GONE}
+        if name in _RULE_LISTS and isinstance(value, list) and set(map(type, value)) <= {str}:
+            return value  # Thousands of rules, none of them wrong, is the usual case.
+        if not (fault := misfit(shape, value, path)):
+            return value
+        if name in _BY_ENTRY or (self.managed and (name in _BY_ENTRY_IF_MANAGED or name[0] in _SECTIONS)):
+            if isinstance(shape, ListOf) and isinstance(value, list):
+                return [item for index, item in enumerate(value) if self._keeps(shape.item, item, (*path, index))]
+            if isinstance(shape, MapOf) and isinstance(value, dict):
+                return {key: item for key, item in value.items() if self._keeps(shape.value, item, (*path, key))}
+        if self.managed:
+            return self._fail_closed(fault, value, name)
+        return self._drop(fault) if name in _HARMLESS else self._spoil(fault)
+
+    def _keeps(self, shape: Shape, entry: Json, path: JsonPath) -> bool:
+        if fault := misfit(shape, entry, path):
+            kind = lookup(entry, "source", "source")
+            unheard_of = isinstance(kind, str) and kind not in MARKETPLACE_SOURCE.variants
+            (self._spoil if unheard_of else self._drop)(fault, path)
+        return fault is None
+
+    def _fail_closed(self, fault: Misfit, value: Json, name: JsonPath) -> Json:
+        lock = LOCKS.get(name)
+        substitute: Json
+        if isinstance(lock, bool) and value in ("true", "false") and name != ("strictPluginOnlyCustomization",):
+            substitute = value == "true"
+        elif lock is not None and not (lock == "disable" and (value is False or value == "false")):
+            substitute = lock
+        elif name == ("permissions", "defaultMode"):
+            substitute = "default"
+        elif name[0] in ALLOWLISTS:
+            substitute = []
+        else:
+            return self._drop(fault, fault.path[: len(name)])
+        reading = "an empty list, which admits nothing" if substitute == [] else quoted(substitute)
+        self._report("replaced", fault, f"Claude Code reads it as {reading}")
+        return substitute
+
+    def _hooks(self, value: Json) -> Json:
+        if value is None:
+            return _GONE
+        declared = read_hooks(self.document, value, ("hooks",), self.version)
+        if declared.fatal:
+            return self._spoil(declared.fatal, ("hooks",))
+        for fault in declared.skipped:
+            self._drop(fault)
+        self.document.hooks = declared.hooks
+        return value if isinstance(value, dict) else _GONE
+
+    def _withhold_grants(self, permissions: dict[str, Json]) -> None:
+        """What a managed file grants does not apply while what it restricts cannot be read."""
+        grants = [key for key in ("allow", "additionalDirectories") if permissions.get(key)]
+        widens = permissions.get("defaultMode") in ("acceptEdits", "auto", "bypassPermissions")
+        if not grants and not widens:
+            return
+
+        for decision in ("deny", "ask"):
+            if lookup(self.document.written, "permissions", decision) in (None, []):
+                continue
+            if not permissions.get(decision):
+                for key in [*grants, *["defaultMode"] * widens]:
+                    del permissions[key]
+                    self._drop(Misfit(("permissions", key), f"stands beside a `{decision}` with no readable rule"))
+                permissions |= {"defaultMode": "default"} if widens else {}
+                return
+
+    def _spoil(self, fault: Misfit, lost: JsonPath | None = None) -> Json:
+        """Lose the whole file, or from a managed file only the value."""
+        if not self.managed:
+            raise _SpoiltError(fault)
+        return self._drop(fault, lost)
+
+    def _drop(self, fault: Misfit, lost: JsonPath | None = None) -> Json:
+        what = "it" if lost in (None, fault.path) else f"all of `{dotted(lost or ())}`"
+        self._report("dropped", fault, f"Claude Code drops {what}")
+        return _GONE
+
+    def _report(self, effect: Literal["dropped", "replaced"], fault: Misfit, consequence: str) -> None:
+        self.document.report(effect, f"{fault}, so {consequence}.", "Correct or remove the value.", fault.path)

@@ -1,0 +1,46 @@
+"""How settings combine."""
+
+from collections.abc import Iterable, Mapping
+
+from chain.jsontext import lookup
+from chain.settings.schema import ALLOWLISTS, LOCKS
+from chain.trace import Json
+
+_TAKEN_WHOLE = ("fallbackModel", "modelPicker")
+_ENTRIES_TAKEN_WHOLE = ("extraKnownMarketplaces", "managedMcpServers")
+
+
+def merge(layers: Iterable[Mapping[str, Json]]) -> dict[str, Json]:
+    """Combine settings, weakest first. Objects merge, lists are joined, and a key keeps its first place."""
+    merged: dict[str, Json] = {}
+    for layer in layers:
+        for key, value in layer.items():
+            if key in _ENTRIES_TAKEN_WHOLE and isinstance(value, dict) and isinstance(merged.get(key), dict):
+                merged[key] = {**merged[key], **value}
+            else:
+                merged[key] = value if key in _TAKEN_WHOLE else _merged(merged.get(key), value)
+    return merged
+
+
+def merge_sources(sources: list[dict[str, Json]]) -> dict[str, Json]:
+    """Combine managed sources, weakest first, as `managedSourcesBehavior: "merge"` does."""
+    merged = merge(sources)
+    for source in sources:
+        merged |= {key: source[key] for key in ALLOWLISTS & source.keys()}
+    for path, restrictive in {**LOCKS, ("disableAllHooks",): True}.items():
+        if any(lookup(source, *path) == restrictive for source in sources):
+            for key in reversed(path):
+                restrictive = {key: restrictive}
+            merged = _merged(merged, restrictive)
+    if lookup(merged, "permissions", "defaultMode") != lookup(sources[-1], "permissions", "defaultMode"):
+        merged["permissions"] = {key: v for key, v in merged["permissions"].items() if key != "defaultMode"}
+    return merged
+
+
+def _merged(weak: Json, strong: Json) -> Json:
+    if isinstance(weak, dict) and isinstance(strong, dict):
+        return {**weak, **{key: _merged(weak.get(key), value) for key, value in strong.items()}}
+    if isinstance(weak, list) and isinstance(strong, list):
+        # JavaScript finds repeats among strings and numbers, but no two objects are the same.
+        return list({id(item) if isinstance(item, dict | list) else (item,): item for item in weak + strong}.values())
+    return strong

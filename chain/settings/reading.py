@@ -1,0 +1,99 @@
+"""From a settings file's bytes to a document, with what Claude Code does when it cannot read them."""
+
+import codecs
+import json
+import re
+from pathlib import Path
+
+from chain.errors import InputError, Place
+from chain.files import Files, read_limited
+from chain.jsontext import JsonText, parse
+from chain.settings.accept import accept
+from chain.settings.model import Document, Scope, Source
+from chain.shapes import quoted
+from chain.versions import Version
+
+#: Claude Code's own limit on a settings file.
+MAX_SETTINGS_BYTES = 2 * 2**20
+
+_SLIPS = (
+    (r"/[/*]|#", "JSON has no comments"),
+    (r"[]}]", "a comma before a closing bracket, or a value, is out of place"),
+    (r"['\u2018\u2019\u201c\u201d]", "JSON takes only straight double quotes"),
+    (r"[\x00\ufffd]", "it is neither UTF-8 nor little-endian UTF-16 with a byte order mark"),
+)
+
+
+def encoding_of(content: bytes) -> str:
+    """The encoding in which Claude Code reads a file. Decoding so keeps any byte order mark."""
+    return "utf-16-le" if content.startswith(codecs.BOM_UTF16_LE) else "utf-8"
+
+
+def decode(content: bytes) -> str:
+    return content.decode(encoding_of(content), "replace").removeprefix("\ufeff")
+
+
+def read_file(files: Files, path: str, scope: Scope, version: Version) -> Document | None:
+    """The JSON settings file at a machine path, or None if there is none."""
+    document = Document(scope, files.shown(path), files.host_path(path))
+    status = files.stat(path)
+    if status and status.st_size > MAX_SETTINGS_BYTES:
+        return _too_large(document)
+    try:
+        content = files.read(path)
+    except PermissionError:
+        document.ignore("it may not be read", "Let every user read it, or run lastword as its user.", fatal=False)
+    except OSError as error:
+        document.ignore(f"it cannot be read ({error.strerror})", "Make it a plain file.")
+    else:
+        return None if content is None else read_json(document, decode(content), version)
+    return document
+
+
+def read_draft(path: Path, source: Source, version: Version) -> Document:
+    """A managed JSON file on this host."""
+    document = Document("managed", str(path), path, source)
+    content = draft_bytes(path)
+    if len(content) > MAX_SETTINGS_BYTES:
+        return _too_large(document)
+    return read_json(document, decode(content), version)
+
+
+def draft_bytes(path: Path) -> bytes:
+    try:
+        return read_limited(path)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}", hint="Check the path and its permissions.") from None
+
+
+def read_json(document: Document, text: str, version: Version, *, line: int | None = None) -> Document:
+    """Read `text` into `document`. If `line` is given, the text is a value on that line of another format."""
+    if line is None:
+        document.text = text
+    else:
+        document.positions = {(): (line, 1)}
+    try:
+        written = parse(text) if text.strip() else {}
+    except json.JSONDecodeError as error:
+        place = document.place() if line else Place(document.file, *JsonText(text).position(error.pos))
+        document.ignore(f"it is not valid JSON: {syntax_fault(error)}", "Correct the syntax.", place)
+        return document
+    if line is None:
+        document.json = JsonText(text)
+    if isinstance(written, dict):
+        document.written = written
+        accept(document, version)
+    else:
+        document.ignore(f"it holds {quoted(written)}, not an object", "Put the settings inside `{ }`.")
+    return document
+
+
+def syntax_fault(error: json.JSONDecodeError) -> str:
+    """What is wrong with some JSON, naming the usual slips."""
+    slips = (slip for start, slip in _SLIPS if re.compile(start).match(error.doc, error.pos))
+    return next(slips, error.msg[0].lower() + error.msg[1:].removesuffix(" at"))
+
+
+def _too_large(document: Document) -> Document:
+    document.ignore(f"it is larger than {MAX_SETTINGS_BYTES // 2**20} MiB", "Shorten it, or split it into drop-ins.")
+    return document
