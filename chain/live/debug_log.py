@@ -13,9 +13,9 @@ _REFUSED_AT_RUN = re.compile(
     r"tool_dispatch_end tool=\S+ toolUseId=(\S+) outcome=error .*\n"
     r".* tool error \(\d+ms\): code=tool_telemetry_safe_error "
 )
-_FIRST_RESULT_AT_RUN = re.compile(
-    r"answered tool\.run without next.*\n(?:(?!.*tool_dispatch_end).*\n)*+.* toolUseId=(\S+) outcome=ok"
-)
+_NEXT_END = r"(?:(?!.*tool_dispatch_end).*\n)*+.* toolUseId=(\S+) "
+_FIRST_RESULT_AT_RUN = re.compile(r"answered tool\.run without next.*\n" + _NEXT_END + "outcome=ok")
+_REFUSED_LATE = re.compile(r"tool\.run hook refused after its next.*\n" + _NEXT_END)
 _SEC_DEFAULT = "cc-plugin-sec-default@builtin"
 
 
@@ -36,9 +36,10 @@ def dispatched_calls(log: str) -> set[str]:
 
 
 def refused_at_run(log: str) -> set[str]:
-    """The ids of the dispatched calls that failed the way a `tool.run` hook's deny makes them."""
+    """The ids of the dispatched calls that failed the way a `tool.run` hook's timely deny makes them."""
     first = _ANSWERED_AT_RUN.search(log)
-    return set(_REFUSED_AT_RUN.findall(log, first.end())) if first else set()
+    refused = set(_REFUSED_AT_RUN.findall(log, first.end())) if first else set()
+    return refused - set(_REFUSED_LATE.findall(log))
 
 
 def first_results_at_run(log: str) -> set[str]:

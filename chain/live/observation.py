@@ -1,5 +1,6 @@
 """What a real session did, in the terms of the recordings."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +12,8 @@ from chain.live.script import Script
 from chain.trace import Json, Outcome
 from chain.versions import Version
 
-_WITHHELD = "ran, and a plugin withheld its result"
+#: The Agent tool applies the rules for kinds of agent itself, once it has been dispatched.
+_AGENT_DENIED = re.compile(r"Agent type '.*' has been denied by permission rule")
 
 
 class Seen(NamedTuple):
@@ -77,15 +79,15 @@ class Observation(NamedTuple):
 
 def interpret(script: Script, model: ScriptedModel, run: Run, cwd: str) -> Observation:
     """Put together what the model was shown, what the host was asked and what the engine logged."""
-    dispatched = dispatched_calls(run.debug_log) - _answered_at_run(script, run)
     refused = refused_at_run(run.debug_log) - _failed_on_a_file(run)
+    started = dispatched_calls(run.debug_log) - refused - _answered_at_run(script, run)
     calls = []
     for call in script.calls:
         result = model.results.get(call.id)
         text = _text(result.get("content", "")) if result else ""
         is_error = bool(result and result.get("is_error"))
         prompts = run.prompts.count(call.id)
-        ran = call.id in dispatched and (call.id not in refused or _WITHHELD in text)
+        ran = call.id in started and not (call.tool == "Agent" and _AGENT_DENIED.match(text))
         outcome: Outcome
         if prompts:
             outcome = "asks"

@@ -20,7 +20,7 @@ on('tool.run', async ($, e, next) => {{
   if (e.command == 'echo run-answer') return {RESULT}
   if (e.command == 'echo run-throw') throw new Error('broken')
   const result = await next(e)
-  return e.command == 'echo run-late' ? {{deny: 'late'}} : result
+  return /run-late/.test(e.command) ? {{deny: 'late'}} : result
 }}).catch(() => ({{deny: 'caught'}}))
 """
 
@@ -45,6 +45,8 @@ def test_outcomes_do_not_depend_on_the_tool_or_on_its_success(claude):
         (bash("echo run-answer"), "answered"),
         ({"tool": "Bash", "input": {"command": "echo behind", "run_in_background": True}}, "runs"),
         (mcp("echo", text="run-deny"), "stops"),
+        (bash("ls run-late"), "runs"),
+        (subagent(), "stops"),
         ({"tool": "Read", "input": {"file_path": "missing"}}, "runs"),
         (bash("ls missing"), "runs"),
         (mcp("fail"), "runs"),
@@ -53,7 +55,7 @@ def test_outcomes_do_not_depend_on_the_tool_or_on_its_success(claude):
         (touch(), "asks"),
     ]
     scenario = {
-        "managed": {**MANAGED, "permissions": {"allow": ["mcp__demo"]}},
+        "managed": {**MANAGED, "permissions": {"allow": ["mcp__demo"], "deny": ["Agent(general-purpose)"]}},
         "mods": {"meddler": mod(MEDDLER)},
         "mcp": ["demo"],
         "calls": [call for call, _ in expected],
