@@ -25,6 +25,7 @@ from chain.shell.syntax import (
     ShellSyntaxError,
     Substitution,
     parse,
+    walk,
 )
 from chain.shell.syntax.errors import check_depth
 from chain.shell.unknowns import COMPUTED, MAX_PROGRAMS, Unknowns
@@ -147,6 +148,8 @@ class Interpreter:
 
     def substitute(self, substitution: Substitution, context: Context) -> str:
         """The output of `$(...)`, or the path of `<(...)`."""
+        if "<<" in substitution.source and _may_lose_a_semicolon(substitution):
+            self.gap("some versions of bash misread a `;` after a here-document in a substitution")
         if substitution.kind == ">(":
             context = context._replace(stdin=self.unknowns.computed("input", context.stdin or ""))
         with self.subshell():
@@ -281,3 +284,10 @@ class Interpreter:
         self.scope.set(POSITIONAL, *outer)
         self.active.discard(name)
         return outputs[0] if len(outputs) == 1 else self.uncertain("".join(outputs))
+
+
+def _may_lose_a_semicolon(substitution: Substitution) -> bool:
+    """Bash 5.2 prints a substitution and parses it again, and may then join two commands into one."""
+    redirects = (redirect for command in walk(substitution.body) for redirect in command.redirects)
+    documents = [redirect.target.source for redirect in redirects if redirect.operator in ("<<", "<<-")]
+    return bool(documents) and substitution.source.count(";") > sum(body.count(";") for body in documents)

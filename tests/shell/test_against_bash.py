@@ -99,6 +99,20 @@ def test_damaged_commands_hide_no_program(bash):
     assert missed == {}
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "set - one a; $1",
+        "((cat <<'E'\n$(one)\nE\ntwo) )",
+        """: "$$(: "${e:-'$(one)'}")\"""",
+        ": $(while cat <<E\na\nE\none; do env; two; break; done)",
+    ],
+)
+def test_oddities_of_bash_hide_nothing(bash, text):
+    facts = bash.facts(text)
+    assert facts.gaps or bash.runs(text) <= {run.words for run in facts.runs}
+
+
 def test_what_bash_accepts_is_parsed(bash):
     refused = {}
     for text in commands(seed=4):

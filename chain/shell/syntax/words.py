@@ -134,6 +134,8 @@ class WordReader(ABC):
         parts = self.enclosed(")", quoted=True)
         if self.take(")"):
             return Arithmetic(self.text[start : self.at], parts)
+        if "<<" in self.text[start : self.at]:  # Bash would take the document's lines for commands.
+            self.fail("a here-document inside `((`")
         self._not_arithmetic.add(start)
         self.at = start
         return None
@@ -192,6 +194,8 @@ class WordReader(ABC):
         if name := self.scan(_NAME):
             if _CONTINUED_NAME.match(text, self.at):
                 self.fail("a line continuation inside a variable's name")
+            if name[0] == "$" and text.startswith(("(", "{"), self.at):  # Bash reads it both ways.
+                self.fail("a bracket after `$$`")
             return Parameter(text[start : self.at], name[0], quoted)
         if text.startswith("\\\n", self.at):
             self.fail("a line continuation after `$`")
