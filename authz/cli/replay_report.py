@@ -74,7 +74,7 @@ def _causes(tally: Tally) -> Iterator[str]:
 
 def _name(cause: Cause) -> str:
     if cause.kind == "engine" and cause.decision == "ask":
-        return "Claude Code's own prompt (--permission-mode bypassPermissions leaves it out)"
+        return "Claude Code's own prompt"
     return f"{cause.kind} {cause.source}"
 
 

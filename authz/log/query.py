@@ -25,7 +25,7 @@ class Query(NamedTuple):
     text: str = ""
 
     def fits(self, record: Record) -> bool:
-        inputs = (record["input"], record.get("final_input") or {})
+        inputs = [*record["input"].values(), *(record.get("final_input") or {}).values()]
         return (
             (not self.verdicts or record["verdict"] in self.verdicts)
             and (not self.tools or record["tool"] in self.tools)

@@ -11,12 +11,12 @@ MARK = "REDACTED"
 CUT = "cut"
 
 MAX_TEXT = 32_768
-_MAX_RECORD = 4 * MAX_TEXT
+_MAX_VALUE = 4 * MAX_TEXT
 _MAX_DEPTH = 16
 _ITEM_COST = 64
 _MAX_REMEMBERED = 64
 #: What goes into a file may be anything, and no policy on paths needs it.
-_CONTENT_FIELDS = frozenset(("content", "old_string", "new_string", "new_source", "base64"))
+_CONTENT_FIELDS = frozenset(("content", "old_string", "new_string", "new_source", "base64", "stdin"))
 
 
 class Redactor:
@@ -28,10 +28,17 @@ class Redactor:
         #: Each field and kind of removal, once, in order.
         self.removed: dict[tuple[str, str], None] = {}
         self._seen: list[str] = []
-        self._room = _MAX_RECORD
+        self._room = _MAX_VALUE
 
-    def value(self, value: Json, field: str, depth: int = 0) -> Json:
+    def value(self, value: Json, field: str) -> Json:
         """A cleaned copy of a JSON value."""
+        known = len(self._seen)
+        self._room = _MAX_VALUE
+        copy = self._copy(value, field, 0)
+        # A secret may also stand in a field before the one that gave it away.
+        return copy if len(self._seen) == known else self.value(value, field)
+
+    def _copy(self, value: Json, field: str, depth: int) -> Json:
         self._room -= _ITEM_COST
         if isinstance(value, str):
             self._room -= min(len(value), MAX_TEXT)
@@ -46,7 +53,7 @@ class Redactor:
                 self.removed[field, CUT] = None
                 break
             name = self.text(str(key)[:_ITEM_COST], field) if isinstance(value, Mapping) else str(key)
-            copy[name] = self._member(name, member, f"{field}.{name}", depth + 1)
+            copy[name] = self._member(_role(value, key), member, f"{field}.{name}", depth + 1)
         return copy if isinstance(value, Mapping) else list(copy.values())
 
     def text(self, text: str, field: str, limit: int = MAX_TEXT) -> str:
@@ -76,7 +83,7 @@ class Redactor:
             kind = "named-value"
             self._remember(value)
         else:
-            return self.value(value, field, depth)
+            return self._copy(value, field, depth)
         self._room -= _ITEM_COST
         self.removed[field, kind] = None
         return MARK
@@ -86,8 +93,18 @@ class Redactor:
         distinctive = (
             isinstance(secret, str) and len(secret) >= 6 and not (secret.isalpha() and secret.islower())
         )
-        if distinctive and secret != MARK and len(self._seen) < _MAX_REMEMBERED:
+        if distinctive and secret not in (MARK, *self._seen) and len(self._seen) < _MAX_REMEMBERED:
             self._seen.append(secret)
+
+
+def _role(holder: Json, key: Json) -> str:
+    """What a member is called: by its key, by the flag before it, or by the `name` beside its `value`."""
+    if not isinstance(holder, Mapping):
+        before = holder[key - 1] if key else ""
+        return before if isinstance(before, str) and before.startswith("-") and "=" not in before else ""
+    if key == "value":
+        return str(holder.get("name") or holder.get("key") or key)
+    return "content" if key == "text" and "path" in holder else str(key)
 
 
 def _is_count(name: str, value: Json) -> bool:

@@ -41,7 +41,9 @@ _SHAPES = (
     _Shape(
         "private-key",
         ("private key",),
-        r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----\s*+((?:[\w+/=:,\\\s]|-(?!-))*[\w+/=])",
+        r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----\s*+"
+        r"""((?:\s*+(?:\\[rn]|[A-Z][\w-]{1,20}: [\w,-]++"""
+        r"""|[\w+/=]{40,}+|[\w+/=]++(?= ?-----|[\r\n\\'"]|$)))++)""",
     ),
     _Shape("token", None, rf"(?<![\w-])({'|'.join(_VENDOR_TOKENS)})"),
     _Shape(
@@ -55,6 +57,7 @@ _SHAPES = (
         r"""(?i)(?:authorization|cookie)\\?["']?[ ]?[:=][ ]?\\?["']?(?:(?:bearer|basic|token)[ ])?+"""
         r"""([^\s"'`\\$][^\n"'`\\$|]*+)""",
     ),
+    _Shape("header", ("curl",), rf"\bcurl{_LATER}(?:-b|--cookie) (?=\S{{1,100}}=){_VALUE}"),
     _Shape("header", ("bearer ",), r"(?i)\bbearer ([\w.~+/=-]{12,})"),
     _Shape(
         "named-value", _NAME_CUES, rf"""(?i){_NAME}\\?["']?\]?[ \t]{{0,8}}(?:=>|[:=])[ \t]{{0,8}}{_VALUE}"""
@@ -86,6 +89,8 @@ _SHAPES = (
         r"(?:--password-stdin|--with-token|passwd|sudo -S)",
     ),
 )
+#: A pattern that has run on into this has mistaken a closing quote for an opening one.
+_NEXT_COMMAND = r"[;&|]\s*+[\w./-]++\s"
 _SECRET_FIELD = rf"(?i)(?:{_NAME}s?|authorization|cookie)$"
 _LONG_WORD = r"(?<![\w+-])[\w+-]{32,}+|(?<![\w+/.~-])[A-Za-z0-9+][A-Za-z0-9+/]{39,}+"
 _CHANGE_OF_CLASS = r"[a-z](?=[A-Z0-9])|[A-Z](?=[0-9])|[0-9](?=[A-Za-z])"
@@ -102,7 +107,11 @@ def secrets_in(text: str) -> Iterator[tuple[int, int, str]]:
     for kind, cues, pattern in _SHAPES:
         if cues is None or any(map(lowered.__contains__, cues)):
             for found in re.finditer(pattern, text):
-                yield *found.span(found.lastindex or 0), kind
+                start, end = found.span(found.lastindex or 0)
+                command = re.search(_NEXT_COMMAND, text[start:end])
+                end = start + command.start() if command else end
+                if start < end:
+                    yield start, end, kind
     for found in re.finditer(_LONG_WORD, text):
         if _looks_random(found[0]):
             yield *found.span(), "random-text"

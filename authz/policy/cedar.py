@@ -36,7 +36,9 @@ def parse(text: str) -> Json:
 def type_errors(texts: Iterable[str]) -> dict[int | None, str]:
     """What the schema has against each of these policies."""
     result = cedarpy.validate_policies("\n".join(texts), schema())
-    return _by_position(sorted(error.error for error in result.errors))
+    # Cedar gives them in no order. One that quotes a name says more than one that does not.
+    messages = sorted(error.error for error in result.errors)
+    return _by_position(sorted(messages, key=lambda message: message.count("`") <= 2))
 
 
 def evaluate(texts: tuple[str, ...], principal: Entity, request: Request, options: Options) -> Findings:

@@ -1,6 +1,7 @@
 """Turns Cedar text into policies, or says on which line it cannot."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
@@ -69,14 +70,19 @@ def _offset_of(message: str, statement: Statement) -> int:
     """Where a syntax error is: the first token of that spelling at which a prefix fails in the same way."""
     if not (named := _QUOTED.search(message)):
         return len(statement.text) if "end of input" in message else 0
-    ends = statement.ends_of(named[1])
-    for end in ends[:200]:
-        try:
-            cedar.parse(statement.text[:end])
-        except ValueError as error:
-            if str(error) == message:
-                return end
-    return ends[0] if ends else 0
+    cuts = statement.cut_after(named[1])
+    first = bisect_left(
+        cuts, True, key=lambda cut: _syntax_error(statement.text[: cut[0]] + cut[1]) == message
+    )
+    return cuts[first % len(cuts)][0] if cuts else 0
+
+
+def _syntax_error(text: str) -> str | None:
+    try:
+        cedar.parse(text)
+    except ValueError as error:
+        return str(error)
+    return None
 
 
 def _policy(statement: Statement, tree: Json) -> Policy:

@@ -1,9 +1,11 @@
 """Runs the examples that policies carry, on an imaginary machine, so that they come out alike anywhere."""
 
 import json
-import posixpath
 import re
-from collections.abc import Iterable, Iterator
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import NamedTuple, cast, get_args
 
 from authz.decision import Vote
@@ -40,24 +42,6 @@ class Failure(NamedTuple):
     place: Place
 
 
-class _ImaginedFiles(Files):
-    """A machine on which only the named files, and the folders above them, exist."""
-
-    __slots__ = ("_present",)
-
-    def __init__(self, present: Iterable[str]) -> None:
-        super().__init__({})
-        self._present = [self.absolute(re.sub("^~", HOME, path), PROJECT) + "/" for path in present]
-
-    def exists(self, path: str) -> bool:
-        return any(present.startswith(posixpath.join(path, "")) for present in self._present)
-
-    def list(self, path: str) -> tuple[str, ...]:
-        folder = posixpath.join(path, "")
-        inside = (present.removeprefix(folder) for present in self._present if present.startswith(folder))
-        return tuple(sorted({rest.partition("/")[0] for rest in inside if rest}))
-
-
 def failures(policies: Policies) -> list[Failure]:
     """Every example that comes out wrong. Each policy is tried alone, and without its waivers."""
     return [
@@ -75,7 +59,7 @@ def _faults(policy: Policy, options: Options) -> Iterator[str]:
         for example in examples:
             try:
                 votes = _votes_on(example, alone)
-            except InputError as error:
+            except (InputError, OSError) as error:
                 yield f"`{example}` is not an example: {error}"
                 continue
             if errors := [vote.reason for vote in votes if is_failure(vote)]:
@@ -87,15 +71,31 @@ def _faults(policy: Policy, options: Options) -> Iterator[str]:
 def _votes_on(example: str, layer: Layer) -> list[Vote]:
     settings, text = _split(example)
     present, hooks, calls = (
-        list(filter(None, settings.get(n, "").split(","))) for n in ("exists", "hooks", "calls")
+        re.findall("[^,]+", settings.get(name, "")) for name in ("exists", "hooks", "calls")
     )
-    policies = Policies(Machine(_ImaginedFiles(present), HOME, PROJECT, env={}, is_empty=True), [layer])
     mod, tier = settings.get("mod"), cast(Tier, settings.get("tier", "user"))
-    if mod and text == "load":
-        return policies.load_votes(ModFacts(mod, tier, hooks, calls))
-    call = _call(text)._replace(agent=settings.get("agent"))
-    own = policies.votes(call._replace(mod=mod), running_agents=int(settings.get("agents", 0)), tier=tier)
-    return own + (policies.approval_votes(mod, call, tier) if mod else [])
+    with _machine_with(present) as machine:
+        policies = Policies(machine, [layer])
+        if mod and text == "load":
+            return policies.load_votes(ModFacts(mod, tier, hooks, calls))
+        call = _call(text)._replace(agent=settings.get("agent"))
+        own = policies.votes(call._replace(mod=mod), running_agents=int(settings.get("agents", 0)), tier=tier)
+        return own + (policies.approval_votes(mod, call, tier) if mod else [])
+
+
+@contextmanager
+def _machine_with(present: list[str]) -> Iterator[Machine]:
+    """A machine on which only these files exist."""
+    machine = Machine(Files({}), HOME, PROJECT, env={}, is_empty=True)
+    if not present:
+        yield machine
+        return
+    with tempfile.TemporaryDirectory() as root:
+        for name in present:
+            path = Path(root + machine.locate(name))
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.touch()
+        yield machine._replace(files=Files({"/": Path(root)}))
 
 
 def _split(example: str) -> tuple[dict[str, str], str]:

@@ -1,33 +1,47 @@
 """Hosts as Cedar entities."""
 
 import re
-from urllib.parse import unquote, urlsplit
+from contextlib import suppress
+from urllib.parse import unquote
 
 from authz.policy.model import Entity
+from chain.shell.hosts import is_loopback
 
 _NAME = re.compile(r"[a-z0-9_:.-]{1,253}")
-_LOOPBACK = re.compile(r"(.+\.)?localhost|127(\.\d+){3}|::1")
-_ADDRESS = re.compile(r"[\d.]+|.*:.*")
+_NUMERIC = re.compile(r"(?:(?:0x[0-9a-f]*|[0-9]+)(?:\.|$))+|.*:.*")
 
 
-def host_in(url: str) -> str:
-    """The host that a browser would contact, or "" if that is not clear."""
-    try:
-        # Browsers and Claude Code read a backslash as a slash, which moves the end of the host.
-        name = urlsplit(url.strip().replace("\\", "/")).hostname or ""
-    except ValueError:
-        return ""
-    return unquote(name)
+def url_entity(url: str) -> Entity:
+    """The host that a browser would contact."""
+    from chain.permissions.web import address
+
+    host, _ = address(url) or ("", "")
+    return host_entity(unquote(host), url)
 
 
 def host_entity(name: str, url: str = "") -> Entity:
     """A host, which is in each domain above it. An unknown one is in none, so no allowlist has it."""
-    try:
+    with suppress(UnicodeError):
         name = name if name.isascii() else name[:1024].encode("idna").decode()
-    except UnicodeError:
-        name = ""
-    name = name.lower().rstrip(".").strip("[]")
+    name = name.lower().rstrip(".")
     name = name if _NAME.fullmatch(name) else ""
-    labels = [] if _ADDRESS.fullmatch(name) else name.split(".")
-    domains = [".".join(labels[start:]) for start in range(1, len(labels))]
-    return Entity("Host", name, {"name": name, "url": url, "local": bool(_LOOPBACK.fullmatch(name))}, domains)
+    if _NUMERIC.fullmatch(name):
+        name, domains = _usual_spelling(name), []
+    else:
+        domains = [name[dot.end() :] for dot in re.finditer(r"\.", name)]
+    local = is_loopback(name) or "localhost" in domains
+    return Entity("Host", name, {"name": name, "url": url, "local": local}, domains)
+
+
+def _usual_spelling(number: str) -> str:
+    """`0x7f.1`, `2130706433` and `::ffff:7f00:1` all reach 127.0.0.1."""
+    import ipaddress
+    import socket
+
+    try:
+        if ":" not in number:
+            return socket.inet_ntoa(socket.inet_aton(number))
+        parsed = ipaddress.IPv6Address(number)
+    except (OSError, ValueError):
+        return ""
+    return str(parsed.ipv4_mapped or parsed)

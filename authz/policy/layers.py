@@ -1,6 +1,5 @@
 """Finds each authority's policy files and reads them into layers."""
 
-import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -41,6 +40,7 @@ def find_sources(machine: Machine, paths: Iterable[PathLike]) -> list[Source]:
     found = {
         (layer, path): Source(layer, machine.files.shown(name), path)
         for layer, folder in places.items()
+        if _is_there(machine.files, folder)
         for name, path in _files_under(machine.files, folder)
     }
     for given in paths:
@@ -65,16 +65,24 @@ def read_layers(sources: Iterable[Source], *, baseline: bool) -> list[Layer]:
     return [Layer("builtin", builtin), *layers]
 
 
+def _is_there(files: Files, folder: str) -> bool:
+    parent, _, name = folder.rpartition("/")
+    if name not in map(str.lower, files.list(parent)):
+        return False
+    if not files.is_dir(folder):  # A link to a share that is not mounted must not read as no policies.
+        raise InputError("not a folder", hint="Mend or remove it.", place=Place(folder))
+    return True
+
+
 def _given(path: Path) -> list[Source]:
     if not path.is_dir():
         if not path.exists():
             raise InputError(f"there is no policy file or folder `{path}`", hint="Check the path.")
         return [Source("given", str(path), path)]
-    here = Files({"/": Path("/")})
-    folder = os.path.abspath(path)
-    found = [
-        Source("given", f"{path}{name[len(folder) :]}", host) for name, host in _files_under(here, folder)
-    ]
+    real = path.resolve()
+    folder = f"/{real.relative_to(real.anchor).as_posix()}"
+    files = _files_under(Files({"/": Path(real.anchor)}), folder)
+    found = [Source("given", f"{path}{name.removeprefix(folder)}", host) for name, host in files]
     if not found:
         raise InputError(f"`{path}` holds no policies", hint=f"Name them `*.cedar` or `{CONFIG_NAME}`.")
     return found

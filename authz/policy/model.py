@@ -14,6 +14,10 @@ ACTIONS = ("run", "read", "write", "fetch", "call", "spawn", "approve", "load")
 LayerName = Literal["builtin", "baseline", "managed", "given", "user", "project"]
 
 
+#: In a partial test, this stands for the start or the end of the text.
+EDGE = "\x01"
+
+
 class Test(NamedTuple):
     """Something that a request can show: `resource.name` is, has as a member or has in its text a value."""
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import product
 
-from authz.policy.model import ACTIONS, Need, Test
+from authz.policy.model import ACTIONS, EDGE, Need, Test
 from chain.trace import Json
 
 _MAX_NEEDS = 8
@@ -68,7 +68,7 @@ def _needs(expression: Json) -> list[Need]:
         return [(Test(subject, True),)]
     if operator == "like" and (subject := _subject(operands["left"])):
         pieces = "".join("\0" if part == "Wildcard" else part["Literal"] for part in operands["pattern"])
-        return [(Test(subject, max(pieces.split("\0"), key=len), partial=True),)]
+        return [(Test(subject, max(f"{EDGE}{pieces}{EDGE}".split("\0"), key=len), partial=True),)]
     if operator in ("==", "contains", "containsAny"):
         left, right = operands["left"], operands["right"]
         return _one_of(left, right) or _one_of(right, left)

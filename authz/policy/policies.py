@@ -87,7 +87,7 @@ class Policies:
         return self._judge(mod_entity(effect.mod, tier), self._requests(cwd, self._actions).of_effect(effect))
 
     def load_votes(self, mod: ModFacts) -> list[Vote]:
-        """The votes on loading a mod. A hook on `tool.*` counts as one on each such event that policies name."""
+        """The votes on loading a mod. A hook on `tool.*` is one on each such event that policies name."""
         texts = (policy.text for policy, _, _ in self.in_force if "load" in policy.actions)
         events = {event for text in texts for event in re.findall(r'"(\w+\.\w+)"', text)}
         hooked = [event for event in events if any(pattern_fits(pattern, event) for pattern in mod.hooks)]

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Container, Iterator, Mapping
 
-from authz.policy.hosts import host_entity, host_in
+from authz.policy.hosts import host_entity, url_entity
 from authz.policy.model import Entity, Request
 from authz.policy.paths import Paths
 from chain.errors import InputError
@@ -38,6 +38,9 @@ _FILE_FIELDS: Mapping[str, Mapping[str, Verb]] = {
     "fs.rename": {"from": "delete", "to": "write"},
     "fs.copy": {"from": "read", "to": "write"},
 }
+#: The `$` calls that policies judge.
+EFFECTS = (*sorted(_PROCESS_CALLS), "http.fetch", *(name for name in _FILE_FIELDS if "." in name))
+
 #: These work in the current folder unless they are given another.
 _SEARCH_TOOLS = frozenset(("Grep", "Glob"))
 
@@ -113,7 +116,7 @@ class Requests:
 
     def _url(self, tool: str, url: str) -> Request:
         context = {"tool": tool, "cwd": self._cwd, "program": "", "remote": False}
-        return Request("fetch", host_entity(host_in(url), url), context)
+        return Request("fetch", url_entity(url), context)
 
     def _files(self, tool: str, fields: Mapping[str, Json]) -> Iterator[Request]:
         for field, verb in _FILE_FIELDS[tool].items():

@@ -11,6 +11,7 @@ MAX_NESTING = 32
 MAX_OPERATORS = 400
 
 _TOKEN = re.compile(r'"(?:[^"\\]+|\\.)*+"|//[^\r\n]*|&&|\|\||\w+|\S', re.DOTALL)
+_CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _OPERATORS = frozenset(("&&", "||", ".", "[", "+", "-", "*", "if", "when", "unless"))
 
 
@@ -30,9 +31,14 @@ class Statement(NamedTuple):
     def place_at(self, offset: int) -> Place:
         return self.place._replace(line=(self.place.line or 1) + self.text.count("\n", 0, offset))
 
-    def ends_of(self, word: str) -> list[int]:
-        """The offset after each token that is `word`."""
-        return [token.end() for token in _TOKEN.finditer(self.text) if token[0] == word]
+    def cut_after(self, word: str) -> list[tuple[int, str]]:
+        """For each token that is `word`, the offset of its end and what would close the statement there."""
+        cuts, closing = [], ";"
+        for token in _TOKEN.finditer(self.text):
+            closing = closing[1:] if token[0] == closing[:1] else _CLOSERS.get(token[0], "") + closing
+            if token[0] == word:
+                cuts.append((token.end(), closing))
+        return cuts
 
 
 def statements_in(text: str, file: str) -> Iterator[Statement]:
@@ -46,7 +52,7 @@ def statements_in(text: str, file: str) -> Iterator[Statement]:
         if start is None:
             start = token.start()
             line, counted = line + text.count("\n", counted, start), start
-        depth += (word in "([{") - (word in ")]}")
+        depth += (word in _CLOSERS) - (word in _CLOSERS.values())
         operators += word in _OPERATORS
         if word == '"':
             place = Place(file, line + text.count("\n", start, token.start()))

@@ -140,6 +140,9 @@ def _refuse_other_data(file: Input) -> None:
         or b"\0" in head[:8]
     ):
         raise InputError("this is not UTF-8 text", hint=_HINT, place=Place(file.name))
+    if re.match(rb'(\xef\xbb\xbf)?\s*(\[\s*(\{\s*"|"[^"]*",)|\{[ \t]*\r?\n\s*"[^"]*":)', head):
+        hint = "Put each call on a line of its own, as `jq -c` does."
+        raise InputError("this is one JSON document", hint=hint, place=Place(file.name))
     if b"\r" in head[:-1] and b"\n" not in head:
         raise InputError("its lines end in CR alone", hint="Save it with LF or CRLF.", place=Place(file.name))
 

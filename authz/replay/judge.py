@@ -12,7 +12,7 @@ from chain.mods.stubs import read_stubs
 from chain.plugins import SEC_DEFAULT
 from chain.run.session import Session
 
-_OPEN_SESSIONS = 4
+_OPEN_SESSIONS = 8
 _REMEMBERED_CALLS = 10_000
 _MAX_REMEMBERED_INPUT = 1_000
 _CUT_SHORT = Vote("engine", "decision-log", "unknown", "the log kept only a part of this input")

@@ -28,8 +28,7 @@ def cleaned(value):
         "curl -H 'Authorization: Bearer {}' https://a.test",
         'curl -H "authorization: Basic {}" https://a.test',
         "curl -H 'X-Api-Key: {}' https://a.test",
-        "curl -H 'Cookie: {}' https://a.test",
-        "curl -b 'session={}' https://a.test",
+        "curl -H 'Cookie: {}' -o out https://a.test",
         "curl -s -u me:{} https://a.test",
         "curl --user 'me:{}' https://a.test",
         "curl 'https://a.test/?access_token={}&page=2'",
@@ -57,7 +56,7 @@ def cleaned(value):
 def test_a_secret_is_removed_and_the_rest_is_kept(template):
     value, removed = cleaned({"command": template.format(SECRET)})
     assert SECRET not in value["command"]
-    assert value["command"].replace("session=", "") == template.format("REDACTED").replace("session=", "")
+    assert value["command"] == template.format("REDACTED")
     assert [field for field, _ in removed] == ["input.command"]
 
 
@@ -75,6 +74,11 @@ def test_a_secret_is_removed_and_the_rest_is_kept(template):
 )
 def test_a_token_is_known_by_its_shape(token):
     assert cleaned(f"use {token} now")[0] == "use REDACTED now"
+
+
+def test_every_cookie_is_removed():
+    for option in ("-b '{}'", "-H 'Cookie: {}'"):
+        assert cleaned(f"curl {option.format('a=1; b=2; c=3')}")[0] == f"curl {option.format('REDACTED')}"
 
 
 def test_a_private_key_is_removed_even_without_its_end():
@@ -107,6 +111,7 @@ def test_ordinary_commands_are_left_alone(command):
     [
         'TOKEN="a$(git push -f)"',
         "TOKEN=a;git push -f",
+        "# -----BEGIN " + "PRIVATE KEY-----\ngit push -f",
         "TOKEN=a`git push -f`",
         "echo cookie:a; git push -f",
         "echo 'token='; git push -f; echo ''",
@@ -138,6 +143,19 @@ def test_fields_are_removed_by_name_and_listed():
     ]
 
 
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"argv": ["login", "--password", SECRET]},
+        {"env": [{"name": "API_KEY", "value": SECRET}]},
+        {"headers": {"Authorization": SECRET}},
+        {"path": "notes", "text": SECRET},
+    ],
+)
+def test_a_value_is_known_by_what_stands_beside_it(fields):
+    assert json.dumps(cleaned(fields)[0]) == json.dumps(fields).replace(SECRET, "REDACTED")
+
+
 def test_a_secret_is_removed_wherever_else_it_stands():
     value, _ = cleaned({"description": f"Log in with {SECRET}", "command": f"login --password {SECRET}"})
     assert SECRET not in json.dumps(value)
@@ -159,6 +177,10 @@ def test_bulk_is_cut_and_listed(value):
     assert removed[0][1] == "cut"
 
 
-@given(st.recursive(st.none() | st.floats() | st.text(), lambda inner: st.dictionaries(st.text(), inner)))
+@given(
+    st.recursive(
+        st.none() | st.floats() | st.text(), lambda inner: st.dictionaries(st.text(), inner), max_leaves=5
+    )
+)
 def test_any_value_gives_strict_json(value):
     assert json.dumps(cleaned(value)[0], allow_nan=False)

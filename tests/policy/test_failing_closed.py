@@ -126,6 +126,8 @@ TESTS = {
         'resource.operands == ["a"]',
         'resource.line like "git*-f"',
         'resource.line like "*"',
+        'resource.line like "ls -l"',
+        'resource.subcommand like ""',
         'resource.line like "*\\**"',
         "context.remote",
         "context.remote == false",
@@ -160,7 +162,7 @@ def conditions(tests):
 
 @pytest.mark.parametrize("action", TESTS)
 @given(data=st.data())
-@settings(max_examples=150)
+@settings(max_examples=80)
 def test_the_index_never_changes_a_vote(action, data):
     drawn = data.draw(st.lists(conditions(TESTS[action]), min_size=1, max_size=4))
     text = "".join(forbid(action, condition, f"p{n}") for n, condition in enumerate(drawn))

@@ -100,6 +100,12 @@ def test_a_file_that_cannot_be_read_is_never_skipped(site):
             site.load()
 
 
+def test_a_layer_behind_a_broken_link_is_not_taken_for_an_empty_one(site):
+    site.write("/etc/claude-code/lastword/README").with_name("policies").symlink_to("/mnt/share")
+    with pytest.raises(InputError, match="policies: not a folder"):
+        site.load()
+
+
 def test_a_given_path_must_hold_policies(site):
     for path, message in ((site.path("/missing"), "no policy file"), (site.path("/home"), "no policies")):
         with pytest.raises(InputError, match=message):
