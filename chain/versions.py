@@ -32,7 +32,6 @@ class Since:
     """The first release with each behaviour. Test for one with `version >= Since.NAME`."""
 
     MODS = OLDEST
-    MANIFEST_ENGINES = Version(2, 1, 323)
     REMOTE_ORGANIZATION_MODS = Version(2, 1, 325)
     SAFE_MODE_KEEPS_ORGANIZATION_MODS = Version(2, 1, 326)
 
@@ -45,6 +44,9 @@ class Since:
     SEC_DEFAULT_HOLDS_ORGANIZATION_VERDICTS = Version(2, 1, 299)
     SEC_DEFAULT_HOLDS_HOST_PROMPTS = Version(2, 1, 300)
     SEC_DEFAULT_CHECKS_ANSWERED_CALLS = Version(2, 1, 326)
+    SEC_DEFAULT_HOLDS_EVERY_PROMPT = Version(2, 1, 326)
+    #: From here that hold needs managed settings which govern permissions.
+    SEC_DEFAULT_YIELDS_UNGOVERNED_PROMPTS = Version(2, 1, 337)
 
     PLAN_MODE_PINS_WRITES = Version(2, 1, 299)
     MCP_ALLOW_NAMES_ONE_SERVER = Version(2, 1, 299)
@@ -58,4 +60,12 @@ class Since:
     # Seen on the newest release and not on the oldest; the first release with each is not known.
     STRICTER_RULE_MATCHING = NEWEST
     LONG_HOOK_BUDGETS = NEWEST
+    MOD_CALLS_PASS_DENY_RULES = NEWEST
+    NEWEST_SETTINGS_KEYS = NEWEST
+    TOLERANT_MANIFESTS = NEWEST
+    DECLARED_MARKETPLACES_WIN = NEWEST
+    MANAGED_PLUGINS_KEEP_THEIR_NAMES = NEWEST
+    MANAGED_MCP_SEATS_SEC_DEFAULT = NEWEST
+    PROJECTS_CANNOT_TURN_HOOKS_ON = NEWEST
+    CACHED_COPIES_ADOPTED = NEWEST
     ENFORCEABLE = NEWEST

@@ -7,6 +7,7 @@ from chain.run.life import Engine
 from chain.run.matching import arguments_in
 from chain.run.verdicts import core_verdict, question
 from chain.trace import Call, Effect, Json
+from chain.versions import Since
 
 
 def query(engine: Engine, call: Call, caller: Caller = ENGINE) -> Json:
@@ -24,8 +25,8 @@ def own_call(engine: Engine, e: Json, caller: Caller) -> Json:
         call = Call(e["tool"], arguments_in("tool.call", e), mod=caller.id)
         asked = question(engine.machine, engine.permissions, call, e["tool_use_id"])
         verdict = core_verdict(engine.permissions.check(call))
-        # Deny rules do not bind a mod's own call, and its ask goes to nobody.
-        verdict = {"decision": "ask"} if verdict["decision"] == "deny" else verdict
+        if verdict["decision"] == "deny" and engine.machine.version >= Since.MOD_CALLS_PASS_DENY_RULES:
+            verdict = {"decision": "ask"}
         answer = engine.dispatcher.send("tool.check", asked, lambda _e: verdict, caller)
         if answer["decision"] == "deny":
             return results.failed(answer.get("reason", "denied"))

@@ -1,23 +1,28 @@
 """sec-default, the built-in mod that keeps a user's mods from loosening the organization's controls."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 
 from chain.mods.hooks import Handler, Hook, Next
 from chain.run.early_run import EarlyRun
+from chain.settings import Settings
 from chain.trace import STRICTNESS, Json
 from chain.versions import Since, Version
 
 _ORGANIZATION = ("prepend", "append")
 #: What can stand behind an ask, other than the permission mode.
 _NAMED = ("rule", "hook", "setting", "plugin")
+#: Managed keys, besides `permissions`, whose mere presence shows that the organization governs prompts.
+_GOVERNING_KEYS = ("allowManagedPermissionRulesOnly", "autoMode", "disableAutoMode", "sandbox")
 
 
-def sec_default_hooks(version: Version, *, holds: bool, early_run: EarlyRun) -> tuple[Hook, ...]:
-    """Its hooks that bear on a call. `holds` is false under `allowModsToOverrideDenyRules`."""
+def sec_default_hooks(version: Version, settings: Settings, early_run: EarlyRun) -> tuple[Hook, ...]:
+    """Its hooks that bear on a call."""
+    holds = settings.sec_default_options.get("allowModsToOverrideDenyRules") is not True
+    every_prompt = _holds_every_prompt(version, settings.managed)
     handlers: dict[str, Handler] = {"classic.*": _past_users, "settings.read": _past_users}
     if holds:
-        handlers["tool.check"] = _recheck(lambda held, e: _holds_at_check(held, e, version))
+        handlers["tool.check"] = _recheck(lambda held, e: _holds_at_check(held, e, version, every_prompt))
         handlers["tool.judge"] = _recheck(lambda _held, _e: True)
     if version >= Since.SEC_DEFAULT_CHECKS_ANSWERED_CALLS:
         handlers |= dict.fromkeys(("env.get", "env.set", "ui.log"), _shield_organization)
@@ -62,9 +67,16 @@ def _rewritten(trace: Sequence[Json]) -> bool:
     return False
 
 
-def _holds_at_check(held: Json, e: Json, version: Version) -> bool:
+def _holds_every_prompt(version: Version, managed: Mapping[str, Json]) -> bool:
+    """Whether even the mode's own prompt stands over a user's mod, whoever answers it."""
+    if version >= Since.SEC_DEFAULT_YIELDS_UNGOVERNED_PROMPTS:
+        return bool(managed.get("permissions")) or any(key in managed for key in _GOVERNING_KEYS)
+    return version >= Since.SEC_DEFAULT_HOLDS_EVERY_PROMPT
+
+
+def _holds_at_check(held: Json, e: Json, version: Version, every_prompt: bool) -> bool:
     if held["decision"] == "deny":
         return "rule" in held or version >= Since.SEC_DEFAULT_HOLDS_ORGANIZATION_VERDICTS
     if held["decision"] == "ask" and any(key in held for key in _NAMED):
         return version >= Since.SEC_DEFAULT_HOLDS_ASKS_AND_HOOKS
-    return held["decision"] == "ask" and e.get("approver") == "host"
+    return held["decision"] == "ask" and (every_prompt or e.get("approver") == "host")

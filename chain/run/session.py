@@ -104,12 +104,9 @@ class Session:
         if not self.lineup.starts:
             return
         sys.setrecursionlimit(max(sys.getrecursionlimit(), 1000 + 4 * _FRAMES_PER_HOOK * len(mods)))
-        holds = self.settings.sec_default_options.get("allowModsToOverrideDenyRules") is not True
-        admission = Admission(self._host, self._engine.dispatcher, self.machine.version)
-        admission.admit(
-            mods,
-            lambda: sec_default_hooks(self.machine.version, holds=holds, early_run=self._engine.early_run),
-        )
+        version = self.machine.version
+        admission = Admission(self._host, self._engine.dispatcher, version)
+        admission.admit(mods, lambda: sec_default_hooks(version, self.settings, self._engine.early_run))
         self.hooks = {placement.plugin.id: hooks for placement, hooks in admission.loaded}
         self.lineup = self.lineup._replace(
             mods=tuple(placement for placement, _ in admission.loaded),
