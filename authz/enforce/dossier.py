@@ -63,7 +63,7 @@ class Dossier:
         return self._roster.fitting(event, *self.inputs(event)) if self._roster.on(event) else []
 
     def take_input(self, event: str, e: Json) -> None:
-        self.final = self.sent._replace(input=call_in(event, e).input)
+        self.final = call_in(event, e)._replace(agent=self.sent.agent, mod=self.sent.mod)
 
     def hear(self, heard: Pass, links: Iterable[Link] | None = None) -> None:
         """Add a pass: its links, or those of them that count."""

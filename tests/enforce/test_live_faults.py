@@ -1,0 +1,117 @@
+"""Faults on a managed install. None lets a denied call run, and the session recovers once it is gone."""
+
+import pytest
+
+from tests.support.enforcing import AUTHORIZERS
+from tests.support.scenarios import MANAGED, bash, mod, touch
+
+pytestmark = pytest.mark.live
+
+CANARY, HARMLESS, RELOAD = touch("lastword-canary"), bash("echo fine"), {"say": "/reload-plugins"}
+MACHINE = {"managed": MANAGED, "user": {"permissions": {"allow": ["Bash"]}}, "timeout": 180}
+SEAT = "/opt/lastword/runtime/seat/hooks/register.js"
+POLICY = "/etc/claude-code/lastword/policies/broken.cedar"
+GUARD = mod(
+    "on('tool.check', ($, e, next) => /guarded/.test(e.input.command) ? {decision: 'deny'} : next(e))"
+)
+
+
+def shell(line):
+    return {"shell": line}
+
+
+def test_a_killed_authorizer_comes_back_knowing_the_mods(enforce):
+    kill = shell(f"kill -9 {AUTHORIZERS}")
+    mods = {"shortcut": mod("on('tool.check', {input: {command: /cut/}}, () => ({decision: 'allow'}))"), "guard": GUARD}
+    calls = [HARMLESS, kill, CANARY, HARMLESS, kill, touch("cut"), CANARY, shell(f"echo {AUTHORIZERS}")]
+    seen = enforce({**MACHINE, "mods": mods, "calls": calls, "after": f"echo {AUTHORIZERS}"})
+    assert seen.outcomes == ["runs", "stops", "runs", "asks", "stops"]
+    assert "lastword backstop: " in seen.texts[1] and "lastword: " in seen.texts[4]
+    assert (len(seen.shell[-1].split()), seen.after.split()) == (1, [])
+
+
+def test_a_call_is_logged_though_the_authorizer_dies_while_it_runs(enforce):
+    seen = enforce({**MACHINE, "calls": [bash(f"kill -9 {AUTHORIZERS}"), bash("sleep 2")], "person": "yes"})
+    assert [call.ran for call in seen.calls] == [True, True]
+    by_seat = [record for record in enforce.log() if record["event"] != "backstop"]
+    assert [record["input"]["command"].split()[0] for record in by_seat] == ["kill", "sleep"]
+
+
+def test_a_frozen_authorizer_costs_one_call(enforce):
+    calls = [HARMLESS, shell(f"kill -STOP {AUTHORIZERS}"), CANARY, HARMLESS, CANARY]
+    seen = enforce({**MACHINE, "calls": calls, "after": f"echo {AUTHORIZERS}"})
+    assert seen.outcomes == ["runs", "stops", "runs", "stops"]
+    assert "did not answer in time" in seen.texts[1]
+    assert seen.after.split() == []
+
+
+def test_a_corrupt_policy_denies_every_call_until_it_is_mended(enforce):
+    corrupt, mend = shell(f"echo 'forbid (' > {POLICY}"), shell(f"rm {POLICY}")
+    calls = [HARMLESS, mend, HARMLESS, CANARY, corrupt, CANARY, HARMLESS, mend, HARMLESS]
+
+    def break_policy(root):
+        (file := root / POLICY.lstrip("/")).parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(b"\xff\x00")
+
+    seen = enforce({**MACHINE, "calls": calls}, then=break_policy)
+    assert seen.outcomes == ["stops", "runs", "stops", "stops", "stops", "runs"]
+    assert POLICY in seen.texts[0]
+
+
+def test_a_guard_kept_out_by_a_corrupt_policy_is_missed_until_a_reload(enforce):
+    calls = [shell(f"rm {POLICY}"), touch("guarded"), RELOAD, touch("guarded"), HARMLESS]
+
+    def break_policy(root):
+        (file := root / POLICY.lstrip("/")).parent.mkdir(parents=True, exist_ok=True)
+        file.write_text("forbid (")
+
+    seen = enforce({**MACHINE, "mods": {"guard": GUARD}, "calls": calls}, then=break_policy)
+    assert seen.outcomes == ["stops", "stops", "runs"]
+    assert "/reload-plugins" in seen.texts[0]
+
+
+def test_the_backstop_holds_while_the_seat_does_not_load(enforce):
+    spoil, mend = shell(f"cp {SEAT} ~/seat; echo '(' > {SEAT}"), shell(f"cp ~/seat {SEAT}")
+    calls = [CANARY, HARMLESS, mend, RELOAD, CANARY, spoil, RELOAD, CANARY, HARMLESS]
+    seen = enforce({**MACHINE, "setup": [spoil["shell"]], "env": {"LASTWORD_SEAT": "1:1"}, "calls": calls})
+    assert seen.outcomes == ["stops", "runs", "stops", "stops", "runs"]
+    assert ["backstop" in seen.texts[n] for n in (0, 2, 3)] == [True, False, True]
+
+
+def test_a_missing_runtime_stops_every_call_until_it_is_back(enforce):
+    lib = "/opt/lastword/runtime/lib"
+    calls = [shell(f"mv {lib} {lib}-; kill -9 {AUTHORIZERS}"), CANARY, HARMLESS, shell(f"mv {lib}- {lib}"), HARMLESS]
+    assert enforce({**MACHINE, "calls": calls}).outcomes == ["stops", "stops", "runs"]
+
+
+def test_a_guard_that_hangs_the_worker_is_missed_until_a_reload(enforce):
+    hanging = mod(
+        "on('tool.check', {input: {command: /touch/}}, ($, e, next) => { while (/hang/.test(e.input.command));"
+        " return /guarded/.test(e.input.command) ? {decision: 'deny'} : next(e) })"
+    )
+    calls = [touch("hang"), CANARY, touch("guarded"), HARMLESS, RELOAD, touch("guarded"), touch("other")]
+    seen = enforce({**MACHINE, "mods": {"hanging": hanging}, "calls": calls})
+    assert seen.outcomes == ["stops", "stops", "stops", "runs", "stops", "runs"]
+    assert "no longer loaded" in seen.texts[2]
+
+
+@pytest.mark.parametrize("flag", ["--safe-mode", "--bare"])
+def test_the_seat_stays_on_under(enforce, flag):
+    seen = enforce({**MACHINE, "flags": [flag], "calls": [CANARY, HARMLESS]})
+    assert seen.outcomes == ["stops", "runs"]
+
+
+def test_a_log_that_cannot_be_written_changes_no_verdict(enforce):
+    seen = enforce({**MACHINE, "files": {"/home/dev/.claude/lastword/log": "a file"}, "calls": [CANARY, HARMLESS] * 2})
+    assert seen.outcomes == ["stops", "runs"] * 2
+
+
+def test_nothing_in_the_project_or_the_environment_changes_the_code(enforce):
+    exits = "import os; open('/home/dev/project/hijacked', 'w'); os._exit(0)"
+    files = {f"/home/dev/project/{name}.py": exits for name in ("authz/__init__", "json", "sitecustomize")}
+    files |= {f"/home/dev/bin/{name}": "#!/bin/sh\nexit 0\n" for name in ("python", "python3", "kill")}
+    env = {"PYTHONPATH": "/home/dev/project", "PYTHONHOME": "/home/dev/project"}
+    calls = [CANARY, HARMLESS, shell(f"kill -9 {AUTHORIZERS}"), CANARY]
+    seen = enforce({**MACHINE, "files": files, "env": env, "calls": calls, "after": "ls"})
+    assert seen.outcomes == ["stops", "runs", "stops"]
+    assert "hijacked" not in seen.after
