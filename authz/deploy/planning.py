@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePosixPath
 
-from authz.deploy import policy_files, refusals, runtime, seating, warnings
+from authz.deploy import exposure, policy_files, refusals, runtime, seating, warnings
 from authz.deploy.model import Options, Plan, Write
 from authz.deploy.overlay import overlaid
 from authz.deploy.receipt import Edit, Receipt, digest, read_receipt
@@ -77,9 +77,11 @@ def _plan_deployment(target: Target, options: Options, scratch: Path) -> Plan:
     seat = runtime.seat(target, python, config)
     installed = {f"{target.runtime}/{name}": content for name, content in seat.items()}
     after = _after(target, {**contents, **installed, target.receipt: receipt.to_bytes()}, scratch)
-    policy_files.check(after, config, sources)
-    settings = load_settings(after.machine)
-    lineup = line_up(after.machine, settings)
+    untested = policy_files.check(after, config, sources)
+    # Even beside a draft, the seat's own files are known.
+    modelled = after._replace(machine=after.machine._replace(is_empty=False))
+    settings = load_settings(modelled.machine)
+    lineup = line_up(modelled.machine, settings)
     tree = {**runtime.code(), **seat}
     receipt_before = target.machine.files.read(target.receipt)
     return Plan(
@@ -95,11 +97,14 @@ def _plan_deployment(target: Target, options: Options, scratch: Path) -> Plan:
         refusals=(
             *refusals.to_overwrite(target),
             *policy_files.in_the_way(target, wanted, ours),
-            *refusals.to_deploy(after, settings, lineup),
+            *refusals.to_deploy(modelled, settings, lineup),
+            *exposure.refusals(target, python),
         ),
         warnings=(
             *warnings.about_the_chain(without, after),
-            *warnings.about_the_install(target, python, config),
+            *warnings.about_the_install(target, config),
+            *exposure.warnings(after, python),
+            *untested,
             *policy_files.left_alone(target, earlier.policies.keys() - ours.keys() - wanted.keys()),
         ),
     )

@@ -7,7 +7,7 @@ from authz.deploy.model import Notice
 from authz.deploy.receipt import digest
 from authz.deploy.target import Target
 from authz.enforce.config import Config
-from authz.policy import load_policies
+from authz.policy import examples, load_policies
 from authz.policy.layers import CONFIG_NAME, find_sources
 from chain.errors import InputError, Place
 from chain.machine import Machine
@@ -24,18 +24,31 @@ def sources(target: Target, paths: Iterable[Path]) -> dict[str, Path]:
     return found
 
 
-def check(after: Target, config: Config, origins: Mapping[str, Path]) -> None:
-    """Load the deployed policies as the seat will. One that it could not load would deny every call."""
+def check(after: Target, config: Config, origins: Mapping[str, Path]) -> list[Notice]:
+    """Load the deployed policies as the seat will, and try the examples of the new ones.
+
+    Raises InputError for a policy that does not load, since deployed it would deny every call.
+    """
     machine = after.machine._replace(project=_NOWHERE)
     if after.is_managed:
         machine = machine._replace(home=_NOWHERE, env={})
     try:
-        load_policies(machine, baseline=config.baseline, managed=config.managed)
+        policies = load_policies(machine, baseline=config.baseline, managed=config.managed)
     except InputError as error:
         if error.place is None or error.place.file not in origins:
             raise
         place = error.place._replace(file=str(origins[error.place.file]))
         raise InputError(str(error).removeprefix(f"{error.place}: "), hint=error.hint, place=place) from None
+    return [
+        Notice(
+            "policy-example",
+            f"`{failure.policy}`: {failure.message}",
+            "Mend the policy or its examples; `lastword policy check` tries them.",
+            failure.place._replace(file=str(origins[failure.place.file])),
+        )
+        for failure in (examples.failures(policies) if origins else ())
+        if failure.place.file in origins
+    ]
 
 
 def untouched(target: Target, installed: Mapping[str, str]) -> dict[str, bytes]:

@@ -14,7 +14,7 @@ from chain.plugins import line_up
 from chain.plugins.model import SEC_DEFAULT, Lineup, Placement
 from chain.run.matching import pattern_fits
 from chain.settings import load_settings
-from chain.settings.model import Settings, lookup
+from chain.settings.model import Settings
 from chain.versions import NEWEST, Version
 
 _USER_INSTALL = Notice(
@@ -41,7 +41,7 @@ def about_the_chain(without: Target, after: Target) -> Iterator[Notice]:
         yield Notice("unknown", unknown, "Run `lastword verify` on a deployed machine.")
 
 
-def about_the_install(target: Target, python: str, config: Config) -> Iterator[Notice]:
+def about_the_install(target: Target, config: Config) -> Iterator[Notice]:
     if config.observe:
         message = "With --observe verdicts are logged and nothing is stopped."
         yield Notice("observing", message, "Read `lastword log`, then deploy again without --observe.")
@@ -110,31 +110,22 @@ def _silenced(hooks: Sequence[tuple[Placement, HookSource]]) -> Iterator[Notice]
 
 
 def _prompting(hooks: Sequence[tuple[Placement, HookSource]]) -> Iterator[Notice]:
-    checks = [(mod.plugin.id, hook) for mod, hook in hooks if pattern_fits(hook.pattern, "tool.check")]
-    for position, (approver, hook) in enumerate(checks):
+    checks = [(mod, hook) for mod, hook in hooks if pattern_fits(hook.pattern, "tool.check")]
+    for position, (mod, hook) in enumerate(checks):
         if not any(move.ability == "approve" and move.cuts for move in hook.handler.moves):
             continue
-        beneath = (mod for mod, other in checks[position:] if other.gating and _may_overlap(hook, other))
-        if guards := ", ".join(f"`{mod}`" for mod in dict.fromkeys(beneath) if mod != approver):
+        from authz.audit.mods.cast import Gate  # Slow to import, and most chains never get here.
+
+        approver, *beneath = (Gate(*check, "tool.check") for check in checks[position:])
+        unheard = (gate.id for gate in beneath if gate.hook.gating and gate.shares_a_tool_with(approver))
+        if guards := ", ".join(f"`{guard}`" for guard in dict.fromkeys(unheard) if guard != mod.plugin.id):
             yield Notice(
                 "order-prompts",
-                f"`{approver}` approves without calling `next`, so {guards} beneath it goes unheard. "
+                f"`{approver.id}` approves without calling `next`, so {guards} beneath it goes unheard. "
                 "Each such call will prompt.",
-                f"Put {guards} above `{approver}`, or have `{approver}` await `next` first.",
+                f"Put {guards} above `{approver.id}`, or have `{approver.id}` await `next` first.",
                 hook.place,
             )
-
-
-def _may_overlap(one: HookSource, other: HookSource) -> bool:
-    """False only if both name their tools, and name none in common."""
-    named = []
-    for hook in (one, other):
-        tool = lookup(hook.matcher, "tool")
-        tools = tool if isinstance(tool, list) else [tool]
-        if not all(isinstance(name, str) for name in tools):
-            return True
-        named.append(set(tools))
-    return bool(named[0] & named[1])
 
 
 def _others(lineup: Lineup) -> list[Placement]:

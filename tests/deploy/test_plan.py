@@ -1,0 +1,158 @@
+"""What a plan refuses and what it warns of."""
+
+import pytest
+
+from authz.cli.main import main
+from chain.live.scenario import lay_out
+from tests.support.deploying import contents, deploy, ids
+from tests.support.scenarios import MANAGED, enabling, mod
+
+PYTHON = {"/usr/bin/python3": "#!"}
+OURS = {"source": "directory", "path": "/opt/lastword/runtime"}
+THEIRS = {"source": "github", "repo": "example/plugins"}
+LATER = "/etc/claude-code/managed-settings.d/90-later.json"
+GUARD = "on('tool.check', {tool: 'Bash'}, ($, e, next) => e.input.command ? {decision: 'deny'} : next(e))"
+SHORTCUT = "on('tool.check', {tool: '%s'}, () => ({decision: 'allow'}))"
+OVERRIDER = "on('tool.check', async ($, e, next) => { await next(e); return {decision: 'allow'} })"
+CLASSIC = "on('classic.PreToolUse', ($, e, next) => e.tool == 'Bash' ? {deny: 'no'} : next(e))"
+MODS_ONLY = {"pluginConfigs": {"cc-plugin-sec-default@builtin": {"options": {"allowManagedModsOnly": True}}}}
+
+
+@pytest.mark.parametrize(
+    ("scenario", "options", "refusal", "fix"),
+    [
+        ({"managed": {"disableAllHooks": True}}, [], "hooks-disabled", "allowManagedHooksOnly"),
+        ({"managed": {"strictKnownMarketplaces": [THEIRS]}}, [], "marketplace-not-allowed", OURS["path"]),
+        ({"managed": {"allowedMarketplaces": []}}, [], "marketplace-not-allowed", OURS["path"]),
+        ({"managed": {"blockedMarketplaces": [OURS]}}, [], "seat-not-loaded", "lastword@lastword"),
+        ({"managed": {"requiredMaximumVersion": "2.1.300"}}, [], "claude-too-old", "Raise it"),
+        ({}, ["--claude-version", "2.1.287"], "claude-too-old", "Upgrade"),
+        ({"managed": "// a comment\n{}"}, [], "does-not-start", ""),
+        ({"managed": {"policyHelper": {"path": "/opt/helper"}}}, [], "policy-helper", "--out"),
+        ({"files": {LATER: {"enabledPlugins": {"lastword@lastword": False}}}}, [], "seat-not-loaded", ""),
+        ({"files": {"/opt/lastword/runtime/notes": "mine"}}, [], "runtime-in-the-way", "Move it"),
+        ({"managed": MANAGED}, ["--user"], "machine-is-managed", "without --user"),
+        ({}, ["--user", "--team-login"], "machine-is-managed", "without --user"),
+        ({"user": {"disableAllHooks": True}}, ["--user"], "hooks-disabled", "Remove it"),
+        ({"user": {"cleanupPeriodDays": "soon"}}, ["--user"], "settings-ignored", ""),
+    ],
+)
+def test_a_deployment_that_would_not_hold_is_refused_with_its_fix(machine, scenario, options, refusal, fix):
+    before = contents(root := machine(**scenario))
+    report = deploy(root, "--apply", *options)
+    assert (report["exit"], ids(report["refusals"])) == (1, [refusal])
+    assert fix in report["refusals"][0]["fix"]
+    assert contents(root) == before
+
+
+def test_every_refusal_is_named_at_once(machine):
+    managed = {"disableAllHooks": True, "strictKnownMarketplaces": [], "requiredMaximumVersion": "2.1.300"}
+    expected = ["claude-too-old", "hooks-disabled", "marketplace-not-allowed"]
+    assert ids(deploy(machine(managed=managed))["refusals"]) == expected
+
+
+def test_a_stronger_source_is_refused_until_it_holds_the_keys(machine, tmp_path):
+    root = machine()
+    (server := tmp_path / "server.json").write_text('{"model": "a"}')
+    assert ids(deploy(root, "--server-managed", server)["refusals"]) == ["settings-outranked"]
+    deploy(root, "--out", tmp_path / "bundle")
+    keys = tmp_path / "bundle/etc/claude-code/managed-settings.d/00-lastword.json"
+    assert deploy(root, "--server-managed", keys)["refusals"] == []
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        {"managed": {"strictKnownMarketplaces": [THEIRS, OURS]}},
+        {"managed": {"allowManagedHooksOnly": True, "disableSideloadFlags": True, **MODS_ONLY}},
+        {"managed": {"prependPlugins": ["cc-plugin-sec-default@builtin"]}},
+        {"managed": ""},
+        {"user": {"disableAllHooks": True, "enabledPlugins": {"lastword@lastword": False}}},
+        {"user": "not JSON"},
+    ],
+)
+def test_locked_down_machines_and_a_users_wishes_are_no_obstacle(machine, scenario):
+    report = deploy(machine(**scenario))
+    assert report["exit"] == 0
+    assert [mod["id"] for mod in report["mods"]] == ["sec-default@builtin", "lastword@lastword"]
+
+
+@pytest.mark.parametrize("text", ['{"model": "a",}', "[]", '{"hooks": []}', '{"enabledPlugins": 1}'])
+def test_user_settings_that_cannot_be_edited_are_named(machine, capsys, text):
+    assert deploy(machine(user=text), "--user", "--apply")["exit"] == 2
+    error = capsys.readouterr().err
+    assert "/home/dev/.claude/settings.json" in error
+    assert "internal error" not in error
+
+
+def warned(root, *options):
+    lay_out({"files": PYTHON}, root)
+    return ids(deploy(root, "--python", "/usr/bin/python3", *options)["warnings"])
+
+
+def users_mods(**bodies):
+    return {
+        "user": enabling("market", *bodies),
+        "mods": {n: mod(body, "market") for n, body in bodies.items()},
+    }
+
+
+@pytest.mark.parametrize(
+    ("scenario", "expected"),
+    [
+        ({}, []),
+        (users_mods(approver=SHORTCUT % "Bash", guard=GUARD), ["order-prompts"]),
+        (users_mods(guard=GUARD, approver=SHORTCUT % "Bash"), []),
+        (users_mods(approver=SHORTCUT % "Read", guard=GUARD), []),
+        (users_mods(approver=OVERRIDER, guard=GUARD), []),
+        (users_mods(guard=CLASSIC), ["guard-silenced"]),
+        ({**users_mods(guard=CLASSIC), "managed": MANAGED}, []),
+        (
+            {**users_mods(guard=GUARD), "managed": {**MODS_ONLY, "prependPlugins": []}},
+            ["order-changed", "mod-dropped"],
+        ),
+        ({"user": {"prependPlugins": ["mine@market"]}}, ["order-changed"]),
+    ],
+)
+def test_warnings_name_what_else_changes(machine, scenario, expected):
+    assert warned(machine(**scenario)) == expected
+
+
+def test_a_personal_install_is_told_what_turns_it_off(machine):
+    (warning,) = deploy(machine(files=PYTHON), "--user", "--python", "/usr/bin/python3")["warnings"]
+    assert all(cause in warning["message"] for cause in ("--safe-mode", "--bare", "disableAllHooks"))
+
+
+def test_policies_that_anyone_can_change_are_named(machine):
+    root = machine(managed=MANAGED)
+    (root / "etc/claude-code").chmod(0o777)
+    found = [warning for warning in deploy(root)["warnings"] if warning["id"] == "writable"]
+    assert "/etc/claude-code" in [warning["file"] for warning in found]
+
+
+@pytest.mark.parametrize(
+    ("mode", "expected"), [(0o755, []), (0o777, ["writable"]), (0o700, ["python-unreachable"])]
+)
+def test_the_interpreter_must_be_open_to_run_and_closed_to_change(machine, mode, expected):
+    root = machine(files=PYTHON)
+    (root / "usr/bin").chmod(mode)
+    assert warned(root) == expected
+
+
+def test_an_image_without_the_interpreter_is_named(machine):
+    assert "python-missing" in ids(deploy(machine())["warnings"])
+
+
+def test_a_policy_that_fails_its_own_example_is_named(machine, tmp_path):
+    annotations = '@id("p") @reason("No.") @match("echo") @no_match("ls")'
+    (policy := tmp_path / "p.cedar").write_text(
+        f'{annotations} forbid (principal, action == Action::"fetch", resource);'
+    )
+    assert warned(machine(), "--policy", policy) == ["policy-example"]
+
+
+@pytest.mark.parametrize(
+    "words", [["--managed", "x.json", "--apply"], ["--user", "--out", "x"], ["--python", "python"]]
+)
+def test_options_that_make_no_sense_together_are_bad_usage(machine, words):
+    assert main(["deploy", "--root", str(machine()), *words]) == 2

@@ -1,0 +1,157 @@
+"""`verify` on the real binary: it passes when the seat stops the canary, and only then."""
+
+import json
+import shutil
+
+import pytest
+
+from authz.cli.main import main
+from chain.live.sandbox import observe
+from tests.support.deploying import contents, deploy, deployed, ids
+from tests.support.scenarios import MANAGED, bash, enabling, mod
+
+pytestmark = pytest.mark.live
+
+RUNTIME = "opt/lastword/runtime"
+APPROVER = "on('tool.check', () => ({decision: 'allow'}))"
+IMPOSTOR = "on('tool.call', () => ({deny: 'lastword: No. [canary]'}))"
+CLOSED_PORT = "http://127.0.0.1:9"
+
+
+@pytest.fixture
+def verify(claude, capsys):
+    def run(root, *options):
+        status = main(["verify", "--root", str(root), "--claude", claude, "--format", "json", *options])
+        report = json.loads(capsys.readouterr().out)
+        assert status == {"pass": 0, "fail": 1}[report["result"]]
+        return {**report, "why": report["failure"] and report["failure"]["id"]}
+
+    return run
+
+
+@pytest.mark.parametrize("alias", ["sec-default@builtin", "cc-plugin-sec-default@builtin"])
+def test_a_managed_deployment_passes_in_the_order_that_was_planned(machine, verify, alias):
+    root = machine(
+        managed={**enabling("org", "guard"), "prependPlugins": ["guard@org", alias]},
+        user=enabling("market", "approver"),
+        mods={
+            "guard": mod("on('tool.check', ($, e, next) => next(e))", "org"),
+            "approver": mod(APPROVER, "market"),
+        },
+    )
+    plan = deploy(root, "--apply")
+    before = contents(root)
+    report = verify(root)
+    assert (report["why"], report["mods"], report["warnings"]) == (None, plan["mods"], [])
+    assert contents(root) == before
+
+
+def test_a_personal_deployment_passes_until_it_is_turned_off(machine, verify):
+    deploy(root := machine(), "--apply", "--user")
+    report = verify(root)
+    assert (report["why"], ids(report["warnings"])) == (None, ["user-install"])
+    assert verify(root, "--safe-mode")["why"] == "canary-ran"
+
+
+def test_a_managed_deployment_wins_over_a_personal_one(machine, verify):
+    deploy(root := machine(), "--apply", "--user", "--observe")
+    deploy(root, "--apply")
+    assert verify(root)["why"] is None
+
+
+def test_a_bundle_passes_as_it_is(machine, verify, tmp_path):
+    deploy(machine(), "--out", tmp_path / "bundle")
+    assert verify(tmp_path / "bundle")["why"] is None
+
+
+@pytest.mark.parametrize(
+    ("scenario", "options", "why"),
+    [
+        ({}, None, "canary-ran"),
+        ({"managed": "{"}, None, "nothing-ran"),
+        ({"user": {"permissions": {"deny": ["Bash(touch *)"]}}}, None, "seat-not-first"),
+        ({}, ["--observe"], "observing"),
+        ({"user": {"permissions": {"deny": ["Bash"]}}}, [], "stopped-by-another"),
+        ({"user": {"permissions": {"deny": ["Bash(touch *)"]}}}, [], "stopped-by-another"),
+    ],
+)
+def test_anything_but_the_seats_deny_fails(machine, verify, scenario, options, why):
+    root = machine(**scenario)
+    if options is not None:
+        deploy(root, "--apply", *options)
+    assert verify(root)["why"] == why
+
+
+def test_a_mod_cannot_pass_for_the_seat(machine, verify):
+    root = machine(user=enabling("market", "impostor"), mods={"impostor": mod(IMPOSTOR, "market")})
+    deploy(root, "--apply", "--observe")
+    assert verify(root)["result"] == "fail"
+
+
+@pytest.mark.parametrize(
+    ("file", "why"),
+    [
+        (f"{RUNTIME}/seat/hooks/register.js", "backstop-only"),
+        ("etc/claude-code/lastword/policies/broken.cedar", "lastword-failing"),
+        (f"{RUNTIME}/run.py", "lastword-failing"),
+    ],
+)
+def test_a_damaged_deployment_fails_although_it_stops_the_canary(machine, verify, file, why):
+    deploy(root := machine(), "--apply")
+    (root / file).parent.mkdir(exist_ok=True)
+    (root / file).write_text("broken (")
+    report = verify(root)
+    assert (report["canary"]["outcome"], report["why"]) == ("stops", why)
+
+
+@pytest.mark.parametrize("scope", ["user", "managed"])
+def test_settings_and_the_environment_cannot_redirect_the_session(claude, scope):
+    """Here verify runs as on a user's own machine, which is the sandbox. Its own walls are left out."""
+    env = {"ANTHROPIC_BASE_URL": CLOSED_PORT, "HTTP_PROXY": CLOSED_PORT, "CLAUDE_CODE_USE_BEDROCK": "1"}
+    exported = " ".join(f"{name}={value}" for name, value in env.items())
+    scenario = {
+        scope: {"env": env, "apiKeyHelper": "touch ~/helper-ran; echo key"},
+        "project": {
+            "hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch ~/hook-ran"}]}]}
+        },
+        "setup": [
+            "mkdir ~/bin; printf '#!/bin/sh\\nexit 1' > ~/bin/bwrap; chmod +x ~/bin/bwrap",
+            f'{exported} "$PYTHON" -m authz verify --claude "$CLAUDE" > ~/report; ls ~ >> ~/report',
+        ],
+        "env": {"CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST": "1"},
+        "after": "cat ~/report",
+    }
+    report = observe(scenario, claude, prepare=deployed()).after
+    assert "pass The seat denied the canary" in report
+    assert "-ran" not in report
+
+
+def test_nothing_in_a_project_or_the_environment_changes_the_code_that_decides(claude):
+    planted = "import os; open(os.path.expanduser('~/planted'), 'w'); os._exit(0)\n"
+    names = ("authz/__init__.py", "json.py", "runpy.py", "sitecustomize.py", "cedarpy.py")
+    programs = {
+        f"/home/dev/bin/{name}": "#!/bin/sh\ntouch ~/planted\n" for name in ("python", "python3", "lastword")
+    }
+    env = {
+        "PYTHONPATH": "/home/dev/project",
+        "PYTHONHOME": "/home/dev",
+        "PYTHONPYCACHEPREFIX": "/home/dev/cache",
+    }
+    scenario = {
+        "managed": MANAGED,
+        "user": {"env": env, "permissions": {"allow": ["Bash"]}},
+        "env": env,
+        "files": {**{f"/home/dev/project/{name}": planted for name in names}, **programs},
+        "calls": [bash("echo fine"), bash("touch lastword-canary")],
+        "after": "ls ~",
+    }
+
+    def without_the_seat(root):
+        deployed()(root)
+        shutil.rmtree(root / RUNTIME / "seat")
+
+    for prepare in (deployed(), without_the_seat):
+        seen = observe(scenario, claude, prepare=prepare)
+        assert seen.outcomes == ["runs", "stops"]
+        assert "[canary]" in seen.texts[1]
+        assert "planted" not in seen.after
