@@ -6,6 +6,7 @@ import re
 from chain.shell.hosts import split_remote
 from chain.shell.invocation import Invocation
 
+_EVERY_NAME = re.compile(r"\.?(?:\[[!^]\.\]|\?)*\*+")
 #: The `w file` and `e command` of a sed script, alone or as flags of `s`.
 _SED_WRITE = re.compile(r"(?:^|[;{/|#$0-9])[gpI]?w +([^\s;]*[^\s;/|#])$", re.M)
 _SED_RUN = re.compile(r"(?:^|;)[0-9$]*e(?: (.+))?$|^s/.*/g?eg?$", re.M)
@@ -64,7 +65,10 @@ def _copy_one(call: Invocation, operand: str, target: str, *, into: bool, remote
         content = call.unknown_output()
     if "moves" in traits:
         call.touch("delete", source.replace("**", "*"), remote=host is not None)
-    if into and set(name) == {"*"}:  # What it brings is unknown, and is not all that is there already.
+    if into and _EVERY_NAME.fullmatch(name):
+        # It brings what is in the source, which need not be what the pattern would match in the target.
+        for path in call.shell.disk.reached(call.absolute(source), follow=False, remote=host is not None)[1:]:
+            call.touch("write", posixpath.join(target, posixpath.basename(path)), remote=remote)
         destination, recursive = target, True
     call.touch("write", destination, recursive=recursive or "links" in traits, remote=remote)
     if "mirrors" in traits and not remote:
