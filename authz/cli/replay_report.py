@@ -83,7 +83,7 @@ def _changes(tally: Tally, changes: Iterable[Change]) -> Iterator[str]:
     if tally.masked:
         yield f"The policies differ on {tally.masked:,} more, where a prompt or another vote hides it."
     if tally.changed:
-        yield styled("\nthese    other", "bold")
+        yield "\n" + styled("these    other", "bold")
     for place, call, verdict, against, policies in changes:
         verdicts = " ".join(styled(f"{decision:<8}", COLOURS[decision]) for decision in (verdict, against))
         yield f"{verdicts} {styled(place, 'dim')}  {plain(call, _WIDTH)}  [{plain(', '.join(policies))}]"

@@ -86,7 +86,8 @@ class Redactor:
             return self._copy(value, field, depth)
         self._room -= _ITEM_COST
         self.removed[field, kind] = None
-        return MARK
+        # An Edit whose two strings were the same would be refused when it is replayed.
+        return f"{MARK}-OLD" if name == "old_string" else MARK
 
     def _remember(self, secret: Json) -> None:
         # Short or plain words would take innocent text with them.

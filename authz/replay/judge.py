@@ -11,6 +11,7 @@ from chain.machine import Machine
 from chain.mods.stubs import read_stubs
 from chain.plugins import SEC_DEFAULT
 from chain.run.session import Session
+from chain.trace import Trace
 
 _OPEN_SESSIONS = 8
 _REMEMBERED_CALLS = 10_000
@@ -97,7 +98,9 @@ class Judge:
     def _judged(self, entry: Entry, session: Session) -> list[Verdict]:
         machine = session.machine
         session.permissions.cwd = cwd = machine.files.absolute(entry.cwd or ".", machine.project)
-        trace = session.run(entry.call)
+        # The past session was in plan mode, where this always asks. This one would refuse it.
+        leaves_plan = entry.call.tool == "ExitPlanMode"
+        trace = Trace(entry.call, entry.call, "asks") if leaves_plan else session.run(entry.call)
         verdicts = [authorize(trace, policies, cwd) for policies in self._policies_in(entry.project)]
         if entry.whole:
             return verdicts

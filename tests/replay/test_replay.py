@@ -11,6 +11,7 @@ from authz.log import DecisionLog
 from authz.replay import inputs, replay
 from chain.live.sandbox import observe
 from chain.live.scenario import lay_out
+from chain.trace import Call
 from tests.support.policies import HOME, PROJECT, no_program, waive
 from tests.support.scenarios import mod
 from tests.support.transcripts import SAMPLE, SCENARIO
@@ -94,6 +95,16 @@ def test_a_decision_log_is_judged_again(site, replayed):
         "deny": 1,
         "unknown": 1,
     }
+
+
+def test_nothing_is_denied_just_for_being_replayed(site, replayed):
+    log = DecisionLog(site.path("/log"))
+    for call in (
+        Call("Edit", {"file_path": "gone", "old_string": "a", "new_string": "b"}),
+        Call("ExitPlanMode", {}),
+    ):
+        log.record(call, Verdict("allow", ()), revision="old")
+    assert replayed(site.path("/log"))["verdicts"]["ask"] == 2
 
 
 def test_damaged_lines_are_counted_and_stop_nothing(site, replayed, monkeypatch):
