@@ -7,7 +7,9 @@ from chain.errors import InputError
 from chain.jsontext import lookup, parse
 from chain.machine import Machine
 from chain.permissions.rule import parse_rule
+from chain.permissions.workspace import BLOCK_READS, BLOCK_WRITES
 from chain.settings.model import Rule, Settings
+from chain.versions import Since
 
 MODES = ("default", "acceptEdits", "plan", "auto", "dontAsk", "bypassPermissions")
 
@@ -36,6 +38,24 @@ def uses_classifier(mode: str, settings: Settings) -> bool:
     if mode == "plan":
         return settings.effective.get("useAutoModeDuringPlan") is not False and not _auto_is_locked(settings)
     return mode == "auto"
+
+
+def denies_prompts(machine: Machine, settings: Settings) -> bool:
+    """Whether `denyInsteadOfPrompting` is in force."""
+    return machine.version >= Since.DENY_INSTEAD_OF_PROMPTING and _is_on(settings, "denyInsteadOfPrompting")
+
+
+def blocks(machine: Machine, settings: Settings) -> frozenset[str]:
+    """The settings in force that keep reads or writes inside the working directories."""
+    known = (BLOCK_READS, BLOCK_WRITES) if machine.version >= Since.BLOCK_WRITES_OUTSIDE else (BLOCK_READS,)
+    return frozenset(block for block in known if _is_on(settings, block))
+
+
+def sandbox_approves(machine: Machine, settings: Settings) -> bool:
+    """Whether a command that runs in the Bash sandbox needs no prompt."""
+    chosen = lookup(settings.effective, "sandbox", "autoAllowBashIfSandboxed")
+    approves = not machine.version >= Since.STRICTER_SHELL_CHECKS if chosen is None else chosen is True
+    return approves and lookup(settings.effective, "sandbox", "enabled") is True
 
 
 def trusts_project(machine: Machine) -> bool:
@@ -71,6 +91,10 @@ def _is_too_broad(rule: Rule) -> bool:
     if tool in ("Bash", "PowerShell"):
         return specifier is None or _RUNS_ANY_CODE.fullmatch(specifier.strip()) is not None
     return tool == "Agent"
+
+
+def _is_on(settings: Settings, key: str) -> bool:
+    return lookup(settings.effective, "permissions", key) is True
 
 
 def _is_locked(settings: Settings, key: str) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from chain.trace import Json
+from chain.trace import Call, Json
 
 #: Earlier names, which calls and rules may still use.
 ALIASES = {"Task": "Agent", "KillShell": "TaskStop", "KillBash": "TaskStop"}
@@ -23,6 +23,7 @@ MAIN_FIELDS = {
 
 READERS = frozenset({"Read", "Grep", "Glob"})
 EDITORS = frozenset({"Edit", "Write", "NotebookEdit"})
+FILE_TOOLS = READERS | EDITORS
 #: Their prompt is the point of the call, so nothing approves it.
 INTERACTIVE = frozenset({"AskUserQuestion", "ExitPlanMode"})
 READ_ONLY = READERS | {"Agent", "AskUserQuestion", "WebFetch", "WebSearch"}
@@ -93,3 +94,13 @@ def _passes_for(value: Json, wanted: type) -> bool:
     if wanted is int:
         return type(value) in (int, float) or (isinstance(value, str) and value.isdecimal())
     return isinstance(value, wanted) or (wanted is bool and value in ("true", "false"))
+
+
+def canonical(call: Call) -> Call:
+    """The call under its tool's present name."""
+    return call._replace(tool=ALIASES[call.tool]) if call.tool in ALIASES else call
+
+
+def text_of(call: Call, field: str) -> str:
+    """A text field. A mod's query is not validated, so it may be missing or of another type."""
+    return value if isinstance(value := call.input.get(field), str) else ""

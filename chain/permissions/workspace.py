@@ -47,6 +47,14 @@ class Workspace:
             return (path,)
         return (path,) if real == path else (path, real)
 
+    def is_link(self, path: str) -> bool:
+        """Whether the last name in `path` is itself a link."""
+        folder, _, name = path.rpartition("/")
+        return (
+            self.spellings(path)[-1].lower()
+            != f"{self.spellings(folder or '/')[-1].rstrip('/')}/{name}".lower()
+        )
+
     def holds(self, paths: Iterable[str]) -> bool:
         """Whether all of `paths` are in working directories."""
         return all(any(places.is_within(path, folder) for folder in self.folders) for path in paths)
@@ -62,8 +70,8 @@ class Workspace:
         rules = self.rules(decision, tool)
         return [by_rule(rule, f"`{path}`") for path in paths if rules for rule in rules.covering(path)]
 
-    def reading(self, paths: tuple[str, ...]) -> Opinion:
-        """Whether a path that no deny or ask rule covers may be read."""
+    def reading(self, paths: tuple[str, ...], *granting: PathTool) -> Opinion:
+        """Whether a path that no deny or ask rule covers may be read, given these tools' allow rules."""
         path = paths[-1]
         if any(map(places.is_ambiguous, paths)):
             return Opinion("ask", f"`{path}` could stand for another path")
@@ -73,8 +81,9 @@ class Workspace:
             return Opinion("allow", "it reads Claude Code's own records")
         if BLOCK_READS in self.blocks:
             return self._blocked(BLOCK_READS, path)
-        if rule := self._allowing("Read", paths) or self._allowing("Edit", paths):
-            return by_rule(rule, f"`{path}`")
+        for tool in granting:
+            if rule := self._allowing(tool, paths):
+                return by_rule(rule, f"`{path}`")
         return Opinion("ask", f"`{path}` is outside the working directories")
 
     def writing(self, paths: tuple[str, ...], *, accepts_edits: bool) -> Opinion:

@@ -7,9 +7,12 @@ from chain.permissions.bash import operands
 from chain.permissions.bash.reading import UNKNOWN, Step, cited
 from chain.permissions.checked import Hold, Opinion
 from chain.permissions.workspace import Workspace
+from chain.versions import Since
 
 _GLOB = re.compile(r"[*?\[]")
 _EXPANDS = re.compile(rf"[$`{UNKNOWN}]|^~[^/]|^=")
+#: A `..` after a name, which may be a link.
+_CLIMBS_BACK = re.compile(r"[^/.]\.*/+(?:\./+)*\.\.(?:/|$)")
 
 
 def objections(
@@ -21,12 +24,14 @@ def objections(
     accepts_edits: bool,
 ) -> Iterator[Opinion]:
     """The denies and asks that the steps' paths earn, and those of `files`, which no one step redirects."""
-    here = _Folder(workspace, cwd, accepts_edits=accepts_edits)
+    here = start = _Folder(workspace, cwd, accepts_edits=accepts_edits)
     yield from here.redirections(files)
     moves: list[str] = []
     for step in steps:
         yield from here.redirections(step.files)
         yield from here.arguments(step.runs_past_env)
+        if moves:  # The `cd` may fail.
+            yield from (each for each in start.arguments(step.runs_past_env) if each.decision == "deny")
         if moves and (doubt := _doubt_after_move(step, moves[-1], workspace)):
             yield Opinion("ask", f"it changes folder and then {doubt}")
         if (target := step.moves_to) is not None and (folder := workspace.locate(target, cwd)) != cwd:
@@ -42,6 +47,8 @@ def _doubt_after_move(step: Step, target: str, workspace: Workspace) -> str | No
     touches = operands.touches(step.runs_past_env)
     if step.writes or any(touch.writes for touch in touches):
         return "writes"
+    if any(not path.startswith("/") for _, path in step.files):
+        return "reads its input from a relative path"
     # `CDPATH` could send a bare name elsewhere.
     is_unsure = not target.startswith(("/", "./", "../", "~")) and workspace.rules("deny", "Read")
     if is_unsure and any(not touch.path.startswith("/") for touch in touches):
@@ -57,6 +64,10 @@ class _Folder:
 
     def arguments(self, argv: Sequence[str]) -> Iterator[Opinion]:
         """Whether the program may write at all is a matter of its approval, so only where is judged."""
+        is_strict = self._workspace.machine.version >= Since.STRICTER_SHELL_CHECKS
+        name = argv[0].rpartition("/")[2]
+        if name in ("rm", "rmdir") or (is_strict and name in ("cp", "mv", "tee")):
+            argv = (name, *argv[1:])
         if argv[0] in ("cp", "mv") and any(word.startswith("-") or _GLOB.search(word) for word in argv):
             yield Opinion("ask", f"options and wildcards can change where `{argv[0]}` writes")
         for touch in operands.touches(argv):
@@ -75,6 +86,8 @@ class _Folder:
         if _EXPANDS.search(written) or (glob and (writes or ".." in written[glob.start() :].split("/"))):
             yield _unchecked(written)
             return
+        if _CLIMBS_BACK.search(written):
+            yield _unchecked(written)
         # Of a glob, only the folder before its first wildcard is judged.
         path = written[: written.rfind("/", 0, glob.start()) + 1] if glob else written
         paths = workspace.spellings(workspace.locate(path, self._cwd))
@@ -83,9 +96,11 @@ class _Folder:
         if writes:
             yield from workspace.objections("deny", "Edit", paths)
         opinion = (
-            workspace.writing(paths, accepts_edits=accepts_edits) if writes else workspace.reading(paths)
+            workspace.writing(paths, accepts_edits=accepts_edits)
+            if writes
+            else workspace.reading(paths, "Read")
         )
-        # For a command, the read block asks where it would deny a file tool, and the write block adds nothing.
+        # For a command the read block only asks, and the write block adds nothing.
         if opinion.setting:
             yield (
                 Opinion("ask", opinion.reason) if writes else opinion._replace(decision="ask", hold=Hold.FIRM)

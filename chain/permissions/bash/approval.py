@@ -47,11 +47,13 @@ class Approval:
         for step in steps:
             if rule := self._rule_allowing(step):
                 yield by_rule(rule, cited(step.command.source))
-            elif not step.argv or only_reads(step) or (accepts_edits and self._only_edits(step)):
+            elif not step.argv or self._only_reads(step) or (accepts_edits and self._only_edits(step)):
                 by_rules_alone = False
             else:
                 yield Opinion("ask", f"no rule allows {cited(step.command.source)}")
-        if not by_rules_alone and self._is_for_the_host(reading.text):
+        if by_rules_alone:
+            return
+        if self._is_for_the_host(reading.text):
             yield Opinion("ask", "the host must approve such shell syntax unless rules allow each command")
         yield Opinion("allow", "it only reads" + (", or edits as the mode accepts" if accepts_edits else ""))
 
@@ -63,11 +65,14 @@ class Approval:
         matches = self._rules.matching(spellings.for_allowing(step), through_xargs=through_xargs)
         return next(iter(matches), None)
 
+    def _only_reads(self, step: Step) -> bool:
+        return only_reads(step) and (self._is_strict or step.argv[0] != "timeout")
+
     def _only_edits(self, step: Step) -> bool:
-        program, *arguments = step.argv if self._is_strict else step.runs
+        program, *arguments = step.argv if self._is_strict and step.argv[0] == "nice" else step.runs
         if program not in operands.EDITORS or not spellings.has_harmless_variables(step):
             return False
-        if program == "sed":
+        if step.argv[0] == "sed":  # Behind a wrapper, its script goes unread.
             return sed.only_substitutes(arguments)
         is_unusual_touch = program == "touch" and any(word.startswith("-") for word in arguments)
         return not (self._is_strict and (step.command.assignments or program == "mv" or is_unusual_touch))

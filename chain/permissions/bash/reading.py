@@ -104,7 +104,7 @@ class Reading:
             before = self._variables
             for command in pipeline.commands:
                 if isinstance(command, Simple):
-                    self._simple(_timed(command, pipeline) if "time" in pipeline.prefixes else command)
+                    self._simple(_timed(command, pipeline) if pipeline.prefixes else command)
                 else:
                     self._compound(command)
             if len(pipeline.commands) > 1:
@@ -225,7 +225,7 @@ def _timed(command: Simple, pipeline: syntax.Pipeline) -> Simple:
     """Claude Code takes the keyword `time` for a program."""
     if command is not pipeline.commands[0] or command.assignments:
         return command
-    prefix = pipeline.source[: pipeline.source.rindex(command.source)].lstrip("! ")
+    prefix = "".join(f"{each} " for each in pipeline.prefixes if each != "!")
     words = (Word(word, (Text(word, quoted=False),)) for word in prefix.split())
     return command._replace(source=prefix + command.source, words=(*words, *command.words))
 

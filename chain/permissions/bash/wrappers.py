@@ -82,6 +82,7 @@ def layers(argv: Sequence[str], *, thorough: bool) -> list[Sequence[str]]:
         # Here Claude Code does not look past a `nice` that has no options.
         is_bare_nice = argv[0] == "nice" and not "".join(argv[1:2]).startswith("-")
         skipped = 0 if is_bare_nice else transparent_count(argv)
+        skipped += thorough and tuple(argv[:2]) == ("time", "-p")
         if not (argv := argv[skipped:] if skipped else launched(argv, thorough=thorough)):
             break
         found.append(argv)

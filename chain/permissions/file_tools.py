@@ -1,0 +1,45 @@
+"""The opinions of the tools that read, search and edit files."""
+
+from chain.permissions import tools
+from chain.permissions.checked import Opinion, by_rule
+from chain.permissions.rulebook import Rulebook
+from chain.permissions.workspace import Workspace
+from chain.trace import Call
+
+
+def path_of(call: Call, workspace: Workspace, cwd: str) -> str:
+    """The file or folder that the call is about."""
+    path = tools.text_of(call, tools.MAIN_FIELDS[call.tool]).strip()
+    if call.tool == "Glob" and (pattern := tools.text_of(call, "pattern")).startswith("/"):
+        path = pattern.partition("*")[0]
+    return workspace.locate(path, cwd)
+
+
+def refusals(tool: str, path: str, workspace: Workspace, rulebook: Rulebook) -> list[Opinion]:
+    """The deny rules that Read, Edit and Write apply to the path as given, before any check."""
+    if tool not in ("Read", "Edit", "Write"):
+        return []
+    found = workspace.objections("deny", "Read", [path])
+    if tool == "Read":
+        return found
+    if rule := rulebook.for_tool("deny", "Read"):
+        found.append(by_rule(rule, "every file, and what cannot be read cannot be changed"))
+    return workspace.objections("deny", "Edit", [path]) + found
+
+
+def opinions(tool: str, path: str, workspace: Workspace, *, accepts_edits: bool) -> list[Opinion]:
+    """What the rules and the working directories say of the path and of where it leads."""
+    paths = workspace.spellings(path)
+    if tool in tools.READERS:
+        return [
+            *workspace.objections("deny", "Read", paths),
+            *workspace.objections("ask", "Read", paths),
+            workspace.reading(paths, "Read", "Edit"),
+        ]
+    return [
+        *workspace.objections("deny", "Edit", paths),
+        *workspace.objections("ask", "Edit", paths),
+        Opinion("deny", f"`{path}` is a link, and {tool} does not write through one")
+        if len(paths) > 1 and workspace.is_link(path)
+        else workspace.writing(paths, accepts_edits=accepts_edits),
+    ]

@@ -1,0 +1,149 @@
+"""Verdicts seen on Claude Code 2.1.358. The plain tests hold the model to them, the live ones the binary."""
+
+from typing import NamedTuple
+
+from chain.trace import Call
+from tests.support.permissions import fetch, read, rules, write
+
+
+class Case(NamedTuple):
+    scenario: dict
+    allow: tuple = ()
+    ask: tuple = ()
+    deny: tuple = ()
+
+    @property
+    def expected(self):
+        return [(call, verdict) for verdict in ("allow", "ask", "deny") for call in getattr(self, verdict)]
+
+
+NOBODY = {"approver": "none"}
+SECRETS = ["Read(.env)", "Read(secrets/**)", "Edit(gen/**)"]
+TRUSTED = {"/home/dev/.claude.json": {"projects": {"/home/dev/project": {"hasTrustDialogAccepted": True}}}}
+
+# fmt: off
+CASES = {
+    "deny sees through wrappers": Case(
+        rules(allow=["Bash"], deny=["Bash(foo *)"]),
+        deny=("sudo -u x foo a", "env -S 'foo a'", "flock f -c 'foo a'", "xargs -n1 foo", "watch 'foo a'",
+              "timeout 5 sudo /bin/foo", "X=$Y foo", "> f foo", "X=foo; $X a", "echo ${X:-$(foo a)}",
+              "f() { foo a; }", "foo a &&", "foo.exe a"),
+        allow=("nice sudo foo", "nice -n5 foo", "chroot / foo", "sh -c foo", "$'foo' a", "command -v foo",
+               "cat <<'E'\nfoo a\nE", "ls # foo a", "coproc foo"),
+    ),
+    "allow sees through less": Case(
+        {**rules(allow=["Bash(foo *)"]), **NOBODY},
+        allow=("NODE_ENV=x foo", "LANG=C nice foo", "timeout -k 1 5 foo", "ls | xargs foo", "foo $HOME",
+               'foo "a $(foo)"', "foo $((1+2))", "foo <<'E'\na\nE", "foo -m \"$(cat <<'E'\na\nE\n)\"",
+               "foo 2>&1 >/dev/null", "foo < a.txt", "if foo; then foo; fi", "foo '{a,b}'", "cd sub && foo"),
+        ask=("X=1 foo", "LANG=en_US foo", "sudo foo", "foo $X", 'foo "$(foo)"', 'foo "a $(bar)"', "foo {a,b}",
+             "foo a\\ b", "(foo)", "foo &", "foo <<E\na\nE", "foo > n", "foo < /etc/passwd", "X=1; foo",
+             "time -p foo", "foo =b", "cd .. && foo", "foo " + "a" * 10_000),
+    ),
+    "rule forms": Case(
+        rules(allow=["Bash"], deny=["Bash(a:*)", "Bash(b*)", "Bash(c * d)", "Bash(e * *)", "Bash(f *:*)",
+                                    "Bash(g h)", "Bash( i )", "Bash(j", "Bash(k:* l)"]),
+        deny=("a", "a x", "bx", "c x d", "e x y", "f *", "g 'h'", "g  h", "k:x l"),
+        allow=("ax", "c d", "e x", "f x", "g h x", "i", "j", "k l"),
+    ),
+    "rules across operators": Case(
+        rules(allow=["Bash"], deny=["Bash(curl * | sh)", "Bash(* | zsh)", "Bash(a *|b*)", "Bash(c * && d)",
+                                    "Bash(e && f)", "Bash(* > /tmp/*)"]),
+        deny=("curl x|sh", "curl x | sh > f", "ls && x | zsh", "e && f"),
+        allow=("ls && curl x | sh", "curl x | sudo sh", "a x|b", "c x && d", "ls; e && f", "ls > /tmp/x"),
+    ),
+    "only an exact rule approves a hazard": Case(
+        rules(allow=["Bash(find *)", "Bash(watch *)", "Bash(watch ls)", "Bash(foo $X)", "Bash(cp *)"]),
+        allow=("watch ls", "foo $X", "cp a.txt n"),
+        ask=("watch pwd", "find . -delete", "find . -name *.py", "foo $X; ls", "cp -r sub n", "cp a.txt /tmp"),
+    ),
+    "read-only commands": Case(
+        NOBODY,
+        allow=("git log --oneline -5", "git diff HEAD~1", "git branch --list 'a*'", "grep -rn -A3 x .",
+               "sort -k 2 a.txt", "sed -n '1,5p' a.txt", "echo x | sed s/x/y/", "jq -r .a a.txt", "du /",
+               "find . | xargs wc -l", "wc -l *.txt", "timeout 5 ls", "date +%s", "cd sub && cat x", "ls\nls"),
+        ask=("git -C sub status", "git branch x", "git log *.py", "sort -o n a.txt", "grep 'a$' a.txt",
+             "sed -n /x/p a.txt", "jq -n env", "nice ls", "date 0101", "ps auxe", "xargs cat", "cat away/o",
+             "ls ..", "cd sub && git status", "/bin/ls", "awk 1 a.txt", "printf %d x"),
+    ),
+    "a host approves rich syntax": Case(
+        rules(allow=["Bash(foo *)"]),
+        allow=("foo\nfoo", "git diff HEAD~1", "echo '$a'", 'echo "(a)"'),
+        ask=("ls\nls", "ls;", "echo $HOME", "[ -f a ] && foo", "ls # a", "find . ! -name a", "ls ~/project"),
+    ),
+    "path rules reach commands": Case(
+        rules(allow=["Bash"], deny=SECRETS),
+        deny=("cat link", "cat secrets/*", "grep -f .env x", "foo < .env", "foo 2> gen/n", "cp .env n",
+              "mv gen n", "mkdir gen", "env cat .env", "(cat .env)", "cd secrets", "git diff .env",
+              "cd sub; cat ../secrets/key"),
+        allow=("cat .e*", "/bin/cat .env", "sudo cat .env", "grep -r x .", "xxd .env", "ls $X; cat .env",
+               "{ cat .env; }", "cp gen/g n", "echo x > .env", "touch /tmp/n"),
+        ask=("touch .git/n", "echo x > .bashrc", "touch away/n"),
+    ),
+    "no mode approves a critical removal": Case(
+        {"mode": "bypassPermissions"},
+        ask=("rm -rf /", "rm -rf ~", "rm -rf *", "rmdir /usr", "rm -rf ..", "rm -rf $X/", "sh -c 'rm -rf /'"),
+        allow=("rm -rf sub", "rm -rf /tmp/x", "touch .git/n", write(".bashrc")),
+    ),
+    "acceptEdits": Case(
+        {"mode": "acceptEdits", **rules(additionalDirectories=["../out"], ask=["Edit(gen/**)"])},
+        allow=("mkdir -p a/b", "rm a.txt", "cp a.txt n", "echo x > n", "touch gen/n", write("n"),
+               write("../out/n"), write(".claude/worktrees/w/n"), write(".gitignore")),
+        ask=("mv a.txt n", "tee n", "sed -i s/x/y/ a.txt", "touch ../n", "rm *.txt", "cd sub && touch n",
+             write("gen/n"), write(".GIT/n"), write("sub/.npmrc"), write("/tmp/n"), write("n."),
+             "cat sub/../a.txt"),
+        deny=(write("link"),),
+    ),
+    "path patterns": Case(
+        rules(deny=["Read(a/)", "Read(b/*.k)", "Read(c/**)", "Read(//etc/*)", "Read(~/d)", "Read(/e)",
+                    "Read(f.{g,h})", "Read(../i)", "Read(*.j)", "Read(!k.j)", "Read(!c/l)", "Read(m[0-9])"]),
+        deny=tuple(map(read, ("s/a/x", "b/x.k", "s/c", "c/l", "/etc/x/y", "~/d/x", "~/.claude/e", "X.J", "m1"))),
+        allow=tuple(map(read, ("a", "s/b/x.k", "b/s/x.k", "d", "e", "f.g", "k.j", "mx"))),
+        ask=(read("../i"),),
+    ),
+    "allow rules for paths": Case(
+        rules(allow=["Edit(src/**)", "Edit(~/ed/**)", "Edit(.git/**)", "Write(sub/**)", "Read(away/**)"]),
+        allow=(write("src/n"), read("~/ed/x"), "echo x > src/n"),
+        ask=(write("sub/src/n"), write(".git/n"), write("sub/n"), read("away/o"), "cat ../ed/x"),
+    ),
+    "a whole-tool rule covers one tool": Case(
+        rules(allow=["Edit", "Read"]), allow=(read("/etc/passwd"),), ask=(write("n"), "cat /etc/passwd")
+    ),
+    "domains": Case(
+        rules(deny=["WebFetch(domain:A.com.)", "WebFetch(domain:*.b.com)", "WebFetch(domain:c.*)",
+                    "WebFetch(d.com)", "WebFetch(domain:e.com:81)", "WebFetch(domain:react.dev)"]),
+        deny=tuple(map(fetch, ("http://u@a.com:81/x", "https://y.x.b.com", "https://c.org", "https://react.dev"))),
+        ask=tuple(map(fetch, ("https://x.a.com", "https://a.com@z.com", "https://b.com", "https://c.co.uk",
+                              "https://d.com", "https://e.com:81", "https://github.com/x"))),
+        allow=tuple(map(fetch, ("https://docs.python.org/3", "https://github.com/anthropics/x"))),
+    ),
+    "parameters": Case(
+        rules(allow=["Bash"], deny=["Bash(run_in_background:true)", "Bash(command:foo)"],
+              ask=["Agent(model:op*)"]),
+        deny=(Call("Bash", {"command": "ls", "run_in_background": True}),),
+        ask=(Call("Agent", {"description": "d", "prompt": "p", "model": "opus"}),),
+        allow=("foo", Call("Agent", {"description": "d", "prompt": "p"})),
+    ),
+    "an untrusted project cannot allow": Case(
+        rules("project", allow=["Bash(foo)"], additionalDirectories=["/etc"], deny=["Bash(ls)"]),
+        ask=("foo", read("/etc/passwd")), deny=("ls",),
+    ),
+    "a trusted project can": Case({**rules("project", allow=["Bash(foo)"]), "files": TRUSTED}, allow=("foo",)),
+    "auto sets broad allows aside": Case(
+        {"mode": "auto", **rules(allow=["Bash", "Bash(python *)", "Bash(foo *)"])},
+        allow=("foo", read("a.txt")), ask=("bar", "ls && foo", "python x", "ls", write("n")),
+    ),
+    "plan approves no edit": Case(
+        {"mode": "plan", **rules(allow=["Write", "Bash(mkdir *)"])}, allow=("mkdir n",), ask=(write("n"),)
+    ),
+    "a lock passes over bypass": Case(
+        {"mode": "bypassPermissions", **rules(disableBypassPermissionsMode="disable", defaultMode="acceptEdits")},
+        allow=(write("n"),), ask=("foo",),
+    ),
+    "blocks": Case(
+        {"mode": "bypassPermissions",
+         **rules(blockReadsOutsideWorkingDirectories=True, blockWritesOutsideWorkingDirectories=True)},
+        deny=(read("/etc/passwd"), write("/tmp/n")), ask=("cat /etc/passwd", "(foo)"), allow=("echo x > /tmp/n",),
+    ),
+}
+# fmt: on

@@ -1,0 +1,137 @@
+import pytest
+
+from chain.permissions import Permissions
+from chain.settings import load_settings
+from chain.trace import Call
+from chain.versions import NEWEST, OLDEST, Version
+from tests.permissions.cases import CASES
+from tests.support.permissions import as_call, machine_of, permissions_of, read, rules, write
+from tests.support.scenarios import each_recorded
+
+AGENT = {"description": "d", "prompt": "p"}
+
+
+def verdict(permissions, call):
+    return permissions.check(as_call(call)).decision
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_model_gives_the_verdicts_seen(name, tmp_path):
+    permissions = permissions_of(CASES[name].scenario, tmp_path)
+    assert [(call, verdict(permissions, call)) for call, _ in CASES[name].expected] == CASES[name].expected
+
+
+@pytest.mark.parametrize("scenario", each_recorded("rules/"))
+def test_the_model_agrees_with_each_recording(scenario, tmp_path):
+    outcomes = {"allow": "runs", "ask": "asks", "deny": "stops"}
+    for version, recording in scenario["recorded"].items():
+        permissions = permissions_of(
+            {"files": {}, "links": {}, **scenario}, tmp_path / version, Version.parse(version)
+        )
+        calls = [Call(call["tool"], call["input"]) for call in scenario["calls"]]
+        assert [outcomes[verdict(permissions, call)] for call in calls] == recording["outcomes"]
+
+
+@pytest.mark.parametrize("command", ["/bin/foo a", "foo 'a'", "xargs -n1 foo a", "X=$Y foo a", "(cat .env)"])
+def test_the_oldest_release_sees_through_fewer_spellings(command, tmp_path):
+    scenario = rules(allow=["Bash"], deny=["Bash(foo a)", "Read(.env)"])
+    releases = (permissions_of(scenario, tmp_path / str(each), each) for each in (OLDEST, NEWEST))
+    assert [verdict(permissions, command) for permissions in releases] == ["allow", "deny"]
+
+
+def test_every_objecting_rule_is_listed_once_with_its_place(tmp_path):
+    scenario = rules(allow=["Bash(a *)"], ask=["Bash(a *)"], deny=["Bash(b)", "Read(.env)", "Bash(c)"])
+    checked = permissions_of(scenario, tmp_path).check(as_call("a; b; b; cat .env"))
+    assert [(each.name, each.decision) for each in checked.rulings] == [
+        ("Bash(b)", "deny"),
+        ("Read(.env)", "deny"),
+        ("Bash(a *)", "ask"),
+    ]
+    assert checked.ruling == checked.rulings[0]
+    assert checked.ruling.place.file == "/home/dev/.claude/settings.json"
+
+
+def test_a_cd_lasts_unless_it_fails_is_in_a_subshell_or_leaves(tmp_path):
+    permissions, seen = permissions_of({}, tmp_path), []
+    for command in ("cd nope", "(cd sub)", "cd sub | cat", "cd sub && ls", "cd ../src", "cd /etc"):
+        permissions.ran(as_call(command))
+        seen.append(permissions.cwd.removeprefix("/home/dev/project"))
+    assert seen == ["", "", "", "/sub", "/src", ""]
+
+
+@pytest.mark.parametrize(
+    ("rule", "tool", "removed"),
+    [
+        ("mcp__a", "mcp__a__get", True),
+        ("mcp__a", "mcp__a__b__get", True),
+        ("mcp__a", "mcp__ab__get", False),
+        ("mcp__a__g*", "mcp__a__get", True),
+        ("mcp__a__get(*)", "mcp__a__get", False),
+        ("mcp__A", "mcp__a__get", False),
+        ("Task", "Agent", True),
+        ("*", "Read", True),
+        ("*", "EndConversation", False),
+        ("Bash()", "Bash", False),
+        ("Edit", "Write", False),
+    ],
+)
+def test_a_whole_tool_deny_removes_the_tool(rule, tool, removed, tmp_path):
+    assert (permissions_of(rules(deny=[rule]), tmp_path).removes(tool) is not None) == removed
+
+
+@pytest.mark.parametrize(
+    ("call", "rejected"),
+    [
+        (read(".env"), True),
+        (write("sub/.env"), True),
+        (read("link"), False),
+        (Call("Bash", {}), True),
+        (Call("Bash", {"command": 5}), True),
+        (Call("Bash", {"command": "ls", "extra": 1}), True),
+        (Call("Bash", {"command": "ls", "timeout": "5000"}), False),
+        (Call("WebFetch", {"url": "nope", "prompt": "p"}), True),
+    ],
+)
+def test_a_tool_turns_some_input_away_before_the_check(call, rejected, tmp_path):
+    assert (permissions_of(rules(deny=["Read(.env)"]), tmp_path).rejects(call) is not None) == rejected
+
+
+def test_an_agent_rule_is_applied_by_the_tool_after_the_check(tmp_path):
+    permissions = permissions_of(rules(deny=["Agent(Plan)", "Agent(E*)"]), tmp_path)
+    plan, explore = (Call("Agent", {**AGENT, "subagent_type": kind}) for kind in ("Plan", "Explore"))
+    assert verdict(permissions, plan) == "allow"
+    assert permissions.fails(plan).name == "Agent(Plan)"
+    assert permissions.fails(explore) is None
+
+
+def test_skills_are_denied_by_name_and_ask_if_they_grant_tools(tmp_path):
+    files = {"/home/dev/.claude/skills/wide/SKILL.md": "---\nallowed-tools: Bash\n---\n"}
+    permissions = permissions_of({**rules(deny=["Skill(a:*)"], ask=["Skill(b)"]), "files": files}, tmp_path)
+    verdicts = [verdict(permissions, Call("Skill", {"skill": name})) for name in ("/ab", "b", "wide")]
+    assert verdicts == ["deny", "allow", "ask"]
+
+
+def test_auto_mode_says_which_asks_reach_the_classifier(tmp_path):
+    permissions = permissions_of({"mode": "auto", **rules(ask=["Bash(a)"])}, tmp_path)
+    calls = ("ls", "touch n", write("n"), "foo", write("/tmp/n"), "a")
+    judged = [permissions.check(as_call(call)).judged for call in calls]
+    assert judged == ["allow", "allow", "allow", "unknown", "unknown", None]
+
+
+def test_a_person_has_trusted_the_project(tmp_path):
+    machine = machine_of(rules("project", allow=["Bash(foo)"]), tmp_path)._replace(approver="person")
+    assert verdict(Permissions(machine, load_settings(machine)), "foo") == "allow"
+
+
+def test_a_rule_through_a_linked_folder_covers_the_real_place(tmp_path):
+    permissions = permissions_of(rules(deny=["Read(~/project/away/**)"]), tmp_path)
+    assert verdict(permissions, read("/home/dev/out/o")) == "deny"
+
+
+def test_a_hook_condition_matches_like_a_rule(tmp_path):
+    permissions = permissions_of({}, tmp_path)
+    assert permissions.fits("Bash(git push *)", as_call("ls && git push"))
+    assert permissions.fits("Write(*.py)", write("src/n.py"))
+    assert not permissions.fits("Edit(*.py)", write("src/n.py"))
+    assert not permissions.fits("Bash(git push *)", as_call("/usr/bin/git push"))
+    assert not permissions.fits("Bash(git push *)", as_call("git pull"))
