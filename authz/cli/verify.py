@@ -39,6 +39,7 @@ def run(args: argparse.Namespace) -> int:
             "claude_version": trial.seen.version and str(trial.seen.version),
             "mods": [{"id": mod, "tier": tier} for mod, tier in trial.seen.chain],
             "canary": {"outcome": trial.seen.outcomes[0], "text": trial.seen.texts[0]},
+            "isolated": trial.isolated,
             "failure": failure and notice_json(failure),
             "warnings": list(map(notice_json, warnings)),
         }

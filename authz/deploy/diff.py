@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from authz.deploy.model import Plan, Write
 from authz.enforce.config import CONFIG_FILE
+from chain.settings.reading import decode
 
 
 def shown_writes(plan: Plan) -> list[Write]:
@@ -18,10 +19,7 @@ def shown_writes(plan: Plan) -> list[Write]:
 
 def diff_lines(write: Write) -> Iterator[str]:
     """The lines of one file's diff, without their ends."""
-    old, new = (
-        (content or b"").decode("utf-8-sig", "replace").splitlines()
-        for content in (write.before, write.after)
-    )
+    old, new = (decode(content or b"").splitlines() for content in (write.before, write.after))
     old_name, new_name = (
         "/dev/null" if content is None else write.path for content in (write.before, write.after)
     )

@@ -127,7 +127,7 @@ def _unseated(target: Target, earlier: Receipt) -> Contents:
         file: seating.unseat(target, file, earlier.settings.get(file))
         for file in (target.settings_file, *earlier.settings)
     }
-    return {file: None if text is None else text.encode() for file, text in texts.items()}
+    return {file: seating.as_stored(target, file, text) for file, text in texts.items()}
 
 
 def _seated(target: Target, earlier: Receipt, edits: dict[str, Edit]) -> tuple[dict[str, Edit], Contents]:
@@ -136,10 +136,9 @@ def _seated(target: Target, earlier: Receipt, edits: dict[str, Edit]) -> tuple[d
     contents: Contents = {}
     for file, edit in edits.items():
         text = seating.read_text(target, file)
-        if text is not None and seating.means_the_same(file, text, edit.after):
-            recorded[file], contents[file] = earlier.settings.get(file, edit), text.encode()
-        else:
-            recorded[file], contents[file] = edit, edit.after.encode()
+        is_right = text is not None and seating.means_the_same(file, text, edit.after)
+        recorded[file] = earlier.settings.get(file, edit) if is_right else edit
+        contents[file] = seating.as_stored(target, file, text if is_right else edit.after)
     return recorded, contents
 
 

@@ -47,6 +47,12 @@ def to_deploy(target: Target, settings: Settings, lineup: Lineup) -> Iterator[No
     elif not (lineup.starts and is_seated((mod.plugin.id, mod.tier) for mod in lineup.mods)):
         causes = list(_known_causes(target, settings, lineup))
         yield from causes or [_not_seated(lineup)]
+    elif not any(is_backstop(hook.handler) for hook in settings.hooks):
+        yield Notice(
+            "backstop-not-loaded",
+            "The seat would load, but not the backstop that applies the policies when the seat is down.",
+            "Put the drop-in's `hooks` in the settings in force; `lastword audit` names any that are dropped.",
+        )
 
 
 def to_overwrite(target: Target) -> Iterator[Notice]:

@@ -9,9 +9,10 @@ from authz.deploy.target import MARKETPLACE, Target
 from authz.enforce.config import SEAT_ID
 from authz.enforce.install import is_backstop
 from chain.errors import InputError, Place
-from chain.jsontext import JsonPath, parse
+from chain.jsontext import JsonPath, lookup, parse
 from chain.plugins.model import SEC_DEFAULT
-from chain.settings.model import SEC_DEFAULT_CONFIG, Settings, lookup
+from chain.settings.model import SEC_DEFAULT_CONFIG, Settings
+from chain.settings.reading import encoding_of
 from chain.trace import Json
 
 ORDER = "prependPlugins"
@@ -32,7 +33,7 @@ def seat(target: Target, settings: Settings, hooks: Json) -> dict[str, Edit]:
     written = _value(before, target.settings_file)
     source = {"source": {"source": "directory", "path": target.runtime}}
     keys = {"extraKnownMarketplaces": {MARKETPLACE: source}, "enabledPlugins": {SEAT_ID: True}}
-    if before is None or not written:
+    if before is None:
         after = json.dumps({**keys, ORDER: head, "hooks": hooks}, indent=2, ensure_ascii=False) + "\n"
     else:
         try:
@@ -68,9 +69,14 @@ def read_text(target: Target, file: str) -> str | None:
     """A file's exact text, with any byte order mark."""
     content = target.machine.files.read(file)
     try:
-        return None if content is None else content.decode()
+        return None if content is None else content.decode(encoding_of(content))
     except UnicodeDecodeError:
         raise InputError("the file is not UTF-8", hint="Save it as UTF-8.", place=Place(file)) from None
+
+
+def as_stored(target: Target, file: str, text: str | None) -> bytes | None:
+    """New text for a file, in the encoding that the file has."""
+    return None if text is None else text.encode(encoding_of(target.machine.files.read(file) or b""))
 
 
 def _value(text: str | None, file: str) -> Json:

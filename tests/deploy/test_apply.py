@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from authz.cli.main import main
 from authz.deploy import transaction
+from chain.live.places import SETTINGS_FILES
 from chain.live.scenario import lay_out
 from tests.support.deploying import contents, deploy, ids
 from tests.support.scenarios import MANAGED, enabling, mod
@@ -73,11 +74,18 @@ SETTINGS = st.fixed_dictionaries(
 
 
 @settings(max_examples=40)
-@given(SETTINGS, st.sampled_from([None, 2, "\t"]), st.booleans(), st.sampled_from(["managed", "user"]))
+@given(
+    SETTINGS,
+    st.sampled_from([None, 2, "\t"]),
+    st.sampled_from([None, "utf-8", "utf-16-le"]),
+    st.sampled_from(["managed", "user"]),
+)
 def test_twice_is_once_and_removing_restores_every_byte(tmp_path_factory, written, indent, windows, scope):
     text = json.dumps(written, indent=indent, ensure_ascii=False)
     root = tmp_path_factory.mktemp("root")
-    lay_out({scope: "\ufeff" + text.replace("\n", "\r\n") if windows else text}, root)
+    lay_out({scope: text}, root)
+    if windows:
+        (root / SETTINGS_FILES[scope][1:]).write_text("\ufeff" + text, windows, newline="\r\n")
     flags = ["--user"] if scope == "user" else []
     original = contents(root)
     assert deploy(root, "--apply", *flags)["status"] == "applied"

@@ -41,8 +41,9 @@ def sources(tmp_path_factory):
     repository = tmp_path_factory.mktemp("repository")
     for name in ("authz", "chain", "policies"):
         shutil.copytree(CHECKOUT / name, repository / name, ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "README.md", ".gitignore"):
-        shutil.copy(CHECKOUT / name, repository)
+    for file in filter(Path.is_file, CHECKOUT.iterdir()):
+        if file.name != ".git":
+            shutil.copy(file, repository)
     git = ("git", "-C", repository, "-c", "user.name=test", "-c", "user.email=test@example.com")
     for step in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Snapshot"]):
         run(*git, *step)

@@ -1,5 +1,7 @@
 """What a plan refuses and what it warns of."""
 
+import json
+
 import pytest
 
 from authz.cli.main import main
@@ -58,6 +60,8 @@ def test_a_stronger_source_is_refused_until_it_holds_the_keys(machine, tmp_path)
     deploy(root, "--out", tmp_path / "bundle")
     keys = tmp_path / "bundle/etc/claude-code/managed-settings.d/00-lastword.json"
     assert deploy(root, "--server-managed", keys)["refusals"] == []
+    server.write_text(json.dumps({**json.loads(keys.read_text()), "hooks": {}}))
+    assert ids(deploy(root, "--server-managed", server)["refusals"]) == ["backstop-not-loaded"]
 
 
 @pytest.mark.parametrize(

@@ -53,10 +53,17 @@ def test_a_personal_deployment_passes_until_it_is_turned_off(machine, verify):
     assert verify(root, "--safe-mode")["why"] == "canary-ran"
 
 
-def test_a_managed_deployment_wins_over_a_personal_one(machine, verify):
-    deploy(root := machine(), "--apply", "--user", "--observe")
+def test_a_machine_in_use_goes_from_personal_to_managed_and_back_to_bare(claude, machine, verify):
+    root, canary = machine(), {"person": "yes", "calls": [bash("touch lastword-canary")]}
+    deploy(root, "--apply", "--user", "--observe")
+    assert observe(canary, claude, root=root).calls[0].ran
     deploy(root, "--apply")
     assert verify(root)["why"] is None
+    deploy(root, "--remove", "--user")
+    assert observe(canary, claude, root=root).texts[0].count("lastword: ") == 1
+    deploy(root, "--remove")
+    seen = observe(canary, claude, root=root)
+    assert (seen.calls[0].ran, seen.chain, seen.run.stderr) == (True, (), "")
 
 
 def test_a_bundle_passes_as_it_is(machine, verify, tmp_path):
