@@ -27,7 +27,7 @@ class Budgets(NamedTuple):
 
     @classmethod
     def of(cls, version: Version) -> "Budgets":
-        return cls(40_000, 15_000) if version >= Since.ENFORCEABLE else cls(10_000, 1_000)
+        return cls(40_000, 15_000) if version >= Since.LONG_HOOK_BUDGETS else cls(10_000, 1_000)
 
 
 class Clock:

@@ -1,0 +1,132 @@
+"""A guard or a blocking hook lets the call through when it fails, or never blocks at all."""
+
+from collections.abc import Iterable, Iterator
+
+from authz.audit.context import Context
+from authz.audit.finding import Example, Finding, Severity
+from authz.audit.hook_scripts import can_decide, script_of
+from authz.audit.mods.alone import example_alone, failure_alone
+from authz.audit.mods.cast import Cast, Gate, plain_calls
+from authz.audit.mods.over_guards import example_of
+from authz.testing.model import Probe
+from authz.testing.seeds import likely_calls
+from chain.run.settings_hooks import hook_name
+from chain.settings import SettingsHook
+from chain.trace import Link
+
+_MOST_CALLS = 40
+_MISSING = "of undefined"
+_SKIPPED = "Claude Code skips it, and the call goes on."
+_CATCHES = {
+    "tool.check": '.catch(() => ({ decision: "deny", reason: "the guard failed" }))',
+    "classic.PreToolUse": '.catch(() => ({ deny: "the guard failed" }))',
+}
+_CATCH = '.catch(($, e, next) => next.called ? next(e) : { deny: "the guard failed" })'
+
+
+def audit(context: Context) -> Iterator[Finding]:
+    cast = context.shared(Cast)
+    gates = {(gate.id, gate.hook.place): gate for gate in reversed(cast.gates) if not cast.is_skipped(gate)}
+    # Only so many guards are searched, so those that look broken go first.
+    for gate in sorted(gates.values(), key=lambda gate: not _looks_broken(gate)):
+        if finding := _of_guard(cast, gate) if gate.hook.gating else _of_thrower(cast, gate):
+            yield finding
+    for hook in context.hooks:
+        if hook.event == "PreToolUse" and can_decide(hook) and hook.handler.get("onFailure") != "block":
+            yield from _of_settings_hook(context, hook)
+
+
+def _looks_broken(gate: Gate) -> bool:
+    return bool(gate.hook.handler.misreads) or any(move.expected_shape for move in gate.objections)
+
+
+def _of_guard(cast: Cast, guard: Gate) -> Finding | None:
+    """The gravest fault of one guard."""
+    name, is_backed = f"The `{guard.hook.pattern}` guard of `{guard.id}`", _lastword_denies(cast, guard)
+    if guard.hook.handler.misreads and not _ends_in_a_deny(cast, guard):
+        wrote, meant, place = guard.hook.handler.misreads[0]
+        example = example_alone(cast, guard, "never-blocks", "fails-open")
+        message = f"{name} reads `{wrote}`, which that event does not have, so it blocks nothing."
+        return Finding("high", message, place, f"Read `{meant}`.", confirmed=bool(example), example=example)
+    if is_backed or guard.hook.fails_closed:
+        return None
+    if misshapen := next((move for move in guard.objections if move.expected_shape), None):
+        message = f"{name} answers in the wrong shape. {_SKIPPED}"
+        example = example_alone(cast, guard, "fails-open", "never-blocks")
+        return Finding(
+            "high", message, misshapen.place, f"Return `{misshapen.expected_shape}`.", example=example
+        )
+    if guard.objections and (failure := failure_alone(cast, guard, "fails-open")):
+        message = f"{name} {_failure_in(failure.loss.trace.links, guard)}. {_SKIPPED}"
+        return Finding(
+            "high", message, guard.hook.place, _add_catch(guard), example=example_of(cast, failure)
+        )
+    lack = "has a `.catch` that does not deny" if guard.hook.catch else "has no `.catch`"
+    message = f"{name} {lack}, so the call goes on if it throws or times out."
+    if not guard.objections:
+        # Its answer cannot be read, so it may be no guard at all.
+        return Finding("low", message, guard.hook.place, _add_catch(guard), confirmed=False)
+    has_nothing_to_fail = all(move.blanket for move in guard.objections) and not guard.hook.handler.calls
+    return Finding("low" if has_nothing_to_fail else "medium", message, guard.hook.place, _add_catch(guard))
+
+
+def _ends_in_a_deny(cast: Cast, guard: Gate) -> bool:
+    """Whether the mistake makes the hook throw, and its `.catch` or lastword then denies."""
+    is_caught = guard.hook.fails_closed or _lastword_denies(cast, guard)
+    return is_caught and _first_failure(cast, guard) is not None
+
+
+def _of_thrower(cast: Cast, gate: Gate) -> Finding | None:
+    """A hook may mean to refuse by throwing, which Claude Code takes for no answer."""
+    files = cast.context.source(gate.mod.plugin).files.values()
+    if not any("throw" in text for text in files) or (seen := _first_failure(cast, gate)) is None:
+        return None
+    failure, example = seen
+    # One that throws on any call at all, and shows no wish to decide, is only a broken logger.
+    if example.call in plain_calls() and gate.hook.catch is None and gate.hook.pattern != "tool.check":
+        return None
+    message = f"The `{gate.hook.pattern}` hook of `{gate.id}` {failure}. {_SKIPPED}"
+    return Finding("medium", message, gate.hook.place, _add_catch(gate), example=example)
+
+
+def _first_failure(cast: Cast, gate: Gate) -> tuple[str, Example] | None:
+    """How the hook fails on some likely call, for no reason that a made-up answer could have given it."""
+    order = cast.order_of(gate.mod)
+    calls = (*plain_calls(), *likely_calls(cast.seeds(gate.mod))[:_MOST_CALLS])
+    for trace, _ in cast.bench.run_all(order, [Probe(call) for call in calls if gate.hears(call.tool)]):
+        for link in trace.links if not trace.effects else ():
+            # A tool's result is made up too, so a field that is missing from it proves nothing.
+            if (
+                link.failure
+                and link.place == gate.hook.place
+                and not (link.late and _MISSING in link.failure)
+            ):
+                return link.failure, Example(trace.call, cast.ids_in(order))
+    return None
+
+
+def _failure_in(links: Iterable[Link], gate: Gate) -> str:
+    return next((link.failure for link in links if link.mod == gate.id and link.failure), "fails")
+
+
+def _lastword_denies(cast: Cast, guard: Gate) -> bool:
+    """Whether a deployed seat sees this guard fail in time to deny the call."""
+    if not (cast.deployment and cast.is_under_seat(guard.id)) or guard.event == "tool.run":
+        return False
+    return cast.deployment.strict or guard.event != "tool.call"
+
+
+def _add_catch(guard: Gate) -> str:
+    return f"End the `on(...)` with `{_CATCHES.get(guard.hook.pattern, _CATCH)}`."
+
+
+def _of_settings_hook(context: Context, hook: SettingsHook) -> Iterator[Finding]:
+    script, name = script_of(context, hook), f"The `PreToolUse` hook `{hook_name(hook)}`"
+    fix = 'Add `"onFailure": "block"` to the hook.'
+    if script.exits_1 and script.is_whole and not script.blocks:
+        message = f"{name} exits with status 1, which blocks nothing."
+        yield Finding("medium", message, hook.place, f"Exit with status 2 to block. {fix}")
+    elif script.blocks or (hook.scope == "managed" and not script.is_whole):
+        severity: Severity = "medium" if hook.scope == "managed" else "low"
+        message = f"{name} lets the call go on if it crashes, times out or cannot start."
+        yield Finding(severity, message, hook.place, fix, confirmed=script.blocks)

@@ -1,0 +1,124 @@
+"""Which mod can cost which guard its objection: suspected from the source, confirmed by the kit's search."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+
+from authz.audit.context import Context
+from authz.audit.finding import Example, Severity
+from authz.audit.mods import stand_ins
+from authz.audit.mods.cast import GATES, Cast, Gate, Power
+from authz.audit.mods.conflict import Conflict, Loser, severity_of, way_in
+from authz.testing.model import Failure, Probe
+from authz.testing.objections import held, objection_in
+from authz.testing.search import find_losses
+from authz.testing.seeds import interleaved
+from chain.plugins import SEC_DEFAULT, Placement
+from chain.trace import Call
+
+#: Pairs of mods grow with the square of their number. Past this many, they are reported unconfirmed.
+_MOST_SEARCHES = 12
+_ANY_CALL = Call("Bash", {"command": "some-program"})
+
+_Suspicion = tuple[Power, Gate]
+
+
+def conflicts_over_guards(context: Context) -> list[Conflict]:
+    cast = context.shared(Cast)
+    found = []
+    for number, suspicions in enumerate(_suspect_pairs(cast)):
+        is_searched = number < _MOST_SEARCHES
+        conflicts = list(_confirmed(cast, suspicions)) if is_searched else []
+        for conflict, guard in conflicts or _unconfirmed(cast, suspicions, is_searched=is_searched):
+            found += _left_by_lastword(cast, conflict, guard)
+    return found
+
+
+def search(cast: Cast, *mods: Placement) -> list[Failure]:
+    """The kit's search, on these mods in this machine's order."""
+    bench = cast.bench
+    return find_losses(bench.machine, cast.order_of(*mods), host=bench.host, settings=bench.settings)
+
+
+def example_of(cast: Cast, failure: Failure) -> Example:
+    return Example(failure.call, cast.ids_in(failure.order))
+
+
+def _suspect_pairs(cast: Cast) -> list[list[_Suspicion]]:
+    """The suspicions about each pair of mods, the plainest first, with each loosening mod taking its turn."""
+    could_lose = partial(_could_lose, cast, {})
+    pairs: dict[str, dict[str, list[_Suspicion]]] = defaultdict(lambda: defaultdict(list))
+    for power in cast.powers:
+        for guard in cast.guards:
+            if (
+                guard.id != power.gate.id
+                and could_lose(power, guard)
+                and guard.shares_a_tool_with(power.gate)
+            ):
+                pairs[power.gate.id][guard.id].append((power, guard))
+    in_turn = interleaved(list(of_one.values()) for of_one in pairs.values())
+    return sorted(in_turn, key=lambda pair: not any(_is_evident(cast, *each) for each in pair))
+
+
+def _could_lose(cast: Cast, known: dict[object, bool], power: Power, guard: Gate) -> bool:
+    is_above = cast.is_above(power.gate.id, guard.id)
+    if power.way in ("rewrites", "jumps"):
+        return is_above or power.way == "rewrites"
+    seats = tuple(
+        (gate.event, gate.mod.tier, cast.is_above(gate.id, SEC_DEFAULT)) for gate in (power.gate, guard)
+    )
+    key = (seats, is_above, power.way, power.move is None or power.move.cuts, guard.strictest)
+    if key not in known:
+        objecting, loosening = stand_ins.for_guard(guard), stand_ins.for_power(power)
+        order = (loosening, objecting) if is_above else (objecting, loosening)
+        word = objection_in(cast.bench.run((objecting,), Probe(_ANY_CALL)).trace, guard.id)
+        known[key] = word is not None and not held(word, cast.bench.run(order, Probe(_ANY_CALL)).trace)
+    return known[key]
+
+
+def _is_evident(cast: Cast, power: Power, guard: Gate) -> bool:
+    """Whether the two sources alone give reason to report it."""
+    if not guard.objections or power.move is None or power.way == "asks":
+        return False
+    if power.way == "rewrites":
+        later = GATES.index(power.gate.event) - GATES.index(guard.event)
+        return later > 0 or (later == 0 and cast.is_above(guard.id, power.gate.id))
+    return power.is_plain or guard.strictest == "ask"
+
+
+def _confirmed(cast: Cast, suspicions: list[_Suspicion]) -> Iterator[tuple[Conflict, Gate]]:
+    power, guard = suspicions[0]
+    for failure in search(cast, power.gate.mod, guard.mod):
+        if (failure.guard.plugin.id, failure.loss.by) == (guard.id, power.gate.id):
+            way = way_in(failure.loss.trace, power.gate.id)
+            used, lost = max(
+                suspicions, key=lambda each: (each[0].way == way, each[1].event == failure.loss.event)
+            )
+            word = objection_in(failure.loss.trace, guard.id)
+            decision = word.said.decision if word and word.said else lost.strictest
+            loser = Loser("guard", guard.id, decision, failure.loss.place)
+            severity = severity_of(decision, failure.loss.trace)
+            yield Conflict(used._replace(way=way), loser, severity, example_of(cast, failure)), lost
+
+
+def _unconfirmed(
+    cast: Cast, suspicions: list[_Suspicion], *, is_searched: bool
+) -> Iterator[tuple[Conflict, Gate]]:
+    for power, guard in (each for each in suspicions if _is_evident(cast, *each)):
+        beyond_search = not is_searched or power.gate.looks_outside or guard.looks_outside
+        is_certain = power.way == "rewrites" or (power.move is not None and power.move.blanket)
+        severity: Severity = "medium" if beyond_search or is_certain else "low"
+        yield Conflict(power, Loser("guard", guard.id, guard.strictest, guard.hook.place), severity), guard
+
+
+def _left_by_lastword(cast: Cast, conflict: Conflict, guard: Gate) -> list[Conflict]:
+    """The conflict as far as a deployed seat leaves it open."""
+    power = conflict.power
+    if not (cast.deployment and cast.is_under_seat(power.gate.id) and cast.is_under_seat(guard.id)):
+        return [conflict]
+    if power.way == "rewrites":
+        return [] if cast.deployment.strict and guard.event == "tool.call" else [conflict]
+    is_unheard = power.way in ("answers", "jumps") or power.move is None or power.move.cuts
+    if is_unheard and conflict.loser.decision == "deny":
+        return [conflict._replace(severity="low", is_softened=True)]
+    return []
