@@ -12,7 +12,7 @@ _NAME = (
 )
 #: A value as the shell or JSON would end it. Expansions are left, so that redaction hides no command.
 _VALUE = (
-    r"""(?:\$?'(?P<single>[^'\n]++)|"(?P<double>(?!\$[{A-Z_])(?:[^"\\`$\n]|\\.|\$(?!\())++)"""
+    r"""(?:\$?'(?P<single>(?! )[^'\n]++)|"(?P<double>(?! |\$[{A-Z_])(?:[^"\\`$\n]|\\.|\$(?!\())++)"""
     r"""|\\"(?P<escaped>[^"\\`\n]++)"""
     r"""|(?P<bare>(?![$=])(?:[^\s"'`;&|<>()\\$]|\\[^"\n]|\$(?!\())++))"""
 )

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from authz.policy import cedar
 from authz.policy.model import FORMAT, Policy
-from authz.policy.needs import actions_of, conditions_of, needs_of, nodes_in
+from authz.policy.needs import actions_of, conditions_of, exceptions_in, needs_of, nodes_in
 from authz.policy.statements import Statement, statements_in
 from chain.errors import InputError
 from chain.trace import Json
@@ -98,7 +98,8 @@ def _policy(statement: Statement, tree: Json) -> Policy:
         place=statement.place,
         actions=actions_of(tree),
         needs=needs_of(conditions),
-        paths=tuple(sorted({name for kind, name in _entities_in(conditions) if kind == "Path"})),
+        paths=_paths_in(conditions),
+        excepted_paths=_paths_in(exceptions_in(conditions)),
         must_match=_lines(notes.get("match", "")),
         must_not_match=_lines(notes.get("no_match", "")),
     )
@@ -147,6 +148,10 @@ def _entities_in(expressions: list[Json]) -> Iterator[tuple[str, str]]:
     for operator, value in nodes_in(expressions):
         if operator == "Value" and isinstance(value, dict) and "__entity" in value:
             yield value["__entity"]["type"], value["__entity"]["id"]
+
+
+def _paths_in(expressions: list[Json]) -> tuple[str, ...]:
+    return tuple(sorted({name for kind, name in _entities_in(expressions) if kind == "Path"}))
 
 
 def _lines(text: str) -> tuple[str, ...]:

@@ -43,6 +43,8 @@ class Policy(NamedTuple):
     needs: tuple[Need, ...]
     #: The ids of the `Path` entities that it names.
     paths: tuple[str, ...]
+    #: Those of them that may make it match less, as under `unless`.
+    excepted_paths: tuple[str, ...]
     must_match: tuple[str, ...]
     must_not_match: tuple[str, ...]
 
@@ -91,6 +93,8 @@ class Entity(NamedTuple):
     parents: Sequence[str] = ()
     #: Sent to Cedar as text, and only if a policy is evaluated: a tool's input can be large.
     tags: Mapping[str, Json] = {}
+    #: The parents that it has only because they are symlinks. These must not widen an exception.
+    linked_parents: frozenset[str] = frozenset()
 
 
 class Request(NamedTuple):

@@ -49,6 +49,18 @@ def nodes_in(expressions: list[Json]) -> Iterator[tuple[str, Json]]:
             pending += [operand for operand in operands.values() if isinstance(operand, dict)]
 
 
+def exceptions_in(conditions: list[Json]) -> list[Json]:
+    """The parts in which a true `in` might make the policy false: all but those joined by `&&` and `||`."""
+    found, pending = [], list(conditions)
+    while pending:
+        ((operator, operands),) = (expression := pending.pop()).items()
+        if operator in ("&&", "||"):
+            pending += operands.values()
+        elif operator != "in":
+            found.append(expression)
+    return found
+
+
 def needs_of(conditions: list[Json]) -> tuple[Need, ...]:
     """Conditions without which the policy is false. One that may err has none: an error must be seen."""
     for operator, operands in nodes_in(conditions):

@@ -73,7 +73,9 @@ class Paths:
             "within": within | anywhere,
             "holds": self._landmarks.at_or_beneath(key) | anywhere,
         }
-        return Entity("Path", path, attributes, tuple(self._named.at_or_above(key)))
+        parents = self._named.at_or_above(key)
+        linked = frozenset(parents and parents - self._trusted.at_or_above(key))
+        return Entity("Path", path, attributes, tuple(parents), linked_parents=linked)
 
     def named_beneath(self, path: str) -> list[str]:
         """The paths that policies name and that work on all of `path` would reach."""
@@ -85,11 +87,17 @@ class Paths:
         return [spelling for spelling in found if key in _lineage(self._key(spelling))]
 
     def covers(self, written: str, path: str) -> bool:
-        """Whether `path` is, or lies in, a path as an admin writes it."""
-        lineage = set(_lineage(self._key(path)))
-        return any(
-            self._key(spelling) in lineage for spelling in self.spellings(self._machine.locate(written))
+        """Whether `path` is, or lies in, a path that an admin has made an exception for."""
+        return any(self._key(way) in _lineage(self._key(path)) for way in self._trusted_spellings(written))
+
+    def _trusted_spellings(self, written: str) -> list[str]:
+        """Follows links only as far as the project, the home or a top folder: anyone can make others."""
+        machine, path = self._machine, self._machine.locate(written)
+        lineage = list(_lineage(path))
+        anchor = next(
+            (folder for folder in lineage if folder in (machine.project, machine.home)), lineage[-2:][0]
         )
+        return [way + path.removeprefix(anchor) for way in self.spellings(anchor)]
 
     def _key(self, path: str) -> str:
         return path if self._machine.os == "linux" else path.lower()
@@ -110,6 +118,10 @@ class Paths:
     @cached_property
     def _named(self) -> _Marks:
         return self._marks((name, name) for name in self._names)
+
+    @cached_property
+    def _trusted(self) -> _Marks:
+        return _Marks((name, self._key(way)) for name in self._names for way in self._trusted_spellings(name))
 
     @cached_property
     def _landmarks(self) -> _Marks:

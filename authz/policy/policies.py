@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 from authz.decision import Vote
 from authz.policy.index import Index
-from authz.policy.layers import Source, find_sources, read_layers
 from authz.policy.model import ACTIONS, Entity, Layer, LayerName, ModFacts, Policy, Request, Waiver
 from authz.policy.paths import Paths
 from authz.policy.requests import Requests, mod_entity, principal_of
 from chain.errors import InputError
-from chain.machine import Machine, PathLike
+from chain.machine import Machine
 from chain.run.matching import pattern_fits
 from chain.trace import Call, Effect, Tier
 
@@ -66,10 +65,6 @@ class Policies:
             for policy, layer, waivers in self.in_force
         ]
         return sha256(ascii(content).encode()).hexdigest()[:16]
-
-    @property
-    def judges_effects(self) -> bool:
-        return any(layer.policies for layer in self.layers if layer.name != "builtin")
 
     def stale(self) -> bool:
         """Whether the files that these came from have changed."""
@@ -133,16 +128,20 @@ class Policies:
     def _votes_on(self, principal: Entity, request: Request) -> Iterator[Vote]:
         if request.action not in self._actions:
             return
-        by_layer: dict[LayerName, list[InForce]] = {}
+        # A layer's policies are evaluated together, except one that must not see some of the parents.
+        groups: dict[tuple[LayerName, frozenset[str]], list[InForce]] = {}
         for number in self._index(request.action).candidates(principal, request):
             entry = self.in_force[number]
             if _has_a_say(entry.layer, principal, request):
-                by_layer.setdefault(entry.layer.name, []).append(entry)
-        for entries in by_layer.values():
+                hidden = request.resource.linked_parents.intersection(entry.policy.excepted_paths)
+                groups.setdefault((entry.layer.name, hidden), []).append(entry)
+        for (_, hidden), entries in groups.items():
             from authz.policy import cedar
 
             texts = tuple(entry.policy.text for entry in entries)
-            findings = cedar.evaluate(texts, principal, request, entries[0].layer.options)
+            parents = [parent for parent in request.resource.parents if parent not in hidden]
+            seen = request._replace(resource=request.resource._replace(parents=parents))
+            findings = cedar.evaluate(texts, principal, seen, entries[0].layer.options)
             for position in sorted(findings.matched):
                 yield self._vote(entries[position], request)
             for erring, message in findings.errors.items():
@@ -169,47 +168,9 @@ class Policies:
         return not waiver.path or (resource.type == "Path" and self._paths.covers(waiver.path, resource.id))
 
 
-class _Loaded(Policies):
-    """Policies that remember their files."""
-
-    def __init__(self, machine: Machine, paths: Sequence[PathLike], baseline: bool, managed: bool) -> None:
-        self._given = paths
-        sources = find_sources(machine, paths)
-        self._stamps = _stamps(sources)
-        owners: tuple[LayerName, ...] = ("managed", "given") if managed else ("managed", "given", "user")
-        super().__init__(machine, read_layers(sources, baseline=baseline), owners)
-
-    def stale(self) -> bool:
-        try:
-            return self._stamps != _stamps(find_sources(self.machine, self._given))
-        except (OSError, InputError):
-            return True
-
-
-def load_policies(
-    machine: Machine, paths: Iterable[PathLike] = (), baseline: bool = True, *, managed: bool = False
-) -> Policies:
-    """The machine's policies, with the Cedar files and folders in `paths`. Raises InputError.
-
-    The user may waive the baseline unless an admin turned it on: `managed` says so, as does the
-    managed `lastword` folder.
-    """
-    managed = managed or machine.files.exists(f"{machine.managed_dir}/lastword")
-    try:
-        return _Loaded(machine, tuple(paths), baseline, managed)
-    except OSError as error:
-        hint = "A policy that cannot be read is never skipped. Check the path and its permissions."
-        raise InputError(f"cannot read `{error.filename}`: {error.strerror}", hint=hint) from None
-
-
 def is_failure(vote: Vote) -> bool:
     """Whether a vote stands for an error and not for a match."""
     return vote.source == REFUSAL_ID or vote.reason.startswith(_FAILED)
-
-
-def _stamps(sources: Iterable[Source]) -> list[object]:
-    statuses = ((source, source.path.stat()) for source in sources)
-    return [(source, status.st_ino, status.st_size, status.st_ctime_ns) for source, status in statuses]
 
 
 def _approvals(requests: Iterable[Request]) -> Iterator[Request]:

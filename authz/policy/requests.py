@@ -123,7 +123,7 @@ class Requests:
             value = fields.get(field)
             for written in value if isinstance(value, list) else [] if value is None else [value]:
                 path = _text({field: written}, field).strip()
-                path = self._machine.locate(path) if path.startswith("~/") or path == "~" else path
+                path = self._machine.locate(path) if path[:2] in ("~", "~/", "~\\") else path
                 for spelling in self._paths.spellings(self._machine.files.absolute(path, self._cwd)):
                     yield from self._access(tool, "", Access(verb, spelling, recursive=tool == "Grep"))
 

@@ -98,6 +98,7 @@ def test_a_private_key_is_removed_even_without_its_end():
         "ssh -p 22 me@host && git clone ssh://git@a.test:22/r.git",
         'curl -H "Authorization: Bearer $TOKEN" http://localhost:3000/@me',
         "TOKEN=$(cat token.txt) make",
+        'read -p "Password: " answer',
         "sort --key=2 a && pip install scikit-learn sk-learn-contrib-lightning",
         "cat /tmp/8d5698a7-fae9-4ecd-a6e2-a7508aeca431.jsonl",
     ],

@@ -86,6 +86,27 @@ def test_a_path_waiver_covers_that_path_and_no_link_out_of_it(site):
         assert decision(policies, call) == "deny"
 
 
+@pytest.mark.parametrize(
+    ("cedar", "toml"),
+    [(forbid("write"), waive("p", path="./out")), (forbid("write", '!(resource in Path::"./out")'), None)],
+    ids=["waiver", "unless"],
+)
+def test_a_link_in_the_project_cannot_widen_an_exception(site, cedar, toml):
+    site.layer("managed", cedar + forbid("write", 'resource in Path::"./out"', "seen", "@ask"), toml)
+    site.path(f"{PROJECT}/out").symlink_to("/")
+    assert said(site.load().votes(write("/etc/hosts"))) == {"p": "deny", "seen": "ask"}
+
+
+def test_an_exception_holds_in_a_project_that_is_reached_by_a_link(site):
+    site.layer(
+        "managed",
+        forbid("write") + forbid("write", '!(resource in Path::"./out")', "q"),
+        waive("p", path="./out"),
+    )
+    site.path("/work").symlink_to(PROJECT)
+    assert said(site.load(project="/work").votes(write("out/a"))) == {"p": "allow"}
+
+
 def test_a_project_waiver_follows_the_project_and_not_the_shell(site):
     site.layer("user", no_program("npm"), waive("no-npm", project="~/scratch"))
     site.write(f"{HOME}/scratch/one/a")
