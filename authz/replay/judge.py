@@ -5,12 +5,14 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from authz.decision import Verdict, Vote, strictest
+from authz.enforce.predict import without_lastword
 from authz.policy import Policies, authorize, load_policies
 from authz.replay.entries import Entry
 from chain.machine import Machine
 from chain.mods.stubs import read_stubs
 from chain.plugins import SEC_DEFAULT
 from chain.run.session import Session
+from chain.settings import load_settings
 from chain.trace import Trace
 
 _OPEN_SESSIONS = 8
@@ -44,7 +46,10 @@ class Setup(NamedTuple):
 
     def session_in(self, project: str | None) -> Session:
         stubs = read_stubs(self.stubs) if self.stubs else None
-        return Session(self.machine_in(project), stubs=stubs, run_hooks=self.run_hooks)
+        machine = self.machine_in(project)
+        # A deployed seat only imposes the verdict, so it is left out of the chain that leads to it.
+        settings = without_lastword(load_settings(machine))
+        return Session(machine, settings=settings, stubs=stubs, run_hooks=self.run_hooks)
 
     def keeps_state(self, session: Session) -> bool:
         """Whether a verdict there may depend on earlier calls."""

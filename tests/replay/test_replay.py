@@ -12,6 +12,7 @@ from authz.replay import inputs, replay
 from chain.live.sandbox import observe
 from chain.live.scenario import lay_out
 from chain.trace import Call
+from tests.support.deploying import deploy
 from tests.support.policies import HOME, PROJECT, no_program, waive
 from tests.support.scenarios import mod
 from tests.support.transcripts import SAMPLE, SCENARIO
@@ -188,6 +189,13 @@ def test_rules_and_mods_vote_and_a_mod_remembers_its_session(site, replayed, sma
         "budget@inline": 3,
         "Bash(make)": 1,
     }
+
+
+def test_deploying_changes_no_verdict(site, replayed):
+    path = site.write("/list.txt", COMMANDS)
+    before = replayed(path)
+    assert deploy(site.root, "--user", "--apply")["exit"] == 0
+    assert replayed(path) == before
 
 
 def test_settings_hooks_are_not_run(site, replayed):
