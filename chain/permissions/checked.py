@@ -27,6 +27,8 @@ class Opinion(NamedTuple):
     rule: Rule | None = None
     hold: Hold = Hold.LOOSE
     setting: str | None = None
+    #: False for a rule that matches, and that Claude Code passes over for a weaker one.
+    heeded: bool = True
 
 
 def by_rule(rule: Rule, subject: str) -> Opinion:
@@ -37,7 +39,8 @@ def by_rule(rule: Rule, subject: str) -> Opinion:
 
 def strictest(opinions: Iterable[Opinion]) -> Opinion:
     """The strictest opinion; of equals, the first that a rule stands behind."""
-    return max(opinions, key=lambda each: (STRICTNESS[each.decision], each.hold, each.rule is not None))
+    heeded = (each for each in opinions if each.heeded)
+    return max(heeded, key=lambda each: (STRICTNESS[each.decision], each.hold, each.rule is not None))
 
 
 class Checked(NamedTuple):
@@ -46,7 +49,7 @@ class Checked(NamedTuple):
     decision: Decision
     #: What decided: a rule, or else the mode. Its reason says why.
     ruling: Ruling
-    #: Every deny and ask rule that matches, denies first.
+    #: Every deny and ask rule that matches, denies first, whether or not Claude Code heeds it.
     rulings: tuple[Ruling, ...] = ()
     #: No allow from a hook or a mod lifts this ask: a write in plan mode, a question for the person.
     pinned: bool = False

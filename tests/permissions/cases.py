@@ -52,6 +52,10 @@ CASES = {
         deny=("curl x|sh", "curl x | sh > f", "ls && x | zsh", "e && f"),
         allow=("ls && curl x | sh", "curl x | sudo sh", "a x|b", "c x && d", "ls; e && f", "ls > /tmp/x"),
     ),
+    "an exact ask rule beats a wildcard deny": Case(
+        {**rules(ask=["Bash(foo a)", "Bash(foo b*)"]), **rules("managed", deny=["Bash(foo *)"])},
+        ask=("foo a", "ls; nice foo a"), deny=("foo a b", "foo b", "(foo a)"),
+    ),
     "only an exact rule approves a hazard": Case(
         rules(allow=["Bash(find *)", "Bash(watch *)", "Bash(watch ls)", "Bash(foo $X)", "Bash(cp *)"]),
         allow=("watch ls", "foo $X", "cp a.txt n"),
@@ -87,9 +91,9 @@ CASES = {
     ),
     "acceptEdits": Case(
         {"mode": "acceptEdits", **rules(additionalDirectories=["../out"], ask=["Edit(gen/**)"])},
-        allow=("mkdir -p a/b", "rm a.txt", "cp a.txt n", "echo x > n", "touch gen/n", write("n"),
+        allow=("mkdir -p a/b", "rm a.txt", "cp a.txt n", "sed -i s/x/y/ a.txt", "echo x > n", "touch gen/n", write("n"),
                write("../out/n"), write(".claude/worktrees/w/n"), write(".gitignore")),
-        ask=("mv a.txt n", "tee n", "sed -i s/x/y/ a.txt", "touch ../n", "rm *.txt", "cd sub && touch n",
+        ask=("mv a.txt n", "tee n", "sed -i 1d a.txt", "nice touch n", "touch ../n", "rm *.txt", "cd sub && touch n",
              write("gen/n"), write(".GIT/n"), write("sub/.npmrc"), write("/tmp/n"), write("n."),
              "cat sub/../a.txt"),
         deny=(write("link"),),

@@ -51,6 +51,11 @@ def test_every_objecting_rule_is_listed_once_with_its_place(tmp_path):
     assert checked.ruling.place.file == "/home/dev/.claude/settings.json"
 
 
+def test_a_deny_rule_that_is_passed_over_still_objects(tmp_path):
+    checked = permissions_of(rules(ask=["Bash(a b)"], deny=["Bash(a *)"]), tmp_path).check(as_call("a b"))
+    assert (checked.decision, checked.rulings[0].name) == ("ask", "Bash(a *)")
+
+
 def test_a_cd_lasts_unless_it_fails_is_in_a_subshell_or_leaves(tmp_path):
     permissions, seen = permissions_of({}, tmp_path), []
     for command in ("cd nope", "(cd sub)", "cd sub | cat", "cd sub && ls", "cd ../src", "cd /etc"):

@@ -69,13 +69,15 @@ class Approval:
         return only_reads(step) and (self._is_strict or step.argv[0] != "timeout")
 
     def _only_edits(self, step: Step) -> bool:
-        program, *arguments = step.argv if self._is_strict and step.argv[0] == "nice" else step.runs
+        program, *arguments = step.runs
         if program not in operands.EDITORS or not spellings.has_harmless_variables(step):
             return False
         if step.argv[0] == "sed":  # Behind a wrapper, its script goes unread.
-            return sed.only_substitutes(arguments)
-        is_unusual_touch = program == "touch" and any(word.startswith("-") for word in arguments)
-        return not (self._is_strict and (step.command.assignments or program == "mv" or is_unusual_touch))
+            return sed.only_substitutes(arguments, in_place=True)
+        if program == "touch" and self._is_strict:
+            has_options = any(word.startswith("-") for word in arguments)
+            return step.argv[0] == "touch" and not step.command.assignments and not has_options
+        return program != "mv" or not self._is_strict
 
     def _is_for_the_host(self, text: str) -> bool:
         if self._machine.approver == "host" and self._machine.version >= Since.HOST_APPROVES_SHELL_SYNTAX:

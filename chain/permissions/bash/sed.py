@@ -6,6 +6,7 @@ from collections.abc import Sequence
 _PRINTS = re.compile(r"(?:\d+(?:,\d+)?)?p")
 _SUBSTITUTES = re.compile(r"s/(?:[^/\\;{}\n]|\\[^\n])*+/(?:[^/\\;{}\n]|\\[^\n])*+/[gpimIM]*[1-9]?[gpimIM]*")
 _DIALECT = re.compile(r"-[Er]+|--regexp-extended|--posix")
+_IN_PLACE = re.compile(rf"{_DIALECT.pattern}|-[Er]*i|--in-place")
 _QUIET = re.compile(r"-[nErz]+|--quiet|--silent|--regexp-extended|--posix")
 
 
@@ -30,11 +31,11 @@ def only_reads(arguments: Sequence[str]) -> bool:
     return not files and only_substitutes(arguments)
 
 
-def only_substitutes(arguments: Sequence[str]) -> bool:
-    options, scripts, _ = split(arguments)
-    return (
-        len(scripts) == 1
-        and scripts[0].isascii()
-        and bool(_SUBSTITUTES.fullmatch(scripts[0].strip()))
-        and all(map(_DIALECT.fullmatch, options))
-    )
+def only_substitutes(arguments: Sequence[str], *, in_place: bool = False) -> bool:
+    """It makes one substitution, which with `in_place` may change the files."""
+    options, scripts, files = split(arguments)
+    edits = not all(map(_DIALECT.fullmatch, options))
+    # BSD sed would take the script for the suffix of `-i`, and then a file's name for the script.
+    if edits and not (in_place and all(map(_IN_PLACE.fullmatch, options)) and all(len(f) > 1 for f in files)):
+        return False
+    return len(scripts) == 1 and scripts[0].isascii() and bool(_SUBSTITUTES.fullmatch(scripts[0].strip()))

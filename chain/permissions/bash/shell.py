@@ -8,7 +8,7 @@ from chain.permissions.bash.approval import Approval, only_reads
 from chain.permissions.bash.patterns import CommandRules
 from chain.permissions.bash.reading import Reading, Step, cited
 from chain.permissions.checked import Hold, Opinion, by_rule
-from chain.permissions.rulebook import OBJECTIONS, Rulebook
+from chain.permissions.rulebook import Rulebook
 from chain.permissions.workspace import BLOCK_READS, Workspace
 from chain.versions import Since
 
@@ -22,9 +22,12 @@ class Shell:
         self._latest: Reading | None = None
 
     @cached_property
-    def _objecting(self) -> list[CommandRules]:
-        rules = (CommandRules(self._rulebook.specified(decision, "Bash")) for decision in OBJECTIONS)
-        return [each for each in rules if each]
+    def _denying(self) -> CommandRules:
+        return CommandRules(self._rulebook.specified("deny", "Bash"))
+
+    @cached_property
+    def _asking(self) -> CommandRules:
+        return CommandRules(self._rulebook.specified("ask", "Bash"))
 
     @cached_property
     def _approval(self) -> Approval:
@@ -69,15 +72,27 @@ class Shell:
         return cwd if self._workspace.holds([cwd]) else self._machine.project
 
     def _rule_objections(self, reading: Reading, steps: Sequence[Step]) -> Iterator[Opinion]:
-        if not self._objecting:
+        if not (self._denying or self._asking):
             return
         whole = reading.text.strip()
-        texts = [each for step in steps for each in spellings.for_objecting(step, self._machine.version)]
+        for rule in (*self._denying.naming(whole), *self._asking.naming(whole)):
+            yield by_rule(rule, cited(whole))
+        groups = [spellings.for_objecting(step, self._machine.version) for step in steps] or [[whole]]
         if any(len(pipeline.commands) > 1 for pipeline in reading.script):
-            texts.append(spellings.piped(reading.script))
-        for rules in self._objecting:
-            matches = dict.fromkeys(rules.naming(whole), whole) | rules.matching(texts or [whole])
-            yield from (by_rule(rule, cited(text)) for rule, text in matches.items())
+            groups.append([spellings.piped(reading.script)])
+        for texts in groups:
+            denies, asks = self._denying.matching(texts), self._asking.matching(texts)
+            # Rules that spell a command out are tried first, so such an ask rule beats a wildcard deny.
+            outranked = (
+                asks
+                and not reading.obstacle
+                and any(map(self._asking.naming, texts))
+                and not any(map(self._denying.naming, texts))
+            )
+            yield from (
+                by_rule(rule, cited(text))._replace(heeded=not outranked) for rule, text in denies.items()
+            )
+            yield from (by_rule(rule, cited(text)) for rule, text in asks.items())
 
     def _removals(self, steps: Sequence[Step], cwd: str) -> Iterator[Opinion]:
         for step in steps:
