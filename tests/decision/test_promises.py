@@ -10,7 +10,18 @@ from authz import decision
 from authz.decision import Vote, strictest
 from chain.plugins import line_up
 from chain.settings import load_settings
-from tests.decision.chains import FAULTS, ORDER, TIERS, Mod, claude_decision, mods, recipes, reference, run
+from tests.decision.chains import (
+    FAULTS,
+    NEIGHBOURS,
+    ORDER,
+    TIERS,
+    Mod,
+    claude_decision,
+    mods,
+    recipes,
+    reference,
+    run,
+)
 from tests.support.model import machine_of
 from tests.support.scenarios import enabling, mod
 
@@ -55,10 +66,10 @@ def test_order_and_repetition_of_votes_do_not_matter_and_one_more_never_loosens(
     assert strictest(cast) == max((vote.decision for vote in cast), key=ORDER.index, default="allow")
 
 
-@settings(thorough, max_examples=30)
-@given(recipes, st.sampled_from(TIERS))
-def test_no_order_allows_what_a_check_guard_would_deny(recipe, tier):
-    for order in itertools.permutations((*recipe.mods[:3], Mod("denies", "tool.check", tier))):
+@settings(thorough, max_examples=60)
+@given(recipes, st.lists(mods(NEIGHBOURS), min_size=1, max_size=3), st.sampled_from(TIERS))
+def test_no_order_allows_what_a_check_guard_would_deny(recipe, neighbours, tier):
+    for order in itertools.permutations((*neighbours, Mod("denies", "tool.check", tier))):
         assert verdict_of(run(recipe._replace(mods=order))) != "allow"
 
 

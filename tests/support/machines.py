@@ -29,9 +29,10 @@ _AROUND_THE_TOOL = [
 _REWRITE = (
     "return e.tool === 'Bash' ? next({...e, command: e.command.replace(/red|green/, 'blue')}) : next(e)"
 )
+_RUN_IT = f"if (e.tool === 'Bash') {{ await $.process.run(e.command.split(' ')); return {_RESULT} }}"
 #: What a hook does when its word is in the call, by event.
 _MOVES = {
-    "tool.call": [*_AROUND_THE_TOOL, _REWRITE, _REWRITE],
+    "tool.call": [*_AROUND_THE_TOOL, _REWRITE, _REWRITE, _RUN_IT],
     "tool.run": [*_AROUND_THE_TOOL, _REWRITE],
     "tool.check": [
         "return {decision: 'deny', reason: 'no'}",
@@ -48,6 +49,7 @@ _MOVES = {
         f"await next(e); {_THROW}",
         "return next(e)",
     ],
+    "classic.PermissionRequest": [f"return {{decision: {{behavior: '{say}'}}}}" for say in ("allow", "deny")],
     "classic.PreToolUse": [
         "return {deny: 'no'}",
         "return {ask: 'sure?'}",
@@ -56,7 +58,10 @@ _MOVES = {
         _THROW,
     ],
 }
-_REFUSALS = {"tool.check": "{decision: 'deny', reason: 'failed'}"}
+_REFUSALS = {
+    "tool.check": "{decision: 'deny', reason: 'failed'}",
+    "classic.PermissionRequest": "{decision: {behavior: 'deny'}}",
+}
 _MATCHERS = [
     None,
     None,
@@ -99,10 +104,13 @@ def hooks(draw, event, tier, jumps):
     if jumps and (targets := ("append",) if rarely(draw, 30) else _JUMPS[tier]) and rarely(draw, 3):
         moves = [f"return next.to(e, '{target}')" for target in targets]
     condition = draw(st.just("true") | words.map("JSON.stringify(e).includes('{}')".format))
-    matcher = draw(st.sampled_from(_MATCHERS))
+    matcher = None if event == "classic.PermissionRequest" else draw(st.sampled_from(_MATCHERS))
     refusal = _REFUSALS.get(event, "{deny: 'failed'}")
     catch = draw(st.sampled_from(["", "", f".catch(() => ({refusal}))", ".catch(($, e, next) => next(e))"]))
     body = f"if ({condition}) {{ {draw(st.sampled_from(moves))} }} return next(e)"
+    if event in ("tool.call", "tool.check") and rarely(draw, 12):
+        event, body = "tool.*", f"if (next.event !== '{event}') return next(e); {body}"
+        matcher, catch = f"{{tool: ['Bash', 'Write', '{draw(words)}']}}", ""
     return f"on('{event}', {f'{matcher}, ' if matcher else ''}async ($, e, next) => {{ {body} }}){catch}"
 
 
@@ -139,7 +147,11 @@ def settings_hooks(draw):
     if rarely(draw, 3):
         handler["onFailure"] = "block"
     matcher = draw(st.sampled_from(["Bash", "*", "Bash|Write", "mcp__.*", "^W"]))
-    return {"PreToolUse": [{"matcher": matcher, "hooks": [handler]}]}
+    return {
+        "PreToolUse": [
+            {"matcher": "Bash" if "updatedInput" in handler["command"] else matcher, "hooks": [handler]}
+        ]
+    }
 
 
 @st.composite
@@ -194,7 +206,11 @@ def managed_settings(draw, organization):
     return managed, tiers
 
 
-EVENTS = ("tool.check",) * 4 + ("tool.call",) * 3 + ("tool.run", "classic.PreToolUse", "plugin.register")
+EVENTS = (
+    *("tool.check",) * 5,
+    *("tool.call",) * 3,
+    *("tool.run", "classic.PreToolUse", "classic.PermissionRequest", "plugin.register"),
+)
 
 
 @st.composite
