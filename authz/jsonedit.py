@@ -50,6 +50,15 @@ def remove(text: str, path: JsonPath) -> str:
     return remove(shorter, path) if isinstance(path[-1], str) else shorter
 
 
+def remove_repeats(text: str, path: JsonPath) -> str:
+    """Where the key at `path` is given more than once, keep only the first."""
+    editor = _Editor(text)
+    *_, container, last = editor.json.trail(path)
+    if sum(member.key == last.key for member in editor.json.members(container)) == 1:
+        return text
+    return remove_repeats(editor.cut(container, last), path)
+
+
 def rename(text: str, path: JsonPath, key: str) -> str:
     """Give the key at `path` another name, where it stands."""
     editor = _Editor(text)

@@ -41,6 +41,8 @@ class Machine(NamedTuple):
     approver: Approver = "person"
     #: A Team or Enterprise login, which seats sec-default without any managed settings.
     team_login: bool = False
+    #: No version was given and none is installed, so `version` is only the newest modelled.
+    version_is_assumed: bool = False
 
     @property
     def os(self) -> System:
@@ -99,9 +101,11 @@ class Machine(NamedTuple):
         variables = {**machine.env, **(env or {})}
         if isinstance(version, str):
             version = Version.parse(version)
+        version = version or layout.installed_version(machine.files, machine.home, variables)
         return machine._replace(
             env=variables,
-            version=version or layout.installed_version(machine.files, machine.home, variables) or NEWEST,
+            version=version or NEWEST,
+            version_is_assumed=version is None,
             drafts=drafts,
             server_managed=Path(server_managed) if server_managed else None,
             plugin_dirs=tuple(map(machine.locate, folders)),

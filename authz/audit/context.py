@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 from chain.machine import Machine
 from chain.plugins import SEC_DEFAULT, Placement, Plugin, line_up
 from chain.settings import SettingsHook, load_settings
+from chain.settings.managed import required_version
 
 if TYPE_CHECKING:
     from chain.mods.host import Host
@@ -20,11 +21,15 @@ class Context:
     """A machine under audit. Use it in a `with` block, which stops whatever the audits started."""
 
     def __init__(self, machine: Machine) -> None:
-        self.machine = machine
         self.settings = load_settings(machine)
+        ceiling = required_version(self.settings.managed, "requiredMaximumVersion")
+        if machine.version_is_assumed and ceiling and not ceiling >= machine.version:
+            # Where the policy applies, no newer release runs.
+            machine = machine._replace(version=ceiling)
+            self.settings = load_settings(machine)
+        self.machine = machine
         self.lineup = line_up(machine, self.settings)
         self._stack = ExitStack()
-        self._sources: dict[tuple[str, str], ModSource] = {}
         self._shared: dict[Callable[[Context], Any], Any] = {}
 
     def __enter__(self) -> Self:
@@ -57,11 +62,9 @@ class Context:
 
     def source(self, plugin: Plugin) -> "ModSource":
         """What a mod's source says that it does."""
-        from chain.mods.source import read_source
-
-        if (key := (plugin.id, plugin.root)) not in self._sources:
-            self._sources[key] = read_source(plugin)
-        return self._sources[key]
+        source = self.host.source(plugin)
+        assert source, f"{plugin.id} has no hooks module"
+        return source
 
     def shared(self, work: Callable[["Context"], _T]) -> _T:
         """`work(context)`, done once however many audits ask."""

@@ -36,11 +36,12 @@ class Override(NamedTuple):
 class Edit(NamedTuple):
     """One change to a settings file. Paths lead into the file as written, before any other edit.
 
-    `append` and `prepend` add `value` to the list at `path`; `rename` gives the key the name `value`.
+    `append` and `prepend` add `value` to the list at `path`; `rename` gives the key the name `value`;
+    `unite` leaves a key that is given twice only once, with `value`.
     """
 
     document: Document
-    action: Literal["set", "remove", "rename", "append", "prepend"]
+    action: Literal["set", "remove", "rename", "unite", "append", "prepend"]
     path: JsonPath
     value: Json = None
 

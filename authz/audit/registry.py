@@ -30,9 +30,15 @@ def all_audits() -> tuple[Audit, ...]:
 def run_audits(context: Context, *ids: str) -> list[Finding]:
     """The findings of these audits, or of all, gravest first. An audit that fails raises."""
     chosen = (audit for audit in all_audits() if not ids or audit.id in ids)
-    findings = (finding._replace(id=audit.id) for audit in chosen for finding in audit.run(context))
+    findings = (_stamped(finding, audit) for audit in chosen for finding in audit.run(context))
     distinct = {(finding.id, finding.message, finding.place): finding for finding in findings}
     return sorted(distinct.values(), key=_rank)
+
+
+def _stamped(finding: Finding, audit: Audit) -> Finding:
+    # Only JSON can be edited in place: not a property list, nor the registry.
+    is_editable = all(edit.document.json and edit.document.host_path for edit in finding.edits)
+    return finding._replace(id=audit.id, edits=finding.edits if is_editable else ())
 
 
 def _rank(finding: Finding) -> tuple[int, str, int]:

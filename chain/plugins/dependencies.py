@@ -15,7 +15,9 @@ class _Need(NamedTuple):
 
     def is_met_by(self, plugin: Plugin) -> bool:
         kinds = (None, plugin.marketplace)
-        return plugin.id.rpartition("@")[0] == self.name and (self.marketplace in kinds or plugin.marketplace == "inline")
+        return plugin.id.rpartition("@")[0] == self.name and (
+            self.marketplace in kinds or plugin.marketplace == "inline"
+        )
 
 
 def unmet(plugins: Sequence[Plugin]) -> Iterator[tuple[Plugin, str]]:

@@ -37,7 +37,9 @@ class Found(NamedTuple):
 def sideloads(machine: Machine, settings: Settings) -> dict[str, str]:
     """The folders given for this session, each with the flag or variable that names it."""
     named = dict.fromkeys(machine.plugin_dirs, "--plugin-dir")
-    return named | {path: PLUGIN_DIRS for path in paths_in(machine, settings.env.get(PLUGIN_DIRS)) if path not in named}
+    return named | {
+        path: PLUGIN_DIRS for path in paths_in(machine, settings.env.get(PLUGIN_DIRS)) if path not in named
+    }
 
 
 def skills_folder_lock(settings: Settings) -> str | None:
@@ -57,7 +59,9 @@ class Discovery:
         self._policy: Mapping[str, Json] = settings.managed.get("enabledPlugins", {})
         self._switches = {fold(key): key for key in self._enabled}
         self._locked_names = {
-            fold(key).partition("@")[0]: key for key, on in self._policy.items() if isinstance(on, bool) and "@" in key
+            fold(key).partition("@")[0]: key
+            for key, on in self._policy.items()
+            if isinstance(on, bool) and "@" in key
         }
         self.excluded: list[Excluded] = []
         inline = list(self._inline())
@@ -95,7 +99,13 @@ class Discovery:
                 if not marketplace:
                     raise UnavailableError("its id lacks `@` and a marketplace's name")
                 located = marketplaces.locate(name, marketplace)
-                plugin = read_folder(self._machine.files, located.root, located.marketplace.name, self._machine.version, located.entry)
+                plugin = read_folder(
+                    self._machine.files,
+                    located.root,
+                    located.marketplace.name,
+                    self._machine.version,
+                    located.entry,
+                )
             except UnavailableError as error:
                 if value is not False:
                     self.excluded.append(Excluded(key, error.reason, error.cause, error.place or place))
@@ -106,18 +116,22 @@ class Discovery:
             elif value is False:
                 self._exclude(plugin, f"it is switched off in {scope} settings", "switched-off", place)
             else:
-                self._exclude(plugin, "only `true` enables a plugin, not a list of versions", "invalid", place)
+                self._exclude(
+                    plugin, "only `true` enables a plugin, not a list of versions", "invalid", place
+                )
 
     def _settle_names(self, inline: list[Found], installed: list[Found]) -> Iterator[Found]:
         """A sideloaded plugin takes the place of an installed one with its name."""
         kept = set()
-        if self._machine.version >= Since.ENFORCEABLE:  # MANAGED_PLUGINS_KEEP_THEIR_NAMES
+        if self._machine.version >= Since.MANAGED_PLUGINS_KEEP_THEIR_NAMES:
             kept = {item.plugin.id for item in installed if self._policy.get(item.plugin.id) is True}
         sideloaded = {item.plugin.name: item.plugin for item in inline}
         yield from inline
         for item in installed:
             if (rival := sideloaded.get(item.plugin.name)) and item.plugin.id not in kept:
-                self._exclude(item.plugin, f"`{rival.id}` has its name and takes its place", "displaced", item.place)
+                self._exclude(
+                    item.plugin, f"`{rival.id}` has its name and takes its place", "displaced", item.place
+                )
             else:
                 yield item
 
@@ -126,9 +140,13 @@ class Discovery:
         lock = skills_folder_lock(self._settings)
         own = f"{machine.config_dir}/skills"
         for folder in dict.fromkeys((own, f"{machine.project}/.claude/skills")):
-            for plugin in filter(None, (self._read(root, "skills-dir") for root in self._with_manifests(folder))):
+            for plugin in filter(
+                None, (self._read(root, "skills-dir") for root in self._with_manifests(folder))
+            ):
                 if lock:
-                    self._exclude(plugin, f"`{lock}` shuts the skills folder", "policy", self._settings.place(lock))
+                    self._exclude(
+                        plugin, f"`{lock}` shuts the skills folder", "policy", self._settings.place(lock)
+                    )
                 elif folder != own and not is_trusted(machine):
                     self._exclude(plugin, "it loads once the project is trusted", "untrusted")
                 elif plugin.name in taken:
@@ -139,13 +157,17 @@ class Discovery:
 
     def _with_manifests(self, folder: str) -> list[str]:
         files = self._machine.files
-        roots = [f"{folder}/{name}" for name in files.list(folder, as_stored=True) if not name.startswith(".")]
+        roots = [
+            f"{folder}/{name}" for name in files.list(folder, as_stored=True) if not name.startswith(".")
+        ]
         return [root for root in roots if files.exists(f"{root}/{MANIFEST}")]
 
     def _read(self, root: str, kind: str) -> Plugin | None:
         key = f"{posixpath.basename(root)}@{kind}"
         if root.lower().endswith(".zip") and self._machine.files.is_file(root):
-            self.excluded.append(Excluded(key, "lastword does not read archives: unpack it", "unread", Place(root)))
+            self.excluded.append(
+                Excluded(key, "lastword does not read archives: unpack it", "unread", Place(root))
+            )
             return None
         try:
             return read_folder(self._machine.files, root, kind, self._machine.version)
@@ -160,7 +182,9 @@ class Discovery:
             place = self._settings.place("enabledPlugins", locked)
             self._exclude(plugin, f"managed settings reserve its name for `{locked}`", "policy", place)
         elif switch and self._enabled[switch] is False:
-            self._exclude(plugin, "it is switched off", "switched-off", self._settings.place("enabledPlugins", switch))
+            self._exclude(
+                plugin, "it is switched off", "switched-off", self._settings.place("enabledPlugins", switch)
+            )
         elif not switch and lookup(plugin.manifest, "defaultEnabled") is False:
             self._exclude(plugin, "its manifest has `defaultEnabled: false`", "switched-off")
         else:

@@ -24,7 +24,9 @@ HOOKS_FILE = "hooks/hooks.json"
 
 _NAME = Kind(
     "a name without spaces, `@`, `:` or slashes",
-    lambda name: isinstance(name, str) and name.isprintable() and bool(name) and not set(name) & set(" @:/\\"),
+    lambda name: (
+        isinstance(name, str) and name.isprintable() and bool(name) and not set(name) & set(" @:/\\")
+    ),
 )
 _ESSENTIAL: Mapping[str, Shape] = {
     "version": STRING,
@@ -42,7 +44,8 @@ _DESCRIPTIVE: Mapping[str, Shape] = {
 _HOOKS_FILE = Fields(
     {
         "modules": Kind(
-            "a list of one path", lambda paths: misfit(STRINGS, paths) is None and len(paths) <= 1
+            "a list that holds one path and no more",
+            lambda paths: misfit(STRINGS, paths) is None and len(paths) <= 1,
         )
     }
 )
@@ -69,12 +72,16 @@ def read_document(files: Files, path: str, shape: Shape, *, allow_bom: bool = Fa
 
 
 def read_folder(
-    files: Files, root: str, marketplace: str, version: Version, entry: Mapping[str, Json] = MappingProxyType({})
+    files: Files,
+    root: str,
+    marketplace: str,
+    version: Version,
+    entry: Mapping[str, Json] = MappingProxyType({}),
 ) -> Plugin:
     """The plugin at `root`, which `entry` lists if a marketplace does. Raises UnavailableError."""
     if not files.is_dir(root):
         raise UnavailableError("there is no such folder", Place(files.shown(root)), "missing")
-    fields = _ESSENTIAL if version >= Since.ENFORCEABLE else {**_ESSENTIAL, **_DESCRIPTIVE}  # TOLERANT_MANIFESTS
+    fields = _ESSENTIAL if version >= Since.TOLERANT_MANIFESTS else {**_ESSENTIAL, **_DESCRIPTIVE}
     document = read_document(files, f"{root}/{MANIFEST}", Fields(fields, {"name": _NAME}), allow_bom=True)
     manifest = document.written if document else {"name": entry.get("name", posixpath.basename(root))}
     plugin_id = f"{entry.get('name', manifest['name'])}@{marketplace}"
@@ -117,7 +124,9 @@ def is_inside(files: Files, path: str, folder: str) -> bool:
         return False
 
 
-def _hook_sources(files: Files, root: str, manifest: Document | None) -> Iterator[tuple[Document, JsonPath, Json]]:
+def _hook_sources(
+    files: Files, root: str, manifest: Document | None
+) -> Iterator[tuple[Document, JsonPath, Json]]:
     """Each place that declares hooks: the standard file, files that the manifest names, and the manifest."""
     paths = [f"{root}/{HOOKS_FILE}"]
     if manifest and (named := manifest.written.get("hooks")):
@@ -135,7 +144,9 @@ def _module(files: Files, root: str, hooks_file: Document) -> str:
     written = hooks_file.written["modules"][0]
     path = files.absolute(written, posixpath.dirname(files.absolute(hooks_file.file)))
     if not is_inside(files, path, root):
-        raise UnavailableError(f"its module `{written}` lies outside its folder", hooks_file.place("modules", 0))
+        raise UnavailableError(
+            f"its module `{written}` lies outside its folder", hooks_file.place("modules", 0)
+        )
     if not files.is_file(path):
         raise UnavailableError(f"its module `{written}` does not exist", hooks_file.place("modules", 0))
     return path

@@ -27,6 +27,13 @@ def is_mods_only(settings: Settings) -> bool:
     return settings.sec_default_options.get("allowManagedModsOnly", False) is not False
 
 
+def admits_users_mods(machine: Machine, settings: Settings) -> bool:
+    """Whether the policy lets any mod of a user's own run."""
+    if settings.managed.get("disableAllHooks") or settings.managed.get("allowManagedHooksOnly"):
+        return False
+    return not (is_mods_only(settings) and isinstance(Tiers(machine, settings).sec_default(), Placement))
+
+
 def _refusal(machine: Machine, settings: Settings) -> str | None:
     if problem := settings.refusal:
         return f"{problem.place}: {problem.message}"
@@ -54,15 +61,21 @@ class _Loader:
         placed = (self._seat(found, mods_only) for found in self._with_modules(bool(seated)))
         mods = self.tiers.in_order([*seated, *filter(None, placed)])
         self.excluded += self._listed_in_vain(mods)
-        excluded = tuple(item for item in self.excluded if item.plugin is None or item.plugin.module or item is seat)
+        excluded = tuple(
+            item for item in self.excluded if item.plugin is None or item.plugin.module or item is seat
+        )
         unread = tuple(f"`{item.id}` may load: {item.reason}." for item in excluded if item.cause == "unread")
         return Lineup(True, None, mods, excluded, tuple(self.hooks), self.settings.unknowns + unread)
 
     def _with_modules(self, has_sec_default: bool) -> Iterator[Found]:
         """The plugins whose modules get as far as loading. Their ordinary hooks are gathered on the way."""
         wanting = {plugin.id: why for plugin, why in unmet([found.plugin for found in self.discovery.found])}
-        names = dict.fromkeys(("sec-default", "cc-plugin-sec-default") if has_sec_default else (), SEC_DEFAULT)
-        for found in sorted(self.discovery.found, key=lambda found: not self.tiers.is_enabled_by_policy(found.plugin)):
+        names = dict.fromkeys(
+            ("sec-default", "cc-plugin-sec-default") if has_sec_default else (), SEC_DEFAULT
+        )
+        for found in sorted(
+            self.discovery.found, key=lambda found: not self.tiers.is_enabled_by_policy(found.plugin)
+        ):
             plugin = found.plugin
             if plugin.id in wanting:
                 self._exclude(found, wanting[plugin.id], "dependency")
@@ -81,7 +94,10 @@ class _Loader:
     def _hooks_run(self, plugin: Plugin) -> bool:
         if self.lock is None:
             return True
-        spared = self.machine.version >= Since.SAFE_MODE_KEEPS_ORGANIZATION_MODS or self.lock.kind in ("managed", "personal")
+        spared = self.machine.version >= Since.SAFE_MODE_KEEPS_ORGANIZATION_MODS or self.lock.kind in (
+            "managed",
+            "personal",
+        )
         return self.lock.kind != "total" and spared and self.tiers.is_enabled_by_policy(plugin)
 
     def _module_survives(self, found: Found, lock: Lock) -> bool:
@@ -92,11 +108,15 @@ class _Loader:
         placement = self.tiers.place(found)
         copy = found.located and found.located.copy
         if placement.tier == "user" and mods_only:
-            place = self.settings.place("pluginConfigs", SEC_DEFAULT_CONFIG, "options", "allowManagedModsOnly", scope="managed")
+            place = self.settings.place(
+                "pluginConfigs", SEC_DEFAULT_CONFIG, "options", "allowManagedModsOnly", scope="managed"
+            )
             reason = "sec-default refuses users' mods under `allowManagedModsOnly`"
             self.excluded.append(Excluded(found.plugin.id, reason, "policy", place, found.plugin))
         elif copy and "copyHash" not in copy and self.tiers.why_not_organizations(found) is None:
-            self._exclude(found, "its install record has no hash, so it loads only once fetched afresh", "unfetched")
+            self._exclude(
+                found, "its install record has no hash, so it loads only once fetched afresh", "unfetched"
+            )
         elif plugin := self._with_options(found):
             return placement._replace(plugin=plugin)
         return None
@@ -117,14 +137,20 @@ class _Loader:
 
     def _listed_in_vain(self, mods: tuple[Placement, ...]) -> list[Excluded]:
         """The ids on the tier lists that nothing has accounted for."""
-        known = {fold(mod.plugin.id) for mod in mods} | {fold(item.id) for item in self.excluded} | {SEC_DEFAULT}
+        known = (
+            {fold(mod.plugin.id) for mod in mods} | {fold(item.id) for item in self.excluded} | {SEC_DEFAULT}
+        )
         moduleless = {fold(found.plugin.id) for found in self.discovery.found}
         vain = {}
         for document in self.settings.applied(self.tiers.scope):
             for key in LISTS.values():
                 for index, listed in enumerate(document.data.get(key, ())):
                     if fold(listed) not in known:
-                        lack = "it has no hooks module" if fold(listed) in moduleless else "no enabled plugin has that id"
+                        lack = (
+                            "it has no hooks module"
+                            if fold(listed) in moduleless
+                            else "no enabled plugin has that id"
+                        )
                         reason = f"`{key}` lists it, but {lack}"
                         vain[listed] = Excluded(listed, reason, "missing", document.place(key, index))
         return list(vain.values())

@@ -23,7 +23,9 @@ from chain.versions import Since
 CATALOG = ".claude-plugin/marketplace.json"
 
 _DECLARATIONS = "extraKnownMarketplaces"
-_CATALOG = Fields(required={"name": STRING, "owner": Fields(required={"name": STRING}), "plugins": ListOf(ANY)})
+_CATALOG = Fields(
+    required={"name": STRING, "owner": Fields(required={"name": STRING}), "plugins": ListOf(ANY)}
+)
 
 
 class Marketplace(NamedTuple):
@@ -66,16 +68,24 @@ class Marketplaces:
             self._opened[marketplace] = self._open(marketplace)
         market, files = self._opened[marketplace], self._machine.files
         if (entry := market.entries.get(name) or self._renamed(market, name)) is None:
-            raise UnavailableError(f"the marketplace `{marketplace}` lists no plugin named `{name}`", cause="missing")
+            raise UnavailableError(
+                f"the marketplace `{marketplace}` lists no plugin named `{name}`", cause="missing"
+            )
         path = entry.get("source")
         if isinstance(path, str) and is_local(market.source):
-            base = "" if path.startswith("./") or path == "." else lookup(market.catalog, "metadata", "pluginRoot")
-            root = files.absolute(path, files.absolute(base, market.folder)) if isinstance(base, str) else None
+            base = (
+                ""
+                if path.startswith("./") or path == "."
+                else lookup(market.catalog, "metadata", "pluginRoot")
+            )
+            root = (
+                files.absolute(path, files.absolute(base, market.folder)) if isinstance(base, str) else None
+            )
             if root is None or not is_inside(files, root, market.folder):
                 reason = f"its source `{path}` must start with `./` and stay inside the marketplace's folder"
                 raise UnavailableError(reason, Place(files.shown(f"{market.folder}/{CATALOG}")))
             return Located(root, entry, market, None)
-        adopts = self._machine.version >= Since.ENFORCEABLE  # CACHED_COPIES_ADOPTED
+        adopts = self._machine.version >= Since.CACHED_COPIES_ADOPTED
         copy = self._store.installation(entry["name"], marketplace, adopt=adopts)
         if copy is None:
             raise UnavailableError("it is not installed on this machine yet", cause="unfetched")
@@ -84,7 +94,12 @@ class Marketplaces:
     @cached_property
     def _declared(self) -> Mapping[str, Json]:
         settings = self._settings
-        layers = [settings.layer("user"), settings.layer("project"), settings.layer("local"), settings.managed]
+        layers = [
+            settings.layer("user"),
+            settings.layer("project"),
+            settings.layer("local"),
+            settings.managed,
+        ]
         if any(_DECLARATIONS in layer for layer in layers[1:3]) and not is_trusted(self._machine):
             del layers[1:3]
         return {name: entry for layer in layers for name, entry in layer.get(_DECLARATIONS, {}).items()}
@@ -92,12 +107,16 @@ class Marketplaces:
     def _open(self, name: str) -> Marketplace:
         source, folder = self._whereabouts(name)
         if key := barred_by(self._settings.managed, source):
-            reason = f"`{key}` {'blocks' if key == 'blockedMarketplaces' else 'does not admit'} its marketplace"
+            reason = (
+                f"`{key}` {'blocks' if key == 'blockedMarketplaces' else 'does not admit'} its marketplace"
+            )
             raise UnavailableError(reason, self._settings.place(key), cause="policy")
         if self._machine.is_empty:
             raise UnavailableError("its files are on the machines that get these settings", cause="unknown")
         if folder is None:
-            raise UnavailableError(f"the marketplace `{name}` has not been fetched to this machine yet", cause="unfetched")
+            raise UnavailableError(
+                f"the marketplace `{name}` has not been fetched to this machine yet", cause="unfetched"
+            )
         files = self._machine.files
         path = folder if files.is_file(folder) else f"{folder}/{CATALOG}"
         if (document := read_document(files, path, _CATALOG, allow_bom=True)) is None:
@@ -120,7 +139,7 @@ class Marketplaces:
     def _whereabouts(self, name: str) -> tuple[Source, str | None]:
         """The source that is in use, and its folder or catalog if it is on this machine."""
         registered, declared = self._store.registration(name), lookup(self._declared, name, "source")
-        binds = self._machine.version >= Since.ENFORCEABLE  # DECLARED_MARKETPLACES_WIN
+        binds = self._machine.version >= Since.DECLARED_MARKETPLACES_WIN
         pinned = binds and lookup(self._settings.managed, _DECLARATIONS, name)
         anchored = declared is not None and is_local(declared) and self._is_absolute(declared["path"])
         if anchored and (pinned or not registered):
@@ -132,9 +151,13 @@ class Marketplaces:
             return registered
         if declared is None:
             if lookup(self._settings.effective, _DECLARATIONS, name):
-                raise UnavailableError("the project that declares its marketplace is not trusted yet", cause="untrusted")
+                raise UnavailableError(
+                    "the project that declares its marketplace is not trusted yet", cause="untrusted"
+                )
             if name.startswith(("claude-", "anthropic-")):
-                raise UnavailableError(f"the marketplace `{name}` has not been added on this machine yet", cause="unfetched")
+                raise UnavailableError(
+                    f"the marketplace `{name}` has not been added on this machine yet", cause="unfetched"
+                )
             raise UnavailableError(f"no marketplace named `{name}` is declared or added", cause="missing")
         if is_local(declared):
             raise UnavailableError(f"the path of the marketplace `{name}` is not absolute", self._place(name))

@@ -15,7 +15,16 @@ SEC_DEFAULT = "sec-default@builtin"
 #: Why a plugin is left out. `switched-off` is what someone asked for. `unfetched` and `untrusted` may
 #: load later; `unknown` and `unread` may load now, for all that the files show.
 Cause = Literal[
-    "switched-off", "policy", "missing", "invalid", "dependency", "displaced", "unfetched", "untrusted", "unknown", "unread"
+    "switched-off",
+    "policy",
+    "missing",
+    "invalid",
+    "dependency",
+    "displaced",
+    "unfetched",
+    "untrusted",
+    "unknown",
+    "unread",
 ]
 
 

@@ -2,7 +2,19 @@
 
 from collections.abc import Mapping
 
-from chain.shapes import BOOLEAN, NUMBER, STRING, STRINGS, Fields, MapOf, Misfit, Shape, either, misfit, one_of
+from chain.shapes import (
+    BOOLEAN,
+    NUMBER,
+    STRING,
+    STRINGS,
+    Fields,
+    MapOf,
+    Misfit,
+    Shape,
+    either,
+    misfit,
+    one_of,
+)
 from chain.trace import Json
 
 _TYPES: Mapping[str, Shape] = {
@@ -17,7 +29,9 @@ USER_CONFIG = MapOf(
         {
             **dict.fromkeys(("required", "multiple", "sensitive"), BOOLEAN),
             **dict.fromkeys(("min", "max"), NUMBER),
-            "default": either("a string, number, boolean or list of strings", STRING, NUMBER, BOOLEAN, STRINGS),
+            "default": either(
+                "a string, number, boolean or list of strings", STRING, NUMBER, BOOLEAN, STRINGS
+            ),
             "options": STRINGS,
         },
         {"type": one_of(*_TYPES), "title": STRING, "description": STRING},
@@ -29,7 +43,9 @@ def options_for(fields: Mapping[str, Json], given: Mapping[str, Json]) -> dict[s
     """The given values over the defaults. A value that is not one of a field's choices counts as unset."""
     if not fields:
         return {}
-    defaults = {name: f.get("default", "") for name, f in fields.items() if "default" in f or not f.get("required")}
+    defaults = {
+        name: f.get("default", "") for name, f in fields.items() if "default" in f or not f.get("required")
+    }
     chosen = {name: v for name, v in given.items() if v in fields.get(name, {}).get("options", [v])}
     return {**defaults, **chosen}
 

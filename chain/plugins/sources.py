@@ -10,7 +10,9 @@ Source = Mapping[str, Json]
 SKILLS_FOLDER: Source = {"source": "skills-dir"}
 
 _IDENTITY = ("source", "repo", "url", "ref", "path", "package", "name")
-_ADDRESS = re.compile(r"(?:[a-z+]+://)?(?:[^/@]*@)?(?P<host>[^/:]+)(?::\d+(?=/))?[:/]?(?P<path>.*?)(?:\.git)?/*", re.I)
+_ADDRESS = re.compile(
+    r"(?:[a-z+]+://)?(?:[^/@]*@)?(?P<host>[^/:]+)(?::\d+(?=/))?[:/]?(?P<path>.*?)(?:\.git)?/*", re.I
+)
 
 
 def is_local(source: Source) -> bool:
@@ -72,4 +74,6 @@ def _address(source: Source) -> str | None:
 
 
 def _identity(source: Source) -> list[Json]:
-    return [str(source.get(key) or "").lower() if key == "repo" else source.get(key) or "" for key in _IDENTITY]
+    return [
+        str(source.get(key) or "").lower() if key == "repo" else source.get(key) or "" for key in _IDENTITY
+    ]

@@ -20,14 +20,18 @@ _INSTALL = Fields({"projectPath": STRING}, {"installPath": STRING})
 def paths_in(machine: Machine, variable: str | None) -> list[str]:
     """The folders that a variable lists. Claude Code passes over relative ones."""
     listed = (variable or "").split(";" if machine.os == "windows" else ":")
-    return [machine.locate(path) for path in listed if machine.files.is_absolute(path) or path.startswith("~")]
+    return [
+        machine.locate(path) for path in listed if machine.files.is_absolute(path) or path.startswith("~")
+    ]
 
 
 class Store:
     def __init__(self, machine: Machine, env: Mapping[str, str]) -> None:
         self._machine = machine
         self._files = machine.files
-        self._root = machine.locate(env.get("CLAUDE_CODE_PLUGIN_CACHE_DIR") or f"{machine.config_dir}/plugins")
+        self._root = machine.locate(
+            env.get("CLAUDE_CODE_PLUGIN_CACHE_DIR") or f"{machine.config_dir}/plugins"
+        )
 
     def registration(self, marketplace: str) -> tuple[Source, str] | None:
         """Where a marketplace was added from, and its folder. Raises UnavailableError if the record is damaged."""
@@ -64,7 +68,9 @@ class Store:
 
     def _unrecorded(self, name: str, marketplace: str) -> Mapping[str, Json] | None:
         """A copy that lies in the cache without a record, which Claude Code adopts."""
-        folder = "/".join([self._root, "cache", *(re.sub(r"[^\w-]", "-", part) for part in (marketplace, name))])
+        folder = "/".join(
+            [self._root, "cache", *(re.sub(r"[^\w-]", "-", part) for part in (marketplace, name))]
+        )
         copies = [f"{folder}/{version}" for version in self._files.list(folder)]
         current = [copy for copy in copies if not self._files.exists(f"{copy}/.orphaned_at")]
         return {"installPath": current[-1]} if current else None

@@ -23,7 +23,9 @@ class Tiers:
     def __init__(self, machine: Machine, settings: Settings) -> None:
         self._machine = machine
         self._settings = settings
-        self._enabled_by_policy = {fold(k) for k, on in settings.managed.get("enabledPlugins", {}).items() if on is True}
+        self._enabled_by_policy = {
+            fold(k) for k, on in settings.managed.get("enabledPlugins", {}).items() if on is True
+        }
         #: Whose lists count: a user's do only where no organization has a say.
         self.scope: Scope = "managed" if settings.is_managed or machine.team_login else "user"
         #: Each listed id with its tier and position. The first mention counts.
@@ -44,7 +46,9 @@ class Tiers:
         if found.located.copy is None:
             return None
         if self._machine.version < Since.REMOTE_ORGANIZATION_MODS:
-            return f"before {Since.REMOTE_ORGANIZATION_MODS}, no copy from a remote source is the organization's"
+            return (
+                f"before {Since.REMOTE_ORGANIZATION_MODS}, no copy from a remote source is the organization's"
+            )
         if fold(found.plugin.id) not in self._listed:
             return "it comes from a remote source, and neither `prependPlugins` nor `appendPlugins` lists it"
         return None
@@ -64,9 +68,15 @@ class Tiers:
         for key in (SEC_DEFAULT_CONFIG, SEC_DEFAULT):
             if lookup(settings.managed, "enabledPlugins", key) is False:
                 place = settings.place("enabledPlugins", key)
-                return Excluded(SEC_DEFAULT, "managed `enabledPlugins` switches it off", "switched-off", place, plugin)
+                return Excluded(
+                    SEC_DEFAULT, "managed `enabledPlugins` switches it off", "switched-off", place, plugin
+                )
         if "prependPlugins" not in settings.managed:
-            why = "the machine has managed settings" if settings.is_managed else "the login is an organization's"
+            why = (
+                "the machine has managed settings"
+                if settings.is_managed
+                else "the login is an organization's"
+            )
             return Placement(plugin, "prepend", f"seated first because {why}")
         if SEC_DEFAULT in map(fold, settings.managed["prependPlugins"]):
             return self._as_listed(plugin)
@@ -80,14 +90,18 @@ class Tiers:
         if users_because is None:
             return Placement(plugin, "prepend", "the organization's, and on neither list", found.place)
         if self.is_enabled_by_policy(plugin) or fold(plugin.id) in self._listed:
-            return Placement(plugin, "user", f"{found.why}, but not the organization's: {users_because}", found.place)
+            return Placement(
+                plugin, "user", f"{found.why}, but not the organization's: {users_because}", found.place
+            )
         return Placement(plugin, "user", found.why, found.place)
 
     def in_order(self, mods: Sequence[Placement]) -> tuple[Placement, ...]:
         """Outermost first. Dependencies order only the mods whose places no list has fixed."""
         by_id = {mod.plugin.id: mod for mod in mods}
         equals = (list(group) for _, group in groupby(sorted(mods, key=self._rank), self._rank))
-        return tuple(by_id[p.id] for group in equals for p in in_dependency_order([mod.plugin for mod in group]))
+        return tuple(
+            by_id[p.id] for group in equals for p in in_dependency_order([mod.plugin for mod in group])
+        )
 
     def _rank(self, mod: Placement) -> tuple[int, int]:
         tier, index = self._listed.get(fold(mod.plugin.id), (None, 0))

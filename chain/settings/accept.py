@@ -6,10 +6,9 @@ what it can, and reads a wrong lock or allowlist in the most restrictive way.
 
 from typing import Literal
 
-from chain.jsontext import JsonPath, dotted
+from chain.jsontext import JsonPath, dotted, lookup
 from chain.settings.hooks import GATES, holds_gates, read_hooks
 from chain.settings.model import Document
-from chain.jsontext import lookup
 from chain.settings.schema import ALIASES, ALLOWLISTS, LOCKS, MARKETPLACE_SOURCE, known_keys
 from chain.shapes import Fields, ListOf, MapOf, Misfit, Shape, misfit, quoted
 from chain.trace import Json
@@ -28,7 +27,9 @@ _HARMLESS = {
     *((key,) for key in ("prependPlugins", "appendPlugins", "forceLoginMethod", "pluginRedirects")),
     *((key,) for key in ("policyHelper", "policyHelpers", "strictPluginOnlyCustomization")),
 }
-_BY_ENTRY_IF_MANAGED = {(key,) for key in (*ALLOWLISTS, "blockedMarketplaces", "deniedModels", "enabledPlugins")}
+_BY_ENTRY_IF_MANAGED = {
+    (key,) for key in (*ALLOWLISTS, "blockedMarketplaces", "deniedModels", "enabledPlugins")
+}
 _SECTIONS = ("permissions", "sandbox", "autoMode")
 
 
@@ -44,7 +45,9 @@ def accept(document: Document, version: Version) -> None:
         document.data = reader.read()
     except _SpoiltError as spoilt:
         document.hooks = ()
-        document.ignore(str(spoilt.fault), "Correct the value.", document.place(*spoilt.fault.path), spoilt.fault.path)
+        document.ignore(
+            str(spoilt.fault), "Correct the value.", document.place(*spoilt.fault.path), spoilt.fault.path
+        )
 
 
 class _Reader:
@@ -87,9 +90,13 @@ class _Reader:
             return value
         if name in _BY_ENTRY or (self.managed and (name in _BY_ENTRY_IF_MANAGED or name[0] in _SECTIONS)):
             if isinstance(shape, ListOf) and isinstance(value, list):
-                return [item for index, item in enumerate(value) if self._keeps(shape.item, item, (*path, index))]
+                return [
+                    item for index, item in enumerate(value) if self._keeps(shape.item, item, (*path, index))
+                ]
             if isinstance(shape, MapOf) and isinstance(value, dict):
-                return {key: item for key, item in value.items() if self._keeps(shape.value, item, (*path, key))}
+                return {
+                    key: item for key, item in value.items() if self._keeps(shape.value, item, (*path, key))
+                }
         if self.managed:
             return self._fail_closed(fault, value, name)
         return self._drop(fault) if name in _HARMLESS else self._spoil(fault)
@@ -104,7 +111,11 @@ class _Reader:
     def _fail_closed(self, fault: Misfit, value: Json, name: JsonPath) -> Json:
         lock = LOCKS.get(name)
         substitute: Json
-        if isinstance(lock, bool) and value in ("true", "false") and name != ("strictPluginOnlyCustomization",):
+        if (
+            isinstance(lock, bool)
+            and value in ("true", "false")
+            and name != ("strictPluginOnlyCustomization",)
+        ):
             substitute = value == "true"
         elif lock is not None and not (lock == "disable" and (value is False or value == "false")):
             substitute = lock
@@ -136,13 +147,17 @@ class _Reader:
         if not grants and not widens:
             return
 
+        from chain.permissions.rule import parse_rule, why_skipped
+
         for decision in ("deny", "ask"):
             if lookup(self.document.written, "permissions", decision) in (None, []):
                 continue
-            if not permissions.get(decision):
+            if all(why_skipped(rule, parse_rule(rule), decision) for rule in permissions.get(decision, ())):
                 for key in [*grants, *["defaultMode"] * widens]:
                     del permissions[key]
-                    self._drop(Misfit(("permissions", key), f"stands beside a `{decision}` with no readable rule"))
+                    self._drop(
+                        Misfit(("permissions", key), f"stands beside a `{decision}` with no readable rule")
+                    )
                 permissions |= {"defaultMode": "default"} if widens else {}
                 return
 
@@ -158,4 +173,6 @@ class _Reader:
         return _GONE
 
     def _report(self, effect: Literal["dropped", "replaced"], fault: Misfit, consequence: str) -> None:
-        self.document.report(effect, f"{fault}, so {consequence}.", "Correct or remove the value.", fault.path)
+        self.document.report(
+            effect, f"{fault}, so {consequence}.", "Correct or remove the value.", fault.path
+        )

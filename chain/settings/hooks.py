@@ -88,11 +88,21 @@ def _read_event(
 
 
 def _handler_shape(version: Version) -> Shape:
-    shared: Mapping[str, Shape] = {"if": STRING, "timeout": POSITIVE, "statusMessage": STRING, "once": BOOLEAN}
+    shared: Mapping[str, Shape] = {
+        "if": STRING,
+        "timeout": POSITIVE,
+        "statusMessage": STRING,
+        "once": BOOLEAN,
+    }
     asking = Fields({**shared, "model": STRING}, {"prompt": STRING})
     if version >= Since.HOOK_ON_FAILURE:
         shared = {**shared, "onFailure": one_of("continue", "block")}
-    command: Mapping[str, Shape] = {"args": STRINGS, "shell": one_of("bash", "powershell"), "async": BOOLEAN, "asyncRewake": BOOLEAN}
+    command: Mapping[str, Shape] = {
+        "args": STRINGS,
+        "shell": one_of("bash", "powershell"),
+        "async": BOOLEAN,
+        "asyncRewake": BOOLEAN,
+    }
     return Tagged(
         "type",
         {

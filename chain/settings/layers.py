@@ -3,12 +3,12 @@
 import json
 from collections.abc import Iterator, Mapping
 
+from chain.jsontext import lookup
 from chain.machine import Machine
+from chain.settings.locks import comes_only_from_plugins, hooks_lock
 from chain.settings.managed import read_policy
 from chain.settings.merge import merge
 from chain.settings.model import Document, Rule, RuleDecision, Scope, Settings, SettingsHook
-from chain.jsontext import lookup
-from chain.settings.locks import comes_only_from_plugins, hooks_lock
 from chain.settings.reading import read_file
 from chain.settings.schema import LOCKS, MANAGED_ONLY, NOT_FROM_PROJECTS
 from chain.settings.trust import is_trusted, repository_of
@@ -51,7 +51,7 @@ def load_settings(machine: Machine) -> Settings:
 
 
 def _has_managed_servers(machine: Machine) -> bool:
-    counts = machine.version >= Since.ENFORCEABLE  # MANAGED_MCP_SEATS_SEC_DEFAULT
+    counts = machine.version >= Since.MANAGED_MCP_SEATS_SEC_DEFAULT
     return counts and machine.files.is_file(f"{machine.managed_dir}/managed-mcp.json")
 
 
@@ -70,7 +70,7 @@ def _within_scope(document: Document, machine: Machine) -> dict[str, Json]:
     """A personal file's settings, less those that its scope may not give."""
     barred = MANAGED_ONLY if document.scope == "user" else MANAGED_ONLY | NOT_FROM_PROJECTS
     data = {key: value for key, value in document.data.items() if key not in barred}
-    may_not_turn_on = document.scope == "project" and machine.version >= Since.ENFORCEABLE  # PROJECTS_CANNOT_TURN_HOOKS_ON
+    may_not_turn_on = document.scope == "project" and machine.version >= Since.PROJECTS_CANNOT_TURN_HOOKS_ON
     if may_not_turn_on and data.get("disableAllHooks") is False:
         del data["disableAllHooks"]
     if document.scope != "user" and (permissions := data.get("permissions")):

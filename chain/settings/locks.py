@@ -26,7 +26,9 @@ def hooks_lock(machine: Machine, settings: Settings) -> Lock | None:
         return Lock("`allowManagedHooksOnly`", settings.place("allowManagedHooksOnly"), "managed")
     if settings.effective.get("disableAllHooks"):
         document = next(doc for doc in reversed(settings.applied()) if doc.data.get("disableAllHooks"))
-        return Lock(f"`disableAllHooks` in {document.scope} settings", document.place("disableAllHooks"), "personal")
+        return Lock(
+            f"`disableAllHooks` in {document.scope} settings", document.place("disableAllHooks"), "personal"
+        )
     return None
 
 
@@ -34,5 +36,3 @@ def comes_only_from_plugins(settings: Settings, surface: str) -> bool:
     """Whether `strictPluginOnlyCustomization` locks `hooks`, `skills`, `agents` or `mcp`."""
     lock = settings.managed.get("strictPluginOnlyCustomization")
     return lock is True or surface in (lock or ())
-
-

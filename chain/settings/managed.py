@@ -45,7 +45,9 @@ def read_policy(machine: Machine) -> Policy:
     server, unknowns = _from_server(machine)
     documents = [doc for source in reversed(_RANKS) for doc in (*found, *server) if doc.source == source]
     said = {source: merge(doc.data for doc in documents if doc.source == source) for source in _RANKS}
-    present = [source for source in _RANKS if any(_has_policy(doc) for doc in documents if doc.source == source)]
+    present = [
+        source for source in _RANKS if any(_has_policy(doc) for doc in documents if doc.source == source)
+    ]
     leading = (said[source] for source in _RANKS if source in present or said[source].keys() & _NOT_POLICY)
     merges = next(leading, {}).get("managedSourcesBehavior") == "merge"
     used = present[:1] + [source for source in present[1:] if merges and source != "user-registry"]
@@ -78,7 +80,9 @@ def _has_policy(document: Document) -> bool:
 def _installed(machine: Machine) -> Iterator[Document]:
     files, folder = machine.files, machine.managed_dir
     try:
-        drop_ins = [f"{folder}/{DROP_INS}/{name}" for name in files.list(f"{folder}/{DROP_INS}") if is_drop_in(name)]
+        drop_ins = [
+            f"{folder}/{DROP_INS}/{name}" for name in files.list(f"{folder}/{DROP_INS}") if is_drop_in(name)
+        ]
     except OSError as error:
         drop_ins = []
         unlisted = Document("managed", files.shown(f"{folder}/{DROP_INS}"))
@@ -140,7 +144,8 @@ def _files_in(folder: Path) -> list[Path]:
     if files := [path for path in (folder / "managed-settings.json", *drop_ins) if path.is_file()]:
         return files
     raise InputError(
-        f"{folder} holds neither managed-settings.json nor a drop-in", hint="Give the file, or the folder that holds it."
+        f"{folder} holds neither managed-settings.json nor a drop-in",
+        hint="Give the file, or the folder that holds it.",
     )
 
 

@@ -42,5 +42,7 @@ def _merged(weak: Json, strong: Json) -> Json:
         return {**weak, **{key: _merged(weak.get(key), value) for key, value in strong.items()}}
     if isinstance(weak, list) and isinstance(strong, list):
         # JavaScript finds repeats among strings and numbers, but no two objects are the same.
-        return list({id(item) if isinstance(item, dict | list) else (item,): item for item in weak + strong}.values())
+        return list(
+            {id(item) if isinstance(item, dict | list) else (item,): item for item in weak + strong}.values()
+        )
     return strong

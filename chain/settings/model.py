@@ -28,7 +28,9 @@ class Document:
     An entry dropped from a list leaves `data`, so find positions by paths into `written`.
     """
 
-    def __init__(self, scope: Scope, file: str, host_path: Path | None = None, source: Source = "file") -> None:
+    def __init__(
+        self, scope: Scope, file: str, host_path: Path | None = None, source: Source = "file"
+    ) -> None:
         self.scope = scope
         self.source = source
         #: Its path as shown to people, and where it is on this host.
@@ -75,7 +77,9 @@ class Document:
         refuses = fatal and self.scope == "managed" and self.source != "user-registry"
         outcome = "does not start with this file" if refuses else "ignores this whole file"
         message = f"Claude Code {outcome}: {reason}."
-        self.problems = [Problem("refused" if refuses else "ignored", message, place or self.place(), hint, self, path)]
+        self.problems = [
+            Problem("refused" if refuses else "ignored", message, place or self.place(), hint, self, path)
+        ]
 
 
 class Problem(NamedTuple):

@@ -5,10 +5,9 @@ import plistlib
 from xml.parsers import expat
 
 from chain.errors import InputError, Place
-from chain.jsontext import JsonPath
+from chain.jsontext import JsonPath, lookup
 from chain.settings.accept import accept
 from chain.settings.model import Document
-from chain.jsontext import lookup
 from chain.trace import Json
 from chain.versions import Version
 
@@ -24,7 +23,9 @@ def read_plist(document: Document, content: bytes, version: Version) -> Document
         top = json.loads(json.dumps(plistlib.loads(content)))
     except Exception as error:  # plistlib documents no closed set of errors.
         place = Place(document.file, getattr(error, "lineno", None))
-        document.ignore(f"it is not a property list of JSON values ({error})", "Check it with `plutil`.", place)
+        document.ignore(
+            f"it is not a property list of JSON values ({error})", "Check it with `plutil`.", place
+        )
         return document
     if not isinstance(top, dict):
         document.ignore("it does not hold a dictionary", "Put the settings inside `<dict>`.")
@@ -32,7 +33,9 @@ def read_plist(document: Document, content: bytes, version: Version) -> Document
     base = _payload(document, top) if "PayloadContent" in top else ()
     found = _positions(content) if is_xml else {}
     document.positions = {path[len(base) :]: at for path, at in found.items() if path[: len(base)] == base}
-    document.written = {key: value for key, value in lookup(top, *base).items() if not key.startswith("Payload")}
+    document.written = {
+        key: value for key, value in lookup(top, *base).items() if not key.startswith("Payload")
+    }
     accept(document, version)
     return document
 
@@ -45,7 +48,9 @@ def _payload(document: Document, profile: Json) -> JsonPath:
         forced: JsonPath = ("PayloadContent", DOMAIN, "Forced", 0, "mcx_preference_settings")
         if isinstance(lookup(payload, *forced), dict):
             return ("PayloadContent", index, *forced)
-    raise InputError(f"{document.file} has no payload for `{DOMAIN}`", hint="Check that it is the right profile.")
+    raise InputError(
+        f"{document.file} has no payload for `{DOMAIN}`", hint="Check that it is the right profile."
+    )
 
 
 def _positions(content: bytes) -> dict[JsonPath, tuple[int, int]]:

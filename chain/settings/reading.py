@@ -20,6 +20,8 @@ _SLIPS = (
     (r"/[/*]|#", "JSON has no comments"),
     (r"[]}]", "a comma before a closing bracket, or a value, is out of place"),
     (r"['\u2018\u2019\u201c\u201d]", "JSON takes only straight double quotes"),
+    (r"\ufeff", "it starts with a byte order mark"),
+    (r"NaN|-?Infinity", "JSON has only finite numbers"),
     (r"[\x00\ufffd]", "it is neither UTF-8 nor little-endian UTF-16 with a byte order mark"),
 )
 
@@ -42,7 +44,9 @@ def read_file(files: Files, path: str, scope: Scope, version: Version) -> Docume
     try:
         content = files.read(path)
     except PermissionError:
-        document.ignore("it may not be read", "Let every user read it, or run lastword as its user.", fatal=False)
+        document.ignore(
+            "it may not be read", "Let every user read it, or run lastword as its user.", fatal=False
+        )
     except OSError as error:
         document.ignore(f"it cannot be read ({error.strerror})", "Make it a plain file.")
     else:
@@ -95,5 +99,7 @@ def syntax_fault(error: json.JSONDecodeError) -> str:
 
 
 def _too_large(document: Document) -> Document:
-    document.ignore(f"it is larger than {MAX_SETTINGS_BYTES // 2**20} MiB", "Shorten it, or split it into drop-ins.")
+    document.ignore(
+        f"it is larger than {MAX_SETTINGS_BYTES // 2**20} MiB", "Shorten it, or split it into drop-ins."
+    )
     return document

@@ -12,7 +12,9 @@ from chain.versions import Version
 KEY = r"SOFTWARE\Policies\ClaudeCode"
 _HIVES: Mapping[str, Source] = {"HKEY_LOCAL_MACHINE": "mdm", "HKEY_CURRENT_USER": "user-registry"}
 _SOURCES = {f"{hive}\\{KEY}".upper(): source for hive, source in _HIVES.items()}
-_LINE = re.compile(r'^[ \t]*(?:\[(?P<key>.*)\]|"Settings"[ \t]*=[ \t]*(?P<value>(?:.*\\\r?\n)*.*))', re.I | re.M)
+_LINE = re.compile(
+    r'^[ \t]*(?:\[(?P<key>.*)\]|"Settings"[ \t]*=[ \t]*(?P<value>(?:.*\\\r?\n)*.*))', re.I | re.M
+)
 _STRING = re.compile(r'"((?:[^"\\]|\\.)*)"\s*')
 _BYTES = re.compile(r"hex\([12]\):([0-9a-f,\\\s]*)", re.I)
 
@@ -32,7 +34,8 @@ def read_export(file: str, content: bytes, version: Version) -> list[Document]:
             read_json(document, _value(found["value"], Place(file, line)), version, line=line)
     if not documents:
         raise InputError(
-            f"{file} has no `Settings` value under {KEY}", hint=rf"Export it with `reg export HKLM\{KEY} FILE`."
+            f"{file} has no `Settings` value under {KEY}",
+            hint=rf"Export it with `reg export HKLM\{KEY} FILE`.",
         )
     return list(documents.values())
 
@@ -49,7 +52,9 @@ def read_registry(version: Version) -> list[Document]:
                     text = winreg.QueryValueEx(key, "Settings")[0]
             except FileNotFoundError:
                 continue
-            documents.append(read_json(Document("managed", f"{hive}\\{KEY}", source=source), str(text), version))
+            documents.append(
+                read_json(Document("managed", f"{hive}\\{KEY}", source=source), str(text), version)
+            )
     return documents
 
 

@@ -41,7 +41,9 @@ _REVISION = _each(STRING, "ref path")
 _OPTIONS = MapOf(either("a string, number, boolean or list of strings", STRING, NUMBER, BOOLEAN, STRINGS))
 _MCP_SERVER = Kind(
     "an object with one of `serverName`, `serverCommand` and `serverUrl`",
-    lambda value: isinstance(value, dict) and len(value.keys() & {"serverName", "serverCommand", "serverUrl"}) == 1,
+    lambda value: (
+        isinstance(value, dict) and len(value.keys() & {"serverName", "serverCommand", "serverUrl"}) == 1
+    ),
 )
 
 MARKETPLACE_SOURCE = Tagged(
@@ -68,7 +70,7 @@ _PERMISSIONS = {
     "blockReadsOutsideWorkingDirectories": BOOLEAN,
 }
 _NEWER_PERMISSIONS = {
-    **_each(BOOLEAN, "blockWritesOutsideWorkingDirectories denyInsteadOfPrompting webFetchAllowRulesSkipAsk"),
+    "webFetchAllowRulesSkipAsk": BOOLEAN,
     **_each(STRINGS, "blockReadsExemptPaths workingDirectoriesAsGiven workingDirectoriesExclude"),
 }
 _SANDBOX = {
@@ -140,6 +142,11 @@ _KEYS: dict[str, Shape] = {
         preferredNotifChannel promptCacheTtl spellcheck spinnerTipsOverride subagentPromptCacheTtl
         taskOutputMaxChars teammateMode theme ultracode viewMode vimInsertModeRemaps""",
     ),
+    # The desktop app reads these from the same files.
+    **_each(
+        ANY,
+        "browserExternalPageTools disableBrowserExternalNavigation disableMobileSimulatorTools sshHostAllowlist",
+    ),
     **_each(COUNT, "cleanupPeriodDays skillListingMaxDescChars"),
     **_each(_COMMAND, "fileSuggestion statusLine subagentStatusLine"),
     **_each(_DISABLE, "disableAutoMode disableDeepLinkRegistration"),
@@ -148,7 +155,9 @@ _KEYS: dict[str, Shape] = {
     **_each(one_of("first-wins", "merge"), "managedSourcesBehavior parentSettingsBehavior"),
     "allowedChannelPlugins": ListOf(ANY),
     "attribution": either("an object, true or false", BOOLEAN, Fields(_each(STRING, "commit pr"))),
-    "autoMode": Fields({**_each(STRINGS, "allow soft_deny hard_deny environment"), "classifyAllShell": BOOLEAN}),
+    "autoMode": Fields(
+        {**_each(STRINGS, "allow soft_deny hard_deny environment"), "classifyAllShell": BOOLEAN}
+    ),
     "autoUpdatesChannel": one_of("latest", "stable", "rc"),
     "availableModelsMatch": one_of("prefix", "exact"),
     "daemonColdStart": one_of("transient", "ask"),
@@ -187,7 +196,10 @@ _NEWER_KEYS = {
     "pluginRedirects": MapOf(STRING),
 }
 
-ALIASES = {"additionalMarketplaces": "extraKnownMarketplaces", "allowedMarketplaces": "strictKnownMarketplaces"}
+ALIASES = {
+    "additionalMarketplaces": "extraKnownMarketplaces",
+    "allowedMarketplaces": "strictKnownMarketplaces",
+}
 
 #: Keys that do nothing outside managed settings.
 MANAGED_ONLY = frozenset(
@@ -234,6 +246,12 @@ ALLOWLISTS = frozenset(
 @cache
 def known_keys(version: Version) -> Mapping[str, Shape]:
     """The top-level keys of a release. It lets any other key pass, and does nothing with it."""
-    if version >= Since.ENFORCEABLE:  # NEWEST_SETTINGS_KEYS
-        return {**_KEYS, **_NEWER_KEYS, "permissions": Fields({**_PERMISSIONS, **_NEWER_PERMISSIONS})}
-    return {**_KEYS, "permissions": Fields(_PERMISSIONS)}
+    keys, permissions = dict(_KEYS), dict(_PERMISSIONS)
+    if version >= Since.BLOCK_WRITES_OUTSIDE:
+        permissions["blockWritesOutsideWorkingDirectories"] = BOOLEAN
+    if version >= Since.DENY_INSTEAD_OF_PROMPTING:
+        permissions["denyInsteadOfPrompting"] = BOOLEAN
+    if version >= Since.NEWEST_SETTINGS_KEYS:
+        keys |= _NEWER_KEYS
+        permissions |= _NEWER_PERMISSIONS
+    return {**keys, "permissions": Fields(permissions)}

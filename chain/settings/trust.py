@@ -2,15 +2,14 @@
 
 import posixpath
 
-from chain.jsontext import parse
+from chain.jsontext import lookup, parse
 from chain.machine import Machine
-from chain.jsontext import lookup
 from chain.settings.reading import decode
 
 
 def repository_of(machine: Machine) -> str:
     """The root of the project's git repository, or the project itself if it is in none."""
-    folder = machine.project
+    folder = machine.files.resolve(machine.project)
     while folder != "/" and not machine.files.exists(f"{folder}/.git"):
         folder = posixpath.dirname(folder)
     return machine.project if folder == "/" else folder

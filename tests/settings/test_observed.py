@@ -23,7 +23,8 @@ def read(scenario, root, version):
 def outcome(scenario, settings, lineup):
     rules = {(rule.decision, rule.text) for rule in settings.rules}
     if ("deny", "Bash(ls *)") in rules or any(
-        hook.event == "PreToolUse" and hook.handler["command"] == "exit 2" for hook in settings.hooks + lineup.hooks
+        hook.event == "PreToolUse" and hook.handler["command"] == "exit 2"
+        for hook in settings.hooks + lineup.hooks
     ):
         return "stops"
     reads = scenario["calls"][0]["input"]["command"] == "ls"
@@ -48,7 +49,9 @@ def test_observed_case(name, tmp_path):
     for version in SEEN[name]:
         settings, lineup = read(scenario, tmp_path, version)
         chain = [(mod.plugin.id, mod.tier) for mod in lineup.mods]
-        modelled[version] = summary(chain, outcome(scenario, settings, lineup)) if lineup.starts else "refuses"
+        modelled[version] = (
+            summary(chain, outcome(scenario, settings, lineup)) if lineup.starts else "refuses"
+        )
     assert modelled == SEEN[name]
 
 

@@ -1,0 +1,8 @@
+- id: lastword-audit
+  name: lastword audit
+  description: Find managed Claude Code settings that do nothing or lose a deny.
+  entry: lastword audit
+  args: [--managed, managed-settings.json]
+  language: python
+  files: (^|/)managed-settings(\.d/.*)?\.json$
+  pass_filenames: false

@@ -1,0 +1,91 @@
+"""A settings file is refused, dropped whole, shadowed by another source, or never read."""
+
+import posixpath
+from collections.abc import Iterator
+from contextlib import suppress
+
+from authz.audit.context import Context
+from authz.audit.finding import Finding
+from authz.audit.keys.misplaced import guards_something
+from authz.audit.keys.repair import repair
+from chain.errors import InputError, Place
+from chain.files import Files
+from chain.jsontext import parse
+from chain.machine import Machine
+from chain.settings.managed import DROP_INS, is_drop_in
+from chain.settings.reading import decode
+
+#: Names under which people and package managers put a file aside on purpose.
+_SET_ASIDE = (
+    "~",
+    ".bak",
+    ".backup",
+    ".disabled",
+    ".example",
+    ".off",
+    ".old",
+    ".orig",
+    ".sample",
+    ".dpkg-old",
+    ".rpmsave",
+)
+
+
+def audit(context: Context) -> Iterator[Finding]:
+    settings = context.settings
+    for problem in settings.problems:
+        if problem.effect in ("refused", "ignored") and problem.document.ignored:
+            fix, edits = repair(problem, context.machine.version)
+            yield Finding("high", problem.message, problem.place, fix, edits=edits)
+    for unknown in settings.unknowns:
+        place = settings.place("policyHelper") or settings.place("policyHelpers")
+        fix = "Audit the settings that are really delivered, with --managed or --server-managed."
+        yield Finding("medium", f"What is in force is unknown. {unknown}", place, fix, confirmed=False)
+    if not settings.is_managed and not settings.refusal:
+        for document in settings.applied("managed"):
+            yield Finding(
+                "medium",
+                "This file sets no policy, so the machine counts as unmanaged and sec-default is not seated.",
+                Place(document.file, 1, 1),
+                "Put a setting in it. `lastword init` writes a start.",
+            )
+    yield from _never_read(context.machine)
+
+
+def _never_read(machine: Machine) -> Iterator[Finding]:
+    files, folder = machine.files, machine.managed_dir
+    main = f"{folder}/managed-settings.json"
+    strays = {
+        f"{machine.config_dir}/managed-settings.json": f"Move it to {files.shown(main)}.",
+        f"{machine.project}/.claude/managed-settings.json": f"Move it to {files.shown(main)}.",
+        "/c/ProgramData/ClaudeCode/managed-settings.json": f"Move it to {files.shown(main)}.",
+    }
+    for name in _names(files, folder):
+        if name != "managed-settings.json":
+            strays[f"{folder}/{name}"] = f"Name it managed-settings.json, or move it into {DROP_INS}."
+    for name in _names(files, f"{folder}/{DROP_INS}"):
+        if not is_drop_in(name):
+            strays[f"{folder}/{DROP_INS}/{name}"] = (
+                "Give it a name that ends in `.json` and has no leading dot."
+            )
+    for path, fix in strays.items() if not machine.drafts else ():
+        if _holds_settings(files, path) and files.resolve(path) != files.resolve(main):
+            yield Finding(
+                "info" if path.endswith(_SET_ASIDE) else "high",
+                f"Claude Code never reads `{posixpath.basename(path)}` here, so none of its settings apply.",
+                Place(files.shown(path), 1, 1),
+                fix,
+            )
+
+
+def _names(files: Files, folder: str) -> tuple[str, ...]:
+    with suppress(OSError):
+        return files.list(folder)
+    return ()
+
+
+def _holds_settings(files: Files, path: str) -> bool:
+    with suppress(OSError, ValueError, InputError):
+        written = parse(decode(files.read(path) or b""))
+        return isinstance(written, dict) and any(guards_something((key,)) for key in written)
+    return False

@@ -1,0 +1,112 @@
+"""A mod that is listed or enabled does not load, or not in the tier that was meant."""
+
+from collections.abc import Iterator
+
+from authz.audit.context import Context
+from authz.audit.finding import Edit, Finding, Related, Severity
+from chain.jsontext import lookup
+from chain.plugins import SEC_DEFAULT, Excluded
+from chain.plugins.model import Cause, fold
+from chain.plugins.tiers import LISTS, Tiers
+from chain.settings import Settings
+
+_FIXES: dict[Cause, str] = {
+    "missing": "Correct the id, and check that it is enabled and that its marketplace is declared.",
+    "invalid": "Correct it. `claude plugin validate` checks a plugin's folder.",
+    "dependency": "Enable what it depends on, at a version that fits.",
+    "displaced": "Rename one of the two, or remove the other.",
+    "policy": "Let the organization's own mods through, or stop enabling this one.",
+    "switched-off": "Enable it, or take it off the list.",
+    "unfetched": "Until it is fetched, sessions run without it. A marketplace in a local folder has no such gap.",
+    "unread": "Unpack it and give the folder.",
+}
+#: For a user's own plugin, these are someone's choice, or end by themselves.
+_EXPECTED: tuple[Cause, ...] = ("policy", "switched-off", "unfetched")
+
+
+def audit(context: Context) -> Iterator[Finding]:
+    settings = context.settings
+    required = {
+        fold(key) for key, on in settings.managed.get("enabledPlugins", {}).items() if on is not False
+    }
+    required |= {fold(listed) for key in LISTS.values() for listed in settings.managed.get(key, ())}
+    for excluded in context.lineup.excluded:
+        is_required = fold(excluded.id) in required
+        if (
+            excluded.id != SEC_DEFAULT
+            and excluded.cause in _FIXES
+            and (is_required or excluded.cause not in _EXPECTED)
+        ):
+            yield _left_out(settings, excluded, is_required)
+    for mod in context.lineup.mods:
+        plugin, is_required = mod.plugin, fold(mod.plugin.id) in required
+        if plugin.module and (refusals := context.source(plugin).refusals):
+            message = f"`{plugin.id}` does not load: {refusals[0].reason.rstrip('.')}."
+            yield Finding("high" if is_required else "medium", message, refusals[0].place, _FIXES["invalid"])
+        elif is_required and mod.tier == "user":
+            yield Finding(
+                "medium",
+                f"`{plugin.id}` runs in the user tier, where other users' mods can sit above it. It is {mod.why}.",
+                mod.place,
+                "In managed settings, enable it, declare its marketplace, and list it if that is remote.",
+            )
+    yield from _appended_in_vain(context)
+    if settings.managed.get("disableAllHooks") and not required:
+        yield Finding(
+            "medium",
+            "`disableAllHooks` in managed settings also stops every guard and hook that the organization adds, "
+            "lastword included, so nothing can back up the permission rules.",
+            settings.place("disableAllHooks"),
+            "Use `allowManagedHooksOnly`, which keeps out only users' hooks and mods.",
+        )
+
+
+def _left_out(settings: Settings, excluded: Excluded, is_required: bool) -> Finding:
+    severity: Severity = "medium"
+    if is_required and excluded.cause != "unfetched":
+        severity = "high"
+    elif excluded.cause == "displaced":
+        severity = "low"
+    fix, edits = _FIXES[excluded.cause], _admission(settings, excluded)
+    if edits:
+        fix = "Add its marketplace's source to `strictKnownMarketplaces`, which makes no exception for your own."
+    enabled = settings.place("enabledPlugins", excluded.id)
+    return Finding(
+        severity,
+        f"`{excluded.id}` {'was not audited' if excluded.cause == 'unread' else 'does not load'}: {excluded.reason}.",
+        excluded.place or enabled,
+        fix,
+        related=(Related(enabled, "enabled here"),)
+        if enabled and excluded.place not in (None, enabled)
+        else (),
+        edits=edits,
+    )
+
+
+def _admission(settings: Settings, excluded: Excluded) -> tuple[Edit, ...]:
+    """The edit that puts the organization's own marketplace on its allowlist, if that is the fault."""
+    source = lookup(settings.managed, "extraKnownMarketplaces", excluded.id.rpartition("@")[2], "source")
+    document = settings.origin("strictKnownMarketplaces", scope="managed")
+    if not (source and document and excluded.place == document.place("strictKnownMarketplaces")):
+        return ()
+    key = document.spelling("strictKnownMarketplaces")
+    is_list = isinstance(document.written[key], list)
+    return (
+        (Edit(document, "append", (key,), source),) if is_list and source not in document.written[key] else ()
+    )
+
+
+def _appended_in_vain(context: Context) -> Iterator[Finding]:
+    scope = Tiers(context.machine, context.settings).scope
+    prepended = {fold(listed) for listed in context.settings.layer(scope).get("prependPlugins", ())}
+    for document in context.settings.applied(scope):
+        for index, listed in enumerate(document.data.get("appendPlugins", ())):
+            if fold(listed) == SEC_DEFAULT:
+                message = "`appendPlugins` cannot seat sec-default: only `prependPlugins` can."
+            elif fold(listed) in prepended:
+                message = f"`{listed}` is on both lists, so it is prepended and never appended."
+            else:
+                continue
+            yield Finding(
+                "medium", message, document.place("appendPlugins", index), "Keep it on one list only."
+            )

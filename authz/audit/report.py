@@ -1,0 +1,92 @@
+"""Everything that an output format shows."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from types import MappingProxyType
+from typing import NamedTuple
+
+from authz.audit.context import Context
+from authz.audit.excerpt import Excerpt, excerpts_at, without_secrets
+from authz.audit.finding import SEVERITIES, Finding, Override, Severity
+from authz.audit.ignores import Ignore, Ignored, set_aside
+from authz.audit.registry import run_audits
+from chain.errors import Place
+from chain.plugins import SEC_DEFAULT
+from chain.trace import Tier
+
+
+class Seat(NamedTuple):
+    id: str
+    tier: Tier
+    why: str
+
+
+class LeftOut(NamedTuple):
+    id: str
+    reason: str
+
+
+class Report(NamedTuple):
+    #: Gravest first.
+    findings: tuple[Finding, ...]
+    ignored: tuple[Ignored, ...] = ()
+    #: What was audited, as a phrase, and why Claude Code does not start if it does not.
+    subject: str = ""
+    refusal: str | None = None
+    chain: tuple[Seat, ...] = ()
+    excluded: tuple[LeftOut, ...] = ()
+    excerpts: Mapping[Place, Excerpt] = MappingProxyType({})
+    #: Where each file that a finding names is on this host.
+    host_paths: Mapping[str, Path] = MappingProxyType({})
+
+    @property
+    def counts(self) -> dict[Severity, int]:
+        """How many findings there are of each severity, gravest first."""
+        counted = Counter(finding.severity for finding in self.findings)
+        return {severity: counted[severity] for severity in reversed(SEVERITIES)}
+
+
+def report_of(context: Context, ignores: Sequence[Ignore] = ()) -> Report:
+    """Run every audit on a machine."""
+    found = [_without_secrets(finding) for finding in run_audits(context)]
+    findings, ignored = set_aside(found, ignores)
+    places = {place for f in found for place in (f.place, *(other.place for other in f.related)) if place}
+    machine, lineup = context.machine, context.lineup
+    loading = {mod.plugin.id for mod in context.mods} | {SEC_DEFAULT}
+    refused = [mod.plugin for mod in lineup.mods if mod.plugin.id not in loading]
+    own_paths = {document.file: document.host_path for document in context.settings.documents}
+    host_paths = {
+        place.file: own_paths.get(place.file) or machine.files.host_path(place.file) for place in places
+    }
+    return Report(
+        findings,
+        ignored,
+        subject=f"{_subject(context)} under Claude Code {machine.version}",
+        refusal=lineup.refusal,
+        chain=tuple(
+            Seat(mod.plugin.id, mod.tier, mod.why) for mod in lineup.mods if mod.plugin.id in loading
+        ),
+        excluded=(
+            *(LeftOut(item.id, item.reason) for item in lineup.excluded),
+            *(LeftOut(plugin.id, context.source(plugin).refusals[0].reason) for plugin in refused),
+        ),
+        excerpts=excerpts_at(context, places),
+        host_paths={file: path for file, path in host_paths.items() if path},
+    )
+
+
+def _subject(context: Context) -> str:
+    machine = context.machine
+    if machine.is_empty:
+        return ", ".join(str(path) for path in (*machine.drafts, machine.server_managed) if path)
+    return f"the machine in {machine.root}" if machine.root else "this machine"
+
+
+def _without_secrets(finding: Finding) -> Finding:
+    """Reports go to CI logs and tickets, and a hook's command may carry a token."""
+    return finding._replace(
+        message=without_secrets(finding.message),
+        fix=without_secrets(finding.fix),
+        overrides=tuple(Override(*map(without_secrets, override)) for override in finding.overrides),
+    )

@@ -1,0 +1,76 @@
+"""`lastword audit`: settings that do nothing, and orders that lose a deny."""
+
+import argparse
+import importlib
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from authz.audit.finding import SEVERITIES
+from authz.cli.options import add_format_option, add_machine_options, machine_from
+from authz.cli.terminal import plain
+
+if TYPE_CHECKING:
+    from authz.audit.ignores import Ignore
+    from authz.audit.report import Report
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Exit status: 1 if there is a finding at --fail-on or above."
+    add = parser.add_argument
+    add(
+        "snapshots",
+        nargs="?",
+        metavar="SNAPSHOTS",
+        help="a folder of snapshots to audit in place of one machine",
+    )
+    add(
+        "--fail-on",
+        choices=SEVERITIES,
+        default="medium",
+        help="the mildest finding that fails (default: medium)",
+    )
+    add("--fix", action="store_true", help="apply the safe fixes, keeping each file's formatting")
+    add("--ignore", metavar="ID=REASON", action="append", default=[], help="set an audit's findings aside")
+    add("--ignore-file", metavar="FILE", type=Path, help="a TOML file of findings to set aside")
+    add("--all", action="store_true", help="in text, also show findings at info and ignored ones")
+    add_format_option(parser, "sarif", "html")
+    add_machine_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from authz.audit.context import Context
+    from authz.audit.report import report_of
+
+    if args.snapshots:
+        status: int = importlib.import_module("authz.cli.fleet").run(args)
+        return status
+    machine, ignores = machine_from(args), ignores_from(args)
+    if args.fix:
+        from authz.audit.fix import fix
+
+        for finding in fix(machine, ignores):
+            print(plain(f"fixed [{finding.id}] {finding.place}: {finding.fix}"), file=sys.stderr)
+    with Context(machine) as context:
+        report = report_of(context, ignores)
+    print_report(report, args)
+    return int(any(finding.reaches(args.fail_on) for finding in report.findings))
+
+
+def ignores_from(args: argparse.Namespace) -> "list[Ignore]":
+    from authz.audit.ignores import Ignore, checked
+
+    ignores = [checked(Ignore(*given.partition("=")[::2])) for given in args.ignore]
+    if args.ignore_file:
+        from authz.audit.ignores_file import read_ignores
+
+        ignores += read_ignores(args.ignore_file)
+    return ignores
+
+
+def print_report(report: "Report", args: argparse.Namespace) -> None:
+    render = importlib.import_module(f"authz.audit.output.{args.format}").render
+    if args.format == "text":
+        print(render(report, everything=args.all))
+    else:  # Only ASCII comes through a redirection unharmed on every system.
+        print(render(report).encode("ascii", "xmlcharrefreplace").decode())

@@ -1,0 +1,58 @@
+"""`lastword init`: managed settings for a chosen posture."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+
+from authz.cli.terminal import plain
+from authz.postures import POSTURES, marketplace_from, settings_for
+from chain.errors import InputError
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "posture",
+        choices=POSTURES,
+        metavar="POSTURE",
+        help="; ".join(f"{k}: {v}" for k, v in POSTURES.items()),
+    )
+    add(
+        "--marketplace",
+        metavar="NAME=SOURCE",
+        action="append",
+        default=[],
+        help="a marketplace: an absolute folder, owner/repo on GitHub, or a URL",
+    )
+    add(
+        "--mod",
+        metavar="ID",
+        action="append",
+        default=[],
+        help="one of the organization's mods, outermost first",
+    )
+    add("--out", metavar="FILE", type=Path, help="a new file to write (default: standard output)")
+
+
+def run(args: argparse.Namespace) -> int:
+    marketplaces = dict(map(marketplace_from, args.marketplace))
+    if len(marketplaces) < len(args.marketplace):
+        raise InputError("two marketplaces have one name", hint="Give each once.")
+    text = json.dumps(settings_for(args.posture, marketplaces, args.mod), indent=2)
+    if args.out is None:
+        print(text)
+    else:
+        try:
+            with args.out.open("x", encoding="utf-8") as file:
+                print(text, file=file)
+        except FileExistsError:
+            hint = "Write a drop-in beside it, in managed-settings.d, or choose another name."
+            raise InputError(f"{args.out} exists, and is left as it is", hint=hint) from None
+        print(f"Wrote {plain(args.out)}.", file=sys.stderr)
+    if args.posture == "lastword":
+        print(
+            "Denies hold only once these settings are in place and `lastword deploy --apply` has run.",
+            file=sys.stderr,
+        )
+    return 0

@@ -1,0 +1,155 @@
+"""The audits of settings, on one fault each."""
+
+import os
+
+import pytest
+
+from tests.settings.cases import (
+    ALPHA,
+    BLOCK,
+    CASES,
+    DENY,
+    FIELD,
+    HOOK,
+    MODS_ONLY,
+    ORG,
+    SEC_DEFAULT,
+    hooked,
+    mods,
+)
+from tests.support.auditing import findings_for, grave
+from tests.support.scenarios import mod
+
+OURS = (
+    "ignored-setting",
+    "ignored-file",
+    "sec-default-missing",
+    "mod-not-loaded",
+    "sideload-open",
+    "writable-policy",
+    "version-gap",
+)
+GUARD = "on('tool.check', ($, e, next) => e.input.command === 'x' ? {decision: 'deny'} : next(e))"
+STURDY = hooked({**BLOCK, "onFailure": "block"})
+
+
+@pytest.mark.parametrize(
+    ("managed", "line", "words"),
+    [
+        ({"disableSideLoadFlags": True}, 2, "spelled `disableSideloadFlags`"),
+        ({"disableSideloadFlag": True}, 2, "spelled `disableSideloadFlags`"),
+        ({"model": "x", "deny": ["WebFetch"]}, 3, "only in `permissions`"),
+        ({"permissions": {"allowManagedPermissionRulesOnly": True}}, 3, "only at the top level"),
+        ({"managedSettings": DENY}, 3, "`managedSettings.permissions` does nothing"),
+        ({"sandbox": {"disableSideloadFlags": True}}, 3, "only at the top level"),
+        ({"disableAllHooks": True, **HOOK}, 3, "never run"),
+        ({"requiredMinimumVersion": "latest"}, 2, "does not enforce"),
+    ],
+)
+def test_an_ignored_setting_is_pointed_at(tmp_path, managed, line, words):
+    (finding,) = findings_for({"managed": managed}, tmp_path, "ignored-setting")
+    assert (finding.severity, finding.place.line) == ("high", line)
+    assert words in finding.message
+
+
+def test_remarks_variables_and_other_plugins_options_are_left_alone(tmp_path):
+    managed = {
+        "$schema": "x",
+        "_comment": {"deny": "x"},
+        "env": {"deny": "x"},
+        "permissions": {"disableAutoMode": "disable", "//": "x"},
+        "pluginConfigs": {"a@b": {"options": {"disableSideloadFlags": True}}},
+    }
+    assert findings_for({"managed": managed}, tmp_path, "ignored-setting") == []
+
+
+@pytest.mark.parametrize(
+    ("name", "audit"),
+    [
+        ("user-value/null-option", "ignored-file"),
+        ("managed/drop-in-upper-case", "ignored-file"),
+        ("managed/server-cache", "ignored-file"),
+        ("managed/maximum-below", "version-gap"),
+        ("managed-hook-beside/gate-of-unknown-type", "ignored-setting"),
+        ("rules-only/as-string", "ignored-setting"),
+        ("sec-default/off-but-listed", "sec-default-missing"),
+        ("organization/relative", "mod-not-loaded"),
+        ("organization/registry-broken", "mod-not-loaded"),
+        ("cached/managed-unlisted", "mod-not-loaded"),
+        ("manifest/option-required", "mod-not-loaded"),
+        ("lists/allowed", "sideload-open"),
+    ],
+)
+def test_an_observed_fault_has_its_finding_and_no_other(tmp_path, name, audit):
+    assert grave(findings_for(CASES[name], tmp_path, *OURS)) == {audit}
+
+
+@pytest.mark.parametrize(
+    "name", ["cached/not-installed", "market/off-in-local", "plugin-hook/mods-only", "skills/project"]
+)
+def test_a_users_plugin_that_is_off_by_choice_or_for_now_is_no_finding(tmp_path, name):
+    assert grave(findings_for(CASES[name], tmp_path, *OURS)) == set()
+
+
+def test_a_module_that_claude_code_refuses(tmp_path):
+    scenario = {"mods": {"alpha": {"from": "org", "source": "import 'node:fs'"}}, "managed": ORG}
+    (finding,) = findings_for(scenario, tmp_path, "mod-not-loaded")
+    assert (finding.severity, finding.place.file) == ("high", "/opt/org/alpha/hooks/register.js")
+
+
+@pytest.mark.parametrize(
+    "path",
+    ["etc/claude-code", "etc/claude-code/managed-settings.json", "opt", "opt/org/alpha/hooks/register.js"],
+)
+def test_whatever_everyone_can_write(tmp_path, path):
+    scenario = {"mods": ALPHA, "managed": {**ORG, **MODS_ONLY}}
+    assert findings_for(scenario, tmp_path, "writable-policy") == []
+    os.chmod(tmp_path / path, 0o777)
+    (finding,) = findings_for({}, tmp_path, "writable-policy")
+    assert f"/{path} is writable by everyone" in finding.message
+
+
+@pytest.mark.parametrize(
+    "managed",
+    [
+        {"extraKnownMarketplaces": {"m": {"source": {"source": "directory", "path": "/home/dev/mods"}}}},
+        {
+            "extraKnownMarketplaces": {
+                "m": {"source": {"source": "directory", "path": "C:\\Users\\dev\\mods"}}
+            }
+        },
+        hooked({"type": "command", "command": 'bash "$CLAUDE_PROJECT_DIR"/guard.sh'}),
+        hooked({"type": "command", "command": "python3", "args": ["-I", "/tmp/guard.py"]}),
+    ],
+)
+def test_policy_that_rests_on_a_users_folder(tmp_path, managed):
+    assert grave(findings_for({"managed": managed}, tmp_path, "writable-policy")) == {"writable-policy"}
+
+
+def test_a_guards_options_are_open_until_pinned(tmp_path):
+    scenario = {"mods": {"alpha": mod(GUARD, "org", userConfig={"level": FIELD})}, "managed": ORG}
+    assert "`level`" in findings_for(scenario, tmp_path, "writable-policy")[0].message
+    pinned = {**ORG, "pluginConfigs": {"alpha@org": {"options": {"level": 1}}}}
+    assert findings_for({**scenario, "managed": pinned}, tmp_path, "writable-policy") == []
+
+
+@pytest.mark.parametrize(
+    ("floor", "installed", "severities"),
+    [
+        (None, "2.1.290", ["medium"]),
+        ("2.1.290", "2.1.358", ["medium"]),
+        (None, "2.1.358", ["low"]),
+        ("2.1.295", "2.1.358", []),
+    ],
+)
+def test_a_hold_that_an_admitted_version_lacks(tmp_path, floor, installed, severities):
+    managed = {**STURDY, **({"requiredMinimumVersion": floor} if floor else {})}
+    findings = findings_for({"managed": managed}, tmp_path, "version-gap", version=installed)
+    assert [finding.severity for finding in findings] == severities
+
+
+def test_an_open_machine_is_only_noted(tmp_path):
+    scenario = {"mods": mods(mine="sideload"), "managed": {"prependPlugins": [SEC_DEFAULT]}}
+    assert [(f.id, f.severity) for f in findings_for(scenario, tmp_path, *OURS)] == [
+        ("sideload-open", "info")
+    ]

@@ -1,0 +1,23 @@
+"""Auditing a scenario's machine, through the API or the command."""
+
+from authz.audit.context import Context
+from authz.audit.registry import run_audits
+from authz.cli.main import main
+from chain.live.scenario import lay_out, machine_for
+from chain.versions import NEWEST
+
+
+def findings_for(scenario, root, *ids, version=NEWEST):
+    lay_out(scenario, root)
+    with Context(machine_for(scenario, root, version)) as context:
+        return run_audits(context, *ids)
+
+
+def grave(findings):
+    """The ids of the findings that fail a run by default."""
+    return {finding.id for finding in findings if finding.reaches("medium")}
+
+
+def lastword(capsys, *words):
+    status = main([str(word) for word in words])
+    return status, *capsys.readouterr()
