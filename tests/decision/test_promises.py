@@ -69,6 +69,8 @@ def test_order_and_repetition_of_votes_do_not_matter_and_one_more_never_loosens(
 @settings(thorough, max_examples=60)
 @given(recipes, st.lists(mods(NEIGHBOURS), min_size=1, max_size=3), st.sampled_from(TIERS))
 def test_no_order_allows_what_a_check_guard_would_deny(recipe, neighbours, tier):
+    # With a rule or a policy against the call, the guard would not matter.
+    recipe = recipe._replace(rule="allow", policy=None)
     for order in itertools.permutations((*neighbours, Mod("denies", "tool.check", tier))):
         assert verdict_of(run(recipe._replace(mods=order))) != "allow"
 

@@ -249,7 +249,7 @@ def machines(draw, events=EVENTS, jumps=True):
 
 
 def varied(strategy, count, start=0):
-    """`count` seeded draws. Hypothesis often varies one machine a little, and a live run is too dear for that."""
+    """`count` seeded draws. Near twins, which Hypothesis likes to draw, are not worth a live run."""
     drawn, seen = [], set()
 
     @settings(max_examples=60, phases=[Phase.generate])
@@ -260,8 +260,8 @@ def varied(strategy, count, start=0):
             drawn.append(scenario)
         seen.update(sources)
 
-    for batch in itertools.count():
-        if len(drawn) >= count:
-            return drawn[:count]
+    batches = itertools.count()
+    while len(drawn) < count:
         seen.clear()
-        seed(f"{start}/{batch}")(collect)()
+        seed(f"{start}/{next(batches)}")(collect)()
+    return drawn[:count]
