@@ -8,6 +8,7 @@ from pathlib import Path
 from shlex import quote
 
 from authz.log import read_log
+from authz.log.files import log_files
 from authz.policy import CANARY_FILE
 from chain.live.driver import drive
 from chain.live.model import ScriptedModel, serving
@@ -38,7 +39,9 @@ def send_canary(
             run = drive(command, model.prompts(), env=env, cwd=cwd, approve=True, timeout=timeout)
         seen = interpret(script, model, run, cwd)
     sessions = {message.get("session_id") for message in run.messages}
-    return seen, [record for record in read_log(Path(log_folder)) if record["session"] in sessions]
+    # A log can be long, and it rotates at most once in so short a session.
+    newest = log_files(Path(log_folder))[-2:] if Path(log_folder).is_dir() else []
+    return seen, [record for file in newest for record in read_log(file) if record["session"] in sessions]
 
 
 if __name__ == "__main__":

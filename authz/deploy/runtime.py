@@ -9,7 +9,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
-from importlib import metadata, resources
+from importlib import metadata
 from pathlib import Path
 
 from authz.deploy.model import Tree
@@ -57,7 +57,7 @@ def code() -> Tree:
     """The launcher and `lib/`."""
     tree: dict[str, Path] = {LAUNCHER: Path(__file__).with_name("launcher.py")}
     for package in _PACKAGES:
-        folder = Path(str(resources.files(package)))
+        folder = Path(__file__).parents[2] / package
         tree |= {f"lib/{package}/{name}": folder / name for name in _files_in(folder)}
     for library in _with_requirements(_LIBRARIES):
         if library.files is None:

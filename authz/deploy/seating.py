@@ -150,7 +150,8 @@ def _revert(text: str, path: JsonPath, before: Json, after: Json, now: Json) -> 
             text = _revert(text, (*path, key), lookup(before, key), after[key], now[key])
     elif isinstance(now, list) and isinstance(after, list):
         # A list that someone has added to would unseat sec-default if it no longer named it.
-        added = [item for item in after if item not in (before or ()) and item not in _SEC_DEFAULT_IDS]
+        kept = [*_SEC_DEFAULT_IDS, *(before if isinstance(before, list) else ())]
+        added = [item for item in after if item not in kept]
         for index in reversed([index for index, item in enumerate(now) if item in added]):
             text = jsonedit.remove(text, (*path, index))
     return text

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from chain.errors import InputError
 from chain.live.sandbox import observe
 from chain.live.scenario import Scenario
 from chain.live.script import Script, ScriptedCall
@@ -34,7 +35,10 @@ def replay(scenario: Scenario, claude: str | Path, release: Version) -> Replay:
     recordings = {Version.parse(key): value for key, value in scenario.get("recorded", {}).items()}
     earlier = [version for version in recordings if version <= release]
     against = max(earlier) if earlier else min(recordings, default=None)
-    seen = observe(scenario, claude)
+    try:
+        seen = observe(scenario, claude)
+    except InputError as error:
+        raise InputError(f"scenario `{scenario['name']}`: {error}", hint=error.hint) from None
     if against is None:
         return Replay(scenario, seen.as_recorded({"chain": [], "outcomes": []}), None, [])
     recording = seen.as_recorded(recordings[against])

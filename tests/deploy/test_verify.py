@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from authz.cli.main import main
+from authz.enforce.wording import BACKSTOP_VOICE
 from chain.live.sandbox import observe
 from tests.support.deploying import contents, deploy, deployed, ids
 from tests.support.scenarios import MANAGED, bash, enabling, mod
@@ -64,6 +65,24 @@ def test_a_machine_in_use_goes_from_personal_to_managed_and_back_to_bare(claude,
     deploy(root, "--remove")
     seen = observe(canary, claude, root=root)
     assert (seen.calls[0].ran, seen.chain, seen.run.stderr) == (True, (), "")
+
+
+@pytest.mark.parametrize(
+    ("cause", "left"),
+    [
+        ({"flags": ["--bare"]}, None),
+        ({"flags": ["--setting-sources", "project"]}, None),
+        ({"project": {"disableAllHooks": True}}, None),
+        ({"managed": {"allowManagedHooksOnly": True}}, None),
+        ({"project": {"enabledPlugins": {"lastword@lastword": False}}}, BACKSTOP_VOICE),
+        ({"mods": {"lastword": mod("")}}, BACKSTOP_VOICE),
+        ({"managed": MANAGED}, BACKSTOP_VOICE),
+    ],
+)
+def test_what_the_warning_says_turns_a_personal_install_off_does(claude, machine, cause, left):
+    deploy(root := machine(), "--apply", "--user")
+    seen = observe({**cause, "person": "yes", "calls": [bash("touch lastword-canary")]}, claude, root=root)
+    assert left in seen.texts[0] if left else seen.calls[0].ran
 
 
 def test_a_bundle_passes_as_it_is(machine, verify, tmp_path):
