@@ -1,8 +1,13 @@
 """`python -m tests.benchmarks [AREA...]` prints each figure beside its target."""
 
+import compileall
 import importlib
 import sys
 from pathlib import Path
+
+# An installed lastword has its bytecode; a checkout may not.
+for package in ("authz", "chain", "policies"):
+    compileall.compile_dir(Path(__file__).parents[2] / package, quiet=1)
 
 areas = sorted({path.stem for path in Path(__file__).parent.glob("[a-z]*.py")} - {"harness"})
 missed = False
