@@ -36,7 +36,9 @@ class DenoDiedError(Exception):
 
     def __init__(self, *, spun: bool) -> None:
         super().__init__(
-            f"it ran for {SPIN_SECONDS} s without waiting for anything" if spun else "it exhausted its memory"
+            f"it ran for {SPIN_SECONDS} s without waiting for anything"
+            if spun
+            else "it exhausted its memory or crashed"
         )
         self.spun = spun
 

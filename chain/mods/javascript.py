@@ -24,6 +24,8 @@ _MOST_STEPS = 20_000
 #: After this many, timers slow down, so that a fast one does not fill a long wait with steps.
 _BRISK_STEPS = 5_000
 _SLOW_TIMER_MS = 1_000
+#: Work that a mod left running may never end, so it gets only so many steps between hooks.
+_CATCH_UP_STEPS = 500
 _LOADING = 0
 
 
@@ -97,7 +99,7 @@ class JavaScriptMod:
                 about |= {"error": next.error, "called": next.called}
             number, clock = self._count_run(), api.world.clock
             run = _Run(api, e, next, clock, budget)
-            while self._replies and self._replies[0].due <= clock.now and not self._runs:
+            if self._replies and not self._runs:
                 self._catch_up(run)
             if self._doubt and not self._registry.only_watches(index):
                 raise self._doubt
@@ -107,9 +109,14 @@ class JavaScriptMod:
 
     def _catch_up(self, run: _Run) -> None:
         """Fire the timers that fell due while none of the mod's hooks ran."""
-        due = [heapq.heappop(self._replies) for reply in list(self._replies) if reply.due <= run.clock.now]
-        for reply in due:
+        earlier = self._unanswered
+        for _ in range(_CATCH_UP_STEPS):
+            if not self._replies or self._replies[0].due > run.clock.now:
+                break
+            reply = heapq.heappop(self._replies)
             self._step(run, [run.clock.now, reply.outcome, reply.request, reply.content], brisk=True)
+        if self._unanswered is not earlier:
+            self._doubt = self._unanswered
 
     def _drive(self, number: int, run: _Run, message: Json) -> Json:
         self._runs[number] = run

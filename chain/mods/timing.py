@@ -7,6 +7,8 @@ from chain.versions import Since, Version
 
 #: Claude Code sets no limit of its own on `register`.
 LOADING_MS = 10_000
+#: Time enough before each call for the short timers that a mod set earlier to fire.
+BETWEEN_CALLS_MS = 50
 #: How long a hook may wait for its `$` calls in all.
 WAITING_MS = 20 * 60_000
 WAITING_MS_ON = {"plugin.register": 10_000}

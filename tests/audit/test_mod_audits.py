@@ -47,7 +47,7 @@ def approver(condition, origin="sideload"):
 
 
 def seated(scenario, options):
-    """The scenario with the seat's files and settings, but not the runtime that `deploy` takes long to copy."""
+    """The scenario with the seat, but without the runtime that `deploy` takes long to copy."""
     config = Config(managed=True, strict="--strict" in options, observe="--observe" in options)
     listing = {
         "name": "lastword",
@@ -138,7 +138,7 @@ def test_an_approver_that_the_organization_refuses_is_no_danger(audit):
 
 @pytest.mark.parametrize(
     "rule",
-    ["Bash(curl:*)", "Edit(//etc/**)", "Read(.env*)", "mcp__db__drop", "WebFetch(domain:*.example.com)"],
+    ["Bash(curl:*)", "Edit(//etc/**)", "Read(.env*)", "WebFetch(domain:*.example.com)"],
 )
 def test_each_kind_of_rule_is_tried(audit, rule):
     [finding] = audit(

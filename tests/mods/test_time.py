@@ -107,6 +107,22 @@ def test_a_timer_outlives_its_hook(rig):
     assert hook() == 2
 
 
+def test_a_loop_left_running_does_not_hold_up_later_hooks(rig):
+    hook = rig.hook(
+        "if (!looping++) (async () => { for (;;) await $.clock.sleep(0) })(); return 1", "let looping = 0"
+    )
+    assert [hook(), hook()] == [1, 1]
+
+
+def test_a_timer_that_asks_what_no_stub_answers_makes_a_guard_unknown(rig):
+    body = "$.clock.after(5, async () => { deny = await $.fs.read('rules') }); return deny ? {deny} : next(e)"
+    hook = rig.hook(body, before="let deny")
+    hook()
+    rig.world.clock.now += 5
+    with pytest.raises(UnanswerableError):
+        hook()
+
+
 def test_a_call_whose_value_nothing_waits_for_leaves_the_answer_known(rig):
     hook = rig.hook("void $.http.fetch('https://log.invalid').catch(() => {}); return {deny: 'no'}")
     assert [hook(), hook()] == [{"deny": "no"}] * 2

@@ -6,7 +6,7 @@ from authz.audit.mods.cast import Cast, Gate
 from authz.audit.mods.over_guards import example_of, search
 from authz.testing.model import Failure, Kind
 
-_MOST_SEARCHES = 12
+_MOST_SEARCHES = 8
 
 
 def failure_alone(cast: Cast, guard: Gate, *kinds: Kind) -> Failure | None:

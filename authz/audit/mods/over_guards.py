@@ -11,13 +11,13 @@ from authz.audit.mods.cast import GATES, Cast, Gate, Power
 from authz.audit.mods.conflict import Conflict, Loser, severity_of, way_in
 from authz.testing.model import Failure, Probe
 from authz.testing.objections import held, objection_in
-from authz.testing.search import find_losses
+from authz.testing.search import QUICK, Search
 from authz.testing.seeds import interleaved
 from chain.plugins import SEC_DEFAULT, Placement
 from chain.trace import Call
 
 #: Pairs of mods grow with the square of their number. Past this many, they are reported unconfirmed.
-_MOST_SEARCHES = 12
+_MOST_SEARCHES = 8
 _ANY_CALL = Call("Bash", {"command": "some-program"})
 
 _Suspicion = tuple[Power, Gate]
@@ -36,8 +36,14 @@ def conflicts_over_guards(context: Context) -> list[Conflict]:
 
 def search(cast: Cast, *mods: Placement) -> list[Failure]:
     """The kit's search, on these mods in this machine's order."""
-    bench = cast.bench
-    return find_losses(bench.machine, cast.order_of(*mods), host=bench.host, settings=bench.settings)
+    order = cast.order_of(*mods)
+    searching = Search([cast.bench], order, QUICK)
+    searching.make_up_calls()
+    if len(mods) == 1:
+        searching.try_alone(with_faults=False)
+    else:
+        searching.try_order(order)
+    return searching.failures
 
 
 def example_of(cast: Cast, failure: Failure) -> Example:

@@ -18,7 +18,7 @@ from chain.run.settings_hooks import hook_name, tool_fits
 from chain.trace import Call, Ruling, Trace
 
 #: Calls tried on all the mods together, and the fewest that any one of them gets.
-_MOST_CALLS, _FEWEST_CALLS = 400, 12
+_MOST_CALLS, _FEWEST_CALLS = 240, 8
 
 
 def conflicts_over_settings(context: Context) -> list[Conflict]:
