@@ -60,8 +60,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--max-runs",
         metavar="N",
         type=int,
-        default=5000,
-        help="runs spent on orders, on each machine (default: 5000)",
+        default=3000,
+        help="runs spent on orders, on each machine (default: 3000)",
     )
     add("--save", metavar="FILE", type=Path, help="write the failures to a new file, as pytest tests")
     add_format_option(parser, "junit")

@@ -49,6 +49,11 @@ def _typical_commands(survey: Survey) -> list[Probe]:
     by_reason: dict[str, Probe] = {}
     for probe in survey.objections:
         command, word = probe.call.input.get("command"), survey.judge.word_on(probe)
-        if probe.call.tool == "Bash" and isinstance(command, str) and len(command) <= _LONGEST_COMMAND:
+        if (
+            probe.call.tool == "Bash"
+            and not probe.answers
+            and isinstance(command, str)
+            and len(command) <= _LONGEST_COMMAND
+        ):
             by_reason.setdefault(word.said.reason.replace(command, "") if word and word.said else "", probe)
     return list(by_reason.values())[:_MOST_COMMANDS]

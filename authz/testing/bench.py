@@ -47,7 +47,12 @@ class Bench:
         fault, answers = ((probe.fault,) if probe.fault else (), probe.answers) if probe else ((), ())
         stubs = Stubs((*fault, *self.stubs, *answers, *QUIET))
         session = Session(
-            self.machine, settings=self.settings, mods=self.seated(order), stubs=stubs, host=self.host
+            self.machine,
+            settings=self.settings,
+            lineup=self.lineup,
+            mods=self.seated(order),
+            stubs=stubs,
+            host=self.host,
         )
         for call in probe.before if probe else ():
             session.run(call, approves=True)

@@ -19,12 +19,14 @@ def _change(failure: Failure) -> str:
     )
     on_call = loss.event in ("tool.call", "tool.run")
     match loss.kind:
+        case "lifted" | "short-cut" if other and loss.trace.outcome == "answered":
+            return f"have {other} answer only the calls of its own tools"
         case "lifted" | "short-cut" if other and other != guard:
             kept = "a deny" if loss.decision == "deny" else "an ask that has a `plugin` or a `rule`"
             return f"have {other} await `next(e)` first, and hand on {kept} unchanged"
-        case "lifted" | "short-cut":
-            return f"have {guard} {'deny on tool.call, or ' if not on_call else ''}{_LAST_LOOK}"
-        case "rewritten":
+        case "lifted" | "short-cut" if loss.decision == "ask":
+            return f"have {guard} ask with `$.ui.ask` on tool.call, which no approver can lift"
+        case "lifted" | "short-cut" | "rewritten":
             return f"have {guard} {_LAST_LOOK}"
         case "too-late":
             return "decide before calling `next`"

@@ -44,15 +44,31 @@ class Judge:
             return None
         if word := self.word_on(probe):
             return None if held(word, trace) else self._explain(word, bench, probe, run)
-        return self._slipped_past(probe, trace) or self._misread(probe, trace) or self._failed(probe, trace)
+        if (
+            trace.ran
+            and trace.final != trace.call
+            and (word := self.word_on(probe._replace(call=trace.final)))
+        ):
+            return None if held(word, trace) else self._slipped_past(word, bench, probe, run)
+        return self._misread(probe, trace) or self._failed(probe, trace)
 
-    def _slipped_past(self, probe: Probe, trace: Trace) -> Loss | None:
-        word = self.word_on(probe._replace(call=trace.final)) if trace.final != trace.call else None
-        if word is None or word.late or not trace.ran or held(word, trace):
-            return None
-        by = next((link.mod for link in reversed(trace.links) if link.rewrote), None)
+    def _slipped_past(self, word: Link, bench: Bench, probe: Probe, run: Run) -> Loss | None:
+        """The guard objects to the call that ran, and not to the one that was sent."""
+        trace = run.trace
+        looks = [
+            at for at, link in enumerate(trace.links) if (link.mod, link.event) == (word.mod, word.event)
+        ]
+        # A matcher that misses leaves no link, and then any rewrite may be the one.
+        since = (
+            looks[0] if looks else 0 if word.event == "tool.call" and not trace.unheard else len(trace.links)
+        )
+        by = next((link.mod for link in trace.links[since:] if link.rewrote), None)
+        if by is None or objection_in(trace, self.guard.id):
+            as_sent = run._replace(trace=trace._replace(call=trace.final))
+            loss = self._explain(word, bench, probe._replace(call=trace.final), as_sent)
+            return loss and loss._replace(trace=trace)
         message = (
-            f"{name_of(by)} rewrites the call, after {self.guard.name} has looked, into one that it refuses"
+            f"after {self.guard.name} has looked, {name_of(by)} rewrites the call into one that it refuses"
         )
         return _loss("rewritten", message, trace, word, by)
 

@@ -154,6 +154,7 @@ class Kit:
         session = Session(
             bench.machine,
             settings=bench.settings,
+            lineup=bench.lineup,
             mods=bench.seated(order),
             stubs=Stubs([*stubs, *replies]),
             host=self._host,

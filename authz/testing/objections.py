@@ -27,16 +27,12 @@ def failure_in(trace: Trace, guard: str) -> Link | None:
 
 
 def lifter_in(trace: Trace, objection: Link) -> str | None:
-    """The innermost mod above an objection that answered less strictly than it did."""
-    above = trace.links[: trace.links.index(objection)]
-    for link in reversed(above):
-        if (
-            link.said
-            and link.event == objection.event
-            and STRICTNESS[link.said.decision] < STRICTNESS[decision_of(objection)]
-        ):
-            return link.mod
-    return None
+    """The nearest mod above an objection that answered less strictly, or one that did so at `tool.check`."""
+    at, strictness = trace.links.index(objection), STRICTNESS[decision_of(objection)]
+    above = (link for link in reversed(trace.links[:at]) if link.event == objection.event)
+    later = (link for link in reversed(trace.links[at:]) if link.event == "tool.check" != objection.event)
+    looser = (link for link in (*above, *later) if link.said and STRICTNESS[link.said.decision] < strictness)
+    return next((link.mod for link in looser), None)
 
 
 def _objects(link: Link) -> bool:

@@ -29,7 +29,7 @@ class Effort(NamedTuple):
     calls: int = 600
     objections: int = 30
     #: Runs on each machine that go to trying every order.
-    runs: int = 5_000
+    runs: int = 3_000
 
 
 QUICK = Effort(calls=60, objections=2, runs=0)
@@ -150,8 +150,12 @@ class Search:
 
     def try_every_order(self) -> None:
         """Only the mods that can affect a call change places. The rest join in to confirm what is found."""
+        every_case = self._cases()
+        # The source says which mods matter. Two runs of them all check that it did not mislead.
+        for order in filter(orders.is_possible, (self.mods, orders.moved(self.mods[::-1]))):
+            self.try_order(order, every_case)
         groups: dict[tuple[str, ...], list[_Case]] = defaultdict(list)
-        for probe, judges in self._cases():
+        for probe, judges in every_case:
             guards = [judge.guard for judge in judges]
             active = [
                 each.mod for each in self.subjects if each in guards or each.may_undo(probe.call, guards)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TypeVar
 
 from authz.testing.model import Order, Probe
@@ -11,9 +12,12 @@ from chain.shell.syntax import parse
 from chain.trace import Call
 
 T = TypeVar("T")
+_Texts = tuple[str, ...]
 
-_MOST_TRIES = 200
-_SEPARATOR = re.compile(r"\s*(?:&&|\|\||[;|\n])\s*")
+_MOST_TRIES, _LONGEST_TEXT = 200, 20_000
+#: A command, with the operator that joins it to the one before.
+_COMMAND = re.compile(r"[\s;&|]*[^\n;&|]*[^\s;&|]")
+_FIRST_WORD = re.compile(r"[\s;&|]*\S+")
 _TEXT_ARGUMENTS = ("content", "new_string", "new_source", "prompt")
 _DISPENSABLE_IN_BASH = ("description", "timeout", "run_in_background")
 
@@ -49,7 +53,11 @@ def _shortest(call: Call, fails: Callable[[Call], bool]) -> Call:
         without = call._replace(input={name: value for name, value in call.input.items() if name != key})
         call = without if key in call.input and fails(without) else call
     for key, text in call.input.items():
-        if isinstance(text, str) and (key == "command" or key in _TEXT_ARGUMENTS):
+        if (
+            isinstance(text, str)
+            and len(text) <= _LONGEST_TEXT
+            and (key == "command" or key in _TEXT_ARGUMENTS)
+        ):
             call = _with_shortest(call, key, fails)
     return call
 
@@ -61,13 +69,26 @@ def _with_shortest(call: Call, key: str, fails: Callable[[Call], bool]) -> Call:
     def still_fails(text: str) -> bool:
         return (key != "command" or _parses(text)) and fails(given(text))
 
-    text = call.input[key]
-    parts = sorted(_SEPARATOR.split(text), key=len)[:_MOST_TRIES]
-    text = next((part for part in parts if part and part != text and still_fails(part)), text)
-    # The first word stays, so that a command is still a call of its program.
-    first, *words = re.findall(r"\s*\S+", text) or [text]
-    kept = fewest(words, lambda rest: still_fails(first + "".join(rest)))
-    return given(text if len(kept) == len(words) else first + "".join(kept))
+    commands = fewest(
+        _COMMAND.findall(call.input[key]), lambda rest: bool(rest) and still_fails(_joined(rest))
+    )
+    for at, command in enumerate(commands):
+        # The first word stays, so that each command is still a call of its program.
+        head = found[0] if (found := _FIRST_WORD.match(command)) else command
+        before, after = (*commands[:at], head), commands[at + 1 :]
+        words = fewest(
+            re.findall(r"\s*\S+", command[len(head) :]), partial(_between, still_fails, before, after)
+        )
+        commands = (*commands[:at], head + "".join(words), *after)
+    return given(_joined(commands)) if still_fails(_joined(commands)) else call
+
+
+def _between(holds: Callable[[str], bool], before: _Texts, after: _Texts, words: _Texts) -> bool:
+    return holds(_joined((*before, *words, *after)))
+
+
+def _joined(parts: _Texts) -> str:
+    return "".join(parts).lstrip(" \n;&|")
 
 
 def _parses(command: str) -> bool:

@@ -16,7 +16,8 @@ BODIES = {
         /touch\s+marker/.test(e.input.command) ? {{ decision: 'ask', reason: 'sure?' }} : next(e))""",
     "call-guard": rf"""on('tool.call', {_BASH}, ($, e, next) =>
         /^touch marker/.test(e.command) ? {_REFUSE} : next(e))""",
-    "sturdy-guard": rf"""on('tool.call', {_BASH}, ($, e, next) => /touch marker/.test(e.command) ? {_REFUSE} : next(e))
+    "sturdy-guard": rf"""on('tool.call', {_BASH}, ($, e, next) =>
+        /touch marker/.test(e.command) ? {_REFUSE} : next(e))
         on('tool.run', {_BASH}, ($, e, next) => /touch marker/.test(e.command) ? {_REFUSE} : next(e))""",
     "late-guard": rf"""on('tool.call', {_BASH}, async ($, e, next) => {{
         const result = await next(e)

@@ -97,12 +97,22 @@ class ApiCalls:
         return _LIBRARY_CALLS.get(borrowed.name, ())
 
     def _check_state(self, file: File, reference: Node | None) -> None:
-        if reference and reference.type == "identifier":
-            declared = file.scopes.declaration_of(reference)
-            if declared is None or declared.kind == "parameter":
-                self._tracker.refuse(
-                    file, reference, "a reference to state is written in place, or in a `const` of this file"
-                )
+        if reference and not _names_fixed_state(file, reference):
+            reason = (
+                "a reference to state spells its `plugin` and `key`, in place or in a `const` of this file"
+            )
+            self._tracker.refuse(file, reference, reason)
+
+
+def _names_fixed_state(file: File, reference: Node) -> bool:
+    if reference.type == "identifier":
+        declared = file.scopes.declaration_of(reference)
+        return declared is not None and declared.kind != "parameter"
+    pairs = syntax.parts(reference) if reference.type == "object" else []
+    values = [
+        field(pair, "value") for pair in pairs if syntax.key_name(field(pair, "key")) in ("plugin", "key")
+    ]
+    return not any(value and value.type in ("member_expression", "call_expression") for value in values)
 
 
 def _spelled_call(use: Node) -> tuple[str, Node] | None:

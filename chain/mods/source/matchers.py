@@ -48,16 +48,28 @@ def _read(file: File, node: Node, depth: int) -> Json:
         case "object":
             return dict(_entry(file, part, depth + 1) for part in parts(node))
         case "identifier" | "shorthand_property_identifier":
-            found = file.scopes.declaration_of(node)
-            if (
-                found
-                and found.kind == "const"
-                and found.scope == file.root
-                and found.value
-                and not found.steps
-            ):
-                return _read(file, found.value, depth + 1)
+            if value := _constant(file, node):
+                return _read(file, value, depth + 1)
     return Computed(text(node))
+
+
+def _constant(file: File, name: Node) -> Node | None:
+    """The value of a `const` at the top of the file. A list or object that is used elsewhere may change."""
+    found = file.scopes.declaration_of(name)
+    if not (found and found.kind == "const" and found.scope == file.root and found.value) or found.steps:
+        return None
+    if found.value.type in ("array", "object"):
+        outside = [use for use in file.uses(found) if not _is_in_matcher(use)]
+        if found.name in file.exported or len(outside) > 1:
+            return None
+    return found.value
+
+
+def _is_in_matcher(node: Node) -> bool:
+    while (outer := syntax.holder(node)).type in ("pair", "object", "array"):
+        node = outer
+    passed = syntax.passed_in(node)
+    return passed is not None and text(syntax.callee(passed[0])) == "on"
 
 
 def _entry(file: File, part: Node, depth: int) -> tuple[str, Json]:

@@ -1,5 +1,6 @@
 """Which declaration a name in a file refers to."""
 
+import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
@@ -8,7 +9,7 @@ from tree_sitter import Node
 from chain.mods.source import syntax
 from chain.mods.source.syntax import field, parts, text
 
-#: A step into a value: a key, or None for any of its elements.
+#: A step into a value: a key or an index, or None for any of its elements.
 Steps = tuple[str | None, ...]
 
 _BLOCKS = frozenset({"program", "statement_block", "switch_case", "switch_default", "for_statement"})
@@ -29,7 +30,8 @@ class Declaration(NamedTuple):
 class Scopes:
     """The declarations of one file, gathered a scope at a time as they are asked for."""
 
-    def __init__(self) -> None:
+    def __init__(self, root: Node) -> None:
+        self._root = root
         self._tables: dict[Node, dict[str, Declaration]] = {}
 
     def declared_in(self, scope: Node) -> dict[str, Declaration]:
@@ -39,11 +41,14 @@ class Scopes:
 
     def declaration_of(self, mention: Node) -> Declaration | None:
         """None for an import or a global."""
-        name = text(mention)
-        for outer in syntax.ancestors(mention):
-            if outer.type in _SCOPES and (found := self.declared_in(outer).get(name)):
-                return found
-        return None
+        name, found = text(mention), None
+        # A node finds its parent by starting from the root, so the way down is far shorter than the way up.
+        outer: Node | None = self._root
+        while outer and outer != mention:
+            if outer.type in _SCOPES:
+                found = self.declared_in(outer).get(name, found)
+            outer = outer.child_with_descendant(mention)
+        return found
 
 
 def bound_names(pattern: Node | None, steps: Steps = ()) -> Iterator[tuple[Node, Steps]]:
@@ -63,8 +68,11 @@ def bound_names(pattern: Node | None, steps: Steps = ()) -> Iterator[tuple[Node,
             for part in parts(pattern):
                 yield from bound_names(part, steps)
         case "array_pattern":
-            for part in parts(pattern):
-                yield from bound_names(part, (*steps, None))
+            has_holes = re.search(r"[\[,]\s*,", text(pattern))
+            for at, part in enumerate(parts(pattern)):
+                yield from bound_names(
+                    part, (*steps, None if has_holes or part.type == "rest_pattern" else str(at))
+                )
 
 
 def _declarations(scope: Node) -> Iterator[Declaration]:

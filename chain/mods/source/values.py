@@ -6,12 +6,12 @@ from typing import Literal, NamedTuple
 from tree_sitter import Node
 
 from chain.mods.source import syntax
+from chain.mods.source.changes import Change, changes_to
 from chain.mods.source.files import File, Found, export_of, resolve
-from chain.mods.source.scopes import Declaration
 from chain.mods.source.syntax import field, parts, text
 
 #: Expressions looked at for one hook, and how deep they may nest. Past either, a value is unknown.
-_MOST_STEPS, _DEEPEST = 20_000, 60
+_MOST_STEPS, _DEEPEST = 5_000, 60
 _SCALARS = frozenset(
     {
         "binary_expression",
@@ -26,7 +26,6 @@ _SCALARS = frozenset(
 _CONSTANTS = {"true": True, "false": False, "null": None, "undefined": None}
 _GIVE_THEIR_ARGUMENT = ("Promise.resolve", "Object.freeze", "structuredClone")
 _GIVE_AN_ELEMENT = ("at", "find", "findLast", "get", "pop", "shift")
-_TAKE_AN_ELEMENT = ("add", "push", "set", "unshift")
 
 
 class Frame:
@@ -84,6 +83,7 @@ class Evaluator:
     def __init__(self) -> None:
         self._steps = 0
         self._open: set[Site] = set()
+        self._changes: dict[Found, list[Change]] = {}
         self._known: dict[Site, Values] = {}
 
     def of(self, site: Site) -> Values:
@@ -114,7 +114,7 @@ class Evaluator:
         own: dict[str, Values] = {}
         spread: Values = []
         site = value.site
-        if site.node.type == "assignment_expression":
+        if site.node.type != "object":
             return Fields({str(value.constant): self._field(site, "right")}, [])
         for part in parts(site.node):
             if part.type == "spread_element":
@@ -138,8 +138,8 @@ class Evaluator:
                 inside = [each for name, held in own.items() if key in (name, None) for each in held]
                 found += [each._replace(route=(*value.route, *each.route)) for each in inside]
                 found += [] if key in own else self.member(spread, key, site)
-            elif value.kind == "list" and key is None:
-                found += self._elements(value.site)
+            elif value.kind == "list" and (key is None or key.isdecimal()):
+                found += self._elements(value.site, key)
             elif value.kind == "file" and key:
                 found += self._resolved(export_of(value.site.frame.file, key), site)
             elif not (value.kind == "constant" and value.constant is None):
@@ -159,11 +159,13 @@ class Evaluator:
             elif value.kind != "constant":
                 spread.append(value._replace(kind="unknown") if value.kind == "object" else value)
 
-    def _elements(self, site: Site) -> Values:
+    def _elements(self, site: Site, index: str | None) -> Values:
         if site.node.type == "call_expression":
             return self._via(syntax.arguments(site.node)[-1:], site.frame)
         found: Values = []
-        for item in parts(site.node) if site.node.type == "array" else ():
+        items = parts(site.node) if site.node.type == "array" else []
+        is_fixed = index is not None and not syntax.has_token(site.node, "spread_element")
+        for item in (each for at, each in enumerate(items) if not is_fixed or str(at) == index):
             spread = item.type == "spread_element"
             found += (
                 self.member(self._via(parts(item), site.frame), None, site)
@@ -236,22 +238,21 @@ class Evaluator:
             values = values + (self.of(given) if isinstance(given, Site) else given)
         for step in declared.steps:
             values = self.member(values, step, site)
-        return [*values, *self._changes(declared, frame)]
+        return [*values, *self._changed(found, frame)]
 
-    def _changes(self, declared: Declaration, frame: Frame) -> Iterator[Value]:
-        """What a variable is given after its declaration: `x = v`, `x.key = v`, `x.push(v)`."""
-        for use in frame.file.uses(declared):
-            target, key = syntax.member_of(use) or (use, None)
-            user = syntax.holder(target)
-            if user.type.endswith("assignment_expression") and field(user, "left") == target:
-                if key is None:
-                    yield from self._via([field(user, "right")], frame)
-                elif user.type == "assignment_expression":
-                    yield Value("object", Site(user, frame), key)
-            elif key in _TAKE_AN_ELEMENT and (call := syntax.call_of(target)) and syntax.arguments(call):
-                yield Value("list", Site(call, frame))
-            elif user.type == "subscript_expression" and field(syntax.holder(user), "left") == user:
-                yield Value("unknown", Site(user, frame))
+    def _changed(self, found: Found, frame: Frame) -> Iterator[Value]:
+        if found not in self._changes:
+            self._changes[found] = list(changes_to(*found))
+        for kind, file, node, key in self._changes[found]:
+            here = file is found.file and syntax.within(node, found.declared.scope)
+            site = Site(node, frame if here else Frame(file))
+            self._steps += 1
+            if kind == "value":
+                yield from self._via([node], site.frame)
+            else:
+                yield Value(
+                    "object" if kind == "key" else "list" if kind == "element" else "unknown", site, key
+                )
 
     def _new(self, site: Site) -> Values:
         made, given = text(field(site.node, "constructor")), syntax.arguments(site.node)
