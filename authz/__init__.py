@@ -1,1 +1,25 @@
-"""The final authorizer: every answer is a vote, and deny wins."""
+"""The final authorizer: every answer is a vote, and deny wins. `docs/api.md` shows these names in use."""
+
+import importlib
+
+# Every command imports this package, so each name is loaded only when it is first used.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from authz.calls import bash
+    from authz.checking import Checker, Report
+    from authz.decision import Verdict, Vote, decide
+    from authz.policy import Policies, authorize, load_policies
+
+_HOMES = {
+    "bash": "calls",
+    **dict.fromkeys(("Checker", "Report"), "checking"),
+    **dict.fromkeys(("Verdict", "Vote", "decide"), "decision"),
+    **dict.fromkeys(("Policies", "authorize", "load_policies"), "policy"),
+}
+__all__ = ["Checker", "Policies", "Report", "Verdict", "Vote", "authorize", "bash", "decide", "load_policies"]
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,1 +1,45 @@
 """A model of Claude Code: settings, plugins, their order, and the life of a tool call."""
+
+import importlib
+
+# Every command imports this package, so each name is loaded only when it is first used.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from chain.errors import InputError, Place
+    from chain.machine import Machine
+    from chain.mods.stubs import Stub, Stubs
+    from chain.plugins import Placement, Plugin, line_up, read_plugin
+    from chain.run.session import Session
+    from chain.settings import load_settings
+    from chain.trace import Call, Trace
+
+_HOMES = {
+    **dict.fromkeys(("InputError", "Place"), "errors"),
+    "Machine": "machine",
+    **dict.fromkeys(("Stub", "Stubs"), "mods.stubs"),
+    **dict.fromkeys(("Placement", "Plugin", "line_up", "read_plugin"), "plugins"),
+    "Session": "run.session",
+    "load_settings": "settings",
+    **dict.fromkeys(("Call", "Trace"), "trace"),
+}
+__all__ = [
+    "Call",
+    "InputError",
+    "Machine",
+    "Place",
+    "Placement",
+    "Plugin",
+    "Session",
+    "Stub",
+    "Stubs",
+    "Trace",
+    "line_up",
+    "load_settings",
+    "read_plugin",
+]
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
