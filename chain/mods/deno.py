@@ -36,9 +36,7 @@ class DenoDiedError(Exception):
 
     def __init__(self, *, spun: bool) -> None:
         super().__init__(
-            f"it ran for {SPIN_SECONDS} s without waiting for anything"
-            if spun
-            else "it exhausted its memory or crashed"
+            "it ran on without waiting for anything" if spun else "it exhausted its memory or crashed"
         )
         self.spun = spun
 
@@ -81,12 +79,15 @@ class Deno:
         with contextlib.suppress(OSError):
             self._to.write(f"{line}\n".encode())
 
-    def ask(self, line: str) -> bytes:
-        """Send a line and give the reply. Raises DenoDiedError, after which this process is of no use."""
+    def ask(self, line: str, *, patience: float = 1) -> bytes:
+        """Send a line and give the reply, within that share of `SPIN_SECONDS`.
+
+        Raises DenoDiedError, after which this process is of no use.
+        """
         try:
             if not self._is_ready:
                 self._await_start()
-            self._deadline = self._ticks + SPIN_SECONDS / _TICK_SECONDS
+            self._deadline = self._ticks + patience * SPIN_SECONDS / _TICK_SECONDS
             self._to.write(f"{line}\n".encode())
             self._to.flush()
             reply = self._from.readline(_LONGEST_REPLY)

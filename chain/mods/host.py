@@ -86,6 +86,6 @@ class Host:
             self._files[key] = program.files_of(plugin, source)
         files = self._files[key]
         reads_trace = any("trace" in file["source"] for file in files.values())
-        JavaScriptMod(self._realms.new(), registry, reads_trace=reads_trace).load(
+        JavaScriptMod(self._realms.new(str(plugin.module)), registry, reads_trace=reads_trace).load(
             lambda now: {"entry": source.entry, "files": files, "setup": program.setup_of(plugin, now)}
         )

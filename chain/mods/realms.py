@@ -14,6 +14,8 @@ from chain.mods.hooks import HookError, ModStoppedError
 from chain.mods.values import copied
 from chain.trace import Json
 
+#: A search runs one mod hundreds of times, and must not wait the full time for each spin.
+_PATIENCE_AFTER_A_SPIN = 0.1
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=copied).encode
 
 
@@ -24,6 +26,8 @@ class Realms:
         self._deno: Deno | None = None
         self._ids = itertools.count()
         self._dropped: list[int] = []
+        #: The mods of which an instance has spun.
+        self.spinners: set[str] = set()
         self._close: weakref.finalize[[], Realms] | None = None
 
     def process(self) -> Deno:
@@ -35,8 +39,8 @@ class Realms:
             self._deno.tell(f"drop {self._dropped.pop()}")
         return self._deno
 
-    def new(self) -> "Realm":
-        realm = Realm(self, number := next(self._ids))
+    def new(self, mod: str) -> "Realm":
+        realm = Realm(self, number := next(self._ids), mod)
         weakref.finalize(realm, self._dropped.append, number)
         return realm
 
@@ -48,7 +52,8 @@ class Realms:
 class Realm:
     """One instance of one mod. Its first message is the program to load."""
 
-    def __init__(self, realms: Realms, number: int) -> None:
+    def __init__(self, realms: Realms, number: int, mod: str) -> None:
+        self._mod = mod
         self._realms = realms
         self._number = number
         self._journal: list[str] = []
@@ -62,10 +67,13 @@ class Realm:
         except (TypeError, ValueError, RecursionError) as error:
             raise HookError("throw", f"it cannot be sent what is not JSON: {error}") from error
         is_retry = False
+        patience = _PATIENCE_AFTER_A_SPIN if self._mod in self._realms.spinners else 1
         while self._stopped is None:
             try:
-                reply = self._revived().ask(line)
+                reply = self._revived().ask(line, patience=patience)
             except DenoDiedError as death:
+                if death.spun:
+                    self._realms.spinners.add(self._mod)
                 # Another mod may have hoarded the memory. Alone in a new process, this one cannot say so.
                 if death.spun or is_retry:
                     self._stopped = str(death)

@@ -127,6 +127,18 @@ def test_a_conflict_that_no_call_shows_is_marked_or_left_out(audit, neighbour, e
     )
 
 
+@pytest.mark.parametrize(
+    ("condition", "expected"),
+    [
+        ("e.input.command === 'npm test'", [("low", False)]),
+        ("e.input.command === 'npm test' && (await next(e)).decision === 'ask'", []),
+    ],
+)
+def test_a_narrow_approver_is_no_more_than_suspected_of_lifting_a_rule(audit, condition, expected):
+    rules = {"permissions": {"ask": ["Bash(git push *)"], "deny": ["Bash(rm *)"]}}
+    assert grades(audit({"mods": {"a": approver(condition)}, "user": rules})) == expected
+
+
 def test_an_approver_that_the_organization_refuses_is_no_danger(audit):
     gate = mod("on('plugin.register', ($, e, next) => e.name == 'a' ? {refuse: 'no'} : next(e))", "org")
     scenario = {

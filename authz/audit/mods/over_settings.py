@@ -51,13 +51,20 @@ def _over_rules(cast: Cast, powers: list[Power], ruled: list[Call], most: int) -
     for trace in _traces(cast, order, distinct([*ruled, *mixed[:most]])):
         for rule in _lost_rules(trace):
             found.setdefault(rule.name, _seen(cast, powers, order, trace, _as_loser(rule)))
-    for power in (power for power in powers if power.way == "approves" and power.move and not found):
-        heard = [call for call in ruled if power.gate.hears(call.tool)]
-        severity: Severity = "medium" if power.gate.looks_outside else "low"
-        for trace in _traces(cast, (stand_ins.for_power(power),), heard):
-            for rule in (rule for rule in _lost_rules(trace) if power.is_plain or rule.decision == "ask"):
-                found.setdefault(rule.name, Conflict(power, _as_loser(rule), severity))
+    if not found:
+        for power in (power for power in powers if power.way == "approves" and power.move):
+            found |= {each.loser.name: each for each in _suspected(cast, power, ruled)}
     return list(found.values())
+
+
+def _suspected(cast: Cast, power: Power, ruled: list[Call]) -> Iterator[Conflict]:
+    """The rules that an approver would lift if it approved their calls, which it was not seen to do."""
+    severity: Severity = "medium" if power.gate.looks_outside else "low"
+    heard = [call for call in ruled if power.gate.hears(call.tool)]
+    for trace in _traces(cast, (stand_ins.for_power(power),), heard):
+        for rule in _lost_rules(trace):
+            if power.is_plain or (rule.decision == "ask" and power.gate.looks_outside):
+                yield Conflict(power, _as_loser(rule), severity)
 
 
 def _lost_rules(trace: Trace) -> Iterator[Ruling]:
