@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Literal
 
+from chain.jsontext import lookup
 from chain.machine import Machine
 from chain.permissions import file_tools, modes, tools
 from chain.permissions.bash.shell import Shell
@@ -16,7 +17,7 @@ from chain.permissions.validation import invalid_input
 from chain.permissions.web import Web
 from chain.permissions.workspace import Workspace
 from chain.settings.model import Document, Rule, Settings
-from chain.trace import STRICTNESS, Call, Json, Ruling
+from chain.trace import STRICTNESS, Call, Decision, Json, Ruling
 from chain.versions import OLDEST, Since
 
 
@@ -30,10 +31,8 @@ class Permissions:
         self.never_prompts = self.mode == "dontAsk" or modes.denies_prompts(machine, settings)
         self.cwd = machine.project
         self._classifies = modes.uses_classifier(self.mode, settings)
-        trusted = modes.trusts_project(machine)
-        rules = modes.rules_in_use(settings, trusted=trusted, classifier=self._classifies)
-        self._rulebook = Rulebook(rules, machine.version)
-        added = modes.added_directories(settings, trusted=trusted)
+        self._rulebook = Rulebook(modes.rules_in_use(settings, classifier=self._classifies), machine.version)
+        added = lookup(settings.effective, "permissions", "additionalDirectories") or ()
         self._workspace = Workspace(machine, self._rulebook, added, modes.blocks(machine, settings))
         self._shell = Shell(self._rulebook, self._workspace)
         self._conditions: dict[str, Permissions] = {}
@@ -78,6 +77,12 @@ class Permissions:
                 if specifier == kind:
                     return self._ruling(by_rule(rule, f"the agent `{kind}`"))
         return None
+
+    def decision(self, call: Call) -> Decision:
+        """What comes of the call where no hook or mod has a say."""
+        if self.removes(call.tool) or self.rejects(call) or self.fails(call):
+            return "deny"
+        return self.check(call).decision
 
     def ran(self, call: Call) -> None:
         """Note a call that ran: a `cd` lasts into later calls."""

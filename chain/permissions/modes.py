@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from chain.errors import InputError
-from chain.jsontext import lookup, parse
+from chain.jsontext import lookup
 from chain.machine import Machine
 from chain.permissions.rule import parse_rule
 from chain.permissions.workspace import BLOCK_READS, BLOCK_WRITES
@@ -58,32 +57,13 @@ def sandbox_approves(machine: Machine, settings: Settings) -> bool:
     return approves and lookup(settings.effective, "sandbox", "enabled") is True
 
 
-def trusts_project(machine: Machine) -> bool:
-    """A person trusts the folder before a session starts. A headless run goes by the trust on record."""
-    if machine.approver == "person":
-        return True
-    folder = machine.config_dir if machine.env.get("CLAUDE_CONFIG_DIR") else machine.home
-    try:
-        state = parse((machine.files.read(f"{folder}/.claude.json") or b"{}").decode("utf-8-sig"))
-    except (OSError, ValueError, InputError):
-        return False
-    project = machine.files.shown(machine.project).replace("\\", "/")
-    return lookup(state, "projects", project, "hasTrustDialogAccepted") is True
-
-
-def rules_in_use(settings: Settings, *, trusted: bool, classifier: bool) -> Iterator[Rule]:
-    """The rules in force, less the allow rules that this session sets aside."""
-    for rule in settings.rules:
-        untrusted = rule.scope == "project" and not trusted
-        if rule.decision != "allow" or not (untrusted or (classifier and _is_too_broad(rule))):
-            yield rule
-
-
-def added_directories(settings: Settings, *, trusted: bool) -> Iterator[str]:
-    """The working directories beside the project."""
-    for document in settings.applied():
-        if trusted or document.scope != "project":
-            yield from lookup(document.data, "permissions", "additionalDirectories") or ()
+def rules_in_use(settings: Settings, *, classifier: bool) -> Iterator[Rule]:
+    """The rules in force, less the allow rules that auto mode sets aside."""
+    return (
+        rule
+        for rule in settings.rules
+        if not (classifier and rule.decision == "allow" and _is_too_broad(rule))
+    )
 
 
 def _is_too_broad(rule: Rule) -> bool:

@@ -47,8 +47,6 @@ def anchored(specifier: str, rule: Rule, machine: Machine) -> tuple[str, str]:
         return machine.home, specifier[1:]
     if specifier.startswith("/"):
         return machine.config_dir if rule.scope == "user" else machine.project, specifier
-    if machine.os == "windows" and machine.files.is_absolute(specifier):
-        return "/", machine.files.absolute(specifier)
     return machine.project, specifier.removeprefix("./")
 
 

@@ -29,9 +29,9 @@ def objections(
     moves: list[str] = []
     for step in steps:
         yield from here.redirections(step.files)
-        yield from here.arguments(step.runs_past_env)
+        yield from here.arguments(step)
         if moves:  # The `cd` may fail.
-            yield from (each for each in start.arguments(step.runs_past_env) if each.decision == "deny")
+            yield from (each for each in start.arguments(step) if each.decision == "deny")
         if moves and (doubt := _doubt_after_move(step, moves[-1], workspace)):
             yield Opinion("ask", f"it changes folder and then {doubt}")
         if (target := step.moves_to) is not None and (folder := workspace.locate(target, cwd)) != cwd:
@@ -62,16 +62,20 @@ class _Folder:
     def __init__(self, workspace: Workspace, cwd: str, *, accepts_edits: bool) -> None:
         self._workspace, self._cwd, self._accepts_edits = workspace, cwd, accepts_edits
 
-    def arguments(self, argv: Sequence[str]) -> Iterator[Opinion]:
+    def arguments(self, step: Step) -> Iterator[Opinion]:
         """Whether the program may write at all is a matter of its approval, so only where is judged."""
+        argv = step.runs_past_env
         is_strict = self._workspace.machine.version >= Since.STRICTER_SHELL_CHECKS
         name = argv[0].rpartition("/")[2]
         if name in ("rm", "rmdir") or (is_strict and name in ("cp", "mv", "tee")):
             argv = (name, *argv[1:])
         if argv[0] in ("cp", "mv") and any(word.startswith("-") or _GLOB.search(word) for word in argv):
             yield Opinion("ask", f"options and wildcards can change where `{argv[0]}` writes")
+        has_unread_script = (step.runs[0], argv[0]) == ("env", "sed")
         for touch in operands.touches(argv):
-            yield from self._path(touch, accepts_edits=True)
+            yield from self._path(
+                touch._replace(writes=touch.writes or has_unread_script), accepts_edits=True
+            )
 
     def redirections(self, files: Iterable[tuple[str, str]]) -> Iterator[Opinion]:
         for operator, path in files:

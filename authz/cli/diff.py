@@ -1,0 +1,115 @@
+"""`lastword diff`: what changes, and what loosens, between two set-ups."""
+
+import argparse
+import json
+import re
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from authz.cli.options import add_format_option, add_machine_options, machine_from
+from authz.cli.terminal import COLOURS, plain, styled
+from chain.errors import InputError
+from chain.files import read_limited
+from chain.machine import Machine
+from chain.trace import Json
+
+if TYPE_CHECKING:
+    from authz.diff.changes import Change
+    from authz.diff.loosenings import Loosening
+
+_SIDE = "a managed settings file, a machine's copy, a snapshot or a Claude Code version"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "The options describe whatever OLD and NEW leave open. Exit status: 1 on a loosening."
+    parser.add_argument("old", metavar="OLD", help=_SIDE)
+    parser.add_argument("new", metavar="NEW", help="the same, afterwards")
+    add_format_option(parser)
+    add_machine_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from authz.audit.context import Context
+    from authz.diff.changes import changes_between
+    from authz.diff.loosenings import loosenings_between
+
+    with ExitStack() as stack:
+        old, new = (
+            stack.enter_context(Context(_machine(side, args, stack))) for side in (args.old, args.new)
+        )
+        for side, context in ((args.old, old), (args.new, new)):
+            if refusal := context.settings.refusal:
+                message = f"{side} cannot be compared. {refusal.message}"
+                raise InputError(message, hint=refusal.hint, place=refusal.place)
+        changes, loosenings = changes_between(old, new), loosenings_between(old, new)
+    locks = [change for change in changes if change.loosens]
+    if args.format == "json":
+        lifted = [{"message": lock.message, "call": None, "confirmed": False} for lock in locks]
+        every = [*map(_loosening_json, loosenings), *lifted]
+        print(json.dumps({"changes": [change._asdict() for change in changes], "loosenings": every}))
+    else:
+        _print_text(changes, loosenings)
+    return int(bool(loosenings or locks))
+
+
+def _machine(side: str, args: argparse.Namespace, stack: ExitStack) -> Machine:
+    from authz.fleet.format import is_snapshot, read_snapshot
+    from authz.fleet.replay import CodeStore
+
+    path, options = Path(side), vars(args).copy()
+    if path.is_dir():
+        options["root"] = side
+    elif not path.exists():
+        if not re.fullmatch(r"v?\d+\.\d+\.\d+", side):
+            raise InputError(f"`{side}` does not exist", hint=f"Give {_SIDE}.")
+        options["claude_version"] = side
+    elif path.is_file() and is_snapshot(read_limited(path)):
+        stack.enter_context(store := CodeStore())
+        return store.machine(read_snapshot(path).machine)
+    else:
+        options["managed"] = [side]
+    return machine_from(argparse.Namespace(**options))
+
+
+def _message(loosening: "Loosening") -> str:
+    from authz.audit.excerpt import without_secrets
+
+    given = f", if {loosening.given}" if loosening.given else ""
+    verb = "no longer holds" if loosening.confirmed else "may no longer hold"
+    return without_secrets(f"{loosening.cause} {verb} this call{given}.")
+
+
+def _loosening_json(loosening: "Loosening") -> dict[str, Json]:
+    return {
+        "message": _message(loosening),
+        "call": {"tool": loosening.call.tool, "input": dict(loosening.call.input)},
+        "confirmed": loosening.confirmed,
+        "before": loosening.before,
+        "after": loosening.after,
+        "given": loosening.given or None,
+    }
+
+
+def _print_text(changes: "list[Change]", loosenings: "list[Loosening]") -> None:
+    from authz.audit.finding import Example
+    from authz.audit.output.wording import example_of
+
+    if others := [change for change in changes if not change.loosens]:
+        print(
+            styled("Changes", "bold"), *(f"  {plain(change.message, 300)}" for change in others), "", sep="\n"
+        )
+    locks = [change for change in changes if change.loosens]
+    if locks or loosenings:
+        print(
+            styled("Loosenings", "bold", "red"),
+            *(f"  {plain(lock.message, 300)}" for lock in locks),
+            sep="\n",
+        )
+        for each in loosenings:
+            before, after = (styled(outcome, COLOURS[outcome]) for outcome in (each.before, each.after))
+            print(f"  {plain(_message(each), 300)}")
+            print(f"    {before} -> {after}  {plain(example_of(Example(each.call)), 200)}")
+        print()
+    count = len(locks) + len(loosenings)
+    print(styled(f"{count} loosening{'s' * (count != 1)}." if count else "No loosening found.", "bold"))

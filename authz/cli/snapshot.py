@@ -1,0 +1,51 @@
+"""`lastword snapshot`: what an audit needs from one machine, in one file."""
+
+import argparse
+import socket
+import sys
+from pathlib import Path
+
+from authz.cli.options import add_machine_options, machine_from
+from authz.cli.terminal import plain
+from chain.errors import InputError
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Audit a folder of them with `lastword audit FOLDER`."
+    add = parser.add_argument
+    add(
+        "-o",
+        "--output",
+        metavar="PATH",
+        type=Path,
+        help="a file, or a folder to put NAME.json in (default: print it)",
+    )
+    add("--name", help="what reports call the machine (default: its host name, or the root's name)")
+    add_machine_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from authz.fleet.capture import take_snapshot
+
+    machine = machine_from(args)
+    name = args.name or (machine.root.name if machine.root else socket.gethostname()) or "machine"
+    if len(name) > 200 or not name.isprintable() or not {"/", "\\"}.isdisjoint(name):
+        raise InputError(
+            f"`{name[:200]}` cannot name a snapshot", hint="Give a --name that could be a file's."
+        )
+    content = take_snapshot(machine, name).text().encode()
+    if args.output is None:
+        sys.stdout.buffer.write(content)
+    else:
+        _save(args.output / f"{name}.json" if args.output.is_dir() else args.output, content)
+    return 0
+
+
+def _save(file: Path, content: bytes) -> None:
+    from authz.fleet.format import is_snapshot
+    from chain.files import read_limited
+
+    if file.is_file() and file.stat().st_size and not is_snapshot(read_limited(file)):
+        raise InputError(f"`{file}` exists and is not a snapshot", hint="Give another --output.")
+    file.write_bytes(content)
+    print(f"Saved {plain(file)}.", file=sys.stderr)

@@ -1,0 +1,1 @@
+"""What differs between two set-ups, and which of the differences let more happen."""

@@ -1,0 +1,1 @@
+"""Snapshots of machines, and audits of many at once."""

@@ -1,0 +1,116 @@
+"""A snapshot: one JSON file that holds what an audit reads on a machine."""
+
+import posixpath
+import re
+from pathlib import Path
+from typing import Annotated, Final, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from chain import jsontext
+from chain.errors import InputError, Place
+from chain.files import System, read_limited
+from chain.settings.reading import decode
+from chain.trace import Approver
+from chain.versions import Version
+
+FORMAT: Final = 1
+_HINT = "Take it again with `lastword snapshot`."
+
+
+def _machine_path(path: str) -> str:
+    if not path.startswith("/") or path.startswith("//") or posixpath.normpath(path) != path:
+        raise ValueError("a path must be absolute, with no `.` or `..`")
+    if re.search(r"[\x00\\]", path):
+        raise ValueError("a path may hold no NUL or backslash")
+    return path
+
+
+MachinePath = Annotated[str, Field(max_length=4096), AfterValidator(_machine_path)]
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
+
+
+class Entry(_Strict):
+    """A file, a folder or a link. A file has `text` only if the audit reads it."""
+
+    mode: int = Field(ge=0, le=0o177777)
+    owner: int = Field(default=0, ge=0, lt=2**32)
+    group: int = Field(default=0, ge=0, lt=2**32)
+    text: str | None = None
+    #: A folder's names in the disk's own order, where that order decides the order of mods.
+    order: tuple[str, ...] = ()
+    #: Where a link leads in the end.
+    target: MachinePath | None = None
+    #: Why the file was not read.
+    fault: Literal["denied", "too-large"] | None = None
+    #: It is a mod's source, which has to lie on disk to be run.
+    code: bool = False
+
+
+class Content(_Strict):
+    """A machine, with nothing that tells it from another that is set up in the same way."""
+
+    system: System
+    home: MachinePath
+    project: MachinePath
+    version: Annotated[str, Field(pattern=r"^\d{1,6}\.\d{1,6}\.\d{1,6}$")]
+    version_is_assumed: bool = False
+    env: dict[str, str] = {}
+    plugin_dirs: tuple[MachinePath, ...] = ()
+    safe_mode: bool = False
+    bare: bool = False
+    permission_mode: str | None = None
+    approver: Approver = "person"
+    team_login: bool = False
+    entries: dict[MachinePath, Entry]
+
+    @property
+    def release(self) -> Version:
+        return Version.parse(self.version)
+
+    @model_validator(mode="after")
+    def _is_a_tree(self) -> Self:
+        for path in self.entries:
+            parent = self.entries.get(posixpath.dirname(path))
+            if parent is None or parent.text is not None or parent.target is not None:
+                raise ValueError(f"`{path}` is in no folder")
+        return self
+
+
+class Snapshot(_Strict):
+    lastword_snapshot: Literal[1]
+    name: str = Field(min_length=1, max_length=255)
+    taken: str = Field(max_length=40)
+    machine: Content
+
+    def text(self) -> str:
+        return self.model_dump_json(indent=1, exclude_defaults=True) + "\n"
+
+
+def is_snapshot(content: bytes) -> bool:
+    """Whether a file says that it is a snapshot, of whatever format."""
+    return b'"lastword_snapshot"' in content.replace(b"\0", b"")
+
+
+def read_snapshot(path: Path) -> Snapshot:
+    """Raises InputError for a file that is not a whole snapshot of a format that this lastword reads."""
+    place, text = Place(str(path)), decode(read_limited(path))
+    try:
+        return Snapshot.model_validate_json(text)
+    except ValidationError as error:
+        first = error.errors()[0]
+    if first["type"] == "json_invalid":
+        raise InputError(f"not a snapshot: {first['msg']}", hint=_HINT, place=place)
+    written = jsontext.lookup(jsontext.parse(text), "lastword_snapshot")
+    if written is None:
+        hint = "To audit a settings file, give it with --managed."
+        raise InputError("not a snapshot: it has no `lastword_snapshot`", hint=hint, place=place)
+    if isinstance(written, int) and written > FORMAT:
+        message = f"the snapshot has format {written}, and this lastword reads format {FORMAT}"
+        raise InputError(message, hint="Upgrade lastword.", place=place)
+    raise InputError(
+        f"a damaged snapshot: `{jsontext.dotted(first['loc'])}`: {first['msg']}", hint=_HINT, place=place
+    )
