@@ -11,7 +11,7 @@ from chain.run.record import Record
 from chain.trace import Json
 from chain.versions import Since, Version
 
-Loaded = tuple[Placement, Sequence[Hook]]
+Loaded = tuple[Placement, tuple[Hook, ...]]
 
 #: The organization's appended mods are admitted ahead of the user's, so that they can judge them.
 _ADMISSION_ORDER = {"prepend": 0, "append": 1, "user": 2, "builtin": 3, "core": 4}
@@ -27,7 +27,7 @@ class Admission:
         self.excluded: list[Excluded] = []
         self.unknowns: list[str] = []
 
-    def admit(self, mods: Sequence[Placement], sec_default: Callable[[], Sequence[Hook]]) -> None:
+    def admit(self, mods: Sequence[Placement], sec_default: Callable[[], tuple[Hook, ...]]) -> None:
         admitted: dict[int, Loaded] = {}
         judged = False
         for position, placement in sorted(enumerate(mods), key=lambda pair: _ADMISSION_ORDER[pair[1].tier]):
@@ -48,10 +48,10 @@ class Admission:
         self.loaded = [admitted[at] for at in sorted(admitted)]
         self._dispatcher.seat(self.loaded)
 
-    def _load(self, placement: Placement) -> Sequence[Hook]:
+    def _load(self, placement: Placement) -> tuple[Hook, ...]:
         source = self._host.source(placement.plugin)
-        for hook in source.hooks if source else ():
-            for jump in (*hook.handler.jumps, *(hook.catch.jumps if hook.catch else ())):
+        for written in source.hooks if source else ():
+            for jump in (*written.handler.jumps, *(written.catch.jumps if written.catch else ())):
                 if jump.name == "user" and self._version < Since.NEXT_TO_USER:
                     raise ModLoadError(
                         f"{jump.place}: `next.to` can name `user` only from {Since.NEXT_TO_USER}"
@@ -64,7 +64,7 @@ class Admission:
                 raise ModLoadError(f"`{hook.pattern}` is an event only from {Since.TOOL_JUDGE_AND_RUN}")
         return hooks
 
-    def _judge(self, placement: Placement, hooks: Sequence[Hook]) -> str | None:
+    def _judge(self, placement: Placement, hooks: tuple[Hook, ...]) -> str | None:
         """Why a `plugin.register` hook keeps this mod out, if one does."""
         record, stripped = Record({}), []
 
@@ -80,7 +80,7 @@ class Admission:
             return f"refused at plugin.register: {result['refuse']}"
         return "a plugin.register hook left its module out" if any(stripped) else None
 
-    def _facts(self, placement: Placement, hooks: Sequence[Hook]) -> Json:
+    def _facts(self, placement: Placement, hooks: tuple[Hook, ...]) -> Json:
         plugin, source = placement.plugin, self._host.source(placement.plugin)
         patterns = [hook.pattern for hook in source.hooks] if source else [hook.pattern for hook in hooks]
         uses: dict[str, Json] = {

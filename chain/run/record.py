@@ -86,7 +86,7 @@ class Record:
             event=event,
             said=None if result is None else answer_in(event, result),
             heard=answer_in(event, rest.result) if rest.result is not None else None,
-            failure=failure and _describe(failure),
+            failure=_describe(failure) if failure else None,
             gating=step.hook.gating,
             received=arguments_in(event, e),
             rewrote=_rewrite_in(event, e, result, rest),

@@ -57,9 +57,10 @@ def _recheck(holds: Callable[[Json, Json], bool]) -> Handler:
 
 def _rewritten(trace: Sequence[Json]) -> bool:
     """Whether a prepended or user's mod changed a verdict without tightening it."""
-    answered = [entry for entry in trace if "returned" in entry]
+    answered: list[Json] = [entry for entry in trace if "returned" in entry]
     # A mod that never called `next` is measured against a deny.
-    for entry, beneath in pairwise([*answered, {"returned": {"decision": "deny"}}]):
+    answered.append({"returned": {"decision": "deny"}})
+    for entry, beneath in pairwise(answered):
         said, heard = entry["returned"], beneath["returned"]
         suspect = entry["tier"] in ("prepend", "user") and said != heard
         if suspect and STRICTNESS[said["decision"]] <= STRICTNESS[heard["decision"]]:

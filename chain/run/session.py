@@ -9,6 +9,7 @@ from chain.machine import Machine
 from chain.mods.hooks import Hook
 from chain.mods.host import Host
 from chain.mods.stubs import Stubs
+from chain.mods.timing import BETWEEN_CALLS_MS
 from chain.mods.world import World
 from chain.permissions import Permissions
 from chain.plugins import SEC_DEFAULT, Lineup, Placement, line_up
@@ -51,7 +52,7 @@ class Session:
         #: The mods that loaded, outermost first, and why the others did not.
         self.lineup: Lineup = lineup or line_up(machine, self.settings)
         #: Each loaded mod's hooks, by its id.
-        self.hooks: Mapping[str, Sequence[Hook]] = {}
+        self.hooks: Mapping[str, tuple[Hook, ...]] = {}
         self.world = World(machine, self.settings, stubs)
         self.permissions = Permissions(machine, self.settings)
         self._host, self._owns_host = host or Host(), host is None
@@ -80,6 +81,7 @@ class Session:
         if self._unsettled is None:
             self._unsettled = self._start()
         self._calls += 1
+        self.world.clock.now += BETWEEN_CALLS_MS
         record, effects_before = Record(self._unsettled), len(self.world.effects)
         record.doubts += map(Doubt, self.lineup.unknowns)
         trace = Life(self._engine, record, call, f"toolu_{self._calls:04}", approves=approves).live()
