@@ -12,7 +12,7 @@ from chain.settings.reading import decode
 
 _MAX_BEFORE = 50
 _MAX_FROM = 90
-_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|[\w$.]+|.?')
+_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|[\w$.]+|.*')
 
 
 class Excerpt(NamedTuple):

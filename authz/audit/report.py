@@ -47,10 +47,12 @@ class Report(NamedTuple):
         return {severity: counted[severity] for severity in reversed(SEVERITIES)}
 
 
-def report_of(context: Context, ignores: Sequence[Ignore] = ()) -> Report:
-    """Run every audit on a machine."""
-    found = [_without_secrets(finding) for finding in run_audits(context)]
-    findings, ignored = set_aside(found, ignores)
+def report_of(
+    context: Context, ignores: Sequence[Ignore] = (), found: Sequence[Finding] | None = None
+) -> Report:
+    """The report on a machine. Every audit is run, unless what they `found` is given."""
+    found = run_audits(context) if found is None else found
+    findings, ignored = set_aside(map(_without_secrets, found), ignores)
     places = {place for f in found for place in (f.place, *(other.place for other in f.related)) if place}
     machine, lineup = context.machine, context.lineup
     loading = {mod.plugin.id for mod in context.mods} | {SEC_DEFAULT}

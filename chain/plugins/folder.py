@@ -111,7 +111,7 @@ def read_folder(
 
 
 def read_plugin(folder: PathLike) -> Plugin:
-    """The plugin in a folder on this host, as `--plugin-dir` would load it. Raises InputError if it would not."""
+    """The plugin in a folder on this host, as `--plugin-dir` loads it. Raises InputError if it cannot."""
     machine = Machine.describe(empty=True, plugin_dirs=[os.fspath(folder)], version=NEWEST)
     return read_folder(machine.files, machine.plugin_dirs[0], "inline", NEWEST)
 

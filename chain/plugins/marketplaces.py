@@ -145,7 +145,7 @@ class Marketplaces:
         if anchored and (pinned or not registered):
             return declared, self._machine.locate(declared["path"])
         if registered and declared and not is_local(declared) and not same_source(declared, registered[0]):
-            reason = f"the marketplace `{name}` was added from another source than settings declare, and is ignored"
+            reason = f"the marketplace `{name}` was added from a source that settings do not declare"
             raise UnavailableError(reason, self._place(name))
         if registered:
             return registered

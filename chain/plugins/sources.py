@@ -42,7 +42,7 @@ def _admits(entry: Source, source: Source) -> bool:
 
 
 def _blocks(entry: Source, source: Source) -> bool:
-    """A block is read widely: it covers every way to address a repository, and every ref unless it names one."""
+    """A block covers every way to address a repository, and every ref unless it names one."""
     blocked, address = _address(entry), _address(source)
     if blocked and address:
         covered = blocked == address or (blocked.endswith("/*") and address.startswith(blocked[:-1]))

@@ -34,7 +34,7 @@ class Store:
         )
 
     def registration(self, marketplace: str) -> tuple[Source, str] | None:
-        """Where a marketplace was added from, and its folder. Raises UnavailableError if the record is damaged."""
+        """Where a marketplace was added from, and its folder. Damaged records raise UnavailableError."""
         record = self._registry.get(marketplace)
         if record is None or misfit(MARKETPLACE_SOURCE, record["source"]):
             return None

@@ -23,7 +23,7 @@ _GRANTS = {"allow", "additionalDirectories"}
 
 
 def load_settings(machine: Machine) -> Settings:
-    """Read every layer of a machine's settings. Files that Claude Code passes over are kept, with the reason."""
+    """Read every layer of a machine's settings. A file that Claude Code passes over says why."""
     policy = read_policy(machine)
     personal = list(_personal_documents(machine))
     for document in personal:

@@ -99,53 +99,57 @@ _SANDBOX = {
 _KEYS: dict[str, Shape] = {
     **_each(
         BOOLEAN,
-        """agentPushNotifEnabled allowAllClaudeAiMcps allowClaudeInChromeWithManagedMcp allowManagedHooksOnly
-        allowManagedMcpServersOnly allowManagedPermissionRulesOnly alwaysThinkingEnabled autoCompactEnabled
-        autoContinueAtUsageLimit autoDreamEnabled autoMemoryEnabled autoScrollEnabled autoUploadSessions
-        awaySummaryEnabled axScreenReader bashEditDiffEnabled channelsEnabled disableAgentView disableAllHooks
-        disableArtifact disableBundledSkills disableClaudeAiConnectors disableCommandPluginSources
-        disableRemoteControl disableSideloadFlags disableSkillShellExecution disableWorkflows
-        emojiCompletionEnabled enableAllProjectMcpServers enableArtifact enableWorkflows enforceAvailableModels
-        fastMode fastModePerSessionOptIn fileCheckpointingEnabled forceRemoteSettingsRefresh includeCoAuthoredBy
+        """agentPushNotifEnabled allowAllClaudeAiMcps allowClaudeInChromeWithManagedMcp
+        allowManagedHooksOnly allowManagedMcpServersOnly allowManagedPermissionRulesOnly
+        alwaysThinkingEnabled autoCompactEnabled autoContinueAtUsageLimit autoDreamEnabled
+        autoMemoryEnabled autoScrollEnabled autoUploadSessions awaySummaryEnabled axScreenReader
+        bashEditDiffEnabled channelsEnabled disableAgentView disableAllHooks disableArtifact
+        disableBundledSkills disableClaudeAiConnectors disableCommandPluginSources disableRemoteControl
+        disableSideloadFlags disableSkillShellExecution disableWorkflows emojiCompletionEnabled
+        enableAllProjectMcpServers enableArtifact enableWorkflows enforceAvailableModels fastMode
+        fastModePerSessionOptIn fileCheckpointingEnabled forceRemoteSettingsRefresh includeCoAuthoredBy
         includeGitInstructions inputNeededNotifEnabled isolatePeerMachines precomputeCompactionEnabled
         prefersReducedMotion promptSuggestionEnabled remoteControlAtStartup respectGitignore
         respondToBashCommands showClearContextOnPlanAccept showMessageTimestamps showThinkingSummaries
-        showTurnDuration skipAutoPermissionPrompt skipDangerousModePermissionPrompt skipWebFetchPreflight
-        skipWorkflowUsageWarning spinnerTipsEnabled switchModelsOnFlag syncClaudeAiPlugins syncClaudeAiSkills
-        syntaxHighlightingDisabled terminalProgressBarEnabled terminalTitleFromRename todoFeatureEnabled
-        useAutoModeDuringPlan verbose voiceEnabled wheelScrollAccelerationEnabled workflowKeywordTriggerEnabled
-        wslInheritsWindowsSettings""",
+        showTurnDuration skipAutoPermissionPrompt skipDangerousModePermissionPrompt
+        skipWebFetchPreflight skipWorkflowUsageWarning spinnerTipsEnabled switchModelsOnFlag
+        syncClaudeAiPlugins syncClaudeAiSkills syntaxHighlightingDisabled terminalProgressBarEnabled
+        terminalTitleFromRename todoFeatureEnabled useAutoModeDuringPlan verbose voiceEnabled
+        wheelScrollAccelerationEnabled workflowKeywordTriggerEnabled wslInheritsWindowsSettings""",
     ),
     **_each(
         STRING,
-        """$schema advisorModel agent apiKeyHelper autoMemoryDirectory awsAuthRefresh awsCredentialExport
-        claudeMd gcpAuthRefresh language minimumVersion model otelHeadersHelper outputStyle plansDirectory
-        pluginTrustMessage prUrlTemplate processWrapper proxyAuthHelper requiredMaximumVersion
-        requiredMinimumVersion timeFormat timeZone""",
+        """$schema advisorModel agent apiKeyHelper autoMemoryDirectory awsAuthRefresh
+        awsCredentialExport claudeMd gcpAuthRefresh language minimumVersion model otelHeadersHelper
+        outputStyle plansDirectory pluginTrustMessage prUrlTemplate processWrapper proxyAuthHelper
+        requiredMaximumVersion requiredMinimumVersion timeFormat timeZone""",
     ),
     **_each(
         STRINGS,
-        """allowedHttpHookUrls appendPlugins availableModels claudeMdExcludes companyAnnouncements deniedModels
-        disabledMcpjsonServers enabledMcpjsonServers fallbackModel httpHookAllowedEnvVars
+        """allowedHttpHookUrls appendPlugins availableModels claudeMdExcludes companyAnnouncements
+        deniedModels disabledMcpjsonServers enabledMcpjsonServers fallbackModel httpHookAllowedEnvVars
         pluginSuggestionMarketplaces prependPlugins""",
     ),
     **_each(
         OBJECT,
-        "breakReminder env modelPicker modelPricing policyHelpers quietHours remote remoteControl voice worktree",
+        "breakReminder env modelPicker modelPricing policyHelpers quietHours remote remoteControl "
+        "voice worktree",
     ),
     # A wrong value for one of these is read as unset, and has no bearing on who may do what.
     **_each(
         ANY,
-        """allowedProviders askUserQuestionTimeout autoCompactWindow bashOutputMaxChars crossSessionInbound
-        dialogExpiry editorMode effortLevel footerLinksRegexes forceLoginGatewayUrl gatewayInternalNetworks
-        hooks keybindingFlavor managedMcpServers maxEffortLevel maxProseWidth modelProposedGoals modelSettings
-        preferredNotifChannel promptCacheTtl spellcheck spinnerTipsOverride subagentPromptCacheTtl
-        taskOutputMaxChars teammateMode theme ultracode viewMode vimInsertModeRemaps""",
+        """allowedProviders askUserQuestionTimeout autoCompactWindow bashOutputMaxChars
+        crossSessionInbound dialogExpiry editorMode effortLevel footerLinksRegexes forceLoginGatewayUrl
+        gatewayInternalNetworks hooks keybindingFlavor managedMcpServers maxEffortLevel maxProseWidth
+        modelProposedGoals modelSettings preferredNotifChannel promptCacheTtl spellcheck
+        spinnerTipsOverride subagentPromptCacheTtl taskOutputMaxChars teammateMode theme ultracode
+        viewMode vimInsertModeRemaps""",
     ),
     # The desktop app reads these from the same files.
     **_each(
         ANY,
-        "browserExternalPageTools disableBrowserExternalNavigation disableMobileSimulatorTools sshHostAllowlist",
+        "browserExternalPageTools disableBrowserExternalNavigation disableMobileSimulatorTools "
+        "sshHostAllowlist",
     ),
     **_each(COUNT, "cleanupPeriodDays skillListingMaxDescChars"),
     **_each(_COMMAND, "fileSuggestion statusLine subagentStatusLine"),
@@ -185,8 +189,8 @@ _KEYS: dict[str, Shape] = {
 _NEWER_KEYS = {
     **_each(
         BOOLEAN,
-        """allowNestedModelAccessUnderForceLogin disableDirectMcpSkills disableMcpEvents disableReplyCheck
-        disableWindowsBashCommandSplit idleCompaction""",
+        """allowNestedModelAccessUnderForceLogin disableDirectMcpSkills disableMcpEvents
+        disableReplyCheck disableWindowsBashCommandSplit idleCompaction""",
     ),
     **_each(
         ANY,
@@ -203,10 +207,12 @@ ALIASES = {
 
 #: Keys that do nothing outside managed settings.
 MANAGED_ONLY = frozenset(
-    """allowAllClaudeAiMcps allowManagedHooksOnly allowManagedMcpServersOnly allowManagedPermissionRulesOnly
-    blockedMarketplaces deniedModels disableCommandPluginSources disableDirectMcpSkills disableMcpEvents
-    disableSideloadFlags forceRemoteSettingsRefresh managedMcpServers managedSourcesBehavior pluginRedirects
-    policyHelper policyHelpers requiredMaximumVersion requiredMinimumVersion strictKnownMarketplaces
+    """allowAllClaudeAiMcps allowManagedHooksOnly allowManagedMcpServersOnly
+    allowManagedPermissionRulesOnly blockedMarketplaces deniedModels
+    disableCommandPluginSources disableDirectMcpSkills disableMcpEvents
+    disableSideloadFlags forceRemoteSettingsRefresh managedMcpServers
+    managedSourcesBehavior pluginRedirects policyHelper policyHelpers
+    requiredMaximumVersion requiredMinimumVersion strictKnownMarketplaces
     strictPluginOnlyCustomization""".split()  # noqa: SIM905
 )
 #: Keys that do nothing in a project's or a local file.
@@ -216,13 +222,14 @@ NOT_FROM_PROJECTS = frozenset({"appendPlugins", "pluginConfigs", "prependPlugins
 LOCKS: Mapping[JsonPath, Json] = {
     **_paths(
         True,
-        """allowManagedHooksOnly allowManagedMcpServersOnly allowManagedPermissionRulesOnly disableAgentView
-        disableArtifact disableBundledSkills disableClaudeAiConnectors disableCommandPluginSources
-        disableRemoteControl disableSideloadFlags disableSkillShellExecution disableWorkflows
-        enforceAvailableModels strictPluginOnlyCustomization autoMode.classifyAllShell sandbox.enabled
-        permissions.blockReadsOutsideWorkingDirectories permissions.blockWritesOutsideWorkingDirectories
-        permissions.denyInsteadOfPrompting sandbox.network.allowManagedDomainsOnly
-        sandbox.network.strictAllowlist sandbox.filesystem.allowManagedReadPathsOnly""",
+        """allowManagedHooksOnly allowManagedMcpServersOnly allowManagedPermissionRulesOnly
+        disableAgentView disableArtifact disableBundledSkills disableClaudeAiConnectors
+        disableCommandPluginSources disableRemoteControl disableSideloadFlags disableSkillShellExecution
+        disableWorkflows enforceAvailableModels strictPluginOnlyCustomization autoMode.classifyAllShell
+        sandbox.enabled permissions.blockReadsOutsideWorkingDirectories
+        permissions.blockWritesOutsideWorkingDirectories permissions.denyInsteadOfPrompting
+        sandbox.network.allowManagedDomainsOnly sandbox.network.strictAllowlist
+        sandbox.filesystem.allowManagedReadPathsOnly""",
     ),
     **_paths(
         False,
@@ -238,8 +245,8 @@ LOCKS: Mapping[JsonPath, Json] = {
 }
 #: A wrong value for one of these in managed settings admits nothing.
 ALLOWLISTS = frozenset(
-    """allowedChannelPlugins allowedHttpHookUrls allowedMcpServers availableModels httpHookAllowedEnvVars
-    strictKnownMarketplaces""".split()  # noqa: SIM905
+    """allowedChannelPlugins allowedHttpHookUrls allowedMcpServers availableModels
+    httpHookAllowedEnvVars strictKnownMarketplaces""".split()  # noqa: SIM905
 )
 
 

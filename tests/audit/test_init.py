@@ -91,7 +91,7 @@ def test_any_mod_under_lastword(claude):
                 "market",
             ),
             "guard": mod(
-                "on('tool.check', ($, e, next) => e.input.command === 'touch no' ? {decision: 'deny'} : next(e))",
+                "on('tool.check', ($, e, next) => /no/.test(e.input.command) ? {decision: 'deny'} : next(e))",
                 "market",
             ),
         },

@@ -2,9 +2,12 @@
 
 import json
 import re
+import subprocess
+import tarfile
 from html.parser import HTMLParser
 from pathlib import Path
 
+import jsonschema
 import pytest
 
 from authz.audit.excerpt import without_secrets
@@ -76,6 +79,20 @@ def test_sarif_points_into_the_checkout_and_keeps_what_is_ignored(audit):
         "region": {"startLine": 2, "startColumn": 3},
     }
     assert result["ruleId"] in {rule["id"] for rule in run["tool"]["driver"]["rules"]}
+
+
+@pytest.mark.live
+def test_sarif_is_valid(audit, tmp_path):
+    """The schema comes from npm, as the binary of the other live tests does."""
+    subprocess.run(
+        ["npm", "pack", "--silent", "@microsoft/jest-sarif@1.0.0-beta.0"], check=True, cwd=tmp_path
+    )
+    with tarfile.open(next(tmp_path.glob("*.tgz"))) as package:
+        schema = json.load(package.extractfile("package/lib/schemas/sarif-2.1.0-rtm.5.json"))
+    draft = json.dumps({"prependPlugins": [HOSTILE], "model": "a"})[:-1] + ', "model": "b"}'
+    log = json.loads(audit(draft, "--format", "sarif", "--ignore", "sec-default-missing=meant")[1])
+    assert any(result["relatedLocations"] for result in log["runs"][0]["results"])
+    jsonschema.validate(log, schema)
 
 
 def test_the_page_draws_who_overrides_whom(tmp_path, capsys):

@@ -44,7 +44,8 @@ def texts(settings):
 
 
 def test_positions_survive_crlf_escapes_repeats_and_dropped_items(tmp_path):
-    text = '\ufeff{"permissions": 1,\r\n "x\\"": "}", "permissions": {\r\n\t"deny": [5,\r\n  "Read(é)", "WebFetch"]}}'
+    text = '\ufeff{"permissions": 1,\r\n "x\\"": "}", "permissions": {\r\n'
+    text += '\t"deny": [5,\r\n  "Read(é)", "WebFetch"]}}'
     assert [rule.place[1:] for rule in load(tmp_path, a_json=text.encode()).rules] == [(4, 3), (4, 14)]
 
 
@@ -192,7 +193,7 @@ def test_the_skills_folder_loads_in_the_disks_order(claude, tmp_path):
 
 @pytest.mark.live
 def test_local_settings_are_read_at_the_root_of_the_repository(claude, tmp_path):
-    move = "git init -q /opt/repo && mkdir /opt/repo/sub && cd .. && rmdir project && ln -s /opt/repo/sub project"
+    move = "git init -q /opt/repo; mkdir /opt/repo/sub; cd ..; rmdir project; ln -s /opt/repo/sub project"
     scenario = {"setup": [move], "files": {"/opt/repo/.claude/settings.local.json": DENY}}
     seen, settings, _ = chains(scenario, claude, tmp_path)
     assert (seen.outcomes, texts(settings)) == (["stops"], ["Bash(ls *)"])

@@ -17,7 +17,8 @@ _FIXES: dict[Cause, str] = {
     "displaced": "Rename one of the two, or remove the other.",
     "policy": "Let the organization's own mods through, or stop enabling this one.",
     "switched-off": "Enable it, or take it off the list.",
-    "unfetched": "Until it is fetched, sessions run without it. A marketplace in a local folder has no such gap.",
+    "unfetched": "Until it is fetched, sessions run without it. "
+    "A marketplace in a local folder has no such gap.",
     "unread": "Unpack it and give the folder.",
 }
 #: For a user's own plugin, these are someone's choice, or end by themselves.
@@ -46,7 +47,8 @@ def audit(context: Context) -> Iterator[Finding]:
         elif is_required and mod.tier == "user":
             yield Finding(
                 "medium",
-                f"`{plugin.id}` runs in the user tier, where other users' mods can sit above it. It is {mod.why}.",
+                f"`{plugin.id}` runs in the user tier, where other users' mods can sit above it. "
+                f"It is {mod.why}.",
                 mod.place,
                 "In managed settings, enable it, declare its marketplace, and list it if that is remote.",
             )
@@ -54,7 +56,8 @@ def audit(context: Context) -> Iterator[Finding]:
     if settings.managed.get("disableAllHooks") and not required:
         yield Finding(
             "medium",
-            "`disableAllHooks` in managed settings also stops every guard and hook that the organization adds, "
+            "`disableAllHooks` in managed settings also stops every guard and hook that the "
+            "organization adds, "
             "lastword included, so nothing can back up the permission rules.",
             settings.place("disableAllHooks"),
             "Use `allowManagedHooksOnly`, which keeps out only users' hooks and mods.",
@@ -69,11 +72,12 @@ def _left_out(settings: Settings, excluded: Excluded, is_required: bool) -> Find
         severity = "low"
     fix, edits = _FIXES[excluded.cause], _admission(settings, excluded)
     if edits:
-        fix = "Add its marketplace's source to `strictKnownMarketplaces`, which makes no exception for your own."
+        fix = "Add its marketplace's source to `strictKnownMarketplaces`, which does not spare your own."
     enabled = settings.place("enabledPlugins", excluded.id)
     return Finding(
         severity,
-        f"`{excluded.id}` {'was not audited' if excluded.cause == 'unread' else 'does not load'}: {excluded.reason}.",
+        f"`{excluded.id}` {'was not audited' if excluded.cause == 'unread' else 'does not load'}: "
+        f"{excluded.reason}.",
         excluded.place or enabled,
         fix,
         related=(Related(enabled, "enabled here"),)

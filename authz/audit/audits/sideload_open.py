@@ -19,7 +19,8 @@ def audit(context: Context) -> Iterator[Finding]:
     if limit is None:
         yield Finding(
             "info",
-            f"Users can load any mod: from a marketplace, with `--plugin-dir` or `{PLUGIN_DIRS}`, or from the skills folder.",
+            f"Users can load any mod: from a marketplace, with `--plugin-dir` or `{PLUGIN_DIRS}`, "
+            "or from the skills folder.",
             next((document.place() for document in settings.applied("managed")), None),
             "If that is not meant, `lastword init` writes settings that shut these ways.",
         )
@@ -30,7 +31,7 @@ def audit(context: Context) -> Iterator[Finding]:
             (f"with `--plugin-dir`, `--plugin-url` or `{PLUGIN_DIRS}`", "Set `disableSideloadFlags`.")
         )
     if not skills_folder_lock(settings):
-        fix = 'Leave `skills-dir` out of `strictKnownMarketplaces`, or add `{"source": "skills-dir"}` to `blockedMarketplaces`.'
+        fix = 'Add `{"source": "skills-dir"}` to `blockedMarketplaces`.'
         ways.append(("by putting it in the skills folder, `~/.claude/skills`", fix))
     if "strictKnownMarketplaces" not in policy:
         ways.append(

@@ -37,7 +37,8 @@ def audit(context: Context) -> Iterator[Finding]:
     if ceiling and not ceiling >= Since.ENFORCEABLE:
         yield Finding(
             "low",
-            f"The policy admits no Claude Code newer than {ceiling}. Later releases hold more against users' mods, "
+            f"The policy admits no Claude Code newer than {ceiling}. "
+            "Later releases hold more against users' mods, "
             f"and `lastword deploy` needs {Since.ENFORCEABLE}.",
             settings.place("requiredMaximumVersion"),
             "Raise it, once a newer release has been tried.",

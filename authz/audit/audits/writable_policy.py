@@ -42,7 +42,8 @@ def audit(context: Context) -> Iterator[Finding]:
                 "high",
                 f"A user can change {asset.what}: {machine.files.shown(opening.path)} {opening.why}.",
                 asset.place,
-                "Keep it where it and every folder above it belong to an administrator, and no one else can write.",
+                "Keep it where it and every folder above it belong to an administrator, "
+                "and no one else can write.",
             )
     for hook in settings.hooks:
         if hook.scope == "managed" and hook.event in GATES and _USERS_OWN.match(script := _script(hook)):
@@ -104,7 +105,8 @@ def _open_options(context: Context) -> Iterator[Finding]:
                 f"A user can set the option `{unpinned[0]}` of `{plugin.id}`, and a value of the wrong type "
                 "keeps the mod from loading.",
                 context.settings.place("enabledPlugins", plugin.id),
-                f'Give {", ".join(f"`{name}`" for name in unpinned)} in managed `pluginConfigs["{plugin.id}"].options`.',
+                f"Give {', '.join(f'`{name}`' for name in unpinned)} in managed "
+                f'`pluginConfigs["{plugin.id}"].options`.',
             )
 
 

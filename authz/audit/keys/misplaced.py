@@ -1,7 +1,7 @@
 """Keys that Claude Code never looks at: in the wrong object, under the wrong id, or misspelled."""
 
 import difflib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cache
 
 from authz.audit.finding import Edit, Finding, Severity
@@ -51,7 +51,7 @@ def misplaced_keys(document: Document) -> Iterator[Finding]:
         meant = _meant(name, guess=number < _MAX_STRAYS)
         if meant is None:
             if len(path) == 1 or path[0] == "permissions":
-                message = f"Claude Code {NEWEST} has no setting `{dotted(path)}`, and passes over it without a word."
+                message = f"Claude Code {NEWEST} has no setting `{dotted(path)}`, and passes over it."
                 yield Finding(
                     "low" if document.scope == "managed" else "info",
                     message,
@@ -154,7 +154,7 @@ def _meant(name: str, *, guess: bool) -> str | None:
     )
 
 
-def _permission_keys() -> Iterable[str]:
+def _permission_keys() -> Collection[str]:
     permissions = known_keys(NEWEST)["permissions"]
     assert isinstance(permissions, Fields)
     return permissions.optional

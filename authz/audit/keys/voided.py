@@ -49,7 +49,8 @@ def shut_out(context: Context, document: Document) -> Iterator[Finding]:
             if lost := set(lookup(document.data, "permissions", decision) or ()).difference(held):
                 yield Finding(
                     "medium",
-                    f"`allowManagedPermissionRulesOnly` voids these `{decision}` rules too, `{min(lost)}` among them.",
+                    f"`allowManagedPermissionRulesOnly` voids these `{decision}` rules too, "
+                    f"`{min(lost)}` among them.",
                     document.place("permissions", decision),
                     "Put the rules that matter in managed settings.",
                     related=(Related(lock, "only managed rules count"),),
