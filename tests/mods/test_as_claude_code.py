@@ -11,6 +11,7 @@ from tests.support.scenarios import bash, mod
 REF = "{plugin: 'reporter', key: 'k'}"
 #: An expression in a hook, and its value as JSON on Claude Code 2.1.358.
 SEEN = {
+    "isArmed": "true",
     "next.budget.ms": "40000",
     "[next.event, next.origin, next.trace]": '["tool.call",{"plugin":"engine","tier":"core"},[]]',
     "[e, Object.prototype, JSON, globalThis].map(Object.isFrozen)": "[true,true,true,false]",
@@ -41,7 +42,9 @@ SCENARIO = {
               ({result: {questions: e.questions, answers: {'Which?': 'b'}}}))
             on('fs.read', () => ({deny: 'no'}))
             on('process.run', ($, e) => ({value: `answered ${JSON.stringify(e.argv)}`}))"""),
-        "reporter": mod(f"on('tool.call', {{tool: 'Bash'}}, async ($, e, next) => {{ {REPORTS} }})"),
+        "reporter": mod(f"""let isArmed = false
+            setTimeout(() => {{ isArmed = true }}, 0)
+            on('tool.call', {{tool: 'Bash'}}, async ($, e, next) => {{ {REPORTS} }})"""),
         "provider": mod("""on('engine.create', async ($, e, next) => {
             const beneath = await next(e)
             return {...beneath, policy: {judge: async ({word}) => [word, await beneath.session.cwd()]}}
