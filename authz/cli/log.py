@@ -61,13 +61,10 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _log_path(args: argparse.Namespace) -> Path:
-    if args.file:
-        name, path = args.file, Path(args.file)
-    else:
-        machine = machine_from(args)
-        name = log_folder(machine)
-        path = machine.files.host_path(name) or Path(name)
-    if not path.exists() or (path.is_dir() and not log_files(path)):
+    machine = machine_from(args)
+    name = args.file or log_folder(machine)
+    path = Path(name) if args.file else machine.files.host_path(name)
+    if path is None or not path.exists() or (path.is_dir() and not log_files(path)):
         hint = "Decisions are logged once `lastword deploy --apply` has put the seat in place."
         raise InputError(f"there is no decision log at `{name}`", hint=hint)
     return path
