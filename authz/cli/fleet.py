@@ -5,7 +5,7 @@ import json
 import sys
 from pathlib import Path
 
-from authz.audit.finding import Finding
+from authz.audit.finding import SEVERITIES, Finding
 from authz.audit.output.json import finding_json, report_json
 from authz.audit.output.text import render
 from authz.audit.report import Report
@@ -79,9 +79,7 @@ def _merged(fleet: Fleet) -> Report:
 
     largest, total = fleet.groups[0], sum(len(group.machines) for group in fleet.groups)
     findings = [on_machines(finding, group) for group in fleet.groups for finding in group.report.findings]
-    findings.sort(
-        key=lambda finding: [finding.reaches(level) for level in ("high", "medium", "low")], reverse=True
-    )
+    findings.sort(key=lambda finding: -SEVERITIES.index(finding.severity))
     return largest.report._replace(
         findings=tuple(findings),
         ignored=tuple(each for group in fleet.groups for each in group.report.ignored),

@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from authz.audit.context import Context
+from authz.audit.finding import SEVERITIES, Finding
 from authz.audit.ignores import Ignore
+from authz.audit.registry import all_audits, run_audits
 from authz.audit.report import Report, report_of
 from authz.fleet.format import Content, read_snapshot
 from authz.fleet.replay import CodeStore
@@ -17,6 +19,20 @@ from chain.machine import Machine
 from chain.mods.host import Host
 from chain.mods.source import ModSource
 from chain.plugins import Plugin
+
+#: The audits that run mods or try many calls, and the keys of personal settings that they depend on.
+_COSTLY = (
+    "ask-auto-answered", "deny-overridable", "double-prompt", "evadable-rule", "guard-bypassed",
+    "guard-fails-open",
+)  # fmt: skip
+_BEARING_KEYS = (
+    "permissions",
+    "hooks",
+    "disableAllHooks",
+    "disableAutoMode",
+    "sandbox",
+    "useAutoModeDuringPlan",
+)
 
 
 class Group(NamedTuple):
@@ -66,6 +82,7 @@ def audit_fleet(paths: Iterable[Path], ignores: Sequence[Ignore] = ()) -> Fleet:
     groups: dict[Hashable, Group] = {}
     by_digest: dict[bytes, Group] = {}
     sources: dict[Hashable, ModSource] = {}
+    costly: dict[bytes, list[Finding]] = {}
     damaged = []
     with ExitStack() as stack:
         stack.enter_context(store := CodeStore())
@@ -75,7 +92,8 @@ def audit_fleet(paths: Iterable[Path], ignores: Sequence[Ignore] = ()) -> Fleet:
                 snapshot = read_snapshot(path)
                 if (digest := _digest(snapshot.machine)) not in by_digest:
                     with _Member(store.machine(snapshot.machine), host, sources) as member:
-                        report = report_of(member, ignores)._replace(host_paths={})
+                        found = _findings(member, snapshot.machine, costly)
+                        report = report_of(member, ignores, found)._replace(host_paths={})
                     by_digest[digest] = groups.setdefault(_likeness(report), Group([], report))
                 by_digest[digest].machines.append(snapshot.name)
             except InputError as error:
@@ -87,6 +105,23 @@ def audit_fleet(paths: Iterable[Path], ignores: Sequence[Ignore] = ()) -> Fleet:
                     InputError(f"{path}: {error.strerror}", hint="Check the file, or take it again.")
                 )
     return Fleet(sorted(groups.values(), key=lambda group: -len(group.machines)), damaged)
+
+
+def _findings(member: Context, content: Content, costly: dict[bytes, list[Finding]]) -> list[Finding]:
+    """Machines that differ only in settings such as a theme share the work of the costly audits."""
+    personal = [document for document in member.settings.documents if document.scope != "managed"]
+    paths = {member.machine.files.resolve(document.file) for document in personal}
+    rest = {path: entry for path, entry in content.entries.items() if path not in paths}
+    bearing = (
+        [(mod.plugin.id, mod.tier, mod.plugin.root, mod.plugin.options) for mod in member.lineup.mods],
+        [(document.file, [document.data.get(key) for key in _BEARING_KEYS]) for document in personal],
+        [rule.place for rule in member.settings.rules] + [hook.place for hook in member.hooks],
+    )
+    key = _digest(content.model_copy(update={"entries": rest})) + ascii(bearing).encode()
+    if key not in costly:
+        costly[key] = run_audits(member, *_COSTLY)
+    cheap = run_audits(member, *(audit.id for audit in all_audits() if audit.id not in _COSTLY))
+    return sorted([*costly[key], *cheap], key=lambda finding: -SEVERITIES.index(finding.severity))
 
 
 def _digest(content: Content) -> bytes:

@@ -14,7 +14,7 @@ GUARD = mod(
 
 
 def permissions(**keys):
-    return {"permissions": keys}
+    return {"permissions": {"defaultMode": "default", **keys}}
 
 
 @pytest.fixture
@@ -54,9 +54,9 @@ LOOSENED = {
     "deny killed": (permissions(deny=["Edit(gen/**)"]), permissions(deny=["Write(gen/**)"])),
     "deny to ask": (permissions(deny=["mcp__db"]), permissions(ask=["mcp__db"])),
     "ask removed": (permissions(ask=["Bash(npm *)"]), MANAGED),
-    "allow added": (MANAGED, permissions(allow=["WebFetch(domain:a.example)"])),
-    "folder added": (MANAGED, permissions(additionalDirectories=["/srv"])),
-    "mode widened": (MANAGED, permissions(defaultMode="acceptEdits")),
+    "allow added": (permissions(), permissions(allow=["WebFetch(domain:a.example)"])),
+    "folder added": (permissions(), permissions(additionalDirectories=["/srv"])),
+    "mode widened": (permissions(), permissions(defaultMode="acceptEdits")),
     "bypass unlocked": (permissions(disableBypassPermissionsMode="disable"), MANAGED),
     "users' rules admitted": ({"allowManagedPermissionRulesOnly": True}, MANAGED),
     "users' mods admitted": (MODS_ONLY, MANAGED),

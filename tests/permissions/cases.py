@@ -59,13 +59,15 @@ CASES = {
     "only an exact rule approves a hazard": Case(
         rules(allow=["Bash(find *)", "Bash(watch *)", "Bash(watch ls)", "Bash(foo $X)", "Bash(cp *)"]),
         allow=("watch ls", "foo $X", "cp a.txt n"),
-        ask=("watch pwd", "find . -delete", "find . -name *.py", "foo $X; ls", "cp -r sub n", "cp a.txt /tmp"),
+        ask=("watch pwd", "find . -delete", "find . -name *.py", "foo $X; ls", "cp -r sub n",
+             "cp a.txt /tmp"),
     ),
     "read-only commands": Case(
         NOBODY,
         allow=("git log --oneline -5", "git diff HEAD~1", "git branch --list 'a*'", "grep -rn -A3 x .",
                "sort -k 2 a.txt", "sed -n '1,5p' a.txt", "echo x | sed s/x/y/", "jq -r .a a.txt", "du /",
-               "find . | xargs wc -l", "wc -l *.txt", "timeout 5 ls", "date +%s", "cd sub && cat x", "ls\nls"),
+               "find . | xargs wc -l", "wc -l *.txt", "timeout 5 ls", "date +%s", "cd sub && cat x",
+               "ls\nls"),
         ask=("git -C sub status", "git branch x", "git log *.py", "sort -o n a.txt", "grep 'a$' a.txt",
              "sed -n /x/p a.txt", "jq -n env", "nice ls", "date 0101", "ps auxe", "xargs cat", "cat away/o",
              "ls ..", "cd sub && git status", "/bin/ls", "awk 1 a.txt", "printf %d x"),
@@ -91,9 +93,11 @@ CASES = {
     ),
     "acceptEdits": Case(
         {"mode": "acceptEdits", **rules(additionalDirectories=["../out"], ask=["Edit(gen/**)"])},
-        allow=("mkdir -p a/b", "rm a.txt", "cp a.txt n", "sed -i s/x/y/ a.txt", "echo x > n", "touch gen/n", write("n"),
+        allow=("mkdir -p a/b", "rm a.txt", "cp a.txt n", "sed -i s/x/y/ a.txt", "echo x > n", "touch gen/n",
+               write("n"),
                write("../out/n"), write(".claude/worktrees/w/n"), write(".gitignore")),
-        ask=("mv a.txt n", "tee n", "sed -i 1d a.txt", "nice touch n", "touch ../n", "rm *.txt", "cd sub && touch n",
+        ask=("mv a.txt n", "tee n", "sed -i 1d a.txt", "nice touch n", "touch ../n", "rm *.txt",
+             "cd sub && touch n",
              write("gen/n"), write(".GIT/n"), write("sub/.npmrc"), write("/tmp/n"), write("n."),
              "cat sub/../a.txt"),
         deny=(write("link"),),
@@ -101,7 +105,8 @@ CASES = {
     "path patterns": Case(
         rules(deny=["Read(a/)", "Read(b/*.k)", "Read(c/**)", "Read(//etc/*)", "Read(~/d)", "Read(/e)",
                     "Read(f.{g,h})", "Read(../i)", "Read(*.j)", "Read(!k.j)", "Read(!c/l)", "Read(m[0-9])"]),
-        deny=tuple(map(read, ("s/a/x", "b/x.k", "s/c", "c/l", "/etc/x/y", "~/d/x", "~/.claude/e", "X.J", "m1"))),
+        deny=tuple(map(read, ("s/a/x", "b/x.k", "s/c", "c/l", "/etc/x/y", "~/d/x", "~/.claude/e", "X.J",
+                              "m1"))),
         allow=tuple(map(read, ("a", "s/b/x.k", "b/s/x.k", "d", "e", "f.g", "k.j", "mx"))),
         ask=(read("../i"),),
     ),
@@ -116,7 +121,8 @@ CASES = {
     "domains": Case(
         rules(deny=["WebFetch(domain:A.com.)", "WebFetch(domain:*.b.com)", "WebFetch(domain:c.*)",
                     "WebFetch(d.com)", "WebFetch(domain:e.com:81)", "WebFetch(domain:react.dev)"]),
-        deny=tuple(map(fetch, ("http://u@a.com:81/x", "https://y.x.b.com", "https://c.org", "https://react.dev"))),
+        deny=tuple(map(fetch, ("http://u@a.com:81/x", "https://y.x.b.com", "https://c.org",
+                               "https://react.dev"))),
         ask=tuple(map(fetch, ("https://x.a.com", "https://a.com@z.com", "https://b.com", "https://c.co.uk",
                               "https://d.com", "https://e.com:81", "https://github.com/x"))),
         allow=tuple(map(fetch, ("https://docs.python.org/3", "https://github.com/anthropics/x"))),
@@ -132,7 +138,8 @@ CASES = {
         rules("project", allow=["Bash(foo)"], additionalDirectories=["/etc"], deny=["Bash(ls)"]),
         ask=("foo", read("/etc/passwd")), deny=("ls",),
     ),
-    "a trusted project can": Case({**rules("project", allow=["Bash(foo)"]), "files": TRUSTED}, allow=("foo",)),
+    "a trusted project can": Case({**rules("project", allow=["Bash(foo)"]), "files": TRUSTED},
+    allow=("foo",)),
     "auto sets broad allows aside": Case(
         {"mode": "auto", **rules(allow=["Bash", "Bash(python *)", "Bash(foo *)"])},
         allow=("foo", read("a.txt")), ask=("bar", "ls && foo", "python x", "ls", write("n")),
@@ -141,13 +148,15 @@ CASES = {
         {"mode": "plan", **rules(allow=["Write", "Bash(mkdir *)"])}, allow=("mkdir n",), ask=(write("n"),)
     ),
     "a lock passes over bypass": Case(
-        {"mode": "bypassPermissions", **rules(disableBypassPermissionsMode="disable", defaultMode="acceptEdits")},
+        {"mode": "bypassPermissions", **rules(disableBypassPermissionsMode="disable",
+        defaultMode="acceptEdits")},
         allow=(write("n"),), ask=("foo",),
     ),
     "blocks": Case(
         {"mode": "bypassPermissions",
          **rules(blockReadsOutsideWorkingDirectories=True, blockWritesOutsideWorkingDirectories=True)},
-        deny=(read("/etc/passwd"), write("/tmp/n")), ask=("cat /etc/passwd", "(foo)"), allow=("echo x > /tmp/n",),
+        deny=(read("/etc/passwd"), write("/tmp/n")), ask=("cat /etc/passwd", "(foo)"),
+              allow=("echo x > /tmp/n",),
     ),
 }
 # fmt: on

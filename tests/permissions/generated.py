@@ -10,7 +10,8 @@ RULES = [
     "Bash", "Bash(foo *)", "Bash(foo:*)", "Bash(foo a)", "Bash(foo a*)", "Bash(* a)", "Bash(touch *)",
     "Bash(echo *)", "Bash(cat *)", "Bash(git push *)", "Bash(git *)", "Bash(rm *)", "Bash(ls)", "Bash(cd *)",
     "Bash(mkdir:*)", "Bash(sed *)", "Bash(* | cat)", "Read", "Edit", "Write", "Read(.env)", "Read(./.env*)",
-    "Read(secrets/**)", "Read(/secrets/**)", "Read(**/*.py)", "Read(~/out/**)", "Read(//etc/**)", "Read(sub/)",
+    "Read(secrets/**)", "Read(/secrets/**)", "Read(**/*.py)", "Read(~/out/**)", "Read(//etc/**)",
+    "Read(sub/)",
     "Edit(gen/**)", "Edit(/src/*.py)", "Edit(*.txt)", "Edit(~/out/**)", "Edit(//tmp/**)", "Write(gen/**)",
     "WebFetch", "WebFetch(domain:a.example)", "WebFetch(domain:*.a.example)", "WebFetch(domain:*)",
 ]
@@ -23,7 +24,8 @@ PROGRAMS = [
     "head -n 1 {}", "grep -r x {}", "ls -l {}", "touch {}", "rm -f {}", "mkdir -p {}", "tee {}", "wc -l < {}",
     "echo x > {}", "foo >> {}", "sed -n 1p {}", "sed -i s/x/y/ {}", "find {} -name x", "mv a.txt {}",
 ]
-WRAPPERS = [*[""] * 12, "sudo ", "env ", "nice ", "timeout 5 ", "X=1 ", "LANG=C ", "command ", "nohup ", "/bin/"]
+WRAPPERS = [*[""] * 12, "sudo ", "env ", "nice ", "timeout 5 ", "X=1 ", "LANG=C ", "command ", "nohup ",
+"/bin/"]
 LINES = [
     *["{}"] * 6, "{} && {}", "{}; {}", "{} | {}", "{} || {}", "{}\n{}", "({})", "echo $({})", "{} 2>&1",
     "if {}; then {}; fi", "cd sub && {}",

@@ -15,7 +15,7 @@ from chain.versions import Since
 _NOT_READ_ONLY = frozenset({"nice", "nohup", "stdbuf", "time"})
 #: In a session with a host, only rules approve a command with any of this outside inert quotes.
 _RICH_SYNTAX = re.compile(
-    r"[$`!\[\]{}()\n\x80-\U0010ffff]|<<|\|&|(?:^|[\s=:])[#~]|;\s*$"
+    r"[$`!\[\]{}()\n]|[^\x00-\x7f]|<<|\|&|(?:^|[\s=:])[#~]|;\s*$"
     r"|(?:^|[;&|])\s*(?:\w+=|(?:if|for|while|until) )"
 )
 _INERT_QUOTES = re.compile(r"""'[^']*'|"(?:[^"\\$`]|\\.)*+"|\\.""")
