@@ -2,13 +2,13 @@
 
 import stat
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
 from authz.deploy import exposure, policy_files, refusals, runtime, seating, warnings
 from authz.deploy.model import Options, Plan, Write
 from authz.deploy.overlay import overlaid
-from authz.deploy.receipt import Edit, Receipt, digest, read_receipt
+from authz.deploy.receipt import Edit, Receipt, read_receipt
 from authz.deploy.target import Target
 from authz.enforce import install
 from authz.enforce.config import Config
@@ -33,8 +33,8 @@ def plan_deployment(target: Target, options: Options) -> Plan:
 def plan_removal(target: Target) -> Plan:
     """The plan that puts back what was there. The decision log stays."""
     earlier = read_receipt(target) or Receipt()
-    ours = policy_files.untouched(target, earlier.policies)
-    contents = {**_unseated(target, earlier), **dict.fromkeys(ours), target.receipt: None}
+    policies = policy_files.removal(target, earlier.policies)
+    contents = {**_unseated(target, earlier), **policies.contents, target.receipt: None}
     with tempfile.TemporaryDirectory(prefix="lastword-") as scratch:
         after = _after(target, contents, Path(scratch))
         settings = load_settings(after.machine)
@@ -45,7 +45,7 @@ def plan_removal(target: Target) -> Plan:
             folders=earlier.folders,
             chain=line_up(after.machine, settings).mods,
             refusals=tuple(refusals.to_remove(after, settings)),
-            warnings=tuple(policy_files.left_alone(target, earlier.policies.keys() - ours.keys())),
+            warnings=tuple(policies.warnings),
         )
 
 
@@ -60,24 +60,16 @@ def _plan_deployment(target: Target, options: Options, scratch: Path) -> Plan:
     hooks = install.hooks(runtime.launcher(target, python), target.runtime, config)
     edits, seated = _seated(target, earlier, seating.seat(without, load_settings(without.machine), hooks))
 
-    ours = policy_files.untouched(target, earlier.policies)
-    sources = policy_files.sources(target, options.policies)
-    wanted = {path: read_limited(source) for path, source in sources.items()} or ours
     restored = {file: content for file, content in {**draft, **unseated}.items() if file not in seated}
-    contents: Contents = {**dict.fromkeys(ours), **wanted, **restored, **seated}
-    receipt = Receipt(
-        settings=edits,
-        policies={
-            **{p: d for p, d in earlier.policies.items() if p not in ours},
-            **_owned(target, wanted, earlier),
-        },
-        folders=tuple(sorted({*earlier.folders, *_missing_folders(target, contents)})),
-    )
+    policies = policy_files.update(target, earlier.policies, options.policies)
+    contents = {**policies.contents, **restored, **seated}
+    folders = tuple(sorted({*earlier.folders, *_missing_folders(target, contents)}))
+    receipt = Receipt(settings=edits, policies=policies.digests, folders=folders).to_bytes()
 
     seat = runtime.seat(target, python, config)
     installed = {f"{target.runtime}/{name}": content for name, content in seat.items()}
-    after = _after(target, {**contents, **installed, target.receipt: receipt.to_bytes()}, scratch)
-    untested = policy_files.check(after, config, sources)
+    after = _after(target, {**contents, **installed, target.receipt: receipt}, scratch)
+    untested = policy_files.check(after, config, policies.origins)
     # Even beside a draft, the seat's own files are known.
     modelled = after._replace(machine=after.machine._replace(is_empty=False))
     settings = load_settings(modelled.machine)
@@ -88,7 +80,7 @@ def _plan_deployment(target: Target, options: Options, scratch: Path) -> Plan:
         target,
         # The receipt comes first, so that a deployment cut short can still be removed.
         writes=(
-            Write(target.receipt, receipt_before, receipt.to_bytes(), private=_holds_secrets(target, edits)),
+            Write(target.receipt, receipt_before, receipt, private=_holds_secrets(target, edits)),
             *_writes(target, contents),
         ),
         runtime=tree,
@@ -96,7 +88,7 @@ def _plan_deployment(target: Target, options: Options, scratch: Path) -> Plan:
         chain=lineup.mods,
         refusals=(
             *refusals.to_overwrite(target),
-            *policy_files.in_the_way(target, wanted, ours),
+            *policies.refusals,
             *refusals.to_deploy(modelled, settings, lineup),
             *exposure.refusals(target, python),
         ),
@@ -105,7 +97,7 @@ def _plan_deployment(target: Target, options: Options, scratch: Path) -> Plan:
             *warnings.about_the_install(target, config),
             *exposure.warnings(after, python),
             *untested,
-            *policy_files.left_alone(target, earlier.policies.keys() - ours.keys() - wanted.keys()),
+            *policies.warnings,
         ),
     )
 
@@ -140,15 +132,6 @@ def _seated(target: Target, earlier: Receipt, edits: dict[str, Edit]) -> tuple[d
         recorded[file] = earlier.settings.get(file, edit) if is_right else edit
         contents[file] = seating.as_stored(target, file, text if is_right else edit.after)
     return recorded, contents
-
-
-def _owned(target: Target, policies: Mapping[str, bytes], earlier: Receipt) -> dict[str, str]:
-    """A file that someone put in place before lastword did remains theirs."""
-    return {
-        path: digest(content)
-        for path, content in policies.items()
-        if path in earlier.policies or not target.machine.files.exists(path)
-    }
 
 
 def _holds_secrets(target: Target, edited: Iterable[str]) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from authz.deploy.model import Notice
 from authz.deploy.receipt import digest
@@ -10,18 +11,45 @@ from authz.enforce.config import Config
 from authz.policy import examples, load_policies
 from authz.policy.layers import CONFIG_NAME, find_sources
 from chain.errors import InputError, Place
+from chain.files import read_limited
 from chain.machine import Machine
 
 _NOWHERE = "/nonexistent"
 
 
-def sources(target: Target, paths: Iterable[Path]) -> dict[str, Path]:
-    """The files of the `--policy` options, by where each is to stand."""
-    found: dict[str, Path] = {}
-    for name, file in (pair for path in paths for pair in _files_of(path)):
-        if not (other := found.setdefault(f"{target.policies}/{name}", file)).samefile(file):
-            raise InputError(f"{other} and {file} would be installed under one name", hint="Rename one.")
-    return found
+class Update(NamedTuple):
+    """What becomes of the layer's files, each by its path on the machine."""
+
+    #: None removes a file.
+    contents: dict[str, bytes | None]
+    #: For the receipt: the digest of each file that lastword wrote.
+    digests: dict[str, str]
+    #: Where each new file was given.
+    origins: dict[str, Path]
+    refusals: list[Notice]
+    warnings: list[Notice]
+
+
+def update(target: Target, installed: Mapping[str, str], paths: Iterable[Path]) -> Update:
+    """Put the files of `paths` in place of those `installed` earlier. With no paths, those stay."""
+    files = target.machine.files
+    ours, origins = _untouched(target, installed), _origins(target, paths)
+    wanted = {path: read_limited(origin) for path, origin in origins.items()} or ours
+    edited = {path: old for path, old in installed.items() if path not in ours and path not in wanted}
+    # A file that someone put in place before lastword did remains theirs.
+    written = {p: digest(content) for p, content in wanted.items() if p in installed or not files.exists(p)}
+    return Update(
+        {**dict.fromkeys(ours), **wanted},
+        {**edited, **written},
+        origins,
+        list(_in_the_way(target, wanted, ours)),
+        list(_left_alone(target, edited)),
+    )
+
+
+def removal(target: Target, installed: Mapping[str, str]) -> Update:
+    ours = _untouched(target, installed)
+    return Update(dict.fromkeys(ours), {}, {}, [], list(_left_alone(target, installed.keys() - ours.keys())))
 
 
 def check(after: Target, config: Config, origins: Mapping[str, Path]) -> list[Notice]:
@@ -51,7 +79,7 @@ def check(after: Target, config: Config, origins: Mapping[str, Path]) -> list[No
     ]
 
 
-def untouched(target: Target, installed: Mapping[str, str]) -> dict[str, bytes]:
+def _untouched(target: Target, installed: Mapping[str, str]) -> dict[str, bytes]:
     """The installed files that are still as lastword wrote them."""
     contents = {path: target.machine.files.read(path) for path in installed}
     return {
@@ -61,7 +89,7 @@ def untouched(target: Target, installed: Mapping[str, str]) -> dict[str, bytes]:
     }
 
 
-def in_the_way(target: Target, wanted: Mapping[str, bytes], ours: Mapping[str, bytes]) -> Iterator[Notice]:
+def _in_the_way(target: Target, wanted: Mapping[str, bytes], ours: Mapping[str, bytes]) -> Iterator[Notice]:
     for path, content in wanted.items():
         if path not in ours and target.machine.files.read(path) not in (None, content):
             message = "This policy file was written or changed by hand, and the deployment would replace it."
@@ -70,10 +98,18 @@ def in_the_way(target: Target, wanted: Mapping[str, bytes], ours: Mapping[str, b
             )
 
 
-def left_alone(target: Target, paths: Iterable[str]) -> Iterator[Notice]:
+def _left_alone(target: Target, paths: Iterable[str]) -> Iterator[Notice]:
     for path in filter(target.machine.files.exists, sorted(paths)):
         message = "This policy file was changed after it was deployed, so it stays."
         yield Notice("policy-kept", message, "Delete it if it is no longer wanted.", Place(path))
+
+
+def _origins(target: Target, paths: Iterable[Path]) -> dict[str, Path]:
+    found: dict[str, Path] = {}
+    for name, file in (pair for path in paths for pair in _files_of(path)):
+        if not (other := found.setdefault(f"{target.policies}/{name}", file)).samefile(file):
+            raise InputError(f"{other} and {file} would be installed under one name", hint="Rename one.")
+    return found
 
 
 def _files_of(path: Path) -> Iterator[tuple[str, Path]]:

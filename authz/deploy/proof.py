@@ -57,6 +57,6 @@ def _deniers(record: Json) -> set[str]:
 
 def _last_words(trial: Trial) -> str:
     run = trial.seen.run
-    results = [str(message.get("result")) for message in run.messages if message.get("is_error")]
+    results = [message.get("result") or "" for message in run.messages if message.get("is_error")]
     said = " ".join([*results, run.stderr]).strip()[:_MAX_QUOTE]
     return said or ("it timed out" if run.timed_out else f"it ended with status {run.exit}")

@@ -51,7 +51,7 @@ def to_deploy(target: Target, settings: Settings, lineup: Lineup) -> Iterator[No
         yield Notice(
             "backstop-not-loaded",
             "The seat would load, but not the backstop that applies the policies when the seat is down.",
-            "Put the drop-in's `hooks` in the settings in force; `lastword audit` names any that are dropped.",
+            "Put the drop-in's `hooks` in the settings in force; `lastword audit` names dropped ones.",
         )
 
 
