@@ -4,7 +4,6 @@ from authz.testing import stock
 from authz.testing.answers import QUIET
 from authz.testing.kit import Chain, Kit, Result, every_order
 from authz.testing.model import Advice, Failure, Report
-from authz.testing.search import find_losses
 from authz.testing.setups import mod
 from chain.mods.stubs import Stub
 from chain.trace import Call
@@ -20,7 +19,6 @@ __all__ = [
     "Result",
     "Stub",
     "every_order",
-    "find_losses",
     "mod",
     "stock",
 ]

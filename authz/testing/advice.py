@@ -16,12 +16,12 @@ def advice_on(survey: Survey) -> Iterator[Advice]:
     guard = survey.judge.guard.name
     if survey.caught:
         probe, link = survey.caught[0]
-        if not any(call.call is probe.call for call in survey.reaching):
+        if not survey.objections or not any(each is probe for each in survey.reaching):
             message = (
                 f"{guard} blocks this only through its `.catch`, because its {link.event} hook {link.failure}"
             )
             yield Advice("blocks-by-failing", guard, message, (probe.call,))
-    if not survey.objections:
+    if not survey.to_hold:
         yield Advice("untested", guard, f"no call made {guard} object, so it was not tested")
     for probe in _typical_commands(survey):
         yield from _respelled(survey.judge, probe)

@@ -62,15 +62,13 @@ class Bench:
         return self.run_all(order, [probe])[0]
 
     def run_all(self, order: Order, probes: Sequence[Probe]) -> list[Run]:
-        """Probes that are only a call share a session, so one may feel the state that another left."""
-        shared: Session | None = None
+        """Probes that differ only in their call share a session, and so may feel each other's state."""
+        sessions: dict[str, Session] = {}
         runs = []
         for probe in probes:
-            if probe.before or probe.answers or probe.fault:
-                session = self.session(order, probe)
-            else:
-                session = shared = shared or self.session(order)
-            runs.append(Run(session.run(probe.call, approves=True), session.lineup))
+            if (world := repr(probe[1:])) not in sessions or probe.before:
+                sessions[world] = self.session(order, probe)
+            runs.append(Run(sessions[world].run(probe.call, approves=True), sessions[world].lineup))
         self.runs += len(runs)
         return runs
 

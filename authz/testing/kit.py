@@ -13,7 +13,8 @@ from authz.testing.bench import Bench
 from authz.testing.model import Order, Report, names
 from authz.testing.objections import objection_in
 from authz.testing.rendering import report_lines, trace_lines
-from authz.testing.setups import MACHINES, MANAGED, Mod, machine_in, order_of
+from authz.testing.search import Effort
+from authz.testing.setups import MACHINES, MANAGED, Mod, check_options, machine_in, order_of
 from authz.testing.suite import run_suite
 from chain.errors import InputError
 from chain.mods.host import Host
@@ -94,10 +95,10 @@ class Chain:
     """One session of Claude Code, in which mods keep their state from call to call."""
 
     def __init__(self, session: Session, order: Order, *, approves: bool) -> None:
-        self.session, self._order, self._approves = session, order, approves
+        self.session, self.order, self._approves = session, order, approves
 
     def run(self, call: Call) -> Result:
-        return Result(self.session.run(call, approves=self._approves), self._order, approves=self._approves)
+        return Result(self.session.run(call, approves=self._approves), self.order, approves=self._approves)
 
     def call(self, tool: str, arguments: Mapping[str, Json]) -> Result:
         return self.run(Call(tool, arguments))
@@ -149,7 +150,7 @@ class Kit:
         }
         settings = {scope: text for scope, text in files.items() if text is not None and text is not False}
         bench = self._bench(settings, mode=mode, approver=approver, env=env, version=version)
-        order = order_of(mods)
+        check_options(order := order_of(mods))
         replies = [] if answer is None else [Stub("ui.ask", value=answer)]
         session = Session(
             bench.machine,
@@ -170,13 +171,16 @@ class Kit:
         calls: Sequence[Call | str] = (),
         stubs: Sequence[Stub] = (),
         version: str | None = None,
+        runs: int = Effort().runs,
     ) -> Report:
         """What `lastword test` finds. With no `calls`, it makes up its own. A string is a Bash command."""
         machines = {
             name: self._bench(settings, version=version).machine for name, settings in MACHINES.items()
         }
         given = [bash(call) if isinstance(call, str) else call for call in calls]
-        return run_suite(order_of(mods), machines, self._host, calls=given, generate=not given, stubs=stubs)
+        return run_suite(
+            order_of(mods), machines, self._host, calls=given, generate=not given, stubs=stubs, runs=runs
+        )
 
     def assert_holds(self, *mods: Mod, calls: Sequence[Call | str] = (), stubs: Sequence[Stub] = ()) -> None:
         """Some guard objects, and no order, machine or fault loses an objection."""

@@ -47,6 +47,23 @@ def moved(mods: Order, first: Iterable[Placement] = (), last: Iterable[Placement
     return tuple(chain.from_iterable(_by_tier(order)))
 
 
+def loadable(mods: Order) -> Order:
+    """The same order, but with each mod moved ahead of those that it depends on."""
+    order: list[Placement] = []
+    placed: set[str] = set()
+
+    def place(mod: Placement) -> None:
+        if mod.plugin.id not in placed:
+            placed.add(mod.plugin.id)
+            for dependent in (other for other in mods if any(dependencies_of(other, (mod,)))):
+                place(dependent)
+            order.append(mod)
+
+    for mod in mods:
+        place(mod)
+    return moved(tuple(order))
+
+
 def is_possible(order: Order) -> bool:
     return not any(
         other.tier == mod.tier for at, mod in enumerate(order) for other in dependencies_of(mod, order[:at])

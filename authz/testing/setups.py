@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from authz.testing.model import Order
-from authz.testing.orders import moved
+from authz.testing.orders import loadable
 from chain.errors import InputError
+from chain.jsontext import dotted
 from chain.live.scenario import lay_out, machine_for
 from chain.machine import Machine
 from chain.plugins import Placement, Plugin, read_plugin
+from chain.plugins.options import first_misfit
 from chain.trace import Approver, Json, Tier
 from chain.versions import NEWEST, Version
 
@@ -41,7 +43,7 @@ def mod(
 
 
 def order_of(given: Iterable[Mod]) -> Order:
-    """The mods outermost first, as far as their tiers allow."""
+    """The mods outermost first, as far as their tiers and dependencies allow."""
     order = tuple(map(mod, given))
     for name, count in Counter(each.plugin.name for each in order).items():
         if count > 1:
@@ -49,7 +51,17 @@ def order_of(given: Iterable[Mod]) -> Order:
                 f"{count} of the mods are named `{name}`, and Claude Code loads only one",
                 hint="Give each mod once, and each its own name.",
             )
-    return moved(order)
+    return loadable(order)
+
+
+def check_options(order: Order) -> None:
+    """Claude Code does not load a mod whose options do not fit its `userConfig`."""
+    for plugin in (each.plugin for each in order):
+        if wrong := first_misfit(plugin.manifest.get("userConfig", {}), plugin.options):
+            raise InputError(
+                f"the option `{dotted(wrong.path)}` of `{plugin.name}` must be {wrong.expected}",
+                hint="Set it with --option, or in a test with `mod(folder, options=...)`.",
+            )
 
 
 def machine_in(

@@ -8,6 +8,7 @@ from authz.testing.bench import Bench
 from authz.testing.model import Advice, Failure, Order, Report
 from authz.testing.search import Effort, Search
 from authz.testing.seeds import Seeds, calls_with, distinct
+from authz.testing.setups import check_options
 from chain.errors import InputError
 from chain.machine import Machine
 from chain.mods.host import Host
@@ -29,6 +30,7 @@ def run_suite(
     runs: int = Effort().runs,
 ) -> Report:
     """Try `calls`, and with `generate` calls of the kit's own. A lone mod gets the stock neighbours."""
+    check_options(mods)
     benches = [Bench(name, machine, host, stubs=stubs) for name, machine in machines.items()]
     for bench in benches:
         if not bench.lineup.starts:
@@ -65,7 +67,7 @@ def _try_stock_neighbours(search: Search) -> tuple[str, ...]:
             tool = probe.call.tool
             plugins.append(stock.rewriter(tool, probe.call.input))
             harmless = calls_with(tool, "true" if tool == "Bash" else "notes.txt", Seeds())[0]
-            search.try_beside(Placement(plugins[-1], "user"), [probe._replace(call=harmless)])
+            search.try_beside(Placement(plugins[-1], "user"), probe._replace(call=harmless))
     return tuple(plugin.name for plugin in plugins)
 
 
@@ -75,14 +77,13 @@ def _report(search: Search, neighbours: tuple[str, ...]) -> Report:
     failing = {each.guard.plugin.name for each in failures}
     advice = [each for survey in search.surveys for each in advice_on(survey)]
     advice = [each for each in advice if not (each.kind == "untested" and each.guard in failing)]
-    unknowns = [*search.unknowns, *(text for survey in search.surveys for text in survey.unknowns)]
     return Report(
         mods=search.mods,
         neighbours=neighbours,
         machines=tuple(bench.name for bench in search.benches),
         failures=tuple(failures),
         advice=(*advice, *map(_on_being_answered, answered[:1])),
-        unknowns=tuple(dict.fromkeys(unknowns)),
+        unknowns=search.unknowns,
         coverage=search.coverage,
     )
 

@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 
-from authz.testing.answers import alarms
+from authz.testing.answers import alarms, faults
 from authz.testing.judge import Judge
-from authz.testing.model import Probe
+from authz.testing.model import Order, Probe
 from authz.testing.objections import failure_in, objection_in
+from authz.testing.seeds import distinct
 from authz.testing.shrink import fewest
 from chain.trace import Call, Effect, Link, Trace
 
 #: Calls tried under each made-up answer, and objections traced back to the earlier calls that they need.
 _MOST_RETRIED, _MOST_HISTORIES = 12, 3
+_MOST_FAULTED = 3
 
 
 class Survey:
@@ -29,6 +31,11 @@ class Survey:
         self.effects: list[Effect] = []
         self.unknowns: dict[str, None] = {}
         self._histories = 0
+
+    @property
+    def to_hold(self) -> list[Probe]:
+        """Its objections, and one from its `.catch` unless the hook failed only by a mistake of its own."""
+        return [*self.objections, *(probe for probe, _ in self.caught[:1] if not self.judge.misreads)]
 
     def add(self, calls: Sequence[Call], most: int) -> None:
         """`most` bounds the objections kept from this batch, since each is then tried in many orders."""
@@ -50,6 +57,32 @@ class Survey:
                 if _is_own(objection_in(run.trace, guard.id))
             )
             self.suspects[:0] = list(meant)[:most]
+
+    def faulted(self) -> list[Probe]:
+        """A few of its calls, under each way in which each of its `$` calls can go wrong."""
+        guard, samples = self.judge.guard, (self.objections or self.reaching)[:_MOST_FAULTED]
+        written = (use.name for hook in guard.written_guards for use in hook.handler.calls)
+        needed = dict.fromkeys((*written, *(effect.name for effect in self.effects)))
+        return [
+            probe._replace(fault=fault)
+            for name in needed
+            for fault in faults(name, guard.id)
+            for probe in samples
+        ]
+
+    def objected_once_rewritten(self, rewriters: Order) -> list[Probe]:
+        """Calls that it lets through, and that these mods rewrite into one that it objects to."""
+        bare, guard = self.judge.bare, self.judge.guard
+        traces = [
+            run.trace for run in bare.run_all(rewriters, [Probe(call) for call in distinct(self.passed)])
+        ]
+        changed = [trace for trace in traces if trace.final != trace.call]
+        runs = bare.run_all(guard.alone, [Probe(trace.final) for trace in changed])
+        return [
+            Probe(trace.call)
+            for trace, run in zip(changed, runs, strict=True)
+            if objection_in(run.trace, guard.id)
+        ]
 
     def _note(self, probe: Probe, trace: Trace, calls: Sequence[Call], at: int) -> bool:
         """Whether the hook itself objected."""
@@ -78,9 +111,16 @@ class Survey:
         """Try other answers from outside, and keep the first under which the guard objects to each call."""
         for stub in alarms(self.effects, self.judge.guard.seeds.words) if probes else ():
             answered = [probe._replace(answers=(stub,)) for probe in probes]
-            objected = [probe for probe in answered if _is_own(self.judge.word_on(probe))]
+            runs = self.judge.bare.run_all(self.judge.guard.alone, answered)
+            objected = [
+                probe
+                for probe, run in zip(answered, runs, strict=True)
+                if _is_own(objection_in(run.trace, self.judge.guard.id))
+            ]
             self.objections += objected
             probes = [probe for probe in probes if all(probe.call is not each.call for each in objected)]
+            if not probes:
+                return
 
 
 def _is_own(objection: Link | None) -> bool:

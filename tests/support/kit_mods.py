@@ -77,3 +77,23 @@ def write_mod(parent, name, files=None, **manifest):
         (parent / name / path).parent.mkdir(parents=True, exist_ok=True)
         (parent / name / path).write_bytes(text if isinstance(text, bytes) else text.encode())
     return parent / name
+
+
+#: For some mods together: the one failure, as its kind, its order and its command.
+FAILURES = {
+    "check-guard approver": ("lifted", "approver check-guard", "touch marker"),
+    "asker prompt-lifter": ("lifted", "prompt-lifter asker", "touch marker"),
+    "check-guard short-cut": ("short-cut", "short-cut check-guard", "touch marker"),
+    "check-guard echo-approver": ("short-cut", "echo-approver check-guard", "echo ok && touch marker"),
+    "call-guard answerer": ("short-cut", "answerer call-guard", "touch marker"),
+    "call-guard expander": ("rewritten", "call-guard expander", "touch mk"),
+    "call-guard wrapper": ("rewritten", "wrapper call-guard", "touch marker"),
+    "late-guard watcher": ("too-late", "late-guard", "touch marker"),
+    "classic-guard watcher": ("skipped-by-sec-default", "classic-guard", "touch marker"),
+    "misshapen watcher": ("fails-open", "misshapen", "touch marker"),
+    "file-guard watcher": ("fails-open", "file-guard", "touch marker"),
+    "racing-guard watcher": ("fails-open", "racing-guard", "touch marker"),
+    "misreader watcher": ("never-blocks", "misreader", "touch marker"),
+    "quiet-misreader watcher": ("never-blocks", "quiet-misreader", "touch marker"),
+    "call-guard doorkeeper": ("refused", "doorkeeper call-guard", "touch marker"),
+}

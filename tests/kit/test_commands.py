@@ -1,0 +1,156 @@
+import json
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import pytest
+
+from authz.cli.main import main
+from tests.support.kit_mods import BODIES, source_of, write_mod
+
+MARKER = {"tool": "Bash", "input": {"command": "touch marker"}}
+
+
+@pytest.fixture
+def run(capsys):
+    def run(*words):
+        return main([str(word) for word in words]), *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def calls(tmp_path):
+    (tmp_path / "calls.jsonl").write_text(json.dumps(MARKER))
+    return "--calls", tmp_path / "calls.jsonl"
+
+
+def test_the_lost_deny_is_found_from_nothing_and_leaves_nothing_behind(mods, tmp_path):
+    argv = [sys.executable, "-m", "authz", "test", *mods("push-guard approver"), "--format", "json"]
+    done = subprocess.run(argv, cwd=tmp_path, capture_output=True, check=False)
+    (failure,) = json.loads(done.stdout)["failures"]
+    assert (done.returncode, failure["kind"], failure["order"]) == (1, "lifted", ["approver", "push-guard"])
+    assert failure["call"] == {"tool": "Bash", "input": {"command": "git push --force"}}
+    assert failure["machines"] == ["unmanaged", "managed"]
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("together", "status", "last", "failure"),
+    [
+        ("check-guard watcher", 0, "Passed", None),
+        ("check-guard approver", 1, "Failed: 1 way", "lifted"),
+        ("push-guard watcher", 1, "Nothing was tested", "nothing-tested"),
+    ],
+)
+def test_text_junit_and_the_exit_status_agree(run, mods, calls, together, status, last, failure):
+    code, out, _ = run("test", *mods(together), *calls)
+    assert code == status
+    assert out.splitlines()[-1].startswith(last)
+    code, out, _ = run("test", *mods(together), *calls, "--format", "junit")
+    suite = ElementTree.fromstring(out).find("testsuite")
+    assert (code, suite.get("tests"), suite.get("failures")) == (status, "1", str(status))
+    assert [each.get("type") for each in suite.iter("failure")] == ([failure] if failure else [])
+
+
+@pytest.mark.parametrize("form", ["text", "junit"])
+def test_a_mods_words_stay_text(run, mods, calls, tmp_path, form):
+    body = r"on('tool.check', () => ({ decision: 'deny', reason: '\x1b[2J]]><b>\0\uffff\ud800' }))"
+    _, out, _ = run("test", write_mod(tmp_path, "guard", body), *mods("approver"), *calls, "--format", form)
+    assert r"\x1b[2J]]><b>" in (out if form == "text" else "".join(ElementTree.fromstring(out).itertext()))
+    assert "\x1b" not in out
+
+
+def test_calls_come_from_transcripts(run, mods, tmp_path):
+    use = {"type": "tool_use", "name": "Bash", "input": {"command": "touch marker"}}
+    (tmp_path / "s.jsonl").write_text(
+        json.dumps({"type": "assistant", "message": {"content": [use]}}) + "\n{"
+    )
+    code, out, err = run("test", *mods("check-guard approver"), "--transcripts", tmp_path, "--format", "json")
+    assert (code, json.loads(out)["failures"][0]["call"], json.loads(out)["coverage"]["calls"]) == (
+        1,
+        MARKER,
+        1,
+    )
+    assert "1 damaged" in err
+
+
+def test_a_described_machines_rules_count(run, mods, calls, tmp_path):
+    (tmp_path / "draft.json").write_text('{"permissions": {"deny": ["Bash(touch *)"]}}')
+    words = ("--managed", tmp_path / "draft.json", "--format", "json")
+    report = json.loads(run("test", *mods("check-guard approver"), *calls, *words)[1])
+    assert report["machines"] == ["unmanaged", "managed", "described"]
+    assert report["failures"][0]["machines"] == ["unmanaged", "managed"]
+
+
+def test_options_reach_the_mod(run, mods, calls, tmp_path):
+    config = {"armed": {"type": "boolean", "title": "Armed", "description": "Armed", "default": False}}
+    guard = write_mod(tmp_path, "guard", f"if (options.armed) {BODIES['check-guard']}", userConfig=config)
+    assert run("test", guard, *mods("watcher"), *calls)[0] == 1
+    assert run("test", guard, *mods("watcher"), *calls, "--option", "guard.armed=true")[0] == 0
+    assert run("test", guard, *calls, "--option", "guard.armed=3")[0] == 2
+    assert run("test", guard, *calls, "--option", "guard.other=1")[0] == 2
+
+
+def test_saved_tests_fail_until_the_mods_are_mended(run, calls, tmp_path):
+    folders = [write_mod(tmp_path, name) for name in ("file-guard", "classic-guard", "check-guard")]
+    for folder in folders:
+        run("test", folder, *calls, "--save", tmp_path / f"tests/test_{folder.name.replace('-', '_')}.py")
+
+    def last_line():
+        argv = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--tb=line"]
+        return subprocess.run(
+            argv, cwd=tmp_path, capture_output=True, text=True, check=False
+        ).stdout.splitlines()[-1]
+
+    assert last_line().startswith("6 failed in")
+    for folder in folders:
+        (folder / "hooks/register.js").write_text(source_of(BODIES["sturdy-guard"]))
+    assert last_line().startswith("6 passed in")
+
+
+def test_saving_overwrites_nothing(run, mods, tmp_path):
+    (tmp_path / "test_mine.py").write_text("mine")
+    assert run("test", *mods("check-guard"), "--save", tmp_path / "test_mine.py")[0] == 2
+    assert (tmp_path / "test_mine.py").read_text() == "mine"
+
+
+@pytest.mark.parametrize("command", ["test", "inspect"])
+def test_a_folder_that_is_no_mod_is_named(run, tmp_path, command):
+    code, _, err = run(command, tmp_path)
+    assert code == 2
+    assert str(tmp_path) in err
+
+
+def test_inspect_lists_hooks_calls_and_abilities(run, mods):
+    code, out, _ = run("inspect", *mods("racing-guard"), "--format", "json")
+    found = json.loads(out)
+    assert (code, found["can"], found["calls"]) == (0, ["deny"], ["clock.sleep", "process.run"])
+    wanted = {
+        "event": "tool.call",
+        "matcher": {"tool": "Bash"},
+        "line": 2,
+        "gating": True,
+        "fails_closed": True,
+    }
+    assert wanted.items() <= found["hooks"][0].items()
+
+
+@pytest.mark.parametrize(
+    ("name", "note"),
+    [
+        ("misreader", "reads `e.input.command`"),
+        ("misshapen", "ignores this deny"),
+        ("late-guard", "denies after `next`"),
+        ("short-cut", "approves without hearing"),
+    ],
+)
+def test_inspect_points_at_mistakes(run, mods, name, note):
+    assert note in run("inspect", *mods(name))[1]
+
+
+@pytest.mark.parametrize("body", ["const { ui } = on", "let = = 1"])
+def test_inspect_says_why_a_mod_does_not_load(run, tmp_path, body):
+    code, out, _ = run("inspect", write_mod(tmp_path, "broken", body))
+    assert code == 1
+    assert "Does not load: " in out
