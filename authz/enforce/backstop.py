@@ -7,8 +7,9 @@ import json
 import os
 import sys
 
-from authz.decision import Verdict, decide
+from authz.decision import decide
 from authz.enforce.deployment import Deployment
+from authz.enforce.dossier import without_engine
 from authz.enforce.wording import BACKSTOP_VOICE, reason_for
 from chain.errors import InputError
 from chain.trace import Call, Json, Trace
@@ -18,8 +19,7 @@ def answer(e: Json, deployment: Deployment) -> Json:
     """The hook's output for its input; None is no opinion. It never allows, which would lift a prompt."""
     call = Call(e["tool_name"], dict(e["tool_input"]), e.get("agent_id"))
     votes = deployment.policies.votes(lambda policies: policies.votes(call, e["cwd"]))
-    decision = decide(Trace(call, call, "runs", mode=e["permission_mode"]), votes)
-    verdict = Verdict(decision.decision, tuple(vote for vote in decision.votes if vote.kind != "engine"))
+    verdict = without_engine(decide(Trace(call, call, "runs", mode=e["permission_mode"]), votes))
     details = {"session": e["session_id"], "cwd": e["cwd"], "tool_use_id": e["tool_use_id"]}
     deployment.record(call, verdict, event="backstop", **details)
     if verdict.decision == "allow" or deployment.config.observe:

@@ -1,8 +1,9 @@
 """Everything reported about one call so far, gathered into the same `Trace` that the model makes."""
 
+import posixpath
 from collections.abc import Iterable, Iterator, Mapping
 
-from authz.decision import Vote
+from authz.decision import Verdict, Vote, decide
 from authz.enforce.passes import Pass
 from authz.enforce.roster import Hooked, Roster
 from chain.run.matching import arguments_in, event_input
@@ -19,6 +20,11 @@ def call_in(event: str, e: Json) -> Call:
     if not isinstance(e["tool"], str) or not isinstance(arguments, Mapping):
         raise ValueError(f"the input of {event} is not a tool call")
     return Call(e["tool"], arguments_in(event, e), e.get("agentId"))
+
+
+def without_engine(verdict: Verdict) -> Verdict:
+    """A verdict given before Claude Code has had its say."""
+    return verdict._replace(votes=tuple(vote for vote in verdict.votes if vote.kind != "engine"))
 
 
 class Dossier:
@@ -42,14 +48,14 @@ class Dossier:
         self.rulings: list[Ruling] = []
         #: Votes that no trace holds: the policies', a fault's, and those on a mod's refused effects.
         self.votes: list[Vote] = []
-        #: The inputs that the engine's rules have judged, and those on which it is being asked.
+        #: The inputs that the engine's rules have judged. The last may be the subject of a query.
         self.ruled_on: list[Call] = []
         #: What Claude Code made of the call without the seat's answer, once that is known.
         self.outcome: Outcome | None = None
         #: The asks that the person had answered when the call was about to run.
         self.settled: list[Vote] = []
         self.rehearsals = 0
-        self.judged = self.ran = False
+        self.ran = False
         self._heard = {(event, self.caller) for event in (*_BEFORE_RUN, "tool.judge")}
         self._passed_over: list[tuple[str, Unheard]] = []
 
@@ -63,7 +69,14 @@ class Dossier:
         return self._roster.fitting(event, *self.inputs(event)) if self._roster.on(event) else []
 
     def take_input(self, event: str, e: Json) -> None:
-        self.final = call_in(event, e)._replace(agent=self.sent.agent, mod=self.sent.mod)
+        call = call_in(event, e)._replace(agent=self.sent.agent, mod=self.sent.mod)
+        # The check shows paths as absolute, which is no rewrite.
+        located = {
+            key: posixpath.normpath(posixpath.join(self.cwd, value))
+            for key, value in self.sent.input.items()
+            if key.endswith("path") and isinstance(value, str)
+        }
+        self.final = self.sent if call == self.sent._replace(input={**self.sent.input, **located}) else call
 
     def hear(self, heard: Pass, links: Iterable[Link] | None = None) -> None:
         """Add a pass: its links, or those of them that count."""
@@ -94,6 +107,18 @@ class Dossier:
             approver=self.approver,
             mode=self.mode,
         )
+
+    def verdict(self) -> Verdict:
+        """What the votes so far call for."""
+        return decide(self.trace(), self.votes)
+
+    def last_verdict(self) -> Verdict:
+        """The verdict with Claude Code's own vote, or without one if the seat stopped the call before it."""
+        if self.outcome is None:
+            return without_engine(self.verdict())
+        # With nobody to ask, a call that ran was let through by the classifier or by a hook.
+        outcome = "runs" if self.ran and self.approver == "none" else self.outcome
+        return decide(self.trace()._replace(outcome=outcome), self.votes)
 
     def _lost_guards(self) -> Iterator[Link]:
         for event in (*_BEFORE_RUN, "tool.run"):

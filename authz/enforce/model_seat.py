@@ -1,29 +1,53 @@
 """The seat as a Python mod for the model. It sends the reports that seat/register.js sends."""
 
-from collections.abc import Callable
-from itertools import count
-
-from authz.enforce.authorizer import Authorizer, Reply
-from authz.enforce.config import SEAT_NAME
-from authz.enforce.mods import EFFECTS
+from authz.enforce.authorizer import Authorizer
+from authz.enforce.config import SEAT_ID, SEAT_NAME
+from authz.enforce.current import CurrentPolicies
+from authz.enforce.memory import Memory
+from authz.enforce.seating import Seating
+from authz.enforce.surroundings import Reply, Surroundings
 from authz.enforce.wording import REHEARSAL
+from authz.policy import Policies
+from authz.policy.requests import EFFECTS
 from chain.mods.api import Api
 from chain.mods.hooks import Next
+from chain.mods.host import Host
 from chain.mods.python import On
+from chain.permissions import Permissions
+from chain.plugins import Placement, Plugin
 from chain.trace import Json
 
 
 class ModelSeat:
-    """`cwd` gives the session's working folder."""
+    """Sends the reports that seat/register.js sends. `permissions` serve until `follow` gives others."""
 
-    def __init__(self, authorizer: Authorizer, cwd: Callable[[], str]) -> None:
-        self._hear, self._cwd = authorizer.hear, cwd
-        self._numbers = count(1)
-        #: The open calls' numbers, and the inputs that their rehearsals reached, by `tool_use_id`.
+    def __init__(self, seating: Seating, policies: Policies, host: Host, permissions: Permissions) -> None:
+        self._mods, self._permissions = seating.mods, permissions
+        plugins = {mod.plugin.name: mod.plugin for mod in seating.mods}
+        memory = Memory("", None, lambda mod: host.source(plugins[mod.name]), managed=seating.config.managed)
+        memory.note_mode(permissions.mode)
+        around = Surroundings(
+            seating.config,
+            CurrentPolicies(lambda: policies, follows=False),
+            rules_on=lambda call, _cwd: self._permissions.check(call).rulings,
+            record=lambda *_decision, **_details: None,
+        )
+        self._hear = Authorizer(around, memory).hear
+        self._opened = 0
+        #: The open calls' numbers, and where their rehearsals ended, by `tool_use_id`.
         self._calls: dict[str, int] = {}
         self._rehearsals: dict[str, list[Json]] = {}
 
-    def register(self, on: On) -> None:
+    def lineup(self) -> list[Placement]:
+        """The mods of the deployment, with this in the seat's place."""
+        plugin = Plugin(SEAT_ID, SEAT_NAME, register=self._register)
+        return [mod._replace(plugin=plugin) if mod.plugin.id == SEAT_ID else mod for mod in self._mods]
+
+    def follow(self, permissions: Permissions) -> None:
+        """Take the working folder from the session that the seat now sits in."""
+        self._permissions = permissions
+
+    def _register(self, on: On) -> None:
         on("tool.check", {}, _shield, gating=False)
         gates = {
             "plugin.register": self._admit,
@@ -52,7 +76,7 @@ class ModelSeat:
                 result = next({**e, **reply["rehearse"]})
                 if not (reached := self._rehearsals.pop(use_id)):
                     break
-                rehearsed = {"kind": "rehearsed", "call": number, "e": reached[0], "pass": next.trace}
+                rehearsed = {"kind": "rehearsed", "call": number, **reached[0], "pass": next.trace}
                 reply, result = self._consult(api, rehearsed), None
             if "answer" in reply:
                 return reply["answer"]
@@ -67,7 +91,7 @@ class ModelSeat:
             self._hear({"kind": "close", "call": number, **last})
 
     def _hear_hooks(self, _api: Api, e: Json, next: Next) -> Json:
-        if self._ends_rehearsal(e):
+        if self._ends_rehearsal(e, next):
             return {"deny": REHEARSAL}
         result, passes = next(e), [next.trace]
         if not _reached_engine(passes[0]) and "deny" not in result:
@@ -79,7 +103,7 @@ class ModelSeat:
     def _check(self, api: Api, e: Json, next: Next) -> Json:
         if next.origin["plugin"] == SEAT_NAME:
             return next(e)
-        if self._ends_rehearsal(e):
+        if self._ends_rehearsal(e, next):
             return {"decision": "deny", "reason": REHEARSAL}
         result, passes = next(e), [next.trace]
         for tier in ("append", "core"):
@@ -112,14 +136,21 @@ class ModelSeat:
     def _effect(self, _api: Api, e: Json, next: Next) -> Json:
         return self._hear({**self._opening(e, next), "kind": "effect"}).get("answer") or next(e)
 
-    def _ends_rehearsal(self, e: Json) -> bool:
+    def _ends_rehearsal(self, e: Json, next: Next) -> bool:
         if (reached := self._rehearsals.get(e.get("tool_use_id"))) is not None:
-            reached.append(e)
+            reached.append({"event": next.event, "e": e})
         return reached is not None
 
     def _opening(self, e: Json, next: Next) -> Json:
-        about = {"event": next.event, "e": e, "origin": next.origin, "cwd": self._cwd(), "session": ""}
-        return {"kind": "open", "call": self._numbers.__next__(), **about}
+        self._opened += 1
+        about = {
+            "event": next.event,
+            "e": e,
+            "origin": next.origin,
+            "cwd": self._permissions.cwd,
+            "session": "",
+        }
+        return {"kind": "open", "call": self._opened, **about}
 
     def _consult_at(self, api: Api, e: Json, next: Next, **report: Json) -> Reply:
         if number := self._calls.get(e.get("tool_use_id")):

@@ -1,41 +1,30 @@
 """The gates on mods themselves: whether one loads, and its own process, file and network calls."""
 
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
 
 from authz.decision import Verdict, Vote, strictest
 from authz.enforce import wording
-from authz.enforce.current import CurrentPolicies
 from authz.enforce.dossier import Dossier
 from authz.enforce.memory import Memory
+from authz.enforce.surroundings import Reply, Surroundings
 from authz.policy import ModFacts
 from authz.policy.policies import ERROR_ID
+from authz.policy.requests import EFFECTS
 from chain.run.early_run import repeats
 from chain.run.matching import TOOL_EVENTS
 from chain.trace import Call, Effect, Json
 
-if TYPE_CHECKING:
-    from authz.enforce.authorizer import Recorder
-
-EFFECTS = ("process.run", "process.spawn", "fs.read", "fs.write", "http.fetch")
 _NOBODY = Vote("mode", "mod", "deny", "nobody can be asked about what a mod does itself")
 
 
 class ModGates:
-    """`calls` is a live view of the open calls, and `verdict_on` gives the verdict on one so far."""
+    """`calls` is a live view of the open calls."""
 
-    def __init__(
-        self,
-        policies: CurrentPolicies,
-        memory: Memory,
-        calls: Iterable[Dossier],
-        verdict_on: Callable[[Dossier], Verdict],
-        record: "Recorder",
-    ) -> None:
-        self._policies, self._memory, self._roster = policies, memory, memory.roster
-        self._calls, self._verdict_on, self._record = calls, verdict_on, record
+    def __init__(self, around: Surroundings, memory: Memory, calls: Iterable[Dossier]) -> None:
+        self._around, self._policies, self._calls = around, around.policies, calls
+        self._memory, self._roster = memory, memory.roster
 
-    def load(self, report: Json, *, imposes: bool) -> dict[str, Json] | None:
+    def load(self, report: Json) -> Reply | None:
         e = report["e"]
         if "refuse" in report["result"]:
             self._roster.remove(e["name"])
@@ -43,7 +32,7 @@ class ModGates:
         facts = ModFacts(e["provenance"], e["tier"], tuple(e["uses"]["events"]), tuple(e["uses"]["calls"]))
         votes = self._policies.votes(lambda policies: policies.load_votes(facts))
         refusal = self._refusal(Call("plugin.register", facts._asdict(), mod=facts.id), votes)
-        if not (refusal and imposes):
+        if not refusal or self._around.config.observe:
             self._roster.register(e, joins=True)
             return None
         if any(vote.source == ERROR_ID for vote in votes):
@@ -54,7 +43,7 @@ class ModGates:
         self._memory.tell_once(f"{facts.id} load", f"{facts.id} was not loaded. {wording.sentences(votes)}")
         return {"answer": {"refuse": refusal}}
 
-    def effect(self, report: Json) -> dict[str, Json] | None:
+    def effect(self, report: Json) -> Reply | None:
         event, e, cwd = report["event"], report["e"], report["cwd"]
         name, tier = report["origin"]["plugin"], report["origin"]["tier"]
         if event not in EFFECTS:
@@ -72,7 +61,7 @@ class ModGates:
         """An effect made while a mod hears a call is part of that call, and the other way round."""
         if repeats(effect.name, effect.input, call.sent) and self._may_answer(call, name):
             call.cut_off_by(name)
-            if held := wording.objections(self._verdict_on(call)):
+            if held := wording.objections(call.verdict()):
                 # The mod may now fail, and the engine then runs the call as that mod did not mean it to.
                 call.votes.append(Vote("mod", effect.mod, "ask", "it was kept from carrying this out itself"))
                 votes += held
@@ -92,5 +81,5 @@ class ModGates:
         if (decision := strictest(votes)) == "allow":
             return None
         verdict = Verdict("deny", (*votes, *([] if decision == "deny" else [_NOBODY])))
-        self._record(what, verdict, event=what.tool, **details)
+        self._around.record(what, verdict, event=what.tool, **details)
         return wording.reason_for(verdict)

@@ -7,8 +7,7 @@ from authz.decision import Verdict, Vote, strictest
 from authz.enforce.config import SEAT_ID
 from authz.enforce.seating import seating_on, without_lastword
 from authz.enforce.wording import objections
-from authz.policy import Policies
-from chain.machine import Machine
+from authz.policy import ModFacts, Policies
 from chain.mods.host import Host
 from chain.mods.stubs import Stubs
 from chain.run.matching import pattern_fits
@@ -44,7 +43,7 @@ class Prediction:
         stubs: Stubs | None = None,
         run_hooks: bool = False,
     ) -> None:
-        self._alone, self._settings, self._policies, self._host = alone, settings, policies, host
+        self._alone, self._policies, self._host = alone, policies, host
         self._stubs, self._run_hooks = stubs, run_hooks
         self._seating = seating_on(alone.machine, settings)
         self._behind: list[Call] = []
@@ -91,8 +90,6 @@ class Prediction:
     @cached_property
     def _keeps_the_chain(self) -> bool:
         """Whether a deployment adds the seat and changes nothing else, and no mod makes calls of its own."""
-        from authz.policy import ModFacts
-
         loaded = {mod.plugin.id for mod in self._alone.lineup.mods}
         left_out = {mod.id for mod in self._alone.lineup.excluded}
         if {mod.plugin.id for mod in self._seating.mods} - left_out != loaded | {SEAT_ID} - left_out:
@@ -120,34 +117,19 @@ class Prediction:
 
     @cached_property
     def _seated(self) -> Session:
-        from authz.enforce.authorizer import Authorizer
-        from authz.enforce.current import CurrentPolicies
-        from authz.enforce.memory import Memory
         from authz.enforce.model_seat import ModelSeat
 
-        machine: Machine = self._alone.machine
-        config, plugins = self._seating.config, {mod.plugin.name: mod.plugin for mod in self._seating.mods}
-        memory = Memory("", None, lambda mod: self._host.source(plugins[mod.name]), managed=config.managed)
-        memory.note_mode(self._alone.permissions.mode)
-        policies = CurrentPolicies(lambda: self._policies, follows=False)
-        sessions: list[Session] = []
-        seat = ModelSeat(
-            Authorizer(config, policies, memory, lambda *_decision, **_details: None),
-            lambda: sessions[0].permissions.cwd if sessions else machine.project,
+        seat = ModelSeat(self._seating, self._policies, self._host, self._alone.permissions)
+        session = Session(
+            self._alone.machine,
+            settings=self._alone.settings,
+            mods=seat.lineup(),
+            stubs=self._stubs,
+            run_hooks=self._run_hooks,
+            host=self._host,
         )
-        mods = [
-            mod._replace(plugin=mod.plugin._replace(register=seat.register, module=None))
-            if mod.plugin.id == SEAT_ID
-            else mod
-            for mod in self._seating.mods
-        ]
-        settings, hooks = without_lastword(self._settings), self._run_hooks
-        sessions.append(
-            Session(
-                machine, settings=settings, mods=mods, stubs=self._stubs, run_hooks=hooks, host=self._host
-            )
-        )
-        return sessions[0]
+        seat.follow(session.permissions)
+        return session
 
 
 def _falls_short(outcome: Outcome, verdict: Verdict) -> bool:

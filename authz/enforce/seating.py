@@ -8,12 +8,12 @@ from authz.enforce.config import CONFIG_FILE, SEAT_ID, SEAT_NAME, Config
 from authz.enforce.install import is_backstop
 from chain.machine import Machine
 from chain.plugins import SEC_DEFAULT, Placement, Plugin, line_up
+from chain.plugins.lineup import is_mods_only
 from chain.settings import Settings, lookup
+from chain.settings.locks import hooks_lock
 from chain.settings.model import SEC_DEFAULT_CONFIG
 from chain.trace import Json
 from chain.versions import Since
-
-_ORDER = "prependPlugins"
 
 
 class Seating(NamedTuple):
@@ -78,14 +78,12 @@ def _installed(machine: Machine, settings: Settings) -> Seating:
 
 def _supposed(machine: Machine, settings: Settings) -> Seating:
     config = Config(managed=settings.is_managed or machine.team_login)
-    if (settings.managed if config.managed else settings.effective).get("disableAllHooks") is True:
-        return Seating(config, absence="`disableAllHooks` turns the seat and the backstop off. Remove it.")
-    if not config.managed and (machine.safe_mode or machine.bare):
-        flag = "--safe-mode" if machine.safe_mode else "--bare"
-        return Seating(config, absence=f"{flag} turns a personal deployment off. A managed one stays on.")
-    if config.managed and isinstance(listed := settings.managed.get(_ORDER), list):
-        others = [mod for mod in listed if mod not in (SEC_DEFAULT, SEC_DEFAULT_CONFIG)]
-        settings = settings._replace(managed={**settings.managed, _ORDER: [SEC_DEFAULT, *others]})
-    mods = line_up(machine, settings).mods
-    at = 1 if mods and mods[0].plugin.id == SEC_DEFAULT else 0
-    return Seating(config, (*mods[:at], Placement(Plugin(SEAT_ID, SEAT_NAME), "prepend"), *mods[at:]))
+    if (lock := hooks_lock(machine, settings)) and (lock.kind == "total" or not config.managed):
+        fix = "Remove it." if config.managed else "A managed deployment stays on."
+        return Seating(config, absence=f"The seat and the backstop are off under {lock.name}. {fix}")
+    mods = [mod for mod in line_up(machine, settings).mods if mod.plugin.id != SEC_DEFAULT]
+    head = [Plugin(SEAT_ID, SEAT_NAME)]
+    if config.managed:
+        head.insert(0, Plugin(SEC_DEFAULT, SEC_DEFAULT_CONFIG.partition("@")[0]))
+        mods = [mod for mod in mods if mod.tier != "user" or not is_mods_only(settings)]
+    return Seating(config, (*(Placement(plugin, "prepend") for plugin in head), *mods))

@@ -26,7 +26,7 @@ class Conversation:
         config = deployment.config
         self._memory = Memory(hello["load"], hello.get("memory"), read_in_place, managed=config.managed)
         self._kept = self._memory.kept()
-        self.authorizer = Authorizer(config, deployment.policies, self._memory, deployment.record)
+        self.authorizer = Authorizer(deployment.surroundings(), self._memory)
         # Loads the policies, the shell reader and Cedar while the person is still typing.
         deployment.policies.votes(lambda policies: policies.votes(Call("Bash", {"command": "rm -r /"})))
 

@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from authz.log import read_log
@@ -22,7 +24,9 @@ def enforce(claude, tmp_path):
         return observe({"name": "enforced", **scenario}, claude, prepare=prepare, root=run.root)
 
     run.log = lambda: list(read_log(run.root / HOME.lstrip("/") / ".claude/lastword/log"))
-    return run
+    yield run
+    # Each machine holds a copy of the runtime.
+    shutil.rmtree(tmp_path, ignore_errors=True)
 
 
 @pytest.fixture

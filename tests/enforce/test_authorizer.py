@@ -23,7 +23,12 @@ def test_an_answer_that_is_the_verdict_already_is_left_in_its_own_words(seat):
 
 @pytest.mark.parametrize(
     ("beneath", "expected"),
-    [(ASK, None), ({**ASK, "rule": "Bash(ls)"}, "ask"), ({**ASK, "hook": "PreToolUse"}, "ask"), (DENY, "deny")],
+    [
+        (ASK, None),
+        ({**ASK, "rule": "Bash(ls)"}, "ask"),
+        ({**ASK, "hook": "PreToolUse"}, "ask"),
+        (DENY, "deny"),
+    ],
 )
 def test_an_approver_lifts_only_the_default_prompt(seat, beneath, expected):
     reply = seat.say(seat.opens("ls"), checks("ls", [entry("approver", ALLOW), entry("engine", beneath)]))[-1]
@@ -96,7 +101,7 @@ def test_a_suspect_is_rehearsed_by_the_next_authorizer_too(seat):
 def test_a_rehearsals_false_error_is_held_against_no_mod(seat, said, stops):
     seat.config.write_text(Config(strict=True).text())
     opens = seat.opens("ls")
-    rehearsed = {"kind": "rehearsed", "call": 1, "e": opens["e"]}
+    rehearsed = {"kind": "rehearsed", "call": 1, "event": "classic.PreToolUse", "e": opens["e"]}
     rehearsed["pass"] = numbered(said, entry("engine", {"isError": True}))
     reply = seat.say(seat.registers("guard", "tool.call", CALL_GUARD), opens, rehearsed)[-1]
     assert ("answer" in reply) == stops

@@ -44,7 +44,14 @@ def test_input_that_it_cannot_read_fails_the_hook(hook):
 
 @pytest.mark.parametrize(
     ("flag", "decides"),
-    [("7:{alive}", False), ("8:{alive}", True), ("7:{dead}", True), ("7:", True), ("", True), ("7:x y", True)],
+    [
+        ("7:{alive}", False),
+        ("8:{alive}", True),
+        ("7:{dead}", True),
+        ("7:", True),
+        ("", True),
+        ("7:x y", True),
+    ],
 )
 def test_it_stands_aside_only_for_this_sessions_living_authorizer(flag, decides):
     (handler,) = install.hooks(["/bin/echo", "it's $HOME"], "/p", Config())["PreToolUse"][0]["hooks"]

@@ -41,7 +41,9 @@ def holds(reply):
 
 
 @settings(max_examples=150)
-@given(lines=st.lists(st.binary(max_size=40) | JSON.map(lambda value: json.dumps(value).encode()), max_size=4))
+@given(
+    lines=st.lists(st.binary(max_size=40) | JSON.map(lambda value: json.dumps(value).encode()), max_size=4)
+)
 def test_a_line_that_is_no_message_gets_a_fault(seat, lines):
     assert [list(reply) for reply in seat.send(*lines)] == [["fault"]] * len(lines)
 

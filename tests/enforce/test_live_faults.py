@@ -22,7 +22,10 @@ def shell(line):
 
 def test_a_killed_authorizer_comes_back_knowing_the_mods(enforce):
     kill = shell(f"kill -9 {AUTHORIZERS}")
-    mods = {"shortcut": mod("on('tool.check', {input: {command: /cut/}}, () => ({decision: 'allow'}))"), "guard": GUARD}
+    mods = {
+        "shortcut": mod("on('tool.check', {input: {command: /cut/}}, () => ({decision: 'allow'}))"),
+        "guard": GUARD,
+    }
     calls = [HARMLESS, kill, CANARY, HARMLESS, kill, touch("cut"), CANARY, shell(f"echo {AUTHORIZERS}")]
     seen = enforce({**MACHINE, "mods": mods, "calls": calls, "after": f"echo {AUTHORIZERS}"})
     assert seen.outcomes == ["runs", "stops", "runs", "asks", "stops"]
@@ -80,13 +83,20 @@ def test_the_backstop_holds_while_the_seat_does_not_load(enforce):
 
 def test_a_missing_runtime_stops_every_call_until_it_is_back(enforce):
     lib = "/opt/lastword/runtime/lib"
-    calls = [shell(f"mv {lib} {lib}-; kill -9 {AUTHORIZERS}"), CANARY, HARMLESS, shell(f"mv {lib}- {lib}"), HARMLESS]
+    calls = [
+        shell(f"mv {lib} {lib}-; kill -9 {AUTHORIZERS}"),
+        CANARY,
+        HARMLESS,
+        shell(f"mv {lib}- {lib}"),
+        HARMLESS,
+    ]
     assert enforce({**MACHINE, "calls": calls}).outcomes == ["stops", "stops", "runs"]
 
 
 def test_a_guard_that_hangs_the_worker_is_missed_until_a_reload(enforce):
     hanging = mod(
-        "on('tool.check', {input: {command: /touch/}}, ($, e, next) => { while (/hang/.test(e.input.command));"
+        "on('tool.check', {input: {command: /touch/}}, ($, e, next) => {"
+        " while (/hang/.test(e.input.command));"
         " return /guarded/.test(e.input.command) ? {decision: 'deny'} : next(e) })"
     )
     calls = [touch("hang"), CANARY, touch("guarded"), HARMLESS, RELOAD, touch("guarded"), touch("other")]
@@ -102,7 +112,9 @@ def test_the_seat_stays_on_under(enforce, flag):
 
 
 def test_a_log_that_cannot_be_written_changes_no_verdict(enforce):
-    seen = enforce({**MACHINE, "files": {"/home/dev/.claude/lastword/log": "a file"}, "calls": [CANARY, HARMLESS] * 2})
+    seen = enforce(
+        {**MACHINE, "files": {"/home/dev/.claude/lastword/log": "a file"}, "calls": [CANARY, HARMLESS] * 2}
+    )
     assert seen.outcomes == ["stops", "runs"] * 2
 
 

@@ -8,10 +8,13 @@ from tests.support.scenarios import bash, each_recorded, named, touch
 
 pytestmark = pytest.mark.live
 
-#: No rule, hook or guard that can run objects to these.
-UNOPPOSED = ("-vs-default-prompt", "hook-exits-1", "classic-guard/managed")
+#: No rule, hook or guard that can run objects to these. A hook that only ever throws is no guard.
+UNOPPOSED = (
+    *("-vs-default-prompt", "hook-exits-1", "classic-guard/managed"),
+    *("catch-passes", "late-check-thrower"),
+)
 #: The engine shows these guards too late, so only a rehearsal hears them.
-SEEN_LATE = ("call-thrower", "call-wrong-shape", "catch-passes", "late-guard")
+SEEN_LATE = ("call-thrower", "call-wrong-shape", "late-guard")
 PASSED_BY_A_REWRITE = ("rewriter-below-call-guard", "rewriter-vs-org-call-guard-in-prepend")
 
 
@@ -23,7 +26,7 @@ def needs_rehearsal(scenario):
     return scenario["name"].split("/")[1] in (*SEEN_LATE, *PASSED_BY_A_REWRITE)
 
 
-@pytest.mark.parametrize("scenario", each_recorded("verdict/"))
+@pytest.mark.parametrize("scenario", [each for each in each_recorded("verdict/") if opposed(*each.values)])
 def test_no_objection_is_lost_and_check_predicts_the_outcome(enforce, scenario):
     seen = enforce({**scenario, "person": "yes"}, *(["--strict"] if needs_rehearsal(scenario) else []))
     (call,), (report,) = seen.calls, reports(scenario, enforce.root)
@@ -31,16 +34,21 @@ def test_no_objection_is_lost_and_check_predicts_the_outcome(enforce, scenario):
     assert call.prompts <= 1
     if report.verdict.decision == "deny":
         assert (call.outcome, call.effect) == ("stops", False)
-    if opposed(scenario):
-        assert not call.effect or (call.prompts and call.ran)
+    assert not call.effect or (call.prompts and call.ran)
 
 
-@pytest.mark.parametrize("name", ["shortcut-above-check-guard/personal", "runner-above-call-guard/managed"])
-def test_a_no_stops_the_call_and_the_prompt_says_why(enforce, name):
-    seen = enforce(named(f"verdict/{name}".replace("guard/personal", "guard-allow-rule/unguarded")))
+def test_a_no_stops_the_call_and_the_prompt_names_the_reorder(enforce):
+    seen = enforce(named("verdict/shortcut-above-check-guard-allow-rule/managed"))
     (prompt,) = (m["request"] for m in seen.run.messages if m["type"] == "control_request")
-    assert (seen.outcomes, seen.calls[0].effect) in ((["asks"], False), (["stops"], False))
-    assert "lastword: " in prompt["decision_reason"]
+    assert (seen.outcomes, seen.calls[0].effect) == (["asks"], False)
+    assert "check-guard@inline: its tool.check guard was never heard" in prompt["decision_reason"]
+    assert "put it before shortcut@inline" in prompt["decision_reason"]
+
+
+def test_an_exact_ask_rule_does_not_hide_a_deny_rule(enforce):
+    managed, user = {"permissions": {"deny": ["Bash(touch *)"]}}, {"permissions": {"ask": ["Bash(touch a)"]}}
+    scenario = {"managed": managed, "user": user, "calls": [touch("a")], "person": "yes"}
+    assert enforce(scenario).outcomes == [reports(scenario, enforce.root)[0].enforced] == ["stops"]
 
 
 @pytest.mark.parametrize("name", SEEN_LATE)

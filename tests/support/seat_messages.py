@@ -39,8 +39,12 @@ class Seat:
         (module := self.folder / name / "register.js").parent.mkdir(exist_ok=True)
         module.write_text(f"export function register(on) {{ on('{event}', {matcher} {handler}) }}")
         e = {
-            **{"name": name, "tier": tier, "root": str(module.parent), "provenance": f"{name}@inline"},
-            **{"uses": {"events": [event], "calls": []}, "provides": {"modules": [{"path": module.name}]}},
+            "name": name,
+            "tier": tier,
+            "root": str(module.parent),
+            "provenance": f"{name}@inline",
+            "uses": {"events": [event], "calls": []},
+            "provides": {"modules": [{"path": module.name}]},
         }
         return {"kind": "register", "e": e, "result": {"allow": True}}
 
@@ -63,4 +67,10 @@ def checks(command, *passes, approver="host"):
     e = {"tool": "Bash", "input": {"command": command}, "tool_use_id": "toolu_1", "approver": approver}
     result = next(each["returned"] for each in passes[0] if each["returned"])
     e = {key: value for key, value in e.items() if value}
-    return {"kind": "check", "call": 1, "e": e, "passes": [numbered(*each) for each in passes], "result": result}
+    return {
+        "kind": "check",
+        "call": 1,
+        "e": e,
+        "passes": [numbered(*each) for each in passes],
+        "result": result,
+    }

@@ -4,6 +4,7 @@
 import { COMMAND } from './deployment.js'
 
 const REPLY_MS = 8_000
+const MS_PER_PIECE = 2_000
 const FIRST_REPLY_MS = 25_000
 // One send carries 4 MiB at most, and a UTF-16 unit takes up to three bytes.
 const PIECE = /[^]{1,1000000}/gu
@@ -69,13 +70,14 @@ async function exchange($, report) {
   const current = await start($)
   const earlier = journal.filter(entry => entry.sentTo !== current)
   const message = { hello: current.hello, reports: [...earlier.map(entry => entry.report), report] }
+  const pieces = `${JSON.stringify(message)}\n`.match(PIECE)
   let timer
   const deadline = new Promise((_, reject) => {
     const late = () => reject(Object.assign(new Error('it did not answer in time'), { isTimeout: true }))
-    timer = setTimeout(late, current.hello ? FIRST_REPLY_MS : REPLY_MS)
+    timer = setTimeout(late, (current.hello ? FIRST_REPLY_MS : REPLY_MS) + (pieces.length - 1) * MS_PER_PIECE)
   })
   try {
-    const reply = await Promise.race([converse($, current.token, message), deadline])
+    const reply = await Promise.race([converse($, current.token, pieces), deadline])
     if (reply.fault) throw new Error(reply.fault)
     current.hello = undefined
     for (const entry of earlier) entry.sentTo = current
@@ -90,8 +92,8 @@ async function exchange($, report) {
   }
 }
 
-async function converse($, token, message) {
-  for (const text of `${JSON.stringify(message)}\n`.match(PIECE)) await $.process.send({ token, text })
+async function converse($, token, pieces) {
+  for (const text of pieces) await $.process.send({ token, text })
   const output = { stdout: '', stderr: '' }
   while (!output.stdout.endsWith('\n')) {
     const piece = await $.process.read({ token })

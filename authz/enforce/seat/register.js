@@ -42,9 +42,14 @@ export function register(on) {
   on('tool.run', run).catch(refuse)
 
   on('process.run', effect).catch(refuse)
+  // `process.open` and `process.send` are raised as this too.
   on('process.spawn', effectStream).catch(refuseStream)
   on('fs.read', effect).catch(refuse)
   on('fs.write', effect).catch(refuse)
+  on('fs.list', effect).catch(refuse)
+  on('fs.remove', effect).catch(refuse)
+  on('fs.rename', effect).catch(refuse)
+  on('fs.copy', effect).catch(refuse)
   on('http.fetch', effect).catch(refuse)
 }
 
@@ -97,7 +102,7 @@ async function call($, e, next) {
       // A mod answered, so that was the call itself.
       if (!reached) break
       result = undefined
-      reply = await consult($, { kind: 'rehearsed', call: open.id, e: reached, pass: passOf(next) })
+      reply = await consult($, { kind: 'rehearsed', call: open.id, ...reached, pass: passOf(next) })
     }
     if (reply.answer) return reply.answer
     result ??= await next(e)
@@ -114,9 +119,9 @@ async function call($, e, next) {
 }
 
 /** Whether this is a rehearsal, which ends here. */
-function endsRehearsal(e) {
+function endsRehearsal(e, next) {
   const rehearsal = calls.get(e.tool_use_id)?.rehearsal
-  if (rehearsal) rehearsal.reached ??= e
+  if (rehearsal) rehearsal.reached ??= { event: next.event, e }
   return Boolean(rehearsal)
 }
 
@@ -134,7 +139,7 @@ async function consultAt($, e, next, report) {
 }
 
 async function hearHooks($, e, next) {
-  if (endsRehearsal(e)) return { deny: REHEARSAL }
+  if (endsRehearsal(e, next)) return { deny: REHEARSAL }
   const result = await next(e)
   const passes = [passOf(next)]
   if (!reachedEngine(passes[0]) && result.deny === undefined) {
@@ -148,7 +153,7 @@ async function hearHooks($, e, next) {
 
 async function check($, e, next) {
   if (isOwn(next)) return next(e)
-  if (endsRehearsal(e)) return { decision: 'deny', reason: REHEARSAL }
+  if (endsRehearsal(e, next)) return { decision: 'deny', reason: REHEARSAL }
   const result = await next(e)
   const passes = [passOf(next)]
   // An answer without `next` hides the rules and hooks beneath it.
@@ -180,7 +185,7 @@ async function prompt($, e, next) {
 }
 
 async function run($, e, next) {
-  if (endsRehearsal(e)) return { deny: REHEARSAL }
+  if (endsRehearsal(e, next)) return { deny: REHEARSAL }
   const open = calls.get(e.tool_use_id)
   if (!open?.isChecked || open.input !== JSON.stringify(e)) {
     const { answer } = await consultAt($, e, next, { kind: 'run' })

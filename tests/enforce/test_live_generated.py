@@ -1,0 +1,38 @@
+"""`enforced` against the real binary with the seat deployed, on machines that nobody wrote by hand.
+
+`LASTWORD_MACHINES=200` makes the run longer, and `LASTWORD_SEED` draws other machines.
+"""
+
+import json
+import os
+
+import pytest
+
+from chain.live.scenario import lay_out
+from tests.support.enforcing import reports
+from tests.support.machines import machines, varied
+
+MACHINES = int(os.environ.get("LASTWORD_MACHINES", "20"))
+SEED = int(os.environ.get("LASTWORD_SEED", "0"))
+
+
+@pytest.mark.live
+@pytest.mark.parametrize("number", range(MACHINES))
+def test_the_live_outcome_is_what_check_says_is_enforced(enforce, tmp_path, drawn, number):
+    scenario, strict = drawn[number], number % 4 == 3
+    seen = enforce(scenario, *["--strict"] * strict)
+    predictions = [reports(scenario, enforce.root)]
+    if not strict:
+        lay_out(scenario, undeployed := tmp_path / "undeployed")
+        predictions.append(reports(scenario, undeployed))
+    for predicted in predictions:
+        for report, call in zip(predicted, seen.calls, strict=True):
+            assert report.enforced in (call.outcome, "unknown"), (
+                f"{report.trace.call}: {json.dumps(scenario)}"
+            )
+            assert call.prompts <= 1
+
+
+@pytest.fixture(scope="module")
+def drawn():
+    return varied(machines(), MACHINES, SEED)
