@@ -9,7 +9,8 @@ import os
 import posixpath
 import re
 import stat
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
@@ -37,7 +38,7 @@ def read_limited(path: Path) -> bytes:
 class Files:
     """Read access to one machine. `mounts` maps machine folders to the host folders that hold them."""
 
-    __slots__ = ("_mounts", "system")
+    _resolved: dict[str, str] | None = None
 
     def __init__(self, mounts: Mapping[str, Path], system: System = "linux") -> None:
         pairs = [(folder.rstrip("/") + "/", str(host)) for folder, host in mounts.items()]
@@ -58,24 +59,25 @@ class Files:
             return f"{path[1].upper()}:" + (path[2:] or "/").replace("/", "\\")
         return path
 
+    @contextmanager
+    def unchanging(self) -> Iterator[None]:
+        """Follow each link only once, for a burst of reads. At other times, links may have moved."""
+        self._resolved = {}
+        try:
+            yield
+        finally:
+            self._resolved = None
+
     def resolve(self, path: str) -> str:
         """`path` with its links followed. Missing parts stay as written; a loop raises OSError."""
-        pending = self._slashed(path).split("/")[::-1]
-        reached, links = "", 0
-        while pending:
-            name = pending.pop()
-            if name == "..":
-                reached = reached.rpartition("/")[0]
-            elif name not in ("", "."):
-                name = self._as_stored(reached, name)
-                if (target := self._link_target(f"{reached}/{name}")) is None:
-                    reached = f"{reached}/{name}"
-                    continue
-                if (links := links + 1) > _MAX_LINKS:
-                    raise OSError(errno.ELOOP, os.strerror(errno.ELOOP), path)
-                reached = "" if target.startswith("/") else reached
-                pending += target.split("/")[::-1]
-        return reached or "/"
+        if (known := self._resolved) is None:
+            return self._follow("", path)
+        if path not in known:
+            folder, _, name = path.rpartition("/")
+            if folder not in known:
+                known[folder] = self._follow("", folder)
+            known[path] = self._follow(known[folder].rstrip("/"), name)
+        return known[path]
 
     def host_path(self, path: str) -> Path | None:
         """Where `path` really is on this host, present or not. None if nothing here could hold it."""
@@ -120,6 +122,23 @@ class Files:
         except (FileNotFoundError, NotADirectoryError, ValueError):
             return ()
         return tuple(names if as_stored else sorted(names))
+
+    def _follow(self, reached: str, path: str) -> str:
+        pending, links = self._slashed(path).split("/")[::-1], 0
+        while pending:
+            name = pending.pop()
+            if name == "..":
+                reached = reached.rpartition("/")[0]
+            elif name not in ("", "."):
+                name = self._as_stored(reached, name)
+                if (target := self._link_target(f"{reached}/{name}")) is None:
+                    reached = f"{reached}/{name}"
+                    continue
+                if (links := links + 1) > _MAX_LINKS:
+                    raise OSError(errno.ELOOP, os.strerror(errno.ELOOP), path)
+                reached = "" if target.startswith("/") else reached
+                pending += target.split("/")[::-1]
+        return reached or "/"
 
     def _slashed(self, path: str) -> str:
         if self.system != "windows":

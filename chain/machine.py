@@ -93,6 +93,8 @@ class Machine(NamedTuple):
         folders = [os.fspath(folder) for folder in plugin_dirs]
         if root is not None:
             machine = _copy(Path(root), system, home, project)
+            folders = [_within(machine.files, Path(root), folder) for folder in folders]
+            drafts = tuple(_own_or_hosts(machine.files, draft) for draft in drafts)
         elif empty:
             machine, folders = _empty(system or layout.system_of_drafts(drafts), folders)
         else:
@@ -140,16 +142,26 @@ def _copy(root: Path, system: System | None, home: PathLike | None, project: Pat
     root = root.resolve()
     files = layout.files_under(root, system)
 
-    def inside(role: str, path: PathLike) -> str:
-        # Tab completion gives the host's path to a folder in the copy.
-        host = Path(os.path.abspath(path))
-        if host.is_relative_to(root) and not files.is_dir(files.absolute(os.fspath(path))):
-            return _folder(files, role, layout.machine_path(files, root, host))
-        return _folder(files, role, os.fspath(path))
-
-    home = inside("home", home) if home else layout.find_home(files)
-    project = inside("project", project) if project else layout.find_project(files, home)
+    home = _folder(files, "home", _within(files, root, home)) if home else layout.find_home(files)
+    if project:
+        project = _folder(files, "project", _within(files, root, project))
+    else:
+        project = layout.find_project(files, home)
     return Machine(files, home, project, env={}, root=root)
+
+
+def _within(files: Files, root: Path, path: PathLike) -> str:
+    """A folder in a copy may also be named by its path on this host, which tab completion gives."""
+    host, root = Path(path).resolve(), root.resolve()
+    if host.is_relative_to(root) and not files.is_dir(files.absolute(os.fspath(path))):
+        return layout.machine_path(files, root, host)
+    return os.fspath(path)
+
+
+def _own_or_hosts(files: Files, draft: Path) -> Path:
+    """A draft's absolute path means the copy's file if it has one, and otherwise this host's."""
+    is_own = files.is_absolute(str(draft)) and files.exists(str(draft))
+    return (is_own and files.host_path(str(draft))) or draft
 
 
 def _empty(system: System, folders: list[str]) -> tuple[Machine, list[str]]:

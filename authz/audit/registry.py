@@ -41,6 +41,6 @@ def _stamped(finding: Finding, audit: Audit) -> Finding:
     return finding._replace(id=audit.id, edits=finding.edits if is_editable else ())
 
 
-def _rank(finding: Finding) -> tuple[int, str, int]:
-    file, line, _ = finding.place or ("", 0, 0)
-    return -SEVERITIES.index(finding.severity), file, line or 0
+def _rank(finding: Finding) -> tuple[int, str, int, int]:
+    file, line, column = finding.place or ("", 0, 0)
+    return -SEVERITIES.index(finding.severity), file, line or 0, column or 0

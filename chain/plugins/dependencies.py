@@ -62,6 +62,8 @@ def _needs(plugin: Plugin) -> Iterator[_Need]:
 
 def _want(plugin: Plugin, enabled: Sequence[Plugin]) -> str | None:
     for need in _needs(plugin):
+        if need.marketplace == "builtin":
+            continue
         if (other := next(filter(need.is_met_by, enabled), None)) is None:
             return f"it depends on `{need.name}`, which is not enabled"
         if need.versions and need.marketplace == other.marketplace and not _satisfies(other, need.versions):

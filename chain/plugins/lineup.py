@@ -19,7 +19,8 @@ def line_up(machine: Machine, settings: Settings) -> Lineup:
     """The mods that Claude Code would load on this machine, and those that it would leave out."""
     if refusal := _refusal(machine, settings):
         return Lineup(False, refusal, unknowns=settings.unknowns)
-    return _Loader(machine, settings).line_up()
+    with machine.files.unchanging():
+        return _Loader(machine, settings).line_up()
 
 
 def is_mods_only(settings: Settings) -> bool:
@@ -54,7 +55,7 @@ class _Loader:
         self.hooks: list[SettingsHook] = []
 
     def line_up(self) -> Lineup:
-        seat = self.tiers.sec_default()
+        seat = self.tiers.sec_default() if self.machine.version >= Since.MODS else None
         seated = [seat] if isinstance(seat, Placement) else []
         self.excluded += [seat] if isinstance(seat, Excluded) else []
         mods_only = bool(seated) and is_mods_only(self.settings)
@@ -74,7 +75,7 @@ class _Loader:
             ("sec-default", "cc-plugin-sec-default") if has_sec_default else (), SEC_DEFAULT
         )
         for found in sorted(
-            self.discovery.found, key=lambda found: not self.tiers.is_enabled_by_policy(found.plugin)
+            self.discovery.found, key=lambda found: bool(self.tiers.why_not_organizations(found))
         ):
             plugin = found.plugin
             if plugin.id in wanting:
@@ -84,7 +85,9 @@ class _Loader:
             else:
                 names[plugin.name] = plugin.id
                 self.hooks += plugin.hooks if self._hooks_run(plugin) else ()
-                if self.lock and not self._module_survives(found, self.lock):
+                if not self.machine.version >= Since.MODS:
+                    self._exclude(found, f"mods need Claude Code {Since.MODS}", "policy")
+                elif self.lock and not self._module_survives(found, self.lock):
                     cause: Cause = "switched-off" if self.lock.kind == "personal" else "policy"
                     reason = f"{self.lock.name} turns it off"
                     self.excluded.append(Excluded(plugin.id, reason, cause, self.lock.place, plugin))

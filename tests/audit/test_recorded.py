@@ -47,9 +47,9 @@ def losses(version):
     for name, scenario in BY_SHORT_NAME.items():
         outcomes = scenario["recorded"][version].get("outcomes", ())
         is_new = version == NEWEST or scenario["recorded"][NEWEST] != scenario["recorded"][version]
-        if is_new and scenario["name"].startswith("verdict/") and {"runs", "answered"} & set(outcomes):
-            if audit := next((a for a, names in LOST_OBJECTIONS.items() if re.match(names, name)), None):
-                yield name, audit, version
+        audit = next((audit for audit, names in LOST_OBJECTIONS.items() if re.match(names, name)), None)
+        if is_new and audit and {"runs", "answered"} & set(outcomes):
+            yield name, audit, version
 
 
 @pytest.mark.parametrize(

@@ -148,6 +148,19 @@ def test_a_hold_that_an_admitted_version_lacks(tmp_path, floor, installed, sever
     assert [finding.severity for finding in findings] == severities
 
 
+def test_a_managed_file_that_users_cannot_read(tmp_path):
+    assert findings_for({"managed": DENY}, tmp_path, "ignored-file") == []
+    os.chmod(tmp_path / "etc/claude-code/managed-settings.json", 0o600)
+    assert grave(findings_for({}, tmp_path, "ignored-file")) == {"ignored-file"}
+
+
+def test_a_release_without_mods_loads_no_guard(tmp_path):
+    findings = findings_for({"mods": ALPHA, "managed": ORG}, tmp_path, "mod-not-loaded", version="2.1.219")
+    assert [finding.message for finding in findings] == [
+        "`alpha@org` does not load: mods need Claude Code 2.1.287."
+    ]
+
+
 def test_an_open_machine_is_only_noted(tmp_path):
     scenario = {"mods": mods(mine="sideload"), "managed": {"prependPlugins": [SEC_DEFAULT]}}
     assert [(f.id, f.severity) for f in findings_for(scenario, tmp_path, *OURS)] == [

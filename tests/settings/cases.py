@@ -844,3 +844,140 @@ case(
     files={f"{HOME}/.claude.json": {"projects": {"/home": {"hasTrustDialogAccepted": True}}}},
     calls=TOUCH,
 )
+
+# Drop-ins beside the main file.
+BOTH = {"mods": mods(alpha="org", beta="org"), "managed": enabling("org", "alpha", "beta")}
+for name, drop_ins in {
+    "by-code-point": {"9": ["alpha@org"], "10": ["beta@org"], "a": [SEC_DEFAULT], "B": []},
+    "one-is-a-string": {"a": "beta@org", "b": ["alpha@org"]},
+    "repeats": {"a": ["beta@org", SEC_DEFAULT], "b": [SEC_DEFAULT, "alpha@org", "beta@org"]},
+    "ids-in-other-case": {"a": ["BETA@org", "SEC-DEFAULT@builtin"]},
+    "ids-with-spaces": {"a": [" beta@org", f"{SEC_DEFAULT} "]},
+}.items():
+    case(
+        f"drop-ins/{name}",
+        **BOTH,
+        files={f"{DROP_INS}/{n}.json": {"prependPlugins": ids} for n, ids in drop_ins.items()},
+    )
+case("drop-ins/switch-off", **BOTH, files={f"{DROP_INS}/a.json": {"enabledPlugins": {"alpha@org": False}}})
+case(
+    "drop-ins/alias-joins",
+    mods=ALPHA,
+    managed={**ORG, "strictKnownMarketplaces": []},
+    files={f"{DROP_INS}/a.json": {"allowedMarketplaces": [ORG_DIRECTORY]}},
+)
+case(
+    "drop-ins/lock-lifted",
+    mods=ONE_EACH,
+    managed={**ORG, "disableSideloadFlags": True},
+    files={f"{DROP_INS}/a.json": {"disableSideloadFlags": False}},
+)
+for name, other in {
+    "null-entry": None,
+    "null-options": {"options": None},
+    "string-entry": "x",
+    "stray-key": {"x": None},
+}.items():
+    case(
+        f"mods-only/beside-{name}",
+        mods=ONE_EACH,
+        managed={**ORG, "pluginConfigs": {**MODS_ONLY["pluginConfigs"], "a@b": other}},
+    )
+case("mods-only/skills-and-installed", mods=ABE, user=MARKET, files=SKILL, managed=MODS_ONLY)
+case(
+    "organization/enabled-in-other-case",
+    mods=ALPHA,
+    managed={**ORG, "enabledPlugins": {"Alpha@org": True}},
+    user=ORG,
+)
+case(
+    "organization/marketplace-in-other-case",
+    mods=ALPHA,
+    managed={**ORG, "enabledPlugins": {"alpha@Org": True}},
+)
+case(
+    "organization/user-redeclares",
+    mods=ALPHA,
+    managed=ORG,
+    files=FAKE,
+    user={"extraKnownMarketplaces": {"org": {"source": {"source": "directory", "path": f"{HOME}/fake"}}}},
+)
+case("organization/in-home", mods=ABE, managed=MARKET)
+case("same-name/other-case", mods=mods(mine="sideload", other=("sideload", {"name": "Mine"})))
+case(
+    "--safe-mode/locked-sideload",
+    flags=["--safe-mode"],
+    mods=mods(mine="sideload"),
+    managed={"disableSideloadFlags": True},
+)
+case("--bare/installed-and-skill", flags=["--bare"], mods=ABE, user=MARKET, files=SKILL)
+case(
+    "dirs-variable/empty-locked", env={"CLAUDE_CODE_PLUGIN_DIRS": ""}, managed={"disableSideloadFlags": True}
+)
+case(
+    "dirs-variable/relative-locked",
+    env={"CLAUDE_CODE_PLUGIN_DIRS": "x"},
+    managed={"disableSideloadFlags": True},
+)
+case(
+    "dirs-variable/user-over-environment",
+    env={"CLAUDE_CODE_PLUGIN_DIRS": f"{SKILLS}/s"},
+    user={"env": DIRS},
+    files={**SKILL, **LOOSE_MOD},
+)
+case(
+    "dependency/inline-on-organization",
+    mods=mods(alpha="org", mine=("sideload", {"dependencies": ["alpha"]})),
+    managed={**ORG, "appendPlugins": ["alpha@org"]},
+)
+case(
+    "dependency/organization-on-user",
+    mods=mods(alpha=("org", {"dependencies": ["abe@market"]}), abe="market"),
+    managed={**ORG, **MODS_ONLY},
+    user=MARKET,
+)
+case(
+    "dependency/inline-on-installed",
+    mods=mods(abe="market", mine=("sideload", {"dependencies": ["abe@market"]})),
+    user=MARKET,
+)
+case(
+    "dependency/through-moduleless",
+    mods=mods(
+        low="sideload",
+        mid=("sideload", {"dependencies": ["low"]}),
+        top=("sideload", {"dependencies": ["mid"]}),
+    ),
+    files={f"{HOME}/side/mid/hooks/hooks.json": {"hooks": {}}},
+)
+case(
+    "dependency/missing-in-turn",
+    mods=mods(
+        top=("sideload", {"dependencies": ["mid"]}),
+        mid=("sideload", {"dependencies": ["gone"]}),
+        free="sideload",
+    ),
+)
+case(
+    "dependency/on-sec-default",
+    mods=mods(mine=("sideload", {"dependencies": [SEC_DEFAULT]})),
+    managed=MANAGED,
+)
+case("dependency/other-case", mods=mods(abe="sideload", zed=("sideload", {"dependencies": ["Abe"]})))
+case(
+    "dependency/inline-version",
+    mods=mods(abe="sideload", zed=("sideload", {"dependencies": [{"name": "abe", "version": "^9"}]})),
+)
+case(
+    "lists/users-own-with-mcp-file",
+    mods=PAIR,
+    user={"prependPlugins": ["two@inline"]},
+    files={"/etc/claude-code/managed-mcp.json": {"mcpServers": {}}},
+)
+case("lists/users-own-with-empty-policy", mods=PAIR, user={"prependPlugins": ["two@inline"]}, managed={})
+case(
+    "order/managed-users-mod-first",
+    mods=mods(mine="sideload", abe="market"),
+    managed=ONLY_ENABLED,
+    user=MARKET,
+)

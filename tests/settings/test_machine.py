@@ -56,6 +56,12 @@ def test_two_homes_are_not_guessed_between(tmp_path):
     assert Machine.describe(root=root, home=root / "home/ops").home == "/home/ops"
 
 
+def test_paths_given_with_a_root_are_the_copys_own(tmp_path):
+    root = write(tmp_path, {"/etc/hosts": DENY, **folder("/opt/mine", "mine")})
+    machine = Machine.describe(root=root, managed="/etc/hosts", plugin_dirs=[root / "opt/mine"])
+    assert (machine.drafts, machine.plugin_dirs) == ((root / "etc/hosts",), ("/opt/mine",))
+
+
 def test_a_mistyped_home_is_an_error(tmp_path):
     with pytest.raises(InputError, match="/home/nobody"):
         Machine.describe(root=tmp_path, home="/home/nobody")

@@ -1,6 +1,7 @@
 """A settings file is refused, dropped whole, shadowed by another source, or never read."""
 
 import posixpath
+import stat
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -50,6 +51,24 @@ def audit(context: Context) -> Iterator[Finding]:
                 "Put a setting in it. `lastword init` writes a start.",
             )
     yield from _never_read(context.machine)
+    for document in settings.applied("managed"):
+        if document.source == "file" and _is_private(context.machine, document.file):
+            yield Finding(
+                "high",
+                "Only its owner can read this file, and for everyone else Claude Code starts without it.",
+                Place(document.file, 1, 1),
+                "Let every user read it: `chmod a+r`.",
+            )
+
+
+def _is_private(machine: Machine, file: str) -> bool:
+    if machine.drafts or machine.os == "windows":
+        return False
+    own, folder = machine.files.stat(file), machine.files.stat(posixpath.dirname(file))
+    # Where the folder is closed too, it is more likely a copy made under a strict umask.
+    return bool(
+        own and folder and folder.st_mode & stat.S_IROTH and not own.st_mode & (stat.S_IRGRP | stat.S_IROTH)
+    )
 
 
 def _never_read(machine: Machine) -> Iterator[Finding]:
