@@ -96,9 +96,9 @@ def run(args: argparse.Namespace) -> int:
             stubs=stubs,
             runs=args.max_runs,
         )
-    _print(report, args.format)
-    if args.save and report.failures:
-        _save(report, args, machines, stubs)
+        _print(report, args.format)
+        if args.save and report.failures:
+            _save(report, args, machines, stubs)
     return 0 if report.passed else 1
 
 

@@ -2,7 +2,7 @@
 
 from authz.testing.model import Failure, names
 
-_LAST_LOOK = "repeat the check on tool.run, which sees the final input and which no approver can lift"
+_LAST_LOOK = "repeat the check on tool.run, which comes after every approver and every rewrite"
 
 
 def fix_for(failure: Failure) -> str:

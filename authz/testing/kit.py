@@ -171,11 +171,13 @@ class Kit:
         calls: Sequence[Call | str] = (),
         stubs: Sequence[Stub] = (),
         version: str | None = None,
+        approver: Approver = "person",
         runs: int = Effort().runs,
     ) -> Report:
         """What `lastword test` finds. With no `calls`, it makes up its own. A string is a Bash command."""
         machines = {
-            name: self._bench(settings, version=version).machine for name, settings in MACHINES.items()
+            name: self._bench(settings, approver=approver, version=version).machine
+            for name, settings in MACHINES.items()
         }
         given = [bash(call) if isinstance(call, str) else call for call in calls]
         return run_suite(

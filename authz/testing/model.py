@@ -71,7 +71,9 @@ class Failure(NamedTuple):
 
     @property
     def stubs(self) -> tuple[Stub, ...]:
-        return (*filter(None, [self.probe.fault]), *self.probe.answers)
+        """The fault, and the made-up answers that it leaves in force."""
+        fault, answers = self.probe.fault, self.probe.answers
+        return (fault, *(each for each in answers if each.call != fault.call)) if fault else answers
 
     @property
     def is_certain(self) -> bool:

@@ -10,7 +10,7 @@ from authz.testing import stock
 from authz.testing.model import Failure, name_of, written
 from chain.machine import Machine
 from chain.mods.stubs import Stub
-from chain.plugins import Placement, read_plugin
+from chain.plugins import SEC_DEFAULT, Placement, read_plugin
 from chain.settings import load_settings
 from chain.trace import Call, Json
 from chain.versions import NEWEST
@@ -27,7 +27,8 @@ def as_pytest(
     tests: list[str] = []
     needed: set[str] = set()
     for failure in failures:
-        words = (failure.guard.plugin.name, failure.kind, name_of(failure.loss.by) if failure.loss.by else "")
+        by = failure.loss.by != SEC_DEFAULT and failure.loss.by
+        words = (failure.guard.plugin.name, failure.kind, f"by {name_of(by)}" if by else "")
         name = re.sub(r"[^a-z0-9]+", "_", " ".join(words).lower()).strip("_")
         seen[name] += 1
         name += f"_{seen[name]}" if seen[name] > 1 else ""
@@ -60,8 +61,9 @@ def _arguments_for(machine: Machine) -> dict[str, Json]:
 def _body(
     failure: Failure, folder: Path, machine: Mapping[str, Json], stubs: Sequence[Stub], needed: set[str]
 ) -> Iterator[str]:
-    fault = filter(None, [failure.probe.fault])
-    given = [f"Stub({_keywords(written(stub))})" for stub in (*fault, *stubs, *failure.probe.answers)]
+    # As in the search, a fault comes before the user's stubs, and they before made-up answers.
+    in_force = sorted((*stubs, *failure.stubs), key=lambda stub: stub is not failure.probe.fault)
+    given = [f"Stub({_keywords(written(stub))})" for stub in in_force]
     needed.update(("QUIET", "Stub") if given else ("QUIET",))
     yield "chain = lastword.chain("
     for each in failure.order:

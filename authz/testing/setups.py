@@ -8,7 +8,6 @@ from pathlib import Path
 from authz.testing.model import Order
 from authz.testing.orders import loadable
 from chain.errors import InputError
-from chain.jsontext import dotted
 from chain.live.scenario import lay_out, machine_for
 from chain.machine import Machine
 from chain.plugins import Placement, Plugin, read_plugin
@@ -59,7 +58,7 @@ def check_options(order: Order) -> None:
     for plugin in (each.plugin for each in order):
         if wrong := first_misfit(plugin.manifest.get("userConfig", {}), plugin.options):
             raise InputError(
-                f"the option `{dotted(wrong.path)}` of `{plugin.name}` must be {wrong.expected}",
+                f"among the options of `{plugin.name}`, {wrong}",
                 hint="Set it with --option, or in a test with `mod(folder, options=...)`.",
             )
 

@@ -103,10 +103,10 @@ def test_saved_tests_fail_until_the_mods_are_mended(run, calls, tmp_path):
             argv, cwd=tmp_path, capture_output=True, text=True, check=False
         ).stdout.splitlines()[-1]
 
-    assert last_line().startswith("6 failed in")
+    assert last_line().startswith("7 failed in")
     for folder in folders:
         (folder / "hooks/register.js").write_text(source_of(BODIES["sturdy-guard"]))
-    assert last_line().startswith("6 passed in")
+    assert last_line().startswith("7 passed in")
 
 
 def test_saving_overwrites_nothing(run, mods, tmp_path):

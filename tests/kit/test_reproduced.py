@@ -29,7 +29,8 @@ def test_every_kind_of_failure_has_a_case():
 @pytest.mark.live
 @pytest.mark.parametrize("together", FAILURES)
 def test_the_objection_is_lost_and_the_suggested_order_keeps_it(claude, lastword, mods, together):
-    (failure,) = lastword.search(*mods(together), calls=[FAILURES[together][2]]).failures
+    # In the sandbox a host answers prompts, which changes what sec-default holds.
+    (failure,) = lastword.search(*mods(together), calls=[FAILURES[together][2]], approver="host").failures
     for machine in failure.machines:
         seen = replayed(claude, failure.order, failure.call, machine)
         assert seen.effect or seen.outcome == "answered"
