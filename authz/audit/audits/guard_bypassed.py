@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from authz.audit.context import Context
 from authz.audit.finding import Finding, Override, Related, Severity
-from authz.audit.mods.alone import example_alone
 from authz.audit.mods.cast import GATES, Cast, Way
 from authz.audit.mods.conflict import findings_of
 from authz.audit.mods.over_guards import conflicts_over_guards
 from authz.audit.mods.over_settings import conflicts_over_settings
+from authz.audit.mods.trials import Trials
 from chain.mods.source import HookSource
 from chain.plugins import SEC_DEFAULT
 from chain.run.matching import pattern_fits
@@ -45,7 +45,7 @@ def _too_late(cast: Cast) -> Iterator[Finding]:
         is_rehearsed = cast.deployment and cast.deployment.strict and guard.event == "tool.call"
         if not late or (is_rehearsed and cast.is_under_seat(guard.id)):
             continue
-        example = example_alone(cast, guard, "too-late")
+        example = cast.context.shared(Trials).example_alone(guard, "too-late")
         # One that also objects in time may mean only to withhold the output.
         unconfirmed: Severity = "medium" if len(late) == len(guard.objections) else "low"
         yield Finding(
@@ -68,7 +68,7 @@ def _skipped_by_sec_default(cast: Cast) -> Iterator[Finding]:
                     "sec-default skips a user's `classic.*` hooks.",
                     guard.hook.place,
                     "Move the guard to `tool.check`, or make it one of the organization's mods.",
-                    example=example_alone(cast, guard, "skipped-by-sec-default"),
+                    example=cast.context.shared(Trials).example_alone(guard, "skipped-by-sec-default"),
                     overrides=(Override(SEC_DEFAULT, guard.id),),
                 )
 

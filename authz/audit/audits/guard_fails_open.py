@@ -1,13 +1,13 @@
 """A guard or a blocking hook lets the call through when it fails, or never blocks at all."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from authz.audit.context import Context
-from authz.audit.finding import Example, Finding, Severity
+from authz.audit.finding import Example, Finding, Related, Severity
 from authz.audit.hook_scripts import can_decide, script_of
-from authz.audit.mods.alone import example_alone, failure_alone
 from authz.audit.mods.cast import Cast, Gate, plain_calls
-from authz.audit.mods.over_guards import example_of
+from authz.audit.mods.trials import Trials
 from authz.testing.model import Probe
 from authz.testing.seeds import likely_calls
 from chain.run.settings_hooks import hook_name
@@ -27,10 +27,15 @@ _CATCH = '.catch(($, e, next) => next.called ? next(e) : { deny: "the guard fail
 def audit(context: Context) -> Iterator[Finding]:
     cast = context.shared(Cast)
     gates = {(gate.id, gate.hook.place): gate for gate in reversed(cast.gates) if not cast.is_skipped(gate)}
-    # Only so many guards are searched, so those that look broken go first.
+    alike: dict[tuple[str, Severity], list[Finding]] = defaultdict(list)
+    # Only so many guards are tried, so those that look broken go first.
     for gate in sorted(gates.values(), key=lambda gate: not _looks_broken(gate)):
         if finding := _of_guard(cast, gate) if gate.hook.gating else _of_thrower(cast, gate):
-            yield finding
+            alike[finding.message, finding.severity].append(finding)
+    # A mod often registers one guard for each tool.
+    for *later, first in alike.values():
+        related = (Related(each.place, "the same here") for each in reversed(later) if each.place)
+        yield first._replace(related=tuple(related))
     for hook in context.hooks:
         if hook.event == "PreToolUse" and can_decide(hook) and hook.handler.get("onFailure") != "block":
             yield from _of_settings_hook(context, hook)
@@ -43,24 +48,24 @@ def _looks_broken(gate: Gate) -> bool:
 def _of_guard(cast: Cast, guard: Gate) -> Finding | None:
     """The gravest fault of one guard."""
     name, is_backed = f"The `{guard.hook.pattern}` guard of `{guard.id}`", _lastword_denies(cast, guard)
+    trials = cast.context.shared(Trials)
     if guard.hook.handler.misreads and not _ends_in_a_deny(cast, guard):
         wrote, meant, place = guard.hook.handler.misreads[0]
-        example = example_alone(cast, guard, "never-blocks", "fails-open")
+        example = trials.example_alone(guard, "never-blocks", "fails-open")
         message = f"{name} reads `{wrote}`, which that event does not have, so it blocks nothing."
         return Finding("high", message, place, f"Read `{meant}`.", confirmed=bool(example), example=example)
     if is_backed or guard.hook.fails_closed:
         return None
     if misshapen := next((move for move in guard.objections if move.expected_shape), None):
         message = f"{name} answers in the wrong shape. {_SKIPPED}"
-        example = example_alone(cast, guard, "fails-open", "never-blocks")
+        example = trials.example_alone(guard, "fails-open", "never-blocks")
         return Finding(
             "high", message, misshapen.place, f"Return `{misshapen.expected_shape}`.", example=example
         )
-    if guard.objections and (failure := failure_alone(cast, guard, "fails-open")):
+    if guard.objections and (failure := trials.failure_alone(guard, "fails-open")):
         message = f"{name} {_failure_in(failure.loss.trace.links, guard)}. {_SKIPPED}"
-        return Finding(
-            "high", message, guard.hook.place, _add_catch(guard), example=example_of(cast, failure)
-        )
+        example = trials.example_alone(guard, "fails-open")
+        return Finding("high", message, guard.hook.place, _add_catch(guard), example=example)
     lack = "has a `.catch` that does not deny" if guard.hook.catch else "has no `.catch`"
     message = f"{name} {lack}, so the call goes on if it throws or times out."
     if not guard.objections:

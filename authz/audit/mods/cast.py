@@ -94,6 +94,9 @@ class Cast:
 
     def __init__(self, context: Context) -> None:
         self.context = context
+        if any(mod.plugin.module for mod in context.lineup.mods):
+            # Deno starts while the sources are read.
+            context.host.start()
         self.mods = tuple(mod for mod in context.mods if mod.plugin.id != SEAT_ID)
         self._positions = {mod.plugin.id: at for at, mod in enumerate(context.lineup.mods)}
         self._seeds: dict[str, Seeds] = {}

@@ -1,4 +1,4 @@
-"""Which mod can cost which guard its objection: suspected from the source, confirmed by the kit's search."""
+"""Which mod can cost which guard its objection: suspected from the source, confirmed by trials."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -9,15 +9,13 @@ from authz.audit.finding import Example, Severity
 from authz.audit.mods import stand_ins
 from authz.audit.mods.cast import GATES, Cast, Gate, Power
 from authz.audit.mods.conflict import Conflict, Loser, severity_of, way_in
-from authz.testing.model import Failure, Probe
+from authz.audit.mods.trials import Trials
+from authz.testing.model import Probe
 from authz.testing.objections import held, objection_in
-from authz.testing.search import QUICK, Search
 from authz.testing.seeds import interleaved
-from chain.plugins import SEC_DEFAULT, Placement
+from chain.plugins import SEC_DEFAULT
 from chain.trace import Call
 
-#: Pairs of mods grow with the square of their number. Past this many, they are reported unconfirmed.
-_MOST_SEARCHES = 8
 _ANY_CALL = Call("Bash", {"command": "some-program"})
 
 _Suspicion = tuple[Power, Gate]
@@ -26,28 +24,12 @@ _Suspicion = tuple[Power, Gate]
 def conflicts_over_guards(context: Context) -> list[Conflict]:
     cast = context.shared(Cast)
     found = []
-    for number, suspicions in enumerate(_suspect_pairs(cast)):
-        is_searched = number < _MOST_SEARCHES
-        conflicts = list(_confirmed(cast, suspicions)) if is_searched else []
-        for conflict, guard in conflicts or _unconfirmed(cast, suspicions, is_searched=is_searched):
+    for suspicions in _suspect_pairs(cast):
+        is_tried = context.shared(Trials).can_try(suspicions[0][1].mod)
+        conflicts = list(_confirmed(cast, suspicions)) if is_tried else []
+        for conflict, guard in conflicts or _unconfirmed(cast, suspicions, is_tried=is_tried):
             found += _left_by_lastword(cast, conflict, guard)
     return found
-
-
-def search(cast: Cast, *mods: Placement) -> list[Failure]:
-    """The kit's search, on these mods in this machine's order."""
-    order = cast.order_of(*mods)
-    searching = Search([cast.bench], order, QUICK)
-    searching.make_up_calls()
-    if len(mods) == 1:
-        searching.try_alone(with_faults=False)
-    else:
-        searching.try_order(order)
-    return searching.failures
-
-
-def example_of(cast: Cast, failure: Failure) -> Example:
-    return Example(failure.call, cast.ids_in(failure.order))
 
 
 def _suspect_pairs(cast: Cast) -> list[list[_Suspicion]]:
@@ -93,27 +75,35 @@ def _is_evident(cast: Cast, power: Power, guard: Gate) -> bool:
 
 
 def _confirmed(cast: Cast, suspicions: list[_Suspicion]) -> Iterator[tuple[Conflict, Gate]]:
-    power, guard = suspicions[0]
-    for failure in search(cast, power.gate.mod, guard.mod):
-        if (failure.guard.plugin.id, failure.loss.by) == (guard.id, power.gate.id):
-            way = way_in(failure.loss.trace, power.gate.id)
-            used, lost = max(
-                suspicions, key=lambda each: (each[0].way == way, each[1].event == failure.loss.event)
-            )
-            word = objection_in(failure.loss.trace, guard.id)
-            decision = word.said.decision if word and word.said else lost.strictest
-            loser = Loser("guard", guard.id, decision, failure.loss.place)
-            severity = severity_of(decision, failure.loss.trace)
-            yield Conflict(used._replace(way=way), loser, severity, example_of(cast, failure)), lost
+    """Trials go on until they have shown every evident suspicion, and at least one."""
+    rival, guard = suspicions[0][0].gate.mod, suspicions[0][1].mod
+    order = cast.ids_in(cast.order_of(rival, guard))
+    left = [each for each in suspicions if _is_evident(cast, *each)]
+    for loss in cast.context.shared(Trials).losses(rival, guard):
+        way = way_in(loss.trace, rival.plugin.id)
+        used, lost = max(suspicions, key=lambda each: (each[0].way == way, each[1].event == loss.event))
+        word = objection_in(loss.trace, lost.id)
+        decision = word.said.decision if word and word.said else lost.strictest
+        loser, severity = Loser("guard", lost.id, decision, loss.place), severity_of(decision, loss.trace)
+        yield Conflict(used._replace(way=way), loser, severity, Example(loss.trace.call, order)), lost
+        if decision == lost.strictest:
+            left = [each for each in left if (each[0].way, each[1].event) != (way, lost.event)]
+            if not left:
+                return
 
 
 def _unconfirmed(
-    cast: Cast, suspicions: list[_Suspicion], *, is_searched: bool
+    cast: Cast, suspicions: list[_Suspicion], *, is_tried: bool
 ) -> Iterator[tuple[Conflict, Gate]]:
+    trials = cast.context.shared(Trials)
     for power, guard in (each for each in suspicions if _is_evident(cast, *each)):
-        beyond_search = not is_searched or power.gate.looks_outside or guard.looks_outside
+        # A guard whose objections were never found matters only beside a mod that was seen to act.
+        is_hidden = guard.looks_outside and not trials.was_seen_to_object(guard.mod)
+        beyond_trials = (
+            not is_tried or power.gate.looks_outside or (is_hidden and power.gate.id in trials.meddlers)
+        )
         is_certain = power.way == "rewrites" or (power.move is not None and power.move.blanket)
-        severity: Severity = "medium" if beyond_search or is_certain else "low"
+        severity: Severity = "medium" if beyond_trials or is_certain else "low"
         yield Conflict(power, Loser("guard", guard.id, guard.strictest, guard.hook.place), severity), guard
 
 
