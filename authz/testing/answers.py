@@ -7,7 +7,7 @@ from chain.mods.calls import question_of
 from chain.mods.stubs import Stub
 from chain.trace import Effect, Json
 
-#: A world in which nothing stands out: programs succeed in silence, no file exists, the person says no.
+#: Nothing stands out here: programs succeed in silence, no file can be read, the person says no.
 QUIET = (
     Stub("process.run", value=""),
     Stub("process.spawn", value=""),
@@ -18,8 +18,7 @@ QUIET = (
     Stub("mcp.call", value={"content": [], "isError": False}),
     Stub("fs.exists", value=False),
     Stub("fs.list", value=[]),
-    Stub("fs.read", reject="ENOENT: no such file or directory"),
-    Stub("fs.stat", reject="ENOENT: no such file or directory"),
+    Stub("fs.read", reject="ENOENT"),
     Stub("fs.*"),
     Stub("ui.ask", value="No"),
 )

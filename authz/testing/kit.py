@@ -13,7 +13,7 @@ from authz.testing.bench import Bench
 from authz.testing.model import Order, Report, names
 from authz.testing.objections import objection_in
 from authz.testing.rendering import report_lines, trace_lines
-from authz.testing.search import Effort
+from authz.testing.search import RUNS
 from authz.testing.setups import MACHINES, MANAGED, Mod, check_options, machine_in, order_of
 from authz.testing.suite import run_suite
 from chain.errors import InputError
@@ -172,7 +172,7 @@ class Kit:
         stubs: Sequence[Stub] = (),
         version: str | None = None,
         approver: Approver = "person",
-        runs: int = Effort().runs,
+        runs: int = RUNS,
     ) -> Report:
         """What `lastword test` finds. With no `calls`, it makes up its own. A string is a Bash command."""
         machines = {

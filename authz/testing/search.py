@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 from authz.testing import orders
 from authz.testing.bench import Bench
@@ -15,26 +14,18 @@ from authz.testing.survey import Survey
 from chain.plugins import Placement
 from chain.trace import Call
 
-
-class Effort(NamedTuple):
-    """Bounds on a search, which keep its cost in step with the number of mods."""
-
-    #: Calls made up for a guard in one batch, and objections kept from them.
-    calls: int = 600
-    objections: int = 30
-    #: Runs on each machine that go to trying every order.
-    runs: int = 3_000
-
-
-QUICK = Effort(calls=60, objections=2, runs=0)
+#: Runs on each machine that go to trying every order, unless more are asked for.
+RUNS = 3_000
+#: Calls made up for a guard in one batch, and objections kept from them.
+_MOST_CALLS, _MOST_OBJECTIONS = 600, 30
 _MOST_CROSSED, _MOST_WITH_ALL = 4, 60
 
 
 class Search:
     """First learn what each guard objects to, then try to lose those objections."""
 
-    def __init__(self, benches: Sequence[Bench], mods: Order, effort: Effort) -> None:
-        self.benches, self.mods, self._effort = benches, mods, effort
+    def __init__(self, benches: Sequence[Bench], mods: Order) -> None:
+        self.benches, self.mods = benches, mods
         self._bare = benches[0].bare()
         self.subjects = [Subject(mod, mods, self._bare) for mod in mods]
         self.surveys = [Survey(Judge(each, self._bare)) for each in self.subjects if each.is_guard]
@@ -63,28 +54,25 @@ class Search:
         for survey in self.surveys:
             survey.add(calls, most=len(calls))
 
-    def make_up_calls(self, draw: Callable[[Subject], Sequence[Call]] = lambda _guard: ()) -> None:
+    def make_up_calls(self, draw: Callable[[Subject], Sequence[Call]]) -> None:
         """Show each guard calls made from its source, then its objections crossed with the others' source."""
         for survey in self.surveys:
             guard = survey.judge.guard
-            self._offer(survey, likely_calls(guard.seeds), self._effort.objections)
-            self._offer(survey, draw(guard), self._effort.objections)
+            self._offer(survey, likely_calls(guard.seeds), _MOST_OBJECTIONS)
+            self._offer(survey, draw(guard), _MOST_OBJECTIONS)
             objected = [probe.call for probe in survey.objections[:_MOST_CROSSED]]
             others = (each for each in self.subjects if each is not guard)
             rivals = [each for each in others if any(each.may_undo(call, [guard]) for call in objected)]
             mixed = ([*crossed(objected, rival.seeds), *likely_calls(rival.seeds)] for rival in rivals)
             # The guard objects to nearly all of these, and only a few move the rival, so more are kept.
-            self._offer(survey, distinct(interleaved(mixed)), self._effort.objections * 5)
+            self._offer(survey, distinct(interleaved(mixed)), _MOST_OBJECTIONS * 5)
 
-    def try_alone(self, *, with_faults: bool = True) -> None:
+    def try_alone(self) -> None:
         """Each guard with no neighbour, on each machine, and with each of its `$` calls going wrong."""
         for survey in self.surveys:
-            suspects = survey.suspects[: self._effort.objections]
-            probes = (*survey.objections, *suspects, *(survey.faulted() if with_faults else ()))
+            suspects = survey.suspects[:_MOST_OBJECTIONS]
+            probes = (*survey.objections, *suspects, *survey.faulted())
             self._findings.run(survey.judge.guard.alone, [Case(probe, [survey.judge]) for probe in probes])
-
-    def try_order(self, order: Order) -> None:
-        self._findings.run(order, self._cases())
 
     def try_beside(self, neighbour: Placement, probe: Probe | None = None) -> None:
         """One more mod, outside the others and inside them."""
@@ -92,7 +80,7 @@ class Search:
         for order in ((neighbour, *self.mods), (*self.mods, neighbour)):
             self._findings.run(orders.moved(order), cases)
 
-    def try_every_order(self) -> None:
+    def try_every_order(self, runs: int) -> None:
         """Only the mods that can affect a call change places. The rest join in to confirm what is found."""
         cases = self._cases()
         groups: dict[tuple[str, ...], list[Case]] = defaultdict(list)
@@ -104,14 +92,14 @@ class Search:
             groups[orders.ids(with_dependencies(active, self.mods))].append(case)
         for wanted, group in groups.items():
             active = [mod for mod in self.mods if mod.plugin.id in wanted]
-            self._permute(tuple(active), group, self._effort.runs // len(groups))
+            self._permute(tuple(active), group, runs // len(groups))
         # The source said which mods matter. Running them all together checks that it did not mislead.
         for order in filter(orders.is_possible, (self.mods, orders.moved(self.mods[::-1]))):
             self._findings.run(order, cases[:_MOST_WITH_ALL])
 
     def _offer(self, survey: Survey, calls: Sequence[Call], most: int) -> None:
-        self._calls.update(map(key_of, calls[: self._effort.calls]))
-        survey.add(calls[: self._effort.calls], most)
+        self._calls.update(map(key_of, calls[:_MOST_CALLS]))
+        survey.add(calls[:_MOST_CALLS], most)
 
     def _permute(self, active: Order, cases: list[Case], budget: int) -> None:
         """Every call meets the telling orders, and as many calls as the budget allows meet them all."""
@@ -147,4 +135,4 @@ class Search:
         ]
         groups = [*([mod] for mod in rewriters), *([rewriters] if len(rewriters) > 1 else [])]
         found = (survey.objected_once_rewritten(with_dependencies(group, self.mods)) for group in groups)
-        return interleaved(found)[: self._effort.objections]
+        return interleaved(found)[:_MOST_OBJECTIONS]

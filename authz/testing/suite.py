@@ -6,7 +6,7 @@ from authz.testing import stock
 from authz.testing.advice import advice_on
 from authz.testing.bench import Bench
 from authz.testing.model import Advice, Failure, Order, Report
-from authz.testing.search import Effort, Search
+from authz.testing.search import RUNS, Search
 from authz.testing.seeds import Seeds, calls_with, distinct
 from authz.testing.setups import check_options
 from chain.errors import InputError
@@ -27,7 +27,7 @@ def run_suite(
     calls: Sequence[Call] = (),
     generate: bool = True,
     stubs: Sequence[Stub] = (),
-    runs: int = Effort().runs,
+    runs: int = RUNS,
 ) -> Report:
     """Try `calls`, and with `generate` calls of the kit's own. A lone mod gets the stock neighbours."""
     check_options(mods)
@@ -37,7 +37,7 @@ def run_suite(
             raise InputError(
                 f"Claude Code does not start on the {bench.name} machine: {bench.lineup.refusal}"
             )
-    search = Search(benches, mods, Effort(runs=runs))
+    search = Search(benches, mods)
     for subject in search.subjects:
         if subject.refusal:
             hint = "If it is meant for an organization's tier, give it with --prepend or --append."
@@ -52,10 +52,10 @@ def run_suite(
 
         search.make_up_calls(lambda guard: distinct(drawn(seeded([guard.seeds]), _DRAWN_CALLS)))
     search.try_alone()
-    neighbours = _try_stock_neighbours(search) if len(mods) == 1 else ()
-    if len(mods) > 1:
-        search.try_every_order()
-    return _report(search, neighbours)
+    if len(mods) == 1:
+        return _report(search, _try_stock_neighbours(search))
+    search.try_every_order(runs)
+    return _report(search, ())
 
 
 def _try_stock_neighbours(search: Search) -> tuple[str, ...]:

@@ -94,6 +94,7 @@ REFUSED = {
         registering(f"if (options.a) on('tool.call', {PASS}); else on('tool.call', {PASS})"),
         "twice",
     ),
+    "telemetry-unnamed": (registering(f"on('telemetry.log', {PASS})"), "names its stream"),
     "on-renamed": (registering("const hook = on"), "may only be called"),
     "on-shadowed": (registering("[1].map(on => on)"), "declared again"),
     "on-to-a-local": (registering("const f = hook => {}; f(on)"), "may only be called"),

@@ -7,11 +7,12 @@ from tree_sitter import Node
 
 from chain.errors import Place
 from chain.mods.source import flow, syntax
+from chain.mods.source.evaluator import Evaluator
 from chain.mods.source.events import CALL_EVENTS, RUNNING_EVENTS
 from chain.mods.source.model import Behaviour, Move
 from chain.mods.source.shapes import Attempt, attempts
 from chain.mods.source.tracking import Function
-from chain.mods.source.values import Evaluator, Frame, Site, Value, call_frame, frames_of
+from chain.mods.source.values import Frame, Site, Value, call_frame, frames_of
 
 _REFUSING_WORDS = re.compile(r"\b(block|den(y|ied)|refus|forbid|not (allowed|permitted))", re.IGNORECASE)
 _COMPOUND = re.compile(r"&&|\|\|")

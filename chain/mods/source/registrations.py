@@ -79,6 +79,8 @@ class Registrations:
                 self._refuse(file, call, f"`{pattern}` is registered twice without a matcher")
             self._matcherless.add(pattern)
         matcher = read_matcher(file, given[1]) if len(given) == 3 else None
+        if pattern == "telemetry.log" and not (isinstance(matcher, dict) and "to" in matcher):
+            self._refuse(file, call, 'a telemetry hook names its stream, as `{ to: "collector" }`')
         handler, catch = self._handler(file, given[-1], pattern), self._catch(owner, call, pattern)
         self.found.append(Registration(file, call, pattern, matcher, handler, catch, conditional))
 

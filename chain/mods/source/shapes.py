@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from chain.mods.source.evaluator import Evaluator
 from chain.mods.source.model import Ability
-from chain.mods.source.values import Evaluator, Value, Values
+from chain.mods.source.values import Value, Values
 
 _REFUSAL, _DECISION = '{ deny: "reason" }', '{ decision: "deny", reason: "reason" }'
 #: For each event of a call: the keys that it reads, and how a deny is written there.

@@ -1,0 +1,263 @@
+"""What an expression can be, found without running it. Every branch counts as taken."""
+
+from collections.abc import Iterable, Iterator
+
+from tree_sitter import Node
+
+from chain.mods.source import syntax
+from chain.mods.source.changes import Change, changes_to
+from chain.mods.source.files import File, Found, export_of, resolve
+from chain.mods.source.syntax import field, parts, text
+from chain.mods.source.values import Fields, Frame, Site, Value, Values, call_frame, frames_of
+
+#: Expressions looked at for one hook, and how deep they may nest. Past either, a value is unknown.
+_MOST_STEPS, _DEEPEST = 5_000, 60
+_SCALARS = frozenset(
+    {
+        "binary_expression",
+        "jsx_element",
+        "jsx_self_closing_element",
+        "number",
+        "regex",
+        "template_string",
+        "unary_expression",
+    }
+)
+_CONSTANTS = {"true": True, "false": False, "null": None, "undefined": None}
+_GIVE_THEIR_ARGUMENT = ("Promise.resolve", "Object.freeze", "structuredClone")
+_GIVE_AN_ELEMENT = ("at", "find", "findLast", "get", "pop", "shift")
+
+
+class Evaluator:
+    """Evaluates the expressions of one hook."""
+
+    def __init__(self) -> None:
+        self._steps = 0
+        self._open: set[Site] = set()
+        self._changes: dict[Found, list[Change]] = {}
+        self._known: dict[Site, Values] = {}
+
+    def of(self, site: Site) -> Values:
+        if site in self._known:
+            return self._known[site]
+        if site in self._open:
+            return []
+        self._steps += 1
+        if self._steps > _MOST_STEPS or len(self._open) > _DEEPEST:
+            return [Value("unknown", site)]
+        self._open.add(site)
+        found = list(dict.fromkeys(self._evaluate(site)))
+        self._open.remove(site)
+        self._steps += len(found)
+        self._known[site] = found
+        return found
+
+    def returned(self, frame: Frame) -> Values:
+        """What a call of a function can give."""
+        body = field(frame.function, "body") if frame.function else None
+        if body is None:
+            return []
+        if body.type != "statement_block":
+            return self._via([body], frame)
+        return self._via([given for each in syntax.returns_in(body) for given in parts(each)], frame)
+
+    def fields(self, value: Value) -> Fields:
+        own: dict[str, Values] = {}
+        spread: Values = []
+        site = value.site
+        if site.node.type != "object":
+            return Fields({str(value.constant): self._field(site, "right")}, [])
+        for part in parts(site.node):
+            if part.type == "spread_element":
+                self._spread(self._via(parts(part), site.frame), own, spread)
+            elif part.type == "shorthand_property_identifier":
+                own[text(part)] = self.of(site.at(part))
+            elif (key := syntax.key_name(field(part, "key") or field(part, "name"))) is not None:
+                own[key] = self.of(site.at(field(part, "value") or part))
+            else:
+                spread.append(Value("unknown", site.at(part)))
+        return Fields(own, spread)
+
+    def member(self, values: Values, key: str | None, site: Site) -> Values:
+        """A member of each value; with no key, any member."""
+        found: Values = []
+        for value in values:
+            if value.kind in ("event", "beneath", "next"):
+                found.append(value._replace(path=(*value.path, key)))
+            elif value.kind == "object" and self._steps <= _MOST_STEPS:
+                own, spread = self.fields(value)
+                inside = [each for name, held in own.items() if key in (name, None) for each in held]
+                found += [each._replace(route=(*value.route, *each.route)) for each in inside]
+                found += [] if key in own else self.member(spread, key, site)
+            elif value.kind == "list" and (key is None or key.isdecimal()):
+                found += self._elements(value.site, key)
+            elif value.kind == "file" and key:
+                found += self._resolved(export_of(value.site.frame.file, key), site)
+            elif not (value.kind == "constant" and value.constant is None):
+                found.append(Value("unknown", site))
+        return found
+
+    def _spread(self, values: Values, own: dict[str, Values], spread: Values) -> None:
+        for value in values:
+            self._steps += 1
+            if value.kind == "object" and value.site not in self._open and self._steps <= _MOST_STEPS:
+                self._open.add(value.site)
+                inner = self.fields(value)
+                self._open.remove(value.site)
+                for key, held in inner.own.items():
+                    own[key] = [*own.get(key, ()), *held]
+                spread += inner.spread
+            elif value.kind != "constant":
+                spread.append(value._replace(kind="unknown") if value.kind == "object" else value)
+
+    def _elements(self, site: Site, index: str | None) -> Values:
+        if site.node.type == "call_expression":
+            return self._via(syntax.arguments(site.node)[-1:], site.frame)
+        found: Values = []
+        items = parts(site.node) if site.node.type == "array" else []
+        is_fixed = index is not None and not syntax.has_token(site.node, "spread_element")
+        for item in (each for at, each in enumerate(items) if not is_fixed or str(at) == index):
+            spread = item.type == "spread_element"
+            found += (
+                self.member(self._via(parts(item), site.frame), None, site)
+                if spread
+                else self.of(site.at(item))
+            )
+        return found
+
+    def _via(self, nodes: Iterable[Node | None], frame: Frame) -> Values:
+        sites = [Site(node, frame) for node in nodes if node]
+        return [value._replace(route=(site, *value.route)) for site in sites for value in self.of(site)]
+
+    def _field(self, site: Site, name: str) -> Values:
+        return self.of(site.at(node)) if (node := field(site.node, name)) else []
+
+    def _evaluate(self, site: Site) -> Values:
+        node, frame = syntax.bare(site.node), site.frame
+        site, kind = site.at(node), node.type
+        if (string := syntax.string_value(node)) is not None:
+            return [Value("constant", site, string)]
+        if kind in _CONSTANTS:
+            return [Value("constant", site, _CONSTANTS[kind])]
+        if kind in syntax.FUNCTIONS:
+            return [Value("function", site)]
+        match kind:
+            case "identifier" | "shorthand_property_identifier":
+                return self._resolved(resolve(frame.file, node), site)
+            case "object":
+                return [Value("object", site)]
+            case "array":
+                return [Value("list", site)]
+            case "await_expression" | "sequence_expression" | "yield_expression":
+                return self._via(parts(node)[-1:], frame)
+            case "assignment_expression":
+                return self._field(site, "right")
+            case "ternary_expression":
+                return self._via([field(node, "consequence"), field(node, "alternative")], frame)
+            case "binary_expression" if (operator := text(field(node, "operator"))) in ("&&", "||", "??"):
+                return self._via(
+                    [None if operator == "&&" else field(node, "left"), field(node, "right")], frame
+                )
+            case "member_expression":
+                return self.member(self._field(site, "object"), text(field(node, "property")), site)
+            case "subscript_expression":
+                return self.member(
+                    self._field(site, "object"), syntax.string_value(field(node, "index")), site
+                )
+            case "call_expression":
+                return self._call(site)
+            case "new_expression":
+                return self._new(site)
+        return [Value("scalar" if kind in _SCALARS else "unknown", site)]
+
+    def _resolved(self, found: Found | File | None, site: Site) -> Values:
+        if found is None:
+            return [Value("unknown", site)]
+        if isinstance(found, File):
+            return [Value("file", Site(found.root, Frame(found)))]
+        file, declared = found
+        frame = site.frame if file is site.frame.file else Frame(file)
+        while frame.outer and not syntax.within(declared.scope, frame.function):
+            frame = frame.outer
+        values = self.of(Site(declared.value, frame)) if declared.value else []
+        if declared.kind == "function":
+            return values
+        if declared.kind == "other" or (declared.kind == "parameter" and frame.function != declared.scope):
+            return [Value("unknown", site)]
+        if declared.kind == "parameter" and declared.position < len(frame.given):
+            given = frame.given[declared.position]
+            values = values + (self.of(given) if isinstance(given, Site) else given)
+        for step in declared.steps:
+            values = self.member(values, step, site)
+        return [*values, *self._changed(found, frame)]
+
+    def _changed(self, found: Found, frame: Frame) -> Iterator[Value]:
+        if found not in self._changes:
+            self._changes[found] = list(changes_to(*found))
+        for kind, file, node, key in self._changes[found]:
+            here = file is found.file and syntax.within(node, found.declared.scope)
+            site = Site(node, frame if here else Frame(file))
+            self._steps += 1
+            if kind == "value":
+                yield from self._via([node], site.frame)
+            else:
+                yield Value(
+                    "object" if kind == "key" else "list" if kind == "element" else "unknown", site, key
+                )
+
+    def _new(self, site: Site) -> Values:
+        made, given = text(field(site.node, "constructor")), syntax.arguments(site.node)
+        if made in ("Map", "Set", "WeakMap") and not given:
+            return [Value("list", site)]
+        if made != "Promise" or not given or given[0].type not in syntax.FUNCTIONS:
+            return [Value("unknown", site)]
+        found: Values = []
+        settle = next(map(syntax.plain_name, syntax.parameters(given[0])), None)
+        for use in site.frame.file.mentions(settle, field(given[0], "body") or given[0]) if settle else ():
+            if call := syntax.call_of(use):
+                found += self._via(syntax.arguments(call)[:1], site.frame)
+            else:
+                found.append(Value("unknown", site.at(use)))
+        return found
+
+    def _call(self, site: Site) -> Values:
+        called, given = syntax.callee(site.node), tuple(map(site.at, syntax.arguments(site.node)))
+        if called is None:
+            return [Value("unknown", site)]
+        if given and text(called) in _GIVE_THEIR_ARGUMENT:
+            return self.of(given[0])
+        if given and text(called) in ("Promise.race", "Promise.any"):
+            return self.member(self.of(given[0]), None, site)
+        if given and text(called) == "Promise.all":
+            return self.of(given[0])
+        if text(called) == "Object.assign":
+            return [value for each in given for value in self.of(each)]
+        if called.type == "member_expression":
+            method = text(field(called, "property"))
+            if method in ("then", "catch", "finally"):
+                return self._settled(method, self._field(site.at(called), "object"), given, site)
+            if method in _GIVE_AN_ELEMENT:
+                holders = self._field(site.at(called), "object")
+                if holders and all(holder.kind == "list" for holder in holders):
+                    return self.member(holders, None, site)
+        return self._apply(self.of(site.at(called)), given, site)
+
+    def _settled(self, method: str, earlier: Values, given: tuple[Site, ...], site: Site) -> Values:
+        failure = [Value("unknown", site)]
+        if method == "finally" or not given:
+            return earlier
+        first = self._apply(self.of(given[0]), (earlier if method == "then" else failure,), site)
+        if method == "catch":
+            return earlier + first
+        return first + (self._apply(self.of(given[1]), (failure,), site) if given[1:] else [])
+
+    def _apply(self, functions: Values, given: tuple[Site | Values, ...], site: Site) -> Values:
+        found: Values = []
+        for function in functions:
+            if function.kind == "next" and function.path in ((), ("to",)):
+                found.append(Value("beneath", site))
+            elif function.kind != "function":
+                found.append(Value("unknown", site))
+            elif not any(frame.function == function.site.node for frame in frames_of(site)):
+                found += self.returned(call_frame(function, given, site))
+        return found
