@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from chain.mods.hooks import Hook
+from chain.mods.hooks import Hook, UnanswerableError
 from chain.mods.host import Host, ModLoadError
 from chain.plugins import SEC_DEFAULT, Excluded, Placement
 from chain.run.dispatch import Dispatcher, jump_fault
@@ -37,6 +37,10 @@ class Admission:
             except ModLoadError as error:
                 reason = f"its module does not load: {error.reason}"
                 self.excluded.append(Excluded(plugin.id, reason, "invalid", placement.place, plugin))
+                continue
+            except UnanswerableError as error:
+                self.excluded.append(Excluded(plugin.id, str(error), "unknown", placement.place, plugin))
+                self.unknowns.append(f"whether {plugin.id} loads cannot be told: {error}")
                 continue
             if judged and plugin.id != SEC_DEFAULT:
                 self._dispatcher.seat([admitted[at] for at in sorted(admitted)])
