@@ -1,12 +1,12 @@
 """The Deno process: started with no permission, spoken to a line at a time, killed if it runs away."""
 
 import contextlib
-import math
 import os
 import subprocess
 import sys
 import threading
 from pathlib import Path
+from typing import NamedTuple
 
 from deno import find_deno_bin  # type: ignore[import-untyped]
 
@@ -15,7 +15,8 @@ from chain.errors import InputError
 SPIN_SECONDS = 2
 MEMORY_MB = 1024
 _HEAP_MB = 512
-_START_SECONDS = 60
+#: No reply is awaited for longer, however little of the processor Deno gets.
+_LONGEST_WAIT_SECONDS = 120
 _TICK_SECONDS = 0.05
 _LONGEST_REPLY = 64 << 20
 
@@ -41,6 +42,12 @@ class DenoDiedError(Exception):
         self.spun = spun
 
 
+class _Wait(NamedTuple):
+    """One awaited reply, and the processor time that it may take."""
+
+    seconds: float
+
+
 def binary() -> str:
     try:
         return str(find_deno_bin())
@@ -63,10 +70,9 @@ class Deno:
         )
         assert self._process.stdin and self._process.stdout
         self._to, self._from = self._process.stdin, self._process.stdout
+        self._reaper = _reaper_of(self._process.pid)
         self._is_ready = self._spun = False
-        #: The watchdog counts ticks. The reply that is awaited, if one is, is due by the deadline.
-        self._ticks = 0
-        self._deadline = math.inf
+        self._wait: _Wait | None = None
         self._closed = threading.Event()
         threading.Thread(target=self._watch, name="lastword-host-watchdog", daemon=True).start()
 
@@ -87,7 +93,7 @@ class Deno:
         try:
             if not self._is_ready:
                 self._await_start()
-            self._deadline = self._ticks + patience * SPIN_SECONDS / _TICK_SECONDS
+            self._wait = _Wait(patience * SPIN_SECONDS)
             self._to.write(f"{line}\n".encode())
             self._to.flush()
             reply = self._from.readline(_LONGEST_REPLY)
@@ -98,7 +104,7 @@ class Deno:
             self.close()
             raise
         finally:
-            self._deadline = math.inf
+            self._wait = None
         if not reply.endswith(b"\n"):
             self.close()
             raise DenoDiedError(spun=self._spun)
@@ -107,33 +113,60 @@ class Deno:
     def close(self) -> None:
         self._closed.set()
         self._process.kill()
+        if self._reaper:
+            with self._reaper:
+                self._reaper.kill()
         self._process.wait()
         self._from.close()
         with contextlib.suppress(OSError):
             self._to.close()
 
     def _await_start(self) -> None:
-        self._deadline = self._ticks + _START_SECONDS / _TICK_SECONDS
+        self._wait = _Wait(_LONGEST_WAIT_SECONDS)
         if not self._from.readline():
             raise _unusable(f"it exited with status {self._process.wait()} as it started")
         self._is_ready = True
 
     def _watch(self) -> None:
+        watched, waited, cpu_at_first = None, 0.0, 0.0
         # Counting ticks, not reading the time, keeps a suspended machine from looking like a spin.
         while not self._closed.wait(_TICK_SECONDS):
-            self._ticks += 1
-            self._spun = self._ticks > self._deadline
-            if self._spun or (self._deadline < math.inf and self._resident_mb() > MEMORY_MB):
+            if (wait := self._wait) is None:
+                continue
+            waited = waited + _TICK_SECONDS if wait is watched else 0
+            cpu, resident_mb = _usage_of(self._process.pid) or (waited, 0)
+            if wait is not watched:
+                watched, cpu_at_first = wait, cpu
+            self._spun = cpu - cpu_at_first > wait.seconds or waited > _LONGEST_WAIT_SECONDS
+            if self._spun or resident_mb > MEMORY_MB:
                 self._process.kill()
                 return
 
-    def _resident_mb(self) -> float:
-        """Typed arrays lie outside the heap that V8 limits. Only Linux tells their size this cheaply."""
-        if sys.platform == "linux":
-            with contextlib.suppress(OSError):
-                pages = int(Path(f"/proc/{self._process.pid}/statm").read_text().split()[1])
-                return pages * os.sysconf("SC_PAGE_SIZE") / 2**20
-        return 0
+
+def _usage_of(pid: int) -> tuple[float, float] | None:
+    """The seconds for which mods have computed, and the megabytes in use, typed arrays included.
+
+    Only Linux tells these so cheaply.
+    """
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):
+            fields = Path(f"/proc/{pid}/task/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+            user, system, pages = (int(fields[at]) for at in (11, 12, 21))
+            return (user + system) / os.sysconf("SC_CLK_TCK"), pages * os.sysconf("SC_PAGE_SIZE") / 2**20
+    return None
+
+
+def _reaper_of(pid: int) -> subprocess.Popen[bytes] | None:
+    """A shell that kills Deno if we die first. A spinning Deno would never notice its input close."""
+    if os.name != "posix":
+        return None
+    return subprocess.Popen(
+        ["/bin/sh", "-c", f"read -r _; kill -KILL {pid}"],
+        env={},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    )
 
 
 def _unusable(cause: str) -> InputError:

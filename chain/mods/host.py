@@ -87,5 +87,5 @@ class Host:
         files = self._files[key]
         reads_trace = any("trace" in file["source"] for file in files.values())
         JavaScriptMod(self._realms.new(str(plugin.module)), registry, reads_trace=reads_trace).load(
-            lambda now: {"entry": source.entry, "files": files, "setup": program.setup_of(plugin, now)}
+            {"entry": source.entry, "files": files, "setup": program.setup_of(plugin)}
         )

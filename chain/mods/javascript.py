@@ -84,10 +84,11 @@ class JavaScriptMod:
         self._unanswered: UnanswerableError | None = None
         #: Such a call, if the hook that made it went on without it: its value may have changed the mod.
         self._doubt: UnanswerableError | None = None
+        #: Such a call, the mod's own or one beneath it, for which a hook was left waiting for good.
+        self._abandoned: UnanswerableError | None = None
 
-    def load(self, program: Callable[[float], Json]) -> None:
-        clock = Clock()
-        self._drive(_LOADING, _Run(None, None, None, clock, timing.LOADING_MS), program(clock.now))
+    def load(self, program: Json) -> None:
+        self._drive(_LOADING, _Run(None, None, None, Clock(), timing.LOADING_MS), program)
 
     def _handler(self, role: str, index: int) -> Handler:
         name = f"{role} {index}"
@@ -109,39 +110,36 @@ class JavaScriptMod:
 
     def _catch_up(self, run: _Run) -> None:
         """Fire the timers that fell due while none of the mod's hooks ran."""
-        earlier = self._unanswered
         for _ in range(_CATCH_UP_STEPS):
             if not self._replies or self._replies[0].due > run.clock.now:
                 break
-            reply = heapq.heappop(self._replies)
-            self._step(run, [run.clock.now, reply.outcome, reply.request, reply.content], brisk=True)
-        if self._unanswered is not earlier:
-            self._doubt = self._unanswered
+            self._step(run, self._earliest_reply(run), brisk=True)
+        self._doubt, self._unanswered = self._doubt or self._unanswered, None
 
     def _drive(self, number: int, run: _Run, message: Json) -> Json:
         self._runs[number] = run
-        earlier, self._unanswered = self._unanswered, None
+        outer, self._unanswered = self._unanswered, None
         try:
             for steps in range(_MOST_STEPS):
                 self._step(run, message, brisk=steps < _BRISK_STEPS)
                 if run.end:
                     break
-                message = self._next_reply(number, run, earlier)
+                message = self._next_reply(number, run)
             else:
                 raise self._realm.stop(f"one hook made {_MOST_STEPS:,} calls without answering")
             self._doubt = self._doubt or self._unanswered
         except UnanswerableError as error:
-            self._unanswered = error
+            self._abandoned = error
             raise
         finally:
             del self._runs[number]
-            self._unanswered = self._unanswered or earlier
+            self._unanswered = outer
         outcome, result = run.end
         if outcome == "fail":
             raise HookError("throw", result)
         return result
 
-    def _next_reply(self, number: int, run: _Run, earlier: UnanswerableError | None) -> Json:
+    def _next_reply(self, number: int, run: _Run) -> Json:
         due = self._replies[0].due if self._replies else math.inf
         if due > run.clock.now:
             # Whether the missing answer would have come first cannot be known.
@@ -152,12 +150,15 @@ class JavaScriptMod:
             except HookError:
                 self._step(run, [run.clock.now, "abort", number], brisk=False)
                 # It may be waiting for an earlier hook, which was abandoned.
-                if earlier:
-                    raise earlier from None
+                if unanswered := self._abandoned or self._doubt:
+                    raise unanswered from None
                 raise
-        reply = heapq.heappop(self._replies)
         if run.own:
-            reply.content["own"] = [number, run.own]
+            self._replies[0].content["own"] = [number, run.own]
+        return self._earliest_reply(run)
+
+    def _earliest_reply(self, run: _Run) -> Json:
+        reply = heapq.heappop(self._replies)
         return [run.clock.now, reply.outcome, reply.request, reply.content]
 
     def _step(self, run: _Run, message: Json, *, brisk: bool) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from chain.mods import deno
 from chain.mods.hooks import HookError
 from chain.mods.source.model import ModSource
+from chain.mods.timing import Clock
 from chain.plugins.model import Plugin
 from chain.trace import Json
 
@@ -33,11 +34,11 @@ def files_of(plugin: Plugin, source: ModSource) -> dict[str, Json]:
     }
 
 
-def setup_of(plugin: Plugin, now: float) -> dict[str, Json]:
+def setup_of(plugin: Plugin) -> dict[str, Json]:
     return {
         "plugin": {"name": plugin.name, "root": plugin.root},
         "options": plugin.options,
-        "now": now,
+        "now": Clock().now,
         "seed": zlib.crc32(ascii(plugin.id).encode()),
     }
 

@@ -1,13 +1,15 @@
 """Mod instances inside Deno, which outlive the process that they run in.
 
-Stopping a runaway mod means killing the process that all mods share. A realm is deterministic, so
-each of the others is rebuilt in the next process from the messages that it was sent, even in the
-middle of a hook.
+A realm is deterministic: the messages that it was sent decide what it says next. That has two uses.
+Stopping a runaway mod means killing the process that all mods share, and each of the others is rebuilt
+in the next process from its messages, even in the middle of a hook. And a search makes many instances
+that begin alike, so an instance stays out of Deno for as long as it only repeats an earlier one.
 """
 
 import itertools
 import json
 import weakref
+from typing import NamedTuple
 
 from chain.mods.deno import Deno, DenoDiedError
 from chain.mods.hooks import HookError, ModStoppedError
@@ -16,7 +18,17 @@ from chain.trace import Json
 
 #: A search runs one mod hundreds of times, and must not wait the full time for each spin.
 _PATIENCE_AFTER_A_SPIN = 0.1
+#: How many of an instance's first exchanges are remembered, and how many characters of them in all.
+_REMEMBERED_STEPS = 12
+_REMEMBERED_SIZE = 32 << 20
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=copied).encode
+
+
+class _Exchange(NamedTuple):
+    """A reply, and the exchanges that have been seen to follow it, by their message."""
+
+    reply: bytes
+    sequels: "dict[str, _Exchange]"
 
 
 class Realms:
@@ -28,6 +40,8 @@ class Realms:
         self._dropped: list[int] = []
         #: The mods of which an instance has spun.
         self.spinners: set[str] = set()
+        self._openings: dict[str, _Exchange] = {}
+        self.remembered_size = 0
         self._close: weakref.finalize[[], Realms] | None = None
 
     def process(self) -> Deno:
@@ -36,11 +50,13 @@ class Realms:
             self._deno = Deno()
             self._close = weakref.finalize(self, self._deno.close)
         while self._dropped:
-            self._deno.tell(f"drop {self._dropped.pop()}")
+            self._deno.tell(f"{self._dropped.pop()} drop")
         return self._deno
 
     def new(self, mod: str) -> "Realm":
-        realm = Realm(self, number := next(self._ids), mod)
+        if self.remembered_size > _REMEMBERED_SIZE:
+            self._openings, self.remembered_size = {}, 0
+        realm = Realm(self, number := next(self._ids), mod, self._openings)
         weakref.finalize(realm, self._dropped.append, number)
         return realm
 
@@ -52,37 +68,31 @@ class Realms:
 class Realm:
     """One instance of one mod. Its first message is the program to load."""
 
-    def __init__(self, realms: Realms, number: int, mod: str) -> None:
+    def __init__(self, realms: Realms, number: int, mod: str, openings: dict[str, _Exchange]) -> None:
         self._mod = mod
         self._realms = realms
         self._number = number
         self._journal: list[str] = []
+        self._sequels = openings
         self._lives_in: Deno | None = None
         self._stopped: str | None = None
 
     def send(self, message: Json) -> list[list[Json]]:
         """Run the mod until it waits, and give what it said. Raises ModStoppedError."""
         try:
-            line = f"{'step' if self._journal else 'load'} {self._number} {_encode(message)}"
+            text = _encode(message)
         except (TypeError, ValueError, RecursionError) as error:
             raise HookError("throw", f"it cannot be sent what is not JSON: {error}") from error
-        is_retry = False
-        patience = _PATIENCE_AFTER_A_SPIN if self._mod in self._realms.spinners else 1
-        while self._stopped is None:
-            try:
-                reply = self._revived().ask(line, patience=patience)
-            except DenoDiedError as death:
-                if death.spun:
-                    self._realms.spinners.add(self._mod)
-                # Another mod may have hoarded the memory. Alone in a new process, this one cannot say so.
-                if death.spun or is_retry:
-                    self._stopped = str(death)
-                is_retry = True
-            else:
-                self._journal.append(line)
-                said: list[list[Json]] = json.loads(reply)
-                return said
-        raise self.stop(self._stopped)
+        exchange = None if self._lives_in or self._stopped else self._sequels.get(text)
+        if exchange is None:
+            exchange = _Exchange(self._ask(text), {})
+            if len(self._journal) < _REMEMBERED_STEPS:
+                exchange = self._sequels.setdefault(text, exchange)
+                self._realms.remembered_size += len(text) + len(exchange.reply)
+        self._journal.append(text)
+        self._sequels = exchange.sequels
+        said: list[list[Json]] = json.loads(exchange.reply.decode())
+        return said
 
     def stop(self, why: str) -> ModStoppedError:
         """Take no more messages, and give the error that says why."""
@@ -90,10 +100,25 @@ class Realm:
         self._journal.clear()
         return ModStoppedError("timeout", f"the mod was stopped: {why}")
 
+    def _ask(self, text: str) -> bytes:
+        is_retry = False
+        patience = _PATIENCE_AFTER_A_SPIN if self._mod in self._realms.spinners else 1
+        while self._stopped is None:
+            try:
+                return self._revived().ask(f"{self._number} {text}", patience=patience)
+            except DenoDiedError as death:
+                if death.spun:
+                    self._realms.spinners.add(self._mod)
+                # Another mod may have hoarded the memory. Alone in a new process, this one cannot say so.
+                if death.spun or is_retry:
+                    self._stopped = str(death)
+                is_retry = True
+        raise self.stop(self._stopped)
+
     def _revived(self) -> Deno:
         deno = self._realms.process()
         if deno is not self._lives_in:
-            for line in self._journal:
-                deno.ask(line)
+            for text in self._journal:
+                deno.ask(f"{self._number} {text}")
             self._lives_in = deno
         return deno

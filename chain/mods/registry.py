@@ -3,7 +3,7 @@
 from collections import Counter
 
 from chain.mods.hooks import Handler, Hook, HookError
-from chain.mods.source.model import ModSource
+from chain.mods.source.model import HookSource, ModSource
 from chain.trace import Json
 
 
@@ -16,12 +16,7 @@ class Registry:
         """Register a hook and give its index. `gating` counts only where there is no source to read."""
         hook = Hook(pattern, matcher, handler, gating=gating)
         if self._source and (written := self._source.hook_for(pattern, matcher)):
-            parts = [part for part in (written.handler, written.catch) if part]
-            answers = frozenset(ability for part in parts for ability in part.abilities)
-            is_opaque = any(part.opaque for part in parts)
-            hook = hook._replace(
-                gating=written.gating, place=written.place, answers=None if is_opaque else answers
-            )
+            hook = hook._replace(gating=written.gating, place=written.place, answers=_answers_of(written))
         self.hooks.append(hook)
         return len(self.hooks) - 1
 
@@ -36,3 +31,14 @@ class Registry:
         for pattern, count in Counter(hook.pattern for hook in self.hooks if hook.matcher is None).items():
             if count > 1:
                 raise HookError("throw", f'on("{pattern}") is registered twice with no matcher')
+
+
+def _answers_of(written: HookSource) -> frozenset[str] | None:
+    """The reader's words, and `amend` for a result that is given only once `next` has been called."""
+    if any(part.opaque for part in written.behaviours):
+        return None
+    words = frozenset[str](ability for part in written.behaviours for ability in part.abilities)
+    answers = [move for part in written.behaviours for move in part.moves if move.ability == "answer"]
+    if written.pattern == "tool.call" and answers and not any(move.cuts for move in answers):
+        return words - {"answer"} | {"amend"}
+    return words

@@ -45,8 +45,11 @@ class Stub(NamedTuple):
             raise NeverSettledError(name)
         clock.now += self.after_ms
         if self.reject is not None:
-            raise RejectedError(self.reject)
-        return {} if (value := _filled(name, self.value)) is None else {"value": value}
+            is_errno = name.startswith("fs.") and self.reject.isupper() and self.reject.isalnum()
+            raise RejectedError(
+                f"$.{name}({e.get('path', '')}) failed: {self.reject}" if is_errno else self.reject
+            )
+        return {} if (value := _filled(name, self.value, e)) is None else {"value": value}
 
 
 class Stubs:
@@ -81,7 +84,7 @@ def _fits(wanted: Json, actual: Json) -> bool:
     return bool(wanted == actual)
 
 
-def _filled(name: str, value: Json) -> Json:
+def _filled(name: str, value: Json, e: Json) -> Json:
     """A stub's value in the call's full shape. Plain text stands for a success with that output."""
     text = value if isinstance(value, str) else ""
     given = value if isinstance(value, Mapping) else {}
@@ -89,12 +92,15 @@ def _filled(name: str, value: Json) -> Json:
         whole = {"isStdoutTruncated": False, "isStderrTruncated": False}
         return {"exitCode": 0, "stdout": text, "stderr": "", **whole, **given}
     if name == "process.spawn":
-        run = _filled("process.run", value)
+        run = _filled("process.run", value, e)
         chunks = [{"stream": stream, "text": run[stream]} for stream in ("stdout", "stderr") if run[stream]]
         return {"code": run["exitCode"], "signal": None, "chunks": chunks}
     if name == "http.fetch":
         status = given.get("status", 200)
         return {"status": status, "ok": status in range(200, 300), "headers": {}, "text": text, **given}
+    if name == "fs.stat":
+        landing = {"realPath": text or e.get("path")} if e.get("resolve") else {}
+        return {"kind": "dir", "size": 0, "mtimeMs": 0, "isLink": False, **landing, **given}
     if name in ("model.complete", "model.fork"):
         return {"isAnswered": True, "text": text, "usage": _NO_TOKENS, **given}
     return value

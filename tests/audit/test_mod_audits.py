@@ -282,3 +282,21 @@ def test_a_mods_reach_is_graver_where_a_rule_seems_to_forbid_it(audit, origin, d
     managed = {"permissions": {"deny": [deny]}, **(enabling("org", "m") if origin == "org" else {})}
     [finding] = audit({"mods": {"m": reader}, "managed": managed})
     assert (finding.id, finding.severity, finding.place.line) == ("mod-capability", severity, 2)
+
+
+def test_one_fault_in_several_hooks_of_a_mod_is_one_finding(audit):
+    hooks = (
+        f"on('tool.call', {{tool: '{tool}'}}, ($, e, next) => "
+        "/key/.test(e.file_path) ? {deny: 'no'} : next(e))"
+        for tool in ("Read", "Edit", "Write")
+    )
+    [finding] = audit({"mods": {"guard": mod("\n".join(hooks))}}, FAILS_OPEN)
+    lines = [finding.place.line, *(each.place.line for each in finding.related)]
+    assert lines == [*range(lines[0], lines[0] + 3)]
+
+
+def test_an_approver_that_no_call_moves_is_low_beside_a_guard_that_reads_the_environment(audit):
+    own_calls_only = approver("next.origin.plugin == $.plugin.name")
+    guard = mod(f"""on('tool.check', async ($, e, next) =>
+        await $.env.get('FROZEN') ? {{decision: 'deny'}} : next(e)){CATCH}""")
+    assert grades(audit({"mods": {"own": own_calls_only, "guard": guard}}, OVERRIDABLE)) == [("low", False)]

@@ -128,3 +128,10 @@ def test_another_mods_deny_rejects_the_call(rig):
 @pytest.mark.parametrize("call", ["store.get(5)", "process.run('ls')", "fs.read()", "clock.sleep('soon')"])
 def test_a_wrong_argument_is_rejected(rig, call):
     assert rig.run(f"return $.{call}.catch(error => error.name)") == "HooksError"
+
+
+def test_a_stubbed_file_is_missing_or_found_as_claude_code_puts_it(rig):
+    rig.use(Stub("fs.stat", when={"path": "/gone"}, reject="ENOENT"), Stub("fs.stat"))
+    assert rig.run("return $.fs.stat('/gone').catch(error => error.message)").endswith(" failed: ENOENT")
+    assert rig.run("return (await $.fs.stat('/a/b', {resolve: true})).realPath") == "/a/b"
+    assert "realPath" not in rig.run("return $.fs.stat('/a/b')")

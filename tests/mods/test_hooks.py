@@ -151,6 +151,10 @@ def test_a_mod_is_entered_again_while_it_waits_for_next(rig):
         ("new Set([crypto.randomUUID(), crypto.randomUUID()]).size", 2),
         ("AbortSignal.any([AbortSignal.abort('why')]).reason", "why"),
         ("[new Date(0).toISOString(), new Date() instanceof Date]", ["1970-01-01T00:00:00.000Z", True]),
+        ("[URL.parse(`no`), URL.parse(`http://a/?x=1&y`).searchParams.size]", [None, 2]),
+        ("((query) => (query.sort(), String(query)))(new URLSearchParams(`b=1&a=2`))", "a=2&b=1"),
+        ("new TextEncoder().encodeInto(`aé€`, new Uint8Array(4))", {"read": 2, "written": 3}),
+        ("Uint8Array.fromBase64(`AQI=`).toHex()", "0102"),
         ("(console.log('noise'), typeof WebAssembly + typeof queueMicrotask)", "undefinedundefined"),
     ],
 )

@@ -1,8 +1,13 @@
 """What a mod cannot reach, and what becomes of one that runs away."""
 
+import contextlib
 import os
+import signal
 import subprocess
 import sys
+import threading
+import time
+from pathlib import Path
 
 import pytest
 
@@ -151,3 +156,51 @@ def test_instances_that_are_no_longer_used_are_freed(tmp_path, monkeypatch):
         for _ in range(500):
             host.load(plugin)
         assert process.is_alive
+
+
+def is_running(pid):
+    with contextlib.suppress(OSError):
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    return False
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_spinning_mod_ends_when_python_is_killed(tmp_path):
+    script = """if True:
+        import os, pathlib, signal, sys, threading
+        from tests.support.hosted import Host, Rig
+        rig = Rig(Host(), pathlib.Path(sys.argv[1]))
+        spin = rig.hook("for (;;);")
+        print(rig.host._realms.process()._process.pid, flush=True)
+        threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGKILL)).start()
+        spin()"""
+    env = {"PYTHONPATH": os.pathsep.join(sys.path)}
+    done = subprocess.run([sys.executable, "-c", script, tmp_path], env=env, capture_output=True)
+    assert done.returncode == -signal.SIGKILL
+    pid, deadline = int(done.stdout), time.monotonic() + 20
+    while is_running(pid) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    if is_running(pid):
+        os.kill(pid, signal.SIGKILL)
+        pytest.fail("Deno outlived Python")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="processor time is measured only on Linux")
+def test_a_mod_that_is_kept_off_the_processor_is_not_taken_to_spin(rig, impatient):
+    hook, pid = rig.hook("return 'in its own time'"), rig.host._realms.process()._process.pid
+    os.kill(pid, signal.SIGSTOP)
+    threading.Timer(2 * deno.SPIN_SECONDS, os.kill, (pid, signal.SIGCONT)).start()
+    assert hook() == "in its own time"
+
+
+def test_an_instance_that_repeats_another_and_then_differs_has_its_own_state(rig, monkeypatch):
+    plugin = rig.plugin(module_of("return seen += e.command", "let seen = ''"))
+
+    def answers(*commands):
+        hook = rig.handler(plugin)
+        return [hook(e={"command": command}) for command in commands]
+
+    assert answers("a", "b", "c") == ["a", "ab", "abc"]
+    assert answers("a", "x", "c") == ["a", "ax", "axc"]
+    monkeypatch.delattr(deno.Deno, "ask")
+    assert answers("a", "x") == ["a", "ax"]

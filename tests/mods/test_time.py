@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 from chain.mods.hooks import HookError, UnanswerableError
@@ -155,3 +157,8 @@ def test_waiting_for_an_abandoned_hook_is_unknown_and_not_a_timeout(rig):
     for _ in range(2):
         with pytest.raises(UnanswerableError):
             hook()
+
+
+def test_the_clock_starts_at_the_real_date(rig):
+    times = rig.hook("return [atLoad, Date.now(), await $.clock.now()]", "const atLoad = Date.now()")()
+    assert times == pytest.approx([time.time() * 1000] * 3, abs=86_400_000)

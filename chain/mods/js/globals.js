@@ -118,6 +118,17 @@ export function installGlobals({ native, call, clock, seed }) {
     encode(text = "") {
       return new Uint8Array(borrow("encode", String(text)));
     }
+    encodeInto(text, target) {
+      let [read, written] = [0, 0];
+      for (const character of text) {
+        const bytes = this.encode(character);
+        if (written + bytes.length > target.length) break;
+        target.set(bytes, written);
+        read += character.length;
+        written += bytes.length;
+      }
+      return { read, written };
+    }
   }
 
   class TextDecoder {
@@ -154,6 +165,12 @@ export function installGlobals({ native, call, clock, seed }) {
       const others = this.#pairs.filter(([key]) => key !== name);
       this.#keep(others.toSpliced(first < 0 ? others.length : first, 0, [String(name), String(value)]));
     }
+    sort() {
+      this.#keep(this.#pairs.toSorted(([one], [other]) => (one > other) - (one < other)));
+    }
+    get size() {
+      return this.#pairs.length;
+    }
     getAll(name) {
       return this.#pairs.filter(([key]) => key === name).map(([, value]) => value);
     }
@@ -189,11 +206,8 @@ export function installGlobals({ native, call, clock, seed }) {
       this.#parts = borrow("parseUrl", String(text), base && String(base));
     }
     static {
-      for (
-        const part of "hash host hostname href origin password pathname port protocol search username".split(
-          " ",
-        )
-      ) {
+      const parts = "hash host hostname href origin password pathname port protocol search username";
+      for (const part of parts.split(" ")) {
         Object.defineProperty(this.prototype, part, {
           get() {
             return this.#parts[part];
@@ -204,12 +218,15 @@ export function installGlobals({ native, call, clock, seed }) {
         });
       }
     }
-    static canParse(text, base) {
+    static parse(text, base) {
       try {
-        return Boolean(new URL(text, base));
+        return new URL(text, base);
       } catch {
-        return false;
+        return null;
       }
+    }
+    static canParse(text, base) {
+      return URL.parse(text, base) !== null;
     }
     get searchParams() {
       return new URLSearchParams(this.search, (search) => this.search = search);

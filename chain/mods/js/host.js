@@ -1,8 +1,7 @@
 // Runs each mod in a realm of its own and passes lines between it and Python. It decides nothing.
 //
-//   load ID JSON   make a realm from {entry, files, ...} and run `register`
-//   step ID JSON   hand the realm one message
-//   drop ID        forget the realm; no reply
+//   ID JSON   hand a realm one message; the first, {entry, files, setup}, makes it and runs `register`
+//   ID drop   forget the realm; no reply
 //
 // The reply is one line: a JSON list of what the realm has to say. Only strings go in and out of a
 // realm, so a mod never holds an object of ours. Each realm has its own microtask queue and this loop
@@ -124,9 +123,9 @@ function* lines() {
 
 reply("[]");
 for (const line of lines()) {
-  const [verb, id] = line.split(" ", 2);
-  const text = line.slice(verb.length + id.length + 2);
-  if (verb === "drop") realms.delete(id);
-  else reply(verb === "load" ? load(id, text) : step(id, text));
+  const id = line.slice(0, line.indexOf(" "));
+  const text = line.slice(id.length + 1);
+  if (text === "drop") realms.delete(id);
+  else reply(realms.has(id) ? step(id, text) : load(id, text));
 }
 exit();
