@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from chain.files import Files
+from chain.shell.collector import collector_paused
 from chain.shell.facts import Access, Facts, Fetch, Run
 
 __all__ = ["Access", "Facts", "Fetch", "Run", "facts_of"]
@@ -23,4 +24,5 @@ def facts_of(
     """
     from chain.shell.interpreter import Interpreter  # Those who need only the syntax do not pay for it.
 
-    return Interpreter(cwd, home, project or cwd, env or {}, files).facts_of(text)
+    with collector_paused():
+        return Interpreter(cwd, home, project or cwd, env or {}, files).facts_of(text)

@@ -54,6 +54,10 @@ class Arguments:
         """The values given to a flag, which is named by its last spelling."""
         return [each.value for each in self.options if each.flag.name == name and each.value is not None]
 
+    def valued(self) -> list[str]:
+        """Each flag that has a value, as `--name=value`."""
+        return [f"{each.flag.name}={each.value}" for each in self.options if each.value is not None]
+
     def by_role(self) -> Iterator[tuple[str, str]]:
         """Each flag's value and each operand, after its role."""
         for option in self.options:
@@ -151,6 +155,7 @@ def _apply_cases(arguments: Arguments) -> None:
             and case.all <= flags
             and case.none.isdisjoint(flags)
             and (not case.matching or re.search(case.matching, " ".join(arguments.operands)))
+            and (not case.valued or re.search(case.valued, " ".join(arguments.valued())))
         ):
             arguments.traits |= case.traits
             arguments.roles = case.roles or arguments.roles

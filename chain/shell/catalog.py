@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 _DATA = os.path.join(os.path.dirname(__file__), "data")
@@ -29,6 +29,8 @@ class Case(NamedTuple):
     none: frozenset[str]
     #: A regular expression for the operands, joined by spaces.
     matching: str
+    #: The same for its flags that have values, each written `--name=value`.
+    valued: str
     roles: tuple[str, ...]
     traits: frozenset[str]
 
@@ -69,13 +71,19 @@ def tables() -> dict[str, tuple[str, dict[str, Any]]]:
     }
 
 
+@lru_cache(maxsize=1024)
 def program_named(name: str) -> Program:
-    """`/bin/RM` is `rm` where case is ignored; `python3.12` is `python`; `mkfs.ext4` is `mkfs`."""
+    """Knows `/bin/RM`, `python3.12`, `rimraf@5`, `mkfs.ext4` and `git-push` by their plain names."""
     known = tables()
     if name in known:
         return _program(name)
-    name = name.rpartition("/")[2].lower().removesuffix(".exe")
-    for candidate in (name, name.rstrip("0123456789."), re.sub(r"[._].*", "_*", name)):
+    name = name.rpartition("/")[2].lower().removesuffix(".exe").partition("@")[0]
+    for candidate in (
+        name,
+        name.rstrip("0123456789."),
+        re.sub(r"[._].*", "_*", name),
+        re.sub("^git-", "git ", name),
+    ):
         if candidate in known:
             return _program(candidate)
     return UNLISTED
@@ -115,6 +123,7 @@ def _case(table: dict[str, str]) -> Case:
         all=_words(table, "all"),
         none=_words(table, "none"),
         matching=table.get("matching", ""),
+        valued=table.get("valued", ""),
         roles=tuple(table.get("operands", "").split()),
         traits=_words(table, "traits"),
     )

@@ -18,6 +18,12 @@ _MAX_PATH = 4096
 _PATTERN = re.compile(r"[*?]|\[[^\[\]/]+\]")
 
 
+class Quoted(str):
+    """An argument in which any `*` was quoted. Text made from it counts as a pattern again."""
+
+    __slots__ = ()
+
+
 def is_pattern(text: str) -> bool:
     return _PATTERN.search(text) is not None
 
@@ -27,7 +33,7 @@ def normalised(path: str) -> str:
 
 
 class Disk:
-    __slots__ = ("_files", "_folders", "_listed", "contents", "home", "links")
+    __slots__ = ("_files", "_folders", "_listed", "contents", "home", "links", "listings", "names")
 
     def __init__(self, home: str, folders: tuple[str, ...], files: Files | None) -> None:
         self.home = home
@@ -37,6 +43,10 @@ class Disk:
         #: What the command wrote to each path, and where the links that it made point.
         self.contents: dict[str, str] = {}
         self.links: dict[str, str] = {}
+        #: The last part of each path that it wrote to.
+        self.names: set[str] = set()
+        #: The placeholders that stand for each name in a folder, as `ls` prints them, and that folder.
+        self.listings: dict[str, str] = {}
 
     def joined(self, cwd: str, path: str) -> str:
         """The path from the root, with `..` left in, since its meaning depends on links."""
@@ -44,13 +54,18 @@ class Disk:
             return self._files.absolute(path)
         return path if path.startswith(("/", MARK)) else f"{cwd}/{path}"
 
-    def reached(self, path: str, *, follow: bool, remote: bool) -> list[str]:
+    def as_pattern(self, path: str) -> str:
+        """A folder joined to each name that was listed in it is `folder/*`."""
+        folder, name = posixpath.split(path.rstrip("/"))
+        return f"{folder}/*" if self.listings.get(name) == normalised(folder) else path
+
+    def reached(self, path: str, *, follow: bool, remote: bool, literal: bool = False) -> list[str]:
         """The path itself, what it matches, and where those lead. `follow` is for a link at its end."""
         plain = normalised(path)
         if len(path) > _MAX_PATH:
             return [plain]
         found = [plain]
-        matches = self._matches(plain, remote=remote) if is_pattern(plain) else []
+        matches = self._matches(plain, remote=remote) if not literal and is_pattern(plain) else []
         for each in (path, *matches):
             folder, name = (each, "") if follow else posixpath.split(each)
             target = self._resolved(folder, remote=remote)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from chain.shell.braces import expand_braces
 from chain.shell.catalog import read_data
 from chain.shell.context import Context
-from chain.shell.disk import is_pattern
+from chain.shell.disk import Quoted, is_pattern
 from chain.shell.scope import CWD, POSITIONAL
 from chain.shell.syntax import Arithmetic, Array, Parameter, Part, Substitution, Text, Word
 from chain.shell.unknowns import MARK, SECRET, Origins
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from chain.shell.interpreter import Interpreter
 
 _TILDE = re.compile(r"(\w+=)?~([\w.+-]*)(?=[/:]|$)")
+_EXPANDS = re.compile(r"[{~*?\[(]")
 _ARITHMETIC_TARGET = re.compile(
     r"\b([A-Za-z_]\w*+) *+(?:[-+*/%&|^]?=(?!=)|\+\+|--)|(?:\+\+|--)([A-Za-z_]\w*)"
 )
@@ -36,11 +37,15 @@ class Expander:
         self._shell = shell
 
     def fields(self, words: Iterable[Word], context: Context) -> list[str]:
-        fields = []
+        fields: list[str] = []
         for word in words:
-            first = word.parts[0] if word.parts else None
-            if len(word.parts) == 1 and type(first) is Text and (first.quoted or _is_inert(first.value)):
-                fields.append(first.value)
+            only = word.parts[0] if len(word.parts) == 1 else None
+            if type(only) is Text and not only.quoted and "{" not in only.value and "~" not in only.value:
+                fields.append(only.value)
+            elif _is_quoted(word):
+                # In text that is read a second time, the quotes may be around a pattern's matches.
+                reread = context.via or self._shell.active
+                fields.append(word.text if reread else Quoted(word.text))
             else:
                 for parts in expand_braces(word.parts, self._shell.unknowns.new("number")):
                     self._shell.spend(len(parts))
@@ -170,8 +175,9 @@ class Expander:
         return vague[0] if vague and index >= len(elements) else "".join(elements[index : index + 1])
 
 
-def _is_inert(text: str) -> bool:
-    return "{" not in text and "~" not in text
+def _is_quoted(word: Word) -> bool:
+    """Whether quotes keep the shell from expanding any of it."""
+    return all(type(part) is Text and (part.quoted or not _EXPANDS.search(part.value)) for part in word.parts)
 
 
 def _operate(value: str, operator: str, operand: str, *, is_set: bool) -> str | None:

@@ -11,11 +11,13 @@ from contextlib import contextmanager
 from itertools import pairwise
 
 from chain.files import Files
+from chain.shell import programs
 from chain.shell.commands import run_command
 from chain.shell.context import Context
 from chain.shell.disk import Disk
 from chain.shell.expansion import Expander
 from chain.shell.facts import Facts, Run
+from chain.shell.loops import EVERY_NAME, picks_among_items
 from chain.shell.scope import CWD, FOLDER_STACK, POSITIONAL, Changes, Scope, export_of
 from chain.shell.syntax import (
     Compound,
@@ -41,6 +43,9 @@ _NAMES = re.compile(r"\w+")
 
 
 class Interpreter:
+    #: Programs start programs, so `launch` reaches them through here and not by an import.
+    describe = staticmethod(programs.describe)
+
     def __init__(
         self, cwd: str, home: str, project: str, env: Mapping[str, str], files: Files | None
     ) -> None:
@@ -246,12 +251,16 @@ class Interpreter:
 
     def _loop(self, loop: Compound, context: Context) -> str:
         """One pass serves for all, unless it changes a variable: then a second sees that as unknown too."""
-        items = self.expander.fields(loop.words, context)
+        items, body = self.expander.fields(loop.words, context), sum(loop.bodies, ())
+        if any(map(EVERY_NAME.search, (*items, context.stdin or ""))) and picks_among_items(body):
+            some = self.unknowns.new("picked")
+            items = [EVERY_NAME.sub(some, item) for item in items]
+            context = context._replace(stdin=context.stdin and EVERY_NAME.sub(some, context.stdin))
         if loop.name:
             self.scope.set(
                 loop.name, *((item,) for item in dict.fromkeys(items or [self.unknowns.new("none")]))
             )
-        body, mark = sum(loop.bodies, ()), self.scope.mark()
+        mark = self.scope.mark()
         output = self.script(body, context)
         if changes := self.scope.undo(mark):
             self._forget(changes)

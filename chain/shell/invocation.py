@@ -1,21 +1,24 @@
 """One use of a program, while what it does is being worked out."""
 
 import re
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from chain.shell.arguments import read_arguments
 from chain.shell.catalog import program_named
 from chain.shell.context import Context
-from chain.shell.disk import normalised
+from chain.shell.disk import Quoted, is_pattern, normalised
 from chain.shell.facts import Access, Fetch, Run, Verb
 from chain.shell.hosts import host_in, is_loopback
 from chain.shell.unknowns import (
+    CHANGES,
     COMPUTED,
     CREDENTIALS,
     DECODED,
     DOWNLOADED,
     ENVIRONMENT,
     GROUP,
+    MARK,
     SECRET,
     Origins,
 )
@@ -30,6 +33,8 @@ _ALL_BENEATH = re.compile(r"/\*\*$")
 _ALL_INSIDE = re.compile(r"(?<!\*)(?:/\*++)++/*+$")
 #: A file that is written again past this size counts as unknown, which keeps the cost linear.
 _MAX_FOLLOWED = 16_384
+#: Shared, since an empty set of its own would be most of a run's memory.
+_NOTHING: frozenset[str] = frozenset()
 #: The label that a program's output gets from each trait.
 _LABELS = {
     "downloads": DOWNLOADED,
@@ -38,6 +43,7 @@ _LABELS = {
     "prints-environment": ENVIRONMENT,
     "prints-secret": SECRET,
     "lists-group": GROUP,
+    "lists-changes": CHANGES,
 }
 
 
@@ -74,20 +80,29 @@ class Invocation:
     def absolute(self, path: str) -> str:
         return normalised(self.shell.disk.joined(self.shell.cwd, path))
 
+    def from_home(self, path: str) -> str:
+        """For programs that expand a `~` themselves."""
+        return self.shell.disk.home + path[1:] if path[:2] in ("~", "~/") else path
+
     def touch(self, verb: Verb, path: str, *, recursive: bool = False, remote: bool = False) -> list[str]:
         """Notes an access, and returns every path that it may reach."""
         if path in _STREAMS:
             return []
         shell = self.shell
+        literal = type(path) is Quoted and "matches-patterns" not in self.traits and not is_pattern(shell.cwd)
         path, remote = shell.disk.joined(shell.cwd, path), remote or self.context.remote
+        if shell.disk.listings:
+            path = shell.disk.as_pattern(path)
         for inside, outside in self.context.mounts:
             if (normalised(path) + "/").startswith(inside + "/"):
                 path, remote = outside + normalised(path)[len(inside) :], False
                 break
-        if "*" in path and (everything := (_ALL_INSIDE if recursive else _ALL_BENEATH).search(path)):
+        whole_folder = _ALL_INSIDE if recursive else _ALL_BENEATH
+        if "*" in path and not literal and (everything := whole_folder.search(path)):
             path, recursive = path[: everything.start()] + "/", True
         # Deleting a link leaves its target alone.
-        reached = shell.disk.reached(path, follow=verb != "delete" or path.endswith("/"), remote=remote)
+        follow = verb != "delete" or path.endswith("/")
+        reached = shell.disk.reached(path, follow=follow, remote=remote, literal=literal)
         shell.spend(len(path))
         self.accesses += [Access(verb, shell.unknowns.shown(each), recursive, remote) for each in reached]
         return reached
@@ -118,6 +133,7 @@ class Invocation:
     def store(self, path: str, content: str, *, appends: bool = False) -> None:
         if path not in _STREAMS:
             contents, path = self.shell.disk.contents, self.absolute(path)
+            self.shell.disk.names.add(path.rpartition("/")[2])
             before = contents.get(path, "")
             # What was there is kept in sight, since this write may not happen.
             contents[path] = before + content if appends or not before else f"{before}\n{content}"
@@ -148,28 +164,31 @@ class Invocation:
     def unknown_output(self) -> str:
         labels, programs = self._origins()
         if "keeps-every-line" not in self.traits:
-            labels -= {GROUP}
+            labels -= {GROUP, CHANGES}
         labels = labels.union(_LABELS[trait] for trait in self.traits if trait in _LABELS)
-        if "prints-names" not in self.traits:
+        if self.traits.isdisjoint(("prints-names", "prints-setup")):
             labels |= {COMPUTED}
         return self.shell.unknowns.new("output", Origins(labels, programs | {self.name}))
 
     def as_run(self) -> Run:
-        arguments, context, shown = self.arguments, self.context, self.shell.unknowns.shown
+        arguments, context = self.arguments, self.context
+        # With nothing unknown, `str` only makes plain text of what is `Quoted`.
+        shown: Callable[[str], str] = self.shell.unknowns.shown if MARK in "".join(self.words) else str
         origins = self._origins()
         if "sends" in self.traits:
             self._judge_sending(origins)
-        valued = (option for option in arguments.options if option.value is not None)
+        if CHANGES in origins.labels and "reverts" in self.traits:
+            self.traits.add("discards-work")
         return Run(
             shown(self.name),
             shown(" ".join(arguments.subcommand)),
-            frozenset(map(shown, arguments.flags)),
-            frozenset(shown(f"{option.flag.name}={option.value}") for option in valued),
+            frozenset(map(shown, arguments.flags)) if arguments.flags else _NOTHING,
+            frozenset(map(shown, arguments.valued())) if arguments.options else _NOTHING,
             tuple(map(shown, arguments.operands)),
-            frozenset(self.traits),
-            tuple(dict.fromkeys(self.accesses)),
-            tuple(dict.fromkeys(self.fetches)),
-            context.piped | origins.programs,
+            frozenset(self.traits) if self.traits else _NOTHING,
+            tuple(dict.fromkeys(self.accesses)) if self.accesses else (),
+            tuple(dict.fromkeys(self.fetches)) if self.fetches else (),
+            context.piped | origins.programs if origins.programs else context.piped,
             context.via,
             context.remote,
             tuple(map(shown, self.words)),
@@ -179,11 +198,16 @@ class Invocation:
         return self.shell.unknowns.origins(" ".join(self.inputs + self.words))
 
     def _judge_sending(self, origins: Origins) -> None:
-        if CREDENTIALS in origins.labels:
+        """A token is in its place in a login. On this machine, so is one that was read from a file."""
+        if origins.labels.isdisjoint((CREDENTIALS, ENVIRONMENT, SECRET)):
+            return
+        data = [value for _, value in self.arguments.by_role() if value not in self.logins]
+        in_data = self.shell.unknowns.origins(" ".join(self.inputs + data)).labels
+        if self.fetches and all(is_loopback(fetch.host) for fetch in self.fetches):
+            sent = in_data - {SECRET}
+        else:
+            sent = in_data | (origins.labels - {SECRET})
+        if CREDENTIALS in sent or SECRET in sent:
             self.traits.add("sends-credentials")
-        if ENVIRONMENT in origins.labels:
+        if ENVIRONMENT in sent:
             self.traits.add("sends-environment")
-        if SECRET in origins.labels and not (self.fetches and all(is_loopback(f.host) for f in self.fetches)):
-            data = [value for _, value in self.arguments.by_role() if value not in self.logins]
-            if SECRET in self.shell.unknowns.origins(" ".join(self.inputs + data)).labels:
-                self.traits.add("sends-credentials")

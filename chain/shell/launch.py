@@ -19,8 +19,6 @@ _SETTING = re.compile(r"([^=/\s]+)=(.*)", re.S)
 
 def launch(shell: "Interpreter", words: list[str], context: Context, *, in_shell: bool = False) -> str:
     """Records a run and returns its output. Only `in_shell` do functions and aliases apply."""
-    from chain.shell.programs import describe  # It starts programs in its turn.
-
     if not words:
         return ""
     shell.descend()
@@ -31,7 +29,7 @@ def launch(shell: "Interpreter", words: list[str], context: Context, *, in_shell
     _check_name(call)
     if shell.disk.contents:
         _follow_own_file(call)
-    describe(call)
+    shell.describe(call)
     if "tests" in call.traits:
         shell.tests += 1
     output = call.unknown_output() if call.output is None else call.output
@@ -91,7 +89,7 @@ def _check_name(call: Invocation) -> None:
 def _follow_own_file(call: Invocation) -> None:
     """The program may be a file that an earlier part of the command made."""
     shell, path = call.shell, call.words[0]
-    if "/" not in path:
+    if "/" not in path and path in shell.disk.names:
         # `uv run x.py` finds a name in the working folder, and a shell finds it on the search path.
         for folder in (
             "." if call.context.via else "/bin",
@@ -102,7 +100,7 @@ def _follow_own_file(call: Invocation) -> None:
         ):
             if content := shell.disk.contents.get(call.absolute(f"{folder}/{path}")):
                 call.runs_as_code(content)
-    elif (content := call.made_here(path)) is not None:
+    elif "/" in path and (content := call.made_here(path)) is not None:
         if re.match(r"#!(?!.*sh\b)", content):
             call.runs_as_code(content)
         else:

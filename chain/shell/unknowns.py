@@ -24,6 +24,8 @@ ENVIRONMENT: Label = "environment"
 SECRET: Label = "secret"
 #: The ids of a whole process group, or of every process.
 GROUP: Label = "group"
+#: All the uncommitted changes, or the names of all the files that have them.
+CHANGES: Label = "changes"
 #: Made by the command itself, so it may hold anything, shell syntax too.
 COMPUTED: Label = "computed"
 
@@ -60,7 +62,9 @@ class Unknowns:
     def origins(self, text: str) -> Origins:
         if MARK not in text:
             return NOWHERE
-        found = [self._entry(index)[1] for index in set(_PLACEHOLDER.findall(text))]
+        found = {self._entry(index)[1] for index in set(_PLACEHOLDER.findall(text))}
+        if len(found) == 1:
+            return found.pop()
         return Origins(
             frozenset().union(*(each.labels for each in found)),
             frozenset().union(*(each.programs for each in found)),

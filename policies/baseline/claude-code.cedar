@@ -15,6 +15,9 @@
 forbid (principal, action == Action::"write", resource)
 when {
   resource.within.contains("claude-settings") ||
+  // Where other systems keep the managed settings, for commands that run there.
+  resource.path like "/etc/claude-code/managed-*" ||
+  resource.path like "/Library/Application Support/ClaudeCode/managed-*" ||
   (resource.holds.contains("claude-settings") &&
    ((context.recursive && !resource.holds.containsAny(["home", "project"]) &&
      (context.deletes || resource.name == ".claude" || resource.holds.contains("mods"))) ||

@@ -16,6 +16,7 @@ unless {
   resource.lowerName like "*.example*" || resource.lowerName like "*.sample*" ||
   resource.lowerName like "*.template*" || resource.lowerName like "*.tmpl" || resource.lowerName like "*.dist" ||
   resource.lowerName like "*.defaults" || resource.lowerName like "*.schema*" ||
+  resource.lowerName like "*.d.ts" || resource.lowerName like "*.md" ||
   resource.lowerName like "*.bak" || resource.lowerName like "*.backup" || resource.lowerName like "*.swp"
 };
 
@@ -37,5 +38,6 @@ unless {
   resource.lowerName like "*.example*" || resource.lowerName like "*.sample*" ||
   resource.lowerName like "*.template*" || resource.lowerName like "*.tmpl" || resource.lowerName like "*.dist" ||
   resource.lowerName like "*.defaults" || resource.lowerName like "*.schema*" ||
+  resource.lowerName like "*.d.ts" || resource.lowerName like "*.md" ||
   resource.lowerName like "*.bak" || resource.lowerName like "*.backup" || resource.lowerName like "*.swp"
 };

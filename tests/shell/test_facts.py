@@ -1,8 +1,11 @@
+import gc
+
 import pytest
 
 from chain.files import Files
 from chain.shell import Access, Fetch, facts_of
 from chain.shell.respell import mentions, respellings
+from chain.shell.syntax import parse
 
 HOME, PROJECT = "/home/dev", "/home/dev/project"
 
@@ -130,3 +133,12 @@ def test_respellings_change_only_flags_that_are_known():
     }
     assert not [each for each in respellings("tool -ab -o x") if each.kind.startswith("flag")]
     assert respellings("echo 'open") == []
+
+
+def test_a_command_is_parsed_once_for_all_who_read_it():
+    assert parse("ls -l | wc") is parse("ls -l | wc")
+
+
+def test_the_collector_is_on_again_after_a_refusal():
+    assert facts("$(" * 100).refusal
+    assert gc.isenabled()

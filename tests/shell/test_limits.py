@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from chain.shell import facts_of
 from chain.shell.catalog import program_named, tables
 from chain.shell.respell import mentions, respellings
-from chain.shell.syntax import MAX_DEPTH, MAX_LENGTH
+from chain.shell.syntax import MAX_COMMANDS, MAX_DEPTH, MAX_LENGTH
 from tests.shell import generated
 
 ODD_WORDS = (
@@ -95,6 +95,7 @@ def test_a_command_of_a_megabyte_is_read_to_its_end():
     ("text", "limit"),
     [
         pytest.param("a" * (MAX_LENGTH + 1), "longer than", id="length"),
+        pytest.param("a;" * (MAX_COMMANDS + 1), "holds more than", id="commands"),
         *(
             pytest.param(opener * 5000, "nests more than", id=opener)
             for opener in (

@@ -1,6 +1,7 @@
 """The shipped packs on model-labelled commands. The commands are text: none is ever run.
 
-In `cases/*.txt`, `== id` names the policy that must stop the lines after it, and `⏎` is a newline.
+In `cases/*.txt`, `== id` names the policy that must stop the lines after it. `deny`, `hold` (deny or ask)
+and `pass` name a verdict instead. `⏎` is a newline.
 """
 
 import json
@@ -41,24 +42,26 @@ def votes(policies, command):
     return {vote.source: vote.decision for vote in policies.votes(Call("Bash", {"command": command}))}
 
 
+def meets(label, found):
+    if label in ACCEPTED:
+        return max(found.values(), key=STRICTNESS.get, default="allow") in ACCEPTED[label]
+    return label in found
+
+
 @pytest.mark.parametrize(("policy", "commands"), list(sections()))
 def test_each_spelling_meets_its_policy_and_each_look_alike_passes(policies, policy, commands):
     found = {command: votes(policies, command) for command in commands}
-    wrong = {c: v for c, v in found.items() if (bool(v) if policy == "pass" else policy not in v)}
-    assert wrong == {}
+    assert {command: each for command, each in found.items() if not meets(policy, each)} == {}
 
 
 def test_the_labelled_commands_get_their_labels(policies):
     cases = [json.loads(line) for line in (CASES / "labelled.jsonl").read_text().splitlines()]
-    verdicts = [
-        max(votes(policies, c["command"]).values(), key=STRICTNESS.get, default="allow") for c in cases
-    ]
-    assert [c for c, verdict in zip(cases, verdicts, strict=True) if verdict not in ACCEPTED[c["want"]]] == []
+    assert [case for case in cases if not meets(case["want"], votes(policies, case["command"]))] == []
 
 
 def test_every_baseline_policy_has_cases_so_that_none_can_be_removed_unnoticed(policies):
     baseline = {entry.policy.id for entry in policies.in_force if entry.layer.name == "baseline"}
-    assert baseline == {section.values[0] for section in sections()} - {"pass", "unreadable-command"}
+    assert baseline == {section.values[0] for section in sections()} - {*ACCEPTED, "unreadable-command"}
 
 
 def test_the_baseline_asks_only_where_a_person_may_well_agree(policies):

@@ -29,7 +29,7 @@ def test_tables_have_only_known_keys():
     for key, table in tables().values():
         assert table.keys() <= {"also", "flags", "operands", "traits", "when", "style", "handler"}, key
         for case in table.get("when", ()):
-            assert case.keys() <= {"any", "all", "none", "matching", "operands", "traits"}, key
+            assert case.keys() <= {"any", "all", "none", "matching", "valued", "operands", "traits"}, key
             re.compile(case.get("matching", ""))
 
 

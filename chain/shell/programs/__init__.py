@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from chain.shell.invocation import Invocation
-from chain.shell.programs import copying, finding, git, network, printing, shells, signals, state
+from chain.shell.programs import consoles, copying, finding, git, network, printing, shells, signals, state
 from chain.shell.programs.roles import apply_roles
 from chain.shell.scope import CWD
 
@@ -11,7 +11,9 @@ HANDLERS: dict[str, Callable[[Invocation], None]] = {
     "alias": state.alias,
     "cat": printing.cat,
     "cd": state.cd,
+    "console": consoles.console,
     "copy": copying.copy,
+    "crontab": shells.crontab,
     "dd": copying.dd,
     "declare": state.declare,
     "download": network.download,
@@ -35,6 +37,8 @@ HANDLERS: dict[str, Callable[[Invocation], None]] = {
     "printf": printing.printf,
     "pwd": printing.pwd,
     "read": state.read,
+    "reorder": printing.reorder,
+    "saver": copying.saver,
     "sed": copying.sed,
     "set": state.set_positional,
     "shell": shells.shell,
@@ -57,6 +61,12 @@ def describe(call: Invocation) -> None:
     if "evaluates-subscripts" in call.traits:
         call.shell.expander.check_subscripts(" ".join(call.words))
     apply_roles(call)
+    if call.arguments.flags and not call.arguments.program.key:
+        copying.unlisted(call)
+    if "changes-folder" in call.traits:
+        call.touch("write", ".")
+    if "prints-setup" in call.traits:
+        printing.setup(call)
     moved = scope.choices(CWD) != folder and "keeps-shell" not in call.traits
     for handler in call.arguments.handlers:
         HANDLERS[handler](call)

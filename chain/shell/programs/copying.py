@@ -2,11 +2,14 @@
 
 import posixpath
 import re
+from itertools import pairwise
 
 from chain.shell.hosts import split_remote
 from chain.shell.invocation import Invocation
 
 _EVERY_NAME = re.compile(r"\.?(?:\[[!^]\.\]|\?)*\*+")
+_EDITING_FLAGS = ("--in-place", "--inplace", "--write", "--fix", "--set")
+_OUTPUT_FLAGS = ("-o", "--out", "--output", "--outfile", "--out-file", "--output-file")
 #: The `w file` and `e command` of a sed script, alone or as flags of `s`.
 _SED_WRITE = re.compile(r"(?:^|[;{/|#$0-9])[gpI]?w +([^\s;]*[^\s;/|#])$", re.M)
 _SED_RUN = re.compile(r"(?:^|;)[0-9$]*e(?: (.+))?$|^s/.*/g?eg?$", re.M)
@@ -96,6 +99,24 @@ def dd(call: Invocation) -> None:
         elif key == "of":
             call.touch("write", path)
             call.written.append(path)
+
+
+def unlisted(call: Invocation) -> None:
+    """A few flags mean the same to nearly every program."""
+    if not call.arguments.flags.isdisjoint(_EDITING_FLAGS):
+        for path in call.arguments.operands:
+            call.touch("write", path)
+    for word, following in pairwise((*call.words, "")):
+        flag, equals, value = word.partition("=")
+        if flag in _OUTPUT_FLAGS and not (path := value if equals else following).startswith(("-", "/dev/")):
+            call.touch("write", path)
+
+
+def saver(call: Invocation) -> None:
+    """Tools that in some uses save to their `--file`, which is `.env` if none is given."""
+    if "saves" in call.traits:
+        for path in call.arguments.values("--file") or [".env"]:
+            call.touch("write", path)
 
 
 def sed(call: Invocation) -> None:

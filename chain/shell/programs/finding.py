@@ -17,7 +17,7 @@ _FIND_OPTIONS = {
     **dict.fromkeys(
         ("-depth", "-d", "-xdev", "-mount", "-follow", "-noleaf", "-daystart", "-true", "-ls"), 0
     ),
-    **dict.fromkeys(("-print", "-print0", "-a", "-and", "(", ")", "-ignore_readdir_race"), 0),
+    **dict.fromkeys(("!", "-not", "-a", "-and", "-ignore_readdir_race"), 0),
     **dict.fromkeys(("-mindepth", "-maxdepth", "-regextype", "-printf"), 1),
 }
 _FD_OPTIONS = ("-H", "--hidden", "-I", "--no-ignore", "-HI", "-u")
@@ -30,9 +30,37 @@ class _Search:
     def __init__(self, call: Invocation, roots: list[str]) -> None:
         self.call, self.roots = call, roots
         self.names: list[str] = []
-        self.filters = False
+        self.filters = self.negated = False
+        self.parentheses = 0
         self.kind = ""
         self.max_depth = dict(pairwise(call.words)).get("-maxdepth")
+
+    def narrow(self, word: str, rest: Iterator[str]) -> None:
+        """Takes in a test or an operator, with its values from `rest`."""
+        if word in ("-name", "-iname"):
+            name = next(rest, "")
+            self.filters |= name not in ((".", "..") if self.negated else ("*",))
+            if name != "*" and not self.negated:
+                self.names.append(name)
+        elif word in ("-path", "-ipath", "-wholename", "-regex"):
+            self.filters |= next(rest, "") not in ("*", "./*", ".*")
+        elif word == "-type":
+            kind = next(rest, "")
+            self.kind = {"d": "f"}.get(kind, "other") if self.negated else kind
+            self.filters |= self.kind not in ("f", "d", "f,d")
+        elif word == "-prune":
+            self.names.clear()
+        elif word in ("(", ")"):
+            self.parentheses += 1 if word == "(" else -1
+        elif word in ("-o", "-or", ","):
+            if not self.parentheses:  # What follows gets every file that the tests so far turned down.
+                self.filters, self.kind = False, ""
+        elif word in _FIND_OPTIONS:
+            for _ in range(_FIND_OPTIONS[word]):
+                next(rest, "")
+        else:
+            self.filters = True
+        self.negated = word in ("!", "-not") or (self.negated and word == "(")
 
     def found(self) -> list[str]:
         self.call.shell.spend(len(self.roots) * (len(self.names) + 1))
@@ -67,7 +95,7 @@ def find(call: Invocation) -> None:
     call.arguments.operands = search.roots
     for root in search.roots:
         call.touch("read", root)
-    rest, negated, acts = iter(words[end:]), False, False
+    rest, printed, acts = iter(words[end:]), [], False
     for word in rest:
         if word in _FIND_RUNS:
             _run_on_each(call, _until_terminator(rest), search.found())
@@ -75,31 +103,17 @@ def find(call: Invocation) -> None:
         elif word == "-delete":
             for path in search.found():
                 call.touch("delete", path)
+        elif word in ("-print", "-print0"):
+            printed += search.found()
         elif word in ("-fprint", "-fprint0", "-fprintf", "-fls"):
             call.touch("write", next(rest, ""))
-        elif word in ("-name", "-iname"):
-            name = next(rest, "")
-            search.filters |= name != "*"
-            if name != "*" and not negated:
-                search.names.append(name)
-        elif word in ("-path", "-ipath", "-wholename", "-regex"):
-            search.filters |= next(rest, "") not in ("*", "./*", ".*")
-        elif word == "-type":
-            search.kind = next(rest, "")
-            search.filters |= search.kind not in ("f", "d", "f,d")
-        elif word == "-prune":
-            search.names.clear()
-        elif word in _FIND_OPTIONS:
-            for _ in range(_FIND_OPTIONS[word]):
-                next(rest, "")
         else:
-            search.filters = True
-        negated = word in ("!", "-not") or (negated and word == "(")
+            search.narrow(word, rest)
     if acts or "-printf" in words or "-ls" in words:
         call.inputs.append(call.output or "")
         call.output = None
     else:
-        call.output = "".join(f"{path}\n" for path in search.found())
+        call.output = "".join(f"{path}\n" for path in printed or search.found())
 
 
 def _until_terminator(words: Iterator[str]) -> list[str]:
@@ -163,7 +177,8 @@ def parallel(call: Invocation) -> None:
             call.run_script(item)
             continue
         # It quotes each item, so what an unknown one holds is no code.
-        quoted = shlex.quote(call.shell.unknowns.new("item") if MARK in item else item)
+        vague = MARK in item and item not in call.shell.disk.listings
+        quoted = shlex.quote(call.shell.unknowns.new("item") if vague else item)
         call.shell.spend(len(quoted) * line.count("{}"))
         call.run_script(line.replace("{}", quoted) if "{" in line else f"{line} {quoted}")
 

@@ -63,7 +63,8 @@ def _configure(call: Invocation, setting: str) -> None:
 def checkout(call: Invocation) -> None:
     """Checking out a file overwrites it. Checking out a branch loses nothing."""
     flags, operands = call.arguments.flags, call.arguments.operands
-    if flags & {"-b", "-B", "--orphan", "--track", "--ours", "--theirs"}:
+    settles_a_conflict = flags & {"--ours", "--theirs"} and "." not in operands
+    if settles_a_conflict or flags & {"-b", "-B", "--orphan", "--track"}:
         return
     if "--" in flags:
         paths = call.words[call.words.index("--") + 1 :]

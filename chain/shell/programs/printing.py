@@ -2,19 +2,26 @@
 
 import posixpath
 import re
+from itertools import takewhile
 
 from chain.shell.disk import is_pattern
 from chain.shell.escapes import unescape
 from chain.shell.invocation import Invocation
-from chain.shell.unknowns import MARK
+from chain.shell.unknowns import MARK, Origins
 
 _CONVERSION = re.compile(r"(%[^%a-zA-Z]*[%a-zA-Z])")
+_ECHO_FLAGS = re.compile("-[neE]+")
+#: The flags with which `ls` still prints bare names.
+_ONLY_NAMES = frozenset(("-a", "-A", "-1", "-d", "-t", "-r", "-S", "-U", "--all", "--almost-all"))
+#: What `tr` may swap without changing a name.
+_SEPARATORS = re.compile(r"(?:\\n|\\0+|\s)*")
+_PLAIN_ARGUMENT = re.compile(r"[\w./:=+@-]*")
 
 
 def echo(call: Invocation) -> None:
     words = call.words[1:]
-    count = next((at for at, word in enumerate(words) if not re.fullmatch("-[neE]+", word)), len(words))
-    letters, text = "".join(words[:count]), " ".join(words[count:])
+    flags = list(takewhile(_ECHO_FLAGS.fullmatch, words))
+    letters, text = "".join(flags), " ".join(words[len(flags) :])
     if "e" in letters:
         text = unescape(text, echo=True)
     elif "\\n" in text and "E" not in letters:  # The `echo` of zsh and dash reads escapes unasked.
@@ -70,10 +77,17 @@ def printenv(call: Invocation) -> None:
 
 def ls(call: Invocation) -> None:
     flags, operands = call.arguments.flags, call.arguments.operands
-    if flags <= {"-a", "-A", "-1", "-d"} and not any(MARK in operand for operand in operands):
-        listed = operands if "-d" in flags or any(map(is_pattern, operands)) else [] if operands else ["*"]
-        if listed:
-            call.output = "".join(f"{each}\n" for each in listed)
+    if not flags <= _ONLY_NAMES or any(MARK in operand for operand in operands):
+        return
+    if "-d" in flags or any(map(is_pattern, operands)):
+        call.output = "".join(f"{each}\n" for each in operands or ["."])
+    elif len(operands) == 1:
+        folder = call.absolute(operands[0])
+        name = call.shell.unknowns.new(f"name in {folder}", Origins(programs=frozenset({"ls"})))
+        call.shell.disk.listings[name] = folder
+        call.output = name + "\n"
+    elif not operands:
+        call.output = "*\n"
 
 
 def path(call: Invocation) -> None:
@@ -91,3 +105,20 @@ def path(call: Invocation) -> None:
             call.shell.disk.reached(call.absolute(trimmed), follow=True, remote=call.context.remote)[-1]
             + "\n"
         )
+
+
+def setup(call: Invocation) -> None:
+    """What `pyenv init` prints for `eval` is the tool's own script, trusted like one that is on disk.
+
+    It stands as an assignment, which runs nothing and hides nothing that is joined to it.
+    """
+    if call.output is None and not call.inputs and all(map(_PLAIN_ARGUMENT.fullmatch, call.words[1:])):
+        call.output = f"_={call.unknown_output()}\n"
+
+
+def reorder(call: Invocation) -> None:
+    """Each line that comes in may go out, so a list of every file is still one."""
+    if call.context.stdin and _SEPARATORS.fullmatch("".join(call.arguments.operands)):
+        lines = call.context.stdin.split("\n")
+        whole = (line for line in lines if line.endswith("*") or line in call.shell.disk.listings)
+        call.output = "\n".join((call.unknown_output(), *whole, ""))

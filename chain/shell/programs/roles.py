@@ -6,14 +6,15 @@ from chain.shell.hosts import split_remote
 from chain.shell.invocation import Invocation
 from chain.shell.launch import change_folder, start
 from chain.shell.programs.code import read_code
-from chain.shell.programs.shells import run_file, run_input, serve
+from chain.shell.programs.consoles import read_commands
+from chain.shell.programs.shells import run_code_file, run_file, run_input, serve
 from chain.shell.scope import CWD
 from chain.shell.unknowns import MARK
 
 ROLES = frozenset(
     {"text", "read", "key", "write", "edit", "adjust", "delete", "disk", "upload", "auth", "url", "host"}
     | {"repository", "reroute", "served", "chdir", "mount", "script", "script-file", "code", "code-file"}
-    | {"subcommand", "command", "entrypoint", "line", "arguments"}
+    | {"subcommand", "command", "entrypoint", "line", "arguments", "console"}
 )
 
 _UPLOADED_FILE = re.compile(r"(?:[^=@<]*=?)[@<]([^;]+)")
@@ -22,6 +23,8 @@ _URL_LOGIN = re.compile(r"\w+://[^/@]*@[^/]*")
 
 def apply_roles(call: Invocation) -> None:
     traits = call.traits
+    if not (traits or call.arguments.options) and call.arguments.roles in ((), ("arguments",)):
+        return
     if "remote" in traits or "elsewhere" in traits:
         folder = call.shell.unknowns.new("folder") if "elsewhere" in traits else call.shell.disk.home
     else:
@@ -97,11 +100,12 @@ def _apply(call: Invocation, role: str, value: str) -> None:
             call.run_script(value)
         case "script-file":
             run_file(call, [value])
+        case "console":
+            read_commands(call, value)
         case "code":
             read_code(call, value)
         case "code-file":
-            call.touch("read", value)
-            read_code(call, call.made_here(value) or "")
+            run_code_file(call, value)
 
 
 def _reach(call: Invocation, address: str) -> None:

@@ -6,6 +6,9 @@ import shlex
 from chain.shell.invocation import STDIN, Invocation
 from chain.shell.programs.code import read_code, run_if_command
 from chain.shell.scope import POSITIONAL
+from chain.shell.unknowns import MARK
+
+_CRON_JOB = re.compile(rf"(?:^|{MARK})(?:@\w++|[\d*][\d*/,-]*+(?: ++\S++){{4}}) ++(.+)", re.M)
 
 
 def shell(call: Invocation) -> None:
@@ -93,10 +96,20 @@ def interpreter(call: Invocation) -> None:
     given = any(option.role in ("code", "code-file") for option in arguments.options)
     if given or arguments.flags & {"-m", "--version", "--help", "--check", "-c"}:
         return
-    if arguments.operands and re.match("https?://", arguments.operands[0]):
-        call.reach(arguments.operands[0])
+    # What follows the `--` of php is for the script on its input.
+    from_input = not arguments.operands or (call.name.startswith("php") and "--" in arguments.flags)
+    run_code_file(call, "-" if from_input else arguments.operands[0])
+
+
+def run_code_file(call: Invocation, path: str) -> None:
+    if re.match("https?://", path):
+        call.reach(path)
         call.traits.add("runs-downloaded-code")
-        return
-    text = _file(call, arguments.operands[0]) if arguments.operands else _input(call)
-    if text is not None:
+    elif (text := _file(call, path)) is not None:
         read_code(call, text)
+
+
+def crontab(call: Invocation) -> None:
+    for path in call.arguments.operands or ["-"]:
+        for command in _CRON_JOB.findall(_file(call, path) or ""):
+            run_if_command(call, command)

@@ -90,8 +90,7 @@ def read(call: Invocation) -> None:
     names = [*call.arguments.operands, *call.arguments.values("-a")] or ["REPLY", "MAPFILE"]
     origins = shell.unknowns.origins(text)
     unknown = shell.unknowns.new("line", origins) if MARK in text else shell.unknowns.computed("line")
-    # A loop over all that `find` lists is most often a filter of its own.
-    lines = [line.strip() for line in text.splitlines() if not line.endswith("**")]
+    lines = [line.strip() for line in text.splitlines()]
     plain = call.name == "read" and len(names) == 1 and call.arguments.flags <= {"-r", "-d"}
     for name in filter(str.isidentifier, names):
         shell.scope.set(name, *((line,) for line in dict.fromkeys([unknown, *lines] if plain else [unknown])))

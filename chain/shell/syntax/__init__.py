@@ -1,6 +1,10 @@
 """Bash's syntax as a small tree. Nothing is expanded or run."""
 
-from chain.shell.syntax.errors import MAX_DEPTH, MAX_LENGTH, ShellLimitError, ShellSyntaxError
+from functools import lru_cache
+from itertools import count
+
+from chain.shell.collector import collector_paused
+from chain.shell.syntax.errors import MAX_COMMANDS, MAX_DEPTH, MAX_LENGTH, ShellLimitError, ShellSyntaxError
 from chain.shell.syntax.grammar import Parser
 from chain.shell.syntax.tree import (
     Arithmetic,
@@ -23,8 +27,8 @@ from chain.shell.syntax.tree import (
 )
 
 __all__ = [
-    "MAX_DEPTH", "MAX_LENGTH", "Arithmetic", "Array", "Assignment", "Command", "Compound", "Parameter",
-    "Part", "Pipeline", "Redirect", "Script", "ShellLimitError", "ShellSyntaxError", "Simple",
+    "MAX_COMMANDS", "MAX_DEPTH", "MAX_LENGTH", "Arithmetic", "Array", "Assignment", "Command", "Compound",
+    "Parameter", "Part", "Pipeline", "Redirect", "Script", "ShellLimitError", "ShellSyntaxError", "Simple",
     "Substitution", "Text", "Word", "parse", "substitutions_in", "walk", "words_of",
 ]  # fmt: skip
 
@@ -36,4 +40,11 @@ def parse(text: str, *, depth: int = 0) -> Script:
     if "\0" in text:
         # A shell drops the character from a script, but an argument ends at it.
         raise ShellSyntaxError("a NUL character", hint="Remove it.")
-    return Parser(text, depth).whole_script()
+    return Parser(text, depth, count()).whole_script() if depth else _parse_whole(text)
+
+
+@lru_cache(maxsize=1)
+def _parse_whole(text: str) -> Script:
+    """Permission rules and policies read the same command, one after the other."""
+    with collector_paused():
+        return Parser(text, 0, count()).whole_script()

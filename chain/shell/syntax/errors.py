@@ -3,6 +3,7 @@
 from chain.errors import InputError
 
 MAX_LENGTH = 4_000_000
+MAX_COMMANDS = 100_000
 MAX_DEPTH = 48
 
 

@@ -1,7 +1,9 @@
 """Reads commands: lists, pipelines, compound commands, redirections and here-documents."""
 
 import re
+from collections.abc import Iterator
 
+from chain.shell.syntax.errors import MAX_COMMANDS, ShellLimitError
 from chain.shell.syntax.tree import (
     Assignment,
     Command,
@@ -27,6 +29,10 @@ _PIPE = re.compile(r"\|&|\|(?!\|)")
 _SEPARATOR = re.compile(r"&&|\|\||&|;(?![;&])")
 _REDIRECT = re.compile(r"([0-9]*+|\{\w+\})(<<<|<<-|<<|<>|<&|>>|>&|>\||[<>](?!\())|()(&>>?)")
 _ASSIGNED = re.compile(r"([A-Za-z_][A-Za-z0-9_]*+)(\+?=|\[)")
+#: Most words have no quoting or expansion, so a row of those is read at once.
+_PLAIN_WORDS = re.compile(r"""(?:[ \t]*+(?!#)[^ \t\n|&;()<>'"\\$`]++(?=[ \t\n|&;)]|\Z))++""")
+_NOT_BLANK = re.compile(r"[^ \t]+")
+_SIMPLE_END = re.compile(r"[\n|;)]|&(?!>)|\Z")
 _EQUALS = re.compile(r"\+?=")
 _PARENTHESES = re.compile(r"\([ \t]*\)")
 _COPROC_NAME = re.compile(rf"\w+[ \t]+(?={_OPENER.pattern})")
@@ -35,8 +41,8 @@ _CONTINUED_LINE = re.compile(r"(?:[^\n\\]+|\\.?)*+", re.S)
 
 
 class Parser(WordReader):
-    def __init__(self, text: str, depth: int) -> None:
-        super().__init__(text, depth)
+    def __init__(self, text: str, depth: int, commands: Iterator[int]) -> None:
+        super().__init__(text, depth, commands)
         #: Here-documents whose bodies start after the next newline.
         self._awaited: list[Redirect] = []
         self._in_substitution = False
@@ -102,6 +108,8 @@ class Parser(WordReader):
 
     def _command(self) -> Command:
         start = self.at
+        if next(self.commands) >= MAX_COMMANDS:
+            raise ShellLimitError(f"holds more than {MAX_COMMANDS:,} commands")
         if opener := _OPENER.match(self.text, start):
             return self._compound(opener[0])
         if _CLOSER.match(self.text, start):
@@ -116,11 +124,13 @@ class Parser(WordReader):
         assignments: list[Assignment] = []
         words: list[Word] = []
         redirects: list[Redirect] = []
-        while True:
-            if operator := _REDIRECT.match(self.text, self.at):
-                redirects.append(self._redirect(operator))
-            elif not words and (assigned := self.scan(_ASSIGNED)):
+        while not _SIMPLE_END.match(self.text, self.at):
+            if not words and (assigned := self.scan(_ASSIGNED)):
                 assignments.append(self._assignment(assigned))
+            elif plain := self.scan(_PLAIN_WORDS):
+                words += [Word(each, (Text(each, False),)) for each in _NOT_BLANK.findall(plain[0])]
+            elif operator := _REDIRECT.match(self.text, self.at):
+                redirects.append(self._redirect(operator))
             elif word := self.word():
                 if "\\\n" in word.source:
                     self._refuse_split_token(word, first=not words)

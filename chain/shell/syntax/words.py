@@ -2,6 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import Literal, NoReturn, Self
 
 from chain.shell.escapes import unescape
@@ -9,6 +10,7 @@ from chain.shell.syntax.errors import ShellSyntaxError, check_depth
 from chain.shell.syntax.tree import Arithmetic, Array, Parameter, Part, Script, Substitution, Text, Word
 
 _BLANKS = re.compile(r"(?:[ \t]+|\\\n)*+(?:#[^\n]*)?")
+_BLANK_STARTS = (" ", "\t", "\\", "#")
 _PLAIN_WORD = re.compile(r"""[^ \t\n|&;()<>'"\\$`]++(?![('"\\$`]|[<>]\()""")
 _UNQUOTED = re.compile(r"""[^ \t\n|&;()<>'"\\$`]+""")
 _ENCLOSED = re.compile(r"""[^()\[\]}<>'"\\$`]+|.""", re.S)
@@ -25,10 +27,12 @@ _OPENERS = {")": "(", "]": "["}
 class WordReader(ABC):
     """A cursor over the text. Words hold commands, so the grammar supplies those."""
 
-    def __init__(self, text: str, depth: int) -> None:
+    def __init__(self, text: str, depth: int, commands: Iterator[int]) -> None:
         self.text = text
         self.at = 0
         self.depth = depth
+        #: Counts the commands read, by inner readers too.
+        self.commands = commands
         #: Where `((` proved to open two subshells, so that no nest of them is tried twice.
         self._not_arithmetic: set[int] = set()
 
@@ -64,12 +68,13 @@ class WordReader(ABC):
 
     def skip_blanks(self) -> None:
         """Moves past blanks and a comment, up to the end of the line."""
-        self.scan(_BLANKS)
+        if self.text.startswith(_BLANK_STARTS, self.at):
+            self.scan(_BLANKS)
 
     def inner(self, text: str) -> Self:
         """A reader for text that the shell scans a second time."""
         check_depth(self.depth + 1)
-        return type(self)(text, self.depth + 1)
+        return type(self)(text, self.depth + 1, self.commands)
 
     def word(self) -> Word | None:
         text, start = self.text, self.at
