@@ -9,7 +9,7 @@ from authz.decision import Vote
 from authz.policy.index import Index
 from authz.policy.model import ACTIONS, Entity, Layer, LayerName, ModFacts, Policy, Request, Waiver
 from authz.policy.paths import Paths
-from authz.policy.requests import Requests, mod_entity, principal_of
+from authz.policy.requests import Requests, check_count, mod_entity, principal_of
 from chain.errors import InputError
 from chain.machine import Machine
 from chain.run.matching import pattern_fits
@@ -23,7 +23,6 @@ CANARY_FILE = "lastword-canary"
 ERROR_ID = "policy-error"
 REFUSAL_ID = "refused-input"
 
-MAX_REQUESTS = 20_000
 _MAX_DETAIL = 200
 _FAILED = "A policy could not be evaluated, which counts as a deny."
 
@@ -111,9 +110,8 @@ class Policies:
     def _judge(self, principal: Entity, requests: Iterable[Request]) -> list[Vote]:
         votes: dict[object, Vote] = {}
         try:
-            for count, request in enumerate(requests):
-                if count >= MAX_REQUESTS:
-                    raise InputError(f"it names more than {MAX_REQUESTS:,} programs, paths and hosts")
+            for count, request in enumerate(requests, 1):
+                check_count(count)
                 for vote in self._votes_on(principal, request):
                     votes.setdefault((vote.source, vote.decision), vote)
         except InputError as error:

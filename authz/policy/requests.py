@@ -12,6 +12,8 @@ from chain.shell import facts_of
 from chain.shell.facts import Access, Run, Verb
 from chain.trace import Call, Effect, Json, Tier
 
+MAX_REQUESTS = 100_000
+
 _SHELL_TOOLS = frozenset(("Bash", "Monitor", "PowerShell"))
 _AGENT_TOOLS = frozenset(("Agent", "Task"))
 _PROCESS_CALLS = frozenset(("process.run", "process.spawn", "process.open"))
@@ -46,6 +48,11 @@ _SEARCH_TOOLS = frozenset(("Grep", "Glob"))
 
 #: A process may be fed more than a command could hold. Past this, what it is fed counts as unknown.
 _MAX_FED = 50_000
+
+
+def check_count(requests: int) -> None:
+    if requests > MAX_REQUESTS:
+        raise InputError(f"it names more than {MAX_REQUESTS:,} programs, paths and hosts")
 
 
 def mod_entity(mod: str, tier: Tier) -> Entity:
@@ -139,7 +146,9 @@ class Requests:
         )
         if facts.refusal:
             raise InputError(facts.refusal)
-        for run in dict.fromkeys(facts.runs):
+        runs = dict.fromkeys(facts.runs)
+        check_count(sum(1 + len(run.accesses) + len(run.fetches) for run in runs))
+        for run in runs:
             if run.program:
                 yield self._run(tool, run)
             for access in run.accesses:

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from authz.calls import bash
 from authz.decision import strictest
-from authz.policy import Policies, cedar
+from authz.policy import Policies, cedar, requests
 from authz.policy.compiler import compile_policies
 from authz.policy.model import Entity, Layer, Options, Request
 from chain.machine import Machine
@@ -77,6 +77,13 @@ def test_a_crash_denies(site, monkeypatch):
 )
 def test_input_past_a_limit_or_of_the_wrong_shape_denies(site, call):
     assert said(site.load(baseline=True).votes(call)) == {"refused-input": "deny"}
+
+
+def test_too_many_requests_are_refused_before_any_is_judged(site, monkeypatch):
+    monkeypatch.setattr(requests, "MAX_REQUESTS", 3)
+    policies = site.load(no_program("a"))
+    assert said(policies.votes(bash("a; b; c"))) == {"no-a": "deny"}
+    assert said(policies.votes(bash("a; b; c; d"))) == {"refused-input": "deny"}
 
 
 def test_every_mix_of_true_false_and_erring_policies():
