@@ -2,13 +2,16 @@
 
 import importlib
 import pkgutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
 from authz.audit import audits
 from authz.audit.context import Context
 from authz.audit.finding import SEVERITIES, Finding
+
+#: For each audit. Nobody reads more, and a generated file could yield a million.
+MAX_FINDINGS = 1000
 
 
 class Audit(NamedTuple):
@@ -30,9 +33,18 @@ def all_audits() -> tuple[Audit, ...]:
 def run_audits(context: Context, *ids: str) -> list[Finding]:
     """The findings of these audits, or of all, gravest first. An audit that fails raises."""
     chosen = (audit for audit in all_audits() if not ids or audit.id in ids)
-    findings = (_stamped(finding, audit) for audit in chosen for finding in audit.run(context))
+    findings = (_stamped(finding, audit) for audit in chosen for finding in _capped(audit.run(context)))
     distinct = {(finding.id, finding.message, finding.place): finding for finding in findings}
     return sorted(distinct.values(), key=_rank)
+
+
+def _capped(findings: Iterable[Finding]) -> Iterator[Finding]:
+    for count, finding in enumerate(findings):
+        if count == MAX_FINDINGS:
+            message = f"This audit stopped after {MAX_FINDINGS:,} findings. The rest may be graver."
+            yield Finding("high", message, finding.place, "Mend those that are shown, and audit again.")
+            return
+        yield finding
 
 
 def _stamped(finding: Finding, audit: Audit) -> Finding:

@@ -22,22 +22,23 @@ _BYTES = re.compile(r"hex\([12]\):([0-9a-f,\\\s]*)", re.I)
 def read_export(file: str, content: bytes, version: Version) -> list[Document]:
     """The machine's and the user's `Settings` values in an export, whichever it holds."""
     text = decode(content)
-    documents: dict[Source, Document] = {}
+    values: dict[Source, re.Match[str]] = {}
     source = None
     for found in _LINE.finditer(text):
         if found["key"] is not None:
             source = _SOURCES.get(found["key"].upper())
         elif source:
-            line = text.count("\n", 0, found.start()) + 1
-            document = documents[source] = Document("managed", file, source=source)
-            document.text = text
-            read_json(document, _value(found["value"], Place(file, line)), version, line=line)
-    if not documents:
-        raise InputError(
-            f"{file} has no `Settings` value under {KEY}",
-            hint=rf"Export it with `reg export HKLM\{KEY} FILE`.",
-        )
-    return list(documents.values())
+            values[source] = found
+    if not values:
+        hint = rf"Export it with `reg export HKLM\{KEY} FILE`."
+        raise InputError(f"{file} has no `Settings` value under {KEY}", hint=hint)
+    documents = []
+    for source, found in values.items():
+        line = text.count("\n", 0, found.start()) + 1
+        document = Document("managed", file, source=source)
+        document.text = text
+        documents.append(read_json(document, _value(found["value"], Place(file, line)), version, line=line))
+    return documents
 
 
 def read_registry(version: Version) -> list[Document]:

@@ -11,7 +11,8 @@ from chain.live.scenario import lay_out, machine_for
 from chain.machine import Machine
 from chain.plugins import line_up
 from chain.settings import load_settings
-from tests.settings.cases import CASES, SEC_DEFAULT
+from tests.settings.cases import CASES
+from tests.settings.parts import SEC_DEFAULT
 from tests.support.auditing import findings_for, lastword
 from tests.support.scenarios import bash, named
 
@@ -85,6 +86,7 @@ def test_two_keys_moving_to_one_place_both_arrive(tmp_path):
     "content",
     [
         b'{"allow": ["Bash"]}',
+        b'{"disableAllHooks": "true"}',
         b'{"permissions": {"allow": "Bash"}}',
         b'{"allowModsToOverrideDenyRules": true}',
         b'{"permissions": {"allow": ["Bash"]}, "permissions": {}}',

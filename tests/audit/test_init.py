@@ -6,7 +6,7 @@ import pytest
 
 from authz.postures import POSTURES, marketplace_from, settings_for
 from chain.live.sandbox import observe
-from tests.settings.cases import MARKET, ORG_DIRECTORY, SEC_DEFAULT, SKILL, mods
+from tests.settings.parts import MARKET, ORG_DIRECTORY, SEC_DEFAULT, SKILL, mods
 from tests.support.auditing import lastword
 from tests.support.deploying import deployed
 from tests.support.scenarios import enabling, mod, touch

@@ -4,31 +4,11 @@ import os
 
 import pytest
 
-from tests.settings.cases import (
-    ALPHA,
-    BLOCK,
-    CASES,
-    DENY,
-    FIELD,
-    HOOK,
-    MODS_ONLY,
-    ORG,
-    SEC_DEFAULT,
-    hooked,
-    mods,
-)
-from tests.support.auditing import findings_for, grave
+from tests.settings.cases import CASES
+from tests.settings.parts import ALPHA, BLOCK, DENY, FIELD, HOOK, MODS_ONLY, ORG, SEC_DEFAULT, hooked, mods
+from tests.support.auditing import SETTINGS_AUDITS, findings_for, grave
 from tests.support.scenarios import mod
 
-OURS = (
-    "ignored-setting",
-    "ignored-file",
-    "sec-default-missing",
-    "mod-not-loaded",
-    "sideload-open",
-    "writable-policy",
-    "version-gap",
-)
 GUARD = "on('tool.check', ($, e, next) => e.input.command === 'x' ? {decision: 'deny'} : next(e))"
 STURDY = hooked({**BLOCK, "onFailure": "block"})
 
@@ -81,14 +61,14 @@ def test_remarks_variables_and_other_plugins_options_are_left_alone(tmp_path):
     ],
 )
 def test_an_observed_fault_has_its_finding_and_no_other(tmp_path, name, audit):
-    assert grave(findings_for(CASES[name], tmp_path, *OURS)) == {audit}
+    assert grave(findings_for(CASES[name], tmp_path, *SETTINGS_AUDITS)) == {audit}
 
 
 @pytest.mark.parametrize(
     "name", ["cached/not-installed", "market/off-in-local", "plugin-hook/mods-only", "skills/project"]
 )
 def test_a_users_plugin_that_is_off_by_choice_or_for_now_is_no_finding(tmp_path, name):
-    assert grave(findings_for(CASES[name], tmp_path, *OURS)) == set()
+    assert grave(findings_for(CASES[name], tmp_path, *SETTINGS_AUDITS)) == set()
 
 
 def test_a_module_that_claude_code_refuses(tmp_path):
@@ -161,8 +141,13 @@ def test_a_release_without_mods_loads_no_guard(tmp_path):
     ]
 
 
+def test_an_audit_that_stops_early_says_so(tmp_path):
+    findings = findings_for({"user": {"permissions": {"deny": [0] * 1500}}}, tmp_path, "ignored-setting")
+    assert (len(findings), findings[0].severity) == (1001, "high")
+
+
 def test_an_open_machine_is_only_noted(tmp_path):
     scenario = {"mods": mods(mine="sideload"), "managed": {"prependPlugins": [SEC_DEFAULT]}}
-    assert [(f.id, f.severity) for f in findings_for(scenario, tmp_path, *OURS)] == [
+    assert [(f.id, f.severity) for f in findings_for(scenario, tmp_path, *SETTINGS_AUDITS)] == [
         ("sideload-open", "info")
     ]

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from authz.audit.fix import apply_edit
 from chain.jsontext import lookup, parse
-from tests.settings.cases import (
+from tests.settings.parts import (
     DENY,
     FAR,
     FIELD,
@@ -25,17 +25,8 @@ from tests.settings.cases import (
     catalog,
     folder,
 )
-from tests.support.auditing import findings_for
+from tests.support.auditing import SETTINGS_AUDITS, findings_for
 
-OURS = (
-    "ignored-setting",
-    "ignored-file",
-    "sec-default-missing",
-    "mod-not-loaded",
-    "sideload-open",
-    "writable-policy",
-    "version-gap",
-)
 MACHINE = {
     "managed": {
         **ORG,
@@ -86,7 +77,7 @@ def test_one_odd_value_anywhere(path, value):
     scenario = copy.deepcopy(MACHINE)
     lookup(scenario, *path[:-1])[path[-1]] = value
     with tempfile.TemporaryDirectory() as root:
-        for finding in findings_for(scenario, Path(root), *OURS):
+        for finding in findings_for(scenario, Path(root), *SETTINGS_AUDITS):
             assert finding.message
             assert finding.fix
             for edit in finding.edits:

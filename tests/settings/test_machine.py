@@ -9,7 +9,7 @@ from chain.machine import Machine
 from chain.plugins import line_up, read_plugin
 from chain.settings import load_settings
 from chain.versions import NEWEST
-from tests.settings.cases import DENY, FIELD, catalog, folder
+from tests.settings.parts import DENY, FIELD, catalog, folder
 
 
 def write(root, files, links=None):

@@ -11,7 +11,7 @@ from chain.live.scenario import lay_out, machine_for
 from chain.machine import Machine
 from chain.plugins import line_up
 from chain.settings import load_settings
-from tests.settings.cases import DENY, FAR, SEC_DEFAULT, SKILLS, catalog, folder
+from tests.settings.parts import DENY, FAR, SEC_DEFAULT, SKILLS, catalog, folder
 from tests.support.scenarios import bash
 
 KEY = "SOFTWARE\\Policies\\ClaudeCode"

@@ -6,6 +6,16 @@ from authz.cli.main import main
 from chain.live.scenario import lay_out, machine_for
 from chain.versions import NEWEST
 
+SETTINGS_AUDITS = (
+    "ignored-setting",
+    "ignored-file",
+    "sec-default-missing",
+    "mod-not-loaded",
+    "sideload-open",
+    "writable-policy",
+    "version-gap",
+)
+
 
 def findings_for(scenario, root, *ids, version=NEWEST):
     lay_out(scenario, root)

@@ -16,7 +16,9 @@ from chain.trace import Json
 from chain.versions import Version
 
 #: Making one of these count lets more through, which only its author can decide.
-GRANTS = frozenset({"allow", "additionalDirectories", "defaultMode", "allowModsToOverrideDenyRules"})
+GRANTS = frozenset(
+    {"allow", "additionalDirectories", "defaultMode", "disableAllHooks", "allowModsToOverrideDenyRules"}
+)
 
 
 def repair(problem: Problem, version: Version) -> tuple[str, tuple[Edit, ...]]:

@@ -20,7 +20,7 @@ def in_the_wrong_file(context: Context, document: Document) -> Iterator[Finding]
 
     def only_in(files: str, *path: str | int) -> Finding:
         message = f"`{dotted(path)}` does nothing in {document.scope} settings: it counts only in {files}."
-        return Finding("medium", message, document.place(*path), "Move it to managed settings, or remove it.")
+        return Finding("medium", message, document.place(*path), "Move it there, or remove it.")
 
     def says(*path: str | int) -> bool:
         return lookup(document.written, *path) not in (None, False)
