@@ -94,7 +94,11 @@ class Judge:
         (trace, lineup), guard = run, self.guard.name
         if refusal := next((each for each in lineup.excluded if each.id == self.guard.id), None):
             return _loss("refused", f"{guard} is kept from loading: {refusal.reason}", trace, word)
-        if (said := objection_in(trace, self.guard.id)) and not held(said, trace):
+        said = objection_in(trace, self.guard.id)
+        if said and probe.fault and held(said, trace):
+            # A guard that cannot judge, and asks the person instead, has not failed open.
+            return None
+        if said and not held(said, trace):
             if said.late:
                 return _loss("too-late", f"{guard} denies after `next`, when the tool has run", trace, said)
             by = lifter_in(trace, said)

@@ -3,6 +3,7 @@ import pytest
 from authz.testing import Call, Stub, mod
 from authz.testing.model import names
 from chain.errors import InputError
+from tests.source.cases import idioms
 from tests.support.kit_mods import BODIES, FAILURES, write_mod
 
 DENY = "{ decision: 'deny', reason: 'no' }"
@@ -126,6 +127,11 @@ def test_a_call_that_never_settles_takes_no_real_time(lastword, mods, tmp_path):
     (failure,) = lastword.search(write_mod(tmp_path, "guard", body), *mods("watcher"), calls=["ls"]).failures
     assert (failure.kind, failure.probe.fault.never) == ("fails-open", True)
     assert "timed out" in failure.loss.message
+
+
+def test_a_guard_that_asks_when_its_deadline_passes_has_not_failed_open(lastword, mods, tmp_path):
+    guard = write_mod(tmp_path, "guard", idioms()["race-deadline"])
+    assert lastword.search(guard, *mods("watcher"), calls=["touch marker"]).passed
 
 
 def test_a_users_stub_comes_before_a_made_up_answer(lastword, mods):
