@@ -80,7 +80,7 @@ def shortened(place: Place) -> str:
 def caveats(session: Session) -> Iterator[str]:
     """What makes the machine other than its files seem to say."""
     for problem in session.settings.problems:
-        yield f"{problem.place}: {problem.message}. {problem.hint}"
+        yield f"{problem.place}: {problem.message} {problem.hint}"
     version = session.machine.version
     if version > NEWEST:
         yield f"Claude Code {version} is newer than {NEWEST}, the last that was checked. `lastword drift` compares them."

@@ -5,11 +5,12 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
+from chain.jsontext import lookup
 from chain.machine import Machine
 from chain.mods.hooks import Regex
 from chain.permissions import Permissions
 from chain.run.matching import regex_finds
-from chain.settings.model import SettingsHook, lookup
+from chain.settings.model import SettingsHook
 from chain.trace import STRICTNESS, Answer, Call, Decision, Json, Ruling
 from chain.versions import Since
 
