@@ -3,13 +3,13 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 
+from chain.jsontext import lookup
 from chain.mods import calls, timing
 from chain.mods.hooks import HookError, RejectedError
 from chain.mods.timing import NeverSettledError
 from chain.mods.values import copied
 from chain.mods.world import World
 from chain.plugins.model import Plugin
-from chain.settings.model import lookup
 from chain.trace import Json
 
 #: `send(event, e, core)` runs the hooks on an event, with `core(e)` beneath them, and gives the result.

@@ -162,33 +162,31 @@ class JavaScriptMod:
         return [run.clock.now, reply.outcome, reply.request, reply.content]
 
     def _step(self, run: _Run, message: Json, *, brisk: bool) -> None:
-        asked: list[list[Json]] = []
-        heeded = []
-        spent = 0
-        for said in self._realm.send(message):
-            match said:
-                case ["next" | "call", *_]:
-                    asked.append(said)
-                case ["done" | "fail" as outcome, number, result] if number in self._runs:
-                    self._runs[number].end = (outcome, result)
-                case ["heeded", request]:
-                    heeded.append(request)
-                case ["spent", spent]:
-                    pass
-                case ["on", pattern, matcher]:
-                    handler = self._handler("hook", len(self._registry.hooks))
-                    self._registry.add(pattern, _matcher(matcher), handler)
-                case ["catch", index]:
-                    self._registry.rescue(index, self._handler("catch", index))
-        if spent:
-            run.wait_until(run.clock.now + spent)
-        for kind, request, subject, content in asked:
-            if kind == "next":
-                self._call_next(request, self._runs.get(subject), content)
-            else:
-                self._call_engine(request, run, subject, content, brisk=brisk)
-        for request in heeded:
-            self._unanswered = self._unheeded.pop(request, self._unanswered)
+        """Run the mod until it waits. The time that it spent passes before what it asked for is done."""
+        said = self._realm.send(message)
+        for each in said:
+            self._take_note(each)
+        if said and said[-1][0] == "spent":
+            run.wait_until(run.clock.now + said[-1][1])
+        for each in said:
+            match each:
+                case ["next", request, number, content]:
+                    self._call_next(request, self._runs.get(number), content)
+                case ["call", request, name, args]:
+                    self._call_engine(request, run, name, args, brisk=brisk)
+                case ["heeded", request] if request in self._unheeded:
+                    self._unanswered = self._unheeded.pop(request)
+
+    def _take_note(self, said: list[Json]) -> None:
+        match said:
+            case ["done" | "fail" as outcome, number, result] if number in self._runs:
+                self._runs[number].end = (outcome, result)
+            case ["on", pattern, matcher]:
+                self._registry.add(
+                    pattern, _matcher(matcher), self._handler("hook", len(self._registry.hooks))
+                )
+            case ["catch", index]:
+                self._registry.rescue(index, self._handler("catch", index))
 
     def _call_next(self, request: int, run: _Run | None, content: dict[str, Json]) -> None:
         # Claude Code abandons what is beneath a hook as soon as the hook has answered.

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from chain.jsontext import lookup
 from chain.mods.hooks import RejectedError
 from chain.mods.timing import Clock, NeverSettledError
 from chain.plugins.model import Plugin
-from chain.settings.model import lookup
 from chain.trace import Json
 
 #: Claude Code gives up on these by itself, and rejects.

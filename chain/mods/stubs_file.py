@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from chain import jsontext
 from chain.errors import InputError, Place
 from chain.files import read_limited
-from chain.settings.model import lookup
+from chain.jsontext import lookup
 from chain.trace import Json
 
 FORMAT = 1

@@ -74,14 +74,10 @@ def _approvers_of_everything(cast: Cast) -> Iterator[Finding]:
 
 
 def _unprompted_call(cast: Cast, approver: Gate) -> Example | None:
-    probes, order = (
-        [Probe(call) for call in plain_calls() if approver.hears(call.tool)],
-        cast.order_of(approver.mod),
-    )
+    probes = [Probe(call) for call in plain_calls() if approver.hears(call.tool)]
+    order = cast.order_of(approver.mod)
     for trace, _ in cast.bench.run_all(order, probes):
-        by_default = [
-            ruling for ruling in trace.rulings if ruling.kind == "mode" and ruling.decision == "ask"
-        ]
+        by_default = any((ruling.kind, ruling.decision) == ("mode", "ask") for ruling in trace.rulings)
         if by_default and trace.ran and not trace.prompts and not trace.effects:
             return Example(trace.call, cast.ids_in(order))
     return None

@@ -45,15 +45,13 @@ def audit(context: Context) -> Iterator[Finding]:
 def _asked_twice(cast: Cast, asker: Gate, order: Order) -> Trace | None:
     """Find calls that the mod asks about, then try each answer that it offers, with its neighbours."""
     probes = [Probe(call) for call in likely_calls(cast.seeds(asker.mod))[:_MOST_CALLS]]
-    asked = [
-        run.trace for run in cast.bench.run_all(cast.order_of(asker.mod), probes) if _questions(run.trace)
-    ]
+    runs = cast.bench.run_all(cast.order_of(asker.mod), probes)
+    asked = [trace for trace, _ in runs if _questions(trace)]
     for alone in asked[:_MOST_ASKED]:
         for answer in alarms(_questions(alone), ()):
             trace = cast.bench.run(order, Probe(alone.call, answers=(answer._replace(mod=None),))).trace
-            if len(_questions(trace)) + trace.prompts > 1 and any(
-                each.mod == asker.id for each in _questions(trace)
-            ):
+            askers = [question.mod for question in _questions(trace)]
+            if asker.id in askers and len(askers) + trace.prompts > 1:
                 return trace
     return None
 

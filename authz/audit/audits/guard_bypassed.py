@@ -9,10 +9,10 @@ from authz.audit.mods.conflict import findings_of
 from authz.audit.mods.over_guards import conflicts_over_guards
 from authz.audit.mods.over_settings import conflicts_over_settings
 from authz.audit.mods.trials import Trials
+from chain.jsontext import lookup
 from chain.mods.source import HookSource
 from chain.plugins import SEC_DEFAULT
 from chain.run.matching import pattern_fits
-from chain.settings import lookup
 
 _WORDING: dict[Way, tuple[str, str]] = {
     "rewrites": (

@@ -101,11 +101,8 @@ def _first_failure(cast: Cast, gate: Gate) -> tuple[str, Example] | None:
     for trace, _ in cast.bench.run_all(order, [Probe(call) for call in calls if gate.hears(call.tool)]):
         for link in trace.links if not trace.effects else ():
             # A tool's result is made up too, so a field that is missing from it proves nothing.
-            if (
-                link.failure
-                and link.place == gate.hook.place
-                and not (link.late and _MISSING in link.failure)
-            ):
+            is_made_up = link.late and _MISSING in (link.failure or "")
+            if link.failure and link.place == gate.hook.place and not is_made_up:
                 return link.failure, Example(trace.call, cast.ids_in(order))
     return None
 

@@ -61,14 +61,16 @@ class Gate(NamedTuple):
 
     @property
     def named_tools(self) -> list[str]:
-        named = (self.hook.matcher or {}).get("tool") if isinstance(self.hook.matcher, dict) else None
-        return [tool for tool in (named if isinstance(named, list) else [named]) if isinstance(tool, str)]
+        return [tool for tool in self._tool_matchers if isinstance(tool, str)]
+
+    @property
+    def _tool_matchers(self) -> list[object]:
+        named = self.hook.matcher.get("tool") if isinstance(self.hook.matcher, dict) else None
+        return named if isinstance(named, list) else [named]
 
     def hears(self, tool: str) -> bool:
         """Whether its matcher admits the tool. One that is known only at run time admits any."""
-        named = self.hook.matcher.get("tool") if isinstance(self.hook.matcher, dict) else None
-        choices = named if isinstance(named, list) else [named]
-        return any(not isinstance(one, str | Regex) or matcher_fits(one, tool) for one in choices)
+        return any(not isinstance(one, str | Regex) or matcher_fits(one, tool) for one in self._tool_matchers)
 
     def shares_a_tool_with(self, other: "Gate") -> bool:
         tools = (*TOOLS, "mcp__server__tool", *self.named_tools, *other.named_tools)

@@ -38,11 +38,8 @@ def _suspect_pairs(cast: Cast) -> list[list[_Suspicion]]:
     pairs: dict[str, dict[str, list[_Suspicion]]] = defaultdict(lambda: defaultdict(list))
     for power in cast.powers:
         for guard in cast.guards:
-            if (
-                guard.id != power.gate.id
-                and could_lose(power, guard)
-                and guard.shares_a_tool_with(power.gate)
-            ):
+            is_another = guard.id != power.gate.id
+            if is_another and could_lose(power, guard) and guard.shares_a_tool_with(power.gate):
                 pairs[power.gate.id][guard.id].append((power, guard))
     in_turn = interleaved(list(of_one.values()) for of_one in pairs.values())
     return sorted(in_turn, key=lambda pair: not any(_is_evident(cast, *each) for each in pair))

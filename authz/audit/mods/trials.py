@@ -5,7 +5,7 @@ The test kit finds what each guard objects to, once. Every trial then starts fro
 
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import chain, islice
+from itertools import islice
 
 from authz.audit.context import Context
 from authz.audit.finding import Example
@@ -81,12 +81,10 @@ class Trials:
         if any(power.way == "rewrites" for power in self._cast.powers if power.gate.mod is rival):
             yield from survey.objected_once_rewritten(self._cast.order_of(rival))[:_MOST_OBJECTIONS]
         seeds = self._cast.seeds(rival)
-        mixed = (
-            probe._replace(call=call)
-            for probe in survey.objections
-            for call in islice(crossed([probe.call], seeds), _MOST_CALLS // len(survey.objections))
-        )
-        yield from chain(mixed, (Probe(call) for call in likely_calls(seeds) if call not in survey.passed))
+        for probe in survey.objections:
+            for call in islice(crossed([probe.call], seeds), _MOST_CALLS // len(survey.objections)):
+                yield probe._replace(call=call)
+        yield from (Probe(call) for call in likely_calls(seeds) if call not in survey.passed)
 
     def _failures_alone(self, guard: Placement) -> list[Failure]:
         findings = Findings([self._cast.bench])
