@@ -29,11 +29,12 @@ class Bench:
         host: Host,
         *,
         settings: Settings | None = None,
+        lineup: Lineup | None = None,
         stubs: Iterable[Stub] = (),
     ) -> None:
         self.name, self.machine, self.host, self.stubs = name, machine, host, tuple(stubs)
         self.settings = settings or load_settings(machine)
-        self.lineup = line_up(machine, self.settings)
+        self.lineup = lineup or line_up(machine, self.settings)
         self.runs = 0
 
     def bare(self) -> "Bench":
