@@ -13,7 +13,7 @@ from pathlib import Path
 
 from authz.audit.context import Context
 from authz.audit.registry import run_audits
-from authz.fleet.format import FORMAT, Content, Entry, Snapshot
+from authz.fleet.format import FORMAT, KEPT_FIELDS, Content, Entry, Snapshot
 from authz.fleet.scrubbing import KEPT_VARIABLES, scrub_code, scrub_json, scrub_text
 from chain import jsontext, layout
 from chain.errors import InputError
@@ -97,15 +97,9 @@ def take_snapshot(machine: Machine, name: str) -> Snapshot:
         home=machine.home,
         project=machine.project,
         version=str(machine.version),
-        version_is_assumed=machine.version_is_assumed,
         env={key: value for key, value in sorted(machine.env.items()) if KEPT_VARIABLES.fullmatch(key)},
-        plugin_dirs=machine.plugin_dirs,
-        safe_mode=machine.safe_mode,
-        bare=machine.bare,
-        permission_mode=machine.permission_mode,
-        approver=machine.approver,
-        team_login=machine.team_login,
         entries=dict(sorted(entries.items())),
+        **{field: getattr(machine, field) for field in KEPT_FIELDS},
     )
     taken = datetime.now(UTC).isoformat(timespec="seconds")
     return Snapshot(lastword_snapshot=FORMAT, name=name, taken=taken, machine=_anonymous(content))

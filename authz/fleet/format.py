@@ -1,5 +1,6 @@
 """A snapshot: one JSON file that holds what an audit reads on a machine."""
 
+import json
 import posixpath
 import re
 from pathlib import Path
@@ -15,6 +16,16 @@ from chain.trace import Approver
 from chain.versions import Version
 
 FORMAT: Final = 1
+#: The fields of a `Machine` that a snapshot keeps as they are.
+KEPT_FIELDS = (
+    "approver",
+    "bare",
+    "permission_mode",
+    "plugin_dirs",
+    "safe_mode",
+    "team_login",
+    "version_is_assumed",
+)
 _HINT = "Take it again with `lastword snapshot`."
 
 
@@ -104,7 +115,7 @@ def read_snapshot(path: Path) -> Snapshot:
         first = error.errors()[0]
     if first["type"] == "json_invalid":
         raise InputError(f"not a snapshot: {first['msg']}", hint=_HINT, place=place)
-    written = jsontext.lookup(jsontext.parse(text), "lastword_snapshot")
+    written = jsontext.lookup(json.loads(text), "lastword_snapshot")
     if written is None:
         hint = "To audit a settings file, give it with --managed."
         raise InputError("not a snapshot: it has no `lastword_snapshot`", hint=hint, place=place)

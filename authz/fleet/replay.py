@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from authz.fleet.format import Content, Entry
+from authz.fleet.format import KEPT_FIELDS, Content, Entry
 from chain.errors import InputError
 from chain.files import Files
 from chain.machine import Machine
@@ -44,13 +44,7 @@ class CodeStore(tempfile.TemporaryDirectory[str]):
             content.env,
             content.release,
             root=folder,
-            plugin_dirs=content.plugin_dirs,
-            safe_mode=content.safe_mode,
-            bare=content.bare,
-            permission_mode=content.permission_mode,
-            approver=content.approver,
-            team_login=content.team_login,
-            version_is_assumed=content.version_is_assumed,
+            **{field: getattr(content, field) for field in KEPT_FIELDS},
         )
 
 

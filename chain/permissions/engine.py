@@ -66,7 +66,7 @@ class Permissions:
             pinned=self._is_pinned(call),
             outlasts_hooks=verdict.hold > Hold.LOOSE,
             setting=verdict.setting,
-            judged=self._judged(call) if self._classifies and verdict.hold < Hold.FIRM else None,
+            judged=self._judged(call, verdict) if self._classifies else None,
         )
 
     def fails(self, call: Call) -> Ruling | None:
@@ -153,12 +153,12 @@ class Permissions:
         opinion = strictest(opinions)
         if opinion.decision in ("deny", "unknown") or opinion.hold == Hold.FIRM:
             return opinion
-        if self.mode == "plan" and call.tool in tools.EDITORS:
-            return Opinion("ask", "plan mode approves no edit", hold=Hold.FIRM)
         if self.mode == "bypassPermissions":
             return Opinion("allow", "the mode asks for nothing")
         if opinion.hold == Hold.PROTECTED:
             return opinion
+        if self.mode == "plan" and call.tool in tools.EDITORS:
+            return Opinion("ask", "plan mode approves no edit", hold=Hold.FIRM)
         if rule := self._rulebook.for_tool("allow", call.tool):
             return by_rule(rule, f"every use of {call.tool}")
         if opinion.decision == "ask":
@@ -172,8 +172,11 @@ class Permissions:
         pins_writes = self.mode == "plan" and self._machine.version >= Since.PLAN_MODE_PINS_WRITES
         return call.tool in tools.INTERACTIVE or (pins_writes and not self.is_read_only(call))
 
-    def _judged(self, call: Call) -> Literal["allow", "unknown"]:
+    def _judged(self, call: Call, verdict: Opinion) -> Literal["allow", "unknown"] | None:
         """Auto mode spares its classifier reads, and whatever `acceptEdits` would approve."""
+        if verdict.hold == Hold.FIRM:
+            is_a_removal = call.tool == "Bash" and not (verdict.rule or verdict.setting)
+            return "unknown" if is_a_removal else None
         if call.tool in tools.READERS:
             return "allow"
         unasked = strictest(self._opinions(call, accepts_edits=self.mode == "auto")).decision == "allow"

@@ -12,7 +12,7 @@ from chain.versions import Since
 
 MODES = ("default", "acceptEdits", "plan", "auto", "dontAsk", "bypassPermissions")
 
-#: Allow rules that hand over a whole interpreter. Auto mode sets them aside.
+#: Allow rules that hand over a whole interpreter. Auto mode sets them aside, as it does `Bash(* x)`.
 _RUNS_ANY_CODE = re.compile(
     r"(?:python[23]?|node|deno|tsx|ruby|perl|php|lua|npx|bunx|(?:npm|yarn|pnpm|bun) run"
     r"|bash|sh|zsh|fish|ssh|eval|exec|env|xargs|sudo)(?:[: ]?\*| -.*\*)?",
@@ -69,7 +69,11 @@ def rules_in_use(settings: Settings, *, classifier: bool) -> Iterator[Rule]:
 def _is_too_broad(rule: Rule) -> bool:
     tool, specifier = parse_rule(rule.text)
     if tool in ("Bash", "PowerShell"):
-        return specifier is None or _RUNS_ANY_CODE.fullmatch(specifier.strip()) is not None
+        return (
+            specifier is None
+            or specifier.startswith("*")
+            or _RUNS_ANY_CODE.fullmatch(specifier.strip()) is not None
+        )
     return tool == "Agent"
 
 

@@ -159,6 +159,7 @@ def with_entry(path, **entry):
         (lambda _: json.dumps(DEAD), "--managed"),
         (lambda snapshot: json.dumps({**snapshot, "lastword_snapshot": 2}), "has format 2"),
         (with_entry("/../escaped.js", text="", code=True), "no `.` or `..`"),
+        (with_entry("/odd", mode=float("nan")), "a damaged snapshot"),
         (with_entry("/link", target="../etc"), "must be absolute"),
         (with_entry("/no/folder", text=""), "is in no folder"),
     ],

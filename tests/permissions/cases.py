@@ -93,11 +93,13 @@ CASES = {
     ),
     "acceptEdits": Case(
         {"mode": "acceptEdits", **rules(additionalDirectories=["../out"], ask=["Edit(gen/**)"])},
-        allow=("mkdir -p a/b", "rm a.txt", "cp a.txt n", "sed -i s/x/y/ a.txt", "echo x > n", "touch gen/n",
+        allow=("mkdir -p a/b", "rm a.txt", "cp a.txt n", "cd ./sub && touch n",
+               "sed -i s/x/y/ a.txt", "echo x > n", "touch gen/n",
                write("n"),
                write("../out/n"), write(".claude/worktrees/w/n"), write(".gitignore")),
         ask=("mv a.txt n", "tee n", "sed -i 1d a.txt", "nice touch n", "touch ../n", "rm *.txt",
              "cd sub && touch n",
+             "cd ./sub; touch n",
              write("gen/n"), write(".GIT/n"), write("sub/.npmrc"), write("/tmp/n"), write("n."),
              "cat sub/../a.txt"),
         deny=(write("link"),),
@@ -141,7 +143,7 @@ CASES = {
     "a trusted project can": Case({**rules("project", allow=["Bash(foo)"]), "files": TRUSTED},
     allow=("foo",)),
     "auto sets broad allows aside": Case(
-        {"mode": "auto", **rules(allow=["Bash", "Bash(python *)", "Bash(foo *)"])},
+        {"mode": "auto", **rules(allow=["Bash", "Bash(python *)", "Bash(foo *)", "Bash(* x)"])},
         allow=("foo", read("a.txt")), ask=("bar", "ls && foo", "python x", "ls", write("n")),
     ),
     "plan approves no edit": Case(

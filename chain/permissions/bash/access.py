@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from chain.permissions.bash import operands
-from chain.permissions.bash.reading import UNKNOWN, Step, cited
+from chain.permissions.bash.reading import UNKNOWN, Reading, Step, cited
 from chain.permissions.checked import Hold, Opinion
 from chain.permissions.workspace import Workspace
 from chain.versions import Since
@@ -16,42 +16,53 @@ _CLIMBS_BACK = re.compile(r"[^/.]\.*/+(?:\./+)*\.\.(?:/|$)")
 
 
 def objections(
+    reading: Reading,
     steps: Sequence[Step],
-    files: Iterable[tuple[str, str]],
     workspace: Workspace,
     cwd: str,
     *,
     accepts_edits: bool,
 ) -> Iterator[Opinion]:
-    """The denies and asks that the steps' paths earn, and those of `files`, which no one step redirects."""
+    """The denies and asks that the paths in the reading's `steps` earn."""
     here = start = _Folder(workspace, cwd, accepts_edits=accepts_edits)
-    yield from here.redirections(files)
-    moves: list[str] = []
+    yield from here.redirections(reading.files)
+    stops_on_failure = all(pipeline.then == "&&" for pipeline in reading.script[:-1])
+    guards_reads = bool(workspace.rules("deny", "Read"))
+    moves, is_plain, is_sure = 0, True, True
     for step in steps:
-        yield from here.redirections(step.files)
-        yield from here.arguments(step)
-        if moves:  # The `cd` may fail.
-            yield from (each for each in start.arguments(step) if each.decision == "deny")
-        if moves and (doubt := _doubt_after_move(step, moves[-1], workspace)):
+        found = [*here.redirections(step.files), *here.arguments(step)]
+        if is_sure:
+            yield from found
+        else:
+            # The `cd` may have failed, and the ask about writing at all comes before any firmer one.
+            found += start.arguments(step)
+            yield from (
+                each._replace(hold=Hold.LOOSE) if each.hold == Hold.PROTECTED else each for each in found
+            )
+        if moves and (
+            doubt := _doubt_after_move(step, is_sure=is_sure, guards_reads=guards_reads and not is_plain)
+        ):
             yield Opinion("ask", f"it changes folder and then {doubt}")
         if (target := step.moves_to) is not None and (folder := workspace.locate(target, cwd)) != cwd:
-            moves.append(target)
+            # `CDPATH` could send a bare name elsewhere.
+            is_plain &= target.startswith(("/", "./")) and ".." not in target.split("/")
+            moves, is_sure = moves + 1, is_plain and stops_on_failure
             cwd, here = folder, _Folder(workspace, folder, accepts_edits=accepts_edits)
-    if len(moves) > 1:
+    if moves > 1:
         yield Opinion("ask", "it changes folder more than once")
 
 
-def _doubt_after_move(step: Step, target: str, workspace: Workspace) -> str | None:
+def _doubt_after_move(step: Step, *, is_sure: bool, guards_reads: bool) -> str | None:
     if step.runs_past_env[0] == "git":
         return "runs git, whose hooks there could run anything"
+    if is_sure:
+        return None
     touches = operands.touches(step.runs_past_env)
     if step.writes or any(touch.writes for touch in touches):
         return "writes"
     if any(not path.startswith("/") for _, path in step.files):
         return "reads its input from a relative path"
-    # `CDPATH` could send a bare name elsewhere.
-    is_unsure = not target.startswith(("/", "./", "../", "~")) and workspace.rules("deny", "Read")
-    if is_unsure and any(not touch.path.startswith("/") for touch in touches):
+    if guards_reads and any(not touch.path.startswith("/") for touch in touches):
         return "reads a relative path, which a Read rule might cover"
     return None
 

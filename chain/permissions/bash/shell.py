@@ -43,9 +43,9 @@ class Shell:
         """Everything that speaks for or against the command. The strictest is the tool's verdict."""
         reading = self.read(command)
         # A `cd` to where the shell already stands is dropped.
-        steps = [step for step in reading.steps if step.argv != ("cd", cwd)] or reading.steps
+        steps = [step for step in reading.steps if step.argv != ("cd", cwd)]
         found = [*self._rule_objections(reading, steps), *self._removals(steps, cwd)]
-        of_paths = access.objections(steps, reading.files, self._workspace, cwd, accepts_edits=accepts_edits)
+        of_paths = access.objections(reading, steps, self._workspace, cwd, accepts_edits=accepts_edits)
         obstacle = reading.obstacle or next(filter(None, map(hazards.hazard, steps)), None)
         if obstacle is None:
             return [*found, *of_paths, *self._approval.opinions(reading, steps, accepts_edits=accepts_edits)]
@@ -77,9 +77,11 @@ class Shell:
         whole = reading.text.strip()
         for rule in (*self._denying.naming(whole), *self._asking.naming(whole)):
             yield by_rule(rule, cited(whole))
-        groups = [spellings.for_objecting(step, self._machine.version) for step in steps] or [[whole]]
+        groups = [spellings.for_objecting(step, self._machine.version) for step in steps]
+        groups += [] if reading.steps else [[whole]]
         if any(len(pipeline.commands) > 1 for pipeline in reading.script):
-            groups.append([spellings.piped(reading.script)])
+            for rule, text in self._denying.matching([spellings.piped(reading.script)]).items():
+                yield by_rule(rule, cited(text))
         for texts in groups:
             denies, asks = self._denying.matching(texts), self._asking.matching(texts)
             # Rules that spell a command out are tried first, so such an ask rule beats a wildcard deny.

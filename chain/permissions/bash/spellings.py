@@ -82,7 +82,7 @@ def for_objecting(step: Step, version: Version) -> list[str]:
     thorough = version >= Since.RULES_SEE_PROGRAM_PATHS
     layers = wrappers.layers(step.argv, thorough=thorough)
     # Earlier releases tried only the innermost command, and only behind a launcher.
-    if not thorough and tuple(layers[-1]) not in (step.argv, step.runs):
+    if not thorough and len(layers) > 1:
         spellings += _past_prefixes(layers[-1])
     for depth, (program, *arguments) in enumerate(layers if thorough else ()):
         if depth:
