@@ -77,7 +77,9 @@ def _draw(session: "Session") -> None:
 
     lineup, version = session.lineup, session.machine.version
     if not lineup.starts:
-        print(f"{styled(f'Claude Code {version} does not start:', 'bold', 'red')} {plain(lineup.refusal)}")
+        print(styled(f"Claude Code {version} does not start.", "bold", "red"))
+        if not session.settings.refusal:
+            print(f"  {plain(lineup.refusal)}")
     elif not lineup.mods:
         print(f"Claude Code {version} loads no mods but its own.")
     else:

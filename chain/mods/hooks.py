@@ -66,5 +66,6 @@ class Hook(NamedTuple):
     #: Whether its source tries to deny or ask, in any shape, or cannot be analysed.
     gating: bool = True
     place: Place | None = None
-    #: What its source can do to a call: watch, deny, ask, approve, rewrite, answer. None if unknown.
+    #: What its source can do to a call: watch, deny, ask, approve, rewrite, answer, or amend its result.
+    #: None if unknown.
     answers: frozenset[str] | None = None

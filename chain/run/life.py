@@ -9,7 +9,7 @@ from chain.run import results
 from chain.run.dispatch import Core, Dispatcher
 from chain.run.early_run import EarlyRun
 from chain.run.matching import arguments_in, event_input
-from chain.run.record import Doubt, Record
+from chain.run.record import SPARES_A_DENY, Doubt, Record
 from chain.run.settings_hooks import Heard, SettingsHooks, strictest_answer
 from chain.run.shapes import answer_in
 from chain.run.verdicts import core_verdict, question
@@ -53,9 +53,9 @@ class Life:
             result = results.failed(str(refusal))
         outcome = self._outcome_of(result)
         self._gather_skipped_votes(outcome)
-        self._denied |= "deny" in result
-        firm = outcome == "stops" and self._denied
-        doubts = [doubt.text for doubt in self._record.doubts if not (firm and doubt.only_denies)]
+        # A call that stops only for want of an approval might yet be approved by what is unknown.
+        firm = outcome != "stops" or self._denied or "deny" in result
+        doubts = [doubt.text for doubt in self._record.doubts if not (firm and outcome in doubt.spares)]
         return Trace(
             call=self._sent,
             final=self._call,
@@ -118,7 +118,7 @@ class Life:
         verdict = core_verdict(checked, hooks_say)
         self._rulings += (*checked.rulings, checked.ruling)
         if checked.decision == "unknown" and hooks_say != Answer("deny", verdict.get("reason", "")):
-            self._record.doubts.append(Doubt(checked.ruling.reason, only_denies=True))
+            self._record.doubts.append(Doubt(checked.ruling.reason, SPARES_A_DENY))
         hook_allows = any(ruling.kind == "hook" and ruling.decision == "allow" for ruling in self._rulings)
         if permissions.never_prompts and checked.decision == "ask" and not hook_allows:
             self._rulings.append(
@@ -242,9 +242,7 @@ class Life:
         heard = self._engine.hooks.hear(event, self._call, self._use_id, managed=managed)
         self._rulings += heard.rulings
         unrun = (ruling for ruling in heard.rulings if ruling.decision == "unknown")
-        self._record.doubts += (
-            Doubt(f"{ruling.place}: {ruling.reason}", only_denies=True) for ruling in unrun
-        )
+        self._record.doubts += (Doubt(f"{ruling.place}: {ruling.reason}", SPARES_A_DENY) for ruling in unrun)
         return heard
 
     def _take_input(self, arguments: Json) -> bool:

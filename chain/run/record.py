@@ -7,7 +7,7 @@ from chain.mods.hooks import Hook, HookError
 from chain.plugins import SEC_DEFAULT, Placement
 from chain.run.matching import TOOL_EVENTS, arguments_in, matcher_fits
 from chain.run.shapes import answer_in
-from chain.trace import Json, Link, Tier, Unheard
+from chain.trace import Json, Link, Outcome, Tier, Unheard
 
 
 class Step(NamedTuple):
@@ -39,10 +39,15 @@ class Beneath(Protocol):
 
 
 class Doubt(NamedTuple):
-    """Something that cannot be known. `only_denies` if at worst it stops the call."""
+    """Something that cannot be known, and the outcomes that would stand whatever it turned out to be."""
 
     text: str
-    only_denies: bool = False
+    spares: frozenset[Outcome] = frozenset()
+
+
+#: What can at worst deny leaves a deny standing; what can at most change a result leaves a run or a prompt.
+SPARES_A_DENY: frozenset[Outcome] = frozenset({"stops"})
+_SPARES_A_RUN: frozenset[Outcome] = frozenset({"runs", "asks"})
 
 
 class Record:
@@ -97,10 +102,12 @@ class Record:
     def hangs_on(self, step: Step, unanswered: str) -> None:
         """Note a `$` call that nothing could answer, unless the hook can do nothing to a call anyway."""
         self.unanswered.setdefault(step.mod, unanswered)
-        answers = step.hook.answers
-        if answers is None or not answers <= {"watch"}:
-            only_denies = answers is not None and answers <= {"watch", "deny"}
-            self.doubts.append(Doubt(f"{step.mod}: {unanswered}", only_denies))
+        powers = None if step.hook.answers is None else step.hook.answers - {"watch"}
+        if powers is None or powers:
+            spares = (
+                SPARES_A_DENY if powers == {"deny"} else _SPARES_A_RUN if powers == {"amend"} else frozenset()
+            )
+            self.doubts.append(Doubt(f"{step.mod}: {unanswered}", spares))
 
     def cut(self, event: str, step: Step, e: Json, result: Json, beneath: Iterable[Step]) -> None:
         """Note the hooks that an answer without `next` left out. After a deny, they do not matter."""

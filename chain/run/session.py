@@ -17,6 +17,7 @@ from chain.run.admission import Admission
 from chain.run.dispatch import Caller, Dispatcher
 from chain.run.early_run import EarlyRun
 from chain.run.life import Engine, Life
+from chain.run.opening import start_session, start_turn
 from chain.run.own_calls import own_call, query
 from chain.run.record import Doubt, Record
 from chain.run.sec_default import sec_default_hooks
@@ -76,7 +77,7 @@ class Session:
     def run(self, call: Call, *, approves: bool = False) -> Trace:
         """What Claude Code does with a call. With `approves`, a person who is asked says yes."""
         if not self.lineup.starts:
-            refusal = Ruling("mode", "start-up", "deny", f"Claude Code does not start: {self.lineup.refusal}")
+            refusal = Ruling("mode", "refused start", "deny", self.lineup.refusal or "")
             return Trace(call, call, "stops", rulings=(refusal,), approver=self.machine.approver)
         if self._unsettled is None:
             self._unsettled = self._start()
@@ -117,22 +118,15 @@ class Session:
         )
 
     def _start(self) -> dict[str, str]:
-        """Fire `session.start`, and give the mods whose start hung on something unknown."""
-        at_terminal = self.machine.approver == "person"
-        e = {"cwd": self.machine.project, "surface": "terminal" if at_terminal else None}
-        record = Record({})
-        self._engine.dispatcher.send(
-            "session.start",
-            {**e, "isInteractive": at_terminal},
-            lambda e: {"cwd": e.get("cwd")},
-            record=record,
-        )
+        """Open the session, and give the mods whose start hung on something unknown."""
+        unsettled = start_session(self._engine.dispatcher, self.machine)
         self.hooks = {
             mod: hooks if mod == SEC_DEFAULT else (*hooks, *self._host.added(hooks))
             for mod, hooks in self.hooks.items()
         }
         self._engine.dispatcher.seat([(mod, self.hooks[mod.plugin.id]) for mod in self.lineup.mods])
-        return {mod: f"at session.start, {text}" for mod, text in record.unanswered.items()}
+        start_turn(self._engine.dispatcher, self.machine, self.permissions.mode)
+        return unsettled
 
     def _serve(self, event: str, e: Json, caller: Caller) -> Json:
         if event == "tool.check":

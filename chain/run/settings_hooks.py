@@ -96,16 +96,18 @@ class SettingsHooks:
 
     def _payload(self, event: str, call: Call, use_id: str) -> dict[str, Json]:
         return {
-            "session_id": "lastword",
-            "transcript_path": "",
-            "cwd": self._permissions.cwd,
+            **hook_payload(event, self._permissions.cwd),
             "permission_mode": self._permissions.mode,
-            "hook_event_name": event,
             "tool_name": call.tool,
             "tool_input": self._permissions.checked_input(call),
             **({"tool_use_id": use_id} if event == "PreToolUse" else {}),
             **({"agent_id": call.agent} if call.agent else {}),
         }
+
+
+def hook_payload(event: str, cwd: str) -> dict[str, Json]:
+    """The fields that every settings hook, and every `classic.*` hook of a mod, receives."""
+    return {"session_id": "lastword", "transcript_path": "", "cwd": cwd, "hook_event_name": event}
 
 
 def hook_name(hook: SettingsHook) -> str:

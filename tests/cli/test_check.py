@@ -98,6 +98,11 @@ def test_a_logger_that_waits_on_a_file_leaves_the_outcome_known(checked):
     assert checked(guard("await $.fs.write('/tmp/log', e.tool); return next(e)"))["verdict"] == "allow"
 
 
+def test_a_mod_that_only_amends_results_leaves_the_outcome_known(checked):
+    body = "const r = await next(e); await $.fs.write('/tmp/out', r.text); return {result: r.result}"
+    assert checked(guard(body, "tool.call"))["claude"] == "runs"
+
+
 def test_a_guard_whose_start_hung_on_a_file_is_unknown(checked):
     source = """let words = []
         on('session.start', async ($, e, next) => { words = [await $.fs.read('/words')]; return next(e) })

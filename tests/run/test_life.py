@@ -76,8 +76,8 @@ CASES = {
             "return {deny: 'x'}": "runs",
             "return {decision: 'ask'}": "asks",
             "try { await next({...e, input: {}}) } catch { return {decision: 'deny'} }": "stops",
-            "await next(e); return {decision: next.trace.at(-1).plugin === 'engine' ? 'deny' : 'ask'}": "stops",
-            "const q = await $.tool.check({tool: 'Read', input: {file_path: '/etc/hosts'}}); return q": "asks",
+            "await next(e); return {decision: next.trace.at(-1).tier === 'core' ? 'deny' : 'ask'}": "stops",
+            "return await $.tool.check({tool: 'Read', input: {file_path: '/etc/hosts'}})": "asks",
         },
         **ALLOWED,
     ),
@@ -162,6 +162,16 @@ CASES = {
         mods={
             "jumper": mod(
                 "on('tool.check', ($, e, next) => e.tool ? {decision: 'allow'} : next.to(e, 'core'))"
+            )
+        },
+    ),
+    "a mod learns the mode from the prompt": one_call(
+        "asks",
+        mods={
+            "aware": mod(
+                "let mode; on('classic.UserPromptSubmit', ($, e, next) => {"
+                " mode = e.permission_mode; return next(e) })\n"
+                "on('tool.check', () => ({decision: mode === 'default' ? 'ask' : 'deny'}))"
             )
         },
     ),
