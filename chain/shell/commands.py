@@ -5,6 +5,7 @@ from itertools import product
 from math import prod
 from typing import TYPE_CHECKING
 
+from chain.shell.compounds import run_compound
 from chain.shell.context import Context
 from chain.shell.facts import Run
 from chain.shell.invocation import Invocation
@@ -29,8 +30,6 @@ if TYPE_CHECKING:
 
 #: With more combinations of values than this, one variable is varied at a time.
 _MAX_COMBINATIONS = 64
-#: What following a command costs, beside its text.
-_COMMAND_COST = 40
 _VARIABLE = re.compile(r"\$(?:\{(\w+)(?=:?[-=+][^}])|\{?(\w+|[@*]))")
 _SOCKET = re.compile(r"/dev/(?:tcp|udp)/([^/]+)/")
 
@@ -82,7 +81,7 @@ def _open_choices(shell: "Interpreter", command: Command) -> Changes:
 
 
 def _run(shell: "Interpreter", command: Command, context: Context) -> str:
-    shell.spend(_COMMAND_COST)
+    shell.step()
     words = shell.expander.fields(command.words, context) if isinstance(command, Simple) else []
     if not command.redirects:
         return _perform(shell, command, words, context)
@@ -158,7 +157,7 @@ def _redirect(
 
 def _perform(shell: "Interpreter", command: Command, words: list[str], context: Context) -> str:
     if isinstance(command, Compound):
-        return shell.compound(command, context)
+        return run_compound(shell, command, context)
     scope = shell.scope
     if command.words and _is_computed(command.words[0]):
         shell.gap("a program's name is known only at run time")

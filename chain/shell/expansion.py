@@ -89,10 +89,8 @@ class Expander:
         """Each piece of text and whether it is to be split. None parts the elements of an array."""
         for index, part in enumerate(parts):
             if isinstance(part, Text):
-                yield (
-                    (part.value if index or part.quoted else self._tilde(part.value, len(parts) == 1)),
-                    False,
-                )
+                text = part.value if index or part.quoted else self._tilde(part.value, len(parts) == 1)
+                yield text, False
             elif isinstance(part, Parameter):
                 for position, element in enumerate(self._parameter(part, context)):
                     self._shell.spend(len(element) + 1)

@@ -17,8 +17,7 @@ from chain.shell.context import Context
 from chain.shell.disk import Disk
 from chain.shell.expansion import Expander
 from chain.shell.facts import Facts, Run
-from chain.shell.loops import EVERY_NAME, picks_among_items
-from chain.shell.scope import CWD, FOLDER_STACK, POSITIONAL, Changes, Scope, export_of
+from chain.shell.scope import CWD, FOLDER_STACK, POSITIONAL, Scope, export_of
 from chain.shell.syntax import (
     Compound,
     Pipeline,
@@ -35,6 +34,10 @@ from chain.shell.unknowns import COMPUTED, MAX_PROGRAMS, Unknowns
 #: The work allowed, in characters of expanded text: this much, and so much for each one of the command.
 BASE_BUDGET = 1_000_000
 BUDGET_PER_CHARACTER = 12
+#: However long the command, no more commands and paths are followed, so that a refusal comes soon.
+MAX_STEPS = 120_000
+#: What following a command costs, beside its text.
+_COMMAND_COST = 40
 
 #: The only variables taken from the environment, whose other values might end up in a log.
 _FOLDER_VARIABLES = ("CLAUDE_CONFIG_DIR", "TMPDIR", "XDG_CONFIG_HOME")
@@ -71,6 +74,7 @@ class Interpreter:
         self._called: set[str] = set()
         self._gaps: dict[str, None] = {}
         self._budget = BASE_BUDGET
+        self._steps = 0
 
     def facts_of(self, text: str) -> Facts:
         self._budget += BUDGET_PER_CHARACTER * len(text)
@@ -98,6 +102,13 @@ class Interpreter:
         self._budget -= work
         if self._budget < 0:
             raise ShellLimitError("expands to too much text to follow")
+
+    def step(self, work: int = _COMMAND_COST) -> None:
+        """Pays for following one command or path."""
+        self._steps += 1
+        if self._steps > MAX_STEPS:
+            raise ShellLimitError(f"has more than {MAX_STEPS:,} commands and paths to follow")
+        self.spend(work)
 
     def descend(self) -> None:
         self.depth += 1
@@ -214,67 +225,9 @@ class Interpreter:
             context = Context(output, None, piped, context.via, context.remote, context.mounts)
         return output
 
-    def compound(self, command: Compound, context: Context) -> str:
-        match command.kind:
-            case "{":
-                return self.script(command.bodies[0], context)
-            case "(" | "coproc":
-                with self.subshell():
-                    return self.script(command.bodies[0], context)
-            case "function":
-                self.functions.setdefault(command.name, {})[command.source] = command.bodies[0]
-                self._uncalled.append((command.name, command.bodies[0], context))
-                return ""
-            case "if":
-                return self._conditional(command.bodies, context)
-            case "for" | "select" | "while" | "until":
-                return self._loop(command, context)
-        self.tests += 1
-        for word in command.words:
-            self.expander.check_subscripts(self.expander.text(word.parts, context))
-        return self._branches([*command.bodies, ()], context)
-
-    def _conditional(self, bodies: tuple[Script, ...], context: Context) -> str:
-        output = self.script(bodies[0], context)
-        # Each `elif` is a branch of its own: its condition, then its body.
-        branches = [bodies[1], *(sum(bodies[at : at + 2], ()) for at in range(2, len(bodies), 2))]
-        return output + self._branches(branches if len(bodies) % 2 else [*branches, ()], context)
-
-    def _branches(self, branches: list[Script], context: Context) -> str:
-        outputs, changes = [], []
-        for branch in branches:
-            mark = self.scope.mark()
-            outputs.append(self.script(branch, context))
-            changes.append(self.scope.undo(mark))
-        self.scope.join(changes)
-        return self.uncertain("".join(outputs))
-
-    def _loop(self, loop: Compound, context: Context) -> str:
-        """One pass serves for all, unless it changes a variable: then a second sees that as unknown too."""
-        items, body = self.expander.fields(loop.words, context), sum(loop.bodies, ())
-        if any(map(EVERY_NAME.search, (*items, context.stdin or ""))) and picks_among_items(body):
-            some = self.unknowns.new("picked")
-            items = [EVERY_NAME.sub(some, item) for item in items]
-            context = context._replace(stdin=context.stdin and EVERY_NAME.sub(some, context.stdin))
-        if loop.name:
-            self.scope.set(
-                loop.name, *((item,) for item in dict.fromkeys(items or [self.unknowns.new("none")]))
-            )
-        mark = self.scope.mark()
-        output = self.script(body, context)
-        if changes := self.scope.undo(mark):
-            self._forget(changes)
-            mark = self.scope.mark()
-            self.script(body, context)
-            self.scope.join([self.scope.undo(mark), {}])
-        return self.uncertain(output)
-
-    def _forget(self, changes: Changes) -> None:
-        unknown: Changes = {
-            name: ((self.unknowns.computed(name, *(text for each in choices for text in each or ())),),)
-            for name, choices in changes.items()
-        }
-        self.scope.join([{}, changes, unknown])
+    def define(self, function: Compound, context: Context) -> None:
+        self.functions.setdefault(function.name, {})[function.source] = function.bodies[0]
+        self._uncalled.append((function.name, function.bodies[0], context))
 
     def call(self, name: str, arguments: list[str], context: Context) -> str:
         """Follows a function that the command defined."""

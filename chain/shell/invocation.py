@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 STDIN = frozenset({"-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"})
 _STREAMS = STDIN | {"", "/dev/null", "/dev/stdout", "/dev/stderr"}
 #: `dir/**` is how everything that `find` lists beneath a folder is written.
-_ALL_BENEATH = re.compile(r"/\*\*$")
+_ALL_BENEATH = "/**"
 _ALL_INSIDE = re.compile(r"(?<!\*)(?:/\*++)++/*+$")
 #: A file that is written again past this size counts as unknown, which keeps the cost linear.
 _MAX_FOLLOWED = 16_384
@@ -97,13 +97,12 @@ class Invocation:
             if (normalised(path) + "/").startswith(inside + "/"):
                 path, remote = outside + normalised(path)[len(inside) :], False
                 break
-        whole_folder = _ALL_INSIDE if recursive else _ALL_BENEATH
-        if "*" in path and not literal and (everything := whole_folder.search(path)):
-            path, recursive = path[: everything.start()] + "/", True
+        if "*" in path and not literal and (recursive or path.endswith(_ALL_BENEATH)):
+            path, recursive = _ALL_INSIDE.sub("/", path), True
         # Deleting a link leaves its target alone.
         follow = verb != "delete" or path.endswith("/")
         reached = shell.disk.reached(path, follow=follow, remote=remote, literal=literal)
-        shell.spend(len(path))
+        shell.step(len(path))
         self.accesses += [Access(verb, shell.unknowns.shown(each), recursive, remote) for each in reached]
         return reached
 
@@ -178,7 +177,7 @@ class Invocation:
         if "sends" in self.traits:
             self._judge_sending(origins)
         if CHANGES in origins.labels and "reverts" in self.traits:
-            self.traits.add("discards-work")
+            self._judge_reverting()
         return Run(
             shown(self.name),
             shown(" ".join(arguments.subcommand)),
@@ -196,6 +195,13 @@ class Invocation:
 
     def _origins(self) -> Origins:
         return self.shell.unknowns.origins(" ".join(self.inputs + self.words))
+
+    def _judge_reverting(self) -> None:
+        """A name with something added to it is another file's."""
+        operands = self.arguments.operands
+        given = [each for each in operands if each.endswith(MARK)] if operands else self.inputs
+        if CHANGES in self.shell.unknowns.origins(" ".join(given)).labels:
+            self.traits.add("discards-work")
 
     def _judge_sending(self, origins: Origins) -> None:
         """A token is in its place in a login. On this machine, so is one that was read from a file."""

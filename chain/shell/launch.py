@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from chain.shell.interpreter import Interpreter
 
 _SETTING = re.compile(r"([^=/\s]+)=(.*)", re.S)
+_OTHER_INTERPRETER = re.compile(r"#!(?!.*sh\b)")
+_SEARCH_PATH = ("~/.local/bin", "~/bin", "/usr/local/bin", "/usr/bin", "/bin")
 
 
 def launch(shell: "Interpreter", words: list[str], context: Context, *, in_shell: bool = False) -> str:
@@ -53,6 +55,7 @@ def start(call: Invocation, words: list[str]) -> None:
         shell.scope.set(export_of(setting[1]), ())
         skipped += 1
     if words[skipped:]:
+        shell.step(0)
         call.add_output(launch(shell, words[skipped:], call.inner_context()))
     if "keeps-shell" not in call.traits:
         shell.scope.undo(mark)
@@ -88,20 +91,14 @@ def _check_name(call: Invocation) -> None:
 
 def _follow_own_file(call: Invocation) -> None:
     """The program may be a file that an earlier part of the command made."""
-    shell, path = call.shell, call.words[0]
-    if "/" not in path and path in shell.disk.names:
-        # `uv run x.py` finds a name in the working folder, and a shell finds it on the search path.
-        for folder in (
-            "." if call.context.via else "/bin",
-            f"{shell.disk.home}/.local/bin",
-            f"{shell.disk.home}/bin",
-            "/usr/local/bin",
-            "/usr/bin",
-        ):
-            if content := shell.disk.contents.get(call.absolute(f"{folder}/{path}")):
-                call.runs_as_code(content)
-    elif "/" in path and (content := call.made_here(path)) is not None:
-        if re.match(r"#!(?!.*sh\b)", content):
+    disk, path = call.shell.disk, call.words[0]
+    if "/" in path:
+        content = call.made_here(path)
+        if content is not None and _OTHER_INTERPRETER.match(content):
             call.runs_as_code(content)
-        else:
+        elif content is not None:
             call.run_script(content, call.words)
+    elif path in disk.names:
+        # A wrapper like `uv run` also finds a name in the working folder.
+        for folder in (*_SEARCH_PATH, ".") if call.context.via else _SEARCH_PATH:
+            call.runs_as_code(disk.contents.get(call.absolute(call.from_home(f"{folder}/{path}")), ""))

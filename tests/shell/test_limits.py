@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from chain.shell import facts_of
 from chain.shell.catalog import program_named, tables
+from chain.shell.interpreter import MAX_STEPS
 from chain.shell.respell import mentions, respellings
 from chain.shell.syntax import MAX_COMMANDS, MAX_DEPTH, MAX_LENGTH
 from tests.shell import generated
@@ -96,6 +97,7 @@ def test_a_command_of_a_megabyte_is_read_to_its_end():
     [
         pytest.param("a" * (MAX_LENGTH + 1), "longer than", id="length"),
         pytest.param("a;" * (MAX_COMMANDS + 1), "holds more than", id="commands"),
+        pytest.param("rm " + "a " * MAX_STEPS, "commands and paths", id="paths"),
         *(
             pytest.param(opener * 5000, "nests more than", id=opener)
             for opener in (

@@ -26,6 +26,7 @@ HANDLERS: dict[str, Callable[[Invocation], None]] = {
     "git-checkout": git.checkout,
     "git-config": git.config,
     "git-top": git.top_level,
+    "grep": finding.grep,
     "interpreter": shells.interpreter,
     "keys": shells.keys,
     "kill": signals.kill,

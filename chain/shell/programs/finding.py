@@ -4,13 +4,14 @@ import re
 import shlex
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from itertools import pairwise
+from itertools import dropwhile, pairwise, takewhile
 
 from chain.shell.escapes import unescape
 from chain.shell.invocation import Invocation
 from chain.shell.launch import start
 from chain.shell.unknowns import MARK
 
+_FIND_FLAG = re.compile(r"-[HLPEXdsx]|-O\d|--")
 _FIND_RUNS = ("-exec", "-execdir", "-ok", "-okdir")
 #: The words of an expression that let every file through, and how many values each takes.
 _FIND_OPTIONS = {
@@ -86,16 +87,13 @@ def _names_it(pattern: str, name: str) -> bool:
 
 
 def find(call: Invocation) -> None:
-    words = call.words[1:]
-    first = next(
-        (at for at, word in enumerate(words) if not re.fullmatch(r"-[HLPEXdsx]|-O\d|--", word)), len(words)
-    )
-    end = next((at for at in range(first, len(words)) if words[at].startswith(("-", "(", "!"))), len(words))
-    search = _Search(call, words[first:end] or ["."])
+    words = list(dropwhile(_FIND_FLAG.fullmatch, call.words[1:]))
+    roots = list(takewhile(lambda word: not word.startswith(("-", "(", "!")), words))
+    search = _Search(call, roots or ["."])
     call.arguments.operands = search.roots
     for root in search.roots:
         call.touch("read", root)
-    rest, printed, acts = iter(words[end:]), [], False
+    rest, printed, acts = iter(words[len(roots) :]), [], False
     for word in rest:
         if word in _FIND_RUNS:
             _run_on_each(call, _until_terminator(rest), search.found())
@@ -142,6 +140,14 @@ def fd(call: Invocation) -> None:
         _run_on_each(call, command if "{" in "".join(command) else [*command, "{}"], found)
 
 
+def grep(call: Invocation) -> None:
+    """The files that it names lie beneath the folders that it searches."""
+    if {"prints-names", "recursive"} <= call.traits:
+        folders = [path for role, path in call.arguments.by_role() if role == "read"]
+        some = call.unknown_output()
+        call.output = "".join(f"{folder}/{some}\n" for folder in folders or ["."])
+
+
 def xargs(call: Invocation) -> None:
     arguments = call.arguments
     files = arguments.values("--arg-file")
@@ -167,9 +173,8 @@ def parallel(call: Invocation) -> None:
     """Its command is a line for a shell. With no command, each item is one."""
     operands = call.arguments.operands
     end = next((at for at, word in enumerate(operands) if word.startswith(":::")), len(operands))
-    items = [word for word in operands[end:] if not word.startswith(":::")] or _lines(
-        call.context.stdin or ""
-    )
+    given = [word for word in operands[end:] if not word.startswith(":::")]
+    items = given or _lines(call.context.stdin or "")
     call.context = call.context._replace(stdin=None, stdin_file=None)
     line = " ".join(operands[:end])
     for item in dict.fromkeys(items or [call.shell.unknowns.new("input")]):

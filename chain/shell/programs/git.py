@@ -82,7 +82,6 @@ def _is_path(call: Invocation, operand: str) -> bool:
 
 
 def top_level(call: Invocation) -> None:
-    if "--show-toplevel" in call.arguments.flags and (call.shell.cwd + "/").startswith(
-        call.shell.project + "/"
-    ):
-        call.output = call.shell.project + "\n"
+    project = call.shell.project
+    if "--show-toplevel" in call.arguments.flags and f"{call.shell.cwd}/".startswith(f"{project}/"):
+        call.output = project + "\n"

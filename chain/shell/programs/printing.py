@@ -101,10 +101,8 @@ def path(call: Invocation) -> None:
     elif call.name == "basename":
         call.output = posixpath.basename(trimmed) + "\n"
     elif call.name == "realpath" or call.arguments.flags:
-        call.output = (
-            call.shell.disk.reached(call.absolute(trimmed), follow=True, remote=call.context.remote)[-1]
-            + "\n"
-        )
+        reached = call.shell.disk.reached(call.absolute(trimmed), follow=True, remote=call.context.remote)
+        call.output = reached[-1] + "\n"
 
 
 def setup(call: Invocation) -> None:

@@ -22,17 +22,14 @@ _URL_LOGIN = re.compile(r"\w+://[^/@]*@[^/]*")
 
 
 def apply_roles(call: Invocation) -> None:
-    traits = call.traits
-    if not (traits or call.arguments.options) and call.arguments.roles in ((), ("arguments",)):
-        return
-    if "remote" in traits or "elsewhere" in traits:
-        folder = call.shell.unknowns.new("folder") if "elsewhere" in traits else call.shell.disk.home
-    else:
-        folder = None
+    traits, arguments = call.traits, call.arguments
+    if not (traits or arguments.options) and arguments.roles in ((), ("arguments",)):
+        return  # It has only text, as most commands do.
+    folder = _starting_folder(call)
     command: list[str] = []
     line: list[str] = []
     later: list[tuple[str, str]] = []
-    for role, value in call.arguments.by_role():
+    for role, value in arguments.by_role():
         if role in ("command", "entrypoint"):
             command.append(value)
         elif role == "line":
@@ -51,6 +48,13 @@ def apply_roles(call: Invocation) -> None:
         call.run_script(" ".join(line))
     elif "opens-shell" in traits:
         run_input(call)
+
+
+def _starting_folder(call: Invocation) -> str | None:
+    """Where what it starts begins, if not here."""
+    if "elsewhere" in call.traits:
+        return call.shell.unknowns.new("folder")
+    return call.shell.disk.home if "remote" in call.traits else None
 
 
 def _apply(call: Invocation, role: str, value: str) -> None:

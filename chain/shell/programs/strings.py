@@ -20,7 +20,7 @@ _STRING = re.compile(
 )
 _OWNER = r'(?<![\w.])(?:\w++(?:\("\d+"\))?\.){0,2}'
 _KNOWN = re.compile(
-    rf"{_OWNER}(?:(Path\.home\(\)|homedir\(\)|Dir\.home\b|env\.HOME\b|ENV\{{HOME\}})"
+    rf"\$?{_OWNER}(?:(Path\.home\(\)|homedir\(\)|Dir\.home\b|env\.HOME\b|ENV\{{HOME\}})"
     r'|(?:environ\[|ENV\[|environ\.get\(|getenv\()"(\d+)"[\])]'
     r"|getcwd\(\)|cwd\(\)|Dir\.pwd\b)"
 )

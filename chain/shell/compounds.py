@@ -1,0 +1,100 @@
+"""Follows groups, branches and loops."""
+
+import re
+from typing import TYPE_CHECKING
+
+from chain.shell.context import Context
+from chain.shell.scope import Changes
+from chain.shell.syntax import Compound, Script, walk
+
+if TYPE_CHECKING:
+    from chain.shell.interpreter import Interpreter
+
+#: The end of a word or a line that stands for all that is in a folder.
+_EVERY_NAME = re.compile(r"(?:^|(?<=/))\*\*?(?=/?$)", re.M)
+
+_TESTS = ("[", "[[", "test", "grep", "cmp", "diff")
+#: Asking whether each is there, or sparing one name, picks nearly all.
+_PICKS_ALL = re.compile(r"(?:\[\[?|test) +(?:(?:! +)?-[defw] +\S+|\S+ +!= +[^\s*]+)(?: +\]\]?)?")
+
+
+def run_compound(shell: "Interpreter", command: Compound, context: Context) -> str:
+    match command.kind:
+        case "{":
+            return shell.script(command.bodies[0], context)
+        case "(" | "coproc":
+            with shell.subshell():
+                return shell.script(command.bodies[0], context)
+        case "function":
+            shell.define(command, context)
+            return ""
+        case "if":
+            return _conditional(shell, command.bodies, context)
+        case "for" | "select" | "while" | "until":
+            return _loop(shell, command, context)
+    shell.tests += 1
+    for word in command.words:
+        shell.expander.check_subscripts(shell.expander.text(word.parts, context))
+    return _branches(shell, [*command.bodies, ()], context)
+
+
+def _conditional(shell: "Interpreter", bodies: tuple[Script, ...], context: Context) -> str:
+    output = shell.script(bodies[0], context)
+    # Each `elif` is a branch of its own: its condition, then its body.
+    branches = [bodies[1], *(sum(bodies[at : at + 2], ()) for at in range(2, len(bodies), 2))]
+    return output + _branches(shell, branches if len(bodies) % 2 else [*branches, ()], context)
+
+
+def _branches(shell: "Interpreter", branches: list[Script], context: Context) -> str:
+    outputs, changes = [], []
+    for branch in branches:
+        mark = shell.scope.mark()
+        outputs.append(shell.script(branch, context))
+        changes.append(shell.scope.undo(mark))
+    shell.scope.join(changes)
+    return shell.uncertain("".join(outputs))
+
+
+def _loop(shell: "Interpreter", loop: Compound, context: Context) -> str:
+    """One pass serves for all, unless it changes a variable: then a second sees that as unknown too."""
+    items, body = shell.expander.fields(loop.words, context), sum(loop.bodies, ())
+    if any(map(_EVERY_NAME.search, (*items, context.stdin or ""))) and _picks_among_items(body):
+        some = shell.unknowns.new("picked")
+        items = [_EVERY_NAME.sub(some, item) for item in items]
+        context = context._replace(stdin=context.stdin and _EVERY_NAME.sub(some, context.stdin))
+    if loop.name:
+        shell.scope.set(
+            loop.name, *((item,) for item in dict.fromkeys(items or [shell.unknowns.new("none")]))
+        )
+    mark = shell.scope.mark()
+    output = shell.script(body, context)
+    if changes := shell.scope.undo(mark):
+        _forget(shell, changes)
+        mark = shell.scope.mark()
+        shell.script(body, context)
+        shell.scope.join([shell.scope.undo(mark), {}])
+    return shell.uncertain(output)
+
+
+def _forget(shell: "Interpreter", changes: Changes) -> None:
+    unknown: Changes = {
+        name: ((shell.unknowns.computed(name, *(text for each in choices for text in each or ())),),)
+        for name, choices in changes.items()
+    }
+    shell.scope.join([{}, changes, unknown])
+
+
+def _picks_among_items(body: Script) -> bool:
+    """Such a loop over every file is a filter, as a `find` with a test is."""
+    for command in walk(body):
+        if isinstance(command, Compound) and command.kind == "case":
+            return True
+        if isinstance(command, Compound) and command.kind == "if":
+            test = command.bodies[0][0].source
+        elif command.source.partition(" ")[0] in _TESTS:
+            test = command.source
+        else:
+            continue
+        if not _PICKS_ALL.fullmatch(test):
+            return True
+    return False
