@@ -1,11 +1,13 @@
 """Programs that list files or take lists, and run a command on each item."""
 
+import glob
 import re
 import shlex
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from itertools import dropwhile, pairwise, takewhile
 
+from chain.shell.disk import Quoted
 from chain.shell.escapes import unescape
 from chain.shell.invocation import Invocation
 from chain.shell.launch import start
@@ -89,9 +91,9 @@ def _names_it(pattern: str, name: str) -> bool:
 def find(call: Invocation) -> None:
     words = list(dropwhile(_FIND_FLAG.fullmatch, call.words[1:]))
     roots = list(takewhile(lambda word: not word.startswith(("-", "(", "!")), words))
-    search = _Search(call, roots or ["."])
-    call.arguments.operands = search.roots
-    for root in search.roots:
+    call.arguments.operands = roots or ["."]
+    search = _Search(call, [glob.escape(root) if type(root) is Quoted else root for root in roots] or ["."])
+    for root in call.arguments.operands:
         call.touch("read", root)
     rest, printed, acts = iter(words[len(roots) :]), [], False
     for word in rest:
