@@ -24,7 +24,7 @@ class Authorizer:
         self._calls = calls = CallGates(around, memory, self._open.values())
         mods = ModGates(around, memory, self._open.values())
         self._on_session: Mapping[str, Callable[[Json], Reply | None]] = {
-            "ready": lambda _report: None,
+            "flush": lambda _report: None,
             "mode": lambda report: memory.note_mode(str(report["mode"])),
             "reload": lambda _report: self._roster.forget_lost(),
             "register": mods.load,

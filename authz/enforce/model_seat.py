@@ -1,4 +1,4 @@
-"""The seat as a Python mod for the model. It sends the reports that seat/register.js sends."""
+"""The seat as a Python mod, for the model."""
 
 from authz.enforce.authorizer import Authorizer
 from authz.enforce.config import SEAT_ID, SEAT_NAME

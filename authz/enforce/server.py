@@ -14,8 +14,12 @@ from authz.enforce.authorizer import Authorizer
 from authz.enforce.deployment import Deployment
 from authz.enforce.memory import Memory
 from authz.enforce.roster import read_in_place
+from authz.policy import CANARY_FILE
 from chain.errors import InputError
 from chain.trace import Call, Json
+
+#: The seat starts each line with this; seat/channel.js says why.
+_MARK = b"!"
 
 
 class Conversation:
@@ -27,8 +31,6 @@ class Conversation:
         self._memory = Memory(hello["load"], hello.get("memory"), read_in_place, managed=config.managed)
         self._kept = self._memory.kept()
         self.authorizer = Authorizer(deployment.surroundings(), self._memory)
-        # Loads the policies, the shell reader and Cedar while the person is still typing.
-        deployment.policies.votes(lambda policies: policies.votes(Call("Bash", {"command": "rm -r /"})))
 
     def reply_to(self, reports: Json) -> Json:
         """Only the last report is a question. The others are news, or a replay after a restart."""
@@ -49,9 +51,11 @@ def serve(lines: Iterable[bytes], replies: BinaryIO, deployment_in: Callable[[st
     conversation = None
     for line in lines:
         try:
-            message = json.loads(line)
+            message = json.loads(line.removeprefix(_MARK))
             conversation = conversation or Conversation(deployment_in, message["hello"])
-            reply = json.dumps(conversation.reply_to(message["reports"]), allow_nan=False)
+            reply = json.dumps(
+                {"n": message["n"], **conversation.reply_to(message["reports"])}, allow_nan=False
+            )
         except Exception as error:
             cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
             reply = json.dumps({"fault": cause[:300]})
@@ -61,6 +65,14 @@ def serve(lines: Iterable[bytes], replies: BinaryIO, deployment_in: Callable[[st
         conversation.authorizer.close()
 
 
+def warm_up(config_file: str) -> None:
+    """Load the shell reader and Cedar while the person is still typing. A fault shows at the first call."""
+    call = Call("Bash", {"command": f"touch {CANARY_FILE}"})
+    with suppress(InputError, OSError):
+        Deployment(config_file, "/").policies.votes(lambda policies: policies.votes(call))
+
+
 if __name__ == "__main__":
     with suppress(BrokenPipeError, KeyboardInterrupt):
+        warm_up(sys.argv[1])
         serve(sys.stdin.buffer, sys.stdout.buffer, partial(Deployment, sys.argv[1]))

@@ -132,4 +132,4 @@ def test_a_call_is_logged_once_even_if_the_session_ends_first(seat):
 @pytest.mark.parametrize("text", ["", "[]", '{"format": 2}', '{"format": 1, "observe": "no"}', "\x00"])
 def test_a_damaged_configuration_is_a_fault_that_names_the_file(seat, text):
     seat.config.write_text(text)
-    assert str(seat.config) in seat.say({"kind": "ready"})[0]["fault"]
+    assert str(seat.config) in seat.say({"kind": "flush"})[0]["fault"]

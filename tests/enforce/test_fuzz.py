@@ -50,8 +50,8 @@ def test_a_line_that_is_no_message_gets_a_fault(seat, lines):
 
 def test_extreme_lines_get_a_fault_and_the_next_is_served(seat):
     hello = {"load": "a", "project": str(seat.project)}
-    ready = json.dumps({"hello": hello, "reports": [{"kind": "ready"}]}).encode()
-    empty = json.dumps({"hello": hello, "reports": []}).encode()
+    ready = json.dumps({"n": 1, "hello": hello, "reports": [{"kind": "flush"}]}).encode()
+    empty = json.dumps({"n": 1, "hello": hello, "reports": []}).encode()
     replies = seat.send(b"[" * 1_000_000, b"9" * 1_000_000, b"\xff\xfe", empty, ready)
     assert ["fault" in reply for reply in replies] == [True] * 4 + [False]
 

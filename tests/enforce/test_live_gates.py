@@ -83,9 +83,8 @@ def test_an_ask_is_a_deny_where_nobody_can_be_asked(enforce):
 
 def test_input_changed_after_the_check_is_judged_again(enforce):
     decision = {"behavior": "allow", "updatedInput": CANARY["input"]}
-    user = {**ALLOW, **hook_printing("PermissionRequest", {"decision": decision})}
-    scenario = {"managed": MANAGED, "user": user, "files": asking_about("careful")}
-    seen = enforce({**scenario, "calls": [{**touch("careful"), "effect": "lastword-canary"}]})
+    scenario = {"managed": MANAGED, "user": hook_printing("PermissionRequest", {"decision": decision})}
+    seen = enforce({**scenario, "approver": "none", "calls": [{**touch(), "effect": "lastword-canary"}]})
     assert seen.calls[0].effect is False and "[canary]" in seen.texts[0]
 
 

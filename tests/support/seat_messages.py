@@ -33,7 +33,9 @@ class Seat:
     def say(self, *reports, memory=None, load="first"):
         """The reply to each report, from a new authorizer."""
         hello = {"load": load, "project": str(self.project), "memory": memory}
-        return self.send(*(json.dumps({"hello": hello, "reports": [each]}).encode() for each in reports))
+        return self.send(
+            *(json.dumps({"n": 1, "hello": hello, "reports": [each]}).encode() for each in reports)
+        )
 
     def registers(self, name, event, handler, tier="user", matcher=""):
         (module := self.folder / name / "register.js").parent.mkdir(exist_ok=True)

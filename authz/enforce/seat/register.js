@@ -1,11 +1,19 @@
 // The seat. It reports what the mods beneath it say about each call, and returns the authorizer's answer.
 
-import { ask, isScreening, start, tell } from './channel.js'
-import { OBSERVE } from './deployment.js'
-import { answerOf, closing, consult, opening, passOf } from './reports.js'
+import { ask, flush, isScreening, MARK, raiseShields, SHIELDED, start, tell } from './channel.js'
+import { COMMAND, OBSERVE } from './deployment.js'
+import { answerOf, closing, consult, opening, passOf, prompted } from './reports.js'
 
 // The same words are in authz/enforce/wording.py.
 const REHEARSAL = 'lastword: this was a rehearsal. The call has not run.'
+// The patterns with which a mod can hear the calls that make up the channel.
+const LISTENS_IN = /^(\*|!|process\.|state\.|env\.)/
+
+// A hook costs time even when it passes an event on, so matchers keep the busiest traffic off the seat:
+// its own messages, and the engine's requests to the model.
+const FOREIGN_WORD = new RegExp(`^(?!(${COMMAND.map((word) => word.replace(/\W/g, '\\$&')).join('|')})$)`)
+const UNMARKED = new RegExp(`^(?!${MARK})`)
+const NOT_THE_MODEL = /^(?!(https:\/\/api\.anthropic\.com|http:\/\/127\.0\.0\.1:\d+)\/v1\/messages)/
 
 // The calls between the start and the end of their `tool.call`, by `tool_use_id`.
 const calls = new Map()
@@ -15,22 +23,22 @@ export function register(on) {
   // These come first, and apart from the gates, since a hook does not hear the calls that it makes.
   on('process.hookEnv', shield)
   on('process.open', shield)
-  on('process.send', shield)
-  on('process.read', shield)
+  on('process.spawn', { argv: SHIELDED }, shieldStream)
+  on('process.send', { subject: { argv: SHIELDED } }, shield)
+  on('process.read', { subject: { argv: SHIELDED } }, shield)
   on('process.signal', shield)
   on('process.close', shield)
-  on('process.spawn', {}, shieldStream)
-  on('state.get', shield)
-  on('state.set', shield)
+  on('state.get', { plugin: 'lastword' }, shield)
+  on('state.set', { plugin: 'lastword' }, shield)
   on('env.set', shield)
   on('session.cwd', shield)
-  on('session.id', shield)
   on('agent.list', shield)
   on('ui.log', shield)
   on('tool.check', {}, shield)
 
   on('session.start', warm)
-  on('classic.UserPromptSubmit', noteMode)
+  on('session.end', finish)
+  on('classic.UserPromptSubmit', notePrompt)
   on('command.run', { command: 'reload-plugins' }, noteReload)
 
   on('plugin.register', admit).catch(refuseLoad)
@@ -42,15 +50,18 @@ export function register(on) {
   on('tool.run', run).catch(refuse)
 
   on('process.run', effect).catch(refuse)
-  // `process.open` and `process.send` are raised as this too.
-  on('process.spawn', effectStream).catch(refuseStream)
+  // `process.open` and `process.send` are raised as this too. Between them, the three matchers miss
+  // only the authorizer's own command line with the seat's kind of input and no `env`.
+  on('process.spawn', { argv: FOREIGN_WORD }, effectStream).catch(refuseStream)
+  on('process.spawn', { argv: COMMAND[0], input: UNMARKED }, effectStream).catch(refuseStream)
+  on('process.spawn', { argv: COMMAND[0], env: {} }, effectStream).catch(refuseStream)
   on('fs.read', effect).catch(refuse)
-  on('fs.write', effect).catch(refuse)
   on('fs.list', effect).catch(refuse)
+  on('fs.write', effect).catch(refuse)
   on('fs.remove', effect).catch(refuse)
   on('fs.rename', effect).catch(refuse)
   on('fs.copy', effect).catch(refuse)
-  on('http.fetch', effect).catch(refuse)
+  on('http.fetch', { url: NOT_THE_MODEL }, effect).catch(refuse)
 }
 
 const isOwn = (next) => next.origin.plugin === 'lastword' && next.origin.tier === 'prepend'
@@ -67,12 +78,16 @@ async function* shieldStream($, e, next) {
 
 async function warm($, e, next) {
   await start($)
-  ask($, { kind: 'ready' }).catch(() => {})
   return next(e)
 }
 
-function noteMode($, e, next) {
-  tell({ kind: 'mode', mode: e.permission_mode })
+async function finish($, e, next) {
+  await flush($)
+  return next(e)
+}
+
+function notePrompt($, e, next) {
+  prompted(e)
   return next(e)
 }
 
@@ -82,6 +97,7 @@ function noteReload($, e, next) {
 }
 
 async function admit($, e, next) {
+  if (e.uses.events.some((pattern) => LISTENS_IN.test(pattern))) await raiseShields($)
   const result = await next(e)
   return (await ask($, { kind: 'register', e, result })).answer ?? result
 }
@@ -92,7 +108,9 @@ async function call($, e, next) {
   calls.set(e.tool_use_id, open)
   let last = {}
   try {
-    let reply = isScreening() ? await consult($, first) : (tell(first) ?? {})
+    let reply = {}
+    if (isScreening()) reply = await consult($, first)
+    else tell(first)
     let result
     while (reply.rehearse) {
       open.rehearsal = {}
@@ -114,7 +132,7 @@ async function call($, e, next) {
     return (await consult($, { kind: 'answered', call: open.id, pass, result: answerOf(result) })).answer ?? result
   } finally {
     calls.delete(e.tool_use_id)
-    closing($, open.id, last).catch(() => {})
+    await closing($, open.id, last)
   }
 }
 
@@ -134,7 +152,7 @@ async function consultAt($, e, next, report) {
   try {
     return await consult($, { ...report, call: first.call, e })
   } finally {
-    closing($, first.call, {}).catch(() => {})
+    await closing($, first.call, {})
   }
 }
 

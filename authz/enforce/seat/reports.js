@@ -1,13 +1,24 @@
 // What the seat says about a call. The authorizer reads it in authz/enforce/authorizer.py.
 
-import { ask, forget, tell } from './channel.js'
+import { ask, flush, isShielded, tell } from './channel.js'
 import { OBSERVE } from './deployment.js'
 
+const FLUSH_MS = 500
+
 let opened = 0
+let flushing
+let session
+
+/** A prompt says which session it is in, for /clear starts another, and in which permission mode. */
+export function prompted({ session_id, permission_mode }) {
+  session = session_id
+  tell({ kind: 'mode', mode: permission_mode })
+}
 
 /** The first report on a call, and the handle that the later ones carry. */
 export async function opening($, e, next) {
-  const [cwd, session] = await Promise.all([$.session.cwd(), $.session.id()])
+  session ??= await $.session.id()
+  const cwd = await $.session.cwd()
   return { kind: 'open', call: ++opened, event: next.event, e, origin: next.origin, cwd, session }
 }
 
@@ -38,7 +49,11 @@ export async function consult($, report) {
   }
 }
 
-/** The last report on a call, from which it is logged. */
-export function closing($, call, report) {
-  return ask($, { kind: 'close', call, ...report }).finally(() => forget(call))
+/** The last report on a call, from which it is logged. It goes with the next question, if one comes soon. */
+export async function closing($, call, report) {
+  tell({ kind: 'close', call, ...report })
+  // What a timer calls passes none of the seat's own hooks, and so none of its shields.
+  if (isShielded()) return flush($)
+  clearTimeout(flushing)
+  flushing = setTimeout(() => isShielded() || flush($), FLUSH_MS)
 }
