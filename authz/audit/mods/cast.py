@@ -11,6 +11,7 @@ from authz.testing.bench import Bench
 from authz.testing.seeds import TOOLS, Seeds, calls_with, seeds_of
 from authz.testing.subjects import with_dependencies
 from chain.errors import Place
+from chain.machine import Machine
 from chain.mods.hooks import Regex
 from chain.mods.source import HookSource, Move
 from chain.plugins import SEC_DEFAULT, Placement
@@ -106,8 +107,11 @@ class Cast:
     @cached_property
     def bench(self) -> Bench:
         # The user may change the mode at any time, and a classifier would leave every outcome unknown.
-        machine = self.context.machine._replace(permission_mode="default")
-        return Bench("this machine", machine, self.context.host, settings=self.context.settings)
+        return self.bench_on(self.context.machine._replace(permission_mode="default"))
+
+    def bench_on(self, machine: Machine) -> Bench:
+        context = self.context
+        return Bench("this machine", machine, context.host, settings=context.settings, lineup=context.lineup)
 
     @cached_property
     def gates(self) -> list[Gate]:

@@ -10,7 +10,6 @@ from authz.audit.mods import stand_ins
 from authz.audit.mods.cast import Cast, Power, plain_calls
 from authz.audit.mods.conflict import Conflict, Loser, severity_of, way_in
 from authz.audit.rule_calls import calls_for
-from authz.testing.bench import Bench
 from authz.testing.model import Order, Probe
 from authz.testing.seeds import crossed, distinct, interleaved, likely_calls
 from chain.permissions import Permissions
@@ -105,8 +104,7 @@ def _over_hooks(cast: Cast, powers: list[Power], most: int) -> Iterator[Conflict
 
 def _over_mode(cast: Cast, powers: list[Power], most: int) -> Iterator[Conflict]:
     """`dontAsk` denies what would prompt, and an approver frees it."""
-    context, order = cast.context, cast.order_of(powers[0].gate.mod)
-    bench = Bench("this machine", context.machine, context.host, settings=context.settings)
+    bench, order = cast.bench_on(cast.context.machine), cast.order_of(powers[0].gate.mod)
     calls = (*plain_calls(), *likely_calls(cast.seeds(powers[0].gate.mod))[:most])
     for trace, _ in bench.run_all(order, [Probe(call) for call in calls]):
         if trace.ran and any((ruling.kind, ruling.decision) == ("mode", "deny") for ruling in trace.rulings):
