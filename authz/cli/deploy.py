@@ -2,6 +2,8 @@
 
 import argparse
 import json
+import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from authz.cli.notices import notice_json, print_notice
@@ -12,7 +14,7 @@ from authz.deploy.apply import apply, write_bundle
 from authz.deploy.diff import diff_lines, shown_writes
 from authz.deploy.model import Options, Plan
 from authz.deploy.planning import plan_deployment, plan_removal
-from authz.deploy.target import Target
+from authz.deploy.target import Target, deployed_scopes
 from authz.version import __version__
 from chain.errors import InputError
 from chain.trace import Json
@@ -29,7 +31,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--dry-run", action="store_true", help="change nothing, whatever else is given")
     add("--user", action="store_true", help="for one user of an unmanaged machine")
     add("--observe", action="store_true", help="log verdicts without imposing them")
-    add("--strict", action="store_true", help="rehearse tool.call guards from the first call")
+    add(
+        "--strict",
+        action=argparse.BooleanOptionalAction,
+        help="rehearse tool.call guards from the first call (default: as deployed, else no)",
+    )
     add("--python", metavar="PATH", help="this Python's path on the machine (default: its path here)")
     add_policy_options(parser)
     add_machine_options(parser)
@@ -62,10 +68,19 @@ def _check_usage(args: argparse.Namespace) -> None:
         )
     if args.out and (args.user or args.remove):
         raise InputError("--out writes a managed deployment", hint="Leave out --user and --remove.")
+    if args.user and not (args.root or args.home) and _is_under_sudo():
+        raise InputError(
+            "under sudo, --user would be for root and not for you",
+            hint="Run it without sudo, or name the user's home with --home.",
+        )
     if args.python and not args.python.startswith("/"):
         raise InputError(
             f"--python `{args.python}` is not an absolute path", hint="PATH must not choose the code."
         )
+
+
+def _is_under_sudo() -> bool:
+    return os.environ.get("SUDO_UID", "0") != "0" and os.geteuid() == 0
 
 
 def _carry_out(plan: Plan, args: argparse.Namespace) -> str:
@@ -86,7 +101,8 @@ def _report(plan: Plan) -> dict[str, Json]:
     return {
         "scope": plan.target.scope,
         "files": [{"path": write.path, "diff": list(diff_lines(write))} for write in shown_writes(plan)],
-        "runtime": {"path": plan.target.runtime, "changes": plan.runtime_changes},
+        "runtime": {"path": plan.target.runtime, "changes": plan.runtime_changes, "python": plan.python},
+        "config": plan.config and plan.config._asdict(),
         "mods": [{"id": mod.plugin.id, "tier": mod.tier} for mod in plan.chain],
         "refusals": list(map(notice_json, plan.refusals)),
         "warnings": list(map(notice_json, plan.warnings)),
@@ -98,23 +114,46 @@ def _print(plan: Plan, report: dict[str, Json], args: argparse.Namespace) -> Non
         for line in file["diff"]:
             print(styled(line.expandtabs(4), *_LINE_STYLES.get(line[:1], ())))
         print()
-    if plan.runtime_changes:
-        what = f"install lastword {__version__} ({len(plan.runtime)} files) in" if plan.runtime else "remove"
-        print(plain(f"Runtime: {what} {plan.target.runtime}"))
-    order = ", ".join(f"{mod.plugin.id} ({mod.tier})" for mod in plan.chain)
-    print(plain(f"Order on Claude Code {plan.target.machine.version}: {order or 'no mods'}"), end="\n\n")
+    if plan.config or plan.changes:
+        print(*map(plain, _summary(plan)), sep="\n", end="\n\n")
     for notice in plan.warnings:
         print_notice("warning", notice)
     for notice in plan.refusals:
         print_notice("refused", notice)
-    endings = {
-        "refused": "Nothing was changed.",
-        "bundled": f"Wrote the bundle. Copy what is in {args.out} onto / of each machine, as root.",
-        "unchanged": f"No {plan.target.scope} deployment is here."
-        if args.remove
-        else "Already deployed as asked.",
-        "planned": f"Nothing was changed. To do this, {'drop --dry-run' if args.dry_run else 'add --apply'}.",
-        "applied": "Deployed. Restart Claude Code, and prove it with `lastword verify`.",
-        "removed": "Removed; the decision log is kept. Restart Claude Code.",
-    }
-    print(plain(endings[report["status"]]))
+    print(plain(_ending(plan, report["status"], args)))
+
+
+def _summary(plan: Plan) -> Iterator[str]:
+    if plan.runtime_changes:
+        what = f"install lastword {__version__} ({len(plan.runtime)} files) in" if plan.runtime else "remove"
+        yield f"Runtime: {what} {plan.target.runtime}"
+    if config := plan.config:
+        yield f"Python: {plan.python}"
+        mode = "observe" if config.observe else "enforce"
+        yield f"Mode: {mode}{', strict' * config.strict}{', no baseline' * (not config.baseline)}"
+    order = ", ".join(f"{mod.plugin.id} ({mod.tier})" for mod in plan.chain)
+    yield f"Order on Claude Code {plan.target.machine.version}: {order or 'no mods'}"
+
+
+def _ending(plan: Plan, status: str, args: argparse.Namespace) -> str:
+    match status:
+        case "bundled":
+            return f"Wrote the bundle. Copy what is in {args.out} onto / of each machine, as root."
+        case "applied" if args.observe:
+            return "Deployed. Restart Claude Code, and read its verdicts with `lastword log`."
+        case "applied":
+            return "Deployed. Restart Claude Code, and prove it with `lastword verify`."
+        case "removed":
+            return "Removed; the decision log is kept. Restart Claude Code."
+        case "unchanged" if args.remove:
+            others = deployed_scopes(plan.target.machine)
+            advice = "For the managed one, leave out --user." if args.user else "For the user's, add --user."
+            return f"No {plan.target.scope} deployment is here.{f' {advice}' if others else ''}"
+        case "unchanged":
+            return "Already deployed as asked."
+        case "planned":
+            steps = ["drop --dry-run"] * args.dry_run
+            steps += ["add --apply"] * (not (args.apply or args.remove or args.out))
+            return f"Nothing was changed. To do this, {' and '.join(steps)}."
+        case _:
+            return "Nothing was changed."

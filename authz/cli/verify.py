@@ -9,6 +9,7 @@ from authz.cli.options import add_format_option, add_machine_options, machine_fr
 from authz.cli.terminal import COLOURS, plain, styled
 from authz.deploy.model import Notice
 from authz.deploy.proof import failure_of
+from authz.deploy.target import deployed_scopes
 from authz.deploy.trial import Trial, run_trial
 from authz.deploy.warnings import about_a_trial
 from chain.errors import InputError
@@ -32,7 +33,8 @@ def run(args: argparse.Namespace) -> int:
         )
     machine = machine_from(args)
     trial = run_trial(machine, claude_from(args), in_project=bool(args.project or args.root))
-    failure, warnings = failure_of(trial), list(about_a_trial(machine, trial))
+    failure = failure_of(trial, personal=deployed_scopes(machine) == ["user"])
+    warnings = list(about_a_trial(machine, trial))
     if args.format == "json":
         report = {
             "result": "fail" if failure else "pass",

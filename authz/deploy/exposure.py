@@ -15,15 +15,17 @@ from chain.files import Files
 _BETTER_PYTHON = "Install lastword with a system-wide Python, and deploy again."
 
 
-def warnings(target: Target, python: str) -> Iterator[Notice]:
+def warnings(target: Target, after: Target, python: str) -> Iterator[Notice]:
+    """Owners and modes are read from `target`: the new files of `after` belong to whoever is planning."""
     files = target.machine.files
-    if target.machine.root and not files.exists(python):
+    # A copy of only a machine's settings says nothing of its programs.
+    if target.machine.root and files.is_dir("/usr/bin") and not files.exists(python):
         message = f"The machine has no {python}. Without it every call is denied."
         yield Notice("python-missing", message, "Put this Python there, or name its path with --python.")
     if not target.is_managed:
         return
     python_files = _files_with(target, python)
-    policies = (source.name for source in find_sources(target.machine, ()) if source.layer == "managed")
+    policies = (source.name for source in find_sources(after.machine, ()) if source.layer == "managed")
     ours = (target.settings_file, target.runtime, target.policies, *policies)
     for opening in dict.fromkeys(filter(None, (opening_to(files, path) for path in ours))):
         message = f"A non-admin could change what lastword enforces: {opening.path} {opening.why}."

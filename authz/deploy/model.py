@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from authz.deploy.target import Target
+from authz.enforce.config import Config
 from chain.errors import Place
 from chain.plugins.model import Placement
 
@@ -13,9 +14,9 @@ Tree = Mapping[str, bytes | Path]
 
 
 class Options(NamedTuple):
-    """What to deploy. With no `policies`, those of an earlier deployment stay."""
+    """What to deploy. With no `policies` or no word on `strict`, an earlier deployment's stay."""
 
-    strict: bool = False
+    strict: bool | None = None
     observe: bool = False
     baseline: bool = True
     policies: tuple[Path, ...] = ()
@@ -55,6 +56,9 @@ class Plan(NamedTuple):
     #: The runtime folder afterwards; None if there is to be none.
     runtime: Tree | None = None
     runtime_changes: bool = False
+    #: How the runtime would enforce, and the interpreter that would run it. None for a removal.
+    config: Config | None = None
+    python: str | None = None
     #: Folders that deploying made, which a removal takes away if they are empty.
     folders: tuple[str, ...] = ()
     #: The mods that would load afterwards, outermost first.

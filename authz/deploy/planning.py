@@ -11,7 +11,7 @@ from authz.deploy.overlay import overlaid
 from authz.deploy.receipt import Edit, Receipt, read_receipt
 from authz.deploy.target import Target
 from authz.enforce import install
-from authz.enforce.config import Config
+from authz.enforce.config import CONFIG_FILE, Config
 from chain.errors import InputError
 from chain.files import read_limited
 from chain.plugins import line_up
@@ -49,11 +49,12 @@ def plan_removal(target: Target) -> Plan:
         )
 
 
-def _plan_deployment(target: Target, options: Options, scratch: Path) -> Plan:
-    target, draft = _with_draft_in_place(target, scratch)
+def _plan_deployment(as_it_is: Target, options: Options, scratch: Path) -> Plan:
+    target, draft = _with_draft_in_place(as_it_is, scratch)
     earlier = read_receipt(target) or Receipt()
     python = options.python or runtime.base_python()
-    config = Config(target.is_managed, options.strict, options.observe, options.baseline)
+    strict = _was_strict(target) if options.strict is None else options.strict
+    config = Config(target.is_managed, strict, options.observe, options.baseline)
 
     unseated = _unseated(target, earlier)
     without = _after(target, unseated, scratch)
@@ -85,6 +86,8 @@ def _plan_deployment(target: Target, options: Options, scratch: Path) -> Plan:
         ),
         runtime=tree,
         runtime_changes=not runtime.is_installed(tree, target.machine.files.host_path(target.runtime)),
+        config=config,
+        python=python,
         chain=lineup.mods,
         refusals=(
             *refusals.to_overwrite(target),
@@ -93,13 +96,23 @@ def _plan_deployment(target: Target, options: Options, scratch: Path) -> Plan:
             *exposure.refusals(target, python),
         ),
         warnings=(
+            *warnings.about_the_order(target, after),
             *warnings.about_the_chain(without, after),
             *warnings.about_the_install(target, config),
-            *exposure.warnings(after, python),
+            *exposure.warnings(as_it_is, after, python),
             *untested,
             *policies.warnings,
         ),
     )
+
+
+def _was_strict(target: Target) -> bool:
+    """An upgrade must not weaken a deployment. A damaged configuration is simply written anew."""
+    file = f"{target.runtime}/{CONFIG_FILE}"
+    try:
+        return Config.parse(target.machine.files.read(file) or b"", file).strict
+    except InputError:
+        return False
 
 
 def _with_draft_in_place(target: Target, scratch: Path) -> tuple[Target, Contents]:

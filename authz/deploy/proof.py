@@ -8,12 +8,13 @@ from authz.enforce.wording import BACKSTOP_VOICE, SEAT_VOICE
 from authz.policy import CANARY_ID
 from chain.trace import Json
 
-_REDEPLOY = "Run `lastword deploy`, which names what keeps the seat out, then add --apply."
 _MAX_QUOTE = 400
 
 
-def failure_of(trial: Trial) -> Notice | None:
-    """Why the trial proves nothing, or None if it passes."""
+def failure_of(trial: Trial, *, personal: bool = False) -> Notice | None:
+    """Why the trial proves nothing, or None if it passes. `personal` says that only a user has deployed."""
+    command = "lastword deploy --user" if personal else "lastword deploy"
+    redeploy = f"Run `{command}`, which names what keeps the seat out, then add --apply."
     seen, (canary,) = trial.seen, trial.seen.calls
     quote = canary.text[:_MAX_QUOTE]
     denials = [record for record in trial.records if CANARY_ID in _deniers(record)]
@@ -21,7 +22,7 @@ def failure_of(trial: Trial) -> Notice | None:
         if any(not record.get("imposed") for record in denials):
             message = "The canary ran. lastword logged a deny, but is deployed with --observe."
             return Notice("observing", message, "Deploy again without --observe to enforce.")
-        return Notice("canary-ran", "The canary ran: nothing stopped it.", _REDEPLOY)
+        return Notice("canary-ran", "The canary ran: nothing stopped it.", redeploy)
     if canary.outcome == "unknown" or not canary.text:
         message = f"Claude Code never finished the canary call: {_last_words(trial)}"
         return Notice("nothing-ran", message, "Mend that, and run verify again.")
@@ -32,10 +33,10 @@ def failure_of(trial: Trial) -> Notice | None:
         return Notice("lastword-failing", message, "Run `lastword policy check`, and deploy again.")
     if BACKSTOP_VOICE in canary.text:
         message = f"The backstop stopped the canary, so the seat is not working: {quote}"
-        return Notice("backstop-only", message, _REDEPLOY)
+        return Notice("backstop-only", message, redeploy)
     if not is_seated(seen.chain):
         message = f"The seat is not first after sec-default. The canary's result was: {quote}"
-        return Notice("seat-not-first", message, _REDEPLOY)
+        return Notice("seat-not-first", message, redeploy)
     others = sorted({source for record in denials for source in _deniers(record)} - {CANARY_ID})
     if others or SEAT_VOICE not in canary.text:
         message = f"Something else stops the canary too, so this proves nothing: {', '.join(others) or quote}"

@@ -36,6 +36,12 @@ def to_deploy(target: Target, settings: Settings, lineup: Lineup) -> Iterator[No
         yield Notice(
             "does-not-start", f"Claude Code does not start: {problem.message}", problem.hint, problem.place
         )
+    elif not target.is_managed and (settings.is_managed or target.machine.team_login):
+        yield Notice(
+            "machine-is-managed",
+            "On a managed machine Claude Code ignores a user's `prependPlugins`, so their seat is not first.",
+            "Have an admin run `lastword deploy` without --user.",
+        )
     elif settings.managed.get("policyHelper"):
         yield Notice(
             "policy-helper",
@@ -82,13 +88,6 @@ def _newest_allowed(settings: Settings) -> Version | None:
 
 
 def _known_causes(target: Target, settings: Settings, lineup: Lineup) -> Iterator[Notice]:
-    if not target.is_managed and (settings.is_managed or target.machine.team_login):
-        yield Notice(
-            "machine-is-managed",
-            "On a managed machine Claude Code ignores a user's `prependPlugins`, so the seat is not first.",
-            "Have an admin run `lastword deploy` without --user.",
-        )
-        return
     ours = next((document for document in settings.documents if document.file == target.settings_file), None)
     if ours and ours.ignored and not target.is_managed:
         problem = next(problem for problem in settings.problems if problem.document is ours)

@@ -96,7 +96,9 @@ def _earlier_order(target: Target, settings: Settings) -> str | None:
     base = f"{target.settings_dir}/managed-settings.json"
     for document in settings.applied("managed"):
         is_earlier = document.file == base or document.file < target.settings_file
-        if is_earlier and document.file.startswith(target.settings_dir) and document.data.get(ORDER):
+        listed = document.data.get(ORDER) or ()
+        # A list of sec-default alone leaves the seat next, so that file can stay as its owner wrote it.
+        if is_earlier and document.file.startswith(target.settings_dir) and set(listed) - {SEC_DEFAULT}:
             return document.file
     return None
 

@@ -41,3 +41,9 @@ class Target(NamedTuple):
     @property
     def receipt(self) -> str:
         return f"{self.settings_dir}/lastword/deployment.json"
+
+
+def deployed_scopes(machine: Machine) -> list[str]:
+    """The scopes that have a runtime on this machine."""
+    targets = (Target(machine, "managed"), Target(machine, "user"))
+    return [target.scope for target in targets if machine.files.exists(target.runtime)]

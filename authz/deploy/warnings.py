@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from authz.deploy.model import Notice
 from authz.deploy.seating import ORDER
-from authz.deploy.target import Target
+from authz.deploy.target import Target, deployed_scopes
 from authz.deploy.trial import Trial
 from authz.enforce.config import SEAT_ID, Config
 from chain.machine import Machine
@@ -14,7 +14,6 @@ from chain.plugins import line_up
 from chain.plugins.model import SEC_DEFAULT, Lineup, Placement
 from chain.run.matching import pattern_fits
 from chain.settings import load_settings
-from chain.settings.model import Settings
 from chain.versions import NEWEST, Version
 
 _USER_INSTALL = Notice(
@@ -27,11 +26,31 @@ _USER_INSTALL = Notice(
 )
 
 
+def about_the_order(target: Target, deployed: Target) -> Iterator[Notice]:
+    """Compare the machine's lists of mods as they are now and as they would be."""
+    old, new = load_settings(target.machine), load_settings(deployed.machine)
+    listed = old.layer(target.scope).get(ORDER)
+    before, after = (", ".join(dict.fromkeys(s.layer(target.scope).get(ORDER) or ())) for s in (old, new))
+    if listed is not None and after and before != after:
+        yield Notice(
+            "order-changed",
+            f"`{ORDER}` changes from {before or 'nothing'} to {after}.",
+            "None is needed unless a mod must outrank lastword: the seat hears only those beneath it.",
+            old.place(ORDER, scope=target.scope),
+        )
+    if target.is_managed and not old.is_managed:
+        for key in (key for key in (ORDER, "appendPlugins") if old.layer("user").get(key)):
+            yield Notice(
+                "order-changed",
+                f"The machine becomes managed, so Claude Code no longer reads the user's `{key}`.",
+                "Make those mods the organization's if their place matters.",
+                old.place(key, scope="user"),
+            )
+
+
 def about_the_chain(without: Target, after: Target) -> Iterator[Notice]:
     """Compare the machine without lastword and with it."""
-    old_settings, new_settings = load_settings(without.machine), load_settings(after.machine)
-    old, new = line_up(without.machine, old_settings), line_up(after.machine, new_settings)
-    yield from _reordered(after, old_settings, new_settings)
+    old, new = (line_up(each.machine, load_settings(each.machine)) for each in (without, after))
     yield from _dropped(old, new)
     hooks = [(mod, hook) for mod in _others(new) for hook in read_source(mod.plugin).hooks]
     if _has_sec_default(new) and not _has_sec_default(old):
@@ -54,8 +73,7 @@ def about_a_trial(machine: Machine, trial: Trial) -> Iterator[Notice]:
     """What a trial of the canary leaves open."""
     if trial.seen.version:
         yield from _unchecked(trial.seen.version)
-    deployed = [s for s in ("managed", "user") if machine.files.exists(Target(machine, s).runtime)]
-    if deployed == ["user"]:
+    if deployed_scopes(machine) == ["user"]:
         yield _USER_INSTALL
     if machine.files.exists(f"{machine.config_dir}/remote-settings.json"):
         yield Notice(
@@ -70,25 +88,6 @@ def _unchecked(version: Version) -> Iterator[Notice]:
     if version > NEWEST:
         message = f"Claude Code {version} is newer than {NEWEST}, the last release that was checked."
         yield Notice("claude-unchecked", message, "Run `lastword drift` to see whether it behaves otherwise.")
-
-
-def _reordered(target: Target, old: Settings, new: Settings) -> Iterator[Notice]:
-    before, after = old.layer(target.scope).get(ORDER), new.layer(target.scope).get(ORDER)
-    if before is not None and after and before != after:
-        yield Notice(
-            "order-changed",
-            f"`{ORDER}` changes from {', '.join(before) or 'nothing'} to {', '.join(dict.fromkeys(after))}.",
-            "None is needed unless a mod must outrank lastword: the seat hears only those beneath it.",
-            new.place(ORDER, scope=target.scope),
-        )
-    if target.is_managed and not old.is_managed:
-        for key in (key for key in (ORDER, "appendPlugins") if old.layer("user").get(key)):
-            yield Notice(
-                "order-changed",
-                f"The machine becomes managed, so Claude Code no longer reads the user's `{key}`.",
-                "Make those mods the organization's if their place matters.",
-                old.place(key, scope="user"),
-            )
 
 
 def _dropped(old: Lineup, new: Lineup) -> Iterator[Notice]:

@@ -62,6 +62,23 @@ def test_an_earlier_order_is_edited_and_the_plan_says_so(machine, file, listed):
     assert "order-changed" in ids(report["warnings"])
 
 
+def test_a_list_of_sec_default_alone_is_left_as_it_is(machine):
+    root = machine(managed={"prependPlugins": [SEC_DEFAULT]})
+    assert order(deploy(root, "--apply")) == [SEC_DEFAULT, SEAT]
+    assert read(root, BASE) == {"prependPlugins": [SEC_DEFAULT]}
+
+
+def test_a_later_deployment_is_weaker_only_if_asked(machine):
+    root = machine()
+    steps = (["--strict", "--observe", "--no-baseline"], [], ["--no-strict"])
+    configs = [deploy(root, "--apply", *options)["config"] for options in steps]
+    assert [(c["strict"], c["observe"], c["baseline"]) for c in configs] == [
+        (True, True, False),
+        (True, False, True),
+        (False, False, True),
+    ]
+
+
 SETTINGS = st.fixed_dictionaries(
     {},
     optional={

@@ -1,6 +1,7 @@
 """What a plan refuses and what it warns of."""
 
 import json
+import os
 
 import pytest
 
@@ -144,7 +145,37 @@ def test_the_interpreter_must_be_open_to_run_and_closed_to_change(machine, mode,
 
 
 def test_an_image_without_the_interpreter_is_named(machine):
-    assert "python-missing" in ids(deploy(machine())["warnings"])
+    assert "python-missing" in ids(deploy(machine(files={"/usr/bin/sh": "#!"}))["warnings"])
+
+
+def test_a_copy_of_settings_alone_is_not_said_to_lack_the_interpreter(machine):
+    assert "python-missing" not in ids(deploy(machine())["warnings"])
+
+
+def test_the_files_that_a_plan_stages_are_not_taken_for_the_machines(machine):
+    root = machine(files=PYTHON)
+    umask = os.umask(0)
+    try:
+        assert warned(root) == []
+    finally:
+        os.umask(umask)
+
+
+def test_an_order_that_is_already_deployed_is_no_change(machine):
+    root = machine(managed={"prependPlugins": ["guard@org"]})
+    assert "order-changed" in ids(deploy(root, "--apply")["warnings"])
+    assert "order-changed" not in ids(deploy(root)["warnings"])
+
+
+def test_a_user_cannot_deploy_beside_a_managed_seat(machine):
+    deploy(root := machine(), "--apply")
+    assert ids(deploy(root, "--user", "--apply")["refusals"]) == ["machine-is-managed"]
+
+
+def test_removing_from_the_wrong_scope_names_the_right_one(machine, capsys):
+    deploy(root := machine(), "--user", "--apply")
+    assert main(["deploy", "--root", str(root), "--home", "/home/dev", "--remove"]) == 0
+    assert capsys.readouterr().out == "No managed deployment is here. For the user's, add --user.\n"
 
 
 def test_a_policy_that_fails_its_own_example_is_named(machine, tmp_path):
