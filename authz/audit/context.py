@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from chain.machine import Machine
-from chain.plugins import SEC_DEFAULT, Placement, Plugin, line_up
+from chain.plugins import SEC_DEFAULT, Excluded, Placement, Plugin, line_up
 from chain.settings import SettingsHook, load_settings
 from chain.settings.managed import required_version
 
@@ -45,9 +45,25 @@ class Context:
 
     @cached_property
     def mods(self) -> tuple[Placement, ...]:
-        """The installed mods that load, outermost first: not sec-default, nor one whose source is refused."""
-        installed = (mod for mod in self.lineup.mods if mod.plugin.module)
-        return tuple(mod for mod in installed if not self.source(mod.plugin).refusals)
+        """The installed mods that load, outermost first. sec-default is not among them."""
+        refused = {each.id for each in self.refused}
+        return tuple(mod for mod in self.lineup.mods if mod.plugin.module and mod.plugin.id not in refused)
+
+    @cached_property
+    def refused(self) -> tuple[Excluded, ...]:
+        """The mods in the lineup that fail to load, or that another mod keeps out."""
+        if not any(mod.plugin.module for mod in self.lineup.mods):
+            return ()
+        # Deno starts while the sources are read.
+        self.host.start()
+        from authz.audit.loading import refused_mods
+
+        return refused_mods(self)
+
+    @property
+    def excluded(self) -> tuple[Excluded, ...]:
+        """Every plugin that is left out, whether by its settings or when its module is loaded."""
+        return (*self.lineup.excluded, *self.refused)
 
     @cached_property
     def has_sec_default(self) -> bool:

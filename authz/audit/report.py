@@ -56,7 +56,6 @@ def report_of(
     places = {place for f in found for place in (f.place, *(other.place for other in f.related)) if place}
     machine, lineup = context.machine, context.lineup
     loading = {mod.plugin.id for mod in context.mods} | {SEC_DEFAULT}
-    refused = [mod.plugin for mod in lineup.mods if mod.plugin.id not in loading]
     own_paths = {document.file: document.host_path for document in context.settings.documents}
     host_paths = {
         place.file: own_paths.get(place.file) or machine.files.host_path(place.file) for place in places
@@ -69,10 +68,7 @@ def report_of(
         chain=tuple(
             Seat(mod.plugin.id, mod.tier, mod.why) for mod in lineup.mods if mod.plugin.id in loading
         ),
-        excluded=(
-            *(LeftOut(item.id, item.reason) for item in lineup.excluded),
-            *(LeftOut(plugin.id, context.source(plugin).refusals[0].reason) for plugin in refused),
-        ),
+        excluded=tuple(LeftOut(each.id, each.reason) for each in context.excluded),
         excerpts=excerpts_at(context, places),
         host_paths={file: path for file, path in host_paths.items() if path},
     )
@@ -82,7 +78,10 @@ def _subject(context: Context) -> str:
     machine = context.machine
     if machine.is_empty:
         return ", ".join(str(path) for path in (*machine.drafts, machine.server_managed) if path)
-    return f"the machine in {machine.root}" if machine.root else "this machine"
+    name = f"the machine in {machine.root}" if machine.root else "this machine"
+    # The wrong folder would otherwise pass for a sound machine.
+    is_bare = not (context.settings.documents or context.lineup.mods or context.lineup.excluded)
+    return f"{name}, which has no settings file and no mod," if is_bare else name
 
 
 def _without_secrets(finding: Finding) -> Finding:

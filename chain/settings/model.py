@@ -125,6 +125,11 @@ class SettingsHook(NamedTuple):
     plugin_root: str | None = None
 
     @property
+    def is_async(self) -> bool:
+        """Whether it runs in the background, so that the call does not wait for its answer."""
+        return bool(self.handler.get("async") or self.handler.get("asyncRewake"))
+
+    @property
     def place(self) -> Place:
         return self.document.place(*self.path)
 

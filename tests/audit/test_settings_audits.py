@@ -7,7 +7,7 @@ import pytest
 from tests.settings.cases import CASES
 from tests.settings.parts import ALPHA, BLOCK, DENY, FIELD, HOOK, MODS_ONLY, ORG, SEC_DEFAULT, hooked, mods
 from tests.support.auditing import SETTINGS_AUDITS, findings_for, grave
-from tests.support.scenarios import mod
+from tests.support.scenarios import enabling, mod
 
 GUARD = "on('tool.check', ($, e, next) => e.input.command === 'x' ? {decision: 'deny'} : next(e))"
 STURDY = hooked({**BLOCK, "onFailure": "block"})
@@ -30,6 +30,69 @@ def test_an_ignored_setting_is_pointed_at(tmp_path, managed, line, words):
     (finding,) = findings_for({"managed": managed}, tmp_path, "ignored-setting")
     assert (finding.severity, finding.place.line) == ("high", line)
     assert words in finding.message
+
+
+def _gate(matcher, **more):
+    return {"hooks": {"PreToolUse": [{"matcher": matcher, "hooks": [{**BLOCK, **more}]}]}}
+
+
+@pytest.mark.parametrize(
+    ("managed", "words"),
+    [
+        (_gate("bash"), "Write `Bash`"),
+        (_gate("Edit|write"), "Write `Edit|Write`"),
+        (_gate("Bash Write"), "Write `Bash|Write`"),
+        (_gate("Bash(rm *)"), '"if": "Bash(rm *)"'),
+        (_gate("Bash(*)"), "Match `Bash`"),
+        (_gate("mcp__github"), "Write `mcp__github__.*`"),
+        (_gate("Bash", **{"if": "bash(rm *)"}), "Spell the tool `Bash`"),
+        (_gate("Bash", **{"if": "rm *"}), "`Bash(rm *)`"),
+        (_gate("Bash", **{"if": "Write(*.pem)"}), "agree"),
+        (_gate("Bash", **{"async": True}), "Remove `async`"),
+        (_gate("Bash", asyncRewake=True, onFailure="block"), "Remove `asyncRewake`"),
+    ],
+)
+def test_a_hook_that_can_stop_nothing_is_found(tmp_path, managed, words):
+    (finding,) = findings_for({"managed": managed}, tmp_path, "ignored-setting")
+    assert finding.severity == "high"
+    assert words in finding.fix
+
+
+@pytest.mark.parametrize(
+    "managed",
+    [
+        *map(_gate, ["", "*", "Bash*", "Edit, Write", "Bash|bash", "Task", "MultiEdit", "ToolOfTomorrow"]),
+        *map(_gate, ["mcp__github__.*", "mcp__git_hub__push", "Notebook(Edit|Read)", "Bash(Output)?"]),
+        _gate("Bash|Edit", **{"if": "Bash(git push *)"}),
+        _gate("Bash", command="logger called", **{"async": True}),
+    ],
+)
+def test_a_hook_that_hears_its_calls_is_left_alone(tmp_path, managed):
+    assert findings_for({"managed": managed}, tmp_path, "ignored-setting") == []
+
+
+@pytest.mark.parametrize("body", ["on('tool.check', ( }", f"{GUARD}; throw new Error('no config')"])
+def test_a_guard_that_fails_only_when_it_is_run_does_not_load(tmp_path, body):
+    scenario = {"mods": {"guard": mod(body, "org")}, "managed": enabling("org", "guard")}
+    (finding,) = findings_for(scenario, tmp_path, "mod-not-loaded", "guard-fails-open")
+    assert (finding.id, finding.severity) == ("mod-not-loaded", "high")
+
+
+def test_an_approver_that_the_organization_refuses_overrides_nothing(tmp_path):
+    gate = "on('plugin.register', ($, e, next) => e.tier === 'user' ? {refuse: 'no'} : next(e))"
+    scenario = {
+        "mods": {"gate": mod(gate, "org"), "yes": mod("on('tool.check', () => ({decision: 'allow'}))")},
+        "managed": enabling("org", "gate"),
+        "approver": "none",
+    }
+    assert grave(findings_for(scenario, tmp_path)) == set()
+
+
+def test_a_misspelled_id_is_told_the_one_meant(tmp_path):
+    managed = {**enabling("org", "guard"), "prependPlugins": [SEC_DEFAULT, "gaurd@org"]}
+    scenario = {"mods": {"guard": mod(GUARD, "org")}, "managed": managed}
+    (finding,) = findings_for(scenario, tmp_path, "mod-not-loaded")
+    assert finding.fix == "Did you mean `guard@org`?"
 
 
 def test_remarks_variables_and_other_plugins_options_are_left_alone(tmp_path):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from authz.audit.context import Context
 from authz.audit.finding import Finding, Severity
+from authz.audit.keys.idle_hooks import idle_hooks
 from authz.audit.keys.misplaced import guards_something, misplaced_keys
 from authz.audit.keys.repair import GRANTS, repair
 from authz.audit.keys.repeated import repeated_keys
@@ -24,6 +25,7 @@ def audit(context: Context) -> Iterator[Finding]:
         if document.scope != "managed":
             yield from in_the_wrong_file(context, document)
     yield from sec_default_options(context)
+    yield from idle_hooks(context)
 
 
 def _severity(problem: Problem) -> Severity:

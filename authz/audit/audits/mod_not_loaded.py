@@ -1,5 +1,6 @@
 """A mod that is listed or enabled does not load, or not in the tier that was meant."""
 
+import difflib
 from collections.abc import Iterator
 
 from authz.audit.context import Context
@@ -31,23 +32,17 @@ def audit(context: Context) -> Iterator[Finding]:
         fold(key) for key, on in settings.managed.get("enabledPlugins", {}).items() if on is not False
     }
     required |= {fold(listed) for key in LISTS.values() for listed in settings.managed.get(key, ())}
-    for excluded in context.lineup.excluded:
+    for excluded in context.excluded:
         is_required = fold(excluded.id) in required
-        if (
-            excluded.id != SEC_DEFAULT
-            and excluded.cause in _FIXES
-            and (is_required or excluded.cause not in _EXPECTED)
-        ):
+        is_fault = excluded.cause in _FIXES and (is_required or excluded.cause not in _EXPECTED)
+        if is_fault and excluded.id != SEC_DEFAULT:
             yield _left_out(settings, excluded, is_required)
+    refused = {each.id for each in context.refused}
     for mod in context.lineup.mods:
-        plugin, is_required = mod.plugin, fold(mod.plugin.id) in required
-        if plugin.module and (refusals := context.source(plugin).refusals):
-            message = f"`{plugin.id}` does not load: {refusals[0].reason.rstrip('.')}."
-            yield Finding("high" if is_required else "medium", message, refusals[0].place, _FIXES["invalid"])
-        elif is_required and mod.tier == "user":
+        if mod.tier == "user" and fold(mod.plugin.id) in required and mod.plugin.id not in refused:
             yield Finding(
                 "medium",
-                f"`{plugin.id}` runs in the user tier, where other users' mods can sit above it. "
+                f"`{mod.plugin.id}` runs in the user tier, where other users' mods can sit above it. "
                 f"It is {mod.why}.",
                 mod.place,
                 "In managed settings, enable it, declare its marketplace, and list it if that is remote.",
@@ -57,8 +52,7 @@ def audit(context: Context) -> Iterator[Finding]:
         yield Finding(
             "medium",
             "`disableAllHooks` in managed settings also stops every guard and hook that the "
-            "organization adds, "
-            "lastword included, so nothing can back up the permission rules.",
+            "organization adds, lastword included, so nothing can back up the permission rules.",
             settings.place("disableAllHooks"),
             "Use `allowManagedHooksOnly`, which keeps out only users' hooks and mods.",
         )
@@ -73,11 +67,13 @@ def _left_out(settings: Settings, excluded: Excluded, is_required: bool) -> Find
     fix, edits = _FIXES[excluded.cause], _admission(settings, excluded)
     if edits:
         fix = "Add its marketplace's source to `strictKnownMarketplaces`, which does not spare your own."
+    elif excluded.cause == "missing" and (meant := _id_meant(settings, excluded.id)):
+        fix = f"Did you mean `{meant}`?"
     enabled = settings.place("enabledPlugins", excluded.id)
     return Finding(
         severity,
         f"`{excluded.id}` {'was not audited' if excluded.cause == 'unread' else 'does not load'}: "
-        f"{excluded.reason}.",
+        f"{excluded.reason.rstrip('.')}.",
         excluded.place or enabled,
         fix,
         related=(Related(enabled, "enabled here"),)
@@ -85,6 +81,14 @@ def _left_out(settings: Settings, excluded: Excluded, is_required: bool) -> Find
         else (),
         edits=edits,
     )
+
+
+def _id_meant(settings: Settings, listed: str) -> str | None:
+    """The enabled id that a listed one nearly spells."""
+    enabled = [SEC_DEFAULT, *settings.effective.get("enabledPlugins", ())]
+    if fold(listed) in map(fold, enabled):
+        return None
+    return next(iter(difflib.get_close_matches(listed[:100], enabled, n=1, cutoff=0.7)), None)
 
 
 def _admission(settings: Settings, excluded: Excluded) -> tuple[Edit, ...]:
