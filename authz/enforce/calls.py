@@ -175,9 +175,9 @@ class CallGates:
 
     def _agents_beside(self, call: Dossier, listed: Json) -> int:
         """The subagents that run, and those allowed an instant ago that the engine does not list yet."""
-        running = Counter(agent["description"] for agent in listed if agent["status"] in _ACTIVE_AGENT)
+        running = Counter(str(each["description"]) for each in listed if each["status"] in _ACTIVE_AGENT)
         allowed = Counter(
-            other.final.input.get("description")
+            str(other.final.input.get("description"))
             for other in self._calls
             if other is not call and other.sent.tool == "Agent" and other.outcome
             if other.verdict().decision != "deny"

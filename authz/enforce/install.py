@@ -9,8 +9,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from authz.enforce.config import CONFIG_FILE, SEAT_NAME, Config
+from authz.enforce.wording import REHEARSAL
 from authz.version import __version__
-from chain.settings.model import lookup
+from chain.jsontext import lookup
 from chain.trace import Json
 
 SEAT_FOLDER = "seat"
@@ -40,6 +41,7 @@ def files(launcher: Sequence[str], prefix: str, config: Config) -> dict[str, str
         f"{SEAT_FOLDER}/hooks/deployment.js": (
             f"export const COMMAND = {json.dumps(command)}\n"
             f"export const OBSERVE = {json.dumps(config.observe)}\n"
+            f"export const REHEARSAL = {json.dumps(REHEARSAL)}\n"
         ),
         **{f"{SEAT_FOLDER}/hooks/{module.name}": module.read_text(encoding="utf-8") for module in modules},
     }

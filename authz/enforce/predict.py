@@ -1,7 +1,8 @@
 """What a call comes to with the seat deployed: the `enforced` and `gap` of `lastword check`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
+from itertools import takewhile
 
 from authz.decision import Verdict, Vote, strictest
 from authz.enforce.config import SEAT_ID
@@ -53,7 +54,8 @@ class Prediction:
         """The outcome of the call that `alone` has just run, and why it falls short of the verdict."""
         cwd, self._cwd = self._cwd, self._alone.permissions.cwd
         if absence := self._seating.absence:
-            outcome = (self._seating.has_backstop and self._by_policies(trace, cwd)) or trace.outcome
+            votes = self._policies.votes(trace.call, cwd) if self._seating.has_backstop else ()
+            outcome = _by_policies(trace, votes) or trace.outcome
             return outcome, absence if _falls_short(outcome, verdict) else None
         self._behind.append(trace.call)
         outcome = self._evident(trace, verdict, cwd) or self._seated_outcome()
@@ -73,23 +75,35 @@ class Prediction:
             return None
         if verdict.decision == "allow" or (verdict.decision, trace.outcome) == ("ask", "asks"):
             return trace.outcome
-        if all(vote.kind == "policy" for vote in objections(verdict)):
-            if verdict.decision == "unknown":
-                return "unknown"
-            outcome = self._by_policies(trace, cwd)
-            return outcome if outcome == "stops" or (trace.ran and not self._answers_prompts) else None
-        return None
-
-    def _by_policies(self, trace: Trace, cwd: str) -> Outcome | None:
-        """What the policies alone make of the input as it was sent."""
-        decision = strictest(self._policies.votes(trace.call, cwd))
-        if decision == "deny" or (decision == "ask" and trace.approver == "none"):
+        if verdict.decision == "unknown":
+            return "unknown"
+        if trace.outcome != "unknown" and self._shows_a_deny(trace):
             return "stops"
-        return "asks" if decision == "ask" and trace.outcome == "runs" and trace.mode != "dontAsk" else None
+        # A policy on approvals votes only if the engine shows the approval, so those are asked again.
+        approved = any(link.said and link.said != link.heard for link in trace.links)
+        votes = self._policies.votes(trace.call, cwd) if approved else verdict.votes
+        if (outcome := _by_policies(trace, votes)) == "stops":
+            return outcome
+        only_policies = all(vote.kind == "policy" for vote in objections(verdict))
+        return outcome if only_policies and trace.ran and not self._answers_prompts else None
+
+    def _shows_a_deny(self, trace: Trace) -> bool:
+        """Whether a rule denied, or a `tool.check` guard whose answer the engine is sure to list."""
+        if any(ruling.kind == "rule" and ruling.decision == "deny" for ruling in trace.rulings):
+            return True
+        links = [link for link in trace.links if link.event == "tool.check"]
+        if len({link.mod for link in links}) < len(links):
+            return False
+        # Only users' mods cannot jump, and so cannot drop a guard from a second pass.
+        for link in takewhile(lambda link: link.tier == "user", links):
+            hooks = [hook for hook in self._alone.hooks[link.mod] if pattern_fits(hook.pattern, "tool.check")]
+            if link.said and link.said.decision == "deny" and len(hooks) == 1:
+                return True
+        return False
 
     @cached_property
     def _keeps_the_chain(self) -> bool:
-        """Whether a deployment adds the seat and changes nothing else, and no mod makes calls of its own."""
+        """Whether a deployment adds the seat and changes nothing else."""
         loaded = {mod.plugin.id for mod in self._alone.lineup.mods}
         left_out = {mod.id for mod in self._alone.lineup.excluded}
         if {mod.plugin.id for mod in self._seating.mods} - left_out != loaded | {SEAT_ID} - left_out:
@@ -130,6 +144,14 @@ class Prediction:
         )
         seat.follow(session.permissions)
         return session
+
+
+def _by_policies(trace: Trace, votes: Iterable[Vote]) -> Outcome | None:
+    """What the policies' votes on the input as sent make of a call, if they settle it."""
+    decision = strictest(vote for vote in votes if vote.kind == "policy")
+    if decision == "deny" or (decision == "ask" and (trace.approver == "none" or trace.mode == "dontAsk")):
+        return "stops"
+    return "asks" if decision == "ask" and trace.outcome == "runs" else None
 
 
 def _falls_short(outcome: Outcome, verdict: Verdict) -> bool:

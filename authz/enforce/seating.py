@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from authz.enforce.config import CONFIG_FILE, SEAT_ID, SEAT_NAME, Config
 from authz.enforce.install import is_backstop
+from chain.jsontext import lookup
 from chain.machine import Machine
 from chain.plugins import SEC_DEFAULT, Placement, Plugin, line_up
 from chain.plugins.lineup import is_mods_only
-from chain.settings import Settings, lookup
+from chain.settings import Settings
 from chain.settings.locks import hooks_lock
 from chain.settings.model import SEC_DEFAULT_CONFIG
 from chain.trace import Json
@@ -72,8 +73,8 @@ def _installed(machine: Machine, settings: Settings) -> Seating:
         cause = next((mod.reason for mod in lineup.excluded if mod.id == SEAT_ID), "it is not prepended")
         absence = f"The seat does not load: {cause.rstrip('.')}. `lastword deploy` names the fix."
         return Seating(config, absence=absence, has_backstop=has_backstop and not config.observe)
-    absence = "lastword only observes here. Deploy it again without --observe." if config.observe else None
-    return Seating(config, lineup.mods, absence)
+    observing = "lastword only observes here. Deploy it again without --observe."
+    return Seating(config, lineup.mods, observing if config.observe else None)
 
 
 def _supposed(machine: Machine, settings: Settings) -> Seating:

@@ -6,7 +6,7 @@ from authz.decision import Verdict, Vote
 
 SEAT_VOICE = "lastword: "
 BACKSTOP_VOICE = "lastword backstop: "
-#: What mods hear from `next` in a rehearsal. The same words are in seat/register.js.
+#: What mods hear from `next` in a rehearsal.
 REHEARSAL = "lastword: this was a rehearsal. The call has not run."
 
 _SPEAKERS = {"policy": "The policy [{}]", "hook": "A {} hook", "mod": "The mod {}"}

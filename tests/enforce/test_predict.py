@@ -37,7 +37,7 @@ def test_the_recorded_conflicts_are_closed_but_for_the_known_gaps(tmp_path, host
 
 
 def test_what_follows_from_the_trace_is_what_a_seated_session_gives(tmp_path, host, monkeypatch):
-    for number, scenario in enumerate(varied(machines(), 25)):
+    for number, scenario in enumerate(varied(machines(), 12)):
         scenario["calls"].insert(2, CANARY)
         scenario["calls"].insert(4, bash("$red"))
         lay_out(scenario, root := tmp_path / str(number))

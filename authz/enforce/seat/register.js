@@ -1,11 +1,9 @@
 // The seat. It reports what the mods beneath it say about each call, and returns the authorizer's answer.
 
 import { ask, flush, isScreening, MARK, raiseShields, SHIELDED, start, tell } from './channel.js'
-import { COMMAND, OBSERVE } from './deployment.js'
+import { COMMAND, OBSERVE, REHEARSAL } from './deployment.js'
 import { answerOf, closing, consult, opening, passOf, prompted } from './reports.js'
 
-// The same words are in authz/enforce/wording.py.
-const REHEARSAL = 'lastword: this was a rehearsal. The call has not run.'
 // The patterns with which a mod can hear the calls that make up the channel.
 const LISTENS_IN = /^(\*|!|process\.|state\.|env\.)/
 
