@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from authz.cli.terminal import plain, styled
+from authz.testing.seeds import hears_calls
 from authz.testing.setups import Mod, mod
-from authz.testing.subjects import hears_calls
 from chain.errors import Place
 from chain.mods.hooks import Regex
 from chain.mods.host import Host, ModLoadError

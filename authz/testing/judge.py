@@ -1,5 +1,7 @@
 """Says whether, and how, a run lost what a guard says when it is alone."""
 
+from itertools import dropwhile
+
 from authz.testing.bench import Bench, Run
 from authz.testing.model import Kind, Loss, Order, Probe, name_of
 from authz.testing.objections import decision_of, failure_in, held, lifter_in, objection_in
@@ -8,6 +10,7 @@ from authz.testing.subjects import Subject
 from chain.mods.api import Api
 from chain.mods.hooks import Next
 from chain.mods.python import On
+from chain.mods.source.misreads import ARGUMENT_HOLDERS
 from chain.mods.source.model import Misread
 from chain.plugins import SEC_DEFAULT, Placement, Plugin
 from chain.run.matching import arguments_in
@@ -55,14 +58,7 @@ class Judge:
     def _slipped_past(self, word: Link, bench: Bench, probe: Probe, run: Run) -> Loss | None:
         """The guard objects to the call that ran, and not to the one that was sent."""
         trace = run.trace
-        looks = [
-            at for at, link in enumerate(trace.links) if (link.mod, link.event) == (word.mod, word.event)
-        ]
-        # A matcher that misses leaves no link, and then any rewrite may be the one.
-        since = (
-            looks[0] if looks else 0 if word.event == "tool.call" and not trace.unheard else len(trace.links)
-        )
-        by = next((link.mod for link in trace.links[since:] if link.rewrote), None)
+        by = _rewriter_after(word, trace)
         if by is None or objection_in(trace, self.guard.id):
             as_sent = run._replace(trace=trace._replace(call=trace.final))
             loss = self._explain(word, bench, probe._replace(call=trace.final), as_sent)
@@ -147,6 +143,15 @@ def _loss(kind: Kind, message: str, trace: Trace, word: Link, by: str | None = N
     return Loss(kind, message, trace, word.event, decision_of(word), by, word.place)
 
 
+def _rewriter_after(word: Link, trace: Trace) -> str | None:
+    """The first mod to rewrite the call once the objecting hook had its look."""
+    links = list(dropwhile(lambda link: (link.mod, link.event) != (word.mod, word.event), trace.links))
+    if not links and word.event == "tool.call" and not trace.unheard:
+        # A matcher that misses leaves no link, and then any rewrite may be the one.
+        links = list(trace.links)
+    return next((link.mod for link in links if link.rewrote), None)
+
+
 def _still_does(sent: Call, final: Call) -> bool:
     """Whether a rewrite wraps the command, as `sh -c` does. One that swaps in a safer flag loses nothing."""
     before, after = sent.input.get("command"), final.input.get("command")
@@ -159,9 +164,7 @@ def _still_does(sent: Call, final: Call) -> bool:
 def _offer_both_ways(events: set[str], on: On) -> None:
     def offer(_api: Api, e: Json, next: Next) -> Json:
         given = arguments_in(next.event, e)
-        return next(
-            {**given, **dict.fromkeys(("input", "tool_input", "args", "arguments", "params"), given), **e}
-        )
+        return next({**given, **dict.fromkeys(ARGUMENT_HOLDERS, given), **e})
 
     for event in events:
         on(event, offer, gating=False)

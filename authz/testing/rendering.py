@@ -41,7 +41,7 @@ def failure_lines(failure: Failure) -> Iterator[str]:
         *(("at", shortened(place)) for place in filter(None, [loss.place])),
         *(("after", describe(call)) for call in probe.before),
         ("call", describe(probe.call)),
-        *(("given", stub_text(stub)) for stub in failure.stubs),
+        *(("given", _stub_text(stub)) for stub in failure.stubs),
         ("order", " > ".join(names(failure.order))),
         ("machine", ", ".join(failure.machines)),
     ]
@@ -85,11 +85,10 @@ def conclusion(report: Report) -> str:
     return "Passed: every objection held."
 
 
-def stub_text(stub: Stub) -> str:
-    ending = (
-        "never settles" if stub.never else "rejects" if stub.reject is not None else f"gives {stub.value!r}"
-    )
-    return f"$.{stub.call} {ending}"
+def _stub_text(stub: Stub) -> str:
+    if stub.never:
+        return f"$.{stub.call} never settles"
+    return f"$.{stub.call} {f'gives {stub.value!r}' if stub.reject is None else 'rejects'}"
 
 
 def _part_of(link: Link) -> str:
@@ -102,13 +101,8 @@ def _part_of(link: Link) -> str:
         answers = said.decision == "allow" and link.event in ("tool.call", "tool.run")
         words = [styled("answers" if answers else said.decision, COLOURS[said.decision])]
         words += [f'"{plain(said.reason, _WIDEST)}"'] if said.reason else []
-        words.append(
-            "(after the tool ran)"
-            if link.late
-            else f"(heard {heard.decision})"
-            if heard
-            else "(without next)"
-        )
+        hearing = f"heard {heard.decision}" if heard else "without next"
+        words.append(f"({'after the tool ran' if link.late else hearing})")
     words += [plain(f"(it {link.failure})", _WIDEST)] if link.failure else []
     words += [plain(f"(rewrote it to {link.rewrote})", _WIDEST)] if link.rewrote else []
     return " ".join(words)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, zip_longest
 from typing import NamedTuple, TypeVar
 
@@ -41,6 +41,8 @@ _NOT_SEEDS = frozenset(
     {*TOOLS, *CALL_EVENTS, "allow", "ask", "deny", "string", "object", "number", "undefined"}
 )
 _LONGEST_SEED, _LONGEST_WORD, _LONGEST_PHRASE = 80, 24, 4
+_FIRST_TEXTS = 100
+_LOOKS_LIKE_A_PATTERN = re.compile(r"\\[sbwdS.]|\.[*+]|^\^")
 _ARGUMENT_READ = re.compile(r"\b(?:e|input|args)\??\.(?!tool\b|input\b|tool_use_id\b|agentId\b)([a-z]\w*)")
 
 
@@ -57,40 +59,24 @@ class Seeds(NamedTuple):
 
 
 def seeds_of(source: ModSource | None, hooks: Sequence[Hook], options: Json = None) -> Seeds:
-    """A mod written in Python has no source to read, and only its matchers count."""
-    strings, regexes = literals_in(source) if source else Literals((), ())
-    matchers = [
-        hook.matcher or {} for hook in hooks if any(pattern_fits(hook.pattern, on) for on in CALL_EVENTS)
-    ]
-    leaves = list(_leaves([*matchers, dict(options or {})]))
-    strings = (*strings, *(leaf for leaf in leaves if isinstance(leaf, str)))
-    regexes = (*regexes, *(leaf for leaf in leaves if isinstance(leaf, Regex)))
-    # A pattern may be kept as a string and compiled later.
-    regexes = (*regexes, *(Regex(text) for text in strings if re.search(r"\\[sbwdS.]|\.[*+]|^\^", text)))
-    found = interleaved(map(examples, dict.fromkeys(regexes)))
-    usable = [
-        text for text in strings if text.strip() and len(text) <= _LONGEST_SEED and text not in _NOT_SEEDS
-    ]
-    usable = [text for text in usable if text.isprintable()]
-    named = [tool for tool in TOOLS if tool in strings or tool in found or _named_by(matchers, tool)]
-    served = [_mcp_tool(text) for text in (*found, *usable) if text.startswith("mcp__")]
+    """A mod written in Python has no source to read, and only its matchers and options count."""
+    matchers = [hook.matcher or {} for hook in hooks if hears_calls(hook.pattern)]
+    strings, regexes = _literals(source, list(_leaves([*matchers, dict(options or {})])))
+    usable = [text for text in strings if text.strip() and text.isprintable() and len(text) <= _LONGEST_SEED]
+    found = dict.fromkeys((*interleaved(map(examples, regexes)), *usable))
+    code = "\n".join(source.files.values()) if source else ".command"
+    words = (text.strip() for text in usable if len(text.split()) == 1 and len(text) <= _LONGEST_WORD)
     return Seeds(
-        texts=tuple(dict.fromkeys(text for text in (*found, *usable) if text not in _NOT_SEEDS)),
-        words=tuple(
-            dict.fromkeys(
-                text.strip() for text in usable if len(text.split()) == 1 and len(text) <= _LONGEST_WORD
-            )
-        ),
-        tools=tuple(dict.fromkeys([*named, *served]))
-        or TOOLS[
-            : 1
-            if any("command" in text for text in (source.files.values() if source else ["command"]))
-            else 5
-        ],
-        arguments=tuple(dict.fromkeys(_ARGUMENT_READ.findall("\n".join(source.files.values()))))
-        if source and served
-        else (),
+        texts=tuple(text for text in found if text not in _NOT_SEEDS),
+        words=tuple(dict.fromkeys(word for word in words if word not in _NOT_SEEDS)),
+        tools=_tools(found, matchers, reads_commands=".command" in code),
+        arguments=tuple(dict.fromkeys(_ARGUMENT_READ.findall(code))),
     )
+
+
+def hears_calls(pattern: str) -> bool:
+    """Whether a hook with this pattern takes part in a tool call."""
+    return any(pattern_fits(pattern, event) for event in CALL_EVENTS)
 
 
 def likely_calls(seeds: Seeds) -> list[Call]:
@@ -107,13 +93,8 @@ def calls_with(tool: str, text: str, seeds: Seeds) -> list[Call]:
     """Well-formed calls of a tool with `text` in each argument that a guard might read."""
     edit = {"file_path": "notes.txt", "old_string": "old", "new_string": "new"}
     task = {"description": "A task", "prompt": "Do the task", "subagent_type": "general-purpose"}
-    url = (
-        text
-        if "://" in text
-        else f"https://{text.lstrip('.')}"
-        if "." in text
-        else f"https://example.com/{text}"
-    )
+    address = text.lstrip(".") if "." in text else f"example.com/{text}"
+    url = text if "://" in text else f"https://{address}"
     inputs: dict[str, list[dict[str, Json]]] = {
         "Bash": [{"command": text}],
         "Read": [{"file_path": text}],
@@ -162,6 +143,22 @@ def interleaved(groups: Iterable[Sequence[T]]) -> list[T]:
     return [item for item in chain.from_iterable(zip_longest(*groups)) if item is not None]
 
 
+def _literals(source: ModSource | None, leaves: list[Json]) -> Literals:
+    written = literals_in(source) if source else Literals((), ())
+    strings = (*written.strings, *(leaf for leaf in leaves if isinstance(leaf, str)))
+    matched = (leaf for leaf in leaves if isinstance(leaf, Regex))
+    # A pattern may be kept as a string and compiled later.
+    uncompiled = (Regex(text) for text in strings if _LOOKS_LIKE_A_PATTERN.search(text))
+    return Literals(strings, tuple(dict.fromkeys((*written.regexes, *matched, *uncompiled))))
+
+
+def _tools(texts: Collection[str], matchers: list[Json], *, reads_commands: bool) -> tuple[str, ...]:
+    """Those that the mod names. One that names none, and reads no command, may be watching any."""
+    named = [tool for tool in TOOLS if tool in texts or _named_by(matchers, tool)]
+    served = [_mcp_tool(text) for text in texts if text.startswith("mcp__")]
+    return tuple(dict.fromkeys([*(["Bash"] if reads_commands else []), *named, *served])) or TOOLS
+
+
 def _texts(tool: str, seeds: Seeds) -> list[str]:
     if tool != "Bash":
         inside = [
@@ -180,7 +177,9 @@ def _texts(tool: str, seeds: Seeds) -> list[str]:
         f"{first} {second}" for first in seeds.texts[:8] for second in seeds.texts[:8] if first != second
     ]
     with_operand = [f"{text.rstrip()} x" for text in seeds.texts]
-    return [*GUARDED_COMMANDS, *seeds.texts, *phrases, *with_operand, *pairs, " ".join(words) or "ls"]
+    # A large mod has more strings than will be tried, and its phrases must still get their turn.
+    rest = interleaved((seeds.texts[_FIRST_TEXTS:], phrases, with_operand, pairs, [" ".join(words) or "ls"]))
+    return [*GUARDED_COMMANDS, *seeds.texts[:_FIRST_TEXTS], *rest]
 
 
 def _named_by(matchers: list[Json], tool: str) -> bool:

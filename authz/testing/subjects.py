@@ -6,7 +6,7 @@ from functools import cached_property
 from authz.calls import bash
 from authz.testing.bench import Bench
 from authz.testing.model import Order
-from authz.testing.seeds import Seeds, seeds_of
+from authz.testing.seeds import Seeds, hears_calls, seeds_of
 from chain.mods.hooks import Hook
 from chain.mods.source import CALL_EVENTS, HookSource
 from chain.plugins import Placement
@@ -82,7 +82,3 @@ def with_dependencies(mods: Iterable[Placement], among: Order) -> Order:
         )
     ids = {mod.plugin.id for mod in wanted}
     return tuple(mod for mod in among if mod.plugin.id in ids)
-
-
-def hears_calls(pattern: str) -> bool:
-    return any(pattern_fits(pattern, event) for event in CALL_EVENTS)

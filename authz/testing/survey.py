@@ -6,7 +6,7 @@ from authz.testing.answers import alarms, faults
 from authz.testing.judge import Judge
 from authz.testing.model import Order, Probe
 from authz.testing.objections import failure_in, objection_in
-from authz.testing.seeds import distinct
+from authz.testing.seeds import distinct, key_of
 from authz.testing.shrink import fewest
 from chain.trace import Call, Effect, Link, Trace
 
@@ -50,13 +50,7 @@ class Survey:
         self.reaching += undecided
         self._retry(undecided[:_MOST_RETRIED])
         if self.judge.misreads:
-            runs = self.judge.bare.run_all(self.judge.corrected, probes)
-            meant = (
-                probe
-                for probe, run in zip(probes, runs, strict=True)
-                if _is_own(objection_in(run.trace, guard.id))
-            )
-            self.suspects[:0] = list(meant)[:most]
+            self.suspects[:0] = self._objected(probes, self.judge.corrected)[:most]
 
     def faulted(self) -> list[Probe]:
         """A few of its calls, under each way in which each of its `$` calls can go wrong."""
@@ -72,17 +66,16 @@ class Survey:
 
     def objected_once_rewritten(self, rewriters: Order) -> list[Probe]:
         """Calls that it lets through, and that these mods rewrite into one that it objects to."""
-        bare, guard = self.judge.bare, self.judge.guard
-        traces = [
-            run.trace for run in bare.run_all(rewriters, [Probe(call) for call in distinct(self.passed)])
-        ]
-        changed = [trace for trace in traces if trace.final != trace.call]
-        runs = bare.run_all(guard.alone, [Probe(trace.final) for trace in changed])
-        return [
-            Probe(trace.call)
-            for trace, run in zip(changed, runs, strict=True)
-            if objection_in(run.trace, guard.id)
-        ]
+        runs = self.judge.bare.run_all(rewriters, [Probe(call) for call in distinct(self.passed)])
+        changed = [trace for trace, _ in runs if trace.final != trace.call]
+        refused = {key_of(each.call) for each in self._objected([Probe(trace.final) for trace in changed])}
+        return [Probe(trace.call) for trace in changed if key_of(trace.final) in refused]
+
+    def _objected(self, probes: list[Probe], order: Order = ()) -> list[Probe]:
+        """Those to which the hook itself objects: alone, unless an order is given."""
+        guard = self.judge.guard
+        runs = zip(probes, self.judge.bare.run_all(order or guard.alone, probes), strict=True)
+        return [probe for probe, run in runs if _is_own(objection_in(run.trace, guard.id))]
 
     def _note(self, probe: Probe, trace: Trace, calls: Sequence[Call], at: int) -> bool:
         """Whether the hook itself objected."""
@@ -110,13 +103,7 @@ class Survey:
     def _retry(self, probes: list[Probe]) -> None:
         """Try other answers from outside, and keep the first under which the guard objects to each call."""
         for stub in alarms(self.effects, self.judge.guard.seeds.words) if probes else ():
-            answered = [probe._replace(answers=(stub,)) for probe in probes]
-            runs = self.judge.bare.run_all(self.judge.guard.alone, answered)
-            objected = [
-                probe
-                for probe, run in zip(answered, runs, strict=True)
-                if _is_own(objection_in(run.trace, self.judge.guard.id))
-            ]
+            objected = self._objected([probe._replace(answers=(stub,)) for probe in probes])
             self.objections += objected
             probes = [probe for probe in probes if all(probe.call is not each.call for each in objected)]
             if not probes:

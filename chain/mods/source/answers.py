@@ -83,11 +83,11 @@ class _Handler:
         after = any(self._follows_next(site) for site in route)
         # Putting a deny from beneath in other words is no deny of its own, and so is not a late one.
         rewords = any("deny" in keys for keys in looks)
+        # An answer kept in a constant at the top of a file is placed where it is given.
+        written = attempt.values[0].site
         return Move(
             attempt.ability,
-            _place(
-                route[-1] if route and not attempt.values[0].site.frame.function else attempt.values[0].site
-            ),
+            _place(route[-1] if route and written.frame.function is None else written),
             late=after and self._pattern in RUNNING_EVENTS and not rewords,
             expected_shape=attempt.expected_shape,
             cuts=not after and attempt.ability != "rewrite",

@@ -19,7 +19,9 @@ _HOMES: dict[str, Steps] = {
     **dict.fromkeys(("tool.check", "tool.judge"), ("input",)),
     "classic.PermissionRequest": ("tool_input",),
 }
-_MISTAKEN_HOMES: tuple[Steps, ...] = ((), ("input",), ("tool_input",), ("args",), ("arguments",), ("params",))
+#: The keys under which a mistaken hook may look for them.
+ARGUMENT_HOLDERS = ("input", "tool_input", "args", "arguments", "params")
+_MISTAKEN_HOMES: tuple[Steps, ...] = ((), *((key,) for key in ARGUMENT_HOLDERS))
 _ARGUMENTS = frozenset(
     {
         "command",
