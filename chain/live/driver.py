@@ -30,6 +30,8 @@ class Run(NamedTuple):
     #: Everything that the binary wrote to its host.
     messages: Sequence[Json]
     timed_out: bool
+    #: In a terminal: what the person saw at each prompt, and at the end.
+    screens: Sequence[str] = ()
 
 
 def drive(

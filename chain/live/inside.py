@@ -10,6 +10,7 @@ from chain.live.model import ScriptedModel, serving
 from chain.live.observation import Observation, interpret
 from chain.live.places import CLAUDE, HOME, PROJECT
 from chain.live.script import Script
+from chain.live.terminal import drive_terminal
 from chain.trace import Json
 
 
@@ -45,8 +46,11 @@ def _play(scenario: Mapping[str, Json], flags: list[str], timeout: float) -> Obs
         for line in scenario.get("setup", []):
             if (done := shell(line)).returncode:
                 sys.exit(f"the setup line `{line}` failed: {done.stdout}")
-        approve = scenario.get("person") == "yes"
-        run = drive([CLAUDE, *flags], model.prompts(), env=env, cwd=PROJECT, approve=approve, timeout=timeout)
+        command, approve = [CLAUDE, *flags], scenario.get("person") == "yes"
+        if scenario.get("approver") == "person":
+            run = drive_terminal(command, model, env=env, cwd=PROJECT, approve=approve, timeout=timeout)
+        else:
+            run = drive(command, model.prompts(), env=env, cwd=PROJECT, approve=approve, timeout=timeout)
         seen = interpret(script, model, run, PROJECT)
         after = shell(scenario["after"], stderr=None).stdout if "after" in scenario else ""
     return seen._replace(shell=printed, after=after)

@@ -30,6 +30,15 @@ class ScriptedModel:
         self.seconds: dict[str, float] = {}
         self.heard = False
 
+    @property
+    def awaited(self) -> str | None:
+        """The latest call that has no result yet."""
+        return next((call for call in reversed(list(self._asked_at)) if call not in self.results), None)
+
+    @property
+    def finished(self) -> bool:
+        return self.heard and not self._turns[MAIN] and not self.awaited
+
     def prompts(self) -> Iterator[str]:
         """What the person says. Ask for the next only when Claude Code has finished with the last."""
         turns = self._turns[MAIN]

@@ -52,8 +52,9 @@ def observe(
         reply = run_inside(root, claude, "chain.live.inside", job, timeout=timeout, binds=binds)
     seen = Observation.from_json(reply)
     if seen.run.timed_out:
+        shown = "".join(f". It showed:\n{screen}" for screen in seen.run.screens[-1:])
         raise SandboxError(
-            f"Claude Code did not finish in {timeout} s", hint="Raise the scenario's `timeout`."
+            f"Claude Code did not finish in {timeout} s{shown}", hint="Raise the scenario's `timeout`."
         )
     return seen
 

@@ -11,7 +11,7 @@ from chain.files import read_limited
 from chain.jsontext import dotted, parse
 from chain.live.scenario import Scenario
 from chain.live.script import Script
-from chain.trace import Json, Outcome
+from chain.trace import Approver, Json, Outcome
 
 FORMAT = 1
 _HINT = "Write one scenario a line, as docs/drift.md describes."
@@ -72,13 +72,19 @@ class _Scenario(_Strict):
     flags: list[str] = []
     env: dict[str, str] = {}
     mode: str = "manual"
-    approver: Literal["host", "none"] = "host"
+    approver: Approver = "host"
     person: Literal["yes", "no"] = "no"
     calls: list[_Step] = []
     setup: list[str] = []
     after: str = ""
     timeout: int = Field(90, gt=0, le=86_400)
     recorded: dict[_Release, _Recording] = {}
+
+    @model_validator(mode="after")
+    def _can_be_played(self) -> Self:
+        if self.approver == "person" and any(step.say or step.parallel for step in self.calls):
+            raise ValueError("with a person at the terminal, a step is neither `say` nor `parallel`")
+        return self
 
 
 def read_scenarios(path: Path) -> list[Scenario]:
