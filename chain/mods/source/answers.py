@@ -46,8 +46,7 @@ class _Handler:
             *self._rewrites(),
             *self._throws(),
         ]
-        passes = any(value.kind == "beneath" for answer in answers for value in self._with_spread(answer))
-        return Behaviour(tuple(dict.fromkeys(moves)), passes=passes, opaque=next(iter(unknown), None))
+        return Behaviour(tuple(dict.fromkeys(moves)), opaque=next(iter(unknown), None))
 
     def _with_spread(self, value: Value) -> list[Value]:
         return self._evaluator.fields(value).spread if value.kind == "object" else [value]

@@ -58,8 +58,6 @@ class Behaviour(NamedTuple):
     calls: tuple[Use, ...] = ()
     jumps: tuple[Use, ...] = ()
     misreads: tuple[Misread, ...] = ()
-    #: It can give back what `next` gave it.
-    passes: bool = False
     #: Where it answers with something that the reader cannot follow.
     opaque: Place | None = None
 
