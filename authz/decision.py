@@ -4,17 +4,9 @@ from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from chain.errors import Place
-from chain.trace import STRICTNESS, Decision, Link, Outcome, Trace
+from chain.trace import AS_DECISION, STRICTNESS, Decision, Link, Trace
 
 Kind = Literal["mod", "failure", "unheard", "rule", "hook", "mode", "policy", "engine"]
-
-_AS_DECISION: dict[Outcome, Decision] = {
-    "runs": "allow",
-    "answered": "allow",
-    "asks": "ask",
-    "unknown": "unknown",
-    "stops": "deny",
-}
 
 
 class Vote(NamedTuple):
@@ -61,7 +53,7 @@ def _votes_in(trace: Trace) -> Iterator[Vote]:
         yield Vote("unheard", guard.mod, "ask", f"its {guard.event} guard was never heard{fix}", guard.place)
     for unknown in trace.unknowns:
         yield Vote("engine", "claude-code", "unknown", unknown)
-    yield Vote("engine", "claude-code", _AS_DECISION[trace.outcome], f"Claude Code alone: {trace.outcome}")
+    yield Vote("engine", "claude-code", AS_DECISION[trace.outcome], f"Claude Code alone: {trace.outcome}")
 
 
 def _vote_of(link: Link) -> Vote | None:

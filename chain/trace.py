@@ -12,6 +12,14 @@ Decision = Literal["allow", "ask", "unknown", "deny"]
 Outcome = Literal["runs", "asks", "stops", "answered", "unknown"]
 
 STRICTNESS: Mapping[Decision, int] = {"allow": 0, "ask": 1, "unknown": 2, "deny": 3}
+#: The decision that each outcome amounts to.
+AS_DECISION: Mapping[Outcome, Decision] = {
+    "runs": "allow",
+    "answered": "allow",
+    "asks": "ask",
+    "unknown": "unknown",
+    "stops": "deny",
+}
 
 
 class Call(NamedTuple):

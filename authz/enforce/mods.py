@@ -10,8 +10,8 @@ from authz.enforce.surroundings import Reply, Surroundings
 from authz.policy import ModFacts
 from authz.policy.policies import ERROR_ID
 from authz.policy.requests import EFFECTS
+from chain.mods.source import CALL_EVENTS
 from chain.run.early_run import repeats
-from chain.run.matching import TOOL_EVENTS
 from chain.trace import Call, Effect, Json
 
 _NOBODY = Vote("mode", "mod", "deny", "nobody can be asked about what a mod does itself")
@@ -67,7 +67,7 @@ class ModGates:
                 votes += held
                 return
         if strictest(votes) != "allow":
-            hooks = (hooked for event in TOOL_EVENTS for hooked in call.hooks_on(event))
+            hooks = (hooked for event in CALL_EVENTS for hooked in call.hooks_on(event))
             if any(mod.name == name for mod, _ in hooks):
                 call.votes += votes
 

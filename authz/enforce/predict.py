@@ -1,6 +1,6 @@
 """What a call comes to with the seat deployed: the `enforced` and `gap` of `lastword check`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import cached_property
 from itertools import takewhile
 
@@ -14,17 +14,9 @@ from chain.mods.stubs import Stubs
 from chain.run.matching import pattern_fits
 from chain.run.session import Session
 from chain.settings import Settings
-from chain.trace import STRICTNESS, Call, Decision, Outcome, Trace
+from chain.trace import AS_DECISION, STRICTNESS, Call, Outcome, Trace
 
 __all__ = ["Prediction", "without_lastword"]
-
-_HOLDS: Mapping[Outcome, Decision] = {
-    "runs": "allow",
-    "answered": "allow",
-    "asks": "ask",
-    "unknown": "unknown",
-    "stops": "deny",
-}
 
 
 class Prediction:
@@ -157,7 +149,7 @@ def _by_policies(trace: Trace, votes: Iterable[Vote]) -> Outcome | None:
 def _falls_short(outcome: Outcome, verdict: Verdict) -> bool:
     if outcome == "unknown":
         return verdict.decision == "deny"
-    return verdict.decision != "unknown" and STRICTNESS[_HOLDS[outcome]] < STRICTNESS[verdict.decision]
+    return verdict.decision != "unknown" and STRICTNESS[AS_DECISION[outcome]] < STRICTNESS[verdict.decision]
 
 
 def _gap(trace: Trace, verdict: Verdict, outcome: Outcome) -> str:

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Self
 
 from chain.mods import program, python
-from chain.mods.hooks import Hook, HookError
+from chain.mods.hooks import Hook, HookError, ModStoppedError
 from chain.mods.javascript import JavaScriptMod
 from chain.mods.realms import Realms
 from chain.mods.registry import Registry
@@ -14,11 +14,12 @@ from chain.trace import Json
 
 
 class ModLoadError(Exception):
-    """Claude Code would not load this mod."""
+    """The mod does not load. It is not `certain` that Claude Code agrees if our own limits stopped it."""
 
-    def __init__(self, reason: str) -> None:
+    def __init__(self, reason: str, *, certain: bool = True) -> None:
         super().__init__(reason)
         self.reason = reason
+        self.certain = certain
 
 
 class Hooks(tuple[Hook, ...]):
@@ -68,7 +69,7 @@ class Host:
                 python.register(plugin, registry)
             registry.refuse_repeats()
         except HookError as error:
-            raise ModLoadError(str(error)) from error
+            raise ModLoadError(str(error), certain=not isinstance(error, ModStoppedError)) from error
         hooks = Hooks(registry.hooks)
         hooks.registry = registry
         return hooks

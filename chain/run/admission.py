@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
-from chain.mods.hooks import Hook, UnanswerableError
+from chain.mods.hooks import Hook
 from chain.mods.host import Host, ModLoadError
 from chain.plugins import SEC_DEFAULT, Excluded, Placement
+from chain.plugins.model import Cause
 from chain.run.dispatch import Dispatcher, jump_fault
 from chain.run.matching import pattern_fits
 from chain.run.record import Record
@@ -36,11 +37,10 @@ class Admission:
                 hooks = sec_default() if plugin.id == SEC_DEFAULT else self._load(placement)
             except ModLoadError as error:
                 reason = f"its module does not load: {error.reason}"
-                self.excluded.append(Excluded(plugin.id, reason, "invalid", placement.place, plugin))
-                continue
-            except UnanswerableError as error:
-                self.excluded.append(Excluded(plugin.id, str(error), "unknown", placement.place, plugin))
-                self.unknowns.append(f"whether {plugin.id} loads cannot be told: {error}")
+                cause: Cause = "invalid" if error.certain else "unknown"
+                self.excluded.append(Excluded(plugin.id, reason, cause, placement.place, plugin))
+                if not error.certain:
+                    self.unknowns.append(f"whether {plugin.id} loads cannot be told: {error.reason}")
                 continue
             if judged and plugin.id != SEC_DEFAULT:
                 self._dispatcher.seat([admitted[at] for at in sorted(admitted)])

@@ -7,15 +7,6 @@ from functools import lru_cache
 from chain.mods.hooks import Regex
 from chain.trace import Call, Json
 
-#: The events that carry one tool call, in the order of its life.
-TOOL_EVENTS = (
-    "tool.call",
-    "classic.PreToolUse",
-    "tool.check",
-    "tool.judge",
-    "classic.PermissionRequest",
-    "tool.run",
-)
 #: Keys that share the top level of `tool.call` with the tool's own arguments.
 ENVELOPE = frozenset({"tool", "tool_use_id", "agentId", "consent"})
 
@@ -66,7 +57,7 @@ def _finder(regex: Regex) -> Callable[[str], object]:
 
 
 def event_input(event: str, call: Call, use_id: str | None = None) -> dict[str, Json]:
-    """A call as one of the `TOOL_EVENTS` presents it. Each keeps the arguments in a different place."""
+    """A call as one of the events of its life presents it. Each keeps the arguments in a different place."""
     if event == "classic.PermissionRequest":
         return {
             "hook_event_name": "PermissionRequest",

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Protocol
 
 from chain.mods.hooks import Hook, HookError
+from chain.mods.source import CALL_EVENTS
 from chain.plugins import SEC_DEFAULT, Placement
-from chain.run.matching import TOOL_EVENTS, arguments_in, matcher_fits
+from chain.run.matching import arguments_in, matcher_fits
 from chain.run.shapes import answer_in
 from chain.trace import Json, Link, Outcome, Tier, Unheard
 
@@ -83,7 +84,7 @@ class Record:
         failure: HookError | None,
     ) -> None:
         # sec-default only picks among others' answers, so it has no vote of its own.
-        if event not in TOOL_EVENTS or step.mod == SEC_DEFAULT:
+        if event not in CALL_EVENTS or step.mod == SEC_DEFAULT:
             return
         self._links[slot] = Link(
             mod=step.mod,
@@ -111,7 +112,7 @@ class Record:
 
     def cut(self, event: str, step: Step, e: Json, result: Json, beneath: Iterable[Step]) -> None:
         """Note the hooks that an answer without `next` left out. After a deny, they do not matter."""
-        if event in TOOL_EVENTS and not ((said := answer_in(event, result)) and said.decision == "deny"):
+        if event in CALL_EVENTS and not ((said := answer_in(event, result)) and said.decision == "deny"):
             self.passed_over(event, beneath, e, step.mod)
 
     def bypassed(self, event: str, step: Step, e: Json, jumper: Step) -> None:

@@ -49,7 +49,7 @@ class SettingsHooks:
                     json.dumps(hook.handler),
                 ): hook
                 for hook in hooks
-                if hook.event in ("PreToolUse", "PermissionRequest") and not hook.handler.get("async")
+                if hook.event in ("PreToolUse", "PermissionRequest") and not hook.is_async
             }.values()
         ]
 

@@ -110,6 +110,10 @@ def test_a_guard_whose_start_hung_on_a_file_is_unknown(checked):
     assert checked({"user": ALLOWED, "mods": {"guard": mod(source)}})["verdict"] == "unknown"
 
 
+def test_a_mod_that_our_limits_stop_as_it_loads_is_unknown(checked):
+    assert checked({"user": ALLOWED, "mods": {"busy": mod("for (;;) {}")}})["verdict"] == "unknown"
+
+
 def test_the_classifier_is_unknown(lastword):
     report = json.loads(lastword({}, "check", "git init x", "--permission-mode=auto", "--format=json")[1])
     assert (report["claude"], report["verdict"]) == ("unknown", "unknown")
