@@ -1,6 +1,8 @@
 """Who can change what a managed deployment runs, and whether its users can run it."""
 
+import os
 import posixpath
+import shlex
 import stat
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
@@ -25,9 +27,7 @@ def warnings(target: Target, after: Target, python: str) -> Iterator[Notice]:
     if not target.is_managed:
         return
     python_files = _files_with(target, python)
-    policies = (source.name for source in find_sources(after.machine, ()) if source.layer == "managed")
-    ours = (target.settings_file, target.runtime, target.policies, *policies)
-    for opening in dict.fromkeys(filter(None, (opening_to(files, path) for path in ours))):
+    for opening in dict.fromkeys(filter(None, (opening_to(files, path) for path in _paths_of(after)))):
         message = f"A non-admin could change what lastword enforces: {opening.path} {opening.why}."
         yield Notice("writable", message, "Let only root write to it.", Place(opening.path))
     library = posixpath.normpath(f"{python}/../../lib")
@@ -35,22 +35,29 @@ def warnings(target: Target, after: Target, python: str) -> Iterator[Notice]:
         message = f"A non-admin could change the Python that decides: {found.path} {found.why}."
         yield Notice("writable", message, _BETTER_PYTHON, Place(found.path))
     if not _has_other_users(target):
-        yield from _closed(python_files, python)
+        yield from _out_of_reach(target, after, python)
 
 
-def refusals(target: Target, python: str) -> Iterator[Notice]:
+def refusals(target: Target, after: Target, python: str) -> Iterator[Notice]:
     files = target.machine.files
     if not (target.machine.root or target.machine.is_empty or files.is_file(python)):
         yield Notice("python-missing", f"There is no {python}.", "Check --python.")
     if target.is_managed and _has_other_users(target):
-        yield from _closed(files, python)
+        yield from _out_of_reach(target, after, python)
+
+
+def _paths_of(target: Target) -> tuple[str, ...]:
+    policies = (source.name for source in find_sources(target.machine, ()) if source.layer == "managed")
+    return (target.settings_file, target.runtime, target.policies, *policies)
 
 
 def _has_other_users(target: Target) -> bool:
-    """Whether someone other than root is known to use this very machine."""
-    home = target.machine.files.stat(target.machine.home)
-    is_here = not (target.machine.root or target.machine.is_empty)
-    return is_here and (target.machine.env.get("SUDO_UID", "0") != "0" or bool(home and home.st_uid))
+    """Whether someone other than root and whoever deploys is known to use this very machine."""
+    machine = target.machine
+    if machine.root or machine.is_empty:
+        return False
+    home = machine.files.stat(machine.home)
+    return machine.env.get("SUDO_UID", "0") != "0" or bool(home and home.st_uid not in (0, os.geteuid()))
 
 
 def _files_with(target: Target, python: str) -> Files:
@@ -59,10 +66,22 @@ def _files_with(target: Target, python: str) -> Files:
     return files if files.exists(python) else Files({"/": Path("/")})
 
 
-def _closed(files: Files, python: str) -> Iterator[Notice]:
-    program = PurePosixPath(files.resolve(python))
-    for step in map(str, reversed((program, *program.parents[:-1]))):
-        if (status := files.stat(step)) and not status.st_mode & stat.S_IXOTH:
-            message = f"Other users cannot reach {python}, so their every call would be denied."
-            yield Notice("python-unreachable", message, _BETTER_PYTHON, Place(step))
-            return
+def _out_of_reach(target: Target, after: Target, python: str) -> Iterator[Notice]:
+    if step := _closed_step(_files_with(target, python), python):
+        message = f"Other users cannot reach {python}, so their every call would be denied."
+        yield Notice("python-unreachable", message, _BETTER_PYTHON, Place(step))
+    # The runtime is replaced whole, so only the way to it counts.
+    paths = (posixpath.dirname(p) if p == target.runtime else p for p in _paths_of(after))
+    for step in dict.fromkeys(filter(None, (_closed_step(target.machine.files, path) for path in paths))):
+        message = f"Other users cannot read {step}, so lastword would not work for them."
+        yield Notice("unreadable", message, f"Run `chmod o+rX {shlex.quote(step)}`.", Place(step))
+
+
+def _closed_step(files: Files, path: str) -> str | None:
+    """The first folder on the way to `path` that others cannot enter, or the file if they cannot read it."""
+    end = PurePosixPath(files.resolve(path))
+    for step in map(str, reversed((end, *end.parents[:-1]))):
+        needed = stat.S_IXOTH if files.is_dir(step) else stat.S_IROTH
+        if (status := files.stat(step)) and not status.st_mode & needed:
+            return step
+    return None

@@ -93,7 +93,7 @@ def _plan_deployment(as_it_is: Target, options: Options, scratch: Path) -> Plan:
             *refusals.to_overwrite(target),
             *policies.refusals,
             *refusals.to_deploy(modelled, settings, lineup),
-            *exposure.refusals(target, python),
+            *exposure.refusals(as_it_is, after, python),
         ),
         warnings=(
             *warnings.about_the_order(target, after),

@@ -6,7 +6,10 @@ import os
 import pytest
 
 from authz.cli.main import main
-from chain.live.scenario import lay_out
+from authz.deploy.model import Options
+from authz.deploy.planning import plan_deployment
+from authz.deploy.target import Target
+from chain.live.scenario import lay_out, machine_for
 from tests.support.deploying import contents, deploy, ids
 from tests.support.scenarios import MANAGED, enabling, mod
 
@@ -14,6 +17,7 @@ PYTHON = {"/usr/bin/python3": "#!"}
 OURS = {"source": "directory", "path": "/opt/lastword/runtime"}
 THEIRS = {"source": "github", "repo": "example/plugins"}
 LATER = "/etc/claude-code/managed-settings.d/90-later.json"
+HAND_PLACED = "/etc/claude-code/lastword/policies/own.cedar"
 GUARD = "on('tool.check', {tool: 'Bash'}, ($, e, next) => e.input.command ? {decision: 'deny'} : next(e))"
 SHORTCUT = "on('tool.check', {tool: '%s'}, () => ({decision: 'allow'}))"
 OVERRIDER = "on('tool.check', async ($, e, next) => { await next(e); return {decision: 'allow'} })"
@@ -142,6 +146,23 @@ def test_the_interpreter_must_be_open_to_run_and_closed_to_change(machine, mode,
     root = machine(files=PYTHON)
     (root / "usr/bin").chmod(mode)
     assert warned(root) == expected
+
+
+@pytest.mark.parametrize("closed", ["/opt/lastword", "/etc/claude-code", HAND_PLACED])
+def test_what_other_users_could_not_read_is_named(machine, closed):
+    root = machine(files={**PYTHON, "/opt/lastword/venv/pyvenv.cfg": "", HAND_PLACED: "// none yet"})
+    (root / closed[1:]).chmod(0o700)
+    found = deploy(root, "--python", "/usr/bin/python3")["warnings"]
+    assert [(warning["id"], warning["file"]) for warning in found] == [("unreadable", closed)]
+
+
+@pytest.mark.parametrize(("env", "refused"), [({}, []), ({"SUDO_UID": "1000"}, ["unreadable"])])
+def test_that_is_a_refusal_where_other_users_are_known(machine, env, refused):
+    root = machine(files={**PYTHON, "/opt/lastword/venv/pyvenv.cfg": ""})
+    (root / "opt/lastword").chmod(0o700)
+    as_if_here = Target(machine_for({"env": env}, root)._replace(root=None), "managed")
+    plan = plan_deployment(as_if_here, Options(python="/usr/bin/python3"))
+    assert [refusal.id for refusal in plan.refusals] == refused
 
 
 def test_an_image_without_the_interpreter_is_named(machine):
