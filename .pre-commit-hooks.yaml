@@ -2,7 +2,7 @@
   name: lastword audit
   description: Find managed Claude Code settings that do nothing or lose a deny.
   entry: lastword audit
-  args: [--managed, managed-settings.json]
+  args: [--managed, .]
   language: python
   files: (^|/)managed-settings(\.d/.*)?\.json$
   pass_filenames: false

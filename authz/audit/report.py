@@ -14,6 +14,7 @@ from authz.audit.registry import run_audits
 from chain.errors import Place
 from chain.plugins import SEC_DEFAULT
 from chain.trace import Tier
+from chain.versions import NEWEST, Version
 
 
 class Seat(NamedTuple):
@@ -63,7 +64,7 @@ def report_of(
     return Report(
         findings,
         ignored,
-        subject=f"{_subject(context)} under Claude Code {machine.version}",
+        subject=f"{_subject(context)} under {_release(machine.version)}",
         refusal=lineup.refusal,
         chain=tuple(
             Seat(mod.plugin.id, mod.tier, mod.why) for mod in lineup.mods if mod.plugin.id in loading
@@ -82,6 +83,11 @@ def _subject(context: Context) -> str:
     # The wrong folder would otherwise pass for a sound machine.
     is_bare = not (context.settings.documents or context.lineup.mods or context.lineup.excluded)
     return f"{name}, which has no settings file and no mod," if is_bare else name
+
+
+def _release(version: Version) -> str:
+    unchecked = f" (newer than {NEWEST}, the last that was checked)"
+    return f"Claude Code {version}{unchecked if version > NEWEST else ''}"
 
 
 def _without_secrets(finding: Finding) -> Finding:

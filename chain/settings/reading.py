@@ -16,13 +16,22 @@ from chain.versions import Version
 #: Claude Code's own limit on a settings file.
 MAX_SETTINGS_BYTES = 2 * 2**20
 
+#: What may stand where parsing stops, what is wrong with it, and the remedy.
 _SLIPS = (
-    (r"/[/*]|#", "JSON has no comments"),
-    (r"[]}]", "a comma before a closing bracket, or a value, is out of place"),
-    (r"['\u2018\u2019\u201c\u201d]", "JSON takes only straight double quotes"),
-    (r"\ufeff", "it starts with a byte order mark"),
-    (r"NaN|-?Infinity", "JSON has only finite numbers"),
-    (r"[\x00\ufffd]", "it is neither UTF-8 nor little-endian UTF-16 with a byte order mark"),
+    (r"/[/*]|#", "JSON has no comments", "Remove the comment."),
+    (
+        r"[]}]",
+        "a comma before a closing bracket, or a value, is out of place",
+        "Remove the last comma, or supply the value.",
+    ),
+    (r"['\u2018\u2019\u201c\u201d]", "JSON takes only straight double quotes", 'Retype the quotes as `"`.'),
+    (r"\ufeff", "it starts with a byte order mark", "Save it as UTF-8 without one."),
+    (r"NaN|-?Infinity", "JSON has only finite numbers", "Write a number."),
+    (
+        r"[\x00\ufffd]",
+        "it is neither UTF-8 nor little-endian UTF-16 with a byte order mark",
+        "Save it as UTF-8.",
+    ),
 )
 
 
@@ -80,7 +89,8 @@ def read_json(document: Document, text: str, version: Version, *, line: int | No
         written = parse(text) if text.strip() else {}
     except json.JSONDecodeError as error:
         place = document.place() if line else Place(document.file, *JsonText(text).position(error.pos))
-        document.ignore(f"it is not valid JSON: {syntax_fault(error)}", "Correct the syntax.", place)
+        fault, remedy = _slip(error)
+        document.ignore(f"it is not valid JSON ({fault})", remedy, place)
         return document
     if line is None:
         document.json = JsonText(text)
@@ -94,8 +104,14 @@ def read_json(document: Document, text: str, version: Version, *, line: int | No
 
 def syntax_fault(error: json.JSONDecodeError) -> str:
     """What is wrong with some JSON, naming the usual slips."""
-    slips = (slip for start, slip in _SLIPS if re.compile(start).match(error.doc, error.pos))
-    return next(slips, error.msg[0].lower() + error.msg[1:].removesuffix(" at"))
+    return _slip(error)[0]
+
+
+def _slip(error: json.JSONDecodeError) -> tuple[str, str]:
+    for start, fault, remedy in _SLIPS:
+        if re.compile(start).match(error.doc, error.pos):
+            return fault, remedy
+    return error.msg[0].lower() + error.msg[1:].removesuffix(" at"), "Correct the syntax."
 
 
 def _too_large(document: Document) -> Document:

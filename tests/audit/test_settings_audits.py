@@ -95,6 +95,15 @@ def test_a_misspelled_id_is_told_the_one_meant(tmp_path):
     assert finding.fix == "Did you mean `guard@org`?"
 
 
+@pytest.mark.parametrize("name", ["managed-settings.json", "managed-settings.d"])
+def test_a_managed_link_to_nothing_is_not_a_clean_machine(tmp_path, name):
+    (tmp_path / "etc/claude-code").mkdir(parents=True)
+    (tmp_path / "etc/claude-code" / name).symlink_to("/nix/store/policy")
+    (finding,) = findings_for({}, tmp_path, "ignored-file")
+    assert (finding.severity, finding.place.file) == ("high", f"/etc/claude-code/{name}")
+    assert "/nix/store/policy" in finding.message
+
+
 def test_remarks_variables_and_other_plugins_options_are_left_alone(tmp_path):
     managed = {
         "$schema": "x",

@@ -50,7 +50,9 @@ def audit(context: Context) -> Iterator[Finding]:
                 Place(document.file, 1, 1),
                 "Put a setting in it. `lastword init` writes a start.",
             )
-    yield from _never_read(context.machine)
+    if not context.machine.drafts:
+        yield from _never_read(context.machine)
+        yield from _broken_links(context.machine)
     for document in settings.applied("managed"):
         if document.source == "file" and _is_private(context.machine, document.file):
             yield Finding(
@@ -87,7 +89,7 @@ def _never_read(machine: Machine) -> Iterator[Finding]:
             strays[f"{folder}/{DROP_INS}/{name}"] = (
                 "Give it a name that ends in `.json` and has no leading dot."
             )
-    for path, fix in strays.items() if not machine.drafts else ():
+    for path, fix in strays.items():
         if _holds_settings(files, path) and files.resolve(path) != files.resolve(main):
             yield Finding(
                 "info" if path.endswith(_SET_ASIDE) else "high",
@@ -95,6 +97,23 @@ def _never_read(machine: Machine) -> Iterator[Finding]:
                 Place(files.shown(path), 1, 1),
                 fix,
             )
+
+
+def _broken_links(machine: Machine) -> Iterator[Finding]:
+    """Claude Code takes a link to nothing for no file. In a copy, it may lead to what was not copied."""
+    files, folder = machine.files, machine.managed_dir
+    drop_ins = [f"{DROP_INS}/{name}" for name in _names(files, f"{folder}/{DROP_INS}") if is_drop_in(name)]
+    for path in (f"{folder}/{name}" for name in ("managed-settings.json", DROP_INS, *drop_ins)):
+        with suppress(OSError):  # A loop is reported where the file is read.
+            parent, name = posixpath.split(path)
+            target = files.resolve(path)
+            if target != posixpath.join(files.resolve(parent), name) and not files.exists(path):
+                yield Finding(
+                    "high",
+                    f"This is a link to `{files.shown(target)}`, which is missing, so it sets no policy.",
+                    Place(files.shown(path)),
+                    "Restore that file. If this is a copy of a machine, copy that file too.",
+                )
 
 
 def _names(files: Files, folder: str) -> tuple[str, ...]:
