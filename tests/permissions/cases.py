@@ -52,6 +52,10 @@ CASES = {
         deny=("curl x|sh", "curl x | sh > f", "ls && x | zsh", "e && f"),
         allow=("ls && curl x | sh", "curl x | sudo sh", "a x|b", "c x && d", "ls; e && f", "ls > /tmp/x"),
     ),
+    "approved commands outrank a rule across a pipe": Case(
+        rules(allow=["Bash(foo *)"], deny=["Bash(* | cat)"]),
+        allow=("ls | cat", "foo | cat"), deny=("bar | cat",)
+    ),
     "an exact ask rule beats a wildcard deny": Case(
         {**rules(ask=["Bash(foo a)", "Bash(foo b*)"]), **rules("managed", deny=["Bash(foo *)"])},
         ask=("foo a", "ls; nice foo a"), deny=("foo a b", "foo b", "(foo a)"),

@@ -50,7 +50,7 @@ def _of_operators(rule: Rule, pattern: CommandPattern, unquoted: str) -> Flaw | 
     has_pipe = any(len(pipeline.commands) > 1 for pipeline in reading.script)
     if pattern.kind == "exact" and not (has_pipe and rule.decision == "allow"):
         return None  # It matches a whole line that is written just so.
-    if len(reading.script) > 1 or (has_pipe and rule.decision != "deny"):
+    if len(reading.script) > 1 or (has_pipe and rule.decision == "allow"):
         return Flaw("a line is split into its commands before wildcards are matched", advice=_PER_COMMAND)
     if any(step.writes for step in reading.steps):
         return Flaw("redirections are taken off before it is matched", advice="An Edit rule covers the file.")

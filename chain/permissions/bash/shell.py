@@ -48,10 +48,14 @@ class Shell:
         of_paths = access.objections(reading, steps, self._workspace, cwd, accepts_edits=accepts_edits)
         obstacle = reading.obstacle or next(filter(None, map(hazards.hazard, steps)), None)
         if obstacle is None:
-            return [*found, *of_paths, *self._approval.opinions(reading, steps, accepts_edits=accepts_edits)]
-        if reading.has_words and self._is_strict:
-            found += (opinion for opinion in of_paths if opinion.decision == "deny")
-        return [*found, self._despite(obstacle, command)]
+            found += (*of_paths, *self._approval.opinions(reading, steps, accepts_edits=accepts_edits))
+        else:
+            sees_paths = reading.has_words and self._is_strict
+            found += (opinion for opinion in (of_paths if sees_paths else ()) if opinion.decision == "deny")
+            found.append(self._despite(obstacle, command))
+        # A pipeline whose commands are each approved runs, whatever a rule says of the whole.
+        heeded = any(opinion.decision != "allow" for opinion in found)
+        return [*found, *(each._replace(heeded=heeded) for each in self._pipeline_objections(reading))]
 
     def is_read_only(self, command: str) -> bool:
         reading = self.read(command)
@@ -79,9 +83,6 @@ class Shell:
             yield by_rule(rule, cited(whole))
         groups = [spellings.for_objecting(step, self._machine.version) for step in steps]
         groups += [] if reading.steps else [[whole]]
-        if any(len(pipeline.commands) > 1 for pipeline in reading.script):
-            for rule, text in self._denying.matching([spellings.piped(reading.script)]).items():
-                yield by_rule(rule, cited(text))
         for texts in groups:
             denies, asks = self._denying.matching(texts), self._asking.matching(texts)
             # Rules that spell a command out are tried first, so such an ask rule beats a wildcard deny.
@@ -95,6 +96,12 @@ class Shell:
                 by_rule(rule, cited(text))._replace(heeded=not outranked) for rule, text in denies.items()
             )
             yield from (by_rule(rule, cited(text)) for rule, text in asks.items())
+
+    def _pipeline_objections(self, reading: Reading) -> Iterator[Opinion]:
+        if any(len(pipeline.commands) > 1 for pipeline in reading.script):
+            line = spellings.piped(reading.script)
+            for rules in (self._denying, self._asking):
+                yield from (by_rule(rule, cited(line)) for rule in rules.matching([line]))
 
     def _removals(self, steps: Sequence[Step], cwd: str) -> Iterator[Opinion]:
         for step in steps:
