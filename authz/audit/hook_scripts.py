@@ -11,6 +11,7 @@ from chain.settings import SettingsHook
 _VARIABLE = re.compile(r"\$\{?(\w+)\}?")
 _WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|[^\s;&|<>()"'])+""")
 _SCRIPT = re.compile(r"\.(sh|bash|zsh|py|[cm]?[jt]s|rb|pl|ps1)$")
+_SYSTEM_PROGRAM = re.compile(r"(/usr)?/bin/")
 _BLOCKS = re.compile(r"""exit\W{0,3}2\b|exitCode\s*=\s*2\b|return 2\b|["'](deny|block|ask)\\?["']""", re.I)
 _EXITS_1 = re.compile(r"exit\W{0,3}1\b", re.I)
 _ALLOWS = re.compile(r"\ballow\b")
@@ -37,17 +38,27 @@ class Script(NamedTuple):
 def script_of(context: Context, hook: SettingsHook) -> Script:
     if hook.handler.get("type") != "command":
         return Script("", is_whole=False)
-    command, arguments = str(hook.handler.get("command", "")), [*map(str, hook.handler.get("args", ()))]
-    words = [command] if "args" in hook.handler else _WORD.findall(command)
-    words = [word.replace('"', "").replace("'", "") for word in (*words, *arguments)]
-    named = [word for at, word in enumerate(words) if _SCRIPT.search(word) or (at == 0 and "/" in word)]
-    contents = [_read(context, hook, path) for path in named if not re.fullmatch(r"(/usr)?/bin/.*", path)]
-    return Script("\n".join([command, *arguments, *filter(None, contents)]), is_whole=None not in contents)
+    named = [
+        word for at, word in enumerate(_words(hook)) if _SCRIPT.search(word) or (at == 0 and "/" in word)
+    ]
+    contents = [_read(context, hook, path) for path in named if not _SYSTEM_PROGRAM.match(path)]
+    texts = [hook.handler["command"], *hook.handler.get("args", ()), *filter(None, contents)]
+    return Script("\n".join(texts), is_whole=None not in contents)
+
+
+def missing_program(context: Context, hook: SettingsHook) -> str | None:
+    """The path of the program that a hook starts, if the machine plainly has no such file."""
+    program = next(iter(_words(hook)), "")
+    if context.machine.is_empty or "/" not in program or _SYSTEM_PROGRAM.match(program):
+        return None
+    path, files = _located(context, hook, program), context.machine.files
+    is_computed = re.search(r"[$=%`*]", path)
+    return None if is_computed or files.exists(path) else files.shown(path)
 
 
 def can_decide(hook: SettingsHook) -> bool:
     """Whether Claude Code waits for its answer, and it is not lastword's own."""
-    return not hook.handler.get("async") and not is_backstop(hook.handler)
+    return not hook.is_async and not is_backstop(hook.handler)
 
 
 def may_block(context: Context, hook: SettingsHook) -> bool:
@@ -57,16 +68,28 @@ def may_block(context: Context, hook: SettingsHook) -> bool:
     )
 
 
-def _read(context: Context, hook: SettingsHook, written: str) -> str | None:
+def _words(hook: SettingsHook) -> list[str]:
+    if hook.handler.get("type") != "command":
+        return []
+    command = hook.handler["command"]
+    words = [command, *hook.handler["args"]] if "args" in hook.handler else _WORD.findall(command)
+    return [word.replace('"', "").replace("'", "") for word in words]
+
+
+def _located(context: Context, hook: SettingsHook, written: str) -> str:
     machine = context.machine
     folders = {
         "HOME": machine.home,
         "CLAUDE_PROJECT_DIR": machine.project,
         "CLAUDE_PLUGIN_ROOT": hook.plugin_root,
     }
-    path = machine.locate(_VARIABLE.sub(lambda found: folders.get(found[1]) or found[0], written))
+    return machine.locate(_VARIABLE.sub(lambda found: folders.get(found[1]) or found[0], written))
+
+
+def _read(context: Context, hook: SettingsHook, written: str) -> str | None:
+    path, files = _located(context, hook, written), context.machine.files
     try:
-        content = machine.files.read(path) if machine.files.is_file(path) else None
+        content = files.read(path) if files.is_file(path) else None
         return None if content is None else content.decode()
     except (OSError, InputError, UnicodeDecodeError):
         return None

@@ -300,3 +300,41 @@ def test_an_approver_that_no_call_moves_is_low_beside_a_guard_that_reads_the_env
     guard = mod(f"""on('tool.check', async ($, e, next) =>
         await $.env.get('FROZEN') ? {{decision: 'deny'}} : next(e)){CATCH}""")
     assert grades(audit({"mods": {"own": own_calls_only, "guard": guard}}, OVERRIDABLE)) == [("low", False)]
+
+
+@pytest.mark.parametrize(
+    ("matcher", "expected"),
+    [
+        ("{tool: 'bash'}", [("high", True)]),
+        ("{tool: ['Bash', 'write']}", [("high", True)]),
+        ("{tool: 'Edit|Write'}", [("high", True)]),
+        ("{tool: 'mcp__github__*'}", [("high", True)]),
+        ("{tool_name: 'Bash'}", [("high", True)]),
+        ("{tool: ['Bash', 'bash']}", []),
+        ("{tool: /^(Edit|Write)$/}", []),
+        ("{tool: 'ToolOfTomorrow'}", []),
+    ],
+)
+def test_a_guard_whose_matcher_misses_its_tool_fails_open(audit, matcher, expected):
+    guard = mod(f"on('tool.check', {matcher}, () => ({{decision: 'deny'}})){CATCH}")
+    assert grades(audit({"mods": {"guard": guard}}, FAILS_OPEN)) == expected
+
+
+@pytest.mark.parametrize(
+    ("command", "is_missing"),
+    [("/opt/gone/guard --strict", True), ("$TOOLS/guard", False), ("python3 /opt/gone/guard.py", False)],
+)
+def test_a_hook_whose_program_is_missing_is_told_so(audit, command, is_missing):
+    hooks = {"PreToolUse": [{"hooks": [{"type": "command", "command": command}]}]}
+    (finding,) = audit({"managed": {"hooks": hooks}}, FAILS_OPEN)
+    assert ("`/opt/gone/guard` is missing" in finding.message, finding.confirmed) == (is_missing, is_missing)
+
+
+@pytest.mark.parametrize(("is_mods_only", "expected"), [(False, [("medium", True)]), (True, [])])
+def test_a_waiver_of_deny_rules_is_found_before_any_mod_is_installed(audit, is_mods_only, expected):
+    options = {"allowModsToOverrideDenyRules": True, "allowManagedModsOnly": is_mods_only}
+    managed = {
+        "permissions": {"deny": ["WebFetch"]},
+        "pluginConfigs": {"cc-plugin-sec-default@builtin": {"options": options}},
+    }
+    assert grades(audit({"managed": managed}, OVERRIDABLE)) == expected

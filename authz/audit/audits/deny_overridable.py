@@ -1,14 +1,17 @@
 """A mod can lift the deny or ask of a guard, a permission rule or a hook."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 
 from authz.audit.context import Context
 from authz.audit.finding import Finding
-from authz.audit.mods.cast import Way
+from authz.audit.keys.misplaced import SEC_DEFAULT_OPTIONS
+from authz.audit.mods.cast import Cast, Way
 from authz.audit.mods.conflict import findings_of
 from authz.audit.mods.over_guards import conflicts_over_guards
 from authz.audit.mods.over_settings import conflicts_over_settings
+from chain.plugins.lineup import admits_users_mods
 
+_WAIVER = "allowModsToOverrideDenyRules"
 _WORDING: dict[Way, tuple[str, str]] = {
     "approves": (
         "`{mod}` {can} approve a call over {losers}.",
@@ -22,6 +25,22 @@ _WORDING: dict[Way, tuple[str, str]] = {
 }
 
 
-def audit(context: Context) -> Iterable[Finding]:
+def audit(context: Context) -> Iterator[Finding]:
     conflicts = (*context.shared(conflicts_over_guards), *context.shared(conflicts_over_settings))
-    return findings_of(conflicts, _WORDING)
+    yield from findings_of(conflicts, _WORDING)
+    yield from _waiver(context)
+
+
+def _waiver(context: Context) -> Iterator[Finding]:
+    """The policy itself lets a mod that a user has yet to install lift its deny rules."""
+    settings = context.settings
+    if settings.sec_default_options.get(_WAIVER) is not True or context.shared(Cast).deployment:
+        return
+    denies = any((rule.scope, rule.decision) == ("managed", "deny") for rule in settings.rules)
+    if denies and admits_users_mods(context.machine, settings):
+        yield Finding(
+            "medium",
+            f"With `{_WAIVER}`, any mod that a user loads can lift the managed deny rules.",
+            settings.place(*SEC_DEFAULT_OPTIONS, _WAIVER, scope="managed"),
+            "Remove it, or keep users' mods out with `allowManagedModsOnly`.",
+        )

@@ -1,13 +1,15 @@
 """A guard or a blocking hook lets the call through when it fails, or never blocks at all."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from authz.audit.context import Context
 from authz.audit.finding import Example, Finding, Related, Severity
-from authz.audit.hook_scripts import can_decide, script_of
+from authz.audit.hook_scripts import can_decide, missing_program, script_of
 from authz.audit.mods.cast import Cast, Gate, plain_calls
 from authz.audit.mods.trials import Trials
+from authz.audit.tool_names import tool_meant
 from authz.testing.model import Probe
 from authz.testing.seeds import likely_calls
 from chain.run.settings_hooks import hook_name
@@ -48,6 +50,8 @@ def _looks_broken(gate: Gate) -> bool:
 def _of_guard(cast: Cast, guard: Gate) -> Finding | None:
     """The gravest fault of one guard."""
     name, is_backed = f"The `{guard.hook.pattern}` guard of `{guard.id}`", _lastword_denies(cast, guard)
+    if deafness := _deafness(guard):
+        return Finding("high", f"{name} {deafness[0]}.", guard.hook.place, deafness[1])
     trials = cast.context.shared(Trials)
     if guard.hook.handler.misreads and not _ends_in_a_deny(cast, guard):
         wrote, meant, place = guard.hook.handler.misreads[0]
@@ -73,6 +77,20 @@ def _of_guard(cast: Cast, guard: Gate) -> Finding | None:
         return Finding("low", message, guard.hook.place, _add_catch(guard), confirmed=False)
     has_nothing_to_fail = all(move.blanket for move in guard.objections) and not guard.hook.handler.calls
     return Finding("low" if has_nothing_to_fail else "medium", message, guard.hook.place, _add_catch(guard))
+
+
+def _deafness(guard: Gate) -> tuple[str, str] | None:
+    """Why its matcher misses a tool that it seems to name, and the fix."""
+    matcher = guard.hook.matcher if isinstance(guard.hook.matcher, dict) else {}
+    if key := next((key for key in ("tool_name", "toolName") if key in matcher), None):
+        return f"never runs: it matches on `{key}`, which that event does not have", "Match on `tool`."
+    for written in guard.named_tools:
+        if (meant := tool_meant(written)) and not guard.hears(meant):
+            return f"never hears `{meant}`: its matcher spells it `{written}`", f"Write `{meant}`."
+        if re.search(r"[*|(,]", written):
+            fix = "Give one tool's exact name, an array of names, or a RegExp."
+            return f"hears no call by `{written}`: a string in a matcher is not a pattern", fix
+    return None
 
 
 def _ends_in_a_deny(cast: Cast, guard: Gate) -> bool:
@@ -125,10 +143,13 @@ def _add_catch(guard: Gate) -> str:
 def _of_settings_hook(context: Context, hook: SettingsHook) -> Iterator[Finding]:
     script, name = script_of(context, hook), f"The `PreToolUse` hook `{hook_name(hook)}`"
     fix = 'Add `"onFailure": "block"` to the hook.'
-    if script.exits_1 and script.is_whole and not script.blocks:
+    severity: Severity = "medium" if hook.scope == "managed" else "low"
+    if program := missing_program(context, hook):
+        message = f"{name} cannot start, since `{program}` is missing, so every call goes on."
+        yield Finding(severity, message, hook.place, f"Install that file, or correct the path. {fix}")
+    elif script.exits_1 and script.is_whole and not script.blocks:
         message = f"{name} exits with status 1, which blocks nothing."
         yield Finding("medium", message, hook.place, f"Exit with status 2 to block. {fix}")
     elif script.blocks or (hook.scope == "managed" and not script.is_whole):
-        severity: Severity = "medium" if hook.scope == "managed" else "low"
         message = f"{name} lets the call go on if it crashes, times out or cannot start."
         yield Finding(severity, message, hook.place, fix, confirmed=script.blocks)

@@ -6,14 +6,12 @@ from collections.abc import Iterator
 from authz.audit.context import Context
 from authz.audit.finding import Finding, Severity
 from authz.audit.hook_scripts import script_of
-from chain.permissions import tools
+from authz.audit.tool_names import KNOWN_TOOLS, tool_meant
 from chain.permissions.rule import parse_rule
 from chain.run.settings_hooks import hook_name, tool_fits
 from chain.settings import SettingsHook
 from chain.settings.hooks import GATES
 
-_TOOLS = (*tools.BUILT_IN, *tools.ALIASES, *tools.RETIRED)
-_BY_LOWER_CASE = {name.lower(): name for name in _TOOLS}
 _WORD = re.compile(r"[\w-]+")
 _NAMES = re.compile(r"[\w ,|-]+")
 _WHOLE_SERVER = re.compile(r"mcp__(?:(?!__)[\w-])+(?:__)?")
@@ -26,7 +24,6 @@ def idle_hooks(context: Context) -> Iterator[Finding]:
 
 
 def _of_matcher(hook: SettingsHook) -> Finding | None:
-    """Claude Code has more tools than lastword knows, so only a recognizable slip is reported."""
     matcher, path = hook.matcher, (*hook.path[:-2], "matcher")
 
     def misses(why: str, fix: str) -> Finding:
@@ -34,13 +31,13 @@ def _of_matcher(hook: SettingsHook) -> Finding | None:
         return Finding(_severity(hook), message, hook.document.place(*path), fix)
 
     tool, is_rule, _ = matcher.partition("(")
-    if is_rule and tool in _TOOLS and not any(tool_fits(matcher, name) for name in _TOOLS):
+    if is_rule and tool in KNOWN_TOOLS and not any(tool_fits(matcher, name) for name in KNOWN_TOOLS):
         fix = f'Match `{tool}`, and give the hook `"if": "{matcher}"`.'
         return misses("a matcher sees only the tool's name", fix)
     if not _NAMES.fullmatch(matcher):
         return None
-    meant = "|".join(dict.fromkeys(_BY_LOWER_CASE.get(name.lower(), name) for name in _WORD.findall(matcher)))
-    if any(tool_fits(meant, name) and not tool_fits(matcher, name) for name in _TOOLS):
+    meant = "|".join(dict.fromkeys(tool_meant(name) or name for name in _WORD.findall(matcher)))
+    if any(tool_fits(meant, name) and not tool_fits(matcher, name) for name in KNOWN_TOOLS):
         return misses("tools' names are case-sensitive, and `|` parts them", f"Write `{meant}`.")
     if server := next(filter(_WHOLE_SERVER.fullmatch, _WORD.findall(matcher)), None):
         return misses("a plain name must be a tool's whole name", f"Write `{server.removesuffix('__')}__.*`.")
@@ -50,12 +47,12 @@ def _of_matcher(hook: SettingsHook) -> Finding | None:
 def _of_if(hook: SettingsHook) -> Finding | None:
     condition = hook.handler.get("if", "")
     tool, specifier = parse_rule(condition)
-    known = _BY_LOWER_CASE.get(tool.strip().lower())
+    known = tool_meant(tool)
     if known and known != tool:
         why, fix = "names no tool", f"Spell the tool `{known}`."
     elif " " in tool and specifier is None:
         why, fix = "is not a permission rule", f"For a command, write `Bash({condition})`."
-    elif tool in tools.BUILT_IN and not tool_fits(hook.matcher, tool):
+    elif tool in KNOWN_TOOLS and not tool_fits(hook.matcher, tool):
         why, fix = f"names a tool that the matcher `{hook.matcher}` leaves out", "Make the two agree."
     else:
         return None

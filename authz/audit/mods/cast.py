@@ -65,6 +65,12 @@ class Gate(NamedTuple):
         return [tool for tool in self._tool_matchers if isinstance(tool, str)]
 
     @property
+    def is_own_tool(self) -> bool:
+        """A hook on a mod's own tool is that tool's body."""
+        own = f"mcp__{self.mod.plugin.name}__"
+        return bool(self.named_tools) and all(tool.startswith(own) for tool in self.named_tools)
+
+    @property
     def _tool_matchers(self) -> list[object]:
         named = self.hook.matcher.get("tool") if isinstance(self.hook.matcher, dict) else None
         return named if isinstance(named, list) else [named]
@@ -97,9 +103,6 @@ class Cast:
 
     def __init__(self, context: Context) -> None:
         self.context = context
-        if any(mod.plugin.module for mod in context.lineup.mods):
-            # Deno starts while the sources are read.
-            context.host.start()
         self.mods = tuple(mod for mod in context.mods if mod.plugin.id != SEAT_ID)
         self._positions = {mod.plugin.id: at for at, mod in enumerate(context.lineup.mods)}
         self._seeds: dict[str, Seeds] = {}
@@ -137,7 +140,7 @@ class Cast:
             Gate(mod, hook, event) for mod in self.mods for hook in self.context.source(mod.plugin).hooks
         )
         heard = (gate for gate in written if pattern_fits(gate.hook.pattern, event))
-        return [gate for gate in heard if not self._is_left_out(gate)]
+        return [gate for gate in heard if not gate.is_own_tool]
 
     def is_above(self, outer: str, inner: str) -> bool:
         """Whether both mods are in the chain, in this order."""
@@ -165,23 +168,6 @@ class Cast:
             source = self.context.source(mod.plugin)
             self._seeds[mod.plugin.id] = seeds_of(source, (), mod.plugin.options)
         return self._seeds[mod.plugin.id]
-
-    def _is_left_out(self, gate: Gate) -> bool:
-        # A hook on a mod's own tool is that tool's body.
-        own = f"mcp__{gate.mod.plugin.name}__"
-        is_a_body = bool(gate.named_tools) and all(tool.startswith(own) for tool in gate.named_tools)
-        return is_a_body or gate.id in self._refused
-
-    @cached_property
-    def _refused(self) -> frozenset[str]:
-        """The mods that fail as they load, or that another refuses. Those that only watch are not tried."""
-
-        def matters(hook: HookSource) -> bool:
-            return hook.gating or hook.abilities != ("watch",) or hook.pattern == "plugin.register"
-
-        tried = [mod for mod in self.mods if any(map(matters, self.context.source(mod.plugin).hooks))]
-        loaded = self.bench.session(self.order_of(*tried)).hooks if tried else {}
-        return frozenset(mod.plugin.id for mod in tried if mod.plugin.id not in loaded)
 
 
 def plain_calls() -> list[Call]:

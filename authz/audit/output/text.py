@@ -25,8 +25,9 @@ def render(report: Report, *, everything: bool = False) -> str:
     lines.append(f"{styled(tally(report), 'bold')} for {plain(report.subject)}.")
     if fixable := sum(bool(finding.edits) for finding in report.findings):
         lines.append(f"--fix can mend {fixable}.")
-    if hidden := 0 if everything else report.counts["info"] + len(report.ignored):
-        lines.append(f"--all shows {hidden} more.")
+    hidden = {"those at info": report.counts["info"], "the ignored": len(report.ignored)}
+    if not everything and any(hidden.values()):
+        lines.append(f"--all shows {' and '.join(filter(hidden.get, hidden))}.")
     return "\n".join(lines)
 
 
