@@ -40,6 +40,8 @@ class Report(NamedTuple):
     excerpts: Mapping[Place, Excerpt] = MappingProxyType({})
     #: Where each file that a finding names is on this host.
     host_paths: Mapping[str, Path] = MappingProxyType({})
+    #: For a fleet: the report on each group of machines, whose findings this one gathers.
+    groups: "tuple[Report, ...]" = ()
 
     @property
     def counts(self) -> dict[Severity, int]:

@@ -5,6 +5,7 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
+from authz.audit.finding import SEVERITIES
 from authz.audit.output import picture
 from authz.audit.output.wording import example_of, tally
 from authz.audit.report import Report
@@ -13,6 +14,7 @@ from authz.version import __version__
 
 
 def render(report: Report) -> str:
+    """A fleet's report shows each of its groups, with that group's own chain."""
     environment = jinja2.Environment(
         autoescape=True,
         undefined=jinja2.StrictUndefined,
@@ -20,11 +22,9 @@ def render(report: Report) -> str:
         lstrip_blocks=True,
         finalize=_visible,
     )
-    environment.filters |= {"prose": _prose, "example": example_of}
+    environment.filters |= {"prose": _prose, "example": example_of, "tally": tally, "picture": picture.draw}
     template = environment.from_string(Path(__file__).with_name("report.html").read_text(encoding="utf-8"))
-    return template.render(
-        report=report, tally=tally(report), picture=picture.draw(report), sizes=picture, version=__version__
-    )
+    return template.render(whole=report, severities=SEVERITIES, sizes=picture, version=__version__)
 
 
 def _visible(value: object) -> object:
