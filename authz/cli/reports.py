@@ -39,9 +39,8 @@ def print_report(report: "Report") -> None:
     width = max(map(len, sources), default=0)
     for vote, source in zip(votes, sources, strict=True):
         reason = plain(vote.reason or _lift_by(vote, trace), 400)
-        print(
-            f"    {styled(f'{vote.decision:<7}', COLOURS[vote.decision])} {source:<{width}}  {reason}".rstrip()
-        )
+        decision = styled(f"{vote.decision:<7}", COLOURS[vote.decision])
+        print(f"    {decision} {source:<{width}}  {reason}".rstrip())
         if vote.place and vote.kind != "policy":
             print(f"    {'':<7} {'':<{width}}  {styled(shortened(vote.place), 'dim')}")
     if votes and trace.outcome == "asks" and (default := _default_of(trace)):
@@ -83,9 +82,9 @@ def caveats(session: Session) -> Iterator[str]:
         yield f"{problem.place}: {problem.message} {problem.hint}"
     version = session.machine.version
     if version > NEWEST:
-        yield f"Claude Code {version} is newer than {NEWEST}, the last that was checked. `lastword drift` compares them."
+        yield f"Claude Code {version} is newer than {NEWEST}, the last checked: run `lastword drift`."
     elif version < Since.MODS:
-        yield f"Claude Code {version} is older than {Since.MODS}, the first with mods and the oldest modelled."
+        yield f"Claude Code {version} is older than {Since.MODS}, the oldest modelled."
 
 
 def print_caveats(session: Session, file: TextIO) -> None:

@@ -62,7 +62,7 @@ class Admission:
                     )
                 if fault := jump_fault(placement.tier, jump.name):
                     raise ModLoadError(f"{jump.place}: {fault}")
-        hooks = self._host.load(placement.plugin)
+        hooks = self._host.load(placement.plugin, self._version)
         for hook in hooks:
             if hook.pattern in ("tool.judge", "tool.run") and self._version < Since.TOOL_JUDGE_AND_RUN:
                 raise ModLoadError(f"`{hook.pattern}` is an event only from {Since.TOOL_JUDGE_AND_RUN}")

@@ -42,7 +42,12 @@ def _fits(matcher: Json, value: Json) -> bool:
 
 def regex_finds(regex: Regex, text: str) -> bool:
     """JavaScript's `regex.test(text)`. An expression that does not compile finds nothing."""
-    return _finder(regex)(text.encode(errors="replace").decode()) is not None
+    return _finder(regex)(_whole(text)) is not None
+
+
+def _whole(text: str) -> str:
+    """JSON and JavaScript allow half a surrogate pair, which regress cannot be given."""
+    return text.encode(errors="replace").decode()
 
 
 @lru_cache(maxsize=4096)
@@ -51,7 +56,7 @@ def _finder(regex: Regex) -> Callable[[str], object]:
 
     source = f"^(?:{regex.source})" if "y" in regex.flags else regex.source
     try:
-        return regress.Regex(source, "".join(flag for flag in regex.flags if flag in "imsuv")).find
+        return regress.Regex(_whole(source), "".join(flag for flag in regex.flags if flag in "imsuv")).find
     except regress.RegressError:
         return lambda _text: None
 
