@@ -88,6 +88,6 @@ class Checker(ExitStack):
             if link.failure and not link.gating and (link.mod, link.event) not in self._noted:
                 self._noted.add((link.mod, link.event))
                 notes.append(
-                    f"{link.mod}: its {link.event} hook {link.failure}. It is no guard, so this stops nothing."
+                    f"{link.mod}: its {link.event} hook {link.failure}. As it is no guard, nothing stops."
                 )
         return tuple(notes)
