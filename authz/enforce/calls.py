@@ -10,7 +10,7 @@ from authz.enforce.dossier import Dossier
 from authz.enforce.memory import Memory
 from authz.enforce.passes import Pass, check_shape, ruling_of
 from authz.enforce.surroundings import Reply, Surroundings
-from authz.enforce.wording import objections, reason_for
+from authz.enforce.wording import objections, reason_for, sentences
 from authz.policy import Policies, authorize
 from chain.run.shapes import answer_in
 from chain.trace import Answer, Call, Json, Outcome, Ruling
@@ -134,6 +134,7 @@ class CallGates:
             call.rulings.append(ruling)
         if ruling.decision != "ask":
             return
+        call.engine_asks |= about == call.final
         if ruling.kind == "rule":
             # The engine names one rule, and lets an exact ask rule hide a deny rule with a wildcard.
             call.rulings += (r for r in self._around.rules_on(about, call.cwd) if r.decision == "deny")
@@ -159,9 +160,18 @@ class CallGates:
             return _refusal(verdict) or self._rehearsal(call)
         if call.event == "tool.run":
             return _refusal(_too_late_to_ask(call, verdict))
+        if verdict.decision == "ask" and call.approver == "person" and call.engine_asks:
+            self._explain(call, verdict)
         if verdict.decision == "allow" or _says_as_much(call.result, verdict):
             return None
         return {"answer": {"decision": verdict.decision, "reason": reason_for(verdict)}}
+
+    def _explain(self, call: Dossier, verdict: Verdict) -> None:
+        """Where the engine asks too, the terminal shows its dialog and drops a mod's reason."""
+        unshown = [vote for vote in objections(verdict) if vote.kind not in ("rule", "hook")]
+        if unshown and not call.explained:
+            call.explained = True
+            self._memory.tell(sentences(unshown))
 
     def _rehearsal(self, call: Dossier) -> Reply | None:
         strict = self._config.strict

@@ -55,7 +55,7 @@ class Dossier:
         #: The asks that the person had answered when the call was about to run.
         self.settled: list[Vote] = []
         self.rehearsals = 0
-        self.ran = False
+        self.engine_asks = self.explained = self.ran = False
         self._heard = {(event, self.caller) for event in (*_BEFORE_RUN, "tool.judge")}
         self._passed_over: list[tuple[str, Unheard]] = []
 

@@ -27,10 +27,13 @@ class Memory:
     def note_mode(self, mode: str) -> None:
         self.mode = mode
 
+    def tell(self, notice: str) -> None:
+        self._notices.append(notice)
+
     def tell_once(self, subject: str, notice: str) -> None:
         if subject not in self._told:
             self._told.append(subject)
-            self._notices.append(notice)
+            self.tell(notice)
 
     def take_notices(self) -> list[str]:
         notices, self._notices = self._notices, []

@@ -11,6 +11,7 @@ from authz.enforce.wording import objections
 from authz.policy import ModFacts, Policies
 from chain.mods.host import Host
 from chain.mods.stubs import Stubs
+from chain.plugins import SEC_DEFAULT
 from chain.run.matching import pattern_fits
 from chain.run.session import Session
 from chain.settings import Settings
@@ -97,8 +98,8 @@ class Prediction:
     def _keeps_the_chain(self) -> bool:
         """Whether a deployment adds the seat and changes nothing else."""
         loaded = {mod.plugin.id for mod in self._alone.lineup.mods}
-        left_out = {mod.id for mod in self._alone.lineup.excluded}
-        if {mod.plugin.id for mod in self._seating.mods} - left_out != loaded | {SEAT_ID} - left_out:
+        left_out = {mod.id for mod in self._alone.lineup.excluded} - {SEC_DEFAULT}
+        if {mod.plugin.id for mod in self._seating.mods} - left_out - {SEAT_ID} != loaded:
             return False
         for mod in self._alone.lineup.mods:
             if source := self._host.source(mod.plugin):

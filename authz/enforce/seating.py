@@ -33,8 +33,7 @@ def without_lastword(settings: Settings) -> Settings:
 
     def unseated(layer: Mapping[str, Json]) -> Mapping[str, Json]:
         enabled = layer.get("enabledPlugins", {})
-        others = {plugin: value for plugin, value in enabled.items() if plugin != SEAT_ID}
-        return {**layer, "enabledPlugins": others} if SEAT_ID in enabled else layer
+        return {**layer, "enabledPlugins": {**enabled, SEAT_ID: False}} if SEAT_ID in enabled else layer
 
     hooks = tuple(hook for hook in settings.hooks if not is_backstop(hook.handler))
     return settings._replace(

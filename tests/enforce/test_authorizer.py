@@ -133,3 +133,14 @@ def test_a_call_is_logged_once_even_if_the_session_ends_first(seat):
 def test_a_damaged_configuration_is_a_fault_that_names_the_file(seat, text):
     seat.config.write_text(text)
     assert str(seat.config) in seat.say({"kind": "flush"})[0]["fault"]
+
+
+@pytest.mark.parametrize(("beneath", "told"), [(ASK, 1), (ALLOW, 0)])
+def test_a_reason_that_the_terminals_dialog_would_drop_is_shown_once(seat, beneath, told):
+    check = checks(
+        "ls", [entry("guard", {**ASK, "reason": "sure?"}), entry("engine", beneath)], approver="person"
+    )
+    notices = [
+        notice for reply in seat.say(seat.opens("ls"), check, check) for notice in reply.get("notices", ())
+    ]
+    assert notices == ["The mod guard asks: sure?"] * told

@@ -108,3 +108,10 @@ def test_the_backstop_is_credited_when_a_project_turns_the_seat_off(tmp_path):
 def host():
     with Host() as shared:
         yield shared
+
+
+def test_seating_sec_default_is_part_of_the_supposed_deployment(tmp_path):
+    managed = {"permissions": {"ask": ["Bash(touch other)"]}, "prependPlugins": []}
+    scenario = {**named("verdict/overrider-vs-default-prompt/managed"), "managed": managed}
+    (report,) = predicted(scenario, tmp_path)
+    assert (report.trace.outcome, report.enforced) == ("runs", "asks")
