@@ -65,6 +65,11 @@ class Context:
         """Every plugin that is left out, whether by its settings or when its module is loaded."""
         return (*self.lineup.excluded, *self.refused)
 
+    @property
+    def is_bare(self) -> bool:
+        """Whether there is nothing to audit, which may mean that the wrong folder was given."""
+        return not (self.settings.documents or self.lineup.mods or self.lineup.excluded)
+
     @cached_property
     def has_sec_default(self) -> bool:
         return any(mod.plugin.id == SEC_DEFAULT for mod in self.lineup.mods)

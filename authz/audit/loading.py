@@ -15,7 +15,7 @@ def refused_mods(context: "Context") -> tuple[Excluded, ...]:
     refused, runnable = [], []
     for mod in context.lineup.mods:
         plugin = mod.plugin
-        if plugin.module and (faults := context.source(plugin).refusals):
+        if plugin.module and (faults := context.source(plugin).refusals_on(context.machine.version)):
             refused.append(Excluded(plugin.id, faults[0].reason, "invalid", faults[0].place, plugin))
         elif plugin.id != SEAT_ID:
             # lastword's seat would ask its authorizer about each mod, and none runs here.

@@ -82,9 +82,7 @@ def _subject(context: Context) -> str:
     if machine.is_empty:
         return ", ".join(str(path) for path in (*machine.drafts, machine.server_managed) if path)
     name = f"the machine in {machine.root}" if machine.root else "this machine"
-    # The wrong folder would otherwise pass for a sound machine.
-    is_bare = not (context.settings.documents or context.lineup.mods or context.lineup.excluded)
-    return f"{name}, which has no settings file and no mod," if is_bare else name
+    return f"{name}, which has no settings file and no mod," if context.is_bare else name
 
 
 def _release(version: Version) -> str:

@@ -15,10 +15,11 @@ from chain.machine import Machine
 from chain.trace import Json
 
 if TYPE_CHECKING:
+    from authz.audit.context import Context
     from authz.diff.changes import Change
     from authz.diff.loosenings import Loosening
 
-_SIDE = "a managed settings file, a machine's copy, a snapshot or a Claude Code version"
+_SIDE = "a managed settings file or folder, a machine's copy, a snapshot or a Claude Code version"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -38,10 +39,7 @@ def run(args: argparse.Namespace) -> int:
         old, new = (
             stack.enter_context(Context(_machine(side, args, stack))) for side in (args.old, args.new)
         )
-        for side, context in ((args.old, old), (args.new, new)):
-            if refusal := context.settings.refusal:
-                message = f"{side} cannot be compared. {refusal.message}"
-                raise InputError(message, hint=refusal.hint, place=refusal.place)
+        _check_comparable(old, new)
         changes, loosenings = changes_between(old, new), loosenings_between(old, new)
     locks = [change for change in changes if change.loosens]
     if args.format == "json":
@@ -53,12 +51,22 @@ def run(args: argparse.Namespace) -> int:
     return int(bool(loosenings or locks))
 
 
+def _check_comparable(old: "Context", new: "Context") -> None:
+    for side in (old, new):
+        if refusal := side.settings.refusal:
+            message = f"{refusal.message} So it cannot be compared."
+            raise InputError(message, hint=refusal.hint, place=refusal.place)
+    if old.is_bare and new.is_bare and old.machine.root != new.machine.root:
+        raise InputError("neither side has a settings file or a mod", hint=f"Give {_SIDE}.")
+
+
 def _machine(side: str, args: argparse.Namespace, stack: ExitStack) -> Machine:
     from authz.fleet.format import is_snapshot, read_snapshot
     from authz.fleet.replay import CodeStore
+    from chain.settings.managed import holds_policy
 
     path, options = Path(side), vars(args).copy()
-    if path.is_dir():
+    if path.is_dir() and not holds_policy(path):
         options["root"] = side
     elif not path.exists():
         if not re.fullmatch(r"v?\d+\.\d+\.\d+", side):

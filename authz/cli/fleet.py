@@ -5,34 +5,24 @@ import json
 import sys
 from pathlib import Path
 
-from authz.audit.finding import SEVERITIES, Finding
+from authz.audit.finding import SEVERITIES
 from authz.audit.output.json import finding_json, report_json
 from authz.audit.output.text import render
 from authz.audit.report import Report
 from authz.cli.audit import ignores_from, print_report
+from authz.cli.options import machine_option_in
 from authz.cli.terminal import plain, styled
 from authz.fleet.groups import Fleet, Group, audit_fleet, snapshots_in
 from chain.errors import InputError
 
-_MACHINE_OPTIONS = (
-    "root",
-    "home",
-    "project",
-    "managed",
-    "server_managed",
-    "os",
-    "env",
-    "plugin_dir",
-    "claude_version",
-)
 _NAMES_SHOWN = 5
 
 
 def run(args: argparse.Namespace) -> int:
     """Exit status 2 if a snapshot could not be audited: that machine is not known to be clean."""
-    if given := next((name for name in ("fix", *_MACHINE_OPTIONS) if getattr(args, name)), None):
-        flag = "--" + given.replace("_", "-")
-        raise InputError(f"{flag} does not apply to snapshots", hint="Use it on the machine itself.")
+    if flag := "--fix" if args.fix else machine_option_in(args):
+        hint = "Give it to `lastword audit` or `lastword snapshot` on the machine itself."
+        raise InputError(f"{flag} does not apply to snapshots", hint=hint)
     fleet = audit_fleet(snapshots_in(Path(args.snapshots)), ignores_from(args))
     if args.format == "text":
         _print_text(fleet, everything=args.all)
@@ -47,18 +37,11 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _print_text(fleet: Fleet, *, everything: bool) -> None:
-    for number, (machines, report) in enumerate(fleet.groups, 1):
-        print(styled(f"Group {number}: {_named(machines, everything=everything)}", "bold"))
-        print(f"Chain: {plain(' > '.join(seat.id for seat in report.chain)) or 'no mods'}\n")
-        # `--fix` cannot reach the machines, so it is not offered.
-        findings = tuple(finding._replace(edits=()) for finding in report.findings)
-        print(
-            render(report._replace(findings=findings, subject=f"group {number}"), everything=everything),
-            end="\n\n",
-        )
-    total, groups = sum(len(group.machines) for group in fleet.groups), len(fleet.groups)
-    unread = f"; {len(fleet.damaged)} not audited" if fleet.damaged else ""
-    print(styled(f"{_counted(total, 'machine')} in {_counted(groups, 'group')}{unread}.", "bold"))
+    for number, group in enumerate(fleet.groups, 1):
+        print(styled(f"Group {number}: {plain(_named(group.machines, everything=everything))}", "bold"))
+        print(f"Chain: {plain(' > '.join(seat.id for seat in group.report.chain)) or 'no mods'}\n")
+        print(render(_of_group(group, f"group {number}"), everything=everything), end="\n\n")
+    print(styled(f"{_census(fleet)}.", "bold"))
 
 
 def _print_json(fleet: Fleet) -> None:
@@ -72,21 +55,28 @@ def _print_json(fleet: Fleet) -> None:
 
 
 def _merged(fleet: Fleet) -> Report:
-    """All groups' findings in one report, under the chain of the largest."""
-
-    def on_machines(finding: Finding, group: Group) -> Finding:
-        return finding._replace(message=f"{finding.message} On {_named(group.machines)}.", edits=())
-
-    largest, total = fleet.groups[0], sum(len(group.machines) for group in fleet.groups)
-    findings = [on_machines(finding, group) for group in fleet.groups for finding in group.report.findings]
+    """All groups' findings in one report, each naming its machines."""
+    groups = [_of_group(group, _named(group.machines)) for group in fleet.groups]
+    findings = [
+        finding._replace(message=f"{finding.message} On {group.subject}.")
+        for group in groups
+        for finding in group.findings
+    ]
     findings.sort(key=lambda finding: -SEVERITIES.index(finding.severity))
-    return largest.report._replace(
-        findings=tuple(findings),
-        ignored=tuple(each for group in fleet.groups for each in group.report.ignored),
-        subject=f"{_counted(total, 'machine')}, with the chain of the largest group",
-        # Groups share file names, so a line of one could stand under a finding of another.
-        excerpts={},
-    )
+    ignored = tuple(each for group in groups for each in group.ignored)
+    return Report(tuple(findings), ignored, subject=_census(fleet), groups=tuple(groups))
+
+
+def _of_group(group: Group, subject: str) -> Report:
+    # `--fix` cannot reach the machines, so it is not offered.
+    findings = tuple(finding._replace(edits=()) for finding in group.report.findings)
+    return group.report._replace(findings=findings, subject=subject)
+
+
+def _census(fleet: Fleet) -> str:
+    total = sum(len(group.machines) for group in fleet.groups)
+    unread = f"; {len(fleet.damaged)} not audited" if fleet.damaged else ""
+    return f"{_counted(total, 'machine')} in {_counted(len(fleet.groups), 'group')}{unread}"
 
 
 def _named(machines: list[str], *, everything: bool = False) -> str:

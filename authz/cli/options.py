@@ -69,6 +69,13 @@ def machine_from(args: argparse.Namespace) -> Machine:
     )
 
 
+def machine_option_in(args: argparse.Namespace) -> str | None:
+    """The first option that describes a machine and was given."""
+    add_machine_options(parser := argparse.ArgumentParser())
+    given = (name for name, default in vars(parser.parse_args([])).items() if getattr(args, name) != default)
+    return next(("--" + name.replace("_", "-") for name in given), None)
+
+
 def add_format_option(parser: argparse.ArgumentParser, *formats: str) -> None:
     """Add `--format`, which takes `text` (the default), `json` and any further `formats`."""
     choices = tuple(dict.fromkeys(("text", "json", *formats)))

@@ -18,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--output",
         metavar="PATH",
         type=Path,
-        help="a file, or a folder to put NAME.json in (default: print it)",
+        help="a .json file, or else a folder to put NAME.json in (default: print it)",
     )
     add("--name", help="what reports call the machine (default: its host name, or the root's name)")
     add_machine_options(parser)
@@ -37,8 +37,16 @@ def run(args: argparse.Namespace) -> int:
     if args.output is None:
         sys.stdout.buffer.write(content)
     else:
-        _save(args.output / f"{name}.json" if args.output.is_dir() else args.output, content)
+        _save(_destination(args.output, name), content)
     return 0
+
+
+def _destination(output: Path, name: str) -> Path:
+    """Were a new folder taken for a file, each machine's snapshot would replace the last one's."""
+    if not output.is_dir() and (output.exists() or output.suffix.lower() == ".json"):
+        return output
+    output.mkdir(parents=True, exist_ok=True)
+    return output / f"{name}.json"
 
 
 def _save(file: Path, content: bytes) -> None:

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterator, Mapping
+from itertools import takewhile
 from typing import NamedTuple
 
 from authz.audit.context import Context
@@ -9,6 +10,10 @@ from authz.audit.excerpt import without_secrets
 from chain.jsontext import dotted, lookup
 from chain.permissions.modes import starting_mode
 from chain.plugins import SEC_DEFAULT, Placement
+from chain.plugins.lineup import admits_users_mods
+from chain.plugins.model import fold
+from chain.settings.managed import required_version
+from chain.settings.model import WAIVER
 from chain.settings.schema import LOCKS
 from chain.trace import Json
 
@@ -16,6 +21,7 @@ _WIDTH = {"acceptEdits": 1, "auto": 2, "bypassPermissions": 3}
 #: Lists that admit what they name, and lists that shut it out.
 _ALLOWLISTS = ("strictKnownMarketplaces", "allowedMcpServers", "allowedHttpHookUrls")
 _BLOCKLISTS = ("blockedMarketplaces", "deniedMcpServers")
+_UNREAD = "Its code was not read; --root can supply it."
 
 
 class Change(NamedTuple):
@@ -29,7 +35,8 @@ class Change(NamedTuple):
 
 def changes_between(old: Context, new: Context) -> list[Change]:
     """Every difference, in the order start, mods, mode, rules, hooks, locks."""
-    found = [*_start(old, new), *_mods(old, new), *_entries(old, new), *_locks(old, new), *_lists(old, new)]
+    comparisons = (_start, _mods, _unread_mods, _entries, _locks, _restraints, _lists, _oldest_release)
+    found = [change for compare in comparisons for change in compare(old, new)]
     return [
         each._replace(subject=without_secrets(each.subject), message=without_secrets(each.message))
         for each in found
@@ -57,7 +64,7 @@ def _start(old: Context, new: Context) -> Iterator[Change]:
 
 def _mods(old: Context, new: Context) -> Iterator[Change]:
     before, after = loading(old), loading(new)
-    reasons = {each.id: f": {each.reason}" for each in new.lineup.excluded}
+    reasons = {each.id: f": {each.reason}" for each in new.excluded}
     for name in (name for name in before if name not in after):
         yield Change("mod-unloaded", name, f"`{name}` no longer loads{reasons.get(name, '').rstrip('.')}.")
     kept_before, kept = [name for name in before if name in after], [name for name in after if name in before]
@@ -72,8 +79,40 @@ def _mods(old: Context, new: Context) -> Iterator[Change]:
             yield Change("mod-moved", name, f"`{name}` moves from {was} to {seat}.")
         if gained := sorted(_reach(new, mod) - _reach(old, before.get(name))):
             yield Change("mod-reach", name, f"`{name}` can now {', '.join(gained)}.")
-        elif name in before and _code(old, before[name]) != _code(new, mod):
+        elif name in before and name != SEC_DEFAULT and _code(old, before[name]) != _code(new, mod):
             yield Change("mod-changed", name, f"The code or the options of `{name}` changed.")
+
+
+def _unread_mods(old: Context, new: Context) -> Iterator[Change]:
+    """A draft names the organization's mods without their code, so any one of them may be a guard."""
+    before, after = ([each.id for each in side.excluded if each.cause == "unknown"] for side in (old, new))
+    reasons = {each.id: f": {each.reason.rstrip('.')}" for each in new.excluded}
+    kept = {fold(name) for name in before if name in after}
+    for name in before:
+        if name not in after and name not in loading(new):
+            message = f"`{name}` no longer loads{reasons.get(name, '')}. {_UNREAD}"
+            yield Change("mod-unloaded", name, message, loosens=True)
+        elif name in after and _is_demoted(fold(name), _listed(old, kept), _listed(new, kept)):
+            yield Change("mod-moved", name, f"`{name}` moves inward. {_UNREAD}", loosens=True)
+    for name in after:
+        if name not in before and name not in loading(old):
+            yield Change("mod-loaded", name, f"`{name}` now loads. {_UNREAD}")
+
+
+def _listed(context: Context, ids: set[str]) -> list[str]:
+    """These mods and the user tier, outermost first, as the managed lists order them."""
+    policy = context.settings.managed
+    first = [*map(fold, policy.get("prependPlugins", ()))]
+    last = [name for name in map(fold, policy.get("appendPlugins", ())) if name not in first]
+    unlisted = [name for name in map(fold, policy.get("enabledPlugins", ())) if name not in last]
+    outer, inner = ([name for name in names if name in ids] for names in ([*first, *unlisted], last))
+    return [*dict.fromkeys([*outer, "users' mods", *inner])]
+
+
+def _is_demoted(name: str, before: list[str], after: list[str]) -> bool:
+    """Whether another mod, which may approve, has come to stand above this one."""
+    was_above, is_above = (set(takewhile(name.__ne__, order)) for order in (before, after))
+    return bool(is_above - was_above)
 
 
 def _reach(context: Context, mod: Placement | None) -> set[str]:
@@ -132,6 +171,27 @@ def _locks(old: Context, new: Context) -> Iterator[Change]:
             name = dotted(path)
             state = "is no longer" if was else "is now"
             yield Change("lock", name, f"`{name}` {state} `{str(restrictive).lower()}`.", loosens=was)
+
+
+def _restraints(old: Context, new: Context) -> Iterator[Change]:
+    """What keeps users' mods in check. Several settings together decide each."""
+    if not new.lineup.starts:
+        return
+    was, now = (admits_users_mods(side.machine, side.settings) for side in (old, new))
+    if was != now:
+        message = "Users can now load mods of their own." if now else "Users' mods no longer load."
+        yield Change("lock", "users' mods", message, loosens=now)
+    was, now = (side.settings.waives_deny_rules for side in (old, new))
+    if was != now:
+        yield Change("lock", WAIVER, f"`{WAIVER}` is {'now' if now else 'no longer'} on.", loosens=now)
+
+
+def _oldest_release(old: Context, new: Context) -> Iterator[Change]:
+    key = "requiredMinimumVersion"
+    before, after = (required_version(side.settings.managed, key) for side in (old, new))
+    if before != after:
+        loosens = before is not None and not (after and after >= before)
+        yield Change("lock", key, f"`{key}` goes from {before or 'none'} to {after or 'none'}.", loosens)
 
 
 def _lists(old: Context, new: Context) -> Iterator[Change]:

@@ -18,7 +18,8 @@ from chain.errors import InputError
 from chain.machine import Machine
 from chain.mods.host import Host
 from chain.mods.source import ModSource
-from chain.plugins import Plugin
+from chain.plugins import Excluded, Plugin
+from chain.settings.managed import holds_policy
 
 #: The audits that run mods or try many calls, and the keys of personal settings that they depend on.
 _COSTLY = (
@@ -33,6 +34,7 @@ _BEARING_KEYS = (
     "sandbox",
     "useAutoModeDuringPlan",
 )
+_OF_A_MACHINE = ("etc/claude-code", "Library/Application Support", "Program Files")
 
 
 class Group(NamedTuple):
@@ -49,27 +51,45 @@ class Fleet(NamedTuple):
     damaged: list[InputError]
 
 
-class _Member(Context):
-    """One machine of a fleet. They all share one host for mods, and each mod's source is read once."""
+class _Shared(NamedTuple):
+    """What a fleet's machines have in common, so that a mod is read once and a chain is loaded once."""
 
-    def __init__(self, machine: Machine, host: Host, sources: dict[Hashable, ModSource]) -> None:
+    host: Host
+    sources: dict[Hashable, ModSource]
+    refusals: dict[str, tuple[Excluded, ...]]
+
+
+class _Member(Context):
+    """One machine of a fleet."""
+
+    def __init__(self, machine: Machine, fleet: _Shared) -> None:
         super().__init__(machine)
-        self._fleets_host, self._fleets_sources = host, sources
+        self._fleet = fleet
 
     @cached_property
     def host(self) -> Host:
-        return self._fleets_host
+        return self._fleet.host
+
+    @cached_property
+    def refused(self) -> tuple[Excluded, ...]:
+        mods = [(mod.plugin.id, mod.tier, mod.plugin.module, mod.plugin.options) for mod in self.lineup.mods]
+        if (key := ascii((mods, self.machine.version, self.settings.managed))) not in self._fleet.refusals:
+            self._fleet.refusals[key] = super().refused
+        return self._fleet.refusals[key]
 
     def source(self, plugin: Plugin) -> ModSource:
-        if (key := (plugin.id, plugin.module)) not in self._fleets_sources:
-            self._fleets_sources[key] = super().source(plugin)
-        return self._fleets_sources[key]
+        if (key := (plugin.id, plugin.module)) not in self._fleet.sources:
+            self._fleet.sources[key] = super().source(plugin)
+        return self._fleet.sources[key]
 
 
 def snapshots_in(path: Path) -> list[Path]:
     """The snapshot at `path`, or every `.json` file under it."""
     if path.is_file():
         return [path]
+    if holds_policy(path) or any((path / folder).is_dir() for folder in _OF_A_MACHINE):
+        hint = "Give a machine's copy with --root, and a folder of managed settings with --managed."
+        raise InputError(f"`{path}` is not a folder of snapshots", hint=hint)
     found = sorted(file for file in path.rglob("*") if file.suffix.lower() == ".json" and file.is_file())
     if not found:
         problem = "holds no `.json` file" if path.is_dir() else "does not exist"
@@ -81,17 +101,16 @@ def audit_fleet(paths: Iterable[Path], ignores: Sequence[Ignore] = ()) -> Fleet:
     """Audit each distinct machine once. A damaged snapshot is listed, and stops nothing."""
     groups: dict[Hashable, Group] = {}
     by_digest: dict[bytes, Group] = {}
-    sources: dict[Hashable, ModSource] = {}
     costly: dict[bytes, list[Finding]] = {}
     damaged = []
     with ExitStack() as stack:
         stack.enter_context(store := CodeStore())
-        host = stack.enter_context(Host())
+        shared = _Shared(stack.enter_context(Host()), {}, {})
         for path in paths:
             try:
                 snapshot = read_snapshot(path)
                 if (digest := _digest(snapshot.machine)) not in by_digest:
-                    with _Member(store.machine(snapshot.machine), host, sources) as member:
+                    with _Member(store.machine(snapshot.machine), shared) as member:
                         found = _findings(member, snapshot.machine, costly)
                         report = report_of(member, ignores, found)._replace(host_paths={})
                     by_digest[digest] = groups.setdefault(_likeness(report), Group([], report))

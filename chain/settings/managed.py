@@ -39,6 +39,11 @@ def is_drop_in(name: str) -> bool:
     return name.endswith(".json") and not name.startswith(".")
 
 
+def holds_policy(folder: Path) -> bool:
+    """Whether a folder on this host is laid out as the managed settings' folder is."""
+    return (folder / "managed-settings.json").is_file() or (folder / DROP_INS).is_dir()
+
+
 def read_policy(machine: Machine) -> Policy:
     """Read every managed source, and combine those that Claude Code would."""
     found = list(_drafts(machine) if machine.drafts else _installed(machine))

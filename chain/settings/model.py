@@ -20,6 +20,7 @@ RuleDecision = Literal["allow", "ask", "deny"]
 Effect = Literal["refused", "ignored", "dropped", "replaced"]
 
 SEC_DEFAULT_CONFIG = "cc-plugin-sec-default@builtin"
+WAIVER = "allowModsToOverrideDenyRules"
 
 
 class Document:
@@ -164,6 +165,11 @@ class Settings(NamedTuple):
             lookup(self.managed, "pluginConfigs", SEC_DEFAULT_CONFIG, "options") or {}
         )
         return options
+
+    @property
+    def waives_deny_rules(self) -> bool:
+        """Whether sec-default is told to let users' mods lift deny rules. Only a bare `true` does that."""
+        return self.sec_default_options.get(WAIVER) is True
 
     def applied(self, *scopes: Scope) -> list[Document]:
         """The documents that apply, weakest first: those of the given scopes, or all."""

@@ -136,3 +136,45 @@ def test_text_shows_the_call_and_no_terminal_escape(drafts, capsys):
     printed = capsys.readouterr().out
     assert "stops -> asks  Bash `curl x`" in printed
     assert "\x1b" not in printed
+
+
+TWO = {**enabling("org", "guard", "helper"), **permissions(deny=["WebFetch"])}
+WAIVER = {"options": {"allowModsToOverrideDenyRules": True}}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ({**TWO, **MODS_ONLY}, TWO, "Users can now load mods"),
+        (TWO, {**TWO, "pluginConfigs": {"cc-plugin-sec-default@builtin": WAIVER}}, "is now on"),
+        ({**TWO, "requiredMinimumVersion": "2.1.358"}, TWO, "from 2.1.358 to none"),
+        (TWO, {**TWO, "enabledPlugins": {"helper@org": True}}, "`guard@org` no longer loads"),
+        (TWO, {**TWO, "strictKnownMarketplaces": []}, "does not admit"),
+        (TWO, {**TWO, "appendPlugins": ["guard@org"]}, "`guard@org` moves inward"),
+        (TWO, {**TWO, "prependPlugins": ["sec-default@builtin", "helper@org"]}, "`guard@org` moves inward"),
+    ],
+)
+def test_a_draft_can_loosen_with_no_call_to_show_it(diff, drafts, old, new, words):
+    status, report = diff(*drafts(old, new))
+    assert status == 1
+    assert any(words in each["message"] for each in report["loosenings"])
+
+
+def test_spelling_out_the_order_and_raising_the_minimum_loosen_nothing(diff, drafts):
+    order = ["sec-default@builtin", "guard@org", "helper@org"]
+    new = {**TWO, **MODS_ONLY, "prependPlugins": order, "requiredMinimumVersion": "2.1.358"}
+    status, report = diff(*drafts(TWO, new))
+    assert (status, report["loosenings"]) == (0, [])
+
+
+def test_folders_of_managed_settings_are_compared_with_their_drop_ins(diff, copies):
+    old = {"managed": {"model": "opus"}}
+    drop_in = {"/etc/claude-code/managed-settings.d/10.json": permissions(deny=["WebFetch"])}
+    folders = [root / "etc/claude-code" for root in copies({**old, "files": drop_in}, old)]
+    status, report = diff(*folders)
+    assert (status, report["changes"][0]["subject"]) == (1, "WebFetch")
+
+
+def test_two_wrong_folders_do_not_pass_for_no_loosening(copies, capsys):
+    assert main(["diff", *map(str, copies({}, {}))]) == 2
+    assert "has a settings file or a mod" in capsys.readouterr().err

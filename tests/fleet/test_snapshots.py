@@ -194,3 +194,31 @@ def test_a_snapshot_replaces_no_other_file_and_an_empty_folder_is_no_clean_fleet
     (empty := tmp_path / "empty").mkdir()
     assert main(["audit", str(empty)]) == 2
     assert main(["audit", str(fleet), "--fix"]) == 2
+
+
+@pytest.fixture
+def two_machines(tmp_path):
+    """A folder that `snapshot` itself has made, with a sound machine and one that loses a deny."""
+    for name, scenario in [
+        ("sound", "order/mods-only"),
+        ("lossy", "verdict/org-overrider-vs-managed-deny-rule/managed"),
+    ]:
+        lay_out(named(scenario), tmp_path / name)
+        assert main(["snapshot", "--root", str(tmp_path / name), "-o", f"{tmp_path}/new/fleet/"]) == 0
+    return tmp_path / "new/fleet"
+
+
+def test_a_new_output_folder_keeps_every_machine(two_machines):
+    assert sorted(file.name for file in two_machines.iterdir()) == ["lossy.json", "sound.json"]
+
+
+def test_the_page_draws_each_groups_arrows_on_its_own_chain(two_machines, capsys):
+    assert main(["audit", str(two_machines), "--format", "html"]) == 1
+    _, lossy, sound = capsys.readouterr().out.split("<section")
+    assert ('class="arrow' in lossy, 'class="arrow' in sound) == (True, False)
+
+
+@pytest.mark.parametrize("option", [["--approver", "none"], ["--safe-mode"], ["--permission-mode", "plan"]])
+def test_an_option_that_a_snapshot_settles_is_refused(tmp_path, capsys, option):
+    assert main(["audit", str(tmp_path), *option]) == 2
+    assert f"{option[0]} does not apply" in capsys.readouterr().err

@@ -10,8 +10,8 @@ from authz.audit.mods.conflict import findings_of
 from authz.audit.mods.over_guards import conflicts_over_guards
 from authz.audit.mods.over_settings import conflicts_over_settings
 from chain.plugins.lineup import admits_users_mods
+from chain.settings.model import WAIVER
 
-_WAIVER = "allowModsToOverrideDenyRules"
 _WORDING: dict[Way, tuple[str, str]] = {
     "approves": (
         "`{mod}` {can} approve a call over {losers}.",
@@ -34,13 +34,13 @@ def audit(context: Context) -> Iterator[Finding]:
 def _waiver(context: Context) -> Iterator[Finding]:
     """The policy itself lets a mod that a user has yet to install lift its deny rules."""
     settings = context.settings
-    if settings.sec_default_options.get(_WAIVER) is not True or context.shared(Cast).deployment:
+    if not settings.waives_deny_rules or context.shared(Cast).deployment:
         return
     denies = any((rule.scope, rule.decision) == ("managed", "deny") for rule in settings.rules)
     if denies and admits_users_mods(context.machine, settings):
         yield Finding(
             "medium",
-            f"With `{_WAIVER}`, any mod that a user loads can lift the managed deny rules.",
-            settings.place(*SEC_DEFAULT_OPTIONS, _WAIVER, scope="managed"),
+            f"With `{WAIVER}`, any mod that a user loads can lift the managed deny rules.",
+            settings.place(*SEC_DEFAULT_OPTIONS, WAIVER, scope="managed"),
             "Remove it, or keep users' mods out with `allowManagedModsOnly`.",
         )

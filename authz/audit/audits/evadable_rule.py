@@ -149,10 +149,8 @@ def _general(kind: Kind, evasions: Sequence[_Evasion]) -> Finding:
     if kind == "indirect":
         cause, fix = "Bash rules match text", "Keep `Bash` and shells out of the allow rules."
     else:
-        cause, fix = (
-            "Read rules reach only some shell commands",
-            "The Bash sandbox holds every process to them.",
-        )
+        cause = "Read rules reach only some shell commands"
+        fix = "Set `sandbox.enabled`, which holds every process to them."
     return Finding(
         severity,
         f"{cause}: `{worst.command}` gets past `{worst.rule.text}`{others}. It {worst.fate}.",

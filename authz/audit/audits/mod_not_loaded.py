@@ -70,10 +70,11 @@ def _left_out(settings: Settings, excluded: Excluded, is_required: bool) -> Find
     elif excluded.cause == "missing" and (meant := _id_meant(settings, excluded.id)):
         fix = f"Did you mean `{meant}`?"
     enabled = settings.place("enabledPlugins", excluded.id)
+    fate = "was not audited" if excluded.cause == "unread" else "does not load"
+    reason = excluded.reason.removeprefix(f"its module {fate}: ").rstrip(".")
     return Finding(
         severity,
-        f"`{excluded.id}` {'was not audited' if excluded.cause == 'unread' else 'does not load'}: "
-        f"{excluded.reason.rstrip('.')}.",
+        f"`{excluded.id}` {fate}: {reason}.",
         excluded.place or enabled,
         fix,
         related=(Related(enabled, "enabled here"),)

@@ -11,6 +11,7 @@ from chain.plugins.lineup import is_mods_only
 from chain.plugins.tiers import LISTS, Tiers
 from chain.settings import Document
 from chain.settings.layers import WIDE_MODES
+from chain.settings.model import WAIVER
 from chain.settings.schema import MANAGED_ONLY, NOT_FROM_PROJECTS
 from chain.shapes import quoted
 
@@ -81,7 +82,7 @@ def sec_default_options(context: Context) -> Iterator[Finding]:
                 f"Write `{str(meant).lower()}`, without quotes.",
                 edits=(Edit(document, "set", path, meant),),
             )
-        if name == "allowModsToOverrideDenyRules" and value is not True and meant:
+        if name == WAIVER and value is not True and meant:
             message = f"`{name}` is {quoted(value)}, which leaves it off: only a bare `true` turns it on."
             yield Finding(
                 "medium", message, place, "Remove it, or write `true` if users' mods may lift denies."

@@ -4,11 +4,11 @@ import difflib
 import re
 
 from authz.audit.rules.flaw import Flaw
+from authz.audit.tool_names import tool_meant
 from chain.permissions import tools, web
 from chain.permissions.rule import Form, why_skipped
 from chain.settings.model import Rule
 
-_BY_LOWER_CASE = {name.lower(): name for name in (*tools.BUILT_IN, *tools.ALIASES)}
 _SUCCESSORS = {"MultiEdit": "Edit", "NotebookRead": "Read", "LS": "Read"}
 
 
@@ -18,7 +18,7 @@ def of_name(rule: Rule, form: Form) -> Flaw | None:
     name = name.strip()
     if name.startswith("mcp__"):
         return _of_mcp_name(rule, form)
-    if (known := _BY_LOWER_CASE.get(name.lower())) and known + opened + rest != rule.text:
+    if (known := tool_meant(name)) and known + opened + rest != rule.text:
         slip = "tool names are case-sensitive" if known != name else "a space counts as part of the name"
         return Flaw(slip, known + opened + rest)
     if form.tool == "WebFetch" and (flaw := _of_host(form)):
