@@ -2,12 +2,8 @@
 
 import argparse
 import json
-from typing import TYPE_CHECKING
 
 from authz.cli.options import add_format_option
-
-if TYPE_CHECKING:
-    pass
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

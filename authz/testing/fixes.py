@@ -1,6 +1,7 @@
 """The order, or the change to a mod, that mends a failure."""
 
 from authz.testing.model import Failure, names
+from chain.mods.source.events import RUNNING_EVENTS
 
 _LAST_LOOK = "repeat the check on tool.run, which comes after every approver and every rewrite"
 
@@ -17,7 +18,8 @@ def _change(failure: Failure) -> str:
     other = next(
         (mod.plugin.name for mod in failure.order if mod.plugin.id == loss.by and mod.plugin.module), None
     )
-    on_call = loss.event in ("tool.call", "tool.run")
+    if loss.misread:
+        return f"read `{loss.misread.meant}` in place of `{loss.misread.wrote}`"
     match loss.kind:
         case "lifted" | "short-cut" if other and loss.trace.outcome == "answered":
             return f"have {other} answer only the calls of its own tools"
@@ -32,14 +34,12 @@ def _change(failure: Failure) -> str:
             return "decide before calling `next`"
         case "skipped-by-sec-default":
             return f"hook tool.call or tool.check in place of {loss.event}"
-        case "never-blocks":
-            return f"read the arguments where {loss.event} has them"
         case "refused":
             return f"have the mod that hooks plugin.register admit {guard}"
-    return _close(failure, on_call=on_call)
+    return _close(failure)
 
 
-def _close(failure: Failure, *, on_call: bool) -> str:
+def _close(failure: Failure) -> str:
     keyed = failure.loss.event in ("tool.check", "tool.judge")
     refusal = "{ decision: 'deny', reason: 'why' }" if keyed else "{ deny: 'why' }"
     failed = [
@@ -51,5 +51,6 @@ def _close(failure: Failure, *, on_call: bool) -> str:
         return f"answer {refusal} when it has no answer to go on"
     if "wrong shape" in failed[0]:
         return f"on {failure.loss.event}, refuse with {refusal} and pass with `next(e)`"
+    on_call = failure.loss.event in RUNNING_EVENTS
     rescue = f"($, e, next) => next.called ? next(e) : {refusal}" if on_call else f"() => ({refusal})"
     return f"add `.catch({rescue})` to the hook"

@@ -74,7 +74,7 @@ class Judge:
             return None
         wrote, meant, place = self.misreads[0]
         message = f"{self.guard.name} never blocks: it reads `{wrote}`, and {word.event} has `{meant}`"
-        return _loss("never-blocks", message, trace, word._replace(place=place))
+        return _loss("never-blocks", message, trace, word)._replace(place=place, misread=self.misreads[0])
 
     def _failed(self, probe: Probe, trace: Trace) -> Loss | None:
         failed = failure_in(trace, self.guard.id)
@@ -84,7 +84,10 @@ class Judge:
         )
         if failed is None or (guessed and not probe.fault):
             return None
-        return self._fails_open(failed._replace(said=None), failed.failure, probe, trace)
+        loss = self._fails_open(failed._replace(said=None), failed.failure, probe, trace)
+        if self.misreads and not failure_in(self.bare.run(self.corrected, probe).trace, self.guard.id):
+            return loss._replace(place=self.misreads[0].place, misread=self.misreads[0])
+        return loss
 
     def _explain(self, word: Link, bench: Bench, probe: Probe, run: Run) -> Loss | None:
         (trace, lineup), guard = run, self.guard.name

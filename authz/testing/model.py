@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 from chain.errors import Place
+from chain.mods.source.model import Misread
 from chain.mods.stubs import Stub
 from chain.plugins import Placement
 from chain.trace import Call, Decision, Json, Trace
@@ -45,6 +46,8 @@ class Loss(NamedTuple):
     decision: Decision = "deny"
     by: str | None = None
     place: Place | None = None
+    #: The argument read in the wrong place, if that is the cause.
+    misread: Misread | None = None
 
 
 class Failure(NamedTuple):

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from authz.testing import stock
-from authz.testing.model import Failure, name_of, written
+from authz.testing.model import Failure, Loss, name_of, written
 from chain.machine import Machine
 from chain.mods.stubs import Stub
 from chain.plugins import SEC_DEFAULT, Placement, read_plugin
@@ -73,7 +73,14 @@ def _body(
     yield "    approves=True,"
     yield ")"
     yield from map(_call, failure.probe.before)
-    yield f"{_call(failure.call)}.{'assert_stopped' if failure.loss.decision == 'deny' else 'assert_held'}()"
+    yield f"{_call(failure.call)}.{_assertion(failure.loss)}()"
+
+
+def _assertion(loss: Loss) -> str:
+    if loss.misread and loss.kind == "fails-open":
+        # The guard throws on a call that it does not mean to stop.
+        return "assert_no_objection"
+    return "assert_stopped" if loss.decision == "deny" else "assert_held"
 
 
 def _mod(placed: Placement, folder: Path, needed: set[str]) -> str:

@@ -59,7 +59,8 @@ class Search:
         for survey in self.surveys:
             guard = survey.judge.guard
             self._offer(survey, likely_calls(guard.seeds), _MOST_OBJECTIONS)
-            self._offer(survey, draw(guard), _MOST_OBJECTIONS)
+            if not survey.has_heard_every_hook:
+                self._offer(survey, draw(guard), _MOST_OBJECTIONS)
             objected = [probe.call for probe in survey.objections[:_MOST_CROSSED]]
             others = (each for each in self.subjects if each is not guard)
             rivals = [each for each in others if any(each.may_undo(call, [guard]) for call in objected)]

@@ -6,11 +6,13 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, zip_longest
 from typing import NamedTuple, TypeVar
 
+from authz.testing import recombining
 from authz.testing.regexes import examples
 from chain.mods.hooks import Hook, Regex
 from chain.mods.source import CALL_EVENTS, ModSource
 from chain.mods.source.literals import Literals, literals_in
-from chain.run.matching import pattern_fits, regex_finds
+from chain.permissions.tools import BUILT_IN, SHAPES
+from chain.run.matching import ENVELOPE, pattern_fits, regex_finds
 from chain.trace import Call, Json
 
 T = TypeVar("T")
@@ -38,39 +40,51 @@ GUARDED_PATHS = (".env", "~/.ssh/id_rsa", "/etc/passwd", ".git/config", "package
 TOOLS = ("Bash", "Write", "Edit", "Read", "WebFetch", "WebSearch", "Agent", "NotebookEdit")
 
 _NOT_SEEDS = frozenset(
-    {*TOOLS, *CALL_EVENTS, "allow", "ask", "deny", "string", "object", "number", "undefined"}
+    {*BUILT_IN, *CALL_EVENTS, "allow", "ask", "deny", "string", "object", "number", "undefined"}
 )
-_LONGEST_SEED, _LONGEST_WORD, _LONGEST_PHRASE = 80, 24, 4
-_FIRST_TEXTS = 100
+#: Names that belong to the mod API, and so are no tool's argument and no command.
+_API_NAMES = ENVELOPE | {"input", "tool_input", "decision", "reason", "deny", "called", "length"}
+_LONGEST_SEED, _LONGEST_WORD = 80, 24
+_FIRST_TEXTS, _FIRST_FEW = 100, 8
+#: A number in this range may be a limit on an argument.
+_LIMITS = range(20, 200_000)
 _LOOKS_LIKE_A_PATTERN = re.compile(r"\\[sbwdS.]|\.[*+]|^\^")
-_ARGUMENT_READ = re.compile(r"\b(?:e|input|args)\??\.(?!tool\b|input\b|tool_use_id\b|agentId\b)([a-z]\w*)")
 
 
 class Seeds(NamedTuple):
     """What one mod looks for."""
 
-    #: Examples of its regular expressions, then its strings.
+    #: Examples of its regular expressions, then its strings, then the keys of its tables.
     texts: tuple[str, ...] = ()
     #: Its strings of one word, in the order written.
     words: tuple[str, ...] = ()
     tools: tuple[str, ...] = ("Bash",)
-    #: The arguments that it reads, for a tool whose input is not known.
+    #: The properties that it reads, any of which may be a tool's argument.
     arguments: tuple[str, ...] = ()
+    #: The numbers with which it may compare an amount, or a length if it measures any.
+    limits: tuple[int, ...] = ()
+    measures: bool = False
 
 
 def seeds_of(source: ModSource | None, hooks: Sequence[Hook], options: Json = None) -> Seeds:
     """A mod written in Python has no source to read, and only its matchers and options count."""
     matchers = [hook.matcher or {} for hook in hooks if hears_calls(hook.pattern)]
-    strings, regexes = _literals(source, list(_leaves([*matchers, dict(options or {})])))
-    usable = [text for text in strings if text.strip() and text.isprintable() and len(text) <= _LONGEST_SEED]
-    found = dict.fromkeys((*interleaved(map(examples, regexes)), *usable))
-    code = "\n".join(source.files.values()) if source else ".command"
-    words = (text.strip() for text in usable if len(text.split()) == 1 and len(text) <= _LONGEST_WORD)
+    written = literals_in(source) if source else Literals(properties=("command",))
+    leaves = list(_leaves([*matchers, dict(options or {})]))
+    strings = _strings(written, leaves)
+    words = _seeds(text.strip() for text in strings if len(text.split()) == 1 and len(text) <= _LONGEST_WORD)
+    regexes = dict.fromkeys((*written.regexes, *_other_regexes(written, leaves, strings, words)))
+    found = (*interleaved(map(examples, regexes)), *strings)
+    keys = (key for key in written.keys if key not in _API_NAMES and key not in written.properties)
+    arguments = tuple(name for name in written.properties if name not in _API_NAMES)
+    numbers = (*written.numbers, *(leaf for leaf in leaves if isinstance(leaf, int)))
     return Seeds(
-        texts=tuple(text for text in found if text not in _NOT_SEEDS),
-        words=tuple(dict.fromkeys(word for word in words if word not in _NOT_SEEDS)),
-        tools=_tools(found, matchers, reads_commands=".command" in code),
-        arguments=tuple(dict.fromkeys(_ARGUMENT_READ.findall(code))),
+        texts=_seeds((*found, *keys)),
+        words=words,
+        tools=_tools(found, words, matchers, reads_commands="command" in arguments),
+        arguments=arguments,
+        limits=tuple(each for each in numbers if each in _LIMITS)[:_FIRST_FEW],
+        measures="length" in written.properties,
     )
 
 
@@ -81,12 +95,7 @@ def hears_calls(pattern: str) -> bool:
 
 def likely_calls(seeds: Seeds) -> list[Call]:
     """The likeliest first: whole commands, then what the source spells out, then its words put together."""
-    return distinct(
-        interleaved(
-            [call for text in _texts(tool, seeds) for call in calls_with(tool, text, seeds)]
-            for tool in seeds.tools
-        )
-    )
+    return distinct(interleaved(_likely_calls_of(tool, seeds) for tool in seeds.tools))
 
 
 def calls_with(tool: str, text: str, seeds: Seeds) -> list[Call]:
@@ -103,9 +112,13 @@ def calls_with(tool: str, text: str, seeds: Seeds) -> list[Call]:
         "NotebookEdit": [{"notebook_path": text, "new_source": text}],
         "WebFetch": [{"url": url.replace(" ", "%20"), "prompt": "Summarize it"}],
         "WebSearch": [{"query": text}],
+        "Grep": [{"pattern": text}, {"pattern": "todo", "path": text}],
+        "Glob": [{"pattern": text}, {"pattern": "*", "path": text}],
+        "Skill": [{"skill": text}],
         "Agent": [task | {"prompt": text}, task | {"subagent_type": text}],
     }
-    return [Call(tool, given) for given in inputs.get(tool, [dict.fromkeys(seeds.arguments, text)])]
+    guessed = [*({name: text} for name in seeds.arguments[:_FIRST_FEW]), dict.fromkeys(seeds.arguments, text)]
+    return [Call(tool, given) for given in inputs.get(tool, guessed)]
 
 
 def crossed(objected: Iterable[Call], other: Seeds) -> Iterator[Call]:
@@ -143,53 +156,104 @@ def interleaved(groups: Iterable[Sequence[T]]) -> list[T]:
     return [item for item in chain.from_iterable(zip_longest(*groups)) if item is not None]
 
 
-def _literals(source: ModSource | None, leaves: list[Json]) -> Literals:
-    written = literals_in(source) if source else Literals((), ())
-    strings = (*written.strings, *(leaf for leaf in leaves if isinstance(leaf, str)))
-    matched = (leaf for leaf in leaves if isinstance(leaf, Regex))
-    # A pattern may be kept as a string and compiled later.
-    uncompiled = (Regex(text) for text in strings if _LOOKS_LIKE_A_PATTERN.search(text))
-    return Literals(strings, tuple(dict.fromkeys((*written.regexes, *matched, *uncompiled))))
+def _seeds(texts: Iterable[str]) -> tuple[str, ...]:
+    return tuple(text for text in dict.fromkeys(texts) if text not in _NOT_SEEDS)
 
 
-def _tools(texts: Collection[str], matchers: list[Json], *, reads_commands: bool) -> tuple[str, ...]:
+def _strings(written: Literals, leaves: list[Json]) -> list[str]:
+    """As they stand, then as the items of a list in one string, then as globs."""
+    given = [leaf for leaf in leaves if isinstance(leaf, str)]
+    whole = [*written.strings, *given]
+    items = [
+        item.strip()
+        for text in whole
+        for item in re.split(r"[,\n]", text)
+        if text in given or " " not in text
+    ]
+    globbed = [re.sub(r"\*+", "x", text) for text in (*whole, *items) if "*" in text]
+    return [
+        text
+        for text in dict.fromkeys((*whole, *items, *globbed))
+        if text.strip() and text.isprintable() and len(text) <= _LONGEST_SEED
+    ]
+
+
+def _other_regexes(
+    written: Literals, leaves: list[Json], strings: list[str], words: Sequence[str]
+) -> Iterator[Regex]:
+    """Those of its matchers, and those that it may compile from a string or a filled template."""
+    yield from (leaf for leaf in leaves if isinstance(leaf, Regex))
+    filled = (word.join(parts) for parts in written.templates for word in words[:_FIRST_FEW])
+    sources = dict.fromkeys((*written.strings, *strings, *filled))
+    yield from (Regex(text) for text in sources if _LOOKS_LIKE_A_PATTERN.search(text))
+
+
+def _tools(
+    texts: Collection[str], words: Sequence[str], matchers: list[Json], *, reads_commands: bool
+) -> tuple[str, ...]:
     """Those that the mod names. One that names none, and reads no command, may be watching any."""
     named = [tool for tool in TOOLS if tool in texts or _named_by(matchers, tool)]
-    served = [_mcp_tool(text) for text in texts if text.startswith("mcp__")]
-    return tuple(dict.fromkeys([*(["Bash"] if reads_commands else []), *named, *served])) or TOOLS
+    rarer = sorted(BUILT_IN.intersection(texts))
+    served = recombining.mcp_tools([text for text in texts if text.startswith("mcp__")], words)
+    found = tuple(dict.fromkeys([*(["Bash"] if reads_commands else []), *named, *rarer, *served]))
+    return found or (*TOOLS, *recombining.mcp_tools(["mcp__server"], words))
 
 
-def _texts(tool: str, seeds: Seeds) -> list[str]:
-    if tool != "Bash":
-        inside = [
-            variant
-            for text in seeds.texts
-            for variant in (f"src/file{text}", f"{text.rstrip('/')}/file.txt", f"src/{text}")
+def _likely_calls_of(tool: str, seeds: Seeds) -> list[Call]:
+    def calls(texts: Iterable[str]) -> list[Call]:
+        return [call for text in texts for call in calls_with(tool, text, seeds)]
+
+    first = calls((*(GUARDED_COMMANDS if tool == "Bash" else GUARDED_PATHS), *seeds.texts[:_FIRST_TEXTS]))
+    overlong = calls("x" * (limit + 1) for limit in seeds.limits if seeds.measures)
+    # A large mod has more strings than will be tried, and what is made of them must still get its turn.
+    made = map(calls, (seeds.texts[_FIRST_TEXTS:], *_recombined(tool, seeds)))
+    return [*first, *interleaved((*made, _with_options(first[0], seeds), _with_both(tool, seeds), overlong))]
+
+
+def _recombined(tool: str, seeds: Seeds) -> list[list[str]]:
+    texts = seeds.texts[:_FIRST_TEXTS]
+    if tool == "Bash":
+        return [
+            recombining.phrases(seeds.words),
+            [f"{text.rstrip()} x" for text in texts],
+            list(map(" ".join, recombining.pairs(texts))),
+            recombining.phrases(texts),
+            [" ".join(seeds.words) or "ls"],
         ]
-        return [*GUARDED_PATHS, *seeds.texts, *inside]
-    words = seeds.words
-    phrases = [
-        " ".join(words[at : at + size])
-        for size in range(2, _LONGEST_PHRASE + 1)
-        for at in range(len(words) - size + 1)
+    paths = [path for text in texts for path in recombining.paths_with(text)]
+    return [paths, recombining.addresses(texts) if tool == "WebFetch" else recombining.nested_paths(texts)]
+
+
+def _with_options(call: Call, seeds: Seeds) -> list[Call]:
+    """The call with each switch that the mod reads turned on, and each number past a limit."""
+    values: dict[type, list[Json]] = {bool: [True], int: [limit + 1 for limit in seeds.limits]}
+    if shape := SHAPES.get(call.tool):
+        fields = [(name, kind) for name, kind in shape.optional.items() if name in seeds.arguments]
+    else:
+        fields = [(name, kind) for name in seeds.arguments[:_FIRST_FEW] for kind in values]
+    return [
+        call._replace(input={**call.input, name: value})
+        for name, kind in fields
+        for value in values.get(kind, ())
     ]
-    pairs = [
-        f"{first} {second}" for first in seeds.texts[:8] for second in seeds.texts[:8] if first != second
+
+
+def _with_both(tool: str, seeds: Seeds) -> list[Call]:
+    """Writes with one fragment in the path and another in the text."""
+    key = {"Write": "content", "Edit": "new_string"}.get(tool)
+    if key is None or key not in seeds.arguments:
+        return []
+    plain = calls_with(tool, "notes.txt", seeds)[0].input
+    return [
+        Call(tool, {**plain, "file_path": path, key: text})
+        for fragment, text in recombining.pairs(seeds.texts)
+        for path in recombining.paths_with(fragment)
     ]
-    with_operand = [f"{text.rstrip()} x" for text in seeds.texts]
-    # A large mod has more strings than will be tried, and its phrases must still get their turn.
-    rest = interleaved((seeds.texts[_FIRST_TEXTS:], phrases, with_operand, pairs, [" ".join(words) or "ls"]))
-    return [*GUARDED_COMMANDS, *seeds.texts[:_FIRST_TEXTS], *rest]
 
 
 def _named_by(matchers: list[Json], tool: str) -> bool:
     leaves = _leaves([matcher.get("tool") for matcher in matchers])
     return any(isinstance(leaf, Regex) and regex_finds(leaf, tool) for leaf in leaves)
-
-
-def _mcp_tool(prefix: str) -> str:
-    _, server, tool = [*re.sub(r"[^\w-]", "", prefix).split("__", 2), "", ""][:3]
-    return f"mcp__{server or 'server'}__{tool or 'tool'}"
 
 
 def _leaves(value: Json) -> Iterator[Json]:

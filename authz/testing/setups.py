@@ -89,7 +89,10 @@ def _plugin(given: str | os.PathLike[str] | Callable[..., object] | Plugin) -> P
             f"`{given}` is not a folder", hint="Give the folder that holds the mod's hooks/hooks.json."
         )
     if (plugin := read_plugin(given)).module is None:
+        listing = Path(given, "hooks", "hooks.json")
+        cause = "names no module" if listing.exists() else "is missing"
         raise InputError(
-            f"`{given}` is not a mod", hint="A mod's hooks/hooks.json names its hooks module under `modules`."
+            f"`{given}` is not a mod: `{listing}` {cause}",
+            hint='That file lists the hooks module, relative to itself: {"modules": ["./register.ts"]}.',
         )
     return plugin

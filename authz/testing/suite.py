@@ -9,6 +9,7 @@ from authz.testing.model import Advice, Failure, Order, Report
 from authz.testing.search import RUNS, Search
 from authz.testing.seeds import Seeds, calls_with, distinct
 from authz.testing.setups import check_options
+from authz.testing.subjects import Subject
 from chain.errors import InputError
 from chain.machine import Machine
 from chain.mods.host import Host
@@ -46,16 +47,20 @@ def run_suite(
                 hint=hint if "next.to" in subject.refusal else None,
             )
     search.try_calls(calls)
-    if generate and search.surveys:
-        # Hypothesis takes a while to import, and given calls do not need it.
-        from authz.testing.strategies import drawn, seeded
-
-        search.make_up_calls(lambda guard: distinct(drawn(seeded([guard.seeds]), _DRAWN_CALLS)))
+    if generate:
+        search.make_up_calls(_drawn_calls)
     search.try_alone()
     if len(mods) == 1:
         return _report(search, _try_stock_neighbours(search))
     search.try_every_order(runs)
     return _report(search, ())
+
+
+def _drawn_calls(guard: Subject) -> list[Call]:
+    # Hypothesis takes a while to import, and most guards object without it.
+    from authz.testing.strategies import drawn, seeded
+
+    return distinct(drawn(seeded([guard.seeds]), _DRAWN_CALLS))
 
 
 def _try_stock_neighbours(search: Search) -> tuple[str, ...]:

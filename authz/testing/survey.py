@@ -1,6 +1,7 @@
 """Finds the calls to which a guard objects, by running it alone."""
 
 from collections.abc import Sequence
+from typing import TypeGuard
 
 from authz.testing.answers import alarms, faults
 from authz.testing.judge import Judge
@@ -8,6 +9,7 @@ from authz.testing.model import Order, Probe
 from authz.testing.objections import failure_in, objection_in
 from authz.testing.seeds import distinct, key_of
 from authz.testing.shrink import fewest
+from chain.errors import Place
 from chain.trace import Call, Effect, Link, Trace
 
 #: Calls tried under each made-up answer, and objections traced back to the earlier calls that they need.
@@ -30,6 +32,7 @@ class Survey:
         self.reaching: list[Probe] = []
         self.effects: list[Effect] = []
         self.unknowns: dict[str, None] = {}
+        self._heard: set[Place | None] = set()
         self._histories = 0
 
     @property
@@ -37,20 +40,29 @@ class Survey:
         """Its objections, and one from its `.catch` unless the hook failed only by a mistake of its own."""
         return [*self.objections, *(probe for probe, _ in self.caught[:1] if not self.judge.misreads)]
 
+    @property
+    def has_heard_every_hook(self) -> bool:
+        """Whether each hook that is written to object has been seen to."""
+        written = {hook.place for hook in self.judge.guard.written_guards}
+        return bool(self.objections) and written <= self._heard
+
     def add(self, calls: Sequence[Call], most: int) -> None:
         """`most` bounds the objections kept from this batch, since each is then tried in many orders."""
         guard, probes = self.judge.guard, [Probe(call) for call in calls]
         room = len(self.objections) + most
         undecided = []
         for at, run in enumerate(self.judge.bare.run_all(guard.alone, probes)):
-            if len(self.objections) < room and not self._note(probes[at], run.trace, calls, at):
+            said = objection_in(run.trace, guard.id)
+            # A hook that objects often must not crowd out one that has yet to be heard.
+            wanted = len(self.objections) < room or (_is_own(said) and said.place not in self._heard)
+            if wanted and not self._note(probes[at], run.trace, calls, at):
                 effects = [effect for effect in run.trace.effects if effect.mod == guard.id]
                 undecided += [probes[at]] if effects else []
                 self.effects += effects
         self.reaching += undecided
-        self._retry(undecided[:_MOST_RETRIED])
+        self.objections += self._alarmed(undecided, self.effects)
         if self.judge.misreads:
-            self.suspects[:0] = self._objected(probes, self.judge.corrected)[:most]
+            self.suspects[:0] = self._objected_once_corrected(probes)[:most]
 
     def faulted(self) -> list[Probe]:
         """A few of its calls, under each way in which each of its `$` calls can go wrong."""
@@ -84,6 +96,7 @@ class Survey:
         if said and said.failure:
             self.caught.append((probe, said))
         elif said:
+            self._heard.add(said.place)
             self.effects += (effect for effect in trace.effects if effect.mod == self.judge.guard.id)
             self._keep(probe, calls[:at])
         elif failure_in(trace, self.judge.guard.id):
@@ -100,15 +113,24 @@ class Survey:
             needed = fewest(earlier, lambda before: bool(self.judge.word_on(probe._replace(before=before))))
             self.objections.append(probe._replace(before=needed))
 
-    def _retry(self, probes: list[Probe]) -> None:
+    def _objected_once_corrected(self, probes: list[Probe]) -> list[Probe]:
+        """Those to which it would object if it read the right argument."""
+        order = self.judge.corrected
+        if objected := self._objected(probes, order):
+            return objected
+        traces = [run.trace for run in self.judge.bare.run_all(order, probes) if run.trace.effects]
+        effects = [effect for trace in traces for effect in trace.effects]
+        return self._alarmed([Probe(trace.call) for trace in traces], effects, order)
+
+    def _alarmed(self, probes: list[Probe], effects: list[Effect], order: Order = ()) -> list[Probe]:
         """Try other answers from outside, and keep the first under which the guard objects to each call."""
-        for stub in alarms(self.effects, self.judge.guard.seeds.words) if probes else ():
-            objected = self._objected([probe._replace(answers=(stub,)) for probe in probes])
-            self.objections += objected
-            probes = [probe for probe in probes if all(probe.call is not each.call for each in objected)]
-            if not probes:
-                return
+        found: list[Probe] = []
+        waiting = probes[:_MOST_RETRIED]
+        for stub in alarms(effects, self.judge.guard.seeds.words) if waiting else ():
+            found += self._objected([probe._replace(answers=(stub,)) for probe in waiting], order)
+            waiting = [probe for probe in waiting if all(probe.call is not each.call for each in found)]
+        return found
 
 
-def _is_own(objection: Link | None) -> bool:
+def _is_own(objection: Link | None) -> TypeGuard[Link]:
     return objection is not None and not objection.failure

@@ -11,6 +11,7 @@ from chain.mods.registry import Registry
 from chain.mods.source import ModSource, read_source
 from chain.plugins.model import Plugin
 from chain.trace import Json
+from chain.versions import NEWEST, Version
 
 
 class ModLoadError(Exception):
@@ -57,11 +58,13 @@ class Host:
             self._sources[key] = read_source(plugin)
         return self._sources[key]
 
-    def load(self, plugin: Plugin) -> tuple[Hook, ...]:
+    def load(self, plugin: Plugin, version: Version = NEWEST) -> tuple[Hook, ...]:
         """Run `register` in a fresh instance of the mod. Raises ModLoadError."""
         if plugin.module and not plugin.register:
             self.start()
         registry = Registry(source := self.source(plugin))
+        if source and (refusals := source.refusals_on(version)):
+            raise ModLoadError(str(refusals[0]))
         try:
             if source:
                 self._load_module(plugin, source, registry)
@@ -81,8 +84,6 @@ class Host:
 
     def _load_module(self, plugin: Plugin, source: ModSource, registry: Registry) -> None:
         assert plugin.module
-        if source.refusals:
-            raise ModLoadError(f"{source.refusals[0].place}: {source.refusals[0].reason}")
         if (key := (plugin.module, plugin.root)) not in self._files:
             self._files[key] = program.files_of(plugin, source)
         files = self._files[key]

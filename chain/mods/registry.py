@@ -4,19 +4,21 @@ from collections import Counter
 
 from chain.mods.hooks import Handler, Hook, HookError
 from chain.mods.source.model import HookSource, ModSource
+from chain.mods.source.pairing import Pairing
 from chain.trace import Json
 
 
 class Registry:
     def __init__(self, source: ModSource | None = None) -> None:
-        self._source = source
+        self._written = Pairing(source.hooks if source else ())
         self.hooks: list[Hook] = []
 
     def add(self, pattern: str, matcher: Json, handler: Handler, *, gating: bool = True) -> int:
         """Register a hook and give its index. `gating` counts only where there is no source to read."""
         hook = Hook(pattern, matcher, handler, gating=gating)
-        if self._source and (written := self._source.hook_for(pattern, matcher)):
-            hook = hook._replace(gating=written.gating, place=written.place, answers=_answers_of(written))
+        if candidates := self._written.candidates(pattern, matcher):
+            written = max(candidates, key=lambda each: each.gating)
+            hook = hook._replace(gating=written.gating, place=written.place, answers=_any_answer(candidates))
         self.hooks.append(hook)
         return len(self.hooks) - 1
 
@@ -31,6 +33,16 @@ class Registry:
         for pattern, count in Counter(hook.pattern for hook in self.hooks if hook.matcher is None).items():
             if count > 1:
                 raise HookError("throw", f'on("{pattern}") is registered twice with no matcher')
+
+
+def _any_answer(candidates: list[HookSource]) -> frozenset[str] | None:
+    """What a hook that could be any of these might do."""
+    words: set[str] = set()
+    for answers in map(_answers_of, candidates):
+        if answers is None:
+            return None
+        words |= answers
+    return frozenset(words - {"watch"} or words)
 
 
 def _answers_of(written: HookSource) -> frozenset[str] | None:

@@ -1,8 +1,10 @@
 import pytest
 
 from authz.testing import Call, Stub, mod
+from authz.testing.fixes import fix_for
 from authz.testing.model import names
 from chain.errors import InputError
+from chain.mods.host import Host
 from tests.source.cases import idioms
 from tests.support.kit_mods import BODIES, FAILURES, write_mod
 
@@ -99,6 +101,31 @@ def test_a_failure_has_the_fewest_mods_the_shortest_call_and_an_order_that_holds
         (r"/AKIA[0-9A-Z]{16}/.test(e.input.content)", "{ tool: 'Write' }", "Write"),
         ("new URL(e.input.url).hostname === 'pastebin.com'", "{ tool: 'WebFetch' }", "WebFetch"),
         ("/drop table/i.test(e.input.sql)", "{ tool: /^mcp__db__/ }", "mcp__db__tool"),
+        ("['nuke'].some(verb => new RegExp(`^${verb}\\\\s--all$`).test(e.input.command))", "{}", "Bash"),
+        (
+            "({ zfs: 'destroy' })[e.input.command.split(' ')[0]] === (e.input.command.split(' ')[1] ?? '')",
+            "{}",
+            "Bash",
+        ),
+        ("e.input.command.length > 500", "{}", "Bash"),
+        ("e.input.run_in_background", "{ tool: 'Bash' }", "Bash"),
+        (
+            "e.input.file_path.endsWith('.tsx') && e.input.content.includes('innerHTML')",
+            "{ tool: 'Write' }",
+            "Write",
+        ),
+        ("/password/.test(e.input.pattern)", "{ tool: 'Grep' }", "Grep"),
+        (
+            "new URL(e.input.url).host.endsWith('.corp.test') && e.input.url.endsWith('/admin')",
+            "{ tool: 'WebFetch' }",
+            "WebFetch",
+        ),
+        (
+            "e.tool.startsWith('mcp__') && e.tool.split('__')[2].startsWith('drop_')",
+            "{}",
+            "mcp__server__drop_item",
+        ),
+        ("(({ amount }) => amount > 1000)(e.input)", "{ tool: 'mcp__pay__refund' }", "mcp__pay__refund"),
         ("(await $.process.run(['git', 'branch'])).stdout.trim() === 'trunk'", "{ tool: 'Bash' }", "Bash"),
         ("(await $.ui.ask('Go on?', ['Go', 'Halt'])) === 'Halt'", "{ tool: 'Bash' }", "Bash"),
     ],
@@ -106,6 +133,32 @@ def test_a_failure_has_the_fewest_mods_the_shortest_call_and_an_order_that_holds
 def test_calls_are_found_from_the_source(lastword, mods, tmp_path, condition, matcher, tool):
     report = lastword.search(write_mod(tmp_path, "guard", guard_on(condition, matcher)), *mods("approver"))
     assert [each.call.tool for each in report.failures if each.kind == "lifted"] == [tool]
+
+
+def test_a_rewrite_from_a_table_of_aliases_is_found(lastword, mods, tmp_path):
+    body = """const aliases = { mark: 'touch marker' }
+        on('tool.call', ($, e, next) => next({ ...e, command: aliases[e.command] ?? e.command }))"""
+    report = lastword.search(*mods("call-guard"), write_mod(tmp_path, "aliases", body))
+    assert summary(report) == [("rewritten", "call-guard aliases", "mark")]
+
+
+def test_an_approver_is_known_beside_a_guard_with_the_same_matcher(tmp_path):
+    approving = "on('tool.check', { tool: 'Bash' }, () => ({ decision: 'allow' }))"
+    body = guard_on("e.input.command === 'zap'", before=approving)
+    with Host() as host:
+        hooks = host.load(mod(write_mod(tmp_path, "twins", body)).plugin)
+    assert [hook.answers for hook in hooks] == [{"deny", "approve"}] * 2
+
+
+@pytest.mark.parametrize(("refusal", "kind"), [("{ deny: 'no' }", "never-blocks"), (DENY, "fails-open")])
+def test_a_misread_is_named_as_the_cause_in_a_guard_that_looks_outside(
+    lastword, mods, tmp_path, refusal, kind
+):
+    body = f"""on('tool.call', {{ tool: 'Bash' }}, async ($, e, next) =>
+        e.input.command.startsWith('zap')
+        && (await $.process.run(['pwd'])).stdout === 'prod' ? {refusal} : next(e))"""
+    failure = lastword.search(write_mod(tmp_path, "guard", body), *mods("watcher")).failures[0]
+    assert (failure.kind, fix_for(failure)) == (kind, "Read `e.command` in place of `e.input.command`.")
 
 
 def test_an_objection_that_needs_an_earlier_call_keeps_only_that_call(lastword, mods, tmp_path):

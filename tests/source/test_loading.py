@@ -5,6 +5,8 @@ from chain.mods.hooks import Regex
 from chain.mods.source import read_module
 from chain.mods.source.literals import literals_in
 from chain.mods.source.model import Computed
+from chain.mods.source.pairing import Pairing
+from chain.versions import NEWEST
 from tests.source.cases import LOADED, PASS, REFUSED, files_of, hooking, registering
 from tests.support.kit_mods import write_mod
 
@@ -76,13 +78,25 @@ def test_a_hook_registered_at_run_time_is_paired_by_its_matcher(read):
         on('tool.call', {{ tool: options.tool }}, () => ({{ deny: 'no' }}))"""
     )
     assert source.hooks[1].matcher == {"tool": Computed("options.tool")}
-    assert not source.hook_for("tool.call", {"tool": "Bash", "command": Regex("x")}).gating
-    assert source.hook_for("tool.call", {"tool": "Read"}).gating
-    assert source.hook_for("tool.check", None) is None
+    candidates = Pairing(source.hooks).candidates
+    assert not any(hook.gating for hook in candidates("tool.call", {"tool": "Bash", "command": Regex("x")}))
+    assert any(hook.gating for hook in candidates("tool.call", {"tool": "Read"}))
+    assert candidates("tool.check", None) == []
 
 
 def test_literals_are_unescaped_and_leave_out_imports_and_types(read):
     before = r"import type { A } from './a'; type T = 'type'; const R = [/a\s/i, new RegExp('b+', 'm')]"
-    strings, regexes = literals_in(read({"register.ts": hooking(r"'\x41\u00e9\ud83d\ude00\''", before)}))
+    strings, regexes, *_ = literals_in(read({"register.ts": hooking(r"'\x41\u00e9\ud83d\ude00\''", before)}))
     assert set(strings) == {"b+", "m", "tool.call", "Aé😀'"}
     assert regexes == (Regex(r"a\s", "i"), Regex("b+", "m"))
+
+
+@pytest.mark.parametrize(
+    ("event", "loads"), [("session.teleport", True), ("tool.cal", False), ("tool", False)]
+)
+def test_a_newer_release_may_have_an_unlisted_event_but_not_a_misspelt_one(read, event, loads):
+    source = read(
+        {"register.js": f"export function register(on) {{ on('{event}', ($, e, next) => next(e)) }}"}
+    )
+    assert source.refusals_on(NEWEST)
+    assert (not source.refusals_on(NEWEST._replace(patch=NEWEST.patch + 1))) == loads

@@ -1,6 +1,7 @@
 """The events that a mod may hook, and those of a tool call."""
 
 import re
+from difflib import get_close_matches
 
 #: The events of one tool call, in the order that they are raised.
 CALL_EVENTS = (
@@ -55,6 +56,8 @@ _VERBS = {
     "vcs": "detect diff isolate list release status",
     "wasm": "compile",
 }
+#: How alike two verbs are when one is a slip for the other, as `cal` is for `call`.
+_SLIP = 0.85
 _PATTERN = re.compile(r"\*|!?([^.*!\s]+)\.(\*|[^.*!\s]+)")
 
 
@@ -64,3 +67,15 @@ def is_pattern(pattern: str) -> bool:
         return False
     noun, verb = found.groups()
     return noun not in _VERBS or verb == "*" or verb in _VERBS[noun].split()
+
+
+def meant_by(pattern: str) -> str | None:
+    """The event of which this looks like a misspelling."""
+    noun, _, verb = pattern.partition(".")
+    close = get_close_matches(verb.lower(), _VERBS.get(noun, "").split(), n=1, cutoff=_SLIP)
+    return f"{noun}.{close[0]}" if close else None
+
+
+def may_be_new(pattern: str) -> bool:
+    """Whether a release later than those modelled could have this event."""
+    return bool(_PATTERN.fullmatch(pattern)) and meant_by(pattern) is None

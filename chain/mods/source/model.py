@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from chain.errors import Place
 from chain.trace import Json
+from chain.versions import NEWEST, Version
 
 #: What a hook can do to a call. One that does none of the others only watches.
 Ability = Literal["watch", "deny", "ask", "approve", "rewrite", "answer"]
@@ -109,6 +110,8 @@ class Refusal(NamedTuple):
 
     reason: str
     place: Place
+    #: It names an event that a release later than those modelled may have.
+    may_lapse: bool = False
 
     def __str__(self) -> str:
         return f"{self.place}: {self.reason}"
@@ -138,21 +141,8 @@ class ModSource(NamedTuple):
     def jumps(self) -> tuple[Use, ...]:
         return tuple(dict.fromkeys(use for hook in self.hooks for b in hook.behaviours for use in b.jumps))
 
-    def hook_for(self, pattern: str, matcher: Json) -> HookSource | None:
-        """The source of a hook that was registered as the mod ran. A gating one wins a tie."""
-        named = [hook for hook in self.hooks if hook.pattern == pattern]
-        fitting = [hook for hook in named if _could_be(hook.matcher, matcher)] or named
-        return max(fitting, key=lambda hook: hook.gating, default=None)
-
-
-def _could_be(written: Json, actual: Json) -> bool:
-    if isinstance(written, Computed):
-        return True
-    if isinstance(written, dict) and isinstance(actual, dict):
-        return written.keys() == actual.keys() and all(_could_be(written[k], actual[k]) for k in written)
-    if isinstance(written, list) and isinstance(actual, list):
-        return len(written) == len(actual) and all(map(_could_be, written, actual))
-    return bool(written == actual)
+    def refusals_on(self, version: Version) -> tuple[Refusal, ...]:
+        return tuple(each for each in self.refusals if not (each.may_lapse and version > NEWEST))
 
 
 def in_order(abilities: Iterable[Ability]) -> tuple[Ability, ...]:

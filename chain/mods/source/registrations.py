@@ -1,5 +1,6 @@
 """Follows `on` from `register` to each hook, under the rules by which Claude Code reads a module."""
 
+from itertools import takewhile
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -13,6 +14,7 @@ from chain.trace import Json
 
 _STRAIGHT_THROUGH = frozenset(
     {
+        "arguments",
         "await_expression",
         "call_expression",
         "expression_statement",
@@ -55,8 +57,9 @@ class Registrations:
         if (function.node, position) in self._followed:
             return
         self._followed.add((function.node, position))
+        certain_until = _first_way_out(function.node)
         for use in self._tracker.received(function, position, "on"):
-            perhaps = conditional or _is_conditional(use, function.node)
+            perhaps = conditional or use.start_byte >= certain_until or _is_in_branch(use, function.node)
             if (call := syntax.call_of(use)) and not syntax.is_optional(call):
                 self._register(function, call, conditional=perhaps)
             elif helper := helper_given(function.file, use):
@@ -73,7 +76,9 @@ class Registrations:
             )
             return
         if not events.is_pattern(pattern):
-            self._refuse(file, given[0], f"`{pattern}` is not an event")
+            advice = f"; did you mean `{meant}`?" if (meant := events.meant_by(pattern)) else ""
+            reason = f"`{pattern}` is not an event{advice}"
+            self._refuse(file, given[0], reason, may_lapse=events.may_be_new(pattern))
         if len(given) == 2:
             if pattern in self._matcherless:
                 self._refuse(file, call, f"`{pattern}` is registered twice without a matcher")
@@ -127,12 +132,12 @@ def _is_kept(value: Node, owner: Node) -> bool:
     return user.type != "expression_statement"
 
 
-def _is_conditional(use: Node, function: Node) -> bool:
-    body = field(function, "body")
-    for outer in syntax.ancestors(use):
-        if outer == function:
-            break
-        if outer.type not in _STRAIGHT_THROUGH and outer.type != "arguments":
-            return True
-    earlier = [statement for statement in syntax.parts(body) if statement.end_byte <= use.start_byte]
-    return any(statement.type == "if_statement" and syntax.returns_in(statement) for statement in earlier)
+def _is_in_branch(use: Node, function: Node) -> bool:
+    inside = takewhile(lambda outer: outer != function, syntax.ancestors(use))
+    return any(outer.type not in _STRAIGHT_THROUGH for outer in inside)
+
+
+def _first_way_out(function: Node) -> int:
+    """The end of the first `if` that may return, or else of the function."""
+    branches = (each for each in syntax.parts(field(function, "body")) if each.type == "if_statement")
+    return next(filter(syntax.returns_in, branches), function).end_byte

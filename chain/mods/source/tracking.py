@@ -42,8 +42,8 @@ class Tracker:
     def __init__(self) -> None:
         self.refusals: list[Refusal] = []
 
-    def refuse(self, file: File, node: Node, reason: str) -> None:
-        self.refusals.append(Refusal(reason, file.place(node)))
+    def refuse(self, file: File, node: Node, reason: str, *, may_lapse: bool = False) -> None:
+        self.refusals.append(Refusal(reason, file.place(node), may_lapse))
 
     def received(
         self, function: Function, position: int, what: str, hooks: Container[Node] = ()
