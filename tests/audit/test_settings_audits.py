@@ -4,9 +4,10 @@ import os
 
 import pytest
 
+from chain.versions import Since
 from tests.settings.cases import CASES
 from tests.settings.parts import ALPHA, BLOCK, DENY, FIELD, HOOK, MODS_ONLY, ORG, SEC_DEFAULT, hooked, mods
-from tests.support.auditing import SETTINGS_AUDITS, findings_for, grave
+from tests.support.auditing import SETTINGS_AUDITS, findings_for, grave, lastword
 from tests.support.scenarios import enabling, mod
 
 GUARD = "on('tool.check', ($, e, next) => e.input.command === 'x' ? {decision: 'deny'} : next(e))"
@@ -198,6 +199,21 @@ def test_a_hold_that_an_admitted_version_lacks(tmp_path, floor, installed, sever
     managed = {**STURDY, **({"requiredMinimumVersion": floor} if floor else {})}
     findings = findings_for({"managed": managed}, tmp_path, "version-gap", version=installed)
     assert [finding.severity for finding in findings] == severities
+
+
+def test_the_gaps_that_one_minimum_closes_are_one_finding(tmp_path):
+    managed = {**STURDY, "permissions": {"ask": ["WebFetch"]}}
+    (finding,) = findings_for({"managed": managed}, tmp_path, "version-gap")
+    assert str(Since.SEC_DEFAULT_HOLDS_ASKS_AND_HOOKS) in finding.fix
+    assert ["`onFailure`" in each.label for each in finding.related] == [True]
+
+
+def test_a_draft_folders_misnamed_drop_in_is_found(tmp_path, capsys):
+    (tmp_path / "managed-settings.json").write_text('{"model": "opus"}')
+    (tmp_path / "managed-settings.d").mkdir()
+    (tmp_path / "managed-settings.d/10.conf").write_text('{"disableSideloadFlags": true}')
+    status, out, _ = lastword(capsys, "audit", "--managed", tmp_path)
+    assert (status, "never reads `10.conf`" in out) == (1, True)
 
 
 def test_a_managed_file_that_users_cannot_read(tmp_path):

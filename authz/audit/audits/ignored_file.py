@@ -4,6 +4,8 @@ import posixpath
 import stat
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import filterfalse
+from pathlib import Path
 
 from authz.audit.context import Context
 from authz.audit.finding import Finding
@@ -16,6 +18,7 @@ from chain.machine import Machine
 from chain.settings.managed import DROP_INS, is_drop_in
 from chain.settings.reading import decode
 
+_RENAME = "Give it a name that ends in `.json` and has no leading dot."
 #: Names under which people and package managers put a file aside on purpose.
 _SET_ASIDE = (
     "~",
@@ -50,6 +53,8 @@ def audit(context: Context) -> Iterator[Finding]:
                 Place(document.file, 1, 1),
                 "Put a setting in it. `lastword init` writes a start.",
             )
+    for draft in context.machine.drafts:
+        yield from _misnamed_drop_ins(draft)
     if not context.machine.drafts:
         yield from _never_read(context.machine)
         yield from _broken_links(context.machine)
@@ -84,19 +89,23 @@ def _never_read(machine: Machine) -> Iterator[Finding]:
     for name in _names(files, folder):
         if name != "managed-settings.json":
             strays[f"{folder}/{name}"] = f"Name it managed-settings.json, or move it into {DROP_INS}."
-    for name in _names(files, f"{folder}/{DROP_INS}"):
-        if not is_drop_in(name):
-            strays[f"{folder}/{DROP_INS}/{name}"] = (
-                "Give it a name that ends in `.json` and has no leading dot."
-            )
+    for name in filterfalse(is_drop_in, _names(files, f"{folder}/{DROP_INS}")):
+        strays[f"{folder}/{DROP_INS}/{name}"] = _RENAME
     for path, fix in strays.items():
         if _holds_settings(files, path) and files.resolve(path) != files.resolve(main):
-            yield Finding(
-                "info" if path.endswith(_SET_ASIDE) else "high",
-                f"Claude Code never reads `{posixpath.basename(path)}` here, so none of its settings apply.",
-                Place(files.shown(path), 1, 1),
-                fix,
-            )
+            yield _stray(posixpath.basename(path), files.shown(path), fix)
+
+
+def _misnamed_drop_ins(draft: Path) -> Iterator[Finding]:
+    files = Files({"/": draft / DROP_INS})
+    for name in filterfalse(is_drop_in, _names(files, "/")):
+        if _holds_settings(files, f"/{name}"):
+            yield _stray(name, str(draft / DROP_INS / name), _RENAME)
+
+
+def _stray(name: str, file: str, fix: str) -> Finding:
+    message = f"Claude Code never reads `{name}` here, so none of its settings apply."
+    return Finding("info" if name.endswith(_SET_ASIDE) else "high", message, Place(file, 1, 1), fix)
 
 
 def _broken_links(machine: Machine) -> Iterator[Finding]:

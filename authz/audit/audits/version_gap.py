@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from authz.audit.context import Context
-from authz.audit.finding import Finding, Severity
+from authz.audit.finding import Finding, Related, Severity
 from authz.enforce.config import SEAT_ID
 from chain.errors import Place
 from chain.jsontext import lookup
@@ -30,7 +30,7 @@ class _Reliance(NamedTuple):
 
 
 def audit(context: Context) -> Iterator[Finding]:
-    settings, version = context.settings, context.machine.version
+    settings = context.settings
     if (refusal := settings.refusal) and not refusal.document.ignored:
         yield Finding("high", refusal.message, refusal.place, refusal.hint)
     ceiling = required_version(settings.managed, "requiredMaximumVersion")
@@ -43,24 +43,34 @@ def audit(context: Context) -> Iterator[Finding]:
             settings.place("requiredMaximumVersion"),
             "Raise it, once a newer release has been tried.",
         )
+    yield from _gaps(context)
+
+
+def _gaps(context: Context) -> Iterator[Finding]:
+    """One setting closes every gap, so they make one finding, led by the newest release needed."""
+    settings, version = context.settings, context.machine.version
     floor = required_version(settings.managed, _FLOOR)
-    for since, lack, place in {reliance.lack: reliance for reliance in _reliances(context)}.values():
-        fix = (
-            f'Set `"{_FLOOR}": "{since}"` in managed settings.'
-            if settings.is_managed
-            else f"Install {since} or later."
-        )
-        severity: Severity = "medium"
-        if not version >= since:
-            who = f"Claude Code {version} is older than {since}"
-        elif floor and not floor >= since:
-            who = f"The policy admits Claude Code from {floor}, which is older than {since}"
-        elif settings.is_managed and not floor:
-            severity, who = "low", f"Nothing keeps out a Claude Code older than {since}"
-            fix += " `minimumVersion` only limits updates." * ("minimumVersion" in settings.managed)
-        else:
-            continue
-        yield Finding(severity, f"{who}. In an older release, {lack}.", place, fix)
+    distinct = {reliance.lack: reliance for reliance in _reliances(context)}.values()
+    is_unbounded = settings.is_managed and not floor
+    gaps = [each for each in distinct if is_unbounded or not min(version, floor or version) >= each.since]
+    if not gaps:
+        return
+    (since, lack, place), *others = sorted(gaps, key=lambda each: each.since, reverse=True)
+    fix = (
+        f'Set `"{_FLOOR}": "{since}"` in managed settings.'
+        if settings.is_managed
+        else f"Install {since} or later."
+    )
+    severity: Severity = "medium"
+    if not version >= since:
+        who = f"Claude Code {version} is older than {since}"
+    elif floor:
+        who = f"The policy admits Claude Code from {floor}, which is older than {since}"
+    else:
+        severity, who = "low", f"Nothing keeps out a Claude Code older than {since}"
+        fix += " `minimumVersion` only limits updates." * ("minimumVersion" in settings.managed)
+    related = tuple(Related(each.place, f"before {each.since}, {each.lack}") for each in others if each.place)
+    yield Finding(severity, f"{who}. In an older release, {lack}.", place, fix, related)
 
 
 def _reliances(context: Context) -> Iterator[_Reliance]:
