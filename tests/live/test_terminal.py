@@ -16,7 +16,6 @@ APPROVER = "on('tool.check', async ($, e, next) => { await next(e); return {deci
 SCENARIO = {
     "approver": "person",
     "managed": MANAGED,
-    "user": {"permissions": {"allow": ["Bash(touch schema)"]}},
     "mods": {"approver": mod(APPROVER), "guard": mod(GUARD)},
     "calls": [touch("release"), touch("schema"), touch("notes")],
 }
@@ -31,7 +30,7 @@ def test_a_deny_and_an_ask_reach_the_person_and_the_model(claude):
         ("runs", 0, True),
     ]
     assert "guard@inline denies it: Releases go through CI." in seen.texts[0]
-    assert "Check the schema first." in seen.run.screens[0]
+    assert seen.run.screens[0].count("Check the schema first.") == 1
 
 
 def test_check_says_the_same_of_that_session():
