@@ -42,6 +42,7 @@ class Life:
         self._rulings: list[Ruling] = []
         self._managed = Heard()
         self._other_hooks_heard = self._reached_engine = self._denied = False
+        self._checked: Call | None = None
         self._judged: str | None = None
         self._prompts = 0
 
@@ -114,10 +115,10 @@ class Life:
 
     def _check(self, hooks_say: Answer | None) -> Json:
         permissions = self._engine.permissions
-        checked = permissions.check(self._call)
+        checked, self._checked = permissions.check(self._call), self._call
         verdict = core_verdict(checked, hooks_say)
         self._rulings += (*checked.rulings, checked.ruling)
-        if checked.decision == "unknown" and hooks_say != Answer("deny", verdict.get("reason", "")):
+        if checked.decision == "unknown":
             self._record.doubts.append(Doubt(checked.ruling.reason, SPARES_A_DENY))
         hook_allows = any(ruling.kind == "hook" and ruling.decision == "allow" for ruling in self._rulings)
         if permissions.never_prompts and checked.decision == "ask" and not hook_allows:
@@ -142,18 +143,16 @@ class Life:
             self._prompt(hooks_first=by_mod)
 
     def _judge(self) -> Json:
+        """Auto mode's say on an ask. Once the classifier has been consulted, only a deny is certain."""
+        if self._judged == "allow":
+            return {"decision": "allow"}
         consulted = []
 
         def classifier(_e: Json) -> Json:
-            if self._judged == "allow":
-                return {"decision": "allow"}
             consulted.append(True)
             return {"decision": "ask", "reason": _CLASSIFIER}
 
-        if self._judged != "allow" and self._engine.machine.version >= Since.TOOL_JUDGE_AND_RUN:
-            verdict = self._send("tool.judge", classifier)
-        else:
-            verdict = classifier(None)
+        verdict = self._send("tool.judge", classifier)
         if consulted and verdict["decision"] != "deny":
             self._record.doubts.append(Doubt(_CLASSIFIER))
             return {"decision": "allow"}
@@ -194,11 +193,7 @@ class Life:
             self._engine.permissions.ran(self._call)
             return results.ran(self._call.tool)
 
-        result = (
-            self._send("tool.run", tool)
-            if self._engine.machine.version >= Since.TOOL_JUDGE_AND_RUN
-            else tool(None)
-        )
+        result = self._send("tool.run", tool)
         if "deny" in result:
             raise self._refusal(result["deny"])
         return result
@@ -213,8 +208,8 @@ class Life:
 
     def _gather_skipped_votes(self, outcome: Outcome) -> None:
         """Rules judge the input as sent and as it would run; hooks and guards count even if skipped."""
-        if self._call != self._sent or not self._reached_engine:
-            for call in (self._sent, self._call):
+        for call in [self._sent] if self._call == self._sent else [self._sent, self._call]:
+            if call != self._checked:
                 self._rulings += self._engine.permissions.check(call).rulings
         if outcome == "stops":
             return
@@ -231,6 +226,8 @@ class Life:
                 self._record.passed_over(event, steps, self._input_for(event), answerer)
 
     def _send(self, event: str, core: Core) -> Json:
+        if event in ("tool.judge", "tool.run") and self._engine.machine.version < Since.TOOL_JUDGE_AND_RUN:
+            return core(None)
         return self._engine.dispatcher.send(event, self._input_for(event), core, record=self._record)
 
     def _input_for(self, event: str) -> Json:

@@ -13,6 +13,9 @@ ENVELOPE = frozenset({"tool", "tool_use_id", "agentId", "consent"})
 
 def pattern_fits(pattern: str, event: str) -> bool:
     """Whether `name`, `namespace.*`, `*` or the negation of one selects the event."""
+    if event == "tool.run":
+        # The engine raises it only for hooks that name it.
+        return pattern == event
     if pattern.startswith("!"):
         return not pattern_fits(pattern[1:], event)
     return pattern == event or (pattern.endswith("*") and event.startswith(pattern[:-1]))

@@ -175,6 +175,11 @@ CASES = {
             )
         },
     ),
+    "no glob hears tool.run": one_call(
+        "runs",
+        mods={"wide": mod("on('*', ($, e, next) => next.event === 'tool.run' ? {deny: 'no'} : next(e))")},
+        **ALLOWED,
+    ),
     "an organization's jump skips a user's guard": one_call(
         "runs",
         mods={
