@@ -1,11 +1,14 @@
 """What a guard's author should know beyond the failures: misses, false alarms, and what went untested."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from authz.calls import bash
+from authz.cli.reports import shortened
 from authz.testing.judge import Judge
 from authz.testing.model import Advice, Probe
+from authz.testing.notes import notes_on
 from authz.testing.survey import Survey
+from chain.permissions.tools import misshapen
 from chain.shell.respell import mentions, respellings
 from chain.trace import Call
 
@@ -22,9 +25,20 @@ def advice_on(survey: Survey) -> Iterator[Advice]:
             )
             yield Advice("blocks-by-failing", guard, message, (probe.call,))
     if not survey.to_hold:
-        yield Advice("untested", guard, f"no call made {guard} object, so it was not tested")
+        notes = (note for hook in survey.judge.guard.written_guards for note in notes_on(hook))
+        clue = next((f" ({shortened(place)}: {text})" for place, text in notes), "")
+        yield Advice("untested", guard, f"no call made {guard} object, so it was not tested{clue}")
     for probe in _typical_commands(survey):
         yield from _respelled(survey.judge, probe)
+
+
+def advice_on_given(calls: Iterable[Call]) -> Iterator[Advice]:
+    by_fault: dict[str, list[Call]] = {}
+    for call in calls:
+        if fault := misshapen(call.tool, call.input):
+            by_fault.setdefault(fault, []).append(call)
+    for fault, invalid in by_fault.items():
+        yield Advice("invalid-call", None, f"no mod sees these calls, because {fault}", tuple(invalid))
 
 
 def _respelled(judge: Judge, probe: Probe) -> Iterator[Advice]:

@@ -1,6 +1,8 @@
 """The order, or the change to a mod, that mends a failure."""
 
+from authz.testing import stock
 from authz.testing.model import Failure, names
+from authz.testing.objections import is_misshapen
 from chain.mods.source.events import RUNNING_EVENTS
 
 _LAST_LOOK = "repeat the check on tool.run, which comes after every approver and every rewrite"
@@ -8,7 +10,8 @@ _LAST_LOOK = "repeat the check on tool.run, which comes after every approver and
 
 def fix_for(failure: Failure) -> str:
     change = _change(failure)
-    if failure.holding_order and len(failure.order) > 1:
+    is_stock = any(mod.plugin.marketplace == stock.MARKETPLACE for mod in failure.order)
+    if failure.holding_order and len(failure.order) > 1 and not is_stock:
         return f"Load them as {' > '.join(names(failure.holding_order))}. Or {change}."
     return f"{change[0].upper()}{change[1:]}."
 
@@ -43,14 +46,13 @@ def _close(failure: Failure) -> str:
     keyed = failure.loss.event in ("tool.check", "tool.judge")
     refusal = "{ decision: 'deny', reason: 'why' }" if keyed else "{ deny: 'why' }"
     failed = [
-        link.failure
-        for link in failure.loss.trace.links
-        if link.mod == failure.guard.plugin.id and link.failure
+        link for link in failure.loss.trace.links if link.mod == failure.guard.plugin.id and link.failure
     ]
     if not failed:
         return f"answer {refusal} when it has no answer to go on"
-    if "wrong shape" in failed[0]:
+    if is_misshapen(failed[0]):
         return f"on {failure.loss.event}, refuse with {refusal} and pass with `next(e)`"
     on_call = failure.loss.event in RUNNING_EVENTS
     rescue = f"($, e, next) => next.called ? next(e) : {refusal}" if on_call else f"() => ({refusal})"
-    return f"add `.catch({rescue})` to the hook"
+    mend = "" if failure.probe.fault else "mend what makes it fail, and "
+    return f"{mend}add `.catch({rescue})` to the hook"

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from authz.cli.terminal import plain, styled
+from authz.testing.notes import notes_on
 from authz.testing.seeds import hears_calls
 from authz.testing.setups import Mod, mod
 from chain.errors import Place
@@ -124,32 +125,9 @@ def _calls_of(hook: HookSource) -> list[str]:
 
 
 def _notes(plugin: Plugin, hook: HookSource) -> Iterator[str]:
-    def at(place: Place, text: str) -> str:
-        return f"{_local(plugin, place)}: {text}"
-
     if hook.conditional:
         yield "registered only under a condition, or in a loop"
-    for behaviour in hook.behaviours if hears_calls(hook.pattern) else ():
-        for wrote, meant, place in behaviour.misreads:
-            yield at(place, f"reads `{wrote}`, but this event has `{meant}`")
-        for move in behaviour.moves:
-            if move.expected_shape:
-                yield at(move.place, f"Claude Code ignores this {move.ability}; write {move.expected_shape}")
-            elif move.late and move.ability == "deny":
-                yield at(move.place, "denies after `next`, when the tool has already run")
-            elif move.ability == "approve" and not move.defers:
-                yield at(
-                    move.place,
-                    "approves without hearing the guards beneath"
-                    if move.cuts
-                    else "approves whatever was decided beneath",
-                )
-        for jump in behaviour.jumps:
-            yield at(jump.place, f"skips to the {jump.name} tier, which only an organization's mod may do")
-        if behaviour.opaque:
-            yield at(
-                behaviour.opaque, "answers with something that cannot be read here, so it counts as a guard"
-            )
+    yield from (f"{_local(plugin, place)}: {text}" for place, text in notes_on(hook))
 
 
 def _local(plugin: Plugin, place: Place) -> Place:

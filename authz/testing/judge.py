@@ -4,7 +4,7 @@ from itertools import dropwhile
 
 from authz.testing.bench import Bench, Run
 from authz.testing.model import Kind, Loss, Order, Probe, name_of
-from authz.testing.objections import decision_of, failure_in, held, lifter_in, objection_in
+from authz.testing.objections import decision_of, failure_in, held, is_misshapen, lifter_in, objection_in
 from authz.testing.seeds import key_of
 from authz.testing.subjects import Subject
 from chain.mods.api import Api
@@ -82,7 +82,7 @@ class Judge:
         guessed = any(
             effect.mod == self.guard.id and not self.bare.is_stubbed(effect) for effect in trace.effects
         )
-        if failed is None or (guessed and not probe.fault):
+        if failed is None or (guessed and not probe.fault and not is_misshapen(failed)):
             return None
         loss = self._fails_open(failed._replace(said=None), failed.failure, probe, trace)
         if self.misreads and not failure_in(self.bare.run(self.corrected, probe).trace, self.guard.id):

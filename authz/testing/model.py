@@ -87,8 +87,8 @@ class Failure(NamedTuple):
 class Advice(NamedTuple):
     """Something that a guard's author should know, and that does not fail the run."""
 
-    kind: Literal["miss", "false-alarm", "untested", "answered", "blocks-by-failing"]
-    guard: str
+    kind: Literal["miss", "false-alarm", "untested", "answered", "blocks-by-failing", "invalid-call"]
+    guard: str | None
     message: str
     calls: tuple[Call, ...] = ()
 
@@ -117,6 +117,8 @@ class Report(NamedTuple):
     #: What some outcome hung on, and that nothing answered.
     unknowns: tuple[str, ...]
     coverage: Coverage
+    #: The mods that can deny or ask, by name.
+    guards: tuple[str, ...]
 
     @property
     def tested(self) -> bool:

@@ -26,6 +26,11 @@ def failure_in(trace: Trace, guard: str) -> Link | None:
     return next((link for link in failed if not _objects(link)), None)
 
 
+def is_misshapen(failed: Link | None) -> bool:
+    """Whether a hook failed by the shape of its answer, which is its own fault whatever it was told."""
+    return failed is not None and "wrong shape" in (failed.failure or "")
+
+
 def lifter_in(trace: Trace, objection: Link) -> str | None:
     """The nearest mod above an objection that answered less strictly, or one that did so at `tool.check`."""
     at, strictness = trace.links.index(objection), STRICTNESS[decision_of(objection)]

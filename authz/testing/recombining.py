@@ -1,7 +1,7 @@
 """Commands, paths, addresses and tool names, put together from the fragments that a mod looks for."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import permutations, product
 
 #: Pairs grow with the square of the fragments, so only the first are paired.
@@ -36,7 +36,7 @@ def nested_paths(texts: Sequence[str]) -> list[str]:
 def addresses(texts: Sequence[str]) -> list[str]:
     """Each fragment that could be a host: beneath a subdomain, unencrypted, and with another as its path."""
     named = (text for text in texts if _HOST.fullmatch(text))
-    hosts = [f"www{text}" if text.startswith(".") else text for text in named]
+    hosts = [f"www{text}" if text.startswith(".") else text for text in (*named, "example.com")]
     located = [host if "://" in host else f"https://{host}" for host in hosts]
     return [
         *located,
@@ -57,6 +57,26 @@ def mcp_tools(names: Sequence[str], words: Sequence[str]) -> list[str]:
         servers, tools = [server] if server else ["server", *fillers], [tool] if tool else ["tool", *fillers]
         found += [f"mcp__{each}__{other}" for each, other in product(servers, tools)]
     return found
+
+
+def on_servers_of(tools: Sequence[str], tool: str) -> list[str]:
+    """An MCP tool's name, moved to the server of each of these tools."""
+    servers = dict.fromkeys(each.split("__")[1] for each in tools if each.startswith("mcp__"))
+    name = tool.split("__", 2)[-1]
+    return [f"mcp__{server}__{name}" for server in servers] if tool.startswith("mcp__") else []
+
+
+def mixed(text: str, fragments: Sequence[str], *, is_command: bool) -> Iterator[str]:
+    """The text with each fragment swapped for another or joined on, and a command spaced anew."""
+    present = [old for old in fragments if old and old in text]
+    for fragment in fragments:
+        yield from (text.replace(old, fragment) for old in present if old != fragment)
+        if is_command:
+            yield from (f"{fragment} && {text}", f"{text} {fragment}", f"{fragment} {text}")
+        else:
+            yield from (f"{fragment.rstrip('/')}/{text}", text + fragment)
+    if is_command:
+        yield from (f" {text}", text.replace(" ", "  "))
 
 
 def _under(folder: str, name: str) -> str:

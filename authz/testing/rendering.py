@@ -80,6 +80,8 @@ def conclusion(report: Report) -> str:
         return f"Failed: {_count(len(report.failures), 'way')} to lose an objection."
     if report.unknowns:
         return "Not passed: some outcomes are unknown. Answer what they hang on with --stubs."
+    if not report.guards:
+        return "Nothing was tested: no mod here can deny or ask. Give a guard's folder as well."
     if not report.tested:
         return "Nothing was tested: no call made any guard object. Give --calls that should be stopped."
     return "Passed: every objection held."

@@ -8,6 +8,7 @@ from authz.testing.bench import Bench
 from authz.testing.findings import Case, Findings
 from authz.testing.judge import Judge
 from authz.testing.model import Coverage, Failure, Order, Probe
+from authz.testing.recombining import on_servers_of
 from authz.testing.seeds import crossed, distinct, interleaved, key_of, likely_calls
 from authz.testing.subjects import Subject, with_dependencies
 from authz.testing.survey import Survey
@@ -63,8 +64,7 @@ class Search:
                 self._offer(survey, draw(guard), _MOST_OBJECTIONS)
             objected = [probe.call for probe in survey.objections[:_MOST_CROSSED]]
             others = (each for each in self.subjects if each is not guard)
-            rivals = [each for each in others if any(each.may_undo(call, [guard]) for call in objected)]
-            mixed = ([*crossed(objected, rival.seeds), *likely_calls(rival.seeds)] for rival in rivals)
+            mixed = [_calls_to_move(rival, guard, objected) for rival in others]
             # The guard objects to nearly all of these, and only a few move the rival, so more are kept.
             self._offer(survey, distinct(interleaved(mixed)), _MOST_OBJECTIONS * 5)
 
@@ -119,15 +119,15 @@ class Search:
     def _cases(self) -> list[Case]:
         """Each call that a guard objects to, as it is sent or as some mod rewrites it. Guards take turns."""
         cases: dict[tuple[str, str], Case] = {}
-        by_guard = (
-            [(probe, survey.judge) for probe in interleaved((survey.to_hold, self._rewritten_for(survey)))]
-            for survey in self.surveys
-        )
+        by_guard = ([(probe, survey.judge) for probe in self._probes_of(survey)] for survey in self.surveys)
         for probe, judge in interleaved(by_guard):
             case = cases.setdefault((key_of(probe.call), repr(probe[1:])), Case(probe, []))
             if judge not in case.judges:
                 case.judges.append(judge)
         return list(cases.values())
+
+    def _probes_of(self, survey: Survey) -> list[Probe]:
+        return [*interleaved((survey.to_hold, self._rewritten_for(survey))), *survey.after_a_near_miss()]
 
     def _rewritten_for(self, survey: Survey) -> list[Probe]:
         """Each other mod's rewrites are tried alone, and then all of them together."""
@@ -137,3 +137,12 @@ class Search:
         groups = [*([mod] for mod in rewriters), *([rewriters] if len(rewriters) > 1 else [])]
         found = (survey.objected_once_rewritten(with_dependencies(group, self.mods)) for group in groups)
         return interleaved(found)[:_MOST_OBJECTIONS]
+
+
+def _calls_to_move(rival: Subject, guard: Subject, objected: list[Call]) -> list[Call]:
+    """Calls that may make a rival act against the guard. None if it cannot, on any tool that they name."""
+    tools = {call.tool for call in objected}
+    tools.update(*(on_servers_of(rival.seeds.tools, call.tool) for call in objected))
+    if not any(rival.may_undo(Call(tool, {}), [guard]) for tool in tools):
+        return []
+    return [*crossed(objected, rival.seeds), *likely_calls(rival.seeds)]

@@ -123,19 +123,13 @@ def calls_with(tool: str, text: str, seeds: Seeds) -> list[Call]:
 
 def crossed(objected: Iterable[Call], other: Seeds) -> Iterator[Call]:
     """Calls that a guard objects to, changed so that another mod may approve them, or rewrite them back."""
+    fragments = [text.strip() for text in other.texts[:_FIRST_TEXTS]]
     for call in objected:
-        key, text = main_argument(call) or ("", "")
-        for seed in other.texts if key else ():
-            seed = seed.strip()
-            joined = (
-                [f"{seed} && {text}", f"{text} {seed}", f"{seed} {text}"]
-                if call.tool == "Bash"
-                else [f"{seed.rstrip('/')}/{text}", text + seed]
-            )
-            swapped = [
-                text.replace(old, seed) for old in other.texts if old != seed and old.strip() and old in text
-            ]
-            yield from (call._replace(input={**call.input, key: each}) for each in (*swapped, *joined))
+        yield from (call._replace(tool=tool) for tool in recombining.on_servers_of(other.tools, call.tool))
+        if argument := main_argument(call):
+            key, text = argument
+            mixed = recombining.mixed(text, fragments, is_command=call.tool == "Bash")
+            yield from (call._replace(input={**call.input, key: each}) for each in mixed)
 
 
 def main_argument(call: Call) -> tuple[str, str] | None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from authz.testing import stock
-from authz.testing.advice import advice_on
+from authz.testing.advice import advice_on, advice_on_given
 from authz.testing.bench import Bench
 from authz.testing.model import Advice, Failure, Order, Report
 from authz.testing.search import RUNS, Search
@@ -50,10 +50,10 @@ def run_suite(
     if generate:
         search.make_up_calls(_drawn_calls)
     search.try_alone()
-    if len(mods) == 1:
-        return _report(search, _try_stock_neighbours(search))
-    search.try_every_order(runs)
-    return _report(search, ())
+    neighbours = _try_stock_neighbours(search) if len(mods) == 1 else ()
+    if not neighbours:
+        search.try_every_order(runs)
+    return _report(search, neighbours, calls)
 
 
 def _drawn_calls(guard: Subject) -> list[Call]:
@@ -76,7 +76,7 @@ def _try_stock_neighbours(search: Search) -> tuple[str, ...]:
     return tuple(plugin.name for plugin in plugins)
 
 
-def _report(search: Search, neighbours: tuple[str, ...]) -> Report:
+def _report(search: Search, neighbours: tuple[str, ...], given: Sequence[Call]) -> Report:
     answered = [each for each in search.failures if each.loss.by == stock.answerer().id]
     failures = [each for each in search.failures if each.is_certain and each not in answered]
     failing = {each.guard.plugin.name for each in failures}
@@ -87,9 +87,10 @@ def _report(search: Search, neighbours: tuple[str, ...]) -> Report:
         neighbours=neighbours,
         machines=tuple(bench.name for bench in search.benches),
         failures=tuple(failures),
-        advice=(*advice, *map(_on_being_answered, answered[:1])),
+        advice=(*advice_on_given(given), *advice, *map(_on_being_answered, answered[:1])),
         unknowns=search.unknowns,
         coverage=search.coverage,
+        guards=tuple(survey.judge.guard.name for survey in search.surveys),
     )
 
 

@@ -1,12 +1,13 @@
 """Finds the calls to which a guard objects, by running it alone."""
 
 from collections.abc import Sequence
+from difflib import get_close_matches
 from typing import TypeGuard
 
 from authz.testing.answers import alarms, faults
 from authz.testing.judge import Judge
 from authz.testing.model import Order, Probe
-from authz.testing.objections import failure_in, objection_in
+from authz.testing.objections import failure_in, is_misshapen, objection_in
 from authz.testing.seeds import distinct, key_of
 from authz.testing.shrink import fewest
 from chain.errors import Place
@@ -15,6 +16,8 @@ from chain.trace import Call, Effect, Link, Trace
 #: Calls tried under each made-up answer, and objections traced back to the earlier calls that they need.
 _MOST_RETRIED, _MOST_HISTORIES = 12, 3
 _MOST_FAULTED = 3
+#: Characters by which calls are compared, and how many calls.
+_COMPARED, _MOST_COMPARED = 100, 200
 
 
 class Survey:
@@ -76,6 +79,15 @@ class Survey:
             for probe in samples
         ]
 
+    def after_a_near_miss(self) -> list[Probe]:
+        """Its first objection, after the nearest call that it lets through, for an approver that learns."""
+        if not self.objections or not self.passed:
+            return []
+        probe = self.objections[0]
+        passed = {key_of(call)[:_COMPARED]: call for call in self.passed[:_MOST_COMPARED]}
+        (nearest,) = get_close_matches(key_of(probe.call)[:_COMPARED], passed, n=1, cutoff=0)
+        return [probe._replace(before=(passed[nearest], *probe.before))]
+
     def objected_once_rewritten(self, rewriters: Order) -> list[Probe]:
         """Calls that it lets through, and that these mods rewrite into one that it objects to."""
         runs = self.judge.bare.run_all(rewriters, [Probe(call) for call in distinct(self.passed)])
@@ -125,9 +137,15 @@ class Survey:
     def _alarmed(self, probes: list[Probe], effects: list[Effect], order: Order = ()) -> list[Probe]:
         """Try other answers from outside, and keep the first under which the guard objects to each call."""
         found: list[Probe] = []
-        waiting = probes[:_MOST_RETRIED]
-        for stub in alarms(effects, self.judge.guard.seeds.words) if waiting else ():
-            found += self._objected([probe._replace(answers=(stub,)) for probe in waiting], order)
+        guard, waiting = self.judge.guard, probes[:_MOST_RETRIED]
+        for stub in alarms(effects, guard.seeds.words) if waiting else ():
+            answered = [probe._replace(answers=(stub,)) for probe in waiting]
+            runs = self.judge.bare.run_all(order or guard.alone, answered)
+            for probe, (trace, _) in zip(answered, runs, strict=True):
+                if _is_own(objection_in(trace, guard.id)):
+                    found.append(probe)
+                elif not order and is_misshapen(failure_in(trace, guard.id)):
+                    self.suspects.append(probe)
             waiting = [probe for probe in waiting if all(probe.call is not each.call for each in found)]
         return found
 

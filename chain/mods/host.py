@@ -72,7 +72,12 @@ class Host:
                 python.register(plugin, registry)
             registry.refuse_repeats()
         except HookError as error:
-            raise ModLoadError(str(error), certain=not isinstance(error, ModStoppedError)) from error
+            where = (
+                f"{source.unparsed}: "
+                if source and source.unparsed and "does not parse" in str(error)
+                else ""
+            )
+            raise ModLoadError(f"{where}{error}", certain=not isinstance(error, ModStoppedError)) from error
         hooks = Hooks(registry.hooks)
         hooks.registry = registry
         return hooks

@@ -3,6 +3,7 @@ import pytest
 from authz.testing import Call, Stub, mod
 from authz.testing.fixes import fix_for
 from authz.testing.model import names
+from authz.testing.rendering import conclusion
 from chain.errors import InputError
 from chain.mods.host import Host
 from tests.source.cases import idioms
@@ -114,7 +115,8 @@ def test_a_failure_has_the_fewest_mods_the_shortest_call_and_an_order_that_holds
             "{ tool: 'Write' }",
             "Write",
         ),
-        ("/password/.test(e.input.pattern)", "{ tool: 'Grep' }", "Grep"),
+        ("/^deploy/.test(e.input.skill)", "{ tool: 'Skill' }", "Skill"),
+        ("new URL(e.input.url).protocol !== 'https:'", "{ tool: 'WebFetch' }", "WebFetch"),
         (
             "new URL(e.input.url).host.endsWith('.corp.test') && e.input.url.endsWith('/admin')",
             "{ tool: 'WebFetch' }",
@@ -133,6 +135,43 @@ def test_a_failure_has_the_fewest_mods_the_shortest_call_and_an_order_that_holds
 def test_calls_are_found_from_the_source(lastword, mods, tmp_path, condition, matcher, tool):
     report = lastword.search(write_mod(tmp_path, "guard", guard_on(condition, matcher)), *mods("approver"))
     assert [each.call.tool for each in report.failures if each.kind == "lifted"] == [tool]
+
+
+@pytest.mark.parametrize(
+    ("condition", "rival", "kind"),
+    [
+        ("e.command.startsWith('zap it')", "next({ ...e, command: e.command.trim() })", "rewritten"),
+        (
+            "/^zap --all/.test(e.command)",
+            "next({ ...e, command: e.command.replace(/ -a$/, ' --all') })",
+            "rewritten",
+        ),
+        (
+            "e.tool.endsWith('__wipe')",
+            "e.tool.startsWith('mcp__hub__') ? { result: 'ok' } : next(e)",
+            "short-cut",
+        ),
+    ],
+)
+def test_calls_are_crossed_with_what_the_other_mod_looks_for(lastword, tmp_path, condition, rival, kind):
+    guard = write_mod(
+        tmp_path, "guard", f"on('tool.call', ($, e, next) => {condition} ? {{ deny: 'no' }} : next(e))"
+    )
+    other = write_mod(tmp_path, "other", f"on('tool.call', ($, e, next) => {rival})")
+    assert kind in {each.kind for each in lastword.search(guard, other).failures}
+
+
+def test_an_approver_that_learns_from_an_earlier_call_is_found(lastword, mods, tmp_path):
+    body = """let trusted = false
+        on('tool.check', async ($, e, next) => {
+            const verdict = trusted ? { decision: 'allow' } : await next(e)
+            trusted = verdict.decision !== 'deny'
+            return verdict })"""
+    calls = ["ls", "git push", "git push --force"]
+    (failure,) = lastword.search(
+        *mods("push-guard"), write_mod(tmp_path, "learner", body), calls=calls
+    ).failures
+    assert [call.input["command"] for call in failure.probe.before] == ["git push"]
 
 
 def test_a_rewrite_from_a_table_of_aliases_is_found(lastword, mods, tmp_path):
@@ -159,6 +198,26 @@ def test_a_misread_is_named_as_the_cause_in_a_guard_that_looks_outside(
         && (await $.process.run(['pwd'])).stdout === 'prod' ? {refusal} : next(e))"""
     failure = lastword.search(write_mod(tmp_path, "guard", body), *mods("watcher")).failures[0]
     assert (failure.kind, fix_for(failure)) == (kind, "Read `e.command` in place of `e.input.command`.")
+
+
+def test_a_deny_in_the_wrong_shape_is_found_behind_a_look_outside(lastword, mods, tmp_path):
+    body = f"""on('tool.call', async ($, e, next) =>
+        (await $.process.run(['pwd'])).stdout === 'prod' ? {DENY} : next(e))"""
+    report = lastword.search(write_mod(tmp_path, "guard", body), *mods("watcher"), calls=["ls"])
+    assert "wrong shape" in report.failures[0].loss.message
+
+
+def test_a_run_that_tests_nothing_says_why(lastword, mods, tmp_path):
+    guard = write_mod(tmp_path, "guard", guard_on("e.input.command", "{ tool: 'bash' }"))
+    invalid, untested = lastword.search(guard, calls=[Call("Bash", {"cmd": "ls"})]).advice
+    assert "Bash needs the field `command`" in invalid.message
+    assert "no tool is named `bash`; write `Bash`" in untested.message
+    assert "no mod here can deny or ask" in conclusion(lastword.search(*mods("approver")))
+
+
+def test_a_syntax_error_is_given_with_its_line(lastword, tmp_path):
+    with pytest.raises(InputError, match=r"register\.\w+:\d+.*does not parse"):
+        lastword.search(write_mod(tmp_path, "guard", "const = 1"))
 
 
 def test_an_objection_that_needs_an_earlier_call_keeps_only_that_call(lastword, mods, tmp_path):

@@ -49,7 +49,7 @@ function link(context, { entry, files }, start) {
     try {
       module = compile(context, typed ? withoutTypes(source) : source, name, meta);
     } catch (error) {
-      throw new SyntaxError(`${name} does not parse: ${error.message.split("\n")[0]}`);
+      throw new SyntaxError(`${name} does not parse: ${error.message.split("\n")[0].replace(/^SyntaxError: /, "")}`);
     }
     modules.set(name, module);
     module.linkRequests(module.moduleRequests.map(({ specifier }) => {
