@@ -9,6 +9,7 @@ from chain.machine import Machine
 from chain.permissions import file_tools, modes, tools
 from chain.permissions.bash.shell import Shell
 from chain.permissions.checked import Checked, Hold, Opinion, by_rule, strictest
+from chain.permissions.offer import why_absent
 from chain.permissions.rule import parse_rule
 from chain.permissions.rulebook import OBJECTIONS, Rulebook
 from chain.permissions.skills import skill_opinions
@@ -39,12 +40,12 @@ class Permissions:
 
     def removes(self, tool: str) -> Ruling | None:
         """Why the model is not offered `tool`, so that no hook hears of a call to it."""
-        if tool in tools.RETIRED:
-            return self._ruling(Opinion("deny", f"Claude Code no longer has the tool `{tool}`"))
-        rule = self._rulebook.for_tool("deny", tools.ALIASES.get(tool, tool))
-        if rule is None or tool == "EndConversation":
-            return None
-        return self._ruling(Opinion("deny", "the deny rule takes the tool from the model", rule))
+        tool = tools.ALIASES.get(tool, tool)
+        if (rule := self._rulebook.for_tool("deny", tool)) and tool != "EndConversation":
+            return self._ruling(Opinion("deny", "the deny rule takes the tool from the model", rule))
+        if absent := why_absent(tool, self._machine, self._rulebook):
+            return self._ruling(Opinion("deny", absent))
+        return None
 
     def rejects(self, call: Call) -> Ruling | None:
         """Why the tool turns the input away before it is checked, so that no mod's allow can help."""
@@ -72,10 +73,10 @@ class Permissions:
     def fails(self, call: Call) -> Ruling | None:
         """The deny rule that the tool applies itself as it starts, after `tool.check` has let it through."""
         if canonical(call).tool == "Agent":
-            kind = call.input.get("subagent_type", "general-purpose")
+            kinds = tools.agent_types(call)
             for specifier, rule in self._rulebook.specified("deny", "Agent"):
-                if specifier == kind:
-                    return self._ruling(by_rule(rule, f"the agent `{kind}`"))
+                if specifier in kinds:
+                    return self._ruling(by_rule(rule, f"the agent `{specifier}`"))
         return None
 
     def decision(self, call: Call) -> Decision:
@@ -85,7 +86,8 @@ class Permissions:
         return self.check(call).decision
 
     def ran(self, call: Call) -> None:
-        """Note a call that ran: a `cd` lasts into later calls."""
+        """Note a call that ran: a `cd` lasts into later calls, and so does what is learnt of the shell."""
+        self._shell.has_run |= call.tool == "Bash"
         if call.tool == "Bash" and call.agent is None:
             self.cwd = self._shell.folder_after(text_of(call, "command"), self.cwd)
 

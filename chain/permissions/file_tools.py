@@ -16,12 +16,12 @@ def path_of(call: Call, workspace: Workspace, cwd: str) -> str:
 
 
 def refusals(tool: str, path: str, workspace: Workspace, rulebook: Rulebook) -> list[Opinion]:
-    """The deny rules that Read, Edit and Write apply to the path as given, before any check."""
+    """The deny rules that Read, Edit and Write apply before any check. Only an edit follows links here."""
     if tool not in ("Read", "Edit", "Write"):
         return []
-    found = workspace.objections("deny", "Read", [path])
     if tool == "Read":
-        return found
+        return workspace.objections("deny", "Read", [path])
+    found = workspace.objections("deny", "Read", workspace.spellings(path))
     if rule := rulebook.for_tool("deny", "Read"):
         found.append(by_rule(rule, "every file, and what cannot be read cannot be changed"))
     return workspace.objections("deny", "Edit", [path]) + found

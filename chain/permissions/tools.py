@@ -1,5 +1,6 @@
 """Claude Code's built-in tools: their names and their input."""
 
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -35,6 +36,7 @@ UNPROMPTED = frozenset({
     "ReadMcpResourceTool", "ReportFindings", "ScheduleWakeup", "SendMessage", "TaskCreate", "TaskGet",
     "TaskList", "TaskOutput", "TaskStop", "TaskUpdate", "TodoWrite", "ToolSearch",
 })  # fmt: skip
+_AGENT_TYPES = ("general-purpose", "Explore", "Plan", "statusline-setup")
 #: Tools of earlier releases.
 RETIRED = frozenset({"LS", "MultiEdit", "NotebookRead"})
 
@@ -99,6 +101,16 @@ def _passes_for(value: Json, wanted: type) -> bool:
 def canonical(call: Call) -> Call:
     """The call under its tool's present name."""
     return call._replace(tool=ALIASES[call.tool]) if call.tool in ALIASES else call
+
+
+def agent_types(call: Call) -> set[str]:
+    """The type as an Agent call gives it, and the built-in one that it is but for case and separators."""
+    given = text_of(call, "subagent_type") or "general-purpose"
+    return {given, *(kind for kind in _AGENT_TYPES if _folded(kind) == _folded(given))}
+
+
+def _folded(name: str) -> str:
+    return re.sub(r"[\s_-]", "", name.lower())
 
 
 def text_of(call: Call, field: str) -> str:

@@ -17,6 +17,7 @@ class Case(NamedTuple):
         return [(call, verdict) for verdict in ("allow", "ask", "deny") for call in getattr(self, verdict)]
 
 
+LONG = "ls; " * 2600
 NOBODY = {"approver": "none"}
 SECRETS = ["Read(.env)", "Read(secrets/**)", "Edit(gen/**)"]
 TRUSTED = {"/home/dev/.claude.json": {"projects": {"/home/dev/project": {"hasTrustDialogAccepted": True}}}}
@@ -45,6 +46,27 @@ CASES = {
                                     "Bash(g h)", "Bash( i )", "Bash(j", "Bash(k:* l)"]),
         deny=("a", "a x", "bx", "c x d", "e x y", "f *", "g 'h'", "g  h", "k:x l"),
         allow=("ax", "c d", "e x", "f x", "g h x", "i", "j", "k l"),
+    ),
+    "deny looks past arguments that may be empty": Case(
+        rules(allow=["Bash"], deny=["Bash(foo a)", "Bash(bar * z)"]),
+        deny=("foo a $X", "foo $X a", "foo a $(ls)", 'foo a ""', "sudo foo a $X", "bar x z $1",
+              "for f in x; do foo a $f; done"),
+        allow=('foo a "$X"', "foo a x$X", "foo a $X b", "$X foo a"),
+    ),
+    "only rules judge a very long command": Case(
+        {"mode": "bypassPermissions", **rules(deny=["Bash(foo *)", "Read(.env)"], ask=["Bash(bar)"])},
+        deny=(LONG + "foo a",), ask=(LONG + "bar",), allow=(LONG + "cat .env", LONG + "rm -rf /"),
+    ),
+    "variables before any command has run": Case(
+        rules(allow=["Bash(foo *)"]),
+        allow=("TZ=a", "TZ=a; foo", "for NODE_ENV in a; do foo; done"),
+        ask=("x=a", "x=$(foo)", "ls; TZ=a", "LANG=C; foo", "TZ=a CI=b", 'TZ="$(foo)"', "TZ=a; foo $TZ"),
+    ),
+    "a command's read is judged where a link leads": Case(
+        rules(allow=["Read(~/out/**)"]), allow=("cat away/o", "ls away"), ask=(read("away/o"),)
+    ),
+    "what cp reads must be writable": Case(
+        {"mode": "acceptEdits", **rules(allow=["Read(~/out/**)"])}, ask=("cp ../out/o n", "cp .git/x n")
     ),
     "rules across operators": Case(
         rules(allow=["Bash"], deny=["Bash(curl * | sh)", "Bash(* | zsh)", "Bash(a *|b*)", "Bash(c * && d)",
@@ -101,7 +123,7 @@ CASES = {
                "sed -i s/x/y/ a.txt", "echo x > n", "touch gen/n",
                write("n"),
                write("../out/n"), write(".claude/worktrees/w/n"), write(".gitignore")),
-        ask=("mv a.txt n", "tee n", "sed -i 1d a.txt", "nice touch n", "touch ../n", "rm *.txt",
+        ask=("mv a.txt n", "tee n", "sed -i 1d a.txt", "nice touch n", "'touch' n", "touch ../n", "rm *.txt",
              "cd sub && touch n",
              "cd ./sub; touch n",
              write("gen/n"), write(".GIT/n"), write("sub/.npmrc"), write("/tmp/n"), write("n."),

@@ -11,6 +11,7 @@ from chain.run.session import Session
 from chain.versions import NEWEST
 from tests.permissions import generated
 from tests.permissions.cases import CASES
+from tests.permissions.sessions import SESSIONS
 from tests.support.permissions import TREE, as_call, machine_of, permissions_of, real_verdicts
 
 pytestmark = pytest.mark.live
@@ -29,6 +30,12 @@ def test_the_binary_gives_the_verdicts_on_record(name, claude, version):
     calls = [call for call, _ in CASES[name].expected]
     seen = real_verdicts(CASES[name].scenario, calls, claude)
     assert list(zip(calls, seen, strict=True)) == CASES[name].expected
+
+
+@pytest.mark.parametrize("name", SESSIONS)
+def test_the_binary_gives_the_outcomes_on_record(name, claude):
+    scenario, outcomes = SESSIONS[name]
+    assert observe(scenario, claude).outcomes == outcomes
 
 
 @seeded

@@ -1,10 +1,13 @@
 import pytest
 
+from chain.machine import Machine
 from chain.permissions import Permissions
 from chain.settings import load_settings
 from chain.trace import Call
 from chain.versions import NEWEST, OLDEST, Version
-from tests.permissions.cases import CASES
+from tests.permissions.cases import CASES, LONG
+from tests.permissions.sessions import SESSIONS
+from tests.support.model import modelled
 from tests.support.permissions import as_call, machine_of, permissions_of, read, rules, write
 from tests.support.scenarios import each_recorded
 
@@ -19,6 +22,13 @@ def verdict(permissions, call):
 def test_the_model_gives_the_verdicts_seen(name, tmp_path):
     permissions = permissions_of(CASES[name].scenario, tmp_path)
     assert [(call, verdict(permissions, call)) for call, _ in CASES[name].expected] == CASES[name].expected
+
+
+@pytest.mark.parametrize("version", [OLDEST, NEWEST], ids=str)
+@pytest.mark.parametrize("name", SESSIONS)
+def test_the_model_gives_the_outcomes_seen(name, version):
+    scenario, outcomes = SESSIONS[name]
+    assert [trace.outcome for trace in modelled(scenario, version)[1]] == outcomes
 
 
 @pytest.mark.parametrize("scenario", each_recorded("rules/"))
@@ -37,6 +47,29 @@ def test_the_oldest_release_sees_through_fewer_spellings(command, tmp_path):
     scenario = rules(allow=["Bash"], deny=["Bash(foo a)", "Read(.env)"])
     releases = (permissions_of(scenario, tmp_path / str(each), each) for each in (OLDEST, NEWEST))
     assert [verdict(permissions, command) for permissions in releases] == ["allow", "deny"]
+
+
+@pytest.mark.parametrize(
+    ("command", "verdicts"),
+    [(LONG + "foo", ["allow", "deny"]), ("cp gen/g n", ["deny", "allow"])],
+    ids=["long", "cp"],
+)
+def test_the_releases_differ_on_long_lines_and_on_copies(command, verdicts, tmp_path):
+    scenario = rules(allow=["Bash"], deny=["Bash(foo)", "Edit(gen/**)"])
+    releases = (permissions_of(scenario, tmp_path / str(each), each) for each in (OLDEST, NEWEST))
+    assert [verdict(permissions, command) for permissions in releases] == verdicts
+
+
+def test_a_very_long_command_is_not_parsed_if_no_rule_could_object(tmp_path, monkeypatch):
+    permissions, call = permissions_of(rules(allow=["Bash(ls *)"]), tmp_path), as_call(LONG)
+    monkeypatch.delattr("chain.shell.syntax.parse")
+    permissions.ran(call)
+    assert (verdict(permissions, call), permissions.is_read_only(call)) == ("ask", False)
+
+
+def test_the_search_tools_are_on_offer_where_no_machine_is_given():
+    machine = Machine.describe(empty=True)
+    assert Permissions(machine, load_settings(machine)).removes("Grep") is None
 
 
 def test_every_objecting_rule_is_listed_once_with_its_place(tmp_path):

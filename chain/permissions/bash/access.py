@@ -84,9 +84,12 @@ class _Folder:
             yield Opinion("ask", f"options and wildcards can change where `{argv[0]}` writes")
         has_unread_script = (step.runs[0], argv[0]) == ("env", "sed")
         for touch in operands.touches(argv):
-            yield from self._path(
-                touch._replace(writes=touch.writes or has_unread_script), accepts_edits=True
-            )
+            yield from self._path(touch, accepts_edits=True)
+            if not touch.writes and (has_unread_script or argv[0] == "cp"):
+                # What `cp` reads is judged as if written, though Edit rules no longer deny it.
+                as_written = self._path(touch._replace(writes=True), accepts_edits=True)
+                may_deny = has_unread_script or not is_strict
+                yield from (each for each in as_written if may_deny or each.decision != "deny")
 
     def redirections(self, files: Iterable[tuple[str, str]]) -> Iterator[Opinion]:
         for operator, path in files:
@@ -113,7 +116,7 @@ class _Folder:
         opinion = (
             workspace.writing(paths, accepts_edits=accepts_edits)
             if writes
-            else workspace.reading(paths, "Read")
+            else workspace.reading(paths[-1:], "Read")
         )
         # For a command the read block only asks, and the write block adds nothing.
         if opinion.setting:

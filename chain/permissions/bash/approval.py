@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from chain.machine import Machine
-from chain.permissions.bash import operands, read_only, sed, spellings
+from chain.permissions.bash import operands, read_only, sed, spellings, variables
 from chain.permissions.bash.patterns import CommandRules
 from chain.permissions.bash.reading import Reading, Step, cited
 from chain.permissions.checked import Opinion, by_rule
@@ -16,7 +16,7 @@ _NOT_READ_ONLY = frozenset({"nice", "nohup", "stdbuf", "time"})
 #: In a session with a host, only rules approve a command with any of this outside inert quotes.
 _RICH_SYNTAX = re.compile(
     r"[$`!\[\]{}()\n]|[^\x00-\x7f]|<<|\|&|(?:^|[\s=:])[#~]|;\s*$"
-    r"|(?:^|[;&|])\s*(?:\w+=|(?:if|for|while|until) )"
+    r"|(?:^(?!\w+=[\w./:-]*$)|[;&|])\s*(?:\w+=|(?:if|for|while|until) )"
 )
 _INERT_QUOTES = re.compile(r"""'[^']*'|"(?:[^"\\$`]|\\.)*+"|\\.""")
 
@@ -34,12 +34,15 @@ class Approval:
             (by_rule(rule, "the whole command") for rule in self._rules.naming(command.strip())), None
         )
 
-    def opinions(self, reading: Reading, steps: Sequence[Step], *, accepts_edits: bool) -> Iterator[Opinion]:
+    def opinions(
+        self, reading: Reading, steps: Sequence[Step], *, accepts_edits: bool, shell_has_run: bool
+    ) -> Iterator[Opinion]:
         """An allow or an ask for each step, and asks for what the line does as a whole."""
         if reading.in_background:
             yield Opinion("ask", "it leaves a command running in the background")
-        if reading.sets_variables and self._is_strict:
-            yield Opinion("ask", "it sets a variable")
+        doubt = self._doubt_about_variables(reading, shell_has_run=shell_has_run)
+        if doubt and self._is_strict:
+            yield doubt
         if len(reading.script) > 1 and (whole := self.of_whole(reading.text)):
             yield whole
             return
@@ -53,9 +56,20 @@ class Approval:
                 yield Opinion("ask", f"no rule allows {cited(step.command.source)}")
         if by_rules_alone:
             return
+        if doubt and steps:
+            yield doubt
         if self._is_for_the_host(reading.text):
             yield Opinion("ask", "the host must approve such shell syntax unless rules allow each command")
         yield Opinion("allow", "it only reads" + (", or edits as the mode accepts" if accepts_edits else ""))
+
+    def _doubt_about_variables(self, reading: Reading, *, shell_has_run: bool) -> Opinion | None:
+        if reading.reads_into_variables or (reading.uses_assigned and self._is_strict):
+            return Opinion("ask", "it sets a variable that cannot be checked")
+        env = self._machine.env if shell_has_run else None
+        if any(variables.may_reach_programs(name, env) for name in reading.assigned):
+            until = "" if shell_has_run else ", for all that is known before a first command has run"
+            return Opinion("ask", f"it sets a variable that programs inherit{until}")
+        return None
 
     def _rule_allowing(self, step: Step) -> Rule | None:
         # Under `xargs`, a program's path arguments cannot be seen.
@@ -76,7 +90,7 @@ class Approval:
             return sed.only_substitutes(arguments, in_place=True)
         if program == "touch" and self._is_strict:
             has_options = any(word.startswith("-") for word in arguments)
-            return step.argv[0] == "touch" and not step.command.assignments and not has_options
+            return step.command.source.startswith("touch") and not has_options
         return program != "mv" or not self._is_strict
 
     def _is_for_the_host(self, text: str) -> bool:

@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from chain.errors import InputError
-from chain.permissions.bash import wrappers
+from chain.permissions.bash import variables, wrappers
 from chain.permissions.lists import names
 from chain.shell import syntax
 from chain.shell.syntax import Compound, Parameter, Redirect, Script, Simple, Substitution, Text, Word
 
 #: Stands in a word for text that is known only when the command runs.
 UNKNOWN = "\0"
-MAX_LENGTH = 10_000
 
 #: Variables that may stand beside other text inside double quotes.
 _TAME_VARIABLES = names("""
@@ -76,11 +75,12 @@ class Reading:
         self.obstacle: str | None = None
         #: Whether the steps' words are all known, though a subshell may hide where they run.
         self.has_words = True
-        self.in_background = self.sets_variables = False
+        self.in_background = self.reads_into_variables = False
+        #: The variables that it sets for later commands, and whether a word takes its text from one.
+        self.assigned: set[str] = set()
+        self.uses_assigned = False
         self._variables = {"HOME": home}
         self.script = self._parsed(text)
-        if len(text) > MAX_LENGTH:
-            self._give_up(f"more than {MAX_LENGTH:,} characters")
         if _MISLEADING_TEXT.search(text):
             self._give_up("characters that shells read in different ways")
         self._script(self.script)
@@ -129,7 +129,7 @@ class Reading:
             self._value(word, beside_text=True)
         before = self._variables
         if command.kind == "for":
-            self.sets_variables = True
+            self._assign(command.name)
             self._variables = {name: value for name, value in before.items() if name != command.name}
         for body in command.bodies if command.kind != "coproc" else ():
             self._script(body)
@@ -146,14 +146,20 @@ class Reading:
         argv = tuple(map(self._value, command.words))
         files = self._files(command.redirects)
         if command.assignments and not argv:
-            self.sets_variables = True
-            if not values.keys().isdisjoint(("PATH", "IFS", "PS4")):
-                self._give_up("an assignment that changes how commands are read")
+            for name in values:
+                self._assign(name)
+            if len(values) > 1:
+                self._give_up("several assignments in a row")
             is_tracked = len(self._variables) < _MAX_VARIABLES
             self._variables = {**self._variables, **values} if is_tracked else {}
-        self.sets_variables |= argv[:1] in (("read",), ("getopts",)) and len(argv) > 1
+        self.reads_into_variables |= argv[:1] in (("read",), ("getopts",)) and len(argv) > 1
         if argv or command.redirects:
             self.steps.append(Step(command, argv, files, any(_GLOB.search(_bare(w)) for w in command.words)))
+
+    def _assign(self, name: str) -> None:
+        self.assigned.add(name)
+        if variables.steers_the_shell(name):
+            self._give_up("an assignment that changes how commands are read")
 
     def _files(self, redirects: tuple[Redirect, ...]) -> tuple[tuple[str, str], ...]:
         files = []
@@ -195,7 +201,7 @@ class Reading:
             before = self._variables
             self._script(part.body)
             self._variables = before
-            if part.kind in ("$(", "`") and (assigned or (part.quoted and in_string)):
+            if part.kind in ("$(", "`") and (in_string if part.quoted else assigned):
                 return UNKNOWN
         elif isinstance(part, Parameter) and not part.source.startswith("${"):
             value = self._variables.get(part.name, UNKNOWN if part.name in _TAME_VARIABLES else None)
@@ -205,6 +211,7 @@ class Reading:
             elif value is not None and (
                 part.quoted or assigned or (value and not _SPLITS_OR_GLOBS.search(value))
             ):
+                self.uses_assigned |= part.name in self.assigned
                 return value
         elif _LITERAL_ARITHMETIC.fullmatch(part.source):
             return part.source

@@ -1,6 +1,6 @@
 """The Bash tool's opinion of a command line: rules first, then paths, then what needs no rule."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from chain.permissions.bash import access, hazards, spellings
@@ -12,6 +12,9 @@ from chain.permissions.rulebook import Rulebook
 from chain.permissions.workspace import BLOCK_READS, Workspace
 from chain.versions import Since
 
+#: Claude Code tries a longer command against Bash rules and checks nothing else.
+_MAX_LENGTH = 10_000
+
 
 class Shell:
     """The Bash rules of one session."""
@@ -20,6 +23,8 @@ class Shell:
         self._rulebook, self._workspace, self._machine = rulebook, workspace, workspace.machine
         self._is_strict = self._machine.version >= Since.STRICTER_SHELL_CHECKS
         self._latest: Reading | None = None
+        #: With the first command that runs, Claude Code learns which variables its shell exports.
+        self.has_run = False
 
     @cached_property
     def _denying(self) -> CommandRules:
@@ -41,6 +46,9 @@ class Shell:
 
     def opinions(self, command: str, cwd: str, *, accepts_edits: bool) -> list[Opinion]:
         """Everything that speaks for or against the command. The strictest is the tool's verdict."""
+        if len(command) > _MAX_LENGTH:
+            too_long = self._despite(f"more than {_MAX_LENGTH:,} characters", command)
+            return [*self._objections_past_limit(command), too_long]
         reading = self.read(command)
         # A `cd` to where the shell already stands is dropped.
         steps = [step for step in reading.steps if step.argv != ("cd", cwd)]
@@ -48,7 +56,10 @@ class Shell:
         of_paths = access.objections(reading, steps, self._workspace, cwd, accepts_edits=accepts_edits)
         obstacle = reading.obstacle or next(filter(None, map(hazards.hazard, steps)), None)
         if obstacle is None:
-            found += (*of_paths, *self._approval.opinions(reading, steps, accepts_edits=accepts_edits))
+            found += of_paths
+            found += self._approval.opinions(
+                reading, steps, accepts_edits=accepts_edits, shell_has_run=self.has_run
+            )
         else:
             sees_paths = reading.has_words and self._is_strict
             found += (opinion for opinion in (of_paths if sees_paths else ()) if opinion.decision == "deny")
@@ -58,11 +69,15 @@ class Shell:
         return [*found, *(each._replace(heeded=heeded) for each in self._pipeline_objections(reading))]
 
     def is_read_only(self, command: str) -> bool:
+        if len(command) > _MAX_LENGTH:
+            return False
         reading = self.read(command)
         return not reading.obstacle and all(only_reads(step) and not step.writes for step in reading.steps)
 
     def folder_after(self, command: str, cwd: str) -> str:
         """Where the shell stands once the command has run. Outside the working directories it is reset."""
+        if "cd" not in command and "pushd" not in command:
+            return cwd
         reading, files = self.read(command), self._machine.files
         in_this_shell = {
             id(pipeline.commands[0])
@@ -75,7 +90,17 @@ class Shell:
                 cwd = files.resolve(folder) if files.is_dir(folder) else cwd
         return cwd if self._workspace.holds([cwd]) else self._machine.project
 
-    def _rule_objections(self, reading: Reading, steps: Sequence[Step]) -> Iterator[Opinion]:
+    def _objections_past_limit(self, command: str) -> Iterator[Opinion]:
+        if self._denying or self._asking:
+            reading = self.read(command)
+            steps = reading.steps if self._is_strict else reading.steps[:1]
+            distinct = {(step.command.source, step.argv): step for step in steps}
+            yield from (
+                each._replace(heeded=True) for each in self._rule_objections(reading, distinct.values())
+            )
+            yield from self._pipeline_objections(reading)
+
+    def _rule_objections(self, reading: Reading, steps: Iterable[Step]) -> Iterator[Opinion]:
         if not (self._denying or self._asking):
             return
         whole = reading.text.strip()

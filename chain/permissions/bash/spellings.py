@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from chain.permissions.bash import wrappers
 from chain.permissions.bash.reading import Step
-from chain.shell.syntax import Script
+from chain.shell.syntax import Script, Text, Word
 from chain.versions import Since, Version
 
 _PLAIN_VALUE = re.compile(r"[\w./:-]+")
@@ -79,17 +79,36 @@ def for_objecting(step: Step, version: Version) -> list[str]:
         spellings += _past_prefixes(sources)
     if version >= Since.RULES_SEE_UNQUOTED_WORDS:
         spellings += _past_prefixes(step.argv)
+    spellings += _launched(step.argv, version)
+    if (certain := _certain_words(step)) != step.argv:
+        spellings += _past_prefixes(certain) if version >= Since.RULES_SEE_UNQUOTED_WORDS else ()
+        spellings += _launched(certain, version)
+    return list(dict.fromkeys(spellings))
+
+
+def _certain_words(step: Step) -> tuple[str, ...]:
+    """`argv` less the arguments that may come to nothing, as a bare `$X` may."""
+    if not step.command.words:
+        return step.argv
+    arguments = zip(step.argv[1:], step.command.words[1:], strict=True)
+    return (step.argv[0], *(text for text, word in arguments if text and not _is_bare_expansion(word)))
+
+
+def _is_bare_expansion(word: Word) -> bool:
+    return not word.source.startswith('"') and not any(isinstance(part, Text) for part in word.parts)
+
+
+def _launched(argv: tuple[str, ...], version: Version) -> Iterator[str]:
     thorough = version >= Since.RULES_SEE_PROGRAM_PATHS
-    layers = wrappers.layers(step.argv, thorough=thorough)
+    layers = wrappers.layers(argv, thorough=thorough)
     # Earlier releases tried only the innermost command, and only behind a launcher.
     if not thorough and len(layers) > 1:
-        spellings += _past_prefixes(layers[-1])
+        yield from _past_prefixes(layers[-1])
     for depth, (program, *arguments) in enumerate(layers if thorough else ()):
         if depth:
-            spellings += _past_prefixes([program, *arguments])
+            yield from _past_prefixes([program, *arguments])
         if (name := posixpath.basename(program).removesuffix(".exe")) != program:
-            spellings += _past_prefixes([name, *arguments])
-    return list(dict.fromkeys(spellings))
+            yield from _past_prefixes([name, *arguments])
 
 
 def _past_prefixes(words: Sequence[str]) -> Iterator[str]:
