@@ -32,13 +32,22 @@ class Since:
     """The first release with each behaviour. Test for one with `version >= Since.NAME`."""
 
     MODS = OLDEST
-    REMOTE_ORGANIZATION_MODS = Version(2, 1, 325)
+
+    MANAGED_MCP_SEATS_SEC_DEFAULT = Version(2, 1, 299)
+    DECLARED_MARKETPLACES_WIN = Version(2, 1, 321)
+    REMOTE_ORGANIZATION_MODS = Version(2, 1, 324)
     SAFE_MODE_KEEPS_ORGANIZATION_MODS = Version(2, 1, 326)
+    TOLERANT_MANIFESTS = Version(2, 1, 326)
+    CACHED_COPIES_ADOPTED = Version(2, 1, 334)
+    MANAGED_PLUGINS_KEEP_THEIR_NAMES = Version(2, 1, 347)
+    PROJECTS_CANNOT_TURN_HOOKS_ON = Version(2, 1, 353)
 
     HOOK_ON_FAILURE = Version(2, 1, 295)
     MOD_ASK_NEEDS_A_PERSON = Version(2, 1, 307)
     NEXT_TO_USER = Version(2, 1, 311)
     TOOL_JUDGE_AND_RUN = Version(2, 1, 326)
+    MOD_CALLS_PASS_DENY_RULES = Version(2, 1, 326)
+    LONG_HOOK_BUDGETS = Version(2, 1, 339)
 
     SEC_DEFAULT_HOLDS_ASKS_AND_HOOKS = Version(2, 1, 299)
     SEC_DEFAULT_HOLDS_ORGANIZATION_VERDICTS = Version(2, 1, 299)
@@ -55,17 +64,11 @@ class Since:
     RULES_SEE_UNQUOTED_WORDS = Version(2, 1, 319)
     DENY_INSTEAD_OF_PROMPTING = Version(2, 1, 319)
     STRICTER_SHELL_CHECKS = Version(2, 1, 325)
+    RULES_MATCH_UNICODE_DOMAINS = Version(2, 1, 335)
     HOST_APPROVES_SHELL_SYNTAX = Version(2, 1, 347)
+    PARAMETER_RULES_MATCH_MCP_TOOLS = Version(2, 1, 352)
 
-    # Seen on the newest release and not on the oldest; the first release with each is not known.
-    STRICTER_RULE_MATCHING = NEWEST
-    LONG_HOOK_BUDGETS = NEWEST
-    MOD_CALLS_PASS_DENY_RULES = NEWEST
+    #: These keys came one by one; all are known to this release.
     NEWEST_SETTINGS_KEYS = NEWEST
-    TOLERANT_MANIFESTS = NEWEST
-    DECLARED_MARKETPLACES_WIN = NEWEST
-    MANAGED_PLUGINS_KEEP_THEIR_NAMES = NEWEST
-    MANAGED_MCP_SEATS_SEC_DEFAULT = NEWEST
-    PROJECTS_CANNOT_TURN_HOOKS_ON = NEWEST
-    CACHED_COPIES_ADOPTED = NEWEST
-    ENFORCEABLE = NEWEST
+    #: The oldest release on which the seat has passed its live tests.
+    ENFORCEABLE = Version(2, 1, 358)

@@ -50,7 +50,7 @@ class Rulebook:
 
     def for_parameters(self, call: Call) -> Iterator[tuple[str, Rule]]:
         """The deny and ask rules that match one of the call's fields, each with that field."""
-        if call.tool.startswith("mcp__") and not self._version >= Since.STRICTER_RULE_MATCHING:
+        if call.tool.startswith("mcp__") and self._version < Since.PARAMETER_RULES_MATCH_MCP_TOOLS:
             return
         for field, value in call.input.items():
             if isinstance(value, str | int | float):

@@ -58,7 +58,7 @@ class Web:
             for specifier, rule in rulebook.specified(decision, "WebFetch")
             if specifier.startswith("domain:")
         ]
-        if version >= Since.STRICTER_RULE_MATCHING:
+        if version >= Since.RULES_MATCH_UNICODE_DOMAINS:
             patterns = [(_in_ascii(pattern), rule) for pattern, rule in patterns]
         self._patterns = Shortlist((max(pair[0].split("*"), key=len), pair) for pair in patterns)
 

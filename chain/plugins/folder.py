@@ -148,5 +148,7 @@ def _module(files: Files, root: str, hooks_file: Document) -> str:
             f"its module `{written}` lies outside its folder", hooks_file.place("modules", 0)
         )
     if not files.is_file(path):
-        raise UnavailableError(f"its module `{written}` does not exist", hooks_file.place("modules", 0))
+        raise UnavailableError(
+            f"its module `{written}` does not exist beside hooks.json", hooks_file.place("modules", 0)
+        )
     return path

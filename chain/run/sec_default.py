@@ -18,7 +18,7 @@ _GOVERNING_KEYS = ("allowManagedPermissionRulesOnly", "autoMode", "disableAutoMo
 
 def sec_default_hooks(version: Version, settings: Settings, early_run: EarlyRun) -> tuple[Hook, ...]:
     """Its hooks that bear on a call."""
-    holds = settings.sec_default_options.get("allowModsToOverrideDenyRules") is not True
+    holds = not settings.waives_deny_rules
     every_prompt = _holds_every_prompt(version, settings.managed)
     handlers: dict[str, Handler] = {"classic.*": _past_users, "settings.read": _past_users}
     if holds:

@@ -35,6 +35,8 @@ export function register(on) {
   on('tool.check', {}, shield)
 
   on('session.start', warm)
+  // On its way out the engine ends the authorizer before `session.end`, too early for the last report.
+  on('turn.complete', finish)
   on('session.end', finish)
   on('classic.UserPromptSubmit', notePrompt)
   on('command.run', { command: 'reload-plugins' }, noteReload)
