@@ -16,7 +16,7 @@ def path_of(call: Call, workspace: Workspace, cwd: str) -> str:
 
 
 def refusals(tool: str, path: str, workspace: Workspace, rulebook: Rulebook) -> list[Opinion]:
-    """The deny rules that Read, Edit and Write apply before any check. Only an edit follows links here."""
+    """Why Read, Edit or Write turns the path away before any check. Only an edit follows links here."""
     if tool not in ("Read", "Edit", "Write"):
         return []
     if tool == "Read":
@@ -24,6 +24,8 @@ def refusals(tool: str, path: str, workspace: Workspace, rulebook: Rulebook) -> 
     found = workspace.objections("deny", "Read", workspace.spellings(path))
     if rule := rulebook.for_tool("deny", "Read"):
         found.append(by_rule(rule, "every file, and what cannot be read cannot be changed"))
+    if tool == "Write" and workspace.machine.files.is_dir(path):
+        found.append(Opinion("deny", f"`{path}` is a folder"))
     return workspace.objections("deny", "Edit", [path]) + found
 
 

@@ -65,6 +65,12 @@ CASES = {
     "a command's read is judged where a link leads": Case(
         rules(allow=["Read(~/out/**)"]), allow=("cat away/o", "ls away"), ask=(read("away/o"),)
     ),
+    "path rules see where a file lands, and past $PWD": Case(
+        rules(allow=["Bash"], deny=["Read(.env)", "Edit(gen/*)", "Edit(sub/a.txt)"]),
+        deny=("cp a.txt gen", "mv a.txt sub/", "cp -t gen a.txt", "cat $PWD/.env", 'cat "$(pwd)/.env"',
+              'echo x > "${PWD}/gen/n"'),
+        allow=("cp src/a.py sub", "cp a.txt nope/", "cat $PWD/.env; ls $X", "cat $PWD/a.txt"),
+    ),
     "what cp reads must be writable": Case(
         {"mode": "acceptEdits", **rules(allow=["Read(~/out/**)"])}, ask=("cp ../out/o n", "cp .git/x n")
     ),

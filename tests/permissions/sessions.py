@@ -33,6 +33,13 @@ SESSIONS = {
         {**rules(allow=["Write"], deny=["Read(secrets/**)"]), "links": {f"{PROJECT}/way": "secrets"}},
         (write(f"{PROJECT}/way/n"), "stops"),
     ),
+    "file tools turn some paths away": session(
+        {"mode": "bypassPermissions"},
+        (read("a.DB"), "stops"),
+        (read("/dev/zero"), "stops"),
+        (write("sub"), "stops"),
+        (Call("Edit", {"file_path": "n.ipynb", "old_string": "x", "new_string": "y"}), "stops"),
+    ),
     "an agent is denied under other spellings": session(
         rules(deny=["Agent(Explore)", "Agent(general-purpose)"]),
         (agent("explore"), "stops"),

@@ -1,5 +1,6 @@
 """What path rules and the working directories say of the files that a shell command names."""
 
+import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -82,6 +83,8 @@ class _Folder:
             argv = (name, *argv[1:])
         if argv[0] in ("cp", "mv") and any(word.startswith("-") or _GLOB.search(word) for word in argv):
             yield Opinion("ask", f"options and wildcards can change where `{argv[0]}` writes")
+        if argv[0] in ("cp", "mv") and is_strict:
+            yield from self._arrivals(operands.touches(argv))
         has_unread_script = (step.runs[0], argv[0]) == ("env", "sed")
         for touch in operands.touches(argv):
             yield from self._path(touch, accepts_edits=True)
@@ -97,6 +100,16 @@ class _Folder:
             if writes and path.startswith("~"):
                 yield _unchecked(path)
             yield from self._path(operands.Touch(path, not writes, writes), accepts_edits=self._accepts_edits)
+
+    def _arrivals(self, touches: Sequence[operands.Touch]) -> Iterator[Opinion]:
+        """The Edit rules that deny the names which files get in the folder that they are sent to."""
+        workspace = self._workspace
+        folder = next((workspace.locate(each.path, self._cwd) for each in touches if not each.reads), None)
+        if folder and workspace.machine.files.is_dir(folder):
+            for name in (posixpath.basename(each.path.rstrip("/")) for each in touches if each.reads):
+                yield from workspace.objections(
+                    "deny", "Edit", workspace.spellings(workspace.locate(f"./{name}", folder))
+                )
 
     def _path(self, touch: operands.Touch, *, accepts_edits: bool) -> Iterator[Opinion]:
         workspace, (written, reads, writes) = self._workspace, touch

@@ -1,5 +1,6 @@
 """The Bash tool's opinion of a command line: rules first, then paths, then what needs no rule."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
@@ -14,6 +15,7 @@ from chain.versions import Since
 
 #: Claude Code tries a longer command against Bash rules and checks nothing else.
 _MAX_LENGTH = 10_000
+_UNDER_THIS_FOLDER = re.compile(r"""(?<!['\\])(?:\$PWD|\$\{PWD\}|\$\(pwd\)|`pwd`)(?="?/)""")
 
 
 class Shell:
@@ -52,7 +54,11 @@ class Shell:
         reading = self.read(command)
         # A `cd` to where the shell already stands is dropped.
         steps = [step for step in reading.steps if step.argv != ("cd", cwd)]
-        found = [*self._rule_objections(reading, steps), *self._removals(steps, cwd)]
+        found = [
+            *self._rule_objections(reading, steps),
+            *self._removals(steps, cwd),
+            *self._denials_under_pwd(command, cwd),
+        ]
         of_paths = access.objections(reading, steps, self._workspace, cwd, accepts_edits=accepts_edits)
         obstacle = reading.obstacle or next(filter(None, map(hazards.hazard, steps)), None)
         if obstacle is None:
@@ -127,6 +133,13 @@ class Shell:
             line = spellings.piped(reading.script)
             for rules in (self._denying, self._asking):
                 yield from (by_rule(rule, cited(line)) for rule in rules.matching([line]))
+
+    def _denials_under_pwd(self, command: str, cwd: str) -> Iterator[Opinion]:
+        """Deny rules for paths also see the line with `$PWD/` filled in."""
+        if self._is_strict and (filled := _UNDER_THIS_FOLDER.sub(".", command)) != command:
+            reading = Reading(filled, self._machine.home)
+            found = access.objections(reading, reading.steps, self._workspace, cwd, accepts_edits=False)
+            yield from (each for each in found if reading.has_words and each.decision == "deny")
 
     def _removals(self, steps: Sequence[Step], cwd: str) -> Iterator[Opinion]:
         for step in steps:
