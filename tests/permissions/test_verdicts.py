@@ -60,6 +60,13 @@ def test_the_releases_differ_on_long_lines_and_on_copies(command, verdicts, tmp_
     assert [verdict(permissions, command) for permissions in releases] == verdicts
 
 
+def test_the_oldest_release_skips_the_output_file_of_an_unapproved_pipeline(tmp_path):
+    permissions = permissions_of(rules(deny=["Edit(gen/**)"]), tmp_path, OLDEST)
+    commands = ("foo | cat > gen/n", "ls | cat > gen/n", "foo | tee gen/n")
+    assert [verdict(permissions, command) for command in commands] == ["ask", "deny", "deny"]
+    assert [each.name for each in permissions.check(as_call(commands[0])).rulings] == ["Edit(gen/**)"]
+
+
 def test_a_very_long_command_is_not_parsed_if_no_rule_could_object(tmp_path, monkeypatch):
     permissions, call = permissions_of(rules(allow=["Bash(ls *)"]), tmp_path), as_call(LONG)
     monkeypatch.delattr("chain.shell.syntax.parse")

@@ -63,6 +63,10 @@ class Step(NamedTuple):
         """Whether it redirects output to a file."""
         return any(">" in operator for operator, _ in self.files)
 
+    def without_output(self) -> "Step":
+        """The step as if it redirected no output."""
+        return self._replace(files=tuple(file for file in self.files if ">" not in file[0]))
+
 
 class Reading:
     """`obstacle` says why the steps cannot be trusted to be all that runs, so that none is approved."""
@@ -84,6 +88,10 @@ class Reading:
         if _MISLEADING_TEXT.search(text):
             self._give_up("characters that shells read in different ways")
         self._script(self.script)
+
+    @property
+    def has_pipe(self) -> bool:
+        return any(len(pipeline.commands) > 1 for pipeline in self.script)
 
     def _parsed(self, text: str) -> Script:
         for attempt in _repairs(text):

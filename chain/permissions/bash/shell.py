@@ -62,10 +62,15 @@ class Shell:
         of_paths = access.objections(reading, steps, self._workspace, cwd, accepts_edits=accepts_edits)
         obstacle = reading.obstacle or next(filter(None, map(hazards.hazard, steps)), None)
         if obstacle is None:
-            found += of_paths
             found += self._approval.opinions(
                 reading, steps, accepts_edits=accepts_edits, shell_has_run=self.has_run
             )
+            if reading.has_pipe and not self._is_strict and any(each.decision == "ask" for each in found):
+                # Earlier releases reached a pipeline's output files only once each command was approved.
+                bare = [step.without_output() for step in steps]
+                found += access.objections(reading, bare, self._workspace, cwd, accepts_edits=accepts_edits)
+                of_paths = (each._replace(heeded=False) for each in of_paths)
+            found += of_paths
         else:
             sees_paths = reading.has_words and self._is_strict
             found += (opinion for opinion in (of_paths if sees_paths else ()) if opinion.decision == "deny")
@@ -129,7 +134,7 @@ class Shell:
             yield from (by_rule(rule, cited(text)) for rule, text in asks.items())
 
     def _pipeline_objections(self, reading: Reading) -> Iterator[Opinion]:
-        if any(len(pipeline.commands) > 1 for pipeline in reading.script):
+        if reading.has_pipe:
             line = spellings.piped(reading.script)
             for rules in (self._denying, self._asking):
                 yield from (by_rule(rule, cited(line)) for rule in rules.matching([line]))
