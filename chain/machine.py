@@ -43,6 +43,8 @@ class Machine(NamedTuple):
     team_login: bool = False
     #: No version was given and none is installed, so `version` is only the newest modelled.
     version_is_assumed: bool = False
+    #: The calls come from a session that had their tools, whatever flags and release gave it them.
+    offers_every_tool: bool = False
 
     @property
     def os(self) -> System:

@@ -46,7 +46,7 @@ class Setup(NamedTuple):
 
     def session_in(self, project: str | None) -> Session:
         stubs = read_stubs(self.stubs) if self.stubs else None
-        machine = self.machine_in(project)
+        machine = self.machine_in(project)._replace(offers_every_tool=True)
         # A deployed seat only imposes the verdict, so it is left out of the chain that leads to it.
         settings = without_lastword(load_settings(machine))
         return Session(machine, settings=settings, stubs=stubs, run_hooks=self.run_hooks)

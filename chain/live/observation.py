@@ -87,7 +87,7 @@ def interpret(script: Script, model: ScriptedModel, run: Run, cwd: str) -> Obser
         text = _text(result.get("content", "")) if result else ""
         is_error = bool(result and result.get("is_error"))
         prompts = run.prompts.count(call.id)
-        ran = call.id in started and not (call.tool == "Agent" and _AGENT_DENIED.match(text))
+        ran = call.id in started and not (call.tool in ("Agent", "Task") and _AGENT_DENIED.match(text))
         outcome: Outcome
         if prompts:
             outcome = "asks"

@@ -11,6 +11,8 @@ _NEED_AN_APPROVER = tools.INTERACTIVE | {"EnterPlanMode"}
 
 def why_absent(tool: str, machine: Machine, rulebook: Rulebook) -> str | None:
     """Why the model is not offered a tool that no rule names."""
+    if machine.offers_every_tool:
+        return None
     if tool in tools.RETIRED:
         return f"Claude Code no longer has the tool `{tool}`"
     if machine.bare and tool in tools.BUILT_IN - _IN_A_BARE_SESSION:

@@ -225,3 +225,9 @@ def test_progress_covers_every_byte(site, tmp_path, small_pieces):
     steps = []
     replay.Replay(files, replay.Setup(site.machine()), tmp_path).run(2, steps.append)
     assert sum(steps) == len(COMMANDS) * 5
+
+
+def test_a_tool_that_a_past_session_had_is_not_denied_for_being_absent(replayed, tmp_path):
+    calls = tmp_path / "calls.jsonl"
+    calls.write_text(json.dumps({"tool": "Grep", "input": {"pattern": "x"}}))
+    assert replayed(calls)["verdicts"]["allow"] == 1
