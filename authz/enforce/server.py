@@ -6,7 +6,7 @@ The seat starts it and alone holds its pipes. It ends when they close.
 import json
 import sys
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from typing import BinaryIO
 
@@ -36,7 +36,13 @@ class Conversation:
         """Only the last report is a question. The others are news, or a replay after a restart."""
         if not isinstance(reports, list):
             raise ValueError("the reports are no list")
-        reply = [self.authorizer.hear(report) for report in reports][-1]
+        *news, question = reports
+        over = [report["call"] for report in news if report["kind"] == "close"]
+        for report in news:
+            # A call that has ended can only be logged, so a fault in its reports refuses no other.
+            with suppress(Exception) if report.get("call") in over else nullcontext():
+                self.authorizer.hear(report)
+        reply = self.authorizer.hear(question)
         if failure := self._deployment.log.failure:
             self._memory.tell_once("log", f"The decision log cannot be written: {failure}")
         if notices := self._memory.take_notices():

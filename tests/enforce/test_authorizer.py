@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from authz.enforce.config import Config
@@ -144,3 +146,11 @@ def test_a_reason_that_the_terminals_dialog_would_drop_is_shown_once(seat, benea
         notice for reply in seat.say(seat.opens("ls"), check, check) for notice in reply.get("notices", ())
     ]
     assert notices == ["The mod guard asks: sure?"] * told
+
+
+@pytest.mark.parametrize(("ended", "is_answered"), [(True, True), (False, False)])
+def test_stray_news_refuses_the_next_call_only_while_its_own_call_is_open(seat, ended, is_answered):
+    news = [{"kind": "fault", "call": 7, "message": "it stopped"}, *[{"kind": "close", "call": 7}] * ended]
+    hello = {"load": "first", "project": str(seat.project)}
+    (reply,) = seat.send(json.dumps({"n": 1, "hello": hello, "reports": [*news, seat.opens("ls")]}).encode())
+    assert ("fault" not in reply) is is_answered

@@ -35,14 +35,17 @@ export function answerOf({ decision, reason, rule, hook, setting, plugin, allow,
 
 /** Ask about a call. The authorizer may first want the engine's own verdict on some input. */
 export async function consult($, report) {
+  let reply
   try {
-    let reply = await ask($, report)
+    reply = await ask($, report)
     while (reply.query) {
       const verdict = await $.tool.check(reply.query)
       reply = await ask($, { kind: 'queried', call: report.call, verdict })
     }
     return reply
   } catch (error) {
+    // The next authorizer must know of the call, to log that it was refused.
+    if (!reply && report.kind === 'open') tell(report)
     tell({ kind: 'fault', call: report.call, message: error.message })
     if (OBSERVE) return {}
     throw error
