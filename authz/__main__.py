@@ -1,7 +1,5 @@
 """`python -m authz` is the `lastword` command."""
 
-import sys
+from authz.cli.main import as_process
 
-from authz.cli.main import main
-
-sys.exit(main())
+as_process()

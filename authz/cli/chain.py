@@ -23,10 +23,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from chain.mods.stubs import read_stubs
-    from chain.run.session import Session
+    from chain.mods.host import Host
 
-    with Session(machine_from(args), stubs=read_stubs(args.stubs) if args.stubs else None) as session:
+    machine = machine_from(args)
+    with Host() as host:
+        # Deno starts while Python is still importing.
+        host.start()
+        from chain.mods.stubs import read_stubs
+        from chain.run.session import Session
+
+        session = Session(machine, stubs=read_stubs(args.stubs) if args.stubs else None, host=host)
         if args.format == "json":
             print(json.dumps(_as_json(session)))
         else:

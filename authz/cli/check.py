@@ -36,9 +36,8 @@ def run(args: argparse.Namespace) -> int:
 
     machine, calls = machine_from(args), _calls(args)
     with Host() as host:
-        if machine.plugin_dirs:
-            # Deno starts while Python is still importing.
-            host.start()
+        # Deno starts while Python is still importing.
+        host.start()
         from authz.checking import Checker
         from authz.cli.reports import print_caveats, print_report
         from chain.mods.stubs import read_stubs

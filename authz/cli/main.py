@@ -1,6 +1,7 @@
 """Entry point. Only the chosen subcommand's module is imported, which keeps start-up short."""
 
 import argparse
+import gc
 import importlib
 import io
 import os
@@ -69,6 +70,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         _report(error)
         return 2
     return status
+
+
+def as_process() -> None:
+    """Run as the whole of a process, where the collector would mostly scan modules that are never freed."""
+    gc.set_threshold(50_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
 
 
 def _report(error: Exception) -> None:

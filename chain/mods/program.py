@@ -2,7 +2,6 @@
 
 import posixpath
 import subprocess
-import tempfile
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
@@ -51,6 +50,8 @@ def _without_jsx(files: Mapping[str, str]) -> dict[str, str]:
     names = [name for name in files if name.endswith(_WITH_JSX)]
     if not names:
         return {}
+    import tempfile
+
     with tempfile.TemporaryDirectory(prefix="lastword-") as folder:
         copies = {name: Path(folder, f"{number}{name[-4:]}") for number, name in enumerate(names)}
         for name, copy in copies.items():
