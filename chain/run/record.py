@@ -48,7 +48,10 @@ class Doubt(NamedTuple):
 
 #: What can at worst deny leaves a deny standing; what can at most change a result leaves a run or a prompt.
 SPARES_A_DENY: frozenset[Outcome] = frozenset({"stops"})
-_SPARES_A_RUN: frozenset[Outcome] = frozenset({"runs", "asks"})
+_SPARED_BY: dict[frozenset[str] | None, frozenset[Outcome]] = {
+    frozenset({"deny"}): SPARES_A_DENY,
+    frozenset({"amend"}): frozenset({"runs", "asks"}),
+}
 
 
 class Record:
@@ -105,10 +108,7 @@ class Record:
         self.unanswered.setdefault(step.mod, unanswered)
         powers = None if step.hook.answers is None else step.hook.answers - {"watch"}
         if powers is None or powers:
-            spares = (
-                SPARES_A_DENY if powers == {"deny"} else _SPARES_A_RUN if powers == {"amend"} else frozenset()
-            )
-            self.doubts.append(Doubt(f"{step.mod}: {unanswered}", spares))
+            self.doubts.append(Doubt(f"{step.mod}: {unanswered}", _SPARED_BY.get(powers, frozenset())))
 
     def cut(self, event: str, step: Step, e: Json, result: Json, beneath: Iterable[Step]) -> None:
         """Note the hooks that an answer without `next` left out. After a deny, they do not matter."""

@@ -156,7 +156,7 @@ def _output_of(reply: "Reply", event: str) -> tuple[Json, str | None]:
 def _say_of(output: Json, event: str) -> tuple[Answer | None, Json]:
     specific = output.get("hookSpecificOutput") or {}
     if event == "PermissionRequest":
-        specific = specific.get("decision") if isinstance(specific.get("decision"), dict) else {}
+        specific = specific["decision"] if isinstance(specific.get("decision"), dict) else {}
         decision, reason = specific.get("behavior"), specific.get("message")
     else:
         decision = specific.get("permissionDecision") or _OLDER_DECISIONS.get(str(output.get("decision")))

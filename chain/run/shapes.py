@@ -63,6 +63,7 @@ def handed_on(event: str, received: Json, passed: Json) -> Json:
         return received
     if not isinstance(passed, Mapping):
         raise ValueError("next() was not given the event")
+    restored: tuple[str, ...]
     if event == "tool.run":
         pinned, restored = tuple({**received, **passed}), ("tool_use_id", "agentId")
     elif event in ("tool.check", "tool.judge"):

@@ -21,7 +21,7 @@ def question(machine: Machine, permissions: Permissions, call: Call, use_id: str
 def core_verdict(checked: Checked, hooks_say: Answer | None = None) -> Json:
     """What the rules, the mode and the `PreToolUse` hooks make of a call together."""
     by_rule = checked.ruling.kind == "rule"
-    verdict = {"decision": "ask" if checked.decision == "unknown" else checked.decision}
+    verdict: dict[str, Json] = {"decision": "ask" if checked.decision == "unknown" else checked.decision}
     if checked.decision != "allow":
         verdict["reason"] = checked.ruling.reason
     if by_rule:
