@@ -3,6 +3,7 @@
 from collections import Counter
 
 from chain.mods.hooks import Handler, Hook, HookError
+from chain.mods.source.events import is_glob
 from chain.mods.source.model import HookSource, ModSource
 from chain.mods.source.pairing import Pairing
 from chain.trace import Json
@@ -29,10 +30,11 @@ class Registry:
         return self.hooks[index].answers == frozenset({"watch"})
 
     def refuse_repeats(self) -> None:
-        """Claude Code does not load a mod that hooks one pattern twice with no matcher."""
-        for pattern, count in Counter(hook.pattern for hook in self.hooks if hook.matcher is None).items():
+        """Claude Code does not load a mod that hooks a glob twice, or an event twice with no matcher."""
+        once = (hook.pattern for hook in self.hooks if hook.matcher is None or is_glob(hook.pattern))
+        for pattern, count in Counter(once).items():
             if count > 1:
-                raise HookError("throw", f'on("{pattern}") is registered twice with no matcher')
+                raise HookError("throw", f'on("{pattern}") is registered twice')
 
 
 def _any_answer(candidates: list[HookSource]) -> frozenset[str] | None:

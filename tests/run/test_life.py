@@ -175,6 +175,11 @@ CASES = {
             )
         },
     ),
+    "a mod that hooks a glob twice does not load": one_call(
+        "runs",
+        mods={"twice": mod("on('tool.*', {tool: 'Bash'}, () => ({deny: 'no'}))\n" * 2)},
+        **ALLOWED,
+    ),
     "no glob hears tool.run": one_call(
         "runs",
         mods={"wide": mod("on('*', ($, e, next) => next.event === 'tool.run' ? {deny: 'no'} : next(e))")},

@@ -61,6 +61,11 @@ _SLIP = 0.85
 _PATTERN = re.compile(r"\*|!?([^.*!\s]+)\.(\*|[^.*!\s]+)")
 
 
+def is_glob(pattern: str) -> bool:
+    """Whether it selects many events. Such a pattern may be hooked only once, whatever its matcher."""
+    return pattern.startswith("!") or pattern.endswith("*")
+
+
 def is_pattern(pattern: str) -> bool:
     """Whether `on` takes this: an event, `noun.*` or `*`, or `!` before one of the first two."""
     if not (found := _PATTERN.fullmatch(pattern)):

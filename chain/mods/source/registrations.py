@@ -46,7 +46,7 @@ class Registrations:
         self.found: list[Registration] = []
         self._tracker, self._refuse = tracker, tracker.refuse
         self._followed: set[tuple[Node, int]] = set()
-        self._matcherless: set[str] = set()
+        self._hooked_once: set[str] = set()
         register = export_of(entry, "register")
         if isinstance(register, Found) and register.file is entry and register.function:
             self._follow(Function(entry, register.function), 0, conditional=False)
@@ -79,10 +79,11 @@ class Registrations:
             advice = f"; did you mean `{meant}`?" if (meant := events.meant_by(pattern)) else ""
             reason = f"`{pattern}` is not an event{advice}"
             self._refuse(file, given[0], reason, may_lapse=events.may_be_new(pattern))
-        if len(given) == 2:
-            if pattern in self._matcherless:
-                self._refuse(file, call, f"`{pattern}` is registered twice without a matcher")
-            self._matcherless.add(pattern)
+        if len(given) == 2 or events.is_glob(pattern):
+            if pattern in self._hooked_once:
+                how = "" if events.is_glob(pattern) else " without a matcher"
+                self._refuse(file, call, f"`{pattern}` is registered twice{how}")
+            self._hooked_once.add(pattern)
         matcher = read_matcher(file, given[1]) if len(given) == 3 else None
         if pattern == "telemetry.log" and not (isinstance(matcher, dict) and "to" in matcher):
             self._refuse(file, call, 'a telemetry hook names its stream, as `{ to: "collector" }`')
