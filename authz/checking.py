@@ -4,7 +4,8 @@ from contextlib import ExitStack
 from typing import NamedTuple, Self
 
 from authz.decision import Verdict
-from authz.enforce.predict import Prediction, without_lastword
+from authz.enforce.predict import Prediction
+from authz.enforce.seating import without_lastword
 from authz.policy import Policies, authorize, load_policies
 from chain.machine import Machine
 from chain.mods.host import Host

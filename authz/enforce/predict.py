@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from authz.decision import Verdict, Vote, strictest
 from authz.enforce.config import SEAT_ID
-from authz.enforce.seating import seating_on, without_lastword
+from authz.enforce.seating import seating_on
 from authz.enforce.wording import objections
 from authz.policy import ModFacts, Policies
 from chain.mods.host import Host
@@ -16,8 +16,6 @@ from chain.run.matching import pattern_fits
 from chain.run.session import Session
 from chain.settings import Settings
 from chain.trace import AS_DECISION, STRICTNESS, Call, Outcome, Trace
-
-__all__ = ["Prediction", "without_lastword"]
 
 
 class Prediction:

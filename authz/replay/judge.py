@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from authz.decision import Verdict, Vote, strictest
-from authz.enforce.predict import without_lastword
+from authz.enforce.seating import without_lastword
 from authz.policy import Policies, authorize, load_policies
 from authz.replay.entries import Entry
 from chain.machine import Machine

@@ -55,7 +55,7 @@ class Admission:
     def _load(self, placement: Placement) -> tuple[Hook, ...]:
         source = self._host.source(placement.plugin)
         for written in source.hooks if source else ():
-            for jump in (*written.handler.jumps, *(written.catch.jumps if written.catch else ())):
+            for jump in (jump for behaviour in written.behaviours for jump in behaviour.jumps):
                 if jump.name == "user" and self._version < Since.NEXT_TO_USER:
                     raise ModLoadError(
                         f"{jump.place}: `next.to` can name `user` only from {Since.NEXT_TO_USER}"

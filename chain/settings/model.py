@@ -6,8 +6,7 @@ from types import MappingProxyType
 from typing import Literal, NamedTuple
 
 from chain.errors import Place
-from chain.jsontext import JsonPath, JsonText
-from chain.jsontext import lookup as lookup
+from chain.jsontext import JsonPath, JsonText, lookup
 from chain.settings.merge import merge
 from chain.settings.schema import ALIASES
 from chain.trace import Json
