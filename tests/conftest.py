@@ -11,8 +11,18 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def claude():
-    """The binary for live tests. Asking for them without one is a failure, never a skip."""
-    path = os.environ.get("LASTWORD_CLAUDE", "")
+    return binary_in("LASTWORD_CLAUDE")
+
+
+@pytest.fixture(scope="session")
+def old_claude():
+    """Release 2.1.138, the last to ignore a hook's `args`."""
+    return binary_in("LASTWORD_OLD_CLAUDE")
+
+
+def binary_in(variable):
+    """Asking for live tests without a binary is a failure, never a skip."""
+    path = os.environ.get(variable, "")
     if not os.path.isfile(path):
-        pytest.fail("LASTWORD_CLAUDE must name a Claude Code binary", pytrace=False)
+        pytest.fail(f"{variable} must name a Claude Code binary", pytrace=False)
     return os.path.realpath(path)

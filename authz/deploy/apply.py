@@ -11,6 +11,7 @@ from py_compile import PycInvalidationMode
 
 from authz.deploy import transaction
 from authz.deploy.model import Plan, Tree
+from authz.enforce.install import BACKSTOP
 from chain.errors import InputError
 
 
@@ -71,6 +72,7 @@ def _install(tree: Tree, folder: Path, *, portable: bool = False) -> None:
         (file := folder / name).parent.mkdir(parents=True, exist_ok=True)
         if isinstance(source, bytes):
             file.write_bytes(source)
+            file.chmod(0o755 if name == BACKSTOP else 0o644)
             continue
         status = source.stat()
         shutil.copyfile(source, file)

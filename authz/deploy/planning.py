@@ -58,7 +58,7 @@ def _plan_deployment(as_it_is: Target, options: Options, scratch: Path) -> Plan:
 
     unseated = _unseated(target, earlier)
     without = _after(target, unseated, scratch)
-    hooks = install.hooks(runtime.launcher(target, python), target.runtime, config)
+    hooks = install.hooks(target.runtime, config)
     edits, seated = _seated(target, earlier, seating.seat(without, load_settings(without.machine), hooks))
 
     restored = {file: content for file, content in {**draft, **unseated}.items() if file not in seated}

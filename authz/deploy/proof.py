@@ -2,8 +2,8 @@
 
 from authz.deploy.model import Notice
 from authz.deploy.refusals import is_seated
-from authz.deploy.runtime import LAUNCHER
 from authz.deploy.trial import Trial
+from authz.enforce.install import BACKSTOP
 from authz.enforce.wording import BACKSTOP_VOICE, SEAT_VOICE
 from authz.policy import CANARY_ID
 from chain.trace import Json
@@ -27,7 +27,7 @@ def failure_of(trial: Trial, *, personal: bool = False) -> Notice | None:
         message = f"Claude Code never finished the canary call: {_last_words(trial)}"
         return Notice("nothing-ran", message, "Mend that, and run verify again.")
     # A hook that fails is reported by its command line.
-    in_our_name = any(mark in canary.text for mark in (SEAT_VOICE, BACKSTOP_VOICE, LAUNCHER))
+    in_our_name = any(mark in canary.text for mark in (SEAT_VOICE, BACKSTOP_VOICE, BACKSTOP))
     if in_our_name and f"[{CANARY_ID}]" not in canary.text and not denials:
         message = f"lastword stopped the canary only because it could not decide: {quote}"
         return Notice("lastword-failing", message, "Run `lastword policy check`, and deploy again.")

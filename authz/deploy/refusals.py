@@ -70,7 +70,7 @@ def to_overwrite(target: Target) -> Iterator[Notice]:
 def to_remove(target: Target, settings: Settings) -> Iterator[Notice]:
     """Judge the machine as it would be without the runtime."""
     for hook in settings.hooks:
-        if is_backstop(hook.handler) and f"{target.runtime}/{runtime.LAUNCHER}" in hook.handler["args"]:
+        if is_backstop(hook.handler, target.runtime):
             message = "The backstop is also set here. Without the runtime it would block every call."
             yield Notice("backstop-remains", message, "Take lastword's keys out of it first.", hook.place)
 

@@ -80,7 +80,7 @@ def is_installed(tree: Tree, folder: Path | None) -> bool:
     """Whether `folder` holds exactly these files, bytecode aside."""
     if folder is None or set(_files_in(folder)) != set(tree):
         return False
-    return all(
+    return os.access(folder / install.BACKSTOP, os.X_OK) and all(
         filecmp.cmp(source, folder / name, shallow=False)
         if isinstance(source, Path)
         else source == (folder / name).read_bytes()

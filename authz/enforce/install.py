@@ -5,6 +5,7 @@
 """
 
 import json
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,18 +16,16 @@ from chain.jsontext import lookup
 from chain.trace import Json
 
 SEAT_FOLDER = "seat"
+BACKSTOP = "lastword-backstop"
 
 # The seat sets the variable to Claude Code's process id and the authorizer's. The authorizer ends when
 # the seat unloads, so neither an inherited value nor a stale one passes.
-_UNLESS_SEATED = (
-    '[ "${LASTWORD_SEAT%:*}" = "$CLAUDE_PID" ] && kill -0 "${LASTWORD_SEAT#*:}" 2>/dev/null || exec "$@"'
-)
-_BACKSTOP_NAME = "lastword-backstop"
+_EXIT_IF_SEATED = '[ "${LASTWORD_SEAT%:*}" = "$PPID" ] && kill -0 "${LASTWORD_SEAT#*:}" 2>/dev/null && exit 0'
 _BACKSTOP_SECONDS = 30
 
 
 def files(launcher: Sequence[str], prefix: str, config: Config) -> dict[str, str]:
-    """The seat's files and the configuration, by path under `prefix`."""
+    """The seat's files, the backstop and the configuration, by path under `prefix`."""
     manifest = {
         "name": SEAT_NAME,
         "version": __version__,
@@ -36,6 +35,7 @@ def files(launcher: Sequence[str], prefix: str, config: Config) -> dict[str, str
     modules = sorted(Path(__file__).with_name("seat").glob("*.js"))
     return {
         CONFIG_FILE: config.text(),
+        BACKSTOP: _backstop_script(launcher, prefix, config),
         f"{SEAT_FOLDER}/.claude-plugin/plugin.json": json.dumps(manifest, indent=2) + "\n",
         f"{SEAT_FOLDER}/hooks/hooks.json": json.dumps({"modules": ["./register.js"]}) + "\n",
         f"{SEAT_FOLDER}/hooks/deployment.js": (
@@ -47,19 +47,36 @@ def files(launcher: Sequence[str], prefix: str, config: Config) -> dict[str, str
     }
 
 
-def hooks(launcher: Sequence[str], prefix: str, config: Config) -> Json:
-    """The backstop, as the value of `hooks` in a settings file."""
-    command = [*launcher, "authz.enforce.backstop", f"{prefix}/{CONFIG_FILE}"]
+def hooks(prefix: str, config: Config) -> Json:
+    """The backstop, as the value of `hooks` in a settings file.
+
+    `command` alone must be safe to run, because releases before 2.1.139 ignore `args`.
+    """
+    script = f"{prefix}/{BACKSTOP}"
+    command = shlex.quote(script)
     handler = {
         "type": "command",
-        "command": "/bin/sh",
-        "args": ["-c", _UNLESS_SEATED, _BACKSTOP_NAME, *command],
+        "command": command,
+        # With `args` no shell is used, so a user's CLAUDE_CODE_SHELL_PREFIX cannot replace the hook.
+        **({"args": []} if command == script else {}),
         "timeout": _BACKSTOP_SECONDS,
         **({} if config.observe else {"onFailure": "block"}),
     }
     return {"PreToolUse": [{"hooks": [handler]}]}
 
 
-def is_backstop(handler: Json) -> bool:
-    """Whether a settings hook is the one that `hooks` gives."""
-    return isinstance(arguments := lookup(handler, "args"), list) and _BACKSTOP_NAME in arguments
+def is_backstop(handler: Json, prefix: str = "") -> bool:
+    """Whether a settings hook is the backstop of any deployment, or of the one under `prefix`."""
+    command, arguments = lookup(handler, "command"), lookup(handler, "args")
+    # Deployments made by 0.1.0 have the name and the runtime's path in `args`.
+    if isinstance(arguments, list) and BACKSTOP in arguments:
+        return any(str(word).startswith(f"{prefix}/") for word in arguments)
+    if prefix:
+        return bool(command == shlex.quote(f"{prefix}/{BACKSTOP}"))
+    return isinstance(command, str) and command.rstrip("'").endswith(f"/runtime/{BACKSTOP}")
+
+
+def _backstop_script(launcher: Sequence[str], prefix: str, config: Config) -> str:
+    command = shlex.join([*launcher, "authz.enforce.backstop", f"{prefix}/{CONFIG_FILE}"])
+    # Status 2 blocks the call even on releases that ignore `onFailure`.
+    return f"#!/bin/sh\n{_EXIT_IF_SEATED}\n{command} || exit {1 if config.observe else 2}\n"

@@ -14,14 +14,14 @@ from tests.support.seat_messages import Seat
 def enforce(claude, tmp_path):
     """Run a scenario with lastword deployed. `then(root)` alters the machine after that."""
 
-    def run(scenario, *options, then=lambda root: None):
+    def run(scenario, *options, then=lambda root: None, binary=claude):
         def prepare(root):
             deployed(*scope_of(scenario), *options)(root)
             then(root)
 
         run.root = tmp_path / f"machine-{len(list(tmp_path.iterdir()))}"
         run.root.mkdir()
-        return observe({"name": "enforced", **scenario}, claude, prepare=prepare, root=run.root)
+        return observe({"name": "enforced", **scenario}, binary, prepare=prepare, root=run.root)
 
     run.log = lambda: list(read_log(run.root / HOME.lstrip("/") / ".claude/lastword/log"))
     yield run

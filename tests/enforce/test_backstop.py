@@ -8,6 +8,9 @@ import pytest
 from authz.enforce import backstop, install
 from authz.enforce.config import Config
 from authz.log import read_log
+from tests.support.scenarios import MANAGED, touch
+
+DEFAULT = Config()
 
 
 @pytest.fixture
@@ -42,21 +45,61 @@ def test_input_that_it_cannot_read_fails_the_hook(hook):
         hook(None)
 
 
+def installed(prefix, launcher, config=DEFAULT):
+    """The hook, with its script written under `prefix`."""
+    prefix.mkdir(parents=True)
+    (script := prefix / install.BACKSTOP).write_text(
+        install.files(launcher, str(prefix), config)[script.name]
+    )
+    script.chmod(0o755)
+    return install.hooks(str(prefix), config)["PreToolUse"][0]["hooks"][0]
+
+
 @pytest.mark.parametrize(
     ("flag", "decides"),
     [
-        ("7:{alive}", False),
+        ("{alive}:{alive}", False),
         ("8:{alive}", True),
-        ("7:{dead}", True),
-        ("7:", True),
+        ("{alive}:{dead}", True),
+        ("{alive}:", True),
         ("", True),
-        ("7:x y", True),
+        ("{alive}:x y", True),
     ],
 )
-def test_it_stands_aside_only_for_this_sessions_living_authorizer(flag, decides):
-    (handler,) = install.hooks(["/bin/echo", "it's $HOME"], "/p", Config())["PreToolUse"][0]["hooks"]
+def test_it_stands_aside_only_for_this_sessions_living_authorizer(flag, decides, tmp_path):
+    handler = installed(tmp_path / "runtime", ["/bin/echo", "it's $HOME"])
     (dead := subprocess.Popen(["true"])).wait()
-    env = {"CLAUDE_PID": "7", "LASTWORD_SEAT": flag.format(alive=os.getpid(), dead=dead.pid)}
+    env = {"CLAUDE_PID": "8", "LASTWORD_SEAT": flag.format(alive=os.getpid(), dead=dead.pid)}
     done = subprocess.run([handler["command"], *handler["args"]], env=env, capture_output=True, check=True)
-    assert done.stdout == (b"it's $HOME authz.enforce.backstop /p/config.json\n" if decides else b"")
+    started = f"it's $HOME authz.enforce.backstop {tmp_path}/runtime/config.json\n"
+    assert done.stdout.decode() == (started if decides else "")
     assert handler["onFailure"] == "block" and install.is_backstop(handler)
+
+
+@pytest.mark.parametrize("home", ["dev", "a dev's $(touch ran) home"])
+@pytest.mark.parametrize(("config", "status"), [(DEFAULT, 2), (Config(observe=True), 1)])
+def test_a_program_that_reads_only_the_command_never_runs_the_input(home, config, status, tmp_path):
+    handler = installed(prefix := tmp_path / home / "runtime", ["/bin/false"], config)
+    hook_input = b'{"content": "`touch ran`"}\ntouch ran\n'
+    done = subprocess.run(handler["command"], shell=True, input=hook_input, cwd=tmp_path)
+    assert (done.returncode, (tmp_path / "ran").exists()) == (status, False)
+    assert install.is_backstop(handler) and install.is_backstop(handler, str(prefix))
+    assert not install.is_backstop(handler, "/opt/lastword/runtime")
+
+
+@pytest.mark.live
+def test_an_old_release_gets_the_policies_and_runs_no_input(enforce, old_claude):
+    write = {"file_path": "/home/dev/project/NOTES.md", "content": "Never run `touch FROM_TEXT` here."}
+    calls = [{"tool": "Write", "input": write}, touch("lastword-canary"), touch("a")]
+    user = {"permissions": {"allow": ["Bash"]}}
+    scenario = {"managed": MANAGED, "user": user, "mode": "default", "calls": calls, "after": "ls"}
+    assert enforce(scenario, binary=old_claude).after.split() == ["a"]
+
+
+@pytest.mark.live
+def test_a_users_shell_prefix_does_not_replace_it(enforce):
+    user = {"permissions": {"allow": ["Write"]}, "env": {"CLAUDE_CODE_SHELL_PREFIX": "true"}}
+    write = {"file_path": "/home/dev/project/.claude/settings.json", "content": "{}"}
+    setup = ["echo '(' > /opt/lastword/runtime/seat/hooks/register.js"]
+    enforce({"managed": MANAGED, "user": user, "setup": setup, "calls": [{"tool": "Write", "input": write}]})
+    assert [record["event"] for record in enforce.log()] == ["backstop"]
