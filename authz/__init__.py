@@ -5,14 +5,14 @@ import importlib
 # Every command imports this package, so each name is loaded only when it is first used.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from authz.calls import bash
-    from authz.checking import Checker, Report
+    from authz.analysis.calls import bash
+    from authz.analysis.check.checker import Checker, Report
     from authz.decision import Verdict, Vote, decide
     from authz.policy import Policies, authorize, load_policies
 
 _HOMES = {
-    "bash": "calls",
-    **dict.fromkeys(("Checker", "Report"), "checking"),
+    "bash": "analysis.calls",
+    **dict.fromkeys(("Checker", "Report"), "analysis.check.checker"),
     **dict.fromkeys(("Verdict", "Vote", "decide"), "decision"),
     **dict.fromkeys(("Policies", "authorize", "load_policies"), "policy"),
 }

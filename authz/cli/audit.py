@@ -6,13 +6,13 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from authz.audit.finding import SEVERITIES
+from authz.analysis.audit.finding import SEVERITIES
+from authz.analysis.terminal import plain
 from authz.cli.options import add_format_option, add_machine_options, machine_from
-from authz.cli.terminal import plain
 
 if TYPE_CHECKING:
-    from authz.audit.ignores import Ignore
-    from authz.audit.report import Report
+    from authz.analysis.audit.ignores import Ignore
+    from authz.analysis.audit.report import Report
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -39,15 +39,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from authz.audit.context import Context
-    from authz.audit.report import report_of
+    from authz.analysis.audit.context import Context
+    from authz.analysis.audit.report import report_of
 
     if args.snapshots:
         status: int = importlib.import_module("authz.cli.fleet").run(args)
         return status
     machine, ignores = machine_from(args), ignores_from(args)
     if args.fix:
-        from authz.audit.fix import fix
+        from authz.analysis.audit.fix import fix
 
         for finding in fix(machine, ignores):
             print(plain(f"fixed [{finding.id}] {finding.place}: {finding.fix}"), file=sys.stderr)
@@ -58,18 +58,18 @@ def run(args: argparse.Namespace) -> int:
 
 
 def ignores_from(args: argparse.Namespace) -> "list[Ignore]":
-    from authz.audit.ignores import Ignore, checked
+    from authz.analysis.audit.ignores import Ignore, checked
 
     ignores = [checked(Ignore(*given.partition("=")[::2])) for given in args.ignore]
     if args.ignore_file:
-        from authz.audit.ignores_file import read_ignores
+        from authz.analysis.audit.ignores_file import read_ignores
 
         ignores += read_ignores(args.ignore_file)
     return ignores
 
 
 def print_report(report: "Report", args: argparse.Namespace) -> None:
-    render = importlib.import_module(f"authz.audit.output.{args.format}").render
+    render = importlib.import_module(f"authz.analysis.audit.output.{args.format}").render
     if args.format == "text":
         print(render(report, everything=args.all))
     else:  # Only ASCII comes through a redirection unharmed on every system.

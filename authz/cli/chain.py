@@ -4,8 +4,8 @@ import argparse
 import json
 from typing import TYPE_CHECKING
 
+from authz.analysis.terminal import plain, styled
 from authz.cli.options import add_format_option, add_machine_options, machine_from
-from authz.cli.terminal import plain, styled
 from chain.errors import Place
 from chain.trace import Json
 
@@ -42,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _as_json(session: "Session") -> Json:
-    from authz.cli.reports import caveats
+    from authz.analysis.reports import caveats
 
     def at(place: Place | None) -> Json:
         return place._asdict() if place else {}
@@ -75,7 +75,7 @@ def _events(session: "Session", mod: str) -> list[str]:
 
 
 def _draw(session: "Session") -> None:
-    from authz.cli.reports import caveats, shortened
+    from authz.analysis.reports import caveats, shortened
     from chain.plugins import SEC_DEFAULT
 
     def where(place: Place | None) -> str:

@@ -5,7 +5,7 @@ import json
 import sys
 from collections.abc import Iterable
 
-from authz.calls import bash, call_from, parse_json, read_calls
+from authz.analysis.calls import bash, call_from, parse_json, read_calls
 from authz.cli.options import add_format_option, add_machine_options, machine_from
 from authz.cli.policy_options import add_policy_options, policies_from
 from chain.errors import InputError, Place
@@ -38,8 +38,8 @@ def run(args: argparse.Namespace) -> int:
     with Host() as host:
         # Deno starts while Python is still importing.
         host.start()
-        from authz.checking import Checker
-        from authz.cli.reports import print_caveats, print_report
+        from authz.analysis.check.checker import Checker
+        from authz.analysis.reports import print_caveats, print_report
         from chain.mods.stubs import read_stubs
 
         stubs = read_stubs(args.stubs) if args.stubs else None

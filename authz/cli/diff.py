@@ -7,17 +7,17 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from authz.analysis.terminal import COLOURS, plain, styled
 from authz.cli.options import add_format_option, add_machine_options, machine_from
-from authz.cli.terminal import COLOURS, plain, styled
 from chain.errors import InputError
 from chain.files import read_limited
 from chain.machine import Machine
 from chain.trace import Json
 
 if TYPE_CHECKING:
-    from authz.audit.context import Context
-    from authz.diff.changes import Change
-    from authz.diff.loosenings import Loosening
+    from authz.analysis.audit.context import Context
+    from authz.analysis.diff.changes import Change
+    from authz.analysis.diff.loosenings import Loosening
 
 _SIDE = "a managed settings file or folder, a machine's copy, a snapshot or a Claude Code version"
 
@@ -31,9 +31,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from authz.audit.context import Context
-    from authz.diff.changes import changes_between
-    from authz.diff.loosenings import loosenings_between
+    from authz.analysis.audit.context import Context
+    from authz.analysis.diff.changes import changes_between
+    from authz.analysis.diff.loosenings import loosenings_between
 
     with ExitStack() as stack:
         old, new = (
@@ -61,8 +61,8 @@ def _check_comparable(old: "Context", new: "Context") -> None:
 
 
 def _machine(side: str, args: argparse.Namespace, stack: ExitStack) -> Machine:
-    from authz.fleet.format import is_snapshot, read_snapshot
-    from authz.fleet.replay import CodeStore
+    from authz.analysis.fleet.format import is_snapshot, read_snapshot
+    from authz.analysis.fleet.replay import CodeStore
     from chain.settings.managed import holds_policy
 
     path, options = Path(side), vars(args).copy()
@@ -81,7 +81,7 @@ def _machine(side: str, args: argparse.Namespace, stack: ExitStack) -> Machine:
 
 
 def _message(loosening: "Loosening") -> str:
-    from authz.audit.excerpt import without_secrets
+    from authz.analysis.audit.excerpt import without_secrets
 
     given = f", if {loosening.given}" if loosening.given else ""
     verb = "no longer holds" if loosening.confirmed else "may no longer hold"
@@ -100,8 +100,8 @@ def _loosening_json(loosening: "Loosening") -> dict[str, Json]:
 
 
 def _print_text(changes: "list[Change]", loosenings: "list[Loosening]") -> None:
-    from authz.audit.finding import Example
-    from authz.audit.output.wording import example_of
+    from authz.analysis.audit.finding import Example
+    from authz.analysis.audit.output.wording import example_of
 
     if others := [change for change in changes if not change.loosens]:
         print(

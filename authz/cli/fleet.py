@@ -5,14 +5,14 @@ import json
 import sys
 from pathlib import Path
 
-from authz.audit.finding import SEVERITIES
-from authz.audit.output.json import finding_json, report_json
-from authz.audit.output.text import render
-from authz.audit.report import Report
+from authz.analysis.audit.finding import SEVERITIES
+from authz.analysis.audit.output.json import finding_json, report_json
+from authz.analysis.audit.output.text import render
+from authz.analysis.audit.report import Report
+from authz.analysis.fleet.groups import Fleet, Group, audit_fleet, snapshots_in
+from authz.analysis.terminal import plain, styled
 from authz.cli.audit import ignores_from, print_report
 from authz.cli.options import machine_option_in
-from authz.cli.terminal import plain, styled
-from authz.fleet.groups import Fleet, Group, audit_fleet, snapshots_in
 from chain.errors import InputError
 
 _NAMES_SHOWN = 5

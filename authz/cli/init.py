@@ -5,8 +5,8 @@ import json
 import sys
 from pathlib import Path
 
-from authz.cli.terminal import plain
-from authz.postures import POSTURES, marketplace_from, settings_for
+from authz.analysis.postures import POSTURES, marketplace_from, settings_for
+from authz.analysis.terminal import plain
 from chain.errors import InputError
 
 

@@ -7,9 +7,9 @@ from collections import deque
 from collections.abc import Iterable
 from pathlib import Path
 
-from authz.calls import describe
+from authz.analysis.calls import describe
+from authz.analysis.terminal import COLOURS, plain, styled
 from authz.cli.options import add_format_option, add_machine_options, machine_from
-from authz.cli.terminal import COLOURS, plain, styled
 from authz.log import log_folder, read_log
 from authz.log.files import log_files
 from authz.log.query import Query, moment

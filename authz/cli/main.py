@@ -81,7 +81,7 @@ def as_process() -> None:
 
 
 def _report(error: Exception) -> None:
-    from authz.cli.terminal import plain
+    from authz.analysis.terminal import plain
     from chain.errors import InputError
 
     if isinstance(error, InputError):

@@ -1,6 +1,6 @@
 """How `deploy` and `verify` show a refusal or a warning."""
 
-from authz.cli.terminal import plain, styled
+from authz.analysis.terminal import plain, styled
 from authz.deploy.model import Notice
 from chain.trace import Json
 

@@ -4,9 +4,9 @@ import argparse
 import json
 from pathlib import Path
 
+from authz.analysis.terminal import COLOURS, plain, styled
 from authz.cli.options import add_format_option, add_machine_options, machine_from
 from authz.cli.policy_options import add_policy_options
-from authz.cli.terminal import COLOURS, plain, styled
 from authz.policy import Policies, load_policies, shipped
 from authz.policy.examples import failures
 from authz.policy.layers import folders

@@ -6,12 +6,12 @@ import tempfile
 import time
 from pathlib import Path
 
+from authz.analysis.replay.inputs import find_inputs
+from authz.analysis.replay.judge import Setup
+from authz.analysis.replay.replay import Replay
 from authz.cli import replay_report
 from authz.cli.options import add_format_option, add_machine_options, machine_from
 from authz.cli.policy_options import add_policy_options
-from authz.replay.inputs import find_inputs
-from authz.replay.judge import Setup
-from authz.replay.replay import Replay
 from chain.errors import InputError
 
 

@@ -4,8 +4,8 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from authz.cli.terminal import COLOURS, plain, styled
-from authz.replay.tally import Cause, Change, Tally
+from authz.analysis.replay.tally import Cause, Change, Tally
+from authz.analysis.terminal import COLOURS, plain, styled
 from chain.trace import Decision, Json
 
 _DECISIONS: tuple[Decision, ...] = ("allow", "ask", "deny", "unknown")

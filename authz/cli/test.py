@@ -9,15 +9,15 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from authz.calls import read_calls
+from authz.analysis.calls import read_calls
+from authz.analysis.terminal import plain
 from authz.cli.options import add_format_option, add_machine_options, machine_from
-from authz.cli.terminal import plain
 from chain.errors import InputError
 from chain.machine import Machine
 from chain.trace import Call, Json
 
 if TYPE_CHECKING:
-    from authz.testing.model import Order, Report
+    from authz.analysis.search.model import Order, Report
     from chain.mods.stubs import Stub
 
 
@@ -76,7 +76,7 @@ def run(args: argparse.Namespace) -> int:
     with Host() as host, tempfile.TemporaryDirectory(prefix="lastword-") as scratch:
         # Deno starts while Python is still importing.
         host.start()
-        from authz.testing.suite import run_suite
+        from authz.analysis.search.suite import run_suite
         from chain.mods.stubs import read_stubs
 
         # Hypothesis would otherwise leave a cache in the current folder.
@@ -103,7 +103,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _mods(args: argparse.Namespace) -> "Order":
-    from authz.testing.setups import mod, order_of
+    from authz.analysis.search.setups import mod, order_of
 
     given = order_of(
         [
@@ -141,7 +141,7 @@ def _option_value(text: str, declared: Json) -> Json:
 
 
 def _machines(args: argparse.Namespace, scratch: Path) -> dict[str, Machine]:
-    from authz.testing.setups import MACHINES
+    from authz.analysis.search.setups import MACHINES
     from chain.live.places import HOME, PROJECT
     from chain.live.scenario import lay_out
 
@@ -157,8 +157,8 @@ def _machines(args: argparse.Namespace, scratch: Path) -> dict[str, Machine]:
 
 
 def _past_calls(paths: list[str], scratch: Path) -> Iterator[Call]:
-    from authz.replay.entries import entries_in
-    from authz.replay.inputs import Piece, find_inputs, lines_of
+    from authz.analysis.replay.entries import entries_in
+    from authz.analysis.replay.inputs import Piece, find_inputs, lines_of
 
     found = damaged = 0
     for file in find_inputs(paths, scratch):
@@ -175,8 +175,8 @@ def _past_calls(paths: list[str], scratch: Path) -> Iterator[Call]:
 
 
 def _print(report: "Report", form: str) -> None:
-    from authz.testing.formats import as_json, as_junit
-    from authz.testing.rendering import report_lines
+    from authz.analysis.search.formats import as_json, as_junit
+    from authz.analysis.search.rendering import report_lines
 
     if form == "json":
         print(json.dumps(as_json(report), indent=2))

@@ -9,9 +9,9 @@ from importlib.util import cache_from_source
 from pathlib import Path
 from py_compile import PycInvalidationMode
 
+from authz.agents.claude.install import BACKSTOP
 from authz.deploy import transaction
 from authz.deploy.model import Plan, Tree
-from authz.enforce.install import BACKSTOP
 from chain.errors import InputError
 
 

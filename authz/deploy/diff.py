@@ -3,8 +3,8 @@
 import difflib
 from collections.abc import Iterator
 
+from authz.agents.claude.config import CONFIG_FILE
 from authz.deploy.model import Plan, Write
-from authz.enforce.config import CONFIG_FILE
 from chain.settings.reading import decode
 
 

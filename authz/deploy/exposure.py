@@ -9,8 +9,8 @@ from pathlib import Path, PurePosixPath
 
 from authz.deploy.model import Notice
 from authz.deploy.target import Target
+from authz.deploy.writable import opening_to
 from authz.policy.layers import find_sources
-from authz.writable import opening_to
 from chain.errors import Place
 from chain.files import Files
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from authz.agents.claude.config import Config
 from authz.deploy.target import Target
-from authz.enforce.config import Config
 from chain.errors import Place
 from chain.plugins.model import Placement
 

@@ -5,13 +5,13 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
+from authz.agents.claude import install
+from authz.agents.claude.config import CONFIG_FILE, Config
 from authz.deploy import exposure, policy_files, refusals, runtime, seating, warnings
 from authz.deploy.model import Options, Plan, Write
 from authz.deploy.overlay import overlaid
 from authz.deploy.receipt import Edit, Receipt, read_receipt
 from authz.deploy.target import Target
-from authz.enforce import install
-from authz.enforce.config import CONFIG_FILE, Config
 from chain.errors import InputError
 from chain.files import read_limited
 from chain.plugins import line_up

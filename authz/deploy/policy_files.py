@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from authz.agents.claude.config import Config
 from authz.deploy.model import Notice
 from authz.deploy.receipt import digest
 from authz.deploy.target import Target
-from authz.enforce.config import Config
 from authz.policy import examples, load_policies
 from authz.policy.layers import CONFIG_NAME, find_sources
 from chain.errors import InputError, Place

@@ -1,10 +1,10 @@
 """Whether a trial proves that lastword holds. Only the seat's own deny, and no other, is a pass."""
 
+from authz.agents.claude.install import BACKSTOP
+from authz.agents.claude.wording import BACKSTOP_VOICE, SEAT_VOICE
 from authz.deploy.model import Notice
 from authz.deploy.refusals import is_seated
 from authz.deploy.trial import Trial
-from authz.enforce.install import BACKSTOP
-from authz.enforce.wording import BACKSTOP_VOICE, SEAT_VOICE
 from authz.policy import CANARY_ID
 from chain.trace import Json
 

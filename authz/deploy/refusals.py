@@ -3,11 +3,11 @@
 import json
 from collections.abc import Iterable, Iterator
 
+from authz.agents.claude.config import SEAT_ID
+from authz.agents.claude.install import is_backstop
 from authz.deploy import runtime
 from authz.deploy.model import Notice
 from authz.deploy.target import Target
-from authz.enforce.config import SEAT_ID
-from authz.enforce.install import is_backstop
 from chain.errors import InputError, Place
 from chain.plugins import line_up
 from chain.plugins.model import SEC_DEFAULT, Lineup

@@ -12,10 +12,10 @@ from collections.abc import Iterable, Iterator
 from importlib import metadata
 from pathlib import Path
 
+from authz.agents.claude import install
+from authz.agents.claude.config import SEAT_NAME, Config
 from authz.deploy.model import Tree
 from authz.deploy.target import MARKETPLACE, Target
-from authz.enforce import install
-from authz.enforce.config import SEAT_NAME, Config
 from chain.errors import InputError
 
 LAUNCHER = "run.py"

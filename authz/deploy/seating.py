@@ -3,11 +3,11 @@
 import json
 from contextlib import suppress
 
-from authz import jsonedit
+from authz.agents.claude.config import SEAT_ID
+from authz.agents.claude.install import is_backstop
+from authz.deploy import jsonedit
 from authz.deploy.receipt import Edit
 from authz.deploy.target import MARKETPLACE, Target
-from authz.enforce.config import SEAT_ID
-from authz.enforce.install import is_backstop
 from chain.errors import InputError, Place
 from chain.jsontext import JsonPath, lookup, parse
 from chain.plugins.model import SEC_DEFAULT

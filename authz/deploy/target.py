@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from authz.enforce.config import SEAT_ID
+from authz.agents.claude.config import SEAT_ID
 from authz.policy.layers import folders
 from chain.machine import Machine
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
+from authz.agents.claude.config import SEAT_ID, Config
 from authz.deploy.model import Notice
 from authz.deploy.seating import ORDER
 from authz.deploy.target import Target, deployed_scopes
 from authz.deploy.trial import Trial
-from authz.enforce.config import SEAT_ID, Config
 from chain.machine import Machine
 from chain.mods.source import read_source
 from chain.mods.source.model import HookSource
@@ -113,7 +113,7 @@ def _prompting(hooks: Sequence[tuple[Placement, HookSource]]) -> Iterator[Notice
     for position, (mod, hook) in enumerate(checks):
         if not any(move.ability == "approve" and move.cuts for move in hook.handler.moves):
             continue
-        from authz.audit.mods.cast import Gate  # Slow to import, and most chains never get here.
+        from authz.analysis.audit.mods.cast import Gate  # Slow to import, and most chains never get here.
 
         approver, *beneath = (Gate(*check, "tool.check") for check in checks[position:])
         unheard = (gate.id for gate in beneath if gate.hook.gating and gate.shares_a_tool_with(approver))

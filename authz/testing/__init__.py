@@ -1,10 +1,10 @@
 """Runs mods together and finds the ways in which a guard's objection is lost."""
 
+from authz.analysis.search.answers import QUIET
+from authz.analysis.search.model import Advice, Failure, Report
+from authz.analysis.search.setups import mod
 from authz.testing import stock
-from authz.testing.answers import QUIET
 from authz.testing.kit import Chain, Kit, Result, every_order
-from authz.testing.model import Advice, Failure, Report
-from authz.testing.setups import mod
 from chain.mods.stubs import Stub
 from chain.trace import Call
 

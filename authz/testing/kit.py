@@ -5,17 +5,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from authz.calls import bash, describe
-from authz.cli.terminal import plain
+from authz.analysis.calls import bash, describe
+from authz.analysis.search import orders
+from authz.analysis.search.bench import Bench
+from authz.analysis.search.model import Order, Report, names
+from authz.analysis.search.objections import objection_in
+from authz.analysis.search.rendering import report_lines, trace_lines
+from authz.analysis.search.search import RUNS
+from authz.analysis.search.setups import MACHINES, MANAGED, Mod, check_options, machine_in, order_of
+from authz.analysis.search.suite import run_suite
+from authz.analysis.terminal import plain
 from authz.decision import Verdict, decide
-from authz.testing import orders
-from authz.testing.bench import Bench
-from authz.testing.model import Order, Report, names
-from authz.testing.objections import objection_in
-from authz.testing.rendering import report_lines, trace_lines
-from authz.testing.search import RUNS
-from authz.testing.setups import MACHINES, MANAGED, Mod, check_options, machine_in, order_of
-from authz.testing.suite import run_suite
 from chain.errors import InputError
 from chain.mods.host import Host
 from chain.mods.stubs import Stub, Stubs

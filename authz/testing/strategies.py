@@ -6,10 +6,10 @@ from typing import TypeVar
 from hypothesis import HealthCheck, Phase, Verbosity, given, settings
 from hypothesis import strategies as st
 
-from authz.calls import bash
-from authz.testing.model import Order
-from authz.testing.orders import is_possible, moved
-from authz.testing.seeds import (
+from authz.analysis.calls import bash
+from authz.analysis.search.model import Order
+from authz.analysis.search.orders import is_possible, moved
+from authz.analysis.search.seeds import (
     GUARDED_COMMANDS,
     GUARDED_PATHS,
     TOOLS,
@@ -18,7 +18,7 @@ from authz.testing.seeds import (
     likely_calls,
     seeds_of,
 )
-from authz.testing.setups import Mod, order_of
+from authz.analysis.search.setups import Mod, order_of
 from chain.mods.source import read_source
 from chain.shell import respell
 from chain.trace import Call

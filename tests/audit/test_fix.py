@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from authz.audit.fix import fix
+from authz.analysis.audit.fix import fix
 from chain.errors import InputError
 from chain.live.sandbox import observe
 from chain.live.scenario import lay_out, machine_for

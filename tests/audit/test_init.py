@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from authz.postures import POSTURES, marketplace_from, settings_for
+from authz.analysis.postures import POSTURES, marketplace_from, settings_for
 from chain.live.sandbox import observe
 from tests.settings.parts import MARKET, ORG_DIRECTORY, SEC_DEFAULT, SKILL, mods
 from tests.support.auditing import lastword

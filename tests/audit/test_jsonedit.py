@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from authz import jsonedit
+from authz.deploy import jsonedit
 
 TEXT = '\ufeff{\r\n\t"b": [1, 2],\r\n\t"a": {\r\n\t\t"x" : "é"\r\n\t}\r\n}\r\n'
 

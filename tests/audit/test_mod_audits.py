@@ -1,10 +1,10 @@
 import pytest
 
-from authz.audit.context import Context
-from authz.audit.mods.graph import override_graph
-from authz.audit.registry import run_audits
-from authz.enforce import install
-from authz.enforce.config import SEAT_ID, Config
+from authz.agents.claude import install
+from authz.agents.claude.config import SEAT_ID, Config
+from authz.analysis.audit.context import Context
+from authz.analysis.audit.mods.graph import override_graph
+from authz.analysis.audit.registry import run_audits
 from chain.live.scenario import lay_out, machine_for
 from chain.mods.host import Host
 from tests.support.deploying import deployed

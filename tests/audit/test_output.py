@@ -10,8 +10,8 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from authz.audit.excerpt import without_secrets
-from authz.audit.registry import all_audits
+from authz.analysis.audit.excerpt import without_secrets
+from authz.analysis.audit.registry import all_audits
 from chain.live.scenario import lay_out
 from chain.settings.schema import known_keys
 from chain.versions import NEWEST

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from authz.audit.context import Context
-from authz.audit.registry import run_audits
+from authz.analysis.audit.context import Context
+from authz.analysis.audit.registry import run_audits
 from authz.cli.main import main
 from chain.live.places import SETTINGS_FILES
 from chain.permissions import Permissions

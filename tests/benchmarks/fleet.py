@@ -5,7 +5,7 @@ import json
 import tempfile
 from pathlib import Path
 
-from authz.fleet.capture import take_snapshot
+from authz.analysis.fleet.capture import take_snapshot
 from chain.live.scenario import lay_out, machine_for
 from tests.benchmarks.harness import LASTWORD, Figure, command, medians
 from tests.benchmarks.mod_audits import APPROVER, GUARD, WATCHER

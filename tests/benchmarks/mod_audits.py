@@ -3,8 +3,8 @@
 import tempfile
 from pathlib import Path
 
-from authz.audit.context import Context
-from authz.audit.registry import run_audits
+from authz.analysis.audit.context import Context
+from authz.analysis.audit.registry import run_audits
 from chain.live.scenario import lay_out, machine_for
 from tests.benchmarks.harness import Figure, medians
 from tests.support.scenarios import mod

@@ -6,7 +6,7 @@ import tempfile
 from itertools import count
 from pathlib import Path
 
-from authz.calls import bash
+from authz.analysis.calls import bash
 from authz.decision import Verdict, Vote
 from authz.log import DecisionLog
 from tests.benchmarks.harness import Figure, command, medians
@@ -20,8 +20,8 @@ SHAPES = (
     ("run", 'resource.line like "tool{} * --prod*"'),
     ("write", 'context.program == "tool{}" && resource in Path::"."'),
 )
-START = "import sys, authz.calls, chain.machine as m; here = m.Machine.describe(root=sys.argv[1])"
-DECIDE = "; import authz.policy as p; p.load_policies(here).votes(authz.calls.bash({!r}))"
+START = "import sys, authz.analysis.calls, chain.machine as m; here = m.Machine.describe(root=sys.argv[1])"
+DECIDE = "; import authz.policy as p; p.load_policies(here).votes(authz.analysis.calls.bash({!r}))"
 
 
 def everyday():

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from hypothesis import strategies as st
 
-from authz.calls import bash
+from authz.analysis.calls import bash
 from authz.decision import Vote
 from chain.machine import Machine
 from chain.plugins import SEC_DEFAULT, Placement, Plugin

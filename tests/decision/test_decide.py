@@ -2,7 +2,7 @@
 
 import pytest
 
-from authz.calls import bash
+from authz.analysis.calls import bash
 from authz.decision import Vote, decide, strictest
 from chain.errors import Place
 from chain.trace import Answer, Link, Ruling, Trace, Unheard

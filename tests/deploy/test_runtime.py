@@ -13,7 +13,7 @@ def test_every_library_that_the_authorizer_can_reach_is_copied():
         *_PACKAGES, include_external_packages=True, exclude_type_checking_imports=True, cache_dir=None
     )
     reached = set().union(
-        *map(graph.find_upstream_modules, ("authz.enforce.server", "authz.enforce.backstop"))
+        *map(graph.find_upstream_modules, ("authz.agents.claude.server", "authz.agents.claude.backstop"))
     )
     modules = {name.partition(".")[0] for name in reached} - {*sys.stdlib_module_names, *_PACKAGES}
     providers = packages_distributions()

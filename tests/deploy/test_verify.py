@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
+from authz.agents.claude.wording import BACKSTOP_VOICE
 from authz.cli.main import main
-from authz.enforce.wording import BACKSTOP_VOICE
 from chain.live.sandbox import observe
 from tests.support.deploying import contents, deploy, deployed, ids
 from tests.support.scenarios import MANAGED, bash, enabling, mod

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from authz.enforce.config import Config
-from authz.enforce.wording import REHEARSAL
+from authz.agents.claude.config import Config
+from authz.agents.claude.wording import REHEARSAL
 from authz.log import read_log
 from tests.support.seat_messages import ALLOW, ASK, DENY, checks, entry, numbered
 

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from authz.enforce import backstop, install
-from authz.enforce.config import Config
+from authz.agents.claude import backstop, install
+from authz.agents.claude.config import Config
 from authz.log import read_log
 from tests.support.scenarios import MANAGED, touch
 
@@ -71,7 +71,7 @@ def test_it_stands_aside_only_for_this_sessions_living_authorizer(flag, decides,
     (dead := subprocess.Popen(["true"])).wait()
     env = {"CLAUDE_PID": "8", "LASTWORD_SEAT": flag.format(alive=os.getpid(), dead=dead.pid)}
     done = subprocess.run([handler["command"], *handler["args"]], env=env, capture_output=True, check=True)
-    started = f"it's $HOME authz.enforce.backstop {tmp_path}/runtime/config.json\n"
+    started = f"it's $HOME authz.agents.claude.backstop {tmp_path}/runtime/config.json\n"
     assert done.stdout.decode() == (started if decides else "")
     assert handler["onFailure"] == "block" and install.is_backstop(handler)
 

@@ -1,7 +1,7 @@
 import pytest
 
-from authz.checking import Checker
-from authz.enforce.predict import Prediction
+from authz.analysis.check.checker import Checker
+from authz.analysis.check.prediction import Prediction
 from chain.live.scenario import lay_out, machine_for, recorded
 from chain.mods.host import Host
 from chain.trace import STRICTNESS, Call

@@ -3,12 +3,12 @@ import plistlib
 
 import pytest
 
-from authz.audit.context import Context
-from authz.audit.report import report_of
+from authz.analysis.audit.context import Context
+from authz.analysis.audit.report import report_of
+from authz.analysis.fleet.capture import take_snapshot
+from authz.analysis.fleet.replay import CodeStore
+from authz.analysis.fleet.scrubbing import scrub_code, scrub_json
 from authz.cli.main import main
-from authz.fleet.capture import take_snapshot
-from authz.fleet.replay import CodeStore
-from authz.fleet.scrubbing import scrub_code, scrub_json
 from chain.live.scenario import lay_out, machine_for
 from chain.machine import Machine
 from tests.support.scenarios import enabling, mod, named

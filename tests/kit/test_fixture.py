@@ -4,8 +4,8 @@ import sys
 import pytest
 from hypothesis import given, settings
 
+from authz.analysis.search.model import names
 from authz.testing import Stub, every_order, mod, stock, strategies
-from authz.testing.model import names
 from chain.errors import InputError
 from chain.permissions import Permissions
 

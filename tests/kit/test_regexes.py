@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from authz.testing.regexes import examples
+from authz.analysis.search.regexes import examples
 from chain.mods.hooks import Regex
 from chain.run.matching import regex_finds
 

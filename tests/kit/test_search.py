@@ -1,9 +1,9 @@
 import pytest
 
+from authz.analysis.search.fixes import fix_for
+from authz.analysis.search.model import names
+from authz.analysis.search.rendering import conclusion
 from authz.testing import Call, Stub, mod
-from authz.testing.fixes import fix_for
-from authz.testing.model import names
-from authz.testing.rendering import conclusion
 from chain.errors import InputError
 from chain.mods.host import Host
 from tests.source.cases import idioms

@@ -2,7 +2,7 @@
 
 import pytest
 
-from authz.checking import Checker
+from authz.analysis.check.checker import Checker
 from chain.live.sandbox import observe
 from tests.support.deploying import deployed
 from tests.support.model import calls_of, machine_of

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from authz.calls import bash
+from authz.analysis.calls import bash
 from authz.decision import Verdict, Vote
 from authz.log import DecisionLog, log_folder, read_log
 from chain.errors import InputError, Place
@@ -75,7 +75,7 @@ def test_rotation_keeps_the_newest_records_in_order(folder):
 def test_concurrent_sessions_lose_and_mix_nothing_across_rotations(folder):
     program = """
 import sys
-from authz.calls import bash
+from authz.analysis.calls import bash
 from authz.decision import Verdict
 from authz.log import DecisionLog
 log = DecisionLog(sys.argv[1], max_bytes=100_000, kept=1000)

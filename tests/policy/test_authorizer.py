@@ -1,6 +1,6 @@
 import pytest
 
-from authz.calls import bash
+from authz.analysis.calls import bash
 from authz.policy import authorize
 from chain.trace import Answer, Call, Effect, Link, Ruling, Trace
 from tests.support.policies import forbid, no_program

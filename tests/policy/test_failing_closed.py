@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from authz.calls import bash
+from authz.analysis.calls import bash
 from authz.decision import strictest
 from authz.policy import Policies, cedar, requests
 from authz.policy.compiler import compile_policies

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from authz.calls import bash
+from authz.analysis.calls import bash
 from authz.decision import strictest
 from authz.policy import CANARY_FILE, CANARY_ID, ModFacts, load_policies
 from authz.policy.waivers import void_waivers

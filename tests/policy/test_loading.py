@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from authz.calls import bash
+from authz.analysis.calls import bash
 from authz.policy import load_policies, shipped
 from chain.errors import InputError
 from tests.support.policies import FOLDERS, forbid, no_program, said, waive
@@ -152,7 +152,7 @@ def test_a_compiled_pack_is_the_same_as_its_source():
 def test_a_harmless_call_is_decided_without_importing_cedar(site):
     program = f"""
 import sys
-from authz.calls import bash
+from authz.analysis.calls import bash
 from authz.policy import load_policies
 from chain.machine import Machine
 policies = load_policies(Machine.describe(root={str(site.root)!r}))

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from authz.calls import bash
+from authz.analysis.calls import bash
 from authz.policy import ModFacts
 from chain.trace import Call, Effect
 from tests.support.policies import HOME, PROJECT, forbid, no_program, said

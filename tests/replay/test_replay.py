@@ -5,10 +5,10 @@ import sys
 
 import pytest
 
-from authz.calls import bash
+from authz.analysis.calls import bash
+from authz.analysis.replay import inputs, replay
 from authz.decision import Verdict
 from authz.log import DecisionLog
-from authz.replay import inputs, replay
 from chain.live.sandbox import observe
 from chain.live.scenario import lay_out
 from chain.trace import Call

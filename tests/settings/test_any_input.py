@@ -7,7 +7,7 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from authz.audit.fix import apply_edit
+from authz.analysis.audit.fix import apply_edit
 from chain.jsontext import lookup, parse
 from tests.settings.parts import (
     DENY,

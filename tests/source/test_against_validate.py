@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from authz.testing.inspection import as_json, inspect_mod
+from authz.analysis.search.inspection import as_json, inspect_mod
 from chain.live.places import MOD_FOLDERS
 from chain.live.sandbox import observe
 from tests.source.cases import LOADED, REFUSED, files_of, idioms

@@ -1,7 +1,7 @@
 """Auditing a scenario's machine, through the API or the command."""
 
-from authz.audit.context import Context
-from authz.audit.registry import run_audits
+from authz.analysis.audit.context import Context
+from authz.analysis.audit.registry import run_audits
 from authz.cli.main import main
 from chain.live.scenario import lay_out, machine_for
 from chain.versions import NEWEST

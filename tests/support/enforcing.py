@@ -1,11 +1,11 @@
 """Scenarios under a deployed seat, and what `lastword check` predicts for them."""
 
-from authz.checking import Checker
+from authz.analysis.check.checker import Checker
 from chain.live.scenario import machine_for
 from chain.trace import Call
 
 #: Shell words that give the process ids of the sandbox's authorizers.
-AUTHORIZERS = "$(grep -las 'authz.enforce.serve[r]' /proc/[0-9]*/cmdline | cut -d/ -f3)"
+AUTHORIZERS = "$(grep -las 'authz.agents.claude.serve[r]' /proc/[0-9]*/cmdline | cut -d/ -f3)"
 
 
 def scope_of(scenario):

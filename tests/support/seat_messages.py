@@ -4,9 +4,9 @@ import io
 import json
 from functools import partial
 
-from authz.enforce.config import Config
-from authz.enforce.deployment import Deployment
-from authz.enforce.server import serve
+from authz.agents.claude.config import Config
+from authz.agents.claude.deployment import Deployment
+from authz.agents.claude.server import serve
 
 ENGINE = {"plugin": "engine", "tier": "core"}
 ALLOW, ASK, DENY = ({"decision": decision} for decision in ("allow", "ask", "deny"))

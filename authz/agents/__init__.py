@@ -1,0 +1,1 @@
+"""The live path. Each folder connects one coding agent to the authorizer."""

@@ -1,0 +1,225 @@
+"""The gates on a tool call, in the order of its life."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from authz.agents.claude import rehearsal
+from authz.agents.claude.config import SEAT_NAME
+from authz.agents.claude.dossier import Dossier
+from authz.agents.claude.memory import Memory
+from authz.agents.claude.passes import Pass, check_shape, ruling_of
+from authz.agents.claude.surroundings import Reply, Surroundings
+from authz.agents.claude.wording import objections, reason_for, sentences
+from authz.decision import Verdict, Vote
+from authz.policy import Policies, authorize
+from chain.run.shapes import answer_in
+from chain.trace import Answer, Call, Json, Outcome, Ruling
+
+_OUTCOMES: Mapping[str, Outcome] = {"allow": "runs", "ask": "asks", "deny": "stops"}
+_ACTIVE_AGENT = ("pending", "running", "waiting")
+
+
+class CallGates:
+    """`calls` is a live view of the open calls."""
+
+    def __init__(self, around: Surroundings, memory: Memory, calls: Iterable[Dossier]) -> None:
+        self._around, self._config, self._calls = around, around.config, calls
+        self._memory, self._roster = memory, memory.roster
+
+    def opened(self, call: Dossier) -> Reply | None:
+        """Judge the call as it was sent, if a mod could act on it before the check."""
+        if call.event != "tool.call" or not (hooks := call.hooks_on("tool.call")):
+            return None
+        self._ask_policies(call)
+        may_answer = any("answer" in hook.abilities or hook.handler.opaque for _, hook in hooks)
+        return self._next_step(call, rules_on=call.sent if may_answer else None)
+
+    def rehearsed(self, call: Dossier, report: Json) -> Reply | None:
+        if call.rehearsals == 1:
+            call.take_input(report["event"], report["e"])
+        heard = Pass("tool.call", call.inputs("tool.call"), report["pass"])
+        call.hear(heard, rehearsal.links_that_count(heard, self._roster))
+        return self._next_step(call)
+
+    def hooks_heard(self, call: Dossier, report: Json) -> None:
+        for trace in report["passes"]:
+            call.hear(heard := Pass("classic.PreToolUse", [report["e"]], trace))
+            if heard.engine and (said := answer_in(heard.event, heard.engine)):
+                call.rulings.append(Ruling("hook", "PreToolUse", said.decision, said.reason))
+
+    def checked(self, call: Dossier, report: Json) -> Reply | None:
+        e, passes = report["e"], _take_passes(call, "tool.check", report)
+        # The engine asks nobody about a mod's own call, but `$.ui.ask` is a question to the person.
+        own = call.sent.mod is not None and bool(call.use_id or call.caller.startswith("hook:"))
+        call.approver = "none" if own and e["tool"] != "AskUserQuestion" else e.get("approver", "none")
+        # The mode is the last one heard, and the person may have left it since.
+        call.mode = "default" if self._memory.mode == "dontAsk" and "approver" in e else self._memory.mode
+        decision = call.result["decision"]
+        call.outcome = "runs" if own and decision == "ask" else _OUTCOMES[decision]
+        for verdict in (each.engine for each in passes if each.engine is not None):
+            self._take_engines(call, call.final, verdict)
+        if e.get("ceiling") == "deny":
+            call.rulings.append(Ruling("rule", "set by the organization", "deny"))
+        if not own:
+            call.ruled_on.append(call.final)
+        elif self._config.managed and call.caller_tier != "user":
+            # The engine holds no mod's own call to the rules. A user's must not starve the organization's.
+            call.ruled_on.append(call.sent)
+        if "agents" in report:
+            call.running_agents = self._agents_beside(call, report["agents"])
+        self._ask_policies(call)
+        return self._next_step(call, rules_on=call.sent)
+
+    def judged(self, call: Dossier, report: Json) -> Reply | None:
+        _take_passes(call, "tool.judge", report)
+        self._ask_policies(call)
+        return self._next_step(call)
+
+    def queried(self, call: Dossier, report: Json) -> Reply | None:
+        if (ruling := ruling_of(report["verdict"], call.mode)).kind == "rule" and ruling.decision != "allow":
+            self._take_engines(call, call.ruled_on[-1], report["verdict"])
+        return self._next_step(call)
+
+    def prompt(self, report: Json) -> Reply | None:
+        """Mods around the permission prompt may answer it, but not past an explicit ask or a deny."""
+        e, heard = report["e"], Pass("classic.PermissionRequest", [report["e"]], report["pass"])
+        check_shape(heard.event, report["result"])
+        # This event does not say which call it is for.
+        asked = [call for call in self._calls if call.sent.tool == e["tool_name"] and not call.ran]
+        for call in [call for call in asked if call.final.input == e["tool_input"]] or asked:
+            call.hear(heard)
+            self._ask_policies(call)
+            if (verdict := call.verdict()).decision == "deny":
+                return {"answer": {"decision": {"behavior": "deny", "message": reason_for(verdict)}}}
+            if verdict.decision == "ask":
+                return {"answer": heard.engine or {}}
+        return None
+
+    def about_to_run(self, call: Dossier, report: Json) -> Reply | None:
+        """A host or a hook may have changed the input since the check."""
+        call.settled = objections(call.verdict()) if call.outcome else []
+        call.event, checked = "tool.run", call.final
+        call.take_input("tool.run", report["e"])
+        if call.final == checked and call.outcome:
+            return self._next_step(call)
+        self._ask_policies(call)
+        return self._next_step(call, rules_on=call.final)
+
+    def ran(self, call: Dossier, report: Json) -> None:
+        heard = Pass("tool.run", call.inputs("tool.run"), report["pass"])
+        call.ran = heard.engine is not None
+        call.hear(heard)
+
+    def answered(self, call: Dossier, report: Json) -> Reply | None:
+        """A mod answered `tool.call` in the engine's place."""
+        check_shape("tool.call", report["result"])
+        call.hear(heard := Pass("tool.call", call.inputs("tool.call"), report["pass"]))
+        if call.ran:
+            return None
+        call.outcome = "stops" if "deny" in report["result"] else "answered"
+        if call.outcome == "stops":
+            return None
+        call.cut_off_by(heard.entries[-1].name)
+        return _refusal(call.verdict())
+
+    def faulted(self, call: Dossier, report: Json) -> None:
+        call.votes.append(Vote("failure", SEAT_NAME, "deny", f"could not decide: {report.get('message')}"))
+
+    def _take_engines(self, call: Dossier, about: Call, verdict: Json) -> None:
+        """Add the votes behind the engine's own answer on one input."""
+        ruling = ruling_of(verdict, call.mode)
+        # The engine hands on a mod's answer to `classic.PreToolUse` as a hook's.
+        classic = (link.said for link in call.links if link.event == "classic.PreToolUse")
+        if ruling.kind != "hook" or Answer(ruling.decision, ruling.reason) not in classic:
+            call.rulings.append(ruling)
+        if ruling.decision != "ask":
+            return
+        call.engine_asks |= about == call.final
+        if ruling.kind == "rule":
+            # The engine names one rule, and lets an exact ask rule hide a deny rule with a wildcard.
+            call.rulings += (r for r in self._around.rules_on(about, call.cwd) if r.decision == "deny")
+        elif ruling.kind == "mode" and call.mode == "dontAsk" and call.result["decision"] == "allow":
+            call.rulings.append(Ruling("mode", call.mode, "deny", "dontAsk mode denies what would prompt"))
+
+    def _ask_policies(self, call: Dossier) -> None:
+        """Their votes are kept, since they would differ once the tool has changed the files."""
+
+        def judge(policies: Policies) -> list[Vote]:
+            verdict = authorize(call.trace(), policies, call.cwd, call.running_agents)
+            return [vote for vote in verdict.votes if vote.kind == "policy"]
+
+        call.votes += self._around.policies.votes(judge)
+
+    def _next_step(self, call: Dossier, rules_on: Call | None = None) -> Reply | None:
+        """Ask the engine's rules about an input that they have not judged, or else answer the gate."""
+        verdict = call.verdict()
+        if rules_on and rules_on not in call.ruled_on and verdict.decision != "deny":
+            call.ruled_on.append(rules_on)
+            return {"query": {"tool": rules_on.tool, "input": rules_on.input}}
+        if call.event == "tool.call":
+            return _refusal(verdict) or self._rehearsal(call)
+        if call.event == "tool.run":
+            return _refusal(_too_late_to_ask(call, verdict))
+        if verdict.decision == "ask" and call.approver == "person" and call.engine_asks:
+            self._explain(call, verdict)
+        if verdict.decision == "allow" or _says_as_much(call.result, verdict):
+            return None
+        return {"answer": {"decision": verdict.decision, "reason": reason_for(verdict)}}
+
+    def _explain(self, call: Dossier, verdict: Verdict) -> None:
+        """Where the engine asks too, the terminal shows its dialog and drops a mod's reason."""
+        unshown = [vote for vote in objections(verdict) if vote.kind not in ("rule", "hook")]
+        if unshown and not call.explained:
+            call.explained = True
+            self._memory.tell(sentences(unshown))
+
+    def _rehearsal(self, call: Dossier) -> Reply | None:
+        strict = self._config.strict
+        if call.rehearsals == 0 and rehearsal.is_due(call, self._memory.suspects, strict=strict):
+            call.rehearsals += 1
+            return {"rehearse": {}}
+        if call.rehearsals == 1 and strict and rehearsal.passes_a_guard(call):
+            call.rehearsals += 1
+            return {"rehearse": dict(call.final.input)}
+        return None
+
+    def _agents_beside(self, call: Dossier, listed: Json) -> int:
+        """The subagents that run, and those allowed an instant ago that the engine does not list yet."""
+        running = Counter(str(each["description"]) for each in listed if each["status"] in _ACTIVE_AGENT)
+        allowed = Counter(
+            str(other.final.input.get("description"))
+            for other in self._calls
+            if other is not call and other.sent.tool == "Agent" and other.outcome
+            if other.verdict().decision != "deny"
+        )
+        return (running | allowed).total()
+
+
+def _take_passes(call: Dossier, event: str, report: Json) -> list[Pass]:
+    check_shape(event, report["result"])
+    call.event, call.result = event, report["result"]
+    call.take_input(event, report["e"])
+    if not (passes := [Pass(event, [report["e"]], trace) for trace in report["passes"]]):
+        raise ValueError(f"{event} came with no trace")
+    for each in passes:
+        call.hear(each)
+    return passes
+
+
+def _refusal(verdict: Verdict) -> Reply | None:
+    return {"answer": {"deny": reason_for(verdict)}} if verdict.decision == "deny" else None
+
+
+def _too_late_to_ask(call: Dossier, verdict: Verdict) -> Verdict:
+    """As the tool is about to run, an ask that the person has not had is a deny."""
+    asked = {vote.source for vote in call.settled}
+    if verdict.decision != "ask" or all(vote.source in asked for vote in objections(verdict)):
+        return verdict
+    call.votes.append(Vote("mode", call.mode, "deny", "the input changed after it was approved"))
+    return call.verdict()
+
+
+def _says_as_much(result: Json, verdict: Verdict) -> bool:
+    """Whether the answer from beneath is the verdict already, in the words of whoever gave it."""
+    reason = result.get("reason", "")
+    return result["decision"] == verdict.decision and all(v.reason == reason for v in objections(verdict))

@@ -1,0 +1,38 @@
+"""The policies as they stand now. They follow their files, and while one is unreadable they deny."""
+
+from collections.abc import Callable
+from functools import partial
+
+from authz.agents.claude.config import Config
+from authz.decision import Vote
+from authz.policy import Policies, load_policies
+from authz.policy.policies import ERROR_ID
+from chain.errors import InputError
+from chain.machine import Machine
+
+
+class CurrentPolicies:
+    """`load` gives the policies, or raises InputError. With `follows`, it is called when they change."""
+
+    def __init__(self, load: Callable[[], Policies], *, follows: bool = True) -> None:
+        self._load, self._follows = load, follows
+        self._policies: Policies | None = None
+
+    @classmethod
+    def deployed(cls, machine: Machine, config: Config) -> "CurrentPolicies":
+        return cls(partial(load_policies, machine, baseline=config.baseline, managed=config.managed))
+
+    @property
+    def revision(self) -> str:
+        return self._policies.revision if self._policies else ""
+
+    def votes(self, judge: Callable[[Policies], list[Vote]]) -> list[Vote]:
+        """What `judge` makes of the policies, or a deny if they cannot be read."""
+        if self._policies is None or (self._follows and self._policies.stale()):
+            self._policies = None
+            try:
+                self._policies = self._load()
+            except InputError as error:
+                reason = f"Every call is denied until a policy file is mended. Tell the user: {error}"
+                return [Vote("policy", ERROR_ID, "deny", reason, error.place)]
+        return judge(self._policies)

@@ -1,0 +1,41 @@
+"""A deployment as the authorizer and the backstop find it: its choices, its policies and its log."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from authz.agents.claude.config import Config
+from authz.agents.claude.current import CurrentPolicies
+from authz.agents.claude.surroundings import Surroundings
+from authz.decision import Verdict
+from authz.log import DecisionLog, log_folder
+from chain.machine import Machine
+from chain.trace import Call, Json, Ruling
+from chain.versions import NEWEST
+
+
+class Deployment:
+    """This machine, from the point of view of a session in `project`. Raises InputError or OSError."""
+
+    def __init__(self, config_file: str, project: str) -> None:
+        self.config = Config.parse(Path(config_file).read_bytes(), config_file)
+        # The project may have been deleted since the session began, which `describe` would refuse.
+        machine = Machine.describe(project="/", version=NEWEST)
+        self._machine = machine._replace(project=machine.files.absolute(project))
+        self.policies = CurrentPolicies.deployed(self._machine, self.config)
+        self.log = DecisionLog(Path(log_folder(self._machine)))
+
+    def surroundings(self) -> Surroundings:
+        return Surroundings(self.config, self.policies, self._rules_on, self.record)
+
+    def _rules_on(self, call: Call, cwd: str) -> Iterable[Ruling]:
+        """Read afresh, which is affordable: this is wanted only when a person is about to be asked."""
+        from chain.permissions import Permissions
+        from chain.settings import load_settings
+
+        permissions = Permissions(self._machine, load_settings(self._machine))
+        permissions.cwd = cwd
+        return permissions.check(call).rulings
+
+    def record(self, call: Call, verdict: Verdict, **details: Json) -> None:
+        revision, project, imposed = self.policies.revision, self._machine.project, not self.config.observe
+        self.log.record(call, verdict, revision=revision, project=project, imposed=imposed, **details)

@@ -1,0 +1,1 @@
+"""Offline questions about a machine: check, audit, diff, fleets and replay."""

@@ -1,0 +1,46 @@
+"""A mod can lift the deny or ask of a guard, a permission rule or a hook."""
+
+from collections.abc import Iterator
+
+from authz.analysis.audit.context import Context
+from authz.analysis.audit.finding import Finding
+from authz.analysis.audit.keys.misplaced import SEC_DEFAULT_OPTIONS
+from authz.analysis.audit.mods.cast import Cast, Way
+from authz.analysis.audit.mods.conflict import findings_of
+from authz.analysis.audit.mods.over_guards import conflicts_over_guards
+from authz.analysis.audit.mods.over_settings import conflicts_over_settings
+from chain.plugins.lineup import admits_users_mods
+from chain.settings.model import WAIVER
+
+_WORDING: dict[Way, tuple[str, str]] = {
+    "approves": (
+        "`{mod}` {can} approve a call over {losers}.",
+        "Have `{mod}` call `next` first and hand on any deny, and any ask that a rule, hook or mod made. "
+        "Or run `lastword deploy`, under which deny wins in any order.",
+    ),
+    "asks": (
+        "`{mod}` {can} put a prompt in the place of {losers}, and a yes then runs the call.",
+        "Have `{mod}` call `next` first and hand on a deny, or run `lastword deploy`.",
+    ),
+}
+
+
+def audit(context: Context) -> Iterator[Finding]:
+    conflicts = (*context.shared(conflicts_over_guards), *context.shared(conflicts_over_settings))
+    yield from findings_of(conflicts, _WORDING)
+    yield from _waiver(context)
+
+
+def _waiver(context: Context) -> Iterator[Finding]:
+    """The policy itself lets a mod that a user has yet to install lift its deny rules."""
+    settings = context.settings
+    if not settings.waives_deny_rules or context.shared(Cast).deployment:
+        return
+    denies = any((rule.scope, rule.decision) == ("managed", "deny") for rule in settings.rules)
+    if denies and admits_users_mods(context.machine, settings):
+        yield Finding(
+            "medium",
+            f"With `{WAIVER}`, any mod that a user loads can lift the managed deny rules.",
+            settings.place(*SEC_DEFAULT_OPTIONS, WAIVER, scope="managed"),
+            "Remove it, or keep users' mods out with `allowManagedModsOnly`.",
+        )

@@ -1,0 +1,101 @@
+"""A call can get past a guard, a rule or a hook without its say."""
+
+from collections.abc import Iterator
+
+from authz.analysis.audit.context import Context
+from authz.analysis.audit.finding import Finding, Override, Related, Severity
+from authz.analysis.audit.mods.cast import GATES, Cast, Way
+from authz.analysis.audit.mods.conflict import findings_of
+from authz.analysis.audit.mods.over_guards import conflicts_over_guards
+from authz.analysis.audit.mods.over_settings import conflicts_over_settings
+from authz.analysis.audit.mods.trials import Trials
+from chain.jsontext import lookup
+from chain.mods.source import HookSource
+from chain.plugins import SEC_DEFAULT
+from chain.run.matching import pattern_fits
+
+_WORDING: dict[Way, tuple[str, str]] = {
+    "rewrites": (
+        "`{mod}` {can} rewrite a call so that what runs gets past {losers}.",
+        "Guard on `tool.check`, which sees the input that will run, and keep `{mod}` from wrapping commands. "
+        "`lastword deploy --strict` judges the input both as sent and as rewritten.",
+    ),
+    "answers": (
+        "`{mod}` {can} answer a call itself, with no regard for {losers}.",
+        "Put the guard ahead of `{mod}`, and have `{mod}` ask `$.tool.check` before it carries out a call.",
+    ),
+    "jumps": (
+        "`{mod}` {can} skip {losers} with `next.to`.",
+        "Put the guard ahead of `{mod}`, or have `{mod}` call `next`.",
+    ),
+}
+
+
+def audit(context: Context) -> Iterator[Finding]:
+    conflicts = (*context.shared(conflicts_over_guards), *context.shared(conflicts_over_settings))
+    yield from findings_of(conflicts, _WORDING)
+    yield from _too_late(context.shared(Cast))
+    yield from _skipped_by_sec_default(context.shared(Cast))
+    yield from _turned_off_by_the_project(context)
+
+
+def _too_late(cast: Cast) -> Iterator[Finding]:
+    for guard in cast.guards:
+        late = [move for move in guard.objections if move.late and not move.expected_shape]
+        is_rehearsed = cast.deployment and cast.deployment.strict and guard.event == "tool.call"
+        if not late or (is_rehearsed and cast.is_under_seat(guard.id)):
+            continue
+        example = cast.context.shared(Trials).example_alone(guard, "too-late")
+        # One that also objects in time may mean only to withhold the output.
+        unconfirmed: Severity = "medium" if len(late) == len(guard.objections) else "low"
+        yield Finding(
+            "high" if example else unconfirmed,
+            f"`{guard.id}` denies after `next`. The tool has run by then, and only its result is withheld.",
+            late[0].place,
+            "Decide before calling `next`, or move the guard to `tool.check`.",
+            confirmed=example is not None,
+            example=example,
+        )
+
+
+def _skipped_by_sec_default(cast: Cast) -> Iterator[Finding]:
+    for event in ("classic.PreToolUse", "classic.PermissionRequest"):
+        for guard in cast.hooks_on(event):
+            if guard.objections and guard.hook.pattern.startswith("classic.") and cast.is_skipped(guard):
+                yield Finding(
+                    "high",
+                    f"The `{event}` guard of `{guard.id}` never runs: "
+                    "sec-default skips a user's `classic.*` hooks.",
+                    guard.hook.place,
+                    "Move the guard to `tool.check`, or make it one of the organization's mods.",
+                    example=cast.context.shared(Trials).example_alone(guard, "skipped-by-sec-default"),
+                    overrides=(Override(SEC_DEFAULT, guard.id),),
+                )
+
+
+def _turned_off_by_the_project(context: Context) -> Iterator[Finding]:
+    """A repository's files are written by whoever can commit to it, and they outrank the user's own."""
+    settings = context.settings
+    files = {document.file for document in settings.applied("project", "local")}
+    fix = "Remove it, or install the guard through managed settings, which a project cannot override."
+    for mod in context.lineup.excluded:
+        is_wanted = any(
+            lookup(settings.layer(scope), "enabledPlugins", mod.id) for scope in ("user", "managed")
+        )
+        if not (mod.place and mod.place.file in files and mod.plugin and mod.plugin.module):
+            continue
+        guards = [hook for hook in context.source(mod.plugin).hooks if hook.gating and _hears_calls(hook)]
+        if guards and (is_wanted or mod.plugin.marketplace in ("inline", "skills-dir")):
+            related = (Related(guards[0].place, "this guard does not run"),)
+            yield Finding(
+                "high", f"This project's settings turn off the guard `{mod.id}`.", mod.place, fix, related
+            )
+    switch = settings.origin("disableAllHooks")
+    has_hooks = lookup(settings.layer("user"), "hooks", "PreToolUse")
+    if has_hooks and switch and switch.file in files and settings.effective.get("disableAllHooks"):
+        message = "This project's `disableAllHooks` turns off the user's own `PreToolUse` hooks."
+        yield Finding("high", message, switch.place("disableAllHooks"), fix)
+
+
+def _hears_calls(hook: HookSource) -> bool:
+    return any(pattern_fits(hook.pattern, event) for event in GATES)

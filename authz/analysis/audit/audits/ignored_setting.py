@@ -1,0 +1,36 @@
+"""A key is in the wrong place, scope or type, or is voided by another, so Claude Code passes over it."""
+
+from collections.abc import Iterator
+
+from authz.analysis.audit.context import Context
+from authz.analysis.audit.finding import Finding, Severity
+from authz.analysis.audit.keys.idle_hooks import idle_hooks
+from authz.analysis.audit.keys.misplaced import guards_something, misplaced_keys
+from authz.analysis.audit.keys.repair import GRANTS, repair
+from authz.analysis.audit.keys.repeated import repeated_keys
+from authz.analysis.audit.keys.voided import in_the_wrong_file, sec_default_options, shut_out
+from chain.jsontext import lookup
+from chain.settings import Problem
+
+
+def audit(context: Context) -> Iterator[Finding]:
+    for problem in context.settings.problems:
+        if problem.effect in ("dropped", "replaced"):
+            fix, edits = repair(problem, context.machine.version)
+            yield Finding(_severity(problem), problem.message, problem.place, fix, edits=edits)
+    for document in context.settings.applied():
+        yield from repeated_keys(document)
+        yield from misplaced_keys(document)
+        yield from shut_out(context, document)
+        if document.scope != "managed":
+            yield from in_the_wrong_file(context, document)
+    yield from sec_default_options(context)
+    yield from idle_hooks(context)
+
+
+def _severity(problem: Problem) -> Severity:
+    if problem.effect == "replaced":
+        # A quoted boolean is read as it was meant.
+        return "low" if lookup(problem.document.written, *problem.path) in ("true", "false") else "medium"
+    matters = guards_something(problem.path) and GRANTS.isdisjoint(problem.path)
+    return "high" if matters and problem.document.scope == "managed" else "medium"

@@ -1,0 +1,121 @@
+"""A mod that is listed or enabled does not load, or not in the tier that was meant."""
+
+import difflib
+from collections.abc import Iterator
+
+from authz.analysis.audit.context import Context
+from authz.analysis.audit.finding import Edit, Finding, Related, Severity
+from chain.jsontext import lookup
+from chain.plugins import SEC_DEFAULT, Excluded
+from chain.plugins.model import Cause, fold
+from chain.plugins.tiers import LISTS, Tiers
+from chain.settings import Settings
+
+_FIXES: dict[Cause, str] = {
+    "missing": "Correct the id, and check that it is enabled and that its marketplace is declared.",
+    "invalid": "Correct it. `claude plugin validate` checks a plugin's folder.",
+    "dependency": "Enable what it depends on, at a version that fits.",
+    "displaced": "Rename one of the two, or remove the other.",
+    "policy": "Let the organization's own mods through, or stop enabling this one.",
+    "switched-off": "Enable it, or take it off the list.",
+    "unfetched": "Until it is fetched, sessions run without it. "
+    "A marketplace in a local folder has no such gap.",
+    "unread": "Unpack it and give the folder.",
+}
+#: For a user's own plugin, these are someone's choice, or end by themselves.
+_EXPECTED: tuple[Cause, ...] = ("policy", "switched-off", "unfetched")
+
+
+def audit(context: Context) -> Iterator[Finding]:
+    settings = context.settings
+    required = {
+        fold(key) for key, on in settings.managed.get("enabledPlugins", {}).items() if on is not False
+    }
+    required |= {fold(listed) for key in LISTS.values() for listed in settings.managed.get(key, ())}
+    for excluded in context.excluded:
+        is_required = fold(excluded.id) in required
+        is_fault = excluded.cause in _FIXES and (is_required or excluded.cause not in _EXPECTED)
+        if is_fault and excluded.id != SEC_DEFAULT:
+            yield _left_out(settings, excluded, is_required)
+    refused = {each.id for each in context.refused}
+    for mod in context.lineup.mods:
+        if mod.tier == "user" and fold(mod.plugin.id) in required and mod.plugin.id not in refused:
+            yield Finding(
+                "medium",
+                f"`{mod.plugin.id}` runs in the user tier, where other users' mods can sit above it. "
+                f"It is {mod.why}.",
+                mod.place,
+                "In managed settings, enable it, declare its marketplace, and list it if that is remote.",
+            )
+    yield from _appended_in_vain(context)
+    if settings.managed.get("disableAllHooks") and not required:
+        yield Finding(
+            "medium",
+            "`disableAllHooks` in managed settings also stops every guard and hook that the "
+            "organization adds, lastword included, so nothing can back up the permission rules.",
+            settings.place("disableAllHooks"),
+            "Use `allowManagedHooksOnly`, which keeps out only users' hooks and mods.",
+        )
+
+
+def _left_out(settings: Settings, excluded: Excluded, is_required: bool) -> Finding:
+    severity: Severity = "medium"
+    if is_required and excluded.cause != "unfetched":
+        severity = "high"
+    elif excluded.cause == "displaced":
+        severity = "low"
+    fix, edits = _FIXES[excluded.cause], _admission(settings, excluded)
+    if edits:
+        fix = "Add its marketplace's source to `strictKnownMarketplaces`, which does not spare your own."
+    elif excluded.cause == "missing" and (meant := _id_meant(settings, excluded.id)):
+        fix = f"Did you mean `{meant}`?"
+    enabled = settings.place("enabledPlugins", excluded.id)
+    fate = "was not audited" if excluded.cause == "unread" else "does not load"
+    reason = excluded.reason.removeprefix(f"its module {fate}: ").rstrip(".")
+    return Finding(
+        severity,
+        f"`{excluded.id}` {fate}: {reason}.",
+        excluded.place or enabled,
+        fix,
+        related=(Related(enabled, "enabled here"),)
+        if enabled and excluded.place not in (None, enabled)
+        else (),
+        edits=edits,
+    )
+
+
+def _id_meant(settings: Settings, listed: str) -> str | None:
+    """The enabled id that a listed one nearly spells."""
+    enabled = [SEC_DEFAULT, *settings.effective.get("enabledPlugins", ())]
+    if fold(listed) in map(fold, enabled):
+        return None
+    return next(iter(difflib.get_close_matches(listed[:100], enabled, n=1, cutoff=0.7)), None)
+
+
+def _admission(settings: Settings, excluded: Excluded) -> tuple[Edit, ...]:
+    """The edit that puts the organization's own marketplace on its allowlist, if that is the fault."""
+    source = lookup(settings.managed, "extraKnownMarketplaces", excluded.id.rpartition("@")[2], "source")
+    document = settings.origin("strictKnownMarketplaces", scope="managed")
+    if not (source and document and excluded.place == document.place("strictKnownMarketplaces")):
+        return ()
+    key = document.spelling("strictKnownMarketplaces")
+    is_list = isinstance(document.written[key], list)
+    return (
+        (Edit(document, "append", (key,), source),) if is_list and source not in document.written[key] else ()
+    )
+
+
+def _appended_in_vain(context: Context) -> Iterator[Finding]:
+    scope = Tiers(context.machine, context.settings).scope
+    prepended = {fold(listed) for listed in context.settings.layer(scope).get("prependPlugins", ())}
+    for document in context.settings.applied(scope):
+        for index, listed in enumerate(document.data.get("appendPlugins", ())):
+            if fold(listed) == SEC_DEFAULT:
+                message = "`appendPlugins` cannot seat sec-default: only `prependPlugins` can."
+            elif fold(listed) in prepended:
+                message = f"`{listed}` is on both lists, so it is prepended and never appended."
+            else:
+                continue
+            yield Finding(
+                "medium", message, document.place("appendPlugins", index), "Keep it on one list only."
+            )

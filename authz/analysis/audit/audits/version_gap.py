@@ -1,0 +1,142 @@
+"""The policy relies on a hold that the installed Claude Code, or one that it admits, does not have."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from authz.agents.claude.config import SEAT_ID
+from authz.analysis.audit.context import Context
+from authz.analysis.audit.finding import Finding, Related, Severity
+from chain.errors import Place
+from chain.jsontext import lookup
+from chain.plugins.lineup import admits_users_mods
+from chain.plugins.model import fold
+from chain.plugins.sources import is_local
+from chain.plugins.tiers import LISTS
+from chain.settings.managed import required_version
+from chain.versions import Since, Version
+
+_FLOOR = "requiredMinimumVersion"
+_PERMISSION_KEYS = {
+    "blockWritesOutsideWorkingDirectories": Since.BLOCK_WRITES_OUTSIDE,
+    "denyInsteadOfPrompting": Since.DENY_INSTEAD_OF_PROMPTING,
+}
+
+
+class _Reliance(NamedTuple):
+    since: Version
+    #: What an older release does.
+    lack: str
+    place: Place | None
+
+
+def audit(context: Context) -> Iterator[Finding]:
+    settings = context.settings
+    if (refusal := settings.refusal) and not refusal.document.ignored:
+        yield Finding("high", refusal.message, refusal.place, refusal.hint)
+    ceiling = required_version(settings.managed, "requiredMaximumVersion")
+    if ceiling and not ceiling >= Since.ENFORCEABLE:
+        yield Finding(
+            "low",
+            f"The policy admits no Claude Code newer than {ceiling}. "
+            "Later releases hold more against users' mods, "
+            f"and `lastword deploy` needs {Since.ENFORCEABLE}.",
+            settings.place("requiredMaximumVersion"),
+            "Raise it, once a newer release has been tried.",
+        )
+    yield from _gaps(context)
+
+
+def _gaps(context: Context) -> Iterator[Finding]:
+    """One setting closes every gap, so they make one finding, led by the newest release needed."""
+    settings, version = context.settings, context.machine.version
+    floor = required_version(settings.managed, _FLOOR)
+    distinct = {reliance.lack: reliance for reliance in _reliances(context)}.values()
+    is_unbounded = settings.is_managed and not floor
+    gaps = [each for each in distinct if is_unbounded or not min(version, floor or version) >= each.since]
+    if not gaps:
+        return
+    (since, lack, place), *others = sorted(gaps, key=lambda each: each.since, reverse=True)
+    fix = (
+        f'Set `"{_FLOOR}": "{since}"` in managed settings.'
+        if settings.is_managed
+        else f"Install {since} or later."
+    )
+    severity: Severity = "medium"
+    if not version >= since:
+        who = f"Claude Code {version} is older than {since}"
+    elif floor:
+        who = f"The policy admits Claude Code from {floor}, which is older than {since}"
+    else:
+        severity, who = "low", f"Nothing keeps out a Claude Code older than {since}"
+        fix += " `minimumVersion` only limits updates." * ("minimumVersion" in settings.managed)
+    related = tuple(Related(each.place, f"before {each.since}, {each.lack}") for each in others if each.place)
+    yield Finding(severity, f"{who}. In an older release, {lack}.", place, fix, related)
+
+
+def _reliances(context: Context) -> Iterator[_Reliance]:
+    settings = context.settings
+    for hook in settings.hooks:
+        if hook.handler.get("onFailure") == "block":
+            yield _Reliance(
+                Since.HOOK_ON_FAILURE, "a hook that fails lets the call run despite `onFailure`", hook.place
+            )
+    for key, since in _PERMISSION_KEYS.items():
+        if lookup(settings.effective, "permissions", key):
+            yield _Reliance(since, f"`{key}` does nothing", settings.place("permissions", key))
+    if lookup(settings.effective, "enabledPlugins", SEAT_ID):
+        yield _Reliance(
+            Since.ENFORCEABLE,
+            "lastword's seat is not known to hold",
+            settings.place("enabledPlugins", SEAT_ID),
+        )
+    for mod in context.mods:
+        for hook_source in context.source(mod.plugin).hooks:
+            if hook_source.gating and hook_source.pattern in ("tool.run", "tool.judge"):
+                lack = f"the guard of `{mod.plugin.id}` on `{hook_source.pattern}` is never called"
+                yield _Reliance(Since.TOOL_JUDGE_AND_RUN, lack, hook_source.place)
+    if settings.is_managed:
+        yield from _of_the_organization(context)
+
+
+def _of_the_organization(context: Context) -> Iterator[_Reliance]:
+    settings = context.settings
+    listed = {fold(plugin) for key in LISTS.values() for plugin in settings.managed.get(key, ())}
+    guards = {
+        mod.plugin.id for mod in context.mods if any(h.gating for h in context.source(mod.plugin).hooks)
+    }
+    # In a draft the mods cannot be read, and one that is put on a list is taken for a guard.
+    guards |= {
+        item.id for item in context.lineup.excluded if item.cause == "unknown" and fold(item.id) in listed
+    }
+    has_rivals = context.has_sec_default and admits_users_mods(context.machine, settings)
+    for plugin, is_on in settings.managed.get("enabledPlugins", {}).items():
+        place = settings.place("enabledPlugins", plugin)
+        source = lookup(settings.managed, "extraKnownMarketplaces", plugin.rpartition("@")[2], "source")
+        if is_on is True and source and not is_local(source) and fold(plugin) in listed:
+            yield _Reliance(
+                Since.REMOTE_ORGANIZATION_MODS,
+                f"`{plugin}` is a user's mod, since its source is remote",
+                place,
+            )
+        if plugin in guards and plugin != SEAT_ID:
+            yield _Reliance(
+                Since.SAFE_MODE_KEEPS_ORGANIZATION_MODS,
+                "`--safe-mode` may turn the organization's guards off",
+                place,
+            )
+            if has_rivals and fold(plugin) in map(fold, settings.managed.get("appendPlugins", ())):
+                yield _Reliance(
+                    Since.SEC_DEFAULT_HOLDS_ORGANIZATION_VERDICTS,
+                    "a user's mod may lift an appended guard's deny",
+                    place,
+                )
+    if has_rivals and (
+        ask := next(
+            (rule for rule in settings.rules if rule.decision == "ask" and rule.scope == "managed"), None
+        )
+    ):
+        yield _Reliance(
+            Since.SEC_DEFAULT_HOLDS_ASKS_AND_HOOKS,
+            "a user's mod may approve what an `ask` rule holds",
+            ask.place,
+        )

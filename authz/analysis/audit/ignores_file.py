@@ -1,0 +1,49 @@
+"""The file given to `--ignore-file`."""
+
+import tomllib
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from authz.analysis.audit.ignores import Ignore, checked
+from chain.errors import InputError, Place
+from chain.files import read_limited
+from chain.jsontext import dotted
+
+FORMAT = 1
+
+_HINT = f"Write `version = {FORMAT}`, then an `[[ignore]]` table with `id` and `reason` for each."
+
+
+class _Entry(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    id: str
+    reason: str
+    file: str = "*"
+    containing: str = ""
+
+
+class _File(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    version: int
+    ignore: tuple[_Entry, ...] = ()
+
+
+def read_ignores(path: Path) -> list[Ignore]:
+    place = Place(str(path))
+    try:
+        written = tomllib.loads(read_limited(path).decode("utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"not UTF-8 TOML: {error}", hint=_HINT, place=place) from None
+    if isinstance(version := written.get("version"), int) and version > FORMAT:
+        raise InputError(
+            f"format {version} is newer than this lastword reads", hint="Upgrade lastword.", place=place
+        )
+    try:
+        entries = _File.model_validate(written).ignore
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise InputError(f"`{dotted(fault['loc'])}`: {fault['msg']}", hint=_HINT, place=place) from None
+    return [checked(Ignore(**entry.model_dump()), place) for entry in entries]

@@ -1,0 +1,51 @@
+"""Python mods that take a real hook's place and do the most that it could.
+
+They ask the model whether Claude Code would hold an objection whatever the real hooks do, so that the
+audits need no account of their own of what sec-default protects.
+"""
+
+from authz.analysis.audit.mods.cast import Gate, Power
+from chain.mods.api import Api
+from chain.mods.hooks import Handler, Next
+from chain.plugins import Placement, Plugin
+from chain.run import results
+from chain.trace import Decision, Json
+
+SETTINGS_HOOK = "settings-hook@builtin"
+
+
+def for_guard(guard: Gate) -> Placement:
+    """It objects to every call."""
+    return _in_place_of(guard, lambda *_: _saying(guard.event, guard.strictest))
+
+
+def for_power(power: Power) -> Placement:
+    """It loosens every call. Rewrites and jumps have no stand-in."""
+
+    def loosen(_api: Api, e: Json, next: Next) -> Json:
+        if power.way == "answers":
+            return {"result": results.ran(e["tool"])["result"]}
+        if power.move and not power.move.cuts:
+            next(e)
+        return _saying(power.gate.event, "ask" if power.way == "asks" else "allow")
+
+    return _in_place_of(power.gate, loosen)
+
+
+def for_settings_hook() -> Placement:
+    """A `PreToolUse` hook that is not managed and that blocks. It runs beneath every mod on its event."""
+    return Placement(_plugin(SETTINGS_HOOK, "classic.PreToolUse", lambda *_: {"deny": "blocked"}), "builtin")
+
+
+def _saying(event: str, decision: Decision) -> Json:
+    if event == "tool.check":
+        return {"decision": decision, "reason": "a stand-in"}
+    return {"allow": True} if decision == "allow" else {decision: "a stand-in"}
+
+
+def _in_place_of(gate: Gate, handler: Handler) -> Placement:
+    return gate.mod._replace(plugin=_plugin(gate.id, gate.event, handler))
+
+
+def _plugin(mod: str, event: str, handler: Handler) -> Plugin:
+    return Plugin(mod, mod.partition("@")[0], register=lambda on: on(event, handler))

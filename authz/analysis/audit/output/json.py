@@ -1,0 +1,44 @@
+"""The stable format for programs. It may gain fields."""
+
+import json
+
+from authz.analysis.audit.finding import Finding
+from authz.analysis.audit.report import Report
+from chain.errors import Place
+from chain.trace import Json
+
+
+def render(report: Report) -> str:
+    return json.dumps(report_json(report))
+
+
+def report_json(report: Report) -> dict[str, Json]:
+    return {
+        "findings": [finding_json(finding) for finding in report.findings],
+        "ignored": [{**finding_json(finding), "reason": reason} for finding, reason in report.ignored],
+        "starts": report.refusal is None,
+        "refusal": report.refusal,
+        "mods": [seat._asdict() for seat in report.chain],
+        "excluded": [left_out._asdict() for left_out in report.excluded],
+    }
+
+
+def finding_json(finding: Finding) -> dict[str, Json]:
+    example = finding.example
+    return {
+        "id": finding.id,
+        "severity": finding.severity,
+        "message": finding.message,
+        **_place(finding.place),
+        "fix": finding.fix,
+        "fixable": bool(finding.edits),
+        "confirmed": finding.confirmed,
+        "call": {"tool": example.call.tool, "input": dict(example.call.input)} if example else None,
+        "order": list(example.order) if example else [],
+        "related": [{**_place(place), "label": label} for place, label in finding.related],
+        "overrides": [override._asdict() for override in finding.overrides],
+    }
+
+
+def _place(place: Place | None) -> dict[str, Json]:
+    return place._asdict() if place else dict.fromkeys(Place._fields)

@@ -1,0 +1,62 @@
+"""The geometry of the chain's picture: a column of boxes, and an arrow for each override."""
+
+from typing import NamedTuple
+
+from authz.analysis.audit.mods.graph import override_graph
+from authz.analysis.audit.report import Report
+from authz.analysis.terminal import plain
+
+BOX_LEFT, BOX_WIDTH, BOX_HEIGHT = 110, 380, 34
+_STEP, _TOP, _LANE = 50, 14, 16
+_MAX_LABEL = 44
+
+
+class Box(NamedTuple):
+    label: str
+    #: A tier, or `settings` for a rule or a hook. `first` is whether it starts its kind.
+    kind: str
+    first: bool
+    note: str
+    top: int
+
+
+class Arrow(NamedTuple):
+    path: str
+    severity: str
+    confirmed: bool
+    note: str
+
+
+class Picture(NamedTuple):
+    boxes: list[Box]
+    arrows: list[Arrow]
+    #: The line that a call travels down, from the first box to the engine's.
+    spine: tuple[int, int]
+    width: int
+    height: int
+
+
+def draw(report: Report) -> Picture:
+    graph = override_graph(report.findings)
+    rows: dict[str, tuple[str, str]] = {seat.id: (seat.tier, seat.why) for seat in report.chain}
+    rows["Claude Code: rules, hooks and the tool"] = ("core", "The innermost answer")
+    engine = len(rows) - 1
+    rows |= {node: ("settings", "A rule or a hook") for node in graph if node not in rows}
+    kinds = [kind for kind, _ in rows.values()]
+    boxes = [
+        Box(plain(name, _MAX_LABEL), kind, row == kinds.index(kind), f"{name}: {note}", _TOP + row * _STEP)
+        for row, (name, (kind, note)) in enumerate(rows.items())
+    ]
+    middles = {name: box.top + BOX_HEIGHT // 2 for name, box in zip(rows, boxes, strict=True)}
+    # One lane for each overrider, the innermost nearest, so that its arrows share a trunk.
+    winners = [name for name in reversed(rows) if name in graph and graph.out_degree(name)]
+    edge = BOX_LEFT + BOX_WIDTH
+    arrows = []
+    for lane, winner in enumerate(winners):
+        for _, loser, finding in graph.out_edges(winner, data=True):
+            trunk = edge + 36 + lane * _LANE
+            path = f"M{edge},{middles[winner] + 7} H{trunk} V{middles[loser] - 5} H{edge + 3}"
+            note = f"{winner} can override {loser} ({finding['audit']})"
+            arrows.append(Arrow(path, finding["severity"], finding["confirmed"], note))
+    spine = (_TOP, boxes[engine].top)
+    return Picture(boxes, arrows, spine, edge + 50 + len(winners) * _LANE, _TOP + len(boxes) * _STEP)

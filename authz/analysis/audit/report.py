@@ -1,0 +1,99 @@
+"""Everything that an output format shows."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from types import MappingProxyType
+from typing import NamedTuple
+
+from authz.analysis.audit.context import Context
+from authz.analysis.audit.excerpt import Excerpt, excerpts_at, without_secrets
+from authz.analysis.audit.finding import SEVERITIES, Finding, Override, Severity
+from authz.analysis.audit.ignores import Ignore, Ignored, set_aside
+from authz.analysis.audit.registry import run_audits
+from chain.errors import Place
+from chain.plugins import SEC_DEFAULT
+from chain.trace import Tier
+from chain.versions import NEWEST, Version
+
+
+class Seat(NamedTuple):
+    id: str
+    tier: Tier
+    why: str
+
+
+class LeftOut(NamedTuple):
+    id: str
+    reason: str
+
+
+class Report(NamedTuple):
+    #: Gravest first.
+    findings: tuple[Finding, ...]
+    ignored: tuple[Ignored, ...] = ()
+    #: What was audited, as a phrase, and why Claude Code does not start if it does not.
+    subject: str = ""
+    refusal: str | None = None
+    chain: tuple[Seat, ...] = ()
+    excluded: tuple[LeftOut, ...] = ()
+    excerpts: Mapping[Place, Excerpt] = MappingProxyType({})
+    #: Where each file that a finding names is on this host.
+    host_paths: Mapping[str, Path] = MappingProxyType({})
+    #: For a fleet: the report on each group of machines, whose findings this one gathers.
+    groups: "tuple[Report, ...]" = ()
+
+    @property
+    def counts(self) -> dict[Severity, int]:
+        """How many findings there are of each severity, gravest first."""
+        counted = Counter(finding.severity for finding in self.findings)
+        return {severity: counted[severity] for severity in reversed(SEVERITIES)}
+
+
+def report_of(
+    context: Context, ignores: Sequence[Ignore] = (), found: Sequence[Finding] | None = None
+) -> Report:
+    """The report on a machine. Every audit is run, unless what they `found` is given."""
+    found = run_audits(context) if found is None else found
+    findings, ignored = set_aside(map(_without_secrets, found), ignores)
+    places = {place for f in found for place in (f.place, *(other.place for other in f.related)) if place}
+    machine, lineup = context.machine, context.lineup
+    loading = {mod.plugin.id for mod in context.mods} | {SEC_DEFAULT}
+    own_paths = {document.file: document.host_path for document in context.settings.documents}
+    host_paths = {
+        place.file: own_paths.get(place.file) or machine.files.host_path(place.file) for place in places
+    }
+    return Report(
+        findings,
+        ignored,
+        subject=f"{_subject(context)} under {_release(machine.version)}",
+        refusal=lineup.refusal,
+        chain=tuple(
+            Seat(mod.plugin.id, mod.tier, mod.why) for mod in lineup.mods if mod.plugin.id in loading
+        ),
+        excluded=tuple(LeftOut(each.id, each.reason) for each in context.excluded),
+        excerpts=excerpts_at(context, places),
+        host_paths={file: path for file, path in host_paths.items() if path},
+    )
+
+
+def _subject(context: Context) -> str:
+    machine = context.machine
+    if machine.is_empty:
+        return ", ".join(str(path) for path in (*machine.drafts, machine.server_managed) if path)
+    name = f"the machine in {machine.root}" if machine.root else "this machine"
+    return f"{name}, which has no settings file and no mod," if context.is_bare else name
+
+
+def _release(version: Version) -> str:
+    unchecked = f" (newer than {NEWEST}, the last that was checked)"
+    return f"Claude Code {version}{unchecked if version > NEWEST else ''}"
+
+
+def _without_secrets(finding: Finding) -> Finding:
+    """Reports go to CI logs and tickets, and a hook's command may carry a token."""
+    return finding._replace(
+        message=without_secrets(finding.message),
+        fix=without_secrets(finding.fix),
+        overrides=tuple(Override(*map(without_secrets, override)) for override in finding.overrides),
+    )

@@ -1,0 +1,94 @@
+"""One session's calls, each seen three ways: by Claude Code alone, by the votes, and with the seat."""
+
+from contextlib import ExitStack
+from typing import NamedTuple, Self
+
+from authz.analysis.check.prediction import Prediction
+from authz.analysis.check.seating import without_lastword
+from authz.decision import Verdict
+from authz.policy import Policies, authorize, load_policies
+from chain.machine import Machine
+from chain.mods.host import Host
+from chain.mods.stubs import Stubs
+from chain.run.session import Session
+from chain.settings import load_settings
+from chain.trace import Call, Json, Outcome, Trace
+
+
+class Report(NamedTuple):
+    """What becomes of one call."""
+
+    #: What Claude Code does without lastword; its `outcome` is the short answer.
+    trace: Trace
+    verdict: Verdict
+    #: What happens with the seat deployed, and why that falls short of the verdict, if it does.
+    enforced: Outcome
+    gap: str | None
+    #: Failures that stop nothing, each given once a session.
+    notes: tuple[str, ...] = ()
+
+    def as_json(self) -> Json:
+        return {
+            "claude": self.trace.outcome,
+            "verdict": self.verdict.decision,
+            "enforced": self.enforced,
+            "gap": self.gap,
+            "votes": [
+                {"source": vote.source, "decision": vote.decision, "reason": vote.reason, "kind": vote.kind}
+                | ({"file": vote.place.file, "line": vote.place.line} if vote.place else {})
+                for vote in self.verdict.votes
+            ],
+            "notes": list(self.notes),
+        }
+
+
+class Checker(ExitStack):
+    """Judges the calls of one session on a machine. Use it as a context manager.
+
+    `policies` defaults to the baseline pack and the machine's own layers. `stubs`, `run_hooks`
+    and `host` are as for `Session`.
+    """
+
+    def __init__(
+        self,
+        machine: Machine,
+        policies: Policies | None = None,
+        *,
+        stubs: Stubs | None = None,
+        run_hooks: bool = False,
+        host: Host | None = None,
+    ) -> None:
+        super().__init__()
+        self._noted: set[tuple[str, str]] = set()
+        with ExitStack() as until_ready:
+            host = host or until_ready.enter_context(Host())
+            settings = load_settings(machine)
+            #: Claude Code without lastword, even where it is deployed.
+            self.session = Session(
+                machine, settings=without_lastword(settings), stubs=stubs, run_hooks=run_hooks, host=host
+            )
+            self._policies = policies or load_policies(machine)
+            self._prediction = Prediction(
+                self.session, settings, self._policies, host, stubs=stubs, run_hooks=run_hooks
+            )
+            self.push(until_ready.pop_all())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def check(self, call: Call) -> Report:
+        """Judge the session's next call."""
+        cwd = self.session.permissions.cwd
+        trace = self.session.run(call)
+        verdict = authorize(trace, self._policies, cwd=cwd)
+        return Report(trace, verdict, *self._prediction.enforced(trace, verdict), self._new_failures(trace))
+
+    def _new_failures(self, trace: Trace) -> tuple[str, ...]:
+        notes = []
+        for link in trace.links:
+            if link.failure and not link.gating and (link.mod, link.event) not in self._noted:
+                self._noted.add((link.mod, link.event))
+                notes.append(
+                    f"{link.mod}: its {link.event} hook {link.failure}. As it is no guard, nothing stops."
+                )
+        return tuple(notes)

@@ -1,0 +1,208 @@
+"""Takes a snapshot: audits the machine, and keeps what the audit looked at."""
+
+import json
+import os
+import plistlib
+import posixpath
+import re
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from authz.analysis.audit.context import Context
+from authz.analysis.audit.registry import run_audits
+from authz.analysis.fleet.format import FORMAT, KEPT_FIELDS, Content, Entry, Snapshot
+from authz.analysis.fleet.scrubbing import KEPT_VARIABLES, scrub_code, scrub_json, scrub_text
+from chain import jsontext, layout
+from chain.errors import InputError
+from chain.files import Files
+from chain.machine import Machine
+from chain.plugins import Plugin
+from chain.settings import Document
+from chain.settings.reading import MAX_SETTINGS_BYTES, decode
+from chain.settings.registry import KEY
+
+#: Stands for the user's name, so that machines that differ only in it have the same snapshot.
+_USER = "user"
+_HIVES = {"mdm": "HKEY_LOCAL_MACHINE", "user-registry": "HKEY_CURRENT_USER"}
+
+
+class _Watched(Files):
+    """Another machine's files, noting which are looked at and which are read."""
+
+    __slots__ = ("_inner", "looked_at", "orders", "was_read")
+
+    def __init__(self, inner: Files) -> None:
+        super().__init__({}, inner.system)
+        self._inner = inner
+        self.looked_at: set[str] = set()
+        self.was_read: set[str] = set()
+        self.orders: dict[str, tuple[str, ...]] = {}
+
+    def resolve(self, path: str) -> str:
+        self.looked_at.add(self.absolute(path))
+        return self._inner.resolve(path)
+
+    def host_path(self, path: str) -> Path | None:
+        self.looked_at.add(self.absolute(path))
+        return self._inner.host_path(path)
+
+    def stat(self, path: str) -> os.stat_result | None:
+        self.looked_at.add(self.absolute(path))
+        return self._inner.stat(path)
+
+    def read(self, path: str) -> bytes | None:
+        self.was_read.add(self.resolve(path))
+        return self._inner.read(path)
+
+    def list(self, path: str, *, as_stored: bool = False) -> tuple[str, ...]:
+        names = self._inner.list(path, as_stored=as_stored)
+        self.looked_at.update(self.absolute(f"{path}/{name}") for name in ("", *names))
+        if as_stored and names:
+            self.orders[self.resolve(path)] = tuple(filter(_is_storable, names))
+        return names
+
+
+def take_snapshot(machine: Machine, name: str) -> Snapshot:
+    """What an audit needs from `machine`, without secrets and without the user's name."""
+    if machine.drafts or machine.server_managed or machine.is_empty:
+        hint = "Leave out --managed and --server-managed. `lastword audit --managed` checks a draft."
+        raise InputError("a snapshot is of a machine as it stands", hint=hint)
+    watched = _Watched(machine.files)
+    with Context(machine._replace(files=watched)) as context:
+        run_audits(context)
+        plugins = [mod.plugin for mod in context.lineup.mods]
+        plugins += (each.plugin for each in context.lineup.excluded if each.plugin)
+        code = {
+            watched.resolve(f"{plugin.root}/{file}")
+            for plugin in plugins
+            if plugin.module
+            for file in context.source(plugin).files
+        }
+        policies = dict(
+            _policy_files(context.settings.documents, machine, sensitive := _sensitive_options(plugins))
+        )
+    entries = dict(_entries(machine.files, ["/", machine.home, machine.project, *sorted(watched.looked_at)]))
+    for path in (watched.was_read | code) & entries.keys():
+        entries[path] = _filled(entries[path], path, machine.files, sensitive, is_code=path in code)
+    for path in watched.orders.keys() & entries.keys():
+        entries[path] = entries[path].model_copy(update={"order": watched.orders[path]})
+    for path, text in policies.items():
+        entries.setdefault(posixpath.dirname(path), Entry(mode=stat.S_IFDIR | 0o755))
+        entries[path] = entries.get(path, Entry(mode=stat.S_IFREG | 0o644)).model_copy(update={"text": text})
+    content = Content(
+        system=machine.os,
+        home=machine.home,
+        project=machine.project,
+        version=str(machine.version),
+        env={key: value for key, value in sorted(machine.env.items()) if KEPT_VARIABLES.fullmatch(key)},
+        entries=dict(sorted(entries.items())),
+        **{field: getattr(machine, field) for field in KEPT_FIELDS},
+    )
+    taken = datetime.now(UTC).isoformat(timespec="seconds")
+    return Snapshot(lastword_snapshot=FORMAT, name=name, taken=taken, machine=_anonymous(content))
+
+
+def _entries(files: Files, paths: Iterable[str]) -> Iterator[tuple[str, Entry]]:
+    """An entry for each path that exists, for each folder above it, and for where each link leads."""
+    pending, seen = list(paths), set()
+    top = files.stat("/")
+    while pending:
+        if (path := pending.pop()) in seen or not _is_storable(path):
+            continue
+        seen.add(path)
+        folder, name = posixpath.split(path)
+        pending.append(folder)
+        with suppress(OSError):
+            real, place = files.resolve(path), posixpath.join(files.resolve(folder), name)
+            pending += (real, posixpath.dirname(place))
+            if real.lower() != place.lower() and _is_storable(real):
+                yield place, Entry(mode=stat.S_IFLNK | 0o777, target=real)
+            elif status := files.stat(real):
+                # Whoever copies a machine owns the copy, and stands for its root.
+                owner = 0 if top and status.st_uid == top.st_uid else status.st_uid
+                group = 0 if top and status.st_gid == top.st_gid else status.st_gid
+                yield real, Entry(mode=status.st_mode, owner=owner, group=group)
+            elif path == "/":
+                yield path, Entry(mode=stat.S_IFDIR | 0o755)
+
+
+def _is_storable(path: str) -> bool:
+    return not re.search(r"[\x00\\\ud800-\udfff]", path)
+
+
+def _filled(entry: Entry, path: str, files: Files, sensitive: frozenset[str], *, is_code: bool) -> Entry:
+    """The entry with the file's text, scrubbed as its kind of file needs."""
+    try:
+        content = files.read(path)
+    except OSError as error:
+        return entry.model_copy(update={"fault": "denied"} if isinstance(error, PermissionError) else {})
+    if content is None or path.lower().endswith((".reg", ".plist")):
+        return entry
+    text = decode(content)
+    if is_code:
+        text = scrub_json(text) if path.endswith(".json") else scrub_code(text)
+    elif path.endswith("/.claude.json"):
+        text = _trust_alone(text)
+    elif len(content) > MAX_SETTINGS_BYTES:
+        return entry.model_copy(update={"fault": "too-large"})
+    elif ".json" in posixpath.basename(path) or text.lstrip().startswith("{"):
+        text = scrub_json(text, sensitive)
+    else:
+        text = scrub_text(text)
+    return entry.model_copy(update={"text": text, "code": is_code})
+
+
+def _trust_alone(text: str) -> str:
+    """`.claude.json` holds the account, servers' credentials and history. An audit reads only trust."""
+    try:
+        projects = jsontext.lookup(jsontext.parse(text), "projects")
+    except ValueError:
+        return "{}"
+    accepted = {"hasTrustDialogAccepted": True}
+    records = projects.items() if isinstance(projects, dict) else ()
+    trusted = {path: accepted for path, record in records if jsontext.lookup(record, *accepted) is True}
+    return json.dumps({"projects": trusted})
+
+
+def _policy_files(
+    documents: Iterable[Document], machine: Machine, sensitive: frozenset[str]
+) -> Iterator[tuple[str, str]]:
+    """Policy from a plist or the registry, written out afresh, since neither can be scrubbed in place."""
+    for document in documents:
+        if document.scope != "managed" or document.source not in _HIVES:
+            continue
+        is_broken = any(problem.effect in ("refused", "ignored") for problem in document.problems)
+        text = "broken" if is_broken else scrub_json(json.dumps(document.written, default=str), sensitive)
+        if machine.os == "macos":
+            plist = text if is_broken else plistlib.dumps(json.loads(text), sort_keys=False).decode()
+            yield machine.files.resolve(document.file), plist
+        else:
+            value = json.dumps(text)
+            yield (
+                f"/c/{_HIVES[document.source]}.reg",
+                f'[{_HIVES[document.source]}\\{KEY}]\n"Settings"={value}\n',
+            )
+
+
+def _sensitive_options(plugins: Iterable[Plugin]) -> frozenset[str]:
+    return frozenset(
+        name
+        for plugin in plugins
+        for name, declared in plugin.manifest.get("userConfig", {}).items()
+        if jsontext.lookup(declared, "sensitive") is True
+    )
+
+
+def _anonymous(content: Content) -> Content:
+    """The content with the user's name replaced wherever a path spells out their home."""
+    folder, user = posixpath.split(content.home)
+    if folder != layout.HOMES[content.system] or any(
+        path.startswith(f"{folder}/{_USER}/") for path in content.entries
+    ):
+        return content
+    homes = rf"(?:{posixpath.basename(folder)}|Managed Preferences)"
+    spelled = re.compile(rf"([\\/]{homes}[\\/]+){re.escape(user)}(?![\w.-])")
+    return Content.model_validate_json(spelled.sub(rf"\g<1>{_USER}", content.model_dump_json()))

@@ -1,0 +1,73 @@
+"""The calls on one line of a transcript, a decision log or a list."""
+
+import json
+from typing import NamedTuple
+
+from authz.analysis.calls import bash, call_from
+from authz.analysis.replay.inputs import Input
+from authz.log.reader import is_record
+from authz.log.redaction import CUT
+from authz.log.writer import FORMAT_KEY
+from chain.errors import InputError, Place
+from chain.trace import Call, Json
+
+
+class Entry(NamedTuple):
+    """A past call, and what its line says of where it was made."""
+
+    call: Call
+    session: str | None = None
+    project: str | None = None
+    cwd: str | None = None
+    #: False if the log kept only a part of the input.
+    whole: bool = True
+
+
+def entries_in(line: bytes, file: Input) -> list[Entry] | None:
+    """None if the line is damaged. Raises InputError if a newer lastword logged it."""
+    try:
+        text = line.decode().removeprefix("\ufeff").rstrip("\r\n")
+        if not text or text.isspace():
+            return []
+        if file.kind == "commands":
+            return None if "\0" in text else [] if text.lstrip().startswith("#") else [Entry(bash(text))]
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+    if not isinstance(value, dict):
+        return None
+    place = Place(file.name)
+    if FORMAT_KEY in value:
+        return _logged(value) if is_record(value, place) else None
+    try:
+        if "tool" in value:
+            return [Entry(call_from(value, place))]
+        if "type" in value:
+            return _said(value, place) if value["type"] == "assistant" else []
+    except InputError:
+        return None
+    return [Entry(bash(value["command"]))] if isinstance(value.get("command"), str) else None
+
+
+def _said(line: dict[str, Json], place: Place) -> list[Entry] | None:
+    """The calls in one of the model's messages."""
+    message = line.get("message")
+    content = message.get("content") if isinstance(message, dict) else None
+    if not isinstance(content, list):
+        return [] if isinstance(content, str) else None
+    uses = (block for block in content if isinstance(block, dict) and block.get("type") == "tool_use")
+    calls = (call_from({"tool": use.get("name"), "input": use.get("input")}, place) for use in uses)
+    agent, session, cwd = (_text(line, key) for key in ("agentId", "sessionId", "cwd"))
+    return [Entry(call._replace(agent=agent), session, cwd=cwd) for call in calls]
+
+
+def _logged(record: dict[str, Json]) -> list[Entry]:
+    if "." in record["tool"] and not record["tool"].startswith("mcp__"):  # A mod's load or `$` call.
+        return []
+    call = Call(record["tool"], record["input"], _text(record, "agent"), _text(record, "mod"))
+    cut = any(item["kind"] == CUT and item["field"].startswith("input") for item in record["redacted"])
+    return [Entry(call, _text(record, "session"), _text(record, "project"), _text(record, "cwd"), not cut)]
+
+
+def _text(value: dict[str, Json], key: str) -> str | None:
+    return text if isinstance(text := value.get(key), str) and text else None

@@ -1,0 +1,112 @@
+"""Gives past calls the verdicts that they would get now."""
+
+from collections import OrderedDict
+from functools import lru_cache
+from typing import NamedTuple
+
+from authz.analysis.check.seating import without_lastword
+from authz.analysis.replay.entries import Entry
+from authz.decision import Verdict, Vote, strictest
+from authz.policy import Policies, authorize, load_policies
+from chain.machine import Machine
+from chain.mods.stubs import read_stubs
+from chain.plugins import SEC_DEFAULT
+from chain.run.session import Session
+from chain.settings import load_settings
+from chain.trace import Trace
+
+_OPEN_SESSIONS = 8
+_REMEMBERED_CALLS = 10_000
+_MAX_REMEMBERED_INPUT = 1_000
+_CUT_SHORT = Vote("engine", "decision-log", "unknown", "the log kept only a part of this input")
+
+
+class Setup(NamedTuple):
+    """What calls are judged by. Each process builds its own sessions and policies from it."""
+
+    machine: Machine
+    paths: tuple[str, ...] = ()
+    baseline: bool = True
+    #: Policies to compare with, which stand in for `paths`.
+    against: tuple[str, ...] = ()
+    stubs: str | None = None
+    run_hooks: bool = False
+    #: Judge every call in the machine's project, and not in the one where it was made.
+    one_project: bool = False
+
+    def machine_in(self, project: str | None) -> Machine:
+        if project is None or self.one_project:
+            return self.machine
+        return self.machine._replace(project=self.machine.files.absolute(project))
+
+    def policies_in(self, project: str | None) -> list[Policies]:
+        """The policies, and those to compare with if there are any."""
+        choices = [self.paths, self.against] if self.against else [self.paths]
+        return [load_policies(self.machine_in(project), paths, self.baseline) for paths in choices]
+
+    def session_in(self, project: str | None) -> Session:
+        stubs = read_stubs(self.stubs) if self.stubs else None
+        machine = self.machine_in(project)._replace(offers_every_tool=True)
+        # A deployed seat only imposes the verdict, so it is left out of the chain that leads to it.
+        settings = without_lastword(load_settings(machine))
+        return Session(machine, settings=settings, stubs=stubs, run_hooks=self.run_hooks)
+
+    def keeps_state(self, session: Session) -> bool:
+        """Whether a verdict there may depend on earlier calls."""
+        return self.run_hooks or any(mod.plugin.id != SEC_DEFAULT for mod in session.lineup.mods)
+
+
+class Judge:
+    """One process's sessions and policies, of which it keeps only the most recent."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+        self._policies_in = lru_cache(maxsize=16)(setup.policies_in)
+        self._stateless: OrderedDict[str | None, Session] = OrderedDict()
+        self._stateful: OrderedDict[tuple[str | None, str | None], Session] = OrderedDict()
+        self._known: dict[str, list[Verdict]] = {}
+
+    def verdicts(self, entry: Entry) -> list[Verdict]:
+        """The call's verdict, and its verdict under the other policies if there are any."""
+        session = self._session_of(entry)
+        if (
+            entry.project not in self._stateless
+            or len(key := repr((entry.call, *entry[2:]))) > _MAX_REMEMBERED_INPUT
+        ):
+            return self._judged(entry, session)
+        if key not in self._known:
+            if len(self._known) >= _REMEMBERED_CALLS:
+                self._known.clear()
+            self._known[key] = self._judged(entry, session)
+        return self._known[key]
+
+    def end_sessions(self) -> None:
+        """Mods forget what they have seen, and their processes stop."""
+        while self._stateful:
+            self._stateful.popitem()[1].close()
+
+    def _session_of(self, entry: Entry) -> Session:
+        if session := self._stateless.get(entry.project):
+            return session
+        key = (entry.project, entry.session)
+        session = self._stateful.pop(key, None) or self._setup.session_in(entry.project)
+        if self._setup.keeps_state(session):
+            self._stateful[key] = session
+        else:
+            session.close()
+            self._stateless[entry.project] = session
+        for sessions in (self._stateful, self._stateless):
+            if len(sessions) > _OPEN_SESSIONS:
+                sessions.popitem(last=False)[1].close()
+        return session
+
+    def _judged(self, entry: Entry, session: Session) -> list[Verdict]:
+        machine = session.machine
+        session.permissions.cwd = cwd = machine.files.absolute(entry.cwd or ".", machine.project)
+        # The past session was in plan mode, where this always asks. This one would refuse it.
+        leaves_plan = entry.call.tool == "ExitPlanMode"
+        trace = Trace(entry.call, entry.call, "asks") if leaves_plan else session.run(entry.call)
+        verdicts = [authorize(trace, policies, cwd) for policies in self._policies_in(entry.project)]
+        if entry.whole:
+            return verdicts
+        return [Verdict(strictest((*votes, _CUT_SHORT)), (*votes, _CUT_SHORT)) for _, votes in verdicts]

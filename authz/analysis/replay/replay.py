@@ -1,0 +1,72 @@
+"""A whole replay: plans the pieces, runs them, and adds up what they found."""
+
+import json
+import os
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from pathlib import Path
+
+from authz.analysis.replay.inputs import Input, Piece, pieces_of, project_of
+from authz.analysis.replay.judge import Judge, Setup
+from authz.analysis.replay.tally import Change, Tally, moved
+from authz.analysis.replay.worker import Task, replay_piece
+from chain.errors import Place
+
+#: Less input than this is done sooner than processes could be started for it.
+_WORTH_A_POOL = 2**15
+
+
+class Replay:
+    """One run over some files. `scratch` is a private folder that lasts until its changes are read."""
+
+    def __init__(self, inputs: Sequence[Input], setup: Setup, scratch: Path, samples: int = 3) -> None:
+        self.tally = Tally(samples)
+        self._setup = setup
+        self._keeps_state = cache(self._has_stateful_session)
+        self._lines_before: list[int] = []
+        self._tasks = [
+            Task(piece, project, samples, scratch / f"changes-{number}" if setup.against else None)
+            for number, (piece, project) in enumerate(each for file in inputs for each in self._plan(file))
+        ]
+
+    def run(self, jobs: int | None = None, advance: Callable[[int], object] = lambda count: None) -> Tally:
+        """Judge every call, on `jobs` processes or on every core. The result is the same on any number."""
+        lines = 0
+        for task, tally in zip(self._tasks, self._tallies(jobs or _cores(), advance), strict=True):
+            lines = lines if task.piece.start else 0
+            self._lines_before.append(lines)
+            self.tally.add(tally, lines)
+            lines += tally.lines
+        return self.tally
+
+    def changes(self) -> Iterator[Change]:
+        """After `run`, each call whose verdict differs under the other policies."""
+        for task, lines_before in zip(self._tasks, self._lines_before, strict=True):
+            if task.changes:
+                with task.changes.open("rb") as lines:
+                    for place, *rest in map(json.loads, lines):
+                        yield Change(moved(Place(*place), lines_before), *rest)
+
+    def _plan(self, file: Input) -> list[tuple[Piece, str | None]]:
+        project = file.first_cwd and project_of(file, self._setup.machine.files.absolute(file.first_cwd))
+        pieces = pieces_of(file)
+        if len(pieces) > 1 and self._keeps_state(project):
+            pieces = [Piece(file, 0, file.size)]
+        return [(piece, project) for piece in pieces]
+
+    def _has_stateful_session(self, project: str | None) -> bool:
+        with self._setup.session_in(project) as session:
+            return self._setup.keeps_state(session)
+
+    def _tallies(self, jobs: int, advance: Callable[[int], object]) -> Iterator[Tally]:
+        jobs = min(jobs, len(self._tasks))
+        if jobs > 1 and sum(task.piece.end - task.piece.start for task in self._tasks) > _WORTH_A_POOL:
+            from authz.analysis.replay.pool import tallies
+
+            return tallies(self._tasks, self._setup, jobs, advance)
+        judge = Judge(self._setup)
+        return (replay_piece(task, judge, advance) for task in self._tasks)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,1 @@
+"""The search for calls and orders in which a guard is overridden."""

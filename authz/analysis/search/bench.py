@@ -1,0 +1,90 @@
+"""One machine on which any order of mods can be run."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from authz.analysis.search.answers import QUIET
+from authz.analysis.search.model import Order, Probe, name_of
+from chain.machine import Machine
+from chain.mods.host import Host
+from chain.mods.stubs import Stub, Stubs
+from chain.plugins import SEC_DEFAULT, Lineup, Plugin, line_up
+from chain.run.session import Session
+from chain.settings import Settings, load_settings
+from chain.trace import Effect, Trace
+
+
+class Run(NamedTuple):
+    trace: Trace
+    lineup: Lineup
+
+
+class Bench:
+    """The machine's own mods are left out, but for sec-default. A person who is asked says yes."""
+
+    def __init__(
+        self,
+        name: str,
+        machine: Machine,
+        host: Host,
+        *,
+        settings: Settings | None = None,
+        lineup: Lineup | None = None,
+        stubs: Iterable[Stub] = (),
+    ) -> None:
+        self.name, self.machine, self.host, self.stubs = name, machine, host, tuple(stubs)
+        self.settings = settings or load_settings(machine)
+        self.lineup = lineup or line_up(machine, self.settings)
+        self.runs = 0
+
+    def bare(self) -> "Bench":
+        """A machine with no settings at all, on which only a guard's own say counts."""
+        empty = Machine.describe(empty=True, system=self.machine.os, version=self.machine.version)
+        machine = empty._replace(home=self.machine.home, project=self.machine.project, env=self.machine.env)
+        return Bench("unmanaged", machine, self.host, stubs=self.stubs)
+
+    def session(self, order: Order, probe: Probe | None = None) -> Session:
+        """A fresh session, with the probe's answers in force and its earlier calls made."""
+        fault, answers = ((probe.fault,) if probe.fault else (), probe.answers) if probe else ((), ())
+        stubs = Stubs((*fault, *self.stubs, *answers, *QUIET))
+        session = Session(
+            self.machine,
+            settings=self.settings,
+            lineup=self.lineup,
+            mods=self.seated(order),
+            stubs=stubs,
+            host=self.host,
+        )
+        for call in probe.before if probe else ():
+            session.run(call, approves=True)
+        return session
+
+    def run(self, order: Order, probe: Probe) -> Run:
+        return self.run_all(order, [probe])[0]
+
+    def run_all(self, order: Order, probes: Sequence[Probe]) -> list[Run]:
+        """Probes that differ only in their call share a session, and so may feel each other's state."""
+        sessions: dict[str, Session] = {}
+        runs = []
+        for probe in probes:
+            if (world := repr(probe[1:])) not in sessions or probe.before:
+                sessions[world] = self.session(order, probe)
+            runs.append(Run(sessions[world].run(probe.call, approves=True), sessions[world].lineup))
+        self.runs += len(runs)
+        return runs
+
+    def is_stubbed(self, effect: Effect) -> bool:
+        """Whether the user, and not the kit, supplied the answer."""
+        return (
+            Stubs(self.stubs).find(Plugin(effect.mod, name_of(effect.mod)), effect.name, effect.input)
+            is not None
+        )
+
+    def seated(self, order: Order) -> Order:
+        """The order with sec-default in it, behind only those mods that the machine puts ahead of it."""
+        own = [mod.plugin.id for mod in self.lineup.mods]
+        if SEC_DEFAULT not in own:
+            return order
+        ahead = own[: own.index(SEC_DEFAULT)]
+        first = tuple(mod for mod in order if mod.plugin.id in ahead)
+        return (*first, self.lineup.mods[len(ahead)], *(mod for mod in order if mod.plugin.id not in ahead))

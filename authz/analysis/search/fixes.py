@@ -1,0 +1,58 @@
+"""The order, or the change to a mod, that mends a failure."""
+
+from authz.analysis.search import stock
+from authz.analysis.search.model import Failure, names
+from authz.analysis.search.objections import is_misshapen
+from chain.mods.source.events import RUNNING_EVENTS
+
+_LAST_LOOK = "repeat the check on tool.run, which comes after every approver and every rewrite"
+
+
+def fix_for(failure: Failure) -> str:
+    change = _change(failure)
+    is_stock = any(mod.plugin.marketplace == stock.MARKETPLACE for mod in failure.order)
+    if failure.holding_order and len(failure.order) > 1 and not is_stock:
+        return f"Load them as {' > '.join(names(failure.holding_order))}. Or {change}."
+    return f"{change[0].upper()}{change[1:]}."
+
+
+def _change(failure: Failure) -> str:
+    loss, guard = failure.loss, failure.guard.plugin.name
+    other = next(
+        (mod.plugin.name for mod in failure.order if mod.plugin.id == loss.by and mod.plugin.module), None
+    )
+    if loss.misread:
+        return f"read `{loss.misread.meant}` in place of `{loss.misread.wrote}`"
+    match loss.kind:
+        case "lifted" | "short-cut" if other and loss.trace.outcome == "answered":
+            return f"have {other} answer only the calls of its own tools"
+        case "lifted" | "short-cut" if other and other != guard:
+            kept = "a deny" if loss.decision == "deny" else "an ask that has a `plugin` or a `rule`"
+            return f"have {other} await `next(e)` first, and hand on {kept} unchanged"
+        case "lifted" | "short-cut" if loss.decision == "ask":
+            return f"have {guard} ask with `$.ui.ask` on tool.call, which no approver can lift"
+        case "lifted" | "short-cut" | "rewritten":
+            return f"have {guard} {_LAST_LOOK}"
+        case "too-late":
+            return "decide before calling `next`"
+        case "skipped-by-sec-default":
+            return f"hook tool.call or tool.check in place of {loss.event}"
+        case "refused":
+            return f"have the mod that hooks plugin.register admit {guard}"
+    return _close(failure)
+
+
+def _close(failure: Failure) -> str:
+    keyed = failure.loss.event in ("tool.check", "tool.judge")
+    refusal = "{ decision: 'deny', reason: 'why' }" if keyed else "{ deny: 'why' }"
+    failed = [
+        link for link in failure.loss.trace.links if link.mod == failure.guard.plugin.id and link.failure
+    ]
+    if not failed:
+        return f"answer {refusal} when it has no answer to go on"
+    if is_misshapen(failed[0]):
+        return f"on {failure.loss.event}, refuse with {refusal} and pass with `next(e)`"
+    on_call = failure.loss.event in RUNNING_EVENTS
+    rescue = f"($, e, next) => next.called ? next(e) : {refusal}" if on_call else f"() => ({refusal})"
+    mend = "" if failure.probe.fault else "mend what makes it fail, and "
+    return f"{mend}add `.catch({rescue})` to the hook"

@@ -1,0 +1,96 @@
+"""A report for programs: JSON and JUnit XML."""
+
+import re
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from authz.analysis.search.fixes import fix_for
+from authz.analysis.search.model import Failure, Report, name_of, names, written
+from authz.analysis.search.rendering import conclusion, coverage_lines, failure_lines
+from authz.analysis.terminal import plain
+from chain.trace import Call, Json
+
+_NOT_IN_XML = re.compile(r"\x1b\[[\d;]*m|[\ufffe\uffff]")
+
+
+def as_json(report: Report) -> dict[str, Json]:
+    return {
+        "passed": report.passed,
+        "tested": report.tested,
+        "exhaustive": not report.coverage.sampled,
+        "summary": conclusion(report),
+        "failures": [_failure(failure) for failure in report.failures],
+        "advice": [
+            {**advice._asdict(), "calls": [_call(call) for call in advice.calls]} for advice in report.advice
+        ],
+        "unknowns": list(report.unknowns),
+        "mods": names(report.mods),
+        "neighbours": list(report.neighbours),
+        "machines": list(report.machines),
+        "coverage": report.coverage._asdict(),
+    }
+
+
+def as_junit(report: Report) -> str:
+    """A test case for each failure, or one for the whole run if there is none."""
+    suites = Element("testsuites")
+    suite = SubElement(suites, "testsuite", name="lastword")
+    for failure in report.failures:
+        loss = failure.loss
+        case = SubElement(
+            suite,
+            "testcase",
+            classname=plain(failure.guard.plugin.name),
+            name=plain(f"{loss.kind}: {loss.message}"),
+        )
+        SubElement(case, "failure", type=loss.kind, message=plain(loss.message)).text = "\n".join(
+            failure_lines(failure)
+        )
+    if not report.failures:
+        case = SubElement(
+            suite, "testcase", classname=plain("+".join(names(report.mods))), name="every objection holds"
+        )
+        if not report.passed:
+            kind = "unknown" if report.unknowns else "nothing-tested"
+            SubElement(case, "failure", type=kind, message=conclusion(report)).text = "\n".join(
+                map(plain, report.unknowns)
+            )
+    for counted in (suites, suite):
+        counted.attrib |= {
+            "tests": str(len(suite)),
+            "failures": "0" if report.passed else str(len(suite)),
+            "errors": "0",
+        }
+    notes = (*coverage_lines(report), *(f"{advice.kind}: {advice.message}" for advice in report.advice))
+    SubElement(suite, "system-out").text = "\n".join(map(plain, notes))
+    indent(suites)
+    return (
+        _NOT_IN_XML.sub("", tostring(suites, encoding="unicode"))
+        .encode("ascii", "xmlcharrefreplace")
+        .decode()
+    )
+
+
+def _failure(failure: Failure) -> dict[str, Json]:
+    loss = failure.loss
+    return {
+        "kind": loss.kind,
+        "order": names(failure.order),
+        "call": _call(failure.call),
+        "guard": failure.guard.plugin.name,
+        "by": loss.by and name_of(loss.by),
+        "message": loss.message,
+        "event": loss.event,
+        "file": loss.place and loss.place.file,
+        "line": loss.place and loss.place.line,
+        "machines": list(failure.machines),
+        "claude": loss.trace.outcome,
+        "before": [_call(call) for call in failure.probe.before],
+        "stubs": [written(stub) for stub in failure.stubs],
+        "found_with": _call(failure.found_with),
+        "holding_order": failure.holding_order and names(failure.holding_order),
+        "fix": fix_for(failure),
+    }
+
+
+def _call(call: Call) -> dict[str, Json]:
+    return {"tool": call.tool, "input": dict(call.input)}

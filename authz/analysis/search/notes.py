@@ -1,0 +1,54 @@
+"""The mistakes, and the limits of our reading, that a hook's source shows."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from authz.analysis.search.seeds import hears_calls
+from chain.errors import Place
+from chain.mods.source import HookSource, Move
+from chain.permissions.tools import BUILT_IN
+
+_TOOL_BY_LOWER_CASE = {tool.lower(): tool for tool in BUILT_IN}
+
+
+class Note(NamedTuple):
+    place: Place
+    text: str
+
+
+def notes_on(hook: HookSource) -> Iterator[Note]:
+    """None for a hook that takes no part in a tool call."""
+    if not hears_calls(hook.pattern):
+        return
+    yield from _misspelt_tools(hook)
+    for behaviour in hook.behaviours:
+        for wrote, meant, place in behaviour.misreads:
+            yield Note(place, f"reads `{wrote}`, but this event has `{meant}`")
+        yield from (Note(move.place, text) for move in behaviour.moves if (text := _fault_in(move)))
+        for jump in behaviour.jumps:
+            yield Note(jump.place, f"skips to the {jump.name} tier, which only an organization's mod may do")
+        if place_lost := behaviour.opaque:
+            yield Note(place_lost, "answers with something that cannot be read here, so it counts as a guard")
+
+
+def _misspelt_tools(hook: HookSource) -> Iterator[Note]:
+    named = hook.matcher.get("tool") if isinstance(hook.matcher, dict) else None
+    names = named if isinstance(named, list) else [named]
+    for name in (each for each in names if isinstance(each, str)):
+        meant = _TOOL_BY_LOWER_CASE.get(name.lower(), name)
+        if meant not in names:
+            yield Note(hook.place, f"no tool is named `{name}`; write `{meant}`")
+
+
+def _fault_in(move: Move) -> str | None:
+    if move.expected_shape:
+        return f"Claude Code ignores this {move.ability}; write {move.expected_shape}"
+    if move.late and move.ability == "deny":
+        return "denies after `next`, when the tool has already run"
+    if move.ability == "approve" and not move.defers:
+        return (
+            "approves without hearing the guards beneath"
+            if move.cuts
+            else "approves whatever was decided beneath"
+        )
+    return None

@@ -1,0 +1,125 @@
+"""Traces, failures and reports, as text for people."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from authz.analysis.calls import describe
+from authz.analysis.reports import shortened
+from authz.analysis.search.fixes import fix_for
+from authz.analysis.search.model import Failure, Report, name_of, names
+from authz.analysis.terminal import COLOURS, plain, styled
+from chain.mods.stubs import Stub
+from chain.plugins import SEC_DEFAULT
+from chain.trace import Link, Trace
+
+_WIDEST = 200
+_MOST_EXAMPLES = 6
+
+
+def trace_lines(trace: Trace) -> Iterator[str]:
+    """Each hook's part, outermost first, and what came of it."""
+    links = [link for link in trace.links if link.mod != SEC_DEFAULT or link.said != link.heard]
+    width = max((len(plain(name_of(link.mod))) for link in links), default=0)
+    for event, group in groupby(links, key=lambda link: link.event):
+        yield event
+        for link in group:
+            yield f"  {plain(name_of(link.mod)):<{width}}  {_part_of(link)}"
+    for guard in trace.unheard:
+        yield plain(f"never heard: {name_of(guard.mod)} on {guard.event}")
+    for ruling in trace.rulings:
+        if ruling.kind != "mode":
+            yield plain(f"{ruling.kind} {ruling.name}: {ruling.decision}", _WIDEST)
+    for unknown in trace.unknowns:
+        yield plain(f"unknown: {unknown}")
+    yield f"Claude Code {_ending(trace)}"
+
+
+def failure_lines(failure: Failure) -> Iterator[str]:
+    loss, probe = failure.loss, failure.probe
+    yield f"{styled('FAIL', 'bold', 'red')} {styled(loss.kind, 'bold')}: {plain(loss.message, 400)}"
+    rows = [
+        *(("at", shortened(place)) for place in filter(None, [loss.place])),
+        *(("after", describe(call)) for call in probe.before),
+        ("call", describe(probe.call)),
+        *(("given", _stub_text(stub)) for stub in failure.stubs),
+        ("order", " > ".join(names(failure.order))),
+        ("machine", ", ".join(failure.machines)),
+    ]
+    yield from (f"  {label:<9}{plain(text, _WIDEST)}" for label, text in rows)
+    yield from (f"  {'' if at else 'trace':<9}{line}" for at, line in enumerate(trace_lines(loss.trace)))
+    yield f"  {'fix':<9}{plain(fix_for(failure))}"
+
+
+def report_lines(report: Report) -> Iterator[str]:
+    for failure in report.failures:
+        yield from (*failure_lines(failure), "")
+    for advice in report.advice:
+        yield f"{styled('advice', 'cyan')} {advice.kind}: {plain(advice.message, 400)}"
+        yield from (f"  {plain(describe(call), _WIDEST)}" for call in advice.calls[:_MOST_EXAMPLES])
+        if more := advice.calls[_MOST_EXAMPLES:]:
+            yield f"  and {len(more)} more, which --format json lists"
+        yield ""
+    for unknown in report.unknowns:
+        yield from (f"{styled('unknown', 'magenta')} {plain(unknown)}", "")
+    yield from (plain(line) for line in coverage_lines(report))
+    yield styled(conclusion(report), "bold", COLOURS["pass" if report.passed else "fail"])
+
+
+def coverage_lines(report: Report) -> Iterator[str]:
+    calls, objections, orders, runs, sampled = report.coverage
+    beside = f" beside the stock {_listed(report.neighbours)}" if report.neighbours else ""
+    yield f"Tested {_listed(names(report.mods))}{beside}, on the {_listed(report.machines)} machines."
+    tried = f"{_count(orders, 'order')}; {_count(runs, 'run')}"
+    yield f"{_count(calls, 'call')}, {objections:,} objected to; {tried}."
+    if sampled:
+        yield f"Not exhaustive: {_count(sampled, 'call')} met only some orders. Raise --max-runs for more."
+
+
+def conclusion(report: Report) -> str:
+    if report.failures:
+        return f"Failed: {_count(len(report.failures), 'way')} to lose an objection."
+    if report.unknowns:
+        return "Not passed: some outcomes are unknown. Answer what they hang on with --stubs."
+    if not report.guards:
+        return "Nothing was tested: no mod here can deny or ask. Give a guard's folder as well."
+    if not report.tested:
+        return "Nothing was tested: no call made any guard object. Give --calls that should be stopped."
+    return "Passed: every objection held."
+
+
+def _stub_text(stub: Stub) -> str:
+    if stub.never:
+        return f"$.{stub.call} never settles"
+    return f"$.{stub.call} {f'gives {stub.value!r}' if stub.reject is None else 'rejects'}"
+
+
+def _part_of(link: Link) -> str:
+    said, heard = link.said, link.heard
+    if said is None:
+        words = [styled("skipped", "red") if link.failure else "passes"]
+    elif said == heard:
+        words = ["passes"]
+    else:
+        answers = said.decision == "allow" and link.event in ("tool.call", "tool.run")
+        words = [styled("answers" if answers else said.decision, COLOURS[said.decision])]
+        words += [f'"{plain(said.reason, _WIDEST)}"'] if said.reason else []
+        hearing = f"heard {heard.decision}" if heard else "without next"
+        words.append(f"({'after the tool ran' if link.late else hearing})")
+    words += [plain(f"(it {link.failure})", _WIDEST)] if link.failure else []
+    words += [plain(f"(rewrote it to {link.rewrote})", _WIDEST)] if link.rewrote else []
+    return " ".join(words)
+
+
+def _ending(trace: Trace) -> str:
+    if trace.outcome == "asks":
+        return "asks the person, and runs it on a yes" if trace.ran else "asks the person"
+    endings = {"runs": "runs it", "stops": "stops it", "answered": "takes the mod's answer, and runs nothing"}
+    return endings.get(trace.outcome, "may or may not run it")
+
+
+def _listed(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

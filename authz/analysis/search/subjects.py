@@ -1,0 +1,84 @@
+"""The mods under test, each with what its hooks can do."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+
+from authz.analysis.calls import bash
+from authz.analysis.search.bench import Bench
+from authz.analysis.search.model import Order
+from authz.analysis.search.seeds import Seeds, hears_calls, seeds_of
+from chain.mods.hooks import Hook
+from chain.mods.source import CALL_EVENTS, HookSource
+from chain.plugins import Placement
+from chain.run.matching import matcher_fits, pattern_fits
+from chain.trace import Call
+
+
+class Subject:
+    """One mod. `alone` is the mod with only those that it cannot load without."""
+
+    def __init__(self, mod: Placement, among: Order, bench: Bench) -> None:
+        self.mod, self.id, self.name = mod, mod.plugin.id, mod.plugin.name
+        self.alone = with_dependencies([mod], among)
+        self.source = bench.host.source(mod.plugin)
+        session = bench.session(self.alone)
+        # A mod may add hooks in its `session.start`, which the first call raises.
+        session.run(bash("true"))
+        self.hooks: Sequence[Hook] = session.hooks.get(self.id, ())
+        #: Why Claude Code does not load it, if it does not.
+        self.refusal = next((each.reason for each in session.lineup.excluded if each.id == self.id), None)
+        self.call_hooks = [hook for hook in self.hooks if hears_calls(hook.pattern)]
+
+    @cached_property
+    def seeds(self) -> Seeds:
+        return seeds_of(self.source, self.hooks, self.mod.plugin.options)
+
+    @property
+    def is_guard(self) -> bool:
+        return any(hook.gating for hook in self.call_hooks)
+
+    @property
+    def written_guards(self) -> list[HookSource]:
+        hooks = self.source.hooks if self.source else ()
+        return [hook for hook in hooks if hook.gating and hears_calls(hook.pattern)]
+
+    @property
+    def may_rewrite(self) -> bool:
+        return any(hook.answers is None or "rewrite" in hook.answers for hook in self.call_hooks)
+
+    def may_undo(self, call: Call, guards: "Iterable[Subject]") -> bool:
+        """Whether its place in the order could cost one of the guards its objection to this call."""
+        if self.source and self.source.jumps:
+            return True
+        loosening = [
+            hook for hook in self.call_hooks if hook.answers is None or hook.answers - {"watch", "deny"}
+        ]
+        # Only the tool's name is compared, since another mod may rewrite the rest.
+        if any(matcher_fits((hook.matcher or {}).get("tool"), call.tool) for hook in loosening):
+            return True
+        needed = {
+            "plugin.register",
+            *(use.name for guard in guards for hook in guard.written_guards for use in hook.handler.calls),
+        }
+        meddling = (hook for hook in self.hooks if hook.answers is None or hook.answers - {"watch"})
+        return any(
+            pattern_fits(hook.pattern, event) for hook in meddling for event in needed - {*CALL_EVENTS}
+        )
+
+
+def dependencies_of(mod: Placement, among: Order) -> Iterator[Placement]:
+    listed = mod.plugin.manifest.get("dependencies")
+    for entry in listed if isinstance(listed, list) else ():
+        name = str(entry.get("name") if isinstance(entry, dict) else entry).partition("@")[0]
+        yield from (other for other in among if other.plugin.name == name and other is not mod)
+
+
+def with_dependencies(mods: Iterable[Placement], among: Order) -> Order:
+    """The mods and all that they depend on, in the order of `among`."""
+    wanted = list(mods)
+    for mod in wanted:
+        wanted += (
+            other for other in dependencies_of(mod, among) if not any(other is each for each in wanted)
+        )
+    ids = {mod.plugin.id for mod in wanted}
+    return tuple(mod for mod in among if mod.plugin.id in ids)

@@ -1,0 +1,154 @@
+"""Finds the calls to which a guard objects, by running it alone."""
+
+from collections.abc import Sequence
+from difflib import get_close_matches
+from typing import TypeGuard
+
+from authz.analysis.search.answers import alarms, faults
+from authz.analysis.search.judge import Judge
+from authz.analysis.search.model import Order, Probe
+from authz.analysis.search.objections import failure_in, is_misshapen, objection_in
+from authz.analysis.search.seeds import distinct, key_of
+from authz.analysis.search.shrink import fewest
+from chain.errors import Place
+from chain.trace import Call, Effect, Link, Trace
+
+#: Calls tried under each made-up answer, and objections traced back to the earlier calls that they need.
+_MOST_RETRIED, _MOST_HISTORIES = 12, 3
+_MOST_FAULTED = 3
+#: Characters by which calls are compared, and how many calls.
+_COMPARED, _MOST_COMPARED = 100, 200
+
+
+class Survey:
+    """What one guard does alone. Calls are added a batch at a time, and each batch is one session."""
+
+    def __init__(self, judge: Judge) -> None:
+        self.judge = judge
+        self.objections: list[Probe] = []
+        #: Calls on which a `.catch` objected, because the hook itself failed.
+        self.caught: list[tuple[Probe, Link]] = []
+        #: Calls on which the guard failed, or would object if it read the right argument.
+        self.suspects: list[Probe] = []
+        #: Calls that it lets through, and those among them on which it reached outside.
+        self.passed: list[Call] = []
+        self.reaching: list[Probe] = []
+        self.effects: list[Effect] = []
+        self.unknowns: dict[str, None] = {}
+        self._heard: set[Place | None] = set()
+        self._histories = 0
+
+    @property
+    def to_hold(self) -> list[Probe]:
+        """Its objections, and one from its `.catch` unless the hook failed only by a mistake of its own."""
+        return [*self.objections, *(probe for probe, _ in self.caught[:1] if not self.judge.misreads)]
+
+    @property
+    def has_heard_every_hook(self) -> bool:
+        """Whether each hook that is written to object has been seen to."""
+        written = {hook.place for hook in self.judge.guard.written_guards}
+        return bool(self.objections) and written <= self._heard
+
+    def add(self, calls: Sequence[Call], most: int) -> None:
+        """`most` bounds the objections kept from this batch, since each is then tried in many orders."""
+        guard, probes = self.judge.guard, [Probe(call) for call in calls]
+        room = len(self.objections) + most
+        undecided = []
+        for at, run in enumerate(self.judge.bare.run_all(guard.alone, probes)):
+            said = objection_in(run.trace, guard.id)
+            # A hook that objects often must not crowd out one that has yet to be heard.
+            wanted = len(self.objections) < room or (_is_own(said) and said.place not in self._heard)
+            if wanted and not self._note(probes[at], run.trace, calls, at):
+                effects = [effect for effect in run.trace.effects if effect.mod == guard.id]
+                undecided += [probes[at]] if effects else []
+                self.effects += effects
+        self.reaching += undecided
+        self.objections += self._alarmed(undecided, self.effects)
+        if self.judge.misreads:
+            self.suspects[:0] = self._objected_once_corrected(probes)[:most]
+
+    def faulted(self) -> list[Probe]:
+        """A few of its calls, under each way in which each of its `$` calls can go wrong."""
+        guard, samples = self.judge.guard, (self.objections or self.reaching)[:_MOST_FAULTED]
+        written = (use.name for hook in guard.written_guards for use in hook.handler.calls)
+        needed = dict.fromkeys((*written, *(effect.name for effect in self.effects)))
+        return [
+            probe._replace(fault=fault)
+            for name in needed
+            for fault in faults(name, guard.id)
+            for probe in samples
+        ]
+
+    def after_a_near_miss(self) -> list[Probe]:
+        """Its first objection, after the nearest call that it lets through, for an approver that learns."""
+        if not self.objections or not self.passed:
+            return []
+        probe = self.objections[0]
+        passed = {key_of(call)[:_COMPARED]: call for call in self.passed[:_MOST_COMPARED]}
+        (nearest,) = get_close_matches(key_of(probe.call)[:_COMPARED], passed, n=1, cutoff=0)
+        return [probe._replace(before=(passed[nearest], *probe.before))]
+
+    def objected_once_rewritten(self, rewriters: Order) -> list[Probe]:
+        """Calls that it lets through, and that these mods rewrite into one that it objects to."""
+        runs = self.judge.bare.run_all(rewriters, [Probe(call) for call in distinct(self.passed)])
+        changed = [trace for trace, _ in runs if trace.final != trace.call]
+        refused = {key_of(each.call) for each in self._objected([Probe(trace.final) for trace in changed])}
+        return [Probe(trace.call) for trace in changed if key_of(trace.final) in refused]
+
+    def _objected(self, probes: list[Probe], order: Order = ()) -> list[Probe]:
+        """Those to which the hook itself objects: alone, unless an order is given."""
+        guard = self.judge.guard
+        runs = zip(probes, self.judge.bare.run_all(order or guard.alone, probes), strict=True)
+        return [probe for probe, run in runs if _is_own(objection_in(run.trace, guard.id))]
+
+    def _note(self, probe: Probe, trace: Trace, calls: Sequence[Call], at: int) -> bool:
+        """Whether the hook itself objected."""
+        said = objection_in(trace, self.judge.guard.id)
+        self.unknowns |= dict.fromkeys(trace.unknowns)
+        if said and said.failure:
+            self.caught.append((probe, said))
+        elif said:
+            self._heard.add(said.place)
+            self.effects += (effect for effect in trace.effects if effect.mod == self.judge.guard.id)
+            self._keep(probe, calls[:at])
+        elif failure_in(trace, self.judge.guard.id):
+            self.suspects.append(probe)
+        elif trace.ran:
+            self.passed.append(probe.call)
+        return _is_own(said)
+
+    def _keep(self, probe: Probe, earlier: Sequence[Call]) -> None:
+        if self.judge.word_on(probe):
+            self.objections.append(probe)
+        elif self._histories < _MOST_HISTORIES:
+            self._histories += 1
+            needed = fewest(earlier, lambda before: bool(self.judge.word_on(probe._replace(before=before))))
+            self.objections.append(probe._replace(before=needed))
+
+    def _objected_once_corrected(self, probes: list[Probe]) -> list[Probe]:
+        """Those to which it would object if it read the right argument."""
+        order = self.judge.corrected
+        if objected := self._objected(probes, order):
+            return objected
+        traces = [run.trace for run in self.judge.bare.run_all(order, probes) if run.trace.effects]
+        effects = [effect for trace in traces for effect in trace.effects]
+        return self._alarmed([Probe(trace.call) for trace in traces], effects, order)
+
+    def _alarmed(self, probes: list[Probe], effects: list[Effect], order: Order = ()) -> list[Probe]:
+        """Try other answers from outside, and keep the first under which the guard objects to each call."""
+        found: list[Probe] = []
+        guard, waiting = self.judge.guard, probes[:_MOST_RETRIED]
+        for stub in alarms(effects, guard.seeds.words) if waiting else ():
+            answered = [probe._replace(answers=(stub,)) for probe in waiting]
+            runs = self.judge.bare.run_all(order or guard.alone, answered)
+            for probe, (trace, _) in zip(answered, runs, strict=True):
+                if _is_own(objection_in(trace, guard.id)):
+                    found.append(probe)
+                elif not order and is_misshapen(failure_in(trace, guard.id)):
+                    self.suspects.append(probe)
+            waiting = [probe for probe in waiting if all(probe.call is not each.call for each in found)]
+        return found
+
+
+def _is_own(objection: Link | None) -> TypeGuard[Link]:
+    return objection is not None and not objection.failure
