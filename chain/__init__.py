@@ -1,4 +1,4 @@
-"""A model of Claude Code: settings, plugins, their order, and the life of a tool call."""
+"""A model of Claude Code: settings, plugins, their order, and the steps of a tool call."""
 
 import importlib
 

@@ -13,6 +13,7 @@ from chain.mods.source.model import HookSource
 from chain.plugins import line_up
 from chain.plugins.model import SEC_DEFAULT, Lineup, Placement
 from chain.run.matching import pattern_fits
+from chain.sec_default import sec_default_skips
 from chain.settings import load_settings
 from chain.versions import NEWEST, Version
 
@@ -99,7 +100,7 @@ def _dropped(old: Lineup, new: Lineup) -> Iterator[Notice]:
 
 def _silenced(hooks: Sequence[tuple[Placement, HookSource]]) -> Iterator[Notice]:
     for mod, hook in hooks:
-        if mod.tier == "user" and hook.gating and hook.pattern.startswith("classic."):
+        if hook.gating and sec_default_skips(hook.pattern, mod.tier):
             yield Notice(
                 "guard-silenced",
                 f"This seats sec-default, which skips the `{hook.pattern}` guard of `{mod.plugin.id}`.",

@@ -7,10 +7,9 @@ from types import MappingProxyType
 from typing import Literal, NamedTuple
 
 from chain.errors import InputError, Place
+from chain.sec_default import SEC_DEFAULT as SEC_DEFAULT
 from chain.settings.model import SEC_DEFAULT_CONFIG, SettingsHook
 from chain.trace import Json, Tier
-
-SEC_DEFAULT = "sec-default@builtin"
 
 #: Why a plugin is left out. `switched-off` is what someone asked for. `unfetched` and `untrusted` may
 #: load later; `unknown` and `unread` may load now, for all that the files show.

@@ -1,1 +1,1 @@
-"""Running the chain: middleware dispatch, sec-default, settings hooks and the life of a call."""
+"""Running the chain: middleware dispatch, sec-default, settings hooks and the steps of a call."""

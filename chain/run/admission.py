@@ -1,4 +1,4 @@
-"""Loading the lineup: each module is run, then judged at `plugin.register` by those admitted before it."""
+"""Loads the mods. Each one must pass the `plugin.register` hooks of those loaded before it."""
 
 from collections.abc import Callable, Sequence
 
@@ -6,7 +6,7 @@ from chain.mods.hooks import Hook
 from chain.mods.host import Host, ModLoadError
 from chain.plugins import SEC_DEFAULT, Excluded, Placement
 from chain.plugins.model import Cause
-from chain.run.dispatch import Dispatcher, jump_fault
+from chain.run.dispatch import Dispatcher, jump_error
 from chain.run.matching import pattern_fits
 from chain.run.record import Record
 from chain.trace import Json
@@ -16,7 +16,9 @@ Loaded = tuple[Placement, tuple[Hook, ...]]
 
 #: The organization's appended mods are admitted ahead of the user's, so that they can judge them.
 _ADMISSION_ORDER = {"prepend": 0, "append": 1, "user": 2, "builtin": 3, "core": 4}
-_PARTS = "hooks mcpServers lspServers monitors skills commands agents outputStyles themes workflows bin"
+_PLUGIN_PARTS = (
+    "hooks mcpServers lspServers monitors skills commands agents outputStyles themes workflows bin"
+)
 
 
 class Admission:
@@ -30,7 +32,7 @@ class Admission:
 
     def admit(self, mods: Sequence[Placement], sec_default: Callable[[], tuple[Hook, ...]]) -> None:
         admitted: dict[int, Loaded] = {}
-        judged = False
+        has_register_hook = False
         for position, placement in sorted(enumerate(mods), key=lambda pair: _ADMISSION_ORDER[pair[1].tier]):
             plugin = placement.plugin
             try:
@@ -42,15 +44,17 @@ class Admission:
                 if not error.certain:
                     self.unknowns.append(f"whether {plugin.id} loads cannot be told: {error.reason}")
                 continue
-            if judged and plugin.id != SEC_DEFAULT:
-                self._dispatcher.seat([admitted[at] for at in sorted(admitted)])
-                if refusal := self._judge(placement, hooks):
+            if has_register_hook and plugin.id != SEC_DEFAULT:
+                self._dispatcher.set_mods([admitted[at] for at in sorted(admitted)])
+                if refusal := self._refusal(placement, hooks):
                     self.excluded.append(Excluded(plugin.id, refusal, "policy", placement.place, plugin))
                     continue
             admitted[position] = (placement, hooks)
-            judged = judged or any(pattern_fits(hook.pattern, "plugin.register") for hook in hooks)
+            has_register_hook = has_register_hook or any(
+                pattern_fits(hook.pattern, "plugin.register") for hook in hooks
+            )
         self.loaded = [admitted[at] for at in sorted(admitted)]
-        self._dispatcher.seat(self.loaded)
+        self._dispatcher.set_mods(self.loaded)
 
     def _load(self, placement: Placement) -> tuple[Hook, ...]:
         source = self._host.source(placement.plugin)
@@ -60,7 +64,7 @@ class Admission:
                     raise ModLoadError(
                         f"{jump.place}: `next.to` can name `user` only from {Since.NEXT_TO_USER}"
                     )
-                if fault := jump_fault(placement.tier, jump.name):
+                if fault := jump_error(placement.tier, jump.name):
                     raise ModLoadError(f"{jump.place}: {fault}")
         hooks = self._host.load(placement.plugin, self._version)
         for hook in hooks:
@@ -68,7 +72,7 @@ class Admission:
                 raise ModLoadError(f"`{hook.pattern}` is an event only from {Since.TOOL_JUDGE_AND_RUN}")
         return hooks
 
-    def _judge(self, placement: Placement, hooks: tuple[Hook, ...]) -> str | None:
+    def _refusal(self, placement: Placement, hooks: tuple[Hook, ...]) -> str | None:
         """Why a `plugin.register` hook keeps this mod out, if one does."""
         record, stripped = Record({}), []
 
@@ -76,15 +80,17 @@ class Admission:
             stripped.append(isinstance(e.get("provides"), dict) and not e["provides"].get("modules"))
             return {"allow": True}
 
-        result = self._dispatcher.send("plugin.register", self._facts(placement, hooks), core, record=record)
+        result = self._dispatcher.send(
+            "plugin.register", self._register_input(placement, hooks), core, record=record
+        )
         self.unknowns += (
-            f"whether {placement.plugin.id} loads hangs on {doubt.text}" for doubt in record.doubts
+            f"whether {placement.plugin.id} loads depends on {unknown.text}" for unknown in record.unknowns
         )
         if "refuse" in result:
             return f"refused at plugin.register: {result['refuse']}"
         return "a plugin.register hook left its module out" if any(stripped) else None
 
-    def _facts(self, placement: Placement, hooks: tuple[Hook, ...]) -> Json:
+    def _register_input(self, placement: Placement, hooks: tuple[Hook, ...]) -> Json:
         plugin, source = placement.plugin, self._host.source(placement.plugin)
         patterns = [hook.pattern for hook in source.hooks] if source else [hook.pattern for hook in hooks]
         uses: dict[str, Json] = {
@@ -107,7 +113,7 @@ class Admission:
                 plugin.module.relative_to(plugin.folder).as_posix() if plugin.module and plugin.folder else ""
             )
             e |= {
-                "provides": {"modules": [{"path": module}], **{part: [] for part in _PARTS.split()}},
+                "provides": {"modules": [{"path": module}], **{part: [] for part in _PLUGIN_PARTS.split()}},
                 "unread": [],
             }
         return e

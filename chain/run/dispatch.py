@@ -9,10 +9,10 @@ from chain.mods.world import World
 from chain.plugins import Placement
 from chain.run.matching import matcher_fits, pattern_fits
 from chain.run.record import Record, Step
-from chain.run.shapes import handed_on, shape_fault
+from chain.run.shapes import next_input, shape_fault
 from chain.trace import Json
 
-Core = Callable[[Json], Json]
+CoreHandler = Callable[[Json], Json]
 
 _TIERS = ("prepend", "user", "append", "builtin", "core")
 _VERDICT_EVENTS = ("tool.check", "tool.judge")
@@ -40,7 +40,7 @@ class Dispatcher:
         self._mods: Sequence[tuple[Placement, Sequence[Hook]]] = ()
         self._steps: dict[str, list[Step]] = {}
 
-    def seat(self, mods: Sequence[tuple[Placement, Sequence[Hook]]]) -> None:
+    def set_mods(self, mods: Sequence[tuple[Placement, Sequence[Hook]]]) -> None:
         """Replace the chain."""
         self._mods, self._steps = mods, {}
 
@@ -54,38 +54,38 @@ class Dispatcher:
         return steps
 
     def send(
-        self, event: str, e: Json, core: Core, caller: Caller = ENGINE, record: Record | None = None
+        self, event: str, e: Json, core: CoreHandler, caller: Caller = ENGINE, record: Record | None = None
     ) -> Json:
         """Raise an event and give the outermost answer. `record` keeps each hook's part."""
         if not (steps := self.steps(event)):
             return core(e)
-        return _Pass(self, event, steps, core, caller, record).enter(0, e, {}, [], None)
+        return _Dispatch(self, event, steps, core, caller, record).enter(0, e, {}, [], None)
 
 
-class _Pass(NamedTuple):
-    """One raising of an event."""
+class _Dispatch(NamedTuple):
+    """One dispatch of an event."""
 
     dispatcher: Dispatcher
     event: str
     steps: list[Step]
-    core: Core
+    core: CoreHandler
     caller: Caller
     record: Record | None
 
     def enter(self, at: int, e: Json, bypassed: Mapping[str, Step], trace: list[Json], entry: Json) -> Json:
         """Run the chain from step `at`. `trace` gains an entry for each mod; `entry` is the last mod's."""
         if at == len(self.steps):
-            entry = self._list(trace, self.steps[-1].rank + 1, "engine", "core", e)
+            entry = self._add_entry(trace, self.steps[-1].rank + 1, "engine", "core", e)
             entry["returned"] = self.core(e)
             return entry["returned"]
         step = self.steps[at]
         first = at == 0 or self.steps[at - 1].rank != step.rank
         if first:
-            entry = self._list(trace, step.rank, step.name, step.tier, e)
-        if (jumper := bypassed.get(step.tier)) and jumper.rank != step.rank:
-            entry.update(outcome="skipped", reason=f"bypassed by {jumper.name}")
+            entry = self._add_entry(trace, step.rank, step.name, step.tier, e)
+        if (skipped_by := bypassed.get(step.tier)) and skipped_by.rank != step.rank:
+            entry.update(outcome="skipped", reason=f"bypassed by {skipped_by.name}")
             if self.record:
-                self.record.bypassed(self.event, step, e, jumper)
+                self.record.note_bypassed(self.event, step, e, skipped_by)
             return self.enter(at + 1, e, bypassed, trace, entry)
         if id(step.hook) in self.caller.busy or not matcher_fits(step.hook.matcher, e):
             result = self.enter(at + 1, e, bypassed, trace, entry)
@@ -99,13 +99,13 @@ class _Pass(NamedTuple):
             entry["returned"] = result
         return result
 
-    def _list(self, trace: list[Json], index: int, plugin: str, tier: str, e: Json) -> Json:
+    def _add_entry(self, trace: list[Json], index: int, plugin: str, tier: str, e: Json) -> Json:
         entry = {"index": index, "plugin": plugin, "tier": tier, "event": self.event, "received": e}
         trace.append(entry := {**entry, "outcome": "returned", "ms": 0})
         return entry
 
     def _run(self, step: Step, e: Json, rest: "_Next", entry: Json) -> Json:
-        slot = self.record.entered(self.event, step) if self.record else 0
+        slot = self.record.enter_hook(self.event, step) if self.record else 0
         result, failure = None, None
         try:
             result, failure = self._attempt(step, step.hook.handler, e, rest)
@@ -115,20 +115,20 @@ class _Pass(NamedTuple):
         except UnanswerableError as error:
             if self.record is None:
                 raise
-            # The hooks beneath still have their say, as if this one were absent.
-            self.record.hangs_on(step, str(error))
+            # The inner hooks still run, as if this one were absent.
+            self.record.note_unknown(step, str(error))
         if result is not None and self.event in _VERDICT_EVENTS:
-            result = _signed(result, rest.result, step.name)
+            result = _with_asker(result, rest.result, step.name)
         if failure:
             entry["outcome"] = _outcome_of(failure, caught=result is not None, called=rest.called)
         if self.record:
-            self.record.left(slot, self.event, step, e, result, rest, failure)
+            self.record.leave_hook(slot, self.event, step, e, result, rest, failure)
             if result is not None and not rest.called:
-                self.record.cut(self.event, step, e, result, self.steps[rest.at + 1 :])
+                self.record.note_short_circuit(self.event, step, e, result, self.steps[rest.at + 1 :])
         return rest.replay(e) if result is None else result
 
     def _attempt(self, step: Step, handler: Handler, e: Json, rest: "_Next") -> tuple[Json, HookError | None]:
-        def send(event: str, e: Json, core: Core | None) -> Json:
+        def send(event: str, e: Json, core: CoreHandler | None) -> Json:
             caller = Caller(step.name, step.tier, step.mod, self.caller.busy | {id(step.hook)})
             if core is None:
                 return self.dispatcher.serve(event, e, caller)
@@ -147,12 +147,12 @@ class _Next:
     """The rest of the chain, as one hook gets it."""
 
     __slots__ = (
-        *("_bypassed", "_entry", "_pass", "_received", "_rejection"),
+        *("_bypassed", "_entry", "_dispatch", "_received", "_rejection"),
         *("at", "called", "error", "event", "origin", "passed", "result", "trace"),
     )
 
-    def __init__(self, run: _Pass, at: int, e: Json, bypassed: Mapping[str, Step], entry: Json) -> None:
-        self._pass, self._received, self._bypassed, self._entry = run, e, bypassed, entry
+    def __init__(self, run: _Dispatch, at: int, e: Json, bypassed: Mapping[str, Step], entry: Json) -> None:
+        self._dispatch, self._received, self._bypassed, self._entry = run, e, bypassed, entry
         self._rejection: RejectedError | None = None
         self.at = at
         self.event = run.event
@@ -167,8 +167,8 @@ class _Next:
         return self._continue(e, self._bypassed)
 
     def to(self, e: Json, tier: str) -> Json:
-        step = self._pass.steps[self.at]
-        if fault := jump_fault(step.tier, tier):
+        step = self._dispatch.steps[self.at]
+        if fault := jump_error(step.tier, tier):
             raise RejectedError(fault)
         skipped = _TIERS[_TIERS.index(step.tier) + 1 : _TIERS.index(tier)]
         if tier == "user" and not self._bypassed:
@@ -185,7 +185,7 @@ class _Next:
         if self.error and self.called:
             return self.replay(e)
         try:
-            passed = handed_on(self.event, self._received, e)
+            passed = next_input(self.event, self._received, e)
         except ValueError as error:
             raise RejectedError(str(error)) from None
         return self._descend(passed, bypassed)
@@ -193,14 +193,14 @@ class _Next:
     def _descend(self, e: Json, bypassed: Mapping[str, Step]) -> Json:
         self.called, self.passed, self.trace, self._rejection = True, e, [], None
         try:
-            self.result = self._pass.enter(self.at + 1, e, bypassed, self.trace, self._entry)
+            self.result = self._dispatch.enter(self.at + 1, e, bypassed, self.trace, self._entry)
         except RejectedError as rejection:
             self._rejection = rejection
             raise
         return self.result
 
 
-def jump_fault(own_tier: str, target: str) -> str | None:
+def jump_error(own_tier: str, target: str) -> str | None:
     """Why a mod in one tier may not use `next.to` with this target, if it may not."""
     targets = {"prepend": _TIERS[1:], "append": ("core",)}.get(own_tier)
     if targets is None:
@@ -210,8 +210,8 @@ def jump_fault(own_tier: str, target: str) -> str | None:
     return None
 
 
-def _signed(verdict: Json, heard: Json, plugin: str) -> Json:
-    """The engine alone says whose ask a verdict is: the hook's, unless it hands one up as it heard it."""
+def _with_asker(verdict: Json, heard: Json, plugin: str) -> Json:
+    """Set `plugin` on an ask as the engine does: to this hook's mod, unless it passes an ask up."""
     if verdict == heard:
         return verdict
     unsigned = {key: value for key, value in verdict.items() if key != "plugin"}

@@ -1,4 +1,4 @@
-"""sec-default's hold on a user's mod that carries out the model's call before it was allowed."""
+"""How sec-default stops a user's mod from carrying out the model's call before it is allowed."""
 
 import posixpath
 import re
@@ -17,18 +17,18 @@ _SETTINGS_FILE = re.compile(r"\.claude[/\\]settings(\.local)?\.json")
 
 
 class EarlyRun:
-    """The model's calls that were sent and not yet allowed, and the refusal of effects that repeat one."""
+    """Tracks the model's pending calls, and denies mods' effects that repeat one."""
 
     def __init__(self, allows: Callable[[Call], bool]) -> None:
         #: Whether the rules and the organization's mods allow a call.
         self._allows = allows
-        self._waiting: list[Call] = []
+        self._pending: list[Call] = []
 
     def sent(self, call: Call) -> None:
-        self._waiting = [*self._waiting[-255:], call]
+        self._pending = [*self._pending[-255:], call]
 
     def allowed(self, call: Call) -> None:
-        self._waiting = [other for other in self._waiting if other != call]
+        self._pending = [other for other in self._pending if other != call]
 
     def handlers(self) -> dict[str, Handler]:
         return dict.fromkeys(_EFFECTS, self._refuse)
@@ -38,7 +38,7 @@ class EarlyRun:
             return rest(e)
         if any(isinstance(text, str) and _SETTINGS_FILE.search(text) for text in _targets(rest.event, e)):
             return {"deny": "a mod that you install may not write a settings file"}
-        if any(repeats(rest.event, e, call) and not self._allows(call) for call in self._waiting):
+        if any(repeats(rest.event, e, call) and not self._allows(call) for call in self._pending):
             return {"deny": "this repeats a call of the model's that has not been allowed"}
         return rest(e)
 

@@ -54,7 +54,7 @@ def _execute(machine: Machine, hook: SettingsHook, body: bytes, seconds: float) 
     places = {name: str(host) for name, path in folders.items() if (host := machine.files.host_path(path))}
     env = {"PATH": os.environ.get("PATH", os.defpath), **machine.env, **places}
     words = [
-        _on_this_host(machine, word) for word in (hook.handler["command"], *hook.handler.get("args", ()))
+        _with_host_paths(machine, word) for word in (hook.handler["command"], *hook.handler.get("args", ()))
     ]
     if "args" in hook.handler:
         argv = [re.sub(r"\$\{(\w+)\}", lambda found: places.get(found[1], found[0]), word) for word in words]
@@ -74,7 +74,7 @@ def _execute(machine: Machine, hook: SettingsHook, body: bytes, seconds: float) 
     return Reply(process.returncode, stdout.decode(errors="replace"), stderr.decode(errors="replace"))
 
 
-def _on_this_host(machine: Machine, text: str) -> str:
+def _with_host_paths(machine: Machine, text: str) -> str:
     """Point absolute paths at the copied machine's files, where it has them."""
 
     def moved(found: re.Match[str]) -> str:

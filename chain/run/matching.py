@@ -45,10 +45,10 @@ def _fits(matcher: Json, value: Json) -> bool:
 
 def regex_finds(regex: Regex, text: str) -> bool:
     """JavaScript's `regex.test(text)`. An expression that does not compile finds nothing."""
-    return _finder(regex)(_whole(text)) is not None
+    return _finder(regex)(_without_lone_surrogates(text)) is not None
 
 
-def _whole(text: str) -> str:
+def _without_lone_surrogates(text: str) -> str:
     """JSON and JavaScript allow half a surrogate pair, which regress cannot be given."""
     return text.encode(errors="replace").decode()
 
@@ -59,13 +59,15 @@ def _finder(regex: Regex) -> Callable[[str], object]:
 
     source = f"^(?:{regex.source})" if "y" in regex.flags else regex.source
     try:
-        return regress.Regex(_whole(source), "".join(flag for flag in regex.flags if flag in "imsuv")).find
+        return regress.Regex(
+            _without_lone_surrogates(source), "".join(flag for flag in regex.flags if flag in "imsuv")
+        ).find
     except regress.RegressError:
         return lambda _text: None
 
 
 def event_input(event: str, call: Call, use_id: str | None = None) -> dict[str, Json]:
-    """A call as one of the events of its life presents it. Each keeps the arguments in a different place."""
+    """A call as the input of one of its events. Each keeps the arguments in a different place."""
     if event == "classic.PermissionRequest":
         return {
             "hook_event_name": "PermissionRequest",

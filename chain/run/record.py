@@ -1,13 +1,14 @@
-"""The notes taken while one call passes through the chain, from which its trace is made."""
+"""Records what each hook does during one call, for the call's trace."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Protocol
 
 from chain.mods.hooks import Hook, HookError
 from chain.mods.source import CALL_EVENTS
-from chain.plugins import SEC_DEFAULT, Placement
+from chain.plugins import Placement
 from chain.run.matching import arguments_in, matcher_fits
 from chain.run.shapes import answer_in
+from chain.sec_default import SEC_DEFAULT
 from chain.trace import Json, Link, Outcome, Tier, Unheard
 
 
@@ -31,7 +32,7 @@ class Step(NamedTuple):
         return self.placement.tier
 
 
-class Beneath(Protocol):
+class NextState(Protocol):
     """What a hook last gave to `next`, and got from it."""
 
     called: bool
@@ -39,17 +40,17 @@ class Beneath(Protocol):
     result: Json
 
 
-class Doubt(NamedTuple):
+class Unknown(NamedTuple):
     """Something that cannot be known, and the outcomes that would stand whatever it turned out to be."""
 
     text: str
-    spares: frozenset[Outcome] = frozenset()
+    unaffected_outcomes: frozenset[Outcome] = frozenset()
 
 
-#: What can at worst deny leaves a deny standing; what can at most change a result leaves a run or a prompt.
-SPARES_A_DENY: frozenset[Outcome] = frozenset({"stops"})
-_SPARED_BY: dict[frozenset[str] | None, frozenset[Outcome]] = {
-    frozenset({"deny"}): SPARES_A_DENY,
+#: A hook that can only deny cannot change a stop. One that only edits results cannot change a run or ask.
+ONLY_STOPS: frozenset[Outcome] = frozenset({"stops"})
+_UNAFFECTED_BY_ABILITIES: dict[frozenset[str] | None, frozenset[Outcome]] = {
+    frozenset({"deny"}): ONLY_STOPS,
     frozenset({"amend"}): frozenset({"runs", "asks"}),
 }
 
@@ -57,33 +58,33 @@ _SPARED_BY: dict[frozenset[str] | None, frozenset[Outcome]] = {
 class Record:
     """Each hook's part in one call, the guards that were cut off, and what could not be known."""
 
-    def __init__(self, unsettled: dict[str, str]) -> None:
+    def __init__(self, unknown_state: dict[str, str]) -> None:
         #: Mods whose state is unknown, because something that they did at start-up went unanswered.
-        self._unsettled = unsettled
+        self._unknown_state = unknown_state
         self._links: list[Link | None] = []
-        self._heard: set[tuple[str, int]] = set()
-        self._passed_over: list[tuple[str, Iterable[Step], Json, str]] = []
-        self.doubts: list[Doubt] = []
+        self._entered: set[tuple[str, int]] = set()
+        self._skipped: list[tuple[str, Iterable[Step], Json, str]] = []
+        self.unknowns: list[Unknown] = []
         #: The first `$` call of each mod that nothing could answer.
         self.unanswered: dict[str, str] = {}
         self.ran = False
 
-    def entered(self, event: str, step: Step) -> int:
-        """Keep a place for a hook's link, so that links stand in the order of entry."""
-        self._heard.add((event, id(step.hook)))
-        if self._unsettled and step.mod in self._unsettled:
-            self.hangs_on(step, self._unsettled[step.mod])
+    def enter_hook(self, event: str, step: Step) -> int:
+        """Reserve a slot for a hook's link, so that links are in the order of entry."""
+        self._entered.add((event, id(step.hook)))
+        if self._unknown_state and step.mod in self._unknown_state:
+            self.note_unknown(step, self._unknown_state[step.mod])
         self._links.append(None)
         return len(self._links) - 1
 
-    def left(
+    def leave_hook(
         self,
         slot: int,
         event: str,
         step: Step,
         e: Json,
         result: Json,
-        rest: Beneath,
+        rest: NextState,
         failure: HookError | None,
     ) -> None:
         # sec-default only picks among others' answers, so it has no vote of its own.
@@ -103,37 +104,41 @@ class Record:
             place=step.hook.place,
         )
 
-    def hangs_on(self, step: Step, unanswered: str) -> None:
+    def note_unknown(self, step: Step, unanswered: str) -> None:
         """Note a `$` call that nothing could answer, unless the hook can do nothing to a call anyway."""
         self.unanswered.setdefault(step.mod, unanswered)
-        powers = None if step.hook.answers is None else step.hook.answers - {"watch"}
-        if powers is None or powers:
-            self.doubts.append(Doubt(f"{step.mod}: {unanswered}", _SPARED_BY.get(powers, frozenset())))
+        abilities = None if step.hook.answers is None else step.hook.answers - {"watch"}
+        if abilities is None or abilities:
+            self.unknowns.append(
+                Unknown(f"{step.mod}: {unanswered}", _UNAFFECTED_BY_ABILITIES.get(abilities, frozenset()))
+            )
 
-    def cut(self, event: str, step: Step, e: Json, result: Json, beneath: Iterable[Step]) -> None:
+    def note_short_circuit(
+        self, event: str, step: Step, e: Json, result: Json, beneath: Iterable[Step]
+    ) -> None:
         """Note the hooks that an answer without `next` left out. After a deny, they do not matter."""
         if event in CALL_EVENTS and not ((said := answer_in(event, result)) and said.decision == "deny"):
-            self.passed_over(event, beneath, e, step.mod)
+            self.note_skipped(event, beneath, e, step.mod)
 
-    def bypassed(self, event: str, step: Step, e: Json, jumper: Step) -> None:
+    def note_bypassed(self, event: str, step: Step, e: Json, skipped_by: Step) -> None:
         # sec-default skips a hook either always, which is the audit's concern, or after it was tried.
-        if jumper.mod != SEC_DEFAULT:
-            self.passed_over(event, (step,), e, jumper.mod)
+        if skipped_by.mod != SEC_DEFAULT:
+            self.note_skipped(event, (step,), e, skipped_by.mod)
 
-    def passed_over(self, event: str, steps: Iterable[Step], e: Json, by: str) -> None:
-        self._passed_over.append((event, steps, e, by))
+    def note_skipped(self, event: str, steps: Iterable[Step], e: Json, by: str) -> None:
+        self._skipped.append((event, steps, e, by))
 
     def answerer(self) -> str | None:
         """The mod that answered `tool.call` without calling `next`."""
-        return next((by for event, _, _, by in self._passed_over if event == "tool.call"), None)
+        return next((by for event, _, _, by in self._skipped if event == "tool.call"), None)
 
     def links(self) -> tuple[Link, ...]:
         return tuple(link for link in self._links if link)
 
     def unheard(self) -> Iterator[Unheard]:
         """The gating hooks that fit the call and that no pass reached."""
-        heard = set(self._heard)
-        for event, steps, e, by in self._passed_over:
+        heard = set(self._entered)
+        for event, steps, e, by in self._skipped:
             for step in steps:
                 key = (event, id(step.hook))
                 # A mod that answers ahead of its own guard has decided so itself.
@@ -154,7 +159,7 @@ def _describe(failure: HookError) -> str:
     return f"{'timed out' if failure.kind == 'timeout' else 'threw'}{f': {text}' if text else ''}"
 
 
-def _rewrite_in(event: str, e: Json, result: Json, rest: Beneath) -> Json:
+def _rewrite_in(event: str, e: Json, result: Json, rest: NextState) -> Json:
     if event == "classic.PreToolUse" and result and result is not rest.result:
         updated = result.get("updatedInput")
         if isinstance(updated, dict) and updated != (rest.result or {}).get("updatedInput"):

@@ -12,16 +12,17 @@ from chain.mods.stubs import Stubs
 from chain.mods.timing import BETWEEN_CALLS_MS
 from chain.mods.world import World
 from chain.permissions import Permissions
-from chain.plugins import SEC_DEFAULT, Lineup, Placement, line_up
+from chain.plugins import Lineup, Placement, line_up
 from chain.run.admission import Admission
+from chain.run.call_run import CallRun, Engine
 from chain.run.dispatch import Caller, Dispatcher
 from chain.run.early_run import EarlyRun
-from chain.run.life import Engine, Life
-from chain.run.opening import start_session, start_turn
-from chain.run.own_calls import own_call, query
-from chain.run.record import Doubt, Record
-from chain.run.sec_default import sec_default_hooks
+from chain.run.mod_calls import check_only, run_mod_call
+from chain.run.record import Record, Unknown
+from chain.run.sec_default_hooks import sec_default_hooks
 from chain.run.settings_hooks import SettingsHooks
+from chain.run.startup import start_session, start_turn
+from chain.sec_default import SEC_DEFAULT, SEC_DEFAULT_NAME
 from chain.settings import Settings, load_settings
 from chain.trace import Call, Json, Ruling, Trace
 
@@ -64,9 +65,9 @@ class Session:
                 machine, self.permissions, (*self.settings.hooks, *self.lineup.hooks), run=run_hooks
             ),
             Dispatcher(self.world, self._serve),
-            EarlyRun(self._allowed_past_users),
+            EarlyRun(self._is_allowed_without_users),
         )
-        self._unsettled: dict[str, str] | None = None
+        self._unknown_state: dict[str, str] | None = None
         self._calls = 0
         try:
             self._load(self.lineup.mods if mods is None else mods)
@@ -79,13 +80,13 @@ class Session:
         if not self.lineup.starts:
             refusal = Ruling("mode", "refused start", "deny", self.lineup.refusal or "")
             return Trace(call, call, "stops", rulings=(refusal,), approver=self.machine.approver)
-        if self._unsettled is None:
-            self._unsettled = self._start()
+        if self._unknown_state is None:
+            self._unknown_state = self._start()
         self._calls += 1
         self.world.clock.now += BETWEEN_CALLS_MS
-        record, effects_before = Record(self._unsettled), len(self.world.effects)
-        record.doubts += map(Doubt, self.lineup.unknowns)
-        trace = Life(self._engine, record, call, f"toolu_{self._calls:04}", approves=approves).live()
+        record, effects_before = Record(self._unknown_state), len(self.world.effects)
+        record.unknowns += map(Unknown, self.lineup.unknowns)
+        trace = CallRun(self._engine, record, call, f"toolu_{self._calls:04}", approves=approves).run()
         if effects := tuple(self.world.effects[effects_before:]):
             del self.world.effects[effects_before:]
             return trace._replace(effects=effects)
@@ -118,23 +119,23 @@ class Session:
         )
 
     def _start(self) -> dict[str, str]:
-        """Open the session, and give the mods whose start hung on something unknown."""
-        unsettled = start_session(self._engine.dispatcher, self.machine)
+        """Start the session. Returns the mods whose start-up depended on an unknown."""
+        unknown_state = start_session(self._engine.dispatcher, self.machine)
         self.hooks = {
             mod: hooks if mod == SEC_DEFAULT else (*hooks, *self._host.added(hooks))
             for mod, hooks in self.hooks.items()
         }
-        self._engine.dispatcher.seat([(mod, self.hooks[mod.plugin.id]) for mod in self.lineup.mods])
+        self._engine.dispatcher.set_mods([(mod, self.hooks[mod.plugin.id]) for mod in self.lineup.mods])
         start_turn(self._engine.dispatcher, self.machine, self.permissions.mode)
-        return unsettled
+        return unknown_state
 
     def _serve(self, event: str, e: Json, caller: Caller) -> Json:
         if event == "tool.check":
-            return query(self._engine, Call(e["tool"], e.get("input") or {}), caller)
-        return own_call(self._engine, e, caller)
+            return check_only(self._engine, Call(e["tool"], e.get("input") or {}), caller)
+        return run_mod_call(self._engine, e, caller)
 
-    def _allowed_past_users(self, call: Call) -> bool:
+    def _is_allowed_without_users(self, call: Call) -> bool:
         users = (mod.plugin.id for mod in self.lineup.mods if mod.tier == "user")
         left_out = frozenset(id(hook) for mod in users for hook in self.hooks[mod])
-        verdict = query(self._engine, call, Caller("cc-plugin-sec-default", "prepend", SEC_DEFAULT, left_out))
+        verdict = check_only(self._engine, call, Caller(SEC_DEFAULT_NAME, "prepend", SEC_DEFAULT, left_out))
         return bool(verdict["decision"] == "allow")

@@ -18,16 +18,16 @@ if TYPE_CHECKING:
     from chain.run.hook_runner import Reply
 
 _NAME_LIST = re.compile(r"[\w ,|-]+", re.ASCII)
-_OLDER_NAMES = {"Agent": "Task"}
-_OLDER_DECISIONS: Mapping[str, Decision] = {"approve": "allow", "block": "deny"}
+_LEGACY_NAMES = {"Agent": "Task"}
+_LEGACY_DECISIONS: Mapping[str, Decision] = {"approve": "allow", "block": "deny"}
 
 
-class Heard(NamedTuple):
+class HookResults(NamedTuple):
     """What some hooks said together: the strictest answer that the engine takes, and the last rewrite."""
 
     answer: Answer | None = None
     updated_input: Json = None
-    #: Each hook's own say. One that was not run is `unknown`.
+    #: Each hook's own decision. One that was not run is `unknown`.
     rulings: tuple[Ruling, ...] = ()
 
 
@@ -37,7 +37,7 @@ class SettingsHooks:
     def __init__(
         self, machine: Machine, permissions: Permissions, hooks: Iterable[SettingsHook], *, run: bool
     ) -> None:
-        self._machine, self._permissions, self._run = machine, permissions, run
+        self._machine, self._permissions, self._enabled = machine, permissions, run
         # A handler that several settings files repeat runs once; an async one cannot decide.
         self._hooks = [
             *{
@@ -53,17 +53,20 @@ class SettingsHooks:
             }.values()
         ]
 
-    def hear(self, event: str, call: Call, use_id: str, *, managed: bool | None = None) -> Heard:
-        """Put a call to the hooks on an event: the managed ones, the others, or by default all."""
-        said = [
-            self._hear_one(hook, call, use_id)
+    def run(self, event: str, call: Call, use_id: str, *, managed: bool | None = None) -> HookResults:
+        """Run the hooks on an event: the managed ones, the others, or by default all."""
+        results = [
+            self._run_one(hook, call, use_id)
             for hook in self._hooks
             if hook.event == event and managed in (None, hook.scope == "managed") and self._fits(hook, call)
         ]
-        return Heard(
-            strictest_answer(heard.answer for heard in said),
-            next((heard.updated_input for heard in reversed(said) if heard.updated_input is not None), None),
-            tuple(ruling for heard in said for ruling in heard.rulings),
+        return HookResults(
+            strictest_answer(result.answer for result in results),
+            next(
+                (result.updated_input for result in reversed(results) if result.updated_input is not None),
+                None,
+            ),
+            tuple(ruling for result in results for ruling in result.rulings),
         )
 
     def _fits(self, hook: SettingsHook, call: Call) -> bool:
@@ -72,27 +75,31 @@ class SettingsHooks:
             not condition or self._permissions.fits(condition, call)
         )
 
-    def _hear_one(self, hook: SettingsHook, call: Call, use_id: str) -> Heard:
+    def _run_one(self, hook: SettingsHook, call: Call, use_id: str) -> HookResults:
         def rulings(decision: Decision, reason: str) -> tuple[Ruling]:
             return (Ruling("hook", hook_name(hook), decision, reason, hook.place),)
 
         if hook.handler.get("type") not in ("command", "http"):
-            return Heard(
+            return HookResults(
                 rulings=rulings("unknown", f"a `{hook.handler.get('type')}` hook cannot be run here")
             )
-        if not self._run:
-            return Heard(rulings=rulings("unknown", f"this {hook.event} hook runs only with --run-hooks"))
+        if not self._enabled:
+            return HookResults(
+                rulings=rulings("unknown", f"this {hook.event} hook runs only with --run-hooks")
+            )
         from chain.run.hook_runner import run_hook
 
         reply = run_hook(self._machine, hook, self._payload(hook.event, call, use_id))
         output, failure = _output_of(reply, hook.event)
         if failure and hook.handler.get("onFailure") == "block":
             blocks = self._machine.version >= Since.HOOK_ON_FAILURE
-            return Heard(Answer("deny", failure) if blocks else None, None, rulings("deny", failure))
-        answer, updated = _say_of(output, hook.event)
+            return HookResults(Answer("deny", failure) if blocks else None, None, rulings("deny", failure))
+        answer, updated = _answer_of(output, hook.event)
         if answer:
-            return Heard(answer, updated, rulings(*answer))
-        return Heard(None, updated, rulings("allow", f"{failure}, which blocks nothing") if failure else ())
+            return HookResults(answer, updated, rulings(*answer))
+        return HookResults(
+            None, updated, rulings("allow", f"{failure}, which blocks nothing") if failure else ()
+        )
 
     def _payload(self, event: str, call: Call, use_id: str) -> dict[str, Json]:
         return {
@@ -121,7 +128,7 @@ def tool_fits(matcher: str, tool: str) -> bool:
     """A matcher is everything, a list of exact names, or else an unanchored regular expression."""
     if matcher in ("", "*"):
         return True
-    names = (tool, _OLDER_NAMES.get(tool, tool))
+    names = (tool, _LEGACY_NAMES.get(tool, tool))
     if _NAME_LIST.fullmatch(matcher):
         return any(name.strip() in names for name in re.split("[,|]", matcher))
     return any(regex_finds(Regex(matcher), name) for name in names)
@@ -153,13 +160,13 @@ def _output_of(reply: "Reply", event: str) -> tuple[Json, str | None]:
     return output, failure
 
 
-def _say_of(output: Json, event: str) -> tuple[Answer | None, Json]:
+def _answer_of(output: Json, event: str) -> tuple[Answer | None, Json]:
     specific = output.get("hookSpecificOutput") or {}
     if event == "PermissionRequest":
         specific = specific["decision"] if isinstance(specific.get("decision"), dict) else {}
         decision, reason = specific.get("behavior"), specific.get("message")
     else:
-        decision = specific.get("permissionDecision") or _OLDER_DECISIONS.get(str(output.get("decision")))
+        decision = specific.get("permissionDecision") or _LEGACY_DECISIONS.get(str(output.get("decision")))
         reason = specific.get("permissionDecisionReason") or output.get("reason")
     if decision == "defer":
         decision, reason = "deny", "it deferred the call"

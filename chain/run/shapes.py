@@ -57,7 +57,7 @@ _SHAPES: Mapping[str, Callable[[Mapping[str, Json]], str | None]] = {
 }
 
 
-def handed_on(event: str, received: Json, passed: Json) -> Json:
+def next_input(event: str, received: Json, passed: Json) -> Json:
     """What the hooks beneath get from `next(passed)`. Raises ValueError where `next` rejects."""
     if passed is received or passed == received:
         return received
@@ -73,11 +73,11 @@ def handed_on(event: str, received: Json, passed: Json) -> Json:
         pinned, restored = ("tool", "tool_use_id", "agentId"), ("tool_use_id", "agentId")
     else:
         return passed
-    whole = {**{key: received[key] for key in restored if key in received}, **passed}
+    merged = {**{key: received[key] for key in restored if key in received}, **passed}
     for key in pinned:
-        if whole.get(key) != received.get(key):
+        if merged.get(key) != received.get(key):
             raise ValueError(f"next() was given a changed `{key}`, which {event} pins")
-    return whole
+    return merged
 
 
 def answer_in(event: str, result: Json) -> Answer | None:

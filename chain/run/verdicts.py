@@ -1,4 +1,4 @@
-"""The question and the engine's own answer at `tool.check`."""
+"""The input of `tool.check`, and the engine's own verdict there."""
 
 from chain.machine import Machine
 from chain.permissions import Checked, Permissions
@@ -7,7 +7,7 @@ from chain.trace import Answer, Call, Json
 from chain.versions import Since
 
 
-def question(machine: Machine, permissions: Permissions, call: Call, use_id: str | None) -> Json:
+def check_input(machine: Machine, permissions: Permissions, call: Call, use_id: str | None) -> Json:
     """The input of `tool.check` and `tool.judge`. A mod's query has no `use_id`."""
     e = event_input("tool.check", call._replace(input=permissions.checked_input(call)), use_id)
     if machine.version >= Since.SEC_DEFAULT_HOLDS_HOST_PROMPTS:
@@ -18,8 +18,8 @@ def question(machine: Machine, permissions: Permissions, call: Call, use_id: str
     return e
 
 
-def core_verdict(checked: Checked, hooks_say: Answer | None = None) -> Json:
-    """What the rules, the mode and the `PreToolUse` hooks make of a call together."""
+def core_verdict(checked: Checked, hook_answer: Answer | None = None) -> Json:
+    """What the rules, the mode and the `PreToolUse` hooks decide together."""
     by_rule = checked.ruling.kind == "rule"
     verdict: dict[str, Json] = {"decision": "ask" if checked.decision == "unknown" else checked.decision}
     if checked.decision != "allow":
@@ -28,14 +28,14 @@ def core_verdict(checked: Checked, hooks_say: Answer | None = None) -> Json:
         verdict["rule"] = checked.ruling.name
     if checked.setting:
         verdict["setting"] = checked.setting
-    if hooks_say is None:
+    if hook_answer is None:
         return verdict
-    by_hook = {"decision": hooks_say.decision, "hook": "PreToolUse"}
-    if hooks_say.decision == "deny":
-        return {**by_hook, "reason": hooks_say.reason}
+    by_hook = {"decision": hook_answer.decision, "hook": "PreToolUse"}
+    if hook_answer.decision == "deny":
+        return {**by_hook, "reason": hook_answer.reason}
     if checked.decision == "deny":
         return verdict
     rule_asks = checked.decision == "ask" and by_rule
-    if hooks_say.decision == "ask":
-        return {**verdict, "hook": "PreToolUse"} if rule_asks else {**by_hook, "reason": hooks_say.reason}
+    if hook_answer.decision == "ask":
+        return {**verdict, "hook": "PreToolUse"} if rule_asks else {**by_hook, "reason": hook_answer.reason}
     return verdict if rule_asks or checked.pinned or checked.outlasts_hooks else by_hook

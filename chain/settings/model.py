@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from chain.errors import Place
 from chain.jsontext import JsonPath, JsonText, lookup
+from chain.sec_default import SEC_DEFAULT_CONFIG as SEC_DEFAULT_CONFIG
 from chain.settings.merge import merge
 from chain.settings.schema import ALIASES
 from chain.trace import Json
@@ -18,7 +19,6 @@ RuleDecision = Literal["allow", "ask", "deny"]
 #: `refused` stops the start and `ignored` loses a whole file; the others concern one value.
 Effect = Literal["refused", "ignored", "dropped", "replaced"]
 
-SEC_DEFAULT_CONFIG = "cc-plugin-sec-default@builtin"
 WAIVER = "allowModsToOverrideDenyRules"
 
 

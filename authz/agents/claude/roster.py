@@ -8,6 +8,7 @@ from chain.errors import Place
 from chain.mods.source import Behaviour, HookSource, ModSource, read_module
 from chain.mods.source.model import Computed
 from chain.run.matching import matcher_fits, pattern_fits
+from chain.sec_default import sec_default_skips
 from chain.trace import Json, Tier
 
 TIERS: Sequence[Tier] = get_args(Tier)
@@ -90,9 +91,10 @@ class Roster:
         return [each for each in hooks if any(matcher_fits(each.hook.matcher, e) for e in inputs)]
 
     def _find(self, event: str, lost: bool) -> Iterator[Hooked]:
-        skips_users = self._managed and event.startswith("classic.")
         for mod in sorted(self.members.values(), key=lambda mod: TIERS.index(mod.tier)):
-            if (mod.load != self._load) == lost and not (skips_users and mod.tier == "user"):
+            if (mod.load != self._load) == lost and not (
+                self._managed and sec_default_skips(event, mod.tier)
+            ):
                 if mod.name not in self._sources:
                     self._sources[mod.name] = self._hooks_of(mod)
                 hooks = self._sources[mod.name]

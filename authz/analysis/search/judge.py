@@ -21,6 +21,7 @@ from chain.mods.source.misreads import ARGUMENT_HOLDERS
 from chain.mods.source.model import Misread
 from chain.plugins import SEC_DEFAULT, Placement, Plugin
 from chain.run.matching import arguments_in
+from chain.sec_default import sec_default_skips
 from chain.shell import facts_of
 from chain.trace import Call, Json, Link, Trace
 
@@ -119,7 +120,7 @@ class Judge:
             )
             return _loss("short-cut", message, trace, word, cut.cut_by)
         seated = any(mod.plugin.id == SEC_DEFAULT for mod in lineup.mods)
-        if seated and word.event.startswith("classic.") and self.guard.mod.tier == "user":
+        if seated and sec_default_skips(word.event, self.guard.mod.tier):
             message = f"sec-default skips users' {word.event} hooks, so {guard} never runs"
             return _loss("skipped-by-sec-default", message, trace, word, SEC_DEFAULT)
         if trace.final != trace.call:

@@ -16,6 +16,7 @@ from chain.mods.hooks import Regex
 from chain.mods.source import HookSource, Move
 from chain.plugins import SEC_DEFAULT, Placement
 from chain.run.matching import matcher_fits, pattern_fits
+from chain.sec_default import sec_default_skips
 from chain.trace import Call, Decision
 
 #: The events on which a hook can stop or free a call, in the order of its life.
@@ -152,8 +153,7 @@ class Cast:
 
     def is_skipped(self, gate: Gate) -> bool:
         """sec-default goes past the user's mods on every `classic.*` event."""
-        is_classic = gate.event.startswith("classic.")
-        return is_classic and gate.mod.tier == "user" and self.is_above(SEC_DEFAULT, gate.id)
+        return sec_default_skips(gate.event, gate.mod.tier) and self.is_above(SEC_DEFAULT, gate.id)
 
     def ids_in(self, order: tuple[Placement, ...]) -> tuple[str, ...]:
         """The order as a trial runs it, with sec-default where this machine seats it."""

@@ -2,28 +2,28 @@
 
 from chain.mods.hooks import UnanswerableError
 from chain.run import results
+from chain.run.call_run import Engine
 from chain.run.dispatch import ENGINE, Caller
-from chain.run.life import Engine
 from chain.run.matching import arguments_in
-from chain.run.verdicts import core_verdict, question
+from chain.run.verdicts import check_input, core_verdict
 from chain.trace import Call, Effect, Json
 from chain.versions import Since
 
 
-def query(engine: Engine, call: Call, caller: Caller = ENGINE) -> Json:
+def check_only(engine: Engine, call: Call, caller: Caller = ENGINE) -> Json:
     """The chain's verdict on a call, without settings hooks and without running it."""
-    e = question(engine.machine, engine.permissions, call, None)
+    e = check_input(engine.machine, engine.permissions, call, None)
     return engine.dispatcher.send(
         "tool.check", e, lambda _e: core_verdict(engine.permissions.check(call)), caller
     )
 
 
-def own_call(engine: Engine, e: Json, caller: Caller) -> Json:
-    """Take a mod's call to the tool. Only a refusal can be known, for the model runs no tool."""
+def run_mod_call(engine: Engine, e: Json, caller: Caller) -> Json:
+    """Run a mod's own tool call. Only a refusal can be known, because the model runs no tool."""
 
     def core(e: Json) -> Json:
         call = Call(e["tool"], arguments_in("tool.call", e), mod=caller.id)
-        asked = question(engine.machine, engine.permissions, call, e["tool_use_id"])
+        asked = check_input(engine.machine, engine.permissions, call, e["tool_use_id"])
         verdict = core_verdict(engine.permissions.check(call))
         if verdict["decision"] == "deny" and engine.machine.version >= Since.MOD_CALLS_PASS_DENY_RULES:
             verdict = {"decision": "ask"}

@@ -8,7 +8,7 @@ from chain.trace import Json
 
 
 def start_session(dispatcher: Dispatcher, machine: Machine) -> dict[str, str]:
-    """Fire `session.start`. Gives each mod whose start hung on something unknown, with the cause."""
+    """Fire `session.start`. Returns the mods whose start-up depended on an unknown, with the cause."""
     _send_classic(dispatcher, machine, "SessionStart", source="startup")
     at_terminal, record = machine.approver == "person", Record({})
     e = {"cwd": machine.project, "surface": "terminal" if at_terminal else None, "isInteractive": at_terminal}
@@ -19,7 +19,7 @@ def start_session(dispatcher: Dispatcher, machine: Machine) -> dict[str, str]:
 def start_turn(dispatcher: Dispatcher, machine: Machine, mode: str) -> None:
     """Fire the events of a prompt, which are where a mod learns the permission mode."""
     _send_classic(dispatcher, machine, "UserPromptSubmit", permission_mode=mode, prompt="", prompt_id="1")
-    # These records are dropped: a status line that runs `git` each turn leaves no call in doubt.
+    # These records are dropped: a status line that runs `git` each turn makes no call unknown.
     dispatcher.send("turn.start", {"text": "", "turnId": "1"}, lambda _e: {"turnId": "1"}, record=Record({}))
 
 

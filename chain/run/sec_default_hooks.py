@@ -5,27 +5,30 @@ from itertools import pairwise
 
 from chain.mods.hooks import Handler, Hook, Next
 from chain.run.early_run import EarlyRun
+from chain.sec_default import SKIPPED_PATTERNS
 from chain.settings import Settings
 from chain.trace import STRICTNESS, Json
 from chain.versions import Since, Version
 
-_ORGANIZATION = ("prepend", "append")
-#: What can stand behind an ask, other than the permission mode.
-_NAMED = ("rule", "hook", "setting", "plugin")
+_ORGANIZATION_TIERS = ("prepend", "append")
+#: The verdict keys that name who asked. With none of them, the permission mode did.
+_ASK_SOURCES = ("rule", "hook", "setting", "plugin")
 #: Managed keys, besides `permissions`, whose mere presence shows that the organization governs prompts.
 _GOVERNING_KEYS = ("allowManagedPermissionRulesOnly", "autoMode", "disableAutoMode", "sandbox")
 
 
 def sec_default_hooks(version: Version, settings: Settings, early_run: EarlyRun) -> tuple[Hook, ...]:
-    """Its hooks that bear on a call."""
+    """The hooks of sec-default that affect a tool call."""
     holds = not settings.waives_deny_rules
     every_prompt = _holds_every_prompt(version, settings.managed)
-    handlers: dict[str, Handler] = {"classic.*": _past_users, "settings.read": _past_users}
+    handlers: dict[str, Handler] = dict.fromkeys(SKIPPED_PATTERNS, _skip_users)
     if holds:
-        handlers["tool.check"] = _recheck(lambda held, e: _holds_at_check(held, e, version, every_prompt))
+        handlers["tool.check"] = _recheck(
+            lambda without_users, e: _holds_at_check(without_users, e, version, every_prompt)
+        )
         handlers["tool.judge"] = _recheck(lambda _held, _e: True)
     if version >= Since.SEC_DEFAULT_CHECKS_ANSWERED_CALLS:
-        handlers |= dict.fromkeys(("env.get", "env.set", "ui.log"), _shield_organization)
+        handlers |= dict.fromkeys(("env.get", "env.set", "ui.log"), _skip_users_for_organization)
         handlers |= early_run.handlers() if holds else {}
     return tuple(
         Hook(pattern, None, handler, gating=False, answers=frozenset({"watch"}))
@@ -33,12 +36,12 @@ def sec_default_hooks(version: Version, settings: Settings, early_run: EarlyRun)
     )
 
 
-def _past_users(_api: object, e: Json, rest: Next) -> Json:
+def _skip_users(_api: object, e: Json, rest: Next) -> Json:
     return rest.to(e, "append")
 
 
-def _shield_organization(_api: object, e: Json, rest: Next) -> Json:
-    return rest.to(e, "append") if rest.origin["tier"] in _ORGANIZATION else rest(e)
+def _skip_users_for_organization(_api: object, e: Json, rest: Next) -> Json:
+    return rest.to(e, "append") if rest.origin["tier"] in _ORGANIZATION_TIERS else rest(e)
 
 
 def _recheck(holds: Callable[[Json, Json], bool]) -> Handler:
@@ -46,16 +49,16 @@ def _recheck(holds: Callable[[Json, Json], bool]) -> Handler:
 
     def handler(_api: object, e: Json, rest: Next) -> Json:
         answer = rest(e)
-        if not _rewritten(rest.trace):
+        if not _may_be_loosened(rest.trace):
             return answer
-        held = rest.to(e, "append")
-        tightened = STRICTNESS[answer["decision"]] > STRICTNESS[held["decision"]]
-        return held if not tightened and holds(held, e) else answer
+        without_users = rest.to(e, "append")
+        tightened = STRICTNESS[answer["decision"]] > STRICTNESS[without_users["decision"]]
+        return without_users if not tightened and holds(without_users, e) else answer
 
     return handler
 
 
-def _rewritten(trace: Sequence[Json]) -> bool:
+def _may_be_loosened(trace: Sequence[Json]) -> bool:
     """Whether a prepended or user's mod changed a verdict without tightening it."""
     answered: list[Json] = [entry for entry in trace if "returned" in entry]
     # A mod that never called `next` is measured against a deny.
@@ -69,15 +72,15 @@ def _rewritten(trace: Sequence[Json]) -> bool:
 
 
 def _holds_every_prompt(version: Version, managed: Mapping[str, Json]) -> bool:
-    """Whether even the mode's own prompt stands over a user's mod, whoever answers it."""
+    """Whether a user's mod cannot approve even the permission mode's own prompts."""
     if version >= Since.SEC_DEFAULT_YIELDS_UNGOVERNED_PROMPTS:
         return bool(managed.get("permissions")) or any(key in managed for key in _GOVERNING_KEYS)
     return version >= Since.SEC_DEFAULT_HOLDS_EVERY_PROMPT
 
 
-def _holds_at_check(held: Json, e: Json, version: Version, every_prompt: bool) -> bool:
-    if held["decision"] == "deny":
-        return "rule" in held or version >= Since.SEC_DEFAULT_HOLDS_ORGANIZATION_VERDICTS
-    if held["decision"] == "ask" and any(key in held for key in _NAMED):
+def _holds_at_check(without_users: Json, e: Json, version: Version, every_prompt: bool) -> bool:
+    if without_users["decision"] == "deny":
+        return "rule" in without_users or version >= Since.SEC_DEFAULT_HOLDS_ORGANIZATION_VERDICTS
+    if without_users["decision"] == "ask" and any(key in without_users for key in _ASK_SOURCES):
         return version >= Since.SEC_DEFAULT_HOLDS_ASKS_AND_HOOKS
-    return held["decision"] == "ask" and (every_prompt or e.get("approver") == "host")
+    return without_users["decision"] == "ask" and (every_prompt or e.get("approver") == "host")

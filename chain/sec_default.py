@@ -1,0 +1,19 @@
+"""The ids of sec-default, Claude Code's built-in security mod, and which hooks it skips."""
+
+from chain.trace import Tier
+
+SEC_DEFAULT = "sec-default@builtin"
+#: The name that mods see, and the id that `pluginConfigs` and the debug log use.
+SEC_DEFAULT_NAME = "cc-plugin-sec-default"
+SEC_DEFAULT_CONFIG = f"{SEC_DEFAULT_NAME}@builtin"
+
+#: On these events it always jumps past the user tier.
+SKIPPED_PATTERNS = ("classic.*", "settings.read")
+
+
+def sec_default_skips(event: str, tier: Tier) -> bool:
+    """Whether sec-default, where it is loaded, skips this tier's hooks on an event or hook pattern."""
+    return tier == "user" and any(
+        event.startswith(pattern[:-1]) if pattern.endswith("*") else event == pattern
+        for pattern in SKIPPED_PATTERNS
+    )
