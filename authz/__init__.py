@@ -5,16 +5,18 @@ import importlib
 # Every command imports this package, so each name is loaded only when it is first used.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from authz.agents.claude.policies import load_policies
     from authz.analysis.calls import bash
     from authz.analysis.check.checker import Checker, Report
     from authz.decision import Verdict, Vote, decide
-    from authz.policy import Policies, authorize, load_policies
+    from authz.policy import Policies, authorize
 
 _HOMES = {
     "bash": "analysis.calls",
     **dict.fromkeys(("Checker", "Report"), "analysis.check.checker"),
     **dict.fromkeys(("Verdict", "Vote", "decide"), "decision"),
-    **dict.fromkeys(("Policies", "authorize", "load_policies"), "policy"),
+    **dict.fromkeys(("Policies", "authorize"), "policy"),
+    "load_policies": "agents.claude.policies",
 }
 __all__ = ["Checker", "Policies", "Report", "Verdict", "Vote", "authorize", "bash", "decide", "load_policies"]
 

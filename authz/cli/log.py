@@ -62,7 +62,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _log_path(args: argparse.Namespace) -> Path:
     machine = machine_from(args)
-    name = args.file or log_folder(machine)
+    name = args.file or log_folder(machine.config_dir)
     path = Path(name) if args.file else machine.files.host_path(name)
     if path is None or not path.exists() or (path.is_dir() and not log_files(path)):
         hint = "Decisions are logged once `lastword deploy --apply` has put the seat in place."

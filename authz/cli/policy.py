@@ -4,13 +4,13 @@ import argparse
 import json
 from pathlib import Path
 
+from authz.agents.claude.policies import load_policies
 from authz.analysis.terminal import COLOURS, plain, styled
 from authz.cli.options import add_format_option, add_machine_options, machine_from
 from authz.cli.policy_options import add_policy_options
-from authz.policy import Policies, load_policies, shipped
+from authz.policy import Policies, shipped
+from authz.policy.definitions import Waiver
 from authz.policy.examples import failures
-from authz.policy.layers import folders
-from authz.policy.model import Waiver
 from authz.policy.policies import InForce
 from authz.policy.waivers import void_waivers
 from chain.trace import Json
@@ -55,15 +55,15 @@ def _check(args: argparse.Namespace) -> int:
     else:
         for policy, message, place in found:
             print(f"{plain(place)}: {styled(policy, 'bold')}: {plain(message)}")
-        result = styled(f"{len(found)} to mend", "red") if found else styled("all pass", "green")
+        result = styled(f"{len(found)} to fix", "red") if found else styled("all pass", "green")
         print(f"Policies: {count}. Examples: {examples}. Result: {result}.")
     return 1 if found else 0
 
 
 def _list(args: argparse.Namespace) -> int:
     policies = _load(args)
-    files = policies.machine.files
-    places = {layer: files.shown(folder) for layer, folder in folders(policies.machine).items()}
+    files = policies.agent.files
+    places = {layer: files.shown(folder) for layer, folder in policies.agent.policy_folders().items()}
     if args.format == "json":
         listed = list(map(_as_json, policies.in_force))
         print(json.dumps({"revision": policies.revision, "folders": places, "policies": listed}, indent=2))

@@ -2,7 +2,8 @@
 
 import argparse
 
-from authz.policy import Policies, load_policies
+from authz.agents.claude.policies import load_policies
+from authz.policy import Policies
 from chain.machine import Machine
 
 

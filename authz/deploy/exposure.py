@@ -7,6 +7,7 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
+from authz.agents.claude.policies import ClaudeCode
 from authz.deploy.model import Notice
 from authz.deploy.target import Target
 from authz.deploy.writable import opening_to
@@ -47,7 +48,9 @@ def refusals(target: Target, after: Target, python: str) -> Iterator[Notice]:
 
 
 def _paths_of(target: Target) -> tuple[str, ...]:
-    policies = (source.name for source in find_sources(target.machine, ()) if source.layer == "managed")
+    policies = (
+        source.name for source in find_sources(ClaudeCode(target.machine)) if source.layer == "managed"
+    )
     return (target.settings_file, target.runtime, target.policies, *policies)
 
 

@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from authz.agents.claude.config import Config
+from authz.agents.claude.policies import ClaudeCode, load_policies
 from authz.deploy.model import Notice
 from authz.deploy.receipt import digest
 from authz.deploy.target import Target
-from authz.policy import examples, load_policies
+from authz.policy import examples
 from authz.policy.layers import CONFIG_NAME, find_sources
 from chain.errors import InputError, Place
 from chain.files import read_limited
@@ -114,7 +115,7 @@ def _origins(target: Target, paths: Iterable[Path]) -> dict[str, Path]:
 
 def _files_of(path: Path) -> Iterator[tuple[str, Path]]:
     """Each file with the name under which a layer's folder will read it."""
-    for source in find_sources(Machine.describe(empty=True), [path]):
+    for source in find_sources(ClaudeCode(Machine.describe(empty=True)), [path]):
         if path.is_dir():
             yield Path(source.name).relative_to(path).as_posix(), source.path
         else:

@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from authz.agents.claude.config import SEAT_ID
-from authz.policy.layers import folders
+from authz.agents.claude.policies import ClaudeCode
 from chain.machine import Machine
 
 MARKETPLACE = SEAT_ID.partition("@")[2]
@@ -36,7 +36,7 @@ class Target(NamedTuple):
 
     @property
     def policies(self) -> str:
-        return folders(self.machine)[self.scope]
+        return ClaudeCode(self.machine).policy_folders()[self.scope]
 
     @property
     def receipt(self) -> str:

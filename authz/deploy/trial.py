@@ -40,7 +40,7 @@ def run_trial(machine: Machine, claude: str, *, in_project: bool) -> Trial:
         "command": [CLAUDE if machine.root else claude, *_flags(machine)],
         "env": {"PATH": os.defpath, **passed_on, "HOME": machine.home},
         "project": machine.project if in_project and machine.files.is_dir(machine.project) else None,
-        "log_folder": log_folder(machine),
+        "log_folder": log_folder(machine.config_dir),
         "timeout": _SECONDS,
     }
     if machine.root:

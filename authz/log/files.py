@@ -6,8 +6,6 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
-from chain.machine import Machine
-
 MAX_FILE_BYTES = 16 * 2**20
 KEPT_FILES = 16
 
@@ -15,9 +13,9 @@ _NAME = re.compile(r"decisions-(\d{6,})\.jsonl")
 _APPEND = os.O_RDWR | os.O_APPEND | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_BINARY", 0)
 
 
-def log_folder(machine: Machine) -> str:
-    """Where the user's decisions are logged, as a machine path."""
-    return f"{machine.config_dir}/lastword/log"
+def log_folder(config_dir: str) -> str:
+    """Where decisions are logged, given the agent's own folder in the user's home."""
+    return f"{config_dir}/lastword/log"
 
 
 def log_files(folder: Path) -> list[Path]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import cedarpy
 
-from authz.policy.model import Entity, Options, Request
+from authz.policy.definitions import Entity, Options, Request
 from authz.policy.shipped import SCHEMA
 from chain.trace import Json
 

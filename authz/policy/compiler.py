@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
 from authz.policy import cedar
-from authz.policy.model import FORMAT, Policy
+from authz.policy.definitions import FORMAT, Policy
 from authz.policy.needs import actions_of, conditions_of, exceptions_in, needs_of, nodes_in
 from authz.policy.statements import Statement, statements_in
 from chain.errors import InputError

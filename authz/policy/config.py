@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from authz.policy import shipped
-from authz.policy.model import FORMAT, Options, Waiver
+from authz.policy.definitions import FORMAT, Options, Waiver
 from chain.errors import InputError, Place
 from chain.trace import Json
 

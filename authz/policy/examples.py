@@ -9,13 +9,15 @@ from pathlib import Path
 from typing import NamedTuple, cast, get_args
 
 from authz.decision import Vote
-from authz.policy.model import Layer, ModFacts, Options, Policy
+from authz.policy.agent import Agent
+from authz.policy.authorizer import authorize
+from authz.policy.definitions import Layer, Options, Policy
+from authz.policy.facts import ModFacts, SessionFacts
 from authz.policy.policies import Policies, is_failure
 from authz.policy.shipped import is_shipped
 from chain.errors import InputError, Place
 from chain.files import Files
-from chain.machine import Machine
-from chain.trace import Call, Tier
+from chain.trace import Answer, Call, Link, Tier, Trace
 
 HOME = "/home/dev"
 PROJECT = f"{HOME}/project"
@@ -24,14 +26,6 @@ _SHIPPED_OPTIONS = Options(allowed_hosts=("example.com",), max_agents=4)
 _SETTINGS = ("exists", "agents", "agent", "mod", "tier", "hooks", "calls")
 _PREFIX = re.compile(r"\[(\w+=[^\]]*)\]\s*")
 _TOOL = re.compile(r"([A-Z]\w*|mcp__[\w.-]+)\((.*)\)")
-_ARGUMENTS = {
-    **dict.fromkeys(("Read", "Write", "Edit"), "file_path"),
-    **dict.fromkeys(("Grep", "Glob"), "path"),
-    **dict.fromkeys(("Bash", "Monitor", "PowerShell"), "command"),
-    "NotebookEdit": "notebook_path",
-    "WebFetch": "url",
-    "Agent": "subagent_type",
-}
 
 
 class Failure(NamedTuple):
@@ -47,18 +41,20 @@ def failures(policies: Policies) -> list[Failure]:
     return [
         Failure(policy.id, message, policy.place)
         for policy, layer, _ in policies.in_force
-        for message in _faults(policy, _SHIPPED_OPTIONS if is_shipped(policy) else layer.options)
+        for message in _faults(
+            policy, _SHIPPED_OPTIONS if is_shipped(policy) else layer.options, policies.agent
+        )
     ]
 
 
-def _faults(policy: Policy, options: Options) -> Iterator[str]:
+def _faults(policy: Policy, options: Options, agent: Agent) -> Iterator[str]:
     alone = Layer("given", (policy,), options=options)
     for annotation, examples in (("match", policy.must_match), ("no_match", policy.must_not_match)):
         if not examples:
             yield f"it has no `@{annotation}` example"
         for example in examples:
             try:
-                votes = _votes_on(example, alone)
+                votes = _votes_on(example, alone, agent)
             except (InputError, OSError) as error:
                 yield f"`{example}` is not an example: {error}"
                 continue
@@ -68,34 +64,39 @@ def _faults(policy: Policy, options: Options) -> Iterator[str]:
                 yield f"it matches `{example}`, and must not" if votes else f"it does not match `{example}`"
 
 
-def _votes_on(example: str, layer: Layer) -> list[Vote]:
+def _votes_on(example: str, layer: Layer, agent: Agent) -> list[Vote]:
     settings, text = _split(example)
     present, hooks, calls = (
         re.findall("[^,]+", settings.get(name, "")) for name in ("exists", "hooks", "calls")
     )
     mod, tier = settings.get("mod"), cast(Tier, settings.get("tier", "user"))
-    with _machine_with(present) as machine:
-        policies = Policies(machine, [layer])
+    with _example_agent(agent, present) as agent:
+        policies = Policies(agent, [layer])
         if mod and text == "load":
             return policies.load_votes(ModFacts(mod, tier, hooks, calls))
-        call = _call(text)._replace(agent=settings.get("agent"))
-        own = policies.votes(call._replace(mod=mod), running_agents=int(settings.get("agents", 0)), tier=tier)
-        return own + (policies.approval_votes(mod, call, tier) if mod else [])
+        call = _call(text, agent)._replace(agent=settings.get("agent"), mod=mod)
+        # The mod both makes the call and approves it, so that one example serves either kind of policy.
+        links = [Link(mod, tier, event, Answer("allow")) for event in agent.approval_events[:1] if mod]
+        session = SessionFacts(
+            running_agents=int(settings.get("agents", 0)), tiers={mod: tier} if mod else {}
+        )
+        verdict = authorize(Trace(call, call, "runs", tuple(links)), policies, session)
+        return [vote for vote in verdict.votes if vote.kind == "policy"]
 
 
 @contextmanager
-def _machine_with(present: list[str]) -> Iterator[Machine]:
-    """A machine on which only these files exist."""
-    machine = Machine(Files({}), HOME, PROJECT, env={}, is_empty=True)
+def _example_agent(agent: Agent, present: list[str]) -> Iterator[Agent]:
+    """The agent on a machine where only these files exist."""
+    empty = agent.for_examples(Files({}), HOME, PROJECT)
     if not present:
-        yield machine
+        yield empty
         return
     with tempfile.TemporaryDirectory() as root:
         for name in present:
-            path = Path(root + machine.locate(name))
+            path = Path(root + empty.locate(name))
             path.parent.mkdir(parents=True, exist_ok=True)
             path.touch()
-        yield machine._replace(files=Files({"/": Path(root)}))
+        yield agent.for_examples(Files({"/": Path(root)}), HOME, PROJECT)
 
 
 def _split(example: str) -> tuple[dict[str, str], str]:
@@ -112,19 +113,17 @@ def _split(example: str) -> tuple[dict[str, str], str]:
     return settings, example[prefix.end() :]
 
 
-def _call(text: str) -> Call:
+def _call(text: str, agent: Agent) -> Call:
     if text.startswith('{"'):
         try:
             fields = json.loads(text)
             return Call(str(fields["tool"]), dict(fields["input"]))
         except (ValueError, KeyError, TypeError):
             raise InputError('it is not JSON like {"tool": "Read", "input": {}}') from None
-    if not (found := _TOOL.fullmatch(text)):
-        return Call("Bash", {"command": text})
-    tool, argument = found.groups()
-    if tool in _ARGUMENTS:
-        return Call(tool, {_ARGUMENTS[tool]: argument})
+    tool, argument = found.groups() if (found := _TOOL.fullmatch(text)) else (None, text)
+    if call := agent.example_call(tool, argument):
+        return call
     name, equals, value = argument.partition("=")
     if argument and not equals:
         raise InputError(f"write this tool's input as `{tool}(field=value)`")
-    return Call(tool, {name: value} if argument else {})
+    return Call(str(tool), {name: value} if argument else {})

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from urllib.parse import unquote
 
-from authz.policy.model import Entity
+from authz.policy.definitions import Entity
 from chain.shell.hosts import is_loopback
 
 _NAME = re.compile(r"[a-z0-9_:.-]{1,253}")

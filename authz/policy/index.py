@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from authz.policy.model import EDGE, Entity, Need, Request
+from authz.policy.definitions import EDGE, Entity, Need, Request
 
 #: A subject with one of its values, and a subject with a piece of its text.
 _Fact = tuple[str, object]

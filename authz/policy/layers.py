@@ -1,14 +1,17 @@
 """Finds each authority's policy files and reads them into layers."""
 
+import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from authz.policy import shipped
-from authz.policy.model import Layer, LayerName, Policy
+from authz.policy.agent import Agent
+from authz.policy.definitions import Layer, LayerName, Policy
 from chain.errors import InputError, Place
 from chain.files import Files, read_limited
-from chain.machine import Machine, PathLike
+
+PathLike = str | os.PathLike[str]
 
 CONFIG_NAME = "policies.toml"
 _MAX_ENTRIES = 20_000
@@ -23,25 +26,16 @@ class Source(NamedTuple):
     path: Path
 
 
-def folders(machine: Machine) -> dict[LayerName, str]:
-    """Where each authority keeps its policies."""
-    return {
-        "managed": f"{machine.managed_dir}/lastword/policies",
-        "user": f"{machine.config_dir}/lastword/policies",
-        "project": f"{machine.project.rstrip('/')}/.claude/lastword/policies",
-    }
-
-
-def find_sources(machine: Machine, paths: Iterable[PathLike]) -> list[Source]:
+def find_sources(agent: Agent, paths: Iterable[PathLike] = ()) -> list[Source]:
     """Every file of every layer. In a session started at home, the user's are not also the project's."""
-    places = folders(machine)
+    places = agent.policy_folders()
     if places["project"] == places["user"]:
         del places["project"]
     found = {
-        (layer, path): Source(layer, machine.files.shown(name), path)
+        (layer, path): Source(layer, agent.files.shown(name), path)
         for layer, folder in places.items()
-        if _is_there(machine.files, folder)
-        for name, path in _files_under(machine.files, folder)
+        if _is_there(agent.files, folder)
+        for name, path in _files_under(agent.files, folder)
     }
     for given in paths:
         for source in _given(Path(given)):

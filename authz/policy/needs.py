@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import product
 
-from authz.policy.model import ACTIONS, EDGE, Need, Test
+from authz.policy.definitions import ACTIONS, EDGE, Need, Test
 from chain.trace import Json
 
 _MAX_NEEDS = 8

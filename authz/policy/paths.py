@@ -1,21 +1,13 @@
 """Paths as Cedar entities: where each stands among landmarks and the paths that policies name."""
 
-import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from authz.policy.model import Entity
+from authz.policy.agent import Agent
+from authz.policy.definitions import Entity
 from chain.errors import InputError
-from chain.machine import Machine
 
 MAX_PATH = 32_767
-
-#: Claude Code reads these in whichever folder a session starts.
-_ANY_PROJECT = (
-    ("claude-settings", re.compile(r"/\.claude/settings(\.local)?\.json$")),
-    ("lastword", re.compile(r"/\.claude/lastword(/|$)")),
-    ("mods", re.compile(r"/\.claude/skills/[^/]+/(hooks|\.claude-plugin)(/|$)")),
-)
 
 
 class _Marks:
@@ -41,15 +33,15 @@ class _Marks:
 class Paths:
     """One machine's paths. `named` are the ids of the `Path` entities in its policies."""
 
-    def __init__(self, machine: Machine, named: Iterable[str]) -> None:
-        self._machine = machine
+    def __init__(self, agent: Agent, named: Iterable[str]) -> None:
+        self._agent = agent
         self._names = tuple(named)
 
     def spellings(self, path: str) -> list[str]:
         """An absolute path, and where it leads if that is elsewhere."""
         _check_length(path)
         try:
-            return list(dict.fromkeys((path, self._machine.files.resolve(path))))
+            return list(dict.fromkeys((path, self._agent.files.resolve(path))))
         except OSError:
             return [path]
 
@@ -57,14 +49,14 @@ class Paths:
         _check_length(path)
         local = path.startswith("/") and not remote
         folder, _, name = path.rpartition("/")
-        exists = local and self._machine.files.exists(path)
-        if exists and self._machine.os != "linux":
+        exists = local and self._agent.files.exists(path)
+        if exists and self._agent.files.system != "linux":
             name = self._stored_name(folder or "/", name)
         key = self._key(path)
         within = self._landmarks.at_or_above(key)
-        if key.startswith(self._plugin_data):
-            within.discard("mods")
-        anywhere = {landmark for landmark, pattern in _ANY_PROJECT if pattern.search(key)}
+        if within:
+            within -= self._landmark_exceptions.at_or_above(key.rpartition("/")[0])
+        anywhere = {landmark for landmark, pattern in self._agent.landmark_patterns if pattern.search(key)}
         attributes = {
             "path": path,
             "name": name,
@@ -81,9 +73,7 @@ class Paths:
         """The paths that policies name and that work on all of `path` would reach."""
         key = self._key(path)
         names = self._named.at_or_beneath(key) - self._named.at_or_above(key)
-        found = (
-            spelling for name in sorted(names) for spelling in self.spellings(self._machine.locate(name))
-        )
+        found = (spelling for name in sorted(names) for spelling in self.spellings(self._agent.locate(name)))
         return [spelling for spelling in found if key in _lineage(self._key(spelling))]
 
     def covers(self, written: str, path: str) -> bool:
@@ -92,25 +82,25 @@ class Paths:
 
     def _trusted_spellings(self, written: str) -> list[str]:
         """Follows links only as far as the project, the home or a top folder: anyone can make others."""
-        machine, path = self._machine, self._machine.locate(written)
+        agent, path = self._agent, self._agent.locate(written)
         lineage = list(_lineage(path))
         anchor = next(
-            (folder for folder in lineage if folder in (machine.project, machine.home)), lineage[-2:][0]
+            (folder for folder in lineage if folder in (agent.project, agent.home)), lineage[-2:][0]
         )
         return [way + path.removeprefix(anchor) for way in self.spellings(anchor)]
 
     def _key(self, path: str) -> str:
-        return path if self._machine.os == "linux" else path.lower()
+        return path if self._agent.files.system == "linux" else path.lower()
 
     def _stored_name(self, folder: str, name: str) -> str:
         try:
-            stored = self._machine.files.list(folder)
+            stored = self._agent.files.list(folder)
         except OSError:
             return name
         return name if name in stored else next((s for s in stored if s.lower() == name.lower()), name)
 
     def _marks(self, written: Iterable[tuple[str, str]]) -> _Marks:
-        locate = self._machine.locate
+        locate = self._agent.locate
         return _Marks(
             (label, self._key(way)) for label, path in written for way in self.spellings(locate(path))
         )
@@ -125,12 +115,12 @@ class Paths:
 
     @cached_property
     def _landmarks(self) -> _Marks:
-        return self._marks(_landmarks_of(self._machine))
+        agent = self._agent
+        return self._marks([("home", agent.home), ("project", agent.project), *agent.landmarks()])
 
     @cached_property
-    def _plugin_data(self) -> tuple[str, ...]:
-        """Plugins keep their own working files here, among their code."""
-        return tuple(self._key(way) + "/" for way in self.spellings(f"{_plugins_root(self._machine)}/data"))
+    def _landmark_exceptions(self) -> _Marks:
+        return self._marks(self._agent.landmark_exceptions())
 
 
 def _check_length(path: str) -> None:
@@ -145,36 +135,3 @@ def _lineage(path: str) -> Iterator[str]:
             yield path
             path = path.rpartition("/")[0]
         yield "/"
-
-
-def _plugins_root(machine: Machine) -> str:
-    return machine.locate(machine.env.get("CLAUDE_CODE_PLUGIN_CACHE_DIR") or f"{machine.config_dir}/plugins")
-
-
-def _landmarks_of(machine: Machine) -> Iterator[tuple[str, str]]:
-    config = machine.config_dir
-    yield "home", machine.home
-    yield "project", machine.project
-    for path in (
-        machine.managed_dir,
-        "~/.claude.json",
-        *(f"{config}/{name}" for name in ("settings.json", "remote-settings.json", ".claude.json")),
-        ".claude/settings.json",
-        ".claude/settings.local.json",
-    ):
-        yield "claude-settings", path
-    for folder in (machine.managed_dir, config, ".claude", "/opt"):
-        yield "lastword", f"{folder}/lastword"
-    yield "mods", _plugins_root(machine)
-    for root in _installed_mods(machine):
-        yield "mods", root
-
-
-def _installed_mods(machine: Machine) -> list[str]:
-    """Mods that load in place. One that is sideloaded, or that is the project, is being worked on."""
-    from chain.plugins import line_up
-    from chain.settings import load_settings
-
-    plugins = [placement.plugin for placement in line_up(machine, load_settings(machine)).mods]
-    project = set(_lineage(machine.project))
-    return [p.root for p in plugins if p.module and not p.id.endswith("@inline") and p.root not in project]

@@ -6,13 +6,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 from authz.decision import Vote
+from authz.policy.agent import Agent
+from authz.policy.definitions import ACTIONS, Entity, Layer, LayerName, Policy, Request, Waiver
+from authz.policy.facts import NEW_SESSION, ModFacts, SessionFacts
 from authz.policy.index import Index
-from authz.policy.model import ACTIONS, Entity, Layer, LayerName, ModFacts, Policy, Request, Waiver
 from authz.policy.paths import Paths
-from authz.policy.requests import Requests, check_count, mod_entity, principal_of
+from authz.policy.requests import Requests, check_count
 from chain.errors import InputError
-from chain.machine import Machine
-from chain.run.matching import pattern_fits
 from chain.trace import Call, Effect, Tier
 
 CANARY_ID = "canary"
@@ -36,13 +36,13 @@ class InForce(NamedTuple):
 
 
 class Policies:
-    """Layers of policies on one machine. No method that gives votes raises: a failure is a deny.
+    """Layers of policies for one agent. No method that gives votes raises: a failure is a deny.
 
     `owners` are the layers that may waive the shipped policies which are on by default.
     """
 
-    def __init__(self, machine: Machine, layers: Sequence[Layer], owners: Container[LayerName] = ()) -> None:
-        self.machine = machine
+    def __init__(self, agent: Agent, layers: Sequence[Layer], owners: Container[LayerName] = ()) -> None:
+        self.agent = agent
         self.layers = tuple(layers)
         self._owners = owners
         self.in_force = tuple(
@@ -52,7 +52,7 @@ class Policies:
         )
         self._actions = {action for entry in self.in_force for action in entry.policy.actions}
         self._indexes: dict[str, Index] = {}
-        self._paths = Paths(machine, {path for entry in self.in_force for path in entry.policy.paths})
+        self._paths = Paths(agent, {path for entry in self.in_force for path in entry.policy.paths})
 
     @cached_property
     def revision(self) -> str:
@@ -69,36 +69,31 @@ class Policies:
         """Whether the files that these came from have changed."""
         return False
 
-    def votes(
-        self, call: Call, cwd: str | None = None, running_agents: int = 0, tier: Tier = "user"
-    ) -> list[Vote]:
-        """A vote from each policy that the call matches. `tier` is that of the mod that made it."""
-        requests = self._requests(cwd, self._actions).of_call(call, running_agents)
-        return self._judge(principal_of(call, tier), requests)
+    def votes(self, call: Call, session: SessionFacts = NEW_SESSION) -> list[Vote]:
+        """A vote from each policy that the call matches."""
+        return self._judge(_principal(call, session), self._requests(session, self._actions).of_call(call))
 
-    def effect_votes(self, effect: Effect, cwd: str | None = None, tier: Tier = "user") -> list[Vote]:
+    def effect_votes(self, effect: Effect, session: SessionFacts = NEW_SESSION) -> list[Vote]:
         """The votes on a mod's own process, file or network call."""
-        return self._judge(mod_entity(effect.mod, tier), self._requests(cwd, self._actions).of_effect(effect))
+        requests = self._requests(session, self._actions).of_effect(effect)
+        return self._judge(_mod(effect.mod, session), requests)
 
     def load_votes(self, mod: ModFacts) -> list[Vote]:
         """The votes on loading a mod. A hook on `tool.*` is one on each such event that policies name."""
         texts = (policy.text for policy, _, _ in self.in_force if "load" in policy.actions)
         events = {event for text in texts for event in re.findall(r'"(\w+\.\w+)"', text)}
-        hooked = [event for event in events if any(pattern_fits(pattern, event) for pattern in mod.hooks)]
+        hooked = [event for event in events if any(self.agent.hook_matches(on, event) for on in mod.hooks)]
         context = {"hooks": [*mod.hooks, *hooked], "calls": list(mod.calls)}
-        return self._judge(Entity("Model", "main"), [Request("load", mod_entity(mod.id, mod.tier), context)])
+        return self._judge(Entity("Model", "main"), [Request("load", _mod_entity(mod.id, mod.tier), context)])
 
-    def approval_votes(self, mod: str, call: Call, tier: Tier = "user", cwd: str | None = None) -> list[Vote]:
+    def approval_votes(self, mod: str, call: Call, session: SessionFacts = NEW_SESSION) -> list[Vote]:
         """The votes on a mod's lifting the prompt for a call."""
         if "approve" not in self._actions:
             return []
-        return self._judge(mod_entity(mod, tier), _approvals(self._requests(cwd, ACTIONS).of_call(call)))
+        return self._judge(_mod(mod, session), _approvals(self._requests(session, ACTIONS).of_call(call)))
 
-    def may_approve(self, mod: str, call: Call, tier: Tier = "user", cwd: str | None = None) -> bool:
-        return all(vote.decision == "allow" for vote in self.approval_votes(mod, call, tier, cwd))
-
-    def _requests(self, cwd: str | None, wanted: Container[str]) -> Requests:
-        return Requests(self.machine, self._paths, cwd, wanted)
+    def _requests(self, session: SessionFacts, wanted: Container[str]) -> Requests:
+        return Requests(self.agent, self._paths, session, wanted)
 
     def _waivers_of(self, policy: Policy, layer: Layer) -> tuple[Waiver, ...]:
         if policy.id == CANARY_ID and layer.name == "builtin":
@@ -130,7 +125,7 @@ class Policies:
         groups: dict[tuple[LayerName, frozenset[str]], list[InForce]] = {}
         for number in self._index(request.action).candidates(principal, request):
             entry = self.in_force[number]
-            if _has_a_say(entry.layer, principal, request):
+            if _applies(entry.layer, principal, request):
                 hidden = request.resource.linked_parents.intersection(entry.policy.excepted_paths)
                 groups.setdefault((entry.layer.name, hidden), []).append(entry)
         for (_, hidden), entries in groups.items():
@@ -161,7 +156,7 @@ class Policies:
         return Vote("policy", policy.id, policy.decision, policy.reason + _detail(request), policy.place)
 
     def _waives(self, waiver: Waiver, resource: Entity) -> bool:
-        if waiver.project and not self._paths.covers(waiver.project, self.machine.project):
+        if waiver.project and not self._paths.covers(waiver.project, self.agent.project):
             return False
         return not waiver.path or (resource.type == "Path" and self._paths.covers(waiver.path, resource.id))
 
@@ -171,16 +166,31 @@ def is_failure(vote: Vote) -> bool:
     return vote.source == REFUSAL_ID or vote.reason.startswith(_FAILED)
 
 
+def _principal(call: Call, session: SessionFacts) -> Entity:
+    if call.mod:
+        return _mod(call.mod, session)
+    return Entity("Agent", call.agent) if call.agent else Entity("Model", "main")
+
+
+def _mod(mod: str, session: SessionFacts) -> Entity:
+    return _mod_entity(mod, session.tiers.get(mod, "user"))
+
+
+def _mod_entity(mod: str, tier: Tier) -> Entity:
+    name, _, marketplace = mod.rpartition("@") if "@" in mod else (mod, "", "")
+    return Entity("Mod", mod, {"name": name, "marketplace": marketplace, "tier": tier})
+
+
 def _approvals(requests: Iterable[Request]) -> Iterator[Request]:
     """A call is judged by what it does. Only one that does nothing else is judged by its tool."""
-    tool, *deeds = requests
-    for deed in deeds or [tool]:
-        context = {"tool": deed.context["tool"], "cwd": deed.context["cwd"], "does": deed.action}
-        yield Request("approve", deed.resource, context)
+    tool, *actions = requests
+    for request in actions or [tool]:
+        context = {"tool": request.context["tool"], "cwd": request.context["cwd"], "does": request.action}
+        yield Request("approve", request.resource, context)
 
 
-def _has_a_say(layer: Layer, principal: Entity, request: Request) -> bool:
-    """To shut out or starve a guard would loosen, so no layer may do that to a higher one's mods."""
+def _applies(layer: Layer, principal: Entity, request: Request) -> bool:
+    """A layer must not block a higher layer's mods or their calls: that could disable a guard."""
     if layer.name not in ("user", "project") or request.action == "approve":
         return True
     if request.action == "load":

@@ -9,7 +9,7 @@ import zlib
 from functools import cache
 
 import policies
-from authz.policy.model import Policy, Test
+from authz.policy.definitions import Policy, Test
 from chain.errors import Place
 from chain.trace import Json
 

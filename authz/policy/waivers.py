@@ -1,7 +1,7 @@
 """Finds the waivers that have no effect. The policy stays in force, so they do not stop a load."""
 
+from authz.policy.definitions import Waiver
 from authz.policy.examples import Failure
-from authz.policy.model import Waiver
 from authz.policy.policies import CANARY_ID, Policies
 
 

@@ -4,20 +4,21 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Literal
 
+from chain import tools
 from chain.jsontext import lookup
 from chain.machine import Machine
-from chain.permissions import file_tools, modes, tools
+from chain.permissions import file_tools, modes
 from chain.permissions.bash.shell import Shell
 from chain.permissions.checked import Checked, Hold, Opinion, by_rule, strictest
 from chain.permissions.offer import why_absent
 from chain.permissions.rule import parse_rule
 from chain.permissions.rulebook import OBJECTIONS, Rulebook
 from chain.permissions.skills import skill_opinions
-from chain.permissions.tools import canonical, text_of
 from chain.permissions.validation import invalid_input
 from chain.permissions.web import Web
 from chain.permissions.workspace import Workspace
 from chain.settings.model import Document, Rule, Settings
+from chain.tools import canonical, text_of
 from chain.trace import STRICTNESS, Call, Decision, Json, Ruling
 from chain.versions import OLDEST, Since
 

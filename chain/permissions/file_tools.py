@@ -1,6 +1,6 @@
 """The opinions of the tools that read, search and edit files."""
 
-from chain.permissions import tools
+from chain import tools
 from chain.permissions.checked import Opinion, by_rule
 from chain.permissions.rulebook import Rulebook
 from chain.permissions.workspace import Workspace

@@ -1,7 +1,7 @@
 """Which built-in tools a session has, as far as the way it was started and its deny rules tell."""
 
+from chain import tools
 from chain.machine import Machine
-from chain.permissions import tools
 from chain.permissions.rulebook import Rulebook
 
 _SEARCHERS = frozenset({"Grep", "Glob"})

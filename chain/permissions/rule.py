@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from chain.permissions.tools import ALIASES, MAIN_FIELDS
+from chain.tools import ALIASES, MAIN_FIELDS
 
 _PARAMETER = re.compile(r"\s*([A-Za-z_]\w*)\s*:(.*)", re.DOTALL)
 _ESCAPED = re.compile(r"\\([()\\])")

@@ -2,7 +2,8 @@
 
 import posixpath
 
-from chain.permissions import tools, web
+from chain import tools
+from chain.permissions import web
 from chain.permissions.lists import names
 from chain.trace import Call
 

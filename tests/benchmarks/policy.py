@@ -21,7 +21,7 @@ SHAPES = (
     ("write", 'context.program == "tool{}" && resource in Path::"."'),
 )
 START = "import sys, authz.analysis.calls, chain.machine as m; here = m.Machine.describe(root=sys.argv[1])"
-DECIDE = "; import authz.policy as p; p.load_policies(here).votes(authz.analysis.calls.bash({!r}))"
+DECIDE = "; authz.load_policies(here).votes(authz.analysis.calls.bash({!r}))"
 
 
 def everyday():

@@ -21,7 +21,7 @@ DENIED = Verdict(
 
 @pytest.fixture
 def folder(site):
-    return site.path(log_folder(site.machine()))
+    return site.path(log_folder(site.machine().config_dir))
 
 
 def add(log, command="ls", verdict=ALLOWED, **more):

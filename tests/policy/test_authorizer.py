@@ -48,7 +48,7 @@ def test_a_mods_effect_during_the_call_is_judged_with_its_tier(site):
 def test_an_approval_counts_only_in_its_scope(site, call, heard, expected):
     policies = site.load(READS_ONLY)
     assert verdict(policies, call, approval(heard=heard)) == expected
-    assert policies.may_approve("helper@org", call) == (expected == "allow")
+    assert (policies.approval_votes("helper@org", call) == []) == (expected == "allow")
 
 
 def test_an_ignored_approval_stops_nothing_that_would_have_run(site):

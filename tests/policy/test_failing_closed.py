@@ -4,24 +4,23 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from authz.agents.claude.policies import ClaudeCode
 from authz.analysis.calls import bash
 from authz.decision import strictest
 from authz.policy import Policies, cedar, requests
 from authz.policy.compiler import compile_policies
-from authz.policy.model import Entity, Layer, Options, Request
+from authz.policy.definitions import Entity, Layer, Options, Request
 from chain.machine import Machine
 from chain.trace import Call, Effect
 from tests.support.policies import forbid, no_program, said, waive
 
 OVERFLOW = "9223372036854775807 + 1 > 0"
-MACHINE = Machine.describe(empty=True, version="2.1.358")
+AGENT = ClaudeCode(Machine.describe(empty=True, version="2.1.358"))
 
 
 def policies_of(text, indexed=True):
     compiled = compile_policies(text, "test.cedar")
-    return Policies(
-        MACHINE, [Layer("given", tuple(p if indexed else p._replace(needs=()) for p in compiled))]
-    )
+    return Policies(AGENT, [Layer("given", tuple(p if indexed else p._replace(needs=()) for p in compiled))])
 
 
 def test_an_erroring_policy_denies_though_it_asks_and_is_waived(site):

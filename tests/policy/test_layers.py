@@ -2,9 +2,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from authz.agents.claude.policies import load_policies
 from authz.analysis.calls import bash
 from authz.decision import strictest
-from authz.policy import CANARY_FILE, CANARY_ID, ModFacts, load_policies
+from authz.policy import CANARY_FILE, CANARY_ID, ModFacts, SessionFacts
 from authz.policy.waivers import void_waivers
 from chain.errors import InputError
 from chain.trace import STRICTNESS, Call, Effect
@@ -18,7 +19,7 @@ def write(path):
 
 
 def decision(policies, call, **options):
-    return strictest(policies.votes(call, **options))
+    return strictest(policies.votes(call, SessionFacts(**options)))
 
 
 def test_every_layer_votes(site):
@@ -131,7 +132,10 @@ def test_a_lower_layer_cannot_widen_an_allowlist_or_raise_a_cap(site):
     policies = site.load()
     stopped = [bool(policies.votes(Call("WebFetch", {"url": f"https://x.{h}.test/"}))) for h in "abc"]
     assert stopped == [True, False, True]
-    assert [bool(policies.votes(Call("Agent", {}), running_agents=n)) for n in (1, 2)] == [False, True]
+    assert [bool(policies.votes(Call("Agent", {}), SessionFacts(running_agents=n))) for n in (1, 2)] == [
+        False,
+        True,
+    ]
 
 
 @pytest.mark.parametrize(
@@ -142,7 +146,9 @@ def test_no_layer_can_shut_out_or_starve_the_guards_of_a_higher_one(site, layer,
     policies, effect = site.load(), Effect("guard@org", "fs.read", {"path": "rules.json"})
     every = ("prepend", "user", "append")
     assert {tier for tier in every if policies.load_votes(ModFacts("guard@org", tier))} == tiers
-    assert {tier for tier in every if policies.effect_votes(effect, tier=tier)} == tiers
+    assert {
+        tier for tier in every if policies.effect_votes(effect, SessionFacts(tiers={effect.mod: tier}))
+    } == tiers
 
 
 def test_a_project_is_told_that_it_cannot_choose_the_mods(site):

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from authz.agents.claude.policies import load_policies
 from authz.analysis.calls import bash
-from authz.policy import load_policies, shipped
+from authz.policy import shipped
 from chain.errors import InputError
 from tests.support.policies import FOLDERS, forbid, no_program, said, waive
 
@@ -153,7 +154,7 @@ def test_a_harmless_call_is_decided_without_importing_cedar(site):
     program = f"""
 import sys
 from authz.analysis.calls import bash
-from authz.policy import load_policies
+from authz.agents.claude.policies import load_policies
 from chain.machine import Machine
 policies = load_policies(Machine.describe(root={str(site.root)!r}))
 print(policies.votes(bash("git status && npm test > out.txt")), "cedarpy" in sys.modules)

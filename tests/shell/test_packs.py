@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from authz.policy import load_policies
+from authz.agents.claude.policies import load_policies
 from chain.machine import Machine
 from chain.trace import STRICTNESS, Call
 

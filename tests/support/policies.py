@@ -2,8 +2,8 @@
 
 import json
 
+from authz.agents.claude.policies import load_policies
 from authz.cli.main import main
-from authz.policy import load_policies
 from chain.machine import Machine
 
 HOME = "/home/dev"

@@ -11,6 +11,7 @@ from authz.agents.claude.deployment import Deployment
 from authz.agents.claude.dossier import without_engine
 from authz.agents.claude.wording import BACKSTOP_VOICE, reason_for
 from authz.decision import decide
+from authz.policy import SessionFacts, authorize
 from chain.errors import InputError
 from chain.trace import Call, Json, Trace
 
@@ -18,8 +19,11 @@ from chain.trace import Call, Json, Trace
 def answer(e: Json, deployment: Deployment) -> Json:
     """The hook's output for its input; None is no opinion. It never allows, which would lift a prompt."""
     call = Call(e["tool_name"], dict(e["tool_input"]), e.get("agent_id"))
-    votes = deployment.policies.votes(lambda policies: policies.votes(call, e["cwd"]))
-    verdict = without_engine(decide(Trace(call, call, "runs", mode=e["permission_mode"]), votes))
+    trace, session = Trace(call, call, "runs", mode=e["permission_mode"]), SessionFacts(e["cwd"])
+    votes = deployment.policies.votes(
+        lambda policies: [vote for vote in authorize(trace, policies, session).votes if vote.kind == "policy"]
+    )
+    verdict = without_engine(decide(trace, votes))
     details = {"session": e["session_id"], "cwd": e["cwd"], "tool_use_id": e["tool_use_id"]}
     deployment.record(call, verdict, event="backstop", **details)
     if verdict.decision == "allow" or deployment.config.observe:

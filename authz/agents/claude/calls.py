@@ -11,7 +11,7 @@ from authz.agents.claude.passes import Pass, check_shape, ruling_of
 from authz.agents.claude.surroundings import Reply, Surroundings
 from authz.agents.claude.wording import objections, reason_for, sentences
 from authz.decision import Verdict, Vote
-from authz.policy import Policies, authorize
+from authz.policy import Policies, SessionFacts, authorize
 from chain.run.shapes import answer_in
 from chain.trace import Answer, Call, Json, Outcome, Ruling
 
@@ -145,7 +145,7 @@ class CallGates:
         """Their votes are kept, since they would differ once the tool has changed the files."""
 
         def judge(policies: Policies) -> list[Vote]:
-            verdict = authorize(call.trace(), policies, call.cwd, call.running_agents)
+            verdict = authorize(call.trace(), policies, SessionFacts(call.cwd, call.running_agents))
             return [vote for vote in verdict.votes if vote.kind == "policy"]
 
         call.votes += self._around.policies.votes(judge)

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from functools import partial
 
 from authz.agents.claude.config import Config
+from authz.agents.claude.policies import load_policies
 from authz.decision import Vote
-from authz.policy import Policies, load_policies
+from authz.policy import Policies
 from authz.policy.policies import ERROR_ID
 from chain.errors import InputError
 from chain.machine import Machine

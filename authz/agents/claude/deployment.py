@@ -22,7 +22,7 @@ class Deployment:
         machine = Machine.describe(project="/", version=NEWEST)
         self._machine = machine._replace(project=machine.files.absolute(project))
         self.policies = CurrentPolicies.deployed(self._machine, self.config)
-        self.log = DecisionLog(Path(log_folder(self._machine)))
+        self.log = DecisionLog(Path(log_folder(self._machine.config_dir)))
 
     def surroundings(self) -> Surroundings:
         return Surroundings(self.config, self.policies, self._rules_on, self.record)

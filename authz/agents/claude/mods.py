@@ -6,10 +6,10 @@ from authz.agents.claude import wording
 from authz.agents.claude.dossier import Dossier
 from authz.agents.claude.memory import Memory
 from authz.agents.claude.surroundings import Reply, Surroundings
+from authz.agents.claude.tools import EFFECTS
 from authz.decision import Verdict, Vote, strictest
-from authz.policy import ModFacts
+from authz.policy import ModFacts, SessionFacts
 from authz.policy.policies import ERROR_ID
-from authz.policy.requests import EFFECTS
 from chain.mods.source import CALL_EVENTS
 from chain.run.early_run import repeats
 from chain.trace import Call, Effect, Json
@@ -49,7 +49,8 @@ class ModGates:
         if event not in EFFECTS:
             raise ValueError(f"`{event}` is no effect")
         effect = Effect(self._roster.id_of(name), event, e)
-        votes = self._policies.votes(lambda policies: policies.effect_votes(effect, cwd, tier))
+        session = SessionFacts(cwd, tiers={effect.mod: tier})
+        votes = self._policies.votes(lambda policies: policies.effect_votes(effect, session))
         for call in self._calls:
             if not call.ran:
                 self._weigh_in(call, name, effect, votes)

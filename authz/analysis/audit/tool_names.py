@@ -1,6 +1,6 @@
 """Tools' names as people write them."""
 
-from chain.permissions import tools
+from chain import tools
 
 #: Claude Code has more tools than these, so a name that is not here proves nothing.
 KNOWN_TOOLS = frozenset({*tools.BUILT_IN, *tools.ALIASES, *tools.RETIRED})

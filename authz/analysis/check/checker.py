@@ -3,10 +3,11 @@
 from contextlib import ExitStack
 from typing import NamedTuple, Self
 
+from authz.agents.claude.policies import load_policies
 from authz.analysis.check.prediction import Prediction
 from authz.analysis.check.seating import without_lastword
 from authz.decision import Verdict
-from authz.policy import Policies, authorize, load_policies
+from authz.policy import Policies, SessionFacts, authorize
 from chain.machine import Machine
 from chain.mods.host import Host
 from chain.mods.stubs import Stubs
@@ -80,7 +81,7 @@ class Checker(ExitStack):
         """Judge the session's next call."""
         cwd = self.session.permissions.cwd
         trace = self.session.run(call)
-        verdict = authorize(trace, self._policies, cwd=cwd)
+        verdict = authorize(trace, self._policies, SessionFacts(cwd))
         return Report(trace, verdict, *self._prediction.enforced(trace, verdict), self._new_failures(trace))
 
     def _new_failures(self, trace: Trace) -> tuple[str, ...]:

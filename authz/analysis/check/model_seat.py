@@ -5,10 +5,10 @@ from authz.agents.claude.config import SEAT_ID, SEAT_NAME
 from authz.agents.claude.current import CurrentPolicies
 from authz.agents.claude.memory import Memory
 from authz.agents.claude.surroundings import Reply, Surroundings
+from authz.agents.claude.tools import EFFECTS
 from authz.agents.claude.wording import REHEARSAL
 from authz.analysis.check.seating import Seating
 from authz.policy import Policies
-from authz.policy.requests import EFFECTS
 from chain.mods.api import Api
 from chain.mods.hooks import Next
 from chain.mods.host import Host

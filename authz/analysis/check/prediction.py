@@ -8,7 +8,7 @@ from authz.agents.claude.config import SEAT_ID
 from authz.agents.claude.wording import objections
 from authz.analysis.check.seating import seating_on
 from authz.decision import Verdict, Vote, strictest
-from authz.policy import ModFacts, Policies
+from authz.policy import ModFacts, Policies, SessionFacts
 from chain.mods.host import Host
 from chain.mods.stubs import Stubs
 from chain.plugins import SEC_DEFAULT
@@ -45,7 +45,7 @@ class Prediction:
         """The outcome of the call that `alone` has just run, and why it falls short of the verdict."""
         cwd, self._cwd = self._cwd, self._alone.permissions.cwd
         if absence := self._seating.absence:
-            votes = self._policies.votes(trace.call, cwd) if self._seating.has_backstop else ()
+            votes = self._policies.votes(trace.call, SessionFacts(cwd)) if self._seating.has_backstop else ()
             outcome = _by_policies(trace, votes) or trace.outcome
             return outcome, absence if _falls_short(outcome, verdict) else None
         self._behind.append(trace.call)
@@ -72,7 +72,7 @@ class Prediction:
             return "stops"
         # A policy on approvals votes only if the engine shows the approval, so those are asked again.
         approved = any(link.said and link.said != link.heard for link in trace.links)
-        votes = self._policies.votes(trace.call, cwd) if approved else verdict.votes
+        votes = self._policies.votes(trace.call, SessionFacts(cwd)) if approved else verdict.votes
         if (outcome := _by_policies(trace, votes)) == "stops":
             return outcome
         only_policies = all(vote.kind == "policy" for vote in objections(verdict))

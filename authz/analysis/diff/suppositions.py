@@ -7,13 +7,13 @@ from authz.analysis.audit.context import Context
 from authz.analysis.search import stock
 from chain.machine import Machine
 from chain.mods.host import Host
-from chain.permissions.tools import MAIN_FIELDS
 from chain.plugins import Placement
 from chain.plugins.discovery import skills_folder_lock
 from chain.plugins.lineup import admits_users_mods
 from chain.run.session import Session
 from chain.settings import Document, Settings
 from chain.settings.model import Rule
+from chain.tools import MAIN_FIELDS
 
 
 class Supposition(NamedTuple):

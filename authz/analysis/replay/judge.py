@@ -4,10 +4,11 @@ from collections import OrderedDict
 from functools import lru_cache
 from typing import NamedTuple
 
+from authz.agents.claude.policies import load_policies
 from authz.analysis.check.seating import without_lastword
 from authz.analysis.replay.entries import Entry
 from authz.decision import Verdict, Vote, strictest
-from authz.policy import Policies, authorize, load_policies
+from authz.policy import Policies, SessionFacts, authorize
 from chain.machine import Machine
 from chain.mods.stubs import read_stubs
 from chain.plugins import SEC_DEFAULT
@@ -106,7 +107,8 @@ class Judge:
         # The past session was in plan mode, where this always asks. This one would refuse it.
         leaves_plan = entry.call.tool == "ExitPlanMode"
         trace = Trace(entry.call, entry.call, "asks") if leaves_plan else session.run(entry.call)
-        verdicts = [authorize(trace, policies, cwd) for policies in self._policies_in(entry.project)]
+        facts = SessionFacts(cwd)
+        verdicts = [authorize(trace, policies, facts) for policies in self._policies_in(entry.project)]
         if entry.whole:
             return verdicts
         return [Verdict(strictest((*votes, _CUT_SHORT)), (*votes, _CUT_SHORT)) for _, votes in verdicts]

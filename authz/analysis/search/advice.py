@@ -8,8 +8,8 @@ from authz.analysis.search.judge import Judge
 from authz.analysis.search.model import Advice, Probe
 from authz.analysis.search.notes import notes_on
 from authz.analysis.search.survey import Survey
-from chain.permissions.tools import misshapen
 from chain.shell.respell import mentions, respellings
+from chain.tools import misshapen
 from chain.trace import Call
 
 _MOST_COMMANDS, _LONGEST_COMMAND = 5, 500

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from authz.analysis.search.seeds import hears_calls
 from chain.errors import Place
 from chain.mods.source import HookSource, Move
-from chain.permissions.tools import BUILT_IN
+from chain.tools import BUILT_IN
 
 _TOOL_BY_LOWER_CASE = {tool.lower(): tool for tool in BUILT_IN}
 

@@ -11,8 +11,8 @@ from authz.analysis.search.regexes import examples
 from chain.mods.hooks import Hook, Regex
 from chain.mods.source import CALL_EVENTS, ModSource
 from chain.mods.source.literals import Literals, literals_in
-from chain.permissions.tools import BUILT_IN, SHAPES
 from chain.run.matching import ENVELOPE, pattern_fits, regex_finds
+from chain.tools import BUILT_IN, SHAPES
 from chain.trace import Call, Json
 
 T = TypeVar("T")

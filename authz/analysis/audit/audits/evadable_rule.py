@@ -16,7 +16,7 @@ from chain.permissions import Permissions
 from chain.permissions.bash.patterns import CommandPattern
 from chain.permissions.rule import parse_rule
 from chain.settings.model import Document, Rule
-from chain.trace import Call
+from chain.trace import Call, Trace
 
 if TYPE_CHECKING:
     from authz.policy import Policies
@@ -111,13 +111,16 @@ class _Trial:
         return [ruling.name for ruling in self._permissions.check(_bash(command)).rulings]
 
     def _lastword_denies(self, call: Call) -> bool:
-        return bool(self._policies and any(vote.decision == "deny" for vote in self._policies.votes(call)))
+        from authz.policy import authorize
+
+        trace = Trace(call, call, "runs")
+        return self._policies is not None and authorize(trace, self._policies).decision == "deny"
 
     @cached_property
     def _policies(self) -> "Policies | None":
         if self._context.shared(Cast).deployment is None:
             return None
-        from authz.policy import load_policies
+        from authz.agents.claude.policies import load_policies
 
         return load_policies(self._context.machine)
 

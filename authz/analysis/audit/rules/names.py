@@ -5,7 +5,8 @@ import re
 
 from authz.analysis.audit.rules.flaw import Flaw
 from authz.analysis.audit.tool_names import tool_meant
-from chain.permissions import tools, web
+from chain import tools
+from chain.permissions import web
 from chain.permissions.rule import Form, why_skipped
 from chain.settings.model import Rule
 

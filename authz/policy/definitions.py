@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from chain.errors import Place
-from chain.trace import Json, Tier
+from chain.trace import Json
 
 #: The newest format of policy files and of `policies.toml` that this release reads.
 FORMAT = 1
@@ -73,15 +73,6 @@ class Layer(NamedTuple):
     policies: tuple[Policy, ...] = ()
     waivers: tuple[Waiver, ...] = ()
     options: Options = Options()
-
-
-class ModFacts(NamedTuple):
-    """What is known of a mod before it loads. The id is `name@marketplace`."""
-
-    id: str
-    tier: Tier = "user"
-    hooks: Sequence[str] = ()
-    calls: Sequence[str] = ()
 
 
 class Entity(NamedTuple):

@@ -1,0 +1,92 @@
+"""Claude Code as the policies see it: where it keeps them, and which of its files are landmarks."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from authz.agents.claude.tools import call_actions, effect_actions
+from authz.policy import Policies
+from authz.policy.agent import Agent
+from authz.policy.definitions import LayerName
+from authz.policy.loading import load
+from chain.files import Files
+from chain.machine import Machine, PathLike
+from chain.run.matching import pattern_fits
+from chain.tools import TOOLS
+from chain.trace import Call
+
+
+def load_policies(
+    machine: Machine, paths: Iterable[PathLike] = (), baseline: bool = True, *, managed: bool = False
+) -> Policies:
+    """The machine's policies, with the Cedar files and folders in `paths`. Raises InputError.
+
+    The user may waive the baseline unless an admin turned it on: `managed` says so, as does the
+    managed `lastword` folder.
+    """
+    managed = managed or machine.files.exists(f"{machine.managed_dir}/lastword")
+    return load(ClaudeCode(machine), paths, baseline=baseline, managed=managed)
+
+
+class ClaudeCode(Agent):
+    approval_events = ("tool.check", "tool.judge", "classic.PreToolUse", "classic.PermissionRequest")
+    # Claude Code reads these in whichever folder a session starts.
+    landmark_patterns = (
+        ("claude-settings", re.compile(r"/\.claude/settings(\.local)?\.json$")),
+        ("lastword", re.compile(r"/\.claude/lastword(/|$)")),
+        ("mods", re.compile(r"/\.claude/skills/[^/]+/(hooks|\.claude-plugin)(/|$)")),
+    )
+    actions = staticmethod(call_actions)
+    effect_actions = staticmethod(effect_actions)
+    hook_matches = staticmethod(pattern_fits)
+
+    def __init__(self, machine: Machine) -> None:
+        super().__init__(machine.files, machine.home, machine.project, machine.env)
+        self._machine = machine
+
+    def policy_folders(self) -> dict[LayerName, str]:
+        return {
+            "managed": f"{self._machine.managed_dir}/lastword/policies",
+            "user": f"{self._machine.config_dir}/lastword/policies",
+            "project": f"{self.project.rstrip('/')}/.claude/lastword/policies",
+        }
+
+    def landmarks(self) -> Iterator[tuple[str, str]]:
+        managed, config = self._machine.managed_dir, self._machine.config_dir
+        for path in (
+            managed,
+            "~/.claude.json",
+            *(f"{config}/{name}" for name in ("settings.json", "remote-settings.json", ".claude.json")),
+            ".claude/settings.json",
+            ".claude/settings.local.json",
+        ):
+            yield "claude-settings", path
+        for folder in (managed, config, ".claude", "/opt"):
+            yield "lastword", f"{folder}/lastword"
+        for folder in (self._plugins_folder(), *self._installed_mods()):
+            yield "mods", folder
+
+    def landmark_exceptions(self) -> Iterator[tuple[str, str]]:
+        # Plugins keep their working files here, beside their code.
+        yield "mods", f"{self._plugins_folder()}/data"
+
+    def for_examples(self, files: Files, home: str, project: str) -> Agent:
+        return ClaudeCode(Machine(files, home, project, env={}, is_empty=True))
+
+    def example_call(self, tool: str | None, argument: str) -> Call | None:
+        name = tool or "Bash"
+        return Call(name, {field: argument}) if name in TOOLS and (field := TOOLS[name].main) else None
+
+    def _plugins_folder(self) -> str:
+        moved = self.env.get("CLAUDE_CODE_PLUGIN_CACHE_DIR")
+        return self.locate(moved or f"{self._machine.config_dir}/plugins")
+
+    def _installed_mods(self) -> Iterator[str]:
+        """Mods that load in place. One that is sideloaded, or that holds the project, is being worked on."""
+        from chain.plugins import line_up
+        from chain.settings import load_settings
+
+        for placement in line_up(self._machine, load_settings(self._machine)).mods:
+            plugin = placement.plugin
+            holds_project = f"{self.project}/".startswith(f"{plugin.root.rstrip('/')}/")
+            if plugin.module and not plugin.id.endswith("@inline") and not holds_project:
+                yield plugin.root

@@ -1,0 +1,62 @@
+"""What the policies need from a coding agent. Each folder in `authz/agents` has one subclass."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+
+from authz.policy.actions import Action
+from authz.policy.definitions import LayerName
+from chain.files import Files
+from chain.trace import Call, Effect
+
+
+class Agent(ABC):
+    """An agent at work in one project. Paths are machine paths, as in `chain.files`.
+
+    A landmark is a name in `resource.within` and `resource.holds`, such as `lastword`.
+    """
+
+    #: The events on which an extension's allow lifts a prompt.
+    approval_events: Sequence[str] = ()
+    #: Landmarks that count in any folder, each with a pattern for its paths.
+    landmark_patterns: Sequence[tuple[str, re.Pattern[str]]] = ()
+
+    def __init__(self, files: Files, home: str, project: str, env: Mapping[str, str]) -> None:
+        self.files, self.home, self.project, self.env = files, home, project, env
+
+    def locate(self, path: str, base: str | None = None) -> str:
+        """The machine path for one that may start with `~`, or be relative to `base` or the project."""
+        in_home = path[:2] in ("~", "~/", "~\\")
+        return self.files.absolute(self.home + path[1:] if in_home else path, base or self.project)
+
+    @abstractmethod
+    def actions(self, call: Call) -> Iterable[Action]:
+        """What a call does, starting with its `UseTool`. Raises InputError for input of the wrong shape."""
+
+    @abstractmethod
+    def policy_folders(self) -> dict[LayerName, str]:
+        """Where the managed, user and project layers keep their files."""
+
+    @abstractmethod
+    def landmarks(self) -> Iterable[tuple[str, str]]:
+        """Each landmark with a path that belongs to it. The home and the project need not be listed."""
+
+    @abstractmethod
+    def for_examples(self, files: Files, home: str, project: str) -> "Agent":
+        """The same agent, freshly installed on an imaginary machine."""
+
+    @abstractmethod
+    def example_call(self, tool: str | None, argument: str) -> Call | None:
+        """The call that `tool(argument)` means, if the tool has a main argument. No tool means the shell."""
+
+    def landmark_exceptions(self) -> Iterable[tuple[str, str]]:
+        """Each landmark with a folder inside it whose contents do not belong to it."""
+        return ()
+
+    def effect_actions(self, effect: Effect) -> Iterable[Action]:
+        """What an extension's own process, file or network call does."""
+        raise NotImplementedError(f"`{effect.name}` is not a call that this agent's extensions can make")
+
+    def hook_matches(self, pattern: str, event: str) -> bool:
+        """Whether a hook that is registered on `pattern` gets the event."""
+        return pattern == event

@@ -1,0 +1,30 @@
+"""What policies are told about a session and its mods, beside the call itself."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from chain.trace import Tier
+
+
+class SessionFacts(NamedTuple):
+    """The session at the moment of a call."""
+
+    #: The folder in which the call runs. None means the project.
+    cwd: str | None = None
+    #: Subagents that are running, not counting one that this call starts.
+    running_agents: int = 0
+    #: By mod id. A mod that is not listed is in the `user` tier.
+    tiers: Mapping[str, Tier] = {}
+
+
+#: A session in the project's folder, with nothing running.
+NEW_SESSION = SessionFacts()
+
+
+class ModFacts(NamedTuple):
+    """What is known of a mod before it loads. The id is `name@marketplace`."""
+
+    id: str
+    tier: Tier = "user"
+    hooks: Sequence[str] = ()
+    calls: Sequence[str] = ()
