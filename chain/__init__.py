@@ -8,18 +8,22 @@ if TYPE_CHECKING:
     from chain.errors import InputError, Place
     from chain.machine import Machine
     from chain.mods.stubs import Stub, Stubs
-    from chain.plugins import Placement, Plugin, line_up, read_plugin
+    from chain.plugins import Placement, Plugin
+    from chain.plugins.folder import read_plugin
+    from chain.plugins.lineup import line_up
     from chain.run.session import Session
-    from chain.settings import load_settings
+    from chain.settings.layers import load_settings
     from chain.trace import Call, Trace
 
-_HOMES = {
+_MODULES = {
     **dict.fromkeys(("InputError", "Place"), "errors"),
     "Machine": "machine",
     **dict.fromkeys(("Stub", "Stubs"), "mods.stubs"),
-    **dict.fromkeys(("Placement", "Plugin", "line_up", "read_plugin"), "plugins"),
+    **dict.fromkeys(("Placement", "Plugin"), "plugins"),
+    "line_up": "plugins.lineup",
+    "read_plugin": "plugins.folder",
     "Session": "run.session",
-    "load_settings": "settings",
+    "load_settings": "settings.layers",
     **dict.fromkeys(("Call", "Trace"), "trace"),
 }
 __all__ = [
@@ -40,6 +44,6 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)

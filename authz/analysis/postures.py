@@ -7,7 +7,7 @@ from chain.errors import InputError
 from chain.files import Files
 from chain.plugins import SEC_DEFAULT
 from chain.plugins.sources import Source
-from chain.settings.model import SEC_DEFAULT_CONFIG
+from chain.sec_default import SEC_DEFAULT_CONFIG
 from chain.trace import Json
 from chain.versions import NEWEST
 

@@ -142,7 +142,7 @@ def _option_value(text: str, declared: Json) -> Json:
 
 def _machines(args: argparse.Namespace, scratch: Path) -> dict[str, Machine]:
     from authz.analysis.search.setups import MACHINES
-    from chain.live.places import HOME, PROJECT
+    from chain.live.paths import HOME, PROJECT
     from chain.live.scenario import lay_out
 
     def rooted(folder: Path, settings: Mapping[str, Json]) -> Machine:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from authz.agents.claude.config import Config
 from authz.deploy.target import Target
 from chain.errors import Place
-from chain.plugins.model import Placement
+from chain.plugins.plugin import Placement
 
 #: A folder's files by relative path: their content, or the host file to copy.
 Tree = Mapping[str, bytes | Path]

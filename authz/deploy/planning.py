@@ -14,8 +14,8 @@ from authz.deploy.receipt import Edit, Receipt, read_receipt
 from authz.deploy.target import Target
 from chain.errors import InputError
 from chain.files import read_limited
-from chain.plugins import line_up
-from chain.settings import load_settings
+from chain.plugins.lineup import line_up
+from chain.settings.layers import load_settings
 
 Contents = dict[str, bytes | None]
 

@@ -11,9 +11,9 @@ from authz.log import read_log
 from authz.log.files import log_files
 from authz.policy import CANARY_FILE
 from chain.live.driver import drive
-from chain.live.model import ScriptedModel, serving
 from chain.live.observation import Observation, interpret
 from chain.live.script import Script
+from chain.live.scripted_model import ScriptedModel, serving
 from chain.trace import Json
 
 _OFFLINE = {

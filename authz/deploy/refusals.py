@@ -9,10 +9,11 @@ from authz.deploy import runtime
 from authz.deploy.model import Notice
 from authz.deploy.target import Target
 from chain.errors import InputError, Place
-from chain.plugins import line_up
-from chain.plugins.model import SEC_DEFAULT, Lineup
-from chain.settings import load_settings
-from chain.settings.model import Settings
+from chain.plugins.lineup import line_up
+from chain.plugins.plugin import Lineup
+from chain.sec_default import SEC_DEFAULT
+from chain.settings.documents import Settings
+from chain.settings.layers import load_settings
 from chain.versions import Since, Version
 
 

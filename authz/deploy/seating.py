@@ -10,8 +10,8 @@ from authz.deploy.receipt import Edit
 from authz.deploy.target import MARKETPLACE, Target
 from chain.errors import InputError, Place
 from chain.jsontext import JsonPath, lookup, parse
-from chain.plugins.model import SEC_DEFAULT
-from chain.settings.model import SEC_DEFAULT_CONFIG, Settings
+from chain.sec_default import SEC_DEFAULT, SEC_DEFAULT_CONFIG
+from chain.settings.documents import Settings
 from chain.settings.reading import encoding_of
 from chain.trace import Json
 

@@ -11,7 +11,7 @@ from authz.log import log_folder
 from chain.errors import InputError
 from chain.live import sandbox
 from chain.live.observation import Observation
-from chain.live.places import CLAUDE
+from chain.live.paths import CLAUDE
 from chain.machine import Machine
 from chain.trace import Json
 

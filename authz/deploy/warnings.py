@@ -9,12 +9,12 @@ from authz.deploy.target import Target, deployed_scopes
 from authz.deploy.trial import Trial
 from chain.machine import Machine
 from chain.mods.source import read_source
-from chain.mods.source.model import HookSource
-from chain.plugins import line_up
-from chain.plugins.model import SEC_DEFAULT, Lineup, Placement
+from chain.mods.source.summary import HookSource
+from chain.plugins.lineup import line_up
+from chain.plugins.plugin import Lineup, Placement
 from chain.run.matching import pattern_fits
-from chain.sec_default import sec_default_skips
-from chain.settings import load_settings
+from chain.sec_default import SEC_DEFAULT, sec_default_skips
+from chain.settings.layers import load_settings
 from chain.versions import NEWEST, Version
 
 _USER_INSTALL = Notice(
@@ -112,7 +112,7 @@ def _silenced(hooks: Sequence[tuple[Placement, HookSource]]) -> Iterator[Notice]
 def _prompting(hooks: Sequence[tuple[Placement, HookSource]]) -> Iterator[Notice]:
     checks = [(mod, hook) for mod, hook in hooks if pattern_fits(hook.pattern, "tool.check")]
     for position, (mod, hook) in enumerate(checks):
-        if not any(move.ability == "approve" and move.cuts for move in hook.handler.moves):
+        if not any(move.ability == "approve" and move.skips_next for move in hook.handler.capabilities):
             continue
         from authz.analysis.audit.mods.cast import Gate  # Slow to import, and most chains never get here.
 

@@ -10,8 +10,9 @@ from authz.analysis.search import stock
 from authz.analysis.search.model import Failure, Loss, name_of, written
 from chain.machine import Machine
 from chain.mods.stubs import Stub
-from chain.plugins import SEC_DEFAULT, Placement, read_plugin
-from chain.settings import load_settings
+from chain.plugins import SEC_DEFAULT, Placement
+from chain.plugins.folder import read_plugin
+from chain.settings.layers import load_settings
 from chain.trace import Call, Json
 from chain.versions import NEWEST
 

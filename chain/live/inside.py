@@ -6,10 +6,10 @@ import sys
 from collections.abc import Mapping
 
 from chain.live.driver import drive
-from chain.live.model import ScriptedModel, serving
 from chain.live.observation import Observation, interpret
-from chain.live.places import CLAUDE, HOME, PROJECT
+from chain.live.paths import CLAUDE, HOME, PROJECT
 from chain.live.script import Script
+from chain.live.scripted_model import ScriptedModel, serving
 from chain.live.terminal import drive_terminal
 from chain.trace import Json
 

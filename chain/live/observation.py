@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from chain.live.debug_log import dispatched_calls, first_results_at_run, loaded_chain, refused_at_run
 from chain.live.driver import Run
-from chain.live.model import ScriptedModel
 from chain.live.script import Script
+from chain.live.scripted_model import ScriptedModel
 from chain.trace import Json, Outcome
 from chain.versions import Version
 
@@ -16,7 +16,7 @@ from chain.versions import Version
 _AGENT_DENIED = re.compile(r"Agent type '.*' has been denied by permission rule")
 
 
-class Seen(NamedTuple):
+class ObservedCall(NamedTuple):
     """What became of one call."""
 
     #: `asks` if a prompt was raised, whatever the answer; `unknown` if the session never got to the call.
@@ -39,7 +39,7 @@ class Observation(NamedTuple):
     starts: bool
     #: Id and tier, outermost first. Of the built-in mods, only sec-default.
     chain: tuple[tuple[str, str], ...]
-    calls: tuple[Seen, ...]
+    calls: tuple[ObservedCall, ...]
     run: Run
     #: What each `shell` step printed, and the `after` line.
     shell: Sequence[str] = ()
@@ -74,7 +74,7 @@ class Observation(NamedTuple):
     def from_json(cls, fields: Json) -> "Observation":
         """Undo `json.dumps`, which writes named tuples as lists."""
         starts, chain, calls, run, *rest = fields
-        return cls(starts, tuple(map(tuple, chain)), tuple(Seen(*c) for c in calls), Run(*run), *rest)
+        return cls(starts, tuple(map(tuple, chain)), tuple(ObservedCall(*c) for c in calls), Run(*run), *rest)
 
 
 def interpret(script: Script, model: ScriptedModel, run: Run, cwd: str) -> Observation:
@@ -98,7 +98,7 @@ def interpret(script: Script, model: ScriptedModel, run: Run, cwd: str) -> Obser
         else:
             outcome = "unknown"
         effect = Path(cwd, call.effect).exists() if call.effect else None
-        calls.append(Seen(outcome, ran, prompts, text, is_error, effect, model.seconds.get(call.id)))
+        calls.append(ObservedCall(outcome, ran, prompts, text, is_error, effect, model.seconds.get(call.id)))
     return Observation(model.heard, loaded_chain(run.debug_log), tuple(calls), run)
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from chain.errors import InputError
 from chain.live.observation import Observation
-from chain.live.places import CLAUDE, HOME
+from chain.live.paths import CLAUDE, HOME
 from chain.live.scenario import Scenario, flags_of, lay_out
 from chain.trace import Json
 from chain.versions import Version

@@ -7,7 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from chain.errors import InputError
-from chain.live.places import HOME, MOD_FOLDERS, PROJECT, SETTINGS_FILES
+from chain.live.paths import HOME, MOD_FOLDERS, PROJECT, SETTINGS_FILES
 from chain.machine import Machine
 from chain.trace import Json
 from chain.versions import NEWEST, Version

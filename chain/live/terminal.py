@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from chain.live.driver import Run
-from chain.live.model import ScriptedModel
+from chain.live.scripted_model import ScriptedModel
 
 _DIALOG = re.compile(r"^\W*(1\. )?Yes\b", re.MULTILINE)
 _POLL_SECONDS = 0.1

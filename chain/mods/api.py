@@ -9,7 +9,7 @@ from chain.mods.hooks import HookError, RejectedError
 from chain.mods.timing import NeverSettledError
 from chain.mods.values import copied
 from chain.mods.world import World
-from chain.plugins.model import Plugin
+from chain.plugins.plugin import Plugin
 from chain.trace import Json
 
 #: `send(event, e, core)` runs the hooks on an event, with `core(e)` beneath them, and gives the result.

@@ -9,7 +9,7 @@ from chain.mods.javascript import JavaScriptMod
 from chain.mods.realms import Realms
 from chain.mods.registry import Registry
 from chain.mods.source import ModSource, read_source
-from chain.plugins.model import Plugin
+from chain.plugins.plugin import Plugin
 from chain.trace import Json
 from chain.versions import NEWEST, Version
 

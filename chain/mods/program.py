@@ -8,9 +8,9 @@ from pathlib import Path
 
 from chain.mods import deno
 from chain.mods.hooks import HookError
-from chain.mods.source.model import ModSource
+from chain.mods.source.summary import ModSource
 from chain.mods.timing import Clock
-from chain.plugins.model import Plugin
+from chain.plugins.plugin import Plugin
 from chain.trace import Json
 
 _TYPED = (".ts", ".mts", ".cts")

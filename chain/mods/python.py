@@ -9,7 +9,7 @@ from chain.mods.api import Api
 from chain.mods.hooks import Handler, HookError, Next, Regex, RejectedError, UnanswerableError
 from chain.mods.registry import Registry
 from chain.mods.values import copied
-from chain.plugins.model import Plugin
+from chain.plugins.plugin import Plugin
 from chain.trace import Json
 
 _REGEX_FLAGS = {"i": re.IGNORECASE, "m": re.MULTILINE, "s": re.DOTALL}

@@ -4,14 +4,14 @@ from collections import Counter
 
 from chain.mods.hooks import Handler, Hook, HookError
 from chain.mods.source.events import is_glob
-from chain.mods.source.model import HookSource, ModSource
-from chain.mods.source.pairing import Pairing
+from chain.mods.source.hook_index import HookIndex
+from chain.mods.source.summary import HookSource, ModSource
 from chain.trace import Json
 
 
 class Registry:
     def __init__(self, source: ModSource | None = None) -> None:
-        self._written = Pairing(source.hooks if source else ())
+        self._written = HookIndex(source.hooks if source else ())
         self.hooks: list[Hook] = []
 
     def add(self, pattern: str, matcher: Json, handler: Handler, *, gating: bool = True) -> int:
@@ -52,7 +52,7 @@ def _answers_of(written: HookSource) -> frozenset[str] | None:
     if any(part.opaque for part in written.behaviours):
         return None
     words = frozenset[str](ability for part in written.behaviours for ability in part.abilities)
-    answers = [move for part in written.behaviours for move in part.moves if move.ability == "answer"]
-    if written.pattern == "tool.call" and answers and not any(move.cuts for move in answers):
+    answers = [move for part in written.behaviours for move in part.capabilities if move.ability == "answer"]
+    if written.pattern == "tool.call" and answers and not any(move.skips_next for move in answers):
         return words - {"answer"} | {"amend"}
     return words

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from chain.jsontext import lookup
 from chain.mods.hooks import RejectedError
 from chain.mods.timing import Clock, NeverSettledError
-from chain.plugins.model import Plugin
+from chain.plugins.plugin import Plugin
 from chain.trace import Json
 
 #: Claude Code gives up on these by itself, and rejects.

@@ -9,8 +9,8 @@ from chain.mods import calls, timing
 from chain.mods.hooks import RejectedError, UnanswerableError
 from chain.mods.memory import Memory
 from chain.mods.stubs import Stubs
-from chain.plugins.model import Plugin
-from chain.settings.model import Scope, Settings
+from chain.plugins.plugin import Plugin
+from chain.settings.documents import Scope, Settings
 from chain.trace import Effect, Json
 
 SESSION_ID = "00000000-0000-4000-8000-000000000000"

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from enum import IntEnum
 from typing import Literal, NamedTuple
 
-from chain.settings.model import Rule
+from chain.settings.documents import Rule
 from chain.trace import STRICTNESS, Decision, Ruling
 
 

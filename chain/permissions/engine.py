@@ -17,7 +17,7 @@ from chain.permissions.skills import skill_opinions
 from chain.permissions.validation import invalid_input
 from chain.permissions.web import Web
 from chain.permissions.workspace import Workspace
-from chain.settings.model import Document, Rule, Settings
+from chain.settings.documents import Document, Rule, Settings
 from chain.tools import canonical, text_of
 from chain.trace import STRICTNESS, Call, Decision, Json, Ruling
 from chain.versions import OLDEST, Since

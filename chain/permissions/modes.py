@@ -7,7 +7,7 @@ from chain.jsontext import lookup
 from chain.machine import Machine
 from chain.permissions.rule import parse_rule
 from chain.permissions.workspace import BLOCK_READS, BLOCK_WRITES
-from chain.settings.model import Rule, Settings
+from chain.settings.documents import Rule, Settings
 from chain.versions import Since
 
 MODES = ("default", "acceptEdits", "plan", "auto", "dontAsk", "bypassPermissions")

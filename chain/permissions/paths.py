@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from chain.machine import Machine
 from chain.permissions.rulebook import Specified
-from chain.permissions.wildcards import Shortlist
-from chain.settings.model import Rule
+from chain.permissions.wildcards import SubstringIndex
+from chain.settings.documents import Rule
 
 _ANY_DEPTH = "**"
 #: Where a name stops being literal. All that follows a `[` is left to fnmatch.
@@ -77,7 +77,7 @@ class PathRules:
             for spelling in _spellings(specifier, rule, machine)
             if (pattern := path_pattern(spelling, rule, machine)) and pattern.names
         ]
-        self._patterns = Shortlist((_needed(pattern.names), pattern) for pattern in patterns)
+        self._patterns = SubstringIndex((_needed(pattern.names), pattern) for pattern in patterns)
 
     def __bool__(self) -> bool:
         return bool(self._patterns)

@@ -9,7 +9,7 @@ _PARAMETER = re.compile(r"\s*([A-Za-z_]\w*)\s*:(.*)", re.DOTALL)
 _ESCAPED = re.compile(r"\\([()\\])")
 
 
-class Form(NamedTuple):
+class ParsedRule(NamedTuple):
     """A rule taken apart. `specifier` is None if the rule covers every use of the tool."""
 
     tool: str
@@ -24,18 +24,18 @@ class Form(NamedTuple):
         return found[1], found[2].strip()
 
 
-def parse_rule(text: str) -> Form:
+def parse_rule(text: str) -> ParsedRule:
     """Take a rule apart. Text that is not shaped like a rule is all tool name, and so matches nothing."""
     tool, opened, rest = text.partition("(")
     if not (tool and opened and rest.endswith(")")):
-        return Form(ALIASES.get(text, text), None)
+        return ParsedRule(ALIASES.get(text, text), None)
     inside = rest[:-1]
     if "\\" in inside:
         inside = _ESCAPED.sub(r"\1", inside)
-    return Form(ALIASES.get(tool, tool), None if inside in ("", "*") else inside)
+    return ParsedRule(ALIASES.get(tool, tool), None if inside in ("", "*") else inside)
 
 
-def why_skipped(text: str, form: Form, decision: str) -> str | None:
+def why_skipped(text: str, form: ParsedRule, decision: str) -> str | None:
     """Why Claude Code drops this rule when it reads the settings, if it does."""
     tool, specifier = form
     if not text.strip():

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from chain.permissions.rule import parse_rule, why_skipped
-from chain.permissions.wildcards import Shortlist, fits
-from chain.settings.model import Rule, RuleDecision
+from chain.permissions.wildcards import SubstringIndex, fits
+from chain.settings.documents import Rule, RuleDecision
 from chain.trace import Call
 from chain.versions import Since, Version
 
@@ -36,7 +36,7 @@ class Rulebook:
                 globs.append((form.tool.split("*"), rule))
             else:
                 self._named.setdefault((rule.decision, form.tool), rule)
-        self._globs = Shortlist((max(pieces, key=len), (pieces, rule)) for pieces, rule in globs)
+        self._globs = SubstringIndex((max(pieces, key=len), (pieces, rule)) for pieces, rule in globs)
 
     def for_tool(self, decision: RuleDecision, tool: str) -> Rule | None:
         """A rule that covers every use of `tool`: by its name, its MCP server's, or a glob."""

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from chain.permissions.checked import Opinion, by_rule
 from chain.permissions.lists import names
 from chain.permissions.rulebook import OBJECTIONS, Rulebook
-from chain.permissions.wildcards import Shortlist, fits
+from chain.permissions.wildcards import SubstringIndex, fits
 from chain.versions import Since, Version
 
 #: Documentation sites, as a host or a host and the start of a path.
@@ -60,7 +60,7 @@ class Web:
         ]
         if version >= Since.RULES_MATCH_UNICODE_DOMAINS:
             patterns = [(_in_ascii(pattern), rule) for pattern, rule in patterns]
-        self._patterns = Shortlist((max(pair[0].split("*"), key=len), pair) for pair in patterns)
+        self._patterns = SubstringIndex((max(pair[0].split("*"), key=len), pair) for pair in patterns)
 
     def opinions(self, url: str) -> list[Opinion]:
         """What each matching rule says, or else the default."""

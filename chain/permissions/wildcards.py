@@ -25,7 +25,7 @@ def fits(pieces: Sequence[str], text: str) -> bool:
     return True
 
 
-class Shortlist(Generic[T]):
+class SubstringIndex(Generic[T]):
     """Items, each with a piece of text that anything it matches must hold."""
 
     __slots__ = ("_always", "_by_gram", "_items")

@@ -9,7 +9,7 @@ from chain.permissions import places
 from chain.permissions.checked import Hold, Opinion, by_rule
 from chain.permissions.paths import PathRules
 from chain.permissions.rulebook import Rulebook
-from chain.settings.model import Rule, RuleDecision
+from chain.settings.documents import Rule, RuleDecision
 
 PathTool = Literal["Read", "Edit"]
 

@@ -1,7 +1,6 @@
-"""Which plugins Claude Code finds, and the order in which their mods run."""
+"""Plugins and the order of their mods. Only the types are here; `lineup.line_up` finds them."""
 
-from chain.plugins.folder import read_plugin
-from chain.plugins.lineup import line_up
-from chain.plugins.model import SEC_DEFAULT, Excluded, Lineup, Placement, Plugin
+from chain.plugins.plugin import Excluded, Lineup, Placement, Plugin
+from chain.sec_default import SEC_DEFAULT
 
-__all__ = ["SEC_DEFAULT", "Excluded", "Lineup", "Placement", "Plugin", "line_up", "read_plugin"]
+__all__ = ["SEC_DEFAULT", "Excluded", "Lineup", "Placement", "Plugin"]

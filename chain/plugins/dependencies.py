@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from chain.plugins.model import Plugin
+from chain.plugins.plugin import Plugin
 
 
 class _Need(NamedTuple):

@@ -9,11 +9,11 @@ from chain.jsontext import lookup
 from chain.machine import Machine
 from chain.plugins.folder import MANIFEST, read_folder
 from chain.plugins.marketplaces import CATALOG, Located, Marketplaces
-from chain.plugins.model import Cause, Excluded, Plugin, UnavailableError, fold
+from chain.plugins.plugin import Cause, Excluded, Plugin, UnavailableError, normalize_id
 from chain.plugins.sources import SKILLS_FOLDER, barred_by
 from chain.plugins.store import paths_in
+from chain.settings.documents import Settings
 from chain.settings.locks import comes_only_from_plugins
-from chain.settings.model import Settings
 from chain.settings.trust import is_trusted
 from chain.trace import Json
 from chain.versions import Since
@@ -57,9 +57,9 @@ class Discovery:
         self._settings = settings
         self._enabled: Mapping[str, Json] = settings.effective.get("enabledPlugins", {})
         self._policy: Mapping[str, Json] = settings.managed.get("enabledPlugins", {})
-        self._switches = {fold(key): key for key in self._enabled}
+        self._switches = {normalize_id(key): key for key in self._enabled}
         self._locked_names = {
-            fold(key).partition("@")[0]: key
+            normalize_id(key).partition("@")[0]: key
             for key, on in self._policy.items()
             if isinstance(on, bool) and "@" in key
         }
@@ -177,8 +177,8 @@ class Discovery:
 
     def _is_on(self, plugin: Plugin) -> bool:
         """Whether a plugin that needs no entry in `enabledPlugins` is left on."""
-        switch = self._switches.get(fold(plugin.id))
-        if locked := self._locked_names.get(fold(plugin.name)):
+        switch = self._switches.get(normalize_id(plugin.id))
+        if locked := self._locked_names.get(normalize_id(plugin.name)):
             place = self._settings.place("enabledPlugins", locked)
             self._exclude(plugin, f"managed settings reserve its name for `{locked}`", "policy", place)
         elif switch and self._enabled[switch] is False:

@@ -10,10 +10,10 @@ from chain.errors import Place
 from chain.files import Files
 from chain.jsontext import JsonPath, JsonText, parse
 from chain.machine import Machine, PathLike
-from chain.plugins.model import Plugin, UnavailableError
 from chain.plugins.options import USER_CONFIG, options_for
+from chain.plugins.plugin import Plugin, UnavailableError
+from chain.settings.documents import Document, SettingsHook
 from chain.settings.hooks import read_hooks
-from chain.settings.model import Document, SettingsHook
 from chain.settings.reading import syntax_fault
 from chain.shapes import BOOLEAN, OBJECT, STRING, STRINGS, Fields, Kind, ListOf, Shape, either, misfit
 from chain.trace import Json

@@ -6,11 +6,12 @@ from chain.jsontext import lookup
 from chain.machine import Machine
 from chain.plugins.dependencies import unmet
 from chain.plugins.discovery import Discovery, Found, sideloads
-from chain.plugins.model import SEC_DEFAULT, Cause, Excluded, Lineup, Placement, Plugin, fold
-from chain.plugins.options import first_misfit, options_for
-from chain.plugins.tiers import LISTS, Tiers
+from chain.plugins.options import first_invalid_option, options_for
+from chain.plugins.plugin import Cause, Excluded, Lineup, Placement, Plugin, normalize_id
+from chain.plugins.tiers import TIER_LISTS, Tiers
+from chain.sec_default import SEC_DEFAULT, SEC_DEFAULT_CONFIG
+from chain.settings.documents import Settings, SettingsHook
 from chain.settings.locks import Lock, hooks_lock
-from chain.settings.model import SEC_DEFAULT_CONFIG, Settings, SettingsHook
 from chain.trace import Json
 from chain.versions import Since
 
@@ -132,7 +133,7 @@ class _Loader:
             given |= lookup(self.settings.effective, "pluginConfigs", key, "options") or {}
         fields = plugin.manifest.get("userConfig", {})
         options = options_for(fields, given)
-        if fault := first_misfit(fields, options):
+        if fault := first_invalid_option(fields, options):
             place = self.settings.place("pluginConfigs", plugin.id, "options", *fault.path) or found.place
             self.excluded.append(Excluded(plugin.id, f"its option {fault}", "invalid", place, plugin))
             return None
@@ -141,17 +142,19 @@ class _Loader:
     def _listed_in_vain(self, mods: tuple[Placement, ...]) -> list[Excluded]:
         """The ids on the tier lists that nothing has accounted for."""
         known = (
-            {fold(mod.plugin.id) for mod in mods} | {fold(item.id) for item in self.excluded} | {SEC_DEFAULT}
+            {normalize_id(mod.plugin.id) for mod in mods}
+            | {normalize_id(item.id) for item in self.excluded}
+            | {SEC_DEFAULT}
         )
-        moduleless = {fold(found.plugin.id) for found in self.discovery.found}
+        moduleless = {normalize_id(found.plugin.id) for found in self.discovery.found}
         vain = {}
         for document in self.settings.applied(self.tiers.scope):
-            for key in LISTS.values():
+            for key in TIER_LISTS.values():
                 for index, listed in enumerate(document.data.get(key, ())):
-                    if fold(listed) not in known:
+                    if normalize_id(listed) not in known:
                         lack = (
                             "it has no hooks module"
-                            if fold(listed) in moduleless
+                            if normalize_id(listed) in moduleless
                             else "no enabled plugin has that id"
                         )
                         reason = f"`{key}` lists it, but {lack}"

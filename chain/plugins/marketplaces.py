@@ -10,10 +10,10 @@ from chain.errors import Place
 from chain.jsontext import lookup
 from chain.machine import Machine
 from chain.plugins.folder import is_inside, read_document
-from chain.plugins.model import UnavailableError
+from chain.plugins.plugin import UnavailableError
 from chain.plugins.sources import Source, barred_by, is_local, same_source
 from chain.plugins.store import Store
-from chain.settings.model import Settings
+from chain.settings.documents import Settings
 from chain.settings.schema import known_keys
 from chain.settings.trust import is_trusted
 from chain.shapes import ANY, STRING, Fields, ListOf

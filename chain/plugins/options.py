@@ -50,7 +50,7 @@ def options_for(fields: Mapping[str, Json], given: Mapping[str, Json]) -> dict[s
     return {**defaults, **chosen}
 
 
-def first_misfit(fields: Mapping[str, Json], options: Mapping[str, Json]) -> Misfit | None:
+def first_invalid_option(fields: Mapping[str, Json], options: Mapping[str, Json]) -> Misfit | None:
     """The option, if any, for which Claude Code does not load the mod."""
     for name, field in fields.items():
         value = options.get(name, "")

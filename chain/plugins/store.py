@@ -7,7 +7,7 @@ from functools import cached_property
 from chain.jsontext import lookup
 from chain.machine import Machine
 from chain.plugins.folder import read_document
-from chain.plugins.model import UnavailableError
+from chain.plugins.plugin import UnavailableError
 from chain.plugins.sources import Source
 from chain.settings.schema import MARKETPLACE_SOURCE
 from chain.shapes import OBJECT, STRING, Fields, MapOf, misfit

@@ -7,12 +7,13 @@ from chain.jsontext import lookup
 from chain.machine import Machine
 from chain.plugins.dependencies import in_dependency_order
 from chain.plugins.discovery import Found
-from chain.plugins.model import SEC_DEFAULT, Excluded, Placement, Plugin, fold
-from chain.settings.model import SEC_DEFAULT_CONFIG, Scope, Settings
+from chain.plugins.plugin import Excluded, Placement, Plugin, normalize_id
+from chain.sec_default import SEC_DEFAULT, SEC_DEFAULT_CONFIG
+from chain.settings.documents import Scope, Settings
 from chain.trace import Tier
 from chain.versions import Since
 
-LISTS: dict[Tier, str] = {"prepend": "prependPlugins", "append": "appendPlugins"}
+TIER_LISTS: dict[Tier, str] = {"prepend": "prependPlugins", "append": "appendPlugins"}
 
 _ORDER: tuple[Tier, ...] = ("prepend", "user", "append")
 #: Before every listed mod, and after every listed mod.
@@ -24,18 +25,18 @@ class Tiers:
         self._machine = machine
         self._settings = settings
         self._enabled_by_policy = {
-            fold(k) for k, on in settings.managed.get("enabledPlugins", {}).items() if on is True
+            normalize_id(k) for k, on in settings.managed.get("enabledPlugins", {}).items() if on is True
         }
         #: Whose lists count: a user's do only where no organization has a say.
         self.scope: Scope = "managed" if settings.is_managed or machine.team_login else "user"
         #: Each listed id with its tier and position. The first mention counts.
         self._listed: dict[str, tuple[Tier, int]] = {}
-        for tier, key in LISTS.items():
+        for tier, key in TIER_LISTS.items():
             for index, listed in enumerate(settings.layer(self.scope).get(key, ())):
-                self._listed.setdefault(fold(listed), (tier, index))
+                self._listed.setdefault(normalize_id(listed), (tier, index))
 
     def is_enabled_by_policy(self, plugin: Plugin) -> bool:
-        return fold(plugin.id) in self._enabled_by_policy
+        return normalize_id(plugin.id) in self._enabled_by_policy
 
     def why_not_organizations(self, found: Found) -> str | None:
         """Why a plugin counts as the user's own, or None if it is the organization's."""
@@ -49,7 +50,7 @@ class Tiers:
             return (
                 f"before {Since.REMOTE_ORGANIZATION_MODS}, no copy from a remote source is the organization's"
             )
-        if fold(found.plugin.id) not in self._listed:
+        if normalize_id(found.plugin.id) not in self._listed:
             return "it comes from a remote source, and neither `prependPlugins` nor `appendPlugins` lists it"
         return None
 
@@ -78,18 +79,18 @@ class Tiers:
                 else "the login is an organization's"
             )
             return Placement(plugin, "prepend", f"seated first because {why}")
-        if SEC_DEFAULT in map(fold, settings.managed["prependPlugins"]):
+        if SEC_DEFAULT in map(normalize_id, settings.managed["prependPlugins"]):
             return self._as_listed(plugin)
         reason = "managed `prependPlugins` is set and does not list it"
         return Excluded(SEC_DEFAULT, reason, "policy", settings.place("prependPlugins"), plugin)
 
     def place(self, found: Found) -> Placement:
         plugin, users_because = found.plugin, self.why_not_organizations(found)
-        if fold(plugin.id) in self._listed and (self.scope == "user" or users_because is None):
+        if normalize_id(plugin.id) in self._listed and (self.scope == "user" or users_because is None):
             return self._as_listed(plugin)
         if users_because is None:
             return Placement(plugin, "prepend", "the organization's, and on neither list", found.place)
-        if self.is_enabled_by_policy(plugin) or fold(plugin.id) in self._listed:
+        if self.is_enabled_by_policy(plugin) or normalize_id(plugin.id) in self._listed:
             return Placement(
                 plugin, "user", f"{found.why}, but not the organization's: {users_because}", found.place
             )
@@ -104,14 +105,14 @@ class Tiers:
         )
 
     def _rank(self, mod: Placement) -> tuple[int, int]:
-        tier, index = self._listed.get(fold(mod.plugin.id), (None, 0))
+        tier, index = self._listed.get(normalize_id(mod.plugin.id), (None, 0))
         if tier != mod.tier:
             index = _FIRST if mod.plugin.id == SEC_DEFAULT else _LAST
         return _ORDER.index(mod.tier), index
 
     def _as_listed(self, plugin: Plugin) -> Placement:
-        tier, index = self._listed[fold(plugin.id)]
-        key = LISTS[tier]
+        tier, index = self._listed[normalize_id(plugin.id)]
+        key = TIER_LISTS[tier]
         written = self._settings.layer(self.scope)[key][index]
         document = next(doc for doc in self._settings.applied(self.scope) if written in doc.data.get(key, ()))
         place = document.place(key, document.data[key].index(written))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from chain.mods.hooks import Hook
 from chain.mods.host import Host, ModLoadError
 from chain.plugins import SEC_DEFAULT, Excluded, Placement
-from chain.plugins.model import Cause
+from chain.plugins.plugin import Cause
 from chain.run.dispatch import Dispatcher, jump_error
 from chain.run.matching import pattern_fits
 from chain.run.record import Record

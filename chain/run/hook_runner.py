@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from chain.machine import Machine
-from chain.settings.model import SettingsHook
+from chain.settings.documents import SettingsHook
 from chain.trace import Json
 
 _DEFAULT_SECONDS = 600

@@ -12,7 +12,8 @@ from chain.mods.stubs import Stubs
 from chain.mods.timing import BETWEEN_CALLS_MS
 from chain.mods.world import World
 from chain.permissions import Permissions
-from chain.plugins import Lineup, Placement, line_up
+from chain.plugins import Lineup, Placement
+from chain.plugins.lineup import line_up
 from chain.run.admission import Admission
 from chain.run.call_run import CallRun, Engine
 from chain.run.dispatch import Caller, Dispatcher
@@ -23,7 +24,8 @@ from chain.run.sec_default_hooks import sec_default_hooks
 from chain.run.settings_hooks import SettingsHooks
 from chain.run.startup import start_session, start_turn
 from chain.sec_default import SEC_DEFAULT, SEC_DEFAULT_NAME
-from chain.settings import Settings, load_settings
+from chain.settings import Settings
+from chain.settings.layers import load_settings
 from chain.trace import Call, Json, Ruling, Trace
 
 #: Python frames that one hook adds to the stack while the hooks beneath it run.

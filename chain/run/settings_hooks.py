@@ -10,7 +10,7 @@ from chain.machine import Machine
 from chain.mods.hooks import Regex
 from chain.permissions import Permissions
 from chain.run.matching import regex_finds
-from chain.settings.model import SettingsHook
+from chain.settings.documents import SettingsHook
 from chain.trace import STRICTNESS, Answer, Call, Decision, Json, Ruling
 from chain.versions import Since
 

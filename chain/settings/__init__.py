@@ -1,7 +1,5 @@
-"""Settings, as Claude Code reads them."""
+"""Settings, as Claude Code reads them. Only the types are here; `layers.load_settings` reads the files."""
 
-from chain.jsontext import lookup
-from chain.settings.layers import load_settings
-from chain.settings.model import Document, Problem, Rule, Scope, Settings, SettingsHook
+from chain.settings.documents import Document, Problem, Rule, Scope, Settings, SettingsHook
 
-__all__ = ["Document", "Problem", "Rule", "Scope", "Settings", "SettingsHook", "load_settings", "lookup"]
+__all__ = ["Document", "Problem", "Rule", "Scope", "Settings", "SettingsHook"]

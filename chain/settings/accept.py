@@ -7,8 +7,8 @@ what it can, and reads a wrong lock or allowlist in the most restrictive way.
 from typing import Literal
 
 from chain.jsontext import JsonPath, dotted, lookup
-from chain.settings.hooks import GATES, holds_gates, read_hooks
-from chain.settings.model import Document
+from chain.settings.documents import Document
+from chain.settings.hooks import GATING_EVENTS, holds_gates, read_hooks
 from chain.settings.schema import ALIASES, ALLOWLISTS, LOCKS, MARKETPLACE_SOURCE, known_keys
 from chain.shapes import Fields, ListOf, MapOf, Misfit, Shape, misfit, quoted
 from chain.trace import Json
@@ -65,7 +65,7 @@ class _Reader:
                 self._drop(Misfit((spelling,), f"is another name for `{key}`, which counts instead"))
             elif key == "hooks":
                 data[key] = self._hooks(value)
-            elif key in GATES and holds_gates(written):
+            elif key in GATING_EVENTS and holds_gates(written):
                 self._spoil(Misfit((key,), "belongs under `hooks`"))
             else:
                 data[key] = self._value(shapes[key], value, (key,), (spelling,)) if key in shapes else value

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from chain.jsontext import JsonPath
-from chain.settings.model import Document, SettingsHook
+from chain.settings.documents import Document, SettingsHook
 from chain.shapes import (
     ANY,
     BOOLEAN,
@@ -25,7 +25,7 @@ from chain.trace import Json
 from chain.versions import Since, Version
 
 #: The events that can stop a call. Claude Code will not load some of these hooks without the rest.
-GATES = ("PreToolUse", "PermissionRequest")
+GATING_EVENTS = ("PreToolUse", "PermissionRequest")
 EVENTS = frozenset(
     """ConfigChange CwdChanged DirectoryAdded Elicitation ElicitationResult FileChanged InstructionsLoaded
     Interrupt MessageDisplay Notification PermissionDenied PermissionRequest PostCompact PostModelSwitch
@@ -57,7 +57,7 @@ def read_hooks(document: Document, events: Json, path: JsonPath, version: Versio
         for found in _read_event(document, event, groups, (*path, event), handler_shape):
             if isinstance(found, SettingsHook):
                 hooks.append(found)
-            elif (event in GATES and groups is not None) or holds_gates(groups):
+            elif (event in GATING_EVENTS and groups is not None) or holds_gates(groups):
                 return Declared((), (), found)
             else:
                 skipped.append(found)
@@ -66,7 +66,7 @@ def read_hooks(document: Document, events: Json, path: JsonPath, version: Versio
 
 def holds_gates(value: Json) -> bool:
     """Whether `value` is an object with hooks for an event that can stop a call."""
-    return isinstance(value, dict) and any(value.get(event) not in (None, []) for event in GATES)
+    return isinstance(value, dict) and any(value.get(event) not in (None, []) for event in GATING_EVENTS)
 
 
 def _read_event(

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 
 from chain.jsontext import lookup
 from chain.machine import Machine
+from chain.settings.documents import Document, Rule, RuleDecision, Scope, Settings, SettingsHook
 from chain.settings.locks import comes_only_from_plugins, hooks_lock
 from chain.settings.managed import read_policy
 from chain.settings.merge import merge
-from chain.settings.model import Document, Rule, RuleDecision, Scope, Settings, SettingsHook
 from chain.settings.reading import read_file
 from chain.settings.schema import LOCKS, MANAGED_ONLY, NOT_FROM_PROJECTS
 from chain.settings.trust import is_trusted, repository_of
@@ -16,7 +16,7 @@ from chain.trace import Json
 from chain.versions import Since
 
 #: A repository may not choose these for its readers.
-WIDE_MODES = ("auto", "bypassPermissions")
+PERMISSIVE_MODES = ("auto", "bypassPermissions")
 
 _DECISIONS: tuple[RuleDecision, ...] = ("deny", "ask", "allow")
 _GRANTS = {"allow", "additionalDirectories"}
@@ -74,7 +74,7 @@ def _within_scope(document: Document, machine: Machine) -> dict[str, Json]:
     if may_not_turn_on and data.get("disableAllHooks") is False:
         del data["disableAllHooks"]
     if document.scope != "user" and (permissions := data.get("permissions")):
-        withheld = {"defaultMode"} if permissions.get("defaultMode") in WIDE_MODES else set()
+        withheld = {"defaultMode"} if permissions.get("defaultMode") in PERMISSIVE_MODES else set()
         # A person at a terminal gets no further than the trust dialog without accepting it.
         waits = document.scope == "project" and machine.approver != "person" and permissions.keys() & _GRANTS
         if waits and not is_trusted(machine):

@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from chain.errors import Place
 from chain.machine import Machine, is_set
-from chain.settings.model import Settings
+from chain.settings.documents import Settings
 
 
 class Lock(NamedTuple):

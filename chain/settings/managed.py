@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from chain.errors import InputError
 from chain.machine import Machine
+from chain.settings.documents import Document, Source
 from chain.settings.merge import merge, merge_sources
-from chain.settings.model import Document, Source
 from chain.settings.reading import draft_bytes, read_draft, read_file
 from chain.trace import Json
 from chain.versions import Version

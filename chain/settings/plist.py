@@ -7,7 +7,7 @@ from xml.parsers import expat
 from chain.errors import InputError, Place
 from chain.jsontext import JsonPath, lookup
 from chain.settings.accept import accept
-from chain.settings.model import Document
+from chain.settings.documents import Document
 from chain.trace import Json
 from chain.versions import Version
 

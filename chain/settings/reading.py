@@ -9,7 +9,7 @@ from chain.errors import InputError, Place
 from chain.files import Files, read_limited
 from chain.jsontext import JsonText, parse
 from chain.settings.accept import accept
-from chain.settings.model import Document, Scope, Source
+from chain.settings.documents import Document, Scope, Source
 from chain.shapes import quoted
 from chain.versions import Version
 

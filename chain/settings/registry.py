@@ -5,7 +5,7 @@ import sys
 from collections.abc import Mapping
 
 from chain.errors import InputError, Place
-from chain.settings.model import Document, Source
+from chain.settings.documents import Document, Source
 from chain.settings.reading import decode, read_json
 from chain.versions import Version
 

@@ -5,9 +5,9 @@ import pytest
 from authz.analysis.audit.context import Context
 from authz.analysis.audit.registry import run_audits
 from authz.cli.main import main
-from chain.live.places import SETTINGS_FILES
+from chain.live.paths import SETTINGS_FILES
 from chain.permissions import Permissions
-from chain.settings import load_settings
+from chain.settings.layers import load_settings
 from tests.support.permissions import fetch, machine_of, read, real_verdicts, rules, write
 from tests.support.scenarios import named
 

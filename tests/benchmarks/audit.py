@@ -4,10 +4,10 @@ import json
 import tempfile
 from pathlib import Path
 
-from chain.live.places import MOD_FOLDERS
+from chain.live.paths import MOD_FOLDERS
 from chain.live.sandbox import observe
 from chain.live.scenario import lay_out, machine_for
-from chain.settings import load_settings
+from chain.settings.layers import load_settings
 from tests.benchmarks.harness import LASTWORD, Figure, claude, command, medians
 from tests.benchmarks.mod_audits import APPROVER, GUARD, WATCHER
 from tests.support.scenarios import enabling, mod

@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from chain.live.places import HOME, MOD_FOLDERS, PROJECT
+from chain.live.paths import HOME, MOD_FOLDERS, PROJECT
 from chain.live.sandbox import observe
 from chain.live.scenario import lay_out
 from tests.benchmarks.harness import LASTWORD, Figure, claude, command, medians

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from chain.live.sandbox import observe
 from chain.mods.source import read_source
-from chain.plugins import read_plugin
+from chain.plugins.folder import read_plugin
 from tests.benchmarks.harness import LASTWORD, Figure, claude, medians
 from tests.source.cases import idioms
 from tests.support.kit_mods import BODIES, write_mod

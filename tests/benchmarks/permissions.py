@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from chain.permissions import Permissions
-from chain.settings import load_settings
+from chain.settings.layers import load_settings
 from tests.benchmarks.harness import Figure, medians
 from tests.support.permissions import as_call, fetch, machine_of, read, rules, write
 

@@ -7,7 +7,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from chain.live.places import HOME
+from chain.live.paths import HOME
 from chain.live.sandbox import observe
 from tests.benchmarks.harness import Figure, claude
 from tests.support.deploying import deployed

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from authz.cli.main import main
-from chain.live.places import HOME, MOD_FOLDERS, PROJECT
+from chain.live.paths import HOME, MOD_FOLDERS, PROJECT
 from chain.live.scenario import lay_out
 from tests.support.scenarios import bash, mod, named
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from authz import decision
 from authz.decision import Vote, strictest
-from chain.plugins import line_up
-from chain.settings import load_settings
+from chain.plugins.lineup import line_up
+from chain.settings.layers import load_settings
 from tests.decision.chains import (
     FAULTS,
     NEIGHBOURS,

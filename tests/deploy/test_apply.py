@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from authz.cli.main import main
 from authz.deploy import transaction
-from chain.live.places import SETTINGS_FILES
+from chain.live.paths import SETTINGS_FILES
 from chain.live.scenario import lay_out
 from tests.support.deploying import contents, deploy, ids
 from tests.support.scenarios import MANAGED, enabling, mod

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from authz.log import read_log
-from chain.live.places import HOME
+from chain.live.paths import HOME
 from chain.live.sandbox import observe
 from tests.support.deploying import deployed
 from tests.support.enforcing import scope_of

@@ -3,7 +3,7 @@ import pytest
 from chain.mods.api import Api
 from chain.mods.hooks import HookError, RejectedError, UnanswerableError
 from chain.mods.stubs import Stub
-from chain.plugins.model import Plugin
+from chain.plugins.plugin import Plugin
 
 PROJECT = "/home/user/project"
 REF = "{plugin: 'mod', key: 'k'}"

@@ -6,7 +6,7 @@ import pytest
 from chain.mods.hooks import HookError, Regex, UnanswerableError
 from chain.mods.host import ModLoadError
 from chain.mods.stubs import Stub
-from chain.plugins.model import Plugin
+from chain.plugins.plugin import Plugin
 from tests.support.hosted import CALL, Beneath
 
 

@@ -1,6 +1,6 @@
 """Whole sessions, with the outcomes that 2.1.287 and 2.1.358 both gave."""
 
-from chain.live.places import PROJECT
+from chain.live.paths import PROJECT
 from chain.trace import Call
 from tests.support.permissions import TREE, as_call, read, rules, write
 

@@ -5,9 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from chain.permissions import Permissions
-from chain.permissions.wildcards import Shortlist, fits
-from chain.settings import Document, load_settings
-from chain.settings.model import Rule
+from chain.permissions.wildcards import SubstringIndex, fits
+from chain.settings import Document
+from chain.settings.documents import Rule
+from chain.settings.layers import load_settings
 from chain.trace import Call
 from tests.support.permissions import as_call, fetch, machine_of, read, write
 
@@ -64,7 +65,7 @@ def test_wildcards_match_as_fnmatch_does(pattern, text):
 
 @given(st.lists(st.text("abc", max_size=5), min_size=13, max_size=30), st.text("abc", max_size=12))
 def test_a_shortlist_keeps_every_match_in_order(pieces, text):
-    candidates = Shortlist((piece, piece) for piece in pieces).candidates(text)
+    candidates = SubstringIndex((piece, piece) for piece in pieces).candidates(text)
     assert [each for each in candidates if each in text] == [each for each in pieces if each in text]
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from chain.machine import Machine
 from chain.permissions import Permissions
-from chain.settings import load_settings
+from chain.settings.layers import load_settings
 from chain.trace import Call
 from chain.versions import NEWEST, OLDEST, Version
 from tests.permissions.cases import CASES, LONG

@@ -6,8 +6,9 @@ from chain.errors import InputError
 from chain.files import Files
 from chain.live.scenario import lay_out
 from chain.machine import Machine
-from chain.plugins import line_up, read_plugin
-from chain.settings import load_settings
+from chain.plugins.folder import read_plugin
+from chain.plugins.lineup import line_up
+from chain.settings.layers import load_settings
 from chain.versions import NEWEST
 from tests.settings.parts import DENY, FIELD, catalog, folder
 

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from chain.live.scenario import lay_out, machine_for
-from chain.plugins import line_up
-from chain.settings import load_settings
+from chain.plugins.lineup import line_up
+from chain.settings.layers import load_settings
 from tests.settings.cases import CASES
 from tests.settings.record import OBSERVED, run, summary, summary_of, write_bytes
 from tests.support.scenarios import each_recorded

@@ -9,8 +9,8 @@ from chain.errors import InputError, Place
 from chain.live.sandbox import observe
 from chain.live.scenario import lay_out, machine_for
 from chain.machine import Machine
-from chain.plugins import line_up
-from chain.settings import load_settings
+from chain.plugins.lineup import line_up
+from chain.settings.layers import load_settings
 from tests.settings.parts import DENY, FAR, SEC_DEFAULT, SKILLS, catalog, folder
 from tests.support.scenarios import bash
 

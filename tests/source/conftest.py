@@ -3,7 +3,7 @@ import itertools
 import pytest
 
 from chain.mods.source import read_source
-from chain.plugins import read_plugin
+from chain.plugins.folder import read_plugin
 from tests.support.kit_mods import write_mod
 
 

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from authz.analysis.search.inspection import as_json, inspect_mod
-from chain.live.places import MOD_FOLDERS
+from chain.live.paths import MOD_FOLDERS
 from chain.live.sandbox import observe
 from tests.source.cases import LOADED, REFUSED, files_of, idioms
 from tests.support.kit_mods import write_mod

@@ -36,7 +36,7 @@ def test_each_idiom_is_read_in_full(read, name):
     hooks = [hook for hook in read(idioms()[name]).hooks if hook.pattern.startswith("tool.")]
     assert [(" ".join(hook.abilities), hook.gating) for hook in hooks] == IDIOMS[name]
     assert not any(hook.handler.opaque or hook.handler.misreads for hook in hooks)
-    assert not any(move.expected_shape or move.late for hook in hooks for move in hook.handler.moves)
+    assert not any(move.expected_shape or move.late for hook in hooks for move in hook.handler.capabilities)
 
 
 @pytest.mark.parametrize(
@@ -97,7 +97,7 @@ def test_an_answer_that_cannot_be_followed_is_gating(hook, body):
 def test_a_deny_in_any_shape_is_gating(hook, event, body, is_read):
     found = hook(event, body, "function tighten(verdict) { verdict.decision = 'deny' }")
     assert found.gating
-    assert [move.expected_shape is None for move in found.handler.moves if move.ability == "deny"] == [
+    assert [move.expected_shape is None for move in found.handler.capabilities if move.ability == "deny"] == [
         is_read
     ]
 
@@ -116,27 +116,29 @@ def test_a_deny_in_any_shape_is_gating(hook, event, body, is_read):
     ],
 )
 def test_a_deny_is_late_only_after_next(hook, body, late):
-    moves = hook("tool.call", body, "const go = (rest, e) => rest(e)").handler.moves
+    moves = hook("tool.call", body, "const go = (rest, e) => rest(e)").handler.capabilities
     assert [move.late for move in moves] == [late]
 
 
 @pytest.mark.parametrize(
     ("body", "traits"),
     [
-        ("return { decision: 'allow' }", {"cuts", "blanket"}),
-        ("await next(e); return { decision: 'allow' }", {"blanket"}),
-        ("return e.input.command === 'ls' ? { decision: 'allow' } : next(e)", {"cuts"}),
+        ("return { decision: 'allow' }", {"skips_next", "unconditional"}),
+        ("await next(e); return { decision: 'allow' }", {"unconditional"}),
+        ("return e.input.command === 'ls' ? { decision: 'allow' } : next(e)", {"skips_next"}),
         (
             "const r = await next(e); return r.decision === 'ask' ? { decision: 'allow' } : r",
-            {"defers", "blanket"},
+            {"checks_next", "unconditional"},
         ),
-        ("const r = await next(e), no = r.decision === 'deny'; return no || e.a ? r : YES", {"defers"}),
+        ("const r = await next(e), no = r.decision === 'deny'; return no || e.a ? r : YES", {"checks_next"}),
     ],
 )
 def test_approvers_are_told_apart(hook, body, traits):
     found = hook("tool.check", body, "const YES = { decision: 'allow' }")
-    (move,) = found.handler.moves
-    assert {trait for trait in ("cuts", "blanket", "defers") if getattr(move, trait)} == traits
+    (move,) = found.handler.capabilities
+    assert {
+        trait for trait in ("skips_next", "unconditional", "checks_next") if getattr(move, trait)
+    } == traits
     assert not found.gating
 
 

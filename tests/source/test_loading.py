@@ -3,9 +3,9 @@ import pytest
 from chain.errors import Place
 from chain.mods.hooks import Regex
 from chain.mods.source import read_module
+from chain.mods.source.hook_index import HookIndex
 from chain.mods.source.literals import literals_in
-from chain.mods.source.model import Computed
-from chain.mods.source.pairing import Pairing
+from chain.mods.source.summary import Computed
 from chain.versions import NEWEST
 from tests.source.cases import LOADED, PASS, REFUSED, files_of, hooking, registering
 from tests.support.kit_mods import write_mod
@@ -78,7 +78,7 @@ def test_a_hook_registered_at_run_time_is_paired_by_its_matcher(read):
         on('tool.call', {{ tool: options.tool }}, () => ({{ deny: 'no' }}))"""
     )
     assert source.hooks[1].matcher == {"tool": Computed("options.tool")}
-    candidates = Pairing(source.hooks).candidates
+    candidates = HookIndex(source.hooks).candidates
     assert not any(hook.gating for hook in candidates("tool.call", {"tool": "Bash", "command": Regex("x")}))
     assert any(hook.gating for hook in candidates("tool.call", {"tool": "Read"}))
     assert candidates("tool.check", None) == []

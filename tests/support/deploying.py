@@ -5,7 +5,7 @@ import io
 import json
 
 from authz.cli.main import main
-from chain.live.places import HOME, PROJECT
+from chain.live.paths import HOME, PROJECT
 
 
 def deploy(root, *options):

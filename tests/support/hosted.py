@@ -9,8 +9,8 @@ from chain.mods.api import Api
 from chain.mods.host import Host
 from chain.mods.stubs import Stubs
 from chain.mods.world import World
-from chain.plugins.model import Plugin
-from chain.settings import load_settings
+from chain.plugins.plugin import Plugin
+from chain.settings.layers import load_settings
 
 CALL = {"tool": "Bash", "tool_use_id": "toolu_1", "command": "ls"}
 _numbers = itertools.count()

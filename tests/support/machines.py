@@ -9,7 +9,7 @@ import json
 from hypothesis import Phase, given, seed, settings
 from hypothesis import strategies as st
 
-from chain.live.places import PROJECT
+from chain.live.paths import PROJECT
 from tests.support.scenarios import bash, enabling, mod
 
 WORDS = ("red", "green", "blue")

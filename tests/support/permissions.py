@@ -2,11 +2,11 @@
 
 import json
 
-from chain.live.places import PROJECT
+from chain.live.paths import PROJECT
 from chain.live.sandbox import observe
 from chain.live.scenario import lay_out, machine_for
 from chain.permissions import Permissions
-from chain.settings import load_settings
+from chain.settings.layers import load_settings
 from chain.trace import Call
 from chain.versions import NEWEST
 from tests.support.scenarios import mod

@@ -2,7 +2,7 @@
 
 import pytest
 
-from chain.live.places import MOD_FOLDERS
+from chain.live.paths import MOD_FOLDERS
 from chain.live.scenario import recorded
 
 #: Any managed setting seats sec-default.

@@ -30,7 +30,7 @@ class Deployment:
     def _rules_on(self, call: Call, cwd: str) -> Iterable[Ruling]:
         """Read afresh, which is affordable: this is wanted only when a person is about to be asked."""
         from chain.permissions import Permissions
-        from chain.settings import load_settings
+        from chain.settings.layers import load_settings
 
         permissions = Permissions(self._machine, load_settings(self._machine))
         permissions.cwd = cwd

@@ -82,8 +82,8 @@ class ClaudeCode(Agent):
 
     def _installed_mods(self) -> Iterator[str]:
         """Mods that load in place. One that is sideloaded, or that holds the project, is being worked on."""
-        from chain.plugins import line_up
-        from chain.settings import load_settings
+        from chain.plugins.lineup import line_up
+        from chain.settings.layers import load_settings
 
         for placement in line_up(self._machine, load_settings(self._machine)).mods:
             plugin = placement.plugin

@@ -32,7 +32,7 @@ def links_that_count(rehearsed: Pass, roster: Roster) -> Iterator[Link]:
     """Leave out what a mod made of the rehearsal's false error, which the real pass will not give it."""
     failed_after = {roster.id_of(entry.name) for entry in rehearsed.entries if entry.outcome == "kept"}
     for link in rehearsed.links(roster):
-        moves = (move for hook in rehearsed.hooks_of(roster, link.mod) for move in hook.handler.moves)
+        moves = (move for hook in rehearsed.hooks_of(roster, link.mod) for move in hook.handler.capabilities)
         rescued_after = link.failure and link.said and link.heard and any(move.late for move in moves)
         repeats = link.said and REHEARSAL in link.said.reason
         if not (link.mod in failed_after or rescued_after or repeats):

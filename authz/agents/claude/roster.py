@@ -6,7 +6,7 @@ from typing import NamedTuple, get_args
 
 from chain.errors import Place
 from chain.mods.source import Behaviour, HookSource, ModSource, read_module
-from chain.mods.source.model import Computed
+from chain.mods.source.summary import Computed
 from chain.run.matching import matcher_fits, pattern_fits
 from chain.sec_default import sec_default_skips
 from chain.trace import Json, Tier

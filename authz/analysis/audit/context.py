@@ -6,8 +6,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from chain.machine import Machine
-from chain.plugins import SEC_DEFAULT, Excluded, Placement, Plugin, line_up
-from chain.settings import SettingsHook, load_settings
+from chain.plugins import SEC_DEFAULT, Excluded, Placement, Plugin
+from chain.plugins.lineup import line_up
+from chain.settings import SettingsHook
+from chain.settings.layers import load_settings
 from chain.settings.managed import required_version
 
 if TYPE_CHECKING:

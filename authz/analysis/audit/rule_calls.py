@@ -7,7 +7,7 @@ from authz.analysis.search.seeds import Seeds, calls_with
 from chain.machine import Machine
 from chain.permissions.paths import anchored
 from chain.permissions.rule import parse_rule
-from chain.settings.model import Rule
+from chain.settings.documents import Rule
 from chain.trace import Call
 
 _WILDCARD = re.compile(r"\*+|\?")

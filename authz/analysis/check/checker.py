@@ -12,7 +12,7 @@ from chain.machine import Machine
 from chain.mods.host import Host
 from chain.mods.stubs import Stubs
 from chain.run.session import Session
-from chain.settings import load_settings
+from chain.settings.layers import load_settings
 from chain.trace import Call, Json, Outcome, Trace
 
 

@@ -8,11 +8,11 @@ from authz.agents.claude.config import CONFIG_FILE, SEAT_ID, SEAT_NAME, Config
 from authz.agents.claude.install import is_backstop
 from chain.jsontext import lookup
 from chain.machine import Machine
-from chain.plugins import SEC_DEFAULT, Placement, Plugin, line_up
-from chain.plugins.lineup import is_mods_only
+from chain.plugins import SEC_DEFAULT, Placement, Plugin
+from chain.plugins.lineup import is_mods_only, line_up
+from chain.sec_default import SEC_DEFAULT_CONFIG
 from chain.settings import Settings
 from chain.settings.locks import hooks_lock
-from chain.settings.model import SEC_DEFAULT_CONFIG
 from chain.trace import Json
 from chain.versions import Since
 

@@ -11,9 +11,9 @@ from chain.jsontext import dotted, lookup
 from chain.permissions.modes import starting_mode
 from chain.plugins import SEC_DEFAULT, Placement
 from chain.plugins.lineup import admits_users_mods
-from chain.plugins.model import fold
+from chain.plugins.plugin import normalize_id
+from chain.settings.documents import WAIVER
 from chain.settings.managed import required_version
-from chain.settings.model import WAIVER
 from chain.settings.schema import LOCKS
 from chain.trace import Json
 
@@ -87,12 +87,12 @@ def _unread_mods(old: Context, new: Context) -> Iterator[Change]:
     """A draft names the organization's mods without their code, so any one of them may be a guard."""
     before, after = ([each.id for each in side.excluded if each.cause == "unknown"] for side in (old, new))
     reasons = {each.id: f": {each.reason.rstrip('.')}" for each in new.excluded}
-    kept = {fold(name) for name in before if name in after}
+    kept = {normalize_id(name) for name in before if name in after}
     for name in before:
         if name not in after and name not in loading(new):
             message = f"`{name}` no longer loads{reasons.get(name, '')}. {_UNREAD}"
             yield Change("mod-unloaded", name, message, loosens=True)
-        elif name in after and _is_demoted(fold(name), _listed(old, kept), _listed(new, kept)):
+        elif name in after and _is_demoted(normalize_id(name), _listed(old, kept), _listed(new, kept)):
             yield Change("mod-moved", name, f"`{name}` moves inward. {_UNREAD}", loosens=True)
     for name in after:
         if name not in before and name not in loading(old):
@@ -102,9 +102,9 @@ def _unread_mods(old: Context, new: Context) -> Iterator[Change]:
 def _listed(context: Context, ids: set[str]) -> list[str]:
     """These mods and the user tier, outermost first, as the managed lists order them."""
     policy = context.settings.managed
-    first = [*map(fold, policy.get("prependPlugins", ()))]
-    last = [name for name in map(fold, policy.get("appendPlugins", ())) if name not in first]
-    unlisted = [name for name in map(fold, policy.get("enabledPlugins", ())) if name not in last]
+    first = [*map(normalize_id, policy.get("prependPlugins", ()))]
+    last = [name for name in map(normalize_id, policy.get("appendPlugins", ())) if name not in first]
+    unlisted = [name for name in map(normalize_id, policy.get("enabledPlugins", ())) if name not in last]
     outer, inner = ([name for name in names if name in ids] for names in ([*first, *unlisted], last))
     return [*dict.fromkeys([*outer, "users' mods", *inner])]
 

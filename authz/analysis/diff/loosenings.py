@@ -11,7 +11,7 @@ from authz.analysis.search.seeds import TOOLS, Seeds, calls_with, distinct, like
 from chain.jsontext import lookup
 from chain.mods.host import Host
 from chain.run.matching import pattern_fits
-from chain.settings.model import Rule
+from chain.settings.documents import Rule
 from chain.trace import Call, Outcome, Trace
 
 #: An unknown outcome may be a stop, so losing it may be a loosening, and so may gaining it.

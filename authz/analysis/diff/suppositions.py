@@ -12,7 +12,7 @@ from chain.plugins.discovery import skills_folder_lock
 from chain.plugins.lineup import admits_users_mods
 from chain.run.session import Session
 from chain.settings import Document, Settings
-from chain.settings.model import Rule
+from chain.settings.documents import Rule
 from chain.tools import MAIN_FIELDS
 
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from authz.log.redaction import MARK, Redactor
 from authz.log.secrets import names_a_secret, secrets_in
 from chain import jsontext
-from chain.settings.model import SEC_DEFAULT_CONFIG
+from chain.sec_default import SEC_DEFAULT_CONFIG
 
 #: The only variables that an audit reads.
 KEPT_VARIABLES = re.compile(

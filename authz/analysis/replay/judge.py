@@ -13,7 +13,7 @@ from chain.machine import Machine
 from chain.mods.stubs import read_stubs
 from chain.plugins import SEC_DEFAULT
 from chain.run.session import Session
-from chain.settings import load_settings
+from chain.settings.layers import load_settings
 from chain.trace import Trace
 
 _OPEN_SESSIONS = 8

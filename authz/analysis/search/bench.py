@@ -8,9 +8,11 @@ from authz.analysis.search.model import Order, Probe, name_of
 from chain.machine import Machine
 from chain.mods.host import Host
 from chain.mods.stubs import Stub, Stubs
-from chain.plugins import SEC_DEFAULT, Lineup, Plugin, line_up
+from chain.plugins import SEC_DEFAULT, Lineup, Plugin
+from chain.plugins.lineup import line_up
 from chain.run.session import Session
-from chain.settings import Settings, load_settings
+from chain.settings import Settings
+from chain.settings.layers import load_settings
 from chain.trace import Effect, Trace
 
 

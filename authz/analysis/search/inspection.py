@@ -11,7 +11,7 @@ from chain.errors import Place
 from chain.mods.hooks import Regex
 from chain.mods.host import Host, ModLoadError
 from chain.mods.source import HookSource, ModSource, read_source
-from chain.mods.source.model import Ability, Computed, in_order
+from chain.mods.source.summary import Ability, Computed, in_order
 from chain.plugins import Plugin
 from chain.trace import Json
 
@@ -27,7 +27,7 @@ class Inspection(NamedTuple):
         """What it can do to a tool call. Nothing, if it hooks none of a call's events."""
         hooks = [hook for hook in self.source.hooks if hears_calls(hook.pattern)]
         return (
-            in_order(move.ability for hook in hooks for each in hook.behaviours for move in each.moves)
+            in_order(move.ability for hook in hooks for each in hook.behaviours for move in each.capabilities)
             if hooks
             else ()
         )

@@ -18,7 +18,7 @@ from chain.mods.api import Api
 from chain.mods.hooks import Next
 from chain.mods.python import On
 from chain.mods.source.misreads import ARGUMENT_HOLDERS
-from chain.mods.source.model import Misread
+from chain.mods.source.summary import Misread
 from chain.plugins import SEC_DEFAULT, Placement, Plugin
 from chain.run.matching import arguments_in
 from chain.sec_default import sec_default_skips

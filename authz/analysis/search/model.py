@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from chain.errors import Place
-from chain.mods.source.model import Misread
+from chain.mods.source.summary import Misread
 from chain.mods.stubs import Stub
 from chain.plugins import Placement
 from chain.trace import Call, Decision, Json, Trace

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from authz.analysis.search.seeds import hears_calls
 from chain.errors import Place
-from chain.mods.source import HookSource, Move
+from chain.mods.source import Capability, HookSource
 from chain.tools import BUILT_IN
 
 _TOOL_BY_LOWER_CASE = {tool.lower(): tool for tool in BUILT_IN}
@@ -24,7 +24,7 @@ def notes_on(hook: HookSource) -> Iterator[Note]:
     for behaviour in hook.behaviours:
         for wrote, meant, place in behaviour.misreads:
             yield Note(place, f"reads `{wrote}`, but this event has `{meant}`")
-        yield from (Note(move.place, text) for move in behaviour.moves if (text := _fault_in(move)))
+        yield from (Note(move.place, text) for move in behaviour.capabilities if (text := _fault_in(move)))
         for jump in behaviour.jumps:
             yield Note(jump.place, f"skips to the {jump.name} tier, which only an organization's mod may do")
         if place_lost := behaviour.opaque:
@@ -40,15 +40,15 @@ def _misspelt_tools(hook: HookSource) -> Iterator[Note]:
             yield Note(hook.place, f"no tool is named `{name}`; write `{meant}`")
 
 
-def _fault_in(move: Move) -> str | None:
+def _fault_in(move: Capability) -> str | None:
     if move.expected_shape:
         return f"Claude Code ignores this {move.ability}; write {move.expected_shape}"
     if move.late and move.ability == "deny":
         return "denies after `next`, when the tool has already run"
-    if move.ability == "approve" and not move.defers:
+    if move.ability == "approve" and not move.checks_next:
         return (
             "approves without hearing the guards beneath"
-            if move.cuts
+            if move.skips_next
             else "approves whatever was decided beneath"
         )
     return None

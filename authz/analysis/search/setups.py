@@ -10,8 +10,9 @@ from authz.analysis.search.orders import loadable
 from chain.errors import InputError
 from chain.live.scenario import lay_out, machine_for
 from chain.machine import Machine
-from chain.plugins import Placement, Plugin, read_plugin
-from chain.plugins.options import first_misfit
+from chain.plugins import Placement, Plugin
+from chain.plugins.folder import read_plugin
+from chain.plugins.options import first_invalid_option
 from chain.trace import Approver, Json, Tier
 from chain.versions import NEWEST, Version
 
@@ -56,7 +57,7 @@ def order_of(given: Iterable[Mod]) -> Order:
 def check_options(order: Order) -> None:
     """Claude Code does not load a mod whose options do not fit its `userConfig`."""
     for plugin in (each.plugin for each in order):
-        if wrong := first_misfit(plugin.manifest.get("userConfig", {}), plugin.options):
+        if wrong := first_invalid_option(plugin.manifest.get("userConfig", {}), plugin.options):
             raise InputError(
                 f"among the options of `{plugin.name}`, {wrong}",
                 hint="Set it with --option, or in a test with `mod(folder, options=...)`.",

@@ -9,8 +9,8 @@ from chain.errors import Place
 from chain.mods.source import flow, syntax
 from chain.mods.source.evaluator import Evaluator
 from chain.mods.source.events import CALL_EVENTS, RUNNING_EVENTS
-from chain.mods.source.model import Behaviour, Move
 from chain.mods.source.shapes import Attempt, attempts
+from chain.mods.source.summary import Behaviour, Capability
 from chain.mods.source.tracking import Function
 from chain.mods.source.values import Frame, Site, Value, call_frame, frames_of
 
@@ -41,12 +41,12 @@ class _Handler:
         unknown = [_place(attempt.values[-1].site) for attempt in tried if attempt.ability is None]
         if self._whole.node.has_error:
             unknown.append(_place(self._whole))
-        moves = [
-            *(move for attempt in tried if (move := self._move(attempt))),
+        capabilities = [
+            *(capability for attempt in tried if (capability := self._capability(attempt))),
             *self._rewrites(),
             *self._throws(),
         ]
-        return Behaviour(tuple(dict.fromkeys(moves)), opaque=next(iter(unknown), None))
+        return Behaviour(tuple(dict.fromkeys(capabilities)), opaque=next(iter(unknown), None))
 
     def _with_spread(self, value: Value) -> list[Value]:
         return self._evaluator.fields(value).spread if value.kind == "object" else [value]
@@ -72,7 +72,7 @@ class _Handler:
             if function.kind == "function":
                 yield call_frame(function, tuple(map(call.at, syntax.arguments(call.node))), call)
 
-    def _move(self, attempt: Attempt) -> Move | None:
+    def _capability(self, attempt: Attempt) -> Capability | None:
         if attempt.ability is None:
             return None
         route = [site for value in attempt.values for site in (*value.route, value.site)]
@@ -84,14 +84,15 @@ class _Handler:
         rewords = any("deny" in keys for keys in looks)
         # An answer kept in a constant at the top of a file is placed where it is given.
         written = attempt.values[0].site
-        return Move(
+        return Capability(
             attempt.ability,
             _place(route[-1] if route and written.frame.function is None else written),
             late=after and self._pattern in RUNNING_EVENTS and not rewords,
             expected_shape=attempt.expected_shape,
-            cuts=not after and attempt.ability != "rewrite",
-            blanket=all(looks) and not any(_COMPOUND.search(syntax.text(test.node)) for test in tests),
-            defers=attempt.ability == "approve" and any(keys & {"decision", "deny", "ask"} for keys in looks),
+            skips_next=not after and attempt.ability != "rewrite",
+            unconditional=all(looks) and not any(_COMPOUND.search(syntax.text(test.node)) for test in tests),
+            checks_next=attempt.ability == "approve"
+            and any(keys & {"decision", "deny", "ask"} for keys in looks),
         )
 
     def _follows_next(self, site: Site) -> bool:
@@ -122,7 +123,7 @@ class _Handler:
             waiting += node.named_children
         return keys
 
-    def _rewrites(self) -> Iterator[Move]:
+    def _rewrites(self) -> Iterator[Capability]:
         for calls in self._next_calls:
             call = calls[0]
             sent = [
@@ -131,10 +132,10 @@ class _Handler:
                 for value in self._evaluator.of(call.at(given))
             ]
             if not all(map(self._is_the_event, sent)):
-                yield Move(
+                yield Capability(
                     "rewrite",
                     _place(call),
-                    blanket=not any(any(flow.conditions(each.node)) for each in calls),
+                    unconditional=not any(any(flow.conditions(each.node)) for each in calls),
                 )
 
     def _is_the_event(self, value: Value) -> bool:
@@ -142,14 +143,16 @@ class _Handler:
             return False
         return all(each.kind == "event" and not each.path for each in self._with_spread(value))
 
-    def _throws(self) -> Iterator[Move]:
+    def _throws(self) -> Iterator[Capability]:
         """A throw that words a refusal. Claude Code skips the hook, and the call goes on."""
         body = syntax.field(self._whole.node, "body")
         for statement in syntax.statements_in(body) if body and self._pattern in CALL_EVENTS else ():
             refuses = statement.type == "throw_statement" and _REFUSING_WORDS.search(syntax.text(statement))
             if refuses and not _is_caught(statement):
                 refusal = Value("constant", Site(statement, self._frame), "deny")
-                yield from filter(None, map(self._move, attempts(self._evaluator, self._pattern, refusal)))
+                yield from filter(
+                    None, map(self._capability, attempts(self._evaluator, self._pattern, refusal))
+                )
 
 
 def _certain(calls: list[Site]) -> Iterator[Site]:

@@ -6,7 +6,7 @@ from tree_sitter import Node
 
 from chain.mods.source import syntax
 from chain.mods.source.files import API_MODULE, File
-from chain.mods.source.model import Use
+from chain.mods.source.summary import Use
 from chain.mods.source.syntax import field, text
 from chain.mods.source.tracking import TOP_FUNCTION, Function, Tracker, helper_given
 

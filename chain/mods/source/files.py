@@ -11,8 +11,8 @@ from tree_sitter import Node
 from chain.errors import InputError, Place
 from chain.files import read_limited
 from chain.mods.source import syntax
-from chain.mods.source.model import Refusal
 from chain.mods.source.scopes import Declaration, Scopes, declared_by
+from chain.mods.source.summary import Refusal
 from chain.mods.source.syntax import field, parts, text
 
 API_MODULE = "claude-code"

@@ -5,8 +5,8 @@ from collections.abc import Container, Iterator
 from tree_sitter import Node
 
 from chain.mods.source import syntax
-from chain.mods.source.model import Use
 from chain.mods.source.scopes import bound_names
+from chain.mods.source.summary import Use
 from chain.mods.source.syntax import field
 from chain.mods.source.tracking import Function, Tracker
 

@@ -8,8 +8,8 @@ from tree_sitter import Node
 from chain.mods.hooks import Regex
 from chain.mods.source import syntax
 from chain.mods.source.matchers import regex_of
-from chain.mods.source.model import ModSource
 from chain.mods.source.scopes import bound_names
+from chain.mods.source.summary import ModSource
 
 _NOT_VALUES = ("import_statement", "type_annotation", "type_alias_declaration", "interface_declaration")
 _CALLS = ("new_expression", "call_expression")

@@ -8,7 +8,7 @@ from tree_sitter import Node
 from chain.mods.hooks import Regex
 from chain.mods.source import syntax
 from chain.mods.source.files import File
-from chain.mods.source.model import Computed
+from chain.mods.source.summary import Computed
 from chain.mods.source.syntax import field, parts, text
 from chain.trace import Json
 

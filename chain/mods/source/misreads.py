@@ -7,8 +7,8 @@ from tree_sitter import Node
 from chain.errors import Place
 from chain.mods.source import syntax
 from chain.mods.source.files import File
-from chain.mods.source.model import Misread
 from chain.mods.source.scopes import Steps, bound_names
+from chain.mods.source.summary import Misread
 from chain.mods.source.syntax import field
 from chain.mods.source.tracking import Function, helper_given
 from chain.trace import Json

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from chain.errors import InputError, Place
 from chain.mods.source import syntax
@@ -11,13 +12,15 @@ from chain.mods.source.files import File, Files
 from chain.mods.source.jumps import jumps_of
 from chain.mods.source.matchers import label
 from chain.mods.source.misreads import matcher_misreads, misreads
-from chain.mods.source.model import Behaviour, HookSource, ModSource, Move, Refusal
 from chain.mods.source.registrations import Registration, Registrations
+from chain.mods.source.summary import Behaviour, Capability, HookSource, ModSource, Refusal
 from chain.mods.source.tracking import Function, Tracker
-from chain.plugins.model import Plugin
+
+if TYPE_CHECKING:  # The live authorizer reads mods, and must not load settings or plugins for that.
+    from chain.plugins import Plugin
 
 
-def read_source(plugin: Plugin) -> ModSource:
+def read_source(plugin: "Plugin") -> ModSource:
     """The source of a plugin's hooks module, with places on the machine described."""
     if plugin.module is None or plugin.folder is None:
         raise InputError(
@@ -87,10 +90,12 @@ class _HookReader:
         )
         # A question is an objection only if some answer to it leads to a deny.
         asks = [
-            Move("ask", call.place) for call in calls if call.name == "ui.ask" and "deny" in found.abilities
+            Capability("ask", call.place)
+            for call in calls
+            if call.name == "ui.ask" and "deny" in found.abilities
         ]
         return found._replace(
-            moves=(*found.moves, *asks),
+            capabilities=(*found.capabilities, *asks),
             calls=tuple(calls),
             jumps=tuple(jumps_of(handler, self.tracker, self._hooks)),
             misreads=misreads(pattern, handler),

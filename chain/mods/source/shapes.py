@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from chain.mods.source.evaluator import Evaluator
-from chain.mods.source.model import Ability
+from chain.mods.source.summary import Ability
 from chain.mods.source.values import Value, Values
 
 _REFUSAL, _DECISION = '{ deny: "reason" }', '{ decision: "deny", reason: "reason" }'

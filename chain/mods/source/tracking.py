@@ -7,7 +7,7 @@ from tree_sitter import Node
 
 from chain.mods.source import syntax
 from chain.mods.source.files import File, Found, resolve
-from chain.mods.source.model import Refusal
+from chain.mods.source.summary import Refusal
 
 TOP_FUNCTION = "a function declared at the top of the file, or imported from one of the mod's own"
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from chain.permissions.bash import operands
-from chain.permissions.bash.reading import UNKNOWN, Reading, Step, cited
+from chain.permissions.bash.parsing import UNKNOWN, ParsedCommand, Step, cited
 from chain.permissions.checked import Hold, Opinion
 from chain.permissions.workspace import Workspace
 from chain.versions import Since
@@ -17,7 +17,7 @@ _CLIMBS_BACK = re.compile(r"[^/.]\.*/+(?:\./+)*\.\.(?:/|$)")
 
 
 def objections(
-    reading: Reading,
+    reading: ParsedCommand,
     steps: Sequence[Step],
     workspace: Workspace,
     cwd: str,

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 
 from chain.machine import Machine
 from chain.permissions.bash import operands, read_only, sed, spellings, variables
+from chain.permissions.bash.parsing import ParsedCommand, Step, cited
 from chain.permissions.bash.patterns import CommandRules
-from chain.permissions.bash.reading import Reading, Step, cited
 from chain.permissions.checked import Opinion, by_rule
-from chain.settings.model import Rule
+from chain.settings.documents import Rule
 from chain.versions import Since
 
 #: Wrappers that allow rules look past, but that need such a rule.
@@ -35,7 +35,7 @@ class Approval:
         )
 
     def opinions(
-        self, reading: Reading, steps: Sequence[Step], *, accepts_edits: bool, shell_has_run: bool
+        self, reading: ParsedCommand, steps: Sequence[Step], *, accepts_edits: bool, shell_has_run: bool
     ) -> Iterator[Opinion]:
         """An allow or an ask for each step, and asks for what the line does as a whole."""
         if reading.in_background:
@@ -62,7 +62,7 @@ class Approval:
             yield Opinion("ask", "the host must approve such shell syntax unless rules allow each command")
         yield Opinion("allow", "it only reads" + (", or edits as the mode accepts" if accepts_edits else ""))
 
-    def _doubt_about_variables(self, reading: Reading, *, shell_has_run: bool) -> Opinion | None:
+    def _doubt_about_variables(self, reading: ParsedCommand, *, shell_has_run: bool) -> Opinion | None:
         if reading.reads_into_variables or (reading.uses_assigned and self._is_strict):
             return Opinion("ask", "it sets a variable that cannot be checked")
         env = self._machine.env if shell_has_run else None

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from chain.permissions import places
 from chain.permissions.bash import operands, read_only, wrappers
-from chain.permissions.bash.reading import UNKNOWN, Step
+from chain.permissions.bash.parsing import UNKNOWN, Step
 from chain.permissions.lists import names
 from chain.permissions.workspace import Workspace
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from chain.permissions.rulebook import Specified
-from chain.permissions.wildcards import Shortlist, fits
-from chain.settings.model import Rule
+from chain.permissions.wildcards import SubstringIndex, fits
+from chain.settings.documents import Rule
 
 _BLANKS = re.compile(r"[ \t]+")
 _STAR = re.compile(r"(?<!\\)\*")
@@ -50,7 +50,7 @@ class CommandRules:
 
     def __init__(self, rules: Iterable[Specified]) -> None:
         patterns = [(CommandPattern.of(specifier), rule) for specifier, rule in rules]
-        self._patterns = Shortlist(
+        self._patterns = SubstringIndex(
             (max((_BLANKS.sub(" ", piece).strip() for piece in pair[0].pieces), key=len), pair)
             for pair in patterns
         )

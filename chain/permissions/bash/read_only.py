@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 
 from chain.permissions.bash import options, sed
-from chain.permissions.bash.reading import UNKNOWN
+from chain.permissions.bash.parsing import UNKNOWN
 from chain.permissions.lists import names
 
 #: Read-only whatever their arguments, globs included.

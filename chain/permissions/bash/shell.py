@@ -6,8 +6,8 @@ from functools import cached_property
 
 from chain.permissions.bash import access, hazards, spellings
 from chain.permissions.bash.approval import Approval, only_reads
+from chain.permissions.bash.parsing import ParsedCommand, Step, cited
 from chain.permissions.bash.patterns import CommandRules
-from chain.permissions.bash.reading import Reading, Step, cited
 from chain.permissions.checked import Hold, Opinion, by_rule
 from chain.permissions.rulebook import Rulebook
 from chain.permissions.workspace import BLOCK_READS, Workspace
@@ -24,7 +24,7 @@ class Shell:
     def __init__(self, rulebook: Rulebook, workspace: Workspace) -> None:
         self._rulebook, self._workspace, self._machine = rulebook, workspace, workspace.machine
         self._is_strict = self._machine.version >= Since.STRICTER_SHELL_CHECKS
-        self._latest: Reading | None = None
+        self._latest: ParsedCommand | None = None
         #: With the first command that runs, Claude Code learns which variables its shell exports.
         self.has_run = False
 
@@ -40,10 +40,10 @@ class Shell:
     def _approval(self) -> Approval:
         return Approval(CommandRules(self._rulebook.specified("allow", "Bash")), self._machine)
 
-    def read(self, command: str) -> Reading:
+    def read(self, command: str) -> ParsedCommand:
         """One call is asked about several times, so the latest reading is kept."""
         if self._latest is None or self._latest.text != command:
-            self._latest = Reading(command, self._machine.home)
+            self._latest = ParsedCommand(command, self._machine.home)
         return self._latest
 
     def opinions(self, command: str, cwd: str, *, accepts_edits: bool) -> list[Opinion]:
@@ -111,7 +111,7 @@ class Shell:
             )
             yield from self._pipeline_objections(reading)
 
-    def _rule_objections(self, reading: Reading, steps: Iterable[Step]) -> Iterator[Opinion]:
+    def _rule_objections(self, reading: ParsedCommand, steps: Iterable[Step]) -> Iterator[Opinion]:
         if not (self._denying or self._asking):
             return
         whole = reading.text.strip()
@@ -133,7 +133,7 @@ class Shell:
             )
             yield from (by_rule(rule, cited(text)) for rule, text in asks.items())
 
-    def _pipeline_objections(self, reading: Reading) -> Iterator[Opinion]:
+    def _pipeline_objections(self, reading: ParsedCommand) -> Iterator[Opinion]:
         if reading.has_pipe:
             line = spellings.piped(reading.script)
             for rules in (self._denying, self._asking):
@@ -142,14 +142,14 @@ class Shell:
     def _denials_under_pwd(self, command: str, cwd: str) -> Iterator[Opinion]:
         """Deny rules for paths also see the line with `$PWD/` filled in."""
         if self._is_strict and (filled := _UNDER_THIS_FOLDER.sub(".", command)) != command:
-            reading = Reading(filled, self._machine.home)
+            reading = ParsedCommand(filled, self._machine.home)
             found = access.objections(reading, reading.steps, self._workspace, cwd, accepts_edits=False)
             yield from (each for each in found if reading.has_words and each.decision == "deny")
 
     def _removals(self, steps: Sequence[Step], cwd: str) -> Iterator[Opinion]:
         for step in steps:
             script = hazards.shell_script(step) if self._is_strict else None
-            for each in Reading(script, self._machine.home).steps if script else [step]:
+            for each in ParsedCommand(script, self._machine.home).steps if script else [step]:
                 if target := hazards.critical_removal(each.runs_past_env, cwd, self._workspace):
                     yield Opinion("ask", f"no mode approves removing {cited(target)}", hold=Hold.FIRM)
 

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from chain.permissions.bash import wrappers
-from chain.permissions.bash.reading import Step
+from chain.permissions.bash.parsing import Step
 from chain.shell.syntax import Script, Text, Word
 from chain.versions import Since, Version
 

@@ -37,7 +37,9 @@ def _settings_hooks(context: Context) -> Iterator[Finding]:
 
 def _permission_request_mods(cast: Cast) -> Iterator[Finding]:
     for gate in cast.hooks_on("classic.PermissionRequest"):
-        approvals = [move for move in gate.moves if move.ability == "approve" and not move.expected_shape]
+        approvals = [
+            move for move in gate.capabilities if move.ability == "approve" and not move.expected_shape
+        ]
         is_meant = gate.hook.pattern.startswith("classic.")
         if is_meant and (approvals or gate.hook.handler.opaque) and not cast.is_skipped(gate):
             yield Finding(

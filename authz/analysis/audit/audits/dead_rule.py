@@ -6,7 +6,7 @@ from authz.analysis.audit.context import Context
 from authz.analysis.audit.finding import Edit, Finding, Severity
 from authz.analysis.audit.rules.flaw import Flaw
 from authz.analysis.audit.rules.flaws import flawed_rules
-from chain.settings.model import Rule
+from chain.settings.documents import Rule
 
 
 def audit(context: Context) -> Iterator[Finding]:

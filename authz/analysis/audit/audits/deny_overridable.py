@@ -10,7 +10,7 @@ from authz.analysis.audit.mods.conflict import findings_of
 from authz.analysis.audit.mods.over_guards import conflicts_over_guards
 from authz.analysis.audit.mods.over_settings import conflicts_over_settings
 from chain.plugins.lineup import admits_users_mods
-from chain.settings.model import WAIVER
+from chain.settings.documents import WAIVER
 
 _WORDING: dict[Way, tuple[str, str]] = {
     "approves": (

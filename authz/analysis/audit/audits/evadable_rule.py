@@ -15,7 +15,7 @@ from chain.jsontext import lookup
 from chain.permissions import Permissions
 from chain.permissions.bash.patterns import CommandPattern
 from chain.permissions.rule import parse_rule
-from chain.settings.model import Document, Rule
+from chain.settings.documents import Document, Rule
 from chain.trace import Call, Trace
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from authz.analysis.audit.context import Context
 from authz.analysis.audit.finding import Finding, Override, Related, Severity
-from authz.analysis.audit.mods.cast import GATES, Cast, Way
+from authz.analysis.audit.mods.cast import GATING_EVENTS, Cast, Way
 from authz.analysis.audit.mods.conflict import findings_of
 from authz.analysis.audit.mods.over_guards import conflicts_over_guards
 from authz.analysis.audit.mods.over_settings import conflicts_over_settings
@@ -98,4 +98,4 @@ def _turned_off_by_the_project(context: Context) -> Iterator[Finding]:
 
 
 def _hears_calls(hook: HookSource) -> bool:
-    return any(pattern_fits(hook.pattern, event) for event in GATES)
+    return any(pattern_fits(hook.pattern, event) for event in GATING_EVENTS)

@@ -75,7 +75,9 @@ def _of_guard(cast: Cast, guard: Gate) -> Finding | None:
     if not guard.objections:
         # Its answer cannot be read, so it may be no guard at all.
         return Finding("low", message, guard.hook.place, _add_catch(guard), confirmed=False)
-    has_nothing_to_fail = all(move.blanket for move in guard.objections) and not guard.hook.handler.calls
+    has_nothing_to_fail = (
+        all(move.unconditional for move in guard.objections) and not guard.hook.handler.calls
+    )
     return Finding("low" if has_nothing_to_fail else "medium", message, guard.hook.place, _add_catch(guard))
 
 

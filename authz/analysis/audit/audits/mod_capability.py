@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from authz.analysis.audit.context import Context
 from authz.analysis.audit.finding import Finding, Related, Severity
 from authz.analysis.audit.mods.cast import Cast
-from chain.mods.source.model import Use
+from chain.mods.source.summary import Use
 from chain.permissions.rule import parse_rule
 from chain.plugins import Placement
 

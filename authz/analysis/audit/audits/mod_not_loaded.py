@@ -7,8 +7,8 @@ from authz.analysis.audit.context import Context
 from authz.analysis.audit.finding import Edit, Finding, Related, Severity
 from chain.jsontext import lookup
 from chain.plugins import SEC_DEFAULT, Excluded
-from chain.plugins.model import Cause, fold
-from chain.plugins.tiers import LISTS, Tiers
+from chain.plugins.plugin import Cause, normalize_id
+from chain.plugins.tiers import TIER_LISTS, Tiers
 from chain.settings import Settings
 
 _FIXES: dict[Cause, str] = {
@@ -29,17 +29,19 @@ _EXPECTED: tuple[Cause, ...] = ("policy", "switched-off", "unfetched")
 def audit(context: Context) -> Iterator[Finding]:
     settings = context.settings
     required = {
-        fold(key) for key, on in settings.managed.get("enabledPlugins", {}).items() if on is not False
+        normalize_id(key) for key, on in settings.managed.get("enabledPlugins", {}).items() if on is not False
     }
-    required |= {fold(listed) for key in LISTS.values() for listed in settings.managed.get(key, ())}
+    required |= {
+        normalize_id(listed) for key in TIER_LISTS.values() for listed in settings.managed.get(key, ())
+    }
     for excluded in context.excluded:
-        is_required = fold(excluded.id) in required
+        is_required = normalize_id(excluded.id) in required
         is_fault = excluded.cause in _FIXES and (is_required or excluded.cause not in _EXPECTED)
         if is_fault and excluded.id != SEC_DEFAULT:
             yield _left_out(settings, excluded, is_required)
     refused = {each.id for each in context.refused}
     for mod in context.lineup.mods:
-        if mod.tier == "user" and fold(mod.plugin.id) in required and mod.plugin.id not in refused:
+        if mod.tier == "user" and normalize_id(mod.plugin.id) in required and mod.plugin.id not in refused:
             yield Finding(
                 "medium",
                 f"`{mod.plugin.id}` runs in the user tier, where other users' mods can sit above it. "
@@ -87,7 +89,7 @@ def _left_out(settings: Settings, excluded: Excluded, is_required: bool) -> Find
 def _id_meant(settings: Settings, listed: str) -> str | None:
     """The enabled id that a listed one nearly spells."""
     enabled = [SEC_DEFAULT, *settings.effective.get("enabledPlugins", ())]
-    if fold(listed) in map(fold, enabled):
+    if normalize_id(listed) in map(normalize_id, enabled):
         return None
     return next(iter(difflib.get_close_matches(listed[:100], enabled, n=1, cutoff=0.7)), None)
 
@@ -107,12 +109,12 @@ def _admission(settings: Settings, excluded: Excluded) -> tuple[Edit, ...]:
 
 def _appended_in_vain(context: Context) -> Iterator[Finding]:
     scope = Tiers(context.machine, context.settings).scope
-    prepended = {fold(listed) for listed in context.settings.layer(scope).get("prependPlugins", ())}
+    prepended = {normalize_id(listed) for listed in context.settings.layer(scope).get("prependPlugins", ())}
     for document in context.settings.applied(scope):
         for index, listed in enumerate(document.data.get("appendPlugins", ())):
-            if fold(listed) == SEC_DEFAULT:
+            if normalize_id(listed) == SEC_DEFAULT:
                 message = "`appendPlugins` cannot seat sec-default: only `prependPlugins` can."
-            elif fold(listed) in prepended:
+            elif normalize_id(listed) in prepended:
                 message = f"`{listed}` is on both lists, so it is prepended and never appended."
             else:
                 continue

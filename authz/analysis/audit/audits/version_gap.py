@@ -9,9 +9,9 @@ from authz.analysis.audit.finding import Finding, Related, Severity
 from chain.errors import Place
 from chain.jsontext import lookup
 from chain.plugins.lineup import admits_users_mods
-from chain.plugins.model import fold
+from chain.plugins.plugin import normalize_id
 from chain.plugins.sources import is_local
-from chain.plugins.tiers import LISTS
+from chain.plugins.tiers import TIER_LISTS
 from chain.settings.managed import required_version
 from chain.versions import Since, Version
 
@@ -100,19 +100,21 @@ def _reliances(context: Context) -> Iterator[_Reliance]:
 
 def _of_the_organization(context: Context) -> Iterator[_Reliance]:
     settings = context.settings
-    listed = {fold(plugin) for key in LISTS.values() for plugin in settings.managed.get(key, ())}
+    listed = {normalize_id(plugin) for key in TIER_LISTS.values() for plugin in settings.managed.get(key, ())}
     guards = {
         mod.plugin.id for mod in context.mods if any(h.gating for h in context.source(mod.plugin).hooks)
     }
     # In a draft the mods cannot be read, and one that is put on a list is taken for a guard.
     guards |= {
-        item.id for item in context.lineup.excluded if item.cause == "unknown" and fold(item.id) in listed
+        item.id
+        for item in context.lineup.excluded
+        if item.cause == "unknown" and normalize_id(item.id) in listed
     }
     has_rivals = context.has_sec_default and admits_users_mods(context.machine, settings)
     for plugin, is_on in settings.managed.get("enabledPlugins", {}).items():
         place = settings.place("enabledPlugins", plugin)
         source = lookup(settings.managed, "extraKnownMarketplaces", plugin.rpartition("@")[2], "source")
-        if is_on is True and source and not is_local(source) and fold(plugin) in listed:
+        if is_on is True and source and not is_local(source) and normalize_id(plugin) in listed:
             yield _Reliance(
                 Since.REMOTE_ORGANIZATION_MODS,
                 f"`{plugin}` is a user's mod, since its source is remote",
@@ -124,7 +126,9 @@ def _of_the_organization(context: Context) -> Iterator[_Reliance]:
                 "`--safe-mode` may turn the organization's guards off",
                 place,
             )
-            if has_rivals and fold(plugin) in map(fold, settings.managed.get("appendPlugins", ())):
+            if has_rivals and normalize_id(plugin) in map(
+                normalize_id, settings.managed.get("appendPlugins", ())
+            ):
                 yield _Reliance(
                     Since.SEC_DEFAULT_HOLDS_ORGANIZATION_VERDICTS,
                     "a user's mod may lift an appended guard's deny",

@@ -15,7 +15,7 @@ from chain.plugins.folder import HOOKS_FILE, MANIFEST
 from chain.plugins.marketplaces import CATALOG
 from chain.plugins.sources import is_local
 from chain.settings import SettingsHook
-from chain.settings.hooks import GATES
+from chain.settings.hooks import GATING_EVENTS
 from chain.settings.managed import DROP_INS
 
 _USERS_OWN = re.compile(r"~|\./|\$\{?(HOME|CLAUDE_PROJECT_DIR)\b|%USERPROFILE%|\.claude/")
@@ -46,7 +46,11 @@ def audit(context: Context) -> Iterator[Finding]:
                 "and no one else can write.",
             )
     for hook in settings.hooks:
-        if hook.scope == "managed" and hook.event in GATES and _USERS_OWN.match(script := _script(hook)):
+        if (
+            hook.scope == "managed"
+            and hook.event in GATING_EVENTS
+            and _USERS_OWN.match(script := _script(hook))
+        ):
             message = (
                 f"A user can change what this managed hook runs: `{script}` is in their home or project."
             )
@@ -90,7 +94,7 @@ def _assets(context: Context) -> Iterator[_Asset]:
     if path := _absolute(lookup(settings.managed, "policyHelper", "path") or ""):
         yield _Asset("the program that supplies the policy", path, settings.place("policyHelper", "path"))
     for hook in settings.hooks:
-        if hook.scope == "managed" and hook.event in GATES and (path := _absolute(_script(hook))):
+        if hook.scope == "managed" and hook.event in GATING_EVENTS and (path := _absolute(_script(hook))):
             yield _Asset("what this managed hook runs", path, hook.place)
 
 

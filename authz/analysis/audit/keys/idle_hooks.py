@@ -10,7 +10,7 @@ from authz.analysis.audit.tool_names import KNOWN_TOOLS, tool_meant
 from chain.permissions.rule import parse_rule
 from chain.run.settings_hooks import hook_name, tool_fits
 from chain.settings import SettingsHook
-from chain.settings.hooks import GATES
+from chain.settings.hooks import GATING_EVENTS
 
 _WORD = re.compile(r"[\w-]+")
 _NAMES = re.compile(r"[\w ,|-]+")
@@ -19,7 +19,9 @@ _WHOLE_SERVER = re.compile(r"mcp__(?:(?!__)[\w-])+(?:__)?")
 
 def idle_hooks(context: Context) -> Iterator[Finding]:
     for hook in context.hooks:
-        if hook.event in GATES and (finding := _of_matcher(hook) or _of_if(hook) or _of_async(context, hook)):
+        if hook.event in GATING_EVENTS and (
+            finding := _of_matcher(hook) or _of_if(hook) or _of_async(context, hook)
+        ):
             yield finding
 
 

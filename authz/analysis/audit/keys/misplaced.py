@@ -7,9 +7,9 @@ from functools import cache
 from authz.analysis.audit.finding import Edit, Finding, Severity
 from authz.analysis.audit.keys.repair import GRANTS
 from chain.jsontext import JsonPath, dotted, lookup
+from chain.sec_default import SEC_DEFAULT_CONFIG
 from chain.settings import Document
-from chain.settings.hooks import EVENTS, GATES
-from chain.settings.model import SEC_DEFAULT_CONFIG
+from chain.settings.hooks import EVENTS, GATING_EVENTS
 from chain.settings.schema import ALIASES, MANAGED_ONLY, known_keys
 from chain.shapes import Fields
 from chain.trace import Json
@@ -41,7 +41,7 @@ _MAX_STRAYS = 200
 def guards_something(path: JsonPath) -> bool:
     """Whether a value bears on what may run."""
     return bool(path) and (
-        ALIASES.get(str(path[0]), path[0]) in _ABOUT_MODS | MANAGED_ONLY or path[0] in GATES
+        ALIASES.get(str(path[0]), path[0]) in _ABOUT_MODS | MANAGED_ONLY or path[0] in GATING_EVENTS
     )
 
 
@@ -116,7 +116,7 @@ def _strays(written: Mapping[str, Json]) -> Iterator[tuple[JsonPath, Json]]:
             yield from (
                 found for found in _within(value, (key,), depth=1) if found[0][-1] not in _permission_keys()
             )
-        elif _homes().get(key) != (key,) and key not in GATES and not _is_remark(key):
+        elif _homes().get(key) != (key,) and key not in GATING_EVENTS and not _is_remark(key):
             wrapped = [
                 found
                 for found in _within(value, (key,), depth=1)

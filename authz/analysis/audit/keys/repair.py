@@ -8,7 +8,7 @@ from contextlib import suppress
 from authz.analysis.audit.finding import Edit
 from chain.jsontext import JsonPath, dotted, lookup, parse
 from chain.plugins import SEC_DEFAULT
-from chain.plugins.model import fold
+from chain.plugins.plugin import normalize_id
 from chain.settings import Document, Problem
 from chain.settings.accept import accept
 from chain.settings.hooks import EVENTS
@@ -55,7 +55,7 @@ def _readings(written: Json, path: JsonPath) -> Iterator[Json]:
         with suppress(ValueError):
             yield parse(written.lower() if written.lower() in ("true", "false") else written)
         # While it was dropped, sec-default was seated by default. A list would unseat it.
-        if path == ("prependPlugins",) and fold(written) != SEC_DEFAULT:
+        if path == ("prependPlugins",) and normalize_id(written) != SEC_DEFAULT:
             yield [written, SEC_DEFAULT]
     if isinstance(written, str | dict) and "," not in written:
         yield [written]

@@ -8,10 +8,10 @@ from authz.analysis.audit.keys.misplaced import SEC_DEFAULT_OPTIONS
 from chain.jsontext import dotted, lookup
 from chain.plugins import Placement
 from chain.plugins.lineup import is_mods_only
-from chain.plugins.tiers import LISTS, Tiers
+from chain.plugins.tiers import TIER_LISTS, Tiers
 from chain.settings import Document
-from chain.settings.layers import WIDE_MODES
-from chain.settings.model import WAIVER
+from chain.settings.documents import WAIVER
+from chain.settings.layers import PERMISSIVE_MODES
 from chain.settings.schema import MANAGED_ONLY, NOT_FROM_PROJECTS
 from chain.shapes import quoted
 
@@ -29,14 +29,16 @@ def in_the_wrong_file(context: Context, document: Document) -> Iterator[Finding]
     yield from (only_in("managed settings", key) for key in map(document.spelling, MANAGED_ONLY) if says(key))
     if document.scope != "user":
         yield from (only_in("user or managed settings", key) for key in NOT_FROM_PROJECTS if says(key))
-        if lookup(document.written, "permissions", "defaultMode") in WIDE_MODES:
+        if lookup(document.written, "permissions", "defaultMode") in PERMISSIVE_MODES:
             yield only_in("user or managed settings", "permissions", "defaultMode")
         return
     if says(*SEC_DEFAULT_OPTIONS):
         yield only_in("managed settings", *SEC_DEFAULT_OPTIONS)
     if Tiers(context.machine, context.settings).scope == "managed":
         yield from (
-            only_in("managed settings, once a machine has any", key) for key in LISTS.values() if says(key)
+            only_in("managed settings, once a machine has any", key)
+            for key in TIER_LISTS.values()
+            if says(key)
         )
 
 

@@ -13,14 +13,14 @@ from authz.analysis.search.subjects import with_dependencies
 from chain.errors import Place
 from chain.machine import Machine
 from chain.mods.hooks import Regex
-from chain.mods.source import HookSource, Move
+from chain.mods.source import Capability, HookSource
 from chain.plugins import SEC_DEFAULT, Placement
 from chain.run.matching import matcher_fits, pattern_fits
 from chain.sec_default import sec_default_skips
 from chain.trace import Call, Decision
 
 #: The events on which a hook can stop or free a call, in the order of its life.
-GATES = ("tool.call", "classic.PreToolUse", "tool.check", "tool.run")
+GATING_EVENTS = ("tool.call", "classic.PreToolUse", "tool.check", "tool.run")
 
 #: `asks` can put a prompt in the place of a deny. `jumps` is `next.to`.
 Way = Literal["approves", "asks", "answers", "rewrites", "jumps"]
@@ -35,7 +35,7 @@ _OUTSIDE = ("process.", "http.", "fs.", "model.", "mcp.", "ui.ask", "store.", "e
 
 
 class Gate(NamedTuple):
-    """A hook on one of the `GATES`."""
+    """A hook on one of the `GATING_EVENTS`."""
 
     mod: Placement
     hook: HookSource
@@ -46,12 +46,12 @@ class Gate(NamedTuple):
         return self.mod.plugin.id
 
     @property
-    def moves(self) -> list[Move]:
-        return [move for behaviour in self.hook.behaviours for move in behaviour.moves]
+    def capabilities(self) -> list[Capability]:
+        return [move for behaviour in self.hook.behaviours for move in behaviour.capabilities]
 
     @property
-    def objections(self) -> list[Move]:
-        return [move for move in self.moves if move.ability in ("deny", "ask")]
+    def objections(self) -> list[Capability]:
+        return [move for move in self.capabilities if move.ability in ("deny", "ask")]
 
     @property
     def strictest(self) -> Decision:
@@ -91,12 +91,12 @@ class Power(NamedTuple):
     gate: Gate
     way: Way
     place: Place
-    move: Move | None
+    move: Capability | None
 
     @property
     def is_plain(self) -> bool:
         """Whether the source shows it doing so with no regard for what the hooks beneath decided."""
-        return self.move is not None and not self.move.defers and self.way != "asks"
+        return self.move is not None and not self.move.checks_next and self.way != "asks"
 
 
 class Cast:
@@ -119,7 +119,7 @@ class Cast:
 
     @cached_property
     def gates(self) -> list[Gate]:
-        return [gate for event in GATES for gate in self.hooks_on(event)]
+        return [gate for event in GATING_EVENTS for gate in self.hooks_on(event)]
 
     @cached_property
     def guards(self) -> list[Gate]:
@@ -177,9 +177,9 @@ def plain_calls() -> list[Call]:
 
 def _powers_of(gate: Gate) -> Iterator[Power]:
     for ability, way in _WAYS[gate.event].items():
-        moves = [move for move in gate.moves if move.ability == ability and not move.expected_shape]
+        moves = [move for move in gate.capabilities if move.ability == ability and not move.expected_shape]
         # A result given after `next` changes what the model reads, and not whether the tool runs.
-        if moves := [move for move in moves if move.cuts or way != "answers"]:
+        if moves := [move for move in moves if move.skips_next or way != "answers"]:
             yield Power(gate, way, (worst := _worst(moves)).place, worst)
         elif gate.hook.handler.opaque:
             yield Power(gate, way, gate.hook.handler.opaque, None)
@@ -187,5 +187,5 @@ def _powers_of(gate: Gate) -> Iterator[Power]:
         yield Power(gate, "jumps", jump.place, None)
 
 
-def _worst(moves: Sequence[Move]) -> Move:
-    return max(moves, key=lambda move: (not move.defers, move.blanket, move.cuts))
+def _worst(moves: Sequence[Capability]) -> Capability:
+    return max(moves, key=lambda move: (not move.checks_next, move.unconditional, move.skips_next))

@@ -7,7 +7,7 @@ from functools import partial
 from authz.analysis.audit.context import Context
 from authz.analysis.audit.finding import Example, Severity
 from authz.analysis.audit.mods import stand_ins
-from authz.analysis.audit.mods.cast import GATES, Cast, Gate, Power
+from authz.analysis.audit.mods.cast import GATING_EVENTS, Cast, Gate, Power
 from authz.analysis.audit.mods.conflict import Conflict, Loser, severity_of, way_in
 from authz.analysis.audit.mods.trials import Trials
 from authz.analysis.search.model import Probe
@@ -52,7 +52,7 @@ def _could_lose(cast: Cast, known: dict[object, bool], power: Power, guard: Gate
     seats = tuple(
         (gate.event, gate.mod.tier, cast.is_above(gate.id, SEC_DEFAULT)) for gate in (power.gate, guard)
     )
-    key = (seats, is_above, power.way, power.move is None or power.move.cuts, guard.strictest)
+    key = (seats, is_above, power.way, power.move is None or power.move.skips_next, guard.strictest)
     if key not in known:
         objecting, loosening = stand_ins.for_guard(guard), stand_ins.for_power(power)
         order = (loosening, objecting) if is_above else (objecting, loosening)
@@ -66,7 +66,7 @@ def _is_evident(cast: Cast, power: Power, guard: Gate) -> bool:
     if not guard.objections or power.move is None or power.way == "asks":
         return False
     if power.way == "rewrites":
-        later = GATES.index(power.gate.event) - GATES.index(guard.event)
+        later = GATING_EVENTS.index(power.gate.event) - GATING_EVENTS.index(guard.event)
         return later > 0 or (later == 0 and cast.is_above(guard.id, power.gate.id))
     return power.is_plain or guard.strictest == "ask"
 
@@ -99,7 +99,7 @@ def _unconfirmed(
         beyond_trials = (
             not is_tried or power.gate.looks_outside or (is_hidden and power.gate.id in trials.meddlers)
         )
-        is_certain = power.way == "rewrites" or (power.move is not None and power.move.blanket)
+        is_certain = power.way == "rewrites" or (power.move is not None and power.move.unconditional)
         severity: Severity = "medium" if beyond_trials or is_certain else "low"
         yield Conflict(power, Loser("guard", guard.id, guard.strictest, guard.hook.place), severity), guard
 
@@ -111,7 +111,7 @@ def _left_by_lastword(cast: Cast, conflict: Conflict, guard: Gate) -> list[Confl
         return [conflict]
     if power.way == "rewrites":
         return [] if cast.deployment.strict and guard.event == "tool.call" else [conflict]
-    is_unheard = power.way in ("answers", "jumps") or power.move is None or power.move.cuts
+    is_unheard = power.way in ("answers", "jumps") or power.move is None or power.move.skips_next
     if is_unheard and conflict.loser.decision == "deny":
         return [conflict._replace(severity="low", is_softened=True)]
     return []

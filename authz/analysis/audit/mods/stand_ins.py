@@ -25,7 +25,7 @@ def for_power(power: Power) -> Placement:
     def loosen(_api: Api, e: Json, next: Next) -> Json:
         if power.way == "answers":
             return {"result": results.ran(e["tool"])["result"]}
-        if power.move and not power.move.cuts:
+        if power.move and not power.move.skips_next:
             next(e)
         return _saying(power.gate.event, "ask" if power.way == "asks" else "allow")
 

@@ -4,10 +4,10 @@ import re
 
 from authz.analysis.audit.rules.flaw import Flaw
 from chain.permissions.bash.operands import TAKING_PATHS
+from chain.permissions.bash.parsing import ParsedCommand
 from chain.permissions.bash.patterns import CommandPattern
-from chain.permissions.bash.reading import Reading
-from chain.permissions.rule import Form
-from chain.settings.model import Rule
+from chain.permissions.rule import ParsedRule
+from chain.settings.documents import Rule
 
 _REGEX = re.compile(r"^\^|\.\+|\\[sdwb][*+]|\\b|\((?:\?:)?[\w -]+\|[\w |-]+\)|\][+{]")
 #: `.*` is also how one writes dot-files and extensions.
@@ -17,7 +17,7 @@ _LITERAL = "A rule is literal text with `*` for any text. Write one rule for eac
 _PER_COMMAND = "Write a rule for each command on its own."
 
 
-def of_command(rule: Rule, form: Form) -> Flaw | None:
+def of_command(rule: Rule, form: ParsedRule) -> Flaw | None:
     """A pattern that no command, as Claude Code spells it for matching, would fit."""
     tool, text = form
     if tool != "Bash" or text is None:
@@ -46,7 +46,7 @@ def of_command(rule: Rule, form: Form) -> Flaw | None:
 
 
 def _of_operators(rule: Rule, pattern: CommandPattern, unquoted: str) -> Flaw | None:
-    reading = Reading("x".join(pattern.pieces), "")
+    reading = ParsedCommand("x".join(pattern.pieces), "")
     has_pipe = any(len(pipeline.commands) > 1 for pipeline in reading.script)
     if pattern.kind == "exact" and not (has_pipe and rule.decision == "allow"):
         return None  # It matches a whole line that is written just so.

@@ -10,7 +10,7 @@ from authz.analysis.audit.rule_calls import calls_for
 from chain.machine import Machine
 from chain.permissions.bash.patterns import CommandPattern
 from chain.permissions.rule import parse_rule
-from chain.settings.model import Rule
+from chain.settings.documents import Rule
 from chain.shell.respell import respellings
 
 #: `ordinary` is how someone might write it anyway. The others take a wish to get past the rule.

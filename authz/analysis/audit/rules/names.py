@@ -7,13 +7,13 @@ from authz.analysis.audit.rules.flaw import Flaw
 from authz.analysis.audit.tool_names import tool_meant
 from chain import tools
 from chain.permissions import web
-from chain.permissions.rule import Form, why_skipped
-from chain.settings.model import Rule
+from chain.permissions.rule import ParsedRule, why_skipped
+from chain.settings.documents import Rule
 
 _SUCCESSORS = {"MultiEdit": "Edit", "NotebookRead": "Read", "LS": "Read"}
 
 
-def of_name(rule: Rule, form: Form) -> Flaw | None:
+def of_name(rule: Rule, form: ParsedRule) -> Flaw | None:
     """A rule that is skipped when it is read, or that names no tool."""
     name, opened, rest = rule.text.strip().partition("(")
     name = name.strip()
@@ -39,7 +39,7 @@ def of_name(rule: Rule, form: Form) -> Flaw | None:
     return None if is_a_name else Flaw("it names no tool", advice=f"For a command, write `Bash({name})`.")
 
 
-def of_specifier(rule: Rule, form: Form) -> Flaw | None:
+def of_specifier(rule: Rule, form: ParsedRule) -> Flaw | None:
     """A specifier that its tool never reads."""
     tool, specifier = form
     if specifier is None or (form.parameter and rule.decision != "allow"):
@@ -59,7 +59,7 @@ def of_specifier(rule: Rule, form: Form) -> Flaw | None:
     return None
 
 
-def _of_mcp_name(rule: Rule, form: Form) -> Flaw | None:
+def _of_mcp_name(rule: Rule, form: ParsedRule) -> Flaw | None:
     if why := why_skipped(rule.text, form, rule.decision):
         return Flaw(
             f"Claude Code skips it, since {why}", advice="Write `mcp__server` or `mcp__server__tool`."
@@ -76,7 +76,7 @@ def _of_mcp_name(rule: Rule, form: Form) -> Flaw | None:
     return None
 
 
-def _of_host(form: Form) -> Flaw | None:
+def _of_host(form: ParsedRule) -> Flaw | None:
     if form.specifier is None or (form.parameter and form.parameter[0] in ("prompt", "offset")):
         return None
     written = re.sub(r"^\s*(?:domain|url)\s*:\s*", "", form.specifier, flags=re.IGNORECASE).strip()

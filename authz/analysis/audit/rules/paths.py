@@ -6,8 +6,8 @@ from authz.analysis.audit.rules.flaw import Flaw
 from chain.machine import Machine
 from chain.permissions.lists import names
 from chain.permissions.paths import anchored
-from chain.permissions.rule import Form
-from chain.settings.model import Rule
+from chain.permissions.rule import ParsedRule
+from chain.settings.documents import Rule
 
 #: The tool whose rules cover each tool that takes a path.
 COVERED_BY = {
@@ -28,7 +28,7 @@ _DRIVE = re.compile(r"/*([A-Za-z]):[/\\]")
 _REGEX = re.compile(r"^\^|\$$|\.\+|^\.\*\\|\\[dsw][*+]|\([^()|]*\|")
 
 
-def of_path(rule: Rule, form: Form, machine: Machine) -> Flaw | None:
+def of_path(rule: Rule, form: ParsedRule, machine: Machine) -> Flaw | None:
     """A path rule under a tool that reads none, or a path that is not anchored or spelled as it seems."""
     tool, path = form
     if tool not in COVERED_BY or path is None:

@@ -7,8 +7,8 @@ from types import MappingProxyType
 from typing import Literal, NamedTuple
 
 from chain.errors import InputError, Place
-from chain.sec_default import SEC_DEFAULT as SEC_DEFAULT
-from chain.settings.model import SEC_DEFAULT_CONFIG, SettingsHook
+from chain.sec_default import SEC_DEFAULT, SEC_DEFAULT_CONFIG
+from chain.settings.documents import SettingsHook
 from chain.trace import Json, Tier
 
 #: Why a plugin is left out. `switched-off` is what someone asked for. `unfetched` and `untrusted` may
@@ -27,7 +27,7 @@ Cause = Literal[
 ]
 
 
-def fold(plugin_id: str) -> str:
+def normalize_id(plugin_id: str) -> str:
     """An id in the form in which the tier lists compare it."""
     folded = unicodedata.normalize("NFC", plugin_id).lower()
     return SEC_DEFAULT if folded == SEC_DEFAULT_CONFIG else folded

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from chain.errors import Place
 from chain.jsontext import JsonPath, JsonText, lookup
-from chain.sec_default import SEC_DEFAULT_CONFIG as SEC_DEFAULT_CONFIG
+from chain.sec_default import SEC_DEFAULT_CONFIG
 from chain.settings.merge import merge
 from chain.settings.schema import ALIASES
 from chain.trace import Json

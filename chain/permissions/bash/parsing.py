@@ -68,7 +68,7 @@ class Step(NamedTuple):
         return self._replace(files=tuple(file for file in self.files if ">" not in file[0]))
 
 
-class Reading:
+class ParsedCommand:
     """`obstacle` says why the steps cannot be trusted to be all that runs, so that none is approved."""
 
     def __init__(self, text: str, home: str) -> None:

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from chain.mods.source.model import Computed, HookSource
+from chain.mods.source.summary import Computed, HookSource
 from chain.trace import Json
 
 
-class Pairing:
+class HookIndex:
     """A mod's written hooks, by pattern and matcher."""
 
     def __init__(self, hooks: Iterable[HookSource]) -> None:

@@ -18,7 +18,7 @@ class Computed(NamedTuple):
     text: str
 
 
-class Move(NamedTuple):
+class Capability(NamedTuple):
     """One thing that a handler can do, and where its source does it."""
 
     ability: Ability
@@ -28,11 +28,11 @@ class Move(NamedTuple):
     #: The event's own shape, when this has another, so that Claude Code skips the hook.
     expected_shape: str | None = None
     #: It can be reached without a call to `next`, so that the hooks beneath are not heard.
-    cuts: bool = False
+    skips_next: bool = False
     #: It can be reached whatever the call is, once the matcher fits.
-    blanket: bool = False
+    unconditional: bool = False
     #: An approval given only after a look at the decision beneath.
-    defers: bool = False
+    checks_next: bool = False
 
 
 class Misread(NamedTuple):
@@ -55,7 +55,7 @@ class Use(NamedTuple):
 class Behaviour(NamedTuple):
     """What one handler can do, with the helpers that it calls."""
 
-    moves: tuple[Move, ...] = ()
+    capabilities: tuple[Capability, ...] = ()
     calls: tuple[Use, ...] = ()
     jumps: tuple[Use, ...] = ()
     misreads: tuple[Misread, ...] = ()
@@ -64,12 +64,14 @@ class Behaviour(NamedTuple):
 
     @property
     def abilities(self) -> tuple[Ability, ...]:
-        return in_order(move.ability for move in self.moves)
+        return in_order(capability.ability for capability in self.capabilities)
 
     @property
     def objects(self) -> bool:
         """Whether it tries to deny or ask, in any shape, or cannot be analysed."""
-        return self.opaque is not None or any(move.ability in ("deny", "ask") for move in self.moves)
+        return self.opaque is not None or any(
+            capability.ability in ("deny", "ask") for capability in self.capabilities
+        )
 
 
 class HookSource(NamedTuple):
@@ -96,13 +98,18 @@ class HookSource(NamedTuple):
 
     @property
     def abilities(self) -> tuple[Ability, ...]:
-        return in_order(move.ability for behaviour in self.behaviours for move in behaviour.moves)
+        return in_order(
+            capability.ability for behaviour in self.behaviours for capability in behaviour.capabilities
+        )
 
     @property
     def fails_closed(self) -> bool:
         """Whether a `.catch` can object in the place of a handler that failed."""
-        moves = self.catch.moves if self.catch else ()
-        return any(move.ability in ("deny", "ask") and not move.expected_shape for move in moves)
+        capabilities = self.catch.capabilities if self.catch else ()
+        return any(
+            capability.ability in ("deny", "ask") and not capability.expected_shape
+            for capability in capabilities
+        )
 
 
 class Refusal(NamedTuple):
