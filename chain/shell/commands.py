@@ -3,14 +3,15 @@
 import re
 from itertools import product
 from math import prod
-from typing import TYPE_CHECKING
 
 from chain.shell.compounds import run_compound
 from chain.shell.context import Context
+from chain.shell.expansion import expand_text, expand_words
 from chain.shell.facts import Run
 from chain.shell.invocation import Invocation
-from chain.shell.launch import launch
+from chain.shell.launch import run_program
 from chain.shell.scope import CWD, FOLDER_STACK, POSITIONAL, Changes, Value, export_of
+from chain.shell.state import Shell
 from chain.shell.syntax import (
     Array,
     Assignment,
@@ -25,16 +26,13 @@ from chain.shell.syntax import (
 )
 from chain.shell.unknowns import MARK
 
-if TYPE_CHECKING:
-    from chain.shell.interpreter import Interpreter
-
 #: With more combinations of values than this, one variable is varied at a time.
 _MAX_COMBINATIONS = 64
 _VARIABLE = re.compile(r"\$(?:\{(\w+)(?=:?[-=+][^}])|\{?(\w+|[@*]))")
 _SOCKET = re.compile(r"/dev/(?:tcp|udp)/([^/]+)/")
 
 
-def run_command(shell: "Interpreter", command: Command, context: Context) -> str:
+def run_command(shell: Shell, command: Command, context: Context) -> str:
     """Follows a command once for each combination of values that its variables may have."""
     scope = shell.scope
     choices = _open_choices(shell, command) if scope.undecided or "${" in command.source else {}
@@ -60,7 +58,7 @@ def run_command(shell: "Interpreter", command: Command, context: Context) -> str
     return outputs[0] if len(set(outputs)) == 1 else shell.uncertain("".join(outputs))
 
 
-def _open_choices(shell: "Interpreter", command: Command) -> Changes:
+def _open_choices(shell: Shell, command: Command) -> Changes:
     """The values to try for each variable that the command uses and that may have several."""
     if isinstance(command, Compound) and not command.words and not command.redirects:
         return {}
@@ -80,9 +78,9 @@ def _open_choices(shell: "Interpreter", command: Command) -> Changes:
     return choices
 
 
-def _run(shell: "Interpreter", command: Command, context: Context) -> str:
+def _run(shell: Shell, command: Command, context: Context) -> str:
     shell.step()
-    words = shell.expander.fields(command.words, context) if isinstance(command, Simple) else []
+    words = expand_words(shell, command.words, context) if isinstance(command, Simple) else []
     if not command.redirects:
         return _perform(shell, command, words, context)
     opener = Invocation(shell, [""], context)
@@ -106,7 +104,7 @@ def _run(shell: "Interpreter", command: Command, context: Context) -> str:
     return "" if targets else output
 
 
-def _record(shell: "Interpreter", opened: Run, first: int, words: list[str]) -> None:
+def _record(shell: Shell, opened: Run, first: int, words: list[str]) -> None:
     """What a redirection opens belongs to its program's run, if there is a program."""
     shown = tuple(map(shell.unknowns.shown, words))
     for index, run in enumerate(shell.runs[first:] if words else (), first):
@@ -126,12 +124,12 @@ def _redirect(
     """Notes what it opens, and adds where standard output goes to `targets`."""
     shell, operator, descriptor = opener.shell, redirect.operator, redirect.descriptor
     if operator.startswith("<<"):
-        text = shell.expander.text(redirect.target.parts, context) + ("\n" if operator == "<<<" else "")
+        text = expand_text(shell, redirect.target.parts, context) + ("\n" if operator == "<<<" else "")
         if descriptor in ("", "0"):
             return context._replace(stdin=text, stdin_file=None)
         shell.disk.contents[f"/dev/fd/{descriptor}"] = text
         return context
-    for path in shell.expander.fields([redirect.target], context):
+    for path in expand_words(shell, [redirect.target], context):
         if operator.endswith("&") and re.fullmatch(r"[0-9]*-?", path):
             if path in ("0", "1", "2", "-"):
                 continue
@@ -155,14 +153,14 @@ def _redirect(
     return context
 
 
-def _perform(shell: "Interpreter", command: Command, words: list[str], context: Context) -> str:
+def _perform(shell: Shell, command: Command, words: list[str], context: Context) -> str:
     if isinstance(command, Compound):
         return run_compound(shell, command, context)
     scope = shell.scope
     if command.words and _is_computed(command.words[0]):
         shell.gap("a program's name is known only at run time")
     if not command.assignments:
-        return launch(shell, words, context, in_shell=True)
+        return run_program(shell, words, context, in_shell=True)
     names = [name for each in command.assignments for name in (each.name, export_of(each.name))]
     before = {name: scope.choices(name) for name in names}
     for assignment in command.assignments:
@@ -171,7 +169,7 @@ def _perform(shell: "Interpreter", command: Command, words: list[str], context: 
         return ""
     for assignment in command.assignments:
         scope.set(export_of(assignment.name), ())
-    output = launch(shell, words, context, in_shell=True)
+    output = run_program(shell, words, context, in_shell=True)
     for name, choices in before.items():
         scope.set(name, *choices)
     return output
@@ -187,19 +185,19 @@ def _is_computed(word: Word) -> bool:
     return False
 
 
-def _assign(shell: "Interpreter", assignment: Assignment, context: Context) -> None:
-    expander, name, parts = shell.expander, assignment.name, assignment.value.parts
+def _assign(shell: Shell, assignment: Assignment, context: Context) -> None:
+    name, parts = assignment.name, assignment.value.parts
     if parts and isinstance(parts[0], Array):
-        value = tuple(expander.fields(parts[0].words, context))
+        value = tuple(expand_words(shell, parts[0].words, context))
         if any(element.startswith("[") for element in value):
             value = (shell.unknowns.computed(name, *value),)
-        value = expander.elements(name) + value if assignment.appends else value
+        value = shell.elements(name) + value if assignment.appends else value
     else:
-        text = expander.text(parts, context)
+        text = expand_text(shell, parts, context)
         if assignment.subscript:
-            expander.text(assignment.subscript.parts, context)
-            value = (shell.unknowns.computed(name, text, *expander.elements(name)),)
+            expand_text(shell, assignment.subscript.parts, context)
+            value = (shell.unknowns.computed(name, text, *shell.elements(name)),)
         else:
             rest = (shell.scope.choices(name)[0] or ())[1:]
-            value = (expander.value(name) + text if assignment.appends else text, *rest)
+            value = (shell.value(name) + text if assignment.appends else text, *rest)
     shell.assign(name, value)

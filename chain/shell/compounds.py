@@ -1,14 +1,12 @@
 """Follows groups, branches and loops."""
 
 import re
-from typing import TYPE_CHECKING
 
 from chain.shell.context import Context
+from chain.shell.expansion import expand_text, expand_words
 from chain.shell.scope import Changes
+from chain.shell.state import Shell
 from chain.shell.syntax import Compound, Script, walk
-
-if TYPE_CHECKING:
-    from chain.shell.interpreter import Interpreter
 
 #: The end of a word or a line that stands for all that is in a folder.
 _EVERY_NAME = re.compile(r"(?:^|(?<=/))\*\*?(?=/?$)", re.M)
@@ -18,7 +16,7 @@ _TESTS = ("[", "[[", "test", "grep", "cmp", "diff")
 _PICKS_ALL = re.compile(r"(?:\[\[?|test) +(?:(?:! +)?-[defw] +\S+|\S+ +!= +[^\s*]+)(?: +\]\]?)?")
 
 
-def run_compound(shell: "Interpreter", command: Compound, context: Context) -> str:
+def run_compound(shell: Shell, command: Compound, context: Context) -> str:
     match command.kind:
         case "{":
             return shell.script(command.bodies[0], context)
@@ -26,7 +24,8 @@ def run_compound(shell: "Interpreter", command: Compound, context: Context) -> s
             with shell.subshell():
                 return shell.script(command.bodies[0], context)
         case "function":
-            shell.define(command, context)
+            shell.functions.setdefault(command.name, {})[command.source] = command.bodies[0]
+            shell.defined.append((command.name, command.bodies[0], context))
             return ""
         case "if":
             return _conditional(shell, command.bodies, context)
@@ -34,18 +33,18 @@ def run_compound(shell: "Interpreter", command: Compound, context: Context) -> s
             return _loop(shell, command, context)
     shell.tests += 1
     for word in command.words:
-        shell.expander.check_subscripts(shell.expander.text(word.parts, context))
+        shell.check_subscripts(expand_text(shell, word.parts, context))
     return _branches(shell, [*command.bodies, ()], context)
 
 
-def _conditional(shell: "Interpreter", bodies: tuple[Script, ...], context: Context) -> str:
+def _conditional(shell: Shell, bodies: tuple[Script, ...], context: Context) -> str:
     output = shell.script(bodies[0], context)
     # Each `elif` is a branch of its own: its condition, then its body.
     branches = [bodies[1], *(sum(bodies[at : at + 2], ()) for at in range(2, len(bodies), 2))]
     return output + _branches(shell, branches if len(bodies) % 2 else [*branches, ()], context)
 
 
-def _branches(shell: "Interpreter", branches: list[Script], context: Context) -> str:
+def _branches(shell: Shell, branches: list[Script], context: Context) -> str:
     outputs, changes = [], []
     for branch in branches:
         mark = shell.scope.mark()
@@ -55,9 +54,9 @@ def _branches(shell: "Interpreter", branches: list[Script], context: Context) ->
     return shell.uncertain("".join(outputs))
 
 
-def _loop(shell: "Interpreter", loop: Compound, context: Context) -> str:
+def _loop(shell: Shell, loop: Compound, context: Context) -> str:
     """One pass serves for all, unless it changes a variable: then a second sees that as unknown too."""
-    items, body = shell.expander.fields(loop.words, context), sum(loop.bodies, ())
+    items, body = expand_words(shell, loop.words, context), sum(loop.bodies, ())
     if any(map(_EVERY_NAME.search, (*items, context.stdin or ""))) and _picks_among_items(body):
         some = shell.unknowns.new("picked")
         items = [_EVERY_NAME.sub(some, item) for item in items]
@@ -76,7 +75,7 @@ def _loop(shell: "Interpreter", loop: Compound, context: Context) -> str:
     return shell.uncertain(output)
 
 
-def _forget(shell: "Interpreter", changes: Changes) -> None:
+def _forget(shell: Shell, changes: Changes) -> None:
     unknown: Changes = {
         name: ((shell.unknowns.computed(name, *(text for each in choices for text in each or ())),),)
         for name, choices in changes.items()

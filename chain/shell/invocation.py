@@ -1,8 +1,8 @@
 """One use of a program, while what it does is being worked out."""
 
 import re
+import shlex
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from chain.shell.arguments import read_arguments
 from chain.shell.catalog import program_named
@@ -10,6 +10,8 @@ from chain.shell.context import Context
 from chain.shell.disk import Quoted, is_pattern, normalised
 from chain.shell.facts import Access, Fetch, Run, Verb
 from chain.shell.hosts import host_in, is_loopback
+from chain.shell.scope import CWD, export_of
+from chain.shell.state import Shell
 from chain.shell.unknowns import (
     CHANGES,
     COMPUTED,
@@ -23,14 +25,12 @@ from chain.shell.unknowns import (
     Origins,
 )
 
-if TYPE_CHECKING:
-    from chain.shell.interpreter import Interpreter
-
 STDIN = frozenset({"-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"})
 _STREAMS = STDIN | {"", "/dev/null", "/dev/stdout", "/dev/stderr"}
 #: `dir/**` is how everything that `find` lists beneath a folder is written.
 _ALL_BENEATH = "/**"
 _ALL_INSIDE = re.compile(r"(?<!\*)(?:/\*++)++/*+$")
+_SETTING = re.compile(r"([^=/\s]+)=(.*)", re.S)
 #: A file that is written again past this size counts as unknown, which keeps the cost linear.
 _MAX_FOLLOWED = 16_384
 #: Shared, since an empty set of its own would be most of a run's memory.
@@ -53,7 +53,7 @@ class Invocation:
         "traits", "words", "written",
     )  # fmt: skip
 
-    def __init__(self, shell: "Interpreter", words: list[str], context: Context) -> None:
+    def __init__(self, shell: Shell, words: list[str], context: Context) -> None:
         self.shell = shell
         self.words = words
         self.context = context
@@ -156,6 +156,35 @@ class Invocation:
         if text is context.stdin:
             context = context._replace(stdin=None)
         self.add_output(self.shell.new_shell(text, context, arguments))
+
+    def start(self, words: list[str]) -> None:
+        """Follows a command that a wrapper starts, after any `NAME=value` before it."""
+        shell, mark = self.shell, self.shell.scope.mark()
+        skipped = 0
+        while skipped < len(words) and (setting := _SETTING.fullmatch(words[skipped])):
+            shell.assign(setting[1], (setting[2],))
+            shell.scope.set(export_of(setting[1]), ())
+            skipped += 1
+        if words[skipped:]:
+            shell.step(0)
+            self.add_output(shell.launch(words[skipped:], self.inner_context()))
+        if "keeps-shell" not in self.traits:
+            shell.scope.undo(mark)
+
+    def expand_alias(self, name: str, arguments: list[str]) -> str:
+        shell = self.shell
+        if name in shell.active:
+            return ""
+        shell.active.add(name)
+        texts = list(shell.aliases[name])
+        if any(text.endswith(" ") for text in texts) and arguments[:1] and arguments[0] in shell.aliases:
+            shell.gap("one alias expands another")
+        outputs = [shell.code(f"{text} {shlex.join(arguments)}", self.context) for text in texts]
+        shell.active.discard(name)
+        return "".join(outputs)
+
+    def change_folder(self, path: str) -> None:
+        self.shell.scope.set(CWD, (self.absolute(path),))
 
     def add_output(self, output: str) -> None:
         self.output = (self.output or "") + output

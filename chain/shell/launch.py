@@ -1,25 +1,21 @@
 """Works out what one program does with its arguments, and follows whatever it starts."""
 
 import re
-import shlex
-from typing import TYPE_CHECKING
 
 from chain.shell.context import Context
 from chain.shell.disk import is_pattern
 from chain.shell.facts import Run
 from chain.shell.invocation import Invocation
-from chain.shell.scope import CWD, export_of
+from chain.shell.programs import describe
+from chain.shell.scope import CWD, POSITIONAL
+from chain.shell.state import Shell
 from chain.shell.unknowns import COMPUTED, MARK
 
-if TYPE_CHECKING:
-    from chain.shell.interpreter import Interpreter
-
-_SETTING = re.compile(r"([^=/\s]+)=(.*)", re.S)
 _OTHER_INTERPRETER = re.compile(r"#!(?!.*sh\b)")
 _SEARCH_PATH = ("~/.local/bin", "~/bin", "/usr/local/bin", "/usr/bin", "/bin")
 
 
-def launch(shell: "Interpreter", words: list[str], context: Context, *, in_shell: bool = False) -> str:
+def run_program(shell: Shell, words: list[str], context: Context, *, in_shell: bool = False) -> str:
     """Records a run and returns its output. Only `in_shell` do functions and aliases apply."""
     if not words:
         return ""
@@ -31,7 +27,7 @@ def launch(shell: "Interpreter", words: list[str], context: Context, *, in_shell
     _check_name(call)
     if shell.disk.contents:
         _follow_own_file(call)
-    shell.describe(call)
+    describe(call)
     if "tests" in call.traits:
         shell.tests += 1
     output = call.unknown_output() if call.output is None else call.output
@@ -39,43 +35,30 @@ def launch(shell: "Interpreter", words: list[str], context: Context, *, in_shell
         call.store(path, call.unknown_output())
     shell.runs[index] = call.as_run()
     if in_shell and words[0] in shell.functions:
-        output = shell.call(words[0], words[1:], context)
+        output = _call_function(shell, words[0], words[1:], context)
     if in_shell and words[0] in shell.aliases:
-        output = shell.uncertain(output + expand_alias(call, words[0], words[1:]))
+        output = shell.uncertain(output + call.expand_alias(words[0], words[1:]))
     shell.depth -= 1
     return output
 
 
-def start(call: Invocation, words: list[str]) -> None:
-    """Follows a command that a wrapper starts, after any `NAME=value` before it."""
-    shell, mark = call.shell, call.shell.scope.mark()
-    skipped = 0
-    while skipped < len(words) and (setting := _SETTING.fullmatch(words[skipped])):
-        shell.assign(setting[1], (setting[2],))
-        shell.scope.set(export_of(setting[1]), ())
-        skipped += 1
-    if words[skipped:]:
-        shell.step(0)
-        call.add_output(launch(shell, words[skipped:], call.inner_context()))
-    if "keeps-shell" not in call.traits:
-        shell.scope.undo(mark)
-
-
-def expand_alias(call: Invocation, name: str, arguments: list[str]) -> str:
-    shell = call.shell
+def _call_function(shell: Shell, name: str, arguments: list[str], context: Context) -> str:
+    """Follows a function that the command defined."""
     if name in shell.active:
+        shell.gap("a function calls itself")
         return ""
     shell.active.add(name)
-    texts = list(shell.aliases[name])
-    if any(text.endswith(" ") for text in texts) and arguments[:1] and arguments[0] in shell.aliases:
-        shell.gap("one alias expands another")
-    outputs = [shell.code(f"{text} {shlex.join(arguments)}", call.context) for text in texts]
+    shell.called.add(name)
+    outer, mark = shell.scope.choices(POSITIONAL), shell.scope.mark()
+    outputs = []
+    for body in list(shell.functions[name].values()):
+        shell.scope.set(POSITIONAL, tuple(arguments))
+        outputs.append(shell.script(body, context))
+    # Its variables may be local, and it may return early.
+    shell.scope.widen(mark, shell.scope.changed(mark) - {CWD})
+    shell.scope.set(POSITIONAL, *outer)
     shell.active.discard(name)
-    return "".join(outputs)
-
-
-def change_folder(call: Invocation, path: str) -> None:
-    call.shell.scope.set(CWD, (call.absolute(path),))
+    return outputs[0] if len(outputs) == 1 else shell.uncertain("".join(outputs))
 
 
 def _check_name(call: Invocation) -> None:

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from chain.shell import facts_of
 from chain.shell.catalog import program_named, tables
-from chain.shell.interpreter import MAX_STEPS
 from chain.shell.respell import mentions, respellings
+from chain.shell.state import MAX_STEPS
 from chain.shell.syntax import MAX_COMMANDS, MAX_DEPTH, MAX_LENGTH
 from tests.shell import generated
 

@@ -3,19 +3,29 @@
 from collections.abc import Callable
 
 from chain.shell.invocation import Invocation
-from chain.shell.programs import consoles, copying, finding, git, network, printing, shells, signals, state
+from chain.shell.programs import (
+    builtin_commands,
+    consoles,
+    copying,
+    finding,
+    git,
+    network,
+    printing,
+    shells,
+    signals,
+)
 from chain.shell.programs.roles import apply_roles
 from chain.shell.scope import CWD
 
 HANDLERS: dict[str, Callable[[Invocation], None]] = {
-    "alias": state.alias,
+    "alias": builtin_commands.alias,
     "cat": printing.cat,
-    "cd": state.cd,
+    "cd": builtin_commands.cd,
     "console": consoles.console,
     "copy": copying.copy,
     "crontab": shells.crontab,
     "dd": copying.dd,
-    "declare": state.declare,
+    "declare": builtin_commands.declare,
     "download": network.download,
     "echo": printing.echo,
     "env": shells.env,
@@ -30,20 +40,20 @@ HANDLERS: dict[str, Callable[[Invocation], None]] = {
     "interpreter": shells.interpreter,
     "keys": shells.keys,
     "kill": signals.kill,
-    "let": state.let,
+    "let": builtin_commands.let,
     "ls": printing.ls,
     "parallel": finding.parallel,
     "path": printing.path,
     "printenv": printing.printenv,
     "printf": printing.printf,
     "pwd": printing.pwd,
-    "read": state.read,
+    "read": builtin_commands.read,
     "reorder": printing.reorder,
     "saver": copying.saver,
     "sed": copying.sed,
-    "set": state.set_positional,
+    "set": builtin_commands.set_positional,
     "shell": shells.shell,
-    "shift": state.shift,
+    "shift": builtin_commands.shift,
     "signal": signals.by_name,
     "socat": network.socat,
     "source": shells.source,
@@ -51,7 +61,7 @@ HANDLERS: dict[str, Callable[[Invocation], None]] = {
     "tar": copying.tar,
     "tee": copying.tee,
     "trap": shells.trap,
-    "unset": state.unset,
+    "unset": builtin_commands.unset,
     "xargs": finding.xargs,
 }
 
@@ -60,7 +70,7 @@ def describe(call: Invocation) -> None:
     scope = call.shell.scope
     folder = scope.choices(CWD)
     if "evaluates-subscripts" in call.traits:
-        call.shell.expander.check_subscripts(" ".join(call.words))
+        call.shell.check_subscripts(" ".join(call.words))
     apply_roles(call)
     if call.arguments.flags and not call.arguments.program.key:
         copying.unlisted(call)

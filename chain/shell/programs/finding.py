@@ -10,7 +10,6 @@ from itertools import dropwhile, pairwise, takewhile
 from chain.shell.disk import Quoted
 from chain.shell.escapes import unescape
 from chain.shell.invocation import Invocation
-from chain.shell.launch import start
 from chain.shell.unknowns import MARK
 
 _FIND_FLAG = re.compile(r"-[HLPEXdsx]|-O\d|--")
@@ -128,7 +127,7 @@ def _until_terminator(words: Iterator[str]) -> list[str]:
 def _run_on_each(call: Invocation, command: list[str], items: list[str], token: str = "{}") -> None:
     for item in dict.fromkeys(items):
         call.shell.spend(len(item) * sum(word.count(token) for word in command))
-        start(call, [word.replace(token, item) for word in command])
+        call.start([word.replace(token, item) for word in command])
 
 
 def fd(call: Invocation) -> None:
@@ -168,7 +167,7 @@ def xargs(call: Invocation) -> None:
     sizes = arguments.values("--max-args")
     size = int(sizes[-1]) if sizes and re.fullmatch("[1-9][0-9]{0,8}", sizes[-1]) else len(items) or 1
     for first in range(0, len(items) or 1, size):
-        start(call, command + items[first : first + size])
+        call.start(command + items[first : first + size])
 
 
 def parallel(call: Invocation) -> None:

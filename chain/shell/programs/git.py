@@ -4,7 +4,6 @@ import re
 
 from chain.shell.disk import is_pattern
 from chain.shell.invocation import Invocation
-from chain.shell.launch import expand_alias
 from chain.shell.unknowns import MARK
 
 _COMMAND_SETTING = re.compile(
@@ -36,8 +35,8 @@ def git(call: Invocation) -> None:
     if MARK in subcommand:
         call.shell.gap("the subcommand of git is known only at run time")
     if f"git {subcommand}" in call.shell.aliases:
-        call.output = expand_alias(call, f"git {subcommand}", call.words[arguments.start + 1 :])
-    if subcommand == "push" and call.shell.expander.value(_PUSH_IS_FORCED) == "yes":
+        call.output = call.expand_alias(f"git {subcommand}", call.words[arguments.start + 1 :])
+    if subcommand == "push" and call.shell.value(_PUSH_IS_FORCED) == "yes":
         call.traits.add("forces-push")
 
 

@@ -33,7 +33,7 @@ def printf(call: Invocation) -> None:
     if call.arguments.operands:
         call.output = _formatted(call, *call.arguments.operands)
     for name in call.arguments.values("-v"):
-        call.shell.expander.check_subscripts(name)
+        call.shell.check_subscripts(name)
         if name.isidentifier():
             call.shell.assign(name, (call.unknown_output() if call.output is None else call.output,))
         call.output = ""
@@ -70,7 +70,7 @@ def pwd(call: Invocation) -> None:
 
 def printenv(call: Invocation) -> None:
     if call.arguments.operands:
-        call.output = "".join(call.shell.expander.value(name) + "\n" for name in call.arguments.operands)
+        call.output = "".join(call.shell.value(name) + "\n" for name in call.arguments.operands)
     else:
         call.traits.add("prints-environment")
 

@@ -4,7 +4,6 @@ import re
 
 from chain.shell.hosts import split_remote
 from chain.shell.invocation import Invocation
-from chain.shell.launch import change_folder, start
 from chain.shell.programs.code import read_code
 from chain.shell.programs.consoles import read_commands
 from chain.shell.programs.shells import run_code_file, run_file, run_input, serve
@@ -43,7 +42,7 @@ def apply_roles(call: Invocation) -> None:
     for role, value in later:
         _apply(call, role, value)
     if command:
-        start(call, command)
+        call.start(command)
     elif line:
         call.run_script(" ".join(line))
     elif "opens-shell" in traits:
@@ -97,7 +96,7 @@ def _apply(call: Invocation, role: str, value: str) -> None:
         case "served":
             serve(call, value)
         case "chdir":
-            change_folder(call, value)
+            call.change_folder(value)
         case "mount":
             _mount(call, value)
         case "script":

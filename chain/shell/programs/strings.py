@@ -55,7 +55,7 @@ def lift_strings(call: Invocation, code: str) -> tuple[str, list[str]]:
 
     def look_up(found: re.Match[str]) -> str:
         if found[2]:
-            return keep(call.shell.expander.value(strings[int(found[2])]))
+            return keep(call.shell.value(strings[int(found[2])]))
         return keep(call.shell.disk.home if found[1] else call.shell.cwd)
 
     def join(found: re.Match[str]) -> str:

@@ -3,7 +3,6 @@
 import re
 
 from chain.shell.invocation import Invocation
-from chain.shell.launch import change_folder
 from chain.shell.scope import FOLDER_STACK, POSITIONAL, export_of
 from chain.shell.unknowns import MARK
 
@@ -18,13 +17,13 @@ def cd(call: Invocation) -> None:
         target = stack[-1] if stack else "."
         scope.set(FOLDER_STACK, stack[:-1])
     elif not operands or operands[0] == "-":
-        target = shell.expander.value("OLDPWD" if operands else "HOME")
+        target = shell.value("OLDPWD" if operands else "HOME")
     else:
         target = operands[0]
     if call.name == "pushd":
         shell.spend(len(stack))
         scope.set(FOLDER_STACK, (*stack, before))
-    change_folder(call, target)
+    call.change_folder(target)
     shell.spend(len(shell.cwd))
     scope.set("OLDPWD", (before,))
     call.output = ""
@@ -44,7 +43,7 @@ def declare(call: Invocation) -> None:
             continue
         name, operator, value = declared.groups()
         if operator:
-            value = shell.expander.value(name) + value if operator == "+=" else value
+            value = shell.value(name) + value if operator == "+=" else value
             converts = flags & {"-i", "-l", "-u"} or (value.startswith("(") and flags & {"-a", "-A"})
             if converts and ("$(" in value or "`" in value):
                 shell.gap("a declaration expands its value again")
@@ -75,7 +74,7 @@ def set_positional(call: Invocation) -> None:
 
 def shift(call: Invocation) -> None:
     shell, count = call.shell, (call.arguments.operands or ["1"])[0]
-    elements = shell.expander.elements(POSITIONAL)
+    elements = shell.elements(POSITIONAL)
     shell.spend(len(elements))
     if re.fullmatch("[0-9]{1,9}", count) and not any(MARK in each for each in elements[: int(count)]):
         shell.scope.set(POSITIONAL, elements[int(count) :] if int(count) <= len(elements) else elements)
@@ -94,13 +93,13 @@ def read(call: Invocation) -> None:
     plain = call.name == "read" and len(names) == 1 and call.arguments.flags <= {"-r", "-d"}
     for name in filter(str.isidentifier, names):
         shell.scope.set(name, *((line,) for line in dict.fromkeys([unknown, *lines] if plain else [unknown])))
-    shell.expander.check_subscripts(text)
+    shell.check_subscripts(text)
     shell.tests += 1
     call.output = ""
 
 
 def let(call: Invocation) -> None:
-    call.shell.expander.evaluate(" ".join(call.words[1:]))
+    call.shell.evaluate(" ".join(call.words[1:]))
     call.output = ""
 
 

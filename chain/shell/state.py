@@ -1,0 +1,172 @@
+"""The state of the simulated shell, which the interpreter and the programs share."""
+
+import posixpath
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from chain.files import Files
+from chain.shell.catalog import read_data
+from chain.shell.context import Context
+from chain.shell.disk import Disk
+from chain.shell.facts import Run
+from chain.shell.scope import CWD, FOLDER_STACK, POSITIONAL, Scope, export_of
+from chain.shell.syntax import Script, ShellLimitError, ShellSyntaxError, parse
+from chain.shell.syntax.errors import check_depth
+from chain.shell.unknowns import COMPUTED, MARK, SECRET, Origins, Unknowns
+
+#: The work allowed, in characters of expanded text: this much, and so much for each one of the command.
+BASE_BUDGET = 1_000_000
+BUDGET_PER_CHARACTER = 12
+#: However long the command, no more commands and paths are followed, so that a refusal comes soon.
+MAX_STEPS = 120_000
+#: What following a command costs, beside its text.
+_COMMAND_COST = 40
+
+#: The only variables taken from the environment, whose other values might end up in a log.
+_FOLDER_VARIABLES = ("CLAUDE_CONFIG_DIR", "TMPDIR", "XDG_CONFIG_HOME")
+_CODE_VARIABLES = ("BASH_ENV", "BASH_ALIASES", "BASH_CMDS", "BASH_FUNC_")
+_NAMES = re.compile(r"\w+")
+_ARITHMETIC_TARGET = re.compile(
+    r"\b([A-Za-z_]\w*+) *+(?:[-+*/%&|^]?=(?!=)|\+\+|--)|(?:\+\+|--)([A-Za-z_]\w*)"
+)
+_SUBSCRIPTED_CODE = re.compile(r"\w\[[^\[\]]*(?:\$\(|`)")
+
+
+class Shell(ABC):
+    """Programs start scripts and other programs. They do so through the interpreter's two methods here."""
+
+    def __init__(
+        self, cwd: str, home: str, project: str, env: Mapping[str, str], files: Files | None
+    ) -> None:
+        #: What every shell starts with.
+        self.inherited = {name: env[name] for name in _FOLDER_VARIABLES if name in env}
+        self.inherited.update(HOME=home, USER=posixpath.basename(home), CLAUDE_PROJECT_DIR=project)
+        self.scope = Scope({**self.inherited, CWD: cwd, "IFS": " \t\n"}, self.spend)
+        self.project = project
+        self.disk = Disk(home, (cwd, project), files)
+        self.unknowns = Unknowns()
+        self.runs: list[Run] = []
+        self.depth = 0
+        #: Every definition is kept, since the one in force may hang on a branch.
+        self.functions: dict[str, dict[str, Script]] = {}
+        self.aliases: dict[str, dict[str, None]] = {}
+        #: The functions and aliases being followed now.
+        self.active: set[str] = set()
+        #: How many commands so far exist to succeed or fail, like `test`.
+        self.tests = 0
+        #: Each function definition with its context, and the names of those that were called.
+        self.defined: list[tuple[str, Script, Context]] = []
+        self.called: set[str] = set()
+        self._deferred: list[tuple[str, Context]] = []
+        self._gaps: dict[str, None] = {}
+        self._budget = BASE_BUDGET
+        self._steps = 0
+
+    @abstractmethod
+    def script(self, script: Script, context: Context) -> str:
+        """Follows a parsed script and returns its output."""
+
+    @abstractmethod
+    def launch(self, words: list[str], context: Context) -> str:
+        """Follows a program that another one starts, and returns its output."""
+
+    def gap(self, clause: str) -> None:
+        self._gaps[clause] = None
+
+    def spend(self, work: int) -> None:
+        self._budget -= work
+        if self._budget < 0:
+            raise ShellLimitError("expands to too much text to follow")
+
+    def step(self, work: int = _COMMAND_COST) -> None:
+        """Pays for following one command or path."""
+        self._steps += 1
+        if self._steps > MAX_STEPS:
+            raise ShellLimitError(f"has more than {MAX_STEPS:,} commands and paths to follow")
+        self.spend(work)
+
+    def descend(self) -> None:
+        self.depth += 1
+        check_depth(self.depth)
+
+    @property
+    def cwd(self) -> str:
+        return self.value(CWD)
+
+    def elements(self, name: str) -> tuple[str, ...]:
+        """A variable's value, with a placeholder if it is inherited or has several."""
+        choices = self.scope.choices(name)
+        if len(choices) > 1:
+            self.spend(len(choices))
+            return (self.unknowns.computed(name, *(text for each in choices for text in each or ())),)
+        if choices[0] is not None:
+            return choices[0]
+        secret = re.search(read_data("paths.toml")["secret_variables"], name)
+        return (self.unknowns.new(name, Origins(frozenset({SECRET} if secret else ()))),)
+
+    def value(self, name: str) -> str:
+        return "".join(self.elements(name)[:1])
+
+    def assign(self, name: str, value: tuple[str, ...]) -> None:
+        for text in value:
+            self.spend(len(text) + 1)
+            self.check_subscripts(text)
+            if name.startswith(_CODE_VARIABLES) or (name == "PS4" and ("$(" in text or "`" in text)):
+                self.gap(f"bash runs what `{name}` is set to")
+        self.scope.set(name, value)
+
+    def evaluate(self, expression: str) -> str:
+        """Arithmetic is not worked out, but the variables that it sets are no longer known."""
+        number = self.unknowns.new("number")
+        for assigned, stepped in _ARITHMETIC_TARGET.findall(expression):
+            self.scope.set(assigned or stepped, (number,))
+        if re.fullmatch(r"-?(0|[1-9][0-9]*)", expression.strip()):
+            return expression.strip()
+        return f"-{number}" if re.fullmatch(rf"0? ?- ?[\w{MARK}]+", expression.strip()) else number
+
+    def check_subscripts(self, text: str) -> None:
+        """Bash runs the `$(...)` in `a[$(...)]` whenever it takes that text for a number or a name."""
+        if "[" in text and _SUBSCRIPTED_CODE.search(text):
+            self.gap("an array subscript holds a command")
+
+    def uncertain(self, output: str) -> str:
+        """The output of something that may not run, or may run many times."""
+        return f"{self.unknowns.computed('output')}\n{output}" if output else ""
+
+    @contextmanager
+    def subshell(self) -> Iterator[None]:
+        mark = self.scope.mark()
+        yield
+        self.scope.undo(mark)
+
+    def code(self, text: str, context: Context) -> str:
+        """Follows text that this shell runs, as `eval` does."""
+        self.spend(len(text))
+        if COMPUTED in self.unknowns.origins(text).labels:
+            self.gap("a shell runs text that is known only at run time")
+        try:
+            script = parse(text, depth=self.depth)
+        except ShellSyntaxError as error:
+            self.gap(f"it cannot be parsed: {error}")
+            return self.unknowns.computed("output")
+        return self.script(script, context)
+
+    def defer(self, text: str, context: Context) -> None:
+        """Follows a trap both now and at the end, since its variables may change in between."""
+        with self.subshell():
+            self.code(text, context)
+        self._deferred.append((text, context))
+
+    def new_shell(self, text: str, context: Context, arguments: list[str] | None = None) -> str:
+        """Follows text that another shell runs. `arguments` start at `$0`."""
+        with self.subshell():
+            for name in set(_NAMES.findall(text)) - self.inherited.keys():
+                if self.scope.choices(name) != (None,) and None in self.scope.choices(export_of(name)):
+                    self.scope.set(name, None)
+            self.scope.set("IFS", (" \t\n",))
+            self.scope.set(FOLDER_STACK, None)
+            self.scope.set("0", tuple(arguments[:1]) if arguments else None)
+            self.scope.set(POSITIONAL, tuple(arguments[1:]) if arguments else ())
+            return self.code(text, context)
