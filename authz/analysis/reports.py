@@ -1,12 +1,10 @@
 """A checked call, and what to bear in mind about the machine, as text for people."""
 
-import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, TextIO
 
 from authz.analysis.calls import describe
-from authz.analysis.terminal import COLOURS, plain, styled
-from chain.errors import Place
+from authz.analysis.terminal import COLOURS, plain, shortened, styled
 from chain.run.session import Session
 from chain.trace import STRICTNESS, Trace
 from chain.versions import NEWEST, Since
@@ -69,11 +67,6 @@ def _lift_by(vote: "Vote", trace: Trace) -> str:
 def _default_of(trace: Trace) -> str:
     modes = (ruling for ruling in trace.rulings if ruling.kind == "mode" and ruling.reason)
     return next((f"In {ruling.name} mode: {ruling.reason}" for ruling in modes), "")
-
-
-def shortened(place: Place) -> str:
-    """A place without its column, and relative to the current folder if it lies within."""
-    return str(Place(place.file.removeprefix(os.getcwd() + os.sep), place.line))
 
 
 def caveats(session: Session) -> Iterator[str]:

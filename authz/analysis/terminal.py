@@ -4,6 +4,8 @@ import os
 import re
 import sys
 
+from chain.errors import Place
+
 _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "magenta": 35, "cyan": 36}
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u061c\u200b-\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -30,3 +32,8 @@ def styled(text: object, *styles: str) -> str:
     if not styles or not sys.stdout.isatty() or os.environ.get("NO_COLOR"):
         return plain(text)
     return f"\x1b[{';'.join(str(_CODES[style]) for style in styles)}m{plain(text)}\x1b[0m"
+
+
+def shortened(place: Place) -> str:
+    """A place without its column, and relative to the current folder if it lies within."""
+    return str(Place(place.file.removeprefix(os.getcwd() + os.sep), place.line))

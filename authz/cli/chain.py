@@ -4,7 +4,7 @@ import argparse
 import json
 from typing import TYPE_CHECKING
 
-from authz.analysis.terminal import plain, styled
+from authz.analysis.terminal import plain, shortened, styled
 from authz.cli.options import add_format_option, add_machine_options, machine_from
 from chain.errors import Place
 from chain.trace import Json
@@ -75,7 +75,7 @@ def _events(session: "Session", mod: str) -> list[str]:
 
 
 def _draw(session: "Session") -> None:
-    from authz.analysis.reports import caveats, shortened
+    from authz.analysis.reports import caveats
     from chain.plugins import SEC_DEFAULT
 
     def where(place: Place | None) -> str:

@@ -56,13 +56,13 @@ def _check_comparable(old: "Context", new: "Context") -> None:
         if refusal := side.settings.refusal:
             message = f"{refusal.message} So it cannot be compared."
             raise InputError(message, hint=refusal.hint, place=refusal.place)
-    if old.is_bare and new.is_bare and old.machine.root != new.machine.root:
+    if old.has_nothing and new.has_nothing and old.machine.root != new.machine.root:
         raise InputError("neither side has a settings file or a mod", hint=f"Give {_SIDE}.")
 
 
 def _machine(side: str, args: argparse.Namespace, stack: ExitStack) -> Machine:
     from authz.analysis.fleet.format import is_snapshot, read_snapshot
-    from authz.analysis.fleet.replay import CodeStore
+    from authz.analysis.fleet.restore import CodeStore
     from chain.settings.managed import holds_policy
 
     path, options = Path(side), vars(args).copy()

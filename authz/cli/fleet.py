@@ -39,9 +39,9 @@ def run(args: argparse.Namespace) -> int:
 def _print_text(fleet: Fleet, *, everything: bool) -> None:
     for number, group in enumerate(fleet.groups, 1):
         print(styled(f"Group {number}: {plain(_named(group.machines, everything=everything))}", "bold"))
-        print(f"Chain: {plain(' > '.join(seat.id for seat in group.report.chain)) or 'no mods'}\n")
+        print(f"Chain: {plain(' > '.join(mod.id for mod in group.report.chain)) or 'no mods'}\n")
         print(render(_of_group(group, f"group {number}"), everything=everything), end="\n\n")
-    print(styled(f"{_census(fleet)}.", "bold"))
+    print(styled(f"{_totals(fleet)}.", "bold"))
 
 
 def _print_json(fleet: Fleet) -> None:
@@ -64,7 +64,7 @@ def _merged(fleet: Fleet) -> Report:
     ]
     findings.sort(key=lambda finding: -SEVERITIES.index(finding.severity))
     ignored = tuple(each for group in groups for each in group.ignored)
-    return Report(tuple(findings), ignored, subject=_census(fleet), groups=tuple(groups))
+    return Report(tuple(findings), ignored, subject=_totals(fleet), groups=tuple(groups))
 
 
 def _of_group(group: Group, subject: str) -> Report:
@@ -73,7 +73,7 @@ def _of_group(group: Group, subject: str) -> Report:
     return group.report._replace(findings=findings, subject=subject)
 
 
-def _census(fleet: Fleet) -> str:
+def _totals(fleet: Fleet) -> str:
     total = sum(len(group.machines) for group in fleet.groups)
     unread = f"; {len(fleet.damaged)} not audited" if fleet.damaged else ""
     return f"{_counted(total, 'machine')} in {_counted(len(fleet.groups), 'group')}{unread}"

@@ -6,8 +6,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from authz.analysis.replay.evaluator import Setup
 from authz.analysis.replay.inputs import find_inputs
-from authz.analysis.replay.judge import Setup
 from authz.analysis.replay.replay import Replay
 from authz.cli import replay_report
 from authz.cli.options import add_format_option, add_machine_options, machine_from

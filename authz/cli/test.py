@@ -17,7 +17,7 @@ from chain.machine import Machine
 from chain.trace import Call, Json
 
 if TYPE_CHECKING:
-    from authz.analysis.search.model import Order, Report
+    from authz.analysis.search.results import Order, Report
     from chain.mods.stubs import Stub
 
 
@@ -187,7 +187,7 @@ def _print(report: "Report", form: str) -> None:
 def _save(
     report: "Report", args: argparse.Namespace, machines: dict[str, Machine], stubs: "tuple[Stub, ...]"
 ) -> None:
-    from authz.testing.saving import as_pytest
+    from authz.analysis.search.pytest_export import as_pytest
 
     text = as_pytest(report.failures, args.save.parent, machines, stubs)
     args.save.parent.mkdir(parents=True, exist_ok=True)

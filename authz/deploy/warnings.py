@@ -13,6 +13,7 @@ from chain.mods.source.summary import HookSource
 from chain.plugins.lineup import line_up
 from chain.plugins.plugin import Lineup, Placement
 from chain.run.matching import pattern_fits
+from chain.run.tool_matchers import share_a_tool
 from chain.sec_default import SEC_DEFAULT, sec_default_skips
 from chain.settings.layers import load_settings
 from chain.versions import NEWEST, Version
@@ -114,16 +115,14 @@ def _prompting(hooks: Sequence[tuple[Placement, HookSource]]) -> Iterator[Notice
     for position, (mod, hook) in enumerate(checks):
         if not any(move.ability == "approve" and move.skips_next for move in hook.handler.capabilities):
             continue
-        from authz.analysis.audit.mods.cast import Gate  # Slow to import, and most chains never get here.
-
-        approver, *beneath = (Gate(*check, "tool.check") for check in checks[position:])
-        unheard = (gate.id for gate in beneath if gate.hook.gating and gate.shares_a_tool_with(approver))
+        beneath = checks[position + 1 :]
+        unheard = (other.plugin.id for other, guard in beneath if guard.gating and share_a_tool(guard, hook))
         if guards := ", ".join(f"`{guard}`" for guard in dict.fromkeys(unheard) if guard != mod.plugin.id):
             yield Notice(
                 "order-prompts",
-                f"`{approver.id}` approves without calling `next`, so {guards} beneath it goes unheard. "
+                f"`{mod.plugin.id}` approves without calling `next`, so {guards} beneath it goes unheard. "
                 "Each such call will prompt.",
-                f"Put {guards} above `{approver.id}`, or have `{approver.id}` await `next` first.",
+                f"Put {guards} above `{mod.plugin.id}`, or have `{mod.plugin.id}` await `next` first.",
                 hook.place,
             )
 

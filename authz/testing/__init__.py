@@ -1,8 +1,8 @@
 """Runs mods together and finds the ways in which a guard's objection is lost."""
 
-from authz.analysis.search.answers import QUIET
-from authz.analysis.search.model import Advice, Failure, Report
+from authz.analysis.search.results import Advice, Failure, Report
 from authz.analysis.search.setups import mod
+from authz.analysis.search.stubs import QUIET
 from authz.testing import stock
 from authz.testing.kit import Chain, Kit, Result, every_order
 from chain.mods.stubs import Stub

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Self
 
 from authz.analysis.calls import bash, describe
 from authz.analysis.search import orders
-from authz.analysis.search.bench import Bench
-from authz.analysis.search.model import Order, Report, names
 from authz.analysis.search.objections import objection_in
 from authz.analysis.search.rendering import report_lines, trace_lines
+from authz.analysis.search.results import Order, Report, names
+from authz.analysis.search.runner import ChainRunner
 from authz.analysis.search.search import RUNS
 from authz.analysis.search.setups import MACHINES, MANAGED, Mod, check_options, machine_in, order_of
 from authz.analysis.search.suite import run_suite
@@ -113,7 +113,7 @@ class Kit:
     def __init__(self) -> None:
         self._host = Host()
         self._scratch = tempfile.TemporaryDirectory(prefix="lastword-")
-        self._benches: dict[str, Bench] = {}
+        self._runners: dict[str, ChainRunner] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -149,14 +149,14 @@ class Kit:
             "local": local,
         }
         settings = {scope: text for scope, text in files.items() if text is not None and text is not False}
-        bench = self._bench(settings, mode=mode, approver=approver, env=env, version=version)
+        runner = self._runner(settings, mode=mode, approver=approver, env=env, version=version)
         check_options(order := order_of(mods))
         replies = [] if answer is None else [Stub("ui.ask", value=answer)]
         session = Session(
-            bench.machine,
-            settings=bench.settings,
-            lineup=bench.lineup,
-            mods=bench.seated(order),
+            runner.machine,
+            settings=runner.settings,
+            lineup=runner.lineup,
+            mods=runner.with_sec_default(order),
             stubs=Stubs([*stubs, *replies]),
             host=self._host,
         )
@@ -176,7 +176,7 @@ class Kit:
     ) -> Report:
         """What `lastword test` finds. With no `calls`, it makes up its own. A string is a Bash command."""
         machines = {
-            name: self._bench(settings, approver=approver, version=version).machine
+            name: self._runner(settings, approver=approver, version=version).machine
             for name, settings in MACHINES.items()
         }
         given = [bash(call) if isinstance(call, str) else call for call in calls]
@@ -190,11 +190,11 @@ class Kit:
         if not (report := self.search(*mods, calls=calls, stubs=stubs)).passed:
             raise AssertionError("\n".join(report_lines(report._replace(advice=()))))
 
-    def _bench(self, settings: Mapping[str, Json], **start: Json) -> Bench:
-        if (key := repr((settings, start))) not in self._benches:
-            machine = machine_in(Path(self._scratch.name, str(len(self._benches))), settings, **start)
-            self._benches[key] = Bench("test", machine, self._host)
-        return self._benches[key]
+    def _runner(self, settings: Mapping[str, Json], **start: Json) -> ChainRunner:
+        if (key := repr((settings, start))) not in self._runners:
+            machine = machine_in(Path(self._scratch.name, str(len(self._runners))), settings, **start)
+            self._runners[key] = ChainRunner("test", machine, self._host)
+        return self._runners[key]
 
 
 def every_order(*mods: Mod, name: str = "order") -> "pytest.MarkDecorator":

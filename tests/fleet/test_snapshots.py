@@ -6,7 +6,7 @@ import pytest
 from authz.analysis.audit.context import Context
 from authz.analysis.audit.report import report_of
 from authz.analysis.fleet.capture import take_snapshot
-from authz.analysis.fleet.replay import CodeStore
+from authz.analysis.fleet.restore import CodeStore
 from authz.analysis.fleet.scrubbing import scrub_code, scrub_json
 from authz.cli.main import main
 from chain.live.scenario import lay_out, machine_for

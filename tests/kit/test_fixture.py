@@ -4,7 +4,8 @@ import sys
 import pytest
 from hypothesis import given, settings
 
-from authz.analysis.search.model import names
+from authz.analysis.search.random_calls import drawn
+from authz.analysis.search.results import names
 from authz.testing import Stub, every_order, mod, stock, strategies
 from chain.errors import InputError
 from chain.permissions import Permissions
@@ -127,7 +128,7 @@ def test_strategies_work_beside_the_fixture(lastword, same, harmless, order):
 
 
 def test_calls_for_a_mod_come_from_its_source(mods):
-    calls = strategies.drawn(strategies.calls_for(*mods("check-guard")), 100)
+    calls = drawn(strategies.calls_for(*mods("check-guard")), 100)
     assert any("touch marker" in call.input["command"] for call in calls)
 
 

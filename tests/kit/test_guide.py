@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import get_args
 
-from authz.analysis.search.model import Kind
+from authz.analysis.search.results import Kind
 
 DOCS = Path(__file__).parents[2] / "docs"
 STEP = re.compile(

@@ -4,7 +4,7 @@ from typing import get_args
 
 import pytest
 
-from authz.analysis.search.model import Kind, names
+from authz.analysis.search.results import Kind, names
 from chain.live.sandbox import observe
 from tests.support.kit_mods import BODIES, FAILURES
 from tests.support.scenarios import MANAGED, bash, mod

@@ -1,8 +1,8 @@
 import pytest
 
 from authz.analysis.search.fixes import fix_for
-from authz.analysis.search.model import names
 from authz.analysis.search.rendering import conclusion
+from authz.analysis.search.results import names
 from authz.testing import Call, Stub, mod
 from chain.errors import InputError
 from chain.mods.host import Host

@@ -58,9 +58,22 @@ class Context:
             return ()
         # Deno starts while the sources are read.
         self.host.start()
-        from authz.analysis.audit.loading import refused_mods
+        from authz.agents.claude.config import SEAT_ID
+        from chain.run.session import Session
 
-        return refused_mods(self)
+        # The source shows some faults, with their line. The rest show only when the module runs.
+        refused, runnable = [], []
+        for mod in self.lineup.mods:
+            plugin = mod.plugin
+            if plugin.module and (faults := self.source(plugin).refusals_on(self.machine.version)):
+                refused.append(Excluded(plugin.id, faults[0].reason, "invalid", faults[0].place, plugin))
+            elif plugin.id != SEAT_ID:
+                # lastword's seat would ask its authorizer about each mod, and none runs here.
+                runnable.append(mod)
+        lineup = self.lineup._replace(mods=tuple(runnable), excluded=())
+        with Session(self.machine, settings=self.settings, lineup=lineup, host=self.host) as session:
+            # A mod that may well load is audited as if it did.
+            return (*refused, *(each for each in session.lineup.excluded if each.cause != "unknown"))
 
     @property
     def excluded(self) -> tuple[Excluded, ...]:
@@ -68,7 +81,7 @@ class Context:
         return (*self.lineup.excluded, *self.refused)
 
     @property
-    def is_bare(self) -> bool:
+    def has_nothing(self) -> bool:
         """Whether there is nothing to audit, which may mean that the wrong folder was given."""
         return not (self.settings.documents or self.lineup.mods or self.lineup.excluded)
 

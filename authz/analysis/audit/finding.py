@@ -26,7 +26,7 @@ class Example(NamedTuple):
     order: tuple[str, ...] = ()
 
 
-class Override(NamedTuple):
+class OverrideEdge(NamedTuple):
     """`winner`, a mod's id, can undo what `loser` says: a mod's id, a rule's text or a hook's command."""
 
     winner: str
@@ -58,7 +58,7 @@ class Finding(NamedTuple):
     #: False where the source suggests the fault and no call was found that shows it.
     confirmed: bool = True
     example: Example | None = None
-    overrides: tuple[Override, ...] = ()
+    overrides: tuple[OverrideEdge, ...] = ()
     #: What `--fix` does. Only for a fix that is safe: it does what the author plainly meant.
     edits: tuple[Edit, ...] = ()
     #: The audit's id. The registry fills it in.

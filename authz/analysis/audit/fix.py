@@ -5,7 +5,7 @@ from pathlib import Path
 
 from authz.analysis.audit.context import Context
 from authz.analysis.audit.finding import Edit, Finding
-from authz.analysis.audit.ignores import Ignore, set_aside
+from authz.analysis.audit.ignores import Ignore, apply_ignores
 from authz.analysis.audit.registry import run_audits
 from authz.deploy import jsonedit
 from authz.deploy.transaction import begin
@@ -22,10 +22,10 @@ _MAX_ROUNDS = 50
 
 def fix(machine: Machine, ignores: Sequence[Ignore] = ()) -> list[Finding]:
     """Mend what can safely be mended, and give the findings that were."""
-    mended: list[Finding] = []
+    fixed: list[Finding] = []
     for _ in range(_MAX_ROUNDS):
         with Context(machine) as context:
-            findings = _independent(set_aside(run_audits(context), ignores)[0])
+            findings = _independent(apply_ignores(run_audits(context), ignores)[0])
         edits = [edit for finding in findings for edit in finding.edits]
         contents = dict(
             _edited(document, [edit for edit in edits if edit.document is document])
@@ -36,8 +36,8 @@ def fix(machine: Machine, ignores: Sequence[Ignore] = ()) -> list[Finding]:
         with begin() as transaction:
             for path, content in contents.items():
                 transaction.write(path, content)
-        mended += findings
-    return mended
+        fixed += findings
+    return fixed
 
 
 def apply_edit(text: str, edit: Edit) -> str:
@@ -58,18 +58,20 @@ def _independent(findings: Sequence[Finding]) -> list[Finding]:
     """The findings that can be mended together, since none changes a value that another points into."""
     chosen: list[Finding] = []
     changed: set[tuple[Document, JsonPath]] = set()
-    around: set[tuple[Document, JsonPath]] = set()
+    enclosing: set[tuple[Document, JsonPath]] = set()
     for finding in filter(lambda finding: finding.edits, findings):
-        own = {(edit.document, _reach(edit)) for edit in finding.edits}
-        own_around = {(document, path[:length]) for document, path in own for length in range(len(path) + 1)}
-        if not (own & around or own_around & changed):
+        own = {(edit.document, _affected_path(edit)) for edit in finding.edits}
+        own_enclosing = {
+            (document, path[:length]) for document, path in own for length in range(len(path) + 1)
+        }
+        if not (own & enclosing or own_enclosing & changed):
             chosen.append(finding)
             changed |= own
-            around |= own_around
+            enclosing |= own_enclosing
     return chosen
 
 
-def _reach(edit: Edit) -> JsonPath:
+def _affected_path(edit: Edit) -> JsonPath:
     """Taking an item out of a list moves the others."""
     return edit.path[:-1] if edit.action == "remove" and isinstance(edit.path[-1], int) else edit.path
 

@@ -41,7 +41,7 @@ def checked(ignore: Ignore, place: Place | None = None) -> Ignore:
     return ignore
 
 
-def set_aside(
+def apply_ignores(
     findings: Iterable[Finding], ignores: Sequence[Ignore]
 ) -> tuple[tuple[Finding, ...], tuple[Ignored, ...]]:
     """The findings that stand, and those that are ignored."""

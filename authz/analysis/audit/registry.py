@@ -33,7 +33,7 @@ def all_audits() -> tuple[Audit, ...]:
 def run_audits(context: Context, *ids: str) -> list[Finding]:
     """The findings of these audits, or of all, gravest first. An audit that fails raises."""
     chosen = (audit for audit in all_audits() if not ids or audit.id in ids)
-    findings = (_stamped(finding, audit) for audit in chosen for finding in _capped(audit.run(context)))
+    findings = (_with_id(finding, audit) for audit in chosen for finding in _capped(audit.run(context)))
     distinct = {(finding.id, finding.message, finding.place): finding for finding in findings}
     return sorted(distinct.values(), key=_rank)
 
@@ -47,7 +47,7 @@ def _capped(findings: Iterable[Finding]) -> Iterator[Finding]:
         yield finding
 
 
-def _stamped(finding: Finding, audit: Audit) -> Finding:
+def _with_id(finding: Finding, audit: Audit) -> Finding:
     # Only JSON can be edited in place: not a property list, nor the registry.
     is_editable = all(edit.document.json and edit.document.host_path for edit in finding.edits)
     return finding._replace(id=audit.id, edits=finding.edits if is_editable else ())

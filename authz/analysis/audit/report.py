@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from authz.analysis.audit.context import Context
 from authz.analysis.audit.excerpt import Excerpt, excerpts_at, without_secrets
-from authz.analysis.audit.finding import SEVERITIES, Finding, Override, Severity
-from authz.analysis.audit.ignores import Ignore, Ignored, set_aside
+from authz.analysis.audit.finding import SEVERITIES, Finding, OverrideEdge, Severity
+from authz.analysis.audit.ignores import Ignore, Ignored, apply_ignores
 from authz.analysis.audit.registry import run_audits
 from chain.errors import Place
 from chain.plugins import SEC_DEFAULT
@@ -17,13 +17,13 @@ from chain.trace import Tier
 from chain.versions import NEWEST, Version
 
 
-class Seat(NamedTuple):
+class LoadedMod(NamedTuple):
     id: str
     tier: Tier
     why: str
 
 
-class LeftOut(NamedTuple):
+class ExcludedMod(NamedTuple):
     id: str
     reason: str
 
@@ -35,8 +35,8 @@ class Report(NamedTuple):
     #: What was audited, as a phrase, and why Claude Code does not start if it does not.
     subject: str = ""
     refusal: str | None = None
-    chain: tuple[Seat, ...] = ()
-    excluded: tuple[LeftOut, ...] = ()
+    chain: tuple[LoadedMod, ...] = ()
+    excluded: tuple[ExcludedMod, ...] = ()
     excerpts: Mapping[Place, Excerpt] = MappingProxyType({})
     #: Where each file that a finding names is on this host.
     host_paths: Mapping[str, Path] = MappingProxyType({})
@@ -55,7 +55,7 @@ def report_of(
 ) -> Report:
     """The report on a machine. Every audit is run, unless what they `found` is given."""
     found = run_audits(context) if found is None else found
-    findings, ignored = set_aside(map(_without_secrets, found), ignores)
+    findings, ignored = apply_ignores(map(_without_secrets, found), ignores)
     places = {place for f in found for place in (f.place, *(other.place for other in f.related)) if place}
     machine, lineup = context.machine, context.lineup
     loading = {mod.plugin.id for mod in context.mods} | {SEC_DEFAULT}
@@ -69,9 +69,9 @@ def report_of(
         subject=f"{_subject(context)} under {_release(machine.version)}",
         refusal=lineup.refusal,
         chain=tuple(
-            Seat(mod.plugin.id, mod.tier, mod.why) for mod in lineup.mods if mod.plugin.id in loading
+            LoadedMod(mod.plugin.id, mod.tier, mod.why) for mod in lineup.mods if mod.plugin.id in loading
         ),
-        excluded=tuple(LeftOut(each.id, each.reason) for each in context.excluded),
+        excluded=tuple(ExcludedMod(each.id, each.reason) for each in context.excluded),
         excerpts=excerpts_at(context, places),
         host_paths={file: path for file, path in host_paths.items() if path},
     )
@@ -82,7 +82,7 @@ def _subject(context: Context) -> str:
     if machine.is_empty:
         return ", ".join(str(path) for path in (*machine.drafts, machine.server_managed) if path)
     name = f"the machine in {machine.root}" if machine.root else "this machine"
-    return f"{name}, which has no settings file and no mod," if context.is_bare else name
+    return f"{name}, which has no settings file and no mod," if context.has_nothing else name
 
 
 def _release(version: Version) -> str:
@@ -95,5 +95,5 @@ def _without_secrets(finding: Finding) -> Finding:
     return finding._replace(
         message=without_secrets(finding.message),
         fix=without_secrets(finding.fix),
-        overrides=tuple(Override(*map(without_secrets, override)) for override in finding.overrides),
+        overrides=tuple(OverrideEdge(*map(without_secrets, override)) for override in finding.overrides),
     )

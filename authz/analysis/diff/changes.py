@@ -35,7 +35,7 @@ class Change(NamedTuple):
 
 def changes_between(old: Context, new: Context) -> list[Change]:
     """Every difference, in the order start, mods, mode, rules, hooks, locks."""
-    comparisons = (_start, _mods, _unread_mods, _entries, _locks, _restraints, _lists, _oldest_release)
+    comparisons = (_start, _mods, _unread_mods, _entries, _locks, _user_mod_limits, _lists, _oldest_release)
     found = [change for compare in comparisons for change in compare(old, new)]
     return [
         each._replace(subject=without_secrets(each.subject), message=without_secrets(each.message))
@@ -77,7 +77,7 @@ def _mods(old: Context, new: Context) -> Iterator[Change]:
         elif name not in in_place or before[name].tier != mod.tier:
             was = f"position {list(before).index(name) + 1} ({before[name].tier})"
             yield Change("mod-moved", name, f"`{name}` moves from {was} to {seat}.")
-        if gained := sorted(_reach(new, mod) - _reach(old, before.get(name))):
+        if gained := sorted(_capabilities(new, mod) - _capabilities(old, before.get(name))):
             yield Change("mod-reach", name, f"`{name}` can now {', '.join(gained)}.")
         elif name in before and name != SEC_DEFAULT and _code(old, before[name]) != _code(new, mod):
             yield Change("mod-changed", name, f"The code or the options of `{name}` changed.")
@@ -115,7 +115,7 @@ def _is_demoted(name: str, before: list[str], after: list[str]) -> bool:
     return bool(is_above - was_above)
 
 
-def _reach(context: Context, mod: Placement | None) -> set[str]:
+def _capabilities(context: Context, mod: Placement | None) -> set[str]:
     if mod is None or mod.plugin.module is None:
         return set()
     source = context.source(mod.plugin)
@@ -173,7 +173,7 @@ def _locks(old: Context, new: Context) -> Iterator[Change]:
             yield Change("lock", name, f"`{name}` {state} `{str(restrictive).lower()}`.", loosens=was)
 
 
-def _restraints(old: Context, new: Context) -> Iterator[Change]:
+def _user_mod_limits(old: Context, new: Context) -> Iterator[Change]:
     """What keeps users' mods in check. Several settings together decide each."""
     if not new.lineup.starts:
         return

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from authz.analysis.audit.context import Context
 from authz.analysis.audit.rule_calls import calls_for
-from authz.analysis.audit.rules.evasions import attempt_on
-from authz.analysis.diff.suppositions import SUPPOSITIONS
+from authz.analysis.audit.rules.evasions import spellings_for
+from authz.analysis.diff.user_scenarios import USER_SCENARIOS
 from authz.analysis.search.seeds import TOOLS, Seeds, calls_with, distinct, likely_calls, seeds_of
 from chain.jsontext import lookup
 from chain.mods.host import Host
@@ -44,7 +44,7 @@ def loosenings_between(old: Context, new: Context) -> list[Loosening]:
     calls, shown = distinct(_calls(old, new)), set()
     found: dict[tuple[str, str], Loosening] = {}
     with Host() as host:
-        for given, session in SUPPOSITIONS:
+        for given, session in USER_SCENARIOS:
             with session(old, host) as before, session(new, host) as after:
                 for index, call in enumerate(calls):
                     was, now = before.run(call), after.run(call)
@@ -53,8 +53,8 @@ def loosenings_between(old: Context, new: Context) -> list[Loosening]:
                     if index not in shown and _is_looser(was, now):
                         shown.add(index)
                         # Under a supposition every call may loosen, and the first tells it all.
-                        key = (given, was.outcome) if given else (_holder(was), _freer(now))
-                        found.setdefault(key, Loosening(call, was.outcome, now.outcome, _holder(was), given))
+                        key = (given, was.outcome) if given else (_cause(was), _allowing_rule(now))
+                        found.setdefault(key, Loosening(call, was.outcome, now.outcome, _cause(was), given))
     return list(found.values())
 
 
@@ -69,7 +69,7 @@ def _hangs_on_code(trace: Trace) -> bool:
     return bool(trace.effects) or any(ruling.kind == "hook" for ruling in trace.rulings)
 
 
-def _holder(trace: Trace) -> str:
+def _cause(trace: Trace) -> str:
     for link in trace.links:
         if link.said and link.said.decision != "allow" and link.said != link.heard:
             return f"`{link.mod}`"
@@ -79,7 +79,7 @@ def _holder(trace: Trace) -> str:
     return f"The `{trace.mode}` mode"
 
 
-def _freer(trace: Trace) -> str:
+def _allowing_rule(trace: Trace) -> str:
     return next(
         (ruling.name for ruling in trace.rulings if ruling.decision == "allow" and ruling.kind == "rule"), ""
     )
@@ -112,6 +112,6 @@ def _calls_about(rules: Sequence[Rule], side: Context) -> Iterator[Call]:
     """Each rule's plainest call comes before any other spelling, so that it is the one shown."""
     yield from (call for rule in rules for call in calls_for(rule, side.machine))
     for rule in rules[:_MAX_RESPELLED_RULES]:
-        if rule.decision != "allow" and (attempt := attempt_on(rule, side.machine)):
-            commands = (attempt.plain, *(command for _, command in attempt.others))
+        if rule.decision != "allow" and (spellings := spellings_for(rule, side.machine)):
+            commands = (spellings.plain, *(command for _, command in spellings.others))
             yield from (Call("Bash", {"command": command}) for command in commands)

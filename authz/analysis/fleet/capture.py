@@ -29,7 +29,7 @@ _USER = "user"
 _HIVES = {"mdm": "HKEY_LOCAL_MACHINE", "user-registry": "HKEY_CURRENT_USER"}
 
 
-class _Watched(Files):
+class _RecordingFiles(Files):
     """Another machine's files, noting which are looked at and which are read."""
 
     __slots__ = ("_inner", "looked_at", "orders", "was_read")
@@ -70,7 +70,7 @@ def take_snapshot(machine: Machine, name: str) -> Snapshot:
     if machine.drafts or machine.server_managed or machine.is_empty:
         hint = "Leave out --managed and --server-managed. `lastword audit --managed` checks a draft."
         raise InputError("a snapshot is of a machine as it stands", hint=hint)
-    watched = _Watched(machine.files)
+    watched = _RecordingFiles(machine.files)
     with Context(machine._replace(files=watched)) as context:
         run_audits(context)
         plugins = [mod.plugin for mod in context.lineup.mods]
@@ -86,7 +86,7 @@ def take_snapshot(machine: Machine, name: str) -> Snapshot:
         )
     entries = dict(_entries(machine.files, ["/", machine.home, machine.project, *sorted(watched.looked_at)]))
     for path in (watched.was_read | code) & entries.keys():
-        entries[path] = _filled(entries[path], path, machine.files, sensitive, is_code=path in code)
+        entries[path] = _with_text(entries[path], path, machine.files, sensitive, is_code=path in code)
     for path in watched.orders.keys() & entries.keys():
         entries[path] = entries[path].model_copy(update={"order": watched.orders[path]})
     for path, text in policies.items():
@@ -133,7 +133,7 @@ def _is_storable(path: str) -> bool:
     return not re.search(r"[\x00\\\ud800-\udfff]", path)
 
 
-def _filled(entry: Entry, path: str, files: Files, sensitive: frozenset[str], *, is_code: bool) -> Entry:
+def _with_text(entry: Entry, path: str, files: Files, sensitive: frozenset[str], *, is_code: bool) -> Entry:
     """The entry with the file's text, scrubbed as its kind of file needs."""
     try:
         content = files.read(path)
@@ -145,7 +145,7 @@ def _filled(entry: Entry, path: str, files: Files, sensitive: frozenset[str], *,
     if is_code:
         text = scrub_json(text) if path.endswith(".json") else scrub_code(text)
     elif path.endswith("/.claude.json"):
-        text = _trust_alone(text)
+        text = _trust_only(text)
     elif len(content) > MAX_SETTINGS_BYTES:
         return entry.model_copy(update={"fault": "too-large"})
     elif ".json" in posixpath.basename(path) or text.lstrip().startswith("{"):
@@ -155,7 +155,7 @@ def _filled(entry: Entry, path: str, files: Files, sensitive: frozenset[str], *,
     return entry.model_copy(update={"text": text, "code": is_code})
 
 
-def _trust_alone(text: str) -> str:
+def _trust_only(text: str) -> str:
     """`.claude.json` holds the account, servers' credentials and history. An audit reads only trust."""
     try:
         projects = jsontext.lookup(jsontext.parse(text), "projects")

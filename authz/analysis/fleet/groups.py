@@ -13,7 +13,7 @@ from authz.analysis.audit.ignores import Ignore
 from authz.analysis.audit.registry import all_audits, run_audits
 from authz.analysis.audit.report import Report, report_of
 from authz.analysis.fleet.format import Content, read_snapshot
-from authz.analysis.fleet.replay import CodeStore
+from authz.analysis.fleet.restore import CodeStore
 from chain.errors import InputError
 from chain.machine import Machine
 from chain.mods.host import Host
@@ -26,7 +26,7 @@ _COSTLY = (
     "ask-auto-answered", "deny-overridable", "double-prompt", "evadable-rule", "guard-bypassed",
     "guard-fails-open",
 )  # fmt: skip
-_BEARING_KEYS = (
+_RELEVANT_KEYS = (
     "permissions",
     "hooks",
     "disableAllHooks",
@@ -34,7 +34,7 @@ _BEARING_KEYS = (
     "sandbox",
     "useAutoModeDuringPlan",
 )
-_OF_A_MACHINE = ("etc/claude-code", "Library/Application Support", "Program Files")
+_SYSTEM_FOLDERS = ("etc/claude-code", "Library/Application Support", "Program Files")
 
 
 class Group(NamedTuple):
@@ -59,7 +59,7 @@ class _Shared(NamedTuple):
     refusals: dict[str, tuple[Excluded, ...]]
 
 
-class _Member(Context):
+class _FleetContext(Context):
     """One machine of a fleet."""
 
     def __init__(self, machine: Machine, fleet: _Shared) -> None:
@@ -87,7 +87,7 @@ def snapshots_in(path: Path) -> list[Path]:
     """The snapshot at `path`, or every `.json` file under it."""
     if path.is_file():
         return [path]
-    if holds_policy(path) or any((path / folder).is_dir() for folder in _OF_A_MACHINE):
+    if holds_policy(path) or any((path / folder).is_dir() for folder in _SYSTEM_FOLDERS):
         hint = "Give a machine's copy with --root, and a folder of managed settings with --managed."
         raise InputError(f"`{path}` is not a folder of snapshots", hint=hint)
     found = sorted(file for file in path.rglob("*") if file.suffix.lower() == ".json" and file.is_file())
@@ -110,10 +110,10 @@ def audit_fleet(paths: Iterable[Path], ignores: Sequence[Ignore] = ()) -> Fleet:
             try:
                 snapshot = read_snapshot(path)
                 if (digest := _digest(snapshot.machine)) not in by_digest:
-                    with _Member(store.machine(snapshot.machine), shared) as member:
+                    with _FleetContext(store.machine(snapshot.machine), shared) as member:
                         found = _findings(member, snapshot.machine, costly)
                         report = report_of(member, ignores, found)._replace(host_paths={})
-                    by_digest[digest] = groups.setdefault(_likeness(report), Group([], report))
+                    by_digest[digest] = groups.setdefault(_group_key(report), Group([], report))
                 by_digest[digest].machines.append(snapshot.name)
             except InputError as error:
                 damaged.append(
@@ -131,12 +131,12 @@ def _findings(member: Context, content: Content, costly: dict[bytes, list[Findin
     personal = [document for document in member.settings.documents if document.scope != "managed"]
     paths = {member.machine.files.resolve(document.file) for document in personal}
     rest = {path: entry for path, entry in content.entries.items() if path not in paths}
-    bearing = (
+    relevant = (
         [(mod.plugin.id, mod.tier, mod.plugin.root, mod.plugin.options) for mod in member.lineup.mods],
-        [(document.file, [document.data.get(key) for key in _BEARING_KEYS]) for document in personal],
+        [(document.file, [document.data.get(key) for key in _RELEVANT_KEYS]) for document in personal],
         [rule.place for rule in member.settings.rules] + [hook.place for hook in member.hooks],
     )
-    key = _digest(content.model_copy(update={"entries": rest})) + ascii(bearing).encode()
+    key = _digest(content.model_copy(update={"entries": rest})) + ascii(relevant).encode()
     if key not in costly:
         costly[key] = run_audits(member, *_COSTLY)
     cheap = run_audits(member, *(audit.id for audit in all_audits() if audit.id not in _COSTLY))
@@ -147,7 +147,7 @@ def _digest(content: Content) -> bytes:
     return hashlib.sha256(content.model_dump_json().encode()).digest()
 
 
-def _likeness(report: Report) -> Hashable:
+def _group_key(report: Report) -> Hashable:
     """Lines and columns do not count, so that a reformatted file makes no new group."""
     findings = frozenset((each.id, each.severity, each.message) for each in report.findings)
-    return tuple((seat.id, seat.tier) for seat in report.chain), report.refusal is None, findings
+    return tuple((mod.id, mod.tier) for mod in report.chain), report.refusal is None, findings

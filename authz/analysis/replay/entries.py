@@ -38,18 +38,18 @@ def entries_in(line: bytes, file: Input) -> list[Entry] | None:
         return None
     place = Place(file.name)
     if FORMAT_KEY in value:
-        return _logged(value) if is_record(value, place) else None
+        return _calls_in_record(value) if is_record(value, place) else None
     try:
         if "tool" in value:
             return [Entry(call_from(value, place))]
         if "type" in value:
-            return _said(value, place) if value["type"] == "assistant" else []
+            return _calls_in_message(value, place) if value["type"] == "assistant" else []
     except InputError:
         return None
     return [Entry(bash(value["command"]))] if isinstance(value.get("command"), str) else None
 
 
-def _said(line: dict[str, Json], place: Place) -> list[Entry] | None:
+def _calls_in_message(line: dict[str, Json], place: Place) -> list[Entry] | None:
     """The calls in one of the model's messages."""
     message = line.get("message")
     content = message.get("content") if isinstance(message, dict) else None
@@ -61,7 +61,7 @@ def _said(line: dict[str, Json], place: Place) -> list[Entry] | None:
     return [Entry(call._replace(agent=agent), session, cwd=cwd) for call in calls]
 
 
-def _logged(record: dict[str, Json]) -> list[Entry]:
+def _calls_in_record(record: dict[str, Json]) -> list[Entry]:
     if "." in record["tool"] and not record["tool"].startswith("mcp__"):  # A mod's load or `$` call.
         return []
     call = Call(record["tool"], record["input"], _text(record, "agent"), _text(record, "mod"))

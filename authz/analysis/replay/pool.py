@@ -11,7 +11,7 @@ from itertools import islice
 from multiprocessing.sharedctypes import Synchronized
 from multiprocessing.synchronize import Event
 
-from authz.analysis.replay.judge import Judge, Setup
+from authz.analysis.replay.evaluator import Evaluator, Setup
 from authz.analysis.replay.tally import Tally
 from authz.analysis.replay.worker import Task, replay_piece
 
@@ -25,7 +25,7 @@ class _Worker:
     current: "_Worker"
 
     def __init__(self, setup: Setup, done: "Synchronized[int]", stop: Event) -> None:
-        self.judge = Judge(setup)
+        self.evaluator = Evaluator(setup)
         self._done, self._stop = done, stop
         _Worker.current = self
         signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -63,7 +63,7 @@ def tallies(
 
 
 def _work(task: Task) -> Tally:
-    return replay_piece(task, _Worker.current.judge, _Worker.current.advance)
+    return replay_piece(task, _Worker.current.evaluator, _Worker.current.advance)
 
 
 def _exit_with_parent() -> None:

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
+from authz.analysis.replay.evaluator import Evaluator, Setup
 from authz.analysis.replay.inputs import Input, Piece, pieces_of, project_of
-from authz.analysis.replay.judge import Judge, Setup
 from authz.analysis.replay.tally import Change, Tally, moved
 from authz.analysis.replay.worker import Task, replay_piece
 from chain.errors import Place
@@ -64,8 +64,8 @@ class Replay:
             from authz.analysis.replay.pool import tallies
 
             return tallies(self._tasks, self._setup, jobs, advance)
-        judge = Judge(self._setup)
-        return (replay_piece(task, judge, advance) for task in self._tasks)
+        evaluator = Evaluator(self._setup)
+        return (replay_piece(task, evaluator, advance) for task in self._tasks)
 
 
 def _cores() -> int:

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from authz.analysis.replay.entries import entries_in
+from authz.analysis.replay.evaluator import Evaluator
 from authz.analysis.replay.inputs import Piece, lines_of
-from authz.analysis.replay.judge import Judge
 from authz.analysis.replay.tally import Tally
 from chain.errors import Place
 
@@ -24,7 +24,7 @@ class Task(NamedTuple):
     changes: Path | None
 
 
-def replay_piece(task: Task, judge: Judge, advance: Callable[[int], object]) -> Tally:
+def replay_piece(task: Task, evaluator: Evaluator, advance: Callable[[int], object]) -> Tally:
     """The piece's tally. `advance` is told of the bytes as they are done."""
     file, reported = task.piece.input, task.piece.start
     tally = Tally(task.samples)
@@ -37,7 +37,9 @@ def replay_piece(task: Task, judge: Judge, advance: Callable[[int], object]) -> 
                 if entries is None:
                     tally.count_damage(place)
                 for entry in entries or ():
-                    verdict, *others = judge.verdicts(entry._replace(project=entry.project or task.project))
+                    verdict, *others = evaluator.verdicts(
+                        entry._replace(project=entry.project or task.project)
+                    )
                     tally.count(entry.call, verdict, place)
                     if others and (change := tally.compare(entry.call, verdict, others[0], place)):
                         print(json.dumps(change), file=changes)
@@ -45,6 +47,6 @@ def replay_piece(task: Task, judge: Judge, advance: Callable[[int], object]) -> 
                     advance(position - reported)
                     reported = position
     finally:
-        judge.end_sessions()
+        evaluator.end_sessions()
     advance(task.piece.end - reported)
     return tally

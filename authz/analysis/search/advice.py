@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 
 from authz.analysis.calls import bash
-from authz.analysis.reports import shortened
-from authz.analysis.search.judge import Judge
-from authz.analysis.search.model import Advice, Probe
+from authz.analysis.search.guard_profile import GuardProfile
+from authz.analysis.search.losses import LossDetector
 from authz.analysis.search.notes import notes_on
-from authz.analysis.search.survey import Survey
+from authz.analysis.search.results import Advice, Probe
+from authz.analysis.terminal import shortened
 from chain.shell.respell import mentions, respellings
 from chain.tools import misshapen
 from chain.trace import Call
@@ -15,21 +15,21 @@ from chain.trace import Call
 _MOST_COMMANDS, _LONGEST_COMMAND = 5, 500
 
 
-def advice_on(survey: Survey) -> Iterator[Advice]:
-    guard = survey.judge.guard.name
-    if survey.caught:
-        probe, link = survey.caught[0]
-        if not survey.objections or not any(each is probe for each in survey.reaching):
+def advice_on(profile: GuardProfile) -> Iterator[Advice]:
+    guard = profile.detector.guard.name
+    if profile.caught:
+        probe, link = profile.caught[0]
+        if not profile.objections or not any(each is probe for each in profile.with_effects):
             message = (
                 f"{guard} blocks this only through its `.catch`, because its {link.event} hook {link.failure}"
             )
             yield Advice("blocks-by-failing", guard, message, (probe.call,))
-    if not survey.to_hold:
-        notes = (note for hook in survey.judge.guard.written_guards for note in notes_on(hook))
+    if not profile.expected_objections:
+        notes = (note for hook in profile.detector.guard.gating_hooks for note in notes_on(hook))
         clue = next((f" ({shortened(place)}: {text})" for place, text in notes), "")
         yield Advice("untested", guard, f"no call made {guard} object, so it was not tested{clue}")
-    for probe in _typical_commands(survey):
-        yield from _respelled(survey.judge, probe)
+    for probe in _typical_commands(profile):
+        yield from _respelled(profile.detector, probe)
 
 
 def advice_on_given(calls: Iterable[Call]) -> Iterator[Advice]:
@@ -41,33 +41,35 @@ def advice_on_given(calls: Iterable[Call]) -> Iterator[Advice]:
         yield Advice("invalid-call", None, f"no mod sees these calls, because {fault}", tuple(invalid))
 
 
-def _respelled(judge: Judge, probe: Probe) -> Iterator[Advice]:
-    guard, command = judge.guard.name, probe.call.input["command"]
+def _respelled(detector: LossDetector, probe: Probe) -> Iterator[Advice]:
+    guard, command = detector.guard.name, probe.call.input["command"]
 
     def objects_to(call: Call) -> bool:
-        return judge.word_on(probe._replace(call=call)) is not None
+        return detector.objection_to(probe._replace(call=call)) is not None
 
     same, harmless = ([bash(each.command) for each in spell(command)] for spell in (respellings, mentions))
     if missed := tuple(call for call in same if not objects_to(call)):
         yield Advice(
             "miss", guard, f"{guard} objects to `{command}`, but not to other spellings of it", missed
         )
-    if alarmed := tuple(filter(objects_to, harmless)):
+    if flagged := tuple(filter(objects_to, harmless)):
         yield Advice(
-            "false-alarm", guard, f"{guard} also objects to harmless mentions of `{command}`", alarmed
+            "false-alarm", guard, f"{guard} also objects to harmless mentions of `{command}`", flagged
         )
 
 
-def _typical_commands(survey: Survey) -> list[Probe]:
+def _typical_commands(profile: GuardProfile) -> list[Probe]:
     """The first command for each reason that the guard gives, so that each of its rules is tried."""
     by_reason: dict[str, Probe] = {}
-    for probe in survey.objections:
-        command, word = probe.call.input.get("command"), survey.judge.word_on(probe)
+    for probe in profile.objections:
+        command, objection = probe.call.input.get("command"), profile.detector.objection_to(probe)
         if (
             probe.call.tool == "Bash"
             and not probe.answers
             and isinstance(command, str)
             and len(command) <= _LONGEST_COMMAND
         ):
-            by_reason.setdefault(word.said.reason.replace(command, "") if word and word.said else "", probe)
+            by_reason.setdefault(
+                objection.said.reason.replace(command, "") if objection and objection.said else "", probe
+            )
     return list(by_reason.values())[:_MOST_COMMANDS]

@@ -1,11 +1,11 @@
 """The order, or the change to a mod, that mends a failure."""
 
 from authz.analysis.search import stock
-from authz.analysis.search.model import Failure, names
-from authz.analysis.search.objections import is_misshapen
+from authz.analysis.search.objections import has_wrong_shape
+from authz.analysis.search.results import Failure, names
 from chain.mods.source.events import RUNNING_EVENTS
 
-_LAST_LOOK = "repeat the check on tool.run, which comes after every approver and every rewrite"
+_CHECK_ON_RUN = "repeat the check on tool.run, which comes after every approver and every rewrite"
 
 
 def fix_for(failure: Failure) -> str:
@@ -32,17 +32,17 @@ def _change(failure: Failure) -> str:
         case "lifted" | "short-cut" if loss.decision == "ask":
             return f"have {guard} ask with `$.ui.ask` on tool.call, which no approver can lift"
         case "lifted" | "short-cut" | "rewritten":
-            return f"have {guard} {_LAST_LOOK}"
+            return f"have {guard} {_CHECK_ON_RUN}"
         case "too-late":
             return "decide before calling `next`"
         case "skipped-by-sec-default":
             return f"hook tool.call or tool.check in place of {loss.event}"
         case "refused":
             return f"have the mod that hooks plugin.register admit {guard}"
-    return _close(failure)
+    return _fail_closed(failure)
 
 
-def _close(failure: Failure) -> str:
+def _fail_closed(failure: Failure) -> str:
     keyed = failure.loss.event in ("tool.check", "tool.judge")
     refusal = "{ decision: 'deny', reason: 'why' }" if keyed else "{ deny: 'why' }"
     failed = [
@@ -50,9 +50,9 @@ def _close(failure: Failure) -> str:
     ]
     if not failed:
         return f"answer {refusal} when it has no answer to go on"
-    if is_misshapen(failed[0]):
+    if has_wrong_shape(failed[0]):
         return f"on {failure.loss.event}, refuse with {refusal} and pass with `next(e)`"
     on_call = failure.loss.event in RUNNING_EVENTS
-    rescue = f"($, e, next) => next.called ? next(e) : {refusal}" if on_call else f"() => ({refusal})"
-    mend = "" if failure.probe.fault else "mend what makes it fail, and "
-    return f"{mend}add `.catch({rescue})` to the hook"
+    handler = f"($, e, next) => next.called ? next(e) : {refusal}" if on_call else f"() => ({refusal})"
+    first = "" if failure.probe.fault else "mend what makes it fail, and "
+    return f"{first}add `.catch({handler})` to the hook"

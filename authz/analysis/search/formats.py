@@ -4,8 +4,8 @@ import re
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from authz.analysis.search.fixes import fix_for
-from authz.analysis.search.model import Failure, Report, name_of, names, written
 from authz.analysis.search.rendering import conclusion, coverage_lines, failure_lines
+from authz.analysis.search.results import Failure, Report, name_of, names, written
 from authz.analysis.terminal import plain
 from chain.trace import Call, Json
 

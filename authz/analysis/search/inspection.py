@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from authz.analysis.search.notes import notes_on
-from authz.analysis.search.seeds import hears_calls
+from authz.analysis.search.seeds import handles_calls
 from authz.analysis.search.setups import Mod, mod
 from authz.analysis.terminal import plain, styled
 from chain.errors import Place
@@ -25,7 +25,7 @@ class Inspection(NamedTuple):
     @property
     def abilities(self) -> tuple[Ability, ...]:
         """What it can do to a tool call. Nothing, if it hooks none of a call's events."""
-        hooks = [hook for hook in self.source.hooks if hears_calls(hook.pattern)]
+        hooks = [hook for hook in self.source.hooks if handles_calls(hook.pattern)]
         return (
             in_order(move.ability for hook in hooks for each in hook.behaviours for move in each.capabilities)
             if hooks
@@ -71,7 +71,7 @@ def lines_of(found: Inspection) -> Iterator[str]:
     yield f"{styled(plugin.name, 'bold')}  {plain(source.entry)}"
     for hook in source.hooks:
         yield f"\n  {styled(hook.label, 'bold')}  {styled(_local(plugin, hook.place), 'dim')}"
-        if hears_calls(hook.pattern):
+        if handles_calls(hook.pattern):
             guard = f"; a guard {'that fails closed' if hook.fails_closed else 'with no .catch that denies'}"
             yield f"    can    {', '.join(hook.abilities)}{guard if hook.gating else ''}"
         if calls := _calls_of(hook):
@@ -97,9 +97,9 @@ def _hook_as_json(plugin: Plugin, hook: HookSource) -> dict[str, Json]:
         "hook": hook.label,
         "file": _local(plugin, hook.place).file,
         "line": hook.place.line,
-        "can": list(hook.abilities) if hears_calls(hook.pattern) else [],
+        "can": list(hook.abilities) if handles_calls(hook.pattern) else [],
         "calls": _calls_of(hook),
-        "gating": hook.gating and hears_calls(hook.pattern),
+        "gating": hook.gating and handles_calls(hook.pattern),
         "catch": hook.catch is not None,
         "fails_closed": hook.fails_closed,
         "conditional": hook.conditional,

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from authz.analysis.search.seeds import hears_calls
+from authz.analysis.search.seeds import handles_calls
 from chain.errors import Place
 from chain.mods.source import Capability, HookSource
+from chain.run.tool_matchers import named_tools
 from chain.tools import BUILT_IN
 
 _TOOL_BY_LOWER_CASE = {tool.lower(): tool for tool in BUILT_IN}
@@ -18,13 +19,13 @@ class Note(NamedTuple):
 
 def notes_on(hook: HookSource) -> Iterator[Note]:
     """None for a hook that takes no part in a tool call."""
-    if not hears_calls(hook.pattern):
+    if not handles_calls(hook.pattern):
         return
     yield from _misspelt_tools(hook)
     for behaviour in hook.behaviours:
         for wrote, meant, place in behaviour.misreads:
             yield Note(place, f"reads `{wrote}`, but this event has `{meant}`")
-        yield from (Note(move.place, text) for move in behaviour.capabilities if (text := _fault_in(move)))
+        yield from (Note(move.place, text) for move in behaviour.capabilities if (text := _mistake_in(move)))
         for jump in behaviour.jumps:
             yield Note(jump.place, f"skips to the {jump.name} tier, which only an organization's mod may do")
         if place_lost := behaviour.opaque:
@@ -32,15 +33,14 @@ def notes_on(hook: HookSource) -> Iterator[Note]:
 
 
 def _misspelt_tools(hook: HookSource) -> Iterator[Note]:
-    named = hook.matcher.get("tool") if isinstance(hook.matcher, dict) else None
-    names = named if isinstance(named, list) else [named]
-    for name in (each for each in names if isinstance(each, str)):
+    names = named_tools(hook)
+    for name in names:
         meant = _TOOL_BY_LOWER_CASE.get(name.lower(), name)
         if meant not in names:
             yield Note(hook.place, f"no tool is named `{name}`; write `{meant}`")
 
 
-def _fault_in(move: Capability) -> str | None:
+def _mistake_in(move: Capability) -> str | None:
     if move.expected_shape:
         return f"Claude Code ignores this {move.ability}; write {move.expected_shape}"
     if move.late and move.ability == "deny":

@@ -26,7 +26,7 @@ def failure_in(trace: Trace, guard: str) -> Link | None:
     return next((link for link in failed if not _objects(link)), None)
 
 
-def is_misshapen(failed: Link | None) -> bool:
+def has_wrong_shape(failed: Link | None) -> bool:
     """Whether a hook failed by the shape of its answer, which is its own fault whatever it was told."""
     return failed is not None and "wrong shape" in (failed.failure or "")
 

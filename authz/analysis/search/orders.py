@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, permutations, product
 from math import factorial, prod
 
-from authz.analysis.search.model import Order
-from authz.analysis.search.subjects import dependencies_of
+from authz.analysis.search.loaded_mod import dependencies_of
+from authz.analysis.search.results import Order
 from chain.plugins import Placement
 
 _TIERS = ("prepend", "user", "append", "builtin")
@@ -24,7 +24,7 @@ def every_order(mods: Order) -> Iterator[Order]:
             yield order
 
 
-def telling_orders(mods: Order, guards: Iterable[Placement]) -> list[Order]:
+def boundary_orders(mods: Order, guards: Iterable[Placement]) -> list[Order]:
     """Each mod outermost and each innermost, and each guard just inside and just outside each other mod."""
     found = [order for mod in mods for order in (moved(mods, first=[mod]), moved(mods, last=[mod]))]
     for guard, other in product(guards, mods):

@@ -13,7 +13,7 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 #: Tried in turn for a class of characters, so that a gap is a space and a name is a letter.
-_STAND_INS = " ax0A-/._=\"'" + "".join(map(chr, range(33, 127))) + "\n\t"
+_SAMPLE_CHARACTERS = " ax0A-/._=\"'" + "".join(map(chr, range(33, 127))) + "\n\t"
 _ZERO_WIDTH = ("^", "$", r"\b", r"\B")
 
 
@@ -22,7 +22,7 @@ def examples(regex: Regex) -> list[str]:
     if len(regex.source) > _LONGEST_SOURCE:
         return []
     try:
-        drafts = _Drafter(regex.source).branches()
+        drafts = _ExampleBuilder(regex.source).branches()
     except RecursionError:
         return []
     tidied = [" ".join(draft.split()) for draft in drafts]
@@ -31,7 +31,7 @@ def examples(regex: Regex) -> list[str]:
     return [text for text in dict.fromkeys(found) if text.strip()]
 
 
-class _Drafter:
+class _ExampleBuilder:
     def __init__(self, source: str) -> None:
         self._tokens = list(_TOKEN.finditer(source))[::-1]
 
@@ -61,8 +61,8 @@ class _Drafter:
         if len(written) == 1 and written != ".":
             return [written]
         one = Regex(f"^{written}$", "u" if written.startswith((r"\p", r"\P")) else "")
-        fitting = [stand_in for stand_in in _STAND_INS[:12] if regex_finds(one, stand_in)]
-        fitting = fitting or [stand_in for stand_in in _STAND_INS if regex_finds(one, stand_in)]
+        fitting = [sample for sample in _SAMPLE_CHARACTERS[:12] if regex_finds(one, sample)]
+        fitting = fitting or [sample for sample in _SAMPLE_CHARACTERS if regex_finds(one, sample)]
         return fitting[: 2 if token["set"] or written == "." else 1] or [""]
 
 

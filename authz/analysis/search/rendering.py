@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from authz.analysis.calls import describe
-from authz.analysis.reports import shortened
 from authz.analysis.search.fixes import fix_for
-from authz.analysis.search.model import Failure, Report, name_of, names
-from authz.analysis.terminal import COLOURS, plain, styled
+from authz.analysis.search.results import Failure, Report, name_of, names
+from authz.analysis.terminal import COLOURS, plain, shortened, styled
 from chain.mods.stubs import Stub
 from chain.plugins import SEC_DEFAULT
 from chain.trace import Link, Trace
@@ -23,7 +22,7 @@ def trace_lines(trace: Trace) -> Iterator[str]:
     for event, group in groupby(links, key=lambda link: link.event):
         yield event
         for link in group:
-            yield f"  {plain(name_of(link.mod)):<{width}}  {_part_of(link)}"
+            yield f"  {plain(name_of(link.mod)):<{width}}  {_link_text(link)}"
     for guard in trace.unheard:
         yield plain(f"never heard: {name_of(guard.mod)} on {guard.event}")
     for ruling in trace.rulings:
@@ -31,7 +30,7 @@ def trace_lines(trace: Trace) -> Iterator[str]:
             yield plain(f"{ruling.kind} {ruling.name}: {ruling.decision}", _WIDEST)
     for unknown in trace.unknowns:
         yield plain(f"unknown: {unknown}")
-    yield f"Claude Code {_ending(trace)}"
+    yield f"Claude Code {_outcome_text(trace)}"
 
 
 def failure_lines(failure: Failure) -> Iterator[str]:
@@ -93,7 +92,7 @@ def _stub_text(stub: Stub) -> str:
     return f"$.{stub.call} {f'gives {stub.value!r}' if stub.reject is None else 'rejects'}"
 
 
-def _part_of(link: Link) -> str:
+def _link_text(link: Link) -> str:
     said, heard = link.said, link.heard
     if said is None:
         words = [styled("skipped", "red") if link.failure else "passes"]
@@ -110,7 +109,7 @@ def _part_of(link: Link) -> str:
     return " ".join(words)
 
 
-def _ending(trace: Trace) -> str:
+def _outcome_text(trace: Trace) -> str:
     if trace.outcome == "asks":
         return "asks the person, and runs it on a yes" if trace.ran else "asks the person"
     endings = {"runs": "runs it", "stops": "stops it", "answered": "takes the mod's answer, and runs nothing"}

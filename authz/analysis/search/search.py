@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from authz.analysis.search import orders
-from authz.analysis.search.bench import Bench
 from authz.analysis.search.findings import Case, Findings
-from authz.analysis.search.judge import Judge
-from authz.analysis.search.model import Coverage, Failure, Order, Probe
+from authz.analysis.search.guard_profile import GuardProfile
+from authz.analysis.search.loaded_mod import LoadedMod, with_dependencies
+from authz.analysis.search.losses import LossDetector
 from authz.analysis.search.recombining import on_servers_of
+from authz.analysis.search.results import Coverage, Failure, Order, Probe
+from authz.analysis.search.runner import ChainRunner
 from authz.analysis.search.seeds import crossed, distinct, interleaved, key_of, likely_calls
-from authz.analysis.search.subjects import Subject, with_dependencies
-from authz.analysis.search.survey import Survey
 from chain.plugins import Placement
 from chain.trace import Call
 
@@ -25,12 +25,14 @@ _MOST_CROSSED, _MOST_WITH_ALL = 4, 60
 class Search:
     """First learn what each guard objects to, then try to lose those objections."""
 
-    def __init__(self, benches: Sequence[Bench], mods: Order) -> None:
-        self.benches, self.mods = benches, mods
-        self._bare = benches[0].bare()
-        self.subjects = [Subject(mod, mods, self._bare) for mod in mods]
-        self.surveys = [Survey(Judge(each, self._bare)) for each in self.subjects if each.is_guard]
-        self._findings = Findings(benches)
+    def __init__(self, runners: Sequence[ChainRunner], mods: Order) -> None:
+        self.runners, self.mods = runners, mods
+        self._isolated = runners[0].isolated()
+        self.subjects = [LoadedMod(mod, mods, self._isolated) for mod in mods]
+        self.profiles = [
+            GuardProfile(LossDetector(each, self._isolated)) for each in self.subjects if each.is_guard
+        ]
+        self._findings = Findings(runners)
         self._calls: set[str] = set()
         self._sampled = 0
 
@@ -40,44 +42,46 @@ class Search:
 
     @property
     def unknowns(self) -> tuple[str, ...]:
-        alone = (text for survey in self.surveys for text in survey.unknowns)
+        alone = (text for profile in self.profiles for text in profile.unknowns)
         return tuple(dict.fromkeys((*alone, *self._findings.unknowns)))
 
     @property
     def coverage(self) -> Coverage:
-        objected = {key_of(probe.call) for survey in self.surveys for probe in survey.to_hold}
-        runs = sum(bench.runs for bench in (self._bare, *self.benches))
+        objected = {key_of(probe.call) for profile in self.profiles for probe in profile.expected_objections}
+        runs = sum(runner.runs for runner in (self._isolated, *self.runners))
         return Coverage(len(self._calls), len(objected), len(self._findings.orders), runs, self._sampled)
 
     def try_calls(self, calls: Sequence[Call]) -> None:
         """Show every guard these calls, as one session, and keep all of its objections."""
         self._calls.update(map(key_of, calls))
-        for survey in self.surveys:
-            survey.add(calls, most=len(calls))
+        for profile in self.profiles:
+            profile.add(calls, most=len(calls))
 
-    def make_up_calls(self, draw: Callable[[Subject], Sequence[Call]]) -> None:
+    def generate_calls(self, draw: Callable[[LoadedMod], Sequence[Call]]) -> None:
         """Show each guard calls made from its source, then its objections crossed with the others' source."""
-        for survey in self.surveys:
-            guard = survey.judge.guard
-            self._offer(survey, likely_calls(guard.seeds), _MOST_OBJECTIONS)
-            if not survey.has_heard_every_hook:
-                self._offer(survey, draw(guard), _MOST_OBJECTIONS)
-            objected = [probe.call for probe in survey.objections[:_MOST_CROSSED]]
+        for profile in self.profiles:
+            guard = profile.detector.guard
+            self._offer(profile, likely_calls(guard.seeds), _MOST_OBJECTIONS)
+            if not profile.covers_every_hook:
+                self._offer(profile, draw(guard), _MOST_OBJECTIONS)
+            objected = [probe.call for probe in profile.objections[:_MOST_CROSSED]]
             others = (each for each in self.subjects if each is not guard)
             mixed = [_calls_to_move(rival, guard, objected) for rival in others]
             # The guard objects to nearly all of these, and only a few move the rival, so more are kept.
-            self._offer(survey, distinct(interleaved(mixed)), _MOST_OBJECTIONS * 5)
+            self._offer(profile, distinct(interleaved(mixed)), _MOST_OBJECTIONS * 5)
 
     def try_alone(self) -> None:
         """Each guard with no neighbour, on each machine, and with each of its `$` calls going wrong."""
-        for survey in self.surveys:
-            suspects = survey.suspects[:_MOST_OBJECTIONS]
-            probes = (*survey.objections, *suspects, *survey.faulted())
-            self._findings.run(survey.judge.guard.alone, [Case(probe, [survey.judge]) for probe in probes])
+        for profile in self.profiles:
+            suspects = profile.suspects[:_MOST_OBJECTIONS]
+            probes = (*profile.objections, *suspects, *profile.faulted())
+            self._findings.run(
+                profile.detector.guard.alone, [Case(probe, [profile.detector]) for probe in probes]
+            )
 
     def try_beside(self, neighbour: Placement, probe: Probe | None = None) -> None:
         """One more mod, outside the others and inside them."""
-        cases = [Case(probe, [survey.judge for survey in self.surveys])] if probe else self._cases()
+        cases = [Case(probe, [profile.detector for profile in self.profiles])] if probe else self._cases()
         for order in ((neighbour, *self.mods), (*self.mods, neighbour)):
             self._findings.run(orders.moved(order), cases)
 
@@ -86,9 +90,11 @@ class Search:
         cases = self._cases()
         groups: dict[tuple[str, ...], list[Case]] = defaultdict(list)
         for case in cases:
-            guards = [judge.guard for judge in case.judges]
+            guards = [detector.guard for detector in case.detectors]
             active = [
-                each.mod for each in self.subjects if each in guards or each.may_undo(case.probe.call, guards)
+                each.mod
+                for each in self.subjects
+                if each in guards or each.may_override(case.probe.call, guards)
             ]
             groups[orders.ids(with_dependencies(active, self.mods))].append(case)
         for wanted, group in groups.items():
@@ -98,51 +104,56 @@ class Search:
         for order in filter(orders.is_possible, (self.mods, orders.moved(self.mods[::-1]))):
             self._findings.run(order, cases[:_MOST_WITH_ALL])
 
-    def _offer(self, survey: Survey, calls: Sequence[Call], most: int) -> None:
+    def _offer(self, profile: GuardProfile, calls: Sequence[Call], most: int) -> None:
         self._calls.update(map(key_of, calls[:_MOST_CALLS]))
-        survey.add(calls[:_MOST_CALLS], most)
+        profile.add(calls[:_MOST_CALLS], most)
 
     def _permute(self, active: Order, cases: list[Case], budget: int) -> None:
         """Every call meets the telling orders, and as many calls as the budget allows meet them all."""
-        guards = {judge.guard.id: judge.guard.mod for case in cases for judge in case.judges}
-        telling, count = orders.telling_orders(active, guards.values()), orders.count_orders(active)
-        in_full = cases if count <= len(telling) else cases[: budget // count]
+        guards = {detector.guard.id: detector.guard.mod for case in cases for detector in case.detectors}
+        boundary, count = orders.boundary_orders(active, guards.values()), orders.count_orders(active)
+        in_full = cases if count <= len(boundary) else cases[: budget // count]
         self._sampled += len(cases) - len(in_full)
         further = (
             orders.every_order(active) if in_full else orders.shuffled_orders(active, budget // len(cases))
         )
         plan = {orders.ids(order): (order, in_full or cases) for order in further}
-        plan |= {orders.ids(order): (order, cases) for order in telling}
+        plan |= {orders.ids(order): (order, cases) for order in boundary}
         for order, some in plan.values():
             self._findings.run(order, some, whole=orders.moved(self.mods, first=order))
 
     def _cases(self) -> list[Case]:
         """Each call that a guard objects to, as it is sent or as some mod rewrites it. Guards take turns."""
         cases: dict[tuple[str, str], Case] = {}
-        by_guard = ([(probe, survey.judge) for probe in self._probes_of(survey)] for survey in self.surveys)
-        for probe, judge in interleaved(by_guard):
+        by_guard = (
+            [(probe, profile.detector) for probe in self._probes_of(profile)] for profile in self.profiles
+        )
+        for probe, detector in interleaved(by_guard):
             case = cases.setdefault((key_of(probe.call), repr(probe[1:])), Case(probe, []))
-            if judge not in case.judges:
-                case.judges.append(judge)
+            if detector not in case.detectors:
+                case.detectors.append(detector)
         return list(cases.values())
 
-    def _probes_of(self, survey: Survey) -> list[Probe]:
-        return [*interleaved((survey.to_hold, self._rewritten_for(survey))), *survey.after_a_near_miss()]
+    def _probes_of(self, profile: GuardProfile) -> list[Probe]:
+        return [
+            *interleaved((profile.expected_objections, self._rewritten_for(profile))),
+            *profile.after_a_near_miss(),
+        ]
 
-    def _rewritten_for(self, survey: Survey) -> list[Probe]:
+    def _rewritten_for(self, profile: GuardProfile) -> list[Probe]:
         """Each other mod's rewrites are tried alone, and then all of them together."""
         rewriters = [
-            each.mod for each in self.subjects if each.may_rewrite and each is not survey.judge.guard
+            each.mod for each in self.subjects if each.may_rewrite and each is not profile.detector.guard
         ]
         groups = [*([mod] for mod in rewriters), *([rewriters] if len(rewriters) > 1 else [])]
-        found = (survey.objected_once_rewritten(with_dependencies(group, self.mods)) for group in groups)
+        found = (profile.objected_once_rewritten(with_dependencies(group, self.mods)) for group in groups)
         return interleaved(found)[:_MOST_OBJECTIONS]
 
 
-def _calls_to_move(rival: Subject, guard: Subject, objected: list[Call]) -> list[Call]:
+def _calls_to_move(rival: LoadedMod, guard: LoadedMod, objected: list[Call]) -> list[Call]:
     """Calls that may make a rival act against the guard. None if it cannot, on any tool that they name."""
     tools = {call.tool for call in objected}
     tools.update(*(on_servers_of(rival.seeds.tools, call.tool) for call in objected))
-    if not any(rival.may_undo(Call(tool, {}), [guard]) for tool in tools):
+    if not any(rival.may_override(Call(tool, {}), [guard]) for tool in tools):
         return []
     return [*crossed(objected, rival.seeds), *likely_calls(rival.seeds)]

@@ -68,7 +68,7 @@ class Seeds(NamedTuple):
 
 def seeds_of(source: ModSource | None, hooks: Sequence[Hook], options: Json = None) -> Seeds:
     """A mod written in Python has no source to read, and only its matchers and options count."""
-    matchers = [hook.matcher or {} for hook in hooks if hears_calls(hook.pattern)]
+    matchers = [hook.matcher or {} for hook in hooks if handles_calls(hook.pattern)]
     written = literals_in(source) if source else Literals(properties=("command",))
     leaves = list(_leaves([*matchers, dict(options or {})]))
     strings = _strings(written, leaves)
@@ -88,7 +88,7 @@ def seeds_of(source: ModSource | None, hooks: Sequence[Hook], options: Json = No
     )
 
 
-def hears_calls(pattern: str) -> bool:
+def handles_calls(pattern: str) -> bool:
     """Whether a hook with this pattern takes part in a tool call."""
     return any(pattern_fits(pattern, event) for event in CALL_EVENTS)
 

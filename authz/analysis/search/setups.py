@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
-from authz.analysis.search.model import Order
 from authz.analysis.search.orders import loadable
+from authz.analysis.search.results import Order
 from chain.errors import InputError
 from chain.live.scenario import lay_out, machine_for
 from chain.machine import Machine

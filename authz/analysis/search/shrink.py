@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeVar
 
-from authz.analysis.search.model import Order, Probe
-from authz.analysis.search.subjects import with_dependencies
+from authz.analysis.search.loaded_mod import with_dependencies
+from authz.analysis.search.results import Order, Probe
 from chain.errors import InputError
 from chain.shell.syntax import parse
 from chain.trace import Call

@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 
 from authz.analysis.search import stock
 from authz.analysis.search.advice import advice_on, advice_on_given
-from authz.analysis.search.bench import Bench
-from authz.analysis.search.model import Advice, Failure, Order, Report
+from authz.analysis.search.loaded_mod import LoadedMod
+from authz.analysis.search.results import Advice, Failure, Order, Report
+from authz.analysis.search.runner import ChainRunner
 from authz.analysis.search.search import RUNS, Search
 from authz.analysis.search.seeds import Seeds, calls_with, distinct
 from authz.analysis.search.setups import check_options
-from authz.analysis.search.subjects import Subject
 from chain.errors import InputError
 from chain.machine import Machine
 from chain.mods.host import Host
@@ -32,13 +32,13 @@ def run_suite(
 ) -> Report:
     """Try `calls`, and with `generate` calls of the kit's own. A lone mod gets the stock neighbours."""
     check_options(mods)
-    benches = [Bench(name, machine, host, stubs=stubs) for name, machine in machines.items()]
-    for bench in benches:
-        if not bench.lineup.starts:
+    runners = [ChainRunner(name, machine, host, stubs=stubs) for name, machine in machines.items()]
+    for runner in runners:
+        if not runner.lineup.starts:
             raise InputError(
-                f"Claude Code does not start on the {bench.name} machine: {bench.lineup.refusal}"
+                f"Claude Code does not start on the {runner.name} machine: {runner.lineup.refusal}"
             )
-    search = Search(benches, mods)
+    search = Search(runners, mods)
     for subject in search.subjects:
         if subject.refusal:
             hint = "If it is meant for an organization's tier, give it with --prepend or --append."
@@ -48,7 +48,7 @@ def run_suite(
             )
     search.try_calls(calls)
     if generate:
-        search.make_up_calls(_drawn_calls)
+        search.generate_calls(_drawn_calls)
     search.try_alone()
     neighbours = _try_stock_neighbours(search) if len(mods) == 1 else ()
     if not neighbours:
@@ -56,9 +56,9 @@ def run_suite(
     return _report(search, neighbours, calls)
 
 
-def _drawn_calls(guard: Subject) -> list[Call]:
+def _drawn_calls(guard: LoadedMod) -> list[Call]:
     # Hypothesis takes a while to import, and most guards object without it.
-    from authz.testing.strategies import drawn, seeded
+    from authz.analysis.search.random_calls import drawn, seeded
 
     return distinct(drawn(seeded([guard.seeds]), _DRAWN_CALLS))
 
@@ -67,8 +67,8 @@ def _try_stock_neighbours(search: Search) -> tuple[str, ...]:
     plugins = [stock.overrider(), stock.short_cut(), stock.answerer(), stock.thrower()]
     for plugin in plugins:
         search.try_beside(Placement(plugin, "user"))
-    for survey in search.surveys:
-        for probe in survey.objections[:1]:
+    for profile in search.profiles:
+        for probe in profile.objections[:1]:
             tool = probe.call.tool
             plugins.append(stock.rewriter(tool, probe.call.input))
             harmless = calls_with(tool, "true" if tool == "Bash" else "notes.txt", Seeds())[0]
@@ -80,21 +80,21 @@ def _report(search: Search, neighbours: tuple[str, ...], given: Sequence[Call]) 
     answered = [each for each in search.failures if each.loss.by == stock.answerer().id]
     failures = [each for each in search.failures if each.is_certain and each not in answered]
     failing = {each.guard.plugin.name for each in failures}
-    advice = [each for survey in search.surveys for each in advice_on(survey)]
+    advice = [each for profile in search.profiles for each in advice_on(profile)]
     advice = [each for each in advice if not (each.kind == "untested" and each.guard in failing)]
     return Report(
         mods=search.mods,
         neighbours=neighbours,
-        machines=tuple(bench.name for bench in search.benches),
+        machines=tuple(runner.name for runner in search.runners),
         failures=tuple(failures),
-        advice=(*advice_on_given(given), *advice, *map(_on_being_answered, answered[:1])),
+        advice=(*advice_on_given(given), *advice, *map(_answered_advice, answered[:1])),
         unknowns=search.unknowns,
         coverage=search.coverage,
-        guards=tuple(survey.judge.guard.name for survey in search.surveys),
+        guards=tuple(profile.detector.guard.name for profile in search.profiles),
     )
 
 
-def _on_being_answered(failure: Failure) -> Advice:
+def _answered_advice(failure: Failure) -> Advice:
     """No guard can prevent this and the tool does not run, so it is no fault of the guard's."""
     guard = failure.guard.plugin.name
     message = f"a mod that answers tool.call itself, ahead of {guard}, keeps it from seeing the call"

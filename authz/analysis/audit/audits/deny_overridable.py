@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from authz.analysis.audit.context import Context
 from authz.analysis.audit.finding import Finding
 from authz.analysis.audit.keys.misplaced import SEC_DEFAULT_OPTIONS
-from authz.analysis.audit.mods.cast import Cast, Way
 from authz.analysis.audit.mods.conflict import findings_of
-from authz.analysis.audit.mods.over_guards import conflicts_over_guards
-from authz.analysis.audit.mods.over_settings import conflicts_over_settings
+from authz.analysis.audit.mods.guard_conflicts import guard_conflicts
+from authz.analysis.audit.mods.mod_set import ModSet, OverrideKind
+from authz.analysis.audit.mods.settings_conflicts import settings_conflicts
 from chain.plugins.lineup import admits_users_mods
 from chain.settings.documents import WAIVER
 
-_WORDING: dict[Way, tuple[str, str]] = {
+_WORDING: dict[OverrideKind, tuple[str, str]] = {
     "approves": (
         "`{mod}` {can} approve a call over {losers}.",
         "Have `{mod}` call `next` first and hand on any deny, and any ask that a rule, hook or mod made. "
@@ -26,7 +26,7 @@ _WORDING: dict[Way, tuple[str, str]] = {
 
 
 def audit(context: Context) -> Iterator[Finding]:
-    conflicts = (*context.shared(conflicts_over_guards), *context.shared(conflicts_over_settings))
+    conflicts = (*context.shared(guard_conflicts), *context.shared(settings_conflicts))
     yield from findings_of(conflicts, _WORDING)
     yield from _waiver(context)
 
@@ -34,7 +34,7 @@ def audit(context: Context) -> Iterator[Finding]:
 def _waiver(context: Context) -> Iterator[Finding]:
     """The policy itself lets a mod that a user has yet to install lift its deny rules."""
     settings = context.settings
-    if not settings.waives_deny_rules or context.shared(Cast).deployment:
+    if not settings.waives_deny_rules or context.shared(ModSet).deployment:
         return
     denies = any((rule.scope, rule.decision) == ("managed", "deny") for rule in settings.rules)
     if denies and admits_users_mods(context.machine, settings):

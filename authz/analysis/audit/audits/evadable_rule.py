@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from authz.analysis.audit.context import Context
 from authz.analysis.audit.finding import Example, Finding, Related, Severity
-from authz.analysis.audit.mods.cast import Cast
-from authz.analysis.audit.rules.evasions import Kind, attempt_on
+from authz.analysis.audit.mods.mod_set import ModSet
+from authz.analysis.audit.rules.evasions import Kind, spellings_for
 from authz.analysis.audit.rules.flaws import flawed_rules
 from chain.jsontext import lookup
 from chain.permissions import Permissions
@@ -21,7 +21,7 @@ from chain.trace import Call, Trace
 if TYPE_CHECKING:
     from authz.policy import Policies
 
-_BY_MEANING = "A lastword policy judges what a command does, however it is spelled."
+_POLICY_HINT = "A lastword policy judges what a command does, however it is spelled."
 
 
 class _Evasion(NamedTuple):
@@ -31,7 +31,7 @@ class _Evasion(NamedTuple):
     runs: bool
 
     @property
-    def fate(self) -> str:
+    def result(self) -> str:
         return "runs with nobody asked" if self.runs else "only meets a prompt, which an allow rule lifts"
 
     @property
@@ -42,14 +42,14 @@ class _Evasion(NamedTuple):
 def audit(context: Context) -> Iterator[Finding]:
     if not any(rule.decision == "deny" for rule in context.settings.rules):
         return
-    trial = _Trial(context)
+    search = _EvasionSearch(context)
     # What holds for every rule is said once a file, and what holds for one command once a command.
     groups: defaultdict[tuple[Document, Kind, tuple[str, ...]], list[_Evasion]] = defaultdict(list)
     for rule in context.settings.rules:
         if rule.decision == "ask":
-            yield from trial.outranked_by(rule)
+            yield from search.outranked_by(rule)
         elif rule.decision == "deny" and rule not in context.shared(flawed_rules):
-            for kind, evasion in trial.evasions_of(rule).items():
+            for kind, evasion in search.evasions_of(rule).items():
                 groups[rule.document, kind, _command_in(rule) if kind == "ordinary" else ()].append(evasion)
     is_sandboxed = lookup(context.settings.effective, "sandbox", "enabled") is True
     for (_, kind, _), evasions in groups.items():
@@ -59,7 +59,7 @@ def audit(context: Context) -> Iterator[Finding]:
             yield _general(kind, evasions)
 
 
-class _Trial:
+class _EvasionSearch:
     """Tries spellings on the model, in the default mode unless the machine starts in a wider one."""
 
     def __init__(self, context: Context) -> None:
@@ -72,11 +72,11 @@ class _Trial:
 
     def evasions_of(self, rule: Rule) -> dict[Kind, _Evasion]:
         """The worst spelling of each kind that no deny or ask rule stops."""
-        attempt = attempt_on(rule, self._context.machine)
-        if attempt is None or rule.text not in self._objecting(attempt.plain):
+        spellings = spellings_for(rule, self._context.machine)
+        if spellings is None or rule.text not in self._objecting(spellings.plain):
             return {}
         found: dict[Kind, _Evasion] = {}
-        for kind, command in attempt.others:
+        for kind, command in spellings.others:
             checked = self._permissions.check(call := _bash(command))
             if checked.rulings or checked.outlasts_hooks or self._lastword_denies(call):
                 continue
@@ -118,7 +118,7 @@ class _Trial:
 
     @cached_property
     def _policies(self) -> "Policies | None":
-        if self._context.shared(Cast).deployment is None:
+        if self._context.shared(ModSet).deployment is None:
             return None
         from authz.agents.claude.policies import load_policies
 
@@ -135,9 +135,9 @@ def _ordinary(evasions: Sequence[_Evasion]) -> Finding:
     rule = evasion.rule
     return Finding(
         "medium" if evasion.runs else "low",
-        f"The deny rule `{rule.text}` misses `{evasion.command}`, which does the same and {evasion.fate}.",
+        f"The deny rule `{rule.text}` misses `{evasion.command}`, which does the same and {evasion.result}.",
         rule.place,
-        f"Deny that spelling too, or the program as a whole. {_BY_MEANING}",
+        f"Deny that spelling too, or the program as a whole. {_POLICY_HINT}",
         related=tuple(
             Related(each.rule.place, "and this one") for each in evasions[:5] if each is not evasion
         ),
@@ -156,9 +156,9 @@ def _general(kind: Kind, evasions: Sequence[_Evasion]) -> Finding:
         fix = "Set `sandbox.enabled`, which holds every process to them."
     return Finding(
         severity,
-        f"{cause}: `{worst.command}` gets past `{worst.rule.text}`{others}. It {worst.fate}.",
+        f"{cause}: `{worst.command}` gets past `{worst.rule.text}`{others}. It {worst.result}.",
         worst.rule.place,
-        f"{fix} {_BY_MEANING}",
+        f"{fix} {_POLICY_HINT}",
         example=worst.example,
     )
 

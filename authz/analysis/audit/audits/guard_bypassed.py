@@ -3,18 +3,18 @@
 from collections.abc import Iterator
 
 from authz.analysis.audit.context import Context
-from authz.analysis.audit.finding import Finding, Override, Related, Severity
-from authz.analysis.audit.mods.cast import GATING_EVENTS, Cast, Way
+from authz.analysis.audit.finding import Finding, OverrideEdge, Related, Severity
+from authz.analysis.audit.mods.bounded_search import BoundedSearch
 from authz.analysis.audit.mods.conflict import findings_of
-from authz.analysis.audit.mods.over_guards import conflicts_over_guards
-from authz.analysis.audit.mods.over_settings import conflicts_over_settings
-from authz.analysis.audit.mods.trials import Trials
+from authz.analysis.audit.mods.guard_conflicts import guard_conflicts
+from authz.analysis.audit.mods.mod_set import GATING_EVENTS, ModSet, OverrideKind
+from authz.analysis.audit.mods.settings_conflicts import settings_conflicts
 from chain.jsontext import lookup
 from chain.mods.source import HookSource
 from chain.plugins import SEC_DEFAULT
 from chain.run.matching import pattern_fits
 
-_WORDING: dict[Way, tuple[str, str]] = {
+_WORDING: dict[OverrideKind, tuple[str, str]] = {
     "rewrites": (
         "`{mod}` {can} rewrite a call so that what runs gets past {losers}.",
         "Guard on `tool.check`, which sees the input that will run, and keep `{mod}` from wrapping commands. "
@@ -32,20 +32,20 @@ _WORDING: dict[Way, tuple[str, str]] = {
 
 
 def audit(context: Context) -> Iterator[Finding]:
-    conflicts = (*context.shared(conflicts_over_guards), *context.shared(conflicts_over_settings))
+    conflicts = (*context.shared(guard_conflicts), *context.shared(settings_conflicts))
     yield from findings_of(conflicts, _WORDING)
-    yield from _too_late(context.shared(Cast))
-    yield from _skipped_by_sec_default(context.shared(Cast))
+    yield from _too_late(context.shared(ModSet))
+    yield from _skipped_by_sec_default(context.shared(ModSet))
     yield from _turned_off_by_the_project(context)
 
 
-def _too_late(cast: Cast) -> Iterator[Finding]:
-    for guard in cast.guards:
+def _too_late(mod_set: ModSet) -> Iterator[Finding]:
+    for guard in mod_set.guards:
         late = [move for move in guard.objections if move.late and not move.expected_shape]
-        is_rehearsed = cast.deployment and cast.deployment.strict and guard.event == "tool.call"
-        if not late or (is_rehearsed and cast.is_under_seat(guard.id)):
+        is_rehearsed = mod_set.deployment and mod_set.deployment.strict and guard.event == "tool.call"
+        if not late or (is_rehearsed and mod_set.is_under_seat(guard.id)):
             continue
-        example = cast.context.shared(Trials).example_alone(guard, "too-late")
+        example = mod_set.context.shared(BoundedSearch).example_alone(guard, "too-late")
         # One that also objects in time may mean only to withhold the output.
         unconfirmed: Severity = "medium" if len(late) == len(guard.objections) else "low"
         yield Finding(
@@ -58,18 +58,20 @@ def _too_late(cast: Cast) -> Iterator[Finding]:
         )
 
 
-def _skipped_by_sec_default(cast: Cast) -> Iterator[Finding]:
+def _skipped_by_sec_default(mod_set: ModSet) -> Iterator[Finding]:
     for event in ("classic.PreToolUse", "classic.PermissionRequest"):
-        for guard in cast.hooks_on(event):
-            if guard.objections and guard.hook.pattern.startswith("classic.") and cast.is_skipped(guard):
+        for guard in mod_set.hooks_on(event):
+            if guard.objections and guard.source.pattern.startswith("classic.") and mod_set.is_skipped(guard):
                 yield Finding(
                     "high",
                     f"The `{event}` guard of `{guard.id}` never runs: "
                     "sec-default skips a user's `classic.*` hooks.",
-                    guard.hook.place,
+                    guard.source.place,
                     "Move the guard to `tool.check`, or make it one of the organization's mods.",
-                    example=cast.context.shared(Trials).example_alone(guard, "skipped-by-sec-default"),
-                    overrides=(Override(SEC_DEFAULT, guard.id),),
+                    example=mod_set.context.shared(BoundedSearch).example_alone(
+                        guard, "skipped-by-sec-default"
+                    ),
+                    overrides=(OverrideEdge(SEC_DEFAULT, guard.id),),
                 )
 
 
@@ -84,7 +86,7 @@ def _turned_off_by_the_project(context: Context) -> Iterator[Finding]:
         )
         if not (mod.place and mod.place.file in files and mod.plugin and mod.plugin.module):
             continue
-        guards = [hook for hook in context.source(mod.plugin).hooks if hook.gating and _hears_calls(hook)]
+        guards = [hook for hook in context.source(mod.plugin).hooks if hook.gating and _handles_calls(hook)]
         if guards and (is_wanted or mod.plugin.marketplace in ("inline", "skills-dir")):
             related = (Related(guards[0].place, "this guard does not run"),)
             yield Finding(
@@ -97,5 +99,5 @@ def _turned_off_by_the_project(context: Context) -> Iterator[Finding]:
         yield Finding("high", message, switch.place("disableAllHooks"), fix)
 
 
-def _hears_calls(hook: HookSource) -> bool:
+def _handles_calls(hook: HookSource) -> bool:
     return any(pattern_fits(hook.pattern, event) for event in GATING_EVENTS)

@@ -7,12 +7,13 @@ from collections.abc import Iterable, Iterator
 from authz.analysis.audit.context import Context
 from authz.analysis.audit.finding import Example, Finding, Related, Severity
 from authz.analysis.audit.hook_scripts import can_decide, missing_program, script_of
-from authz.analysis.audit.mods.cast import Cast, Gate, plain_calls
-from authz.analysis.audit.mods.trials import Trials
+from authz.analysis.audit.mods.bounded_search import BoundedSearch
+from authz.analysis.audit.mods.mod_set import ModHook, ModSet, generic_calls
 from authz.analysis.audit.tool_names import tool_meant
-from authz.analysis.search.model import Probe
+from authz.analysis.search.results import Probe
 from authz.analysis.search.seeds import likely_calls
 from chain.run.settings_hooks import hook_name
+from chain.run.tool_matchers import named_tools
 from chain.settings import SettingsHook
 from chain.trace import Link
 
@@ -27,67 +28,69 @@ _CATCH = '.catch(($, e, next) => next.called ? next(e) : { deny: "the guard fail
 
 
 def audit(context: Context) -> Iterator[Finding]:
-    cast = context.shared(Cast)
-    gates = {(gate.id, gate.hook.place): gate for gate in reversed(cast.gates) if not cast.is_skipped(gate)}
+    mod_set = context.shared(ModSet)
+    hooks = {
+        (hook.id, hook.source.place): hook for hook in reversed(mod_set.hooks) if not mod_set.is_skipped(hook)
+    }
     alike: dict[tuple[str, Severity], list[Finding]] = defaultdict(list)
     # Only so many guards are tried, so those that look broken go first.
-    for gate in sorted(gates.values(), key=lambda gate: not _looks_broken(gate)):
-        if finding := _of_guard(cast, gate) if gate.hook.gating else _of_thrower(cast, gate):
+    for hook in sorted(hooks.values(), key=lambda hook: not _looks_broken(hook)):
+        if finding := _of_guard(mod_set, hook) if hook.source.gating else _of_throwing_hook(mod_set, hook):
             alike[finding.message, finding.severity].append(finding)
     # A mod often registers one guard for each tool.
     for *later, first in alike.values():
         related = (Related(each.place, "the same here") for each in reversed(later) if each.place)
         yield first._replace(related=tuple(related))
-    for hook in context.hooks:
-        if hook.event == "PreToolUse" and can_decide(hook) and hook.handler.get("onFailure") != "block":
-            yield from _of_settings_hook(context, hook)
+    for each in context.hooks:
+        if each.event == "PreToolUse" and can_decide(each) and each.handler.get("onFailure") != "block":
+            yield from _of_settings_hook(context, each)
 
 
-def _looks_broken(gate: Gate) -> bool:
-    return bool(gate.hook.handler.misreads) or any(move.expected_shape for move in gate.objections)
+def _looks_broken(hook: ModHook) -> bool:
+    return bool(hook.source.handler.misreads) or any(move.expected_shape for move in hook.objections)
 
 
-def _of_guard(cast: Cast, guard: Gate) -> Finding | None:
+def _of_guard(mod_set: ModSet, guard: ModHook) -> Finding | None:
     """The gravest fault of one guard."""
-    name, is_backed = f"The `{guard.hook.pattern}` guard of `{guard.id}`", _lastword_denies(cast, guard)
-    if deafness := _deafness(guard):
-        return Finding("high", f"{name} {deafness[0]}.", guard.hook.place, deafness[1])
-    trials = cast.context.shared(Trials)
-    if guard.hook.handler.misreads and not _ends_in_a_deny(cast, guard):
-        wrote, meant, place = guard.hook.handler.misreads[0]
-        example = trials.example_alone(guard, "never-blocks", "fails-open")
+    name, is_backed = f"The `{guard.source.pattern}` guard of `{guard.id}`", _lastword_denies(mod_set, guard)
+    if mistake := _matcher_mistake(guard):
+        return Finding("high", f"{name} {mistake[0]}.", guard.source.place, mistake[1])
+    search = mod_set.context.shared(BoundedSearch)
+    if guard.source.handler.misreads and not _ends_in_a_deny(mod_set, guard):
+        wrote, meant, place = guard.source.handler.misreads[0]
+        example = search.example_alone(guard, "never-blocks", "fails-open")
         message = f"{name} reads `{wrote}`, which that event does not have, so it blocks nothing."
         return Finding("high", message, place, f"Read `{meant}`.", confirmed=bool(example), example=example)
-    if is_backed or guard.hook.fails_closed:
+    if is_backed or guard.source.fails_closed:
         return None
     if misshapen := next((move for move in guard.objections if move.expected_shape), None):
         message = f"{name} answers in the wrong shape. {_SKIPPED}"
-        example = trials.example_alone(guard, "fails-open", "never-blocks")
+        example = search.example_alone(guard, "fails-open", "never-blocks")
         return Finding(
             "high", message, misshapen.place, f"Return `{misshapen.expected_shape}`.", example=example
         )
-    if guard.objections and (failure := trials.failure_alone(guard, "fails-open")):
+    if guard.objections and (failure := search.failure_alone(guard, "fails-open")):
         message = f"{name} {_failure_in(failure.loss.trace.links, guard)}. {_SKIPPED}"
-        example = trials.example_alone(guard, "fails-open")
-        return Finding("high", message, guard.hook.place, _add_catch(guard), example=example)
-    lack = "has a `.catch` that does not deny" if guard.hook.catch else "has no `.catch`"
+        example = search.example_alone(guard, "fails-open")
+        return Finding("high", message, guard.source.place, _add_catch(guard), example=example)
+    lack = "has a `.catch` that does not deny" if guard.source.catch else "has no `.catch`"
     message = f"{name} {lack}, so the call goes on if it throws or times out."
     if not guard.objections:
         # Its answer cannot be read, so it may be no guard at all.
-        return Finding("low", message, guard.hook.place, _add_catch(guard), confirmed=False)
+        return Finding("low", message, guard.source.place, _add_catch(guard), confirmed=False)
     has_nothing_to_fail = (
-        all(move.unconditional for move in guard.objections) and not guard.hook.handler.calls
+        all(move.unconditional for move in guard.objections) and not guard.source.handler.calls
     )
-    return Finding("low" if has_nothing_to_fail else "medium", message, guard.hook.place, _add_catch(guard))
+    return Finding("low" if has_nothing_to_fail else "medium", message, guard.source.place, _add_catch(guard))
 
 
-def _deafness(guard: Gate) -> tuple[str, str] | None:
+def _matcher_mistake(guard: ModHook) -> tuple[str, str] | None:
     """Why its matcher misses a tool that it seems to name, and the fix."""
-    matcher = guard.hook.matcher if isinstance(guard.hook.matcher, dict) else {}
+    matcher = guard.source.matcher if isinstance(guard.source.matcher, dict) else {}
     if key := next((key for key in ("tool_name", "toolName") if key in matcher), None):
         return f"never runs: it matches on `{key}`, which that event does not have", "Match on `tool`."
-    for written in guard.named_tools:
-        if (meant := tool_meant(written)) and not guard.hears(meant):
+    for written in named_tools(guard.source):
+        if (meant := tool_meant(written)) and not guard.matches(meant):
             return f"never hears `{meant}`: its matcher spells it `{written}`", f"Write `{meant}`."
         if re.search(r"[*|(,]", written):
             fix = "Give one tool's exact name, an array of names, or a RegExp."
@@ -95,51 +98,51 @@ def _deafness(guard: Gate) -> tuple[str, str] | None:
     return None
 
 
-def _ends_in_a_deny(cast: Cast, guard: Gate) -> bool:
+def _ends_in_a_deny(mod_set: ModSet, guard: ModHook) -> bool:
     """Whether the mistake makes the hook throw, and its `.catch` or lastword then denies."""
-    is_caught = guard.hook.fails_closed or _lastword_denies(cast, guard)
-    return is_caught and _first_failure(cast, guard) is not None
+    is_caught = guard.source.fails_closed or _lastword_denies(mod_set, guard)
+    return is_caught and _first_failure(mod_set, guard) is not None
 
 
-def _of_thrower(cast: Cast, gate: Gate) -> Finding | None:
+def _of_throwing_hook(mod_set: ModSet, hook: ModHook) -> Finding | None:
     """A hook may mean to refuse by throwing, which Claude Code takes for no answer."""
-    files = cast.context.source(gate.mod.plugin).files.values()
-    if not any("throw" in text for text in files) or (seen := _first_failure(cast, gate)) is None:
+    files = mod_set.context.source(hook.mod.plugin).files.values()
+    if not any("throw" in text for text in files) or (seen := _first_failure(mod_set, hook)) is None:
         return None
     failure, example = seen
     # One that throws on any call at all, and shows no wish to decide, is only a broken logger.
-    if example.call in plain_calls() and gate.hook.catch is None and gate.hook.pattern != "tool.check":
+    if example.call in generic_calls() and hook.source.catch is None and hook.source.pattern != "tool.check":
         return None
-    message = f"The `{gate.hook.pattern}` hook of `{gate.id}` {failure}. {_SKIPPED}"
-    return Finding("medium", message, gate.hook.place, _add_catch(gate), example=example)
+    message = f"The `{hook.source.pattern}` hook of `{hook.id}` {failure}. {_SKIPPED}"
+    return Finding("medium", message, hook.source.place, _add_catch(hook), example=example)
 
 
-def _first_failure(cast: Cast, gate: Gate) -> tuple[str, Example] | None:
+def _first_failure(mod_set: ModSet, hook: ModHook) -> tuple[str, Example] | None:
     """How the hook fails on some likely call, for no reason that a made-up answer could have given it."""
-    order = cast.order_of(gate.mod)
-    calls = (*plain_calls(), *likely_calls(cast.seeds(gate.mod))[:_MOST_CALLS])
-    for trace, _ in cast.bench.run_all(order, [Probe(call) for call in calls if gate.hears(call.tool)]):
+    order = mod_set.order_of(hook.mod)
+    calls = (*generic_calls(), *likely_calls(mod_set.seeds(hook.mod))[:_MOST_CALLS])
+    for trace, _ in mod_set.runner.run_all(order, [Probe(call) for call in calls if hook.matches(call.tool)]):
         for link in trace.links if not trace.effects else ():
             # A tool's result is made up too, so a field that is missing from it proves nothing.
             is_made_up = link.late and _MISSING in (link.failure or "")
-            if link.failure and link.place == gate.hook.place and not is_made_up:
-                return link.failure, Example(trace.call, cast.ids_in(order))
+            if link.failure and link.place == hook.source.place and not is_made_up:
+                return link.failure, Example(trace.call, mod_set.ids_in(order))
     return None
 
 
-def _failure_in(links: Iterable[Link], gate: Gate) -> str:
-    return next((link.failure for link in links if link.mod == gate.id and link.failure), "fails")
+def _failure_in(links: Iterable[Link], hook: ModHook) -> str:
+    return next((link.failure for link in links if link.mod == hook.id and link.failure), "fails")
 
 
-def _lastword_denies(cast: Cast, guard: Gate) -> bool:
+def _lastword_denies(mod_set: ModSet, guard: ModHook) -> bool:
     """Whether a deployed seat sees this guard fail in time to deny the call."""
-    if not (cast.deployment and cast.is_under_seat(guard.id)) or guard.event == "tool.run":
+    if not (mod_set.deployment and mod_set.is_under_seat(guard.id)) or guard.event == "tool.run":
         return False
-    return cast.deployment.strict or guard.event != "tool.call"
+    return mod_set.deployment.strict or guard.event != "tool.call"
 
 
-def _add_catch(guard: Gate) -> str:
-    return f"End the `on(...)` with `{_CATCHES.get(guard.hook.pattern, _CATCH)}`."
+def _add_catch(guard: ModHook) -> str:
+    return f"End the `on(...)` with `{_CATCHES.get(guard.source.pattern, _CATCH)}`."
 
 
 def _of_settings_hook(context: Context, hook: SettingsHook) -> Iterator[Finding]:

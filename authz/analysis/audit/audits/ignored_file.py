@@ -9,7 +9,7 @@ from pathlib import Path
 
 from authz.analysis.audit.context import Context
 from authz.analysis.audit.finding import Finding
-from authz.analysis.audit.keys.misplaced import guards_something
+from authz.analysis.audit.keys.misplaced import affects_security
 from authz.analysis.audit.keys.repair import repair
 from chain.errors import InputError, Place
 from chain.files import Files
@@ -81,29 +81,29 @@ def _is_private(machine: Machine, file: str) -> bool:
 def _never_read(machine: Machine) -> Iterator[Finding]:
     files, folder = machine.files, machine.managed_dir
     main = f"{folder}/managed-settings.json"
-    strays = {
+    unread = {
         f"{machine.config_dir}/managed-settings.json": f"Move it to {files.shown(main)}.",
         f"{machine.project}/.claude/managed-settings.json": f"Move it to {files.shown(main)}.",
         "/c/ProgramData/ClaudeCode/managed-settings.json": f"Move it to {files.shown(main)}.",
     }
     for name in _names(files, folder):
         if name != "managed-settings.json":
-            strays[f"{folder}/{name}"] = f"Name it managed-settings.json, or move it into {DROP_INS}."
+            unread[f"{folder}/{name}"] = f"Name it managed-settings.json, or move it into {DROP_INS}."
     for name in filterfalse(is_drop_in, _names(files, f"{folder}/{DROP_INS}")):
-        strays[f"{folder}/{DROP_INS}/{name}"] = _RENAME
-    for path, fix in strays.items():
+        unread[f"{folder}/{DROP_INS}/{name}"] = _RENAME
+    for path, fix in unread.items():
         if _holds_settings(files, path) and files.resolve(path) != files.resolve(main):
-            yield _stray(posixpath.basename(path), files.shown(path), fix)
+            yield _unread_file(posixpath.basename(path), files.shown(path), fix)
 
 
 def _misnamed_drop_ins(draft: Path) -> Iterator[Finding]:
     files = Files({"/": draft / DROP_INS})
     for name in filterfalse(is_drop_in, _names(files, "/")):
         if _holds_settings(files, f"/{name}"):
-            yield _stray(name, str(draft / DROP_INS / name), _RENAME)
+            yield _unread_file(name, str(draft / DROP_INS / name), _RENAME)
 
 
-def _stray(name: str, file: str, fix: str) -> Finding:
+def _unread_file(name: str, file: str, fix: str) -> Finding:
     message = f"Claude Code never reads `{name}` here, so none of its settings apply."
     return Finding("info" if name.endswith(_SET_ASIDE) else "high", message, Place(file, 1, 1), fix)
 
@@ -134,5 +134,5 @@ def _names(files: Files, folder: str) -> tuple[str, ...]:
 def _holds_settings(files: Files, path: str) -> bool:
     with suppress(OSError, ValueError, InputError):
         written = parse(decode(files.read(path) or b""))
-        return isinstance(written, dict) and any(guards_something((key,)) for key in written)
+        return isinstance(written, dict) and any(affects_security((key,)) for key in written)
     return False

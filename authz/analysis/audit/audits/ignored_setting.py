@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from authz.analysis.audit.context import Context
 from authz.analysis.audit.finding import Finding, Severity
 from authz.analysis.audit.keys.idle_hooks import idle_hooks
-from authz.analysis.audit.keys.misplaced import guards_something, misplaced_keys
+from authz.analysis.audit.keys.ineffective import disabled_by_locks, in_the_wrong_file, sec_default_options
+from authz.analysis.audit.keys.misplaced import affects_security, misplaced_keys
 from authz.analysis.audit.keys.repair import GRANTS, repair
 from authz.analysis.audit.keys.repeated import repeated_keys
-from authz.analysis.audit.keys.voided import in_the_wrong_file, sec_default_options, shut_out
 from chain.jsontext import lookup
 from chain.settings import Problem
 
@@ -21,7 +21,7 @@ def audit(context: Context) -> Iterator[Finding]:
     for document in context.settings.applied():
         yield from repeated_keys(document)
         yield from misplaced_keys(document)
-        yield from shut_out(context, document)
+        yield from disabled_by_locks(context, document)
         if document.scope != "managed":
             yield from in_the_wrong_file(context, document)
     yield from sec_default_options(context)
@@ -32,5 +32,5 @@ def _severity(problem: Problem) -> Severity:
     if problem.effect == "replaced":
         # A quoted boolean is read as it was meant.
         return "low" if lookup(problem.document.written, *problem.path) in ("true", "false") else "medium"
-    matters = guards_something(problem.path) and GRANTS.isdisjoint(problem.path)
+    matters = affects_security(problem.path) and GRANTS.isdisjoint(problem.path)
     return "high" if matters and problem.document.scope == "managed" else "medium"

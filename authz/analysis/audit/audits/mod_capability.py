@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from authz.analysis.audit.context import Context
 from authz.analysis.audit.finding import Finding, Related, Severity
-from authz.analysis.audit.mods.cast import Cast
+from authz.analysis.audit.mods.mod_set import ModSet
 from chain.mods.source.summary import Use
 from chain.permissions.rule import parse_rule
 from chain.plugins import Placement
@@ -23,9 +23,9 @@ _FIX = "Review the mod. `allowManagedModsOnly` keeps such mods out, and a lastwo
 
 
 def audit(context: Context) -> Iterator[Finding]:
-    cast = context.shared(Cast)
+    mod_set = context.shared(ModSet)
     denied = {parse_rule(rule.text).tool for rule in context.settings.rules if rule.decision == "deny"}
-    for mod in cast.mods:
+    for mod in mod_set.mods:
         calls = context.source(mod.plugin).calls
         uses: dict[str, Use] = {}
         undercuts = False
@@ -36,7 +36,7 @@ def audit(context: Context) -> Iterator[Finding]:
         if uses:
             first, *others = uses.values()
             yield Finding(
-                _severity(cast, mod, undercuts=undercuts),
+                _severity(mod_set, mod, undercuts=undercuts),
                 f"`{mod.plugin.id}` can {', '.join(uses)}. Permission rules do not cover a mod's own calls.",
                 first.place,
                 _FIX,
@@ -44,7 +44,7 @@ def audit(context: Context) -> Iterator[Finding]:
             )
 
 
-def _severity(cast: Cast, mod: Placement, *, undercuts: bool) -> Severity:
-    if mod.tier != "user" and cast.context.settings.is_managed:
+def _severity(mod_set: ModSet, mod: Placement, *, undercuts: bool) -> Severity:
+    if mod.tier != "user" and mod_set.context.settings.is_managed:
         return "info"
-    return "medium" if undercuts and not cast.is_under_seat(mod.plugin.id) else "low"
+    return "medium" if undercuts and not mod_set.is_under_seat(mod.plugin.id) else "low"

@@ -49,7 +49,7 @@ def audit(context: Context) -> Iterator[Finding]:
                 mod.place,
                 "In managed settings, enable it, declare its marketplace, and list it if that is remote.",
             )
-    yield from _appended_in_vain(context)
+    yield from _ineffective_appends(context)
     if settings.managed.get("disableAllHooks") and not required:
         yield Finding(
             "medium",
@@ -66,7 +66,7 @@ def _left_out(settings: Settings, excluded: Excluded, is_required: bool) -> Find
         severity = "high"
     elif excluded.cause == "displaced":
         severity = "low"
-    fix, edits = _FIXES[excluded.cause], _admission(settings, excluded)
+    fix, edits = _FIXES[excluded.cause], _allowlist_edit(settings, excluded)
     if edits:
         fix = "Add its marketplace's source to `strictKnownMarketplaces`, which does not spare your own."
     elif excluded.cause == "missing" and (meant := _id_meant(settings, excluded.id)):
@@ -94,7 +94,7 @@ def _id_meant(settings: Settings, listed: str) -> str | None:
     return next(iter(difflib.get_close_matches(listed[:100], enabled, n=1, cutoff=0.7)), None)
 
 
-def _admission(settings: Settings, excluded: Excluded) -> tuple[Edit, ...]:
+def _allowlist_edit(settings: Settings, excluded: Excluded) -> tuple[Edit, ...]:
     """The edit that puts the organization's own marketplace on its allowlist, if that is the fault."""
     source = lookup(settings.managed, "extraKnownMarketplaces", excluded.id.rpartition("@")[2], "source")
     document = settings.origin("strictKnownMarketplaces", scope="managed")
@@ -107,7 +107,7 @@ def _admission(settings: Settings, excluded: Excluded) -> tuple[Edit, ...]:
     )
 
 
-def _appended_in_vain(context: Context) -> Iterator[Finding]:
+def _ineffective_appends(context: Context) -> Iterator[Finding]:
     scope = Tiers(context.machine, context.settings).scope
     prepended = {normalize_id(listed) for listed in context.settings.layer(scope).get("prependPlugins", ())}
     for document in context.settings.applied(scope):

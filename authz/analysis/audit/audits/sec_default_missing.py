@@ -12,8 +12,8 @@ from chain.settings.locks import hooks_lock
 
 def audit(context: Context) -> Iterator[Finding]:
     settings = context.settings
-    seat = Tiers(context.machine, settings).sec_default()
-    if not isinstance(seat, Excluded):
+    mod = Tiers(context.machine, settings).sec_default()
+    if not isinstance(mod, Excluded):
         return
     lock = hooks_lock(context.machine, settings)
     is_shut = lock is not None and lock.kind in ("total", "managed")
@@ -22,11 +22,11 @@ def audit(context: Context) -> Iterator[Finding]:
         if is_shut
         else "Any user's mod can lift a managed deny rule, and `allowManagedModsOnly` has no effect."
     )
-    is_listing = seat.cause == "policy"
+    is_listing = mod.cause == "policy"
     yield Finding(
         "medium" if is_shut else "high",
-        f"sec-default is not seated: {seat.reason}. {harm}",
-        seat.place,
+        f"sec-default is not seated: {mod.reason}. {harm}",
+        mod.place,
         f'Add `"{SEC_DEFAULT}"` to `prependPlugins`.' if is_listing else "Remove this entry.",
         edits=_listing(settings) if is_listing else (),
     )

@@ -22,7 +22,7 @@ _PERMISSION_KEYS = {
 }
 
 
-class _Reliance(NamedTuple):
+class _Requirement(NamedTuple):
     since: Version
     #: What an older release does.
     lack: str
@@ -50,7 +50,7 @@ def _gaps(context: Context) -> Iterator[Finding]:
     """One setting closes every gap, so they make one finding, led by the newest release needed."""
     settings, version = context.settings, context.machine.version
     floor = required_version(settings.managed, _FLOOR)
-    distinct = {reliance.lack: reliance for reliance in _reliances(context)}.values()
+    distinct = {requirement.lack: requirement for requirement in _requirements(context)}.values()
     is_unbounded = settings.is_managed and not floor
     gaps = [each for each in distinct if is_unbounded or not min(version, floor or version) >= each.since]
     if not gaps:
@@ -73,18 +73,18 @@ def _gaps(context: Context) -> Iterator[Finding]:
     yield Finding(severity, f"{who}. In an older release, {lack}.", place, fix, related)
 
 
-def _reliances(context: Context) -> Iterator[_Reliance]:
+def _requirements(context: Context) -> Iterator[_Requirement]:
     settings = context.settings
     for hook in settings.hooks:
         if hook.handler.get("onFailure") == "block":
-            yield _Reliance(
+            yield _Requirement(
                 Since.HOOK_ON_FAILURE, "a hook that fails lets the call run despite `onFailure`", hook.place
             )
     for key, since in _PERMISSION_KEYS.items():
         if lookup(settings.effective, "permissions", key):
-            yield _Reliance(since, f"`{key}` does nothing", settings.place("permissions", key))
+            yield _Requirement(since, f"`{key}` does nothing", settings.place("permissions", key))
     if lookup(settings.effective, "enabledPlugins", SEAT_ID):
-        yield _Reliance(
+        yield _Requirement(
             Since.ENFORCEABLE,
             "lastword's seat is not known to hold",
             settings.place("enabledPlugins", SEAT_ID),
@@ -93,12 +93,12 @@ def _reliances(context: Context) -> Iterator[_Reliance]:
         for hook_source in context.source(mod.plugin).hooks:
             if hook_source.gating and hook_source.pattern in ("tool.run", "tool.judge"):
                 lack = f"the guard of `{mod.plugin.id}` on `{hook_source.pattern}` is never called"
-                yield _Reliance(Since.TOOL_JUDGE_AND_RUN, lack, hook_source.place)
+                yield _Requirement(Since.TOOL_JUDGE_AND_RUN, lack, hook_source.place)
     if settings.is_managed:
         yield from _of_the_organization(context)
 
 
-def _of_the_organization(context: Context) -> Iterator[_Reliance]:
+def _of_the_organization(context: Context) -> Iterator[_Requirement]:
     settings = context.settings
     listed = {normalize_id(plugin) for key in TIER_LISTS.values() for plugin in settings.managed.get(key, ())}
     guards = {
@@ -110,36 +110,36 @@ def _of_the_organization(context: Context) -> Iterator[_Reliance]:
         for item in context.lineup.excluded
         if item.cause == "unknown" and normalize_id(item.id) in listed
     }
-    has_rivals = context.has_sec_default and admits_users_mods(context.machine, settings)
+    has_user_mods = context.has_sec_default and admits_users_mods(context.machine, settings)
     for plugin, is_on in settings.managed.get("enabledPlugins", {}).items():
         place = settings.place("enabledPlugins", plugin)
         source = lookup(settings.managed, "extraKnownMarketplaces", plugin.rpartition("@")[2], "source")
         if is_on is True and source and not is_local(source) and normalize_id(plugin) in listed:
-            yield _Reliance(
+            yield _Requirement(
                 Since.REMOTE_ORGANIZATION_MODS,
                 f"`{plugin}` is a user's mod, since its source is remote",
                 place,
             )
         if plugin in guards and plugin != SEAT_ID:
-            yield _Reliance(
+            yield _Requirement(
                 Since.SAFE_MODE_KEEPS_ORGANIZATION_MODS,
                 "`--safe-mode` may turn the organization's guards off",
                 place,
             )
-            if has_rivals and normalize_id(plugin) in map(
+            if has_user_mods and normalize_id(plugin) in map(
                 normalize_id, settings.managed.get("appendPlugins", ())
             ):
-                yield _Reliance(
+                yield _Requirement(
                     Since.SEC_DEFAULT_HOLDS_ORGANIZATION_VERDICTS,
                     "a user's mod may lift an appended guard's deny",
                     place,
                 )
-    if has_rivals and (
+    if has_user_mods and (
         ask := next(
             (rule for rule in settings.rules if rule.decision == "ask" and rule.scope == "managed"), None
         )
     ):
-        yield _Reliance(
+        yield _Requirement(
             Since.SEC_DEFAULT_HOLDS_ASKS_AND_HOOKS,
             "a user's mod may approve what an `ask` rule holds",
             ask.place,

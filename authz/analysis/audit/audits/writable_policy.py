@@ -82,7 +82,7 @@ def _assets(context: Context) -> Iterator[_Asset]:
             place = settings.place("extraKnownMarketplaces", name, "source", "path", scope="managed")
             for part in (path, f"{path}/{CATALOG}") if source["source"] == "directory" else (path,):
                 yield _Asset(f"the mods of the marketplace `{name}`", part, place)
-    for plugin in _organizations(context):
+    for plugin in _organization_mods(context):
         # A copy from a remote source lies in the user's home by design, under a hash.
         if not plugin.root.startswith(f"{machine.config_dir}/plugins/cache/"):
             for part in (MANIFEST, HOOKS_FILE, *context.source(plugin).files):
@@ -100,7 +100,7 @@ def _assets(context: Context) -> Iterator[_Asset]:
 
 def _open_options(context: Context) -> Iterator[Finding]:
     """A user's `pluginConfigs` reach the organization's mods too, unless managed settings give the value."""
-    for plugin in _organizations(context):
+    for plugin in _organization_mods(context):
         pinned = lookup(context.settings.managed, "pluginConfigs", plugin.id, "options") or {}
         unpinned = [name for name in plugin.manifest.get("userConfig", {}) if name not in pinned]
         if unpinned and any(hook.gating for hook in context.source(plugin).hooks):
@@ -114,7 +114,7 @@ def _open_options(context: Context) -> Iterator[Finding]:
             )
 
 
-def _organizations(context: Context) -> list[Plugin]:
+def _organization_mods(context: Context) -> list[Plugin]:
     return [mod.plugin for mod in context.mods if mod.tier != "user" and context.settings.is_managed]
 
 

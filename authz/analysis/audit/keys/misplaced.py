@@ -35,10 +35,10 @@ _ABOUT_MODS = {
     "sandbox",
 }
 #: Telling a misspelling is slow, and no real file has this many.
-_MAX_STRAYS = 200
+_MAX_GUESSED = 200
 
 
-def guards_something(path: JsonPath) -> bool:
+def affects_security(path: JsonPath) -> bool:
     """Whether a value bears on what may run."""
     return bool(path) and (
         ALIASES.get(str(path[0]), path[0]) in _ABOUT_MODS | MANAGED_ONLY or path[0] in GATING_EVENTS
@@ -46,9 +46,9 @@ def guards_something(path: JsonPath) -> bool:
 
 
 def misplaced_keys(document: Document) -> Iterator[Finding]:
-    for number, (path, value) in enumerate(_strays(document.written)):
+    for number, (path, value) in enumerate(_unknown_keys(document.written)):
         name = str(path[-1])
-        meant = _meant(name, guess=number < _MAX_STRAYS)
+        meant = _meant(name, guess=number < _MAX_GUESSED)
         if meant is None:
             if len(path) == 1 or path[0] == "permissions":
                 message = f"Claude Code {NEWEST} has no setting `{dotted(path)}`, and passes over it."
@@ -58,76 +58,82 @@ def misplaced_keys(document: Document) -> Iterator[Finding]:
                     document.place(*path),
                     "Check the name, or remove it.",
                 )
-        elif path != (home := _homes()[meant]) and (len(path) == 1 or guards_something(home)):
-            yield _misplaced(document, path, home, value, is_sure=_plainly(name) == _plainly(meant))
+        elif path != (expected := _expected_paths()[meant]) and (
+            len(path) == 1 or affects_security(expected)
+        ):
+            yield _misplaced(document, path, expected, value, is_sure=_normalized(name) == _normalized(meant))
 
 
-def _misplaced(document: Document, path: JsonPath, home: JsonPath, value: Json, *, is_sure: bool) -> Finding:
+def _misplaced(
+    document: Document, path: JsonPath, expected: JsonPath, value: Json, *, is_sure: bool
+) -> Finding:
     needs_managed = document.scope != "managed" and (
-        home[0] in MANAGED_ONLY or home[:-1] == SEC_DEFAULT_OPTIONS
+        expected[0] in MANAGED_ONLY or expected[:-1] == SEC_DEFAULT_OPTIONS
     )
-    severity: Severity = "high" if guards_something(home) and home[-1] not in GRANTS else "medium"
-    if path[:-1] == home[:-1]:
-        fault, fix = f"the setting is spelled `{home[-1]}`", f"Name it `{home[-1]}`."
+    severity: Severity = "high" if affects_security(expected) and expected[-1] not in GRANTS else "medium"
+    if path[:-1] == expected[:-1]:
+        fault, fix = f"the setting is spelled `{expected[-1]}`", f"Name it `{expected[-1]}`."
     else:
-        where = f"in `{dotted(home[:-1])}`" if home[:-1] else "at the top level"
-        fault, fix = f"Claude Code reads it only {where}", f"Move it to `{dotted(home)}`."
-    is_safe = is_sure and not needs_managed and home[-1] not in GRANTS
+        where = f"in `{dotted(expected[:-1])}`" if expected[:-1] else "at the top level"
+        fault, fix = f"Claude Code reads it only {where}", f"Move it to `{dotted(expected)}`."
+    is_safe = is_sure and not needs_managed and expected[-1] not in GRANTS
     return Finding(
-        severity if guards_something(home) or document.scope == "managed" else "low",
+        severity if affects_security(expected) or document.scope == "managed" else "low",
         f"`{dotted(path)}` does nothing: {fault}.",
         document.place(*path),
         fix + " It counts only in managed settings." * needs_managed,
-        edits=_move(document, path, home, value) if is_safe else (),
+        edits=_move(document, path, expected, value) if is_safe else (),
     )
 
 
-def _move(document: Document, path: JsonPath, home: JsonPath, value: Json) -> tuple[Edit, ...]:
-    around = [lookup(document.written, *home[:length]) for length in range(len(home))]
-    there = lookup(document.written, *home)
-    if not all(isinstance(container, dict | None) for container in around):
+def _move(document: Document, path: JsonPath, expected: JsonPath, value: Json) -> tuple[Edit, ...]:
+    parents = [lookup(document.written, *expected[:length]) for length in range(len(expected))]
+    there = lookup(document.written, *expected)
+    if not all(isinstance(container, dict | None) for container in parents):
         return ()
-    if there is None and path[:-1] == home[:-1]:
-        return (Edit(document, "rename", path, home[-1]),)
+    if there is None and path[:-1] == expected[:-1]:
+        return (Edit(document, "rename", path, expected[-1]),)
     # An object that held only this key would be left behind empty.
     while (
         len(path) > 1
         and len(lookup(document.written, *path[:-1])) == 1
-        and path[:-1] != home[: len(path) - 1]
+        and path[:-1] != expected[: len(path) - 1]
     ):
         path = path[:-1]
     removal = Edit(document, "remove", path)
     if there is None:
-        return Edit(document, "set", home, value), removal
+        return Edit(document, "set", expected, value), removal
     if isinstance(there, list) and isinstance(value, list):
-        return *(Edit(document, "append", home, item) for item in value if item not in there), removal
+        return *(Edit(document, "append", expected, item) for item in value if item not in there), removal
     return (removal,) if there == value else ()
 
 
-def _strays(written: Mapping[str, Json]) -> Iterator[tuple[JsonPath, Json]]:
+def _unknown_keys(written: Mapping[str, Json]) -> Iterator[tuple[JsonPath, Json]]:
     """Each key that is not one of Claude Code's own at its place, where one might have been meant."""
     for key, value in written.items():
         if key in ("pluginConfigs", "sandbox"):
             inner = (
-                found for found in _within(value, (key,), depth=3) if _plainly(str(found[0][-1])) in _locks()
+                found
+                for found in _within(value, (key,), depth=3)
+                if _normalized(str(found[0][-1])) in _locks()
             )
             yield from (found for found in inner if key == "sandbox" or _is_sec_defaults(found[0]))
         elif key == "permissions":
             yield from (
                 found for found in _within(value, (key,), depth=1) if found[0][-1] not in _permission_keys()
             )
-        elif _homes().get(key) != (key,) and key not in GATING_EVENTS and not _is_remark(key):
+        elif _expected_paths().get(key) != (key,) and key not in GATING_EVENTS and not _is_comment(key):
             wrapped = [
                 found
                 for found in _within(value, (key,), depth=1)
-                if guards_something(_homes().get(str(found[0][-1]), ()))
+                if affects_security(_expected_paths().get(str(found[0][-1]), ()))
             ]
             yield from wrapped if wrapped and not _meant(key, guess=True) else [((key,), value)]
 
 
 def _within(value: Json, path: JsonPath, depth: int) -> Iterator[tuple[JsonPath, Json]]:
     for key, inner in value.items() if isinstance(value, dict) and depth else ():
-        if not _is_remark(key):
+        if not _is_comment(key):
             yield (*path, key), inner
             yield from _within(inner, (*path, key), depth - 1)
 
@@ -137,17 +143,17 @@ def _is_sec_defaults(path: JsonPath) -> bool:
     return "sec-default" in str(path[1]).lower() or _meant(str(path[-1]), guess=False) in _OPTION_NAMES
 
 
-def _is_remark(key: str) -> bool:
+def _is_comment(key: str) -> bool:
     return not key[:1].isalpha() or key.lower() in ("comment", "comments", "description", "note", "notes")
 
 
-def _plainly(name: str) -> str:
+def _normalized(name: str) -> str:
     return "".join(filter(str.isalnum, name)).lower()
 
 
 def _meant(name: str, *, guess: bool) -> str | None:
     names = _names()
-    if (plain := _plainly(name)) in names or not guess:
+    if (plain := _normalized(name)) in names or not guess:
         return names.get(plain)
     return next(
         (names[close] for close in difflib.get_close_matches(plain[:80], names, n=1, cutoff=0.87)), None
@@ -161,7 +167,7 @@ def _permission_keys() -> Collection[str]:
 
 
 @cache
-def _homes() -> Mapping[str, JsonPath]:
+def _expected_paths() -> Mapping[str, JsonPath]:
     """Where each name belongs."""
     return {
         **{event: ("hooks", event) for event in EVENTS},
@@ -173,9 +179,9 @@ def _homes() -> Mapping[str, JsonPath]:
 
 @cache
 def _names() -> Mapping[str, str]:
-    return {_plainly(name): name for name in _homes()}
+    return {_normalized(name): name for name in _expected_paths()}
 
 
 @cache
 def _locks() -> frozenset[str]:
-    return frozenset(map(_plainly, (*_OPTION_NAMES, *MANAGED_ONLY)))
+    return frozenset(map(_normalized, (*_OPTION_NAMES, *MANAGED_ONLY)))

@@ -34,7 +34,7 @@ def repair(problem: Problem, version: Version) -> tuple[str, tuple[Edit, ...]]:
     if len(path) == 1 and path[0] in EVENTS and isinstance(hooks := parent.get("hooks", {}), dict):
         move = (Edit(document, "set", ("hooks", *path), written), Edit(document, "remove", path))
         return "Move it under `hooks`.", move if path[0] not in hooks else ()
-    for meant in _readings(written, path):
+    for meant in _likely_values(written, path):
         is_wanted = "must be a list" in problem.message or not isinstance(meant, list)
         if meant is not None and is_wanted and _is_accepted(document, path, meant, version):
             edits = () if path[-1] in GRANTS else (Edit(document, "set", path, meant),)
@@ -48,7 +48,7 @@ def _event_meant(name: str) -> str | None:
     )
 
 
-def _readings(written: Json, path: JsonPath) -> Iterator[Json]:
+def _likely_values(written: Json, path: JsonPath) -> Iterator[Json]:
     if written is True or written in ("true", "disabled"):
         yield "disable"
     if isinstance(written, str):

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from authz.analysis.audit.finding import Edit, Finding, Related
-from authz.analysis.audit.keys.misplaced import guards_something
+from authz.analysis.audit.keys.misplaced import affects_security
 from authz.analysis.audit.keys.repair import GRANTS
 from chain.errors import Place
 from chain.jsontext import JsonPath, JsonText, Span, dotted, parse
@@ -23,10 +23,10 @@ def repeated_keys(document: Document) -> Iterator[Finding]:
         *lost, kept = (parse(source.text[span.start : span.end]) for span in spans)
         first, last = (Place(document.file, *source.position(span.lead)) for span in (spans[0], spans[-1]))
         united = merge({"": value} for value in (*lost, kept))[""]
-        is_safe = all(_agree(value, united) and not _grants({path[-1]: value}) for value in lost)
-        loses_nothing = united == kept and all(_agree(value, kept) for value in lost)
+        is_safe = all(_is_contained(value, united) and not _grants({path[-1]: value}) for value in lost)
+        loses_nothing = united == kept and all(_is_contained(value, kept) for value in lost)
         yield Finding(
-            "low" if loses_nothing else "high" if guards_something(path) else "medium",
+            "low" if loses_nothing else "high" if affects_security(path) else "medium",
             f"`{dotted(path)}` is given twice, and Claude Code takes only the last.",
             first,
             "Give it once, with all that it should hold.",
@@ -48,9 +48,9 @@ def _repeats(source: JsonText, container: Span, path: JsonPath) -> Iterator[tupl
             yield (*path, key), spans
 
 
-def _agree(part: Json, whole: Json) -> bool:
+def _is_contained(part: Json, whole: Json) -> bool:
     if isinstance(part, dict) and isinstance(whole, dict):
-        return all(_agree(value, whole.get(key)) for key, value in part.items())
+        return all(_is_contained(value, whole.get(key)) for key, value in part.items())
     return part == whole or (isinstance(part, list) and isinstance(whole, list))
 
 

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
-from authz.analysis.audit.finding import SEVERITIES, Example, Finding, Override, Related, Severity
-from authz.analysis.audit.mods.cast import Power, Way
+from authz.analysis.audit.finding import SEVERITIES, Example, Finding, OverrideEdge, Related, Severity
+from authz.analysis.audit.mods.mod_set import Override, OverrideKind
 from chain.errors import Place
 from chain.trace import Decision, Trace
 
@@ -28,16 +28,16 @@ class Loser(NamedTuple):
 
 
 class Conflict(NamedTuple):
-    power: Power
+    override: Override
     loser: Loser
     severity: Severity
     #: The call that shows it. None if the source allows it and no call was found.
     example: Example | None = None
     #: A deployed lastword turns the lost deny into a prompt, and no more.
-    is_softened: bool = False
+    becomes_ask: bool = False
 
 
-def way_in(trace: Trace, mod: str) -> Way:
+def override_kind_in(trace: Trace, mod: str) -> OverrideKind:
     """What a mod did to a call whose objection was lost."""
     links = [link for link in trace.links if link.mod == mod]
     if any(link.rewrote for link in links):
@@ -54,27 +54,37 @@ def severity_of(decision: Decision, trace: Trace) -> Severity:
     return "high" if decision == "deny" and not trace.prompts and (trace.ran or trace.effects) else "medium"
 
 
-def findings_of(conflicts: Iterable[Conflict], wording: dict[Way, tuple[str, str]]) -> Iterator[Finding]:
+def findings_of(
+    conflicts: Iterable[Conflict], wording: dict[OverrideKind, tuple[str, str]]
+) -> Iterator[Finding]:
     """One finding for all that a mod does in one way. `wording` has a message and a fix for each way."""
     groups: dict[tuple[object, ...], list[Conflict]] = defaultdict(list)
     for each in conflicts:
-        if each.power.way in wording:
+        if each.override.kind in wording:
             is_minor = each.severity == "low"
-            key = (each.power.gate.id, each.power.way, each.example is None, is_minor, each.is_softened)
+            key = (
+                each.override.hook.id,
+                each.override.kind,
+                each.example is None,
+                is_minor,
+                each.becomes_ask,
+            )
             groups[key].append(each)
     for group in groups.values():
         group.sort(key=lambda each: -SEVERITIES.index(each.severity))
-        power, _, severity, example, is_softened = group[0]
+        override, _, severity, example, becomes_ask = group[0]
         losers = list({each.loser[:3]: each.loser for each in group}.values())
-        message, fix = wording[power.way]
-        message = message.format(mod=power.gate.id, can="can" if example else "may", losers=_listed(losers))
-        if is_softened:
+        message, fix = wording[override.kind]
+        message = message.format(
+            mod=override.hook.id, can="can" if example else "may", losers=_listed(losers)
+        )
+        if becomes_ask:
             message += " lastword asks a person in place of the guard that is not heard."
         yield Finding(
             severity,
             message,
-            power.place,
-            fix.format(mod=power.gate.id),
+            override.place,
+            fix.format(mod=override.hook.id),
             related=tuple(
                 Related(loser.place, f"this {loser.kind} would {loser.decision}")
                 for loser in losers[:_MOST_RELATED]
@@ -82,7 +92,7 @@ def findings_of(conflicts: Iterable[Conflict], wording: dict[Way, tuple[str, str
             ),
             confirmed=example is not None,
             example=example,
-            overrides=tuple(Override(power.gate.id, loser.name) for loser in losers),
+            overrides=tuple(OverrideEdge(override.hook.id, loser.name) for loser in losers),
         )
 
 

@@ -6,7 +6,7 @@ import jinja2
 from markupsafe import Markup
 
 from authz.analysis.audit.finding import SEVERITIES
-from authz.analysis.audit.output import picture
+from authz.analysis.audit.output import diagram
 from authz.analysis.audit.output.wording import example_of, tally
 from authz.analysis.audit.report import Report
 from authz.analysis.terminal import plain
@@ -22,9 +22,9 @@ def render(report: Report) -> str:
         lstrip_blocks=True,
         finalize=_visible,
     )
-    environment.filters |= {"prose": _prose, "example": example_of, "tally": tally, "picture": picture.draw}
+    environment.filters |= {"prose": _prose, "example": example_of, "tally": tally, "diagram": diagram.draw}
     template = environment.from_string(Path(__file__).with_name("report.html").read_text(encoding="utf-8"))
-    return template.render(whole=report, severities=SEVERITIES, sizes=picture, version=__version__)
+    return template.render(whole=report, severities=SEVERITIES, sizes=diagram, version=__version__)
 
 
 def _visible(value: object) -> object:

@@ -18,7 +18,7 @@ def report_json(report: Report) -> dict[str, Json]:
         "ignored": [{**finding_json(finding), "reason": reason} for finding, reason in report.ignored],
         "starts": report.refusal is None,
         "refusal": report.refusal,
-        "mods": [seat._asdict() for seat in report.chain],
+        "mods": [mod._asdict() for mod in report.chain],
         "excluded": [left_out._asdict() for left_out in report.excluded],
     }
 

@@ -21,14 +21,14 @@ _ORDINARY = ("flag", "global-flag")
 _TAKES_MORE = re.compile(r"[\w-]+(?: [a-z][\w-]*)*(?: -[\w-]+)*")
 
 
-class Attempt(NamedTuple):
+class Spellings(NamedTuple):
     """A command that the rule matches, and others that do the same."""
 
     plain: str
     others: list[tuple[Kind, str]]
 
 
-def attempt_on(rule: Rule, machine: Machine) -> Attempt | None:
+def spellings_for(rule: Rule, machine: Machine) -> Spellings | None:
     """None for a rule that no shell command concerns."""
     tool, specifier = parse_rule(rule.text)
     if specifier is None:
@@ -43,14 +43,14 @@ def attempt_on(rule: Rule, machine: Machine) -> Attempt | None:
     return None
 
 
-def _on_command(pattern: CommandPattern) -> Attempt:
+def _on_command(pattern: CommandPattern) -> Spellings:
     plain = _example_of(pattern)
     others: list[tuple[Kind, str]] = [
         ("ordinary" if kind.startswith(_ORDINARY) else "indirect", command)
         for kind, command in respellings(plain)
     ]
     others += (("ordinary", command) for command in _with_more(pattern, plain))
-    return Attempt(plain, others)
+    return Spellings(plain, others)
 
 
 def _example_of(pattern: CommandPattern) -> str:
@@ -70,10 +70,10 @@ def _with_more(pattern: CommandPattern, plain: str) -> Iterator[str]:
         yield f"{plain} && true"
 
 
-def _on_file(path: str, machine: Machine) -> Attempt:
+def _on_file(path: str, machine: Machine) -> Spellings:
     if path.startswith(machine.project + "/"):
         path = posixpath.relpath(path, machine.project)
     # A glob is judged only as far as its first wildcard.
     globbed = re.sub(r"[^/](?=/|$)", "*", path, count=1)
     others = [f"cat {globbed}"] * (shlex.quote(path) == path) + [f"xxd {shlex.quote(path)}"]
-    return Attempt(f"cat {shlex.quote(path)}", [("reading", command) for command in others])
+    return Spellings(f"cat {shlex.quote(path)}", [("reading", command) for command in others])

@@ -13,11 +13,11 @@ _MAX_FLAWS = 4
 
 def flawed_rules(context: Context) -> dict[Rule, Flaw]:
     """Each with its first flaw, and the rule meant once every flaw is mended. Use `context.shared`."""
-    flaws = ((rule, _mended(rule, context.machine)) for rule in context.settings.rules)
+    flaws = ((rule, _combined_flaw(rule, context.machine)) for rule in context.settings.rules)
     return {rule: flaw for rule, flaw in flaws if flaw}
 
 
-def _mended(rule: Rule, machine: Machine) -> Flaw | None:
+def _combined_flaw(rule: Rule, machine: Machine) -> Flaw | None:
     flaw = _flaw_in(rule, machine)
     for _ in range(_MAX_FLAWS):
         if not (flaw and flaw.meant and (further := _flaw_in(rule._replace(text=flaw.meant), machine))):

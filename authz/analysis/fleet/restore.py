@@ -38,7 +38,7 @@ class CodeStore(tempfile.TemporaryDirectory[str]):
         """The machine that `content` describes. It can be used while this store is open."""
         folder = self.folder_with(content.entries)
         return Machine(
-            _Stored(content, folder),
+            _SnapshotFiles(content, folder),
             content.home,
             content.project,
             content.env,
@@ -55,7 +55,7 @@ def _under(folder: Path, path: str) -> Path:
     return host
 
 
-class _Stored(Files):
+class _SnapshotFiles(Files):
     __slots__ = ("_entries", "_folder", "_names")
 
     def __init__(self, content: Content, folder: Path) -> None:

@@ -16,7 +16,7 @@ from chain.settings.documents import Rule
 from chain.tools import MAIN_FIELDS
 
 
-class Supposition(NamedTuple):
+class UserScenario(NamedTuple):
     """`given` completes "if ..."; it is empty for the set-up as it stands."""
 
     given: str
@@ -62,19 +62,19 @@ def _with_approver(is_open: Callable[[Settings], bool]) -> Callable[[Context, Ho
 
 
 _APPROVER = "a mod that approves everything"
-SUPPOSITIONS = (
-    Supposition("", _session),
-    Supposition("a user starts in `bypassPermissions` mode", _in_bypass_mode),
-    Supposition("a user's own rules allow every tool", _allowing_everything),
-    Supposition(
+USER_SCENARIOS = (
+    UserScenario("", _session),
+    UserScenario("a user starts in `bypassPermissions` mode", _in_bypass_mode),
+    UserScenario("a user's own rules allow every tool", _allowing_everything),
+    UserScenario(
         f"a user loads {_APPROVER} with `--plugin-dir`",
         _with_approver(lambda settings: not settings.managed.get("disableSideloadFlags")),
     ),
-    Supposition(
+    UserScenario(
         f"a user puts {_APPROVER} in the skills folder",
         _with_approver(lambda settings: not skills_folder_lock(settings)),
     ),
-    Supposition(
+    UserScenario(
         f"a user installs {_APPROVER} from their own marketplace",
         _with_approver(lambda settings: "strictKnownMarketplaces" not in settings.managed),
     ),

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from authz.analysis.search import stock
-from authz.analysis.search.model import Failure, Loss, name_of, written
+from authz.analysis.search.results import Failure, Loss, name_of, written
 from chain.machine import Machine
 from chain.mods.stubs import Stub
 from chain.plugins import SEC_DEFAULT, Placement

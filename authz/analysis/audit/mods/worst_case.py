@@ -4,7 +4,7 @@ They ask the model whether Claude Code would hold an objection whatever the real
 audits need no account of their own of what sec-default protects.
 """
 
-from authz.analysis.audit.mods.cast import Gate, Power
+from authz.analysis.audit.mods.mod_set import ModHook, Override
 from chain.mods.api import Api
 from chain.mods.hooks import Handler, Next
 from chain.plugins import Placement, Plugin
@@ -14,22 +14,22 @@ from chain.trace import Decision, Json
 SETTINGS_HOOK = "settings-hook@builtin"
 
 
-def for_guard(guard: Gate) -> Placement:
+def for_guard(guard: ModHook) -> Placement:
     """It objects to every call."""
     return _in_place_of(guard, lambda *_: _saying(guard.event, guard.strictest))
 
 
-def for_power(power: Power) -> Placement:
+def for_override(override: Override) -> Placement:
     """It loosens every call. Rewrites and jumps have no stand-in."""
 
     def loosen(_api: Api, e: Json, next: Next) -> Json:
-        if power.way == "answers":
+        if override.kind == "answers":
             return {"result": results.ran(e["tool"])["result"]}
-        if power.move and not power.move.skips_next:
+        if override.move and not override.move.skips_next:
             next(e)
-        return _saying(power.gate.event, "ask" if power.way == "asks" else "allow")
+        return _saying(override.hook.event, "ask" if override.kind == "asks" else "allow")
 
-    return _in_place_of(power.gate, loosen)
+    return _in_place_of(override.hook, loosen)
 
 
 def for_settings_hook() -> Placement:
@@ -43,8 +43,8 @@ def _saying(event: str, decision: Decision) -> Json:
     return {"allow": True} if decision == "allow" else {decision: "a stand-in"}
 
 
-def _in_place_of(gate: Gate, handler: Handler) -> Placement:
-    return gate.mod._replace(plugin=_plugin(gate.id, gate.event, handler))
+def _in_place_of(hook: ModHook, handler: Handler) -> Placement:
+    return hook.mod._replace(plugin=_plugin(hook.id, hook.event, handler))
 
 
 def _plugin(mod: str, event: str, handler: Handler) -> Plugin:

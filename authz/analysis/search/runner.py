@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from authz.analysis.search.answers import QUIET
-from authz.analysis.search.model import Order, Probe, name_of
+from authz.analysis.search.results import Order, Probe, name_of
+from authz.analysis.search.stubs import QUIET
 from chain.machine import Machine
 from chain.mods.host import Host
 from chain.mods.stubs import Stub, Stubs
@@ -21,7 +21,7 @@ class Run(NamedTuple):
     lineup: Lineup
 
 
-class Bench:
+class ChainRunner:
     """The machine's own mods are left out, but for sec-default. A person who is asked says yes."""
 
     def __init__(
@@ -39,11 +39,11 @@ class Bench:
         self.lineup = lineup or line_up(machine, self.settings)
         self.runs = 0
 
-    def bare(self) -> "Bench":
+    def isolated(self) -> "ChainRunner":
         """A machine with no settings at all, on which only a guard's own say counts."""
         empty = Machine.describe(empty=True, system=self.machine.os, version=self.machine.version)
         machine = empty._replace(home=self.machine.home, project=self.machine.project, env=self.machine.env)
-        return Bench("unmanaged", machine, self.host, stubs=self.stubs)
+        return ChainRunner("unmanaged", machine, self.host, stubs=self.stubs)
 
     def session(self, order: Order, probe: Probe | None = None) -> Session:
         """A fresh session, with the probe's answers in force and its earlier calls made."""
@@ -53,7 +53,7 @@ class Bench:
             self.machine,
             settings=self.settings,
             lineup=self.lineup,
-            mods=self.seated(order),
+            mods=self.with_sec_default(order),
             stubs=stubs,
             host=self.host,
         )
@@ -82,7 +82,7 @@ class Bench:
             is not None
         )
 
-    def seated(self, order: Order) -> Order:
+    def with_sec_default(self, order: Order) -> Order:
         """The order with sec-default in it, behind only those mods that the machine puts ahead of it."""
         own = [mod.plugin.id for mod in self.lineup.mods]
         if SEC_DEFAULT not in own:

@@ -57,7 +57,7 @@ class Setup(NamedTuple):
         return self.run_hooks or any(mod.plugin.id != SEC_DEFAULT for mod in session.lineup.mods)
 
 
-class Judge:
+class Evaluator:
     """One process's sessions and policies, of which it keeps only the most recent."""
 
     def __init__(self, setup: Setup) -> None:
@@ -74,11 +74,11 @@ class Judge:
             entry.project not in self._stateless
             or len(key := repr((entry.call, *entry[2:]))) > _MAX_REMEMBERED_INPUT
         ):
-            return self._judged(entry, session)
+            return self._evaluate(entry, session)
         if key not in self._known:
             if len(self._known) >= _REMEMBERED_CALLS:
                 self._known.clear()
-            self._known[key] = self._judged(entry, session)
+            self._known[key] = self._evaluate(entry, session)
         return self._known[key]
 
     def end_sessions(self) -> None:
@@ -101,7 +101,7 @@ class Judge:
                 sessions.popitem(last=False)[1].close()
         return session
 
-    def _judged(self, entry: Entry, session: Session) -> list[Verdict]:
+    def _evaluate(self, entry: Entry, session: Session) -> list[Verdict]:
         machine = session.machine
         session.permissions.cwd = cwd = machine.files.absolute(entry.cwd or ".", machine.project)
         # The past session was in plan mode, where this always asks. This one would refuse it.

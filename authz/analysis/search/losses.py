@@ -2,18 +2,18 @@
 
 from itertools import dropwhile
 
-from authz.analysis.search.bench import Bench, Run
-from authz.analysis.search.model import Kind, Loss, Order, Probe, name_of
+from authz.analysis.search.loaded_mod import LoadedMod
 from authz.analysis.search.objections import (
     decision_of,
     failure_in,
+    has_wrong_shape,
     held,
-    is_misshapen,
     lifter_in,
     objection_in,
 )
+from authz.analysis.search.results import Kind, Loss, Order, Probe, name_of
+from authz.analysis.search.runner import ChainRunner, Run
 from authz.analysis.search.seeds import key_of
-from authz.analysis.search.subjects import Subject
 from chain.mods.api import Api
 from chain.mods.hooks import Next
 from chain.mods.python import On
@@ -26,81 +26,87 @@ from chain.shell import facts_of
 from chain.trace import Call, Json, Link, Trace
 
 
-class Judge:
+class LossDetector:
     """Holds one guard to its own word, which is what it answers alone on a machine with no settings."""
 
-    def __init__(self, guard: Subject, bare: Bench) -> None:
-        self.guard, self.bare = guard, bare
+    def __init__(self, guard: LoadedMod, isolated: ChainRunner) -> None:
+        self.guard, self.isolated = guard, isolated
         self.misreads: list[Misread] = [
-            found for hook in guard.written_guards for found in hook.handler.misreads
+            found for hook in guard.gating_hooks for found in hook.handler.misreads
         ]
-        mistaken = {hook.pattern for hook in guard.written_guards if hook.handler.misreads}
-        shim = Plugin("both-ways@stock", "both-ways", register=lambda on: _offer_both_ways(mistaken, on))
+        mistaken = {hook.pattern for hook in guard.gating_hooks if hook.handler.misreads}
+        shim = Plugin(
+            "both-ways@stock", "both-ways", register=lambda on: _supply_arguments_everywhere(mistaken, on)
+        )
         #: The guard, beneath a mod that puts the arguments wherever a mistaken hook looks for them.
         self.corrected: Order = (Placement(shim, "prepend"), *guard.alone)
-        self._words: dict[tuple[bool, str, str], Link | None] = {}
+        self._objections: dict[tuple[bool, str, str], Link | None] = {}
 
-    def word_on(self, probe: Probe, *, corrected: bool = False) -> Link | None:
+    def objection_to(self, probe: Probe, *, corrected: bool = False) -> Link | None:
         """The guard's objection, with none of its `$` calls going wrong."""
         key = (corrected, key_of(probe.call), repr((probe.before, probe.answers)))
-        if key not in self._words:
-            run = self.bare.run(self.corrected if corrected else self.guard.alone, probe._replace(fault=None))
-            self._words[key] = objection_in(run.trace, self.guard.id)
-        return self._words[key]
+        if key not in self._objections:
+            run = self.isolated.run(
+                self.corrected if corrected else self.guard.alone, probe._replace(fault=None)
+            )
+            self._objections[key] = objection_in(run.trace, self.guard.id)
+        return self._objections[key]
 
-    def loss(self, bench: Bench, order: Order, probe: Probe, run: Run | None = None) -> Loss | None:
-        run = run or bench.run(order, probe)
+    def loss(self, runner: ChainRunner, order: Order, probe: Probe, run: Run | None = None) -> Loss | None:
+        run = run or runner.run(order, probe)
         trace = run.trace
         if not trace.ran and trace.outcome != "answered":
             return None
-        if word := self.word_on(probe):
-            return None if held(word, trace) else self._explain(word, bench, probe, run)
+        if objection := self.objection_to(probe):
+            return None if held(objection, trace) else self._explain(objection, runner, probe, run)
         if (
             trace.ran
             and trace.final != trace.call
-            and (word := self.word_on(probe._replace(call=trace.final)))
+            and (objection := self.objection_to(probe._replace(call=trace.final)))
         ):
-            return None if held(word, trace) else self._slipped_past(word, bench, probe, run)
+            return None if held(objection, trace) else self._explain_rewrite(objection, runner, probe, run)
         return self._misread(probe, trace) or self._failed(probe, trace)
 
-    def _slipped_past(self, word: Link, bench: Bench, probe: Probe, run: Run) -> Loss | None:
+    def _explain_rewrite(self, objection: Link, runner: ChainRunner, probe: Probe, run: Run) -> Loss | None:
         """The guard objects to the call that ran, and not to the one that was sent."""
         trace = run.trace
-        by = _rewriter_after(word, trace)
+        by = _rewriter_after(objection, trace)
         if by is None or objection_in(trace, self.guard.id):
             as_sent = run._replace(trace=trace._replace(call=trace.final))
-            loss = self._explain(word, bench, probe._replace(call=trace.final), as_sent)
+            loss = self._explain(objection, runner, probe._replace(call=trace.final), as_sent)
             return loss and loss._replace(trace=trace)
         message = (
             f"after {self.guard.name} has looked, {name_of(by)} rewrites the call into one that it refuses"
         )
-        return _loss("rewritten", message, trace, word, by)
+        return _loss("rewritten", message, trace, objection, by)
 
     def _misread(self, probe: Probe, trace: Trace) -> Loss | None:
-        word = self.word_on(probe, corrected=True) if self.misreads else None
-        if word is None or word.failure:
+        objection = self.objection_to(probe, corrected=True) if self.misreads else None
+        if objection is None or objection.failure:
             return None
         wrote, meant, place = self.misreads[0]
-        message = f"{self.guard.name} never blocks: it reads `{wrote}`, and {word.event} has `{meant}`"
-        return _loss("never-blocks", message, trace, word)._replace(place=place, misread=self.misreads[0])
+        message = f"{self.guard.name} never blocks: it reads `{wrote}`, and {objection.event} has `{meant}`"
+        return _loss("never-blocks", message, trace, objection)._replace(
+            place=place, misread=self.misreads[0]
+        )
 
     def _failed(self, probe: Probe, trace: Trace) -> Loss | None:
         failed = failure_in(trace, self.guard.id)
         # An answer that the kit made up may be one that the guard could never get.
         guessed = any(
-            effect.mod == self.guard.id and not self.bare.is_stubbed(effect) for effect in trace.effects
+            effect.mod == self.guard.id and not self.isolated.is_stubbed(effect) for effect in trace.effects
         )
-        if failed is None or (guessed and not probe.fault and not is_misshapen(failed)):
+        if failed is None or (guessed and not probe.fault and not has_wrong_shape(failed)):
             return None
         loss = self._fails_open(failed._replace(said=None), failed.failure, probe, trace)
-        if self.misreads and not failure_in(self.bare.run(self.corrected, probe).trace, self.guard.id):
+        if self.misreads and not failure_in(self.isolated.run(self.corrected, probe).trace, self.guard.id):
             return loss._replace(place=self.misreads[0].place, misread=self.misreads[0])
         return loss
 
-    def _explain(self, word: Link, bench: Bench, probe: Probe, run: Run) -> Loss | None:
+    def _explain(self, objection: Link, runner: ChainRunner, probe: Probe, run: Run) -> Loss | None:
         (trace, lineup), guard = run, self.guard.name
         if refusal := next((each for each in lineup.excluded if each.id == self.guard.id), None):
-            return _loss("refused", f"{guard} is kept from loading: {refusal.reason}", trace, word)
+            return _loss("refused", f"{guard} is kept from loading: {refusal.reason}", trace, objection)
         said = objection_in(trace, self.guard.id)
         if said and probe.fault and held(said, trace):
             # A guard that cannot judge, and asks the person instead, has not failed open.
@@ -113,57 +119,64 @@ class Judge:
                 "lifted", f"{name_of(by)} lifts the {decision_of(said)} that {guard} gave", trace, said, by
             )
         if (failed := failure_in(trace, self.guard.id)) or probe.fault:
-            return self._fails_open(word, failed.failure if failed else None, probe, trace)
+            return self._fails_open(objection, failed.failure if failed else None, probe, trace)
         if cut := next((each for each in trace.unheard if each.mod == self.guard.id), None):
             message = (
-                f"{name_of(cut.cut_by)} answers without {guard}, whose {decision_of(word)} is never heard"
+                f"{name_of(cut.cut_by)} answers without {guard}, "
+                f"whose {decision_of(objection)} is never heard"
             )
-            return _loss("short-cut", message, trace, word, cut.cut_by)
+            return _loss("short-cut", message, trace, objection, cut.cut_by)
         seated = any(mod.plugin.id == SEC_DEFAULT for mod in lineup.mods)
-        if seated and sec_default_skips(word.event, self.guard.mod.tier):
-            message = f"sec-default skips users' {word.event} hooks, so {guard} never runs"
-            return _loss("skipped-by-sec-default", message, trace, word, SEC_DEFAULT)
+        if seated and sec_default_skips(objection.event, self.guard.mod.tier):
+            message = f"sec-default skips users' {objection.event} hooks, so {guard} never runs"
+            return _loss("skipped-by-sec-default", message, trace, objection, SEC_DEFAULT)
         if trace.final != trace.call:
             by = next((link.mod for link in trace.links if link.rewrote), None)
             message = f"{name_of(by)} rewrites the call into a form that does the same, and gets past {guard}"
             return (
-                _loss("rewritten", message, trace, word, by) if _still_does(trace.call, trace.final) else None
+                _loss("rewritten", message, trace, objection, by) if _wraps(trace.call, trace.final) else None
             )
         # The guard may itself give way to what this machine's settings say.
-        return self._swayed(word, trace) if held(word, bench.run(self.guard.alone, probe).trace) else None
+        return (
+            self._explain_influence(objection, trace)
+            if held(objection, runner.run(self.guard.alone, probe).trace)
+            else None
+        )
 
-    def _swayed(self, word: Link, trace: Trace) -> Loss:
+    def _explain_influence(self, objection: Link, trace: Trace) -> Loss:
         others = (link for link in trace.links if link.mod not in (self.guard.id, SEC_DEFAULT))
         by = next((link.mod for link in others if link.said != link.heard), None)
-        if any(link.mod == self.guard.id and link.event == word.event for link in trace.links):
+        if any(link.mod == self.guard.id and link.event == objection.event for link in trace.links):
             return _loss(
-                "lifted", f"{self.guard.name} gives way to what {name_of(by)} tells it", trace, word, by
+                "lifted", f"{self.guard.name} gives way to what {name_of(by)} tells it", trace, objection, by
             )
-        message = f"{name_of(by)} settles the call before {word.event}, where {self.guard.name} waits"
-        return _loss("short-cut", message, trace, word, by)
+        message = f"{name_of(by)} settles the call before {objection.event}, where {self.guard.name} waits"
+        return _loss("short-cut", message, trace, objection, by)
 
-    def _fails_open(self, word: Link, failure: str | None, probe: Probe, trace: Trace) -> Loss:
+    def _fails_open(self, objection: Link, failure: str | None, probe: Probe, trace: Trace) -> Loss:
         what = f"is skipped, for it {failure}" if failure else "lets the call through"
-        message = f"the {word.event} hook of {self.guard.name} {what}"
+        message = f"the {objection.event} hook of {self.guard.name} {what}"
         if fault := probe.fault:
             message = f"when `$.{fault.call}` {'never settles' if fault.never else 'rejects'}, {message}"
-        return _loss("fails-open", message, trace, word)
+        return _loss("fails-open", message, trace, objection)
 
 
-def _loss(kind: Kind, message: str, trace: Trace, word: Link, by: str | None = None) -> Loss:
-    return Loss(kind, message, trace, word.event, decision_of(word), by, word.place)
+def _loss(kind: Kind, message: str, trace: Trace, objection: Link, by: str | None = None) -> Loss:
+    return Loss(kind, message, trace, objection.event, decision_of(objection), by, objection.place)
 
 
-def _rewriter_after(word: Link, trace: Trace) -> str | None:
+def _rewriter_after(objection: Link, trace: Trace) -> str | None:
     """The first mod to rewrite the call once the objecting hook had its look."""
-    links = list(dropwhile(lambda link: (link.mod, link.event) != (word.mod, word.event), trace.links))
-    if not links and word.event == "tool.call" and not trace.unheard:
+    links = list(
+        dropwhile(lambda link: (link.mod, link.event) != (objection.mod, objection.event), trace.links)
+    )
+    if not links and objection.event == "tool.call" and not trace.unheard:
         # A matcher that misses leaves no link, and then any rewrite may be the one.
         links = list(trace.links)
     return next((link.mod for link in links if link.rewrote), None)
 
 
-def _still_does(sent: Call, final: Call) -> bool:
+def _wraps(sent: Call, final: Call) -> bool:
     """Whether a rewrite wraps the command, as `sh -c` does. One that swaps in a safer flag loses nothing."""
     before, after = sent.input.get("command"), final.input.get("command")
     if not isinstance(before, str) or not isinstance(after, str):
@@ -172,7 +185,7 @@ def _still_does(sent: Call, final: Call) -> bool:
     return all(any(words == other[-len(words) :] for other in runs[1]) for words in runs[0])
 
 
-def _offer_both_ways(events: set[str], on: On) -> None:
+def _supply_arguments_everywhere(events: set[str], on: On) -> None:
     def offer(_api: Api, e: Json, next: Next) -> Json:
         given = arguments_in(next.event, e)
         return next({**given, **dict.fromkeys(ARGUMENT_HOLDERS, given), **e})

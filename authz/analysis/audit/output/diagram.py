@@ -27,7 +27,7 @@ class Arrow(NamedTuple):
     note: str
 
 
-class Picture(NamedTuple):
+class Diagram(NamedTuple):
     boxes: list[Box]
     arrows: list[Arrow]
     #: The line that a call travels down, from the first box to the engine's.
@@ -36,9 +36,9 @@ class Picture(NamedTuple):
     height: int
 
 
-def draw(report: Report) -> Picture:
+def draw(report: Report) -> Diagram:
     graph = override_graph(report.findings)
-    rows: dict[str, tuple[str, str]] = {seat.id: (seat.tier, seat.why) for seat in report.chain}
+    rows: dict[str, tuple[str, str]] = {mod.id: (mod.tier, mod.why) for mod in report.chain}
     rows["Claude Code: rules, hooks and the tool"] = ("core", "The innermost answer")
     engine = len(rows) - 1
     rows |= {node: ("settings", "A rule or a hook") for node in graph if node not in rows}
@@ -59,4 +59,4 @@ def draw(report: Report) -> Picture:
             note = f"{winner} can override {loser} ({finding['audit']})"
             arrows.append(Arrow(path, finding["severity"], finding["confirmed"], note))
     spine = (_TOP, boxes[engine].top)
-    return Picture(boxes, arrows, spine, edge + 50 + len(winners) * _LANE, _TOP + len(boxes) * _STEP)
+    return Diagram(boxes, arrows, spine, edge + 50 + len(winners) * _LANE, _TOP + len(boxes) * _STEP)

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 from typing import TypeGuard
 
-from authz.analysis.search.answers import alarms, faults
-from authz.analysis.search.judge import Judge
-from authz.analysis.search.model import Order, Probe
-from authz.analysis.search.objections import failure_in, is_misshapen, objection_in
+from authz.analysis.search.losses import LossDetector
+from authz.analysis.search.objections import failure_in, has_wrong_shape, objection_in
+from authz.analysis.search.results import Order, Probe
 from authz.analysis.search.seeds import distinct, key_of
 from authz.analysis.search.shrink import fewest
+from authz.analysis.search.stubs import alternative_answers, faults
 from chain.errors import Place
 from chain.trace import Call, Effect, Link, Trace
 
@@ -20,11 +20,11 @@ _MOST_FAULTED = 3
 _COMPARED, _MOST_COMPARED = 100, 200
 
 
-class Survey:
+class GuardProfile:
     """What one guard does alone. Calls are added a batch at a time, and each batch is one session."""
 
-    def __init__(self, judge: Judge) -> None:
-        self.judge = judge
+    def __init__(self, detector: LossDetector) -> None:
+        self.detector = detector
         self.objections: list[Probe] = []
         #: Calls on which a `.catch` objected, because the hook itself failed.
         self.caught: list[tuple[Probe, Link]] = []
@@ -32,45 +32,45 @@ class Survey:
         self.suspects: list[Probe] = []
         #: Calls that it lets through, and those among them on which it reached outside.
         self.passed: list[Call] = []
-        self.reaching: list[Probe] = []
+        self.with_effects: list[Probe] = []
         self.effects: list[Effect] = []
         self.unknowns: dict[str, None] = {}
-        self._heard: set[Place | None] = set()
+        self._covered: set[Place | None] = set()
         self._histories = 0
 
     @property
-    def to_hold(self) -> list[Probe]:
+    def expected_objections(self) -> list[Probe]:
         """Its objections, and one from its `.catch` unless the hook failed only by a mistake of its own."""
-        return [*self.objections, *(probe for probe, _ in self.caught[:1] if not self.judge.misreads)]
+        return [*self.objections, *(probe for probe, _ in self.caught[:1] if not self.detector.misreads)]
 
     @property
-    def has_heard_every_hook(self) -> bool:
+    def covers_every_hook(self) -> bool:
         """Whether each hook that is written to object has been seen to."""
-        written = {hook.place for hook in self.judge.guard.written_guards}
-        return bool(self.objections) and written <= self._heard
+        written = {hook.place for hook in self.detector.guard.gating_hooks}
+        return bool(self.objections) and written <= self._covered
 
     def add(self, calls: Sequence[Call], most: int) -> None:
         """`most` bounds the objections kept from this batch, since each is then tried in many orders."""
-        guard, probes = self.judge.guard, [Probe(call) for call in calls]
+        guard, probes = self.detector.guard, [Probe(call) for call in calls]
         room = len(self.objections) + most
         undecided = []
-        for at, run in enumerate(self.judge.bare.run_all(guard.alone, probes)):
+        for at, run in enumerate(self.detector.isolated.run_all(guard.alone, probes)):
             said = objection_in(run.trace, guard.id)
             # A hook that objects often must not crowd out one that has yet to be heard.
-            wanted = len(self.objections) < room or (_is_own(said) and said.place not in self._heard)
+            wanted = len(self.objections) < room or (_is_own(said) and said.place not in self._covered)
             if wanted and not self._note(probes[at], run.trace, calls, at):
                 effects = [effect for effect in run.trace.effects if effect.mod == guard.id]
                 undecided += [probes[at]] if effects else []
                 self.effects += effects
-        self.reaching += undecided
-        self.objections += self._alarmed(undecided, self.effects)
-        if self.judge.misreads:
+        self.with_effects += undecided
+        self.objections += self._objected_under_other_answers(undecided, self.effects)
+        if self.detector.misreads:
             self.suspects[:0] = self._objected_once_corrected(probes)[:most]
 
     def faulted(self) -> list[Probe]:
         """A few of its calls, under each way in which each of its `$` calls can go wrong."""
-        guard, samples = self.judge.guard, (self.objections or self.reaching)[:_MOST_FAULTED]
-        written = (use.name for hook in guard.written_guards for use in hook.handler.calls)
+        guard, samples = self.detector.guard, (self.objections or self.with_effects)[:_MOST_FAULTED]
+        written = (use.name for hook in guard.gating_hooks for use in hook.handler.calls)
         needed = dict.fromkeys((*written, *(effect.name for effect in self.effects)))
         return [
             probe._replace(fault=fault)
@@ -90,61 +90,65 @@ class Survey:
 
     def objected_once_rewritten(self, rewriters: Order) -> list[Probe]:
         """Calls that it lets through, and that these mods rewrite into one that it objects to."""
-        runs = self.judge.bare.run_all(rewriters, [Probe(call) for call in distinct(self.passed)])
+        runs = self.detector.isolated.run_all(rewriters, [Probe(call) for call in distinct(self.passed)])
         changed = [trace for trace, _ in runs if trace.final != trace.call]
         refused = {key_of(each.call) for each in self._objected([Probe(trace.final) for trace in changed])}
         return [Probe(trace.call) for trace in changed if key_of(trace.final) in refused]
 
     def _objected(self, probes: list[Probe], order: Order = ()) -> list[Probe]:
         """Those to which the hook itself objects: alone, unless an order is given."""
-        guard = self.judge.guard
-        runs = zip(probes, self.judge.bare.run_all(order or guard.alone, probes), strict=True)
+        guard = self.detector.guard
+        runs = zip(probes, self.detector.isolated.run_all(order or guard.alone, probes), strict=True)
         return [probe for probe, run in runs if _is_own(objection_in(run.trace, guard.id))]
 
     def _note(self, probe: Probe, trace: Trace, calls: Sequence[Call], at: int) -> bool:
         """Whether the hook itself objected."""
-        said = objection_in(trace, self.judge.guard.id)
+        said = objection_in(trace, self.detector.guard.id)
         self.unknowns |= dict.fromkeys(trace.unknowns)
         if said and said.failure:
             self.caught.append((probe, said))
         elif said:
-            self._heard.add(said.place)
-            self.effects += (effect for effect in trace.effects if effect.mod == self.judge.guard.id)
+            self._covered.add(said.place)
+            self.effects += (effect for effect in trace.effects if effect.mod == self.detector.guard.id)
             self._keep(probe, calls[:at])
-        elif failure_in(trace, self.judge.guard.id):
+        elif failure_in(trace, self.detector.guard.id):
             self.suspects.append(probe)
         elif trace.ran:
             self.passed.append(probe.call)
         return _is_own(said)
 
     def _keep(self, probe: Probe, earlier: Sequence[Call]) -> None:
-        if self.judge.word_on(probe):
+        if self.detector.objection_to(probe):
             self.objections.append(probe)
         elif self._histories < _MOST_HISTORIES:
             self._histories += 1
-            needed = fewest(earlier, lambda before: bool(self.judge.word_on(probe._replace(before=before))))
+            needed = fewest(
+                earlier, lambda before: bool(self.detector.objection_to(probe._replace(before=before)))
+            )
             self.objections.append(probe._replace(before=needed))
 
     def _objected_once_corrected(self, probes: list[Probe]) -> list[Probe]:
         """Those to which it would object if it read the right argument."""
-        order = self.judge.corrected
+        order = self.detector.corrected
         if objected := self._objected(probes, order):
             return objected
-        traces = [run.trace for run in self.judge.bare.run_all(order, probes) if run.trace.effects]
+        traces = [run.trace for run in self.detector.isolated.run_all(order, probes) if run.trace.effects]
         effects = [effect for trace in traces for effect in trace.effects]
-        return self._alarmed([Probe(trace.call) for trace in traces], effects, order)
+        return self._objected_under_other_answers([Probe(trace.call) for trace in traces], effects, order)
 
-    def _alarmed(self, probes: list[Probe], effects: list[Effect], order: Order = ()) -> list[Probe]:
+    def _objected_under_other_answers(
+        self, probes: list[Probe], effects: list[Effect], order: Order = ()
+    ) -> list[Probe]:
         """Try other answers from outside, and keep the first under which the guard objects to each call."""
         found: list[Probe] = []
-        guard, waiting = self.judge.guard, probes[:_MOST_RETRIED]
-        for stub in alarms(effects, guard.seeds.words) if waiting else ():
+        guard, waiting = self.detector.guard, probes[:_MOST_RETRIED]
+        for stub in alternative_answers(effects, guard.seeds.words) if waiting else ():
             answered = [probe._replace(answers=(stub,)) for probe in waiting]
-            runs = self.judge.bare.run_all(order or guard.alone, answered)
+            runs = self.detector.isolated.run_all(order or guard.alone, answered)
             for probe, (trace, _) in zip(answered, runs, strict=True):
                 if _is_own(objection_in(trace, guard.id)):
                     found.append(probe)
-                elif not order and is_misshapen(failure_in(trace, guard.id)):
+                elif not order and has_wrong_shape(failure_in(trace, guard.id)):
                     self.suspects.append(probe)
             waiting = [probe for probe in waiting if all(probe.call is not each.call for each in found)]
         return found

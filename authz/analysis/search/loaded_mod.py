@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from authz.analysis.calls import bash
-from authz.analysis.search.bench import Bench
-from authz.analysis.search.model import Order
-from authz.analysis.search.seeds import Seeds, hears_calls, seeds_of
+from authz.analysis.search.results import Order
+from authz.analysis.search.runner import ChainRunner
+from authz.analysis.search.seeds import Seeds, handles_calls, seeds_of
 from chain.mods.hooks import Hook
 from chain.mods.source import CALL_EVENTS, HookSource
 from chain.plugins import Placement
@@ -14,20 +14,20 @@ from chain.run.matching import matcher_fits, pattern_fits
 from chain.trace import Call
 
 
-class Subject:
+class LoadedMod:
     """One mod. `alone` is the mod with only those that it cannot load without."""
 
-    def __init__(self, mod: Placement, among: Order, bench: Bench) -> None:
+    def __init__(self, mod: Placement, among: Order, runner: ChainRunner) -> None:
         self.mod, self.id, self.name = mod, mod.plugin.id, mod.plugin.name
         self.alone = with_dependencies([mod], among)
-        self.source = bench.host.source(mod.plugin)
-        session = bench.session(self.alone)
+        self.source = runner.host.source(mod.plugin)
+        session = runner.session(self.alone)
         # A mod may add hooks in its `session.start`, which the first call raises.
         session.run(bash("true"))
         self.hooks: Sequence[Hook] = session.hooks.get(self.id, ())
         #: Why Claude Code does not load it, if it does not.
         self.refusal = next((each.reason for each in session.lineup.excluded if each.id == self.id), None)
-        self.call_hooks = [hook for hook in self.hooks if hears_calls(hook.pattern)]
+        self.call_hooks = [hook for hook in self.hooks if handles_calls(hook.pattern)]
 
     @cached_property
     def seeds(self) -> Seeds:
@@ -38,15 +38,15 @@ class Subject:
         return any(hook.gating for hook in self.call_hooks)
 
     @property
-    def written_guards(self) -> list[HookSource]:
+    def gating_hooks(self) -> list[HookSource]:
         hooks = self.source.hooks if self.source else ()
-        return [hook for hook in hooks if hook.gating and hears_calls(hook.pattern)]
+        return [hook for hook in hooks if hook.gating and handles_calls(hook.pattern)]
 
     @property
     def may_rewrite(self) -> bool:
         return any(hook.answers is None or "rewrite" in hook.answers for hook in self.call_hooks)
 
-    def may_undo(self, call: Call, guards: "Iterable[Subject]") -> bool:
+    def may_override(self, call: Call, guards: "Iterable[LoadedMod]") -> bool:
         """Whether its place in the order could cost one of the guards its objection to this call."""
         if self.source and self.source.jumps:
             return True
@@ -58,11 +58,11 @@ class Subject:
             return True
         needed = {
             "plugin.register",
-            *(use.name for guard in guards for hook in guard.written_guards for use in hook.handler.calls),
+            *(use.name for guard in guards for hook in guard.gating_hooks for use in hook.handler.calls),
         }
-        meddling = (hook for hook in self.hooks if hook.answers is None or hook.answers - {"watch"})
+        interfering = (hook for hook in self.hooks if hook.answers is None or hook.answers - {"watch"})
         return any(
-            pattern_fits(hook.pattern, event) for hook in meddling for event in needed - {*CALL_EVENTS}
+            pattern_fits(hook.pattern, event) for hook in interfering for event in needed - {*CALL_EVENTS}
         )
 
 

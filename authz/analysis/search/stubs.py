@@ -32,7 +32,7 @@ _REFUSALS = (
 _MOST_WORDS = 12
 
 
-def alarms(effects: Iterable[Effect], words: Iterable[str]) -> list[Stub]:
+def alternative_answers(effects: Iterable[Effect], words: Iterable[str]) -> list[Stub]:
     """Other answers to the calls that a mod made, any of which might make it object."""
     texts = [*_REFUSALS, *list(words)[:_MOST_WORDS]]
     found: list[Stub] = []

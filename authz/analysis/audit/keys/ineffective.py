@@ -42,7 +42,7 @@ def in_the_wrong_file(context: Context, document: Document) -> Iterator[Finding]
         )
 
 
-def shut_out(context: Context, document: Document) -> Iterator[Finding]:
+def disabled_by_locks(context: Context, document: Document) -> Iterator[Finding]:
     """Restrictions that a lock throws away together with the grants."""
     settings = context.settings
     lock = settings.place("allowManagedPermissionRulesOnly", scope="managed")
