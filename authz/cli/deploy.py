@@ -12,7 +12,7 @@ from authz.cli.options import add_format_option, add_machine_options, machine_fr
 from authz.cli.policy_options import add_policy_options
 from authz.deploy.apply import apply, write_bundle
 from authz.deploy.diff import diff_lines, shown_writes
-from authz.deploy.model import Options, Plan
+from authz.deploy.plan import Options, Plan
 from authz.deploy.planning import plan_deployment, plan_removal
 from authz.deploy.target import Target, deployed_scopes
 from authz.version import __version__

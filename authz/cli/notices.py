@@ -1,7 +1,7 @@
 """How `deploy` and `verify` show a refusal or a warning."""
 
 from authz.analysis.terminal import plain, styled
-from authz.deploy.model import Notice
+from authz.deploy.plan import Notice
 from chain.trace import Json
 
 

@@ -11,7 +11,7 @@ from py_compile import PycInvalidationMode
 
 from authz.agents.claude.install import BACKSTOP
 from authz.deploy import transaction
-from authz.deploy.model import Plan, Tree
+from authz.deploy.plan import Plan, Tree
 from chain.errors import InputError
 
 

@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Iterator
 
 from authz.agents.claude.config import CONFIG_FILE
-from authz.deploy.model import Plan, Write
+from authz.deploy.plan import Plan, Write
 from chain.settings.reading import decode
 
 

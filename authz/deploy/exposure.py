@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from authz.agents.claude.policies import ClaudeCode
-from authz.deploy.model import Notice
+from authz.deploy.plan import Notice
 from authz.deploy.target import Target
 from authz.deploy.writable import opening_to
 from authz.policy.layers import find_sources

@@ -7,9 +7,9 @@ from pathlib import Path, PurePosixPath
 
 from authz.agents.claude import install
 from authz.agents.claude.config import CONFIG_FILE, Config
-from authz.deploy import exposure, policy_files, refusals, runtime, seating, warnings
-from authz.deploy.model import Options, Plan, Write
+from authz.deploy import exposure, policy_files, refusals, runtime, settings_edits, warnings
 from authz.deploy.overlay import overlaid
+from authz.deploy.plan import Options, Plan, Write
 from authz.deploy.receipt import Edit, Receipt, read_receipt
 from authz.deploy.target import Target
 from chain.errors import InputError
@@ -59,7 +59,9 @@ def _plan_deployment(as_it_is: Target, options: Options, scratch: Path) -> Plan:
     unseated = _unseated(target, earlier)
     without = _after(target, unseated, scratch)
     hooks = install.hooks(target.runtime, config)
-    edits, seated = _seated(target, earlier, seating.seat(without, load_settings(without.machine), hooks))
+    edits, seated = _seated(
+        target, earlier, settings_edits.seat(without, load_settings(without.machine), hooks)
+    )
 
     restored = {file: content for file, content in {**draft, **unseated}.items() if file not in seated}
     policies = policy_files.update(target, earlier.policies, options.policies)
@@ -129,10 +131,10 @@ def _with_draft_in_place(target: Target, scratch: Path) -> tuple[Target, Content
 def _unseated(target: Target, earlier: Receipt) -> Contents:
     """The settings files without lastword, the one that turns it on first."""
     texts = {
-        file: seating.unseat(target, file, earlier.settings.get(file))
+        file: settings_edits.unseat(target, file, earlier.settings.get(file))
         for file in (target.settings_file, *earlier.settings)
     }
-    return {file: seating.as_stored(target, file, text) for file, text in texts.items()}
+    return {file: settings_edits.as_stored(target, file, text) for file, text in texts.items()}
 
 
 def _seated(target: Target, earlier: Receipt, edits: dict[str, Edit]) -> tuple[dict[str, Edit], Contents]:
@@ -140,10 +142,10 @@ def _seated(target: Target, earlier: Receipt, edits: dict[str, Edit]) -> tuple[d
     recorded: dict[str, Edit] = {}
     contents: Contents = {}
     for file, edit in edits.items():
-        text = seating.read_text(target, file)
-        is_right = text is not None and seating.means_the_same(file, text, edit.after)
+        text = settings_edits.read_text(target, file)
+        is_right = text is not None and settings_edits.means_the_same(file, text, edit.after)
         recorded[file] = earlier.settings.get(file, edit) if is_right else edit
-        contents[file] = seating.as_stored(target, file, text if is_right else edit.after)
+        contents[file] = settings_edits.as_stored(target, file, text if is_right else edit.after)
     return recorded, contents
 
 

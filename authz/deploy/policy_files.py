@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from authz.agents.claude.config import Config
 from authz.agents.claude.policies import ClaudeCode, load_policies
-from authz.deploy.model import Notice
+from authz.deploy.plan import Notice
 from authz.deploy.receipt import digest
 from authz.deploy.target import Target
 from authz.policy import examples
@@ -72,7 +72,7 @@ def check(after: Target, config: Config, origins: Mapping[str, Path]) -> list[No
         Notice(
             "policy-example",
             f"`{failure.policy}`: {failure.message}",
-            "Mend the policy or its examples; `lastword policy check` tries them.",
+            "Fix the policy or its examples; `lastword policy check` tries them.",
             failure.place._replace(file=str(origins[failure.place.file])),
         )
         for failure in (examples.failures(policies) if origins else ())

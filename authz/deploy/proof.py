@@ -2,7 +2,7 @@
 
 from authz.agents.claude.install import BACKSTOP
 from authz.agents.claude.wording import BACKSTOP_VOICE, SEAT_VOICE
-from authz.deploy.model import Notice
+from authz.deploy.plan import Notice
 from authz.deploy.refusals import is_seated
 from authz.deploy.trial import Trial
 from authz.policy import CANARY_ID
@@ -25,7 +25,7 @@ def failure_of(trial: Trial, *, personal: bool = False) -> Notice | None:
         return Notice("canary-ran", "The canary ran: nothing stopped it.", redeploy)
     if canary.outcome == "unknown" or not canary.text:
         message = f"Claude Code never finished the canary call: {_last_words(trial)}"
-        return Notice("nothing-ran", message, "Mend that, and run verify again.")
+        return Notice("nothing-ran", message, "Fix that, and run verify again.")
     # A hook that fails is reported by its command line.
     in_our_name = any(mark in canary.text for mark in (SEAT_VOICE, BACKSTOP_VOICE, BACKSTOP))
     if in_our_name and f"[{CANARY_ID}]" not in canary.text and not denials:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from authz.agents.claude.config import SEAT_ID
 from authz.agents.claude.install import is_backstop
 from authz.deploy import runtime
-from authz.deploy.model import Notice
+from authz.deploy.plan import Notice
 from authz.deploy.target import Target
 from chain.errors import InputError, Place
 from chain.plugins.lineup import line_up
@@ -123,7 +123,7 @@ def _known_causes(target: Target, settings: Settings, lineup: Lineup) -> Iterato
 
 def _not_seated(lineup: Lineup) -> Notice:
     if not lineup.starts:
-        return Notice("does-not-start", f"Claude Code does not start: {lineup.refusal}", "Mend that first.")
+        return Notice("does-not-start", f"Claude Code does not start: {lineup.refusal}", "Fix that first.")
     if excluded := next((mod for mod in lineup.excluded if mod.id == SEAT_ID), None):
         fix = f"Change that so that `{SEAT_ID}` may load."
         return Notice("seat-not-loaded", f"The seat would not load: {excluded.reason}", fix, excluded.place)

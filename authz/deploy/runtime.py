@@ -14,7 +14,7 @@ from pathlib import Path
 
 from authz.agents.claude import install
 from authz.agents.claude.config import SEAT_NAME, Config
-from authz.deploy.model import Tree
+from authz.deploy.plan import Tree
 from authz.deploy.target import MARKETPLACE, Target
 from chain.errors import InputError
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from authz.agents.claude.config import SEAT_ID, Config
-from authz.deploy.model import Notice
-from authz.deploy.seating import ORDER
+from authz.deploy.plan import Notice
+from authz.deploy.settings_edits import ORDER
 from authz.deploy.target import Target, deployed_scopes
 from authz.deploy.trial import Trial
 from chain.machine import Machine

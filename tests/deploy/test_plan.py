@@ -6,7 +6,7 @@ import os
 import pytest
 
 from authz.cli.main import main
-from authz.deploy.model import Options
+from authz.deploy.plan import Options
 from authz.deploy.planning import plan_deployment
 from authz.deploy.target import Target
 from chain.live.scenario import lay_out, machine_for

@@ -6,26 +6,26 @@ understood raises, and the seat then denies.
 
 from collections.abc import Callable, Mapping
 
-from authz.agents.claude.calls import CallGates
-from authz.agents.claude.dossier import Dossier
-from authz.agents.claude.memory import Memory
-from authz.agents.claude.mods import ModGates
+from authz.agents.claude.call_gates import CallGates
+from authz.agents.claude.dependencies import Dependencies, Reply
+from authz.agents.claude.mod_gates import ModGates
+from authz.agents.claude.open_call import OpenCall
 from authz.agents.claude.passes import Pass
-from authz.agents.claude.surroundings import Reply, Surroundings
+from authz.agents.claude.state import SessionState
 from chain.trace import Json
 
 
 class Authorizer:
     """Decides for one session."""
 
-    def __init__(self, around: Surroundings, memory: Memory) -> None:
-        self._around, self._memory, self._roster = around, memory, memory.roster
-        self._open: dict[int, Dossier] = {}
-        self._calls = calls = CallGates(around, memory, self._open.values())
-        mods = ModGates(around, memory, self._open.values())
+    def __init__(self, deps: Dependencies, state: SessionState) -> None:
+        self._deps, self._state, self._roster = deps, state, state.roster
+        self._open: dict[int, OpenCall] = {}
+        self._calls = calls = CallGates(deps, state, self._open.values())
+        mods = ModGates(deps, state, self._open.values())
         self._on_session: Mapping[str, Callable[[Json], Reply | None]] = {
             "flush": lambda _report: None,
-            "mode": lambda report: memory.note_mode(str(report["mode"])),
+            "mode": lambda report: state.note_mode(str(report["mode"])),
             "reload": lambda _report: self._roster.forget_lost(),
             "register": mods.load,
             "unjudged": lambda report: self._roster.register(report["e"], joins=False),
@@ -34,7 +34,7 @@ class Authorizer:
             "open": self._opened,
             "close": self._closed,
         }
-        self._on_call: Mapping[str, Callable[[Dossier, Json], Reply | None]] = {
+        self._on_call: Mapping[str, Callable[[OpenCall, Json], Reply | None]] = {
             "rehearsed": calls.rehearsed,
             "hooks": calls.hooks_heard,
             "check": calls.checked,
@@ -57,7 +57,7 @@ class Authorizer:
             reply = self._on_call[kind](self._open[report["call"]], report) or {}
         else:
             reply = self._on_session[kind](report) or {}
-        return {} if self._around.config.observe and "query" not in reply else reply
+        return {} if self._deps.config.observe and "query" not in reply else reply
 
     def close(self) -> None:
         """Log the calls that are still open as the session ends."""
@@ -65,7 +65,7 @@ class Authorizer:
             self._closed({"call": number})
 
     def _opened(self, report: Json) -> Reply | None:
-        call = self._open[report["call"]] = Dossier(report, self._roster)
+        call = self._open[report["call"]] = OpenCall(report, self._roster)
         return self._calls.opened(call)
 
     def _closed(self, report: Json) -> None:
@@ -74,13 +74,13 @@ class Authorizer:
         if "pass" in report:
             call.hear(last := Pass("tool.call", call.inputs("tool.call"), report["pass"]))
             call.outcome = call.outcome or ("runs" if call.ran else "stops")
-            if not self._around.config.observe:
-                self._memory.learn(call, last)
+            if not self._deps.config.observe:
+                self._state.learn(call, last)
         verdict = call.last_verdict()
-        self._memory.report_on(call, verdict)
+        self._state.report_on(call, verdict)
         # A query runs nothing, so there is no call to log unless it was refused.
         if call.use_id or verdict.decision == "deny" or call.caller == "engine":
-            self._around.record(
+            self._deps.record(
                 call.sent,
                 verdict,
                 session=call.session,

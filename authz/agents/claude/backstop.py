@@ -8,7 +8,7 @@ import os
 import sys
 
 from authz.agents.claude.deployment import Deployment
-from authz.agents.claude.dossier import without_engine
+from authz.agents.claude.open_call import without_engine
 from authz.agents.claude.wording import BACKSTOP_VOICE, reason_for
 from authz.decision import decide
 from authz.policy import SessionFacts, authorize

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from authz.agents.claude.config import Config
-from authz.agents.claude.current import CurrentPolicies
-from authz.agents.claude.surroundings import Surroundings
+from authz.agents.claude.current_policies import CurrentPolicies
+from authz.agents.claude.dependencies import Dependencies
 from authz.decision import Verdict
 from authz.log import DecisionLog, log_folder
 from chain.machine import Machine
@@ -24,8 +24,8 @@ class Deployment:
         self.policies = CurrentPolicies.deployed(self._machine, self.config)
         self.log = DecisionLog(Path(log_folder(self._machine.config_dir)))
 
-    def surroundings(self) -> Surroundings:
-        return Surroundings(self.config, self.policies, self._rules_on, self.record)
+    def dependencies(self) -> Dependencies:
+        return Dependencies(self.config, self.policies, self._rules_on, self.record)
 
     def _rules_on(self, call: Call, cwd: str) -> Iterable[Ruling]:
         """Read afresh, which is affordable: this is wanted only when a person is about to be asked."""

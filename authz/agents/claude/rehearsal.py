@@ -5,19 +5,19 @@ In a rehearsal the seat sends the call through the mods, stops it beneath them a
 
 from collections.abc import Container, Iterator
 
-from authz.agents.claude.dossier import Dossier
+from authz.agents.claude.open_call import OpenCall
 from authz.agents.claude.passes import Pass
 from authz.agents.claude.roster import Roster
 from authz.agents.claude.wording import REHEARSAL
 from chain.trace import Link
 
 
-def is_due(call: Dossier, suspects: Container[str], *, strict: bool) -> bool:
+def is_due(call: OpenCall, suspects: Container[str], *, strict: bool) -> bool:
     """Whether a guard hears this call, and under the default whether one that has gone wrong does."""
     return any(hook.gating and (strict or mod.id in suspects) for mod, hook in call.hooks_on("tool.call"))
 
 
-def passes_a_guard(call: Dossier) -> bool:
+def passes_a_guard(call: OpenCall) -> bool:
     """Whether a mod may have rewritten the input after a guard judged it."""
     guards: set[str] = set()
     for mod, hook in call.hooks_on("tool.call"):

@@ -12,8 +12,8 @@ from typing import BinaryIO
 
 from authz.agents.claude.authorizer import Authorizer
 from authz.agents.claude.deployment import Deployment
-from authz.agents.claude.memory import Memory
 from authz.agents.claude.roster import read_in_place
+from authz.agents.claude.state import SessionState
 from authz.policy import CANARY_FILE
 from chain.errors import InputError
 from chain.trace import Call, Json
@@ -28,9 +28,9 @@ class Conversation:
     def __init__(self, deployment_in: Callable[[str], Deployment], hello: Json) -> None:
         self._deployment = deployment = deployment_in(hello["project"])
         config = deployment.config
-        self._memory = Memory(hello["load"], hello.get("memory"), read_in_place, managed=config.managed)
-        self._kept = self._memory.kept()
-        self.authorizer = Authorizer(deployment.surroundings(), self._memory)
+        self._state = SessionState(hello["load"], hello.get("memory"), read_in_place, managed=config.managed)
+        self._kept = self._state.kept()
+        self.authorizer = Authorizer(deployment.dependencies(), self._state)
 
     def reply_to(self, reports: Json) -> Json:
         """Only the last report is a question. The others are news, or a replay after a restart."""
@@ -44,10 +44,10 @@ class Conversation:
                 self.authorizer.hear(report)
         reply = self.authorizer.hear(question)
         if failure := self._deployment.log.failure:
-            self._memory.tell_once("log", f"The decision log cannot be written: {failure}")
-        if notices := self._memory.take_notices():
+            self._state.tell_once("log", f"The decision log cannot be written: {failure}")
+        if notices := self._state.take_notices():
             reply["notices"] = notices
-        if (kept := self._memory.kept()) != self._kept:
+        if (kept := self._state.kept()) != self._kept:
             reply["memory"] = self._kept = kept
         return {**reply, "screens": self.authorizer.screens}
 

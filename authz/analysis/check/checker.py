@@ -4,8 +4,8 @@ from contextlib import ExitStack
 from typing import NamedTuple, Self
 
 from authz.agents.claude.policies import load_policies
+from authz.analysis.check.installation import without_lastword
 from authz.analysis.check.prediction import Prediction
-from authz.analysis.check.seating import without_lastword
 from authz.decision import Verdict
 from authz.policy import Policies, SessionFacts, authorize
 from chain.machine import Machine

@@ -2,12 +2,12 @@
 
 from authz.agents.claude.authorizer import Authorizer
 from authz.agents.claude.config import SEAT_ID, SEAT_NAME
-from authz.agents.claude.current import CurrentPolicies
-from authz.agents.claude.memory import Memory
-from authz.agents.claude.surroundings import Reply, Surroundings
+from authz.agents.claude.current_policies import CurrentPolicies
+from authz.agents.claude.dependencies import Dependencies, Reply
+from authz.agents.claude.state import SessionState
 from authz.agents.claude.tools import EFFECTS
 from authz.agents.claude.wording import REHEARSAL
-from authz.analysis.check.seating import Seating
+from authz.analysis.check.installation import Installation
 from authz.policy import Policies
 from chain.mods.api import Api
 from chain.mods.hooks import Next
@@ -21,18 +21,22 @@ from chain.trace import Json
 class ModelSeat:
     """Sends the reports that seat/register.js sends. `permissions` serve until `follow` gives others."""
 
-    def __init__(self, seating: Seating, policies: Policies, host: Host, permissions: Permissions) -> None:
+    def __init__(
+        self, seating: Installation, policies: Policies, host: Host, permissions: Permissions
+    ) -> None:
         self._mods, self._permissions = seating.mods, permissions
         plugins = {mod.plugin.name: mod.plugin for mod in seating.mods}
-        memory = Memory("", None, lambda mod: host.source(plugins[mod.name]), managed=seating.config.managed)
-        memory.note_mode(permissions.mode)
-        around = Surroundings(
+        state = SessionState(
+            "", None, lambda mod: host.source(plugins[mod.name]), managed=seating.config.managed
+        )
+        state.note_mode(permissions.mode)
+        deps = Dependencies(
             seating.config,
             CurrentPolicies(lambda: policies, follows=False),
             rules_on=lambda call, _cwd: self._permissions.check(call).rulings,
             record=lambda *_decision, **_details: None,
         )
-        self._hear = Authorizer(around, memory).hear
+        self._hear = Authorizer(deps, state).hear
         self._opened = 0
         #: The open calls' numbers, and where their rehearsals ended, by `tool_use_id`.
         self._calls: dict[str, int] = {}

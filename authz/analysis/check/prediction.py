@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from authz.agents.claude.config import SEAT_ID
 from authz.agents.claude.wording import objections
-from authz.analysis.check.seating import seating_on
+from authz.analysis.check.installation import installation_on
 from authz.decision import Verdict, Vote, strictest
 from authz.policy import ModFacts, Policies, SessionFacts
 from chain.mods.host import Host
@@ -37,15 +37,17 @@ class Prediction:
     ) -> None:
         self._alone, self._policies, self._host = alone, policies, host
         self._stubs, self._run_hooks = stubs, run_hooks
-        self._seating = seating_on(alone.machine, settings)
+        self._installation = installation_on(alone.machine, settings)
         self._behind: list[Call] = []
         self._cwd = alone.permissions.cwd
 
     def enforced(self, trace: Trace, verdict: Verdict) -> tuple[Outcome, str | None]:
         """The outcome of the call that `alone` has just run, and why it falls short of the verdict."""
         cwd, self._cwd = self._cwd, self._alone.permissions.cwd
-        if absence := self._seating.absence:
-            votes = self._policies.votes(trace.call, SessionFacts(cwd)) if self._seating.has_backstop else ()
+        if absence := self._installation.absence:
+            votes = (
+                self._policies.votes(trace.call, SessionFacts(cwd)) if self._installation.has_backstop else ()
+            )
             outcome = _by_policies(trace, votes) or trace.outcome
             return outcome, absence if _falls_short(outcome, verdict) else None
         self._behind.append(trace.call)
@@ -60,7 +62,7 @@ class Prediction:
             return None
         if trace.outcome == "stops":
             return "stops"
-        if trace.effects or trace.unheard or trace.final != trace.call or self._seating.config.strict:
+        if trace.effects or trace.unheard or trace.final != trace.call or self._installation.config.strict:
             return None
         if any(link.failure for link in trace.links):
             return None
@@ -97,7 +99,7 @@ class Prediction:
         """Whether a deployment adds the seat and changes nothing else."""
         loaded = {mod.plugin.id for mod in self._alone.lineup.mods}
         left_out = {mod.id for mod in self._alone.lineup.excluded} - {SEC_DEFAULT}
-        if {mod.plugin.id for mod in self._seating.mods} - left_out - {SEAT_ID} != loaded:
+        if {mod.plugin.id for mod in self._installation.mods} - left_out - {SEAT_ID} != loaded:
             return False
         for mod in self._alone.lineup.mods:
             if source := self._host.source(mod.plugin):
@@ -124,7 +126,7 @@ class Prediction:
     def _seated(self) -> Session:
         from authz.analysis.check.model_seat import ModelSeat
 
-        seat = ModelSeat(self._seating, self._policies, self._host, self._alone.permissions)
+        seat = ModelSeat(self._installation, self._policies, self._host, self._alone.permissions)
         session = Session(
             self._alone.machine,
             settings=self._alone.settings,

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from authz.agents.claude.policies import load_policies
-from authz.analysis.check.seating import without_lastword
+from authz.analysis.check.installation import without_lastword
 from authz.analysis.replay.entries import Entry
 from authz.decision import Verdict, Vote, strictest
 from authz.policy import Policies, SessionFacts, authorize

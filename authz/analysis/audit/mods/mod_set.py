@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from authz.agents.claude.config import SEAT_ID, Config
 from authz.analysis.audit.context import Context
-from authz.analysis.check.seating import deployed
+from authz.analysis.check.installation import deployed
 from authz.analysis.search.loaded_mod import with_dependencies
 from authz.analysis.search.runner import ChainRunner
 from authz.analysis.search.seeds import TOOLS, Seeds, calls_with, seeds_of

@@ -34,6 +34,6 @@ class CurrentPolicies:
             try:
                 self._policies = self._load()
             except InputError as error:
-                reason = f"Every call is denied until a policy file is mended. Tell the user: {error}"
+                reason = f"Every call is denied until a policy file is fixed. Tell the user: {error}"
                 return [Vote("policy", ERROR_ID, "deny", reason, error.place)]
         return judge(self._policies)

@@ -17,7 +17,7 @@ from chain.trace import Json
 from chain.versions import Since
 
 
-class Seating(NamedTuple):
+class Installation(NamedTuple):
     """A deployment, real or supposed."""
 
     config: Config
@@ -43,24 +43,24 @@ def without_lastword(settings: Settings) -> Settings:
 
 def deployed(machine: Machine, settings: Settings) -> Config | None:
     """How lastword was deployed on this machine, if its seat loads."""
-    seating = seating_on(machine, settings)
-    return seating.config if _is_installed(settings) and seating.mods else None
+    installation = installation_on(machine, settings)
+    return installation.config if _is_installed(settings) and installation.mods else None
 
 
-def seating_on(machine: Machine, settings: Settings) -> Seating:
+def installation_on(machine: Machine, settings: Settings) -> Installation:
     """The machine's own deployment. With none, a managed one if it is managed, and else `--user`."""
-    seating = _installed(machine, settings) if _is_installed(settings) else _supposed(machine, settings)
+    installation = _installed(machine, settings) if _is_installed(settings) else _supposed(machine, settings)
     if not machine.version >= Since.ENFORCEABLE:
         absence = f"The seat does not run on Claude Code {machine.version}. Upgrade to {Since.ENFORCEABLE}."
-        return Seating(seating.config, absence=absence)
-    return seating
+        return Installation(installation.config, absence=absence)
+    return installation
 
 
 def _is_installed(settings: Settings) -> bool:
     return any(lookup(document.data, "enabledPlugins", SEAT_ID) for document in settings.documents)
 
 
-def _installed(machine: Machine, settings: Settings) -> Seating:
+def _installed(machine: Machine, settings: Settings) -> Installation:
     lineup = line_up(machine, settings)
     has_backstop = any(is_backstop(hook.handler) for hook in settings.hooks)
     seat = next((mod for mod in lineup.mods if mod.plugin.id == SEAT_ID), None)
@@ -71,19 +71,19 @@ def _installed(machine: Machine, settings: Settings) -> Seating:
     if seat is None or seat.tier != "prepend":
         cause = next((mod.reason for mod in lineup.excluded if mod.id == SEAT_ID), "it is not prepended")
         absence = f"The seat does not load: {cause.rstrip('.')}. `lastword deploy` names the fix."
-        return Seating(config, absence=absence, has_backstop=has_backstop and not config.observe)
+        return Installation(config, absence=absence, has_backstop=has_backstop and not config.observe)
     observing = "lastword only observes here. Deploy it again without --observe."
-    return Seating(config, lineup.mods, observing if config.observe else None)
+    return Installation(config, lineup.mods, observing if config.observe else None)
 
 
-def _supposed(machine: Machine, settings: Settings) -> Seating:
+def _supposed(machine: Machine, settings: Settings) -> Installation:
     config = Config(managed=settings.is_managed or machine.team_login)
     if (lock := hooks_lock(machine, settings)) and (lock.kind == "total" or not config.managed):
         fix = "Remove it." if config.managed else "A managed deployment stays on."
-        return Seating(config, absence=f"The seat and the backstop are off under {lock.name}. {fix}")
+        return Installation(config, absence=f"The seat and the backstop are off under {lock.name}. {fix}")
     mods = [mod for mod in line_up(machine, settings).mods if mod.plugin.id != SEC_DEFAULT]
     head = [Plugin(SEAT_ID, SEAT_NAME)]
     if config.managed:
         head.insert(0, Plugin(SEC_DEFAULT, SEC_DEFAULT_CONFIG.partition("@")[0]))
         mods = [mod for mod in mods if mod.tier != "user" or not is_mods_only(settings)]
-    return Seating(config, (*(Placement(plugin, "prepend") for plugin in head), *mods))
+    return Installation(config, (*(Placement(plugin, "prepend") for plugin in head), *mods))

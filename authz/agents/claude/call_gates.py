@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 
 from authz.agents.claude import rehearsal
 from authz.agents.claude.config import SEAT_NAME
-from authz.agents.claude.dossier import Dossier
-from authz.agents.claude.memory import Memory
+from authz.agents.claude.dependencies import Dependencies, Reply
+from authz.agents.claude.open_call import OpenCall
 from authz.agents.claude.passes import Pass, check_shape, ruling_of
-from authz.agents.claude.surroundings import Reply, Surroundings
+from authz.agents.claude.state import SessionState
 from authz.agents.claude.wording import objections, reason_for, sentences
 from authz.decision import Verdict, Vote
 from authz.policy import Policies, SessionFacts, authorize
@@ -22,11 +22,11 @@ _ACTIVE_AGENT = ("pending", "running", "waiting")
 class CallGates:
     """`calls` is a live view of the open calls."""
 
-    def __init__(self, around: Surroundings, memory: Memory, calls: Iterable[Dossier]) -> None:
-        self._around, self._config, self._calls = around, around.config, calls
-        self._memory, self._roster = memory, memory.roster
+    def __init__(self, deps: Dependencies, state: SessionState, calls: Iterable[OpenCall]) -> None:
+        self._deps, self._config, self._calls = deps, deps.config, calls
+        self._state, self._roster = state, state.roster
 
-    def opened(self, call: Dossier) -> Reply | None:
+    def opened(self, call: OpenCall) -> Reply | None:
         """Judge the call as it was sent, if a mod could act on it before the check."""
         if call.event != "tool.call" or not (hooks := call.hooks_on("tool.call")):
             return None
@@ -34,26 +34,26 @@ class CallGates:
         may_answer = any("answer" in hook.abilities or hook.handler.opaque for _, hook in hooks)
         return self._next_step(call, rules_on=call.sent if may_answer else None)
 
-    def rehearsed(self, call: Dossier, report: Json) -> Reply | None:
+    def rehearsed(self, call: OpenCall, report: Json) -> Reply | None:
         if call.rehearsals == 1:
             call.take_input(report["event"], report["e"])
         heard = Pass("tool.call", call.inputs("tool.call"), report["pass"])
         call.hear(heard, rehearsal.links_that_count(heard, self._roster))
         return self._next_step(call)
 
-    def hooks_heard(self, call: Dossier, report: Json) -> None:
+    def hooks_heard(self, call: OpenCall, report: Json) -> None:
         for trace in report["passes"]:
             call.hear(heard := Pass("classic.PreToolUse", [report["e"]], trace))
             if heard.engine and (said := answer_in(heard.event, heard.engine)):
                 call.rulings.append(Ruling("hook", "PreToolUse", said.decision, said.reason))
 
-    def checked(self, call: Dossier, report: Json) -> Reply | None:
+    def checked(self, call: OpenCall, report: Json) -> Reply | None:
         e, passes = report["e"], _take_passes(call, "tool.check", report)
         # The engine asks nobody about a mod's own call, but `$.ui.ask` is a question to the person.
         own = call.sent.mod is not None and bool(call.use_id or call.caller.startswith("hook:"))
         call.approver = "none" if own and e["tool"] != "AskUserQuestion" else e.get("approver", "none")
         # The mode is the last one heard, and the person may have left it since.
-        call.mode = "default" if self._memory.mode == "dontAsk" and "approver" in e else self._memory.mode
+        call.mode = "default" if self._state.mode == "dontAsk" and "approver" in e else self._state.mode
         decision = call.result["decision"]
         call.outcome = "runs" if own and decision == "ask" else _OUTCOMES[decision]
         for verdict in (each.engine for each in passes if each.engine is not None):
@@ -70,12 +70,12 @@ class CallGates:
         self._ask_policies(call)
         return self._next_step(call, rules_on=call.sent)
 
-    def judged(self, call: Dossier, report: Json) -> Reply | None:
+    def judged(self, call: OpenCall, report: Json) -> Reply | None:
         _take_passes(call, "tool.judge", report)
         self._ask_policies(call)
         return self._next_step(call)
 
-    def queried(self, call: Dossier, report: Json) -> Reply | None:
+    def queried(self, call: OpenCall, report: Json) -> Reply | None:
         if (ruling := ruling_of(report["verdict"], call.mode)).kind == "rule" and ruling.decision != "allow":
             self._take_engines(call, call.ruled_on[-1], report["verdict"])
         return self._next_step(call)
@@ -95,7 +95,7 @@ class CallGates:
                 return {"answer": heard.engine or {}}
         return None
 
-    def about_to_run(self, call: Dossier, report: Json) -> Reply | None:
+    def about_to_run(self, call: OpenCall, report: Json) -> Reply | None:
         """A host or a hook may have changed the input since the check."""
         call.settled = objections(call.verdict()) if call.outcome else []
         call.event, checked = "tool.run", call.final
@@ -105,12 +105,12 @@ class CallGates:
         self._ask_policies(call)
         return self._next_step(call, rules_on=call.final)
 
-    def ran(self, call: Dossier, report: Json) -> None:
+    def ran(self, call: OpenCall, report: Json) -> None:
         heard = Pass("tool.run", call.inputs("tool.run"), report["pass"])
         call.ran = heard.engine is not None
         call.hear(heard)
 
-    def answered(self, call: Dossier, report: Json) -> Reply | None:
+    def answered(self, call: OpenCall, report: Json) -> Reply | None:
         """A mod answered `tool.call` in the engine's place."""
         check_shape("tool.call", report["result"])
         call.hear(heard := Pass("tool.call", call.inputs("tool.call"), report["pass"]))
@@ -122,10 +122,10 @@ class CallGates:
         call.cut_off_by(heard.entries[-1].name)
         return _refusal(call.verdict())
 
-    def faulted(self, call: Dossier, report: Json) -> None:
+    def faulted(self, call: OpenCall, report: Json) -> None:
         call.votes.append(Vote("failure", SEAT_NAME, "deny", f"could not decide: {report.get('message')}"))
 
-    def _take_engines(self, call: Dossier, about: Call, verdict: Json) -> None:
+    def _take_engines(self, call: OpenCall, about: Call, verdict: Json) -> None:
         """Add the votes behind the engine's own answer on one input."""
         ruling = ruling_of(verdict, call.mode)
         # The engine hands on a mod's answer to `classic.PreToolUse` as a hook's.
@@ -137,20 +137,20 @@ class CallGates:
         call.engine_asks |= about == call.final
         if ruling.kind == "rule":
             # The engine names one rule, and lets an exact ask rule hide a deny rule with a wildcard.
-            call.rulings += (r for r in self._around.rules_on(about, call.cwd) if r.decision == "deny")
+            call.rulings += (r for r in self._deps.rules_on(about, call.cwd) if r.decision == "deny")
         elif ruling.kind == "mode" and call.mode == "dontAsk" and call.result["decision"] == "allow":
             call.rulings.append(Ruling("mode", call.mode, "deny", "dontAsk mode denies what would prompt"))
 
-    def _ask_policies(self, call: Dossier) -> None:
+    def _ask_policies(self, call: OpenCall) -> None:
         """Their votes are kept, since they would differ once the tool has changed the files."""
 
         def judge(policies: Policies) -> list[Vote]:
             verdict = authorize(call.trace(), policies, SessionFacts(call.cwd, call.running_agents))
             return [vote for vote in verdict.votes if vote.kind == "policy"]
 
-        call.votes += self._around.policies.votes(judge)
+        call.votes += self._deps.policies.votes(judge)
 
-    def _next_step(self, call: Dossier, rules_on: Call | None = None) -> Reply | None:
+    def _next_step(self, call: OpenCall, rules_on: Call | None = None) -> Reply | None:
         """Ask the engine's rules about an input that they have not judged, or else answer the gate."""
         verdict = call.verdict()
         if rules_on and rules_on not in call.ruled_on and verdict.decision != "deny":
@@ -166,16 +166,16 @@ class CallGates:
             return None
         return {"answer": {"decision": verdict.decision, "reason": reason_for(verdict)}}
 
-    def _explain(self, call: Dossier, verdict: Verdict) -> None:
+    def _explain(self, call: OpenCall, verdict: Verdict) -> None:
         """Where the engine asks too, the terminal shows its dialog and drops a mod's reason."""
         unshown = [vote for vote in objections(verdict) if vote.kind not in ("rule", "hook")]
         if unshown and not call.explained:
             call.explained = True
-            self._memory.tell(sentences(unshown))
+            self._state.tell(sentences(unshown))
 
-    def _rehearsal(self, call: Dossier) -> Reply | None:
+    def _rehearsal(self, call: OpenCall) -> Reply | None:
         strict = self._config.strict
-        if call.rehearsals == 0 and rehearsal.is_due(call, self._memory.suspects, strict=strict):
+        if call.rehearsals == 0 and rehearsal.is_due(call, self._state.suspects, strict=strict):
             call.rehearsals += 1
             return {"rehearse": {}}
         if call.rehearsals == 1 and strict and rehearsal.passes_a_guard(call):
@@ -183,7 +183,7 @@ class CallGates:
             return {"rehearse": dict(call.final.input)}
         return None
 
-    def _agents_beside(self, call: Dossier, listed: Json) -> int:
+    def _agents_beside(self, call: OpenCall, listed: Json) -> int:
         """The subagents that run, and those allowed an instant ago that the engine does not list yet."""
         running = Counter(str(each["description"]) for each in listed if each["status"] in _ACTIVE_AGENT)
         allowed = Counter(
@@ -195,7 +195,7 @@ class CallGates:
         return (running | allowed).total()
 
 
-def _take_passes(call: Dossier, event: str, report: Json) -> list[Pass]:
+def _take_passes(call: OpenCall, event: str, report: Json) -> list[Pass]:
     check_shape(event, report["result"])
     call.event, call.result = event, report["result"]
     call.take_input(event, report["e"])
@@ -210,7 +210,7 @@ def _refusal(verdict: Verdict) -> Reply | None:
     return {"answer": {"deny": reason_for(verdict)}} if verdict.decision == "deny" else None
 
 
-def _too_late_to_ask(call: Dossier, verdict: Verdict) -> Verdict:
+def _too_late_to_ask(call: OpenCall, verdict: Verdict) -> Verdict:
     """As the tool is about to run, an ask that the person has not had is a deny."""
     asked = {vote.source for vote in call.settled}
     if verdict.decision != "ask" or all(vote.source in asked for vote in objections(verdict)):

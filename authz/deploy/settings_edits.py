@@ -39,7 +39,7 @@ def seat(target: Target, settings: Settings, hooks: Json) -> dict[str, Edit]:
         try:
             after = _put_first(_add_keys(before, written, keys, hooks), written.get(ORDER), head)
         except LookupError as error:
-            raise InputError(str(error), hint="Mend the file.", place=Place(target.settings_file)) from None
+            raise InputError(str(error), hint="Fix the file.", place=Place(target.settings_file)) from None
     edits[target.settings_file] = Edit(before=before, after=after)
     return edits
 
@@ -81,7 +81,7 @@ def as_stored(target: Target, file: str, text: str | None) -> bytes | None:
 
 def _value(text: str | None, file: str) -> Json:
     source = (text or "").removeprefix("\ufeff")
-    hint = "Settings are one object in strict JSON, without comments or trailing commas. Mend the file."
+    hint = "Settings are one object in strict JSON, without comments or trailing commas. Fix the file."
     try:
         value = parse(source) if source.strip() else {}
     except json.JSONDecodeError as error:

@@ -1,14 +1,14 @@
 """What outlasts an authorizer. The seat keeps a copy for the session and hands it to the next one."""
 
 from authz.agents.claude import wording
-from authz.agents.claude.dossier import Dossier
+from authz.agents.claude.open_call import OpenCall
 from authz.agents.claude.passes import Pass
 from authz.agents.claude.roster import Reader, Roster
 from authz.decision import Verdict
 from chain.trace import Json
 
 
-class Memory:
+class SessionState:
     """The roster, the permission mode, the guards to rehearse, and what the person has been told."""
 
     def __init__(self, load: str, kept: Json, read: Reader, *, managed: bool) -> None:
@@ -39,7 +39,7 @@ class Memory:
         notices, self._notices = self._notices, []
         return notices
 
-    def learn(self, call: Dossier, last: Pass) -> None:
+    def learn(self, call: OpenCall, last: Pass) -> None:
         """Note the guards that a rehearsal would have heard in time."""
         if not call.ran:
             return
@@ -52,7 +52,7 @@ class Memory:
         late += (guard.mod for _, guard in last.passed_over(self.roster))
         self.suspects += (mod for mod in dict.fromkeys(late) if mod not in (*self.suspects, *failed_after))
 
-    def report_on(self, call: Dossier, verdict: Verdict) -> None:
+    def report_on(self, call: OpenCall, verdict: Verdict) -> None:
         """Tell the person, once for each mod, what went wrong in a call and did not stop it."""
         for link in call.links:
             if link.failure and not link.gating:

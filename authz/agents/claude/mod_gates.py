@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from authz.agents.claude import wording
-from authz.agents.claude.dossier import Dossier
-from authz.agents.claude.memory import Memory
-from authz.agents.claude.surroundings import Reply, Surroundings
+from authz.agents.claude.dependencies import Dependencies, Reply
+from authz.agents.claude.open_call import OpenCall
+from authz.agents.claude.state import SessionState
 from authz.agents.claude.tools import EFFECTS
 from authz.decision import Verdict, Vote, strictest
 from authz.policy import ModFacts, SessionFacts
@@ -20,9 +20,9 @@ _NOBODY = Vote("mode", "mod", "deny", "nobody can be asked about what a mod does
 class ModGates:
     """`calls` is a live view of the open calls."""
 
-    def __init__(self, around: Surroundings, memory: Memory, calls: Iterable[Dossier]) -> None:
-        self._around, self._policies, self._calls = around, around.policies, calls
-        self._memory, self._roster = memory, memory.roster
+    def __init__(self, deps: Dependencies, state: SessionState, calls: Iterable[OpenCall]) -> None:
+        self._deps, self._policies, self._calls = deps, deps.policies, calls
+        self._state, self._roster = state, state.roster
 
     def load(self, report: Json) -> Reply | None:
         e = report["e"]
@@ -32,7 +32,7 @@ class ModGates:
         facts = ModFacts(e["provenance"], e["tier"], tuple(e["uses"]["events"]), tuple(e["uses"]["calls"]))
         votes = self._policies.votes(lambda policies: policies.load_votes(facts))
         refusal = self._refusal(Call("plugin.register", facts._asdict(), mod=facts.id), votes)
-        if not refusal or self._around.config.observe:
+        if not refusal or self._deps.config.observe:
             self._roster.register(e, joins=True)
             return None
         if any(vote.source == ERROR_ID for vote in votes):
@@ -40,7 +40,7 @@ class ModGates:
             self._roster.register(e, joins=False)
         else:
             self._roster.remove(e["name"])
-        self._memory.tell_once(f"{facts.id} load", f"{facts.id} was not loaded. {wording.sentences(votes)}")
+        self._state.tell_once(f"{facts.id} load", f"{facts.id} was not loaded. {wording.sentences(votes)}")
         return {"answer": {"refuse": refusal}}
 
     def effect(self, report: Json) -> Reply | None:
@@ -58,7 +58,7 @@ class ModGates:
         refusal = self._refusal(call_made, votes, session=report["session"], cwd=cwd)
         return {"answer": {"deny": refusal}} if refusal else None
 
-    def _weigh_in(self, call: Dossier, name: str, effect: Effect, votes: list[Vote]) -> None:
+    def _weigh_in(self, call: OpenCall, name: str, effect: Effect, votes: list[Vote]) -> None:
         """An effect made while a mod hears a call is part of that call, and the other way round."""
         if repeats(effect.name, effect.input, call.sent) and self._may_answer(call, name):
             call.cut_off_by(name)
@@ -72,7 +72,7 @@ class ModGates:
             if any(mod.name == name for mod, _ in hooks):
                 call.votes += votes
 
-    def _may_answer(self, call: Dossier, name: str) -> bool:
+    def _may_answer(self, call: OpenCall, name: str) -> bool:
         return any(
             mod.name == name and "answer" in hook.abilities for mod, hook in call.hooks_on("tool.call")
         )
@@ -82,5 +82,5 @@ class ModGates:
         if (decision := strictest(votes)) == "allow":
             return None
         verdict = Verdict("deny", (*votes, *([] if decision == "deny" else [_NOBODY])))
-        self._around.record(what, verdict, event=what.tool, **details)
+        self._deps.record(what, verdict, event=what.tool, **details)
         return wording.reason_for(verdict)

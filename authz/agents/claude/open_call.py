@@ -27,7 +27,7 @@ def without_engine(verdict: Verdict) -> Verdict:
     return verdict._replace(votes=tuple(vote for vote in verdict.votes if vote.kind != "engine"))
 
 
-class Dossier:
+class OpenCall:
     """One open call. It starts from the seat's first report on it."""
 
     def __init__(self, report: Json, roster: Roster) -> None:
