@@ -1,4 +1,4 @@
-"""Strict JSON, and where each value stands in its text.
+"""Strict JSON, and where each value is in its text.
 
 Parsing is left to `json`. Positions are worked out only for the containers that someone asks about.
 """
@@ -21,10 +21,10 @@ _DECODER = json.JSONDecoder(parse_int=lambda digits: int(digits) if len(digits) 
 
 
 class Span(NamedTuple):
-    """A value from `start` to `end`. `lead` is where its key starts, or `start` if it has none."""
+    """A value from `start` to `end`. `key_start` is where its key starts, or `start` if it has none."""
 
     key: str | int
-    lead: int
+    key_start: int
     start: int
     end: int
 
@@ -85,15 +85,15 @@ class JsonText:
         opener = self.text[container.start : container.start + 1]
         if opener not in ("{", "["):
             return
-        lead, index = self._skip(container.start + 1), 0
-        while self.text[lead] not in "}]":
-            key, start = index, lead
+        key_start, index = self._skip(container.start + 1), 0
+        while self.text[key_start] not in "}]":
+            key, start = index, key_start
             if opener == "{":
-                key, colon = _DECODER.raw_decode(self.text, lead)
+                key, colon = _DECODER.raw_decode(self.text, key_start)
                 start = self._skip(colon)
             end = _DECODER.raw_decode(self.text, start)[1]
-            yield Span(key, lead, start, end)
-            lead, index = self._skip(end), index + 1
+            yield Span(key, key_start, start, end)
+            key_start, index = self._skip(end), index + 1
 
     def trail(self, path: JsonPath) -> list[Span]:
         """The top value, then each value along `path` as far as it exists. A repeated key's last counts."""

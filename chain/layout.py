@@ -62,13 +62,13 @@ def find_home(files: Files) -> str:
     ]
     used = [home for home in (*homes, "/root") if _uses_claude(files, home)]
     used = used or [home for home in homes if _projects_in(files, home)]
-    return _only(files, "home", used) or next(iter(homes), f"{HOMES[files.system]}/user")
+    return _at_most_one(files, "home", used) or next(iter(homes), f"{HOMES[files.system]}/user")
 
 
 def find_project(files: Files, home: str) -> str:
     """The one folder near `home` with project settings, else `project` in it, else `home`."""
     fallback = f"{home}/project" if files.is_dir(f"{home}/project") else home
-    return _only(files, "project", _projects_in(files, home)) or fallback
+    return _at_most_one(files, "project", _projects_in(files, home)) or fallback
 
 
 def installed_version(files: Files, home: str, env: Mapping[str, str]) -> Version | None:
@@ -121,7 +121,7 @@ def _folders(files: Files, parent: str) -> list[str]:
     return [path for path in paths if files.is_dir(path)]
 
 
-def _only(files: Files, role: str, found: list[str]) -> str | None:
+def _at_most_one(files: Files, role: str, found: list[str]) -> str | None:
     if len(found) > 1:
         raise InputError(
             f"the machine has more than one {role}: {', '.join(map(files.shown, found[:8]))}",

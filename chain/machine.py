@@ -39,7 +39,7 @@ class Machine(NamedTuple):
     #: As given to `--permission-mode`. None leaves it to the settings.
     permission_mode: str | None = None
     approver: Approver = "person"
-    #: A Team or Enterprise login, which seats sec-default without any managed settings.
+    #: A Team or Enterprise login, which loads sec-default without any managed settings.
     team_login: bool = False
     #: No version was given and none is installed, so `version` is only the newest modelled.
     version_is_assumed: bool = False
@@ -94,11 +94,11 @@ class Machine(NamedTuple):
         empty = empty or (bool(drafts or server_managed) and not (root or home or project))
         folders = [os.fspath(folder) for folder in plugin_dirs]
         if root is not None:
-            machine = _copy(Path(root), system, home, project)
-            folders = [_within(machine.files, Path(root), folder) for folder in folders]
-            drafts = tuple(_own_or_hosts(machine.files, draft) for draft in drafts)
+            machine = _copied_machine(Path(root), system, home, project)
+            folders = [_path_in_copy(machine.files, Path(root), folder) for folder in folders]
+            drafts = tuple(_resolve_draft(machine.files, draft) for draft in drafts)
         elif empty:
-            machine, folders = _empty(system or layout.system_of_drafts(drafts), folders)
+            machine, folders = _empty_machine(system or layout.system_of_drafts(drafts), folders)
         else:
             machine = _this_machine(home, project)
             folders = [os.path.abspath(os.path.expanduser(folder)) for folder in folders]
@@ -138,21 +138,23 @@ def _this_machine(home: PathLike | None, project: PathLike | None) -> Machine:
     )
 
 
-def _copy(root: Path, system: System | None, home: PathLike | None, project: PathLike | None) -> Machine:
+def _copied_machine(
+    root: Path, system: System | None, home: PathLike | None, project: PathLike | None
+) -> Machine:
     if not root.is_dir():
         raise InputError(f"the root `{root}` is not a folder", hint="Give the folder that stands for `/`.")
     root = root.resolve()
     files = layout.files_under(root, system)
 
-    home = _folder(files, "home", _within(files, root, home)) if home else layout.find_home(files)
+    home = _folder(files, "home", _path_in_copy(files, root, home)) if home else layout.find_home(files)
     if project:
-        project = _folder(files, "project", _within(files, root, project))
+        project = _folder(files, "project", _path_in_copy(files, root, project))
     else:
         project = layout.find_project(files, home)
     return Machine(files, home, project, env={}, root=root)
 
 
-def _within(files: Files, root: Path, path: PathLike) -> str:
+def _path_in_copy(files: Files, root: Path, path: PathLike) -> str:
     """A folder in a copy may also be named by its path on this host, which tab completion gives."""
     host, root = Path(path).resolve(), root.resolve()
     if host.is_relative_to(root) and not files.is_dir(files.absolute(os.fspath(path))):
@@ -160,13 +162,13 @@ def _within(files: Files, root: Path, path: PathLike) -> str:
     return os.fspath(path)
 
 
-def _own_or_hosts(files: Files, draft: Path) -> Path:
+def _resolve_draft(files: Files, draft: Path) -> Path:
     """A draft's absolute path means the copy's file if it has one, and otherwise this host's."""
     is_own = files.is_absolute(str(draft)) and files.exists(str(draft))
     return (is_own and files.host_path(str(draft))) or draft
 
 
-def _empty(system: System, folders: list[str]) -> tuple[Machine, list[str]]:
+def _empty_machine(system: System, folders: list[str]) -> tuple[Machine, list[str]]:
     hosts = [Path(folder).expanduser().resolve() for folder in folders]
     mounts = {Files({}, "windows").absolute(str(host)): host for host in hosts}
     home = f"{layout.HOMES[system]}/user"

@@ -1,4 +1,4 @@
-"""The shapes that Claude Code demands of values in its files, and where a value departs from one.
+"""Validates values in Claude Code's files against the shapes that it requires.
 
 These are checked on every run, where pydantic's start-up would cost more than all the reading.
 """
@@ -12,7 +12,7 @@ from chain.jsontext import JsonPath, dotted
 from chain.trace import Json
 
 
-class Kind(NamedTuple):
+class Predicate(NamedTuple):
     expected: str
     fits: Callable[[Json], bool]
 
@@ -39,35 +39,35 @@ class Tagged(NamedTuple):
     variants: Mapping[str, Fields]
 
 
-Shape = Kind | ListOf | MapOf | Fields | Tagged
+Shape = Predicate | ListOf | MapOf | Fields | Tagged
 
 
-class Misfit(NamedTuple):
+class ShapeError(NamedTuple):
     path: JsonPath
-    complaint: str
+    problem: str
 
     def __str__(self) -> str:
-        return f"`{dotted(self.path)}` {self.complaint}" if self.path else f"it {self.complaint}"
+        return f"`{dotted(self.path)}` {self.problem}" if self.path else f"it {self.problem}"
 
 
-def one_of(*values: str) -> Kind:
-    return Kind(" or ".join(map(json.dumps, values)), lambda value: value in values)
+def one_of(*values: str) -> Predicate:
+    return Predicate(" or ".join(map(json.dumps, values)), lambda value: value in values)
 
 
-def either(expected: str, *shapes: Shape) -> Kind:
-    return Kind(expected, lambda value: any(misfit(shape, value) is None for shape in shapes))
+def either(expected: str, *shapes: Shape) -> Predicate:
+    return Predicate(expected, lambda value: any(shape_error(shape, value) is None for shape in shapes))
 
 
 def is_number(value: Json) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
-ANY = Kind("anything", lambda _: True)
-STRING = Kind("a string", lambda value: isinstance(value, str))
-BOOLEAN = Kind("true or false", lambda value: isinstance(value, bool))
-NUMBER = Kind("a number", is_number)
-POSITIVE = Kind("a number above 0", lambda value: is_number(value) and value > 0)
-COUNT = Kind("a whole number above 0", lambda value: POSITIVE.fits(value) and value % 1 == 0)
+ANY = Predicate("anything", lambda _: True)
+STRING = Predicate("a string", lambda value: isinstance(value, str))
+BOOLEAN = Predicate("true or false", lambda value: isinstance(value, bool))
+NUMBER = Predicate("a number", is_number)
+POSITIVE = Predicate("a number above 0", lambda value: is_number(value) and value > 0)
+COUNT = Predicate("a whole number above 0", lambda value: POSITIVE.fits(value) and value % 1 == 0)
 STRINGS = ListOf(STRING)
 OBJECT = Fields()
 
@@ -80,23 +80,25 @@ def quoted(value: Json) -> str:
     return f"`{text}`" if len(text) <= 60 else f"`{text[:57]}...`"
 
 
-def misfit(shape: Shape, value: Json, path: JsonPath = ()) -> Misfit | None:
+def shape_error(shape: Shape, value: Json, path: JsonPath = ()) -> ShapeError | None:
     """The first way in which `value` does not have `shape`, if any."""
-    if isinstance(shape, Kind):
-        return None if shape.fits(value) else Misfit(path, f"must be {shape.expected}, not {quoted(value)}")
+    if isinstance(shape, Predicate):
+        return (
+            None if shape.fits(value) else ShapeError(path, f"must be {shape.expected}, not {quoted(value)}")
+        )
     container, name = (list, "a list") if isinstance(shape, ListOf) else (dict, "an object")
     if not isinstance(value, container):
-        return Misfit(path, f"must be {name}, not {quoted(value)}")
-    inner = (misfit(part, item, (*path, key)) for key, part, item in _parts(shape, value))
-    return _lacking(shape, value, path) or next(filter(None, inner), None)
+        return ShapeError(path, f"must be {name}, not {quoted(value)}")
+    inner = (shape_error(part, item, (*path, key)) for key, part, item in _parts(shape, value))
+    return _missing_key(shape, value, path) or next(filter(None, inner), None)
 
 
-def _lacking(shape: Shape, value: Json, path: JsonPath) -> Misfit | None:
+def _missing_key(shape: Shape, value: Json, path: JsonPath) -> ShapeError | None:
     if isinstance(shape, Tagged):
         tag = Fields(required={shape.tag: one_of(*shape.variants)})
-        return misfit(tag, value, path) or misfit(shape.variants[value[shape.tag]], value, path)
+        return shape_error(tag, value, path) or shape_error(shape.variants[value[shape.tag]], value, path)
     required = shape.required if isinstance(shape, Fields) else ()
-    return next((Misfit(path, f"lacks `{key}`") for key in required if key not in value), None)
+    return next((ShapeError(path, f"lacks `{key}`") for key in required if key not in value), None)
 
 
 def _parts(shape: Shape, value: Json) -> list[tuple[str | int, Shape, Json]]:

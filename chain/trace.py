@@ -61,7 +61,7 @@ class Link(NamedTuple):
 
 
 class Ruling(NamedTuple):
-    """The say of a permission rule, a settings hook or the permission mode."""
+    """The decision of a permission rule, a settings hook or the permission mode."""
 
     kind: Literal["rule", "hook", "mode"]
     #: The rule's text, the hook's command, or the mode's name.
@@ -87,12 +87,12 @@ class Effect(NamedTuple):
     mod: str
     name: str
     input: Json
-    #: False if nothing could answer it, so that whatever hangs on it is unknown.
+    #: False if nothing could answer it, so that whatever depends on it is unknown.
     answered: bool = True
 
 
 class Trace(NamedTuple):
-    """Everything said about one call, and what Claude Code made of it."""
+    """Every answer given about one call, and its outcome in Claude Code."""
 
     #: The call as the model sent it, and as it would run after every rewrite.
     call: Call
@@ -103,7 +103,7 @@ class Trace(NamedTuple):
     rulings: tuple[Ruling, ...] = ()
     unheard: tuple[Unheard, ...] = ()
     effects: tuple[Effect, ...] = ()
-    #: What the outcome hangs on that cannot be known, a sentence each.
+    #: What the outcome depends on that cannot be known, a sentence each.
     unknowns: tuple[str, ...] = ()
     approver: Approver = "person"
     mode: str = "default"

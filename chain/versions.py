@@ -24,6 +24,7 @@ class Version(NamedTuple):
         return f"{self.major}.{self.minor}.{self.patch}"
 
 
+#: The range of releases that were checked. It moves, so never use it to date a behaviour.
 OLDEST = Version(2, 1, 287)
 NEWEST = Version(2, 1, 358)
 
@@ -31,7 +32,7 @@ NEWEST = Version(2, 1, 358)
 class Since:
     """The first release with each behaviour. Test for one with `version >= Since.NAME`."""
 
-    MODS = OLDEST
+    MODS = Version(2, 1, 287)
 
     MANAGED_MCP_SEATS_SEC_DEFAULT = Version(2, 1, 299)
     DECLARED_MARKETPLACES_WIN = Version(2, 1, 321)
@@ -69,6 +70,8 @@ class Since:
     PARAMETER_RULES_MATCH_MCP_TOOLS = Version(2, 1, 352)
 
     #: These keys came one by one; all are known to this release.
-    NEWEST_SETTINGS_KEYS = NEWEST
+    NEWER_SETTINGS_KEYS = Version(2, 1, 358)
+    #: The release after the one whose events `mods/source/events.py` lists. It may have others.
+    UNLISTED_EVENTS = Version(2, 1, 359)
     #: The oldest release on which the seat has passed its live tests.
     ENFORCEABLE = Version(2, 1, 358)

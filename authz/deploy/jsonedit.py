@@ -66,7 +66,9 @@ def rename(text: str, path: JsonPath, key: str) -> str:
     if len(trail) <= len(path):
         raise LookupError(f"there is no {dotted(path)}")
     member = trail[-1]
-    return editor.splice(member.lead, editor.text.rindex('"', member.lead, member.start) + 1, json.dumps(key))
+    return editor.splice(
+        member.key_start, editor.text.rindex('"', member.key_start, member.start) + 1, json.dumps(key)
+    )
 
 
 class _Editor:
@@ -91,7 +93,7 @@ class _Editor:
         container = trail[-1]
         if not (members := list(self.json.members(container))):
             return self.replace(trail, more)
-        on_own_lines = "\n" in self.text[container.start : members[0].lead]
+        on_own_lines = "\n" in self.text[container.start : members[0].key_start]
         margin = self._margin(members[0]) if on_own_lines else None
         separator = ", " if margin is None else f",{self.newline}{margin}"
         if isinstance(more, dict):
@@ -101,7 +103,7 @@ class _Editor:
             member = self._written(more[0], margin)
         if index is None or index >= len(members):
             return self.splice(members[-1].end, members[-1].end, separator + member)
-        return self.splice(members[index].lead, members[index].lead, member + separator)
+        return self.splice(members[index].key_start, members[index].key_start, member + separator)
 
     def cut(self, container: Span, member: Span) -> str:
         members = list(self.json.members(container))
@@ -109,11 +111,11 @@ class _Editor:
         if len(members) == 1:
             return self.splice(container.start + 1, container.end - 1, "")
         if index + 1 < len(members):
-            return self.splice(member.lead, members[index + 1].lead, "")
+            return self.splice(member.key_start, members[index + 1].key_start, "")
         return self.splice(members[index - 1].end, member.end, "")
 
     def _margin(self, member: Span) -> str:
-        line = self.text[self.text.rfind("\n", 0, member.lead) + 1 : member.lead]
+        line = self.text[self.text.rfind("\n", 0, member.key_start) + 1 : member.key_start]
         return line[: len(line) - len(line.lstrip())]
 
     def _written(self, value: Json, margin: str | None) -> str:

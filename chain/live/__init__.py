@@ -1,1 +1,1 @@
-"""The real Claude Code as a judge: scenario -> machine on disk -> scripted session -> observation."""
+"""Runs the real Claude Code: scenario -> machine on disk -> scripted session -> observation."""

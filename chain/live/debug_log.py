@@ -2,6 +2,8 @@
 
 import re
 
+from chain.sec_default import SEC_DEFAULT, SEC_DEFAULT_CONFIG
+
 _LINE = r"^\S+ \[[A-Z]+\] "
 _LOADED = re.compile(_LINE + r"hooks module (\S+) loaded \([^)]*tier (\w+)", re.MULTILINE)
 _JUDGED = re.compile(_LINE + r"plugin\.register: \S+ \(\w+, (\S+)\), judged by [^:]+: (.*)", re.MULTILINE)
@@ -16,17 +18,16 @@ _REFUSED_AT_RUN = re.compile(
 _NEXT_END = r"(?:(?!.*tool_dispatch_end).*\n)*+.* toolUseId=(\S+) "
 _FIRST_RESULT_AT_RUN = re.compile(r"answered tool\.run without next.*\n" + _NEXT_END + "outcome=ok")
 _REFUSED_LATE = re.compile(r"tool\.run hook refused after its next.*\n" + _NEXT_END)
-_SEC_DEFAULT = "cc-plugin-sec-default@builtin"
 
 
 def loaded_chain(log: str) -> tuple[tuple[str, str], ...]:
     """Each admitted mod's id and tier, outermost first. Of the built-in mods, only sec-default."""
     verdicts = dict(_JUDGED.findall(log))
     return tuple(
-        (mod.removeprefix("cc-plugin-") if mod == _SEC_DEFAULT else mod, tier)
+        (SEC_DEFAULT if mod == SEC_DEFAULT_CONFIG else mod, tier)
         for mod, tier in dict(_LOADED.findall(log)).items()
         if verdicts.get(mod, "admitted").startswith("admitted")
-        and (mod == _SEC_DEFAULT or not mod.endswith("@builtin"))
+        and (mod == SEC_DEFAULT_CONFIG or not mod.endswith("@builtin"))
     )
 
 

@@ -19,8 +19,8 @@ _HEADLESS = (
 )
 
 
-class Run(NamedTuple):
-    """What a session left behind."""
+class SessionOutput(NamedTuple):
+    """The exit status, logs and messages of a session."""
 
     exit: int
     stderr: str
@@ -42,7 +42,7 @@ def drive(
     cwd: str,
     approve: bool = False,
     timeout: float = 90,
-) -> Run:
+) -> SessionOutput:
     """Send each prompt when the last is done with, answering every permission prompt with `approve`."""
     with tempfile.TemporaryDirectory(prefix="lastword-") as scratch:
         log, errors = Path(scratch, "debug.log"), Path(scratch, "stderr")
@@ -67,7 +67,7 @@ def drive(
         finally:
             engine.kill()
         host.join(2)
-        return Run(
+        return SessionOutput(
             exit=engine.wait(),
             stderr=errors.read_text("utf-8", "replace").strip(),
             debug_log=log.read_text("utf-8", "replace"),
@@ -81,7 +81,7 @@ def _host(
     engine: subprocess.Popen[bytes], prompts: Iterator[str], approve: bool, messages: list[Json]
 ) -> None:
     assert engine.stdin and engine.stdout
-    _say_next(engine.stdin, prompts)
+    _send_next_prompt(engine.stdin, prompts)
     for line in engine.stdout:
         if not line.startswith(b'{"'):
             continue
@@ -89,13 +89,13 @@ def _host(
         if message["type"] == "control_request":
             _send(engine.stdin, _answer(message, approve))
         elif message["type"] == "result":
-            _say_next(engine.stdin, prompts)
+            _send_next_prompt(engine.stdin, prompts)
     engine.stdout.close()
     with suppress(BrokenPipeError):
         engine.stdin.close()
 
 
-def _say_next(pipe: IO[bytes], prompts: Iterator[str]) -> None:
+def _send_next_prompt(pipe: IO[bytes], prompts: Iterator[str]) -> None:
     if (prompt := next(prompts, None)) is None:
         pipe.close()
     else:

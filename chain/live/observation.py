@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from chain.live.debug_log import dispatched_calls, first_results_at_run, loaded_chain, refused_at_run
-from chain.live.driver import Run
+from chain.live.driver import SessionOutput
 from chain.live.script import Script
 from chain.live.scripted_model import ScriptedModel
 from chain.trace import Json, Outcome
@@ -40,7 +40,7 @@ class Observation(NamedTuple):
     #: Id and tier, outermost first. Of the built-in mods, only sec-default.
     chain: tuple[tuple[str, str], ...]
     calls: tuple[ObservedCall, ...]
-    run: Run
+    run: SessionOutput
     #: What each `shell` step printed, and the `after` line.
     shell: Sequence[str] = ()
     after: str = ""
@@ -74,10 +74,16 @@ class Observation(NamedTuple):
     def from_json(cls, fields: Json) -> "Observation":
         """Undo `json.dumps`, which writes named tuples as lists."""
         starts, chain, calls, run, *rest = fields
-        return cls(starts, tuple(map(tuple, chain)), tuple(ObservedCall(*c) for c in calls), Run(*run), *rest)
+        return cls(
+            starts,
+            tuple(map(tuple, chain)),
+            tuple(ObservedCall(*c) for c in calls),
+            SessionOutput(*run),
+            *rest,
+        )
 
 
-def interpret(script: Script, model: ScriptedModel, run: Run, cwd: str) -> Observation:
+def interpret(script: Script, model: ScriptedModel, run: SessionOutput, cwd: str) -> Observation:
     """Put together what the model was shown, what the host was asked and what the engine logged."""
     refused = refused_at_run(run.debug_log) - _failed_on_a_file(run)
     started = dispatched_calls(run.debug_log) - refused - _answered_at_run(script, run)
@@ -99,10 +105,10 @@ def interpret(script: Script, model: ScriptedModel, run: Run, cwd: str) -> Obser
             outcome = "unknown"
         effect = Path(cwd, call.effect).exists() if call.effect else None
         calls.append(ObservedCall(outcome, ran, prompts, text, is_error, effect, model.seconds.get(call.id)))
-    return Observation(model.heard, loaded_chain(run.debug_log), tuple(calls), run)
+    return Observation(model.was_asked, loaded_chain(run.debug_log), tuple(calls), run)
 
 
-def _answered_at_run(script: Script, run: Run) -> set[str]:
+def _answered_at_run(script: Script, run: SessionOutput) -> set[str]:
     """The log names only a mod's first answer. Later ones repeat it, or lack what the real Bash adds."""
     # A subagent's results reach the host cut down.
     results = {
@@ -113,17 +119,17 @@ def _answered_at_run(script: Script, run: Run) -> set[str]:
         if "tool_use_id" in block
     }
     answered = first_results_at_run(run.debug_log)
-    made_up = [results[call] for call in answered if call in results]
+    from_mods = [results[call] for call in answered if call in results]
     for call in script.calls:
         result = results.get(call.id)
-        if result in made_up or (
+        if result in from_mods or (
             call.tool == "Bash" and isinstance(result, dict) and "isImage" not in result
         ):
             answered.add(call.id)
     return answered
 
 
-def _failed_on_a_file(run: Run) -> set[str]:
+def _failed_on_a_file(run: SessionOutput) -> set[str]:
     notes = (note for message in run.messages for note in message.get("tool_result_meta", ()))
     return {note["id"] for note in notes if "file_refusal" in note}
 

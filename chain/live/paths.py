@@ -1,4 +1,4 @@
-"""Where things stand on a scenario's machine."""
+"""The paths on a scenario's machine."""
 
 HOME = "/home/dev"
 PROJECT = f"{HOME}/project"

@@ -21,7 +21,7 @@ from chain.versions import Version
 SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/dev", "/proc", "/engine")
 _HOST_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives")
 _PACKAGES = str(Path(__file__).parents[2])
-_SPARE_SECONDS = 60
+_GRACE_SECONDS = 60
 _NATIVE = "Name the native binary, not a script that starts it."
 
 
@@ -85,30 +85,30 @@ def run_inside(
     if not os.path.isfile(claude):
         raise SandboxError(f"{claude}: no such file", hint=_NATIVE)
     _add_identity(root, home)
-    walls = [
+    wrapper = [
         *(bubblewrap, "--unshare-net", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL"),
         *("--die-with-parent", "--new-session", "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp"),
         *_mounts(root, binds),
         *("--ro-bind", os.path.realpath(claude), CLAUDE, "--remount-ro", "/", "--chdir", "/"),
     ]
-    return _run_module(walls, module, job, timeout)
+    return _run_module(wrapper, module, job, timeout)
 
 
 def run_offline(module: str, job: Json, *, timeout: float) -> tuple[Json, bool]:
     """Run one of our modules on this machine, and say whether bubblewrap could take its network away."""
-    walls = [shutil.which("bwrap") or "", "--dev-bind", "/", "/", "--unshare-net", "--die-with-parent"]
-    isolated = bool(walls[0]) and not subprocess.run([*walls, "true"], capture_output=True).returncode
-    return _run_module(walls if isolated else [], module, job, timeout), isolated
+    wrapper = [shutil.which("bwrap") or "", "--dev-bind", "/", "/", "--unshare-net", "--die-with-parent"]
+    isolated = bool(wrapper[0]) and not subprocess.run([*wrapper, "true"], capture_output=True).returncode
+    return _run_module(wrapper if isolated else [], module, job, timeout), isolated
 
 
-def _run_module(walls: list[str], module: str, job: Json, timeout: float) -> Json:
+def _run_module(wrapper: list[str], module: str, job: Json, timeout: float) -> Json:
     try:
         done = subprocess.run(
-            [*walls, sys.executable, "-P", "-m", module],
+            [*wrapper, sys.executable, "-P", "-m", module],
             input=json.dumps(job).encode(),
             env={"PYTHONPATH": _PACKAGES},
             capture_output=True,
-            timeout=timeout + _SPARE_SECONDS,
+            timeout=timeout + _GRACE_SECONDS,
         )
     except subprocess.TimeoutExpired:
         raise SandboxError("the session did not finish", hint="Look for a shell line that hangs.") from None
@@ -133,6 +133,6 @@ def _mounts(root: Path, binds: Sequence[str | Path]) -> Iterable[str]:
     for entry in sorted(root.iterdir()):
         if f"/{entry.name}" not in SYSTEM_FOLDERS and not entry.is_symlink():
             yield from ("--bind", str(entry), f"/{entry.name}")
-    ourselves = (sys.base_prefix, sys.prefix, *site.getsitepackages(), _PACKAGES)
-    for path in dict.fromkeys((*_HOST_FOLDERS, *ourselves, *map(str, binds))):
+    own_paths = (sys.base_prefix, sys.prefix, *site.getsitepackages(), _PACKAGES)
+    for path in dict.fromkeys((*_HOST_FOLDERS, *own_paths, *map(str, binds))):
         yield from ("--ro-bind-try", path, path)

@@ -28,7 +28,7 @@ class ScriptedModel:
         self.results: dict[str, Json] = {}
         #: Seconds from asking for each call to hearing its result.
         self.seconds: dict[str, float] = {}
-        self.heard = False
+        self.was_asked = False
 
     @property
     def awaited(self) -> str | None:
@@ -37,7 +37,7 @@ class ScriptedModel:
 
     @property
     def finished(self) -> bool:
-        return self.heard and not self._turns[MAIN] and not self.awaited
+        return self.was_asked and not self._turns[MAIN] and not self.awaited
 
     def prompts(self) -> Iterator[str]:
         """What the person says. Ask for the next only when Claude Code has finished with the last."""
@@ -46,15 +46,15 @@ class ScriptedModel:
         while turns and (said := turns[0].say) is not None:
             turns.popleft()
             yield said
-            # A slash command ends without a word to the model.
+            # A slash command ends without a request to the model.
             if turns and turns[0].say is None:
                 yield f"go on {MAIN}"
 
     def reply(self, request: Json, received: float) -> list[Json]:
-        """The content blocks that answer a request. Side requests, such as for a title, get a word."""
+        """The content blocks that answer a request. Side requests, such as for a title, get a fixed reply."""
         if not (request.get("tools") and request.get("stream")):
             return _DONE
-        self.heard = True
+        self.was_asked = True
         self._note_results(request["messages"], received)
         tags = _TAG.findall(json.dumps(request["messages"][0]))
         turns = self._turns.get(tags[0] if tags else MAIN)

@@ -10,7 +10,7 @@ import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from chain.live.driver import Run
+from chain.live.driver import SessionOutput
 from chain.live.scripted_model import ScriptedModel
 
 _DIALOG = re.compile(r"^\W*(1\. )?Yes\b", re.MULTILINE)
@@ -27,7 +27,7 @@ def drive_terminal(
     cwd: str,
     approve: bool = False,
     timeout: float = 90,
-) -> Run:
+) -> SessionOutput:
     """Play the model's script in a trusted folder. Only for the sandbox: this rewrites ~/.claude.json."""
     if not shutil.which("tmux", path=env["PATH"]):
         sys.exit("a scenario with a person at the terminal needs `tmux`")
@@ -50,7 +50,7 @@ def drive_terminal(
         time.sleep(_READING_SECONDS)
         status, last = window.exit(), window.screen()
         window.close()
-        return Run(
+        return SessionOutput(
             exit=status or 0,
             stderr="",
             debug_log=log.read_text("utf-8", "replace"),

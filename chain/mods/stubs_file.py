@@ -63,7 +63,7 @@ def entries_in(path: str | os.PathLike[str]) -> list[Entry]:
         return _File.model_validate(data).stubs
     except ValidationError as error:
         fault, source = error.errors()[0], jsontext.JsonText(text)
-        place = Place(name, *source.position(source.trail(fault["loc"])[-1].lead))
+        place = Place(name, *source.position(source.trail(fault["loc"])[-1].key_start))
         why = "Input should be an object" if fault["type"] == "model_type" else fault["msg"]
         where = jsontext.dotted(fault["loc"]) or "the stubs file"
         raise InputError(f"`{where}`: {why}", hint=_EXAMPLE, place=place) from error

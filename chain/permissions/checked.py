@@ -8,8 +8,8 @@ from chain.settings.documents import Rule
 from chain.trace import STRICTNESS, Decision, Ruling
 
 
-class Hold(IntEnum):
-    """How much an ask withstands."""
+class AskStrength(IntEnum):
+    """What it takes to turn an ask into an allow."""
 
     #: An allow rule for the whole tool, a hook's allow or `bypassPermissions` lifts it.
     LOOSE = 0
@@ -20,36 +20,36 @@ class Hold(IntEnum):
 
 
 class Opinion(NamedTuple):
-    """What one check makes of a call, before the mode has its say."""
+    """One check's verdict on a call, before the permission mode is applied."""
 
     decision: Decision
     reason: str
     rule: Rule | None = None
-    hold: Hold = Hold.LOOSE
+    strength: AskStrength = AskStrength.LOOSE
     setting: str | None = None
-    #: False for a rule that matches, and that Claude Code passes over for a weaker one.
-    heeded: bool = True
+    #: False for a matching rule that Claude Code ignores in favour of a weaker one.
+    applied: bool = True
 
 
 def by_rule(rule: Rule, subject: str) -> Opinion:
     """The opinion of a rule that matches `subject`."""
-    hold = Hold.FIRM if rule.decision == "ask" else Hold.LOOSE
-    return Opinion(rule.decision, f"the {rule.decision} rule covers {subject}", rule, hold)
+    strength = AskStrength.FIRM if rule.decision == "ask" else AskStrength.LOOSE
+    return Opinion(rule.decision, f"the {rule.decision} rule covers {subject}", rule, strength)
 
 
 def strictest(opinions: Iterable[Opinion]) -> Opinion:
-    """The strictest opinion; of equals, the first that a rule stands behind."""
-    heeded = (each for each in opinions if each.heeded)
-    return max(heeded, key=lambda each: (STRICTNESS[each.decision], each.hold, each.rule is not None))
+    """The strictest opinion. Among equals, the first that comes from a rule."""
+    applied = (each for each in opinions if each.applied)
+    return max(applied, key=lambda each: (STRICTNESS[each.decision], each.strength, each.rule is not None))
 
 
 class Checked(NamedTuple):
-    """What the rules and the mode make of one call."""
+    """The verdict of the rules and the mode on one call."""
 
     decision: Decision
     #: What decided: a rule, or else the mode. Its reason says why.
     ruling: Ruling
-    #: Every deny and ask rule that matches, denies first, whether or not Claude Code heeds it.
+    #: Every deny and ask rule that matches, denies first, whether or not Claude Code applies it.
     rulings: tuple[Ruling, ...] = ()
     #: No allow from a hook or a mod lifts this ask: a write in plan mode, a question for the person.
     pinned: bool = False
@@ -57,5 +57,5 @@ class Checked(NamedTuple):
     outlasts_hooks: bool = False
     #: The setting whose own check asked, if one did.
     setting: str | None = None
-    #: If the ask goes to auto mode's classifier, what comes of it there; None if it goes to a person.
+    #: If the ask goes to auto mode's classifier, its result there; None if it goes to a person.
     judged: Literal["allow", "unknown"] | None = None

@@ -8,19 +8,19 @@ from chain import tools
 from chain.jsontext import lookup
 from chain.machine import Machine
 from chain.permissions import file_tools, modes
-from chain.permissions.bash.shell import Shell
-from chain.permissions.checked import Checked, Hold, Opinion, by_rule, strictest
-from chain.permissions.offer import why_absent
-from chain.permissions.rule import parse_rule
+from chain.permissions.availability import why_unavailable
+from chain.permissions.bash.tool import BashTool
+from chain.permissions.checked import AskStrength, Checked, Opinion, by_rule, strictest
 from chain.permissions.rulebook import OBJECTIONS, Rulebook
 from chain.permissions.skills import skill_opinions
 from chain.permissions.validation import invalid_input
 from chain.permissions.web import Web
 from chain.permissions.workspace import Workspace
+from chain.rule_syntax import parse_rule
 from chain.settings.documents import Document, Rule, Settings
 from chain.tools import canonical, text_of
 from chain.trace import STRICTNESS, Call, Decision, Json, Ruling
-from chain.versions import OLDEST, Since
+from chain.versions import Since
 
 
 class Permissions:
@@ -36,7 +36,7 @@ class Permissions:
         self._rulebook = Rulebook(modes.rules_in_use(settings, classifier=self._classifies), machine.version)
         added = lookup(settings.effective, "permissions", "additionalDirectories") or ()
         self._workspace = Workspace(machine, self._rulebook, added, modes.blocks(machine, settings))
-        self._shell = Shell(self._rulebook, self._workspace)
+        self._bash = BashTool(self._rulebook, self._workspace)
         self._conditions: dict[str, Permissions] = {}
 
     def removes(self, tool: str) -> Ruling | None:
@@ -44,31 +44,31 @@ class Permissions:
         tool = tools.ALIASES.get(tool, tool)
         if (rule := self._rulebook.for_tool("deny", tool)) and tool != "EndConversation":
             return self._ruling(Opinion("deny", "the deny rule takes the tool from the model", rule))
-        if absent := why_absent(tool, self._machine, self._rulebook):
+        if absent := why_unavailable(tool, self._machine, self._rulebook):
             return self._ruling(Opinion("deny", absent))
         return None
 
     def rejects(self, call: Call) -> Ruling | None:
-        """Why the tool turns the input away before it is checked, so that no mod's allow can help."""
+        """Why the tool rejects the input before it is checked, so that no mod's allow can help."""
         if invalid := invalid_input(canonical(call), self.mode):
             return self._ruling(Opinion("deny", invalid))
         return next(map(self._ruling, self._refusals(call)), None)
 
     def check(self, call: Call) -> Checked:
-        """The engine's verdict, before `never_prompts` or auto mode's classifier has its turn."""
+        """The engine's verdict, before `never_prompts` or auto mode's classifier is applied."""
         call = canonical(call)
         own = self._opinions(call, accepts_edits=self.mode == "acceptEdits")
         opinions = [*self._general_objections(call), *own]
-        verdict = self._in_this_mode(call, opinions)
+        verdict = self._apply_mode(call, opinions)
         refusals = self._refusals(call) if call.tool in tools.EDITORS else ()
         checked = Checked(verdict.decision, self._ruling(verdict), self._objections([*opinions, *refusals]))
         if verdict.decision != "ask":
             return checked._replace(setting=verdict.setting)
         return checked._replace(
             pinned=self._is_pinned(call),
-            outlasts_hooks=verdict.hold > Hold.LOOSE,
+            outlasts_hooks=verdict.strength > AskStrength.LOOSE,
             setting=verdict.setting,
-            judged=self._judged(call, verdict) if self._classifies else None,
+            judged=self._classifier_result(call, verdict) if self._classifies else None,
         )
 
     def fails(self, call: Call) -> Ruling | None:
@@ -81,16 +81,16 @@ class Permissions:
         return None
 
     def decision(self, call: Call) -> Decision:
-        """What comes of the call where no hook or mod has a say."""
+        """The decision on a call when there are no hooks or mods."""
         if self.removes(call.tool) or self.rejects(call) or self.fails(call):
             return "deny"
         return self.check(call).decision
 
     def ran(self, call: Call) -> None:
         """Note a call that ran: a `cd` lasts into later calls, and so does what is learnt of the shell."""
-        self._shell.has_run |= call.tool == "Bash"
+        self._bash.has_run |= call.tool == "Bash"
         if call.tool == "Bash" and call.agent is None:
-            self.cwd = self._shell.folder_after(text_of(call, "command"), self.cwd)
+            self.cwd = self._bash.folder_after(text_of(call, "command"), self.cwd)
 
     def checked_input(self, call: Call) -> Mapping[str, Json]:
         """The input as `tool.check` sees it, with a file tool's path made absolute."""
@@ -103,7 +103,7 @@ class Permissions:
     def is_read_only(self, call: Call) -> bool:
         """Whether the tool says that this input only reads."""
         if call.tool == "Bash":
-            return self._shell.is_read_only(text_of(call, "command"))
+            return self._bash.is_read_only(text_of(call, "command"))
         return canonical(call).tool in tools.READ_ONLY
 
     def fits(self, rule: str, call: Call) -> bool:
@@ -112,10 +112,10 @@ class Permissions:
         if specifier is not None and tool != canonical(call).tool:
             return False
         if rule not in self._conditions:
-            # Here a path goes under the tool's own name, and a command's spellings are as few as they began.
+            # An `if` names a path under the tool's own name, and matches commands as the first release did.
             is_path = specifier is not None and tool in tools.FILE_TOOLS
             text = f"{'Read' if tool in tools.READERS else 'Edit'}({specifier})" if is_path else rule
-            machine = self._machine._replace(version=OLDEST) if tool == "Bash" else self._machine
+            machine = self._machine._replace(version=Since.MODS) if tool == "Bash" else self._machine
             only = Rule("deny", text, "project", Document("project", ""), 0)
             self._conditions[rule] = Permissions(machine, self._settings._replace(rules=(only,)))
         alone = self._conditions[rule]
@@ -137,7 +137,7 @@ class Permissions:
         """The tool's own opinions, at least one."""
         tool = call.tool
         if tool == "Bash" or (tool == "Monitor" and "command" in call.input):
-            return self._shell.opinions(text_of(call, "command"), self.cwd, accepts_edits=accepts_edits)
+            return self._bash.opinions(text_of(call, "command"), self.cwd, accepts_edits=accepts_edits)
         if tool in tools.FILE_TOOLS:
             return file_tools.opinions(tool, self._path(call), self._workspace, accepts_edits=accepts_edits)
         if tool == "WebFetch":
@@ -147,21 +147,21 @@ class Permissions:
         if tool == "PowerShell":
             return [Opinion("unknown", "lastword does not model how Claude Code reads PowerShell")]
         if tool in tools.INTERACTIVE:
-            return [Opinion("ask", f"{tool} puts a question to the person", hold=Hold.FIRM)]
+            return [Opinion("ask", f"{tool} puts a question to the person", strength=AskStrength.FIRM)]
         if tool in tools.UNPROMPTED:
             return [Opinion("allow", f"{tool} needs no rule")]
         return [Opinion("ask", f"no rule allows {tool}")]
 
-    def _in_this_mode(self, call: Call, opinions: Sequence[Opinion]) -> Opinion:
+    def _apply_mode(self, call: Call, opinions: Sequence[Opinion]) -> Opinion:
         opinion = strictest(opinions)
-        if opinion.decision in ("deny", "unknown") or opinion.hold == Hold.FIRM:
+        if opinion.decision in ("deny", "unknown") or opinion.strength == AskStrength.FIRM:
             return opinion
         if self.mode == "bypassPermissions":
             return Opinion("allow", "the mode asks for nothing")
-        if opinion.hold == Hold.PROTECTED:
+        if opinion.strength == AskStrength.PROTECTED:
             return opinion
         if self.mode == "plan" and call.tool in tools.EDITORS:
-            return Opinion("ask", "plan mode approves no edit", hold=Hold.FIRM)
+            return Opinion("ask", "plan mode approves no edit", strength=AskStrength.FIRM)
         if rule := self._rulebook.for_tool("allow", call.tool):
             return by_rule(rule, f"every use of {call.tool}")
         if opinion.decision == "ask":
@@ -175,9 +175,9 @@ class Permissions:
         pins_writes = self.mode == "plan" and self._machine.version >= Since.PLAN_MODE_PINS_WRITES
         return call.tool in tools.INTERACTIVE or (pins_writes and not self.is_read_only(call))
 
-    def _judged(self, call: Call, verdict: Opinion) -> Literal["allow", "unknown"] | None:
-        """Auto mode spares its classifier reads, and whatever `acceptEdits` would approve."""
-        if verdict.hold == Hold.FIRM:
+    def _classifier_result(self, call: Call, verdict: Opinion) -> Literal["allow", "unknown"] | None:
+        """Auto mode skips its classifier for reads, and for whatever `acceptEdits` would approve."""
+        if verdict.strength == AskStrength.FIRM:
             is_a_removal = call.tool == "Bash" and not (verdict.rule or verdict.setting)
             return "unknown" if is_a_removal else None
         if call.tool in tools.READERS:

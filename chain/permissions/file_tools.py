@@ -16,7 +16,7 @@ def path_of(call: Call, workspace: Workspace, cwd: str) -> str:
 
 
 def refusals(tool: str, path: str, workspace: Workspace, rulebook: Rulebook) -> list[Opinion]:
-    """Why Read, Edit or Write turns the path away before any check. Only an edit follows links here."""
+    """Why Read, Edit or Write rejects the path before any check. Only an edit follows links here."""
     if tool not in ("Read", "Edit", "Write"):
         return []
     if tool == "Read":
@@ -36,12 +36,12 @@ def opinions(tool: str, path: str, workspace: Workspace, *, accepts_edits: bool)
         return [
             *workspace.objections("deny", "Read", paths),
             *workspace.objections("ask", "Read", paths),
-            workspace.reading(paths, "Read", "Edit"),
+            workspace.check_read(paths, "Read", "Edit"),
         ]
     return [
         *workspace.objections("deny", "Edit", paths),
         *workspace.objections("ask", "Edit", paths),
         Opinion("deny", f"`{path}` is a link, and {tool} does not write through one")
         if len(paths) > 1 and workspace.is_link(path)
-        else workspace.writing(paths, accepts_edits=accepts_edits),
+        else workspace.check_write(paths, accepts_edits=accepts_edits),
     ]

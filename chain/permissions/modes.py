@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 from chain.jsontext import lookup
 from chain.machine import Machine
-from chain.permissions.rule import parse_rule
 from chain.permissions.workspace import BLOCK_READS, BLOCK_WRITES
+from chain.rule_syntax import parse_rule
 from chain.settings.documents import Rule, Settings
 from chain.versions import Since
 
 MODES = ("default", "acceptEdits", "plan", "auto", "dontAsk", "bypassPermissions")
 
-#: Allow rules that hand over a whole interpreter. Auto mode sets them aside, as it does `Bash(* x)`.
+#: Allow rules that permit any code through an interpreter. Auto mode ignores them, as it does `Bash(* x)`.
 _RUNS_ANY_CODE = re.compile(
     r"(?:python[23]?|node|deno|tsx|ruby|perl|php|lua|npx|bunx|(?:npm|yarn|pnpm|bun) run"
     r"|bash|sh|zsh|fish|ssh|eval|exec|env|xargs|sudo)(?:[: ]?\*| -.*\*)?",
@@ -21,7 +21,7 @@ _RUNS_ANY_CODE = re.compile(
 
 
 def starting_mode(machine: Machine, settings: Settings) -> str:
-    """The flag's mode, else the settings', passing over one that a lock shuts out."""
+    """The flag's mode, else the settings', skipping a mode that a lock disables."""
     for mode in (machine.permission_mode, lookup(settings.effective, "permissions", "defaultMode")):
         if mode == "bypassPermissions" and _is_locked(settings, "disableBypassPermissionsMode"):
             continue
@@ -53,12 +53,12 @@ def blocks(machine: Machine, settings: Settings) -> frozenset[str]:
 def sandbox_approves(machine: Machine, settings: Settings) -> bool:
     """Whether a command that runs in the Bash sandbox needs no prompt."""
     chosen = lookup(settings.effective, "sandbox", "autoAllowBashIfSandboxed")
-    approves = not machine.version >= Since.STRICTER_SHELL_CHECKS if chosen is None else chosen is True
+    approves = machine.version < Since.STRICTER_SHELL_CHECKS if chosen is None else chosen is True
     return approves and lookup(settings.effective, "sandbox", "enabled") is True
 
 
 def rules_in_use(settings: Settings, *, classifier: bool) -> Iterator[Rule]:
-    """The rules in force, less the allow rules that auto mode sets aside."""
+    """The rules in force, without the allow rules that auto mode ignores."""
     return (
         rule
         for rule in settings.rules

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from chain.machine import Machine
-from chain.permissions.rulebook import Specified
+from chain.permissions.rulebook import RuleWithSpecifier
 from chain.permissions.wildcards import SubstringIndex
 from chain.settings.documents import Rule
 
@@ -57,7 +57,7 @@ def path_pattern(specifier: str, rule: Rule, machine: Machine) -> PathPattern | 
     text = text.removeprefix("!").lower()
     if text.startswith("#") or not text.strip():
         return None
-    # Claude Code drops a final `/**`, so the folder itself is covered too, and a lone name floats.
+    # Claude Code drops a final `/**`, so the folder itself is covered too, and a lone name matches anywhere.
     folder = text.removesuffix("/**") or text
     fixed = "/" in folder.rstrip("/") or (rule.decision == "allow" and folder != text)
     names = [name for name in folder.rstrip(" ").split("/") if name]
@@ -70,14 +70,14 @@ def path_pattern(specifier: str, rule: Rule, machine: Machine) -> PathPattern | 
 class PathRules:
     """The Read or the Edit rules of one decision."""
 
-    def __init__(self, rules: Iterable[Specified], machine: Machine) -> None:
+    def __init__(self, rules: Iterable[RuleWithSpecifier], machine: Machine) -> None:
         patterns = [
             pattern
             for specifier, rule in rules
             for spelling in _spellings(specifier, rule, machine)
             if (pattern := path_pattern(spelling, rule, machine)) and pattern.names
         ]
-        self._patterns = SubstringIndex((_needed(pattern.names), pattern) for pattern in patterns)
+        self._patterns = SubstringIndex((_longest_literal(pattern.names), pattern) for pattern in patterns)
 
     def __bool__(self) -> bool:
         return bool(self._patterns)
@@ -86,15 +86,15 @@ class PathRules:
         """The rules that cover `path` or a folder above it. Case never counts."""
         path = path.lower()
         # A `!` undoes earlier patterns of its own scope and anchor, at the depth where it matches.
-        standing: dict[tuple[str, str, int], list[Rule]] = {}
+        in_effect: dict[tuple[str, str, int], list[Rule]] = {}
         for pattern in self._patterns.candidates(path):
             for depth in pattern.depths(path):
-                rules = standing.setdefault((pattern.rule.scope, pattern.anchor, depth), [])
+                rules = in_effect.setdefault((pattern.rule.scope, pattern.anchor, depth), [])
                 if pattern.negated:
                     rules.clear()
                 else:
                     rules.append(pattern.rule)
-        return list(dict.fromkeys(rule for rules in standing.values() for rule in rules))
+        return list(dict.fromkeys(rule for rules in in_effect.values() for rule in rules))
 
 
 def _spellings(specifier: str, rule: Rule, machine: Machine) -> Iterator[str]:
@@ -122,5 +122,5 @@ def _name_fits(pattern: str, name: str) -> bool:
     return fnmatch.fnmatchcase(name, pattern.replace("[^", "[!"))
 
 
-def _needed(names: Sequence[str]) -> str:
+def _longest_literal(names: Sequence[str]) -> str:
     return max((piece for name in names for piece in _WILD.split(name)), key=len)

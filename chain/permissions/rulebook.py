@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from chain.permissions.rule import parse_rule, why_skipped
 from chain.permissions.wildcards import SubstringIndex, fits
+from chain.rule_syntax import parse_rule, why_skipped
 from chain.settings.documents import Rule, RuleDecision
 from chain.trace import Call
 from chain.versions import Since, Version
@@ -12,7 +12,7 @@ from chain.versions import Since, Version
 #: The decisions whose rules restrict a call, strictest first.
 OBJECTIONS: tuple[RuleDecision, ...] = ("deny", "ask")
 
-Specified = tuple[str, Rule]
+RuleWithSpecifier = tuple[str, Rule]
 
 
 class Rulebook:
@@ -21,7 +21,7 @@ class Rulebook:
     def __init__(self, rules: Iterable[Rule], version: Version) -> None:
         self._version = version
         self._named: dict[tuple[RuleDecision, str], Rule] = {}
-        self._specified: defaultdict[tuple[RuleDecision, str], list[Specified]] = defaultdict(list)
+        self._specified: defaultdict[tuple[RuleDecision, str], list[RuleWithSpecifier]] = defaultdict(list)
         self._parameters: defaultdict[tuple[str, str], list[tuple[list[str], Rule]]] = defaultdict(list)
         globs: list[tuple[list[str], Rule]] = []
         for rule in rules:
@@ -58,7 +58,7 @@ class Rulebook:
                     if fits(pieces, str(value).lower() if isinstance(value, bool) else str(value).strip()):
                         yield field, rule
 
-    def specified(self, decision: RuleDecision, tool: str) -> Sequence[Specified]:
+    def specified(self, decision: RuleDecision, tool: str) -> Sequence[RuleWithSpecifier]:
         """The tool's rules that have a specifier, each after that specifier."""
         return self._specified.get((decision, tool), ())
 

@@ -15,7 +15,7 @@ def skill_opinions(skill: str, rulebook: Rulebook, machine: Machine) -> list[Opi
     found = [
         by_rule(rule, f"the skill `{name}`")
         for specifier, rule in (*rulebook.specified("deny", "Skill"), *rulebook.specified("allow", "Skill"))
-        if _names(specifier.removeprefix("/"), name)
+        if _matches(specifier.removeprefix("/"), name)
     ]
     if found:
         return found
@@ -24,7 +24,7 @@ def skill_opinions(skill: str, rulebook: Rulebook, machine: Machine) -> list[Opi
     return [Opinion("allow", "a skill that only gives instructions needs no rule")]
 
 
-def _names(specifier: str, name: str) -> bool:
+def _matches(specifier: str, name: str) -> bool:
     return name.startswith(specifier[:-2]) if specifier.endswith((":*", " *")) else specifier == name
 
 

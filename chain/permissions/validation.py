@@ -1,4 +1,4 @@
-"""Input that a tool turns away before any permission is checked."""
+"""Input that a tool rejects before any permission is checked."""
 
 import posixpath
 
@@ -21,7 +21,7 @@ _ENDLESS_DEVICES = names("""
 
 
 def invalid_input(call: Call, mode: str) -> str | None:
-    """Why the tool refuses this input. What hangs on a file's content is not modelled."""
+    """Why the tool refuses this input. What depends on a file's content is not modelled."""
     if wrong := tools.misshapen(call.tool, call.input):
         return wrong
     if call.tool == "WebFetch" and web.address(call.input["url"]) is None:

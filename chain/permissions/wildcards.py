@@ -1,4 +1,4 @@
-"""Patterns whose `*` spans any text, and an index that spares most of them from being tried."""
+"""Patterns whose `*` matches any text, and an index that avoids trying most of them."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -26,7 +26,7 @@ def fits(pieces: Sequence[str], text: str) -> bool:
 
 
 class SubstringIndex(Generic[T]):
-    """Items, each with a piece of text that anything it matches must hold."""
+    """Finds items by a substring that any text they match must contain."""
 
     __slots__ = ("_always", "_by_gram", "_items")
 

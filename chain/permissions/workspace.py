@@ -5,8 +5,8 @@ from functools import cached_property
 from typing import Literal
 
 from chain.machine import Machine
-from chain.permissions import places
-from chain.permissions.checked import Hold, Opinion, by_rule
+from chain.permissions import special_paths
+from chain.permissions.checked import AskStrength, Opinion, by_rule
 from chain.permissions.paths import PathRules
 from chain.permissions.rulebook import Rulebook
 from chain.settings.documents import Rule, RuleDecision
@@ -28,7 +28,7 @@ class Workspace:
         self._rulebook = rulebook
         self._given = [machine.project, *map(machine.locate, added)]
         self._rules: dict[tuple[RuleDecision, PathTool], PathRules] = {}
-        self._readable, self._memory = places.own_folders(machine)
+        self._readable, self._memory = special_paths.own_folders(machine)
 
     @cached_property
     def folders(self) -> list[str]:
@@ -55,9 +55,9 @@ class Workspace:
             != f"{self.spellings(folder or '/')[-1].rstrip('/')}/{name}".lower()
         )
 
-    def holds(self, paths: Iterable[str]) -> bool:
+    def contains(self, paths: Iterable[str]) -> bool:
         """Whether all of `paths` are in working directories."""
-        return all(any(places.is_within(path, folder) for folder in self.folders) for path in paths)
+        return all(any(special_paths.is_within(path, folder) for folder in self.folders) for path in paths)
 
     def rules(self, decision: RuleDecision, tool: PathTool) -> PathRules:
         if (found := self._rules.get((decision, tool))) is None:
@@ -70,14 +70,14 @@ class Workspace:
         rules = self.rules(decision, tool)
         return [by_rule(rule, f"`{path}`") for path in paths if rules for rule in rules.covering(path)]
 
-    def reading(self, paths: tuple[str, ...], *granting: PathTool) -> Opinion:
+    def check_read(self, paths: tuple[str, ...], *granting: PathTool) -> Opinion:
         """Whether a path that no deny or ask rule covers may be read, given these tools' allow rules."""
         path = paths[-1]
-        if any(map(places.is_ambiguous, paths)):
+        if any(map(special_paths.is_ambiguous, paths)):
             return Opinion("ask", f"`{path}` could stand for another path")
-        if self.holds(paths):
+        if self.contains(paths):
             return Opinion("allow", "it reads inside the working directories")
-        if any(places.is_within(path, folder) for folder in self._readable):
+        if any(special_paths.is_within(path, folder) for folder in self._readable):
             return Opinion("allow", "it reads Claude Code's own records")
         if BLOCK_READS in self.blocks:
             return self._blocked(BLOCK_READS, path)
@@ -86,21 +86,21 @@ class Workspace:
                 return by_rule(rule, f"`{path}`")
         return Opinion("ask", f"`{path}` is outside the working directories")
 
-    def writing(self, paths: tuple[str, ...], *, accepts_edits: bool) -> Opinion:
+    def check_write(self, paths: tuple[str, ...], *, accepts_edits: bool) -> Opinion:
         """Whether a path that no deny or ask rule covers may be written."""
-        path, inside = paths[-1], self.holds(paths)
-        if places.is_within(path, self._memory):
+        path, inside = paths[-1], self.contains(paths)
+        if special_paths.is_within(path, self._memory):
             return Opinion("allow", "it writes Claude Code's memory of the project")
         if BLOCK_WRITES in self.blocks and not inside:
             return self._blocked(BLOCK_WRITES, path)
-        if any(map(places.is_protected, paths)):
-            return Opinion("ask", f"`{path}` is a protected path", hold=Hold.PROTECTED)
+        if any(map(special_paths.is_protected, paths)):
+            return Opinion("ask", f"`{path}` is a protected path", strength=AskStrength.PROTECTED)
         if accepts_edits and inside:
             return Opinion("allow", "the mode accepts edits inside the working directories")
         if rule := self._allowing("Edit", paths):
             return by_rule(rule, f"`{path}`")
-        if len(paths) > 1 and not inside and self.holds(paths[:1]):
-            return Opinion("ask", f"a link leads out to `{path}`", hold=Hold.PROTECTED)
+        if len(paths) > 1 and not inside and self.contains(paths[:1]):
+            return Opinion("ask", f"a link leads out to `{path}`", strength=AskStrength.PROTECTED)
         return Opinion("ask", f"no rule allows writing `{path}`")
 
     def _allowing(self, tool: PathTool, paths: tuple[str, ...]) -> Rule | None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from chain.plugins.plugin import Plugin
 
 
-class _Need(NamedTuple):
+class _Dependency(NamedTuple):
     name: str
     #: None if a plugin of that name from anywhere will do.
     marketplace: str | None
@@ -21,11 +21,11 @@ class _Need(NamedTuple):
 
 
 def unmet(plugins: Sequence[Plugin]) -> Iterator[tuple[Plugin, str]]:
-    """The plugins that are disabled for want of a dependency, and why. One may take others with it."""
+    """The plugins disabled by an unmet dependency, directly or through another plugin, and why."""
     enabled = list(plugins)
-    while wanting := [(plugin, why) for plugin in enabled if (why := _want(plugin, enabled))]:
-        yield from wanting
-        lost = {plugin.id for plugin, _ in wanting}
+    while failing := [(plugin, why) for plugin in enabled if (why := _why_unmet(plugin, enabled))]:
+        yield from failing
+        lost = {plugin.id for plugin, _ in failing}
         enabled = [plugin for plugin in enabled if plugin.id not in lost]
 
 
@@ -34,9 +34,9 @@ def in_dependency_order(plugins: Sequence[Plugin]) -> list[Plugin]:
     edges = [
         (first, second)
         for first, plugin in enumerate(plugins)
-        for need in _needs(plugin)
+        for needed in _dependencies(plugin)
         for second, other in enumerate(plugins)
-        if first != second and need.is_met_by(other)
+        if first != second and needed.is_met_by(other)
     ]
     if all(first < second for first, second in edges):
         return list(plugins)
@@ -50,24 +50,31 @@ def in_dependency_order(plugins: Sequence[Plugin]) -> list[Plugin]:
     return [plugins[index] for index in networkx.lexicographical_topological_sort(graph)]
 
 
-def _needs(plugin: Plugin) -> Iterator[_Need]:
-    home = None if plugin.marketplace in ("inline", "skills-dir") else plugin.marketplace
+def _dependencies(plugin: Plugin) -> Iterator[_Dependency]:
+    default_marketplace = None if plugin.marketplace in ("inline", "skills-dir") else plugin.marketplace
     for item in plugin.manifest.get("dependencies", ()):
         if isinstance(item, str):
             name, marketplace, *_ = [*item.split("@"), ""]
-            yield _Need(name, marketplace if marketplace[:1] not in ("", "^") else home, None)
+            yield _Dependency(
+                name, marketplace if marketplace[:1] not in ("", "^") else default_marketplace, None
+            )
         else:
-            yield _Need(item["name"], item.get("marketplace", home), item.get("version"))
+            yield _Dependency(item["name"], item.get("marketplace", default_marketplace), item.get("version"))
 
 
-def _want(plugin: Plugin, enabled: Sequence[Plugin]) -> str | None:
-    for need in _needs(plugin):
-        if need.marketplace == "builtin":
+def _why_unmet(plugin: Plugin, enabled: Sequence[Plugin]) -> str | None:
+    for needed in _dependencies(plugin):
+        if needed.marketplace == "builtin":
             continue
-        if (other := next(filter(need.is_met_by, enabled), None)) is None:
-            return f"it depends on `{need.name}`, which is not enabled"
-        if need.versions and need.marketplace == other.marketplace and not _satisfies(other, need.versions):
-            return f"it needs `{need.name}` at `{need.versions}`, and finds `{other.manifest.get('version')}`"
+        if (other := next(filter(needed.is_met_by, enabled), None)) is None:
+            return f"it depends on `{needed.name}`, which is not enabled"
+        if (
+            needed.versions
+            and needed.marketplace == other.marketplace
+            and not _satisfies(other, needed.versions)
+        ):
+            found = other.manifest.get("version")
+            return f"it needs `{needed.name}` at `{needed.versions}`, and finds `{found}`"
     return None
 
 

@@ -8,9 +8,9 @@ from chain.errors import Place
 from chain.jsontext import lookup
 from chain.machine import Machine
 from chain.plugins.folder import MANIFEST, read_folder
-from chain.plugins.marketplaces import CATALOG, Located, Marketplaces
+from chain.plugins.marketplaces import CATALOG, Location, Marketplaces
 from chain.plugins.plugin import Cause, Excluded, Plugin, UnavailableError, normalize_id
-from chain.plugins.sources import SKILLS_FOLDER, barred_by
+from chain.plugins.sources import SKILLS_FOLDER, blocking_key
 from chain.plugins.store import paths_in
 from chain.settings.documents import Settings
 from chain.settings.locks import comes_only_from_plugins
@@ -21,17 +21,17 @@ from chain.versions import Since
 PLUGIN_DIRS = "CLAUDE_CODE_PLUGIN_DIRS"
 
 #: Ids that end in one of these name no marketplace.
-_OWN_KINDS = ("inline", "skills-dir", "builtin", "synced")
+_NOT_MARKETPLACES = ("inline", "skills-dir", "builtin", "synced")
 _PLUGIN_PARTS = {".claude-plugin", "hooks", "commands", "agents", "skills", "SKILL.md", ".mcp.json"}
 
 
-class Found(NamedTuple):
-    """An enabled plugin. `why` says how it got here, and `place` where that is written."""
+class EnabledPlugin(NamedTuple):
+    """An enabled plugin. `why` says what enabled it, and `place` where that is written."""
 
     plugin: Plugin
     why: str
     place: Place | None = None
-    located: Located | None = None
+    location: Location | None = None
 
 
 def sideloads(machine: Machine, settings: Settings) -> dict[str, str]:
@@ -46,7 +46,7 @@ def skills_folder_lock(settings: Settings) -> str | None:
     """The managed key that keeps plugins in a skills folder from loading, if one does."""
     if any(comes_only_from_plugins(settings, surface) for surface in ("skills", "agents", "hooks", "mcp")):
         return "strictPluginOnlyCustomization"
-    return barred_by(settings.managed, SKILLS_FOLDER)
+    return blocking_key(settings.managed, SKILLS_FOLDER)
 
 
 class Discovery:
@@ -57,7 +57,7 @@ class Discovery:
         self._settings = settings
         self._enabled: Mapping[str, Json] = settings.effective.get("enabledPlugins", {})
         self._policy: Mapping[str, Json] = settings.managed.get("enabledPlugins", {})
-        self._switches = {normalize_id(key): key for key in self._enabled}
+        self._enabled_keys = {normalize_id(key): key for key in self._enabled}
         self._locked_names = {
             normalize_id(key).partition("@")[0]: key
             for key, on in self._policy.items()
@@ -69,13 +69,13 @@ class Discovery:
         # Even a plugin that is switched off keeps its name from one in a skills folder.
         off = [item.plugin for item in self.excluded if item.plugin and item.plugin.marketplace != "inline"]
         taken = {plugin.name: plugin.id for plugin in off + [item.plugin for item in installed + inline]}
-        self.found = [*self._settle_names(inline, installed), *self._skills(taken)]
+        self.found = [*self._resolve_name_clashes(inline, installed), *self._skills(taken)]
 
-    def _inline(self) -> Iterator[Found]:
+    def _inline(self) -> Iterator[EnabledPlugin]:
         for given, how in sideloads(self._machine, self._settings).items():
             for root in self._plugins_in(given):
                 if (plugin := self._read(root, "inline")) and self._is_on(plugin):
-                    yield Found(plugin, f"loaded by {how}", self._settings.place("env", how))
+                    yield EnabledPlugin(plugin, f"loaded by {how}", self._settings.place("env", how))
 
     def _plugins_in(self, folder: str) -> list[str]:
         """A sideloaded folder is one plugin, or a folder of them."""
@@ -87,24 +87,24 @@ class Discovery:
             return [folder]
         return sorted(self._with_manifests(folder)) or [folder]
 
-    def _installed(self) -> Iterator[Found]:
+    def _installed(self) -> Iterator[EnabledPlugin]:
         marketplaces = Marketplaces(self._machine, self._settings)
         for key, value in self._enabled.items():
             name, _, marketplace = key.partition("@")
-            if marketplace in _OWN_KINDS:
+            if marketplace in _NOT_MARKETPLACES:
                 continue
             document = self._settings.origin("enabledPlugins", key)
             place = document.place("enabledPlugins", key) if document else None
             try:
                 if not marketplace:
                     raise UnavailableError("its id lacks `@` and a marketplace's name")
-                located = marketplaces.locate(name, marketplace)
+                location = marketplaces.locate(name, marketplace)
                 plugin = read_folder(
                     self._machine.files,
-                    located.root,
-                    located.marketplace.name,
+                    location.root,
+                    location.marketplace.name,
                     self._machine.version,
-                    located.entry,
+                    location.entry,
                 )
             except UnavailableError as error:
                 if value is not False:
@@ -112,7 +112,7 @@ class Discovery:
                 continue
             scope = document.scope if document else ""
             if value is True:
-                yield Found(plugin, f"enabled in {scope} settings", place, located)
+                yield EnabledPlugin(plugin, f"enabled in {scope} settings", place, location)
             elif value is False:
                 self._exclude(plugin, f"it is switched off in {scope} settings", "switched-off", place)
             else:
@@ -120,7 +120,9 @@ class Discovery:
                     plugin, "only `true` enables a plugin, not a list of versions", "invalid", place
                 )
 
-    def _settle_names(self, inline: list[Found], installed: list[Found]) -> Iterator[Found]:
+    def _resolve_name_clashes(
+        self, inline: list[EnabledPlugin], installed: list[EnabledPlugin]
+    ) -> Iterator[EnabledPlugin]:
         """A sideloaded plugin takes the place of an installed one with its name."""
         kept = set()
         if self._machine.version >= Since.MANAGED_PLUGINS_KEEP_THEIR_NAMES:
@@ -128,14 +130,17 @@ class Discovery:
         sideloaded = {item.plugin.name: item.plugin for item in inline}
         yield from inline
         for item in installed:
-            if (rival := sideloaded.get(item.plugin.name)) and item.plugin.id not in kept:
+            if (replacement := sideloaded.get(item.plugin.name)) and item.plugin.id not in kept:
                 self._exclude(
-                    item.plugin, f"`{rival.id}` has its name and takes its place", "displaced", item.place
+                    item.plugin,
+                    f"`{replacement.id}` has its name and takes its place",
+                    "displaced",
+                    item.place,
                 )
             else:
                 yield item
 
-    def _skills(self, taken: dict[str, str]) -> Iterator[Found]:
+    def _skills(self, taken: dict[str, str]) -> Iterator[EnabledPlugin]:
         machine = self._machine
         lock = skills_folder_lock(self._settings)
         own = f"{machine.config_dir}/skills"
@@ -153,7 +158,9 @@ class Discovery:
                     self._exclude(plugin, f"`{taken[plugin.name]}` has its name", "displaced")
                 elif self._is_on(plugin):
                     taken[plugin.name] = plugin.id
-                    yield Found(plugin, f"found in {machine.files.shown(folder)}, in the disk's own order")
+                    yield EnabledPlugin(
+                        plugin, f"found in {machine.files.shown(folder)}, in the disk's own order"
+                    )
 
     def _with_manifests(self, folder: str) -> list[str]:
         files = self._machine.files
@@ -177,7 +184,7 @@ class Discovery:
 
     def _is_on(self, plugin: Plugin) -> bool:
         """Whether a plugin that needs no entry in `enabledPlugins` is left on."""
-        switch = self._switches.get(normalize_id(plugin.id))
+        switch = self._enabled_keys.get(normalize_id(plugin.id))
         if locked := self._locked_names.get(normalize_id(plugin.name)):
             place = self._settings.place("enabledPlugins", locked)
             self._exclude(plugin, f"managed settings reserve its name for `{locked}`", "policy", place)

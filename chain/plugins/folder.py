@@ -15,14 +15,25 @@ from chain.plugins.plugin import Plugin, UnavailableError
 from chain.settings.documents import Document, SettingsHook
 from chain.settings.hooks import read_hooks
 from chain.settings.reading import syntax_fault
-from chain.shapes import BOOLEAN, OBJECT, STRING, STRINGS, Fields, Kind, ListOf, Shape, either, misfit
+from chain.shapes import (
+    BOOLEAN,
+    OBJECT,
+    STRING,
+    STRINGS,
+    Fields,
+    ListOf,
+    Predicate,
+    Shape,
+    either,
+    shape_error,
+)
 from chain.trace import Json
 from chain.versions import NEWEST, Since, Version
 
 MANIFEST = ".claude-plugin/plugin.json"
 HOOKS_FILE = "hooks/hooks.json"
 
-_NAME = Kind(
+_NAME = Predicate(
     "a name without spaces, `@`, `:` or slashes",
     lambda name: (
         isinstance(name, str) and name.isprintable() and bool(name) and not set(name) & set(" @:/\\")
@@ -43,9 +54,9 @@ _DESCRIPTIVE: Mapping[str, Shape] = {
 }
 _HOOKS_FILE = Fields(
     {
-        "modules": Kind(
+        "modules": Predicate(
             "a list that holds one path and no more",
-            lambda paths: misfit(STRINGS, paths) is None and len(paths) <= 1,
+            lambda paths: shape_error(STRINGS, paths) is None and len(paths) <= 1,
         )
     }
 )
@@ -66,7 +77,7 @@ def read_document(files: Files, path: str, shape: Shape, *, allow_bom: bool = Fa
         place = Place(document.file, *JsonText(document.text).position(error.pos))
         raise UnavailableError(f"{name} is not valid JSON: {syntax_fault(error)}", place) from None
     document.json = JsonText(document.text)
-    if fault := misfit(shape, document.written):
+    if fault := shape_error(shape, document.written):
         raise UnavailableError(f"in {name}, {fault}", document.place(*fault.path))
     return document
 
@@ -133,7 +144,7 @@ def _hook_sources(
         for index, item in enumerate(named if isinstance(named, list) else [named]):
             if isinstance(item, str):
                 paths.append(files.absolute(item, root))
-            elif misfit(OBJECT, item) is None:
+            elif shape_error(OBJECT, item) is None:
                 yield manifest, ("hooks", index) if isinstance(named, list) else ("hooks",), item
     for path in dict.fromkeys(paths):
         if is_inside(files, path, root) and (document := read_document(files, path, _HOOKS_FILE)):

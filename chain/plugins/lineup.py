@@ -1,15 +1,15 @@
-"""The chain that Claude Code would load: discovery, then the controls, then the order."""
+"""Works out the chain that Claude Code would load: discovery, then restrictions, then order."""
 
 from collections.abc import Iterator
 
 from chain.jsontext import lookup
 from chain.machine import Machine
 from chain.plugins.dependencies import unmet
-from chain.plugins.discovery import Discovery, Found, sideloads
+from chain.plugins.discovery import Discovery, EnabledPlugin, sideloads
 from chain.plugins.options import first_invalid_option, options_for
 from chain.plugins.plugin import Cause, Excluded, Lineup, Placement, Plugin, normalize_id
 from chain.plugins.tiers import TIER_LISTS, Tiers
-from chain.sec_default import SEC_DEFAULT, SEC_DEFAULT_CONFIG
+from chain.sec_default import SEC_DEFAULT, SEC_DEFAULT_CONFIG, SEC_DEFAULT_NAME
 from chain.settings.documents import Settings, SettingsHook
 from chain.settings.locks import Lock, hooks_lock
 from chain.trace import Json
@@ -56,39 +56,37 @@ class _Loader:
         self.hooks: list[SettingsHook] = []
 
     def line_up(self) -> Lineup:
-        seat = self.tiers.sec_default() if self.machine.version >= Since.MODS else None
-        seated = [seat] if isinstance(seat, Placement) else []
-        self.excluded += [seat] if isinstance(seat, Excluded) else []
-        mods_only = bool(seated) and is_mods_only(self.settings)
-        placed = (self._seat(found, mods_only) for found in self._with_modules(bool(seated)))
-        mods = self.tiers.in_order([*seated, *filter(None, placed)])
-        self.excluded += self._listed_in_vain(mods)
+        sec_default = self.tiers.sec_default() if self.machine.version >= Since.MODS else None
+        builtin = [sec_default] if isinstance(sec_default, Placement) else []
+        self.excluded += [sec_default] if isinstance(sec_default, Excluded) else []
+        mods_only = bool(builtin) and is_mods_only(self.settings)
+        placed = (self._place(found, mods_only) for found in self._with_modules(bool(builtin)))
+        mods = self.tiers.in_order([*builtin, *filter(None, placed)])
+        self.excluded += self._listed_but_missing(mods)
         excluded = tuple(
-            item for item in self.excluded if item.plugin is None or item.plugin.module or item is seat
+            item for item in self.excluded if item.plugin is None or item.plugin.module or item is sec_default
         )
         unread = tuple(f"`{item.id}` may load: {item.reason}." for item in excluded if item.cause == "unread")
         return Lineup(True, None, mods, excluded, tuple(self.hooks), self.settings.unknowns + unread)
 
-    def _with_modules(self, has_sec_default: bool) -> Iterator[Found]:
+    def _with_modules(self, has_sec_default: bool) -> Iterator[EnabledPlugin]:
         """The plugins whose modules get as far as loading. Their ordinary hooks are gathered on the way."""
-        wanting = {plugin.id: why for plugin, why in unmet([found.plugin for found in self.discovery.found])}
-        names = dict.fromkeys(
-            ("sec-default", "cc-plugin-sec-default") if has_sec_default else (), SEC_DEFAULT
-        )
-        for found in sorted(
-            self.discovery.found, key=lambda found: bool(self.tiers.why_not_organizations(found))
-        ):
+        unmet_reasons = {
+            plugin.id: why for plugin, why in unmet([found.plugin for found in self.discovery.found])
+        }
+        names = dict.fromkeys(("sec-default", SEC_DEFAULT_NAME) if has_sec_default else (), SEC_DEFAULT)
+        for found in sorted(self.discovery.found, key=lambda found: bool(self.tiers.why_user_owned(found))):
             plugin = found.plugin
-            if plugin.id in wanting:
-                self._exclude(found, wanting[plugin.id], "dependency")
+            if plugin.id in unmet_reasons:
+                self._exclude(found, unmet_reasons[plugin.id], "dependency")
             elif plugin.name in names:
                 self._exclude(found, f"`{names[plugin.name]}` has its name and loads first", "displaced")
             else:
                 names[plugin.name] = plugin.id
                 self.hooks += plugin.hooks if self._hooks_run(plugin) else ()
-                if not self.machine.version >= Since.MODS:
+                if self.machine.version < Since.MODS:
                     self._exclude(found, f"mods need Claude Code {Since.MODS}", "policy")
-                elif self.lock and not self._module_survives(found, self.lock):
+                elif self.lock and not self._is_exempt(found, self.lock):
                     cause: Cause = "switched-off" if self.lock.kind == "personal" else "policy"
                     reason = f"{self.lock.name} turns it off"
                     self.excluded.append(Excluded(plugin.id, reason, cause, self.lock.place, plugin))
@@ -98,26 +96,26 @@ class _Loader:
     def _hooks_run(self, plugin: Plugin) -> bool:
         if self.lock is None:
             return True
-        spared = self.machine.version >= Since.SAFE_MODE_KEEPS_ORGANIZATION_MODS or self.lock.kind in (
+        exempt = self.machine.version >= Since.SAFE_MODE_KEEPS_ORGANIZATION_MODS or self.lock.kind in (
             "managed",
             "personal",
         )
-        return self.lock.kind != "total" and spared and self.tiers.is_enabled_by_policy(plugin)
+        return self.lock.kind != "total" and exempt and self.tiers.is_enabled_by_policy(plugin)
 
-    def _module_survives(self, found: Found, lock: Lock) -> bool:
-        spared = self.machine.version >= Since.SAFE_MODE_KEEPS_ORGANIZATION_MODS or lock.kind != "safe-mode"
-        return lock.kind != "total" and spared and self.tiers.why_not_organizations(found) is None
+    def _is_exempt(self, found: EnabledPlugin, lock: Lock) -> bool:
+        exempt = self.machine.version >= Since.SAFE_MODE_KEEPS_ORGANIZATION_MODS or lock.kind != "safe-mode"
+        return lock.kind != "total" and exempt and self.tiers.why_user_owned(found) is None
 
-    def _seat(self, found: Found, mods_only: bool) -> Placement | None:
+    def _place(self, found: EnabledPlugin, mods_only: bool) -> Placement | None:
         placement = self.tiers.place(found)
-        copy = found.located and found.located.copy
+        copy = found.location and found.location.copy
         if placement.tier == "user" and mods_only:
             place = self.settings.place(
                 "pluginConfigs", SEC_DEFAULT_CONFIG, "options", "allowManagedModsOnly", scope="managed"
             )
             reason = "sec-default refuses users' mods under `allowManagedModsOnly`"
             self.excluded.append(Excluded(found.plugin.id, reason, "policy", place, found.plugin))
-        elif copy and "copyHash" not in copy and self.tiers.why_not_organizations(found) is None:
+        elif copy and "copyHash" not in copy and self.tiers.why_user_owned(found) is None:
             self._exclude(
                 found, "its install record has no hash, so it loads only once fetched afresh", "unfetched"
             )
@@ -125,7 +123,7 @@ class _Loader:
             return placement._replace(plugin=plugin)
         return None
 
-    def _with_options(self, found: Found) -> Plugin | None:
+    def _with_options(self, found: EnabledPlugin) -> Plugin | None:
         plugin = found.plugin
         keys = (plugin.name, plugin.id) if plugin.marketplace == "inline" else (plugin.id,)
         given: dict[str, Json] = {}
@@ -139,27 +137,27 @@ class _Loader:
             return None
         return plugin._replace(options=options)
 
-    def _listed_in_vain(self, mods: tuple[Placement, ...]) -> list[Excluded]:
-        """The ids on the tier lists that nothing has accounted for."""
+    def _listed_but_missing(self, mods: tuple[Placement, ...]) -> list[Excluded]:
+        """The ids on the tier lists that are neither loaded nor excluded."""
         known = (
             {normalize_id(mod.plugin.id) for mod in mods}
             | {normalize_id(item.id) for item in self.excluded}
             | {SEC_DEFAULT}
         )
         moduleless = {normalize_id(found.plugin.id) for found in self.discovery.found}
-        vain = {}
+        missing = {}
         for document in self.settings.applied(self.tiers.scope):
             for key in TIER_LISTS.values():
                 for index, listed in enumerate(document.data.get(key, ())):
                     if normalize_id(listed) not in known:
-                        lack = (
+                        cause = (
                             "it has no hooks module"
                             if normalize_id(listed) in moduleless
                             else "no enabled plugin has that id"
                         )
-                        reason = f"`{key}` lists it, but {lack}"
-                        vain[listed] = Excluded(listed, reason, "missing", document.place(key, index))
-        return list(vain.values())
+                        reason = f"`{key}` lists it, but {cause}"
+                        missing[listed] = Excluded(listed, reason, "missing", document.place(key, index))
+        return list(missing.values())
 
-    def _exclude(self, found: Found, reason: str, cause: Cause) -> None:
+    def _exclude(self, found: EnabledPlugin, reason: str, cause: Cause) -> None:
         self.excluded.append(Excluded(found.plugin.id, reason, cause, found.place, found.plugin))

@@ -1,4 +1,4 @@
-"""From an id in `enabledPlugins` to the folder that Claude Code loads."""
+"""Resolves an id in `enabledPlugins` to the folder that Claude Code loads."""
 
 import posixpath
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ from chain.jsontext import lookup
 from chain.machine import Machine
 from chain.plugins.folder import is_inside, read_document
 from chain.plugins.plugin import UnavailableError
-from chain.plugins.sources import Source, barred_by, is_local, same_source
+from chain.plugins.sources import Source, blocking_key, is_local, same_source
 from chain.plugins.store import Store
 from chain.settings.documents import Settings
 from chain.settings.schema import known_keys
@@ -38,7 +38,7 @@ class Marketplace(NamedTuple):
     is_organizations: bool
 
 
-class Located(NamedTuple):
+class Location(NamedTuple):
     root: str
     entry: Mapping[str, Json]
     marketplace: Marketplace
@@ -53,7 +53,7 @@ class Marketplaces:
         self._store = Store(machine, settings.env)
         self._opened: dict[str, Marketplace] = {}
 
-    def locate(self, name: str, marketplace: str) -> Located:
+    def locate(self, name: str, marketplace: str) -> Location:
         """Where a plugin is. Raises UnavailableError."""
         redirects = self._settings.managed.get("pluginRedirects", {})
         target = lookup(redirects, f"{name}@{marketplace}")
@@ -63,7 +63,7 @@ class Marketplaces:
                     return moved
         return self._locate(name, marketplace)
 
-    def _locate(self, name: str, marketplace: str) -> Located:
+    def _locate(self, name: str, marketplace: str) -> Location:
         if marketplace not in self._opened:
             self._opened[marketplace] = self._open(marketplace)
         market, files = self._opened[marketplace], self._machine.files
@@ -84,12 +84,12 @@ class Marketplaces:
             if root is None or not is_inside(files, root, market.folder):
                 reason = f"its source `{path}` must start with `./` and stay inside the marketplace's folder"
                 raise UnavailableError(reason, Place(files.shown(f"{market.folder}/{CATALOG}")))
-            return Located(root, entry, market, None)
+            return Location(root, entry, market, None)
         adopts = self._machine.version >= Since.CACHED_COPIES_ADOPTED
         copy = self._store.installation(entry["name"], marketplace, adopt=adopts)
         if copy is None:
             raise UnavailableError("it is not installed on this machine yet", cause="unfetched")
-        return Located(copy["installPath"], entry, market, copy)
+        return Location(copy["installPath"], entry, market, copy)
 
     @cached_property
     def _declared(self) -> Mapping[str, Json]:
@@ -105,8 +105,8 @@ class Marketplaces:
         return {name: entry for layer in layers for name, entry in layer.get(_DECLARATIONS, {}).items()}
 
     def _open(self, name: str) -> Marketplace:
-        source, folder = self._whereabouts(name)
-        if key := barred_by(self._settings.managed, source):
+        source, folder = self._source_and_folder(name)
+        if key := blocking_key(self._settings.managed, source):
             reason = (
                 f"`{key}` {'blocks' if key == 'blockedMarketplaces' else 'does not admit'} its marketplace"
             )
@@ -136,13 +136,15 @@ class Marketplaces:
             is_organizations=pinned is not None and same_source(pinned, source) and not moved,
         )
 
-    def _whereabouts(self, name: str) -> tuple[Source, str | None]:
+    def _source_and_folder(self, name: str) -> tuple[Source, str | None]:
         """The source that is in use, and its folder or catalog if it is on this machine."""
         registered, declared = self._store.registration(name), lookup(self._declared, name, "source")
-        binds = self._machine.version >= Since.DECLARED_MARKETPLACES_WIN
-        pinned = binds and lookup(self._settings.managed, _DECLARATIONS, name)
-        anchored = declared is not None and is_local(declared) and self._is_absolute(declared["path"])
-        if anchored and (pinned or not registered):
+        declared_wins = self._machine.version >= Since.DECLARED_MARKETPLACES_WIN
+        pinned = declared_wins and lookup(self._settings.managed, _DECLARATIONS, name)
+        is_absolute_folder = (
+            declared is not None and is_local(declared) and self._is_absolute(declared["path"])
+        )
+        if is_absolute_folder and (pinned or not registered):
             return declared, self._machine.locate(declared["path"])
         if registered and declared and not is_local(declared) and not same_source(declared, registered[0]):
             reason = f"the marketplace `{name}` was added from a source that settings do not declare"

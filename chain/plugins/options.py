@@ -9,11 +9,11 @@ from chain.shapes import (
     STRINGS,
     Fields,
     MapOf,
-    Misfit,
     Shape,
+    ShapeError,
     either,
-    misfit,
     one_of,
+    shape_error,
 )
 from chain.trace import Json
 
@@ -50,17 +50,17 @@ def options_for(fields: Mapping[str, Json], given: Mapping[str, Json]) -> dict[s
     return {**defaults, **chosen}
 
 
-def first_invalid_option(fields: Mapping[str, Json], options: Mapping[str, Json]) -> Misfit | None:
-    """The option, if any, for which Claude Code does not load the mod."""
+def first_invalid_option(fields: Mapping[str, Json], options: Mapping[str, Json]) -> ShapeError | None:
+    """The first invalid option, for which Claude Code does not load the mod."""
     for name, field in fields.items():
         value = options.get(name, "")
         if value == "":
             if field.get("required"):
-                return Misfit((name,), "is required")
+                return ShapeError((name,), "is required")
         elif field.get("multiple") and field["type"] == "string" and isinstance(value, list):
             continue
-        elif fault := misfit(_TYPES[field["type"]], value, (name,)):
+        elif fault := shape_error(_TYPES[field["type"]], value, (name,)):
             return fault
         elif field["type"] == "number" and not field.get("min", value) <= value <= field.get("max", value):
-            return Misfit((name,), f"is {value}, which is out of range")
+            return ShapeError((name,), f"is {value}, which is out of range")
     return None

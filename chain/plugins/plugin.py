@@ -1,4 +1,4 @@
-"""Plugins once found, and the order in which their mods run."""
+"""The types for a plugin, its place in the chain, and the chain as a whole."""
 
 import unicodedata
 from collections.abc import Callable, Mapping
@@ -28,9 +28,9 @@ Cause = Literal[
 
 
 def normalize_id(plugin_id: str) -> str:
-    """An id in the form in which the tier lists compare it."""
-    folded = unicodedata.normalize("NFC", plugin_id).lower()
-    return SEC_DEFAULT if folded == SEC_DEFAULT_CONFIG else folded
+    """Normalize an id as the tier lists do before comparing."""
+    normalized = unicodedata.normalize("NFC", plugin_id).lower()
+    return SEC_DEFAULT if normalized == SEC_DEFAULT_CONFIG else normalized
 
 
 class UnavailableError(InputError):

@@ -24,8 +24,8 @@ def same_source(one: Source, other: Source) -> bool:
     return _identity(one) == _identity(other)
 
 
-def barred_by(policy: Mapping[str, Json], source: Source) -> str | None:
-    """The managed key that keeps plugins from `source` out, if one does."""
+def blocking_key(policy: Mapping[str, Json], source: Source) -> str | None:
+    """The managed key that blocks plugins from `source`, if any."""
     if any(_blocks(entry, source) for entry in policy.get("blockedMarketplaces", ())):
         return "blockedMarketplaces"
     allowed = policy.get("strictKnownMarketplaces")

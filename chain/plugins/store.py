@@ -10,7 +10,7 @@ from chain.plugins.folder import read_document
 from chain.plugins.plugin import UnavailableError
 from chain.plugins.sources import Source
 from chain.settings.schema import MARKETPLACE_SOURCE
-from chain.shapes import OBJECT, STRING, Fields, MapOf, misfit
+from chain.shapes import OBJECT, STRING, Fields, MapOf, shape_error
 from chain.trace import Json
 
 _REGISTRY = MapOf(Fields(required={"source": OBJECT, "installLocation": STRING}))
@@ -18,7 +18,7 @@ _INSTALL = Fields({"projectPath": STRING}, {"installPath": STRING})
 
 
 def paths_in(machine: Machine, variable: str | None) -> list[str]:
-    """The folders that a variable lists. Claude Code passes over relative ones."""
+    """The folders that a variable lists. Claude Code ignores relative ones."""
     listed = (variable or "").split(";" if machine.os == "windows" else ":")
     return [
         machine.locate(path) for path in listed if machine.files.is_absolute(path) or path.startswith("~")
@@ -36,7 +36,7 @@ class Store:
     def registration(self, marketplace: str) -> tuple[Source, str] | None:
         """Where a marketplace was added from, and its folder. Damaged records raise UnavailableError."""
         record = self._registry.get(marketplace)
-        if record is None or misfit(MARKETPLACE_SOURCE, record["source"]):
+        if record is None or shape_error(MARKETPLACE_SOURCE, record["source"]):
             return None
         return record["source"], self._machine.locate(record["installLocation"])
 
@@ -46,7 +46,7 @@ class Store:
         if records is None:
             return self._unrecorded(name, marketplace) if adopt else None
         for record in records if isinstance(records, list) else [records]:
-            if misfit(_INSTALL, record) is None:
+            if shape_error(_INSTALL, record) is None:
                 folder = self._machine.locate(record["installPath"])
                 project = self._machine.locate(record.get("projectPath", "."))
                 if project == self._machine.project and self._files.is_dir(folder):

@@ -6,9 +6,9 @@ from itertools import groupby
 from chain.jsontext import lookup
 from chain.machine import Machine
 from chain.plugins.dependencies import in_dependency_order
-from chain.plugins.discovery import Found
+from chain.plugins.discovery import EnabledPlugin
 from chain.plugins.plugin import Excluded, Placement, Plugin, normalize_id
-from chain.sec_default import SEC_DEFAULT, SEC_DEFAULT_CONFIG
+from chain.sec_default import SEC_DEFAULT, SEC_DEFAULT_CONFIG, SEC_DEFAULT_NAME
 from chain.settings.documents import Scope, Settings
 from chain.trace import Tier
 from chain.versions import Since
@@ -27,7 +27,7 @@ class Tiers:
         self._enabled_by_policy = {
             normalize_id(k) for k, on in settings.managed.get("enabledPlugins", {}).items() if on is True
         }
-        #: Whose lists count: a user's do only where no organization has a say.
+        #: The scope whose tier lists count: the user's only on an unmanaged machine.
         self.scope: Scope = "managed" if settings.is_managed or machine.team_login else "user"
         #: Each listed id with its tier and position. The first mention counts.
         self._listed: dict[str, tuple[Tier, int]] = {}
@@ -38,13 +38,13 @@ class Tiers:
     def is_enabled_by_policy(self, plugin: Plugin) -> bool:
         return normalize_id(plugin.id) in self._enabled_by_policy
 
-    def why_not_organizations(self, found: Found) -> str | None:
+    def why_user_owned(self, found: EnabledPlugin) -> str | None:
         """Why a plugin counts as the user's own, or None if it is the organization's."""
-        if not self.is_enabled_by_policy(found.plugin) or found.located is None:
+        if not self.is_enabled_by_policy(found.plugin) or found.location is None:
             return "managed `enabledPlugins` does not enable it"
-        if not found.located.marketplace.is_organizations:
+        if not found.location.marketplace.is_organizations:
             return "managed `extraKnownMarketplaces` does not declare the source of its marketplace"
-        if found.located.copy is None:
+        if found.location.copy is None:
             return None
         if self._machine.version < Since.REMOTE_ORGANIZATION_MODS:
             return (
@@ -55,13 +55,13 @@ class Tiers:
         return None
 
     def sec_default(self) -> Placement | Excluded | None:
-        """sec-default's seat, or why a machine that would have it does not."""
+        """sec-default's placement, or why a managed machine does not load it."""
         if self.scope != "managed":
             return None
         settings = self._settings
         plugin = Plugin(
             SEC_DEFAULT,
-            SEC_DEFAULT_CONFIG.partition("@")[0],
+            SEC_DEFAULT_NAME,
             "builtin",
             options=settings.sec_default_options,
             provenance=SEC_DEFAULT_CONFIG,
@@ -84,15 +84,15 @@ class Tiers:
         reason = "managed `prependPlugins` is set and does not list it"
         return Excluded(SEC_DEFAULT, reason, "policy", settings.place("prependPlugins"), plugin)
 
-    def place(self, found: Found) -> Placement:
-        plugin, users_because = found.plugin, self.why_not_organizations(found)
-        if normalize_id(plugin.id) in self._listed and (self.scope == "user" or users_because is None):
+    def place(self, found: EnabledPlugin) -> Placement:
+        plugin, user_owned_reason = found.plugin, self.why_user_owned(found)
+        if normalize_id(plugin.id) in self._listed and (self.scope == "user" or user_owned_reason is None):
             return self._as_listed(plugin)
-        if users_because is None:
+        if user_owned_reason is None:
             return Placement(plugin, "prepend", "the organization's, and on neither list", found.place)
         if self.is_enabled_by_policy(plugin) or normalize_id(plugin.id) in self._listed:
             return Placement(
-                plugin, "user", f"{found.why}, but not the organization's: {users_because}", found.place
+                plugin, "user", f"{found.why}, but not the organization's: {user_owned_reason}", found.place
             )
         return Placement(plugin, "user", found.why, found.place)
 

@@ -1,27 +1,28 @@
-"""What Claude Code takes from a document that parses.
+"""Validates a parsed settings document as Claude Code does.
 
-One wrong value makes it ignore a user's, a project's or a local file. From a managed file it saves
-what it can, and reads a wrong lock or allowlist in the most restrictive way.
+One invalid value makes it ignore a user's, a project's or a local file. From a managed file it keeps
+what it can, and reads an invalid lock or allowlist in the most restrictive way.
 """
 
 from typing import Literal
 
 from chain.jsontext import JsonPath, dotted, lookup
+from chain.rule_syntax import parse_rule, why_skipped
 from chain.settings.documents import Document
-from chain.settings.hooks import GATING_EVENTS, holds_gates, read_hooks
+from chain.settings.hooks import GATING_EVENTS, has_gating_hooks, read_hooks
 from chain.settings.schema import ALIASES, ALLOWLISTS, LOCKS, MARKETPLACE_SOURCE, known_keys
-from chain.shapes import Fields, ListOf, MapOf, Misfit, Shape, misfit, quoted
+from chain.shapes import Fields, ListOf, MapOf, Shape, ShapeError, quoted, shape_error
 from chain.trace import Json
 from chain.versions import Version
 
-_GONE = object()
+_DROPPED = object()
 
 _RULE_LISTS = {("permissions", decision) for decision in ("allow", "ask", "deny")}
 _MCP_LISTS = {("allowedMcpServers",), ("deniedMcpServers",)}
 _MARKETPLACES = ("extraKnownMarketplaces",)
-#: In any file a wrong entry of these is dropped alone, and a wrong value of these spoils nothing else.
+#: In any file, an invalid entry of the first set or value of the second is dropped, and the rest applies.
 _BY_ENTRY = {*_RULE_LISTS, *_MCP_LISTS, _MARKETPLACES}
-_HARMLESS = {
+_DROPPED_ALONE = {
     *_MCP_LISTS,
     _MARKETPLACES,
     *((key,) for key in ("prependPlugins", "appendPlugins", "forceLoginMethod", "pluginRedirects")),
@@ -33,24 +34,24 @@ _BY_ENTRY_IF_MANAGED = {
 _SECTIONS = ("permissions", "sandbox", "autoMode")
 
 
-class _SpoiltError(Exception):
-    def __init__(self, fault: Misfit) -> None:
+class _InvalidFileError(Exception):
+    def __init__(self, fault: ShapeError) -> None:
         self.fault = fault
 
 
 def accept(document: Document, version: Version) -> None:
-    """Fill in `document.data` and its hooks from what is written, and report what is lost on the way."""
-    reader = _Reader(document, version)
+    """Fill in `document.data` and its hooks from what is written, and report what is dropped."""
+    validator = _Validator(document, version)
     try:
-        document.data = reader.read()
-    except _SpoiltError as spoilt:
+        document.data = validator.read()
+    except _InvalidFileError as invalid:
         document.hooks = ()
         document.ignore(
-            str(spoilt.fault), "Correct the value.", document.place(*spoilt.fault.path), spoilt.fault.path
+            str(invalid.fault), "Correct the value.", document.place(*invalid.fault.path), invalid.fault.path
         )
 
 
-class _Reader:
+class _Validator:
     def __init__(self, document: Document, version: Version) -> None:
         self.document = document
         self.version = version
@@ -62,31 +63,31 @@ class _Reader:
         for spelling, value in written.items():
             key = ALIASES.get(spelling, spelling)
             if key != spelling and (value is None or written.get(key) is not None):
-                self._drop(Misfit((spelling,), f"is another name for `{key}`, which counts instead"))
+                self._drop(ShapeError((spelling,), f"is another name for `{key}`, which counts instead"))
             elif key == "hooks":
                 data[key] = self._hooks(value)
-            elif key in GATING_EVENTS and holds_gates(written):
-                self._spoil(Misfit((key,), "belongs under `hooks`"))
+            elif key in GATING_EVENTS and has_gating_hooks(written):
+                self._reject(ShapeError((key,), "belongs under `hooks`"))
             else:
                 data[key] = self._value(shapes[key], value, (key,), (spelling,)) if key in shapes else value
         if self.managed and isinstance(data.get("permissions"), dict):
             self._withhold_grants(data["permissions"])
-        return {key: value for key, value in data.items() if value is not _GONE}
+        return {key: value for key, value in data.items() if value is not _DROPPED}
 
     def _value(self, shape: Shape, value: Json, name: JsonPath, path: JsonPath) -> Json:
-        """`value` as it is taken, or `_GONE`. `name` is `path` with an alias undone."""
+        """The accepted value, or `_DROPPED`. `name` is `path` with any alias resolved."""
         if value is None and (self.managed or (name in LOCKS and len(name) == 1)):
-            return _GONE
+            return _DROPPED
         if name[0] in _SECTIONS and isinstance(shape, Fields) and isinstance(value, dict):
             taken = {
                 key: self._value(shape.optional[key], item, (*name, key), (*path, key))
                 for key, item in value.items()
                 if key in shape.optional
             }
-            return {key: item for key, item in {**value, **taken}.items() if item is not _GONE}
+            return {key: item for key, item in {**value, **taken}.items() if item is not _DROPPED}
         if name in _RULE_LISTS and isinstance(value, list) and set(map(type, value)) <= {str}:
             return value  # Thousands of rules, none of them wrong, is the usual case.
-        if not (fault := misfit(shape, value, path)):
+        if not (fault := shape_error(shape, value, path)):
             return value
         if name in _BY_ENTRY or (self.managed and (name in _BY_ENTRY_IF_MANAGED or name[0] in _SECTIONS)):
             if isinstance(shape, ListOf) and isinstance(value, list):
@@ -99,16 +100,16 @@ class _Reader:
                 }
         if self.managed:
             return self._fail_closed(fault, value, name)
-        return self._drop(fault) if name in _HARMLESS else self._spoil(fault)
+        return self._drop(fault) if name in _DROPPED_ALONE else self._reject(fault)
 
     def _keeps(self, shape: Shape, entry: Json, path: JsonPath) -> bool:
-        if fault := misfit(shape, entry, path):
+        if fault := shape_error(shape, entry, path):
             kind = lookup(entry, "source", "source")
-            unheard_of = isinstance(kind, str) and kind not in MARKETPLACE_SOURCE.variants
-            (self._spoil if unheard_of else self._drop)(fault, path)
+            is_unknown_source = isinstance(kind, str) and kind not in MARKETPLACE_SOURCE.variants
+            (self._reject if is_unknown_source else self._drop)(fault, path)
         return fault is None
 
-    def _fail_closed(self, fault: Misfit, value: Json, name: JsonPath) -> Json:
+    def _fail_closed(self, fault: ShapeError, value: Json, name: JsonPath) -> Json:
         lock = LOCKS.get(name)
         substitute: Json
         if (
@@ -131,23 +132,21 @@ class _Reader:
 
     def _hooks(self, value: Json) -> Json:
         if value is None:
-            return _GONE
+            return _DROPPED
         declared = read_hooks(self.document, value, ("hooks",), self.version)
         if declared.fatal:
-            return self._spoil(declared.fatal, ("hooks",))
+            return self._reject(declared.fatal, ("hooks",))
         for fault in declared.skipped:
             self._drop(fault)
         self.document.hooks = declared.hooks
-        return value if isinstance(value, dict) else _GONE
+        return value if isinstance(value, dict) else _DROPPED
 
     def _withhold_grants(self, permissions: dict[str, Json]) -> None:
-        """What a managed file grants does not apply while what it restricts cannot be read."""
+        """A managed file's grants do not apply if its deny or ask list has no valid rule."""
         grants = [key for key in ("allow", "additionalDirectories") if permissions.get(key)]
         widens = permissions.get("defaultMode") in ("acceptEdits", "auto", "bypassPermissions")
         if not grants and not widens:
             return
-
-        from chain.permissions.rule import parse_rule, why_skipped
 
         for decision in ("deny", "ask"):
             if lookup(self.document.written, "permissions", decision) in (None, []):
@@ -156,23 +155,25 @@ class _Reader:
                 for key in [*grants, *["defaultMode"] * widens]:
                     del permissions[key]
                     self._drop(
-                        Misfit(("permissions", key), f"stands beside a `{decision}` with no readable rule")
+                        ShapeError(
+                            ("permissions", key), f"stands beside a `{decision}` with no readable rule"
+                        )
                     )
                 permissions |= {"defaultMode": "default"} if widens else {}
                 return
 
-    def _spoil(self, fault: Misfit, lost: JsonPath | None = None) -> Json:
-        """Lose the whole file, or from a managed file only the value."""
+    def _reject(self, fault: ShapeError, lost: JsonPath | None = None) -> Json:
+        """Reject the whole file, or in a managed file only the value."""
         if not self.managed:
-            raise _SpoiltError(fault)
+            raise _InvalidFileError(fault)
         return self._drop(fault, lost)
 
-    def _drop(self, fault: Misfit, lost: JsonPath | None = None) -> Json:
+    def _drop(self, fault: ShapeError, lost: JsonPath | None = None) -> Json:
         what = "it" if lost in (None, fault.path) else f"all of `{dotted(lost or ())}`"
         self._report("dropped", fault, f"Claude Code drops {what}")
-        return _GONE
+        return _DROPPED
 
-    def _report(self, effect: Literal["dropped", "replaced"], fault: Misfit, consequence: str) -> None:
+    def _report(self, effect: Literal["dropped", "replaced"], fault: ShapeError, consequence: str) -> None:
         self.document.report(
             effect, f"{fault}, so {consequence}.", "Correct or remove the value.", fault.path
         )

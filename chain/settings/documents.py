@@ -1,4 +1,4 @@
-"""Settings once read: the documents, what is in force, and what Claude Code passed over."""
+"""Settings once read: the documents, what is in force, and what Claude Code ignored."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -56,9 +56,9 @@ class Document:
         if path and isinstance(path[0], str):
             path = (self.spelling(path[0]), *path[1:])
         if self.json is not None:
-            return Place(self.file, *self.json.position(self.json.trail(path)[-1].lead))
-        around = (self.positions.get(path[:length]) for length in range(len(path), -1, -1))
-        return Place(self.file, *next(filter(None, around), (None, None)))
+            return Place(self.file, *self.json.position(self.json.trail(path)[-1].key_start))
+        enclosing = (self.positions.get(path[:length]) for length in range(len(path), -1, -1))
+        return Place(self.file, *next(filter(None, enclosing), (None, None)))
 
     def spelling(self, key: str) -> str:
         """The name under which a top-level key is written here, which may be its alias."""
@@ -71,7 +71,7 @@ class Document:
     def ignore(
         self, reason: str, hint: str, place: Place | None = None, path: JsonPath = (), *, fatal: bool = True
     ) -> None:
-        """Lose the whole document. A `fatal` fault in an administrator's stops Claude Code from starting."""
+        """Ignore the whole document. A `fatal` error in a managed one stops Claude Code from starting."""
         self.ignored = reason
         self.data = {}
         refuses = fatal and self.scope == "managed" and self.source != "user-registry"
@@ -83,7 +83,7 @@ class Document:
 
 
 class Problem(NamedTuple):
-    """Something that Claude Code refuses, drops or reads otherwise than it is written."""
+    """Something that Claude Code refuses, drops or reads differently from how it is written."""
 
     effect: Effect
     message: str
@@ -147,7 +147,7 @@ class Settings(NamedTuple):
     problems: tuple[Problem, ...]
     #: What cannot be known from files, a sentence each.
     unknowns: tuple[str, ...]
-    #: Whether the machine counts as managed, which seats sec-default.
+    #: Whether the machine counts as managed, which loads sec-default.
     is_managed: bool
     #: Claude Code's environment, with what the user's and the managed settings add to it.
     env: Mapping[str, str] = MappingProxyType({})

@@ -15,11 +15,11 @@ from chain.shapes import (
     Fields,
     ListOf,
     MapOf,
-    Misfit,
     Shape,
+    ShapeError,
     Tagged,
-    misfit,
     one_of,
+    shape_error,
 )
 from chain.trace import Json
 from chain.versions import Since, Version
@@ -37,54 +37,54 @@ EVENTS = frozenset(
 _GROUP = Fields({"matcher": STRING}, {"hooks": ListOf(ANY)})
 
 
-class Declared(NamedTuple):
-    """The handlers that load, the entries skipped, and the fault for which none loads, if there is one."""
+class DeclaredHooks(NamedTuple):
+    """The hooks that load, the entries skipped, and the error that stops all from loading, if any."""
 
     hooks: tuple[SettingsHook, ...]
-    skipped: tuple[Misfit, ...]
-    fatal: Misfit | None
+    skipped: tuple[ShapeError, ...]
+    fatal: ShapeError | None
 
 
-def read_hooks(document: Document, events: Json, path: JsonPath, version: Version) -> Declared:
+def read_hooks(document: Document, events: Json, path: JsonPath, version: Version) -> DeclaredHooks:
     """Read `events`, which stands at `path` in `document` and should map events to matcher groups."""
     if not isinstance(events, dict) or isinstance(events.get("hooks"), list):
-        fault = Misfit(path, "must map each event's name to a list of matcher groups")
+        fault = ShapeError(path, "must map each event's name to a list of matcher groups")
         holds_groups = isinstance(events, dict) or (isinstance(events, list) and any(map(_is_object, events)))
-        return Declared((), (), fault) if holds_groups else Declared((), (fault,), None)
+        return DeclaredHooks((), (), fault) if holds_groups else DeclaredHooks((), (fault,), None)
     handler_shape = _handler_shape(version)
     hooks, skipped = [], []
     for event, groups in events.items():
         for found in _read_event(document, event, groups, (*path, event), handler_shape):
             if isinstance(found, SettingsHook):
                 hooks.append(found)
-            elif (event in GATING_EVENTS and groups is not None) or holds_gates(groups):
-                return Declared((), (), found)
+            elif (event in GATING_EVENTS and groups is not None) or has_gating_hooks(groups):
+                return DeclaredHooks((), (), found)
             else:
                 skipped.append(found)
-    return Declared(tuple(hooks), tuple(skipped), None)
+    return DeclaredHooks(tuple(hooks), tuple(skipped), None)
 
 
-def holds_gates(value: Json) -> bool:
+def has_gating_hooks(value: Json) -> bool:
     """Whether `value` is an object with hooks for an event that can stop a call."""
     return isinstance(value, dict) and any(value.get(event) not in (None, []) for event in GATING_EVENTS)
 
 
 def _read_event(
     document: Document, event: str, groups: Json, path: JsonPath, handler_shape: Shape
-) -> Iterator[SettingsHook | Misfit]:
+) -> Iterator[SettingsHook | ShapeError]:
     if event not in EVENTS:
-        yield Misfit(path, "is not a hook event")
-    elif fault := misfit(ListOf(ANY), groups, path):
+        yield ShapeError(path, "is not a hook event")
+    elif fault := shape_error(ListOf(ANY), groups, path):
         yield fault
     else:
         for position, group in enumerate(groups):
-            if fault := misfit(_GROUP, group, (*path, position)):
+            if fault := shape_error(_GROUP, group, (*path, position)):
                 yield fault
                 continue
             for index, handler in enumerate(group["hooks"]):
                 at = (*path, position, "hooks", index)
                 hook = SettingsHook(event, group.get("matcher", ""), handler, document.scope, document, at)
-                yield misfit(handler_shape, handler, at) or hook
+                yield shape_error(handler_shape, handler, at) or hook
 
 
 def _handler_shape(version: Version) -> Shape:
@@ -94,7 +94,7 @@ def _handler_shape(version: Version) -> Shape:
         "statusMessage": STRING,
         "once": BOOLEAN,
     }
-    asking = Fields({**shared, "model": STRING}, {"prompt": STRING})
+    model_hook = Fields({**shared, "model": STRING}, {"prompt": STRING})
     if version >= Since.HOOK_ON_FAILURE:
         shared = {**shared, "onFailure": one_of("continue", "block")}
     command: Mapping[str, Shape] = {
@@ -109,8 +109,8 @@ def _handler_shape(version: Version) -> Shape:
             "command": Fields({**shared, **command}, {"command": STRING}),
             "http": Fields({**shared, "headers": MapOf(STRING), "allowedEnvVars": STRINGS}, {"url": STRING}),
             "mcp_tool": Fields({**shared, "input": OBJECT}, {"server": STRING, "tool": STRING}),
-            "prompt": asking,
-            "agent": asking,
+            "prompt": model_hook,
+            "agent": model_hook,
         },
     )
 

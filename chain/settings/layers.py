@@ -7,7 +7,7 @@ from chain.jsontext import lookup
 from chain.machine import Machine
 from chain.settings.documents import Document, Rule, RuleDecision, Scope, Settings, SettingsHook
 from chain.settings.locks import comes_only_from_plugins, hooks_lock
-from chain.settings.managed import read_policy
+from chain.settings.managed import read_managed
 from chain.settings.merge import merge
 from chain.settings.reading import read_file
 from chain.settings.schema import LOCKS, MANAGED_ONLY, NOT_FROM_PROJECTS
@@ -15,7 +15,7 @@ from chain.settings.trust import is_trusted, repository_of
 from chain.trace import Json
 from chain.versions import Since
 
-#: A repository may not choose these for its readers.
+#: Project and local settings may not set these as the default mode.
 PERMISSIVE_MODES = ("auto", "bypassPermissions")
 
 _DECISIONS: tuple[RuleDecision, ...] = ("deny", "ask", "allow")
@@ -23,8 +23,8 @@ _GRANTS = {"allow", "additionalDirectories"}
 
 
 def load_settings(machine: Machine) -> Settings:
-    """Read every layer of a machine's settings. A file that Claude Code passes over says why."""
-    policy = read_policy(machine)
+    """Read every layer of a machine's settings. A file that Claude Code ignores carries the reason."""
+    policy = read_managed(machine)
     personal = list(_personal_documents(machine))
     for document in personal:
         document.data = _within_scope(document, machine)
@@ -67,17 +67,19 @@ def _personal_documents(machine: Machine) -> Iterator[Document]:
 
 
 def _within_scope(document: Document, machine: Machine) -> dict[str, Json]:
-    """A personal file's settings, less those that its scope may not give."""
-    barred = MANAGED_ONLY if document.scope == "user" else MANAGED_ONLY | NOT_FROM_PROJECTS
-    data = {key: value for key, value in document.data.items() if key not in barred}
+    """A user, project or local file's settings, without those that its scope may not set."""
+    not_allowed = MANAGED_ONLY if document.scope == "user" else MANAGED_ONLY | NOT_FROM_PROJECTS
+    data = {key: value for key, value in document.data.items() if key not in not_allowed}
     may_not_turn_on = document.scope == "project" and machine.version >= Since.PROJECTS_CANNOT_TURN_HOOKS_ON
     if may_not_turn_on and data.get("disableAllHooks") is False:
         del data["disableAllHooks"]
     if document.scope != "user" and (permissions := data.get("permissions")):
         withheld = {"defaultMode"} if permissions.get("defaultMode") in PERMISSIVE_MODES else set()
         # A person at a terminal gets no further than the trust dialog without accepting it.
-        waits = document.scope == "project" and machine.approver != "person" and permissions.keys() & _GRANTS
-        if waits and not is_trusted(machine):
+        needs_trust = (
+            document.scope == "project" and machine.approver != "person" and permissions.keys() & _GRANTS
+        )
+        if needs_trust and not is_trusted(machine):
             withheld |= _GRANTS
         data["permissions"] = {key: value for key, value in permissions.items() if key not in withheld}
     return data

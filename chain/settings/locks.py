@@ -15,7 +15,7 @@ class Lock(NamedTuple):
 
 
 def hooks_lock(machine: Machine, settings: Settings) -> Lock | None:
-    """What keeps all but the organization's hooks and mods from running, if anything does."""
+    """The setting or mode that limits hooks and mods to the organization's, if any."""
     if settings.managed.get("disableAllHooks"):
         return Lock("`disableAllHooks` in managed settings", settings.place("disableAllHooks"), "total")
     if machine.safe_mode or is_set(settings.env.get("CLAUDE_CODE_SAFE_MODE")):

@@ -17,7 +17,7 @@ from chain.versions import Version
 DROP_INS = "managed-settings.d"
 
 #: Strongest first, each with its name in messages.
-_RANKS: dict[Source, str] = {
+_SOURCE_NAMES: dict[Source, str] = {
     "server": "the server-managed settings",
     "mdm": "the device management policy",
     "file": "the managed settings files",
@@ -26,8 +26,8 @@ _RANKS: dict[Source, str] = {
 _NOT_POLICY = {"managedSourcesBehavior", "wslInheritsWindowsSettings"}
 
 
-class Policy(NamedTuple):
-    """The managed layer. Its documents are weakest first, and those that are shadowed say so."""
+class ManagedSettings(NamedTuple):
+    """The managed layer. Its documents are weakest first, and shadowed ones are marked as ignored."""
 
     documents: list[Document]
     data: dict[str, Json]
@@ -44,26 +44,36 @@ def holds_policy(folder: Path) -> bool:
     return (folder / "managed-settings.json").is_file() or (folder / DROP_INS).is_dir()
 
 
-def read_policy(machine: Machine) -> Policy:
+def read_managed(machine: Machine) -> ManagedSettings:
     """Read every managed source, and combine those that Claude Code would."""
     found = list(_drafts(machine) if machine.drafts else _installed(machine))
     server, unknowns = _from_server(machine)
-    documents = [doc for source in reversed(_RANKS) for doc in (*found, *server) if doc.source == source]
-    said = {source: merge(doc.data for doc in documents if doc.source == source) for source in _RANKS}
-    present = [
-        source for source in _RANKS if any(_has_policy(doc) for doc in documents if doc.source == source)
+    documents = [
+        doc for source in reversed(_SOURCE_NAMES) for doc in (*found, *server) if doc.source == source
     ]
-    leading = (said[source] for source in _RANKS if source in present or said[source].keys() & _NOT_POLICY)
+    by_source = {
+        source: merge(doc.data for doc in documents if doc.source == source) for source in _SOURCE_NAMES
+    }
+    present = [
+        source
+        for source in _SOURCE_NAMES
+        if any(_has_policy(doc) for doc in documents if doc.source == source)
+    ]
+    leading = (
+        by_source[source]
+        for source in _SOURCE_NAMES
+        if source in present or by_source[source].keys() & _NOT_POLICY
+    )
     merges = next(leading, {}).get("managedSourcesBehavior") == "merge"
     used = present[:1] + [source for source in present[1:] if merges and source != "user-registry"]
     for document in documents:
         if document.source not in used and _has_policy(document):
             document.ignore(
-                f"{_RANKS[used[0]]} take its place, and only the strongest managed source counts",
+                f"{_SOURCE_NAMES[used[0]]} take its place, and only the strongest managed source counts",
                 'Move its keys there, or set `"managedSourcesBehavior": "merge"` there.',
                 fatal=False,
             )
-    sources = [said[source] for source in reversed(used)]
+    sources = [by_source[source] for source in reversed(used)]
     data = merge_sources(sources) if len(sources) > 1 else merge(sources)
     data.pop("managedSourcesBehavior", None)
     applied = [document for document in documents if document.source in used and not document.ignored]
@@ -75,7 +85,7 @@ def read_policy(machine: Machine) -> Policy:
                 for key in ("policyHelper", "policyHelpers")
                 if document.data.get(key)
             ]
-    return Policy(documents, data, bool(used), unknowns)
+    return ManagedSettings(documents, data, bool(used), unknowns)
 
 
 def _has_policy(document: Document) -> bool:

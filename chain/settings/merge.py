@@ -6,8 +6,8 @@ from chain.jsontext import lookup
 from chain.settings.schema import ALLOWLISTS, LOCKS
 from chain.trace import Json
 
-_TAKEN_WHOLE = ("fallbackModel", "modelPicker")
-_ENTRIES_TAKEN_WHOLE = ("extraKnownMarketplaces", "managedMcpServers")
+_NOT_MERGED = ("fallbackModel", "modelPicker")
+_ENTRIES_NOT_MERGED = ("extraKnownMarketplaces", "managedMcpServers")
 
 
 def merge(layers: Iterable[Mapping[str, Json]]) -> dict[str, Json]:
@@ -15,10 +15,10 @@ def merge(layers: Iterable[Mapping[str, Json]]) -> dict[str, Json]:
     merged: dict[str, Json] = {}
     for layer in layers:
         for key, value in layer.items():
-            if key in _ENTRIES_TAKEN_WHOLE and isinstance(value, dict) and isinstance(merged.get(key), dict):
+            if key in _ENTRIES_NOT_MERGED and isinstance(value, dict) and isinstance(merged.get(key), dict):
                 merged[key] = {**merged[key], **value}
             else:
-                merged[key] = value if key in _TAKEN_WHOLE else _merged(merged.get(key), value)
+                merged[key] = value if key in _NOT_MERGED else _merged(merged.get(key), value)
     return merged
 
 
@@ -41,7 +41,7 @@ def _merged(weak: Json, strong: Json) -> Json:
     if isinstance(weak, dict) and isinstance(strong, dict):
         return {**weak, **{key: _merged(weak.get(key), value) for key, value in strong.items()}}
     if isinstance(weak, list) and isinstance(strong, list):
-        # JavaScript finds repeats among strings and numbers, but no two objects are the same.
+        # JavaScript removes duplicate strings and numbers, but compares objects by identity.
         return list(
             {id(item) if isinstance(item, dict | list) else (item,): item for item in weak + strong}.values()
         )

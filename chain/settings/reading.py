@@ -1,4 +1,4 @@
-"""From a settings file's bytes to a document, with what Claude Code does when it cannot read them."""
+"""Reads a settings file into a document, and reports what Claude Code does if it cannot."""
 
 import codecs
 import json
@@ -16,8 +16,8 @@ from chain.versions import Version
 #: Claude Code's own limit on a settings file.
 MAX_SETTINGS_BYTES = 2 * 2**20
 
-#: What may stand where parsing stops, what is wrong with it, and the remedy.
-_SLIPS = (
+#: The text at which parsing stops, the error, and the fix.
+_COMMON_MISTAKES = (
     (r"/[/*]|#", "JSON has no comments", "Remove the comment."),
     (
         r"[]}]",
@@ -89,7 +89,7 @@ def read_json(document: Document, text: str, version: Version, *, line: int | No
         written = parse(text) if text.strip() else {}
     except json.JSONDecodeError as error:
         place = document.place() if line else Place(document.file, *JsonText(text).position(error.pos))
-        fault, remedy = _slip(error)
+        fault, remedy = _diagnose(error)
         document.ignore(f"it is not valid JSON ({fault})", remedy, place)
         return document
     if line is None:
@@ -103,12 +103,12 @@ def read_json(document: Document, text: str, version: Version, *, line: int | No
 
 
 def syntax_fault(error: json.JSONDecodeError) -> str:
-    """What is wrong with some JSON, naming the usual slips."""
-    return _slip(error)[0]
+    """What is wrong with some JSON, naming the common mistakes."""
+    return _diagnose(error)[0]
 
 
-def _slip(error: json.JSONDecodeError) -> tuple[str, str]:
-    for start, fault, remedy in _SLIPS:
+def _diagnose(error: json.JSONDecodeError) -> tuple[str, str]:
+    for start, fault, remedy in _COMMON_MISTAKES:
         if re.compile(start).match(error.doc, error.pos):
             return fault, remedy
     return error.msg[0].lower() + error.msg[1:].removesuffix(" at"), "Correct the syntax."

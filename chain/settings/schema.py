@@ -14,9 +14,9 @@ from chain.shapes import (
     STRING,
     STRINGS,
     Fields,
-    Kind,
     ListOf,
     MapOf,
+    Predicate,
     Shape,
     Tagged,
     either,
@@ -39,7 +39,7 @@ _DISABLE = one_of("disable")
 _COMMAND = Fields(required={"type": one_of("command"), "command": STRING})
 _REVISION = _each(STRING, "ref path")
 _OPTIONS = MapOf(either("a string, number, boolean or list of strings", STRING, NUMBER, BOOLEAN, STRINGS))
-_MCP_SERVER = Kind(
+_MCP_SERVER = Predicate(
     "an object with one of `serverName`, `serverCommand` and `serverUrl`",
     lambda value: (
         isinstance(value, dict) and len(value.keys() & {"serverName", "serverCommand", "serverUrl"}) == 1
@@ -135,7 +135,7 @@ _KEYS: dict[str, Shape] = {
         "breakReminder env modelPicker modelPricing policyHelpers quietHours remote remoteControl "
         "voice worktree",
     ),
-    # A wrong value for one of these is read as unset, and has no bearing on who may do what.
+    # A wrong value for one of these is read as unset, and does not affect permissions.
     **_each(
         ANY,
         """allowedProviders askUserQuestionTimeout autoCompactWindow bashOutputMaxChars
@@ -171,7 +171,9 @@ _KEYS: dict[str, Shape] = {
     "enabledPlugins": MapOf(either("true or false", BOOLEAN, STRINGS)),
     "extraKnownMarketplaces": MapOf(Fields({"autoUpdate": BOOLEAN}, {"source": MARKETPLACE_SOURCE})),
     "feedbackDrafts": one_of("notify", "quiet", "off"),
-    "feedbackSurveyRate": Kind("a number from 0 to 1", lambda value: is_number(value) and 0 <= value <= 1),
+    "feedbackSurveyRate": Predicate(
+        "a number from 0 to 1", lambda value: is_number(value) and 0 <= value <= 1
+    ),
     "forceLoginMethod": one_of("claudeai", "console", "gateway"),
     "forceLoginOrgUUID": either("a string or a list of strings", STRING, STRINGS),
     "modelOverrides": MapOf(STRING),
@@ -252,13 +254,13 @@ ALLOWLISTS = frozenset(
 
 @cache
 def known_keys(version: Version) -> Mapping[str, Shape]:
-    """The top-level keys of a release. It lets any other key pass, and does nothing with it."""
+    """The top-level keys that a release knows. It ignores any other key."""
     keys, permissions = dict(_KEYS), dict(_PERMISSIONS)
     if version >= Since.BLOCK_WRITES_OUTSIDE:
         permissions["blockWritesOutsideWorkingDirectories"] = BOOLEAN
     if version >= Since.DENY_INSTEAD_OF_PROMPTING:
         permissions["denyInsteadOfPrompting"] = BOOLEAN
-    if version >= Since.NEWEST_SETTINGS_KEYS:
+    if version >= Since.NEWER_SETTINGS_KEYS:
         keys |= _NEWER_KEYS
         permissions |= _NEWER_PERMISSIONS
     return {**keys, "permissions": Fields(permissions)}

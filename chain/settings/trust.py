@@ -1,4 +1,4 @@
-"""Whether the user has trusted the project, on which some of its settings wait."""
+"""Whether the user has trusted the project, which some project settings require."""
 
 import posixpath
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from chain.files import Files
-from chain.shell.collector import collector_paused
 from chain.shell.facts import Access, Facts, Fetch, Run
+from chain.shell.gc_pause import gc_paused
 
 __all__ = ["Access", "Facts", "Fetch", "Run", "facts_of"]
 
@@ -24,5 +24,5 @@ def facts_of(
     """
     from chain.shell.interpreter import Interpreter  # Those who need only the syntax do not pay for it.
 
-    with collector_paused():
+    with gc_paused():
         return Interpreter(cwd, home, project or cwd, env or {}, files).facts_of(text)

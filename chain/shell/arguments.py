@@ -1,4 +1,4 @@
-"""Sorts a program's arguments into subcommand, flags and operands."""
+"""Splits a program's arguments into subcommand, flags and operands."""
 
 import re
 from collections.abc import Iterator, Sequence

@@ -11,7 +11,7 @@ _EXPANDS = re.compile(r"\{[^{,]*(?:,|\.\.)|\},")
 _NUMBERS = re.compile(r"\{(-?[0-9]+)\.\.(-?[0-9]+)(?:\.\.-?[0-9]+)?\}")
 _LONGEST_SPELLED_RANGE = 32
 #: Stands for a part that braces do not act on. No command holds a NUL.
-_KEPT = re.compile(r"\0([0-9]+)\0")
+_PART_INDEX = re.compile(r"\0([0-9]+)\0")
 
 
 def expand_braces(parts: tuple[Part, ...], any_number: str) -> list[tuple[Part, ...]]:
@@ -41,7 +41,7 @@ def expand_braces(parts: tuple[Part, ...], any_number: str) -> list[tuple[Part, 
     return [
         tuple(
             parts[int(piece)] if index % 2 else Text(piece, False)
-            for index, piece in enumerate(_KEPT.split(word))
+            for index, piece in enumerate(_PART_INDEX.split(word))
             if piece
         )
         for word in words

@@ -35,7 +35,7 @@ _SOCKET = re.compile(r"/dev/(?:tcp|udp)/([^/]+)/")
 def run_command(shell: Shell, command: Command, context: Context) -> str:
     """Follows a command once for each combination of values that its variables may have."""
     scope = shell.scope
-    choices = _open_choices(shell, command) if scope.undecided or "${" in command.source else {}
+    choices = _values_to_try(shell, command) if scope.undecided or "${" in command.source else {}
     if not choices:
         return _run(shell, command, context)
     combinations: list[dict[str, Value]]
@@ -58,7 +58,7 @@ def run_command(shell: Shell, command: Command, context: Context) -> str:
     return outputs[0] if len(set(outputs)) == 1 else shell.uncertain("".join(outputs))
 
 
-def _open_choices(shell: Shell, command: Command) -> Changes:
+def _values_to_try(shell: Shell, command: Command) -> Changes:
     """The values to try for each variable that the command uses and that may have several."""
     if isinstance(command, Compound) and not command.words and not command.redirects:
         return {}
@@ -83,11 +83,11 @@ def _run(shell: Shell, command: Command, context: Context) -> str:
     words = expand_words(shell, command.words, context) if isinstance(command, Simple) else []
     if not command.redirects:
         return _perform(shell, command, words, context)
-    opener = Invocation(shell, [""], context)
+    redirection = Invocation(shell, [""], context)
     inherited_input = context.stdin
     targets: list[tuple[str, bool]] = []
     for redirect in command.redirects:
-        context = _redirect(opener, redirect, context, targets)
+        context = _redirect(redirection, redirect, context, targets)
     if words == ["exec"] and context.stdin != inherited_input and context.stdin_file != "/dev/null":
         shell.gap("`exec` changes the input of every later command")
     first = len(shell.runs)
@@ -95,17 +95,17 @@ def _run(shell: Shell, command: Command, context: Context) -> str:
     if not words and isinstance(command, Simple) and context.stdin_file:
         output = context.stdin or ""  # `$(<file)`
     for path, appends in targets:
-        opener.store(path, output, appends=appends)
-    if opener.fetches:
-        opener.inputs.append(output if targets else "")
-        opener.traits.add("sends")
-    if opener.accesses or opener.fetches:
-        _record(shell, opener.as_run(), first, words)
+        redirection.store(path, output, appends=appends)
+    if redirection.fetches:
+        redirection.inputs.append(output if targets else "")
+        redirection.traits.add("sends")
+    if redirection.accesses or redirection.fetches:
+        _record(shell, redirection.as_run(), first, words)
     return "" if targets else output
 
 
 def _record(shell: Shell, opened: Run, first: int, words: list[str]) -> None:
-    """What a redirection opens belongs to its program's run, if there is a program."""
+    """Adds a redirection's accesses to its program's run, or makes a run if there is no program."""
     shown = tuple(map(shell.unknowns.shown, words))
     for index, run in enumerate(shell.runs[first:] if words else (), first):
         if run.words == shown:
@@ -119,10 +119,10 @@ def _record(shell: Shell, opened: Run, first: int, words: list[str]) -> None:
 
 
 def _redirect(
-    opener: Invocation, redirect: Redirect, context: Context, targets: list[tuple[str, bool]]
+    redirection: Invocation, redirect: Redirect, context: Context, targets: list[tuple[str, bool]]
 ) -> Context:
-    """Notes what it opens, and adds where standard output goes to `targets`."""
-    shell, operator, descriptor = opener.shell, redirect.operator, redirect.descriptor
+    """Records the files that it opens, and adds where standard output goes to `targets`."""
+    shell, operator, descriptor = redirection.shell, redirect.operator, redirect.descriptor
     if operator.startswith("<<"):
         text = expand_text(shell, redirect.target.parts, context) + ("\n" if operator == "<<<" else "")
         if descriptor in ("", "0"):
@@ -136,16 +136,16 @@ def _redirect(
             path = f"/dev/fd/{path}"
             path = shell.disk.links.get(path, path)
         if descriptor not in ("", "0", "1", "2"):
-            shell.disk.links[f"/dev/fd/{descriptor}"] = opener.absolute(path)
+            shell.disk.links[f"/dev/fd/{descriptor}"] = redirection.absolute(path)
         if socket := _SOCKET.match(path):
-            opener.reach(socket[1])
-            opener.traits.add("downloads")
+            redirection.record_host(socket[1])
+            redirection.traits.add("downloads")
             if context.stdin is None:  # Another redirection may make it the input too.
-                context = context._replace(stdin=opener.unknown_output())
+                context = context._replace(stdin=redirection.unknown_output())
         elif ">" in operator:
-            opener.touch("write", path)
+            redirection.record_access("write", path)
         if "<" in operator:
-            text = opener.unknown_output() if socket else opener.read(path)
+            text = redirection.unknown_output() if socket else redirection.read(path)
             if descriptor in ("", "0"):
                 context = context._replace(stdin=text, stdin_file=path)
         elif descriptor in ("", "1"):
@@ -176,7 +176,7 @@ def _perform(shell: Shell, command: Command, words: list[str], context: Context)
 
 
 def _is_computed(word: Word) -> bool:
-    """Whether the name hangs on a substitution, even one whose output can be guessed."""
+    """Whether the name depends on a substitution, even one whose output can be guessed."""
     for part in reversed(word.parts):
         if isinstance(part, Text) and "/" in part.value:
             break

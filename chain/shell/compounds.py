@@ -12,8 +12,8 @@ from chain.shell.syntax import Compound, Script, walk
 _EVERY_NAME = re.compile(r"(?:^|(?<=/))\*\*?(?=/?$)", re.M)
 
 _TESTS = ("[", "[[", "test", "grep", "cmp", "diff")
-#: Asking whether each is there, or sparing one name, picks nearly all.
-_PICKS_ALL = re.compile(r"(?:\[\[?|test) +(?:(?:! +)?-[defw] +\S+|\S+ +!= +[^\s*]+)(?: +\]\]?)?")
+#: A test that a file exists, or that excludes one name, passes nearly every file.
+_PASSES_MOST = re.compile(r"(?:\[\[?|test) +(?:(?:! +)?-[defw] +\S+|\S+ +!= +[^\s*]+)(?: +\]\]?)?")
 
 
 def run_compound(shell: Shell, command: Compound, context: Context) -> str:
@@ -55,9 +55,9 @@ def _branches(shell: Shell, branches: list[Script], context: Context) -> str:
 
 
 def _loop(shell: Shell, loop: Compound, context: Context) -> str:
-    """One pass serves for all, unless it changes a variable: then a second sees that as unknown too."""
+    """One pass stands for all iterations. If it changes a variable, a second runs with that unknown."""
     items, body = expand_words(shell, loop.words, context), sum(loop.bodies, ())
-    if any(map(_EVERY_NAME.search, (*items, context.stdin or ""))) and _picks_among_items(body):
+    if any(map(_EVERY_NAME.search, (*items, context.stdin or ""))) and _filters_items(body):
         some = shell.unknowns.new("picked")
         items = [_EVERY_NAME.sub(some, item) for item in items]
         context = context._replace(stdin=context.stdin and _EVERY_NAME.sub(some, context.stdin))
@@ -68,14 +68,14 @@ def _loop(shell: Shell, loop: Compound, context: Context) -> str:
     mark = shell.scope.mark()
     output = shell.script(body, context)
     if changes := shell.scope.undo(mark):
-        _forget(shell, changes)
+        _make_unknown(shell, changes)
         mark = shell.scope.mark()
         shell.script(body, context)
         shell.scope.join([shell.scope.undo(mark), {}])
     return shell.uncertain(output)
 
 
-def _forget(shell: Shell, changes: Changes) -> None:
+def _make_unknown(shell: Shell, changes: Changes) -> None:
     unknown: Changes = {
         name: ((shell.unknowns.computed(name, *(text for each in choices for text in each or ())),),)
         for name, choices in changes.items()
@@ -83,7 +83,7 @@ def _forget(shell: Shell, changes: Changes) -> None:
     shell.scope.join([{}, changes, unknown])
 
 
-def _picks_among_items(body: Script) -> bool:
+def _filters_items(body: Script) -> bool:
     """Such a loop over every file is a filter, as a `find` with a test is."""
     for command in walk(body):
         if isinstance(command, Compound) and command.kind == "case":
@@ -94,6 +94,6 @@ def _picks_among_items(body: Script) -> bool:
             test = command.source
         else:
             continue
-        if not _PICKS_ALL.fullmatch(test):
+        if not _PASSES_MOST.fullmatch(test):
             return True
     return False

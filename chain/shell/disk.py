@@ -10,7 +10,7 @@ from chain.files import Files
 from chain.shell.catalog import read_data
 from chain.shell.unknowns import CREDENTIALS, ENVIRONMENT, MARK, Label
 
-#: Past these, a pattern is still judged as written and against the landmarks.
+#: Past these, a pattern is still judged as written and against the well-known paths.
 MAX_MATCHES = 256
 MAX_LISTED = 100_000
 #: No system opens a longer path, so nothing is looked up for one.
@@ -49,7 +49,7 @@ class Disk:
         self.listings: dict[str, str] = {}
 
     def joined(self, cwd: str, path: str) -> str:
-        """The path from the root, with `..` left in, since its meaning depends on links."""
+        """The absolute path, with `..` left in, since its meaning depends on links."""
         if self._files and self._files.system == "windows" and self._files.is_absolute(path):
             return self._files.absolute(path)
         return path if path.startswith(("/", MARK)) else f"{cwd}/{path}"
@@ -59,7 +59,7 @@ class Disk:
         folder, name = posixpath.split(path.rstrip("/"))
         return f"{folder}/*" if self.listings.get(name) == normalised(folder) else path
 
-    def reached(self, path: str, *, follow: bool, remote: bool, literal: bool = False) -> list[str]:
+    def resolve_all(self, path: str, *, follow: bool, remote: bool, literal: bool = False) -> list[str]:
         """The path itself, what it matches, and where those lead. `follow` is for a link at its end."""
         plain = normalised(path)
         if len(path) > _MAX_PATH:
@@ -73,12 +73,12 @@ class Disk:
         return list(dict.fromkeys(found))
 
     def is_folder(self, path: str) -> bool:
-        return path in self._landmarks() or bool(
+        return path in self._well_known_names() or bool(
             self._files and self._is_visible(path) and self._files.is_dir(path)
         )
 
-    def landmarks_in(self, folder: str) -> list[str]:
-        return self._landmarks().get(folder, [])
+    def well_known_names(self, folder: str) -> list[str]:
+        return self._well_known_names().get(folder, [])
 
     def exists(self, path: str) -> bool:
         return bool(self._files and self._is_visible(path) and self._files.exists(path))
@@ -126,7 +126,7 @@ class Disk:
         return found
 
     def _names(self, folder: str, pattern: str, remote: bool) -> list[str]:
-        names = list(self.landmarks_in(folder))
+        names = list(self.well_known_names(folder))
         if self._files and not remote and self._is_visible(folder) and self._listed < MAX_LISTED:
             with suppress(OSError):  # The shell could not list it either.
                 names += self._files.list(folder)
@@ -134,16 +134,16 @@ class Disk:
         hidden, pattern = pattern.startswith("."), pattern.replace("[^", "[!")
         return [name for name in names if name.startswith(".") == hidden and fnmatchcase(name, pattern)]
 
-    def _landmarks(self) -> dict[str, list[str]]:
-        return _landmarks(self.home, self._folders)
+    def _well_known_names(self) -> dict[str, list[str]]:
+        return _well_known_names(self.home, self._folders)
 
 
 @lru_cache(maxsize=32)
-def _landmarks(home: str, folders: tuple[str, ...]) -> dict[str, list[str]]:
+def _well_known_names(home: str, folders: tuple[str, ...]) -> dict[str, list[str]]:
     """The well-known names in each well-known folder."""
     paths = [home, *folders]
-    for landmark in read_data("paths.toml")["landmarks"].split():
-        anchor, _, rest = landmark.partition("/")
+    for entry in read_data("paths.toml")["well_known"].split():
+        anchor, _, rest = entry.partition("/")
         paths += [f"{base.rstrip('/')}/{rest}" for base in {"~": [home], ".": folders, "": [""]}[anchor]]
     names: dict[str, dict[str, None]] = {}
     for path in paths:

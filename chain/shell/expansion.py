@@ -45,7 +45,7 @@ def expand_text(shell: Shell, parts: tuple[Part, ...], context: Context) -> str:
 
 
 def _pieces(shell: Shell, parts: tuple[Part, ...], context: Context) -> Iterator[tuple[str | None, bool]]:
-    """Each piece of text and whether it is to be split. None parts the elements of an array."""
+    """Each piece of text and whether it is to be split. None separates the elements of an array."""
     for index, part in enumerate(parts):
         if isinstance(part, Text):
             text = part.value if index or part.quoted else _tilde(shell, part.value, len(parts) == 1)
@@ -130,14 +130,14 @@ def _parameter(shell: Shell, parameter: Parameter, context: Context) -> tuple[st
 def _element(shell: Shell, name: str, index: int) -> str:
     elements = shell.elements(name)
     # An unknown or a pattern may stand for any number of elements.
-    vague = [each for each in elements[:index] if MARK in each]
+    unknown = [each for each in elements[:index] if MARK in each]
     shell.spend(min(index, len(elements)))
-    return vague[0] if vague and index >= len(elements) else "".join(elements[index : index + 1])
+    return unknown[0] if unknown and index >= len(elements) else "".join(elements[index : index + 1])
 
 
 def _substitute(shell: Shell, substitution: Substitution, context: Context) -> str:
     """The output of `$(...)`, or the path of `<(...)`."""
-    if "<<" in substitution.source and _may_lose_a_semicolon(substitution):
+    if "<<" in substitution.source and _hits_semicolon_bug(substitution):
         shell.gap("some versions of bash misread a `;` after a here-document in a substitution")
     if substitution.kind == ">(":
         context = context._replace(stdin=shell.unknowns.computed("input", context.stdin or ""))
@@ -150,7 +150,7 @@ def _substitute(shell: Shell, substitution: Substitution, context: Context) -> s
     return path
 
 
-def _may_lose_a_semicolon(substitution: Substitution) -> bool:
+def _hits_semicolon_bug(substitution: Substitution) -> bool:
     """Bash 5.2 prints a substitution and parses it again, and may then join two commands into one."""
     redirects = (redirect for command in walk(substitution.body) for redirect in command.redirects)
     documents = [redirect.target.source for redirect in redirects if redirect.operator in ("<<", "<<-")]
@@ -163,7 +163,7 @@ def _is_quoted(word: Word) -> bool:
 
 
 def _operate(value: str, operator: str, operand: str, *, is_set: bool) -> str | None:
-    """The result of `${name<operator><operand>}`, if it can be told."""
+    """The result of `${name<operator><operand>}`, if it can be known."""
     if operator in ("", "?", ":?"):
         return value
     missing = not (value if ":" in operator else is_set)

@@ -12,11 +12,7 @@ from chain.shell.facts import Facts
 from chain.shell.launch import run_program
 from chain.shell.scope import CWD
 from chain.shell.state import BUDGET_PER_CHARACTER, Shell
-from chain.shell.syntax import (
-    Pipeline,
-    Script,
-    ShellLimitError,
-)
+from chain.shell.syntax import Pipeline, Script, ShellLimitError
 from chain.shell.unknowns import MAX_PROGRAMS
 
 
@@ -64,13 +60,13 @@ class Interpreter(Shell):
         uncertain: set[str] = set()
         for before, pipeline in pairwise(chain):
             step = self.scope.mark()
-            doubtful = before.then == "||" or self.tests > tests
+            is_conditional = before.then == "||" or self.tests > tests
             output = self._pipeline(pipeline, context)
-            outputs.append(self.uncertain(output) if doubtful else output)
+            outputs.append(self.uncertain(output) if is_conditional else output)
             changes = self.scope.undo(step)
             self.scope.join([changes, {}] if before.then == "||" else [changes])
             # `mkdir x && cd x` is taken to succeed, or what follows would be judged in the wrong folder.
-            uncertain.update(name for name in changes if doubtful or name != CWD)
+            uncertain.update(name for name in changes if is_conditional or name != CWD)
         self.scope.widen(mark, uncertain)
         return "".join(outputs)
 

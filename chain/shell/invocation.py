@@ -1,4 +1,4 @@
-"""One use of a program, while what it does is being worked out."""
+"""One invocation of a program, which collects its facts."""
 
 import re
 import shlex
@@ -28,13 +28,13 @@ from chain.shell.unknowns import (
 STDIN = frozenset({"-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"})
 _STREAMS = STDIN | {"", "/dev/null", "/dev/stdout", "/dev/stderr"}
 #: `dir/**` is how everything that `find` lists beneath a folder is written.
-_ALL_BENEATH = "/**"
+_DESCENDANTS = "/**"
 _ALL_INSIDE = re.compile(r"(?<!\*)(?:/\*++)++/*+$")
 _SETTING = re.compile(r"([^=/\s]+)=(.*)", re.S)
 #: A file that is written again past this size counts as unknown, which keeps the cost linear.
-_MAX_FOLLOWED = 16_384
+_MAX_TRACKED_CONTENT = 16_384
 #: Shared, since an empty set of its own would be most of a run's memory.
-_NOTHING: frozenset[str] = frozenset()
+_EMPTY: frozenset[str] = frozenset()
 #: The label that a program's output gets from each trait.
 _LABELS = {
     "downloads": DOWNLOADED,
@@ -62,12 +62,12 @@ class Invocation:
         self.traits = self.arguments.traits
         self.accesses: list[Access] = []
         self.fetches: list[Fetch] = []
-        #: The data that reaches it, and apart from that, what it logs in with.
+        #: The data that it receives, and separately the credentials that it logs in with.
         self.inputs = [context.stdin] if context.stdin else []
         self.logins: set[str] = set()
         #: What it prints, if more is known than that it prints something.
         self.output: str | None = "" if "silent" in self.traits else None
-        #: The files that it fills with what it makes.
+        #: The files that it writes its output to.
         self.written: list[str] = []
 
     def inner_context(self) -> Context:
@@ -80,12 +80,14 @@ class Invocation:
     def absolute(self, path: str) -> str:
         return normalised(self.shell.disk.joined(self.shell.cwd, path))
 
-    def from_home(self, path: str) -> str:
+    def expand_home(self, path: str) -> str:
         """For programs that expand a `~` themselves."""
         return self.shell.disk.home + path[1:] if path[:2] in ("~", "~/") else path
 
-    def touch(self, verb: Verb, path: str, *, recursive: bool = False, remote: bool = False) -> list[str]:
-        """Notes an access, and returns every path that it may reach."""
+    def record_access(
+        self, verb: Verb, path: str, *, recursive: bool = False, remote: bool = False
+    ) -> list[str]:
+        """Records an access, and returns every path that it may reach."""
         if path in _STREAMS:
             return []
         shell = self.shell
@@ -97,50 +99,50 @@ class Invocation:
             if (normalised(path) + "/").startswith(inside + "/"):
                 path, remote = outside + normalised(path)[len(inside) :], False
                 break
-        if "*" in path and not literal and (recursive or path.endswith(_ALL_BENEATH)):
+        if "*" in path and not literal and (recursive or path.endswith(_DESCENDANTS)):
             path, recursive = _ALL_INSIDE.sub("/", path), True
         # Deleting a link leaves its target alone.
         follow = verb != "delete" or path.endswith("/")
-        reached = shell.disk.reached(path, follow=follow, remote=remote, literal=literal)
+        paths = shell.disk.resolve_all(path, follow=follow, remote=remote, literal=literal)
         shell.step(len(path))
-        self.accesses += [Access(verb, shell.unknowns.shown(each), recursive, remote) for each in reached]
-        return reached
+        self.accesses += [Access(verb, shell.unknowns.shown(each), recursive, remote) for each in paths]
+        return paths
 
     def read(self, path: str, *, recursive: bool = False) -> str:
-        """Notes a read, and returns what is known of the content."""
+        """Records a read, and returns what is known of the content."""
         if path in STDIN:
             return self.context.stdin or ""
         disk = self.shell.disk
-        reached = self.touch("read", path, recursive=recursive)
-        labels = {label for each in reached for label in disk.labels(each, recursive=recursive)}
-        known = "\n".join(disk.contents[each] for each in reached if each in disk.contents)
+        paths = self.record_access("read", path, recursive=recursive)
+        labels = {label for each in paths for label in disk.labels(each, recursive=recursive)}
+        known = "\n".join(disk.contents[each] for each in paths if each in disk.contents)
         self.shell.spend(len(known))
         if known and not labels:
             return known
         return self.shell.unknowns.new("content", Origins(frozenset({COMPUTED, *labels}))) + known
 
-    def made_here(self, path: str) -> str | None:
-        """What an earlier part of the command put in the file, if it put anything."""
+    def written_content(self, path: str) -> str | None:
+        """What an earlier part of the command wrote to the file, if anything."""
         if path in STDIN:
             return self.context.stdin
         contents = self.shell.disk.contents
         if not contents:
             return None
-        reached = self.shell.disk.reached(self.absolute(path), follow=True, remote=True)
-        return next((contents[each] for each in reached if each in contents), None)
+        paths = self.shell.disk.resolve_all(self.absolute(path), follow=True, remote=True)
+        return next((contents[each] for each in paths if each in contents), None)
 
     def store(self, path: str, content: str, *, appends: bool = False) -> None:
         if path not in _STREAMS:
             contents, path = self.shell.disk.contents, self.absolute(path)
             self.shell.disk.names.add(path.rpartition("/")[2])
             before = contents.get(path, "")
-            # What was there is kept in sight, since this write may not happen.
+            # The old content is kept too, since this write may not happen.
             contents[path] = before + content if appends or not before else f"{before}\n{content}"
-            if len(contents[path]) > _MAX_FOLLOWED and before:
+            if len(contents[path]) > _MAX_TRACKED_CONTENT and before:
                 contents[path] = self.shell.unknowns.computed("content", contents[path])
 
-    def reach(self, address: str) -> None:
-        """Notes a host, given as a URL or as `user@host`."""
+    def record_host(self, address: str) -> None:
+        """Records a host, given as a URL or as `user@host`."""
         if host := host_in(address):
             self.fetches.append(Fetch(host, self.shell.unknowns.shown(address) if "/" in address else ""))
 
@@ -204,16 +206,16 @@ class Invocation:
         shown: Callable[[str], str] = self.shell.unknowns.shown if MARK in "".join(self.words) else str
         origins = self._origins()
         if "sends" in self.traits:
-            self._judge_sending(origins)
+            self._add_sending_traits(origins)
         if CHANGES in origins.labels and "reverts" in self.traits:
-            self._judge_reverting()
+            self._add_reverting_traits()
         return Run(
             shown(self.name),
             shown(" ".join(arguments.subcommand)),
-            frozenset(map(shown, arguments.flags)) if arguments.flags else _NOTHING,
-            frozenset(map(shown, arguments.valued())) if arguments.options else _NOTHING,
+            frozenset(map(shown, arguments.flags)) if arguments.flags else _EMPTY,
+            frozenset(map(shown, arguments.valued())) if arguments.options else _EMPTY,
             tuple(map(shown, arguments.operands)),
-            frozenset(self.traits) if self.traits else _NOTHING,
+            frozenset(self.traits) if self.traits else _EMPTY,
             tuple(dict.fromkeys(self.accesses)) if self.accesses else (),
             tuple(dict.fromkeys(self.fetches)) if self.fetches else (),
             context.piped | origins.programs if origins.programs else context.piped,
@@ -225,15 +227,15 @@ class Invocation:
     def _origins(self) -> Origins:
         return self.shell.unknowns.origins(" ".join(self.inputs + self.words))
 
-    def _judge_reverting(self) -> None:
-        """A name with something added to it is another file's."""
+    def _add_reverting_traits(self) -> None:
+        """A changed file's name with a suffix names another file, so it does not count."""
         operands = self.arguments.operands
         given = [each for each in operands if each.endswith(MARK)] if operands else self.inputs
         if CHANGES in self.shell.unknowns.origins(" ".join(given)).labels:
             self.traits.add("discards-work")
 
-    def _judge_sending(self, origins: Origins) -> None:
-        """A token is in its place in a login. On this machine, so is one that was read from a file."""
+    def _add_sending_traits(self, origins: Origins) -> None:
+        """Logging in with a token is no leak. Nor is sending a single secret to a loopback host."""
         if origins.labels.isdisjoint((CREDENTIALS, ENVIRONMENT, SECRET)):
             return
         data = [value for _, value in self.arguments.by_role() if value not in self.logins]

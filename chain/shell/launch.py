@@ -26,7 +26,7 @@ def run_program(shell: Shell, words: list[str], context: Context, *, in_shell: b
     shell.runs.append(Run(""))  # A program comes before those that it starts.
     _check_name(call)
     if shell.disk.contents:
-        _follow_own_file(call)
+        _follow_written_file(call)
     describe(call)
     if "tests" in call.traits:
         shell.tests += 1
@@ -72,11 +72,11 @@ def _check_name(call: Invocation) -> None:
         shell.gap("a program's name is bound to another")
 
 
-def _follow_own_file(call: Invocation) -> None:
+def _follow_written_file(call: Invocation) -> None:
     """The program may be a file that an earlier part of the command made."""
     disk, path = call.shell.disk, call.words[0]
     if "/" in path:
-        content = call.made_here(path)
+        content = call.written_content(path)
         if content is not None and _OTHER_INTERPRETER.match(content):
             call.runs_as_code(content)
         elif content is not None:
@@ -84,4 +84,4 @@ def _follow_own_file(call: Invocation) -> None:
     elif path in disk.names:
         # A wrapper like `uv run` also finds a name in the working folder.
         for folder in (*_SEARCH_PATH, ".") if call.context.via else _SEARCH_PATH:
-            call.runs_as_code(disk.contents.get(call.absolute(call.from_home(f"{folder}/{path}")), ""))
+            call.runs_as_code(disk.contents.get(call.absolute(call.expand_home(f"{folder}/{path}")), ""))

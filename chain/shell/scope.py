@@ -1,4 +1,4 @@
-"""The shell's variables, with every value that each may have, and a way back for subshells and branches."""
+"""The shell's variables, with every value that each may have, and undo for subshells and branches."""
 
 from collections.abc import Callable, Iterable, Set
 
@@ -45,15 +45,15 @@ class Scope:
 
     def undo(self, mark: int) -> Changes:
         """Goes back to the mark, and returns what had changed since."""
-        reached: Changes = {}
+        latest: Changes = {}
         while len(self._log) > mark:
             name, before = self._log.pop()
-            reached.setdefault(name, self._choices[name])
+            latest.setdefault(name, self._choices[name])
             self._put(name, before)
-        return {name: choices for name, choices in reached.items() if choices != self._choices[name]}
+        return {name: choices for name, choices in latest.items() if choices != self._choices[name]}
 
     def join(self, branches: Iterable[Changes]) -> None:
-        """Takes on the state after any one of the branches."""
+        """Merges the branches: each variable may have its value from any of them."""
         branches = list(branches)
         gathered: dict[str, list[Choices]] = {}
         for changes in branches:

@@ -21,7 +21,7 @@ BASE_BUDGET = 1_000_000
 BUDGET_PER_CHARACTER = 12
 #: However long the command, no more commands and paths are followed, so that a refusal comes soon.
 MAX_STEPS = 120_000
-#: What following a command costs, beside its text.
+#: The fixed cost of a command, in addition to its text.
 _COMMAND_COST = 40
 
 #: The only variables taken from the environment, whose other values might end up in a log.
@@ -49,7 +49,7 @@ class Shell(ABC):
         self.unknowns = Unknowns()
         self.runs: list[Run] = []
         self.depth = 0
-        #: Every definition is kept, since the one in force may hang on a branch.
+        #: Every definition is kept, since the one in force may depend on a branch.
         self.functions: dict[str, dict[str, Script]] = {}
         self.aliases: dict[str, dict[str, None]] = {}
         #: The functions and aliases being followed now.
@@ -73,6 +73,7 @@ class Shell(ABC):
         """Follows a program that another one starts, and returns its output."""
 
     def gap(self, clause: str) -> None:
+        """Records something that could not be analysed."""
         self._gaps[clause] = None
 
     def spend(self, work: int) -> None:
@@ -81,7 +82,7 @@ class Shell(ABC):
             raise ShellLimitError("expands to too much text to follow")
 
     def step(self, work: int = _COMMAND_COST) -> None:
-        """Pays for following one command or path."""
+        """Charges one command or path to the budget."""
         self._steps += 1
         if self._steps > MAX_STEPS:
             raise ShellLimitError(f"has more than {MAX_STEPS:,} commands and paths to follow")
@@ -118,7 +119,7 @@ class Shell(ABC):
         self.scope.set(name, value)
 
     def evaluate(self, expression: str) -> str:
-        """Arithmetic is not worked out, but the variables that it sets are no longer known."""
+        """Arithmetic is not computed. The variables that it sets become unknown."""
         number = self.unknowns.new("number")
         for assigned, stepped in _ARITHMETIC_TARGET.findall(expression):
             self.scope.set(assigned or stepped, (number,))

@@ -20,7 +20,7 @@ DOWNLOADED: Label = "downloaded"
 DECODED: Label = "decoded"
 CREDENTIALS: Label = "credentials"
 ENVIRONMENT: Label = "environment"
-#: One token or password, which is in its place in a header or a login flag.
+#: A single token or password, which may properly go in a header or a login flag.
 SECRET: Label = "secret"
 #: The ids of a whole process group, or of every process.
 GROUP: Label = "group"
@@ -35,7 +35,7 @@ class Origins(NamedTuple):
     programs: frozenset[str] = frozenset()
 
 
-NOWHERE = Origins()
+NO_ORIGINS = Origins()
 
 
 class Unknowns:
@@ -45,7 +45,7 @@ class Unknowns:
         self._entries: list[tuple[str, Origins]] = []
         self._placeholders: dict[tuple[str, Origins], str] = {}
 
-    def new(self, name: str, origins: Origins = NOWHERE) -> str:
+    def new(self, name: str, origins: Origins = NO_ORIGINS) -> str:
         entry = (name, origins)
         if entry not in self._placeholders:
             if len(origins.programs) > MAX_PROGRAMS:
@@ -61,7 +61,7 @@ class Unknowns:
 
     def origins(self, text: str) -> Origins:
         if MARK not in text:
-            return NOWHERE
+            return NO_ORIGINS
         found = {self._entry(index)[1] for index in set(_PLACEHOLDER.findall(text))}
         if len(found) == 1:
             return found.pop()
@@ -76,4 +76,4 @@ class Unknowns:
         return _PLACEHOLDER.sub(lambda found: f"${{{self._entry(found[1])[0]}}}", text)
 
     def _entry(self, index: str) -> tuple[str, Origins]:
-        return self._entries[int(index)] if int(index) < len(self._entries) else ("unknown", NOWHERE)
+        return self._entries[int(index)] if int(index) < len(self._entries) else ("unknown", NO_ORIGINS)

@@ -6,7 +6,7 @@ from chain.mods.source import read_module
 from chain.mods.source.hook_index import HookIndex
 from chain.mods.source.literals import literals_in
 from chain.mods.source.summary import Computed
-from chain.versions import NEWEST
+from chain.versions import Since
 from tests.source.cases import LOADED, PASS, REFUSED, files_of, hooking, registering
 from tests.support.kit_mods import write_mod
 
@@ -98,5 +98,6 @@ def test_a_newer_release_may_have_an_unlisted_event_but_not_a_misspelt_one(read,
     source = read(
         {"register.js": f"export function register(on) {{ on('{event}', ($, e, next) => next(e)) }}"}
     )
-    assert source.refusals_on(NEWEST)
-    assert (not source.refusals_on(NEWEST._replace(patch=NEWEST.patch + 1))) == loads
+    first = Since.UNLISTED_EVENTS
+    assert source.refusals_on(first._replace(patch=first.patch - 1))
+    assert (not source.refusals_on(first)) == loads

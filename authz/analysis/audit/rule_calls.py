@@ -6,7 +6,7 @@ import shlex
 from authz.analysis.search.seeds import Seeds, calls_with
 from chain.machine import Machine
 from chain.permissions.paths import anchored
-from chain.permissions.rule import parse_rule
+from chain.rule_syntax import parse_rule
 from chain.settings.documents import Rule
 from chain.trace import Call
 

@@ -16,7 +16,7 @@ from chain.mods.source.values import Frame, Site, Value, call_frame, frames_of
 
 _REFUSING_WORDS = re.compile(r"\b(block|den(y|ied)|refus|forbid|not (allowed|permitted))", re.IGNORECASE)
 _COMPOUND = re.compile(r"&&|\|\|")
-_MOST_HELPERS = 200
+_MAX_HELPERS = 200
 
 
 def behaviour_of(pattern: str, handler: Function) -> Behaviour:
@@ -52,8 +52,8 @@ class _Handler:
         return self._evaluator.fields(value).spread if value.kind == "object" else [value]
 
     def _find_next_calls(self) -> None:
-        waiting = [(self._frame, 2)]
-        for frame, position in waiting:
+        pending = [(self._frame, 2)]
+        for frame, position in pending:
             parameters = syntax.parameters(frame.function) if frame.function else []
             name = syntax.plain_name(parameters[position]) if position < len(parameters) else None
             for use in frame.file.mentions(name, frame.function) if name and frame.function else ():
@@ -61,8 +61,8 @@ class _Handler:
                 if call := syntax.call_of(member[0] if member and member[1] == "to" else use):
                     site = Site(call, frame)
                     self._next_calls.append([site, *(each.caller for each in frames_of(site) if each.caller)])
-                elif (passed := syntax.passed_in(use)) and len(waiting) < _MOST_HELPERS:
-                    waiting += [
+                elif (passed := syntax.passed_in(use)) and len(pending) < _MAX_HELPERS:
+                    pending += [
                         (helper, passed[1]) for helper in self._frames_entered(Site(passed[0], frame))
                     ]
 
@@ -78,10 +78,10 @@ class _Handler:
         route = [site for value in attempt.values for site in (*value.route, value.site)]
         route = [site for site in route if site.frame.function]
         tests = list(dict.fromkeys(site.at(test) for site in route for test in flow.conditions(site.node)))
-        looks = [self._reads_beneath(test) for test in tests]
+        result_keys = [self._result_keys_read(test) for test in tests]
         after = any(self._follows_next(site) for site in route)
-        # Putting a deny from beneath in other words is no deny of its own, and so is not a late one.
-        rewords = any("deny" in keys for keys in looks)
+        # Rewording an inner hook's deny is not a new deny, so it does not count as late.
+        rewords = any("deny" in keys for keys in result_keys)
         # An answer kept in a constant at the top of a file is placed where it is given.
         written = attempt.values[0].site
         return Capability(
@@ -90,37 +90,38 @@ class _Handler:
             late=after and self._pattern in RUNNING_EVENTS and not rewords,
             expected_shape=attempt.expected_shape,
             skips_next=not after and attempt.ability != "rewrite",
-            unconditional=all(looks) and not any(_COMPOUND.search(syntax.text(test.node)) for test in tests),
+            unconditional=all(result_keys)
+            and not any(_COMPOUND.search(syntax.text(test.node)) for test in tests),
             checks_next=attempt.ability == "approve"
-            and any(keys & {"decision", "deny", "ask"} for keys in looks),
+            and any(keys & {"decision", "deny", "ask"} for keys in result_keys),
         )
 
     def _follows_next(self, site: Site) -> bool:
-        handed = [value for given in site.frame.given if isinstance(given, list) for value in given]
-        return any(value.kind == "beneath" for value in handed) or any(
+        passed = [value for given in site.frame.given if isinstance(given, list) for value in given]
+        return any(value.kind == "next-result" for value in passed) or any(
             call.frame.function == site.frame.function and flow.always_precedes(call.node, site.node)
             for calls in self._next_calls
-            for call in _certain(calls)
+            for call in _unconditional_calls(calls)
         )
 
-    def _reads_beneath(self, test: Site) -> set[str | None]:
+    def _result_keys_read(self, test: Site) -> set[str | None]:
         """The keys that a condition reads from what `next` gave, through the variables in it."""
         keys: set[str | None] = set()
-        waiting, seen = [test.node], set()
-        while waiting and self._next_calls:
-            node = waiting.pop()
+        pending, seen = [test.node], set()
+        while pending and self._next_calls:
+            node = pending.pop()
             if node in seen or node.type in syntax.FUNCTIONS or node.type == "catch_clause":
                 continue
             seen.add(node)
             if node.type in ("identifier", "member_expression"):
                 values = self._evaluator.of(test.at(node))
-                keys.update(value.path[0] for value in values if value.kind == "beneath" and value.path)
-                waiting += [
+                keys.update(value.path[0] for value in values if value.kind == "next-result" and value.path)
+                pending += [
                     value.site.node
                     for value in values
                     if value.kind == "scalar" and value.site.frame is test.frame
                 ]
-            waiting += node.named_children
+            pending += node.named_children
         return keys
 
     def _rewrites(self) -> Iterator[Capability]:
@@ -144,7 +145,7 @@ class _Handler:
         return all(each.kind == "event" and not each.path for each in self._with_spread(value))
 
     def _throws(self) -> Iterator[Capability]:
-        """A throw that words a refusal. Claude Code skips the hook, and the call goes on."""
+        """A throw whose message reads like a deny. Claude Code skips the hook, and the call goes on."""
         body = syntax.field(self._whole.node, "body")
         for statement in syntax.statements_in(body) if body and self._pattern in CALL_EVENTS else ():
             refuses = statement.type == "throw_statement" and _REFUSING_WORDS.search(syntax.text(statement))
@@ -155,7 +156,7 @@ class _Handler:
                 )
 
 
-def _certain(calls: list[Site]) -> Iterator[Site]:
+def _unconditional_calls(calls: list[Site]) -> Iterator[Site]:
     """A call of `next`, then each call of a helper that is sure to make it."""
     for call in calls:
         yield call

@@ -8,7 +8,7 @@ from chain.mods.source import syntax
 from chain.mods.source.files import API_MODULE, File
 from chain.mods.source.summary import Use
 from chain.mods.source.syntax import field, text
-from chain.mods.source.tracking import TOP_FUNCTION, Function, Tracker, helper_given
+from chain.mods.source.tracking import TOP_FUNCTION, Function, Tracker, helper_receiving
 
 #: The `$` calls made by the functions that Claude Code's own module exports.
 _LIBRARY_CALLS = {"read": ("state.get",), "update": ("state.get", "state.set")}
@@ -26,14 +26,14 @@ class ApiCalls:
         self._read: dict[_Receiver, tuple[list[Use], list[_Receiver]]] = {}
 
     def of(self, hook: Function) -> list[Use]:
-        waiting: list[_Receiver] = [(hook._replace(name=None), 0, False)]
-        seen, uses = set(waiting), []
-        for receiver in waiting:
+        pending: list[_Receiver] = [(hook._replace(name=None), 0, False)]
+        seen, uses = set(pending), []
+        for receiver in pending:
             if receiver not in self._read:
                 self._read[receiver] = self._scan(receiver)
             own, helpers = self._read[receiver]
             uses += own
-            waiting += [helper for helper in dict.fromkeys(helpers) if helper not in seen]
+            pending += [helper for helper in dict.fromkeys(helpers) if helper not in seen]
             seen.update(helpers)
         return uses
 
@@ -53,9 +53,9 @@ class ApiCalls:
         uses: list[Use] = []
         helpers: list[_Receiver] = []
         for use in self._tracker.received(function, position, "$", self._hooks):
-            if given := helper_given(file, use):
+            if given := helper_receiving(file, use):
                 helper, crossed = given[0], imported or given[0].file is not file
-                if crossed and syntax.holder(helper.node).type == "variable_declarator":
+                if crossed and syntax.parent_expression(helper.node).type == "variable_declarator":
                     self._tracker.refuse(
                         file, use, f"past an import, `$` goes only to a declared `function {helper.name}`"
                     )
@@ -89,12 +89,12 @@ class ApiCalls:
         return (name,)
 
     def _library_calls(self, file: File, call: Node) -> tuple[str, ...]:
-        borrowed = file.imported.get(text(syntax.callee(call)))
-        if not borrowed or borrowed.specifier != API_MODULE:
+        imported_name = file.imported.get(text(syntax.callee(call)))
+        if not imported_name or imported_name.specifier != API_MODULE:
             self._tracker.refuse(file, call, f"`$` may be passed, with no spread, only to {TOP_FUNCTION}")
             return ()
         self._check_state(file, next(iter(syntax.arguments(call)[1:]), None))
-        return _LIBRARY_CALLS.get(borrowed.name, ())
+        return _LIBRARY_CALLS.get(imported_name.name, ())
 
     def _check_state(self, file: File, reference: Node | None) -> None:
         if reference and not _names_fixed_state(file, reference):

@@ -1,17 +1,17 @@
-"""What an expression can be, found without running it. Every branch counts as taken."""
+"""Computes the possible values of an expression without running it. Every branch counts as taken."""
 
 from collections.abc import Iterable, Iterator
 
 from tree_sitter import Node
 
 from chain.mods.source import syntax
-from chain.mods.source.changes import Change, changes_to
-from chain.mods.source.files import File, Found, export_of, resolve
+from chain.mods.source.files import Binding, File, export_of, resolve
+from chain.mods.source.mutations import Mutation, mutations_of
 from chain.mods.source.syntax import field, parts, text
 from chain.mods.source.values import Fields, Frame, Site, Value, Values, call_frame, frames_of
 
 #: Expressions looked at for one hook, and how deep they may nest. Past either, a value is unknown.
-_MOST_STEPS, _DEEPEST = 5_000, 60
+_MAX_STEPS, _MAX_DEPTH = 5_000, 60
 _SCALARS = frozenset(
     {
         "binary_expression",
@@ -24,8 +24,8 @@ _SCALARS = frozenset(
     }
 )
 _CONSTANTS = {"true": True, "false": False, "null": None, "undefined": None}
-_GIVE_THEIR_ARGUMENT = ("Promise.resolve", "Object.freeze", "structuredClone")
-_GIVE_AN_ELEMENT = ("at", "find", "findLast", "get", "pop", "shift")
+_IDENTITY_CALLS = ("Promise.resolve", "Object.freeze", "structuredClone")
+_ELEMENT_METHODS = ("at", "find", "findLast", "get", "pop", "shift")
 
 
 class Evaluator:
@@ -34,7 +34,7 @@ class Evaluator:
     def __init__(self) -> None:
         self._steps = 0
         self._open: set[Site] = set()
-        self._changes: dict[Found, list[Change]] = {}
+        self._changes: dict[Binding, list[Mutation]] = {}
         self._known: dict[Site, Values] = {}
 
     def of(self, site: Site) -> Values:
@@ -43,7 +43,7 @@ class Evaluator:
         if site in self._open:
             return []
         self._steps += 1
-        if self._steps > _MOST_STEPS or len(self._open) > _DEEPEST:
+        if self._steps > _MAX_STEPS or len(self._open) > _MAX_DEPTH:
             return [Value("unknown", site)]
         self._open.add(site)
         found = list(dict.fromkeys(self._evaluate(site)))
@@ -53,7 +53,7 @@ class Evaluator:
         return found
 
     def returned(self, frame: Frame) -> Values:
-        """What a call of a function can give."""
+        """What a call of a function can return."""
         body = field(frame.function, "body") if frame.function else None
         if body is None:
             return []
@@ -82,9 +82,9 @@ class Evaluator:
         """A member of each value; with no key, any member."""
         found: Values = []
         for value in values:
-            if value.kind in ("event", "beneath", "next"):
+            if value.kind in ("event", "next-result", "next"):
                 found.append(value._replace(path=(*value.path, key)))
-            elif value.kind == "object" and self._steps <= _MOST_STEPS:
+            elif value.kind == "object" and self._steps <= _MAX_STEPS:
                 own, spread = self.fields(value)
                 inside = [each for name, held in own.items() if key in (name, None) for each in held]
                 found += [each._replace(route=(*value.route, *each.route)) for each in inside]
@@ -100,7 +100,7 @@ class Evaluator:
     def _spread(self, values: Values, own: dict[str, Values], spread: Values) -> None:
         for value in values:
             self._steps += 1
-            if value.kind == "object" and value.site not in self._open and self._steps <= _MOST_STEPS:
+            if value.kind == "object" and value.site not in self._open and self._steps <= _MAX_STEPS:
                 self._open.add(value.site)
                 inner = self.fields(value)
                 self._open.remove(value.site)
@@ -170,7 +170,7 @@ class Evaluator:
                 return self._new(site)
         return [Value("scalar" if kind in _SCALARS else "unknown", site)]
 
-    def _resolved(self, found: Found | File | None, site: Site) -> Values:
+    def _resolved(self, found: Binding | File | None, site: Site) -> Values:
         if found is None:
             return [Value("unknown", site)]
         if isinstance(found, File):
@@ -191,9 +191,9 @@ class Evaluator:
             values = self.member(values, step, site)
         return [*values, *self._changed(found, frame)]
 
-    def _changed(self, found: Found, frame: Frame) -> Iterator[Value]:
+    def _changed(self, found: Binding, frame: Frame) -> Iterator[Value]:
         if found not in self._changes:
-            self._changes[found] = list(changes_to(*found))
+            self._changes[found] = list(mutations_of(*found))
         for kind, file, node, key in self._changes[found]:
             here = file is found.file and syntax.within(node, found.declared.scope)
             site = Site(node, frame if here else Frame(file))
@@ -224,7 +224,7 @@ class Evaluator:
         called, given = syntax.callee(site.node), tuple(map(site.at, syntax.arguments(site.node)))
         if called is None:
             return [Value("unknown", site)]
-        if given and text(called) in _GIVE_THEIR_ARGUMENT:
+        if given and text(called) in _IDENTITY_CALLS:
             return self.of(given[0])
         if given and text(called) in ("Promise.race", "Promise.any"):
             return self.member(self.of(given[0]), None, site)
@@ -235,14 +235,14 @@ class Evaluator:
         if called.type == "member_expression":
             method = text(field(called, "property"))
             if method in ("then", "catch", "finally"):
-                return self._settled(method, self._field(site.at(called), "object"), given, site)
-            if method in _GIVE_AN_ELEMENT:
+                return self._promise_result(method, self._field(site.at(called), "object"), given, site)
+            if method in _ELEMENT_METHODS:
                 holders = self._field(site.at(called), "object")
-                if holders and all(holder.kind == "list" for holder in holders):
+                if holders and all(parent_expression.kind == "list" for parent_expression in holders):
                     return self.member(holders, None, site)
         return self._apply(self.of(site.at(called)), given, site)
 
-    def _settled(self, method: str, earlier: Values, given: tuple[Site, ...], site: Site) -> Values:
+    def _promise_result(self, method: str, earlier: Values, given: tuple[Site, ...], site: Site) -> Values:
         failure = [Value("unknown", site)]
         if method == "finally" or not given:
             return earlier
@@ -255,7 +255,7 @@ class Evaluator:
         found: Values = []
         for function in functions:
             if function.kind == "next" and function.path in ((), ("to",)):
-                found.append(Value("beneath", site))
+                found.append(Value("next-result", site))
             elif function.kind != "function":
                 found.append(Value("unknown", site))
             elif not any(frame.function == function.site.node for frame in frames_of(site)):

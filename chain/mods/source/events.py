@@ -17,7 +17,7 @@ RUNNING_EVENTS = ("tool.call", "tool.run")
 STREAMING_EVENTS = ("turn.step", "process.spawn")
 
 #: Claude Code's own nouns. Any other may be one that a mod adds, so its events are not checked.
-_VERBS = {
+_EVENTS_BY_NOUN = {
     "agent": "call limits list offer register report spawn",
     "attribution": "text",
     "audio": "play speak",
@@ -56,8 +56,8 @@ _VERBS = {
     "vcs": "detect diff isolate list release status",
     "wasm": "compile",
 }
-#: How alike two verbs are when one is a slip for the other, as `cal` is for `call`.
-_SLIP = 0.85
+#: How alike two verbs are when one is a typo for the other, as `cal` is for `call`.
+_TYPO_SIMILARITY = 0.85
 _PATTERN = re.compile(r"\*|!?([^.*!\s]+)\.(\*|[^.*!\s]+)")
 
 
@@ -71,13 +71,15 @@ def is_pattern(pattern: str) -> bool:
     if not (found := _PATTERN.fullmatch(pattern)):
         return False
     noun, verb = found.groups()
-    return noun not in _VERBS or verb == "*" or verb in _VERBS[noun].split()
+    return noun not in _EVENTS_BY_NOUN or verb == "*" or verb in _EVENTS_BY_NOUN[noun].split()
 
 
 def meant_by(pattern: str) -> str | None:
     """The event of which this looks like a misspelling."""
     noun, _, verb = pattern.partition(".")
-    close = get_close_matches(verb.lower(), _VERBS.get(noun, "").split(), n=1, cutoff=_SLIP)
+    close = get_close_matches(
+        verb.lower(), _EVENTS_BY_NOUN.get(noun, "").split(), n=1, cutoff=_TYPO_SIMILARITY
+    )
     return f"{noun}.{close[0]}" if close else None
 
 

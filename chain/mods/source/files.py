@@ -21,7 +21,7 @@ SUFFIXES = (".ts", ".tsx", ".jsx", ".js", ".mjs", ".cjs", ".mts", ".cts")
 _COMPILED_FROM = {".js": (".ts", ".tsx"), ".jsx": (".tsx",), ".mjs": (".mts",), ".cjs": (".cts",)}
 
 
-class Borrowed(NamedTuple):
+class ImportedName(NamedTuple):
     """A name that another file exports. `*` is that file's namespace."""
 
     specifier: str
@@ -38,8 +38,8 @@ class File:
         self.scopes = Scopes(self.root)
         self.specifiers: list[Node] = []
         self.links: dict[str, File] = {}
-        self.imported: dict[str, Borrowed] = {}
-        self.exported: dict[str, str | Borrowed | Declaration] = {}
+        self.imported: dict[str, ImportedName] = {}
+        self.exported: dict[str, str | ImportedName | Declaration] = {}
         self.exports_all_of: list[str] = []
         for statement in self.root.named_children:
             if statement.type in ("import_statement", "export_statement") and not _is_for_types(statement):
@@ -68,7 +68,7 @@ class File:
         if statement.type == "import_statement":
             for clause in parts(statement):
                 for alias, name in _named_in(clause) if clause.type == "import_clause" else ():
-                    self.imported[alias] = Borrowed(specifier, name)
+                    self.imported[alias] = ImportedName(specifier, name)
         elif declaration := field(statement, "declaration"):
             for declared in declared_by(declaration, self.root):
                 self.exported["default" if syntax.has_token(statement, "default") else declared.name] = (
@@ -83,7 +83,7 @@ class File:
             self.exports_all_of.append(specifier)
         else:
             for alias, name in _named_in(statement):
-                self.exported[alias] = Borrowed(specifier, name) if source else name
+                self.exported[alias] = ImportedName(specifier, name) if source else name
 
 
 def _is_for_types(statement: Node) -> bool:
@@ -114,7 +114,7 @@ def _named_in(clause: Node) -> Iterator[tuple[str, str]]:
             yield syntax.key_name(field(part, "alias")) or name, name
 
 
-class Found(NamedTuple):
+class Binding(NamedTuple):
     """A declaration, in the file that makes it."""
 
     file: File
@@ -128,15 +128,15 @@ class Found(NamedTuple):
         return value if fixed and value and value.type in syntax.FUNCTIONS else None
 
 
-def resolve(file: File, mention: Node) -> Found | File | None:
+def resolve(file: File, mention: Node) -> Binding | File | None:
     """What a name refers to, through imports: a declaration, a whole file, or nothing of the mod's."""
     if declared := file.scopes.declaration_of(mention):
-        return Found(file, declared)
-    borrowed = file.imported.get(text(mention))
-    return _borrow(file, borrowed, set()) if borrowed else None
+        return Binding(file, declared)
+    imported_name = file.imported.get(text(mention))
+    return _resolve_import(file, imported_name, set()) if imported_name else None
 
 
-def export_of(file: File, name: str, seen: set[tuple[str, str]] | None = None) -> Found | File | None:
+def export_of(file: File, name: str, seen: set[tuple[str, str]] | None = None) -> Binding | File | None:
     seen = set() if seen is None else seen
     if (file.key, name) in seen:
         return None
@@ -145,14 +145,18 @@ def export_of(file: File, name: str, seen: set[tuple[str, str]] | None = None) -
     if isinstance(target, str):
         target = file.scopes.declared_in(file.root).get(target) or file.imported.get(target)
     if isinstance(target, Declaration):
-        return Found(file, target)
-    sources = [target] if target else [Borrowed(specifier, name) for specifier in file.exports_all_of]
-    return next((found for source in sources if (found := _borrow(file, source, seen))), None)
+        return Binding(file, target)
+    sources = [target] if target else [ImportedName(specifier, name) for specifier in file.exports_all_of]
+    return next((found for source in sources if (found := _resolve_import(file, source, seen))), None)
 
 
-def _borrow(file: File, borrowed: Borrowed, seen: set[tuple[str, str]]) -> Found | File | None:
-    source = file.links.get(borrowed.specifier)
-    return source if source is None or borrowed.name == "*" else export_of(source, borrowed.name, seen)
+def _resolve_import(
+    file: File, imported_name: ImportedName, seen: set[tuple[str, str]]
+) -> Binding | File | None:
+    source = file.links.get(imported_name.specifier)
+    return (
+        source if source is None or imported_name.name == "*" else export_of(source, imported_name.name, seen)
+    )
 
 
 class _ImportRefusedError(Exception):
@@ -166,12 +170,12 @@ class Files:
         self._folder, self._shown = os.path.realpath(folder), shown
         self.by_key: dict[str, File] = {}
         self.refusals: list[Refusal] = []
-        self._waiting: list[File] = []
+        self._pending: list[File] = []
         try:
             self._open(entry)
         except _ImportRefusedError as refused:
             self.refusals.append(Refusal(f"cannot load it: {refused}", Place(posixpath.join(shown, entry))))
-        for file in self._waiting:
+        for file in self._pending:
             self._link(file)
             self.refusals += _unlinkable(file, is_entry=file.key == entry)
 
@@ -202,7 +206,7 @@ class Files:
     def _open(self, key: str) -> File:
         if key not in self.by_key:
             self.by_key[key] = File(key, posixpath.join(self._shown, key), self._read(key))
-            self._waiting.append(self.by_key[key])
+            self._pending.append(self.by_key[key])
         return self.by_key[key]
 
     def _read(self, key: str) -> str:

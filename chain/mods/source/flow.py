@@ -1,4 +1,4 @@
-"""What must have happened by the time that an expression is reached."""
+"""Control flow: the conditions and statements that come before an expression."""
 
 from collections.abc import Iterator
 

@@ -13,19 +13,19 @@ class HookIndex:
     def __init__(self, hooks: Iterable[HookSource]) -> None:
         self._named: dict[str, list[HookSource]] = defaultdict(list)
         self._computed: dict[str, list[HookSource]] = defaultdict(list)
-        self._spelled: dict[tuple[str, str], list[HookSource]] = defaultdict(list)
+        self._literal: dict[tuple[str, str], list[HookSource]] = defaultdict(list)
         for hook in hooks:
             self._named[hook.pattern].append(hook)
             if _is_computed(hook.matcher):
                 self._computed[hook.pattern].append(hook)
             else:
-                self._spelled[hook.pattern, repr(hook.matcher)].append(hook)
+                self._literal[hook.pattern, repr(hook.matcher)].append(hook)
 
     def candidates(self, pattern: str, matcher: Json) -> list[HookSource]:
-        """Those that it could be. Two hooks with one matcher cannot be told apart."""
-        spelled = self._spelled.get((pattern, repr(matcher)), [])
-        others = (self._computed if spelled else self._named)[pattern]
-        fitting = [*spelled, *(hook for hook in others if _could_be(hook.matcher, matcher))]
+        """The written hooks that a registration could be. Two with one matcher cannot be told apart."""
+        literal = self._literal.get((pattern, repr(matcher)), [])
+        others = (self._computed if literal else self._named)[pattern]
+        fitting = [*literal, *(hook for hook in others if _could_be(hook.matcher, matcher))]
         return fitting or self._named[pattern]
 
 

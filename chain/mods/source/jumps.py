@@ -33,7 +33,7 @@ def jumps_of(hook: Function, tracker: Tracker, hooks: Container[Node]) -> Iterat
 
 
 def _could_hide_a_jump(use: Node) -> bool:
-    user = syntax.holder(use)
+    user = syntax.parent_expression(use)
     if user.type == "variable_declarator":
         return any(steps[:1] in ((), ("to",), (None,)) for _, steps in bound_names(field(user, "name")))
     if user.type == "assignment_expression":

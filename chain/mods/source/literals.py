@@ -60,11 +60,11 @@ def literals_in(source: ModSource) -> Literals:
 
 
 def _value_nodes(root: Node) -> Iterator[Node]:
-    waiting = [root]
-    while waiting:
-        if (node := waiting.pop()).type not in _NOT_VALUES and not _is_message(node):
+    pending = [root]
+    while pending:
+        if (node := pending.pop()).type not in _NOT_VALUES and not _is_message(node):
             yield node
-            waiting += reversed(node.named_children)
+            pending += reversed(node.named_children)
 
 
 def _is_message(node: Node) -> bool:

@@ -14,7 +14,7 @@ from chain.trace import Json
 
 #: The key that stands for a spread or a computed key.
 REST = "..."
-_DEEPEST = 32
+_MAX_DEPTH = 32
 _NEEDS_NO_QUOTES = re.compile(r"[\w.:/@$*-]+", re.ASCII)
 
 
@@ -32,7 +32,7 @@ def regex_of(node: Node) -> Regex:
 
 
 def _read(file: File, node: Node, depth: int) -> Json:
-    if depth > _DEEPEST:
+    if depth > _MAX_DEPTH:
         return Computed(text(node))
     if (string := syntax.string_value(node)) is not None:
         return string
@@ -66,7 +66,7 @@ def _constant(file: File, name: Node) -> Node | None:
 
 
 def _is_in_matcher(node: Node) -> bool:
-    while (outer := syntax.holder(node)).type in ("pair", "object", "array"):
+    while (outer := syntax.parent_expression(node)).type in ("pair", "object", "array"):
         node = outer
     passed = syntax.passed_in(node)
     return passed is not None and text(syntax.callee(passed[0])) == "on"

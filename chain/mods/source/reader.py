@@ -55,9 +55,9 @@ def _with_hooks(source: ModSource, files: Files) -> ModSource:
     reader = _HookReader(files.by_key[source.entry])
     hooks = tuple(map(reader.hook, reader.registrations))
     broken = [file for file in files.by_key.values() if file.root.has_error]
-    # A tree with an error in it may be wrong anywhere, so no refusal rests on it.
-    doubtful = {file.shown for file in broken}
-    refusals = [each for each in reader.tracker.refusals if each.place.file not in doubtful]
+    # A tree with an error in it may be wrong anywhere, so no refusal is based on it.
+    broken_paths = {file.shown for file in broken}
+    refusals = [each for each in reader.tracker.refusals if each.place.file not in broken_paths]
     return source._replace(
         hooks=hooks,
         refusals=tuple(dict.fromkeys([*source.refusals, *refusals])),

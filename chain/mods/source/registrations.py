@@ -6,13 +6,13 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from chain.mods.source import events, syntax
-from chain.mods.source.files import File, Found, export_of
+from chain.mods.source.files import Binding, File, export_of
 from chain.mods.source.matchers import read_matcher
 from chain.mods.source.syntax import field
-from chain.mods.source.tracking import TOP_FUNCTION, Function, Tracker, helper_given, top_function
+from chain.mods.source.tracking import TOP_FUNCTION, Function, Tracker, helper_receiving, top_function
 from chain.trace import Json
 
-_STRAIGHT_THROUGH = frozenset(
+_UNCONDITIONAL_NODES = frozenset(
     {
         "arguments",
         "await_expression",
@@ -48,7 +48,7 @@ class Registrations:
         self._followed: set[tuple[Node, int]] = set()
         self._hooked_once: set[str] = set()
         register = export_of(entry, "register")
-        if isinstance(register, Found) and register.file is entry and register.function:
+        if isinstance(register, Binding) and register.file is entry and register.function:
             self._follow(Function(entry, register.function), 0, conditional=False)
         else:
             self._refuse(entry, entry.root, "it does not declare and export a function named `register`")
@@ -57,13 +57,15 @@ class Registrations:
         if (function.node, position) in self._followed:
             return
         self._followed.add((function.node, position))
-        certain_until = _first_way_out(function.node)
+        certain_until = _first_early_return(function.node)
         for use in self._tracker.received(function, position, "on"):
-            perhaps = conditional or use.start_byte >= certain_until or _is_in_branch(use, function.node)
+            is_conditional = (
+                conditional or use.start_byte >= certain_until or _is_in_branch(use, function.node)
+            )
             if (call := syntax.call_of(use)) and not syntax.is_optional(call):
-                self._register(function, call, conditional=perhaps)
-            elif helper := helper_given(function.file, use):
-                self._follow(*helper, conditional=perhaps)
+                self._register(function, call, conditional=is_conditional)
+            elif helper := helper_receiving(function.file, use):
+                self._follow(*helper, conditional=is_conditional)
             else:
                 self._refuse(function.file, use, f"`on` may only be called, or passed to {TOP_FUNCTION}")
 
@@ -78,7 +80,7 @@ class Registrations:
         if not events.is_pattern(pattern):
             advice = f"; did you mean `{meant}`?" if (meant := events.meant_by(pattern)) else ""
             reason = f"`{pattern}` is not an event{advice}"
-            self._refuse(file, given[0], reason, may_lapse=events.may_be_new(pattern))
+            self._refuse(file, given[0], reason, may_be_new_event=events.may_be_new(pattern))
         if len(given) == 2 or events.is_glob(pattern):
             if pattern in self._hooked_once:
                 how = "" if events.is_glob(pattern) else " without a matcher"
@@ -125,9 +127,9 @@ def _has_default(parameter: Node) -> bool:
 
 
 def _is_kept(value: Node, owner: Node) -> bool:
-    user = syntax.holder(value)
+    user = syntax.parent_expression(value)
     while user.type in _DISCARDS:
-        user = syntax.holder(user)
+        user = syntax.parent_expression(user)
     if user.type in ("return_statement", "arrow_function"):
         return syntax.enclosing_function(value) != owner
     return user.type != "expression_statement"
@@ -135,10 +137,10 @@ def _is_kept(value: Node, owner: Node) -> bool:
 
 def _is_in_branch(use: Node, function: Node) -> bool:
     inside = takewhile(lambda outer: outer != function, syntax.ancestors(use))
-    return any(outer.type not in _STRAIGHT_THROUGH for outer in inside)
+    return any(outer.type not in _UNCONDITIONAL_NODES for outer in inside)
 
 
-def _first_way_out(function: Node) -> int:
+def _first_early_return(function: Node) -> int:
     """The end of the first `if` that may return, or else of the function."""
     branches = (each for each in syntax.parts(field(function, "body")) if each.type == "if_statement")
     return next(filter(syntax.returns_in, branches), function).end_byte

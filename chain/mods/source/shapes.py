@@ -1,4 +1,4 @@
-"""What an answer tries to say, in the shape of any event, and whether its own event reads that shape."""
+"""Classifies what a hook's answer tries to do, and whether its event accepts that shape."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -20,7 +20,7 @@ _SHAPES = {
         '{ decision: { behavior: "deny" } }',
     ),
 }
-#: Keys that speak by being there, keys whose value is a word, and keys that hold more keys.
+#: Keys that decide by their presence, keys whose value is a decision, and keys that nest others.
 _KEYS: dict[str, Ability] = {
     **dict.fromkeys(("deny", "denied", "block", "blocked", "refuse", "reject", "drop", "cancel"), "deny"),
     "ask": "ask",
@@ -39,7 +39,7 @@ _WORDS: dict[object, Ability] = {
 
 
 class Attempt(NamedTuple):
-    """`ability` is None if it cannot be known. `values` are the answer, then the part that speaks."""
+    """`ability` is None if it cannot be known. `values` are the answer, then the part that decides."""
 
     ability: Ability | None
     values: tuple[Value, ...]
@@ -48,7 +48,7 @@ class Attempt(NamedTuple):
 
 def attempts(evaluator: Evaluator, pattern: str, answer: Value) -> Iterator[Attempt]:
     read, deny_shape = _SHAPES.get(pattern, ((), None))
-    for ability, key, values in _said(evaluator, answer, ""):
+    for ability, key, values in _attempts_in(evaluator, answer, ""):
         shape = deny_shape
         if shape and ability != "deny":
             shape = _shape_of(pattern, ability)
@@ -62,10 +62,10 @@ def _shape_of(pattern: str, ability: Ability | None) -> str:
     return f'{{ decision: "{word}" }}' + ("" if pattern in ("tool.check", "tool.judge") else " on tool.check")
 
 
-_Said = tuple[Ability | None, str | None, tuple[Value, ...]]
+_RawAttempt = tuple[Ability | None, str | None, tuple[Value, ...]]
 
 
-def _said(evaluator: Evaluator, answer: Value, prefix: str) -> Iterator[_Said]:
+def _attempts_in(evaluator: Evaluator, answer: Value, prefix: str) -> Iterator[_RawAttempt]:
     if answer.kind == "unknown":
         yield None, None, (answer,)
     elif answer.kind == "constant" and (answer.constant is False or answer.constant in _WORDS):
@@ -74,20 +74,20 @@ def _said(evaluator: Evaluator, answer: Value, prefix: str) -> Iterator[_Said]:
         own, spread = evaluator.fields(answer)
         if "decision" not in own and any(each.kind == "unknown" for each in spread):
             yield None, None, (answer,)
-        keeps_result = any(each.kind == "beneath" for each in spread)
+        keeps_result = any(each.kind == "next-result" for each in spread)
         for key, values in own.items():
             if not (key == "result" and keeps_result):
-                for ability, spelled, parts in _said_by(evaluator, key, values, prefix):
+                for ability, spelled, parts in _attempts_in_key(evaluator, key, values, prefix):
                     yield ability, spelled, (answer, *parts)
 
 
-def _said_by(evaluator: Evaluator, key: str, values: Values, prefix: str) -> Iterator[_Said]:
+def _attempts_in_key(evaluator: Evaluator, key: str, values: Values, prefix: str) -> Iterator[_RawAttempt]:
     for value in values:
         is_constant, spelled = value.kind == "constant", prefix + key
-        if value.kind == "beneath" and value.path[-1:] == (key,):
+        if value.kind == "next-result" and value.path[-1:] == (key,):
             continue
         if key in _NESTING_KEYS and value.kind == "object" and not prefix:
-            yield from _said(evaluator, value, f"{key}.")
+            yield from _attempts_in(evaluator, value, f"{key}.")
         elif key in ("allow", "allowed", "continue") and is_constant and value.constant is False:
             yield "deny", None, (value,)
         elif key in _WORD_KEYS and is_constant and value.constant in _WORDS:

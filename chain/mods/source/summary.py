@@ -1,11 +1,11 @@
-"""What the source of a mod says about it."""
+"""The results of analysing a mod's source: its hooks, and what each can do."""
 
 from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
 
 from chain.errors import Place
 from chain.trace import Json
-from chain.versions import NEWEST, Version
+from chain.versions import Since, Version
 
 #: What a hook can do to a call. One that does none of the others only watches.
 Ability = Literal["watch", "deny", "ask", "approve", "rewrite", "answer"]
@@ -27,11 +27,11 @@ class Capability(NamedTuple):
     late: bool = False
     #: The event's own shape, when this has another, so that Claude Code skips the hook.
     expected_shape: str | None = None
-    #: It can be reached without a call to `next`, so that the hooks beneath are not heard.
+    #: It can be reached without a call to `next`, so that the inner hooks do not run.
     skips_next: bool = False
     #: It can be reached whatever the call is, once the matcher fits.
     unconditional: bool = False
-    #: An approval given only after a look at the decision beneath.
+    #: An approval given only after checking the decision that `next` returned.
     checks_next: bool = False
 
 
@@ -67,7 +67,7 @@ class Behaviour(NamedTuple):
         return in_order(capability.ability for capability in self.capabilities)
 
     @property
-    def objects(self) -> bool:
+    def may_object(self) -> bool:
         """Whether it tries to deny or ask, in any shape, or cannot be analysed."""
         return self.opaque is not None or any(
             capability.ability in ("deny", "ask") for capability in self.capabilities
@@ -90,7 +90,7 @@ class HookSource(NamedTuple):
 
     @property
     def gating(self) -> bool:
-        return any(behaviour.objects for behaviour in self.behaviours)
+        return any(behaviour.may_object for behaviour in self.behaviours)
 
     @property
     def behaviours(self) -> tuple[Behaviour, ...]:
@@ -117,8 +117,8 @@ class Refusal(NamedTuple):
 
     reason: str
     place: Place
-    #: It names an event that a release later than those modelled may have.
-    may_lapse: bool = False
+    #: It names an unlisted event, which a newer release may have.
+    may_be_new_event: bool = False
 
     def __str__(self) -> str:
         return f"{self.place}: {self.reason}"
@@ -149,7 +149,8 @@ class ModSource(NamedTuple):
         return tuple(dict.fromkeys(use for hook in self.hooks for b in hook.behaviours for use in b.jumps))
 
     def refusals_on(self, version: Version) -> tuple[Refusal, ...]:
-        return tuple(each for each in self.refusals if not (each.may_lapse and version > NEWEST))
+        has_unlisted = version >= Since.UNLISTED_EVENTS
+        return tuple(each for each in self.refusals if not (each.may_be_new_event and has_unlisted))
 
 
 def in_order(abilities: Iterable[Ability]) -> tuple[Ability, ...]:

@@ -1,4 +1,4 @@
-"""JavaScript and TypeScript syntax trees, and small questions about their nodes."""
+"""JavaScript and TypeScript syntax trees, and helpers for their nodes."""
 
 import re
 from collections.abc import Iterator
@@ -64,7 +64,7 @@ def field(node: Node, name: str) -> Node | None:
     return bare(child) if child else None
 
 
-def holder(node: Node) -> Node:
+def parent_expression(node: Node) -> Node:
     """The node that uses an expression, past brackets and type casts."""
     parent = node.parent or node
     while parent.type in _WRAPPERS and parent.parent:
@@ -103,7 +103,7 @@ def callee(call: Node) -> Node | None:
 
 def call_of(node: Node) -> Node | None:
     """The call whose function is `node`."""
-    user = holder(node)
+    user = parent_expression(node)
     if (
         user.type == "await_expression"
         and user.parent
@@ -116,7 +116,7 @@ def call_of(node: Node) -> Node | None:
 
 def passed_in(node: Node) -> tuple[Node, int] | None:
     """The call that has `node` as an argument, and its position there."""
-    user = holder(node)
+    user = parent_expression(node)
     if user.type == "arguments" and user.parent and user.parent.type == "call_expression":
         return user.parent, arguments(user.parent).index(node)
     return None
@@ -124,7 +124,7 @@ def passed_in(node: Node) -> tuple[Node, int] | None:
 
 def member_of(node: Node) -> tuple[Node, str] | None:
     """The expression `node.name` that reads a member of `node`, and that name."""
-    user = holder(node)
+    user = parent_expression(node)
     if user.type == "member_expression" and field(user, "object") == node:
         return user, text(field(user, "property"))
     return None
@@ -225,12 +225,12 @@ def first_error(node: Node) -> Node:
 
 def statements_in(node: Node) -> Iterator[Node]:
     """The statements under a node, at any depth, but for those of the functions in it."""
-    waiting = [node]
-    while waiting:
-        current = waiting.pop()
+    pending = [node]
+    while pending:
+        current = pending.pop()
         if current.type.endswith(("_statement", "_block", "_clause")) or current.type.startswith("switch_"):
             yield current
-            waiting += reversed(current.named_children)
+            pending += reversed(current.named_children)
 
 
 def returns_in(node: Node) -> list[Node]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from chain.mods.source import syntax
-from chain.mods.source.files import File, Found, resolve
+from chain.mods.source.files import Binding, File, resolve
 from chain.mods.source.summary import Refusal
 
 TOP_FUNCTION = "a function declared at the top of the file, or imported from one of the mod's own"
@@ -22,12 +22,12 @@ class Function(NamedTuple):
 def top_function(file: File, mention: Node | None) -> Function | None:
     """The function that a name refers to, if Claude Code would follow that name."""
     found = resolve(file, mention) if mention and mention.type == "identifier" else None
-    if isinstance(found, Found) and found.function:
+    if isinstance(found, Binding) and found.function:
         return Function(found.file, found.function, syntax.text(mention))
     return None
 
 
-def helper_given(file: File, use: Node) -> tuple[Function, int] | None:
+def helper_receiving(file: File, use: Node) -> tuple[Function, int] | None:
     """The function that `use` is an argument of, and at which position, if Claude Code can tell both."""
     passed = syntax.passed_in(use)
     if passed is None or any(given.type == "spread_element" for given in syntax.arguments(passed[0])):
@@ -42,8 +42,8 @@ class Tracker:
     def __init__(self) -> None:
         self.refusals: list[Refusal] = []
 
-    def refuse(self, file: File, node: Node, reason: str, *, may_lapse: bool = False) -> None:
-        self.refusals.append(Refusal(reason, file.place(node), may_lapse))
+    def refuse(self, file: File, node: Node, reason: str, *, may_be_new_event: bool = False) -> None:
+        self.refusals.append(Refusal(reason, file.place(node), may_be_new_event))
 
     def received(
         self, function: Function, position: int, what: str, hooks: Container[Node] = ()

@@ -35,15 +35,15 @@ class Site(NamedTuple):
 
 
 class Value(NamedTuple):
-    """`event` and `beneath` are the hook's `e` and what `next` gave, or the part of them at `path`."""
+    """`event` is the hook's `e` and `next-result` what `next` returned, or the part at `path`."""
 
     kind: Literal[
-        "event", "next", "beneath", "constant", "scalar", "object", "list", "function", "file", "unknown"
+        "event", "next", "next-result", "constant", "scalar", "object", "list", "function", "file", "unknown"
     ]
     site: Site
     constant: str | bool | None = None
     path: tuple[str | None, ...] = ()
-    #: The expressions that handed it on, outermost first. Their conditions are its conditions.
+    #: The expressions that it passed through, outermost first. Their conditions are its conditions.
     route: tuple[Site, ...] = ()
 
 

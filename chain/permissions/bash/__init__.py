@@ -1,1 +1,1 @@
-"""How Claude Code judges a shell command. It goes by spelling, and so does this model of it."""
+"""How Claude Code checks a shell command. It matches the command's text, and so does this model."""

@@ -5,29 +5,29 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from chain.permissions.bash import operands
-from chain.permissions.bash.parsing import UNKNOWN, ParsedCommand, Step, cited
-from chain.permissions.checked import Hold, Opinion
+from chain.permissions.bash.parsing import UNKNOWN, ParsedCommand, Step, excerpt
+from chain.permissions.checked import AskStrength, Opinion
 from chain.permissions.workspace import Workspace
 from chain.versions import Since
 
 _GLOB = re.compile(r"[*?\[]")
 _EXPANDS = re.compile(rf"[$`{UNKNOWN}]|^~[^/]|^=")
 #: A `..` after a name, which may be a link.
-_CLIMBS_BACK = re.compile(r"[^/.]\.*/+(?:\./+)*\.\.(?:/|$)")
+_PARENT_AFTER_NAME = re.compile(r"[^/.]\.*/+(?:\./+)*\.\.(?:/|$)")
 
 
 def objections(
-    reading: ParsedCommand,
+    parsed: ParsedCommand,
     steps: Sequence[Step],
     workspace: Workspace,
     cwd: str,
     *,
     accepts_edits: bool,
 ) -> Iterator[Opinion]:
-    """The denies and asks that the paths in the reading's `steps` earn."""
-    here = start = _Folder(workspace, cwd, accepts_edits=accepts_edits)
-    yield from here.redirections(reading.files)
-    stops_on_failure = all(pipeline.then == "&&" for pipeline in reading.script[:-1])
+    """The denies and asks for the paths in `steps`."""
+    here = start = _PathChecker(workspace, cwd, accepts_edits=accepts_edits)
+    yield from here.redirections(parsed.files)
+    stops_on_failure = all(pipeline.then == "&&" for pipeline in parsed.script[:-1])
     guards_reads = bool(workspace.rules("deny", "Read"))
     moves, is_plain, is_sure = 0, True, True
     for step in steps:
@@ -38,44 +38,45 @@ def objections(
             # The `cd` may have failed, and the ask about writing at all comes before any firmer one.
             found += start.arguments(step)
             yield from (
-                each._replace(hold=Hold.LOOSE) if each.hold == Hold.PROTECTED else each for each in found
+                each._replace(strength=AskStrength.LOOSE) if each.strength == AskStrength.PROTECTED else each
+                for each in found
             )
         if moves and (
-            doubt := _doubt_after_move(step, is_sure=is_sure, guards_reads=guards_reads and not is_plain)
+            risk := _risk_after_cd(step, is_sure=is_sure, guards_reads=guards_reads and not is_plain)
         ):
-            yield Opinion("ask", f"it changes folder and then {doubt}")
+            yield Opinion("ask", f"it changes folder and then {risk}")
         if (target := step.moves_to) is not None and (folder := workspace.locate(target, cwd)) != cwd:
             # `CDPATH` could send a bare name elsewhere.
             is_plain &= target.startswith(("/", "./")) and ".." not in target.split("/")
             moves, is_sure = moves + 1, is_plain and stops_on_failure
-            cwd, here = folder, _Folder(workspace, folder, accepts_edits=accepts_edits)
+            cwd, here = folder, _PathChecker(workspace, folder, accepts_edits=accepts_edits)
     if moves > 1:
         yield Opinion("ask", "it changes folder more than once")
 
 
-def _doubt_after_move(step: Step, *, is_sure: bool, guards_reads: bool) -> str | None:
+def _risk_after_cd(step: Step, *, is_sure: bool, guards_reads: bool) -> str | None:
     if step.runs_past_env[0] == "git":
         return "runs git, whose hooks there could run anything"
     if is_sure:
         return None
-    touches = operands.touches(step.runs_past_env)
-    if step.writes or any(touch.writes for touch in touches):
+    paths = operands.path_arguments(step.runs_past_env)
+    if step.writes or any(argument.writes for argument in paths):
         return "writes"
     if any(not path.startswith("/") for _, path in step.files):
         return "reads its input from a relative path"
-    if guards_reads and any(not touch.path.startswith("/") for touch in touches):
+    if guards_reads and any(not argument.path.startswith("/") for argument in paths):
         return "reads a relative path, which a Read rule might cover"
     return None
 
 
-class _Folder:
-    """Judges paths as seen from one folder."""
+class _PathChecker:
+    """Checks paths relative to one folder."""
 
     def __init__(self, workspace: Workspace, cwd: str, *, accepts_edits: bool) -> None:
         self._workspace, self._cwd, self._accepts_edits = workspace, cwd, accepts_edits
 
     def arguments(self, step: Step) -> Iterator[Opinion]:
-        """Whether the program may write at all is a matter of its approval, so only where is judged."""
+        """Checks only where the program writes. `Approval` decides whether it may write at all."""
         argv = step.runs_past_env
         is_strict = self._workspace.machine.version >= Since.STRICTER_SHELL_CHECKS
         name = argv[0].rpartition("/")[2]
@@ -84,13 +85,13 @@ class _Folder:
         if argv[0] in ("cp", "mv") and any(word.startswith("-") or _GLOB.search(word) for word in argv):
             yield Opinion("ask", f"options and wildcards can change where `{argv[0]}` writes")
         if argv[0] in ("cp", "mv") and is_strict:
-            yield from self._arrivals(operands.touches(argv))
+            yield from self._destination_objections(operands.path_arguments(argv))
         has_unread_script = (step.runs[0], argv[0]) == ("env", "sed")
-        for touch in operands.touches(argv):
-            yield from self._path(touch, accepts_edits=True)
-            if not touch.writes and (has_unread_script or argv[0] == "cp"):
+        for argument in operands.path_arguments(argv):
+            yield from self._path(argument, accepts_edits=True)
+            if not argument.writes and (has_unread_script or argv[0] == "cp"):
                 # What `cp` reads is judged as if written, though Edit rules no longer deny it.
-                as_written = self._path(touch._replace(writes=True), accepts_edits=True)
+                as_written = self._path(argument._replace(writes=True), accepts_edits=True)
                 may_deny = has_unread_script or not is_strict
                 yield from (each for each in as_written if may_deny or each.decision != "deny")
 
@@ -99,25 +100,29 @@ class _Folder:
             writes = ">" in operator
             if writes and path.startswith("~"):
                 yield _unchecked(path)
-            yield from self._path(operands.Touch(path, not writes, writes), accepts_edits=self._accepts_edits)
+            yield from self._path(
+                operands.PathArgument(path, not writes, writes), accepts_edits=self._accepts_edits
+            )
 
-    def _arrivals(self, touches: Sequence[operands.Touch]) -> Iterator[Opinion]:
+    def _destination_objections(self, path_arguments: Sequence[operands.PathArgument]) -> Iterator[Opinion]:
         """The Edit rules that deny the names which files get in the folder that they are sent to."""
         workspace = self._workspace
-        folder = next((workspace.locate(each.path, self._cwd) for each in touches if not each.reads), None)
+        folder = next(
+            (workspace.locate(each.path, self._cwd) for each in path_arguments if not each.reads), None
+        )
         if folder and workspace.machine.files.is_dir(folder):
-            for name in (posixpath.basename(each.path.rstrip("/")) for each in touches if each.reads):
+            for name in (posixpath.basename(each.path.rstrip("/")) for each in path_arguments if each.reads):
                 yield from workspace.objections(
                     "deny", "Edit", workspace.spellings(workspace.locate(f"./{name}", folder))
                 )
 
-    def _path(self, touch: operands.Touch, *, accepts_edits: bool) -> Iterator[Opinion]:
-        workspace, (written, reads, writes) = self._workspace, touch
+    def _path(self, argument: operands.PathArgument, *, accepts_edits: bool) -> Iterator[Opinion]:
+        workspace, (written, reads, writes) = self._workspace, argument
         glob = _GLOB.search(written)
         if _EXPANDS.search(written) or (glob and (writes or ".." in written[glob.start() :].split("/"))):
             yield _unchecked(written)
             return
-        if _CLIMBS_BACK.search(written):
+        if _PARENT_AFTER_NAME.search(written):
             yield _unchecked(written)
         # Of a glob, only the folder before its first wildcard is judged.
         path = written[: written.rfind("/", 0, glob.start()) + 1] if glob else written
@@ -127,18 +132,20 @@ class _Folder:
         if writes:
             yield from workspace.objections("deny", "Edit", paths)
         opinion = (
-            workspace.writing(paths, accepts_edits=accepts_edits)
+            workspace.check_write(paths, accepts_edits=accepts_edits)
             if writes
-            else workspace.reading(paths[-1:], "Read")
+            else workspace.check_read(paths[-1:], "Read")
         )
         # For a command the read block only asks, and the write block adds nothing.
         if opinion.setting:
             yield (
-                Opinion("ask", opinion.reason) if writes else opinion._replace(decision="ask", hold=Hold.FIRM)
+                Opinion("ask", opinion.reason)
+                if writes
+                else opinion._replace(decision="ask", strength=AskStrength.FIRM)
             )
         elif opinion.decision != "allow":
             yield opinion
 
 
 def _unchecked(path: str) -> Opinion:
-    return Opinion("ask", f"the path {cited(path)} cannot be checked before the command runs")
+    return Opinion("ask", f"the path {excerpt(path)} cannot be checked before the command runs")

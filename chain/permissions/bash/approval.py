@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from chain.machine import Machine
 from chain.permissions.bash import operands, read_only, sed, spellings, variables
-from chain.permissions.bash.parsing import ParsedCommand, Step, cited
+from chain.permissions.bash.parsing import ParsedCommand, Step, excerpt
 from chain.permissions.bash.patterns import CommandRules
 from chain.permissions.checked import Opinion, by_rule
 from chain.settings.documents import Rule
@@ -28,45 +28,45 @@ class Approval:
         self._rules, self._machine = rules, machine
         self._is_strict = machine.version >= Since.STRICTER_SHELL_CHECKS
 
-    def of_whole(self, command: str) -> Opinion | None:
+    def for_whole_command(self, command: str) -> Opinion | None:
         """The allow of a rule that spells out the whole command."""
         return next(
-            (by_rule(rule, "the whole command") for rule in self._rules.naming(command.strip())), None
+            (by_rule(rule, "the whole command") for rule in self._rules.exact_matches(command.strip())), None
         )
 
     def opinions(
-        self, reading: ParsedCommand, steps: Sequence[Step], *, accepts_edits: bool, shell_has_run: bool
+        self, parsed: ParsedCommand, steps: Sequence[Step], *, accepts_edits: bool, shell_has_run: bool
     ) -> Iterator[Opinion]:
         """An allow or an ask for each step, and asks for what the line does as a whole."""
-        if reading.in_background:
+        if parsed.in_background:
             yield Opinion("ask", "it leaves a command running in the background")
-        doubt = self._doubt_about_variables(reading, shell_has_run=shell_has_run)
-        if doubt and self._is_strict:
-            yield doubt
-        if len(reading.script) > 1 and (whole := self.of_whole(reading.text)):
+        variable_ask = self._ask_about_variables(parsed, shell_has_run=shell_has_run)
+        if variable_ask and self._is_strict:
+            yield variable_ask
+        if len(parsed.script) > 1 and (whole := self.for_whole_command(parsed.text)):
             yield whole
             return
         by_rules_alone = bool(steps)
         for step in steps:
             if rule := self._rule_allowing(step):
-                yield by_rule(rule, cited(step.command.source))
+                yield by_rule(rule, excerpt(step.command.source))
             elif not step.argv or self._only_reads(step) or (accepts_edits and self._only_edits(step)):
                 by_rules_alone = False
             else:
-                yield Opinion("ask", f"no rule allows {cited(step.command.source)}")
+                yield Opinion("ask", f"no rule allows {excerpt(step.command.source)}")
         if by_rules_alone:
             return
-        if doubt and steps:
-            yield doubt
-        if self._is_for_the_host(reading.text):
+        if variable_ask and steps:
+            yield variable_ask
+        if self._needs_host_approval(parsed.text):
             yield Opinion("ask", "the host must approve such shell syntax unless rules allow each command")
         yield Opinion("allow", "it only reads" + (", or edits as the mode accepts" if accepts_edits else ""))
 
-    def _doubt_about_variables(self, reading: ParsedCommand, *, shell_has_run: bool) -> Opinion | None:
-        if reading.reads_into_variables or (reading.uses_assigned and self._is_strict):
+    def _ask_about_variables(self, parsed: ParsedCommand, *, shell_has_run: bool) -> Opinion | None:
+        if parsed.reads_into_variables or (parsed.uses_assigned and self._is_strict):
             return Opinion("ask", "it sets a variable that cannot be checked")
         env = self._machine.env if shell_has_run else None
-        if any(variables.may_reach_programs(name, env) for name in reading.assigned):
+        if any(variables.may_reach_programs(name, env) for name in parsed.assigned):
             until = "" if shell_has_run else ", for all that is known before a first command has run"
             return Opinion("ask", f"it sets a variable that programs inherit{until}")
         return None
@@ -76,7 +76,7 @@ class Approval:
         program, *arguments = step.runs
         hides_paths = program == "xargs" and not operands.TAKING_PATHS.isdisjoint(arguments[:1])
         through_xargs = not (hides_paths and self._machine.version >= Since.HOST_APPROVES_SHELL_SYNTAX)
-        matches = self._rules.matching(spellings.for_allowing(step), through_xargs=through_xargs)
+        matches = self._rules.matching(spellings.for_allow(step), through_xargs=through_xargs)
         return next(iter(matches), None)
 
     def _only_reads(self, step: Step) -> bool:
@@ -93,7 +93,7 @@ class Approval:
             return step.command.source.startswith("touch") and not has_options
         return program != "mv" or not self._is_strict
 
-    def _is_for_the_host(self, text: str) -> bool:
+    def _needs_host_approval(self, text: str) -> bool:
         if self._machine.approver == "host" and self._machine.version >= Since.HOST_APPROVES_SHELL_SYNTAX:
             return _RICH_SYNTAX.search(_INERT_QUOTES.sub("q", text)) is not None
         return False

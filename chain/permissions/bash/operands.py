@@ -37,7 +37,7 @@ _FIND_LEADING_OPTIONS = names("-E -H -L -P -X -d -s -x")
 _FIND_PATH_TESTS = names("-anewer -cnewer -mnewer -newer -samefile -path -wholename -ipath -lname")
 
 
-class Touch(NamedTuple):
+class PathArgument(NamedTuple):
     """A path argument as written, and what the program does with it."""
 
     path: str
@@ -45,19 +45,21 @@ class Touch(NamedTuple):
     writes: bool
 
 
-def touches(argv: Sequence[str]) -> list[Touch]:
+def path_arguments(argv: Sequence[str]) -> list[PathArgument]:
     """The paths that the command is seen to read or write. Most programs show none."""
     program, arguments = argv[0], argv[1:]
     if program == "sed":
         writes = not sed.only_reads(arguments)
-        return [Touch(path, True, writes) for path in sed.split(arguments)[2]]
+        return [PathArgument(path, True, writes) for path in sed.split(arguments)[2]]
     if program in ("cp", "mv"):
         paths = list(_operands(program, arguments))
         targets = [word for flag, word in zip(argv, arguments, strict=False) if flag == "-t"] or paths[-1:]
-        return [Touch(path, path not in targets, program == "mv" or path in targets) for path in paths]
+        return [PathArgument(path, path not in targets, program == "mv" or path in targets) for path in paths]
     if program in WRITERS:
-        return [Touch(path, False, True) for path in _operands(program, arguments) if path not in _SINKS]
-    return [Touch(path, True, False) for path in _read_by(program, arguments)]
+        return [
+            PathArgument(path, False, True) for path in _operands(program, arguments) if path not in _SINKS
+        ]
+    return [PathArgument(path, True, False) for path in _read_by(program, arguments)]
 
 
 def _read_by(program: str, arguments: Sequence[str]) -> list[str]:

@@ -14,7 +14,7 @@ from chain.shell.syntax import Compound, Parameter, Redirect, Script, Simple, Su
 UNKNOWN = "\0"
 
 #: Variables that may stand beside other text inside double quotes.
-_TAME_VARIABLES = names("""
+_SAFE_VARIABLES = names("""
     BASH_VERSION BASHPID HISTFILE HOSTNAME LINENO LOGNAME OLDPWD PATH PPID PWD RANDOM SECONDS SHELL TMPDIR
     UID EUID USER ? $ ! # 0 -
 """)
@@ -69,14 +69,14 @@ class Step(NamedTuple):
 
 
 class ParsedCommand:
-    """`obstacle` says why the steps cannot be trusted to be all that runs, so that none is approved."""
+    """With an `unreadable_reason`, more may run than the steps show, so none is approved."""
 
     def __init__(self, text: str, home: str) -> None:
         self.text = text
         self.steps: list[Step] = []
         #: Redirections of a whole `if` or loop.
         self.files: list[tuple[str, str]] = []
-        self.obstacle: str | None = None
+        self.unreadable_reason: str | None = None
         #: Whether the steps' words are all known, though a subshell may hide where they run.
         self.has_words = True
         self.in_background = self.reads_into_variables = False
@@ -86,7 +86,7 @@ class ParsedCommand:
         self._variables = {"HOME": home}
         self.script = self._parsed(text)
         if _MISLEADING_TEXT.search(text):
-            self._give_up("characters that shells read in different ways")
+            self._mark_unreadable("characters that shells read in different ways")
         self._script(self.script)
 
     @property
@@ -98,12 +98,12 @@ class ParsedCommand:
             try:
                 return syntax.parse(attempt)
             except InputError:
-                self._give_up("a syntax error")
+                self._mark_unreadable("a syntax error")
         return ()
 
-    def _give_up(self, obstacle: str, *, has_words: bool = False) -> None:
+    def _mark_unreadable(self, unreadable_reason: str, *, has_words: bool = False) -> None:
         self.has_words &= has_words
-        self.obstacle = self.obstacle or obstacle
+        self.unreadable_reason = self.unreadable_reason or unreadable_reason
 
     def _script(self, script: Script) -> None:
         outer = self._variables
@@ -121,7 +121,7 @@ class ParsedCommand:
                     each.operator.startswith("<<") and each.operator != "<<<"
                     for each in pipeline.commands[0].redirects
                 ):
-                    self._give_up("a here-document in a pipeline")
+                    self._mark_unreadable("a here-document in a pipeline")
             if pipeline.then in ("||", "&"):
                 self._variables = outer
 
@@ -132,7 +132,7 @@ class ParsedCommand:
             return
         is_understood = command.kind in ("if", "while", "until") or (command.kind == "for" and command.name)
         if not is_understood:
-            self._give_up(f"a `{command.kind}` construct", has_words=command.kind == "(")
+            self._mark_unreadable(f"a `{command.kind}` construct", has_words=command.kind == "(")
         for word in command.words:
             self._value(word, beside_text=True)
         before = self._variables
@@ -150,14 +150,14 @@ class ParsedCommand:
     def _simple(self, command: Simple) -> None:
         values = {each.name: self._value(each.value, beside_text=True) for each in command.assignments}
         if any(each.subscript for each in command.assignments):
-            self._give_up("an array")
+            self._mark_unreadable("an array")
         argv = tuple(map(self._value, command.words))
         files = self._files(command.redirects)
         if command.assignments and not argv:
             for name in values:
                 self._assign(name)
             if len(values) > 1:
-                self._give_up("several assignments in a row")
+                self._mark_unreadable("several assignments in a row")
             is_tracked = len(self._variables) < _MAX_VARIABLES
             self._variables = {**self._variables, **values} if is_tracked else {}
         self.reads_into_variables |= argv[:1] in (("read",), ("getopts",)) and len(argv) > 1
@@ -166,8 +166,8 @@ class ParsedCommand:
 
     def _assign(self, name: str) -> None:
         self.assigned.add(name)
-        if variables.steers_the_shell(name):
-            self._give_up("an assignment that changes how commands are read")
+        if variables.affects_shell(name):
+            self._mark_unreadable("an assignment that changes how commands are read")
 
     def _files(self, redirects: tuple[Redirect, ...]) -> tuple[tuple[str, str], ...]:
         files = []
@@ -175,9 +175,9 @@ class ParsedCommand:
             operator, target = redirect.operator, self._value(redirect.target)
             if operator in ("<<", "<<-"):
                 if not _has_quoted_delimiter(redirect):
-                    self._give_up("a here-document whose end marker is not quoted")
+                    self._mark_unreadable("a here-document whose end marker is not quoted")
             elif operator == "<>" or (operator.endswith("&") and target == "-"):
-                self._give_up("an unusual redirection")
+                self._mark_unreadable("an unusual redirection")
             elif (
                 operator != "<<<"
                 and target != "/dev/null"
@@ -190,13 +190,13 @@ class ParsedCommand:
         """The word's text. An expansion of unknown value is tolerated only beside other quoted text."""
         if len(word.parts) == 1 and isinstance(word.parts[0], Text) and "{" not in word.source:
             if word.source.startswith("$") and word.parts[0].quoted:
-                self._give_up("a `$'...'` string")
+                self._mark_unreadable("a `$'...'` string")
                 return word.source
             return word.parts[0].value
         if "{" in word.source and (
             _BRACE_EXPANSION.search(bare := _bare(word)) or _QUOTE_IN_BRACES.search(bare)
         ):
-            self._give_up("a brace pattern")
+            self._mark_unreadable("a brace pattern")
         in_string = any(isinstance(part, Text) and part.quoted and part.value for part in word.parts)
         return "".join(self._part(part, in_string, assigned=beside_text) for part in word.parts)
 
@@ -212,7 +212,7 @@ class ParsedCommand:
             if part.kind in ("$(", "`") and (in_string if part.quoted else assigned):
                 return UNKNOWN
         elif isinstance(part, Parameter) and not part.source.startswith("${"):
-            value = self._variables.get(part.name, UNKNOWN if part.name in _TAME_VARIABLES else None)
+            value = self._variables.get(part.name, UNKNOWN if part.name in _SAFE_VARIABLES else None)
             if value is not None and UNKNOWN in value:
                 if assigned or (part.quoted and in_string):
                     return value
@@ -226,11 +226,11 @@ class ParsedCommand:
         else:
             for substitution in syntax.substitutions_in((part,)):
                 self._script(substitution.body)
-        self._give_up("an expansion whose value is not known")
+        self._mark_unreadable("an expansion whose value is not known")
         return part.source
 
 
-def cited(text: str) -> str:
+def excerpt(text: str) -> str:
     """Part of a command, short enough for a reason."""
     text = text.replace(UNKNOWN, "$...")
     return f"`{text}`" if len(text) <= 80 else f"`{text[:77]}...`"
@@ -246,7 +246,7 @@ def _timed(command: Simple, pipeline: syntax.Pipeline) -> Simple:
 
 
 def _repairs(text: str) -> Iterator[str]:
-    """The text, then likely mendings of it: Claude Code still finds commands before a syntax error."""
+    """The text, then likely repairs of it: Claude Code still finds commands before a syntax error."""
     yield from (text, text + '"', text + "'", text + ")")
     for _ in range(_REPAIRS):
         text = text[: max(0, *map(text.rfind, " \n;&|"))]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-from chain.permissions.rulebook import Specified
+from chain.permissions.rulebook import RuleWithSpecifier
 from chain.permissions.wildcards import SubstringIndex, fits
 from chain.settings.documents import Rule
 
@@ -48,7 +48,7 @@ class CommandPattern(NamedTuple):
 class CommandRules:
     """The Bash rules of one decision."""
 
-    def __init__(self, rules: Iterable[Specified]) -> None:
+    def __init__(self, rules: Iterable[RuleWithSpecifier]) -> None:
         patterns = [(CommandPattern.of(specifier), rule) for specifier, rule in rules]
         self._patterns = SubstringIndex(
             (max((_BLANKS.sub(" ", piece).strip() for piece in pair[0].pieces), key=len), pair)
@@ -67,7 +67,7 @@ class CommandRules:
                     found.setdefault(rule, text)
         return found
 
-    def naming(self, text: str) -> list[Rule]:
+    def exact_matches(self, text: str) -> list[Rule]:
         """The rules that spell out `text` in full, with no wildcard standing for any of it."""
         candidates = self._patterns.candidates(_BLANKS.sub(" ", text))
         return [rule for pattern, rule in candidates if pattern.pieces == (text,)]

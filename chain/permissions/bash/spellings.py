@@ -44,7 +44,7 @@ def piped(script: Script) -> str:
     return " ".join(lines).removesuffix(";")
 
 
-def for_allowing(step: Step) -> list[str]:
+def for_allow(step: Step) -> list[str]:
     """As written, and past harmless variables and wrappers."""
     text, assignments = written(step), step.command.assignments
     spellings = [" ".join([*(each.source for each in assignments), text])]
@@ -64,14 +64,14 @@ def has_harmless_variables(step: Step) -> bool:
     )
 
 
-def for_objecting(step: Step, version: Version) -> list[str]:
+def for_deny_and_ask(step: Step, version: Version) -> list[str]:
     """As written, and past variables, wrappers, quotes and the program's folder, as far as `version` sees."""
     text, command = written(step), step.command
     spellings = [" ".join([*(each.source for each in command.assignments), text])]
     hidden = _starts_with_redirect(step) or not all(each.value.is_literal for each in command.assignments)
     if not step.argv:
         return spellings
-    if hidden and not version >= Since.STRICTER_SHELL_CHECKS:
+    if hidden and version < Since.STRICTER_SHELL_CHECKS:
         return [command.source]
     spellings += (text, wrappers.past_transparent(text))
     sources = [word.source for word in command.words]
@@ -87,7 +87,7 @@ def for_objecting(step: Step, version: Version) -> list[str]:
 
 
 def _certain_words(step: Step) -> tuple[str, ...]:
-    """`argv` less the arguments that may come to nothing, as a bare `$X` may."""
+    """`argv` without the arguments that may expand to nothing, such as an unquoted `$X`."""
     if not step.command.words:
         return step.argv
     arguments = zip(step.argv[1:], step.command.words[1:], strict=True)

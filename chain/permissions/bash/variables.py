@@ -6,16 +6,16 @@ from chain.permissions.bash import wrappers
 from chain.permissions.lists import names
 
 #: In any case, since zsh ties `path` to `PATH`.
-_STEER_THE_SHELL = names("""
+_SHELL_VARIABLES = names("""
     BASH_ENV CDPATH COLUMNS ENV EXECIGNORE FPATH GLOBIGNORE HISTFILE HOME IFS LANG LANGUAGE LC_ALL LC_CTYPE
     LINENO LINES MAILPATH MANPATH NULLCMD OPTIND PATH RANDOM SECONDS SHELL SHLVL STATUS TMOUT UID ZDOTDIR
 """)
 _ALWAYS_EXPORTED = names("_ CLAUDECODE GIT_EDITOR OLDPWD PWD TMPDIR")
 
 
-def steers_the_shell(name: str) -> bool:
+def affects_shell(name: str) -> bool:
     """Whether setting it changes how later commands are read, found or loaded."""
-    return name == "PS4" or name.upper() in _STEER_THE_SHELL or name.upper().startswith(("LD_", "DYLD_"))
+    return name == "PS4" or name.upper() in _SHELL_VARIABLES or name.upper().startswith(("LD_", "DYLD_"))
 
 
 def may_reach_programs(name: str, env: Mapping[str, str] | None) -> bool:

@@ -75,7 +75,7 @@ def describe(call: Invocation) -> None:
     if call.arguments.flags and not call.arguments.program.key:
         copying.unlisted(call)
     if "changes-folder" in call.traits:
-        call.touch("write", ".")
+        call.record_access("write", ".")
     if "prints-setup" in call.traits:
         printing.setup(call)
     moved = scope.choices(CWD) != folder and "keeps-shell" not in call.traits

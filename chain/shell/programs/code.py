@@ -1,4 +1,4 @@
-"""A look into code in other languages, for calls that name a command or a file in plain sight."""
+"""Scans code in other languages for calls that name a command or a file in a string literal."""
 
 import re
 import shlex
@@ -6,7 +6,7 @@ from functools import cache
 
 from chain.shell.catalog import read_data
 from chain.shell.invocation import Invocation
-from chain.shell.programs.strings import NUMBERED, WITH_BACKTICKS, lift_strings
+from chain.shell.programs.strings import NUMBERED, WITH_BACKTICKS, extract_strings
 from chain.shell.syntax import ShellSyntaxError, parse
 from chain.shell.unknowns import COMPUTED, ENVIRONMENT, Origins
 
@@ -22,7 +22,7 @@ _PERL_OPEN = re.compile(r'\bopen\b[^;,\n]{0,40}, *"(\d+)"(?:, *"(\d+)")?')
 def read_code(call: Invocation, code: str) -> None:
     call.runs_as_code(code)
     call.shell.spend(len(code))
-    bare, strings = lift_strings(call, code)
+    bare, strings = extract_strings(call, code)
     spawns = "subprocess" in code or "child_process" in code or call.name in WITH_BACKTICKS
     for found in _CALL.finditer(bare):
         owner, name, bracket, arguments, joined = found.groups()
@@ -39,34 +39,34 @@ def read_code(call: Invocation, code: str) -> None:
         elif kind == "script" or (kind == "subprocess" and spawns):
             run_if_command(call, shlex.join(texts) if bracket or texts[1:] else texts[0])
         else:
-            _note_paths(call, kind, *texts)
+            _record_paths(call, kind, *texts)
     for operator, index in _AWK_OUTPUT.findall(bare) if call.name.endswith("awk") else ():
         if operator == "|":
             run_if_command(call, strings[int(index)])
         else:
-            _note_paths(call, "write", strings[int(index)])
+            _record_paths(call, "write", strings[int(index)])
     for indexes in _PERL_OPEN.findall(bare) if call.name == "perl" else ():
         if (opened := "".join(strings[int(index)] for index in indexes if index)).startswith(">"):
-            _note_paths(call, "write", opened.lstrip("> "))
-    _note_flows(call, bare, strings)
+            _record_paths(call, "write", opened.lstrip("> "))
+    _record_data_flows(call, bare, strings)
 
 
-def _note_paths(call: Invocation, kind: str, *texts: str) -> None:
-    first, *rest = map(call.from_home, texts)
+def _record_paths(call: Invocation, kind: str, *texts: str) -> None:
+    first, *rest = map(call.expand_home, texts)
     if kind == "open":
         kind = "write" if rest and re.fullmatch(r"[rbt]*[wax+][bt+]?", rest[0]) else "read"
     if kind in ("read", "copy", "move"):
         call.inputs.append(call.read(first))
     if kind in ("delete", "delete-tree", "move"):
-        call.touch("delete", first, recursive=kind == "delete-tree")
+        call.record_access("delete", first, recursive=kind == "delete-tree")
     if kind == "write":
-        call.touch("write", first)
+        call.record_access("write", first)
     elif kind in ("copy", "move") and rest:
-        call.touch("write", rest[0])
+        call.record_access("write", rest[0])
 
 
 def run_if_command(call: Invocation, text: str) -> None:
-    """Follows text that may be meant for a shell. If it is no command, it was meant for something else."""
+    """Follows text that may be meant for a shell, if it parses as a command."""
     try:
         parse(text, depth=call.shell.depth)
     except ShellSyntaxError:
@@ -75,7 +75,7 @@ def run_if_command(call: Invocation, text: str) -> None:
     call.output = None
 
 
-def _note_flows(call: Invocation, bare: str, strings: list[str]) -> None:
+def _record_data_flows(call: Invocation, bare: str, strings: list[str]) -> None:
     patterns = read_data("calls.toml")
 
     def has(name: str) -> bool:
@@ -89,7 +89,7 @@ def _note_flows(call: Invocation, bare: str, strings: list[str]) -> None:
         call.traits.update(("downloads", "sends"))
         for text in strings:
             if re.match(r"https?://", text):
-                call.reach(text)
+                call.record_host(text)
     if has("environment"):
         call.inputs.append(
             call.shell.unknowns.new("environment", Origins(frozenset({ENVIRONMENT, COMPUTED})))

@@ -18,12 +18,12 @@ def read_commands(call: Invocation, text: str) -> None:
     for found in _ESCAPE.finditer(text):
         run_if_command(call, found[1] or found[2])
     for path in _SAVE.findall(text):
-        call.touch("write", call.from_home(path))
+        call.record_access("write", call.expand_home(path))
     for verb, source, target in _TRANSFER.findall(text) if "sends" in call.traits else ():
         if verb == "put":
-            call.inputs.append(call.read(call.from_home(source), recursive=True))
+            call.inputs.append(call.read(call.expand_home(source), recursive=True))
         else:
-            call.touch("write", call.from_home(target or source.rpartition("/")[2]))
+            call.record_access("write", call.expand_home(target or source.rpartition("/")[2]))
 
 
 def console(call: Invocation) -> None:

@@ -26,7 +26,7 @@ def copy(call: Invocation) -> None:
         folders = ["."] if "links" in traits else []
         if not folders:
             return
-    host, target = _located(call, folders[0] if folders else sources.pop())
+    host, target = _split_host(call, folders[0] if folders else sources.pop())
     into = "--no-target-directory" not in arguments.flags and (
         bool(folders)
         or len(sources) > 1
@@ -39,20 +39,20 @@ def copy(call: Invocation) -> None:
         traits.add("sends")
 
 
-def _located(call: Invocation, operand: str) -> tuple[str | None, str]:
+def _split_host(call: Invocation, operand: str) -> tuple[str | None, str]:
     if call.traits.isdisjoint(("copies-between-hosts", "copies-between-containers")):
         return None, operand
     host, path = split_remote(operand)
     if host is None:
         return None, path
     if "copies-between-hosts" in call.traits:
-        call.reach(host)
+        call.record_host(host)
     return host, posixpath.join(call.shell.disk.home, re.sub("^~/?", "", path)) if path else f"{host}/"
 
 
 def _copy_one(call: Invocation, operand: str, target: str, *, into: bool, remote: bool) -> None:
     traits, recursive = call.traits, "recursive" in call.traits
-    host, source = _located(call, operand)
+    host, source = _split_host(call, operand)
     name = posixpath.basename(source.rstrip("/"))
     if name in (".", "..") or (source.endswith("/") and "slash-means-contents" in traits):
         name = ""
@@ -64,18 +64,20 @@ def _copy_one(call: Invocation, operand: str, target: str, *, into: bool, remote
         call.inputs.append(content)
     else:
         traits.add("downloads")
-        call.touch("read", source, recursive=recursive, remote=True)
+        call.record_access("read", source, recursive=recursive, remote=True)
         content = call.unknown_output()
     if "moves" in traits:
-        call.touch("delete", source.replace("**", "*"), remote=host is not None)
+        call.record_access("delete", source.replace("**", "*"), remote=host is not None)
     if into and _EVERY_NAME.fullmatch(name):
         # It brings what is in the source, which need not be what the pattern would match in the target.
-        for path in call.shell.disk.reached(call.absolute(source), follow=False, remote=host is not None)[1:]:
-            call.touch("write", posixpath.join(target, posixpath.basename(path)), remote=remote)
+        for path in call.shell.disk.resolve_all(call.absolute(source), follow=False, remote=host is not None)[
+            1:
+        ]:
+            call.record_access("write", posixpath.join(target, posixpath.basename(path)), remote=remote)
         destination, recursive = target, True
-    call.touch("write", destination, recursive=recursive or "links" in traits, remote=remote)
+    call.record_access("write", destination, recursive=recursive or "links" in traits, remote=remote)
     if "mirrors" in traits and not remote:
-        call.touch("delete", destination, recursive=True)
+        call.record_access("delete", destination, recursive=True)
     if "links" in traits:
         link = call.absolute(destination)
         base = posixpath.dirname(link) if "-s" in call.arguments.flags else call.shell.cwd
@@ -87,7 +89,7 @@ def _copy_one(call: Invocation, operand: str, target: str, *, into: bool, remote
 def tee(call: Invocation) -> None:
     call.output = call.context.stdin
     for path in call.arguments.operands:
-        call.touch("write", path)
+        call.record_access("write", path)
         call.store(path, call.context.stdin or "", appends="--append" in call.arguments.flags)
 
 
@@ -97,7 +99,7 @@ def dd(call: Invocation) -> None:
         if key == "if":
             call.inputs.append(call.read(path))
         elif key == "of":
-            call.touch("write", path)
+            call.record_access("write", path)
             call.written.append(path)
 
 
@@ -105,24 +107,24 @@ def unlisted(call: Invocation) -> None:
     """A few flags mean the same to nearly every program."""
     if not call.arguments.flags.isdisjoint(_EDITING_FLAGS):
         for path in call.arguments.operands:
-            call.touch("write", path)
+            call.record_access("write", path)
     for word, following in pairwise((*call.words, "")):
         flag, equals, value = word.partition("=")
         if flag in _OUTPUT_FLAGS and not (path := value if equals else following).startswith(("-", "/dev/")):
-            call.touch("write", path)
+            call.record_access("write", path)
 
 
 def saver(call: Invocation) -> None:
     """Tools that in some uses save to their `--file`, which is `.env` if none is given."""
     if "saves" in call.traits:
         for path in call.arguments.values("--file") or [".env"]:
-            call.touch("write", path)
+            call.record_access("write", path)
 
 
 def sed(call: Invocation) -> None:
     for script in call.arguments.values("--expression") or call.arguments.operands[:1]:
         for path in _SED_WRITE.findall(script):
-            call.touch("write", path)
+            call.record_access("write", path)
         for found in _SED_RUN.finditer(script):
             call.run_script(found[1] or call.unknown_output())
 
@@ -134,12 +136,12 @@ def tar(call: Invocation) -> None:
     if flags & {"--create", "--append", "--update"}:
         call.inputs += [call.read(member, recursive=True) for member in members]
         for archive in arguments.values("--file"):
-            call.touch("write", archive)
+            call.record_access("write", archive)
             call.written.append(archive)
         for member in members if "--remove-files" in flags else ():
-            call.touch("delete", member, recursive=True)
+            call.record_access("delete", member, recursive=True)
         return
     call.inputs += map(call.read, arguments.values("--file"))
     if "--extract" in flags and "--to-stdout" not in flags:
         for member in members or [folder]:
-            call.touch("write", member, recursive=True)
+            call.record_access("write", member, recursive=True)

@@ -27,7 +27,7 @@ _ITEM = re.compile(r"""(?:[^\s\0'"\\]|\\.|'[^']*'|"[^"]*")+""")
 
 
 class _Search:
-    """What an expression of `find` has let through so far."""
+    """The files that a `find` expression selects, as far as it has been read."""
 
     def __init__(self, call: Invocation, roots: list[str]) -> None:
         self.call, self.roots = call, roots
@@ -38,7 +38,7 @@ class _Search:
         self.max_depth = dict(pairwise(call.words)).get("-maxdepth")
 
     def narrow(self, word: str, rest: Iterator[str]) -> None:
-        """Takes in a test or an operator, with its values from `rest`."""
+        """Applies a test or an operator, with its values from `rest`."""
         if word in ("-name", "-iname"):
             name = next(rest, "")
             self.filters |= name not in ((".", "..") if self.negated else ("*",))
@@ -75,14 +75,14 @@ class _Search:
         if not self.filters and not (self.max_depth and self.kind == "f"):
             return [f"{root}/{'*' if self.max_depth or self.kind == 'd' else '**'}"]
         some = call.shell.unknowns.new("found")
-        known = call.shell.disk.landmarks_in(call.absolute(root))
+        known = call.shell.disk.well_known_names(call.absolute(root))
         return [
-            *(f"{root}/{each}" for each in known if any(_names_it(name, each) for name in self.names)),
+            *(f"{root}/{each}" for each in known if any(_targets_name(name, each) for name in self.names)),
             *(f"{root}/{some}/{name}" for name in self.names or [some]),
         ]
 
 
-def _names_it(pattern: str, name: str) -> bool:
+def _targets_name(pattern: str, name: str) -> bool:
     """A pattern like `*.json` or `*e*` is taken for a filter, and not for a way to spell one name."""
     return not pattern.startswith(("*", "?", "[")) and fnmatchcase(name, pattern)
 
@@ -93,7 +93,7 @@ def find(call: Invocation) -> None:
     call.arguments.operands = roots or ["."]
     search = _Search(call, [glob.escape(root) if type(root) is Quoted else root for root in roots] or ["."])
     for root in call.arguments.operands:
-        call.touch("read", root)
+        call.record_access("read", root)
     rest, printed, acts = iter(words[len(roots) :]), [], False
     for word in rest:
         if word in _FIND_RUNS:
@@ -101,11 +101,11 @@ def find(call: Invocation) -> None:
             acts = search.filters = True  # A command is a test too.
         elif word == "-delete":
             for path in search.found():
-                call.touch("delete", path)
+                call.record_access("delete", path)
         elif word in ("-print", "-print0"):
             printed += search.found()
         elif word in ("-fprint", "-fprint0", "-fprintf", "-fls"):
-            call.touch("write", next(rest, ""))
+            call.record_access("write", next(rest, ""))
         else:
             search.narrow(word, rest)
     if acts or "-printf" in words or "-ls" in words:
@@ -183,8 +183,8 @@ def parallel(call: Invocation) -> None:
             call.run_script(item)
             continue
         # It quotes each item, so what an unknown one holds is no code.
-        vague = MARK in item and item not in call.shell.disk.listings
-        quoted = shlex.quote(call.shell.unknowns.new("item") if vague else item)
+        unknown = MARK in item and item not in call.shell.disk.listings
+        quoted = shlex.quote(call.shell.unknowns.new("item") if unknown else item)
         call.shell.spend(len(quoted) * line.count("{}"))
         call.run_script(line.replace("{}", quoted) if "{" in line else f"{line} {quoted}")
 

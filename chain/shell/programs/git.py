@@ -10,7 +10,7 @@ _COMMAND_SETTING = re.compile(
     r"core\.(pager|editor|sshcommand|fsmonitor)|sequence\.editor|diff\.external|pager\..*"
 )
 _FORCING_SETTING = re.compile(r"remote\..*\.(push=\+.*|mirror(=(true|yes|on|1))?)", re.I)
-#: No branch can be named so, or hardly any is.
+#: Names that are impossible or very rare for a branch.
 _LIKE_A_PATH = re.compile(
     r"^[.:/~]|/$|/\.|\.(py|[cm]?[jt]sx?|json|md|txt|go|rs|java|rb|c|h|cpp|cs|php|s?css|html|ya?ml|toml|lock|sh|sql|vue)$"
 )
@@ -62,8 +62,8 @@ def _configure(call: Invocation, setting: str) -> None:
 def checkout(call: Invocation) -> None:
     """Checking out a file overwrites it. Checking out a branch loses nothing."""
     flags, operands = call.arguments.flags, call.arguments.operands
-    settles_a_conflict = flags & {"--ours", "--theirs"} and "." not in operands
-    if settles_a_conflict or flags & {"-b", "-B", "--orphan", "--track"}:
+    resolves_conflict = flags & {"--ours", "--theirs"} and "." not in operands
+    if resolves_conflict or flags & {"-b", "-B", "--orphan", "--track"}:
         return
     if "--" in flags:
         paths = call.words[call.words.index("--") + 1 :]
@@ -71,7 +71,7 @@ def checkout(call: Invocation) -> None:
         paths = operands[1:] or [operand for operand in operands if _is_path(call, operand)]
     for path in paths:
         call.traits.add("discards-work")
-        call.touch("write", path)
+        call.record_access("write", path)
 
 
 def _is_path(call: Invocation, operand: str) -> bool:

@@ -17,7 +17,7 @@ def download(call: Invocation) -> None:
     folder = "".join((arguments.values("--output-dir") + arguments.values("--directory-prefix"))[-1:])
     for name in names:
         path = posixpath.join(folder, name)
-        call.touch("write", path)
+        call.record_access("write", path)
         call.written.append(path)
 
 
@@ -41,4 +41,4 @@ def socat(call: Invocation) -> None:
         elif kind.startswith(("tcp", "udp", "openssl", "ssl")):
             call.traits.update(("sends", "downloads"))
             if "listen" not in kind:
-                call.reach(rest)
+                call.record_host(rest)

@@ -1,4 +1,4 @@
-"""Programs whose output can be told from their arguments."""
+"""Programs whose output can be computed from their arguments."""
 
 import posixpath
 import re
@@ -101,8 +101,8 @@ def path(call: Invocation) -> None:
     elif call.name == "basename":
         call.output = posixpath.basename(trimmed) + "\n"
     elif call.name == "realpath" or call.arguments.flags:
-        reached = call.shell.disk.reached(call.absolute(trimmed), follow=True, remote=call.context.remote)
-        call.output = reached[-1] + "\n"
+        paths = call.shell.disk.resolve_all(call.absolute(trimmed), follow=True, remote=call.context.remote)
+        call.output = paths[-1] + "\n"
 
 
 def setup(call: Invocation) -> None:
@@ -115,7 +115,7 @@ def setup(call: Invocation) -> None:
 
 
 def reorder(call: Invocation) -> None:
-    """Each line that comes in may go out, so a list of every file is still one."""
+    """Filters such as `sort` may output any input line, so a list of every file stays one."""
     if call.context.stdin and _SEPARATORS.fullmatch("".join(call.arguments.operands)):
         lines = call.context.stdin.split("\n")
         whole = (line for line in lines if line.endswith("*") or line in call.shell.disk.listings)

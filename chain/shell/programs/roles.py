@@ -50,7 +50,7 @@ def apply_roles(call: Invocation) -> None:
 
 
 def _starting_folder(call: Invocation) -> str | None:
-    """Where what it starts begins, if not here."""
+    """The working folder of the command that it starts, if that differs."""
     if "elsewhere" in call.traits:
         return call.shell.unknowns.new("folder")
     return call.shell.disk.home if "remote" in call.traits else None
@@ -62,21 +62,21 @@ def _apply(call: Invocation, role: str, value: str) -> None:
         case "read":
             call.inputs.append(call.read(value, recursive=recursive))
         case "key":
-            call.touch("read", value)
+            call.record_access("read", value)
         case "edit":
             call.inputs.append(call.read(value))
-            call.touch("write", value)
-            if call.made_here(value) is not None:
+            call.record_access("write", value)
+            if call.written_content(value) is not None:
                 call.written.append(value)
         case "write":
-            call.touch("write", value, recursive=recursive)
+            call.record_access("write", value, recursive=recursive)
             call.written.append(value)
         case "adjust":
-            call.touch("write", value, recursive=recursive)
+            call.record_access("write", value, recursive=recursive)
         case "delete":
-            call.touch("delete", value, recursive=recursive)
+            call.record_access("delete", value, recursive=recursive)
         case "disk":
-            call.touch("write", value)
+            call.record_access("write", value)
             if value.startswith(MARK) and value.endswith(MARK):
                 call.traits.add("overwrites-disk")
         case "upload":
@@ -87,12 +87,12 @@ def _apply(call: Invocation, role: str, value: str) -> None:
             if value.startswith("@"):
                 call.inputs.append(call.read(value[1:]))
         case "url" | "host":
-            _reach(call, value)
+            _record_address(call, value)
         case "repository":
             if address := split_remote(value)[0]:
-                _reach(call, address)
+                _record_address(call, address)
         case "reroute":
-            call.reach(MARK)
+            call.record_host(MARK)
         case "served":
             serve(call, value)
         case "chdir":
@@ -111,8 +111,8 @@ def _apply(call: Invocation, role: str, value: str) -> None:
             run_code_file(call, value)
 
 
-def _reach(call: Invocation, address: str) -> None:
-    call.reach(address)
+def _record_address(call: Invocation, address: str) -> None:
+    call.record_host(address)
     if address.startswith("file://"):
         call.inputs.append(call.read(address.removeprefix("file://")))
     elif (login := _URL_LOGIN.match(address)) and MARK not in address[login.end() :]:

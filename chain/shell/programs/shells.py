@@ -44,13 +44,13 @@ def serve(call: Invocation, command: str) -> None:
 
 def _input(call: Invocation) -> str | None:
     file = call.context.stdin_file
-    return call.made_here(file) if file and not file.startswith("/dev/") else call.context.stdin
+    return call.written_content(file) if file and not file.startswith("/dev/") else call.context.stdin
 
 
 def _file(call: Invocation, path: str) -> str | None:
-    """A script's text, if the command made it. One that is already on disk is not looked into."""
-    call.touch("read", path)
-    return _input(call) if path in STDIN else call.made_here(path)
+    """A script's text, if the command made it. One that is already on disk is not read."""
+    call.record_access("read", path)
+    return _input(call) if path in STDIN else call.written_content(path)
 
 
 def evaluate(call: Invocation) -> None:
@@ -103,7 +103,7 @@ def interpreter(call: Invocation) -> None:
 
 def run_code_file(call: Invocation, path: str) -> None:
     if re.match("https?://", path):
-        call.reach(path)
+        call.record_host(path)
         call.traits.add("runs-downloaded-code")
     elif (text := _file(call, path)) is not None:
         read_code(call, text)

@@ -1,4 +1,4 @@
-"""Takes the strings out of code in another language, and works out the paths that are built from them.
+"""Extracts the strings from code in another language, and computes the paths that are built from them.
 
 In the code that is left, each string stands as its number: `"0"`, `"1"`, ...
 """
@@ -38,7 +38,7 @@ _METHOD = re.compile(r'("\d+")\.(write_text|write_bytes|read_text|read_bytes|unl
 _ROUNDS = 4
 
 
-def lift_strings(call: Invocation, code: str) -> tuple[str, list[str]]:
+def extract_strings(call: Invocation, code: str) -> tuple[str, list[str]]:
     strings: list[str] = []
 
     def keep(text: str) -> str:
@@ -46,12 +46,12 @@ def lift_strings(call: Invocation, code: str) -> tuple[str, list[str]]:
         strings.append(text)
         return f'"{len(strings) - 1}"'
 
-    def lift(found: re.Match[str]) -> str:
-        opener = found[1] or found[3] or found[5] or found[6]
-        if not opener:
+    def extract(found: re.Match[str]) -> str:
+        quote = found[1] or found[3] or found[5] or found[6]
+        if not quote:
             return ""
         text = keep(unescape(found[2] or found[4] or found[7] or ""))
-        return f"system({text})" if opener in ("`", "qx", "x") and call.name in WITH_BACKTICKS else text
+        return f"system({text})" if quote in ("`", "qx", "x") and call.name in WITH_BACKTICKS else text
 
     def look_up(found: re.Match[str]) -> str:
         if found[2]:
@@ -62,7 +62,7 @@ def lift_strings(call: Invocation, code: str) -> tuple[str, list[str]]:
         texts = [strings[int(index)] for index in NUMBERED.findall(found[found.lastindex or 0])]
         return keep(("" if found[3] else "/").join(texts)) if texts else ""
 
-    bare = _KNOWN.sub(look_up, _STRING.sub(lift, code))
+    bare = _KNOWN.sub(look_up, _STRING.sub(extract, code))
     for _ in range(_ROUNDS):
         before, bare = bare, _with_constants(_JOINED.sub(join, bare))
         if bare == before:

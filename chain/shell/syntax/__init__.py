@@ -3,7 +3,7 @@
 from functools import lru_cache
 from itertools import count
 
-from chain.shell.collector import collector_paused
+from chain.shell.gc_pause import gc_paused
 from chain.shell.syntax.errors import MAX_COMMANDS, MAX_DEPTH, MAX_LENGTH, ShellLimitError, ShellSyntaxError
 from chain.shell.syntax.grammar import Parser
 from chain.shell.syntax.tree import (
@@ -46,5 +46,5 @@ def parse(text: str, *, depth: int = 0) -> Script:
 @lru_cache(maxsize=1)
 def _parse_whole(text: str) -> Script:
     """Permission rules and policies read the same command, one after the other."""
-    with collector_paused():
+    with gc_paused():
         return Parser(text, 0, count()).whole_script()

@@ -1,4 +1,4 @@
-"""Why a command has no tree, and the limits on what is read."""
+"""Parse errors, and the limits on a command's size."""
 
 from chain.errors import InputError
 

@@ -110,8 +110,8 @@ class Parser(WordReader):
         start = self.at
         if next(self.commands) >= MAX_COMMANDS:
             raise ShellLimitError(f"holds more than {MAX_COMMANDS:,} commands")
-        if opener := _OPENER.match(self.text, start):
-            return self._compound(opener[0])
+        if redirection := _OPENER.match(self.text, start):
+            return self._compound(redirection[0])
         if _CLOSER.match(self.text, start):
             self.unexpected()
         simple = self._simple()
@@ -277,10 +277,10 @@ class Parser(WordReader):
         self.skip_blanks()
         self.take(";")
         self._skip_lines()
-        opener = self.required_word().source
-        if opener not in ("do", "{"):
+        redirection = self.required_word().source
+        if redirection not in ("do", "{"):
             self.fail("a loop without `do`")
-        return self._body("done" if opener == "do" else "}")[0]
+        return self._body("done" if redirection == "do" else "}")[0]
 
     def _cases(self) -> tuple[list[Word], list[Script]]:
         words = [self.required_word()]

@@ -14,7 +14,7 @@ from authz.analysis.audit.rules.flaws import flawed_rules
 from chain.jsontext import lookup
 from chain.permissions import Permissions
 from chain.permissions.bash.patterns import CommandPattern
-from chain.permissions.rule import parse_rule
+from chain.rule_syntax import parse_rule
 from chain.settings.documents import Document, Rule
 from chain.trace import Call, Trace
 

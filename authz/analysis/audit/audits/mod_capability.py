@@ -6,8 +6,8 @@ from authz.analysis.audit.context import Context
 from authz.analysis.audit.finding import Finding, Related, Severity
 from authz.analysis.audit.mods.mod_set import ModSet
 from chain.mods.source.summary import Use
-from chain.permissions.rule import parse_rule
 from chain.plugins import Placement
+from chain.rule_syntax import parse_rule
 
 #: What a mod can do with the `$` calls that start so, and the tools whose rules seem to forbid the same.
 _REACH: dict[tuple[str, ...], tuple[str, tuple[str, ...]]] = {

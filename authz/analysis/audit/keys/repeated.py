@@ -21,7 +21,9 @@ def repeated_keys(document: Document) -> Iterator[Finding]:
         return
     for path, spans in _repeats(source, source.top, ()):
         *lost, kept = (parse(source.text[span.start : span.end]) for span in spans)
-        first, last = (Place(document.file, *source.position(span.lead)) for span in (spans[0], spans[-1]))
+        first, last = (
+            Place(document.file, *source.position(span.key_start)) for span in (spans[0], spans[-1])
+        )
         united = merge({"": value} for value in (*lost, kept))[""]
         is_safe = all(_is_contained(value, united) and not _grants({path[-1]: value}) for value in lost)
         loses_nothing = united == kept and all(_is_contained(value, kept) for value in lost)

@@ -6,7 +6,7 @@ from authz.analysis.audit.rules.flaw import Flaw
 from chain.permissions.bash.operands import TAKING_PATHS
 from chain.permissions.bash.parsing import ParsedCommand
 from chain.permissions.bash.patterns import CommandPattern
-from chain.permissions.rule import ParsedRule
+from chain.rule_syntax import ParsedRule
 from chain.settings.documents import Rule
 
 _REGEX = re.compile(r"^\^|\.\+|\\[sdwb][*+]|\\b|\((?:\?:)?[\w -]+\|[\w |-]+\)|\][+{]")

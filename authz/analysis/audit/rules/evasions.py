@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from authz.analysis.audit.rule_calls import calls_for
 from chain.machine import Machine
 from chain.permissions.bash.patterns import CommandPattern
-from chain.permissions.rule import parse_rule
+from chain.rule_syntax import parse_rule
 from chain.settings.documents import Rule
 from chain.shell.respell import respellings
 

@@ -4,7 +4,7 @@ from authz.analysis.audit.context import Context
 from authz.analysis.audit.rules import commands, names, paths
 from authz.analysis.audit.rules.flaw import Flaw
 from chain.machine import Machine
-from chain.permissions.rule import parse_rule
+from chain.rule_syntax import parse_rule
 from chain.settings.documents import Rule
 
 #: A rule may have several flaws, as `write(/etc/**)` has. No real one has more than this.

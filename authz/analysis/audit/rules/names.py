@@ -7,7 +7,7 @@ from authz.analysis.audit.rules.flaw import Flaw
 from authz.analysis.audit.tool_names import tool_meant
 from chain import tools
 from chain.permissions import web
-from chain.permissions.rule import ParsedRule, why_skipped
+from chain.rule_syntax import ParsedRule, why_skipped
 from chain.settings.documents import Rule
 
 _SUCCESSORS = {"MultiEdit": "Edit", "NotebookRead": "Read", "LS": "Read"}

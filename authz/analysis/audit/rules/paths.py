@@ -6,7 +6,7 @@ from authz.analysis.audit.rules.flaw import Flaw
 from chain.machine import Machine
 from chain.permissions.lists import names
 from chain.permissions.paths import anchored
-from chain.permissions.rule import ParsedRule
+from chain.rule_syntax import ParsedRule
 from chain.settings.documents import Rule
 
 #: The tool whose rules cover each tool that takes a path.

@@ -1,4 +1,4 @@
-"""What a variable is given after its declaration."""
+"""Finds the assignments and mutations of a variable after its declaration."""
 
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
@@ -9,12 +9,12 @@ from chain.mods.source import syntax
 from chain.mods.source.files import File
 from chain.mods.source.scopes import Declaration
 from chain.mods.source.syntax import field, text
-from chain.mods.source.tracking import helper_given
+from chain.mods.source.tracking import helper_receiving
 
-_TAKE_AN_ELEMENT = ("add", "push", "set", "unshift")
+_ADDING_METHODS = ("add", "push", "set", "unshift")
 
 
-class Change(NamedTuple):
+class Mutation(NamedTuple):
     """A `value` as in `x = v`, a `key` as in `x.key = v`, an `element` as in `x.push(v)`, or `x[k] = v`."""
 
     kind: Literal["value", "key", "element", "computed"]
@@ -24,32 +24,36 @@ class Change(NamedTuple):
     key: str | None = None
 
 
-def changes_to(file: File, declared: Declaration, seen: set[Declaration] | None = None) -> Iterator[Change]:
-    """Those made by the helpers that it is passed to count as well."""
+def mutations_of(
+    file: File, declared: Declaration, seen: set[Declaration] | None = None
+) -> Iterator[Mutation]:
+    """Includes mutations by the helpers that the variable is passed to."""
     seen = {declared} if seen is None else seen
     for use in file.uses(declared):
         target, key = syntax.member_of(use) or (use, None)
-        user, passed = syntax.holder(target), syntax.passed_in(use)
+        user, passed = syntax.parent_expression(target), syntax.passed_in(use)
         if user.type.endswith("assignment_expression") and field(user, "left") == target:
             yield (
-                Change("key", file, user, key) if key else Change("value", file, field(user, "right") or user)
+                Mutation("key", file, user, key)
+                if key
+                else Mutation("value", file, field(user, "right") or user)
             )
-        elif key in _TAKE_AN_ELEMENT and (call := syntax.call_of(target)):
-            yield Change("element", file, call)
+        elif key in _ADDING_METHODS and (call := syntax.call_of(target)):
+            yield Mutation("element", file, call)
         elif user.type == "subscript_expression" and _is_assigned(user) and field(user, "object") == use:
-            yield Change("computed", file, user)
+            yield Mutation("computed", file, user)
         elif passed and passed[1] == 0 and text(syntax.callee(passed[0])) == "Object.assign":
-            yield from (Change("value", file, given) for given in syntax.arguments(passed[0])[1:])
-        elif given := helper_given(file, use):
+            yield from (Mutation("value", file, given) for given in syntax.arguments(passed[0])[1:])
+        elif given := helper_receiving(file, use):
             helper, position = given
             for parameter in helper.file.scopes.declared_in(helper.node).values():
                 if parameter.position == position and not parameter.steps and parameter not in seen:
                     seen.add(parameter)
                     yield from (
-                        each for each in changes_to(helper.file, parameter, seen) if each.kind != "value"
+                        each for each in mutations_of(helper.file, parameter, seen) if each.kind != "value"
                     )
 
 
 def _is_assigned(node: Node) -> bool:
-    user = syntax.holder(node)
+    user = syntax.parent_expression(node)
     return user.type.endswith("assignment_expression") and field(user, "left") == node

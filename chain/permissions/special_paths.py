@@ -1,4 +1,4 @@
-"""Places that Claude Code treats apart: protected paths, and its own files for the project."""
+"""Paths that Claude Code treats specially: protected ones, and its own files for the project."""
 
 import re
 
@@ -40,6 +40,6 @@ def is_protected(path: str) -> bool:
 
 
 def own_folders(machine: Machine) -> tuple[tuple[str, ...], str]:
-    """The folders of Claude Code's own that it reads unasked, and the one that it also writes."""
+    """The folders of Claude Code's own that it reads without a prompt, and the one that it also writes."""
     records = f"{machine.config_dir}/projects/{re.sub(r'[^A-Za-z0-9]', '-', machine.project)}"
     return (records, f"{machine.config_dir}/tasks", f"{machine.config_dir}/teams"), f"{records}/memory"

@@ -1,4 +1,4 @@
-"""Keeps the garbage collector away from large trees while they are built."""
+"""Pauses the garbage collector while large trees are built."""
 
 import gc
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def collector_paused() -> Iterator[None]:
+def gc_paused() -> Iterator[None]:
     """It would scan a growing tree again and again, for a third of the time, and find nothing to free."""
     was_on = gc.isenabled()
     gc.disable()

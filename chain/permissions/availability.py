@@ -1,4 +1,4 @@
-"""Which built-in tools a session has, as far as the way it was started and its deny rules tell."""
+"""Which built-in tools a session has, given how it was started and its deny rules."""
 
 from chain import tools
 from chain.machine import Machine
@@ -9,7 +9,7 @@ _IN_A_BARE_SESSION = frozenset({"Bash", "PowerShell", "Read", "Edit"})
 _NEED_AN_APPROVER = tools.INTERACTIVE | {"EnterPlanMode"}
 
 
-def why_absent(tool: str, machine: Machine, rulebook: Rulebook) -> str | None:
+def why_unavailable(tool: str, machine: Machine, rulebook: Rulebook) -> str | None:
     """Why the model is not offered a tool that no rule names."""
     if machine.offers_every_tool:
         return None

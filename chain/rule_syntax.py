@@ -10,7 +10,7 @@ _ESCAPED = re.compile(r"\\([()\\])")
 
 
 class ParsedRule(NamedTuple):
-    """A rule taken apart. `specifier` is None if the rule covers every use of the tool."""
+    """A parsed rule. `specifier` is None if the rule covers every use of the tool."""
 
     tool: str
     specifier: str | None
@@ -25,7 +25,7 @@ class ParsedRule(NamedTuple):
 
 
 def parse_rule(text: str) -> ParsedRule:
-    """Take a rule apart. Text that is not shaped like a rule is all tool name, and so matches nothing."""
+    """Parse a rule. Text that is not shaped like one is read as a tool name, and so matches nothing."""
     tool, opened, rest = text.partition("(")
     if not (tool and opened and rest.endswith(")")):
         return ParsedRule(ALIASES.get(text, text), None)
