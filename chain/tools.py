@@ -1,4 +1,4 @@
-"""Claude Code's built-in tools. Whatever is known about one stands in `TOOLS`."""
+"""Claude Code's built-in tools. Each has one row in `TOOLS`, and the other names here are derived from it."""
 
 import re
 from collections.abc import Mapping
@@ -93,8 +93,26 @@ SHAPES = {name: tool.shape for name, tool in TOOLS.items() if tool.shape}
 MAIN_FIELDS = {
     name: tool.main for name, tool in TOOLS.items() if tool.main and tool.kind not in ("monitor", "spawn")
 }
+#: The tool whose rules cover each tool that takes a path. It also replaces each retired one.
+COVERED_BY = {
+    name: "Edit" if tool.kind == "edit" else "Read"
+    for name, tool in TOOLS.items()
+    if tool.kind in ("read", "search", "edit")
+}
+#: The fields that describe a call of any tool, best first.
+SUMMARY_FIELDS = tuple(
+    dict.fromkeys(field for tool in TOOLS.values() if (field := tool.summary or tool.main))
+)
+#: Claude Code has more tools than these, so a name that is not here proves nothing.
+KNOWN_TOOLS = frozenset({*TOOLS, *ALIASES})
 
+_BY_LOWER_CASE = {name.lower(): name for name in KNOWN_TOOLS - RETIRED}
 _AGENT_TYPES = ("general-purpose", "Explore", "Plan", "statusline-setup")
+
+
+def tool_meant(name: str) -> str | None:
+    """The present tool that `name` spells, in any case and with any spaces around it."""
+    return _BY_LOWER_CASE.get(name.strip().lower())
 
 
 def misshapen(tool: str, given: Mapping[str, Json]) -> str | None:

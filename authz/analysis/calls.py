@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import BinaryIO
 
 from chain.errors import InputError, Place
+from chain.tools import SUMMARY_FIELDS
 from chain.trace import Call, Json
 
 MAX_LINE_BYTES = 64 * 2**20
 _HINT = 'Give one call a line, in UTF-8, like {"tool": "Bash", "input": {"command": "ls"}}.'
-_MAIN_ARGUMENTS = ("command", "file_path", "notebook_path", "url", "pattern", "query", "subagent_type")
 
 
 def bash(command: str) -> Call:
@@ -65,5 +65,5 @@ def call_from(value: Json, place: Place) -> Call:
 
 def describe(call: Call) -> str:
     """The tool and its main argument, like `Bash(git status)`."""
-    main = next((call.input[key] for key in _MAIN_ARGUMENTS if isinstance(call.input.get(key), str)), None)
+    main = next((call.input[key] for key in SUMMARY_FIELDS if isinstance(call.input.get(key), str)), None)
     return f"{call.tool}({json.dumps(call.input, ensure_ascii=False) if main is None else main})"

@@ -12,8 +12,8 @@ from authz.analysis.terminal import COLOURS, plain, styled
 from authz.cli.options import add_format_option, add_machine_options, machine_from
 from authz.log import log_folder, read_log
 from authz.log.files import log_files
-from authz.log.query import Query, moment
-from authz.log.reader import Record
+from authz.log.query import Query, parse_time
+from authz.log.records import Record
 from chain.errors import InputError, Place
 from chain.trace import STRICTNESS, Call
 
@@ -46,10 +46,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    since, until = (moment(time) if time else "" for time in (args.since, args.until))
+    since, until = (parse_time(time) if time else "" for time in (args.since, args.until))
     query = Query(args.verdict, args.tool, args.source, args.session, since, until, args.grep)
     damaged: list[Place] = []
-    records = filter(query.fits, read_log(_log_path(args), damaged.append))
+    records = filter(query.matches, read_log(_log_path(args), damaged.append))
     if args.id:
         record = _find(records, args.id)
         print(json.dumps(record) if args.format == "json" else "\n".join(_explanation(record)))
@@ -112,10 +112,10 @@ def _explanation(record: Record) -> Iterable[str]:
     verdict = record["verdict"]
     observed = "" if record.get("imposed", True) else " (observed only: it was not imposed)"
     yield styled(verdict, "bold", COLOURS[verdict]) + plain(f"{observed}  {record['tool']}  {record['id']}")
-    for label, key in (("sent", "input"), ("would run", "final_input")):
-        for field, value in (record.get(key) or {}).items():
+    for label, given in (("sent", record["input"]), ("would run", record.get("final_input"))):
+        for field, value in (given or {}).items():
             yield plain(f"  {label:<10}{field}: {value if isinstance(value, str) else json.dumps(value)}")
-    yield from (f"  {fact:<10}{plain(record[fact])}" for fact in _FACTS if record.get(fact))
+    yield from (f"  {fact:<10}{plain(record.get(fact))}" for fact in _FACTS if record.get(fact))
     if record["redacted"]:
         yield f"  {'removed':<10}" + plain(
             ", ".join(f"{r['field']} ({r['kind']})" for r in record["redacted"])

@@ -23,10 +23,12 @@ LAUNCHER = "run.py"
 _PACKAGES = ("authz", "chain", "policies")
 #: What the authorizer imports. Their own requirements come along.
 _LIBRARIES = (
+    "ada-url",
     "bracex",
     "cedarpy",
     "networkx",
     "node-semver",
+    "pydantic",
     "regress",
     "tree-sitter",
     "tree-sitter-typescript",

@@ -37,7 +37,7 @@ class Appender:
         descriptor, size = self._open()
         try:
             if size:
-                # A full disk leaves half a line, which must not swallow this one.
+                # A full disk leaves half a line, and this one must not be joined to it.
                 os.lseek(descriptor, size - 1, os.SEEK_SET)
                 line = line if os.read(descriptor, 1) == b"\n" else b"\n" + line
             # One write to a file opened for appending is never interleaved with another.

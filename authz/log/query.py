@@ -6,14 +6,14 @@ from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from authz.log.reader import Record
+from authz.log.records import Record
 from chain.errors import InputError
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
 class Query(NamedTuple):
-    """A record fits if it meets every part that is given. Times are in the records' own form."""
+    """A record matches if it meets every part that is given. Times are in the records' own form."""
 
     verdicts: Collection[str] = ()
     tools: Collection[str] = ()
@@ -24,7 +24,7 @@ class Query(NamedTuple):
     until: str = ""
     text: str = ""
 
-    def fits(self, record: Record) -> bool:
+    def matches(self, record: Record) -> bool:
         inputs = [*record["input"].values(), *(record.get("final_input") or {}).values()]
         return (
             (not self.verdicts or record["verdict"] in self.verdicts)
@@ -37,7 +37,7 @@ class Query(NamedTuple):
         )
 
 
-def moment(text: str) -> str:
+def parse_time(text: str) -> str:
     """A time as records write it, from an age like `2h` or an ISO date, which is local without a zone."""
     try:
         if age := re.fullmatch(r"(\d+)([smhdw])", text):

@@ -15,33 +15,33 @@ _MAX_VALUE = 4 * MAX_TEXT
 _MAX_DEPTH = 16
 _ITEM_COST = 64
 _MAX_REMEMBERED = 64
-#: What goes into a file may be anything, and no policy on paths needs it.
+#: A file's content may hold any secret, and policies on paths do not need it.
 _CONTENT_FIELDS = frozenset(("content", "old_string", "new_string", "new_source", "base64", "stdin"))
 
 
 class Redactor:
     """Cleans the parts of one record. A secret found in one part is also taken out of later ones."""
 
-    __slots__ = ("_room", "_seen", "removed")
+    __slots__ = ("_budget", "_seen", "removed")
 
     def __init__(self) -> None:
         #: Each field and kind of removal, once, in order.
         self.removed: dict[tuple[str, str], None] = {}
         self._seen: list[str] = []
-        self._room = _MAX_VALUE
+        self._budget = _MAX_VALUE
 
     def value(self, value: Json, field: str) -> Json:
         """A cleaned copy of a JSON value."""
         known = len(self._seen)
-        self._room = _MAX_VALUE
+        self._budget = _MAX_VALUE
         copy = self._copy(value, field, 0)
-        # A secret may also stand in a field before the one that gave it away.
+        # A secret may also stand in a field before the one in which it was recognised.
         return copy if len(self._seen) == known else self.value(value, field)
 
     def _copy(self, value: Json, field: str, depth: int) -> Json:
-        self._room -= _ITEM_COST
+        self._budget -= _ITEM_COST
         if isinstance(value, str):
-            self._room -= min(len(value), MAX_TEXT)
+            self._budget -= min(len(value), MAX_TEXT)
             return self.text(value, field)
         if isinstance(value, float) and value - value != 0:  # JSON has no NaN or infinity.
             return None
@@ -49,11 +49,11 @@ class Redactor:
             return value if value is None or isinstance(value, int | float) else self.text(str(value), field)
         copy = {}
         for key, member in value.items() if isinstance(value, Mapping) else enumerate(value):
-            if self._room <= 0 or depth >= _MAX_DEPTH:
+            if self._budget <= 0 or depth >= _MAX_DEPTH:
                 self.removed[field, CUT] = None
                 break
             name = self.text(str(key)[:_ITEM_COST], field) if isinstance(value, Mapping) else str(key)
-            copy[name] = self._member(_role(value, key), member, f"{field}.{name}", depth + 1)
+            copy[name] = self._member(_member_name(value, key), member, f"{field}.{name}", depth + 1)
         return copy if isinstance(value, Mapping) else list(copy.values())
 
     def text(self, text: str, field: str, limit: int = MAX_TEXT) -> str:
@@ -84,13 +84,13 @@ class Redactor:
             self._remember(value)
         else:
             return self._copy(value, field, depth)
-        self._room -= _ITEM_COST
+        self._budget -= _ITEM_COST
         self.removed[field, kind] = None
         # An Edit whose two strings were the same would be refused when it is replayed.
         return f"{MARK}-OLD" if name == "old_string" else MARK
 
     def _remember(self, secret: Json) -> None:
-        # Short or plain words would take innocent text with them.
+        # Short or plain words would also match harmless text.
         distinctive = (
             isinstance(secret, str) and len(secret) >= 6 and not (secret.isalpha() and secret.islower())
         )
@@ -98,7 +98,7 @@ class Redactor:
             self._seen.append(secret)
 
 
-def _role(holder: Json, key: Json) -> str:
+def _member_name(holder: Json, key: Json) -> str:
     """What a member is called: by its key, by the flag before it, or by the `name` beside its `value`."""
     if not isinstance(holder, Mapping):
         before = holder[key - 1] if key else ""

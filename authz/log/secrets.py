@@ -16,8 +16,8 @@ _VALUE = (
     r"""|\\"(?P<escaped>[^"\\`\n]++)"""
     r"""|(?P<bare>(?![$=])(?:[^\s"'`;&|<>()\\$]|\\[^"\n]|\$(?!\())++))"""
 )
-#: The rest of the same command, within reach.
-_LATER = r"\b[^\n;|&]{0,300}?\s"
+#: Up to 300 more characters of the same command.
+_SAME_COMMAND = r"\b[^\n;|&]{0,300}?\s"
 
 _VENDOR_TOKENS = (
     r"(?:AKIA|ASIA)[A-Z0-9]{16}",
@@ -28,68 +28,74 @@ _VENDOR_TOKENS = (
 )
 
 
-class _Shape(NamedTuple):
+class _Rule(NamedTuple):
     kind: str
     #: The pattern is tried only on text that has one of these, in lower case. None: on any text.
-    cues: tuple[str, ...] | None
+    keywords: tuple[str, ...] | None
     #: Its last group is the secret.
     pattern: str
 
 
-_NAME_CUES = ("pass", "secret", "token", "credential", "key", "pw", "pat", "dsn", "auth", "sig")
-_SHAPES = (
-    _Shape(
+_NAME_KEYWORDS = ("pass", "secret", "token", "credential", "key", "pw", "pat", "dsn", "auth", "sig")
+_RULES = (
+    _Rule(
         "private-key",
         ("private key",),
         r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----\s*+"
         r"""((?:\s*+(?:\\[rn]|[A-Z][\w-]{1,20}: [\w,-]++"""
         r"""|[\w+/=]{40,}+|[\w+/=]++(?= ?-----|[\r\n\\'"]|$)))++)""",
     ),
-    _Shape("token", None, rf"(?<![\w-])({'|'.join(_VENDOR_TOKENS)})"),
-    _Shape(
+    _Rule("token", None, rf"(?<![\w-])({'|'.join(_VENDOR_TOKENS)})"),
+    _Rule(
         "token", ("hooks", "/bot"), r"(?:slack\.com/services/|/api/webhooks/|telegram\.org/bot)([\w/:-]{16,})"
     ),
-    _Shape("url-password", ("://",), r"""://[^\s/:@'"]{0,200}+:(?!\$)([^\s/'"`]{1,500})@"""),
-    _Shape("url-password", ("://",), r"://([\w%-]{20,500}+)[@:](?!\d)"),
-    _Shape(
+    _Rule("url-password", ("://",), r"""://[^\s/:@'"]{0,200}+:(?!\$)([^\s/'"`]{1,500})@"""),
+    _Rule("url-password", ("://",), r"://([\w%-]{20,500}+)[@:](?!\d)"),
+    _Rule(
         "header",
         ("authorization", "cookie"),
         r"""(?i)(?:authorization|cookie)\\?["']?[ ]?[:=][ ]?\\?["']?(?:(?:bearer|basic|token)[ ])?+"""
         r"""([^\s"'`\\$][^\n"'`\\$|]*+)""",
     ),
-    _Shape("header", ("curl",), rf"\bcurl{_LATER}(?:-b|--cookie) (?=\S{{1,100}}=){_VALUE}"),
-    _Shape("header", ("bearer ",), r"(?i)\bbearer ([\w.~+/=-]{12,})"),
-    _Shape(
-        "named-value", _NAME_CUES, rf"""(?i){_NAME}\\?["']?\]?[ \t]{{0,8}}(?:=>|[:=])[ \t]{{0,8}}{_VALUE}"""
-    ),
-    _Shape(
+    _Rule("header", ("curl",), rf"\bcurl{_SAME_COMMAND}(?:-b|--cookie) (?=\S{{1,100}}=){_VALUE}"),
+    _Rule("header", ("bearer ",), r"(?i)\bbearer ([\w.~+/=-]{12,})"),
+    _Rule(
         "named-value",
-        _NAME_CUES,
+        _NAME_KEYWORDS,
+        rf"""(?i){_NAME}\\?["']?\]?[ \t]{{0,8}}(?:=>|[:=])[ \t]{{0,8}}{_VALUE}""",
+    ),
+    _Rule(
+        "named-value",
+        _NAME_KEYWORDS,
         rf"(?i)(?:\s--?[\w-]{{0,40}}?|\sset [\w./:-]{{0,80}}?){_NAME} +(?!-){_VALUE}",
     ),
-    _Shape("password", ("password", "identified"), rf"(?i)\b(?:password|identified by) (?=['\"]){_VALUE}"),
-    _Shape("password", ("machine",), rf"\blogin \S{{1,100}}\s+password {_VALUE}"),
-    _Shape(
+    _Rule("password", ("password", "identified"), rf"(?i)\b(?:password|identified by) (?=['\"]){_VALUE}"),
+    _Rule("password", ("machine",), rf"\blogin \S{{1,100}}\s+password {_VALUE}"),
+    _Rule(
         "password",
         ("curl", "http"),
-        rf"""\b(?:curl|https?(?= )){_LATER}(?:-[a-zA-Z]{{0,6}}[ua]|--(?:proxy-)?user|--auth)"""
+        rf"""\b(?:curl|https?(?= )){_SAME_COMMAND}(?:-[a-zA-Z]{{0,6}}[ua]|--(?:proxy-)?user|--auth)"""
         rf"""[ =]?["']?[^\s:'"]{{0,100}}+:(?!//){_VALUE}""",
     ),
-    _Shape("password", ("mysql", "maria", "7z"), rf"\b(?:mysql\w{{0,8}}|mariadb|7z\w?){_LATER}-p{_VALUE}"),
-    _Shape("password", ("sshpass",), rf"\bsshpass +-p ?{_VALUE}"),
-    _Shape("password", ("login", "mongo"), rf"\b(?:login|mongo\w{{0,8}}){_LATER}-p +{_VALUE}"),
-    _Shape("password", ("redis-cli",), rf"\bredis-cli{_LATER}-a +{_VALUE}"),
-    _Shape("password", ("zip", "sqlcmd"), rf"\b(?:(?:un)?zip|sqlcmd){_LATER}-P +{_VALUE}"),
-    _Shape("password", ("secret",), rf"\bsecrets?(?:manager)?{_LATER}(?:-b|--body|--value)[ =]{_VALUE}"),
-    _Shape("password", ("--from-literal",), rf"--from-literal[ =][\w.-]{{1,100}}={_VALUE}"),
-    _Shape(
+    _Rule(
+        "password", ("mysql", "maria", "7z"), rf"\b(?:mysql\w{{0,8}}|mariadb|7z\w?){_SAME_COMMAND}-p{_VALUE}"
+    ),
+    _Rule("password", ("sshpass",), rf"\bsshpass +-p ?{_VALUE}"),
+    _Rule("password", ("login", "mongo"), rf"\b(?:login|mongo\w{{0,8}}){_SAME_COMMAND}-p +{_VALUE}"),
+    _Rule("password", ("redis-cli",), rf"\bredis-cli{_SAME_COMMAND}-a +{_VALUE}"),
+    _Rule("password", ("zip", "sqlcmd"), rf"\b(?:(?:un)?zip|sqlcmd){_SAME_COMMAND}-P +{_VALUE}"),
+    _Rule(
+        "password", ("secret",), rf"\bsecrets?(?:manager)?{_SAME_COMMAND}(?:-b|--body|--value)[ =]{_VALUE}"
+    ),
+    _Rule("password", ("--from-literal",), rf"--from-literal[ =][\w.-]{{1,100}}={_VALUE}"),
+    _Rule(
         "password",
         ("passw", "sudo -", "-token"),
         rf"""\b(?:echo|printf) (?:-n |'?%s'? )?{_VALUE}["']? ?\|[^\n;|&]{{0,300}}?"""
         r"(?:--password-stdin|--with-token|passwd|sudo -S)",
     ),
 )
-#: A pattern that has run on into this has mistaken a closing quote for an opening one.
+#: A match that reaches the next command took a closing quote for an opening one, and is cut there.
 _NEXT_COMMAND = r"[;&|]\s*+[\w./-]++\s"
 _SECRET_FIELD = rf"(?i)(?:{_NAME}s?|authorization|cookie)$"
 _LONG_WORD = r"(?<![\w+-])[\w+-]{32,}+|(?<![\w+/.~-])[A-Za-z0-9+][A-Za-z0-9+/]{39,}+"
@@ -104,8 +110,8 @@ def names_a_secret(field: str) -> bool:
 def secrets_in(text: str) -> Iterator[tuple[int, int, str]]:
     """The start, end and kind of each likely secret. They may overlap."""
     lowered = text.lower()
-    for kind, cues, pattern in _SHAPES:
-        if cues is None or any(map(lowered.__contains__, cues)):
+    for kind, keywords, pattern in _RULES:
+        if keywords is None or any(map(lowered.__contains__, keywords)):
             for found in re.finditer(pattern, text):
                 start, end = found.span(found.lastindex or 0)
                 command = re.search(_NEXT_COMMAND, text[start:end])

@@ -7,12 +7,9 @@ from pathlib import Path
 
 from authz.decision import Verdict, Vote
 from authz.log.files import KEPT_FILES, MAX_FILE_BYTES, Appender
+from authz.log.records import FORMAT, LoggedVote, Record
 from authz.log.redaction import Redactor
-from chain.trace import Call, Json
-
-#: The key that marks a line as one of our records. Its value is the format's version.
-FORMAT_KEY = "lastword_log"
-FORMAT = 1
+from chain.trace import Call
 
 _MAX_REASON = 2_000
 
@@ -43,8 +40,10 @@ class DecisionLog:
         """Log a decision and give its id, or None if it was lost. A failure never reaches the caller."""
         try:
             identifier = os.urandom(6).hex()
-            record = {
-                FORMAT_KEY: FORMAT,
+            redactor = Redactor()
+            rewrite = final if final and final.input != call.input else None
+            record: Record = {
+                "lastword_log": FORMAT,
                 "id": identifier,
                 "time": _now(),
                 "verdict": verdict.decision,
@@ -57,7 +56,10 @@ class DecisionLog:
                 "project": project,
                 "cwd": cwd,
                 "tool": call.tool,
-                **_redacted(call, final, verdict),
+                "input": redactor.value(call.input, "input"),
+                "final_input": redactor.value(rewrite.input, "final_input") if rewrite else None,
+                "votes": [_vote(vote, f"votes.{n}", redactor) for n, vote in enumerate(verdict.votes)],
+                "redacted": [{"field": field, "kind": kind} for field, kind in redactor.removed],
                 "revision": revision,
                 "lost_before": self._lost,
             }
@@ -70,18 +72,7 @@ class DecisionLog:
         return identifier
 
 
-def _redacted(call: Call, final: Call | None, verdict: Verdict) -> dict[str, Json]:
-    redactor = Redactor()
-    rewritten = final is not None and final.input != call.input
-    return {
-        "input": redactor.value(call.input, "input"),
-        "final_input": redactor.value(final.input, "final_input") if final and rewritten else None,
-        "votes": [_vote(vote, f"votes.{number}", redactor) for number, vote in enumerate(verdict.votes)],
-        "redacted": [{"field": field, "kind": kind} for field, kind in redactor.removed],
-    }
-
-
-def _vote(vote: Vote, field: str, redactor: Redactor) -> dict[str, Json]:
+def _vote(vote: Vote, field: str, redactor: Redactor) -> LoggedVote:
     # A rule's text and a hook's command line can hold a secret. Other sources are ids.
     written = vote.kind in ("rule", "hook")
     return {

@@ -8,14 +8,15 @@ from typing import NamedTuple
 
 import cedarpy
 
-from authz.policy.definitions import Entity, Options, Request
+from authz.policy.definitions import Options
+from authz.policy.entities import Entity, Request
 from authz.policy.shipped import SCHEMA
 from chain.trace import Json
 
 _NUMBERED = re.compile(r"(?:error while evaluating|for) policy `policy(\d+)`[:,] ")
 
 
-class Findings(NamedTuple):
+class Evaluation(NamedTuple):
     """The policies that matched, by position; and the errors, by position or under None."""
 
     matched: frozenset[int]
@@ -34,15 +35,15 @@ def parse(text: str) -> Json:
 
 
 def type_errors(texts: Iterable[str]) -> dict[int | None, str]:
-    """What the schema has against each of these policies."""
+    """Each policy's first validation error, by position."""
     result = cedarpy.validate_policies("\n".join(texts), schema())
     # Cedar gives them in no order. One that quotes a name says more than one that does not.
     messages = sorted(error.error for error in result.errors)
     return _by_position(sorted(messages, key=lambda message: message.count("`") <= 2))
 
 
-def evaluate(texts: tuple[str, ...], principal: Entity, request: Request, options: Options) -> Findings:
-    """Judge one request. Cedar skips a policy that errs, so the errors are half of the answer."""
+def evaluate(texts: tuple[str, ...], principal: Entity, request: Request, options: Options) -> Evaluation:
+    """Judge one request. Cedar skips a policy that errs, so the caller must check the errors too."""
     context = dict(request.context)
     if request.action == "fetch":
         context["allowedHosts"] = [{"type": "Host", "id": host} for host in options.allowed_hosts]
@@ -59,7 +60,7 @@ def evaluate(texts: tuple[str, ...], principal: Entity, request: Request, option
     errors = _by_position(result.diagnostics.errors)
     if result.decision is cedarpy.Decision.NoDecision:
         errors.setdefault(None, "Cedar gave no decision")
-    return Findings(
+    return Evaluation(
         frozenset(int(name.removeprefix("policy")) for name in result.diagnostics.reasons), errors
     )
 

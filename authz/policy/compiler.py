@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from authz.policy import cedar
 from authz.policy.definitions import FORMAT, Policy
-from authz.policy.needs import actions_of, conditions_of, exceptions_in, needs_of, nodes_in
+from authz.policy.preconditions import actions_of, conditions_of, exceptions_in, nodes_in, preconditions_of
 from authz.policy.statements import Statement, statements_in
 from chain.errors import InputError
 from chain.trace import Json
@@ -88,7 +88,7 @@ def _syntax_error(text: str) -> str | None:
 def _policy(statement: Statement, tree: Json) -> Policy:
     notes = {name: (value or "").strip() for name, value in tree.get("annotations", {}).items()}
     conditions = conditions_of(tree)
-    for word, message, hint in (*_annotation_faults(notes), *_quiet_misses(conditions)):
+    for word, message, hint in (*_annotation_errors(notes), *_unsatisfiable(conditions)):
         raise InputError(message, hint=hint, place=statement.place_of(word))
     return Policy(
         id=notes["id"],
@@ -97,7 +97,7 @@ def _policy(statement: Statement, tree: Json) -> Policy:
         text=statement.text,
         place=statement.place,
         actions=actions_of(tree),
-        needs=needs_of(conditions),
+        preconditions=preconditions_of(conditions),
         paths=_paths_in(conditions),
         excepted_paths=_paths_in(exceptions_in(conditions)),
         must_match=_lines(notes.get("match", "")),
@@ -105,8 +105,8 @@ def _policy(statement: Statement, tree: Json) -> Policy:
     )
 
 
-def _annotation_faults(notes: Mapping[str, str]) -> Iterator[tuple[str, str, str]]:
-    """Each fault as the word to point at, a message and a hint."""
+def _annotation_errors(notes: Mapping[str, str]) -> Iterator[tuple[str, str, str]]:
+    """Each error as the word to point at, a message and a hint."""
     if notes.get("format", str(FORMAT)) != str(FORMAT):
         message = f"this policy has format `{notes['format']}`, and this lastword reads {FORMAT}"
         yield "format", message, "Upgrade lastword."
@@ -124,8 +124,8 @@ def _annotation_faults(notes: Mapping[str, str]) -> Iterator[tuple[str, str, str
         )
 
 
-def _quiet_misses(conditions: list[Json]) -> Iterator[tuple[str, str, str]]:
-    """Tests that pass validation and are false for every request, in the same form."""
+def _unsatisfiable(conditions: list[Json]) -> Iterator[tuple[str, str, str]]:
+    """Tests that pass validation and are false for every request, given like annotation errors."""
     for kind, name in _entities_in(conditions):
         if kind in _UNREACHABLE and re.fullmatch(_UNREACHABLE[kind][0], name, re.DOTALL):
             yield name, f'`{kind}::"{name}"` can never match', _UNREACHABLE[kind][1]

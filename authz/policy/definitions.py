@@ -1,10 +1,8 @@
-"""Policies, the layers that hold them, and the requests that they judge."""
+"""Policies, waivers and options as their files define them, and the layers that hold them."""
 
-from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from chain.errors import Place
-from chain.trace import Json
 
 #: The newest format of policy files and of `policies.toml` that this release reads.
 FORMAT = 1
@@ -14,20 +12,20 @@ ACTIONS = ("run", "read", "write", "fetch", "call", "spawn", "approve", "load")
 LayerName = Literal["builtin", "baseline", "managed", "given", "user", "project"]
 
 
-#: In a partial test, this stands for the start or the end of the text.
+#: In a partial term, this stands for the start or the end of the text.
 EDGE = "\x01"
 
 
-class Test(NamedTuple):
-    """Something that a request can show: `resource.name` is, has as a member or has in its text a value."""
+class Term(NamedTuple):
+    """A subject like `resource.name` equals the value, has it as a member or, if partial, as a substring."""
 
     subject: str
     value: str | bool
     partial: bool = False
 
 
-#: A condition that holds if any one of its tests does.
-Need = tuple[Test, ...]
+#: A condition that holds if any one of its terms does.
+Precondition = tuple[Term, ...]
 
 
 class Policy(NamedTuple):
@@ -40,7 +38,7 @@ class Policy(NamedTuple):
     place: Place
     actions: tuple[str, ...]
     #: It can neither match nor err unless every one of these holds.
-    needs: tuple[Need, ...]
+    preconditions: tuple[Precondition, ...]
     #: The ids of the `Path` entities that it names.
     paths: tuple[str, ...]
     #: Those of them that may make it match less, as under `unless`.
@@ -73,24 +71,3 @@ class Layer(NamedTuple):
     policies: tuple[Policy, ...] = ()
     waivers: tuple[Waiver, ...] = ()
     options: Options = Options()
-
-
-class Entity(NamedTuple):
-    """A principal or a resource. `parents` are the ids of the entities of its type that it is in."""
-
-    type: str
-    id: str
-    attributes: Mapping[str, Json] = {}
-    parents: Sequence[str] = ()
-    #: Sent to Cedar as text, and only if a policy is evaluated: a tool's input can be large.
-    tags: Mapping[str, Json] = {}
-    #: The parents that it has only because they are symlinks. These must not widen an exception.
-    linked_parents: frozenset[str] = frozenset()
-
-
-class Request(NamedTuple):
-    """One thing that a call does, in the schema's terms."""
-
-    action: str
-    resource: Entity
-    context: Mapping[str, Json]

@@ -41,13 +41,13 @@ def failures(policies: Policies) -> list[Failure]:
     return [
         Failure(policy.id, message, policy.place)
         for policy, layer, _ in policies.in_force
-        for message in _faults(
+        for message in _problems(
             policy, _SHIPPED_OPTIONS if is_shipped(policy) else layer.options, policies.agent
         )
     ]
 
 
-def _faults(policy: Policy, options: Options, agent: Agent) -> Iterator[str]:
+def _problems(policy: Policy, options: Options, agent: Agent) -> Iterator[str]:
     alone = Layer("given", (policy,), options=options)
     for annotation, examples in (("match", policy.must_match), ("no_match", policy.must_not_match)):
         if not examples:

@@ -3,46 +3,58 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from authz.policy.definitions import EDGE, Entity, Need, Request
+from authz.policy.definitions import EDGE, Precondition
+from authz.policy.entities import Entity, Request
 
-#: A subject with one of its values, and a subject with a piece of its text.
+#: A subject with one of its values, and a subject with a substring of its text.
 _Fact = tuple[str, object]
-_Piece = tuple[str, str]
+_Substring = tuple[str, str]
 
 
 class Index:
-    """The policies of one action, by number, each filed under the rarest thing that it needs."""
+    """The policies of one action, by number, each indexed by its rarest precondition."""
 
-    __slots__ = ("_by_fact", "_by_piece", "_needs", "_subjects", "_unfiled")
+    __slots__ = ("_by_fact", "_by_substring", "_preconditions", "_subjects", "_unindexed")
 
-    def __init__(self, policies: Iterable[tuple[int, Sequence[Need]]]) -> None:
-        needs_of = dict(policies)
-        uses = Counter(test for needs in needs_of.values() for need in needs for test in need)
-        self._subjects = [(name, *name.partition(".")[::2]) for name in {test.subject for test in uses}]
-        self._needs = {number: list(map(_split, needs)) for number, needs in needs_of.items()}
-        self._unfiled = [number for number, needs in needs_of.items() if not needs]
+    def __init__(self, policies: Iterable[tuple[int, Sequence[Precondition]]]) -> None:
+        preconditions_of = dict(policies)
+        uses = Counter(
+            term
+            for preconditions in preconditions_of.values()
+            for precondition in preconditions
+            for term in precondition
+        )
+        self._subjects = [(name, *name.partition(".")[::2]) for name in {term.subject for term in uses}]
+        self._preconditions = {
+            number: list(map(_split, preconditions)) for number, preconditions in preconditions_of.items()
+        }
+        self._unindexed = [number for number, preconditions in preconditions_of.items() if not preconditions]
         self._by_fact: dict[_Fact, list[int]] = {}
-        self._by_piece: dict[str, list[tuple[str, int]]] = {}
-        for number, needs in needs_of.items():
-            rarest = min(needs, key=lambda need: max((uses[test], test.partial) for test in need), default=())
-            facts, pieces = _split(rarest)
+        self._by_substring: dict[str, list[tuple[str, int]]] = {}
+        for number, preconditions in preconditions_of.items():
+            rarest = min(
+                preconditions,
+                key=lambda precondition: max((uses[term], term.partial) for term in precondition),
+                default=(),
+            )
+            facts, substrings = _split(rarest)
             for fact in facts:
                 self._by_fact.setdefault(fact, []).append(number)
-            for subject, piece in pieces:
-                self._by_piece.setdefault(subject, []).append((piece, number))
+            for subject, substring in substrings:
+                self._by_substring.setdefault(subject, []).append((substring, number))
 
     def candidates(self, principal: Entity, request: Request) -> list[int]:
         """Every policy that matches or errs on the request, and perhaps some that do not."""
-        facts, texts = self._shown_by(principal, request)
-        numbers = set(self._unfiled)
+        facts, texts = self._facts_of(principal, request)
+        numbers = set(self._unindexed)
         for fact in self._by_fact.keys() & facts:
             numbers.update(self._by_fact[fact])
-        for subject, filed in self._by_piece.items():
+        for subject, filed in self._by_substring.items():
             text = texts.get(subject, "")
-            numbers.update([number for piece, number in filed if piece in text])
+            numbers.update([number for substring, number in filed if substring in text])
         return [number for number in sorted(numbers) if self._could_match(number, facts, texts)]
 
-    def _shown_by(self, principal: Entity, request: Request) -> tuple[set[_Fact], dict[str, str]]:
+    def _facts_of(self, principal: Entity, request: Request) -> tuple[set[_Fact], dict[str, str]]:
         facts: set[_Fact] = set()
         texts: dict[str, str] = {}
         for subject, variable, attribute in self._subjects:
@@ -58,12 +70,14 @@ class Index:
         return facts, texts
 
     def _could_match(self, number: int, facts: set[_Fact], texts: dict[str, str]) -> bool:
-        for wanted, pieces in self._needs[number]:
-            if facts.isdisjoint(wanted) and not any(piece in texts.get(name, "") for name, piece in pieces):
+        for wanted, substrings in self._preconditions[number]:
+            if facts.isdisjoint(wanted) and not any(
+                substring in texts.get(name, "") for name, substring in substrings
+            ):
                 return False
         return True
 
 
-def _split(need: Need) -> tuple[list[_Fact], list[_Piece]]:
-    facts: list[_Fact] = [(test.subject, test.value) for test in need if not test.partial]
-    return facts, [(test.subject, str(test.value)) for test in need if test.partial]
+def _split(precondition: Precondition) -> tuple[list[_Fact], list[_Substring]]:
+    facts: list[_Fact] = [(term.subject, term.value) for term in precondition if not term.partial]
+    return facts, [(term.subject, str(term.value)) for term in precondition if term.partial]

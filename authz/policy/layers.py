@@ -64,7 +64,7 @@ def _is_there(files: Files, folder: str) -> bool:
     if name not in map(str.lower, files.list(parent)):
         return False
     if not files.is_dir(folder):  # A link to a share that is not mounted must not read as no policies.
-        raise InputError("not a folder", hint="Mend or remove it.", place=Place(folder))
+        raise InputError("not a folder", hint="Fix or remove it.", place=Place(folder))
     return True
 
 
@@ -102,7 +102,7 @@ def _files_under(files: Files, folder: str) -> Iterator[tuple[str, Path]]:
                 pending.append(path)
             elif name.lower().endswith(".cedar") or name.lower() == CONFIG_NAME:
                 if not files.is_file(path) or not (host := files.host_path(path)):
-                    raise InputError("not a regular file", hint="Mend or remove it.", place=Place(path))
+                    raise InputError("not a regular file", hint="Fix or remove it.", place=Place(path))
                 yield path, host
 
 
@@ -125,9 +125,7 @@ def _configured(name: LayerName, sources: list[Source]) -> Layer:
     if len(sources) > 1:
         message = f"the {name} layer already has `{sources[0].name}`"
         raise InputError(message, hint="Merge the two files.", place=Place(sources[1].name))
-    config = read_config(_text_of(sources[0]), sources[0].name)
-    policies = tuple(policy for pack in config.packs for policy in shipped.pack("optional", pack))
-    return Layer(name, policies, config.waivers, config.options)
+    return read_config(name, _text_of(sources[0]), sources[0].name)
 
 
 def _check_policies(layer: LayerName, policies: list[Policy]) -> None:

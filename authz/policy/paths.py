@@ -4,27 +4,27 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from authz.policy.agent import Agent
-from authz.policy.definitions import Entity
+from authz.policy.entities import Entity
 from chain.errors import InputError
 
 MAX_PATH = 32_767
 
 
-class _Marks:
+class _PathIndex:
     """Labelled paths, found from any path above or beneath them."""
 
     __slots__ = ("_at", "_beneath")
 
-    def __init__(self, marks: Iterable[tuple[str, str]]) -> None:
+    def __init__(self, labelled: Iterable[tuple[str, str]]) -> None:
         self._at: dict[str, list[str]] = {}
         self._beneath: dict[str, list[str]] = {}
-        for label, path in marks:
+        for label, path in labelled:
             self._at.setdefault(path, []).append(label)
-            for folder in _lineage(path):
+            for folder in _ancestors(path):
                 self._beneath.setdefault(folder, []).append(label)
 
     def at_or_above(self, path: str) -> set[str]:
-        return {label for folder in _lineage(path) for label in self._at.get(folder, ())}
+        return {label for folder in _ancestors(path) for label in self._at.get(folder, ())}
 
     def at_or_beneath(self, path: str) -> set[str]:
         return set(self._beneath.get(path, ()))
@@ -74,20 +74,23 @@ class Paths:
         key = self._key(path)
         names = self._named.at_or_beneath(key) - self._named.at_or_above(key)
         found = (spelling for name in sorted(names) for spelling in self.spellings(self._agent.locate(name)))
-        return [spelling for spelling in found if key in _lineage(self._key(spelling))]
+        return [spelling for spelling in found if key in _ancestors(self._key(spelling))]
 
     def covers(self, written: str, path: str) -> bool:
         """Whether `path` is, or lies in, a path that an admin has made an exception for."""
-        return any(self._key(way) in _lineage(self._key(path)) for way in self._trusted_spellings(written))
+        return any(
+            self._key(spelling) in _ancestors(self._key(path))
+            for spelling in self._trusted_spellings(written)
+        )
 
     def _trusted_spellings(self, written: str) -> list[str]:
-        """Follows links only as far as the project, the home or a top folder: anyone can make others."""
+        """Follows links only up to the project, the home or a top folder: anyone can add deeper ones."""
         agent, path = self._agent, self._agent.locate(written)
-        lineage = list(_lineage(path))
+        ancestors = list(_ancestors(path))
         anchor = next(
-            (folder for folder in lineage if folder in (agent.project, agent.home)), lineage[-2:][0]
+            (folder for folder in ancestors if folder in (agent.project, agent.home)), ancestors[-2:][0]
         )
-        return [way + path.removeprefix(anchor) for way in self.spellings(anchor)]
+        return [spelling + path.removeprefix(anchor) for spelling in self.spellings(anchor)]
 
     def _key(self, path: str) -> str:
         return path if self._agent.files.system == "linux" else path.lower()
@@ -99,28 +102,32 @@ class Paths:
             return name
         return name if name in stored else next((s for s in stored if s.lower() == name.lower()), name)
 
-    def _marks(self, written: Iterable[tuple[str, str]]) -> _Marks:
+    def _index(self, written: Iterable[tuple[str, str]]) -> _PathIndex:
         locate = self._agent.locate
-        return _Marks(
-            (label, self._key(way)) for label, path in written for way in self.spellings(locate(path))
+        return _PathIndex(
+            (label, self._key(spelling))
+            for label, path in written
+            for spelling in self.spellings(locate(path))
         )
 
     @cached_property
-    def _named(self) -> _Marks:
-        return self._marks((name, name) for name in self._names)
+    def _named(self) -> _PathIndex:
+        return self._index((name, name) for name in self._names)
 
     @cached_property
-    def _trusted(self) -> _Marks:
-        return _Marks((name, self._key(way)) for name in self._names for way in self._trusted_spellings(name))
+    def _trusted(self) -> _PathIndex:
+        return _PathIndex(
+            (name, self._key(spelling)) for name in self._names for spelling in self._trusted_spellings(name)
+        )
 
     @cached_property
-    def _landmarks(self) -> _Marks:
+    def _landmarks(self) -> _PathIndex:
         agent = self._agent
-        return self._marks([("home", agent.home), ("project", agent.project), *agent.landmarks()])
+        return self._index([("home", agent.home), ("project", agent.project), *agent.landmarks()])
 
     @cached_property
-    def _landmark_exceptions(self) -> _Marks:
-        return self._marks(self._agent.landmark_exceptions())
+    def _landmark_exceptions(self) -> _PathIndex:
+        return self._index(self._agent.landmark_exceptions())
 
 
 def _check_length(path: str) -> None:
@@ -128,7 +135,7 @@ def _check_length(path: str) -> None:
         raise InputError(f"a path is longer than {MAX_PATH:,} characters")
 
 
-def _lineage(path: str) -> Iterator[str]:
+def _ancestors(path: str) -> Iterator[str]:
     """An absolute path and each folder above it. A path that starts with an unknown part is in none."""
     if path.startswith("/"):
         while len(path) > 1:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from authz.decision import Vote
 from authz.policy.agent import Agent
-from authz.policy.definitions import ACTIONS, Entity, Layer, LayerName, Policy, Request, Waiver
+from authz.policy.definitions import ACTIONS, Layer, LayerName, Policy, Waiver
+from authz.policy.entities import Entity, Request
 from authz.policy.facts import NEW_SESSION, ModFacts, SessionFacts
 from authz.policy.index import Index
 from authz.policy.paths import Paths
@@ -134,17 +135,17 @@ class Policies:
             texts = tuple(entry.policy.text for entry in entries)
             parents = [parent for parent in request.resource.parents if parent not in hidden]
             seen = request._replace(resource=request.resource._replace(parents=parents))
-            findings = cedar.evaluate(texts, principal, seen, entries[0].layer.options)
-            for position in sorted(findings.matched):
+            evaluation = cedar.evaluate(texts, principal, seen, entries[0].layer.options)
+            for position in sorted(evaluation.matched):
                 yield self._vote(entries[position], request)
-            for erring, message in findings.errors.items():
-                yield _failure(None if erring is None else entries[erring].policy, message)
+            for failed, message in evaluation.errors.items():
+                yield _failure(None if failed is None else entries[failed].policy, message)
 
     def _index(self, action: str) -> Index:
         if action not in self._indexes:
             policies = enumerate(entry.policy for entry in self.in_force)
             self._indexes[action] = Index(
-                (n, policy.needs) for n, policy in policies if action in policy.actions
+                (n, policy.preconditions) for n, policy in policies if action in policy.actions
             )
         return self._indexes[action]
 

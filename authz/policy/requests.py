@@ -5,7 +5,7 @@ from typing import assert_never
 
 from authz.policy.actions import AccessFile, Action, FetchUrl, RunCommand, RunUnreadable, SpawnAgent, UseTool
 from authz.policy.agent import Agent
-from authz.policy.definitions import Entity, Request
+from authz.policy.entities import Entity, Request
 from authz.policy.facts import SessionFacts
 from authz.policy.hosts import host_entity, url_entity
 from authz.policy.paths import Paths

@@ -9,7 +9,7 @@ import zlib
 from functools import cache
 
 import policies
-from authz.policy.definitions import Policy, Test
+from authz.policy.definitions import Policy, Term
 from chain.errors import Place
 from chain.trace import Json
 
@@ -70,5 +70,7 @@ def _compiled() -> Json:
 
 def _restored(fields: list[Json]) -> Policy:
     policy = Policy._make(tuple(field) if isinstance(field, list) else field for field in fields)
-    needs = tuple(tuple(Test(*test) for test in need) for need in policy.needs)
-    return policy._replace(place=Place(*policy.place), needs=needs)
+    preconditions = tuple(
+        tuple(Term(*term) for term in precondition) for precondition in policy.preconditions
+    )
+    return policy._replace(place=Place(*policy.place), preconditions=preconditions)

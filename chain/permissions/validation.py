@@ -2,8 +2,7 @@
 
 import posixpath
 
-from chain import tools
-from chain.permissions import web
+from chain import tools, urls
 from chain.permissions.lists import names
 from chain.trace import Call
 
@@ -24,7 +23,7 @@ def invalid_input(call: Call, mode: str) -> str | None:
     """Why the tool refuses this input. What depends on a file's content is not modelled."""
     if wrong := tools.misshapen(call.tool, call.input):
         return wrong
-    if call.tool == "WebFetch" and web.address(call.input["url"]) is None:
+    if call.tool == "WebFetch" and urls.address(call.input["url"]) is None:
         return "`url` is not a URL"
     if call.tool == "Edit" and call.input["old_string"] == call.input["new_string"]:
         return "the edit changes nothing"

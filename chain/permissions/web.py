@@ -1,12 +1,10 @@
 """WebFetch: `domain:` rules, and the sites that need none."""
 
-import re
-from urllib.parse import urlsplit
-
 from chain.permissions.checked import Opinion, by_rule
 from chain.permissions.lists import names
 from chain.permissions.rulebook import OBJECTIONS, Rulebook
 from chain.permissions.wildcards import SubstringIndex, fits
+from chain.urls import address, in_punycode
 from chain.versions import Since, Version
 
 #: Documentation sites, as a host or a host and the start of a path.
@@ -26,16 +24,6 @@ _PREAPPROVED = names("""
     www.ansible.com www.docker.com www.mongodb.com www.php.net www.postgresql.org www.sqlite.org
     www.tensorflow.org www.terraform.io www.typescriptlang.org
 """)
-
-
-def address(url: str) -> tuple[str, str] | None:
-    """The host as a browser would read it, and the path. None if `url` is no URL."""
-    try:
-        # Browsers take a backslash for a slash, and any number of slashes after the scheme for two.
-        parts = urlsplit(re.sub(r"^(https?:)/*", r"\1//", url.strip().replace("\\", "/"), flags=re.I))
-        return (_in_ascii(parts.hostname or "").rstrip("."), parts.path) if parts.scheme else None
-    except ValueError:
-        return None
 
 
 def host_fits(pattern: str, host: str) -> bool:
@@ -59,7 +47,7 @@ class Web:
             if specifier.startswith("domain:")
         ]
         if version >= Since.RULES_MATCH_UNICODE_DOMAINS:
-            patterns = [(_in_ascii(pattern), rule) for pattern, rule in patterns]
+            patterns = [(in_punycode(pattern), rule) for pattern, rule in patterns]
         self._patterns = SubstringIndex((max(pair[0].split("*"), key=len), pair) for pair in patterns)
 
     def opinions(self, url: str) -> list[Opinion]:
@@ -71,10 +59,3 @@ class Web:
         if host in _PREAPPROVED or "/".join([host, *path.split("/")[1:2]]) in _PREAPPROVED:
             return [Opinion("allow", f"`{host}` is a documentation site that needs no rule")]
         return [Opinion("ask", f"no rule allows fetching from `{host}`")]
-
-
-def _in_ascii(host: str) -> str:
-    try:
-        return host if host.isascii() else host.encode("idna").decode()
-    except UnicodeError:
-        return host

@@ -1,4 +1,4 @@
-// A package manager or a generator that rewrites its own output names no such file, and so is let be.
+// A package manager or a generator that rewrites its own output names no such file, so it does not match.
 
 @id("edit-lockfile")
 @reason("Do not edit a lockfile. Change the manifest and let the package manager write it.")

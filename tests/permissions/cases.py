@@ -161,6 +161,15 @@ CASES = {
                               "https://d.com", "https://e.com:81", "https://github.com/x"))),
         allow=tuple(map(fetch, ("https://docs.python.org/3", "https://github.com/anthropics/x"))),
     ),
+    "a host in other spellings": Case(
+        rules(deny=[f"WebFetch(domain:{host})"
+                    for host in ("a.example", "faß.example", "192.0.2.1", "[2001:db8::1]", "2001:db8::2")]),
+        deny=tuple(map(fetch, ("https://%61.example/", "https:a.example", "\ufeffhttps://a.example",
+                               "foo://A.example/", "https://xn--fa-hia.example/", "http://3221225985/",
+                               "http://0xc0.0.2.1/", "http://[2001:db8:0::1]/"))),
+        ask=tuple(map(fetch, ("https://fass.example/", "http://[2001:db8::2]/", "\ufeffhttps://b.example",
+                              "https://b.example\\@a.example/"))),
+    ),
     "parameters": Case(
         rules(allow=["Bash"], deny=["Bash(run_in_background:true)", "Bash(command:foo)"],
               ask=["Agent(model:op*)"]),

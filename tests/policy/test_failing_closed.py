@@ -9,7 +9,8 @@ from authz.analysis.calls import bash
 from authz.decision import strictest
 from authz.policy import Policies, cedar, requests
 from authz.policy.compiler import compile_policies
-from authz.policy.definitions import Entity, Layer, Options, Request
+from authz.policy.definitions import Layer, Options
+from authz.policy.entities import Entity, Request
 from chain.machine import Machine
 from chain.trace import Call, Effect
 from tests.support.policies import forbid, no_program, said, waive
@@ -20,7 +21,9 @@ AGENT = ClaudeCode(Machine.describe(empty=True, version="2.1.358"))
 
 def policies_of(text, indexed=True):
     compiled = compile_policies(text, "test.cedar")
-    return Policies(AGENT, [Layer("given", tuple(p if indexed else p._replace(needs=()) for p in compiled))])
+    return Policies(
+        AGENT, [Layer("given", tuple(p if indexed else p._replace(preconditions=()) for p in compiled))]
+    )
 
 
 def test_an_erroring_policy_denies_though_it_asks_and_is_waived(site):

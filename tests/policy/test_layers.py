@@ -141,7 +141,7 @@ def test_a_lower_layer_cannot_widen_an_allowlist_or_raise_a_cap(site):
 @pytest.mark.parametrize(
     ("layer", "tiers"), [("managed", {"prepend", "user", "append"}), ("user", {"user"}), ("project", set())]
 )
-def test_no_layer_can_shut_out_or_starve_the_guards_of_a_higher_one(site, layer, tiers):
+def test_no_layer_can_block_the_guards_of_a_higher_one(site, layer, tiers):
     site.layer(layer, forbid(None))
     policies, effect = site.load(), Effect("guard@org", "fs.read", {"path": "rules.json"})
     every = ("prepend", "user", "append")

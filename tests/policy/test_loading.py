@@ -67,6 +67,12 @@ def test_a_bad_policy_is_refused_with_its_file_and_line(site, text, line, messag
         (waive("a") + waive("b", pth="x"), 7, "unknown key `pth`"),
         (waive("a", reason=" "), 1, "`reason` cannot be"),
         (waive("a", path=""), 1, "`path` cannot be"),
+        ("\nmax_agents = true", 2, "cannot be `True`"),
+        ("packs = [\n7]", 2, "cannot hold `7`"),
+        ('\n[waive]\npolicy = "a"', 2, "`waive` cannot be"),
+        ('\nwaive = ["a"]', 2, "needs a `policy` and a `reason`"),
+        (waive("a") + '[[waive]]\npolicy = "b"\nreson = "c"', 6, "unknown key `reson`"),
+        (waive("a", path="{key}/*"), 1, "`path` cannot be `{key}/"),
         (waive("a", project="work"), 1, "not absolute"),
     ],
 )
@@ -150,16 +156,17 @@ def test_a_compiled_pack_is_the_same_as_its_source():
         assert pack == compile_policies(text, pack[0].place.file)
 
 
-def test_a_harmless_call_is_decided_without_importing_cedar(site):
+def test_a_harmless_call_is_decided_without_importing_a_heavy_library(site):
     program = f"""
 import sys
 from authz.analysis.calls import bash
 from authz.agents.claude.policies import load_policies
 from chain.machine import Machine
 policies = load_policies(Machine.describe(root={str(site.root)!r}))
-print(policies.votes(bash("git status && npm test > out.txt")), "cedarpy" in sys.modules)
+votes = policies.votes(bash("git status && npm test > out.txt"))
+print(votes, {{"cedarpy", "pydantic", "ada_url"}} & set(sys.modules))
 """
-    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[] False\n"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[] set()\n"
 
 
 def test_check_passes_every_shipped_example(site, capsys):

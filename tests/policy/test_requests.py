@@ -113,6 +113,8 @@ def test_landmarks(site, path, landmarks):
         ("https://example.com", True),
         ("HTTPS://Docs.Example.COM.:8443/a", True),
         ("https://ex%61mple.com/", True),
+        ("\ufeffhttps://exam\u00adple\u3002com/", True),
+        ("https://other.test\ud800@example.com/\ud800", True),
         ("https://notexample.com", False),
         ("https://example.com.other.test", False),
         ("https://example.com@other.test", False),
@@ -133,6 +135,18 @@ def test_a_host_is_read_as_a_browser_reads_it(site, url, listed):
 )
 def test_every_spelling_of_loopback_is_local(site, host):
     assert matches(site, "fetch", "resource.local", call("WebFetch", url=f"http://{host}:80/")) == [True]
+
+
+def test_a_host_is_in_punycode_in_a_command_too(site):
+    calls = [call("WebFetch", url="https://faß.example"), "curl faß.example", "curl fass.example"]
+    assert matches(site, "fetch", 'resource in Host::"xn--fa-hia.example"', *calls) == [True, True, False]
+
+
+def test_a_host_too_long_to_parse_is_refused(site):
+    padded = call("WebFetch", url="https://a" + "\u00ad" * 10_000 + ".example")
+    assert said(site.load(forbid("fetch", 'resource in Host::"a.example"')).votes(padded)) == {
+        "refused-input": "deny"
+    }
 
 
 def test_commands_and_sockets_fetch_too(site):

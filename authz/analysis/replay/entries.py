@@ -1,13 +1,13 @@
 """The calls on one line of a transcript, a decision log or a list."""
 
 import json
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from authz.analysis.calls import bash, call_from
 from authz.analysis.replay.inputs import Input
-from authz.log.reader import is_record
+from authz.log.records import FORMAT_KEY, Record, is_record
 from authz.log.redaction import CUT
-from authz.log.writer import FORMAT_KEY
 from chain.errors import InputError, Place
 from chain.trace import Call, Json
 
@@ -61,7 +61,7 @@ def _calls_in_message(line: dict[str, Json], place: Place) -> list[Entry] | None
     return [Entry(call._replace(agent=agent), session, cwd=cwd) for call in calls]
 
 
-def _calls_in_record(record: dict[str, Json]) -> list[Entry]:
+def _calls_in_record(record: Record) -> list[Entry]:
     if "." in record["tool"] and not record["tool"].startswith("mcp__"):  # A mod's load or `$` call.
         return []
     call = Call(record["tool"], record["input"], _text(record, "agent"), _text(record, "mod"))
@@ -69,5 +69,5 @@ def _calls_in_record(record: dict[str, Json]) -> list[Entry]:
     return [Entry(call, _text(record, "session"), _text(record, "project"), _text(record, "cwd"), not cut)]
 
 
-def _text(value: dict[str, Json], key: str) -> str | None:
+def _text(value: Mapping[str, object], key: str) -> str | None:
     return text if isinstance(text := value.get(key), str) and text else None

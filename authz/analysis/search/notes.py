@@ -7,9 +7,7 @@ from authz.analysis.search.seeds import handles_calls
 from chain.errors import Place
 from chain.mods.source import Capability, HookSource
 from chain.run.tool_matchers import named_tools
-from chain.tools import BUILT_IN
-
-_TOOL_BY_LOWER_CASE = {tool.lower(): tool for tool in BUILT_IN}
+from chain.tools import BUILT_IN, tool_meant
 
 
 class Note(NamedTuple):
@@ -35,8 +33,8 @@ def notes_on(hook: HookSource) -> Iterator[Note]:
 def _misspelt_tools(hook: HookSource) -> Iterator[Note]:
     names = named_tools(hook)
     for name in names:
-        meant = _TOOL_BY_LOWER_CASE.get(name.lower(), name)
-        if meant not in names:
+        meant = tool_meant(name)
+        if meant in BUILT_IN and meant not in names:
             yield Note(hook.place, f"no tool is named `{name}`; write `{meant}`")
 
 

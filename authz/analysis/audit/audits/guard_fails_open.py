@@ -9,12 +9,12 @@ from authz.analysis.audit.finding import Example, Finding, Related, Severity
 from authz.analysis.audit.hook_scripts import can_decide, missing_program, script_of
 from authz.analysis.audit.mods.bounded_search import BoundedSearch
 from authz.analysis.audit.mods.mod_set import ModHook, ModSet, generic_calls
-from authz.analysis.audit.tool_names import tool_meant
 from authz.analysis.search.results import Probe
 from authz.analysis.search.seeds import likely_calls
 from chain.run.settings_hooks import hook_name
 from chain.run.tool_matchers import named_tools
 from chain.settings import SettingsHook
+from chain.tools import tool_meant
 from chain.trace import Link
 
 _MOST_CALLS = 40

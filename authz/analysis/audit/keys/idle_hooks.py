@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from authz.analysis.audit.context import Context
 from authz.analysis.audit.finding import Finding, Severity
 from authz.analysis.audit.hook_scripts import script_of
-from authz.analysis.audit.tool_names import KNOWN_TOOLS, tool_meant
 from chain.rule_syntax import parse_rule
 from chain.run.settings_hooks import hook_name, tool_fits
 from chain.settings import SettingsHook
 from chain.settings.hooks import GATING_EVENTS
+from chain.tools import KNOWN_TOOLS, tool_meant
 
 _WORD = re.compile(r"[\w-]+")
 _NAMES = re.compile(r"[\w ,|-]+")

@@ -4,13 +4,9 @@ import difflib
 import re
 
 from authz.analysis.audit.rules.flaw import Flaw
-from authz.analysis.audit.tool_names import tool_meant
-from chain import tools
-from chain.permissions import web
+from chain import tools, urls
 from chain.rule_syntax import ParsedRule, why_skipped
 from chain.settings.documents import Rule
-
-_SUCCESSORS = {"MultiEdit": "Edit", "NotebookRead": "Read", "LS": "Read"}
 
 
 def of_name(rule: Rule, form: ParsedRule) -> Flaw | None:
@@ -19,18 +15,18 @@ def of_name(rule: Rule, form: ParsedRule) -> Flaw | None:
     name = name.strip()
     if name.startswith("mcp__"):
         return _of_mcp_name(rule, form)
-    if (known := tool_meant(name)) and known + opened + rest != rule.text:
+    if (known := tools.tool_meant(name)) and known + opened + rest != rule.text:
         slip = "tool names are case-sensitive" if known != name else "a space counts as part of the name"
         return Flaw(slip, known + opened + rest)
     if form.tool == "WebFetch" and (flaw := _of_host(form)):
         return flaw
     if why := why_skipped(rule.text, form, rule.decision):
         return Flaw(f"Claude Code skips it, since {why}", advice="Write it as `Tool` or `Tool(specifier)`.")
-    if known or "*" in name or (name in _SUCCESSORS and form.specifier):
+    if known or "*" in name or (name in tools.RETIRED and form.specifier):
         return None
-    if name in _SUCCESSORS:
+    if name in tools.RETIRED:
         return Flaw(
-            f"the tool `{name}` is gone", advice=f"`{_SUCCESSORS[name]}` does its work.", certain=False
+            f"the tool `{name}` is gone", advice=f"`{tools.COVERED_BY[name]}` does its work.", certain=False
         )
     if near := difflib.get_close_matches(name[:40], tools.BUILT_IN, n=1, cutoff=0.75):
         return Flaw(f"there is no tool `{name}`", advice=f"Did you mean `{near[0]}`?")
@@ -80,13 +76,9 @@ def _of_host(form: ParsedRule) -> Flaw | None:
     if form.specifier is None or (form.parameter and form.parameter[0] in ("prompt", "offset")):
         return None
     written = re.sub(r"^\s*(?:domain|url)\s*:\s*", "", form.specifier, flags=re.IGNORECASE).strip()
-    host, path = web.address(written if "://" in written else f"https://{written.replace(':*', '')}") or (
-        "",
-        "",
-    )
-    if form.specifier.startswith("domain:") and not re.search(
-        r"[/:\s]", form.specifier.removeprefix("domain:")
-    ):
+    url = written if "://" in written else f"https://{written.replace(':*', '')}"
+    host, path = urls.address(url) or ("", "")
+    if re.fullmatch(r"domain:(\[[0-9A-Fa-f:]+\]|[^/:\s]*)", form.specifier):
         return None
     why = "a WebFetch rule takes `domain:` and a host name, with no scheme, port or path"
     if host and path in ("", "/", "/*", "/**"):

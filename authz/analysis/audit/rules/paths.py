@@ -8,12 +8,8 @@ from chain.permissions.lists import names
 from chain.permissions.paths import anchored
 from chain.rule_syntax import ParsedRule
 from chain.settings.documents import Rule
+from chain.tools import COVERED_BY
 
-#: The tool whose rules cover each tool that takes a path.
-COVERED_BY = {
-    **dict.fromkeys(("Edit", "Write", "MultiEdit", "NotebookEdit"), "Edit"),
-    **dict.fromkeys(("Read", "Glob", "Grep", "LS", "NotebookRead"), "Read"),
-}
 #: Folders at the top of a file system that few projects have, and those that many have too.
 _SYSTEM_FOLDERS = names(
     "Applications Library System Users Volumes etc home mnt opt private proc root srv sys usr"

@@ -1,12 +1,12 @@
-"""Reads a policy, in Cedar's JSON form, for what a request must show before it can match."""
+"""Reads a policy, in Cedar's JSON form, for conditions that the index can test without Cedar."""
 
 from collections.abc import Iterator
 from itertools import product
 
-from authz.policy.definitions import ACTIONS, EDGE, Need, Test
+from authz.policy.definitions import ACTIONS, EDGE, Precondition, Term
 from chain.trace import Json
 
-_MAX_NEEDS = 8
+_MAX_PRECONDITIONS = 8
 #: In a valid policy these cannot fail at run time. Arithmetic and extension functions can.
 _TOTAL = {
     *("Value", "Var", "Set", "Record", ".", "has", "hasTag", "getTag", "if-then-else"),
@@ -61,26 +61,29 @@ def exceptions_in(conditions: list[Json]) -> list[Json]:
     return found
 
 
-def needs_of(conditions: list[Json]) -> tuple[Need, ...]:
+def preconditions_of(conditions: list[Json]) -> tuple[Precondition, ...]:
     """Conditions without which the policy is false. One that may err has none: an error must be seen."""
     for operator, operands in nodes_in(conditions):
         if operator not in _TOTAL or (operator in (".", "getTag") and "Var" not in operands["left"]):
             return ()
-    return tuple(need for condition in conditions for need in _needs(condition))
+    return tuple(precondition for condition in conditions for precondition in _preconditions(condition))
 
 
-def _needs(expression: Json) -> list[Need]:
+def _preconditions(expression: Json) -> list[Precondition]:
     ((operator, operands),) = expression.items()
     if operator == "&&":
-        return _needs(operands["left"]) + _needs(operands["right"])
+        return _preconditions(operands["left"]) + _preconditions(operands["right"])
     if operator == "||":
-        pairs = product(_needs(operands["left"])[:_MAX_NEEDS], _needs(operands["right"])[:_MAX_NEEDS])
-        return [tuple(dict.fromkeys(left + right)) for left, right in pairs][:_MAX_NEEDS]
+        pairs = product(
+            _preconditions(operands["left"])[:_MAX_PRECONDITIONS],
+            _preconditions(operands["right"])[:_MAX_PRECONDITIONS],
+        )
+        return [tuple(dict.fromkeys(left + right)) for left, right in pairs][:_MAX_PRECONDITIONS]
     if operator == "." and (subject := _subject(expression)):
-        return [(Test(subject, True),)]
+        return [(Term(subject, True),)]
     if operator == "like" and (subject := _subject(operands["left"])):
-        pieces = "".join("\0" if part == "Wildcard" else part["Literal"] for part in operands["pattern"])
-        return [(Test(subject, max(f"{EDGE}{pieces}{EDGE}".split("\0"), key=len), partial=True),)]
+        substrings = "".join("\0" if part == "Wildcard" else part["Literal"] for part in operands["pattern"])
+        return [(Term(subject, max(f"{EDGE}{substrings}{EDGE}".split("\0"), key=len), partial=True),)]
     if operator in ("==", "contains", "containsAny"):
         left, right = operands["left"], operands["right"]
         return _one_of(left, right) or _one_of(right, left)
@@ -89,11 +92,11 @@ def _needs(expression: Json) -> list[Need]:
     return []
 
 
-def _one_of(variable: Json, constant: Json) -> list[Need]:
+def _one_of(variable: Json, constant: Json) -> list[Precondition]:
     subject = _subject(variable)
     values = [_value(member) for member in constant.get("Set", [constant])]
-    tests = tuple(Test(subject, value) for value in values if subject and value is not None)
-    return [tests] if tests and len(tests) == len(values) else []
+    terms = tuple(Term(subject, value) for value in values if subject and value is not None)
+    return [terms] if terms and len(terms) == len(values) else []
 
 
 def _subject(expression: Json) -> str | None:

@@ -1,0 +1,80 @@
+"""A record of the decision log. `docs/log.md` explains each field."""
+
+from typing import NotRequired, TypedDict, TypeGuard
+
+from chain.errors import InputError, Place
+from chain.trace import STRICTNESS, Decision, Json
+
+#: The key that marks a line as one of our records. Its value is the format's version.
+FORMAT_KEY = "lastword_log"
+FORMAT = 1
+
+
+class LoggedVote(TypedDict):
+    kind: str
+    source: str
+    decision: Decision
+    reason: str
+    place: NotRequired[str | None]
+
+
+class Removal(TypedDict):
+    field: str
+    kind: str
+
+
+class Record(TypedDict):
+    """A later release may add fields."""
+
+    lastword_log: int
+    id: str
+    time: str
+    verdict: Decision
+    imposed: NotRequired[bool]
+    event: str
+    session: str
+    agent: NotRequired[str | None]
+    mod: NotRequired[str | None]
+    tool_use_id: NotRequired[str]
+    project: str
+    cwd: str
+    tool: str
+    input: dict[str, Json]
+    final_input: NotRequired[dict[str, Json] | None]
+    votes: list[LoggedVote]
+    redacted: list[Removal]
+    revision: str
+    lost_before: NotRequired[int]
+
+
+def _text_fields(shape: type) -> tuple[str, ...]:
+    return tuple(name for name, kind in shape.__annotations__.items() if kind in (str, Decision))
+
+
+_RECORD_TEXTS, _VOTE_TEXTS, _REMOVAL_TEXTS = map(_text_fields, (Record, LoggedVote, Removal))
+
+
+def is_record(value: Json, place: Place) -> TypeGuard[Record]:
+    """Whether a line's value is a whole record. Raises InputError if a newer lastword wrote it.
+
+    This does without pydantic, whose import takes longer than all the rest of `lastword log`.
+    """
+    if not isinstance(value, dict) or not isinstance(version := value.get(FORMAT_KEY), int):
+        return False
+    if version > FORMAT:
+        message = f"this record has format {version}, and this lastword reads {FORMAT}"
+        raise InputError(message, hint="Upgrade lastword.", place=place)
+    return (
+        _have_texts([value], _RECORD_TEXTS)
+        and value["verdict"] in STRICTNESS
+        and isinstance(value.get("input"), dict)
+        and isinstance(value.get("final_input"), dict | None)
+        and _have_texts(value.get("votes"), _VOTE_TEXTS)
+        and _have_texts(value.get("redacted"), _REMOVAL_TEXTS)
+    )
+
+
+def _have_texts(values: Json, keys: tuple[str, ...]) -> bool:
+    return isinstance(values, list) and all(
+        isinstance(value, dict) and isinstance(value.get(key), str) for value in values for key in keys
+    )
