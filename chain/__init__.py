@@ -27,20 +27,9 @@ _MODULES = {
     **dict.fromkeys(("Call", "Trace"), "trace"),
 }
 __all__ = [
-    "Call",
-    "InputError",
-    "Machine",
-    "Place",
-    "Placement",
-    "Plugin",
-    "Session",
-    "Stub",
-    "Stubs",
-    "Trace",
-    "line_up",
-    "load_settings",
-    "read_plugin",
-]
+    "Call", "InputError", "Machine", "Place", "Placement", "Plugin", "Session", "Stub", "Stubs", "Trace",
+    "line_up", "load_settings", "read_plugin",
+]  # fmt: skip
 
 
 def __getattr__(name: str) -> object:

@@ -13,7 +13,6 @@ SKIPPED_PATTERNS = ("classic.*", "settings.read")
 
 def sec_default_skips(event: str, tier: Tier) -> bool:
     """Whether sec-default, where it is loaded, skips this tier's hooks on an event or hook pattern."""
-    return tier == "user" and any(
-        event.startswith(pattern[:-1]) if pattern.endswith("*") else event == pattern
-        for pattern in SKIPPED_PATTERNS
+    return tier == "user" and (
+        event in SKIPPED_PATTERNS or f"{event.partition('.')[0]}.*" in SKIPPED_PATTERNS
     )

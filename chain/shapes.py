@@ -70,6 +70,7 @@ POSITIVE = Predicate("a number above 0", lambda value: is_number(value) and valu
 COUNT = Predicate("a whole number above 0", lambda value: POSITIVE.fits(value) and value % 1 == 0)
 STRINGS = ListOf(STRING)
 OBJECT = Fields()
+OPTION_VALUE = either("a string, number, boolean or list of strings", STRING, NUMBER, BOOLEAN, STRINGS)
 
 
 def quoted(value: Json) -> str:

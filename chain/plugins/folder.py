@@ -14,7 +14,7 @@ from chain.plugins.options import USER_CONFIG, options_for
 from chain.plugins.plugin import Plugin, UnavailableError
 from chain.settings.documents import Document, SettingsHook
 from chain.settings.hooks import read_hooks
-from chain.settings.reading import syntax_fault
+from chain.settings.reading import diagnose_json
 from chain.shapes import (
     BOOLEAN,
     OBJECT,
@@ -75,7 +75,7 @@ def read_document(files: Files, path: str, shape: Shape, *, allow_bom: bool = Fa
         raise UnavailableError(f"{name} cannot be read ({error.strerror})", document.place()) from None
     except json.JSONDecodeError as error:
         place = Place(document.file, *JsonText(document.text).position(error.pos))
-        raise UnavailableError(f"{name} is not valid JSON: {syntax_fault(error)}", place) from None
+        raise UnavailableError(f"{name} is not valid JSON: {diagnose_json(error)[0]}", place) from None
     document.json = JsonText(document.text)
     if fault := shape_error(shape, document.written):
         raise UnavailableError(f"in {name}, {fault}", document.place(*fault.path))

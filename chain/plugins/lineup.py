@@ -96,9 +96,10 @@ class _Loader:
     def _hooks_run(self, plugin: Plugin) -> bool:
         if self.lock is None:
             return True
-        exempt = self.machine.version >= Since.SAFE_MODE_KEEPS_ORGANIZATION_MODS or self.lock.kind in (
-            "managed",
-            "personal",
+        older_exemptions = ("managed", "personal")
+        exempt = (
+            self.machine.version >= Since.SAFE_MODE_KEEPS_ORGANIZATION_MODS
+            or self.lock.kind in older_exemptions
         )
         return self.lock.kind != "total" and exempt and self.tiers.is_enabled_by_policy(plugin)
 

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from chain.shapes import (
     BOOLEAN,
     NUMBER,
+    OPTION_VALUE,
     STRING,
     STRINGS,
     Fields,
     MapOf,
     Shape,
     ShapeError,
-    either,
     one_of,
     shape_error,
 )
@@ -29,9 +29,7 @@ USER_CONFIG = MapOf(
         {
             **dict.fromkeys(("required", "multiple", "sensitive"), BOOLEAN),
             **dict.fromkeys(("min", "max"), NUMBER),
-            "default": either(
-                "a string, number, boolean or list of strings", STRING, NUMBER, BOOLEAN, STRINGS
-            ),
+            "default": OPTION_VALUE,
             "options": STRINGS,
         },
         {"type": one_of(*_TYPES), "title": STRING, "description": STRING},

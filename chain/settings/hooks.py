@@ -49,8 +49,10 @@ def read_hooks(document: Document, events: Json, path: JsonPath, version: Versio
     """Read `events`, which stands at `path` in `document` and should map events to matcher groups."""
     if not isinstance(events, dict) or isinstance(events.get("hooks"), list):
         fault = ShapeError(path, "must map each event's name to a list of matcher groups")
-        holds_groups = isinstance(events, dict) or (isinstance(events, list) and any(map(_is_object, events)))
-        return DeclaredHooks((), (), fault) if holds_groups else DeclaredHooks((), (fault,), None)
+        has_groups = any(
+            isinstance(each, dict) for each in (events if isinstance(events, list) else [events])
+        )
+        return DeclaredHooks((), (), fault) if has_groups else DeclaredHooks((), (fault,), None)
     handler_shape = _handler_shape(version)
     hooks, skipped = [], []
     for event, groups in events.items():
@@ -113,7 +115,3 @@ def _handler_shape(version: Version) -> Shape:
             "agent": model_hook,
         },
     )
-
-
-def _is_object(value: Json) -> bool:
-    return isinstance(value, dict)

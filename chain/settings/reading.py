@@ -89,7 +89,7 @@ def read_json(document: Document, text: str, version: Version, *, line: int | No
         written = parse(text) if text.strip() else {}
     except json.JSONDecodeError as error:
         place = document.place() if line else Place(document.file, *JsonText(text).position(error.pos))
-        fault, remedy = _diagnose(error)
+        fault, remedy = diagnose_json(error)
         document.ignore(f"it is not valid JSON ({fault})", remedy, place)
         return document
     if line is None:
@@ -102,12 +102,8 @@ def read_json(document: Document, text: str, version: Version, *, line: int | No
     return document
 
 
-def syntax_fault(error: json.JSONDecodeError) -> str:
-    """What is wrong with some JSON, naming the common mistakes."""
-    return _diagnose(error)[0]
-
-
-def _diagnose(error: json.JSONDecodeError) -> tuple[str, str]:
+def diagnose_json(error: json.JSONDecodeError) -> tuple[str, str]:
+    """What is wrong with some JSON and how to fix it, naming the common mistakes."""
     for start, fault, remedy in _COMMON_MISTAKES:
         if re.compile(start).match(error.doc, error.pos):
             return fault, remedy

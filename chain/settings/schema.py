@@ -10,6 +10,7 @@ from chain.shapes import (
     COUNT,
     NUMBER,
     OBJECT,
+    OPTION_VALUE,
     POSITIVE,
     STRING,
     STRINGS,
@@ -38,7 +39,7 @@ def _paths(value: Json, keys: str) -> dict[JsonPath, Json]:
 _DISABLE = one_of("disable")
 _COMMAND = Fields(required={"type": one_of("command"), "command": STRING})
 _REVISION = _each(STRING, "ref path")
-_OPTIONS = MapOf(either("a string, number, boolean or list of strings", STRING, NUMBER, BOOLEAN, STRINGS))
+_OPTIONS = MapOf(OPTION_VALUE)
 _MCP_SERVER = Predicate(
     "an object with one of `serverName`, `serverCommand` and `serverUrl`",
     lambda value: (

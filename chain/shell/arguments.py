@@ -22,16 +22,8 @@ class Arguments:
     """One use of a program. `program` is the entry of the innermost subcommand."""
 
     __slots__ = (
-        "flags",
-        "handlers",
-        "operands",
-        "options",
-        "program",
-        "roles",
-        "start",
-        "subcommand",
-        "traits",
-    )
+        "flags", "handlers", "operands", "options", "program", "roles", "start", "subcommand", "traits",
+    )  # fmt: skip
 
     def __init__(self, program: Program) -> None:
         self.program = program

@@ -12,7 +12,7 @@ class Access(NamedTuple):
     #: Absolute and normalised. A part that is known only at run time stays as written, like `${name}`,
     #: and a path that starts with such a part is not absolute.
     path: str
-    #: It takes in everything beneath the path. `rm -r dir/*` counts as `rm -r dir`.
+    #: It includes everything beneath the path. `rm -r dir/*` counts as `rm -r dir`.
     recursive: bool = False
     #: The path is on another machine or in a container.
     remote: bool = False

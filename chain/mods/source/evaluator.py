@@ -12,17 +12,10 @@ from chain.mods.source.values import Fields, Frame, Site, Value, Values, call_fr
 
 #: Expressions looked at for one hook, and how deep they may nest. Past either, a value is unknown.
 _MAX_STEPS, _MAX_DEPTH = 5_000, 60
-_SCALARS = frozenset(
-    {
-        "binary_expression",
-        "jsx_element",
-        "jsx_self_closing_element",
-        "number",
-        "regex",
-        "template_string",
-        "unary_expression",
-    }
-)
+_SCALARS = frozenset({
+    "binary_expression", "jsx_element", "jsx_self_closing_element", "number", "regex", "template_string",
+    "unary_expression",
+})  # fmt: skip
 _CONSTANTS = {"true": True, "false": False, "null": None, "undefined": None}
 _IDENTITY_CALLS = ("Promise.resolve", "Object.freeze", "structuredClone")
 _ELEMENT_METHODS = ("at", "find", "findLast", "get", "pop", "shift")

@@ -22,22 +22,10 @@ _ARGUMENT_PATHS: dict[str, Steps] = {
 #: The keys under which a mistaken hook may look for them.
 ARGUMENT_HOLDERS = ("input", "tool_input", "args", "arguments", "params")
 _LIKELY_PATHS: tuple[Steps, ...] = ((), *((key,) for key in ARGUMENT_HOLDERS))
-_ARGUMENTS = frozenset(
-    {
-        "command",
-        "content",
-        "file_path",
-        "new_string",
-        "notebook_path",
-        "old_string",
-        "path",
-        "pattern",
-        "prompt",
-        "query",
-        "subagent_type",
-        "url",
-    }
-)
+_ARGUMENTS = frozenset({
+    "command", "content", "file_path", "new_string", "notebook_path", "old_string", "path", "pattern",
+    "prompt", "query", "subagent_type", "url",
+})  # fmt: skip
 _MAX_DEPTH = 12
 
 _Read = tuple[Steps, Place]

@@ -12,18 +12,10 @@ from chain.mods.source.syntax import field
 from chain.mods.source.tracking import TOP_FUNCTION, Function, Tracker, helper_receiving, top_function
 from chain.trace import Json
 
-_UNCONDITIONAL_NODES = frozenset(
-    {
-        "arguments",
-        "await_expression",
-        "call_expression",
-        "expression_statement",
-        "member_expression",
-        "return_statement",
-        "statement_block",
-        "unary_expression",
-    }
-)
+_UNCONDITIONAL_NODES = frozenset({
+    "arguments", "await_expression", "call_expression", "expression_statement", "member_expression",
+    "return_statement", "statement_block", "unary_expression",
+})  # fmt: skip
 _DISCARDS = frozenset(
     {"await_expression", "binary_expression", "sequence_expression", "ternary_expression", "unary_expression"}
 )

@@ -1,7 +1,7 @@
 """The results of analysing a mod's source: its hooks, and what each can do."""
 
 from collections.abc import Iterable, Mapping
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from chain.errors import Place
 from chain.trace import Json
@@ -9,7 +9,7 @@ from chain.versions import Since, Version
 
 #: What a hook can do to a call. One that does none of the others only watches.
 Ability = Literal["watch", "deny", "ask", "approve", "rewrite", "answer"]
-ABILITIES: tuple[Ability, ...] = ("watch", "deny", "ask", "approve", "rewrite", "answer")
+ABILITIES: tuple[Ability, ...] = get_args(Ability)
 
 
 class Computed(NamedTuple):

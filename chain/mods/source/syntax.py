@@ -7,25 +7,14 @@ from functools import cache
 import tree_sitter_typescript
 from tree_sitter import Language, Node, Parser
 
-FUNCTIONS = frozenset(
-    {
-        "arrow_function",
-        "function_declaration",
-        "function_expression",
-        "generator_function",
-        "generator_function_declaration",
-        "method_definition",
-    }
-)
-_WRAPPERS = frozenset(
-    {
-        "as_expression",
-        "non_null_expression",
-        "parenthesized_expression",
-        "satisfies_expression",
-        "type_assertion",
-    }
-)
+FUNCTIONS = frozenset({
+    "arrow_function", "function_declaration", "function_expression", "generator_function",
+    "generator_function_declaration", "method_definition",
+})  # fmt: skip
+_WRAPPERS = frozenset({
+    "as_expression", "non_null_expression", "parenthesized_expression", "satisfies_expression",
+    "type_assertion",
+})  # fmt: skip
 _NAMES = frozenset({"identifier", "shorthand_property_identifier", "shorthand_property_identifier_pattern"})
 _ESCAPE = re.compile(r"\\(?:u\{([0-9a-fA-F]{1,5})\}|u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(\r\n|.))", re.DOTALL)
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f", "v": "\v", "0": "\0", "\n": "", "\r\n": ""}

@@ -17,12 +17,7 @@ _PARENT_AFTER_NAME = re.compile(r"[^/.]\.*/+(?:\./+)*\.\.(?:/|$)")
 
 
 def objections(
-    parsed: ParsedCommand,
-    steps: Sequence[Step],
-    workspace: Workspace,
-    cwd: str,
-    *,
-    accepts_edits: bool,
+    parsed: ParsedCommand, steps: Sequence[Step], workspace: Workspace, cwd: str, *, accepts_edits: bool
 ) -> Iterator[Opinion]:
     """The denies and asks for the paths in `steps`."""
     here = start = _PathChecker(workspace, cwd, accepts_edits=accepts_edits)

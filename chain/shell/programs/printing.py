@@ -24,7 +24,7 @@ def echo(call: Invocation) -> None:
     letters, text = "".join(flags), " ".join(words[len(flags) :])
     if "e" in letters:
         text = unescape(text, echo=True)
-    elif "\\n" in text and "E" not in letters:  # The `echo` of zsh and dash reads escapes unasked.
+    elif "\\n" in text and "E" not in letters:  # The `echo` of zsh and dash reads escapes by default.
         text += "\n" + unescape(text, echo=True)
     call.output = text if "n" in letters else text + "\n"
 
