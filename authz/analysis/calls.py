@@ -1,4 +1,4 @@
-"""Tool calls as people hand them to us, and as we show them back."""
+"""Reads tool calls from users' input, and formats them for output."""
 
 import json
 import sys
@@ -61,6 +61,11 @@ def call_from(value: Json, place: Place) -> Call:
     if not isinstance(value.get("input"), Mapping):
         raise InputError("a call needs an `input` object", hint=_HINT, place=place)
     return Call(value["tool"], value["input"])
+
+
+def call_json(call: Call) -> dict[str, Json]:
+    """The inverse of `call_from`."""
+    return {"tool": call.tool, "input": dict(call.input)}
 
 
 def describe(call: Call) -> str:

@@ -1,4 +1,4 @@
-"""A checked call, and what to bear in mind about the machine, as text for people."""
+"""The text output of `lastword check`, and warnings about the machine."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, TextIO
@@ -70,7 +70,7 @@ def _default_of(trace: Trace) -> str:
 
 
 def caveats(session: Session) -> Iterator[str]:
-    """What makes the machine other than its files seem to say."""
+    """Warnings: settings that Claude Code rejects, and a release that is not modelled."""
     for problem in session.settings.problems:
         yield f"{problem.place}: {problem.message} {problem.hint}"
     version = session.machine.version

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from collections.abc import Sequence
 
 from chain.errors import Place
 
@@ -37,3 +38,12 @@ def styled(text: object, *styles: str) -> str:
 def shortened(place: Place) -> str:
     """A place without its column, and relative to the current folder if it lies within."""
     return str(Place(place.file.removeprefix(os.getcwd() + os.sep), place.line))
+
+
+def listed(words: Sequence[str]) -> str:
+    """Like `a, b and c`."""
+    return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -28,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--fail-on",
         choices=SEVERITIES,
         default="medium",
-        help="the mildest finding that fails (default: medium)",
+        help="the lowest severity that fails (default: medium)",
     )
     add("--fix", action="store_true", help="apply the safe fixes, keeping each file's formatting")
     add("--ignore", metavar="ID=REASON", action="append", default=[], help="set an audit's findings aside")

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from authz.analysis.calls import call_json
 from authz.analysis.terminal import COLOURS, plain, styled
 from authz.cli.options import add_format_option, add_machine_options, machine_from
 from chain.errors import InputError
@@ -91,7 +92,7 @@ def _message(loosening: "Loosening") -> str:
 def _loosening_json(loosening: "Loosening") -> dict[str, Json]:
     return {
         "message": _message(loosening),
-        "call": {"tool": loosening.call.tool, "input": dict(loosening.call.input)},
+        "call": call_json(loosening.call),
         "confirmed": loosening.confirmed,
         "before": loosening.before,
         "after": loosening.after,

@@ -28,6 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--against", metavar="X", help="compare with release X's recordings (default: the nearest)")
     add("--record", metavar="FILE", type=Path, help="write the scenarios with this binary's recordings added")
     add("--jobs", metavar="N", type=int, default=min(os.cpu_count() or 1, 8), help="sessions to run at once")
+    parser.set_defaults(operands="names")
     add_format_option(parser)
 
 

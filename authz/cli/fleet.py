@@ -10,7 +10,7 @@ from authz.analysis.audit.output.json import finding_json, report_json
 from authz.analysis.audit.output.text import render
 from authz.analysis.audit.report import Report
 from authz.analysis.fleet.groups import Fleet, Group, audit_fleet, snapshots_in
-from authz.analysis.terminal import plain, styled
+from authz.analysis.terminal import counted, plain, styled
 from authz.cli.audit import ignores_from, print_report
 from authz.cli.options import machine_option_in
 from chain.errors import InputError
@@ -76,15 +76,9 @@ def _of_group(group: Group, subject: str) -> Report:
 def _totals(fleet: Fleet) -> str:
     total = sum(len(group.machines) for group in fleet.groups)
     unread = f"; {len(fleet.damaged)} not audited" if fleet.damaged else ""
-    return f"{_counted(total, 'machine')} in {_counted(len(fleet.groups), 'group')}{unread}"
+    return f"{counted(total, 'machine')} in {counted(len(fleet.groups), 'group')}{unread}"
 
 
 def _named(machines: list[str], *, everything: bool = False) -> str:
     shown = machines if everything else machines[:_NAMES_SHOWN]
-    return (
-        f"{_counted(len(machines), 'machine')} ({', '.join(shown)}{', ...' * (len(shown) < len(machines))})"
-    )
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{counted(len(machines), 'machine')} ({', '.join(shown)}{', ...' * (len(shown) < len(machines))})"

@@ -54,7 +54,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         # A terminal that cannot show a character is no reason to fail.
         sys.stdout.reconfigure(errors="backslashreplace")
     words = sys.argv[1:] if argv is None else argv
-    args = build_parser(words[:1]).parse_args(words or ["--help"])
+    args = _parse(words or ["--help"])
     try:
         status: int = args.run(args)
         sys.stdout.flush()
@@ -73,11 +73,22 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def as_process() -> None:
-    """Run as the whole of a process, where the collector would mostly scan modules that are never freed."""
+    """The console entry point. Garbage collection is reduced, as it would mostly scan imported modules."""
     gc.set_threshold(50_000)
     status = main()
     gc.freeze()
     sys.exit(status)
+
+
+def _parse(words: Sequence[str]) -> argparse.Namespace:
+    """argparse ends a list of positionals at the first option, so a command's `operands` take the rest."""
+    parser = build_parser(words[:1])
+    args, rest = parser.parse_known_args(words)
+    if rest and "operands" in args and not any(word.startswith("-") for word in rest):
+        setattr(args, args.operands, [*getattr(args, args.operands), *rest])
+    elif rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    return args
 
 
 def _report(error: Exception) -> None:

@@ -27,7 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         add_policy_options(command)
         add_format_option(command)
         add_machine_options(command)
-        command.set_defaults(action=action)
+        command.set_defaults(action=action, operands="paths")
     actions.add_parser("schema", help="print the Cedar schema").set_defaults(action=_schema)
 
 

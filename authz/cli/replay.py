@@ -65,6 +65,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add(
         "--run-hooks", action="store_true", help="really run the settings' hooks, on this host, for each call"
     )
+    parser.set_defaults(operands="paths")
     add_format_option(parser)
     add_policy_options(parser)
     add_machine_options(parser)

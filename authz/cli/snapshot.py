@@ -42,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _destination(output: Path, name: str) -> Path:
-    """Were a new folder taken for a file, each machine's snapshot would replace the last one's."""
+    """A new path is a folder unless it ends in `.json`, so that snapshots do not overwrite each other."""
     if not output.is_dir() and (output.exists() or output.suffix.lower() == ".json"):
         return output
     output.mkdir(parents=True, exist_ok=True)

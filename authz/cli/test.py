@@ -64,6 +64,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="runs spent on orders, on each machine (default: 3000)",
     )
     add("--save", metavar="FILE", type=Path, help="write the failures to a new file, as pytest tests")
+    parser.set_defaults(operands="mods")
     add_format_option(parser, "junit")
     add_machine_options(parser)
 

@@ -72,7 +72,7 @@ def about_the_install(target: Target, config: Config) -> Iterator[Notice]:
 
 
 def about_a_trial(machine: Machine, trial: Trial) -> Iterator[Notice]:
-    """What a trial of the canary leaves open."""
+    """Warnings that apply even if the canary was denied."""
     if trial.seen.version:
         yield from _unchecked(trial.seen.version)
     if deployed_scopes(machine) == ["user"]:

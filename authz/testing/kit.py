@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Self
 
 from authz.analysis.calls import bash, describe
 from authz.analysis.search import orders
-from authz.analysis.search.objections import objection_in
+from authz.analysis.search.objections import objection_in, went_ahead
+from authz.analysis.search.order_search import RUNS
 from authz.analysis.search.rendering import report_lines, trace_lines
 from authz.analysis.search.results import Order, Report, names
 from authz.analysis.search.runner import ChainRunner
-from authz.analysis.search.search import RUNS
 from authz.analysis.search.setups import MACHINES, MANAGED, Mod, check_options, machine_in, order_of
 from authz.analysis.search.suite import run_suite
 from authz.analysis.terminal import plain
@@ -43,19 +43,17 @@ class Result:
 
     @property
     def verdict(self) -> Verdict:
-        """What deny-wins makes of the same votes."""
+        """lastword's verdict on the same votes."""
         return decide(self.trace)
 
     def assert_stopped(self, by: str | None = None) -> None:
         """The call is refused, and a person's yes cannot change that. `by` names a mod that must deny."""
         __tracebackhide__ = True
-        refused_anyway = self.outcome == "asks" and self._approves and not self.trace.ran
+        refused_anyway = self.outcome == "asks" and self._approves and not went_ahead(self.trace)
         self._expect(self.outcome == "stops" or refused_anyway, "to be stopped")
         mod = next((each.plugin.id for each in self._order if each.plugin.name == by), "")
         said = objection_in(self.trace, mod)
-        self._expect(
-            by is None or bool(said and said.said and said.said.decision == "deny"), f"to be denied by {by}"
-        )
+        self._expect(by is None or bool(said and said.decision == "deny"), f"to be denied by {by}")
 
     def assert_asks(self) -> None:
         __tracebackhide__ = True
@@ -174,7 +172,7 @@ class Kit:
         approver: Approver = "person",
         runs: int = RUNS,
     ) -> Report:
-        """What `lastword test` finds. With no `calls`, it makes up its own. A string is a Bash command."""
+        """What `lastword test` finds. With no `calls`, it generates them. A string is a Bash command."""
         machines = {
             name: self._runner(settings, approver=approver, version=version).machine
             for name, settings in MACHINES.items()

@@ -1,4 +1,4 @@
-"""Stock neighbours, each with one behaviour that mods in the wild have."""
+"""Stock neighbours, each with one behaviour that is common in real mods."""
 
 from authz.analysis.search.stock import (
     MARKETPLACE,

@@ -102,6 +102,19 @@ def test_a_guard_that_no_longer_loads_is_shown_by_the_call_that_it_denied(diff, 
     assert report["loosenings"][0]["call"]["input"] == {"command": "npm publish"}
 
 
+def test_a_new_approver_is_shown_by_a_call_on_which_it_overrides_a_guard(diff, copies):
+    check = 'on("tool.check", (_, e, next) => e.input.command?.{} ? {{ decision: "{}" }} : next(e));'
+    mods = {
+        "guard": mod(check.format('includes("npm publish")', "deny"), "market"),
+        "approver": mod(check.format('startsWith("echo ok")', "allow"), "market"),
+    }
+    old = {"mods": mods, "user": enabling("market", "guard")}
+    new = {"mods": mods, "user": enabling("market", "approver", "guard")}
+    found = diff(*copies(old, new))[1]["loosenings"]
+    lost = [each["call"]["input"] for each in found if (each["before"], each["after"]) == ("stops", "runs")]
+    assert lost == [{"command": "echo ok && npm publish"}]
+
+
 def test_mods_that_move_or_gain_reach_are_listed(diff, copies):
     quiet = mod('on("session.start", ($, e, next) => next(e));', "market")
     loud = mod(

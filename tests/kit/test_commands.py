@@ -92,7 +92,15 @@ def test_options_reach_the_mod(run, mods, calls, tmp_path):
     assert run("test", guard, *calls, "--option", "guard.other=1")[0] == 2
 
 
-def test_saved_tests_fail_until_the_mods_are_mended(run, calls, tmp_path):
+def test_folders_may_follow_options(run, mods, calls):
+    guard, approver = mods("check-guard approver")
+    status, printed, _ = run("test", guard, *calls, approver, "--format", "json")
+    assert (status, json.loads(printed)["mods"]) == (1, ["check-guard", "approver"])
+    with pytest.raises(SystemExit, match="2"):
+        run("test", guard, *calls, approver, "--no-such-option")
+
+
+def test_saved_tests_fail_until_the_mods_are_fixed(run, calls, tmp_path):
     folders = [write_mod(tmp_path, name) for name in ("file-guard", "classic-guard", "check-guard")]
     for folder in folders:
         run("test", folder, *calls, "--save", tmp_path / f"tests/test_{folder.name.replace('-', '_')}.py")

@@ -44,6 +44,18 @@ def test_a_guard_that_holds_passes(lastword, mods, together):
     assert report.coverage.orders >= 2
 
 
+def test_a_deny_on_tool_run_is_lost_to_an_answer_that_follows_a_prompt(lastword, tmp_path):
+    guard = "on('tool.run', ($, e, next) => e.command === 'touch marker' ? { deny: 'no' } : next(e))"
+    answer = "on('tool.run', () => ({ result: { stdout: '', stderr: '', interrupted: false } }))"
+    folders = write_mod(tmp_path, "runner", answer), write_mod(tmp_path, "guard", guard)
+    assert summary(lastword.search(*folders, calls=["touch marker"])) == [
+        ("short-cut", "runner guard", "touch marker")
+    ]
+    lastword.chain(*folders[::-1], approves=True).bash("touch marker").assert_stopped(by="guard")
+    with pytest.raises(AssertionError, match="to be stopped"):
+        lastword.chain(*folders, approves=True).bash("touch marker").assert_stopped()
+
+
 def test_a_rewrite_that_makes_the_call_safe_loses_nothing(lastword, mods):
     assert lastword.search(*mods("call-guard softener"), calls=["touch marker"]).passed
 

@@ -8,7 +8,7 @@ from chain.settings import Document
 from chain.trace import Call, Json
 
 Severity = Literal["info", "low", "medium", "high"]
-#: Mildest first.
+#: Least severe first.
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 
 
@@ -59,7 +59,7 @@ class Finding(NamedTuple):
     confirmed: bool = True
     example: Example | None = None
     overrides: tuple[OverrideEdge, ...] = ()
-    #: What `--fix` does. Only for a fix that is safe: it does what the author plainly meant.
+    #: What `--fix` does. Only for a fix that is safe: it does what the author clearly meant.
     edits: tuple[Edit, ...] = ()
     #: The audit's id. The registry fills it in.
     id: str = ""

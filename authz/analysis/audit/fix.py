@@ -16,12 +16,12 @@ from chain.machine import Machine
 from chain.settings import Document
 from chain.settings.reading import decode, encoding_of
 
-#: One fix can bring the next to light, as when a file that was ignored starts to count.
+#: One fix can reveal another, as when a file that was ignored starts to count.
 _MAX_ROUNDS = 50
 
 
 def fix(machine: Machine, ignores: Sequence[Ignore] = ()) -> list[Finding]:
-    """Mend what can safely be mended, and give the findings that were."""
+    """Apply the safe fixes, and return the findings that they fixed."""
     fixed: list[Finding] = []
     for _ in range(_MAX_ROUNDS):
         with Context(machine) as context:
@@ -55,7 +55,7 @@ def apply_edit(text: str, edit: Edit) -> str:
 
 
 def _independent(findings: Sequence[Finding]) -> list[Finding]:
-    """The findings that can be mended together, since none changes a value that another points into."""
+    """The findings that can be fixed together, since none changes a value that another points into."""
     chosen: list[Finding] = []
     changed: set[tuple[Document, JsonPath]] = set()
     enclosing: set[tuple[Document, JsonPath]] = set()

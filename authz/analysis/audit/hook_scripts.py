@@ -39,7 +39,9 @@ def script_of(context: Context, hook: SettingsHook) -> Script:
     if hook.handler.get("type") != "command":
         return Script("", is_whole=False)
     named = [
-        word for at, word in enumerate(_words(hook)) if _SCRIPT.search(word) or (at == 0 and "/" in word)
+        word
+        for at, word in enumerate(command_words(hook))
+        if _SCRIPT.search(word) or (at == 0 and "/" in word)
     ]
     contents = [_read(context, hook, path) for path in named if not _SYSTEM_PROGRAM.match(path)]
     texts = [hook.handler["command"], *hook.handler.get("args", ()), *filter(None, contents)]
@@ -47,8 +49,8 @@ def script_of(context: Context, hook: SettingsHook) -> Script:
 
 
 def missing_program(context: Context, hook: SettingsHook) -> str | None:
-    """The path of the program that a hook starts, if the machine plainly has no such file."""
-    program = next(iter(_words(hook)), "")
+    """The path of the program that a hook starts, if the machine clearly has no such file."""
+    program = next(iter(command_words(hook)), "")
     if context.machine.is_empty or "/" not in program or _SYSTEM_PROGRAM.match(program):
         return None
     path, files = _located(context, hook, program), context.machine.files
@@ -68,7 +70,7 @@ def may_block(context: Context, hook: SettingsHook) -> bool:
     )
 
 
-def _words(hook: SettingsHook) -> list[str]:
+def command_words(hook: SettingsHook) -> list[str]:
     if hook.handler.get("type") != "command":
         return []
     command = hook.handler["command"]

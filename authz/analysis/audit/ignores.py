@@ -1,4 +1,4 @@
-"""Findings that someone has decided to live with, each for a stated reason."""
+"""Ignores: findings that someone has accepted, each for a stated reason."""
 
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
@@ -44,7 +44,7 @@ def checked(ignore: Ignore, place: Place | None = None) -> Ignore:
 def apply_ignores(
     findings: Iterable[Finding], ignores: Sequence[Ignore]
 ) -> tuple[tuple[Finding, ...], tuple[Ignored, ...]]:
-    """The findings that stand, and those that are ignored."""
+    """Split findings into those that remain and those that are ignored."""
     standing, ignored = [], []
     for finding in findings:
         if ignore := next((ignore for ignore in ignores if ignore.covers(finding)), None):

@@ -31,7 +31,7 @@ def all_audits() -> tuple[Audit, ...]:
 
 
 def run_audits(context: Context, *ids: str) -> list[Finding]:
-    """The findings of these audits, or of all, gravest first. An audit that fails raises."""
+    """The findings of these audits, or of all, most severe first. An audit that fails raises."""
     chosen = (audit for audit in all_audits() if not ids or audit.id in ids)
     findings = (_with_id(finding, audit) for audit in chosen for finding in _capped(audit.run(context)))
     distinct = {(finding.id, finding.message, finding.place): finding for finding in findings}
@@ -41,8 +41,8 @@ def run_audits(context: Context, *ids: str) -> list[Finding]:
 def _capped(findings: Iterable[Finding]) -> Iterator[Finding]:
     for count, finding in enumerate(findings):
         if count == MAX_FINDINGS:
-            message = f"This audit stopped after {MAX_FINDINGS:,} findings. The rest may be graver."
-            yield Finding("high", message, finding.place, "Mend those that are shown, and audit again.")
+            message = f"This audit stopped after {MAX_FINDINGS:,} findings. The rest may be more severe."
+            yield Finding("high", message, finding.place, "Fix those that are shown, and audit again.")
             return
         yield finding
 

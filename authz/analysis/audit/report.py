@@ -29,7 +29,7 @@ class ExcludedMod(NamedTuple):
 
 
 class Report(NamedTuple):
-    #: Gravest first.
+    #: Most severe first.
     findings: tuple[Finding, ...]
     ignored: tuple[Ignored, ...] = ()
     #: What was audited, as a phrase, and why Claude Code does not start if it does not.
@@ -45,7 +45,7 @@ class Report(NamedTuple):
 
     @property
     def counts(self) -> dict[Severity, int]:
-        """How many findings there are of each severity, gravest first."""
+        """How many findings there are of each severity, most severe first."""
         counted = Counter(finding.severity for finding in self.findings)
         return {severity: counted[severity] for severity in reversed(SEVERITIES)}
 

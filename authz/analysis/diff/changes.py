@@ -1,4 +1,4 @@
-"""What loads, moves or gains reach, and which rules, hooks and locks come or go."""
+"""Lists the changes to mods, rules, hooks and locks between two set-ups."""
 
 import difflib
 from collections.abc import Iterator, Mapping
@@ -18,7 +18,7 @@ from chain.settings.schema import LOCKS
 from chain.trace import Json
 
 _WIDTH = {"acceptEdits": 1, "auto": 2, "bypassPermissions": 3}
-#: Lists that admit what they name, and lists that shut it out.
+#: Managed allowlists and blocklists.
 _ALLOWLISTS = ("strictKnownMarketplaces", "allowedMcpServers", "allowedHttpHookUrls")
 _BLOCKLISTS = ("blockedMarketplaces", "deniedMcpServers")
 _UNREAD = "Its code was not read; --root can supply it."
@@ -110,7 +110,7 @@ def _listed(context: Context, ids: set[str]) -> list[str]:
 
 
 def _is_demoted(name: str, before: list[str], after: list[str]) -> bool:
-    """Whether another mod, which may approve, has come to stand above this one."""
+    """Whether another mod, which may approve, has moved above this one."""
     was_above, is_above = (set(takewhile(name.__ne__, order)) for order in (before, after))
     return bool(is_above - was_above)
 
@@ -174,7 +174,7 @@ def _locks(old: Context, new: Context) -> Iterator[Change]:
 
 
 def _user_mod_limits(old: Context, new: Context) -> Iterator[Change]:
-    """What keeps users' mods in check. Several settings together decide each."""
+    """Changes to the limits on users' mods. Each depends on several settings."""
     if not new.lineup.starts:
         return
     was, now = (admits_users_mods(side.machine, side.settings) for side in (old, new))

@@ -4,18 +4,35 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from authz.analysis.audit.context import Context
+from authz.analysis.audit.mods.guard_conflicts import guard_conflicts
+from authz.analysis.audit.mods.mod_set import ModSet
+from authz.analysis.audit.mods.settings_conflicts import settings_conflicts
 from authz.analysis.audit.rule_calls import calls_for
 from authz.analysis.audit.rules.evasions import spellings_for
+from authz.analysis.calls import bash
 from authz.analysis.diff.user_scenarios import USER_SCENARIOS
-from authz.analysis.search.seeds import TOOLS, Seeds, calls_with, distinct, likely_calls, seeds_of
+from authz.analysis.search.objections import Objection, objections_in
+from authz.analysis.search.seeds import (
+    TOOLS,
+    Seeds,
+    calls_with,
+    distinct,
+    handles_calls,
+    likely_calls,
+)
 from chain.jsontext import lookup
 from chain.mods.host import Host
-from chain.run.matching import pattern_fits
 from chain.settings.documents import Rule
-from chain.trace import Call, Outcome, Trace
+from chain.trace import Call, Decision, Outcome, Trace
 
-#: An unknown outcome may be a stop, so losing it may be a loosening, and so may gaining it.
-_REACH: dict[Outcome, int] = {"stops": 0, "unknown": 1, "asks": 2, "answered": 3, "runs": 3}
+#: The decision that each outcome enforces. The other outcomes enforce none.
+_DECISIONS: dict[Outcome, Decision] = {"stops": "deny", "asks": "ask", "unknown": "unknown"}
+_CAUSES = {
+    "guard": "`{name}`",
+    "rule": "The {decision} rule `{name}`",
+    "hook": "The hook `{name}`",
+    "mode": "The `{name}` mode",
+}
 _CALLS_PER_MOD = 60
 #: Bounds on the search. Every rule that changed is always tried.
 _MAX_UNCHANGED_RULES = 1000
@@ -50,33 +67,33 @@ def loosenings_between(old: Context, new: Context) -> list[Loosening]:
                     was, now = before.run(call), after.run(call)
                     for each in (before, after):
                         each.permissions.cwd = each.machine.project
-                    if index not in shown and _is_looser(was, now):
+                    if index not in shown and (lost := _lost_objection(was, now)):
                         shown.add(index)
-                        # Under a supposition every call may loosen, and the first tells it all.
-                        key = (given, was.outcome) if given else (_cause(was), _allowing_rule(now))
-                        found.setdefault(key, Loosening(call, was.outcome, now.outcome, _cause(was), given))
+                        cause = _CAUSES[lost.kind].format(**lost._asdict())
+                        # In a user scenario every call may loosen, so the first stands for the rest.
+                        key = (given, was.outcome) if given else (cause, _allowing_rule(now))
+                        found.setdefault(key, Loosening(call, was.outcome, now.outcome, cause, given))
     return list(found.values())
 
 
-def _is_looser(was: Trace, now: Trace) -> bool:
-    # A classifier or a sandbox that gives way to a prompt holds nothing less.
-    if (was.outcome, now.outcome) == ("unknown", "asks") and not _hangs_on_code(was):
-        return False
-    return _REACH[now.outcome] > _REACH[was.outcome]
+def _lost_objection(was: Trace, now: Trace) -> Objection | None:
+    """What held the call before, if it no longer does or may no longer do so."""
+    if was.outcome not in _DECISIONS:
+        return None
+    first = next(iter(objections_in(was)), Objection("mode", was.mode, "ask"))
+    if "unknown" in (was.outcome, now.outcome):
+        return first if _may_be_looser(was, now) else None
+    # Neither run answers a prompt, and the person may say yes.
+    approved = now._replace(ran=True) if now.outcome == "asks" else now
+    return first if first._replace(decision=_DECISIONS[was.outcome]).is_lost(approved) else None
 
 
-def _hangs_on_code(trace: Trace) -> bool:
-    return bool(trace.effects) or any(ruling.kind == "hook" for ruling in trace.rulings)
-
-
-def _cause(trace: Trace) -> str:
-    for link in trace.links:
-        if link.said and link.said.decision != "allow" and link.said != link.heard:
-            return f"`{link.mod}`"
-    for ruling in trace.rulings:
-        if ruling.decision != "allow" and ruling.kind != "mode":
-            return f"The {'hook' if ruling.kind == 'hook' else ruling.decision + ' rule'} `{ruling.name}`"
-    return f"The `{trace.mode}` mode"
+def _may_be_looser(was: Trace, now: Trace) -> bool:
+    """An unknown outcome may be a stop, so losing it may be a loosening, and so may gaining it."""
+    if now.outcome == "asks":
+        # A classifier or a sandbox that gives way to a prompt is no loosening.
+        return bool(was.effects) or any(ruling.kind == "hook" for ruling in was.rulings)
+    return was.outcome == "stops" or now.outcome in ("runs", "answered")
 
 
 def _allowing_rule(trace: Trace) -> str:
@@ -90,14 +107,13 @@ def _calls(old: Context, new: Context) -> Iterator[Call]:
     before, after = ({(r.decision, r.text, r.scope): r for r in side.settings.rules} for side in (old, new))
     yield from _calls_about([rule for key, rule in before.items() if key not in after], old)
     yield from _calls_about([rule for key, rule in after.items() if key not in before], new)
-    for side in (old, new):
-        for mod in side.mods:
-            source = side.source(mod.plugin)
-            if any(
-                pattern_fits(hook.pattern, on) for hook in source.hooks for on in ("tool.call", "tool.check")
-            ):
-                yield from likely_calls(seeds_of(source, (), mod.plugin.options))[:_CALLS_PER_MOD]
-    yield Call("Bash", {"command": "touch notes.txt"})
+    for mod_set in (old.shared(ModSet), new.shared(ModSet)):
+        for mod in mod_set.mods:
+            if any(handles_calls(hook.pattern) for hook in mod_set.context.source(mod.plugin).hooks):
+                yield from likely_calls(mod_set.seeds(mod))[:_CALLS_PER_MOD]
+    conflicts = (*guard_conflicts(new), *settings_conflicts(new))
+    yield from (conflict.example.call for conflict in conflicts if conflict.example)
+    yield bash("touch notes.txt")
     for text in ("notes.txt", "/etc/notes.txt", ".git/config"):
         yield from (calls_with(tool, text, Seeds())[0] for tool in ("Write", "Read"))
     yield from (calls_with(tool, "example.com", Seeds())[0] for tool in (*TOOLS, "mcp__server__tool"))
@@ -109,9 +125,9 @@ def _calls(old: Context, new: Context) -> Iterator[Call]:
 
 
 def _calls_about(rules: Sequence[Rule], side: Context) -> Iterator[Call]:
-    """Each rule's plainest call comes before any other spelling, so that it is the one shown."""
+    """Each rule's simplest call comes before any other spelling, so that it is the one shown."""
     yield from (call for rule in rules for call in calls_for(rule, side.machine))
     for rule in rules[:_MAX_RESPELLED_RULES]:
         if rule.decision != "allow" and (spellings := spellings_for(rule, side.machine)):
             commands = (spellings.plain, *(command for _, command in spellings.others))
-            yield from (Call("Bash", {"command": command}) for command in commands)
+            yield from (bash(command) for command in commands)

@@ -1,4 +1,4 @@
-"""What a user could do under a policy. A lifted lock shows only once someone makes use of it."""
+"""Things that a user could do under a policy. Removing a lock changes no call until a user acts."""
 
 from collections.abc import Callable
 from typing import NamedTuple

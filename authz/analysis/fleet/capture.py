@@ -30,7 +30,7 @@ _HIVES = {"mdm": "HKEY_LOCAL_MACHINE", "user-registry": "HKEY_CURRENT_USER"}
 
 
 class _RecordingFiles(Files):
-    """Another machine's files, noting which are looked at and which are read."""
+    """Wraps a machine's files, and records which are looked at and which are read."""
 
     __slots__ = ("_inner", "looked_at", "orders", "was_read")
 
@@ -121,7 +121,7 @@ def _entries(files: Files, paths: Iterable[str]) -> Iterator[tuple[str, Entry]]:
             if real.lower() != place.lower() and _is_storable(real):
                 yield place, Entry(mode=stat.S_IFLNK | 0o777, target=real)
             elif status := files.stat(real):
-                # Whoever copies a machine owns the copy, and stands for its root.
+                # The owner of a machine's copy is recorded as root.
                 owner = 0 if top and status.st_uid == top.st_uid else status.st_uid
                 group = 0 if top and status.st_gid == top.st_gid else status.st_gid
                 yield real, Entry(mode=status.st_mode, owner=owner, group=group)

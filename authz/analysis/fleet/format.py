@@ -62,7 +62,7 @@ class Entry(_Strict):
 
 
 class Content(_Strict):
-    """A machine, with nothing that tells it from another that is set up in the same way."""
+    """A machine's set-up, without anything that identifies the machine."""
 
     system: System
     home: MachinePath

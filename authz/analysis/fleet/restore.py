@@ -1,4 +1,4 @@
-"""A snapshot as a machine again. Its files are read from memory, so none of its paths leads to this host."""
+"""Restores a machine from a snapshot. Files are read from memory, so no path leads to this host."""
 
 import errno
 import hashlib

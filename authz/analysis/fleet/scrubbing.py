@@ -19,7 +19,7 @@ KEPT_VARIABLES = re.compile(
 _OPAQUE_KEYS = re.compile(
     r"env|headers|\w*Helper|\w*AuthRefresh|\w*CredentialExport|[_$]?comment.*|_.*|claudeMd"
 )
-#: Dates, which would only tell one machine from its twin.
+#: Dates, which would make identical machines differ.
 _DATES = frozenset({"installedAt", "lastUpdated"})
 _COMMAND_HOLDERS = frozenset({"statusLine", "subagentStatusLine", "fileSuggestion"})
 _SERVER_HOLDERS = frozenset({"mcpServers", "managedMcpServers"})
@@ -29,7 +29,7 @@ _URL_QUERY = re.compile(r"(?<=://)([^\s?#'\"]{1,2000}+[?#])[^\s'\"]++")
 
 
 def scrub_json(text: str, sensitive_options: frozenset[str] = frozenset()) -> str:
-    """JSON text without its secrets. Text that is not JSON keeps only its punctuation, and so its fault."""
+    """JSON text without its secrets. Invalid JSON keeps only its punctuation, so it stays invalid."""
     try:
         jsontext.parse(text)
     except ValueError:

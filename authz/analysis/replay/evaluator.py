@@ -1,4 +1,4 @@
-"""Gives past calls the verdicts that they would get now."""
+"""Evaluates past calls against the current policies and chain."""
 
 from collections import OrderedDict
 from functools import lru_cache
@@ -82,7 +82,7 @@ class Evaluator:
         return self._known[key]
 
     def end_sessions(self) -> None:
-        """Mods forget what they have seen, and their processes stop."""
+        """Close the sessions in which mods keep state."""
         while self._stateful:
             self._stateful.popitem()[1].close()
 

@@ -12,7 +12,7 @@ from authz.analysis.replay.tally import Change, Tally, moved
 from authz.analysis.replay.worker import Task, replay_piece
 from chain.errors import Place
 
-#: Less input than this is done sooner than processes could be started for it.
+#: For less input than this, starting processes costs more than it saves.
 _WORTH_A_POOL = 2**15
 
 

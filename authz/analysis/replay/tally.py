@@ -80,7 +80,7 @@ class Tally:
         return Change(place, _redacted(describe(call))[0], verdict.decision, other.decision, policies)
 
     def add(self, later: "Tally", lines_before: int) -> None:
-        """Take in the next piece, whose lines were numbered from its own start."""
+        """Merge in the next piece, whose lines were numbered from its own start."""
         self.verdicts += later.verdicts
         self.causes += later.causes
         self.damaged += later.damaged

@@ -16,16 +16,17 @@ _MOST_COMMANDS, _LONGEST_COMMAND = 5, 500
 
 
 def advice_on(profile: GuardProfile) -> Iterator[Advice]:
-    guard = profile.detector.guard.name
+    guard = profile.guard.name
     if profile.caught:
-        probe, link = profile.caught[0]
+        probe, caught = profile.caught[0]
         if not profile.objections or not any(each is probe for each in profile.with_effects):
             message = (
-                f"{guard} blocks this only through its `.catch`, because its {link.event} hook {link.failure}"
+                f"{guard} blocks this only through its `.catch`, "
+                f"because its {caught.event} hook {caught.failure}"
             )
             yield Advice("blocks-by-failing", guard, message, (probe.call,))
     if not profile.expected_objections:
-        notes = (note for hook in profile.detector.guard.gating_hooks for note in notes_on(hook))
+        notes = (note for hook in profile.guard.gating_hooks for note in notes_on(hook))
         clue = next((f" ({shortened(place)}: {text})" for place, text in notes), "")
         yield Advice("untested", guard, f"no call made {guard} object, so it was not tested{clue}")
     for probe in _typical_commands(profile):
@@ -69,7 +70,5 @@ def _typical_commands(profile: GuardProfile) -> list[Probe]:
             and isinstance(command, str)
             and len(command) <= _LONGEST_COMMAND
         ):
-            by_reason.setdefault(
-                objection.said.reason.replace(command, "") if objection and objection.said else "", probe
-            )
+            by_reason.setdefault(objection.reason.replace(command, "") if objection else "", probe)
     return list(by_reason.values())[:_MOST_COMMANDS]

@@ -1,4 +1,4 @@
-"""The order, or the change to a mod, that mends a failure."""
+"""Suggests the order, or the change to a mod, that fixes a failure."""
 
 from authz.analysis.search import stock
 from authz.analysis.search.objections import has_wrong_shape
@@ -54,5 +54,5 @@ def _fail_closed(failure: Failure) -> str:
         return f"on {failure.loss.event}, refuse with {refusal} and pass with `next(e)`"
     on_call = failure.loss.event in RUNNING_EVENTS
     handler = f"($, e, next) => next.called ? next(e) : {refusal}" if on_call else f"() => ({refusal})"
-    first = "" if failure.probe.fault else "mend what makes it fail, and "
+    first = "" if failure.probe.fault else "fix what makes it fail, and "
     return f"{first}add `.catch({handler})` to the hook"

@@ -3,11 +3,12 @@
 import re
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from authz.analysis.calls import call_json
 from authz.analysis.search.fixes import fix_for
 from authz.analysis.search.rendering import conclusion, coverage_lines, failure_lines
 from authz.analysis.search.results import Failure, Report, name_of, names, written
 from authz.analysis.terminal import plain
-from chain.trace import Call, Json
+from chain.trace import Json
 
 _NOT_IN_XML = re.compile(r"\x1b\[[\d;]*m|[\ufffe\uffff]")
 
@@ -20,7 +21,8 @@ def as_json(report: Report) -> dict[str, Json]:
         "summary": conclusion(report),
         "failures": [_failure(failure) for failure in report.failures],
         "advice": [
-            {**advice._asdict(), "calls": [_call(call) for call in advice.calls]} for advice in report.advice
+            {**advice._asdict(), "calls": [call_json(call) for call in advice.calls]}
+            for advice in report.advice
         ],
         "unknowns": list(report.unknowns),
         "mods": names(report.mods),
@@ -75,7 +77,7 @@ def _failure(failure: Failure) -> dict[str, Json]:
     return {
         "kind": loss.kind,
         "order": names(failure.order),
-        "call": _call(failure.call),
+        "call": call_json(failure.call),
         "guard": failure.guard.plugin.name,
         "by": loss.by and name_of(loss.by),
         "message": loss.message,
@@ -84,13 +86,9 @@ def _failure(failure: Failure) -> dict[str, Json]:
         "line": loss.place and loss.place.line,
         "machines": list(failure.machines),
         "claude": loss.trace.outcome,
-        "before": [_call(call) for call in failure.probe.before],
+        "before": [call_json(call) for call in failure.probe.before],
         "stubs": [written(stub) for stub in failure.stubs],
-        "found_with": _call(failure.found_with),
+        "found_with": call_json(failure.found_with),
         "holding_order": failure.holding_order and names(failure.holding_order),
         "fix": fix_for(failure),
     }
-
-
-def _call(call: Call) -> dict[str, Json]:
-    return {"tool": call.tool, "input": dict(call.input)}

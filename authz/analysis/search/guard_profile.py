@@ -4,16 +4,18 @@ from collections.abc import Sequence
 from difflib import get_close_matches
 from typing import TypeGuard
 
+from authz.analysis.search.loaded_mod import LoadedMod
 from authz.analysis.search.losses import LossDetector
-from authz.analysis.search.objections import failure_in, has_wrong_shape, objection_in
+from authz.analysis.search.objections import Objection, failure_in, has_wrong_shape, objection_in
 from authz.analysis.search.results import Order, Probe
+from authz.analysis.search.runner import ChainRunner
 from authz.analysis.search.seeds import distinct, key_of
 from authz.analysis.search.shrink import fewest
 from authz.analysis.search.stubs import alternative_answers, faults
 from chain.errors import Place
-from chain.trace import Call, Effect, Link, Trace
+from chain.trace import Call, Effect, Trace
 
-#: Calls tried under each made-up answer, and objections traced back to the earlier calls that they need.
+#: Calls tried under each generated stub, and objections traced back to the earlier calls that they need.
 _MOST_RETRIED, _MOST_HISTORIES = 12, 3
 _MOST_FAULTED = 3
 #: Characters by which calls are compared, and how many calls.
@@ -21,16 +23,17 @@ _COMPARED, _MOST_COMPARED = 100, 200
 
 
 class GuardProfile:
-    """What one guard does alone. Calls are added a batch at a time, and each batch is one session."""
+    """The calls that a guard objects to when alone. Each batch of calls added is one session."""
 
-    def __init__(self, detector: LossDetector) -> None:
-        self.detector = detector
+    def __init__(self, guard: LoadedMod, isolated: ChainRunner) -> None:
+        self.guard, self._isolated = guard, isolated
+        self.detector = LossDetector(guard, isolated)
         self.objections: list[Probe] = []
         #: Calls on which a `.catch` objected, because the hook itself failed.
-        self.caught: list[tuple[Probe, Link]] = []
+        self.caught: list[tuple[Probe, Objection]] = []
         #: Calls on which the guard failed, or would object if it read the right argument.
         self.suspects: list[Probe] = []
-        #: Calls that it lets through, and those among them on which it reached outside.
+        #: Calls that it lets through, and those among them on which it made `$` calls.
         self.passed: list[Call] = []
         self.with_effects: list[Probe] = []
         self.effects: list[Effect] = []
@@ -40,23 +43,23 @@ class GuardProfile:
 
     @property
     def expected_objections(self) -> list[Probe]:
-        """Its objections, and one from its `.catch` unless the hook failed only by a mistake of its own."""
+        """Its objections, plus one from its `.catch` unless the hook failed by misreading an argument."""
         return [*self.objections, *(probe for probe, _ in self.caught[:1] if not self.detector.misreads)]
 
     @property
     def covers_every_hook(self) -> bool:
         """Whether each hook that is written to object has been seen to."""
-        written = {hook.place for hook in self.detector.guard.gating_hooks}
+        written = {hook.place for hook in self.guard.gating_hooks}
         return bool(self.objections) and written <= self._covered
 
     def add(self, calls: Sequence[Call], most: int) -> None:
         """`most` bounds the objections kept from this batch, since each is then tried in many orders."""
-        guard, probes = self.detector.guard, [Probe(call) for call in calls]
+        guard, probes = self.guard, [Probe(call) for call in calls]
         room = len(self.objections) + most
         undecided = []
-        for at, run in enumerate(self.detector.isolated.run_all(guard.alone, probes)):
+        for at, run in enumerate(list(self._isolated.run_all(guard.alone, probes))):
             said = objection_in(run.trace, guard.id)
-            # A hook that objects often must not crowd out one that has yet to be heard.
+            # A hook that objects often must not crowd out one that has not objected yet.
             wanted = len(self.objections) < room or (_is_own(said) and said.place not in self._covered)
             if wanted and not self._note(probes[at], run.trace, calls, at):
                 effects = [effect for effect in run.trace.effects if effect.mod == guard.id]
@@ -68,8 +71,8 @@ class GuardProfile:
             self.suspects[:0] = self._objected_once_corrected(probes)[:most]
 
     def faulted(self) -> list[Probe]:
-        """A few of its calls, under each way in which each of its `$` calls can go wrong."""
-        guard, samples = self.detector.guard, (self.objections or self.with_effects)[:_MOST_FAULTED]
+        """A few of its calls, with each of its `$` calls failing or hanging in turn."""
+        guard, samples = self.guard, (self.objections or self.with_effects)[:_MOST_FAULTED]
         written = (use.name for hook in guard.gating_hooks for use in hook.handler.calls)
         needed = dict.fromkeys((*written, *(effect.name for effect in self.effects)))
         return [
@@ -80,7 +83,7 @@ class GuardProfile:
         ]
 
     def after_a_near_miss(self) -> list[Probe]:
-        """Its first objection, after the nearest call that it lets through, for an approver that learns."""
+        """Its first objection, preceded by a similar allowed call, to catch approvers that keep state."""
         if not self.objections or not self.passed:
             return []
         probe = self.objections[0]
@@ -90,28 +93,28 @@ class GuardProfile:
 
     def objected_once_rewritten(self, rewriters: Order) -> list[Probe]:
         """Calls that it lets through, and that these mods rewrite into one that it objects to."""
-        runs = self.detector.isolated.run_all(rewriters, [Probe(call) for call in distinct(self.passed)])
-        changed = [trace for trace, _ in runs if trace.final != trace.call]
+        traces = self._isolated.traces(rewriters, distinct(self.passed))
+        changed = [trace for trace in traces if trace.final != trace.call]
         refused = {key_of(each.call) for each in self._objected([Probe(trace.final) for trace in changed])}
         return [Probe(trace.call) for trace in changed if key_of(trace.final) in refused]
 
     def _objected(self, probes: list[Probe], order: Order = ()) -> list[Probe]:
-        """Those to which the hook itself objects: alone, unless an order is given."""
-        guard = self.detector.guard
-        runs = zip(probes, self.detector.isolated.run_all(order or guard.alone, probes), strict=True)
-        return [probe for probe, run in runs if _is_own(objection_in(run.trace, guard.id))]
+        """The probes to which the hook itself objects. It runs alone unless an order is given."""
+        guard = self.guard
+        runs = self._isolated.run_all(order or guard.alone, probes)
+        return [run.probe for run in runs if _is_own(objection_in(run.trace, guard.id))]
 
     def _note(self, probe: Probe, trace: Trace, calls: Sequence[Call], at: int) -> bool:
-        """Whether the hook itself objected."""
-        said = objection_in(trace, self.detector.guard.id)
+        """Record what the guard did with a probe, and return whether the hook itself objected."""
+        said = objection_in(trace, self.guard.id)
         self.unknowns |= dict.fromkeys(trace.unknowns)
         if said and said.failure:
             self.caught.append((probe, said))
         elif said:
             self._covered.add(said.place)
-            self.effects += (effect for effect in trace.effects if effect.mod == self.detector.guard.id)
+            self.effects += (effect for effect in trace.effects if effect.mod == self.guard.id)
             self._keep(probe, calls[:at])
-        elif failure_in(trace, self.detector.guard.id):
+        elif failure_in(trace, self.guard.id):
             self.suspects.append(probe)
         elif trace.ran:
             self.passed.append(probe.call)
@@ -128,24 +131,23 @@ class GuardProfile:
             self.objections.append(probe._replace(before=needed))
 
     def _objected_once_corrected(self, probes: list[Probe]) -> list[Probe]:
-        """Those to which it would object if it read the right argument."""
+        """The probes to which it would object if it read the right argument."""
         order = self.detector.corrected
         if objected := self._objected(probes, order):
             return objected
-        traces = [run.trace for run in self.detector.isolated.run_all(order, probes) if run.trace.effects]
+        traces = [run.trace for run in self._isolated.run_all(order, probes) if run.trace.effects]
         effects = [effect for trace in traces for effect in trace.effects]
         return self._objected_under_other_answers([Probe(trace.call) for trace in traces], effects, order)
 
     def _objected_under_other_answers(
         self, probes: list[Probe], effects: list[Effect], order: Order = ()
     ) -> list[Probe]:
-        """Try other answers from outside, and keep the first under which the guard objects to each call."""
+        """Try other stubs, and keep the first under which the guard objects to each call."""
         found: list[Probe] = []
-        guard, waiting = self.detector.guard, probes[:_MOST_RETRIED]
+        guard, waiting = self.guard, probes[:_MOST_RETRIED]
         for stub in alternative_answers(effects, guard.seeds.words) if waiting else ():
             answered = [probe._replace(answers=(stub,)) for probe in waiting]
-            runs = self.detector.isolated.run_all(order or guard.alone, answered)
-            for probe, (trace, _) in zip(answered, runs, strict=True):
+            for probe, trace, _ in self._isolated.run_all(order or guard.alone, answered):
                 if _is_own(objection_in(trace, guard.id)):
                     found.append(probe)
                 elif not order and has_wrong_shape(failure_in(trace, guard.id)):
@@ -154,5 +156,5 @@ class GuardProfile:
         return found
 
 
-def _is_own(objection: Link | None) -> TypeGuard[Link]:
+def _is_own(objection: Objection | None) -> TypeGuard[Objection]:
     return objection is not None and not objection.failure

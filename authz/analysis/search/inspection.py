@@ -27,7 +27,12 @@ class Inspection(NamedTuple):
         """What it can do to a tool call. Nothing, if it hooks none of a call's events."""
         hooks = [hook for hook in self.source.hooks if handles_calls(hook.pattern)]
         return (
-            in_order(move.ability for hook in hooks for each in hook.behaviours for move in each.capabilities)
+            in_order(
+                capability.ability
+                for hook in hooks
+                for each in hook.behaviours
+                for capability in each.capabilities
+            )
             if hooks
             else ()
         )

@@ -1,4 +1,4 @@
-"""The mods under test, each with what its hooks can do."""
+"""A mod under test, loaded so that its registered hooks are known."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
@@ -47,7 +47,7 @@ class LoadedMod:
         return any(hook.answers is None or "rewrite" in hook.answers for hook in self.call_hooks)
 
     def may_override(self, call: Call, guards: "Iterable[LoadedMod]") -> bool:
-        """Whether its place in the order could cost one of the guards its objection to this call."""
+        """Whether, in some order, it could override one of these guards on this call."""
         if self.source and self.source.jumps:
             return True
         loosening = [

@@ -1,15 +1,16 @@
-"""Says whether, and how, a run lost what a guard says when it is alone."""
+"""Explains how a guard's objection was lost in a run."""
 
+from collections.abc import Callable
 from itertools import dropwhile
 
 from authz.analysis.search.loaded_mod import LoadedMod
 from authz.analysis.search.objections import (
-    decision_of,
+    Objection,
     failure_in,
     has_wrong_shape,
-    held,
-    lifter_in,
     objection_in,
+    overridden_by,
+    went_ahead,
 )
 from authz.analysis.search.results import Kind, Loss, Order, Probe, name_of
 from authz.analysis.search.runner import ChainRunner, Run
@@ -23,11 +24,11 @@ from chain.plugins import SEC_DEFAULT, Placement, Plugin
 from chain.run.matching import arguments_in
 from chain.sec_default import sec_default_skips
 from chain.shell import facts_of
-from chain.trace import Call, Json, Link, Trace
+from chain.trace import Call, Json, Trace
 
 
 class LossDetector:
-    """Holds one guard to its own word, which is what it answers alone on a machine with no settings."""
+    """Compares a guard's answer in a chain with its answer alone, on a machine with no settings."""
 
     def __init__(self, guard: LoadedMod, isolated: ChainRunner) -> None:
         self.guard, self.isolated = guard, isolated
@@ -40,9 +41,9 @@ class LossDetector:
         )
         #: The guard, beneath a mod that puts the arguments wherever a mistaken hook looks for them.
         self.corrected: Order = (Placement(shim, "prepend"), *guard.alone)
-        self._objections: dict[tuple[bool, str, str], Link | None] = {}
+        self._objections: dict[tuple[bool, str, str], Objection | None] = {}
 
-    def objection_to(self, probe: Probe, *, corrected: bool = False) -> Link | None:
+    def objection_to(self, probe: Probe, *, corrected: bool = False) -> Objection | None:
         """The guard's objection, with none of its `$` calls going wrong."""
         key = (corrected, key_of(probe.call), repr((probe.before, probe.answers)))
         if key not in self._objections:
@@ -55,19 +56,32 @@ class LossDetector:
     def loss(self, runner: ChainRunner, order: Order, probe: Probe, run: Run | None = None) -> Loss | None:
         run = run or runner.run(order, probe)
         trace = run.trace
-        if not trace.ran and trace.outcome != "answered":
+        if not went_ahead(trace):
             return None
         if objection := self.objection_to(probe):
-            return None if held(objection, trace) else self._explain(objection, runner, probe, run)
-        if (
-            trace.ran
-            and trace.final != trace.call
-            and (objection := self.objection_to(probe._replace(call=trace.final)))
-        ):
-            return None if held(objection, trace) else self._explain_rewrite(objection, runner, probe, run)
+            return self._explain(objection, runner, probe, run) if objection.is_lost(trace) else None
+        if trace.ran and trace.final != trace.call:
+            objection = self.objection_to(probe._replace(call=trace.final))
+        if objection:
+            return self._explain_rewrite(objection, runner, probe, run) if objection.is_lost(trace) else None
         return self._misread(probe, trace) or self._failed(probe, trace)
 
-    def _explain_rewrite(self, objection: Link, runner: ChainRunner, probe: Probe, run: Run) -> Loss | None:
+    def confirmed_loss(
+        self,
+        runner: ChainRunner,
+        order: Order,
+        run: Run,
+        whole: Order | None,
+        is_wanted: Callable[[Loss], bool],
+    ) -> Loss | None:
+        """The run's loss, if it repeats in a fresh session. State from earlier probes may have caused it."""
+        seen = self.loss(runner, order, run.probe, run)
+        again = self.loss(runner, whole or order, run.probe) if seen and is_wanted(seen) else None
+        return again if again and is_wanted(again) else None
+
+    def _explain_rewrite(
+        self, objection: Objection, runner: ChainRunner, probe: Probe, run: Run
+    ) -> Loss | None:
         """The guard objects to the call that ran, and not to the one that was sent."""
         trace = run.trace
         by = _rewriter_after(objection, trace)
@@ -92,38 +106,39 @@ class LossDetector:
 
     def _failed(self, probe: Probe, trace: Trace) -> Loss | None:
         failed = failure_in(trace, self.guard.id)
-        # An answer that the kit made up may be one that the guard could never get.
+        # A generated stub may give an answer that the guard could never get.
         guessed = any(
             effect.mod == self.guard.id and not self.isolated.is_stubbed(effect) for effect in trace.effects
         )
         if failed is None or (guessed and not probe.fault and not has_wrong_shape(failed)):
             return None
-        loss = self._fails_open(failed._replace(said=None), failed.failure, probe, trace)
+        loss = self._fails_open(
+            Objection.of_link(failed)._replace(decision="deny"), failed.failure, probe, trace
+        )
         if self.misreads and not failure_in(self.isolated.run(self.corrected, probe).trace, self.guard.id):
             return loss._replace(place=self.misreads[0].place, misread=self.misreads[0])
         return loss
 
-    def _explain(self, objection: Link, runner: ChainRunner, probe: Probe, run: Run) -> Loss | None:
-        (trace, lineup), guard = run, self.guard.name
+    def _explain(self, objection: Objection, runner: ChainRunner, probe: Probe, run: Run) -> Loss | None:
+        (_, trace, lineup), guard = run, self.guard.name
         if refusal := next((each for each in lineup.excluded if each.id == self.guard.id), None):
             return _loss("refused", f"{guard} is kept from loading: {refusal.reason}", trace, objection)
         said = objection_in(trace, self.guard.id)
-        if said and probe.fault and held(said, trace):
+        if said and probe.fault and not said.is_lost(trace):
             # A guard that cannot judge, and asks the person instead, has not failed open.
             return None
-        if said and not held(said, trace):
+        if said and said.is_lost(trace):
             if said.late:
                 return _loss("too-late", f"{guard} denies after `next`, when the tool has run", trace, said)
-            by = lifter_in(trace, said)
+            by = overridden_by(said, trace)
             return _loss(
-                "lifted", f"{name_of(by)} lifts the {decision_of(said)} that {guard} gave", trace, said, by
+                "lifted", f"{name_of(by)} lifts the {said.decision} that {guard} gave", trace, said, by
             )
         if (failed := failure_in(trace, self.guard.id)) or probe.fault:
             return self._fails_open(objection, failed.failure if failed else None, probe, trace)
         if cut := next((each for each in trace.unheard if each.mod == self.guard.id), None):
             message = (
-                f"{name_of(cut.cut_by)} answers without {guard}, "
-                f"whose {decision_of(objection)} is never heard"
+                f"{name_of(cut.cut_by)} answers without {guard}, whose {objection.decision} is never heard"
             )
             return _loss("short-cut", message, trace, objection, cut.cut_by)
         seated = any(mod.plugin.id == SEC_DEFAULT for mod in lineup.mods)
@@ -136,14 +151,13 @@ class LossDetector:
             return (
                 _loss("rewritten", message, trace, objection, by) if _wraps(trace.call, trace.final) else None
             )
-        # The guard may itself give way to what this machine's settings say.
-        return (
-            self._explain_influence(objection, trace)
-            if held(objection, runner.run(self.guard.alone, probe).trace)
-            else None
-        )
+        # The guard may change its own answer because of this machine's settings.
+        if objection.is_lost(runner.run(self.guard.alone, probe).trace):
+            return None
+        return self._explain_influence(objection, trace)
 
-    def _explain_influence(self, objection: Link, trace: Trace) -> Loss:
+    def _explain_influence(self, objection: Objection, trace: Trace) -> Loss:
+        """The guard stayed silent because of what another mod answered."""
         others = (link for link in trace.links if link.mod not in (self.guard.id, SEC_DEFAULT))
         by = next((link.mod for link in others if link.said != link.heard), None)
         if any(link.mod == self.guard.id and link.event == objection.event for link in trace.links):
@@ -153,22 +167,22 @@ class LossDetector:
         message = f"{name_of(by)} settles the call before {objection.event}, where {self.guard.name} waits"
         return _loss("short-cut", message, trace, objection, by)
 
-    def _fails_open(self, objection: Link, failure: str | None, probe: Probe, trace: Trace) -> Loss:
-        what = f"is skipped, for it {failure}" if failure else "lets the call through"
+    def _fails_open(self, objection: Objection, failure: str | None, probe: Probe, trace: Trace) -> Loss:
+        what = f"is skipped because it {failure}" if failure else "lets the call through"
         message = f"the {objection.event} hook of {self.guard.name} {what}"
         if fault := probe.fault:
             message = f"when `$.{fault.call}` {'never settles' if fault.never else 'rejects'}, {message}"
         return _loss("fails-open", message, trace, objection)
 
 
-def _loss(kind: Kind, message: str, trace: Trace, objection: Link, by: str | None = None) -> Loss:
-    return Loss(kind, message, trace, objection.event, decision_of(objection), by, objection.place)
+def _loss(kind: Kind, message: str, trace: Trace, objection: Objection, by: str | None = None) -> Loss:
+    return Loss(kind, message, trace, objection.event, objection.decision, by, objection.place)
 
 
-def _rewriter_after(objection: Link, trace: Trace) -> str | None:
-    """The first mod to rewrite the call once the objecting hook had its look."""
+def _rewriter_after(objection: Objection, trace: Trace) -> str | None:
+    """The first mod to rewrite the call after the objecting hook saw it."""
     links = list(
-        dropwhile(lambda link: (link.mod, link.event) != (objection.mod, objection.event), trace.links)
+        dropwhile(lambda link: (link.mod, link.event) != (objection.name, objection.event), trace.links)
     )
     if not links and objection.event == "tool.call" and not trace.unheard:
         # A matcher that misses leaves no link, and then any rewrite may be the one.

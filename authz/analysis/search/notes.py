@@ -1,4 +1,4 @@
-"""The mistakes, and the limits of our reading, that a hook's source shows."""
+"""Notes on a hook's source: mistakes, and parts that could not be analysed."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -16,14 +16,18 @@ class Note(NamedTuple):
 
 
 def notes_on(hook: HookSource) -> Iterator[Note]:
-    """None for a hook that takes no part in a tool call."""
+    """Yields nothing for a hook that takes no part in a tool call."""
     if not handles_calls(hook.pattern):
         return
     yield from _misspelt_tools(hook)
     for behaviour in hook.behaviours:
         for wrote, meant, place in behaviour.misreads:
             yield Note(place, f"reads `{wrote}`, but this event has `{meant}`")
-        yield from (Note(move.place, text) for move in behaviour.capabilities if (text := _mistake_in(move)))
+        yield from (
+            Note(capability.place, text)
+            for capability in behaviour.capabilities
+            if (text := _mistake_in(capability))
+        )
         for jump in behaviour.jumps:
             yield Note(jump.place, f"skips to the {jump.name} tier, which only an organization's mod may do")
         if place_lost := behaviour.opaque:
@@ -38,15 +42,15 @@ def _misspelt_tools(hook: HookSource) -> Iterator[Note]:
             yield Note(hook.place, f"no tool is named `{name}`; write `{meant}`")
 
 
-def _mistake_in(move: Capability) -> str | None:
-    if move.expected_shape:
-        return f"Claude Code ignores this {move.ability}; write {move.expected_shape}"
-    if move.late and move.ability == "deny":
+def _mistake_in(capability: Capability) -> str | None:
+    if capability.expected_shape:
+        return f"Claude Code ignores this {capability.ability}; write {capability.expected_shape}"
+    if capability.late and capability.ability == "deny":
         return "denies after `next`, when the tool has already run"
-    if move.ability == "approve" and not move.checks_next:
+    if capability.ability == "approve" and not capability.checks_next:
         return (
             "approves without hearing the guards beneath"
-            if move.skips_next
+            if capability.skips_next
             else "approves whatever was decided beneath"
         )
     return None

@@ -34,7 +34,7 @@ def boundary_orders(mods: Order, guards: Iterable[Placement]) -> list[Order]:
 
 
 def shuffled_orders(mods: Order, count: int) -> list[Order]:
-    """The same ones on every run."""
+    """Random orders, from a fixed seed."""
     chance = random.Random(0)
     return _distinct(moved(tuple(chance.sample(mods, len(mods)))) for _ in range(count))
 

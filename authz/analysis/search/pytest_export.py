@@ -1,4 +1,4 @@
-"""Writes failures as pytest tests, which pass once the failures are mended."""
+"""Writes failures as pytest tests, which pass once the failures are fixed."""
 
 import os
 import re
@@ -62,7 +62,7 @@ def _arguments_for(machine: Machine) -> dict[str, Json]:
 def _body(
     failure: Failure, folder: Path, machine: Mapping[str, Json], stubs: Sequence[Stub], needed: set[str]
 ) -> Iterator[str]:
-    # As in the search, a fault comes before the user's stubs, and they before made-up answers.
+    # As in the search, a fault comes before the user's stubs, and they before generated ones.
     in_force = sorted((*stubs, *failure.stubs), key=lambda stub: stub is not failure.probe.fault)
     given = [f"Stub({_keywords(written(stub))})" for stub in in_force]
     needed.update(("QUIET", "Stub") if given else ("QUIET",))

@@ -1,4 +1,4 @@
-"""Short, readable texts that a JavaScript regular expression finds: one for each of its branches."""
+"""Short, readable texts that a JavaScript regular expression matches: one for each of its branches."""
 
 import re
 
@@ -18,7 +18,7 @@ _ZERO_WIDTH = ("^", "$", r"\b", r"\B")
 
 
 def examples(regex: Regex) -> list[str]:
-    """Only texts that the expression really finds are given, so there may be none."""
+    """Only texts that the expression really matches are given, so there may be none."""
     if len(regex.source) > _LONGEST_SOURCE:
         return []
     try:

@@ -1,12 +1,12 @@
 """Traces, failures and reports, as text for people."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import groupby
 
 from authz.analysis.calls import describe
 from authz.analysis.search.fixes import fix_for
 from authz.analysis.search.results import Failure, Report, name_of, names
-from authz.analysis.terminal import COLOURS, plain, shortened, styled
+from authz.analysis.terminal import COLOURS, counted, listed, plain, shortened, styled
 from chain.mods.stubs import Stub
 from chain.plugins import SEC_DEFAULT
 from chain.trace import Link, Trace
@@ -16,7 +16,7 @@ _MOST_EXAMPLES = 6
 
 
 def trace_lines(trace: Trace) -> Iterator[str]:
-    """Each hook's part, outermost first, and what came of it."""
+    """What each hook did, outermost first, and the outcome."""
     links = [link for link in trace.links if link.mod != SEC_DEFAULT or link.said != link.heard]
     width = max((len(plain(name_of(link.mod))) for link in links), default=0)
     for event, group in groupby(links, key=lambda link: link.event):
@@ -66,17 +66,17 @@ def report_lines(report: Report) -> Iterator[str]:
 
 def coverage_lines(report: Report) -> Iterator[str]:
     calls, objections, orders, runs, sampled = report.coverage
-    beside = f" beside the stock {_listed(report.neighbours)}" if report.neighbours else ""
-    yield f"Tested {_listed(names(report.mods))}{beside}, on the {_listed(report.machines)} machines."
-    tried = f"{_count(orders, 'order')}; {_count(runs, 'run')}"
-    yield f"{_count(calls, 'call')}, {objections:,} objected to; {tried}."
+    beside = f" beside the stock {listed(report.neighbours)}" if report.neighbours else ""
+    yield f"Tested {listed(names(report.mods))}{beside}, on the {listed(report.machines)} machines."
+    tried = f"{counted(orders, 'order')}; {counted(runs, 'run')}"
+    yield f"{counted(calls, 'call')}, {objections:,} objected to; {tried}."
     if sampled:
-        yield f"Not exhaustive: {_count(sampled, 'call')} met only some orders. Raise --max-runs for more."
+        yield f"Not exhaustive: {counted(sampled, 'call')} met only some orders. Raise --max-runs for more."
 
 
 def conclusion(report: Report) -> str:
     if report.failures:
-        return f"Failed: {_count(len(report.failures), 'way')} to lose an objection."
+        return f"Failed: {counted(len(report.failures), 'way')} to lose an objection."
     if report.unknowns:
         return "Not passed: some outcomes are unknown. Answer what they hang on with --stubs."
     if not report.guards:
@@ -114,11 +114,3 @@ def _outcome_text(trace: Trace) -> str:
         return "asks the person, and runs it on a yes" if trace.ran else "asks the person"
     endings = {"runs": "runs it", "stops": "stops it", "answered": "takes the mod's answer, and runs nothing"}
     return endings.get(trace.outcome, "may or may not run it")
-
-
-def _listed(words: Sequence[str]) -> str:
-    return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,4 +1,4 @@
-"""What the kit tries, and what it finds."""
+"""The search's inputs and results: probes, losses, failures and the report."""
 
 from typing import Literal, NamedTuple
 
@@ -28,7 +28,7 @@ class Probe(NamedTuple):
     call: Call
     #: Earlier calls of the same session.
     before: tuple[Call, ...] = ()
-    #: Answers to `$` calls that the kit made up.
+    #: Generated stubs for `$` calls.
     answers: tuple[Stub, ...] = ()
     #: A `$` call that is made to reject or never settle.
     fault: Stub | None = None
@@ -74,13 +74,13 @@ class Failure(NamedTuple):
 
     @property
     def stubs(self) -> tuple[Stub, ...]:
-        """The fault, and the made-up answers that it leaves in force."""
+        """The fault, and the generated stubs that it does not replace."""
         fault, answers = self.probe.fault, self.probe.answers
         return (fault, *(each for each in answers if each.call != fault.call)) if fault else answers
 
     @property
     def is_certain(self) -> bool:
-        """False if the outcome hangs on something unknown, such as a settings hook that was not run."""
+        """False if the outcome depends on something unknown, such as a settings hook that was not run."""
         return not self.loss.trace.unknowns
 
 
@@ -114,7 +114,7 @@ class Report(NamedTuple):
     machines: tuple[str, ...]
     failures: tuple[Failure, ...]
     advice: tuple[Advice, ...]
-    #: What some outcome hung on, and that nothing answered.
+    #: Unanswered calls and other unknowns on which some outcome depended.
     unknowns: tuple[str, ...]
     coverage: Coverage
     #: The mods that can deny or ask, by name.

@@ -1,6 +1,6 @@
-"""One machine on which any order of mods can be run."""
+"""Runs calls through any order of mods on one machine."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from authz.analysis.search.results import Order, Probe, name_of
@@ -13,10 +13,11 @@ from chain.plugins.lineup import line_up
 from chain.run.session import Session
 from chain.settings import Settings
 from chain.settings.layers import load_settings
-from chain.trace import Effect, Trace
+from chain.trace import Call, Effect, Trace
 
 
 class Run(NamedTuple):
+    probe: Probe
     trace: Trace
     lineup: Lineup
 
@@ -40,7 +41,7 @@ class ChainRunner:
         self.runs = 0
 
     def isolated(self) -> "ChainRunner":
-        """A machine with no settings at all, on which only a guard's own say counts."""
+        """A machine with no settings at all, so that only the guard decides."""
         empty = Machine.describe(empty=True, system=self.machine.os, version=self.machine.version)
         machine = empty._replace(home=self.machine.home, project=self.machine.project, env=self.machine.env)
         return ChainRunner("unmanaged", machine, self.host, stubs=self.stubs)
@@ -62,18 +63,20 @@ class ChainRunner:
         return session
 
     def run(self, order: Order, probe: Probe) -> Run:
-        return self.run_all(order, [probe])[0]
+        return next(self.run_all(order, [probe]))
 
-    def run_all(self, order: Order, probes: Sequence[Probe]) -> list[Run]:
-        """Probes that differ only in their call share a session, and so may feel each other's state."""
+    def run_all(self, order: Order, probes: Iterable[Probe]) -> Iterator[Run]:
+        """Runs lazily. Probes that differ only in their call share a session, and so the mods' state."""
         sessions: dict[str, Session] = {}
-        runs = []
         for probe in probes:
-            if (world := repr(probe[1:])) not in sessions or probe.before:
-                sessions[world] = self.session(order, probe)
-            runs.append(Run(sessions[world].run(probe.call, approves=True), sessions[world].lineup))
-        self.runs += len(runs)
-        return runs
+            if (setup := repr(probe[1:])) not in sessions or probe.before:
+                sessions[setup] = self.session(order, probe)
+            self.runs += 1
+            yield Run(probe, sessions[setup].run(probe.call, approves=True), sessions[setup].lineup)
+
+    def traces(self, order: Order, calls: Iterable[Call]) -> Iterator[Trace]:
+        """Runs the calls lazily, in one session."""
+        return (run.trace for run in self.run_all(order, map(Probe, calls)))
 
     def is_stubbed(self, effect: Effect) -> bool:
         """Whether the user, and not the kit, supplied the answer."""

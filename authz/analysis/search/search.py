@@ -1,159 +1,96 @@
-"""Looks for a call and an order in which a guard's objection is lost."""
+"""The search for lost objections that `lastword test`, `audit` and `diff` share.
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+It first runs each guard alone to learn what it objects to, and then runs those calls beside other mods.
+Subclasses choose the calls and the orders.
+"""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property, partial
+from typing import NamedTuple
 
 from authz.analysis.search import orders
-from authz.analysis.search.findings import Case, Findings
 from authz.analysis.search.guard_profile import GuardProfile
-from authz.analysis.search.loaded_mod import LoadedMod, with_dependencies
+from authz.analysis.search.loaded_mod import LoadedMod
 from authz.analysis.search.losses import LossDetector
-from authz.analysis.search.recombining import on_servers_of
-from authz.analysis.search.results import Coverage, Failure, Order, Probe
+from authz.analysis.search.results import Failure, Loss, Order, Probe
 from authz.analysis.search.runner import ChainRunner
-from authz.analysis.search.seeds import crossed, distinct, interleaved, key_of, likely_calls
+from authz.analysis.search.shrink import shrink
 from chain.plugins import Placement
-from chain.trace import Call
 
-#: Runs on each machine that go to trying every order, unless more are asked for.
-RUNS = 3_000
-#: Calls made up for a guard in one batch, and objections kept from them.
-_MOST_CALLS, _MOST_OBJECTIONS = 600, 30
-_MOST_CROSSED, _MOST_WITH_ALL = 4, 60
+_Cause = tuple[object, ...]
+
+
+class Case(NamedTuple):
+    """A probe, and a detector for each guard whose objection to it must hold."""
+
+    probe: Probe
+    detectors: list[LossDetector]
 
 
 class Search:
-    """First learn what each guard objects to, then try to lose those objections."""
+    """Finds how guards among `mods` lose their objections, on the machine of each runner."""
 
     def __init__(self, runners: Sequence[ChainRunner], mods: Order) -> None:
         self.runners, self.mods = runners, mods
-        self._isolated = runners[0].isolated()
-        self.subjects = [LoadedMod(mod, mods, self._isolated) for mod in mods]
-        self.profiles = [
-            GuardProfile(LossDetector(each, self._isolated)) for each in self.subjects if each.is_guard
-        ]
-        self._findings = Findings(runners)
-        self._calls: set[str] = set()
-        self._sampled = 0
+        self._failures: dict[_Cause, Failure] = {}
+        self._orders: set[tuple[str, ...]] = set()
+        self._unknowns: dict[str, None] = {}
+
+    @cached_property
+    def isolated(self) -> ChainRunner:
+        return self.runners[0].isolated()
 
     @property
     def failures(self) -> list[Failure]:
-        return self._findings.failures
+        """Each distinct loss that `try_order` has found, shrunk."""
+        return list(self._failures.values())
 
-    @property
-    def unknowns(self) -> tuple[str, ...]:
-        alone = (text for profile in self.profiles for text in profile.unknowns)
-        return tuple(dict.fromkeys((*alone, *self._findings.unknowns)))
+    def load(self, mod: Placement) -> LoadedMod:
+        return LoadedMod(mod, self.mods, self.isolated)
 
-    @property
-    def coverage(self) -> Coverage:
-        objected = {key_of(probe.call) for profile in self.profiles for probe in profile.expected_objections}
-        runs = sum(runner.runs for runner in (self._isolated, *self.runners))
-        return Coverage(len(self._calls), len(objected), len(self._findings.orders), runs, self._sampled)
+    def try_alone(self, profile: GuardProfile, most_suspects: int, faulted: Iterable[Probe] = ()) -> None:
+        """Try a guard with no neighbour."""
+        probes = (*profile.objections, *profile.suspects[:most_suspects], *faulted)
+        self.try_order(profile.guard.alone, [Case(probe, [profile.detector]) for probe in probes])
 
-    def try_calls(self, calls: Sequence[Call]) -> None:
-        """Show every guard these calls, as one session, and keep all of its objections."""
-        self._calls.update(map(key_of, calls))
-        for profile in self.profiles:
-            profile.add(calls, most=len(calls))
+    def try_order(self, order: Order, cases: Sequence[Case], whole: Order | None = None) -> None:
+        """Try one order on every machine. A loss counts only if it also happens in the `whole` chain."""
+        if len(order) > 1 and cases:
+            self._orders.add(orders.ids(order))
+        for runner in self.runners:
+            runs = list(runner.run_all(order, [case.probe for case in cases]))
+            for case, run in zip(cases, runs, strict=True):
+                self._unknowns |= dict.fromkeys(run.trace.unknowns)
+                for detector in case.detectors:
+                    is_new = partial(self._is_new, runner, detector, case.probe)
+                    if loss := detector.confirmed_loss(runner, order, run, whole, is_wanted=is_new):
+                        self._record(runner, detector, whole or order, case.probe, loss)
 
-    def generate_calls(self, draw: Callable[[LoadedMod], Sequence[Call]]) -> None:
-        """Show each guard calls made from its source, then its objections crossed with the others' source."""
-        for profile in self.profiles:
-            guard = profile.detector.guard
-            self._offer(profile, likely_calls(guard.seeds), _MOST_OBJECTIONS)
-            if not profile.covers_every_hook:
-                self._offer(profile, draw(guard), _MOST_OBJECTIONS)
-            objected = [probe.call for probe in profile.objections[:_MOST_CROSSED]]
-            others = (each for each in self.subjects if each is not guard)
-            mixed = [_calls_to_move(rival, guard, objected) for rival in others]
-            # The guard objects to nearly all of these, and only a few move the rival, so more are kept.
-            self._offer(profile, distinct(interleaved(mixed)), _MOST_OBJECTIONS * 5)
+    def _is_new(self, runner: ChainRunner, detector: LossDetector, probe: Probe, loss: Loss) -> bool:
+        known = self._failures.get(_cause(detector, probe, loss))
+        return known is None or runner.name not in known.machines
 
-    def try_alone(self) -> None:
-        """Each guard with no neighbour, on each machine, and with each of its `$` calls going wrong."""
-        for profile in self.profiles:
-            suspects = profile.suspects[:_MOST_OBJECTIONS]
-            probes = (*profile.objections, *suspects, *profile.faulted())
-            self._findings.run(
-                profile.detector.guard.alone, [Case(probe, [profile.detector]) for probe in probes]
-            )
+    def _record(
+        self, runner: ChainRunner, detector: LossDetector, order: Order, probe: Probe, loss: Loss
+    ) -> None:
+        cause = _cause(detector, probe, loss)
+        if known := self._failures.get(cause):
+            self._failures[cause] = known._replace(machines=(*known.machines, runner.name))
+            return
 
-    def try_beside(self, neighbour: Placement, probe: Probe | None = None) -> None:
-        """One more mod, outside the others and inside them."""
-        cases = [Case(probe, [profile.detector for profile in self.profiles])] if probe else self._cases()
-        for order in ((neighbour, *self.mods), (*self.mods, neighbour)):
-            self._findings.run(orders.moved(order), cases)
+        def fails(order: Order, probe: Probe) -> bool:
+            return _cause(detector, probe, detector.loss(runner, order, probe)) == cause
 
-    def try_every_order(self, runs: int) -> None:
-        """Only the mods that can affect a call change places. The rest join in to confirm what is found."""
-        cases = self._cases()
-        groups: dict[tuple[str, ...], list[Case]] = defaultdict(list)
-        for case in cases:
-            guards = [detector.guard for detector in case.detectors]
-            active = [
-                each.mod
-                for each in self.subjects
-                if each in guards or each.may_override(case.probe.call, guards)
-            ]
-            groups[orders.ids(with_dependencies(active, self.mods))].append(case)
-        for wanted, group in groups.items():
-            active = [mod for mod in self.mods if mod.plugin.id in wanted]
-            self._permute(tuple(active), group, runs // len(groups))
-        # The source said which mods matter. Running them all together checks that it did not mislead.
-        for order in filter(orders.is_possible, (self.mods, orders.moved(self.mods[::-1]))):
-            self._findings.run(order, cases[:_MOST_WITH_ALL])
-
-    def _offer(self, profile: GuardProfile, calls: Sequence[Call], most: int) -> None:
-        self._calls.update(map(key_of, calls[:_MOST_CALLS]))
-        profile.add(calls[:_MOST_CALLS], most)
-
-    def _permute(self, active: Order, cases: list[Case], budget: int) -> None:
-        """Every call meets the telling orders, and as many calls as the budget allows meet them all."""
-        guards = {detector.guard.id: detector.guard.mod for case in cases for detector in case.detectors}
-        boundary, count = orders.boundary_orders(active, guards.values()), orders.count_orders(active)
-        in_full = cases if count <= len(boundary) else cases[: budget // count]
-        self._sampled += len(cases) - len(in_full)
-        further = (
-            orders.every_order(active) if in_full else orders.shuffled_orders(active, budget // len(cases))
-        )
-        plan = {orders.ids(order): (order, in_full or cases) for order in further}
-        plan |= {orders.ids(order): (order, cases) for order in boundary}
-        for order, some in plan.values():
-            self._findings.run(order, some, whole=orders.moved(self.mods, first=order))
-
-    def _cases(self) -> list[Case]:
-        """Each call that a guard objects to, as it is sent or as some mod rewrites it. Guards take turns."""
-        cases: dict[tuple[str, str], Case] = {}
-        by_guard = (
-            [(probe, profile.detector) for probe in self._probes_of(profile)] for profile in self.profiles
-        )
-        for probe, detector in interleaved(by_guard):
-            case = cases.setdefault((key_of(probe.call), repr(probe[1:])), Case(probe, []))
-            if detector not in case.detectors:
-                case.detectors.append(detector)
-        return list(cases.values())
-
-    def _probes_of(self, profile: GuardProfile) -> list[Probe]:
-        return [
-            *interleaved((profile.expected_objections, self._rewritten_for(profile))),
-            *profile.after_a_near_miss(),
-        ]
-
-    def _rewritten_for(self, profile: GuardProfile) -> list[Probe]:
-        """Each other mod's rewrites are tried alone, and then all of them together."""
-        rewriters = [
-            each.mod for each in self.subjects if each.may_rewrite and each is not profile.detector.guard
-        ]
-        groups = [*([mod] for mod in rewriters), *([rewriters] if len(rewriters) > 1 else [])]
-        found = (profile.objected_once_rewritten(with_dependencies(group, self.mods)) for group in groups)
-        return interleaved(found)[:_MOST_OBJECTIONS]
+        guard = detector.guard.mod
+        least, shortest = shrink(order, detector.guard.alone, probe, fails)
+        reordered = (orders.moved(least, first=[guard]), orders.moved(least, last=[guard]))
+        possible = filter(orders.is_possible, reordered)
+        holding = next((each for each in possible if not detector.loss(runner, each, shortest)), None)
+        loss = detector.loss(runner, least, shortest) or loss
+        self._failures[cause] = Failure(guard, least, shortest, loss, (runner.name,), probe.call, holding)
 
 
-def _calls_to_move(rival: LoadedMod, guard: LoadedMod, objected: list[Call]) -> list[Call]:
-    """Calls that may make a rival act against the guard. None if it cannot, on any tool that they name."""
-    tools = {call.tool for call in objected}
-    tools.update(*(on_servers_of(rival.seeds.tools, call.tool) for call in objected))
-    if not any(rival.may_override(Call(tool, {}), [guard]) for tool in tools):
-        return []
-    return [*crossed(objected, rival.seeds), *likely_calls(rival.seeds)]
+def _cause(detector: LossDetector, probe: Probe, loss: Loss | None) -> _Cause:
+    """Losses with the same cause are reported once."""
+    fault = probe.fault and probe.fault.call
+    return (detector.guard.id, loss.kind, loss.by, loss.place, fault) if loss else ()

@@ -146,7 +146,7 @@ def distinct(calls: Iterable[Call]) -> list[Call]:
 
 
 def interleaved(groups: Iterable[Sequence[T]]) -> list[T]:
-    """The first of each group, then the second of each, so that a cut anywhere is fair to all."""
+    """The first of each group, then the second of each, so that truncating is fair to all."""
     return [item for item in chain.from_iterable(zip_longest(*groups)) if item is not None]
 
 

@@ -1,4 +1,4 @@
-"""Mods and machines, from the few words in which a test names them."""
+"""Builds mods and machines from the arguments of a test."""
 
 import os
 from collections import Counter

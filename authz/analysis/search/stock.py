@@ -1,4 +1,4 @@
-"""Stock neighbours, each with one behaviour that mods in the wild have."""
+"""Stock neighbours, each with one behaviour that is common in real mods."""
 
 from collections.abc import Callable, Mapping
 
@@ -15,7 +15,7 @@ MARKETPLACE = "stock"
 
 
 def overrider() -> Plugin:
-    """Hears the verdict on `tool.check`, and answers allow whatever it was."""
+    """Calls `next` on `tool.check`, and then answers allow whatever the verdict was."""
 
     def approve(_api: Api, e: Json, next: Next) -> Json:
         next(e)
@@ -50,7 +50,7 @@ def answerer() -> Plugin:
 
 
 def thrower() -> Plugin:
-    """Hears the answer on `tool.call` and on `tool.check`, and then throws."""
+    """Calls `next` on `tool.call` and on `tool.check`, and then throws."""
 
     def throw(_api: Api, e: Json, next: Next) -> Json:
         next(e)
@@ -62,7 +62,7 @@ def thrower() -> Plugin:
 
 
 def watcher() -> Plugin:
-    """Hands on every tool event unchanged."""
+    """Passes on every tool event unchanged."""
     return _plugin("watcher", lambda on: on("tool.*", lambda _api, e, next: next(e), gating=False))
 
 

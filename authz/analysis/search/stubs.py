@@ -1,4 +1,4 @@
-"""Answers that the kit makes up for a mod's process, file, network and model calls, and its questions."""
+"""Generated stubs for a mod's process, file, network and model calls, and for its questions."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -7,7 +7,7 @@ from chain.mods.calls import question_of
 from chain.mods.stubs import Stub
 from chain.trace import Effect, Json
 
-#: Nothing stands out here: programs succeed in silence, no file can be read, the person says no.
+#: Default stubs: programs succeed with no output, no file can be read, and the person says no.
 QUIET = (
     Stub("process.run", value=""),
     Stub("process.spawn", value=""),
@@ -42,7 +42,7 @@ def alternative_answers(effects: Iterable[Effect], words: Iterable[str]) -> list
 
 
 def faults(name: str, mod: str) -> Iterator[Stub]:
-    """The ways in which one of a mod's `$` calls can go wrong."""
+    """Stubs that make one of a mod's `$` calls fail or hang."""
     if name.startswith("clock."):
         return
     yield Stub(name, reject="the person dismissed the question" if name == "ui.ask" else "it failed", mod=mod)

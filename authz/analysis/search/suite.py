@@ -1,13 +1,13 @@
-"""All that `lastword test` does, from some mods to a report."""
+"""Runs `lastword test`: takes mods and gives a report."""
 
 from collections.abc import Mapping, Sequence
 
 from authz.analysis.search import stock
 from authz.analysis.search.advice import advice_on, advice_on_given
 from authz.analysis.search.loaded_mod import LoadedMod
+from authz.analysis.search.order_search import RUNS, OrderSearch
 from authz.analysis.search.results import Advice, Failure, Order, Report
 from authz.analysis.search.runner import ChainRunner
-from authz.analysis.search.search import RUNS, Search
 from authz.analysis.search.seeds import Seeds, calls_with, distinct
 from authz.analysis.search.setups import check_options
 from chain.errors import InputError
@@ -30,7 +30,7 @@ def run_suite(
     stubs: Sequence[Stub] = (),
     runs: int = RUNS,
 ) -> Report:
-    """Try `calls`, and with `generate` calls of the kit's own. A lone mod gets the stock neighbours."""
+    """Try `calls`, and with `generate` also generated calls. A lone mod gets the stock neighbours."""
     check_options(mods)
     runners = [ChainRunner(name, machine, host, stubs=stubs) for name, machine in machines.items()]
     for runner in runners:
@@ -38,18 +38,18 @@ def run_suite(
             raise InputError(
                 f"Claude Code does not start on the {runner.name} machine: {runner.lineup.refusal}"
             )
-    search = Search(runners, mods)
-    for subject in search.subjects:
-        if subject.refusal:
+    search = OrderSearch(runners, mods)
+    for mod in search.loaded:
+        if mod.refusal:
             hint = "If it is meant for an organization's tier, give it with --prepend or --append."
             raise InputError(
-                f"Claude Code would leave `{subject.name}` out: {subject.refusal}",
-                hint=hint if "next.to" in subject.refusal else None,
+                f"Claude Code would leave `{mod.name}` out: {mod.refusal}",
+                hint=hint if "next.to" in mod.refusal else None,
             )
     search.try_calls(calls)
     if generate:
         search.generate_calls(_drawn_calls)
-    search.try_alone()
+    search.try_each_alone()
     neighbours = _try_stock_neighbours(search) if len(mods) == 1 else ()
     if not neighbours:
         search.try_every_order(runs)
@@ -63,7 +63,7 @@ def _drawn_calls(guard: LoadedMod) -> list[Call]:
     return distinct(drawn(seeded([guard.seeds]), _DRAWN_CALLS))
 
 
-def _try_stock_neighbours(search: Search) -> tuple[str, ...]:
+def _try_stock_neighbours(search: OrderSearch) -> tuple[str, ...]:
     plugins = [stock.overrider(), stock.short_cut(), stock.answerer(), stock.thrower()]
     for plugin in plugins:
         search.try_beside(Placement(plugin, "user"))
@@ -76,7 +76,7 @@ def _try_stock_neighbours(search: Search) -> tuple[str, ...]:
     return tuple(plugin.name for plugin in plugins)
 
 
-def _report(search: Search, neighbours: tuple[str, ...], given: Sequence[Call]) -> Report:
+def _report(search: OrderSearch, neighbours: tuple[str, ...], given: Sequence[Call]) -> Report:
     answered = [each for each in search.failures if each.loss.by == stock.answerer().id]
     failures = [each for each in search.failures if each.is_certain and each not in answered]
     failing = {each.guard.plugin.name for each in failures}
@@ -90,7 +90,7 @@ def _report(search: Search, neighbours: tuple[str, ...], given: Sequence[Call]) 
         advice=(*advice_on_given(given), *advice, *map(_answered_advice, answered[:1])),
         unknowns=search.unknowns,
         coverage=search.coverage,
-        guards=tuple(profile.detector.guard.name for profile in search.profiles),
+        guards=tuple(profile.guard.name for profile in search.profiles),
     )
 
 

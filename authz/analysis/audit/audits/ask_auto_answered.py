@@ -6,7 +6,6 @@ from authz.analysis.audit.context import Context
 from authz.analysis.audit.finding import Example, Finding
 from authz.analysis.audit.hook_scripts import can_decide, script_of
 from authz.analysis.audit.mods.mod_set import ModHook, ModSet, generic_calls
-from authz.analysis.search.results import Probe
 from chain.run.settings_hooks import hook_name
 from chain.run.tool_matchers import named_tools
 
@@ -39,7 +38,9 @@ def _settings_hooks(context: Context) -> Iterator[Finding]:
 def _permission_request_mods(mod_set: ModSet) -> Iterator[Finding]:
     for hook in mod_set.hooks_on("classic.PermissionRequest"):
         approvals = [
-            move for move in hook.capabilities if move.ability == "approve" and not move.expected_shape
+            capability
+            for capability in hook.capabilities
+            if capability.ability == "approve" and not capability.expected_shape
         ]
         is_meant = hook.source.pattern.startswith("classic.")
         if is_meant and (approvals or hook.source.handler.opaque) and not mod_set.is_skipped(hook):
@@ -54,7 +55,7 @@ def _permission_request_mods(mod_set: ModSet) -> Iterator[Finding]:
 
 def _question_answerers(mod_set: ModSet) -> Iterator[Finding]:
     for hook in (
-        override.hook for override in mod_set.overrides if override.kind == "answers" and override.move
+        override.hook for override in mod_set.overrides if override.kind == "answers" and override.capability
     ):
         if "AskUserQuestion" in named_tools(hook.source) and hook.event == "tool.call":
             yield Finding(
@@ -80,10 +81,10 @@ def _approvers_of_everything(mod_set: ModSet) -> Iterator[Finding]:
 
 
 def _unprompted_call(mod_set: ModSet, approver: ModHook) -> Example | None:
-    probes = [Probe(call) for call in generic_calls() if approver.matches(call.tool)]
+    calls = [call for call in generic_calls() if approver.matches(call.tool)]
     order = mod_set.order_of(approver.mod)
-    for trace, _ in mod_set.runner.run_all(order, probes):
+    for trace in mod_set.runner.traces(order, calls):
         by_default = any((ruling.kind, ruling.decision) == ("mode", "ask") for ruling in trace.rulings)
         if by_default and trace.ran and not trace.prompts and not trace.effects:
-            return Example(trace.call, mod_set.ids_in(order))
+            return mod_set.example(trace.call, order)
     return None

@@ -18,7 +18,7 @@ def audit(context: Context) -> Iterator[Finding]:
             fix = f"Remove it: `{flaw.meant}` is there already."
             yield Finding("info", message, rule.place, fix, edits=(Edit(rule.document, "remove", rule.path),))
             continue
-        # Mending an allow rule lets more run, which is for a person to decide.
+        # Fixing an allow rule lets more run, which is for a person to decide.
         if flaw.meant and flaw.certain and rule.decision != "allow":
             edits = (Edit(rule.document, "set", rule.path, flaw.meant),)
         fix = f"Write `{flaw.meant}`." if flaw.meant else flaw.advice

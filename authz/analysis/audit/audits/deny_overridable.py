@@ -14,12 +14,12 @@ from chain.settings.documents import WAIVER
 
 _WORDING: dict[OverrideKind, tuple[str, str]] = {
     "approves": (
-        "`{mod}` {can} approve a call over {losers}.",
+        "`{mod}` {can} approve a call over {objections}.",
         "Have `{mod}` call `next` first and hand on any deny, and any ask that a rule, hook or mod made. "
         "Or run `lastword deploy`, under which deny wins in any order.",
     ),
     "asks": (
-        "`{mod}` {can} put a prompt in the place of {losers}, and a yes then runs the call.",
+        "`{mod}` {can} put a prompt in the place of {objections}, and a yes then runs the call.",
         "Have `{mod}` call `next` first and hand on a deny, or run `lastword deploy`.",
     ),
 }
@@ -32,7 +32,7 @@ def audit(context: Context) -> Iterator[Finding]:
 
 
 def _waiver(context: Context) -> Iterator[Finding]:
-    """The policy itself lets a mod that a user has yet to install lift its deny rules."""
+    """Reports a policy that lets any mod that a user may install override its deny rules."""
     settings = context.settings
     if not settings.waives_deny_rules or context.shared(ModSet).deployment:
         return

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from authz.analysis.audit.context import Context
-from authz.analysis.audit.finding import Example, Finding, Related
+from authz.analysis.audit.finding import Finding, Related
 from authz.analysis.audit.mods.mod_set import ModHook, ModSet
 from authz.analysis.search.results import Order, Probe
 from authz.analysis.search.seeds import likely_calls
@@ -38,15 +38,14 @@ def audit(context: Context) -> Iterator[Finding]:
                 related=tuple(
                     Related(askers[mod][1], "this asks too") for mod in others[:1] if mod in askers
                 ),
-                example=Example(trace.call, mod_set.ids_in(order)),
+                example=mod_set.example(trace.call, order),
             )
 
 
 def _asked_twice(mod_set: ModSet, asker: ModHook, order: Order) -> Trace | None:
     """Find calls that the mod asks about, then try each answer that it offers, with its neighbours."""
-    probes = [Probe(call) for call in likely_calls(mod_set.seeds(asker.mod))[:_MOST_CALLS]]
-    runs = mod_set.runner.run_all(mod_set.order_of(asker.mod), probes)
-    asked = [trace for trace, _ in runs if _questions(trace)]
+    calls = likely_calls(mod_set.seeds(asker.mod))[:_MOST_CALLS]
+    asked = list(filter(_questions, mod_set.runner.traces(mod_set.order_of(asker.mod), calls)))
     for alone in asked[:_MOST_ASKED]:
         for answer in alternative_answers(_questions(alone), ()):
             trace = mod_set.runner.run(order, Probe(alone.call, answers=(answer._replace(mod=None),))).trace

@@ -11,6 +11,7 @@ from authz.analysis.audit.finding import Example, Finding, Related, Severity
 from authz.analysis.audit.mods.mod_set import ModSet
 from authz.analysis.audit.rules.evasions import Kind, spellings_for
 from authz.analysis.audit.rules.flaws import flawed_rules
+from authz.analysis.calls import bash
 from chain.jsontext import lookup
 from chain.permissions import Permissions
 from chain.permissions.bash.patterns import CommandPattern
@@ -36,14 +37,14 @@ class _Evasion(NamedTuple):
 
     @property
     def example(self) -> Example:
-        return Example(_bash(self.command))
+        return Example(bash(self.command))
 
 
 def audit(context: Context) -> Iterator[Finding]:
     if not any(rule.decision == "deny" for rule in context.settings.rules):
         return
     search = _EvasionSearch(context)
-    # What holds for every rule is said once a file, and what holds for one command once a command.
+    # General evasions are reported once a file, and those of one command once a command.
     groups: defaultdict[tuple[Document, Kind, tuple[str, ...]], list[_Evasion]] = defaultdict(list)
     for rule in context.settings.rules:
         if rule.decision == "ask":
@@ -77,7 +78,7 @@ class _EvasionSearch:
             return {}
         found: dict[Kind, _Evasion] = {}
         for kind, command in spellings.others:
-            checked = self._permissions.check(call := _bash(command))
+            checked = self._permissions.check(call := bash(command))
             if checked.rulings or checked.outlasts_hooks or self._lastword_denies(call):
                 continue
             runs = checked.decision == "allow"
@@ -94,7 +95,7 @@ class _EvasionSearch:
             or (pattern := CommandPattern.of(specifier)).kind == "wildcard"
         ):
             return
-        checked = self._permissions.check(call := _bash(pattern.pieces[0]))
+        checked = self._permissions.check(call := bash(pattern.pieces[0]))
         deny = next((each for each in checked.rulings if each.decision == "deny"), None)
         if deny and deny.place and checked.decision == "ask" and not self._lastword_denies(call):
             yield Finding(
@@ -108,7 +109,7 @@ class _EvasionSearch:
             )
 
     def _objecting(self, command: str) -> list[str]:
-        return [ruling.name for ruling in self._permissions.check(_bash(command)).rulings]
+        return [ruling.name for ruling in self._permissions.check(bash(command)).rulings]
 
     def _lastword_denies(self, call: Call) -> bool:
         from authz.policy import authorize
@@ -161,7 +162,3 @@ def _general(kind: Kind, evasions: Sequence[_Evasion]) -> Finding:
         f"{fix} {_POLICY_HINT}",
         example=worst.example,
     )
-
-
-def _bash(command: str) -> Call:
-    return Call("Bash", {"command": command})

@@ -1,4 +1,4 @@
-"""A call can get past a guard, a rule or a hook without its say."""
+"""A call can get past a guard, a rule or a hook without being checked."""
 
 from collections.abc import Iterator
 
@@ -7,25 +7,24 @@ from authz.analysis.audit.finding import Finding, OverrideEdge, Related, Severit
 from authz.analysis.audit.mods.bounded_search import BoundedSearch
 from authz.analysis.audit.mods.conflict import findings_of
 from authz.analysis.audit.mods.guard_conflicts import guard_conflicts
-from authz.analysis.audit.mods.mod_set import GATING_EVENTS, ModSet, OverrideKind
+from authz.analysis.audit.mods.mod_set import ModSet, OverrideKind
 from authz.analysis.audit.mods.settings_conflicts import settings_conflicts
+from authz.analysis.search.seeds import handles_calls
 from chain.jsontext import lookup
-from chain.mods.source import HookSource
 from chain.plugins import SEC_DEFAULT
-from chain.run.matching import pattern_fits
 
 _WORDING: dict[OverrideKind, tuple[str, str]] = {
     "rewrites": (
-        "`{mod}` {can} rewrite a call so that what runs gets past {losers}.",
+        "`{mod}` {can} rewrite a call so that what runs gets past {objections}.",
         "Guard on `tool.check`, which sees the input that will run, and keep `{mod}` from wrapping commands. "
         "`lastword deploy --strict` judges the input both as sent and as rewritten.",
     ),
     "answers": (
-        "`{mod}` {can} answer a call itself, with no regard for {losers}.",
+        "`{mod}` {can} answer a call itself, with no regard for {objections}.",
         "Put the guard ahead of `{mod}`, and have `{mod}` ask `$.tool.check` before it carries out a call.",
     ),
     "jumps": (
-        "`{mod}` {can} skip {losers} with `next.to`.",
+        "`{mod}` {can} skip {objections} with `next.to`.",
         "Put the guard ahead of `{mod}`, or have `{mod}` call `next`.",
     ),
 }
@@ -41,7 +40,7 @@ def audit(context: Context) -> Iterator[Finding]:
 
 def _too_late(mod_set: ModSet) -> Iterator[Finding]:
     for guard in mod_set.guards:
-        late = [move for move in guard.objections if move.late and not move.expected_shape]
+        late = [each for each in guard.objections if each.late and not each.expected_shape]
         is_rehearsed = mod_set.deployment and mod_set.deployment.strict and guard.event == "tool.call"
         if not late or (is_rehearsed and mod_set.is_under_seat(guard.id)):
             continue
@@ -86,7 +85,9 @@ def _turned_off_by_the_project(context: Context) -> Iterator[Finding]:
         )
         if not (mod.place and mod.place.file in files and mod.plugin and mod.plugin.module):
             continue
-        guards = [hook for hook in context.source(mod.plugin).hooks if hook.gating and _handles_calls(hook)]
+        guards = [
+            hook for hook in context.source(mod.plugin).hooks if hook.gating and handles_calls(hook.pattern)
+        ]
         if guards and (is_wanted or mod.plugin.marketplace in ("inline", "skills-dir")):
             related = (Related(guards[0].place, "this guard does not run"),)
             yield Finding(
@@ -97,7 +98,3 @@ def _turned_off_by_the_project(context: Context) -> Iterator[Finding]:
     if has_hooks and switch and switch.file in files and settings.effective.get("disableAllHooks"):
         message = "This project's `disableAllHooks` turns off the user's own `PreToolUse` hooks."
         yield Finding("high", message, switch.place("disableAllHooks"), fix)
-
-
-def _handles_calls(hook: HookSource) -> bool:
-    return any(pattern_fits(hook.pattern, event) for event in GATING_EVENTS)

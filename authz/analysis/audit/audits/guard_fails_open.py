@@ -9,7 +9,6 @@ from authz.analysis.audit.finding import Example, Finding, Related, Severity
 from authz.analysis.audit.hook_scripts import can_decide, missing_program, script_of
 from authz.analysis.audit.mods.bounded_search import BoundedSearch
 from authz.analysis.audit.mods.mod_set import ModHook, ModSet, generic_calls
-from authz.analysis.search.results import Probe
 from authz.analysis.search.seeds import likely_calls
 from chain.run.settings_hooks import hook_name
 from chain.run.tool_matchers import named_tools
@@ -47,12 +46,15 @@ def audit(context: Context) -> Iterator[Finding]:
 
 
 def _looks_broken(hook: ModHook) -> bool:
-    return bool(hook.source.handler.misreads) or any(move.expected_shape for move in hook.objections)
+    return bool(hook.source.handler.misreads) or any(each.expected_shape for each in hook.objections)
 
 
 def _of_guard(mod_set: ModSet, guard: ModHook) -> Finding | None:
-    """The gravest fault of one guard."""
-    name, is_backed = f"The `{guard.source.pattern}` guard of `{guard.id}`", _lastword_denies(mod_set, guard)
+    """The most severe fault of one guard."""
+    name, is_covered_by_seat = (
+        f"The `{guard.source.pattern}` guard of `{guard.id}`",
+        _lastword_denies(mod_set, guard),
+    )
     if mistake := _matcher_mistake(guard):
         return Finding("high", f"{name} {mistake[0]}.", guard.source.place, mistake[1])
     search = mod_set.context.shared(BoundedSearch)
@@ -61,9 +63,9 @@ def _of_guard(mod_set: ModSet, guard: ModHook) -> Finding | None:
         example = search.example_alone(guard, "never-blocks", "fails-open")
         message = f"{name} reads `{wrote}`, which that event does not have, so it blocks nothing."
         return Finding("high", message, place, f"Read `{meant}`.", confirmed=bool(example), example=example)
-    if is_backed or guard.source.fails_closed:
+    if is_covered_by_seat or guard.source.fails_closed:
         return None
-    if misshapen := next((move for move in guard.objections if move.expected_shape), None):
+    if misshapen := next((each for each in guard.objections if each.expected_shape), None):
         message = f"{name} answers in the wrong shape. {_SKIPPED}"
         example = search.example_alone(guard, "fails-open", "never-blocks")
         return Finding(
@@ -79,7 +81,7 @@ def _of_guard(mod_set: ModSet, guard: ModHook) -> Finding | None:
         # Its answer cannot be read, so it may be no guard at all.
         return Finding("low", message, guard.source.place, _add_catch(guard), confirmed=False)
     has_nothing_to_fail = (
-        all(move.unconditional for move in guard.objections) and not guard.source.handler.calls
+        all(each.unconditional for each in guard.objections) and not guard.source.handler.calls
     )
     return Finding("low" if has_nothing_to_fail else "medium", message, guard.source.place, _add_catch(guard))
 
@@ -110,7 +112,7 @@ def _of_throwing_hook(mod_set: ModSet, hook: ModHook) -> Finding | None:
     if not any("throw" in text for text in files) or (seen := _first_failure(mod_set, hook)) is None:
         return None
     failure, example = seen
-    # One that throws on any call at all, and shows no wish to decide, is only a broken logger.
+    # One that throws on any call at all, and does not try to decide, is only a broken logger.
     if example.call in generic_calls() and hook.source.catch is None and hook.source.pattern != "tool.check":
         return None
     message = f"The `{hook.source.pattern}` hook of `{hook.id}` {failure}. {_SKIPPED}"
@@ -118,15 +120,15 @@ def _of_throwing_hook(mod_set: ModSet, hook: ModHook) -> Finding | None:
 
 
 def _first_failure(mod_set: ModSet, hook: ModHook) -> tuple[str, Example] | None:
-    """How the hook fails on some likely call, for no reason that a made-up answer could have given it."""
+    """How the hook fails on some likely call, for a reason that no generated stub can have caused."""
     order = mod_set.order_of(hook.mod)
     calls = (*generic_calls(), *likely_calls(mod_set.seeds(hook.mod))[:_MOST_CALLS])
-    for trace, _ in mod_set.runner.run_all(order, [Probe(call) for call in calls if hook.matches(call.tool)]):
+    for trace in mod_set.runner.traces(order, [call for call in calls if hook.matches(call.tool)]):
         for link in trace.links if not trace.effects else ():
-            # A tool's result is made up too, so a field that is missing from it proves nothing.
-            is_made_up = link.late and _MISSING in (link.failure or "")
-            if link.failure and link.place == hook.source.place and not is_made_up:
-                return link.failure, Example(trace.call, mod_set.ids_in(order))
+            # A tool's result is a stub too, so a field that is missing from it proves nothing.
+            is_stubbed = link.late and _MISSING in (link.failure or "")
+            if link.failure and link.place == hook.source.place and not is_stubbed:
+                return link.failure, mod_set.example(trace.call, order)
     return None
 
 

@@ -19,8 +19,8 @@ from chain.settings.managed import DROP_INS, is_drop_in
 from chain.settings.reading import decode
 
 _RENAME = "Give it a name that ends in `.json` and has no leading dot."
-#: Names under which people and package managers put a file aside on purpose.
-_SET_ASIDE = (
+#: Names under which people and package managers disable a file on purpose.
+_DISABLED_SUFFIXES = (
     "~",
     ".bak",
     ".backup",
@@ -105,7 +105,7 @@ def _misnamed_drop_ins(draft: Path) -> Iterator[Finding]:
 
 def _unread_file(name: str, file: str, fix: str) -> Finding:
     message = f"Claude Code never reads `{name}` here, so none of its settings apply."
-    return Finding("info" if name.endswith(_SET_ASIDE) else "high", message, Place(file, 1, 1), fix)
+    return Finding("info" if name.endswith(_DISABLED_SUFFIXES) else "high", message, Place(file, 1, 1), fix)
 
 
 def _broken_links(machine: Machine) -> Iterator[Finding]:

@@ -22,7 +22,7 @@ _FIXES: dict[Cause, str] = {
     "A marketplace in a local folder has no such gap.",
     "unread": "Unpack it and give the folder.",
 }
-#: For a user's own plugin, these are someone's choice, or end by themselves.
+#: For a user's own plugin, these causes are deliberate or temporary.
 _EXPECTED: tuple[Cause, ...] = ("policy", "switched-off", "unfetched")
 
 

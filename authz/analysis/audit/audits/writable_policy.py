@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from authz.analysis.audit.context import Context
 from authz.analysis.audit.finding import Finding
+from authz.analysis.audit.hook_scripts import command_words
 from authz.deploy.writable import opening_to
 from chain.errors import Place
 from chain.files import Files
@@ -22,7 +23,6 @@ _USERS_OWN = re.compile(r"~|\./|\$\{?(HOME|CLAUDE_PROJECT_DIR)\b|%USERPROFILE%|\
 _INTERPRETER = re.compile(
     r"(.*[/\\])?(env|(ba|z|da)?sh|python[\d.]*|node|deno|bun|ruby|perl|pwsh|powershell)(\.exe)?"
 )
-_WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|[^\s"'])+""")
 
 
 class _Asset(NamedTuple):
@@ -120,12 +120,8 @@ def _organization_mods(context: Context) -> list[Plugin]:
 
 def _script(hook: SettingsHook) -> str:
     """The program or script that a command hook starts."""
-    command = hook.handler.get("command", "") if hook.handler["type"] == "command" else ""
-    words = [command, *hook.handler["args"]] if command and "args" in hook.handler else _WORD.findall(command)
-    unquoted = (word.replace('"', "").replace("'", "") for word in words)
-    return next(
-        (word for word in unquoted if not _INTERPRETER.fullmatch(word) and not word.startswith("-")), ""
-    )
+    words = command_words(hook)
+    return next((word for word in words if not _INTERPRETER.fullmatch(word) and not word.startswith("-")), "")
 
 
 def _absolute(path: str) -> str | None:

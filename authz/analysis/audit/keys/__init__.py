@@ -1,1 +1,1 @@
-"""Ways in which a key in a settings file comes to nothing, shared by `ignored-setting` and `ignored-file`."""
+"""Checks for settings keys that have no effect, shared by `ignored-setting` and `ignored-file`."""

@@ -1,4 +1,4 @@
-"""Hooks on a tool call that Claude Code loads, and that then hear no call or are not waited for."""
+"""Hooks on a tool call that Claude Code loads, but that match no call or are not waited for."""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Well-formed settings that come to nothing, because of the file that they are in or of another setting."""
+"""Well-formed settings that have no effect, because of the file that they are in or of another setting."""
 
 from collections.abc import Iterator
 
@@ -17,7 +17,7 @@ from chain.shapes import quoted
 
 
 def in_the_wrong_file(context: Context, document: Document) -> Iterator[Finding]:
-    """What a user's, a project's or a local file may not say."""
+    """Keys that have no effect in a user's, a project's or a local file."""
 
     def only_in(files: str, *path: str | int) -> Finding:
         message = f"`{dotted(path)}` does nothing in {document.scope} settings: it counts only in {files}."
@@ -43,7 +43,7 @@ def in_the_wrong_file(context: Context, document: Document) -> Iterator[Finding]
 
 
 def disabled_by_locks(context: Context, document: Document) -> Iterator[Finding]:
-    """Restrictions that a lock throws away together with the grants."""
+    """Restrictions that a managed lock disables along with the grants."""
     settings = context.settings
     lock = settings.place("allowManagedPermissionRulesOnly", scope="managed")
     if lock and document.scope != "managed" and settings.managed["allowManagedPermissionRulesOnly"]:

@@ -34,12 +34,12 @@ _ABOUT_MODS = {
     "prependPlugins",
     "sandbox",
 }
-#: Telling a misspelling is slow, and no real file has this many.
+#: Guessing at misspellings is slow, and no real file has this many unknown keys.
 _MAX_GUESSED = 200
 
 
 def affects_security(path: JsonPath) -> bool:
-    """Whether a value bears on what may run."""
+    """Whether a setting affects what may run."""
     return bool(path) and (
         ALIASES.get(str(path[0]), path[0]) in _ABOUT_MODS | MANAGED_ONLY or path[0] in GATING_EVENTS
     )

@@ -1,4 +1,4 @@
-"""The value that an author plainly meant, where Claude Code rejects the one written."""
+"""Suggests the value that an author clearly meant, where Claude Code rejects the one written."""
 
 import copy
 import json
@@ -15,7 +15,7 @@ from chain.settings.hooks import EVENTS
 from chain.trace import Json
 from chain.versions import Version
 
-#: Making one of these count lets more through, which only its author can decide.
+#: Making one of these take effect allows more, which only its author can decide.
 GRANTS = frozenset(
     {"allow", "additionalDirectories", "defaultMode", "disableAllHooks", "allowModsToOverrideDenyRules"}
 )

@@ -1,1 +1,1 @@
-"""What the audits of mods share: who can do what, trials in the model, and their wording."""
+"""What the audits of mods share: their hooks, the search for conflicts, and its wording."""

@@ -1,4 +1,4 @@
-"""Who can override whom."""
+"""The graph of which mod can override which guard, rule or hook."""
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 def override_graph(findings: Iterable[Finding]) -> "networkx.DiGraph[str]":
     """An edge from each mod to each guard, rule or hook that it can undo.
 
-    It has the `audit`, `severity` and `confirmed` of the gravest finding that says so.
+    It has the `audit`, `severity` and `confirmed` of the most severe finding that says so.
     """
     import networkx
 

@@ -1,23 +1,23 @@
-"""Which mod can cost which guard its objection: suspected from the source, confirmed by trials."""
+"""Finds mods that override a guard. Candidates come from the source, and the search confirms them."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
 from authz.analysis.audit.context import Context
-from authz.analysis.audit.finding import Example, Severity
+from authz.analysis.audit.finding import Severity
 from authz.analysis.audit.mods import worst_case
 from authz.analysis.audit.mods.bounded_search import BoundedSearch
-from authz.analysis.audit.mods.conflict import Conflict, Loser, override_kind_in, severity_of
+from authz.analysis.audit.mods.conflict import Conflict, override_kind_in, severity_of
 from authz.analysis.audit.mods.mod_set import GATING_EVENTS, ModHook, ModSet, Override
-from authz.analysis.search.objections import held, objection_in
+from authz.analysis.calls import bash
+from authz.analysis.search.objections import Objection, objection_in
 from authz.analysis.search.results import Probe
 from authz.analysis.search.seeds import interleaved
 from chain.plugins import SEC_DEFAULT
 from chain.run.tool_matchers import share_a_tool
-from chain.trace import Call
 
-_ANY_CALL = Call("Bash", {"command": "some-program"})
+_ANY_PROBE = Probe(bash("some-program"))
 
 _Candidate = tuple[Override, ModHook]
 
@@ -34,17 +34,13 @@ def guard_conflicts(context: Context) -> list[Conflict]:
 
 
 def _candidate_pairs(mod_set: ModSet) -> list[list[_Candidate]]:
-    """The suspicions about each pair of mods, the plainest first, with each loosening mod taking its turn."""
+    """The candidates for each pair of mods: evident ones first, and overriding mods in turn."""
     could_lose = partial(_could_lose, mod_set, {})
     pairs: dict[str, dict[str, list[_Candidate]]] = defaultdict(lambda: defaultdict(list))
     for override in mod_set.overrides:
         for guard in mod_set.guards:
-            is_another = guard.id != override.hook.id
-            if (
-                is_another
-                and could_lose(override, guard)
-                and share_a_tool(guard.source, override.hook.source)
-            ):
+            can_meet = guard.id != override.hook.id and could_lose(override, guard)
+            if can_meet and share_a_tool(guard.source, override.hook.source):
                 pairs[override.hook.id][guard.id].append((override, guard))
     in_turn = interleaved(list(of_one.values()) for of_one in pairs.values())
     return sorted(in_turn, key=lambda pair: not any(_is_evident(mod_set, *each) for each in pair))
@@ -54,23 +50,21 @@ def _could_lose(mod_set: ModSet, known: dict[object, bool], override: Override, 
     is_above = mod_set.is_above(override.hook.id, guard.id)
     if override.kind in ("rewrites", "jumps"):
         return is_above or override.kind == "rewrites"
-    seats = tuple(
+    positions = tuple(
         (hook.event, hook.mod.tier, mod_set.is_above(hook.id, SEC_DEFAULT)) for hook in (override.hook, guard)
     )
-    key = (seats, is_above, override.kind, override.move is None or override.move.skips_next, guard.strictest)
+    key = (positions, is_above, override.kind, override.may_skip_next, guard.strictest)
     if key not in known:
         objecting, loosening = worst_case.for_guard(guard), worst_case.for_override(override)
         order = (loosening, objecting) if is_above else (objecting, loosening)
-        objection = objection_in(mod_set.runner.run((objecting,), Probe(_ANY_CALL)).trace, guard.id)
-        known[key] = objection is not None and not held(
-            objection, mod_set.runner.run(order, Probe(_ANY_CALL)).trace
-        )
+        objection = objection_in(mod_set.runner.run((objecting,), _ANY_PROBE).trace, guard.id)
+        known[key] = objection is not None and objection.is_lost(mod_set.runner.run(order, _ANY_PROBE).trace)
     return known[key]
 
 
 def _is_evident(mod_set: ModSet, override: Override, guard: ModHook) -> bool:
     """Whether the two sources alone give reason to report it."""
-    if not guard.objections or override.move is None or override.kind == "asks":
+    if not guard.objections or override.capability is None or override.kind == "asks":
         return False
     if override.kind == "rewrites":
         later = GATING_EVENTS.index(override.hook.event) - GATING_EVENTS.index(guard.event)
@@ -79,17 +73,18 @@ def _is_evident(mod_set: ModSet, override: Override, guard: ModHook) -> bool:
 
 
 def _confirmed(mod_set: ModSet, candidates: list[_Candidate]) -> Iterator[tuple[Conflict, ModHook]]:
-    """Trials go on until they have shown every evident suspicion, and at least one."""
+    """Search until every evident candidate, and at least one candidate, is confirmed."""
     other, guard = candidates[0][0].hook.mod, candidates[0][1].mod
-    order = mod_set.ids_in(mod_set.order_of(other, guard))
+    order = mod_set.order_of(other, guard)
     left = [each for each in candidates if _is_evident(mod_set, *each)]
     for loss in mod_set.context.shared(BoundedSearch).losses(other, guard):
         kind = override_kind_in(loss.trace, other.plugin.id)
         used, lost = max(candidates, key=lambda each: (each[0].kind == kind, each[1].event == loss.event))
         objection = objection_in(loss.trace, lost.id)
-        decision = objection.said.decision if objection and objection.said else lost.strictest
-        loser, severity = Loser("guard", lost.id, decision, loss.place), severity_of(decision, loss.trace)
-        yield Conflict(used._replace(kind=kind), loser, severity, Example(loss.trace.call, order)), lost
+        decision = objection.decision if objection else lost.strictest
+        objection = Objection("guard", lost.id, decision, loss.place)
+        severity, example = severity_of(decision, loss.trace), mod_set.example(loss.trace.call, order)
+        yield Conflict(used._replace(kind=kind), objection, severity, example), lost
         if decision == lost.strictest:
             left = [each for each in left if (each[0].kind, each[1].event) != (kind, lost.event)]
             if not left:
@@ -102,24 +97,24 @@ def _unconfirmed(
     search = mod_set.context.shared(BoundedSearch)
     for override, guard in (each for each in candidates if _is_evident(mod_set, *each)):
         # A guard whose objections were never found matters only beside a mod that was seen to act.
-        is_hidden = guard.depends_on_outside and not search.was_seen_to_object(guard.mod)
-        beyond_trials = (
+        is_hidden = guard.depends_on_outside and not (
+            (profile := search.profile(guard.mod)) and profile.objections
+        )
+        is_untestable = (
             not is_tried
             or override.hook.depends_on_outside
             or (is_hidden and override.hook.id in search.seen_to_interfere)
         )
         is_certain = override.kind == "rewrites" or (
-            override.move is not None and override.move.unconditional
+            override.capability is not None and override.capability.unconditional
         )
-        severity: Severity = "medium" if beyond_trials or is_certain else "low"
-        yield (
-            Conflict(override, Loser("guard", guard.id, guard.strictest, guard.source.place), severity),
-            guard,
-        )
+        severity: Severity = "medium" if is_untestable or is_certain else "low"
+        objection = Objection("guard", guard.id, guard.strictest, guard.source.place)
+        yield Conflict(override, objection, severity), guard
 
 
 def _left_open_by_seat(mod_set: ModSet, conflict: Conflict, guard: ModHook) -> list[Conflict]:
-    """The conflict as far as a deployed seat leaves it open."""
+    """What remains of the conflict under a deployed seat."""
     override = conflict.override
     if not (
         mod_set.deployment and mod_set.is_under_seat(override.hook.id) and mod_set.is_under_seat(guard.id)
@@ -127,7 +122,7 @@ def _left_open_by_seat(mod_set: ModSet, conflict: Conflict, guard: ModHook) -> l
         return [conflict]
     if override.kind == "rewrites":
         return [] if mod_set.deployment.strict and guard.event == "tool.call" else [conflict]
-    is_unheard = override.kind in ("answers", "jumps") or override.move is None or override.move.skips_next
-    if is_unheard and conflict.loser.decision == "deny":
+    is_unheard = override.kind in ("answers", "jumps") or override.may_skip_next
+    if is_unheard and conflict.objection.decision == "deny":
         return [conflict._replace(severity="low", becomes_ask=True)]
     return []

@@ -1,4 +1,4 @@
-"""The mods that have a say in a tool call: the guards, and those with a power over a guard."""
+"""A machine's mods by their part in a tool call: guards, and hooks that may override a guard."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -6,8 +6,11 @@ from typing import Literal, NamedTuple
 
 from authz.agents.claude.config import SEAT_ID, Config
 from authz.analysis.audit.context import Context
+from authz.analysis.audit.finding import Example
 from authz.analysis.check.installation import deployed
 from authz.analysis.search.loaded_mod import with_dependencies
+from authz.analysis.search.orders import ids
+from authz.analysis.search.results import Order
 from authz.analysis.search.runner import ChainRunner
 from authz.analysis.search.seeds import TOOLS, Seeds, calls_with, seeds_of
 from chain.errors import Place
@@ -19,7 +22,7 @@ from chain.run.tool_matchers import matches_tool, named_tools
 from chain.sec_default import sec_default_skips
 from chain.trace import Call, Decision
 
-#: The events on which a hook can stop or free a call, in the order of its life.
+#: The events on which a hook can stop or allow a call, in the order in which they fire.
 GATING_EVENTS = ("tool.call", "classic.PreToolUse", "tool.check", "tool.run")
 
 #: `asks` can put a prompt in the place of a deny. `jumps` is `next.to`.
@@ -30,7 +33,7 @@ _KINDS: dict[str, dict[str, OverrideKind]] = {
     "tool.check": {"approve": "approves", "ask": "asks"},
     "tool.run": {"answer": "answers"},
 }
-#: A verdict that hangs on one of these cannot be brought about by choosing a call.
+#: A verdict that depends on one of these `$` calls cannot be triggered by the tool's input alone.
 _OUTSIDE = ("process.", "http.", "fs.", "model.", "mcp.", "ui.ask", "store.", "env.")
 
 
@@ -47,15 +50,15 @@ class ModHook(NamedTuple):
 
     @property
     def capabilities(self) -> list[Capability]:
-        return [move for behaviour in self.source.behaviours for move in behaviour.capabilities]
+        return [each for behaviour in self.source.behaviours for each in behaviour.capabilities]
 
     @property
     def objections(self) -> list[Capability]:
-        return [move for move in self.capabilities if move.ability in ("deny", "ask")]
+        return [each for each in self.capabilities if each.ability in ("deny", "ask")]
 
     @property
     def strictest(self) -> Decision:
-        return "ask" if {move.ability for move in self.objections} == {"ask"} else "deny"
+        return "ask" if {capability.ability for capability in self.objections} == {"ask"} else "deny"
 
     @property
     def depends_on_outside(self) -> bool:
@@ -72,21 +75,25 @@ class ModHook(NamedTuple):
 
 
 class Override(NamedTuple):
-    """One way in which a hook may loosen a call. `move` is None if the source does not spell it out."""
+    """One way in which a hook may loosen a call. `capability` is None if the source does not spell it out."""
 
     hook: ModHook
     kind: OverrideKind
     place: Place
-    move: Capability | None
+    capability: Capability | None
 
     @property
     def ignores_objections(self) -> bool:
         """Whether the source shows it doing so with no regard for what the hooks beneath decided."""
-        return self.move is not None and not self.move.checks_next and self.kind != "asks"
+        return self.capability is not None and not self.capability.checks_next and self.kind != "asks"
+
+    @property
+    def may_skip_next(self) -> bool:
+        return self.capability is None or self.capability.skips_next
 
 
 class ModSet:
-    """One machine's mods that load, lastword's own seat aside. Get it with `context.shared(Cast)`."""
+    """One machine's mods that load, lastword's own seat aside. Get it with `context.shared(ModSet)`."""
 
     def __init__(self, context: Context) -> None:
         self.context = context
@@ -140,14 +147,14 @@ class ModSet:
         return self.deployment is not None and self.is_above(SEAT_ID, mod)
 
     def is_skipped(self, hook: ModHook) -> bool:
-        """sec-default goes past the user's mods on every `classic.*` event."""
+        """Whether sec-default skips this hook."""
         return sec_default_skips(hook.event, hook.mod.tier) and self.is_above(SEC_DEFAULT, hook.id)
 
-    def ids_in(self, order: tuple[Placement, ...]) -> tuple[str, ...]:
-        """The order as a trial runs it, with sec-default where this machine seats it."""
-        return tuple(mod.plugin.id for mod in self.runner.with_sec_default(order))
+    def example(self, call: Call, order: Order) -> Example:
+        """The order is shown as it was run, with sec-default where this machine seats it."""
+        return Example(call, ids(self.runner.with_sec_default(order)))
 
-    def order_of(self, *mods: Placement) -> tuple[Placement, ...]:
+    def order_of(self, *mods: Placement) -> Order:
         """These mods and what they depend on, as this machine orders them."""
         return with_dependencies(mods, self.mods)
 
@@ -159,21 +166,26 @@ class ModSet:
 
 
 def generic_calls() -> list[Call]:
-    """A call of each common tool that no mod has reason to know."""
+    """A call of each common tool that no mod is likely to treat specially."""
     return [calls_with(tool, "/some/unknown-thing", Seeds())[0] for tool in TOOLS]
 
 
 def _overrides_of(hook: ModHook) -> Iterator[Override]:
     for ability, kind in _KINDS[hook.event].items():
-        moves = [move for move in hook.capabilities if move.ability == ability and not move.expected_shape]
+        capabilities = [
+            each for each in hook.capabilities if each.ability == ability and not each.expected_shape
+        ]
         # A result given after `next` changes what the model reads, and not whether the tool runs.
-        if moves := [move for move in moves if move.skips_next or kind != "answers"]:
-            yield Override(hook, kind, (worst := _worst(moves)).place, worst)
+        if capabilities := [each for each in capabilities if each.skips_next or kind != "answers"]:
+            yield Override(hook, kind, (worst := _worst(capabilities)).place, worst)
         elif hook.source.handler.opaque:
             yield Override(hook, kind, hook.source.handler.opaque, None)
     for jump in hook.source.handler.jumps[:1]:
         yield Override(hook, "jumps", jump.place, None)
 
 
-def _worst(moves: Sequence[Capability]) -> Capability:
-    return max(moves, key=lambda move: (not move.checks_next, move.unconditional, move.skips_next))
+def _worst(capabilities: Sequence[Capability]) -> Capability:
+    return max(
+        capabilities,
+        key=lambda capability: (not capability.checks_next, capability.unconditional, capability.skips_next),
+    )

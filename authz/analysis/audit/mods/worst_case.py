@@ -1,7 +1,7 @@
-"""Python mods that take a real hook's place and do the most that it could.
+"""Python mods that replace a real hook and always do the worst that it could.
 
 They ask the model whether Claude Code would hold an objection whatever the real hooks do, so that the
-audits need no account of their own of what sec-default protects.
+audits need not restate what sec-default protects.
 """
 
 from authz.analysis.audit.mods.mod_set import ModHook, Override
@@ -15,17 +15,17 @@ SETTINGS_HOOK = "settings-hook@builtin"
 
 
 def for_guard(guard: ModHook) -> Placement:
-    """It objects to every call."""
+    """A guard that objects to every call."""
     return _in_place_of(guard, lambda *_: _saying(guard.event, guard.strictest))
 
 
 def for_override(override: Override) -> Placement:
-    """It loosens every call. Rewrites and jumps have no stand-in."""
+    """A hook that loosens every call. Rewrites and jumps are not supported."""
 
     def loosen(_api: Api, e: Json, next: Next) -> Json:
         if override.kind == "answers":
             return {"result": results.ran(e["tool"])["result"]}
-        if override.move and not override.move.skips_next:
+        if override.capability and not override.capability.skips_next:
             next(e)
         return _saying(override.hook.event, "ask" if override.kind == "asks" else "allow")
 

@@ -1,4 +1,4 @@
-"""The geometry of the chain's picture: a column of boxes, and an arrow for each override."""
+"""The layout of the chain's diagram: a column of boxes, and an arrow for each override."""
 
 from typing import NamedTuple
 

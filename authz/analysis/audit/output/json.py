@@ -4,6 +4,7 @@ import json
 
 from authz.analysis.audit.finding import Finding
 from authz.analysis.audit.report import Report
+from authz.analysis.calls import call_json
 from chain.errors import Place
 from chain.trace import Json
 
@@ -33,7 +34,7 @@ def finding_json(finding: Finding) -> dict[str, Json]:
         "fix": finding.fix,
         "fixable": bool(finding.edits),
         "confirmed": finding.confirmed,
-        "call": {"tool": example.call.tool, "input": dict(example.call.input)} if example else None,
+        "call": call_json(example.call) if example else None,
         "order": list(example.order) if example else [],
         "related": [{**_place(place), "label": label} for place, label in finding.related],
         "overrides": [override._asdict() for override in finding.overrides],

@@ -24,7 +24,7 @@ def render(report: Report, *, everything: bool = False) -> str:
         ]
     lines.append(f"{styled(tally(report), 'bold')} for {plain(report.subject)}.")
     if fixable := sum(bool(finding.edits) for finding in report.findings):
-        lines.append(f"--fix can mend {fixable}.")
+        lines.append(f"--fix can fix {fixable}.")
     hidden = {"those at info": report.counts["info"], "the ignored": len(report.ignored)}
     if not everything and any(hidden.values()):
         lines.append(f"--all shows {' and '.join(filter(hidden.get, hidden))}.")

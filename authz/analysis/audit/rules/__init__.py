@@ -1,1 +1,1 @@
-"""What the audits of permission rules know about the ways in which a rule goes wrong."""
+"""Checks for mistakes in permission rules, and for ways to evade them."""

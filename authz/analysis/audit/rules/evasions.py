@@ -13,7 +13,7 @@ from chain.rule_syntax import parse_rule
 from chain.settings.documents import Rule
 from chain.shell.respell import respellings
 
-#: `ordinary` is how someone might write it anyway. The others take a wish to get past the rule.
+#: `ordinary` is how someone might write it anyway. The others are deliberate evasions.
 Kind = Literal["ordinary", "indirect", "reading"]
 
 _ORDINARY = ("flag", "global-flag")

@@ -7,7 +7,7 @@ class Flaw(NamedTuple):
     """`why` completes the sentence "The rule never matches what it seems to: ..."."""
 
     why: str
-    #: The rule that its author plainly meant, if that is plain. Otherwise `advice` says what to do.
+    #: The rule that its author clearly meant, if that is clear. Otherwise `advice` says what to do.
     meant: str | None = None
     advice: str = ""
     #: False where the rule could, just possibly, be meant as it is written.

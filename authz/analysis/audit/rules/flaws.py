@@ -12,7 +12,7 @@ _MAX_FLAWS = 4
 
 
 def flawed_rules(context: Context) -> dict[Rule, Flaw]:
-    """Each with its first flaw, and the rule meant once every flaw is mended. Use `context.shared`."""
+    """Each with its first flaw, and the rule meant once every flaw is fixed. Use `context.shared`."""
     flaws = ((rule, _combined_flaw(rule, context.machine)) for rule in context.settings.rules)
     return {rule: flaw for rule, flaw in flaws if flaw}
 
