@@ -4,15 +4,13 @@ import argparse
 import importlib
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from authz.analysis.audit.context import Context
 from authz.analysis.audit.finding import SEVERITIES
+from authz.analysis.audit.ignores import Ignore, checked
+from authz.analysis.audit.report import Report, report_of
 from authz.analysis.terminal import plain
-from authz.cli.options import add_format_option, add_machine_options, machine_from
-
-if TYPE_CHECKING:
-    from authz.analysis.audit.ignores import Ignore
-    from authz.analysis.audit.report import Report
+from authz.cli.options import add_format_option, add_list_option, add_machine_options, machine_from
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -31,7 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="the lowest severity that fails (default: medium)",
     )
     add("--fix", action="store_true", help="apply the safe fixes, keeping each file's formatting")
-    add("--ignore", metavar="ID=REASON", action="append", default=[], help="set an audit's findings aside")
+    add_list_option(parser, "--ignore", "ID=REASON", "set an audit's findings aside")
     add("--ignore-file", metavar="FILE", type=Path, help="a TOML file of findings to set aside")
     add("--all", action="store_true", help="in text, also show findings at info and ignored ones")
     add_format_option(parser, "sarif", "html")
@@ -39,8 +37,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from authz.analysis.audit.context import Context
-    from authz.analysis.audit.report import report_of
 
     if args.snapshots:
         status: int = importlib.import_module("authz.cli.fleet").run(args)
@@ -57,8 +53,7 @@ def run(args: argparse.Namespace) -> int:
     return int(any(finding.reaches(args.fail_on) for finding in report.findings))
 
 
-def ignores_from(args: argparse.Namespace) -> "list[Ignore]":
-    from authz.analysis.audit.ignores import Ignore, checked
+def ignores_from(args: argparse.Namespace) -> list[Ignore]:
 
     ignores = [checked(Ignore(*given.partition("=")[::2])) for given in args.ignore]
     if args.ignore_file:
@@ -68,7 +63,7 @@ def ignores_from(args: argparse.Namespace) -> "list[Ignore]":
     return ignores
 
 
-def print_report(report: "Report", args: argparse.Namespace) -> None:
+def print_report(report: Report, args: argparse.Namespace) -> None:
     render = importlib.import_module(f"authz.analysis.audit.output.{args.format}").render
     if args.format == "text":
         print(render(report, everything=args.all))

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable
 
 from authz.analysis.calls import bash, call_from, parse_json, read_calls
-from authz.cli.options import add_format_option, add_machine_options, machine_from
+from authz.cli.options import add_format_option, add_machine_options, add_stubs_option, machine_from
 from authz.cli.policy_options import add_policy_options, policies_from
 from chain.errors import InputError, Place
 from chain.trace import Call
@@ -20,9 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--calls", metavar="FILE", help='one session\'s calls, a {"tool", "input"} a line; - is stdin'
     )
     parser.add_argument("--tool", metavar="NAME", help="the tool to call (default: Bash)")
-    parser.add_argument(
-        "--stubs", metavar="FILE", help="answers for mods' process, file, network and model calls"
-    )
+    add_stubs_option(parser)
     parser.add_argument(
         "--run-hooks", action="store_true", help="really run the settings' hooks, on this host"
     )

@@ -5,20 +5,23 @@ import json
 import re
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from authz.analysis.audit.context import Context
+from authz.analysis.audit.excerpt import without_secrets
+from authz.analysis.audit.finding import Example
+from authz.analysis.audit.output.wording import example_of
 from authz.analysis.calls import call_json
+from authz.analysis.diff.changes import Change, changes_between
+from authz.analysis.diff.loosenings import Loosening, loosenings_between
+from authz.analysis.fleet.format import is_snapshot, read_snapshot
+from authz.analysis.fleet.restore import CodeStore
 from authz.analysis.terminal import COLOURS, plain, styled
 from authz.cli.options import add_format_option, add_machine_options, machine_from
 from chain.errors import InputError
 from chain.files import read_limited
 from chain.machine import Machine
+from chain.settings.managed import holds_policy
 from chain.trace import Json
-
-if TYPE_CHECKING:
-    from authz.analysis.audit.context import Context
-    from authz.analysis.diff.changes import Change
-    from authz.analysis.diff.loosenings import Loosening
 
 _SIDE = "a managed settings file or folder, a machine's copy, a snapshot or a Claude Code version"
 
@@ -32,9 +35,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from authz.analysis.audit.context import Context
-    from authz.analysis.diff.changes import changes_between
-    from authz.analysis.diff.loosenings import loosenings_between
 
     with ExitStack() as stack:
         old, new = (
@@ -52,19 +52,16 @@ def run(args: argparse.Namespace) -> int:
     return int(bool(loosenings or locks))
 
 
-def _check_comparable(old: "Context", new: "Context") -> None:
+def _check_comparable(old: Context, new: Context) -> None:
     for side in (old, new):
         if refusal := side.settings.refusal:
             message = f"{refusal.message} So it cannot be compared."
             raise InputError(message, hint=refusal.hint, place=refusal.place)
-    if old.has_nothing and new.has_nothing and old.machine.root != new.machine.root:
+    if old.has_no_config and new.has_no_config and old.machine.root != new.machine.root:
         raise InputError("neither side has a settings file or a mod", hint=f"Give {_SIDE}.")
 
 
 def _machine(side: str, args: argparse.Namespace, stack: ExitStack) -> Machine:
-    from authz.analysis.fleet.format import is_snapshot, read_snapshot
-    from authz.analysis.fleet.restore import CodeStore
-    from chain.settings.managed import holds_policy
 
     path, options = Path(side), vars(args).copy()
     if path.is_dir() and not holds_policy(path):
@@ -81,15 +78,14 @@ def _machine(side: str, args: argparse.Namespace, stack: ExitStack) -> Machine:
     return machine_from(argparse.Namespace(**options))
 
 
-def _message(loosening: "Loosening") -> str:
-    from authz.analysis.audit.excerpt import without_secrets
+def _message(loosening: Loosening) -> str:
 
     given = f", if {loosening.given}" if loosening.given else ""
     verb = "no longer holds" if loosening.confirmed else "may no longer hold"
     return without_secrets(f"{loosening.cause} {verb} this call{given}.")
 
 
-def _loosening_json(loosening: "Loosening") -> dict[str, Json]:
+def _loosening_json(loosening: Loosening) -> dict[str, Json]:
     return {
         "message": _message(loosening),
         "call": call_json(loosening.call),
@@ -100,9 +96,7 @@ def _loosening_json(loosening: "Loosening") -> dict[str, Json]:
     }
 
 
-def _print_text(changes: "list[Change]", loosenings: "list[Loosening]") -> None:
-    from authz.analysis.audit.finding import Example
-    from authz.analysis.audit.output.wording import example_of
+def _print_text(changes: list[Change], loosenings: list[Loosening]) -> None:
 
     if others := [change for change in changes if not change.loosens]:
         print(

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from authz.analysis.postures import POSTURES, marketplace_from, settings_for
 from authz.analysis.terminal import plain
+from authz.cli.options import add_list_option
 from chain.errors import InputError
 
 
@@ -18,20 +19,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="POSTURE",
         help="; ".join(f"{k}: {v}" for k, v in POSTURES.items()),
     )
-    add(
+    add_list_option(
+        parser,
         "--marketplace",
-        metavar="NAME=SOURCE",
-        action="append",
-        default=[],
-        help="a marketplace: an absolute folder, owner/repo on GitHub, or a URL",
+        "NAME=SOURCE",
+        "a marketplace: an absolute folder, owner/repo on GitHub, or a URL",
     )
-    add(
-        "--mod",
-        metavar="ID",
-        action="append",
-        default=[],
-        help="one of the organization's mods, outermost first",
-    )
+    add_list_option(parser, "--mod", "ID", "one of the organization's mods, outermost first")
     add("--out", metavar="FILE", type=Path, help="a new file to write (default: standard output)")
 
 

@@ -3,6 +3,7 @@
 import argparse
 import json
 
+from authz.analysis.search.inspection import as_json, inspect_mod, lines_of
 from authz.cli.options import add_format_option
 
 
@@ -13,7 +14,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from authz.analysis.search.inspection import as_json, inspect_mod, lines_of
 
     found = inspect_mod(args.mod)
     print(json.dumps(as_json(found), indent=2) if args.format == "json" else "\n".join(lines_of(found)))

@@ -11,6 +11,17 @@ from chain.trace import Approver
 PERMISSION_MODES = ("manual", "default", "acceptEdits", "plan", "auto", "dontAsk", "bypassPermissions")
 
 
+def add_list_option(parser: argparse._ActionsContainer, flag: str, metavar: str, help: str) -> None:
+    """Add an option that may be given any number of times."""
+    parser.add_argument(flag, metavar=metavar, action="append", default=[], help=help)
+
+
+def add_stubs_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--stubs", metavar="FILE", help="answers for mods' process, file, network and model calls"
+    )
+
+
 def add_machine_options(parser: argparse.ArgumentParser) -> None:
     """Add the options that `machine_from` reads."""
     add = parser.add_argument_group("the machine (default: this one, in the current folder)").add_argument
@@ -27,15 +38,10 @@ def add_machine_options(parser: argparse.ArgumentParser) -> None:
     add("--server-managed", metavar="FILE", help="the JSON that the organization's server sends")
     add("--os", choices=get_args(System), help="the system of a copy or a draft (default: by its files)")
 
-    add = parser.add_argument_group("how Claude Code starts").add_argument
-    add(
-        "--env",
-        metavar="NAME=VALUE",
-        action="append",
-        default=[],
-        help="its environment; with --root, ours is ignored",
-    )
-    add("--plugin-dir", metavar="DIR", action="append", default=[], help="as for claude")
+    group = parser.add_argument_group("how Claude Code starts")
+    add = group.add_argument
+    add_list_option(group, "--env", "NAME=VALUE", "its environment; with --root, ours is ignored")
+    add_list_option(group, "--plugin-dir", "DIR", "as for claude")
     add("--safe-mode", action="store_true", help="as for claude")
     add("--bare", action="store_true", help="as for claude")
     add("--permission-mode", metavar="MODE", choices=PERMISSION_MODES, help="as for claude")

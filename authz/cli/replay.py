@@ -10,7 +10,13 @@ from authz.analysis.replay.evaluator import Setup
 from authz.analysis.replay.inputs import find_inputs
 from authz.analysis.replay.replay import Replay
 from authz.cli import replay_report
-from authz.cli.options import add_format_option, add_machine_options, machine_from
+from authz.cli.options import (
+    add_format_option,
+    add_list_option,
+    add_machine_options,
+    add_stubs_option,
+    machine_from,
+)
 from authz.cli.policy_options import add_policy_options
 from chain.errors import InputError
 
@@ -52,16 +58,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="PATH",
         help="transcripts, logs, folders of them, or a command a line; - is stdin",
     )
-    add(
+    add_list_option(
+        parser,
         "--against",
-        action="append",
-        default=[],
-        metavar="POLICIES",
-        help="list each call whose verdict changes with this file or folder in place of --policy; repeatable",
+        "POLICIES",
+        "list each call whose verdict changes with this file or folder in place of --policy; repeatable",
     )
     add("--samples", type=int, default=3, metavar="N", help="calls to show for each cause (default: 3)")
     add("--jobs", type=int, default=0, metavar="N", help="processes to use (default: one for each core)")
-    add("--stubs", metavar="FILE", help="answers for mods' process, file, network and model calls")
+    add_stubs_option(parser)
     add(
         "--run-hooks", action="store_true", help="really run the settings' hooks, on this host, for each call"
     )

@@ -5,9 +5,12 @@ import socket
 import sys
 from pathlib import Path
 
+from authz.analysis.fleet.capture import take_snapshot
+from authz.analysis.fleet.format import is_snapshot
 from authz.analysis.terminal import plain
 from authz.cli.options import add_machine_options, machine_from
 from chain.errors import InputError
+from chain.files import read_limited
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +28,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from authz.analysis.fleet.capture import take_snapshot
 
     machine = machine_from(args)
     name = args.name or (machine.root.name if machine.root else socket.gethostname()) or "machine"
@@ -50,8 +52,6 @@ def _destination(output: Path, name: str) -> Path:
 
 
 def _save(file: Path, content: bytes) -> None:
-    from authz.analysis.fleet.format import is_snapshot
-    from chain.files import read_limited
 
     if file.is_file() and file.stat().st_size and not is_snapshot(read_limited(file)):
         raise InputError(f"`{file}` exists and is not a snapshot", hint="Give another --output.")

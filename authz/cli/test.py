@@ -11,7 +11,13 @@ from typing import TYPE_CHECKING
 
 from authz.analysis.calls import read_calls
 from authz.analysis.terminal import plain
-from authz.cli.options import add_format_option, add_machine_options, machine_from
+from authz.cli.options import (
+    add_format_option,
+    add_list_option,
+    add_machine_options,
+    add_stubs_option,
+    machine_from,
+)
 from chain.errors import InputError
 from chain.machine import Machine
 from chain.trace import Call, Json
@@ -29,33 +35,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add = parser.add_argument
     add("mods", metavar="MOD_DIR", nargs="*", help="a user's mod; a lone one gets stock neighbours")
-    add(
-        "--prepend",
-        metavar="DIR",
-        action="append",
-        default=[],
-        help="a mod in the organization's prepend tier",
-    )
-    add(
-        "--append", metavar="DIR", action="append", default=[], help="a mod in the organization's append tier"
-    )
-    add(
-        "--option",
-        metavar="MOD.KEY=VALUE",
-        action="append",
-        default=[],
-        help="a value for a mod's userConfig",
-    )
+    add_list_option(parser, "--prepend", "DIR", "a mod in the organization's prepend tier")
+    add_list_option(parser, "--append", "DIR", "a mod in the organization's append tier")
+    add_list_option(parser, "--option", "MOD.KEY=VALUE", "a value for a mod's userConfig")
     add("--calls", metavar="FILE", help='calls to try, a {"tool", "input"} a line; - is stdin')
-    add(
-        "--transcripts",
-        metavar="PATH",
-        action="append",
-        default=[],
-        help="try the calls in transcripts or logs",
-    )
+    add_list_option(parser, "--transcripts", "PATH", "try the calls in transcripts or logs")
     add("--generate", action="store_true", help="make up calls even beside --calls or --transcripts")
-    add("--stubs", metavar="FILE", help="answers for mods' process, file, network and model calls")
+    add_stubs_option(parser)
     add(
         "--max-runs",
         metavar="N",

@@ -18,7 +18,7 @@ from authz.analysis.terminal import plain
 from authz.decision import Verdict, decide
 from chain.errors import InputError
 from chain.mods.host import Host
-from chain.mods.stubs import Stub, Stubs
+from chain.mods.stubs import Stub
 from chain.run.session import Session
 from chain.trace import Approver, Call, Json, Outcome, Trace
 
@@ -150,14 +150,7 @@ class Kit:
         runner = self._runner(settings, mode=mode, approver=approver, env=env, version=version)
         check_options(order := order_of(mods))
         replies = [] if answer is None else [Stub("ui.ask", value=answer)]
-        session = Session(
-            runner.machine,
-            settings=runner.settings,
-            lineup=runner.lineup,
-            mods=runner.with_sec_default(order),
-            stubs=Stubs([*stubs, *replies]),
-            host=self._host,
-        )
+        session = runner.session(order, [*stubs, *replies])
         for left_out in session.lineup.excluded:
             if left_out.cause == "invalid" and left_out.id in orders.ids(order):
                 raise InputError(f"Claude Code would leave `{left_out.id}` out: {left_out.reason}")

@@ -52,6 +52,12 @@ class Context:
         return tuple(mod for mod in self.lineup.mods if mod.plugin.module and mod.plugin.id not in refused)
 
     @cached_property
+    def loaded(self) -> dict[str, Placement]:
+        """The `mods` and sec-default by id, outermost first."""
+        ids = {mod.plugin.id for mod in self.mods} | {SEC_DEFAULT}
+        return {mod.plugin.id: mod for mod in self.lineup.mods if mod.plugin.id in ids}
+
+    @cached_property
     def refused(self) -> tuple[Excluded, ...]:
         """The mods in the lineup that fail to load, or that another mod keeps out."""
         if not any(mod.plugin.module for mod in self.lineup.mods):
@@ -81,7 +87,7 @@ class Context:
         return (*self.lineup.excluded, *self.refused)
 
     @property
-    def has_nothing(self) -> bool:
+    def has_no_config(self) -> bool:
         """Whether there is nothing to audit, which may mean that the wrong folder was given."""
         return not (self.settings.documents or self.lineup.mods or self.lineup.excluded)
 

@@ -12,20 +12,15 @@ from authz.analysis.audit.finding import SEVERITIES, Finding, OverrideEdge, Seve
 from authz.analysis.audit.ignores import Ignore, Ignored, apply_ignores
 from authz.analysis.audit.registry import run_audits
 from chain.errors import Place
-from chain.plugins import SEC_DEFAULT
+from chain.plugins import Excluded
 from chain.trace import Tier
 from chain.versions import NEWEST, Version
 
 
-class LoadedMod(NamedTuple):
+class ChainEntry(NamedTuple):
     id: str
     tier: Tier
     why: str
-
-
-class ExcludedMod(NamedTuple):
-    id: str
-    reason: str
 
 
 class Report(NamedTuple):
@@ -35,8 +30,8 @@ class Report(NamedTuple):
     #: What was audited, as a phrase, and why Claude Code does not start if it does not.
     subject: str = ""
     refusal: str | None = None
-    chain: tuple[LoadedMod, ...] = ()
-    excluded: tuple[ExcludedMod, ...] = ()
+    chain: tuple[ChainEntry, ...] = ()
+    excluded: tuple[Excluded, ...] = ()
     excerpts: Mapping[Place, Excerpt] = MappingProxyType({})
     #: Where each file that a finding names is on this host.
     host_paths: Mapping[str, Path] = MappingProxyType({})
@@ -58,7 +53,6 @@ def report_of(
     findings, ignored = apply_ignores(map(_without_secrets, found), ignores)
     places = {place for f in found for place in (f.place, *(other.place for other in f.related)) if place}
     machine, lineup = context.machine, context.lineup
-    loading = {mod.plugin.id for mod in context.mods} | {SEC_DEFAULT}
     own_paths = {document.file: document.host_path for document in context.settings.documents}
     host_paths = {
         place.file: own_paths.get(place.file) or machine.files.host_path(place.file) for place in places
@@ -68,10 +62,8 @@ def report_of(
         ignored,
         subject=f"{_subject(context)} under {_release(machine.version)}",
         refusal=lineup.refusal,
-        chain=tuple(
-            LoadedMod(mod.plugin.id, mod.tier, mod.why) for mod in lineup.mods if mod.plugin.id in loading
-        ),
-        excluded=tuple(ExcludedMod(each.id, each.reason) for each in context.excluded),
+        chain=tuple(ChainEntry(name, mod.tier, mod.why) for name, mod in context.loaded.items()),
+        excluded=context.excluded,
         excerpts=excerpts_at(context, places),
         host_paths={file: path for file, path in host_paths.items() if path},
     )
@@ -82,7 +74,7 @@ def _subject(context: Context) -> str:
     if machine.is_empty:
         return ", ".join(str(path) for path in (*machine.drafts, machine.server_managed) if path)
     name = f"the machine in {machine.root}" if machine.root else "this machine"
-    return f"{name}, which has no settings file and no mod," if context.has_nothing else name
+    return f"{name}, which has no settings file and no mod," if context.has_no_config else name
 
 
 def _release(version: Version) -> str:

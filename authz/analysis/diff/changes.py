@@ -43,12 +43,6 @@ def changes_between(old: Context, new: Context) -> list[Change]:
     ]
 
 
-def loading(context: Context) -> dict[str, Placement]:
-    """The mods that load, by id, outermost first."""
-    ids = {mod.plugin.id for mod in context.mods} | {SEC_DEFAULT}
-    return {mod.plugin.id: mod for mod in context.lineup.mods if mod.plugin.id in ids}
-
-
 def _start(old: Context, new: Context) -> Iterator[Change]:
     if old.lineup.starts and not new.lineup.starts:
         yield Change("start", "Claude Code", f"Claude Code no longer starts: {new.lineup.refusal}")
@@ -63,7 +57,7 @@ def _start(old: Context, new: Context) -> Iterator[Change]:
 
 
 def _mods(old: Context, new: Context) -> Iterator[Change]:
-    before, after = loading(old), loading(new)
+    before, after = old.loaded, new.loaded
     reasons = {each.id: f": {each.reason}" for each in new.excluded}
     for name in (name for name in before if name not in after):
         yield Change("mod-unloaded", name, f"`{name}` no longer loads{reasons.get(name, '').rstrip('.')}.")
@@ -89,13 +83,13 @@ def _unread_mods(old: Context, new: Context) -> Iterator[Change]:
     reasons = {each.id: f": {each.reason.rstrip('.')}" for each in new.excluded}
     kept = {normalize_id(name) for name in before if name in after}
     for name in before:
-        if name not in after and name not in loading(new):
+        if name not in after and name not in new.loaded:
             message = f"`{name}` no longer loads{reasons.get(name, '')}. {_UNREAD}"
             yield Change("mod-unloaded", name, message, loosens=True)
         elif name in after and _is_demoted(normalize_id(name), _listed(old, kept), _listed(new, kept)):
             yield Change("mod-moved", name, f"`{name}` moves inward. {_UNREAD}", loosens=True)
     for name in after:
-        if name not in before and name not in loading(old):
+        if name not in before and name not in old.loaded:
             yield Change("mod-loaded", name, f"`{name}` now loads. {_UNREAD}")
 
 

@@ -10,7 +10,7 @@ from authz.analysis.audit.mods.settings_conflicts import settings_conflicts
 from authz.analysis.audit.rule_calls import calls_for
 from authz.analysis.audit.rules.evasions import spellings_for
 from authz.analysis.calls import bash
-from authz.analysis.diff.user_scenarios import USER_SCENARIOS
+from authz.analysis.diff.user_scenarios import user_scenarios
 from authz.analysis.search.objections import Objection, objections_in
 from authz.analysis.search.seeds import (
     TOOLS,
@@ -61,8 +61,9 @@ def loosenings_between(old: Context, new: Context) -> list[Loosening]:
     calls, shown = distinct(_calls(old, new)), set()
     found: dict[tuple[str, str], Loosening] = {}
     with Host() as host:
-        for given, session in USER_SCENARIOS:
-            with session(old, host) as before, session(new, host) as after:
+        scenarios = zip(user_scenarios(old, host), user_scenarios(new, host), strict=True)
+        for (given, before), (_, after) in scenarios:
+            with before, after:
                 for index, call in enumerate(calls):
                     was, now = before.run(call), after.run(call)
                     for each in (before, after):

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from authz.analysis.calls import bash
-from authz.analysis.search.results import Order
+from authz.analysis.search.results import Order, Probe
 from authz.analysis.search.runner import ChainRunner
 from authz.analysis.search.seeds import Seeds, handles_calls, seeds_of
 from chain.mods.hooks import Hook
@@ -21,9 +21,9 @@ class LoadedMod:
         self.mod, self.id, self.name = mod, mod.plugin.id, mod.plugin.name
         self.alone = with_dependencies([mod], among)
         self.source = runner.host.source(mod.plugin)
-        session = runner.session(self.alone)
+        session = runner.session_for(self.alone, first := Probe(bash("true")))
         # A mod may add hooks in its `session.start`, which the first call raises.
-        session.run(bash("true"))
+        session.run(first.call)
         self.hooks: Sequence[Hook] = session.hooks.get(self.id, ())
         #: Why Claude Code does not load it, if it does not.
         self.refusal = next((each.reason for each in session.lineup.excluded if each.id == self.id), None)

@@ -46,19 +46,17 @@ class ChainRunner:
         machine = empty._replace(home=self.machine.home, project=self.machine.project, env=self.machine.env)
         return ChainRunner("unmanaged", machine, self.host, stubs=self.stubs)
 
-    def session(self, order: Order, probe: Probe | None = None) -> Session:
-        """A fresh session, with the probe's answers in force and its earlier calls made."""
-        fault, answers = ((probe.fault,) if probe.fault else (), probe.answers) if probe else ((), ())
-        stubs = Stubs((*fault, *self.stubs, *answers, *QUIET))
-        session = Session(
-            self.machine,
-            settings=self.settings,
-            lineup=self.lineup,
-            mods=self.with_sec_default(order),
-            stubs=stubs,
-            host=self.host,
+    def session(self, order: Order, stubs: Iterable[Stub]) -> Session:
+        """A fresh session of these mods, in which only these stubs answer `$` calls."""
+        mods, settings, lineup = self.with_sec_default(order), self.settings, self.lineup
+        return Session(
+            self.machine, settings=settings, lineup=lineup, mods=mods, stubs=Stubs(stubs), host=self.host
         )
-        for call in probe.before if probe else ():
+
+    def session_for(self, order: Order, probe: Probe) -> Session:
+        """A fresh session, with the probe's stubs in force and its earlier calls made."""
+        session = self.session(order, (*filter(None, [probe.fault]), *self.stubs, *probe.answers, *QUIET))
+        for call in probe.before:
             session.run(call, approves=True)
         return session
 
@@ -70,7 +68,7 @@ class ChainRunner:
         sessions: dict[str, Session] = {}
         for probe in probes:
             if (setup := repr(probe[1:])) not in sessions or probe.before:
-                sessions[setup] = self.session(order, probe)
+                sessions[setup] = self.session_for(order, probe)
             self.runs += 1
             yield Run(probe, sessions[setup].run(probe.call, approves=True), sessions[setup].lineup)
 

@@ -20,7 +20,7 @@ def report_json(report: Report) -> dict[str, Json]:
         "starts": report.refusal is None,
         "refusal": report.refusal,
         "mods": [mod._asdict() for mod in report.chain],
-        "excluded": [left_out._asdict() for left_out in report.excluded],
+        "excluded": [{"id": mod.id, "reason": mod.reason} for mod in report.excluded],
     }
 
 
