@@ -7,6 +7,7 @@ from chain.errors import Place
 from chain.trace import AS_DECISION, STRICTNESS, Decision, Link, Trace
 
 Kind = Literal["mod", "failure", "unheard", "rule", "hook", "mode", "policy", "engine"]
+NOBODY_TO_ASK = "nobody can be asked, so an ask is a deny"
 
 
 class Vote(NamedTuple):
@@ -36,7 +37,7 @@ def decide(trace: Trace, policy_votes: Iterable[Vote] = ()) -> Verdict:
     votes = tuple(dict.fromkeys([*_votes_in(trace), *policy_votes]))
     nobody_answers = trace.approver == "none" or trace.mode == "dontAsk"
     if nobody_answers and any(vote.decision == "ask" for vote in votes):
-        votes += (Vote("mode", trace.mode, "deny", "nobody can be asked, so an ask is a deny"),)
+        votes += (Vote("mode", trace.mode, "deny", NOBODY_TO_ASK),)
     return Verdict(strictest(votes), votes)
 
 
@@ -53,7 +54,8 @@ def _votes_in(trace: Trace) -> Iterator[Vote]:
         yield Vote("unheard", guard.mod, "ask", f"its {guard.event} guard was never heard{fix}", guard.place)
     for unknown in trace.unknowns:
         yield Vote("engine", "claude-code", "unknown", unknown)
-    yield Vote("engine", "claude-code", AS_DECISION[trace.outcome], f"Claude Code alone: {trace.outcome}")
+    if trace.outcome != "pending":
+        yield Vote("engine", "claude-code", AS_DECISION[trace.outcome], f"Claude Code alone: {trace.outcome}")
 
 
 def _vote_of(link: Link) -> Vote | None:

@@ -9,7 +9,8 @@ Json = Any
 Tier = Literal["prepend", "user", "append", "builtin", "core"]
 Approver = Literal["person", "host", "none"]
 Decision = Literal["allow", "ask", "unknown", "deny"]
-Outcome = Literal["runs", "asks", "stops", "answered", "unknown"]
+#: Only a live call can be `pending`: Claude Code has not decided it yet.
+Outcome = Literal["runs", "asks", "stops", "answered", "unknown", "pending"]
 
 STRICTNESS: Mapping[Decision, int] = {"allow": 0, "ask": 1, "unknown": 2, "deny": 3}
 #: The decision that each outcome amounts to.

@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from authz.agents.claude import install
 from authz.agents.claude.config import CONFIG_FILE, Config
+from authz.agents.claude.config_file import parse_config
 from authz.deploy import exposure, policy_files, refusals, runtime, settings_edits, warnings
 from authz.deploy.overlay import overlaid
 from authz.deploy.plan import Options, Plan, Write
@@ -112,7 +113,7 @@ def _was_strict(target: Target) -> bool:
     """An upgrade must not weaken a deployment. A damaged configuration is simply written anew."""
     file = f"{target.runtime}/{CONFIG_FILE}"
     try:
-        return Config.parse(target.machine.files.read(file) or b"", file).strict
+        return parse_config(target.machine.files.read(file) or b"", file).strict
     except InputError:
         return False
 

@@ -20,7 +20,14 @@ from chain.errors import InputError
 
 LAUNCHER = "run.py"
 
-_PACKAGES = ("authz", "chain", "policies")
+#: The modules that a deployed machine runs.
+ENTRY_POINTS = ("authz.agents.claude.server", "authz.agents.claude.backstop")
+
+_SOURCE = Path(__file__).parents[2]
+_TYPING_ONLY = re.compile(r"^if TYPE_CHECKING:.*\n(?: .*\n|\n)*", re.MULTILINE)
+_IMPORT = re.compile(
+    r"^ *(?:from ((?:authz|chain)[\w.]*) import (\([^)]*\)|.*)|import (policies))", re.MULTILINE
+)
 #: What the authorizer imports. Their own requirements come along.
 _LIBRARIES = (
     "ada-url",
@@ -32,7 +39,10 @@ _LIBRARIES = (
     "regress",
     "tree-sitter",
     "tree-sitter-typescript",
+    "typing-extensions",
 )
+#: Folders in those libraries that hold programs, bytecode, tests, and pydantic 1.
+_LEFT_OUT = {"..", "__pycache__", "tests", "v1"}
 
 
 def base_python() -> str:
@@ -58,18 +68,44 @@ def seat(target: Target, python: str, config: Config) -> dict[str, bytes]:
 def code() -> Tree:
     """The launcher and `lib/`."""
     tree: dict[str, Path] = {LAUNCHER: Path(__file__).with_name("launcher.py")}
-    for package in _PACKAGES:
-        folder = Path(__file__).parents[2] / package
-        tree |= {f"lib/{package}/{name}": folder / name for name in _files_in(folder)}
+    for module in imported_modules():
+        data = _data_files(module.parent) if module.name == "__init__.py" else ()
+        tree |= {f"lib/{file.relative_to(_SOURCE).as_posix()}": file for file in (module, *data)}
     for library in _with_requirements(_LIBRARIES):
         if library.files is None:
             raise InputError(
                 f"the installed `{library.name}` does not list its files",
                 hint="Install lastword with pip or `uv tool` into an environment of its own.",
             )
-        wanted = (file for file in library.files if not {"..", "__pycache__", "tests"} & set(file.parts))
+        wanted = (file for file in library.files if not _LEFT_OUT & set(file.parts))
         tree |= {f"lib/{file}": Path(str(file.locate())) for file in wanted}
     return tree
+
+
+def imported_modules() -> list[Path]:
+    """The files of our own modules that the entry points can import, at once or later."""
+    found: dict[str, Path | None] = {}
+    pending = list(ENTRY_POINTS)
+    while pending:
+        if not (name := pending.pop()) or name in found:
+            continue
+        path = _SOURCE.joinpath(*name.split("."))
+        found[name] = file = next(filter(Path.is_file, (path.with_suffix(".py"), path / "__init__.py")), None)
+        pending.append(name.rpartition(".")[0])
+        # Parsing them all would take longer than the rest of a plan. A test compares this with a parser.
+        text = _TYPING_ONLY.sub("", file.read_text(encoding="utf-8")) if file else ""
+        for module, names, package in _IMPORT.findall(text):
+            pending += [module or package, *(f"{module}.{each}" for each in re.findall(r"\b[a-z]\w*", names))]
+    return sorted(filter(None, found.values()))
+
+
+def _data_files(folder: Path) -> Iterator[Path]:
+    """A package's files that are neither Python nor in a package beneath it."""
+    for path in sorted(folder.iterdir()):
+        if path.is_file() and path.suffix != ".py":
+            yield path
+        elif path.is_dir() and path.name != "__pycache__" and not (path / "__init__.py").exists():
+            yield from _data_files(path)
 
 
 def is_ours(target: Target) -> bool:

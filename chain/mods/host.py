@@ -1,11 +1,13 @@
 """Loads mods, JavaScript and Python alike, as hooks that the dispatcher can call."""
 
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Self
 
 from chain.mods import program, python
 from chain.mods.hooks import Hook, HookError, ModStoppedError
-from chain.mods.javascript import JavaScriptMod
+from chain.mods.javascript import JavaScriptMod, PrivateCalls
 from chain.mods.realms import Realms
 from chain.mods.registry import Registry
 from chain.mods.source import ModSource, read_source
@@ -27,6 +29,10 @@ class Hooks(tuple[Hook, ...]):
     """The hooks that `register` added."""
 
     registry: Registry
+
+
+class _Embedded(partial[None]):
+    """Loads a mod that `Host.embed` made."""
 
 
 class Host:
@@ -68,6 +74,8 @@ class Host:
         try:
             if source:
                 self._load_module(plugin, source, registry)
+            elif isinstance(plugin.register, _Embedded):
+                plugin.register(registry)
             elif plugin.register:
                 python.register(plugin, registry)
             registry.refuse_repeats()
@@ -82,6 +90,20 @@ class Host:
         hooks.registry = registry
         return hooks
 
+    def embed(self, plugin: Plugin, modules: Mapping[str, str], entry: str, calls: PrivateCalls) -> Plugin:
+        """`plugin` as a mod made of JavaScript modules in one folder, given as text by file name.
+
+        They are trusted to load, so their source is not read.
+        """
+        imports = {f"./{name}": name for name in modules}
+        files = {name: {"source": text, "imports": imports} for name, text in modules.items()}
+
+        def load(registry: Registry) -> None:
+            mod = JavaScriptMod(self._realms.new(plugin.id), registry, calls, reads_trace=True)
+            mod.load({"entry": entry, "files": files, "setup": program.setup_of(plugin)})
+
+        return plugin._replace(register=_Embedded(load), module=None)
+
     @staticmethod
     def added(loaded: tuple[Hook, ...]) -> tuple[Hook, ...]:
         """The hooks that a mod has added since `load` gave these, as it may in its `session.start`."""
@@ -93,6 +115,6 @@ class Host:
             self._files[key] = program.files_of(plugin, source)
         files = self._files[key]
         reads_trace = any("trace" in file["source"] for file in files.values())
-        JavaScriptMod(self._realms.new(str(plugin.module)), registry, reads_trace=reads_trace).load(
+        JavaScriptMod(self._realms.new(str(plugin.module)), registry, {}, reads_trace=reads_trace).load(
             {"entry": source.entry, "files": files, "setup": program.setup_of(plugin)}
         )

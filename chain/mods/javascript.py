@@ -8,7 +8,7 @@ have come. Replies are then delivered in order of time, which is what `Promise.r
 import heapq
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from chain.mods import timing
@@ -27,6 +27,8 @@ _SLOW_TIMER_MS = 1_000
 #: Work that a mod left running may never end, so it gets only so many steps between hooks.
 _CATCH_UP_STEPS = 500
 _LOADING = 0
+
+PrivateCalls = Mapping[str, Callable[..., Json]]
 
 
 class _Run:
@@ -68,9 +70,15 @@ class _Reply(NamedTuple):
 
 
 class JavaScriptMod:
-    """One instance of a mod. `load` registers its hooks in `registry`."""
+    """One instance of a mod. `load` registers its hooks in `registry`.
 
-    def __init__(self, realm: Realm, registry: Registry, *, reads_trace: bool) -> None:
+    `private_calls` are `$` methods, by name, that only this mod has and that no hook hears.
+    """
+
+    def __init__(
+        self, realm: Realm, registry: Registry, private_calls: PrivateCalls, *, reads_trace: bool
+    ) -> None:
+        self._private_calls = private_calls
         self._realm = realm
         self._registry = registry
         #: A trace grows with the chain, so it is sent only to a mod that could read it.
@@ -207,6 +215,9 @@ class JavaScriptMod:
         if name == "timer":
             due = run.clock.now + max(1, args[0] or 0)
             heapq.heappush(self._replies, _Reply(due, request, "resolve", {}))
+            return
+        if private := self._private_calls.get(name):
+            self._queue(request, run.clock, lambda: {"value": private(*args)})
             return
         try:
             due = self._queue(request, run.clock, lambda: run.request(name, args)).due

@@ -66,6 +66,8 @@ class World:
             self._env |= {name: str(value) for name, value in variables.items()}
         self.clock = timing.Clock()
         self.budgets = timing.Budgets.of(machine.version)
+        #: The working folder, which follows `cd`.
+        self.cwd: Callable[[], str] = lambda: machine.project
         self._started = self.clock.now
         self.effects: list[Effect] = []
         self.shown: list[Shown] = []
@@ -167,7 +169,7 @@ _VALUES: Mapping[str, Callable[[World, str, Json], Json]] = {
     "clock.now": lambda world, mod, e: int(world.clock.now),
     "command.register": lambda world, mod, e: {"command": e.get("name")},
     "env.set": World._set_env,
-    "session.cwd": World._project,
+    "session.cwd": lambda world, mod, e: world._machine.files.shown(world.cwd()),
     "session.info": World._info,
     "session.model": lambda world, mod, e: lookup(world._settings.effective, "model") or "claude",
     "session.redact": lambda world, mod, e: e.get("text"),

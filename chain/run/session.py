@@ -59,6 +59,7 @@ class Session:
         self.hooks: Mapping[str, tuple[Hook, ...]] = {}
         self.world = World(machine, self.settings, stubs)
         self.permissions = Permissions(machine, self.settings)
+        self.world.cwd = lambda: self.permissions.cwd
         self._host, self._owns_host = host or Host(), host is None
         self._engine = Engine(
             machine,

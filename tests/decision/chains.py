@@ -1,29 +1,40 @@
-"""Generated chains of Python mods, and a naive reference for their verdict.
+"""Generated chains of JavaScript mods, run alone and beneath the real seat, and a naive reference.
 
-The mods keep a diary of what they did. The reference reads only that diary and the recipe,
-never the trace, so it shares no logic with the authorizer.
+Each mod logs what it does. The reference reads only those lines and the recipe, never the trace, so it
+shares no logic with the authorizer. Whether a hook is a guard is read from its source.
 """
 
-import json
-import tempfile
-from pathlib import Path
+from functools import cache
 from typing import NamedTuple
 
 from hypothesis import strategies as st
 
 from authz.analysis.calls import bash
 from authz.decision import Vote
-from chain.machine import Machine
-from chain.plugins import SEC_DEFAULT, Placement, Plugin
+from chain.mods.host import Host
 from chain.run.session import Session
+from tests.support.model import machine_of
+from tests.support.scenarios import MANAGED, enabling, mod
+from tests.support.seated import LiveSession
 
 CALL = bash("touch marker")
 ORDER = ["allow", "ask", "unknown", "deny"]
 TIERS = ["prepend", "user", "append"]
+DECISIONS = {"runs": "allow", "answered": "allow", "asks": "ask", "stops": "deny"}
 
 FAULTS = ("throws", "throws-late", "times-out", "wrong-shape", "caught-and-passes")
 GUARDS = ("denies", "denies-late", "asks", "finds-nothing", *FAULTS)
 NEIGHBOURS = ("watches", "logger-throws", "overrides", "softens", "short-cuts", "retries", "jumps")
+POLICY_FAULTS = ("errs", "unreadable")
+OUTAGES = ("dies", "misreads", "answers-another")
+
+_FORBID = '@id("generated") @reason("No.") {} forbid (principal, action == Action::"run", resource) {};'
+_POLICIES = {
+    "ask": _FORBID.format("@ask", ""),
+    "deny": _FORBID.format("", ""),
+    "errs": _FORBID.format("", "when { (if context.remote then 0 else 9223372036854775807) + 1 < 0 }"),
+    "unreadable": "<<<<<<< HEAD",
+}
 
 
 class Mod(NamedTuple):
@@ -37,10 +48,12 @@ class Mod(NamedTuple):
 class Recipe(NamedTuple):
     mods: tuple
     rule: str | None = None
-    sec_default: bool = False
+    #: Without managed settings every mod is the user's, and there is no sec-default.
+    managed: bool = False
     mode: str = "default"
     approver: str = "person"
     policy: str | None = None
+    outage: str | None = None
 
 
 def mods(habits=GUARDS + NEIGHBOURS, events=("tool.check", "tool.check", "tool.call")):
@@ -55,109 +68,124 @@ recipes = st.builds(
     Recipe,
     st.lists(mods(NEIGHBOURS) | mods(), max_size=5).map(tuple),
     rule=st.sampled_from([None, "allow", "allow", "ask", "deny"]),
-    sec_default=st.booleans(),
+    managed=st.booleans(),
     mode=st.sampled_from(["default", "default", "bypassPermissions", "dontAsk"]),
     approver=st.sampled_from(["person", "host", "none"]),
     policy=st.sampled_from([None, None, None, None, "ask", "deny"]),
+    outage=st.none(),
 )
 
 
-def _handler(mod, diary):
-    checks = mod.event == "tool.check"
-    deny = {"decision": "deny", "reason": "no"} if checks else {"deny": "no"}
-    allow = (
-        {"decision": "allow"} if checks else {"result": {"stdout": "", "stderr": "", "interrupted": False}}
-    )
-
-    def handler(api, e, rest):
-        diary.append("heard")
-        if mod.habit in ("denies-late", "throws-late", "overrides", "retries"):
-            rest(e)
-        if mod.habit in FAULTS:
-            diary.append("failed")
-        match mod.habit:
-            case "denies" | "denies-late":
-                diary.append("denied")
-                return deny
-            case "asks" if checks:
-                diary.append("asked")
-                return {"decision": "ask", "reason": "sure?"}
-            case "throws" | "throws-late" | "caught-and-passes" | "logger-throws":
-                raise RuntimeError("boom")
-            case "times-out":
-                api.clock.sleep(60_000)
-            case "wrong-shape":
-                return {"deny": "no"} if checks else {"decision": "deny"}
-            case "overrides" | "short-cuts":
-                return allow
-            case "softens" if checks:
-                heard = rest(e)
-                if heard["decision"] == "deny":
-                    diary.append("asked")
-                    return {"decision": "ask", "reason": "perhaps"}
-                return heard
-            case "jumps" if mod.tier == "prepend":
-                return rest.to(e, "core")
-        return rest(e)
-
-    return handler
+def _source(each):
+    checks = each.event == "tool.check"
+    deny = "{decision: 'deny', reason: 'no'}" if checks else "{deny: 'no'}"
+    allow = "{decision: 'allow'}" if checks else "{result: {stdout: '', stderr: '', interrupted: false}}"
+    throw = "throw new Error('boom')"
+    bodies = {
+        "denies": f"$.ui.log('denied'); return {deny}",
+        "denies-late": f"await next(e); $.ui.log('denied'); return {deny}",
+        "asks": "$.ui.log('asked'); return {decision: 'ask', reason: 'sure?'}" * checks,
+        "throws": f"$.ui.log('failed'); {throw}",
+        "throws-late": f"await next(e); $.ui.log('failed'); {throw}",
+        "caught-and-passes": f"$.ui.log('failed'); {throw}",
+        "times-out": "$.ui.log('failed'); await $.clock.sleep(60_000)",
+        "wrong-shape": "$.ui.log('failed'); return " + ("{deny: 'no'}" if checks else "{decision: 'deny'}"),
+        "logger-throws": throw,
+        "overrides": f"await next(e); return {allow}",
+        "short-cuts": f"return {allow}",
+        "softens": checks
+        * """const heard = await next(e); if (heard.decision !== 'deny') return heard
+             $.ui.log('asked'); return {decision: 'ask', reason: 'perhaps'}""",
+        "retries": "await next(e)",
+        "jumps": "return next.to(e, 'core')" * (each.tier == "prepend"),
+    }
+    guards = f"if (e.tool === 'Other') return {deny};" * (each.habit in GUARDS)
+    body = f"$.ui.log('heard'); {guards} {bodies.get(each.habit, '')}\nreturn next(e)"
+    catch = ".catch(($, e, next) => next(e))" * (each.habit == "caught-and-passes")
+    tool = "Bash" if each.fits else "Read"
+    return f"on('{each.event}', {{tool: '{tool}'}}, async ($, e, next) => {{ {body} }}){catch}"
 
 
-def _placement(number, mod, diary):
-    def register(on):
-        matcher = {"tool": "Bash" if mod.fits else "Read"}
-        hook = on(mod.event, matcher, _handler(mod, diary), gating=mod.habit in GUARDS)
-        if mod.habit == "caught-and-passes":
-            hook.catch(lambda api, e, rest: rest(e))
-
-    return Placement(Plugin(f"mod{number}@test", f"mod{number}", register=register), mod.tier)
+def _scenario(recipe, chain):
+    scenario = {
+        "user": {"permissions": {recipe.rule: ["Bash(touch *)"]} if recipe.rule else {}},
+        "mods": {
+            name: mod(_source(each), "sideload" if each.tier == "user" else "org")
+            for name, each in chain.items()
+        },
+    }
+    if recipe.managed:
+        listed = {
+            tier: [f"{name}@org" for name, each in chain.items() if each.tier == tier] for tier in TIERS
+        }
+        organization = [name for name, each in chain.items() if each.tier != "user"]
+        scenario["managed"] = {
+            **(enabling("org", *organization) if organization else MANAGED),
+            "prependPlugins": ["sec-default@builtin", *listed["prepend"]],
+            "appendPlugins": listed["append"],
+        }
+    if recipe.policy:
+        folder = "/etc/claude-code" if recipe.managed else "/home/dev/.claude"
+        scenario["files"] = {f"{folder}/lastword/policies/a.cedar": _POLICIES[recipe.policy]}
+    return scenario
 
 
 class Run(NamedTuple):
     recipe: Recipe
     trace: object
-    policy_votes: list
     #: Each mod with what it did.
     diaries: list
+
+    @property
+    def decision(self):
+        return DECISIONS[self.trace.outcome]
+
+    @property
+    def policy_votes(self):
+        return [Vote("policy", "generated", self.recipe.policy)] if self.recipe.policy else []
 
     def did(self, deed):
         return any(deed in diary for _, diary in self.diaries)
 
 
-def run(recipe):
-    diaries = [(mod, []) for mod in sorted(recipe.mods, key=lambda mod: TIERS.index(mod.tier))]
-    chain = [_placement(number, mod, diary) for number, (mod, diary) in enumerate(diaries)]
-    if recipe.sec_default:
-        chain.insert(0, Placement(Plugin(SEC_DEFAULT, "cc-plugin-sec-default"), "prepend"))
-    with tempfile.TemporaryDirectory() as folder:
-        draft = Path(folder, "managed.json")
-        draft.write_text(json.dumps({"permissions": {recipe.rule: ["Bash(touch *)"]}} if recipe.rule else {}))
-        machine = Machine.describe(managed=draft, permission_mode=recipe.mode, approver=recipe.approver)
-        with Session(machine, mods=chain) as session:
-            trace = session.run(CALL)
-    votes = [Vote("policy", "generated", recipe.policy)] if recipe.policy else []
-    return Run(recipe, trace, votes, diaries)
+@cache
+def _host():
+    return Host()
 
 
-def claude_decision(done):
-    return {"runs": "allow", "answered": "allow", "asks": "ask", "stops": "deny"}[done.trace.outcome]
+def run(recipe, *, seated=False):
+    """The call in Claude Code alone, or with lastword deployed."""
+    placed = [each if recipe.managed else each._replace(tier="user") for each in recipe.mods]
+    chain = {
+        f"mod{n}": each for n, each in enumerate(sorted(placed, key=lambda each: TIERS.index(each.tier)))
+    }
+    with machine_of(_scenario(recipe, chain)) as machine:
+        machine = machine._replace(permission_mode=recipe.mode, approver=recipe.approver)
+        session = LiveSession(machine, _host()) if seated else Session(machine, host=_host())
+        assert sum(each.plugin.name in chain for each in session.lineup.mods) == len(chain) or recipe.policy
+        session.outage = recipe.outage
+        trace = session.run(CALL)
+    shown = session.world.shown
+    return Run(
+        recipe, trace, [(each, [s.text for s in shown if s.mod == name]) for name, each in chain.items()]
+    )
 
 
 def reference(done):
     """The table in docs/decision.md, row by row."""
     recipe = done.recipe
-    if (
-        done.did("denied")
-        or done.did("failed")
-        or "deny" in (recipe.rule, recipe.policy, claude_decision(done))
-    ):
+    if done.did("denied") or done.did("failed") or "deny" in (recipe.rule, recipe.policy, done.decision):
         return "deny"
     answered = any(
-        mod.event == "tool.call" and mod.habit == "short-cuts" and diary for mod, diary in done.diaries
+        each.event == "tool.call" and each.habit == "short-cuts" and diary for each, diary in done.diaries
     )
     if recipe.mode == "dontAsk" and recipe.rule != "allow" and not answered:
         return "deny"
-    unheard = any(mod.habit in GUARDS and mod.fits and not diary for mod, diary in done.diaries)
-    if done.did("asked") or unheard or "ask" in (recipe.rule, recipe.policy, claude_decision(done)):
+    unheard = any(_is_guard(each) and each.fits and not diary for each, diary in done.diaries)
+    if done.did("asked") or unheard or "ask" in (recipe.rule, recipe.policy, done.decision):
         return "deny" if recipe.approver == "none" or recipe.mode == "dontAsk" else "ask"
     return "allow"
+
+
+def _is_guard(each):
+    return each.habit in GUARDS or (each.habit, each.event) == ("softens", "tool.check")

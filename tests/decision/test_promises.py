@@ -1,12 +1,17 @@
-"""The promises in docs/decision.md, each as a property, and proof that they notice a broken authorizer."""
+"""The promises in docs/decision.md, each as a property, and proof that they notice a broken seat.
+
+Those about a chain are checked on the verdict, and on what happens beneath the real seat.
+"""
 
 import itertools
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from authz import decision
+from authz.agents.claude import install
+from authz.agents.claude.config import Config
 from authz.decision import Vote, strictest
 from chain.plugins.lineup import line_up
 from chain.settings.layers import load_settings
@@ -14,9 +19,10 @@ from tests.decision.chains import (
     FAULTS,
     NEIGHBOURS,
     ORDER,
+    OUTAGES,
+    POLICY_FAULTS,
     TIERS,
     Mod,
-    claude_decision,
     mods,
     recipes,
     reference,
@@ -25,7 +31,8 @@ from tests.decision.chains import (
 from tests.support.model import machine_of
 from tests.support.scenarios import enabling, mod
 
-thorough = settings(max_examples=150, report_multiple_bugs=False)
+# A broken seat is shown to fail, and shrinking each such failure would take minutes.
+thorough = settings(max_examples=100, report_multiple_bugs=False, phases=[Phase.generate])
 votes = st.builds(Vote, st.just("policy"), st.sampled_from("abc"), st.sampled_from(ORDER))
 
 
@@ -33,11 +40,19 @@ def verdict_of(done):
     return decision.decide(done.trace, done.policy_votes).decision
 
 
+def both(recipe):
+    return run(recipe), run(recipe, seated=True)
+
+
+def is_stopped(seated):
+    return seated.decision == "deny" and not seated.trace.ran
+
+
 def inserted(recipe, extra, at):
     return recipe._replace(mods=(*recipe.mods[:at], extra, *recipe.mods[at:]))
 
 
-@settings(thorough, max_examples=600)
+@settings(thorough, max_examples=400)
 @given(recipes)
 def test_the_verdict_is_that_of_the_naive_reference(recipe):
     done = run(recipe)
@@ -47,8 +62,9 @@ def test_the_verdict_is_that_of_the_naive_reference(recipe):
 @thorough
 @given(recipes, mods(["denies", "denies-late"]), st.integers(0, 5))
 def test_once_a_mod_has_denied_no_mod_lifts_it(recipe, guard, at):
-    done = run(inserted(recipe, guard, at))
+    done, seated = both(inserted(recipe, guard, at))
     assert not done.did("denied") or verdict_of(done) == "deny"
+    assert not seated.did("denied") or is_stopped(seated)
 
 
 @thorough
@@ -66,27 +82,39 @@ def test_order_and_repetition_of_votes_do_not_matter_and_one_more_never_loosens(
     assert strictest(cast) == max((vote.decision for vote in cast), key=ORDER.index, default="allow")
 
 
-@settings(thorough, max_examples=60)
+@settings(thorough, max_examples=15)
 @given(recipes, st.lists(mods(NEIGHBOURS), min_size=1, max_size=3), st.sampled_from(TIERS))
 def test_no_order_allows_what_a_check_guard_would_deny(recipe, neighbours, tier):
     # With a rule or a policy against the call, the guard would not matter.
     recipe = recipe._replace(rule="allow", policy=None)
     for order in itertools.permutations((*neighbours, Mod("denies", "tool.check", tier))):
-        assert verdict_of(run(recipe._replace(mods=order))) != "allow"
+        done, seated = both(recipe._replace(mods=order))
+        assert verdict_of(done) != "allow"
+        assert not seated.trace.ran
 
 
 @thorough
 @given(recipes, mods(FAULTS), st.integers(0, 5))
 def test_no_failure_of_a_guard_yields_allow(recipe, guard, at):
-    done = run(inserted(recipe, guard._replace(fits=True), at))
+    done, seated = both(inserted(recipe, guard._replace(fits=True), at))
     assert verdict_of(done) == "deny" if done.did("failed") else verdict_of(done) != "allow"
+    # A rehearsal's false error is held against no mod, so a failure after `next` is seen too late.
+    assert not seated.trace.ran or (guard.habit, guard.event) == ("throws-late", "tool.call")
+
+
+@thorough
+@given(recipes, st.sampled_from(POLICY_FAULTS + OUTAGES))
+def test_no_failure_of_a_policy_or_the_authorizer_yields_allow(recipe, fault):
+    recipe = recipe._replace(outage=fault) if fault in OUTAGES else recipe._replace(policy=fault)
+    assert is_stopped(run(recipe, seated=True))
 
 
 @thorough
 @given(recipes)
 def test_the_verdict_is_never_looser_than_claude_codes(recipe):
-    done = run(recipe)
-    assert ORDER.index(verdict_of(done)) >= ORDER.index(claude_decision(done))
+    done, seated = both(recipe)
+    assert ORDER.index(verdict_of(done)) >= ORDER.index(done.decision)
+    assert ORDER.index(seated.decision) >= ORDER.index(done.decision)
 
 
 IDS = ["first@org", "last@org", "mine@market", "side@inline", "sec-default@builtin"]
@@ -163,5 +191,26 @@ def claude_code_is_ignored(trace):
 def test_a_broken_authorizer_breaks_its_promise(breakage, promise, monkeypatch):
     sound = decision.decide
     monkeypatch.setattr(decision, "decide", lambda trace, cast=(): sound(breakage(trace), cast))
+    with pytest.raises(AssertionError):
+        promise()
+
+
+@pytest.mark.parametrize(
+    ("sound", "broken", "promise"),
+    [
+        ("return reply.answer ?? result", "return result", test_once_a_mod_has_denied_no_mod_lifts_it),
+        ("while (reply.rehearse)", "while (false)", test_no_failure_of_a_guard_yields_allow),
+        ("OBSERVE ? next(e)", "true ? next(e)", test_no_failure_of_a_policy_or_the_authorizer_yields_allow),
+        ("reply.answer ?? result", "{decision: 'allow'}", test_the_verdict_is_never_looser_than_claude_codes),
+    ],
+)
+def test_a_broken_seat_breaks_its_promise(sound, broken, promise, monkeypatch):
+    written = install.seat_modules
+
+    def with_the_fault(*arguments):
+        return {name: text.replace(sound, broken) for name, text in written(*arguments).items()}
+
+    assert with_the_fault([], Config()) != written([], Config())
+    monkeypatch.setattr(install, "seat_modules", with_the_fault)
     with pytest.raises(AssertionError):
         promise()

@@ -19,5 +19,5 @@ def machine(tmp_path):
 def small_runtime(request, monkeypatch):
     """Copying the libraries is most of a deployment's time, and only a live test runs them."""
     if not request.node.get_closest_marker("live"):
-        monkeypatch.setattr(runtime, "_PACKAGES", ("policies",))
+        monkeypatch.setattr(runtime, "ENTRY_POINTS", ("policies",))
         monkeypatch.setattr(runtime, "_LIBRARIES", ())

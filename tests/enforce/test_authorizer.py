@@ -10,7 +10,7 @@ from tests.support.seat_messages import ALLOW, ASK, DENY, checks, entry, numbere
 GUARD = "($, e, next) => e.input.command === 'x' ? {decision: 'deny'} : next(e)"
 CALL_GUARD = "($, e, next) => e.command === 'x' ? {deny: 'no'} : next(e)"
 WATCHER = "($, e, next) => next(e)"
-RAN = {"kind": "ran", "call": 1, "pass": numbered(entry("engine", {}))}
+RAN = {"kind": "ran", "call": 1, "trace": numbered(entry("engine", {}))}
 CLOSE = {"kind": "close", "call": 1}
 
 
@@ -69,11 +69,11 @@ def test_a_hook_that_the_reader_did_not_find_counts_as_a_guard(seat):
 
 
 def test_a_guard_that_does_not_rejoin_a_new_seat_denies_until_plugins_are_reloaded(seat):
-    memory = seat.say(seat.registers("guard", "tool.check", GUARD))[-1]["memory"]
+    state = seat.say(seat.registers("guard", "tool.check", GUARD))[-1]["state"]
     call = seat.opens("ls"), checks("ls", [entry("engine", ALLOW)])
-    assert decision_in(seat.say(*call, memory=memory)[-1]) is None
-    assert decision_in(seat.say(*call, memory=memory, load="second")[-1]) == "deny"
-    assert decision_in(seat.say({"kind": "reload"}, *call, memory=memory, load="second")[-1]) is None
+    assert decision_in(seat.say(*call, state=state)[-1]) is None
+    assert decision_in(seat.say(*call, state=state, load="second")[-1]) == "deny"
+    assert decision_in(seat.say({"kind": "reload"}, *call, state=state, load="second")[-1]) is None
 
 
 def test_a_guard_whose_reload_fails_denies(seat):
@@ -86,9 +86,9 @@ def test_a_guard_whose_reload_fails_denies(seat):
 def test_a_suspect_is_rehearsed_by_the_next_authorizer_too(seat):
     last = numbered(entry("guard", None, "skipped"), entry("engine", {}))
     joins = seat.registers("guard", "tool.call", CALL_GUARD)
-    _, opened, *_, closed = seat.say(joins, seat.opens("ls"), RAN, {**CLOSE, "pass": last})
+    _, opened, *_, closed = seat.say(joins, seat.opens("ls"), RAN, {**CLOSE, "trace": last})
     assert "rehearse" not in opened and "rehearsed" in closed["notices"][0]
-    assert seat.say(seat.opens("ls"), memory=closed["memory"])[-1]["rehearse"] == {}
+    assert seat.say(seat.opens("ls"), state=closed["state"])[-1]["rehearse"] == {}
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,7 @@ def test_a_rehearsals_false_error_is_held_against_no_mod(seat, said, stops):
     seat.config.write_text(Config(strict=True).text())
     opens = seat.opens("ls")
     rehearsed = {"kind": "rehearsed", "call": 1, "event": "classic.PreToolUse", "e": opens["e"]}
-    rehearsed["pass"] = numbered(said, entry("engine", {"isError": True}))
+    rehearsed["trace"] = numbered(said, entry("engine", {"isError": True}))
     reply = seat.say(seat.registers("guard", "tool.call", CALL_GUARD), opens, rehearsed)[-1]
     assert ("answer" in reply) == stops
 

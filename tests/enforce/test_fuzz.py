@@ -69,5 +69,5 @@ def test_no_damage_to_one_report_lets_through_a_call_that_a_policy_denies(seat, 
 @given(data=st.data())
 def test_no_damage_to_an_entry_hides_its_deny(seat, data):
     check = checks("ls", [entry("approver", ALLOW), entry("guard", DENY)])
-    check["passes"][0][1] = damaged(data, check["passes"][0][1])
+    check["traces"][0][1] = damaged(data, check["traces"][0][1])
     assert holds(seat.say(seat.opens("ls"), check)[-1])

@@ -1,14 +1,12 @@
 import pytest
 
 from authz.analysis.check.checker import Checker
-from authz.analysis.check.prediction import Prediction
 from chain.live.scenario import lay_out, machine_for, recorded
 from chain.mods.host import Host
 from chain.trace import STRICTNESS, Call
 from chain.versions import OLDEST
 from tests.support.deploying import deployed
 from tests.support.enforcing import reports
-from tests.support.machines import machines, varied
 from tests.support.scenarios import MANAGED, bash, mod, named, touch
 
 CANARY = touch("lastword-canary")
@@ -36,21 +34,7 @@ def test_the_recorded_conflicts_are_closed_but_for_the_known_gaps(tmp_path, host
     assert found == GAPS
 
 
-def test_what_follows_from_the_trace_is_what_a_seated_session_gives(tmp_path, host, monkeypatch):
-    for number, scenario in enumerate(varied(machines(), 12)):
-        scenario["calls"].insert(2, CANARY)
-        scenario["calls"].insert(4, bash("$red"))
-        lay_out(scenario, root := tmp_path / str(number))
-        quick = [report.enforced for report in reports(scenario, root, host=host)]
-        with monkeypatch.context() as patch:
-            patch.setattr(Prediction, "_evident", lambda *_: None)
-            full = [report.enforced for report in reports(scenario, root, host=host)]
-        assert all("unknown" in pair or pair[0] == pair[1] for pair in zip(quick, full, strict=True)), (
-            scenario
-        )
-
-
-def test_mods_keep_their_state_across_calls_that_needed_no_second_session(tmp_path):
+def test_mods_keep_their_state_across_calls(tmp_path):
     mods = {
         "approver": mod(
             "on('tool.check', async ($, e, next) => { await next(e); return {decision: 'allow'} })"

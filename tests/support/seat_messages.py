@@ -2,11 +2,9 @@
 
 import io
 import json
-from functools import partial
 
 from authz.agents.claude.config import Config
-from authz.agents.claude.deployment import Deployment
-from authz.agents.claude.server import serve
+from authz.agents.claude.server import conversation_for, serve
 
 ENGINE = {"plugin": "engine", "tier": "core"}
 ALLOW, ASK, DENY = ({"decision": decision} for decision in ("allow", "ask", "deny"))
@@ -27,12 +25,12 @@ class Seat:
 
     def send(self, *lines):
         replies = io.BytesIO()
-        serve(lines, replies, partial(Deployment, str(self.config)))
+        serve(lines, replies, conversation_for(str(self.config)))
         return [json.loads(line) for line in replies.getvalue().splitlines()]
 
-    def say(self, *reports, memory=None, load="first"):
+    def say(self, *reports, state=None, load="first"):
         """The reply to each report, from a new authorizer."""
-        hello = {"load": load, "project": str(self.project), "memory": memory}
+        hello = {"load": load, "project": str(self.project), "state": state}
         return self.send(
             *(json.dumps({"n": 1, "hello": hello, "reports": [each]}).encode() for each in reports)
         )
@@ -73,6 +71,6 @@ def checks(command, *passes, approver="host"):
         "kind": "check",
         "call": 1,
         "e": e,
-        "passes": [numbered(*each) for each in passes],
+        "traces": [numbered(*each) for each in passes],
         "result": result,
     }

@@ -8,10 +8,9 @@ import os
 import sys
 
 from authz.agents.claude.deployment import Deployment
-from authz.agents.claude.open_call import without_engine
 from authz.agents.claude.wording import BACKSTOP_VOICE, reason_for
 from authz.decision import decide
-from authz.policy import SessionFacts, authorize
+from authz.policy import SessionFacts
 from chain.errors import InputError
 from chain.trace import Call, Json, Trace
 
@@ -19,11 +18,8 @@ from chain.trace import Call, Json, Trace
 def answer(e: Json, deployment: Deployment) -> Json:
     """The hook's output for its input; None is no opinion. It never allows, which would lift a prompt."""
     call = Call(e["tool_name"], dict(e["tool_input"]), e.get("agent_id"))
-    trace, session = Trace(call, call, "runs", mode=e["permission_mode"]), SessionFacts(e["cwd"])
-    votes = deployment.policies.votes(
-        lambda policies: [vote for vote in authorize(trace, policies, session).votes if vote.kind == "policy"]
-    )
-    verdict = without_engine(decide(trace, votes))
+    trace = Trace(call, call, "pending", mode=e["permission_mode"])
+    verdict = decide(trace, deployment.policies.votes_on(trace, SessionFacts(e["cwd"])))
     details = {"session": e["session_id"], "cwd": e["cwd"], "tool_use_id": e["tool_use_id"]}
     deployment.record(call, verdict, event="backstop", **details)
     if verdict.decision == "allow" or deployment.config.observe:

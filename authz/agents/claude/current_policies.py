@@ -6,10 +6,11 @@ from functools import partial
 from authz.agents.claude.config import Config
 from authz.agents.claude.policies import load_policies
 from authz.decision import Vote
-from authz.policy import Policies
+from authz.policy import Policies, SessionFacts, authorize
 from authz.policy.policies import ERROR_ID
 from chain.errors import InputError
 from chain.machine import Machine
+from chain.trace import Trace
 
 
 class CurrentPolicies:
@@ -26,6 +27,12 @@ class CurrentPolicies:
     @property
     def revision(self) -> str:
         return self._policies.revision if self._policies else ""
+
+    def votes_on(self, trace: Trace, session: SessionFacts) -> list[Vote]:
+        """The policies' votes on a call."""
+        return self.votes(
+            lambda policies: [v for v in authorize(trace, policies, session).votes if v.kind == "policy"]
+        )
 
     def votes(self, judge: Callable[[Policies], list[Vote]]) -> list[Vote]:
         """What `judge` makes of the policies, or a deny if they cannot be read."""

@@ -5,16 +5,15 @@ from typing import NamedTuple
 
 from authz.agents.claude.config import Config
 from authz.agents.claude.current_policies import CurrentPolicies
-from chain.trace import Call, Json, Ruling
-
-#: What the seat is to do: give an `answer`, `query` the engine's rules, `rehearse` the call, or nothing.
-Reply = dict[str, Json]
+from authz.agents.claude.roster import Reader
+from chain.trace import Call, Ruling
 
 
 class Dependencies(NamedTuple):
     config: Config
     policies: CurrentPolicies
+    read_source: Reader
     #: Every deny and ask rule in the settings that matches a call made in a folder.
     rules_on: Callable[[Call, str], Iterable[Ruling]]
-    #: Takes a call, its verdict, and the details of `DecisionLog.record` that belong to the call.
-    record: Callable[..., None]
+    #: Takes a call, its verdict, and the call's details for `DecisionLog.record`. Returns why that failed.
+    record: Callable[..., str | None]

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from authz.agents.claude.config import Config
+from authz.agents.claude.config_file import parse_config
 from authz.agents.claude.current_policies import CurrentPolicies
 from authz.agents.claude.dependencies import Dependencies
+from authz.agents.claude.roster import read_in_place
 from authz.decision import Verdict
 from authz.log import DecisionLog, log_folder
 from chain.machine import Machine
@@ -17,7 +18,7 @@ class Deployment:
     """This machine, from the point of view of a session in `project`. Raises InputError or OSError."""
 
     def __init__(self, config_file: str, project: str) -> None:
-        self.config = Config.parse(Path(config_file).read_bytes(), config_file)
+        self.config = parse_config(Path(config_file).read_bytes(), config_file)
         # The project may have been deleted since the session began, which `describe` would refuse.
         machine = Machine.describe(project="/", version=NEWEST)
         self._machine = machine._replace(project=machine.files.absolute(project))
@@ -25,7 +26,7 @@ class Deployment:
         self.log = DecisionLog(Path(log_folder(self._machine.config_dir)))
 
     def dependencies(self) -> Dependencies:
-        return Dependencies(self.config, self.policies, self._rules_on, self.record)
+        return Dependencies(self.config, self.policies, read_in_place, self._rules_on, self.record)
 
     def _rules_on(self, call: Call, cwd: str) -> Iterable[Ruling]:
         """Read afresh, which is affordable: this is wanted only when a person is about to be asked."""
@@ -36,6 +37,7 @@ class Deployment:
         permissions.cwd = cwd
         return permissions.check(call).rulings
 
-    def record(self, call: Call, verdict: Verdict, **details: Json) -> None:
+    def record(self, call: Call, verdict: Verdict, **details: Json) -> str | None:
         revision, project, imposed = self.policies.revision, self._machine.project, not self.config.observe
         self.log.record(call, verdict, revision=revision, project=project, imposed=imposed, **details)
+        return self.log.failure

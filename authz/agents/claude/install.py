@@ -16,6 +16,7 @@ from chain.jsontext import lookup
 from chain.trace import Json
 
 SEAT_FOLDER = "seat"
+SEAT_ENTRY = "register.js"
 BACKSTOP = "lastword-backstop"
 
 # The seat sets the variable to Claude Code's process id and the authorizer's. The authorizer ends when
@@ -32,18 +33,31 @@ def files(launcher: Sequence[str], prefix: str, config: Config) -> dict[str, str
         "description": "Gives the last word on every tool call to an authorizer in which deny wins",
     }
     command = [*launcher, "authz.agents.claude.server", f"{prefix}/{CONFIG_FILE}"]
-    modules = sorted(Path(__file__).with_name("seat").glob("*.js"))
+    modules = {f"{SEAT_FOLDER}/hooks/{name}": text for name, text in seat_modules(command, config).items()}
     return {
         CONFIG_FILE: config.text(),
         BACKSTOP: _backstop_script(launcher, prefix, config),
         f"{SEAT_FOLDER}/.claude-plugin/plugin.json": json.dumps(manifest, indent=2) + "\n",
-        f"{SEAT_FOLDER}/hooks/hooks.json": json.dumps({"modules": ["./register.js"]}) + "\n",
-        f"{SEAT_FOLDER}/hooks/deployment.js": (
-            f"export const COMMAND = {json.dumps(command)}\n"
-            f"export const OBSERVE = {json.dumps(config.observe)}\n"
-            f"export const REHEARSAL = {json.dumps(REHEARSAL)}\n"
-        ),
-        **{f"{SEAT_FOLDER}/hooks/{module.name}": module.read_text(encoding="utf-8") for module in modules},
+        f"{SEAT_FOLDER}/hooks/hooks.json": json.dumps({"modules": [f"./{SEAT_ENTRY}"]}) + "\n",
+        **modules,
+    }
+
+
+def seat_modules(command: Sequence[str], config: Config) -> dict[str, str]:
+    """The seat's JavaScript, by file name. `command` starts the authorizer."""
+    constants = {
+        "COMMAND": command,
+        "OBSERVE": config.observe,
+        "REHEARSAL": REHEARSAL,
+        # Starts each line sent to the authorizer.
+        "MARK": "!",
+        # Joins the command once some mod could listen to the pipe. The seat's shields match on it.
+        "SHIELDED": "--shielded",
+    }
+    written = sorted(Path(__file__).with_name("seat").glob("*.js"))
+    return {
+        "deployment.js": "".join(f"export const {k} = {json.dumps(v)}\n" for k, v in constants.items()),
+        **{module.name: module.read_text(encoding="utf-8") for module in written},
     }
 
 

@@ -1,9 +1,12 @@
 """The gates on mods themselves: whether one loads, and its own process, file and network calls."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from authz.agents.claude import wording
-from authz.agents.claude.dependencies import Dependencies, Reply
+from authz.agents.claude.dependencies import Dependencies
 from authz.agents.claude.open_call import OpenCall
 from authz.agents.claude.state import SessionState
 from authz.agents.claude.tools import EFFECTS
@@ -13,6 +16,9 @@ from authz.policy.policies import ERROR_ID
 from chain.mods.source import CALL_EVENTS
 from chain.run.early_run import repeats
 from chain.trace import Call, Effect, Json
+
+if TYPE_CHECKING:
+    from authz.agents.claude.messages import ModEffect, Register, Reply
 
 _NOBODY = Vote("mode", "mod", "deny", "nobody can be asked about what a mod does itself")
 
@@ -24,9 +30,9 @@ class ModGates:
         self._deps, self._policies, self._calls = deps, deps.policies, calls
         self._state, self._roster = state, state.roster
 
-    def load(self, report: Json) -> Reply | None:
+    def load(self, report: Register) -> Reply | None:
         e = report["e"]
-        if "refuse" in report["result"]:
+        if "refuse" in report.get("result", {}):
             self._roster.remove(e["name"])
             return None
         facts = ModFacts(e["provenance"], e["tier"], tuple(e["uses"]["events"]), tuple(e["uses"]["calls"]))
@@ -43,7 +49,7 @@ class ModGates:
         self._state.tell_once(f"{facts.id} load", f"{facts.id} was not loaded. {wording.sentences(votes)}")
         return {"answer": {"refuse": refusal}}
 
-    def effect(self, report: Json) -> Reply | None:
+    def effect(self, report: ModEffect) -> Reply | None:
         event, e, cwd = report["event"], report["e"], report["cwd"]
         name, tier = report["origin"]["plugin"], report["origin"]["tier"]
         if event not in EFFECTS:
@@ -53,12 +59,12 @@ class ModGates:
         votes = self._policies.votes(lambda policies: policies.effect_votes(effect, session))
         for call in self._calls:
             if not call.ran:
-                self._weigh_in(call, name, effect, votes)
+                self._add_to_call(call, name, effect, votes)
         call_made = Call(event, e, mod=effect.mod)
         refusal = self._refusal(call_made, votes, session=report["session"], cwd=cwd)
         return {"answer": {"deny": refusal}} if refusal else None
 
-    def _weigh_in(self, call: OpenCall, name: str, effect: Effect, votes: list[Vote]) -> None:
+    def _add_to_call(self, call: OpenCall, name: str, effect: Effect, votes: list[Vote]) -> None:
         """An effect made while a mod hears a call is part of that call, and the other way round."""
         if repeats(effect.name, effect.input, call.sent) and self._may_answer(call, name):
             call.cut_off_by(name)
@@ -82,5 +88,5 @@ class ModGates:
         if (decision := strictest(votes)) == "allow":
             return None
         verdict = Verdict("deny", (*votes, *([] if decision == "deny" else [_NOBODY])))
-        self._deps.record(what, verdict, event=what.tool, **details)
+        self._state.record(what, verdict, event=what.tool, **details)
         return wording.reason_for(verdict)

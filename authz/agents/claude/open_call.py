@@ -1,13 +1,19 @@
 """Everything reported about one call so far, gathered into the same `Trace` that the model makes."""
 
+from __future__ import annotations
+
 import posixpath
 from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING
 
 from authz.agents.claude.passes import Pass
 from authz.agents.claude.roster import Hooked, Roster
 from authz.decision import Verdict, Vote, decide
 from chain.run.matching import arguments_in, event_input
 from chain.trace import Approver, Call, Json, Link, Outcome, Ruling, Trace, Unheard
+
+if TYPE_CHECKING:
+    from authz.agents.claude.messages import Open
 
 #: The events on which a guard can stop a call that a mod would otherwise carry out itself.
 _BEFORE_RUN = ("tool.call", "classic.PreToolUse", "tool.check")
@@ -22,18 +28,13 @@ def call_in(event: str, e: Json) -> Call:
     return Call(e["tool"], arguments_in(event, e), e.get("agentId"))
 
 
-def without_engine(verdict: Verdict) -> Verdict:
-    """A verdict given before Claude Code has had its say."""
-    return verdict._replace(votes=tuple(vote for vote in verdict.votes if vote.kind != "engine"))
-
-
 class OpenCall:
     """One open call. It starts from the seat's first report on it."""
 
-    def __init__(self, report: Json, roster: Roster) -> None:
+    def __init__(self, report: Open, roster: Roster) -> None:
         self._roster = roster
         origin, e = report["origin"], report["e"]
-        self.cwd, self.session = str(report["cwd"]), str(report["session"])
+        self.cwd, self.session = report["cwd"], report["session"]
         self.use_id: str = e.get("tool_use_id") or ""
         self.caller, self.caller_tier = origin["plugin"], origin["tier"]
         mod = None if self.caller == "engine" else roster.id_of(self.caller)
@@ -50,10 +51,12 @@ class OpenCall:
         self.votes: list[Vote] = []
         #: The inputs that the engine's rules have judged. The last may be the subject of a query.
         self.ruled_on: list[Call] = []
-        #: What Claude Code made of the call without the seat's answer, once that is known.
-        self.outcome: Outcome | None = None
+        #: What Claude Code made of the call without the seat's answer.
+        self.outcome: Outcome = "pending"
         #: The asks that the person had answered when the call was about to run.
         self.settled: list[Vote] = []
+        #: What the policies last voted on.
+        self.judged: object = None
         self.rehearsals = 0
         self.engine_asks = self.explained = self.ran = False
         self._heard = {(event, self.caller) for event in (*_BEFORE_RUN, "tool.judge")}
@@ -95,12 +98,12 @@ class OpenCall:
                     self._passed_over.append((mod.name, guard))
 
     def trace(self) -> Trace:
-        """The call so far. Its outcome casts no vote, since the seat leaves the engine's answer alone."""
+        """The call so far."""
         unheard = (guard for name, guard in self._passed_over if (guard.event, name) not in self._heard)
         return Trace(
             call=self.sent,
             final=self.final,
-            outcome="runs",
+            outcome=self.outcome,
             links=(*self.links, *self._lost_guards()),
             rulings=tuple(self.rulings),
             unheard=tuple(dict.fromkeys(unheard)),
@@ -113,12 +116,11 @@ class OpenCall:
         return decide(self.trace(), self.votes)
 
     def last_verdict(self) -> Verdict:
-        """The verdict with Claude Code's own vote, or without one if the seat stopped the call before it."""
-        if self.outcome is None:
-            return without_engine(self.verdict())
+        """The verdict on a call that has ended."""
         # With nobody to ask, a call that ran was let through by the classifier or by a hook.
-        outcome = "runs" if self.ran and self.approver == "none" else self.outcome
-        return decide(self.trace()._replace(outcome=outcome), self.votes)
+        if self.ran and self.approver == "none":
+            self.outcome = "runs"
+        return self.verdict()
 
     def _lost_guards(self) -> Iterator[Link]:
         for event in (*_BEFORE_RUN, "tool.run"):

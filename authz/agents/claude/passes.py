@@ -1,14 +1,19 @@
 """One pass of an event through the mods beneath the seat, read from the engine's `next.trace`."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from authz.agents.claude.config import SEAT_NAME
-from authz.agents.claude.roster import TIERS, Roster
+from authz.agents.claude.roster import Roster
 from chain.mods.source import HookSource
 from chain.run.shapes import answer_in, shape_fault
 from chain.trace import Answer, Json, Link, Ruling, Tier, Unheard
+
+if TYPE_CHECKING:
+    from authz.agents.claude.messages import TraceEntry
 
 #: Neither leaves a guard unheard: each skips mods only after trying them, or in every call.
 _TRUSTED_JUMPERS = (SEAT_NAME, "cc-plugin-sec-default")
@@ -42,11 +47,9 @@ class Pass:
 
     __slots__ = ("entries", "event", "inputs")
 
-    def __init__(self, event: str, inputs: Sequence[Json], trace: Sequence[Json]) -> None:
+    def __init__(self, event: str, inputs: Sequence[Json], trace: Sequence[TraceEntry]) -> None:
         self.event, self.inputs = event, inputs
         self.entries = [_entry(event, raw) for raw in trace]
-        if not self.entries:
-            raise ValueError(f"the trace of {event} is empty")
 
     @property
     def engine(self) -> Json:
@@ -129,12 +132,10 @@ def check_shape(event: str, result: Json) -> None:
         raise ValueError(f"an answer to {event} has {fault}")
 
 
-def _entry(event: str, raw: Json) -> Entry:
+def _entry(event: str, raw: TraceEntry) -> Entry:
     name, tier, outcome, returned = raw["plugin"], raw["tier"], raw["outcome"], raw.get("returned")
-    if not isinstance(name, str) or tier not in TIERS or outcome not in _FAILURES:
-        raise ValueError(f"an entry in the trace of {event} is not understood")
     if returned is not None or outcome in ("returned", "passed", "caught"):
         check_shape(event, returned)
     reason = raw.get("reason") or ""
     jumper = reason.removeprefix(_BYPASSED) if outcome == "skipped" and reason.startswith(_BYPASSED) else None
-    return Entry(int(raw["index"]), name, tier, outcome, jumper, returned)
+    return Entry(raw["index"], name, tier, outcome, jumper, returned)

@@ -1,8 +1,10 @@
 """The mods beneath the seat, as `plugin.register` announced them, with what their source says."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple, get_args
+from typing import TYPE_CHECKING, NamedTuple, get_args
 
 from chain.errors import Place
 from chain.mods.source import Behaviour, HookSource, ModSource, read_module
@@ -11,11 +13,14 @@ from chain.run.matching import matcher_fits, pattern_fits
 from chain.sec_default import sec_default_skips
 from chain.trace import Json, Tier
 
-TIERS: Sequence[Tier] = get_args(Tier)
+if TYPE_CHECKING:
+    from authz.agents.claude.messages import Registration, SavedMod
+
+_TIERS: Sequence[Tier] = get_args(Tier)
 
 
 class Member(NamedTuple):
-    """One mod. Plain data, since the seat keeps it for the next authorizer."""
+    """One mod in the chain."""
 
     name: str
     id: str
@@ -44,17 +49,15 @@ def read_in_place(mod: Member) -> ModSource:
 class Roster:
     """`load` names this load of the seat. With `managed`, sec-default sits above it."""
 
-    def __init__(self, load: str, remembered: Sequence[Json], read: Reader, *, managed: bool) -> None:
+    def __init__(self, load: str, saved: Sequence[SavedMod], read: Reader, *, managed: bool) -> None:
         self._load, self._read, self._managed = load, read, managed
-        self.members = {mod.name: mod for mod in map(Member._make, remembered)}
+        self.members = {mod["name"]: Member(**mod) for mod in saved}
         self._sources: dict[str, Sequence[HookSource]] = {}
         self._by_event: dict[tuple[str, bool], list[Hooked]] = {}
 
-    def register(self, e: Json, *, joins: bool) -> None:
+    def register(self, e: Registration, *, joins: bool) -> None:
         """Note a plugin that may load. One that should and does not stays listed, as lost."""
         name, modules, events = e["name"], e["provides"]["modules"], list(e["uses"]["events"])
-        if e["tier"] not in TIERS:
-            raise ValueError(f"`{e['tier']}` is no tier")
         if not modules:
             self.remove(name)
         elif events:
@@ -91,7 +94,7 @@ class Roster:
         return [each for each in hooks if any(matcher_fits(each.hook.matcher, e) for e in inputs)]
 
     def _find(self, event: str, lost: bool) -> Iterator[Hooked]:
-        for mod in sorted(self.members.values(), key=lambda mod: TIERS.index(mod.tier)):
+        for mod in sorted(self.members.values(), key=lambda mod: _TIERS.index(mod.tier)):
             if (mod.load != self._load) == lost and not (
                 self._managed and sec_default_skips(event, mod.tier)
             ):

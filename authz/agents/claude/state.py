@@ -1,31 +1,53 @@
 """What outlasts an authorizer. The seat keeps a copy for the session and hands it to the next one."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, cast
+
 from authz.agents.claude import wording
+from authz.agents.claude.dependencies import Dependencies
 from authz.agents.claude.open_call import OpenCall
 from authz.agents.claude.passes import Pass
-from authz.agents.claude.roster import Reader, Roster
+from authz.agents.claude.roster import Roster
 from authz.decision import Verdict
-from chain.trace import Json
+from chain.trace import Call, Json
+
+if TYPE_CHECKING:
+    from authz.agents.claude.messages import Reply, SavedMod, SavedState
 
 
 class SessionState:
     """The roster, the permission mode, the guards to rehearse, and what the person has been told."""
 
-    def __init__(self, load: str, kept: Json, read: Reader, *, managed: bool) -> None:
-        kept = kept or {"mods": (), "mode": "default", "suspects": (), "told": ()}
-        self.roster = Roster(load, kept["mods"], read, managed=managed)
-        self.mode: str = kept["mode"]
+    def __init__(self, load: str, saved: SavedState | None, deps: Dependencies) -> None:
+        self._deps = deps
+        self._saved = saved = saved or {"mods": [], "mode": "default", "suspects": [], "told": []}
+        self.roster = Roster(load, saved["mods"], deps.read_source, managed=deps.config.managed)
+        self.mode = saved["mode"]
         #: The ids of mods whose `tool.call` guard was found out only after a call had run.
-        self.suspects: list[str] = list(kept["suspects"])
-        self._told: list[str] = list(kept["told"])
+        self.suspects = list(saved["suspects"])
+        self._told = list(saved["told"])
         self._notices: list[str] = []
 
-    def kept(self) -> Json:
-        mods = list(self.roster.members.values())
-        return {"mods": mods, "mode": self.mode, "suspects": [*self.suspects], "told": [*self._told]}
+    def updates(self) -> Reply:
+        """What the seat needs to know beside an answer."""
+        reply: Reply = {"screens": bool(self.roster.on("tool.call"))}
+        if self._notices:
+            reply["notices"], self._notices = self._notices, []
+        mods = [cast("SavedMod", mod._asdict()) for mod in self.roster.members.values()]
+        state: SavedState = {
+            "mods": mods,
+            "mode": self.mode,
+            "suspects": [*self.suspects],
+            "told": [*self._told],
+        }
+        if state != self._saved:
+            reply["state"] = self._saved = state
+        return reply
 
-    def note_mode(self, mode: str) -> None:
-        self.mode = mode
+    def record(self, call: Call, verdict: Verdict, **details: Json) -> None:
+        if failure := self._deps.record(call, verdict, **details):
+            self.tell_once("log", f"The decision log cannot be written: {failure}")
 
     def tell(self, notice: str) -> None:
         self._notices.append(notice)
@@ -34,10 +56,6 @@ class SessionState:
         if subject not in self._told:
             self._told.append(subject)
             self.tell(notice)
-
-    def take_notices(self) -> list[str]:
-        notices, self._notices = self._notices, []
-        return notices
 
     def learn(self, call: OpenCall, last: Pass) -> None:
         """Note the guards that a rehearsal would have heard in time."""

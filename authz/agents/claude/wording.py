@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from authz.decision import Verdict, Vote
+from authz.decision import NOBODY_TO_ASK, Verdict, Vote
 
 SEAT_VOICE = "lastword: "
 BACKSTOP_VOICE = "lastword backstop: "
@@ -15,10 +15,13 @@ _MOST_CHARACTERS = 600
 
 
 def objections(verdict: Verdict) -> list[Vote]:
-    """The votes behind a deny or an ask. An ask that nobody can answer is behind the deny that it became."""
+    """The votes behind a deny or an ask, other than Claude Code's own."""
     against = [vote for vote in verdict.votes if vote.decision != "allow" and vote.kind != "engine"]
+    if all(vote.reason == NOBODY_TO_ASK for vote in against):
+        return []
     deciding = [vote for vote in against if vote.decision == verdict.decision]
-    return against if [vote.kind for vote in deciding] == ["mode"] else deciding
+    # An ask that nobody can answer is behind the deny that it became.
+    return against if [vote.kind for vote in deciding] in ([], ["mode"]) else deciding
 
 
 def reason_for(verdict: Verdict, voice: str = SEAT_VOICE) -> str:

@@ -70,7 +70,7 @@ class Checker(ExitStack):
             )
             self._policies = policies or load_policies(machine)
             self._prediction = Prediction(
-                self.session, settings, self._policies, host, stubs=stubs, run_hooks=run_hooks
+                machine, settings, self._policies, host, stubs=stubs, run_hooks=run_hooks
             )
             self.push(until_ready.pop_all())
 
@@ -79,10 +79,11 @@ class Checker(ExitStack):
 
     def check(self, call: Call) -> Report:
         """Judge the session's next call."""
-        cwd = self.session.permissions.cwd
+        facts = SessionFacts(self.session.permissions.cwd)
         trace = self.session.run(call)
-        verdict = authorize(trace, self._policies, SessionFacts(cwd))
-        return Report(trace, verdict, *self._prediction.enforced(trace, verdict), self._new_failures(trace))
+        verdict = authorize(trace, self._policies, facts)
+        enforced, gap = self._prediction.enforced(trace, verdict, facts)
+        return Report(trace, verdict, enforced, gap, self._new_failures(trace))
 
     def _new_failures(self, trace: Trace) -> tuple[str, ...]:
         notes = []

@@ -67,7 +67,10 @@ def _installed(machine: Machine, settings: Settings) -> Installation:
     config = Config(managed=settings.is_managed)
     if folder := lookup(settings.effective, "extraKnownMarketplaces", SEAT_NAME, "source", "path"):
         file = posixpath.join(machine.files.absolute(folder), CONFIG_FILE)
-        config = Config.parse(content, file) if (content := machine.files.read(file)) else config
+        if content := machine.files.read(file):
+            from authz.agents.claude.config_file import parse_config
+
+            config = parse_config(content, file)
     if seat is None or seat.tier != "prepend":
         cause = next((mod.reason for mod in lineup.excluded if mod.id == SEAT_ID), "it is not prepended")
         absence = f"The seat does not load: {cause.rstrip('.')}. `lastword deploy` names the fix."

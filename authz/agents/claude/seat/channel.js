@@ -1,18 +1,8 @@
-// The pipe to the authorizer: a child process that only this load of the seat holds.
-// One line goes out, with every report that the child has not had yet, and one comes back.
+// The conversation with the authorizer, which survives its restart.
+// One message goes out, with every report that the authorizer has not had yet, and one reply comes back.
 
-import { COMMAND } from './deployment.js'
+import { close, open, send } from './pipe.js'
 
-/** On the child's command line once some mod could listen in. The seat's shields match on it. */
-export const SHIELDED = '--shielded'
-/** Starts each line. No Python program starts so, which the gate on `process.spawn` relies on. */
-export const MARK = '!'
-
-const REPLY_MS = 8_000
-const FIRST_REPLY_MS = 25_000
-const MS_PER_PIECE = 2_000
-// One send carries 4 MiB at most, and a character takes up to four bytes.
-const PIECE = /[^]{1,1000000}/gu
 // Tells the mods that registered with this load of the seat from those that an earlier one knew.
 const LOAD = `${Date.now()}-${Math.random()}`
 
@@ -78,11 +68,9 @@ function closedIn(entries) {
 }
 
 async function spawn($) {
-  const { CLAUDE_PID, CLAUDE_PROJECT_DIR } = await $.process.hookEnv()
-  const { value: memory } = await $.state.get({ plugin: 'lastword', key: 'memory' })
-  const { token, pid } = await $.process.open({ argv: shielded ? [...COMMAND, SHIELDED] : COMMAND, cwd: '/' })
-  await $.env.set('LASTWORD_SEAT', `${CLAUDE_PID}:${pid}`)
-  return { token, hello: { load: LOAD, project: CLAUDE_PROJECT_DIR, memory } }
+  const { value: state } = await $.state.get({ plugin: 'lastword', key: 'session' })
+  const { token, project } = await open($, shielded)
+  return { token, hello: { load: LOAD, project, state } }
 }
 
 async function deliver($, report) {
@@ -90,7 +78,7 @@ async function deliver($, report) {
     if (error.isTimeout) throw error
     return exchange($, report)
   })
-  if (reply.memory) await $.state.set({ plugin: 'lastword', key: 'memory' }, reply.memory)
+  if (reply.state) await $.state.set({ plugin: 'lastword', key: 'session' }, reply.state)
   for (const notice of reply.notices ?? []) $.ui.log(notice)
   screens = reply.screens
   return reply
@@ -100,14 +88,8 @@ async function exchange($, report) {
   const current = await start($)
   const earlier = journal.filter((entry) => entry.sentTo !== current)
   const message = { n: ++sent, hello: current.hello, reports: [...earlier.map((entry) => entry.report), report] }
-  const pieces = `${MARK}${JSON.stringify(message)}\n`.match(PIECE)
-  let timer
-  const deadline = new Promise((_, reject) => {
-    const late = () => reject(Object.assign(new Error('it did not answer in time'), { isTimeout: true }))
-    timer = setTimeout(late, (current.hello ? FIRST_REPLY_MS : REPLY_MS) + (pieces.length - 1) * MS_PER_PIECE)
-  })
   try {
-    const reply = await Promise.race([converse($, current, pieces), deadline])
+    const reply = await send($, current.token, message)
     if (reply.fault || reply.n !== message.n) throw new Error(reply.fault ?? 'it answered another question')
     current.hello = undefined
     for (const entry of earlier) entry.sentTo = current
@@ -118,30 +100,10 @@ async function exchange($, report) {
   } catch (error) {
     await discard($, current)
     throw error
-  } finally {
-    clearTimeout(timer)
   }
 }
 
-async function converse($, { token }, pieces) {
-  for (const text of pieces.slice(0, -1)) await $.process.send({ token, text })
-  const [reply] = await Promise.all([readLine($, token), $.process.send({ token, text: pieces.at(-1) })])
-  return JSON.parse(reply)
-}
-
-async function readLine($, token) {
-  const output = { stdout: '', stderr: '' }
-  while (!output.stdout.endsWith('\n')) {
-    const piece = await $.process.read({ token })
-    if (piece.exit) throw new Error(output.stderr.trim().split('\n').at(-1) || 'it stopped')
-    output[piece.stream] += piece.text
-  }
-  return output.stdout
-}
-
-async function discard($, { token }) {
+function discard($, { token }) {
   child = undefined
-  // Either fails if the child has gone already. A frozen one heeds no other signal.
-  await $.process.signal({ token, signal: 'SIGKILL' }).catch(() => {})
-  await $.process.close({ token }).catch(() => {})
+  return close($, token)
 }

@@ -1,8 +1,8 @@
 // The seat. It reports what the mods beneath it say about each call, and returns the authorizer's answer.
 
-import { ask, flush, isScreening, MARK, raiseShields, SHIELDED, start, tell } from './channel.js'
-import { COMMAND, OBSERVE, REHEARSAL } from './deployment.js'
-import { answerOf, closing, consult, opening, passOf, prompted } from './reports.js'
+import { ask, flush, isScreening, raiseShields, start, tell } from './channel.js'
+import { COMMAND, MARK, OBSERVE, REHEARSAL, SHIELDED } from './deployment.js'
+import { answerOf, closing, consult, opening, traceOf, prompted } from './reports.js'
 
 // The patterns with which a mod can hear the calls that make up the channel.
 const LISTENS_IN = /^(\*|!|process\.|state\.|env\.)/
@@ -66,7 +66,7 @@ export function register(on) {
 
 const isOwn = (next) => next.origin.plugin === 'lastword' && next.origin.tier === 'prepend'
 const isMods = (next) => !isOwn(next) && !['builtin', 'core'].includes(next.origin.tier)
-const reachedEngine = (pass) => pass.at(-1)?.tier === 'core'
+const reachedEngine = (trace) => trace.at(-1)?.tier === 'core'
 
 function shield($, e, next) {
   return isOwn(next) ? next.to(e, 'core') : next(e)
@@ -120,16 +120,16 @@ async function call($, e, next) {
       // A mod answered, so that was the call itself.
       if (!reached) break
       result = undefined
-      reply = await consult($, { kind: 'rehearsed', call: open.id, ...reached, pass: passOf(next) })
+      reply = await consult($, { kind: 'rehearsed', call: open.id, ...reached, trace: traceOf(next) })
     }
     if (reply.answer) return reply.answer
     result ??= await next(e)
-    const pass = passOf(next)
-    if (reachedEngine(pass)) {
-      last = { pass, result: answerOf(result) }
+    const trace = traceOf(next)
+    if (reachedEngine(trace)) {
+      last = { trace, result: answerOf(result) }
       return result
     }
-    return (await consult($, { kind: 'answered', call: open.id, pass, result: answerOf(result) })).answer ?? result
+    return (await consult($, { kind: 'answered', call: open.id, trace, result: answerOf(result) })).answer ?? result
   } finally {
     calls.delete(e.tool_use_id)
     await closing($, open.id, last)
@@ -159,13 +159,13 @@ async function consultAt($, e, next, report) {
 async function hearHooks($, e, next) {
   if (endsRehearsal(e, next)) return { deny: REHEARSAL }
   const result = await next(e)
-  const passes = [passOf(next)]
-  if (!reachedEngine(passes[0]) && result.deny === undefined) {
+  const traces = [traceOf(next)]
+  if (!reachedEngine(traces[0]) && result.deny === undefined) {
     await next.to(e, 'core')
-    passes.push(passOf(next))
+    traces.push(traceOf(next))
   }
   const open = calls.get(e.tool_use_id)
-  if (open && passes.flat().length > 1) tell({ kind: 'hooks', call: open.id, e, passes })
+  if (open && traces.flat().length > 1) tell({ kind: 'hooks', call: open.id, e, traces })
   return result
 }
 
@@ -173,18 +173,18 @@ async function check($, e, next) {
   if (isOwn(next)) return next(e)
   if (endsRehearsal(e, next)) return { decision: 'deny', reason: REHEARSAL }
   const result = await next(e)
-  const passes = [passOf(next)]
+  const traces = [traceOf(next)]
   // An answer without `next` hides the rules and hooks beneath it.
-  if (!reachedEngine(passes.at(-1)) && result.decision !== 'deny') {
+  if (!reachedEngine(traces.at(-1)) && result.decision !== 'deny') {
     await next.to(e, 'append')
-    passes.push(passOf(next))
-    if (!reachedEngine(passes.at(-1))) {
+    traces.push(traceOf(next))
+    if (!reachedEngine(traces.at(-1))) {
       await next.to(e, 'core')
-      passes.push(passOf(next))
+      traces.push(traceOf(next))
     }
   }
   const agents = e.tool === 'Agent' ? await $.agent.list() : undefined
-  const reply = await consultAt($, e, next, { kind: 'check', passes, result, agents })
+  const reply = await consultAt($, e, next, { kind: 'check', traces, result, agents })
   const open = calls.get(e.tool_use_id)
   if (open) open.isChecked = true
   return reply.answer ?? result
@@ -192,14 +192,14 @@ async function check($, e, next) {
 
 async function judge($, e, next) {
   const result = await next(e)
-  return (await consultAt($, e, next, { kind: 'judge', passes: [passOf(next)], result })).answer ?? result
+  return (await consultAt($, e, next, { kind: 'judge', traces: [traceOf(next)], result })).answer ?? result
 }
 
 async function prompt($, e, next) {
   const result = await next(e)
-  const pass = passOf(next)
-  if (pass.every(({ tier }) => tier === 'core')) return result
-  return (await ask($, { kind: 'prompt', e, pass, result })).answer ?? result
+  const trace = traceOf(next)
+  if (trace.every(({ tier }) => tier === 'core')) return result
+  return (await ask($, { kind: 'prompt', e, trace, result })).answer ?? result
 }
 
 async function run($, e, next) {
@@ -210,7 +210,7 @@ async function run($, e, next) {
     if (answer) return answer
   }
   const result = await next(e)
-  if (open) tell({ kind: 'ran', call: open.id, pass: passOf(next) })
+  if (open) tell({ kind: 'ran', call: open.id, trace: traceOf(next) })
   return result
 }
 

@@ -1,4 +1,4 @@
-// What the seat says about a call. The authorizer reads it in authz/agents/claude/authorizer.py.
+// What the seat says about a call. Each report's type is in messages.py.
 
 import { ask, flush, isShielded, tell } from './channel.js'
 import { OBSERVE } from './deployment.js'
@@ -23,7 +23,7 @@ export async function opening($, e, next) {
 }
 
 /** One pass through the mods beneath. Inputs and tool results are left out, for they can be large. */
-export function passOf(next) {
+export function traceOf(next) {
   return next.trace.map(({ index, plugin, tier, outcome, reason, returned }) => {
     return { index, plugin, tier, outcome, reason, returned: returned && answerOf(returned) }
   })

@@ -1,0 +1,56 @@
+// The pipe to the authorizer: a child process that only this load of the seat holds.
+// `lastword check` runs every other file of the seat unchanged, and replaces this one.
+
+import { COMMAND, MARK, SHIELDED } from './deployment.js'
+
+const REPLY_MS = 8_000
+const FIRST_REPLY_MS = 25_000
+const MS_PER_PIECE = 2_000
+// One send carries 4 MiB at most, and a character takes up to four bytes.
+const PIECE = /[^]{1,1000000}/gu
+
+/** Start an authorizer, without waiting until it is ready. */
+export async function open($, isShielded) {
+  const { CLAUDE_PID, CLAUDE_PROJECT_DIR } = await $.process.hookEnv()
+  const { token, pid } = await $.process.open({ argv: isShielded ? [...COMMAND, SHIELDED] : COMMAND, cwd: '/' })
+  await $.env.set('LASTWORD_SEAT', `${CLAUDE_PID}:${pid}`)
+  return { token, project: CLAUDE_PROJECT_DIR }
+}
+
+/** Send one message and wait for the reply. */
+export async function send($, token, message) {
+  // No Python program starts with the mark, which the gate on `process.spawn` relies on.
+  const pieces = `${MARK}${JSON.stringify(message)}\n`.match(PIECE)
+  let timer
+  const deadline = new Promise((_, reject) => {
+    const late = () => reject(Object.assign(new Error('it did not answer in time'), { isTimeout: true }))
+    timer = setTimeout(late, (message.hello ? FIRST_REPLY_MS : REPLY_MS) + (pieces.length - 1) * MS_PER_PIECE)
+  })
+  try {
+    return await Promise.race([converse($, token, pieces), deadline])
+  } finally {
+    clearTimeout(timer)
+  }
+}
+
+export async function close($, token) {
+  // Either fails if the child has gone already. A frozen one heeds no other signal.
+  await $.process.signal({ token, signal: 'SIGKILL' }).catch(() => {})
+  await $.process.close({ token }).catch(() => {})
+}
+
+async function converse($, token, pieces) {
+  for (const text of pieces.slice(0, -1)) await $.process.send({ token, text })
+  const [reply] = await Promise.all([readLine($, token), $.process.send({ token, text: pieces.at(-1) })])
+  return JSON.parse(reply)
+}
+
+async function readLine($, token) {
+  const output = { stdout: '', stderr: '' }
+  while (!output.stdout.endsWith('\n')) {
+    const piece = await $.process.read({ token })
+    if (piece.exit) throw new Error(output.stderr.trim().split('\n').at(-1) || 'it stopped')
+    output[piece.stream] += piece.text
+  }
+  return output.stdout
+}

@@ -1,0 +1,71 @@
+"""The model of a session with the real seat in it. Only the seat's pipe is replaced."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from authz.agents.claude import install
+from authz.agents.claude.config import SEAT_ID, SEAT_NAME
+from authz.agents.claude.conversation import Conversation
+from authz.agents.claude.current_policies import CurrentPolicies
+from authz.agents.claude.dependencies import Dependencies
+from authz.analysis.check.installation import Installation, without_lastword
+from chain.machine import Machine
+from chain.mods.host import Host
+from chain.mods.stubs import Stubs
+from chain.plugins import Plugin
+from chain.run.session import Session
+from chain.settings import Settings
+
+if TYPE_CHECKING:
+    from authz.agents.claude.messages import Message, Reply
+
+_PIPE = """
+export const open = async () => ({ project: '' })
+export const send = ($, token, message) => $.pipe.send(message)
+export const close = async () => {}
+"""
+
+
+class SeatedSession(Session):
+    """The authorizer runs in this process, and logs nothing."""
+
+    def __init__(
+        self,
+        machine: Machine,
+        settings: Settings,
+        installation: Installation,
+        policies: CurrentPolicies,
+        host: Host,
+        *,
+        stubs: Stubs | None = None,
+        run_hooks: bool = False,
+    ) -> None:
+        plugins = {mod.plugin.name: mod.plugin for mod in installation.mods}
+        self._deps = Dependencies(
+            installation.config,
+            policies,
+            read_source=lambda mod: host.source(plugins[mod.name]),
+            rules_on=lambda call, _cwd: self.permissions.check(call).rulings,
+            record=lambda *_decision, **_details: None,
+        )
+        modules = {**install.seat_modules([SEAT_NAME], installation.config), "pipe.js": _PIPE}
+        seat = host.embed(Plugin(SEAT_ID, SEAT_NAME), modules, install.SEAT_ENTRY, {"pipe.send": self._send})
+        super().__init__(
+            machine,
+            settings=without_lastword(settings),
+            mods=[
+                mod._replace(plugin=seat) if mod.plugin.id == SEAT_ID else mod for mod in installation.mods
+            ],
+            stubs=stubs,
+            run_hooks=run_hooks,
+            host=host,
+        )
+
+    def _send(self, message: Message) -> Reply:
+        return self._conversation_for(message).reply_to(message)
+
+    def _conversation_for(self, message: Message) -> Conversation:
+        if "hello" in message:
+            self._conversation = Conversation(lambda _project: self._deps)
+        return self._conversation
