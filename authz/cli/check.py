@@ -6,8 +6,13 @@ import sys
 from collections.abc import Iterable
 
 from authz.analysis.calls import bash, call_from, parse_json, read_calls
-from authz.cli.options import add_format_option, add_machine_options, add_stubs_option, machine_from
-from authz.cli.policy_options import add_policy_options, policies_from
+from authz.cli.options import (
+    add_format_option,
+    add_machine_options,
+    add_policy_options,
+    add_stubs_option,
+    machine_from,
+)
 from chain.errors import InputError, Place
 from chain.trace import Call
 
@@ -36,15 +41,15 @@ def run(args: argparse.Namespace) -> int:
     with Host() as host:
         # Deno starts while Python is still importing.
         host.start()
+        from authz.agents.claude.policies import load_policies
         from authz.analysis.check.checker import Checker
         from authz.analysis.reports import print_caveats, print_report
         from chain.mods.stubs import read_stubs
 
         stubs = read_stubs(args.stubs) if args.stubs else None
+        policies = load_policies(machine, args.policy, baseline=not args.no_baseline)
         allowed = True
-        with Checker(
-            machine, policies_from(args, machine), stubs=stubs, run_hooks=args.run_hooks, host=host
-        ) as checker:
+        with Checker(machine, policies, stubs=stubs, run_hooks=args.run_hooks, host=host) as checker:
             print_caveats(checker.session, file=sys.stderr)
             for call in calls:
                 report = checker.check(call)

@@ -8,8 +8,7 @@ from pathlib import Path
 
 from authz.analysis.terminal import plain, styled
 from authz.cli.notices import notice_json, print_notice
-from authz.cli.options import add_format_option, add_machine_options, machine_from
-from authz.cli.policy_options import add_policy_options
+from authz.cli.options import add_format_option, add_machine_options, add_policy_options, machine_from
 from authz.deploy.apply import apply, write_bundle
 from authz.deploy.diff import diff_lines, shown_writes
 from authz.deploy.plan import Options, Plan

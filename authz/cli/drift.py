@@ -9,8 +9,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from authz.analysis.terminal import plain, styled
-from authz.cli.claude_option import add_claude_option, claude_from
-from authz.cli.options import add_format_option
+from authz.cli.options import add_claude_option, add_format_option, claude_from
 from chain.errors import InputError
 from chain.live.drift import Change, Replay, replay
 from chain.live.sandbox import version_of

@@ -1,6 +1,8 @@
-"""The options that every command shares: which machine to describe, and how to print."""
+"""The options that commands share: which machine, policies and Claude Code to use, and how to print."""
 
 import argparse
+import os
+import shutil
 from typing import get_args
 
 from chain.errors import InputError
@@ -20,6 +22,28 @@ def add_stubs_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--stubs", metavar="FILE", help="answers for mods' process, file, network and model calls"
     )
+
+
+def add_claude_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--claude", metavar="BINARY", help="the Claude Code to run (default: `claude` on PATH)"
+    )
+
+
+def claude_from(args: argparse.Namespace) -> str:
+    """The binary's absolute path."""
+    name = args.claude or "claude"
+    if not (found := shutil.which(os.path.abspath(name) if os.path.isfile(args.claude or "") else name)):
+        raise InputError(f"`{name}` is not a program that can be run", hint="Name Claude Code with --claude.")
+    return os.path.abspath(found)
+
+
+def add_policy_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("policies")
+    add_list_option(
+        group, "--policy", "PATH", "a Cedar file or a folder of them, added to the machine's own; repeatable"
+    )
+    group.add_argument("--no-baseline", action="store_true", help="leave out the baseline pack")
 
 
 def add_machine_options(parser: argparse.ArgumentParser) -> None:

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from authz.agents.claude.policies import load_policies
 from authz.analysis.terminal import COLOURS, plain, styled
-from authz.cli.options import add_format_option, add_machine_options, machine_from
-from authz.cli.policy_options import add_policy_options
+from authz.cli.options import add_format_option, add_machine_options, add_policy_options, machine_from
 from authz.policy import Policies, shipped
 from authz.policy.definitions import Waiver
 from authz.policy.examples import failures

@@ -14,10 +14,10 @@ from authz.cli.options import (
     add_format_option,
     add_list_option,
     add_machine_options,
+    add_policy_options,
     add_stubs_option,
     machine_from,
 )
-from authz.cli.policy_options import add_policy_options
 from chain.errors import InputError
 
 

@@ -4,9 +4,14 @@ import argparse
 import json
 
 from authz.analysis.terminal import COLOURS, plain, styled
-from authz.cli.claude_option import add_claude_option, claude_from
 from authz.cli.notices import notice_json, print_notice
-from authz.cli.options import add_format_option, add_machine_options, machine_from
+from authz.cli.options import (
+    add_claude_option,
+    add_format_option,
+    add_machine_options,
+    claude_from,
+    machine_from,
+)
 from authz.deploy.plan import Notice
 from authz.deploy.proof import failure_of
 from authz.deploy.target import deployed_scopes
