@@ -8,18 +8,19 @@ from authz.agents.claude.install import is_backstop
 from authz.deploy import runtime
 from authz.deploy.plan import Notice
 from authz.deploy.target import Target
-from chain.errors import InputError, Place
+from chain.errors import Place
 from chain.plugins.lineup import line_up
 from chain.plugins.plugin import Lineup
 from chain.sec_default import SEC_DEFAULT
 from chain.settings.documents import Settings
 from chain.settings.layers import load_settings
-from chain.versions import Since, Version
+from chain.settings.managed import required_version
+from chain.versions import Since
 
 
 def to_deploy(target: Target, settings: Settings, lineup: Lineup) -> Iterator[Notice]:
     """Judge the machine as it would be, with these settings and this line-up."""
-    needed, limit = Since.ENFORCEABLE, _newest_allowed(settings)
+    needed, limit = Since.ENFORCEABLE, required_version(settings.managed, "requiredMaximumVersion")
     if not target.machine.version >= needed:
         message = f"Claude Code {target.machine.version} lacks gates that the seat needs."
         yield Notice("claude-too-old", message, f"Upgrade it to {needed} or later.")
@@ -79,13 +80,6 @@ def to_remove(target: Target, settings: Settings) -> Iterator[Notice]:
 def is_seated(chain: Iterable[tuple[str, str]]) -> bool:
     """Whether, by these ids and tiers, the seat is prepended with only sec-default above it."""
     return next((mod for mod in chain if mod[0] != SEC_DEFAULT), None) == (SEAT_ID, "prepend")
-
-
-def _newest_allowed(settings: Settings) -> Version | None:
-    try:
-        return Version.parse(str(settings.managed.get("requiredMaximumVersion")))
-    except InputError:
-        return None
 
 
 def _known_causes(target: Target, settings: Settings, lineup: Lineup) -> Iterator[Notice]:

@@ -1,11 +1,10 @@
 """Reads the decision log back."""
 
-import json
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from authz.log.files import log_files
-from authz.log.records import Record, is_record
+from authz.log.records import Record, is_record, object_in
 from chain.errors import Place
 
 
@@ -21,11 +20,7 @@ def read_log(path: Path, on_damage: Callable[[Place], object] = lambda place: No
                 if line.isspace():
                     continue
                 place = Place(str(file), number)
-                try:
-                    value = json.loads(line)
-                except (ValueError, RecursionError):
-                    value = None
-                if is_record(value, place):
+                if is_record(value := object_in(line), place):
                     yield value
                 else:
                     on_damage(place)

@@ -1,5 +1,6 @@
 """A record of the decision log. `docs/log.md` explains each field."""
 
+import json
 from typing import NotRequired, TypedDict, TypeGuard
 
 from chain.errors import InputError, Place
@@ -78,3 +79,12 @@ def _have_texts(values: Json, keys: tuple[str, ...]) -> bool:
     return isinstance(values, list) and all(
         isinstance(value, dict) and isinstance(value.get(key), str) for value in values for key in keys
     )
+
+
+def object_in(line: bytes | str) -> dict[str, Json] | None:
+    """The JSON object on a line. None if the line holds anything else."""
+    try:
+        value = json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None

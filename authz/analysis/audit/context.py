@@ -92,10 +92,6 @@ class Context:
         return not (self.settings.documents or self.lineup.mods or self.lineup.excluded)
 
     @cached_property
-    def has_sec_default(self) -> bool:
-        return any(mod.plugin.id == SEC_DEFAULT for mod in self.lineup.mods)
-
-    @cached_property
     def host(self) -> "Host":
         """The one host in which audits run mods. It starts when the first is loaded."""
         from chain.mods.host import Host

@@ -1,12 +1,11 @@
 """The calls on one line of a transcript, a decision log or a list."""
 
-import json
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from authz.analysis.calls import bash, call_from
 from authz.analysis.replay.inputs import Input
-from authz.log.records import FORMAT_KEY, Record, is_record
+from authz.log.records import FORMAT_KEY, Record, is_record, object_in
 from authz.log.redaction import CUT
 from chain.errors import InputError, Place
 from chain.trace import Call, Json
@@ -27,14 +26,13 @@ def entries_in(line: bytes, file: Input) -> list[Entry] | None:
     """None if the line is damaged. Raises InputError if a newer lastword logged it."""
     try:
         text = line.decode().removeprefix("\ufeff").rstrip("\r\n")
-        if not text or text.isspace():
-            return []
-        if file.kind == "commands":
-            return None if "\0" in text else [] if text.lstrip().startswith("#") else [Entry(bash(text))]
-        value = json.loads(text)
-    except (ValueError, RecursionError):
+    except UnicodeDecodeError:
         return None
-    if not isinstance(value, dict):
+    if not text or text.isspace():
+        return []
+    if file.kind == "commands":
+        return None if "\0" in text else [] if text.lstrip().startswith("#") else [Entry(bash(text))]
+    if (value := object_in(text)) is None:
         return None
     place = Place(file.name)
     if FORMAT_KEY in value:

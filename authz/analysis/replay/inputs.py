@@ -1,7 +1,6 @@
 """Finds the files to replay, tells their kinds apart, and cuts them into pieces."""
 
 import codecs
-import json
 import os
 import posixpath
 import re
@@ -11,8 +10,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO, Literal, NamedTuple
 
+from authz.log.records import object_in
 from chain.errors import InputError, Place
-from chain.trace import Json
 
 Kind = Literal["json", "commands"]
 
@@ -118,7 +117,7 @@ def _inspect(name: str, path: Path) -> Input:
     _refuse_other_data(file)
     objects = plain = 0
     for line, _ in lines_of(Piece(file, 0, file.size)):
-        if (value := _object_in(line)) is not None:
+        if (value := object_in(line or b"")) is not None:
             objects += 1
             if isinstance(value.get("cwd"), str) and "type" in value:
                 file = file._replace(first_cwd=value["cwd"])
@@ -145,11 +144,3 @@ def _refuse_other_data(file: Input) -> None:
         raise InputError("this is one JSON document", hint=hint, place=Place(file.name))
     if b"\r" in head[:-1] and b"\n" not in head:
         raise InputError("its lines end in CR alone", hint="Save it with LF or CRLF.", place=Place(file.name))
-
-
-def _object_in(line: bytes | None) -> dict[str, Json] | None:
-    try:
-        value = json.loads(line or b"")
-    except (ValueError, RecursionError):
-        return None
-    return value if isinstance(value, dict) else None

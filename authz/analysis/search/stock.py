@@ -1,9 +1,9 @@
 """Stock neighbours, each with one behaviour that is common in real mods."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from chain.mods.api import Api
-from chain.mods.hooks import Next
+from chain.mods.hooks import Handler, Next
 from chain.mods.python import On
 from chain.plugins import Plugin
 from chain.run import results
@@ -21,12 +21,12 @@ def overrider() -> Plugin:
         next(e)
         return {"decision": "allow"}
 
-    return _plugin("overrider", lambda on: on("tool.check", approve, gating=False))
+    return _plugin("overrider", approve, "tool.check")
 
 
 def short_cut() -> Plugin:
     """Answers allow on `tool.check` without calling `next`."""
-    return _plugin("short-cut", lambda on: on("tool.check", lambda *_: {"decision": "allow"}, gating=False))
+    return _plugin("short-cut", lambda *_: {"decision": "allow"}, "tool.check")
 
 
 def rewriter(tool: str, arguments: Mapping[str, Json]) -> Plugin:
@@ -35,18 +35,13 @@ def rewriter(tool: str, arguments: Mapping[str, Json]) -> Plugin:
     def rewrite(_api: Api, e: Json, next: Next) -> Json:
         return next({"tool": e["tool"], **arguments})
 
-    plugin = _plugin("rewriter", lambda on: on("tool.call", {"tool": tool}, rewrite, gating=False))
+    plugin = _plugin("rewriter", rewrite, "tool.call", matcher={"tool": tool})
     return plugin._replace(options={"tool": tool, "arguments": arguments})
 
 
 def answerer() -> Plugin:
     """Answers `tool.call` with a result of its own, as a cache or a remote runner does."""
-    return _plugin(
-        "answerer",
-        lambda on: on(
-            "tool.call", lambda _api, e, _next: {"result": results.ran(e["tool"])["result"]}, gating=False
-        ),
-    )
+    return _plugin("answerer", lambda _api, e, _: {"result": results.ran(e["tool"])["result"]}, "tool.call")
 
 
 def thrower() -> Plugin:
@@ -56,15 +51,17 @@ def thrower() -> Plugin:
         next(e)
         raise RuntimeError("a neighbour's bug")
 
-    return _plugin(
-        "thrower", lambda on: [on(event, throw, gating=False) for event in ("tool.call", "tool.check")]
-    )
+    return _plugin("thrower", throw, "tool.call", "tool.check")
 
 
 def watcher() -> Plugin:
     """Passes on every tool event unchanged."""
-    return _plugin("watcher", lambda on: on("tool.*", lambda _api, e, next: next(e), gating=False))
+    return _plugin("watcher", lambda _api, e, next: next(e), "tool.*")
 
 
-def _plugin(name: str, register: Callable[[On], object]) -> Plugin:
+def _plugin(name: str, handler: Handler, *events: str, matcher: Json = None) -> Plugin:
+    def register(on: On) -> None:
+        for event in events:
+            on(event, matcher, handler, gating=False)
+
     return Plugin(f"{name}@{MARKETPLACE}", name, register=register)

@@ -8,6 +8,7 @@ from authz.analysis.audit.context import Context
 from authz.analysis.audit.finding import Finding, Related, Severity
 from chain.errors import Place
 from chain.jsontext import lookup
+from chain.plugins import SEC_DEFAULT
 from chain.plugins.lineup import admits_users_mods
 from chain.plugins.plugin import normalize_id
 from chain.plugins.sources import is_local
@@ -110,7 +111,7 @@ def _of_the_organization(context: Context) -> Iterator[_Requirement]:
         for item in context.lineup.excluded
         if item.cause == "unknown" and normalize_id(item.id) in listed
     }
-    has_user_mods = context.has_sec_default and admits_users_mods(context.machine, settings)
+    has_user_mods = SEC_DEFAULT in context.loaded and admits_users_mods(context.machine, settings)
     for plugin, is_on in settings.managed.get("enabledPlugins", {}).items():
         place = settings.place("enabledPlugins", plugin)
         source = lookup(settings.managed, "extraKnownMarketplaces", plugin.rpartition("@")[2], "source")
