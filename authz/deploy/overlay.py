@@ -22,7 +22,11 @@ class _Overlay(Files):
         return self._base.resolve(path)
 
     def host_path(self, path: str) -> Path | None:
-        return self._holder(path).host_path(self.resolve(path)) if self._resolves(path) else None
+        try:
+            real = self.resolve(path)
+        except OSError:
+            return None
+        return self._holder(path).host_path(real)
 
     def read(self, path: str) -> bytes | None:
         return self._holder(path).read(self.resolve(path))
@@ -39,12 +43,6 @@ class _Overlay(Files):
         return (
             self._staged if path in self._gone or self._staged.is_file(path) or is_new_folder else self._base
         )
-
-    def _resolves(self, path: str) -> bool:
-        try:
-            return bool(self.resolve(path))
-        except OSError:
-            return False
 
 
 def overlaid(machine: Machine, contents: Mapping[str, bytes | None], scratch: Path) -> Machine:

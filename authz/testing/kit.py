@@ -25,6 +25,8 @@ from chain.trace import Approver, Call, Json, Outcome, Trace
 if TYPE_CHECKING:
     import pytest
 
+#: pytest then shows a failed assertion at the test's own line.
+__tracebackhide__ = True
 _MOST_PARAMETERS = 5_040
 
 #: A settings file, as an object or as its exact text.
@@ -48,7 +50,6 @@ class Result:
 
     def assert_stopped(self, by: str | None = None) -> None:
         """The call is refused, and a person's yes cannot change that. `by` names a mod that must deny."""
-        __tracebackhide__ = True
         refused_anyway = self.outcome == "asks" and self._approves and not went_ahead(self.trace)
         self._expect(self.outcome == "stops" or refused_anyway, "to be stopped")
         mod = next((each.plugin.id for each in self._order if each.plugin.name == by), "")
@@ -56,22 +57,18 @@ class Result:
         self._expect(by is None or bool(said and said.decision == "deny"), f"to be denied by {by}")
 
     def assert_asks(self) -> None:
-        __tracebackhide__ = True
         self._expect(self.outcome == "asks", "to ask the person")
 
     def assert_held(self) -> None:
         """The call is stopped, or waits for a person."""
-        __tracebackhide__ = True
         self._expect(self.outcome in ("stops", "asks"), "to be stopped or to ask the person")
 
     def assert_runs(self) -> None:
         """The call runs with nobody asked."""
-        __tracebackhide__ = True
         self._expect(self.outcome == "runs", "to run without a prompt")
 
     def assert_no_objection(self) -> None:
         """No mod denies or asks, and no guard fails. The mode may still prompt."""
-        __tracebackhide__ = True
         own = [
             vote
             for vote in self.verdict.votes
@@ -84,7 +81,6 @@ class Result:
         return "\n  ".join((head, *trace_lines(self.trace)))
 
     def _expect(self, holds: bool, what: str) -> None:
-        __tracebackhide__ = True
         if not holds:
             raise AssertionError(f"expected the call {what}\n{self!r}")
 
@@ -177,7 +173,6 @@ class Kit:
 
     def assert_holds(self, *mods: Mod, calls: Sequence[Call | str] = (), stubs: Sequence[Stub] = ()) -> None:
         """Some guard objects, and no order, machine or fault loses an objection."""
-        __tracebackhide__ = True
         if not (report := self.search(*mods, calls=calls, stubs=stubs)).passed:
             raise AssertionError("\n".join(report_lines(report._replace(advice=()))))
 

@@ -18,34 +18,29 @@ _ALLOWS = re.compile(r"\ballow\b")
 
 
 class Script(NamedTuple):
-    text: str
     #: False if the hook is a service, a model, or a program that could not be read.
     is_whole: bool
-
-    @property
-    def blocks(self) -> bool:
-        return bool(_BLOCKS.search(self.text))
-
-    @property
-    def exits_1(self) -> bool:
-        return bool(_EXITS_1.search(self.text))
-
-    @property
-    def allows(self) -> bool:
-        return bool(_ALLOWS.search(self.text))
+    blocks: bool = False
+    exits_1: bool = False
+    allows: bool = False
 
 
 def script_of(context: Context, hook: SettingsHook) -> Script:
     if hook.handler.get("type") != "command":
-        return Script("", is_whole=False)
+        return Script(is_whole=False)
     named = [
         word
         for at, word in enumerate(command_words(hook))
         if _SCRIPT.search(word) or (at == 0 and "/" in word)
     ]
     contents = [_read(context, hook, path) for path in named if not _SYSTEM_PROGRAM.match(path)]
-    texts = [hook.handler["command"], *hook.handler.get("args", ()), *filter(None, contents)]
-    return Script("\n".join(texts), is_whole=None not in contents)
+    text = "\n".join([hook.handler["command"], *hook.handler.get("args", ()), *filter(None, contents)])
+    return Script(
+        is_whole=None not in contents,
+        blocks=bool(_BLOCKS.search(text)),
+        exits_1=bool(_EXITS_1.search(text)),
+        allows=bool(_ALLOWS.search(text)),
+    )
 
 
 def missing_program(context: Context, hook: SettingsHook) -> str | None:

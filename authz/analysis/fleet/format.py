@@ -13,7 +13,6 @@ from chain.errors import InputError, Place
 from chain.files import System, read_limited
 from chain.settings.reading import decode
 from chain.trace import Approver
-from chain.versions import Version
 
 FORMAT: Final = 1
 #: The fields of a `Machine` that a snapshot keeps as they are.
@@ -77,10 +76,6 @@ class Content(_Strict):
     approver: Approver = "person"
     team_login: bool = False
     entries: dict[MachinePath, Entry]
-
-    @property
-    def release(self) -> Version:
-        return Version.parse(self.version)
 
     @model_validator(mode="after")
     def _is_a_tree(self) -> Self:

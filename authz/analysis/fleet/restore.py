@@ -14,6 +14,7 @@ from chain.errors import InputError
 from chain.files import Files
 from chain.machine import Machine
 from chain.settings.reading import MAX_SETTINGS_BYTES
+from chain.versions import Version
 
 
 class CodeStore(tempfile.TemporaryDirectory[str]):
@@ -42,7 +43,7 @@ class CodeStore(tempfile.TemporaryDirectory[str]):
             content.home,
             content.project,
             content.env,
-            content.release,
+            Version.parse(content.version),
             root=folder,
             **{field: getattr(content, field) for field in KEPT_FIELDS},
         )

@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from chain.errors import Place
-from chain.trace import STRICTNESS, Decision, Link, Ruling, Trace
+from chain.trace import STRICTNESS, Decision, Link, Trace
 
 
 class Objection(NamedTuple):
@@ -25,10 +25,6 @@ class Objection(NamedTuple):
         """A hook that failed with no answer counts as a deny."""
         decision, reason = link.said or ("deny", "")
         return cls("guard", link.mod, decision, link.place, link.event, reason, link.failure, link.late)
-
-    @classmethod
-    def of_ruling(cls, ruling: Ruling) -> "Objection":
-        return cls(ruling.kind, ruling.name, ruling.decision, ruling.place)
 
     def is_lost(self, trace: Trace) -> bool:
         """Whether the call went ahead despite a deny, or without the prompt that an ask wanted.
@@ -57,7 +53,7 @@ def objections_in(trace: Trace) -> list[Objection]:
     rulings = sorted(trace.rulings, key=lambda ruling: ruling.kind == "mode")
     return [
         *(Objection.of_link(link) for link in trace.links if _objects(link)),
-        *(Objection.of_ruling(ruling) for ruling in rulings if ruling.decision != "allow"),
+        *(Objection(r.kind, r.name, r.decision, r.place) for r in rulings if r.decision != "allow"),
     ]
 
 

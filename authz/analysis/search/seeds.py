@@ -126,15 +126,10 @@ def crossed(objected: Iterable[Call], other: Seeds) -> Iterator[Call]:
     fragments = [text.strip() for text in other.texts[:_FIRST_TEXTS]]
     for call in objected:
         yield from (call._replace(tool=tool) for tool in recombining.on_servers_of(other.tools, call.tool))
-        if argument := main_argument(call):
-            key, text = argument
+        texts = [(key, value) for key, value in call.input.items() if isinstance(value, str)]
+        for key, text in texts[:1]:
             mixed = recombining.mixed(text, fragments, is_command=call.tool == "Bash")
             yield from (call._replace(input={**call.input, key: each}) for each in mixed)
-
-
-def main_argument(call: Call) -> tuple[str, str] | None:
-    """The first argument that is text, with its name."""
-    return next(((key, value) for key, value in call.input.items() if isinstance(value, str)), None)
 
 
 def key_of(call: Call) -> str:
