@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 import pytest
 
 from authz.cli.main import main
+from chain.versions import NEWEST
 from tests.support.kit_mods import BODIES, source_of, write_mod
 
 MARKER = {"tool": "Bash", "input": {"command": "touch marker"}}
@@ -115,6 +116,14 @@ def test_saved_tests_fail_until_the_mods_are_fixed(run, calls, tmp_path):
     for folder in folders:
         (folder / "hooks/register.js").write_text(source_of(BODIES["sturdy-guard"]))
     assert last_line().startswith("7 passed in")
+
+
+@pytest.mark.parametrize("version", [str(NEWEST), "2.1.287"])
+def test_saved_tests_keep_their_claude_code_version(run, mods, calls, tmp_path, version):
+    saved = tmp_path / "test_found.py"
+    run("test", *mods("check-guard"), *calls, "--claude-version", version, "--save", saved)
+    text = saved.read_text()
+    assert text.count(f"version={version!r}") == text.count("def test_") > 0
 
 
 def test_saving_overwrites_nothing(run, mods, tmp_path):

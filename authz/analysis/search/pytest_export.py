@@ -14,7 +14,6 @@ from chain.plugins import SEC_DEFAULT, Placement
 from chain.plugins.folder import read_plugin
 from chain.settings.layers import load_settings
 from chain.trace import Call, Json
-from chain.versions import NEWEST
 
 _IMPORTS = ("QUIET", "Stub", "mod", "stock")
 
@@ -54,7 +53,7 @@ def _arguments_for(machine: Machine) -> dict[str, Json]:
         "mode": machine.permission_mode,
         "approver": machine.approver != "person" and machine.approver,
         "env": machine.root and dict(machine.env),
-        "version": machine.version != NEWEST and str(machine.version),
+        "version": str(machine.version),
     }
     return found | {key: value for key, value in start.items() if value}
 
