@@ -3,7 +3,7 @@ import pytest
 from authz.agents.claude import install
 from authz.agents.claude.config import SEAT_ID, Config
 from authz.analysis.audit.context import Context
-from authz.analysis.audit.mods.graph import override_graph
+from authz.analysis.audit.output.diagram import override_graph
 from authz.analysis.audit.registry import run_audits
 from chain.live.scenario import lay_out, machine_for
 from chain.mods.host import Host

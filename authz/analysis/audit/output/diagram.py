@@ -1,8 +1,11 @@
 """The layout of the chain's diagram: a column of boxes, and an arrow for each override."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from authz.analysis.audit.mods.graph import override_graph
+import networkx
+
+from authz.analysis.audit.finding import SEVERITIES, Finding
 from authz.analysis.audit.report import Report
 from authz.analysis.terminal import plain
 
@@ -34,6 +37,19 @@ class Diagram(NamedTuple):
     spine: tuple[int, int]
     width: int
     height: int
+
+
+def override_graph(findings: Iterable[Finding]) -> "networkx.DiGraph[str]":
+    """An edge from each mod to each guard, rule or hook that it can undo.
+
+    It has the `audit`, `severity` and `confirmed` of the most severe finding that says so.
+    """
+    graph: networkx.DiGraph[str] = networkx.DiGraph()
+    for finding in sorted(findings, key=lambda each: (SEVERITIES.index(each.severity), each.confirmed)):
+        graph.add_edges_from(
+            finding.overrides, audit=finding.id, severity=finding.severity, confirmed=finding.confirmed
+        )
+    return graph
 
 
 def draw(report: Report) -> Diagram:
