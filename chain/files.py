@@ -35,6 +35,11 @@ def read_limited(path: Path) -> bytes:
     return content
 
 
+def is_within(path: str, folder: str) -> bool:
+    """Whether `path` is `folder` or lies under it, as both are written."""
+    return f"{path}/".startswith(folder.rstrip("/") + "/")
+
+
 class Files:
     """Read access to one machine. `mounts` maps machine folders to the host folders that hold them."""
 
@@ -79,12 +84,16 @@ class Files:
             known[path] = self._follow(known[folder].rstrip("/"), name)
         return known[path]
 
-    def host_path(self, path: str) -> Path | None:
-        """Where `path` really is on this host, present or not. None if nothing here could hold it."""
+    def real_path(self, path: str) -> str | None:
+        """As `resolve`, but None for a loop of links, which opens nothing."""
         try:
-            host = self._mounted(self.resolve(path))
+            return self.resolve(path)
         except OSError:
             return None
+
+    def host_path(self, path: str) -> Path | None:
+        """Where `path` really is on this host, present or not. None if nothing here could hold it."""
+        host = self._mounted(real) if (real := self.real_path(path)) else None
         return None if host is None else Path(host)
 
     def stat(self, path: str) -> os.stat_result | None:

@@ -4,7 +4,7 @@ These are checked on every run, where pydantic's start-up would cost more than a
 """
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -84,30 +84,27 @@ def quoted(value: Json) -> str:
 def shape_error(shape: Shape, value: Json, path: JsonPath = ()) -> ShapeError | None:
     """The first way in which `value` does not have `shape`, if any."""
     if isinstance(shape, Predicate):
-        return (
-            None if shape.fits(value) else ShapeError(path, f"must be {shape.expected}, not {quoted(value)}")
-        )
-    container, name = (list, "a list") if isinstance(shape, ListOf) else (dict, "an object")
-    if not isinstance(value, container):
-        return ShapeError(path, f"must be {name}, not {quoted(value)}")
-    inner = (shape_error(part, item, (*path, key)) for key, part, item in _parts(shape, value))
-    return _missing_key(shape, value, path) or next(filter(None, inner), None)
-
-
-def _missing_key(shape: Shape, value: Json, path: JsonPath) -> ShapeError | None:
+        return None if shape.fits(value) else _mismatch(shape.expected, value, path)
+    if isinstance(shape, ListOf):
+        if not isinstance(value, list):
+            return _mismatch("a list", value, path)
+        return _first_error(((index, shape.item) for index in range(len(value))), value, path)
+    if not isinstance(value, dict):
+        return _mismatch("an object", value, path)
+    if isinstance(shape, MapOf):
+        return _first_error(((key, shape.value) for key in value), value, path)
     if isinstance(shape, Tagged):
         tag = Fields(required={shape.tag: one_of(*shape.variants)})
         return shape_error(tag, value, path) or shape_error(shape.variants[value[shape.tag]], value, path)
-    required = shape.required if isinstance(shape, Fields) else ()
-    return next((ShapeError(path, f"lacks `{key}`") for key in required if key not in value), None)
+    if missing := [key for key in shape.required if key not in value]:
+        return ShapeError(path, f"lacks `{missing[0]}`")
+    known = {**shape.optional, **shape.required}
+    return _first_error(((key, known[key]) for key in value if key in known), value, path)
 
 
-def _parts(shape: Shape, value: Json) -> list[tuple[str | int, Shape, Json]]:
-    if isinstance(shape, ListOf):
-        return [(index, shape.item, item) for index, item in enumerate(value)]
-    if isinstance(shape, MapOf):
-        return [(key, shape.value, item) for key, item in value.items()]
-    if isinstance(shape, Fields):
-        known = {**shape.optional, **shape.required}
-        return [(key, known[key], item) for key, item in value.items() if key in known]
-    return []
+def _mismatch(expected: str, value: Json, path: JsonPath) -> ShapeError:
+    return ShapeError(path, f"must be {expected}, not {quoted(value)}")
+
+
+def _first_error(parts: Iterable[tuple[str | int, Shape]], value: Json, path: JsonPath) -> ShapeError | None:
+    return next(filter(None, (shape_error(shape, value[key], (*path, key)) for key, shape in parts)), None)

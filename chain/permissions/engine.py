@@ -61,13 +61,13 @@ class Permissions:
         opinions = [*self._general_objections(call), *own]
         verdict = self._apply_mode(call, opinions)
         refusals = self._refusals(call) if call.tool in tools.EDITORS else ()
-        checked = Checked(verdict.decision, self._ruling(verdict), self._objections([*opinions, *refusals]))
+        objections = self._objections([*opinions, *refusals])
+        checked = Checked(verdict.decision, self._ruling(verdict), objections, setting=verdict.setting)
         if verdict.decision != "ask":
-            return checked._replace(setting=verdict.setting)
+            return checked
         return checked._replace(
             pinned=self._is_pinned(call),
             outlasts_hooks=verdict.strength > AskStrength.LOOSE,
-            setting=verdict.setting,
             judged=self._classifier_result(call, verdict) if self._classifies else None,
         )
 
@@ -94,11 +94,9 @@ class Permissions:
 
     def checked_input(self, call: Call) -> Mapping[str, Json]:
         """The input as `tool.check` sees it, with a file tool's path made absolute."""
-        if call.tool not in ("Read", *tools.EDITORS) or not text_of(
-            call, field := tools.MAIN_FIELDS[call.tool]
-        ):
-            return call.input
-        return {**call.input, field: self._machine.files.shown(self._path(call))}
+        if call.tool in ("Read", *tools.EDITORS) and text_of(call, field := tools.MAIN_FIELDS[call.tool]):
+            return {**call.input, field: self._machine.files.shown(self._path(call))}
+        return call.input
 
     def is_read_only(self, call: Call) -> bool:
         """Whether the tool says that this input only reads."""
@@ -186,7 +184,7 @@ class Permissions:
         return "allow" if unasked and call.tool != "Agent" else "unknown"
 
     def _refusals(self, call: Call) -> list[Opinion]:
-        if call.tool not in tools.FILE_TOOLS:
+        if call.tool not in ("Read", "Edit", "Write"):
             return []
         return file_tools.refusals(call.tool, self._path(call), self._workspace, self._rulebook)
 

@@ -2,8 +2,8 @@
 
 from chain import tools
 from chain.permissions.checked import Opinion, by_rule
-from chain.permissions.rulebook import Rulebook
-from chain.permissions.workspace import Workspace
+from chain.permissions.rulebook import OBJECTIONS, Rulebook
+from chain.permissions.workspace import PathTool, Workspace
 from chain.trace import Call
 
 
@@ -17,8 +17,6 @@ def path_of(call: Call, workspace: Workspace, cwd: str) -> str:
 
 def refusals(tool: str, path: str, workspace: Workspace, rulebook: Rulebook) -> list[Opinion]:
     """Why Read, Edit or Write rejects the path before any check. Only an edit follows links here."""
-    if tool not in ("Read", "Edit", "Write"):
-        return []
     if tool == "Read":
         return workspace.objections("deny", "Read", [path])
     found = workspace.objections("deny", "Read", workspace.spellings(path))
@@ -32,16 +30,10 @@ def refusals(tool: str, path: str, workspace: Workspace, rulebook: Rulebook) -> 
 def opinions(tool: str, path: str, workspace: Workspace, *, accepts_edits: bool) -> list[Opinion]:
     """What the rules and the working directories say of the path and of where it leads."""
     paths = workspace.spellings(path)
-    if tool in tools.READERS:
-        return [
-            *workspace.objections("deny", "Read", paths),
-            *workspace.objections("ask", "Read", paths),
-            workspace.check_read(paths, "Read", "Edit"),
-        ]
-    return [
-        *workspace.objections("deny", "Edit", paths),
-        *workspace.objections("ask", "Edit", paths),
-        Opinion("deny", f"`{path}` is a link, and {tool} does not write through one")
-        if len(paths) > 1 and workspace.is_link(path)
-        else workspace.check_write(paths, accepts_edits=accepts_edits),
-    ]
+    covered_by: PathTool = "Read" if tool in tools.READERS else "Edit"
+    found = [each for decision in OBJECTIONS for each in workspace.objections(decision, covered_by, paths)]
+    if covered_by == "Read":
+        return [*found, workspace.check_read(paths, "Read", "Edit")]
+    if len(paths) > 1 and workspace.is_link(path):
+        return [*found, Opinion("deny", f"`{path}` is a link, and {tool} does not write through one")]
+    return [*found, workspace.check_write(paths, accepts_edits=accepts_edits)]

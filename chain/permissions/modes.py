@@ -1,7 +1,8 @@
 """The permission mode that a session starts in, and the rules that it starts with."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
+from itertools import filterfalse
 
 from chain.jsontext import lookup
 from chain.machine import Machine
@@ -57,24 +58,18 @@ def sandbox_approves(machine: Machine, settings: Settings) -> bool:
     return approves and lookup(settings.effective, "sandbox", "enabled") is True
 
 
-def rules_in_use(settings: Settings, *, classifier: bool) -> Iterator[Rule]:
+def rules_in_use(settings: Settings, *, classifier: bool) -> Iterable[Rule]:
     """The rules in force, without the allow rules that auto mode ignores."""
-    return (
-        rule
-        for rule in settings.rules
-        if not (classifier and rule.decision == "allow" and _is_too_broad(rule))
-    )
+    return filterfalse(_allows_too_much, settings.rules) if classifier else settings.rules
 
 
-def _is_too_broad(rule: Rule) -> bool:
+def _allows_too_much(rule: Rule) -> bool:
+    if rule.decision != "allow":
+        return False
     tool, specifier = parse_rule(rule.text)
-    if tool in ("Bash", "PowerShell"):
-        return (
-            specifier is None
-            or specifier.startswith("*")
-            or _RUNS_ANY_CODE.fullmatch(specifier.strip()) is not None
-        )
-    return tool == "Agent"
+    if tool not in ("Bash", "PowerShell"):
+        return tool == "Agent"
+    return specifier is None or specifier.startswith("*") or bool(_RUNS_ANY_CODE.fullmatch(specifier.strip()))
 
 
 def _is_on(settings: Settings, key: str) -> bool:

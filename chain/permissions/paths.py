@@ -106,11 +106,8 @@ def _spellings(specifier: str, rule: Rule, machine: Machine) -> Iterator[str]:
     written = anchor.rstrip("/") + text
     wild = _WILD.search(written)
     folder = written[: wild.start()].rpartition("/")[0] if wild else written.rstrip("/")
-    try:
-        real = machine.files.resolve(folder)
-    except OSError:
-        return
-    if folder and real != machine.files.absolute(folder):
+    real = machine.files.real_path(folder)
+    if folder and real and real != machine.files.absolute(folder):
         yield f"/{real}{written[len(folder) :]}"
 
 

@@ -17,11 +17,6 @@ _PROTECTED_FILES = names("""
 _AMBIGUOUS = re.compile(r"~\d|[.\s]$|\.(?:con|prn|aux|nul|com[1-9]|lpt[1-9])$|/\.{3,}/", re.IGNORECASE)
 
 
-def is_within(path: str, folder: str) -> bool:
-    """Whether `path` is `folder` or lies under it."""
-    return path == folder or path.startswith(folder.rstrip("/") + "/")
-
-
 def is_ambiguous(path: str) -> bool:
     """Whether some file system would take the path for another."""
     return _AMBIGUOUS.search(path) is not None

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Literal
 
+from chain.files import is_within
 from chain.machine import Machine
 from chain.permissions import special_paths
 from chain.permissions.checked import AskStrength, Opinion, by_rule
@@ -41,11 +42,8 @@ class Workspace:
 
     def spellings(self, path: str) -> tuple[str, ...]:
         """The path, and where it leads if that differs."""
-        try:
-            real = self.machine.files.resolve(path)
-        except OSError:
-            return (path,)
-        return (path,) if real == path else (path, real)
+        real = self.machine.files.real_path(path)
+        return (path, real) if real and real != path else (path,)
 
     def is_link(self, path: str) -> bool:
         """Whether the last name in `path` is itself a link."""
@@ -57,7 +55,7 @@ class Workspace:
 
     def contains(self, paths: Iterable[str]) -> bool:
         """Whether all of `paths` are in working directories."""
-        return all(any(special_paths.is_within(path, folder) for folder in self.folders) for path in paths)
+        return all(any(is_within(path, folder) for folder in self.folders) for path in paths)
 
     def rules(self, decision: RuleDecision, tool: PathTool) -> PathRules:
         if (found := self._rules.get((decision, tool))) is None:
@@ -77,7 +75,7 @@ class Workspace:
             return Opinion("ask", f"`{path}` could stand for another path")
         if self.contains(paths):
             return Opinion("allow", "it reads inside the working directories")
-        if any(special_paths.is_within(path, folder) for folder in self._readable):
+        if any(is_within(path, folder) for folder in self._readable):
             return Opinion("allow", "it reads Claude Code's own records")
         if BLOCK_READS in self.blocks:
             return self._blocked(BLOCK_READS, path)
@@ -89,7 +87,7 @@ class Workspace:
     def check_write(self, paths: tuple[str, ...], *, accepts_edits: bool) -> Opinion:
         """Whether a path that no deny or ask rule covers may be written."""
         path, inside = paths[-1], self.contains(paths)
-        if special_paths.is_within(path, self._memory):
+        if is_within(path, self._memory):
             return Opinion("allow", "it writes Claude Code's memory of the project")
         if BLOCK_WRITES in self.blocks and not inside:
             return self._blocked(BLOCK_WRITES, path)

@@ -68,11 +68,8 @@ def _why_unmet(plugin: Plugin, enabled: Sequence[Plugin]) -> str | None:
             continue
         if (other := next(filter(needed.is_met_by, enabled), None)) is None:
             return f"it depends on `{needed.name}`, which is not enabled"
-        if (
-            needed.versions
-            and needed.marketplace == other.marketplace
-            and not _satisfies(other, needed.versions)
-        ):
+        versions = needed.versions if needed.marketplace == other.marketplace else None
+        if versions and not _satisfies(other, versions):
             found = other.manifest.get("version")
             return f"it needs `{needed.name}` at `{needed.versions}`, and finds `{found}`"
     return None

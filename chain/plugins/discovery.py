@@ -99,13 +99,7 @@ class Discovery:
                 if not marketplace:
                     raise UnavailableError("its id lacks `@` and a marketplace's name")
                 location = marketplaces.locate(name, marketplace)
-                plugin = read_folder(
-                    self._machine.files,
-                    location.root,
-                    location.marketplace.name,
-                    self._machine.version,
-                    location.entry,
-                )
+                plugin = self._read_folder(location.root, location.marketplace.name, location.entry)
             except UnavailableError as error:
                 if value is not False:
                     self.excluded.append(Excluded(key, error.reason, error.cause, error.place or place))
@@ -131,12 +125,8 @@ class Discovery:
         yield from inline
         for item in installed:
             if (replacement := sideloaded.get(item.plugin.name)) and item.plugin.id not in kept:
-                self._exclude(
-                    item.plugin,
-                    f"`{replacement.id}` has its name and takes its place",
-                    "displaced",
-                    item.place,
-                )
+                reason = f"`{replacement.id}` has its name and takes its place"
+                self._exclude(item.plugin, reason, "displaced", item.place)
             else:
                 yield item
 
@@ -145,9 +135,8 @@ class Discovery:
         lock = skills_folder_lock(self._settings)
         own = f"{machine.config_dir}/skills"
         for folder in dict.fromkeys((own, f"{machine.project}/.claude/skills")):
-            for plugin in filter(
-                None, (self._read(root, "skills-dir") for root in self._with_manifests(folder))
-            ):
+            plugins = (self._read(root, "skills-dir") for root in self._with_manifests(folder))
+            for plugin in filter(None, plugins):
                 if lock:
                     self._exclude(
                         plugin, f"`{lock}` shuts the skills folder", "policy", self._settings.place(lock)
@@ -177,10 +166,13 @@ class Discovery:
             )
             return None
         try:
-            return read_folder(self._machine.files, root, kind, self._machine.version)
+            return self._read_folder(root, kind, {})
         except UnavailableError as error:
             self.excluded.append(Excluded(key, error.reason, error.cause, error.place))
             return None
+
+    def _read_folder(self, root: str, marketplace: str, entry: Mapping[str, Json]) -> Plugin:
+        return read_folder(self._machine.files, root, marketplace, self._machine.version, entry)
 
     def _is_on(self, plugin: Plugin) -> bool:
         """Whether a plugin that needs no entry in `enabledPlugins` is left on."""

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from types import MappingProxyType
 
 from chain.errors import Place
-from chain.files import Files
+from chain.files import Files, is_within
 from chain.jsontext import JsonPath, JsonText, parse
 from chain.machine import Machine, PathLike
 from chain.plugins.options import USER_CONFIG, options_for
@@ -129,10 +129,8 @@ def read_plugin(folder: PathLike) -> Plugin:
 
 def is_inside(files: Files, path: str, folder: str) -> bool:
     """Whether `path` is still in `folder` once links are followed."""
-    try:
-        return f"{files.resolve(path)}/".startswith(files.resolve(folder).rstrip("/") + "/")
-    except OSError:
-        return False
+    inner, outer = files.real_path(path), files.real_path(folder)
+    return inner is not None and outer is not None and is_within(inner, outer)
 
 
 def _hook_sources(
@@ -154,12 +152,9 @@ def _hook_sources(
 def _module(files: Files, root: str, hooks_file: Document) -> str:
     written = hooks_file.written["modules"][0]
     path = files.absolute(written, posixpath.dirname(files.absolute(hooks_file.file)))
+    place = hooks_file.place("modules", 0)
     if not is_inside(files, path, root):
-        raise UnavailableError(
-            f"its module `{written}` lies outside its folder", hooks_file.place("modules", 0)
-        )
+        raise UnavailableError(f"its module `{written}` lies outside its folder", place)
     if not files.is_file(path):
-        raise UnavailableError(
-            f"its module `{written}` does not exist beside hooks.json", hooks_file.place("modules", 0)
-        )
+        raise UnavailableError(f"its module `{written}` does not exist beside hooks.json", place)
     return path

@@ -96,11 +96,8 @@ class _Loader:
     def _hooks_run(self, plugin: Plugin) -> bool:
         if self.lock is None:
             return True
-        older_exemptions = ("managed", "personal")
-        exempt = (
-            self.machine.version >= Since.SAFE_MODE_KEEPS_ORGANIZATION_MODS
-            or self.lock.kind in older_exemptions
-        )
+        is_recent = self.machine.version >= Since.SAFE_MODE_KEEPS_ORGANIZATION_MODS
+        exempt = is_recent or self.lock.kind in ("managed", "personal")
         return self.lock.kind != "total" and exempt and self.tiers.is_enabled_by_policy(plugin)
 
     def _is_exempt(self, found: EnabledPlugin, lock: Lock) -> bool:
@@ -140,22 +137,15 @@ class _Loader:
 
     def _listed_but_missing(self, mods: tuple[Placement, ...]) -> list[Excluded]:
         """The ids on the tier lists that are neither loaded nor excluded."""
-        known = (
-            {normalize_id(mod.plugin.id) for mod in mods}
-            | {normalize_id(item.id) for item in self.excluded}
-            | {SEC_DEFAULT}
-        )
-        moduleless = {normalize_id(found.plugin.id) for found in self.discovery.found}
+        known = {SEC_DEFAULT, *(normalize_id(each.id) for each in self.excluded)}
+        known |= {normalize_id(mod.plugin.id) for mod in mods}
+        causes = {normalize_id(found.plugin.id): "it has no hooks module" for found in self.discovery.found}
         missing = {}
         for document in self.settings.applied(self.tiers.scope):
             for key in TIER_LISTS.values():
                 for index, listed in enumerate(document.data.get(key, ())):
                     if normalize_id(listed) not in known:
-                        cause = (
-                            "it has no hooks module"
-                            if normalize_id(listed) in moduleless
-                            else "no enabled plugin has that id"
-                        )
+                        cause = causes.get(normalize_id(listed), "no enabled plugin has that id")
                         reason = f"`{key}` lists it, but {cause}"
                         missing[listed] = Excluded(listed, reason, "missing", document.place(key, index))
         return list(missing.values())

@@ -13,7 +13,7 @@ from chain.plugins.folder import is_inside, read_document
 from chain.plugins.plugin import UnavailableError
 from chain.plugins.sources import Source, blocking_key, is_local, same_source
 from chain.plugins.store import Store
-from chain.settings.documents import Settings
+from chain.settings.documents import Scope, Settings
 from chain.settings.schema import known_keys
 from chain.settings.trust import is_trusted
 from chain.shapes import ANY, STRING, Fields, ListOf
@@ -23,6 +23,7 @@ from chain.versions import Since
 CATALOG = ".claude-plugin/marketplace.json"
 
 _DECLARATIONS = "extraKnownMarketplaces"
+_PERSONAL_SCOPES: tuple[Scope, ...] = ("user", "project", "local")
 _CATALOG = Fields(
     required={"name": STRING, "owner": Fields(required={"name": STRING}), "plugins": ListOf(ANY)}
 )
@@ -73,15 +74,10 @@ class Marketplaces:
             )
         path = entry.get("source")
         if isinstance(path, str) and is_local(market.source):
-            base = (
-                ""
-                if path.startswith("./") or path == "."
-                else lookup(market.catalog, "metadata", "pluginRoot")
-            )
-            root = (
-                files.absolute(path, files.absolute(base, market.folder)) if isinstance(base, str) else None
-            )
-            if root is None or not is_inside(files, root, market.folder):
+            is_relative = path.startswith("./") or path == "."
+            base = "" if is_relative else lookup(market.catalog, "metadata", "pluginRoot")
+            root = isinstance(base, str) and files.absolute(path, files.absolute(base, market.folder))
+            if not root or not is_inside(files, root, market.folder):
                 reason = f"its source `{path}` must start with `./` and stay inside the marketplace's folder"
                 raise UnavailableError(reason, Place(files.shown(f"{market.folder}/{CATALOG}")))
             return Location(root, entry, market, None)
@@ -93,15 +89,9 @@ class Marketplaces:
 
     @cached_property
     def _declared(self) -> Mapping[str, Json]:
-        settings = self._settings
-        layers = [
-            settings.layer("user"),
-            settings.layer("project"),
-            settings.layer("local"),
-            settings.managed,
-        ]
-        if any(_DECLARATIONS in layer for layer in layers[1:3]) and not is_trusted(self._machine):
-            del layers[1:3]
+        user, project, local = (self._settings.layer(scope) for scope in _PERSONAL_SCOPES)
+        is_held_back = _DECLARATIONS in {**project, **local} and not is_trusted(self._machine)
+        layers = (user, *(() if is_held_back else (project, local)), self._settings.managed)
         return {name: entry for layer in layers for name, entry in layer.get(_DECLARATIONS, {}).items()}
 
     def _open(self, name: str) -> Marketplace:

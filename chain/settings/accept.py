@@ -39,16 +39,15 @@ class _InvalidFileError(Exception):
         self.fault = fault
 
 
-def accept(document: Document, version: Version) -> None:
-    """Fill in `document.data` and its hooks from what is written, and report what is dropped."""
-    validator = _Validator(document, version)
+def accept(document: Document, written: dict[str, Json], version: Version) -> Document:
+    """Fill in the document's data and hooks from what is written, and report what is dropped."""
+    document.written = written
     try:
-        document.data = validator.read()
+        document.data = _Validator(document, version).read()
     except _InvalidFileError as invalid:
-        document.hooks = ()
-        document.ignore(
-            str(invalid.fault), "Correct the value.", document.place(*invalid.fault.path), invalid.fault.path
-        )
+        document.hooks, path = (), invalid.fault.path
+        document.ignore(str(invalid.fault), "Correct the value.", document.place(*path), path)
+    return document
 
 
 class _Validator:
@@ -147,18 +146,14 @@ class _Validator:
         widens = permissions.get("defaultMode") in ("acceptEdits", "auto", "bypassPermissions")
         if not grants and not widens:
             return
-
         for decision in ("deny", "ask"):
             if lookup(self.document.written, "permissions", decision) in (None, []):
                 continue
             if all(why_skipped(rule, parse_rule(rule), decision) for rule in permissions.get(decision, ())):
                 for key in [*grants, *["defaultMode"] * widens]:
                     del permissions[key]
-                    self._drop(
-                        ShapeError(
-                            ("permissions", key), f"stands beside a `{decision}` with no readable rule"
-                        )
-                    )
+                    problem = f"stands beside a `{decision}` with no readable rule"
+                    self._drop(ShapeError(("permissions", key), problem))
                 permissions |= {"defaultMode": "default"} if widens else {}
                 return
 

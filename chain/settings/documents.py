@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 from types import MappingProxyType
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 from chain.errors import Place
 from chain.jsontext import JsonPath, JsonText, lookup
@@ -70,7 +70,7 @@ class Document:
 
     def ignore(
         self, reason: str, hint: str, place: Place | None = None, path: JsonPath = (), *, fatal: bool = True
-    ) -> None:
+    ) -> Self:
         """Ignore the whole document. A `fatal` error in a managed one stops Claude Code from starting."""
         self.ignored = reason
         self.data = {}
@@ -80,6 +80,7 @@ class Document:
         self.problems = [
             Problem("refused" if refuses else "ignored", message, place or self.place(), hint, self, path)
         ]
+        return self
 
 
 class Problem(NamedTuple):

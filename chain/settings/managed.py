@@ -48,22 +48,11 @@ def read_managed(machine: Machine) -> ManagedSettings:
     """Read every managed source, and combine those that Claude Code would."""
     found = list(_drafts(machine) if machine.drafts else _installed(machine))
     server, unknowns = _from_server(machine)
-    documents = [
-        doc for source in reversed(_SOURCE_NAMES) for doc in (*found, *server) if doc.source == source
-    ]
-    by_source = {
-        source: merge(doc.data for doc in documents if doc.source == source) for source in _SOURCE_NAMES
-    }
-    present = [
-        source
-        for source in _SOURCE_NAMES
-        if any(_has_policy(doc) for doc in documents if doc.source == source)
-    ]
-    leading = (
-        by_source[source]
-        for source in _SOURCE_NAMES
-        if source in present or by_source[source].keys() & _NOT_POLICY
-    )
+    sourced = {source: [doc for doc in (*found, *server) if doc.source == source] for source in _SOURCE_NAMES}
+    documents = [doc for docs in reversed(sourced.values()) for doc in docs]
+    by_source = {source: merge(doc.data for doc in docs) for source, docs in sourced.items()}
+    present = [source for source, docs in sourced.items() if any(map(_has_policy, docs))]
+    leading = (data for source, data in by_source.items() if source in present or data.keys() & _NOT_POLICY)
     merges = next(leading, {}).get("managedSourcesBehavior") == "merge"
     used = present[:1] + [source for source in present[1:] if merges and source != "user-registry"]
     for document in documents:
@@ -95,15 +84,14 @@ def _has_policy(document: Document) -> bool:
 def _installed(machine: Machine) -> Iterator[Document]:
     files, folder = machine.files, machine.managed_dir
     try:
-        drop_ins = [
-            f"{folder}/{DROP_INS}/{name}" for name in files.list(f"{folder}/{DROP_INS}") if is_drop_in(name)
-        ]
+        names = files.list(f"{folder}/{DROP_INS}")
     except OSError as error:
-        drop_ins = []
+        names = ()
         unlisted = Document("managed", files.shown(f"{folder}/{DROP_INS}"))
         fatal = not isinstance(error, PermissionError)
-        unlisted.ignore(f"it cannot be listed ({error.strerror})", "Let every user read it.", fatal=fatal)
-        yield unlisted
+        reason = f"it cannot be listed ({error.strerror})"
+        yield unlisted.ignore(reason, "Let every user read it.", fatal=fatal)
+    drop_ins = [f"{folder}/{DROP_INS}/{name}" for name in names if is_drop_in(name)]
     for path in (f"{folder}/managed-settings.json", *(path for path in drop_ins if not files.is_dir(path))):
         if document := read_file(files, path, "managed", machine.version):
             yield document

@@ -23,21 +23,15 @@ def read_plist(document: Document, content: bytes, version: Version) -> Document
         top = json.loads(json.dumps(plistlib.loads(content)))
     except Exception as error:  # plistlib documents no closed set of errors.
         place = Place(document.file, getattr(error, "lineno", None))
-        document.ignore(
-            f"it is not a property list of JSON values ({error})", "Check it with `plutil`.", place
-        )
-        return document
+        reason = f"it is not a property list of JSON values ({error})"
+        return document.ignore(reason, "Check it with `plutil`.", place)
     if not isinstance(top, dict):
-        document.ignore("it does not hold a dictionary", "Put the settings inside `<dict>`.")
-        return document
+        return document.ignore("it does not hold a dictionary", "Put the settings inside `<dict>`.")
     base = _payload(document, top) if "PayloadContent" in top else ()
     found = _positions(content) if is_xml else {}
     document.positions = {path[len(base) :]: at for path, at in found.items() if path[: len(base)] == base}
-    document.written = {
-        key: value for key, value in lookup(top, *base).items() if not key.startswith("Payload")
-    }
-    accept(document, version)
-    return document
+    written = {key: value for key, value in lookup(top, *base).items() if not key.startswith("Payload")}
+    return accept(document, written, version)
 
 
 def _payload(document: Document, profile: Json) -> JsonPath:

@@ -53,14 +53,11 @@ def read_file(files: Files, path: str, scope: Scope, version: Version) -> Docume
     try:
         content = files.read(path)
     except PermissionError:
-        document.ignore(
-            "it may not be read", "Let every user read it, or run lastword as its user.", fatal=False
-        )
+        hint = "Let every user read it, or run lastword as its user."
+        return document.ignore("it may not be read", hint, fatal=False)
     except OSError as error:
-        document.ignore(f"it cannot be read ({error.strerror})", "Make it a plain file.")
-    else:
-        return None if content is None else read_json(document, decode(content), version)
-    return document
+        return document.ignore(f"it cannot be read ({error.strerror})", "Make it a plain file.")
+    return None if content is None else read_json(document, decode(content), version)
 
 
 def read_draft(path: Path, source: Source, version: Version) -> Document:
@@ -90,16 +87,12 @@ def read_json(document: Document, text: str, version: Version, *, line: int | No
     except json.JSONDecodeError as error:
         place = document.place() if line else Place(document.file, *JsonText(text).position(error.pos))
         fault, remedy = diagnose_json(error)
-        document.ignore(f"it is not valid JSON ({fault})", remedy, place)
-        return document
+        return document.ignore(f"it is not valid JSON ({fault})", remedy, place)
     if line is None:
         document.json = JsonText(text)
-    if isinstance(written, dict):
-        document.written = written
-        accept(document, version)
-    else:
-        document.ignore(f"it holds {quoted(written)}, not an object", "Put the settings inside `{ }`.")
-    return document
+    if not isinstance(written, dict):
+        return document.ignore(f"it holds {quoted(written)}, not an object", "Put the settings inside `{ }`.")
+    return accept(document, written, version)
 
 
 def diagnose_json(error: json.JSONDecodeError) -> tuple[str, str]:
@@ -111,7 +104,5 @@ def diagnose_json(error: json.JSONDecodeError) -> tuple[str, str]:
 
 
 def _too_large(document: Document) -> Document:
-    document.ignore(
-        f"it is larger than {MAX_SETTINGS_BYTES // 2**20} MiB", "Shorten it, or split it into drop-ins."
-    )
-    return document
+    reason = f"it is larger than {MAX_SETTINGS_BYTES // 2**20} MiB"
+    return document.ignore(reason, "Shorten it, or split it into drop-ins.")

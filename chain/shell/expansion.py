@@ -153,7 +153,7 @@ def _substitute(shell: Shell, substitution: Substitution, context: Context) -> s
 def _hits_semicolon_bug(substitution: Substitution) -> bool:
     """Bash 5.2 prints a substitution and parses it again, and may then join two commands into one."""
     redirects = (redirect for command in walk(substitution.body) for redirect in command.redirects)
-    documents = [redirect.target.source for redirect in redirects if redirect.operator in ("<<", "<<-")]
+    documents = [redirect.target.source for redirect in redirects if redirect.is_here_document]
     return bool(documents) and substitution.source.count(";") > sum(body.count(";") for body in documents)
 
 

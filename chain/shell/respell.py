@@ -2,13 +2,13 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from chain.errors import InputError
 from chain.shell.arguments import Option, read_arguments
 from chain.shell.catalog import program_named
-from chain.shell.syntax import Simple, parse
+from chain.shell.syntax import Script, Simple, parse
 
 #: Commands that only a shell can run, so that no wrapper or path reaches them.
 _SHELL_ONLY = frozenset(
@@ -31,19 +31,10 @@ def respellings(command: str) -> list[Respelling]:
         return []
     if not script:
         return []
-    found: list[tuple[str, str]] = []
-    end = 0
-    for pipeline in script:
-        for simple in pipeline.commands:
-            start = command.find(simple.source, end)
-            end = start + len(simple.source)
-            if isinstance(simple, Simple) and simple.words:
-                before, after = command[:start], command[end:]
-                found += [(kind, before + text + after) for kind, text in _of_simple(simple)]
-            if any(redirect.operator in ("<<", "<<-") for redirect in simple.redirects):
-                # What follows may be the body, where the same text would be data.
-                return _distinct(command, [*found, *_of_script(command)])
-    return _distinct(command, [*found, *_of_script(command)])
+    kinds: dict[str, str] = {}
+    for kind, text in (*_of_commands(command, script), *_of_script(command)):
+        kinds.setdefault(text, kind)
+    return [Respelling(kind, text) for text, kind in kinds.items() if text != command]
 
 
 def mentions(command: str) -> list[Respelling]:
@@ -62,11 +53,15 @@ def mentions(command: str) -> list[Respelling]:
     ]
 
 
-def _distinct(command: str, found: Iterable[tuple[str, str]]) -> list[Respelling]:
-    kinds: dict[str, str] = {}
-    for kind, text in found:
-        kinds.setdefault(text, kind)
-    return [Respelling(kind, text) for text, kind in kinds.items() if text != command]
+def _of_commands(command: str, script: Script) -> Iterator[tuple[str, str]]:
+    end = 0
+    for simple in (each for pipeline in script for each in pipeline.commands):
+        start = command.find(simple.source, end)
+        end = start + len(simple.source)
+        if isinstance(simple, Simple) and simple.words:
+            yield from ((kind, command[:start] + text + command[end:]) for kind, text in _of_simple(simple))
+        if any(redirect.is_here_document for redirect in simple.redirects):
+            return  # What follows may be the body, where the same text would be data.
 
 
 def _delimiter(command: str) -> str:

@@ -1,6 +1,6 @@
 """The shell's variables, with every value that each may have, and undo for subshells and branches."""
 
-from collections.abc import Callable, Iterable, Set
+from collections.abc import Callable, Sequence, Set
 
 #: The elements of an array. A plain variable has one. None stands for whatever the shell inherited.
 Value = tuple[str, ...] | None
@@ -52,9 +52,8 @@ class Scope:
             self._put(name, before)
         return {name: choices for name, choices in latest.items() if choices != self._choices[name]}
 
-    def join(self, branches: Iterable[Changes]) -> None:
+    def join(self, branches: Sequence[Changes]) -> None:
         """Merges the branches: each variable may have its value from any of them."""
-        branches = list(branches)
         gathered: dict[str, list[Choices]] = {}
         for changes in branches:
             for name, choices in changes.items():

@@ -1,13 +1,14 @@
 """The program data is loaded without checks, for speed. These are the checks."""
 
 import doctest
+import inspect
 import re
 from collections import Counter
 from pathlib import Path
 
 import chain.shell
 from chain.shell.catalog import program_named, read_data, tables
-from chain.shell.programs import HANDLERS
+from chain.shell.programs import MODULES, copying, handler_named, printing
 from chain.shell.programs.roles import ROLES
 
 FILES = sorted(Path(chain.shell.__file__).with_name("data").glob("programs/*.toml"))
@@ -44,7 +45,14 @@ def test_roles_and_handlers_exist_and_none_is_unused():
     roles = {role for p in PROGRAMS for each in (p, *p.cases) for role in each.roles}
     roles |= {role for p in PROGRAMS for flag in p.flags.values() for role in flag.values}
     assert {role.removesuffix("...") for role in roles} == ROLES
-    assert {handler for p in PROGRAMS for handler in p.handlers} == HANDLERS.keys()
+    written = {
+        function
+        for module in MODULES
+        for name, function in inspect.getmembers(module, inspect.isfunction)
+        if not name.startswith("_") and list(inspect.signature(function).parameters) == ["call"]
+    }
+    called_by_name = {copying.unlisted, printing.setup}
+    assert {handler_named(handler) for p in PROGRAMS for handler in p.handlers} == written - called_by_name
 
 
 def test_every_role_trait_and_style_is_in_the_manual():

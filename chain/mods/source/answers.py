@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from chain.errors import Place
 from chain.mods.source import flow, syntax
 from chain.mods.source.evaluator import Evaluator
 from chain.mods.source.events import CALL_EVENTS, RUNNING_EVENTS
@@ -35,12 +34,10 @@ class _Handler:
 
     def behaviour(self) -> Behaviour:
         answers = self._evaluator.returned(self._frame)
-        tried = [
-            attempt for answer in answers for attempt in attempts(self._evaluator, self._pattern, answer)
-        ]
-        unknown = [_place(attempt.values[-1].site) for attempt in tried if attempt.ability is None]
+        tried = [attempt for answer in answers for attempt in self._attempts(answer)]
+        unknown = [attempt.values[-1].site.place for attempt in tried if attempt.ability is None]
         if self._whole.node.has_error:
-            unknown.append(_place(self._whole))
+            unknown.append(self._whole.place)
         capabilities = [
             *(capability for attempt in tried if (capability := self._capability(attempt))),
             *self._rewrites(),
@@ -48,8 +45,8 @@ class _Handler:
         ]
         return Behaviour(tuple(dict.fromkeys(capabilities)), opaque=next(iter(unknown), None))
 
-    def _with_spread(self, value: Value) -> list[Value]:
-        return self._evaluator.fields(value).spread if value.kind == "object" else [value]
+    def _attempts(self, answer: Value) -> Iterator[Attempt]:
+        return attempts(self._evaluator, self._pattern, answer)
 
     def _find_next_calls(self) -> None:
         pending = [(self._frame, 2)]
@@ -57,8 +54,7 @@ class _Handler:
             parameters = syntax.parameters(frame.function) if frame.function else []
             name = syntax.plain_name(parameters[position]) if position < len(parameters) else None
             for use in frame.file.mentions(name, frame.function) if name and frame.function else ():
-                member = syntax.member_of(use)
-                if call := syntax.call_of(member[0] if member and member[1] == "to" else use):
+                if call := syntax.method_call(use, "to") or syntax.call_of(use):
                     site = Site(call, frame)
                     self._next_calls.append([site, *(each.caller for each in frames_of(site) if each.caller)])
                 elif (passed := syntax.passed_in(use)) and len(pending) < _MAX_HELPERS:
@@ -86,7 +82,7 @@ class _Handler:
         written = attempt.values[0].site
         return Capability(
             attempt.ability,
-            _place(route[-1] if route and written.frame.function is None else written),
+            (route[-1] if route and written.frame.function is None else written).place,
             late=after and self._pattern in RUNNING_EVENTS and not rewords,
             expected_shape=attempt.expected_shape,
             skips_next=not after and attempt.ability != "rewrite",
@@ -127,22 +123,14 @@ class _Handler:
     def _rewrites(self) -> Iterator[Capability]:
         for calls in self._next_calls:
             call = calls[0]
-            sent = [
-                value
-                for given in syntax.arguments(call.node)[:1]
-                for value in self._evaluator.of(call.at(given))
-            ]
-            if not all(map(self._is_the_event, sent)):
-                yield Capability(
-                    "rewrite",
-                    _place(call),
-                    unconditional=not any(any(flow.conditions(each.node)) for each in calls),
-                )
+            given = syntax.arguments(call.node)
+            if given and not all(map(self._is_the_event, self._evaluator.of(call.at(given[0])))):
+                unconditional = not any(any(flow.conditions(each.node)) for each in calls)
+                yield Capability("rewrite", call.place, unconditional=unconditional)
 
     def _is_the_event(self, value: Value) -> bool:
-        if value.kind == "object" and self._evaluator.fields(value).own:
-            return False
-        return all(each.kind == "event" and not each.path for each in self._with_spread(value))
+        own, spread = self._evaluator.fields(value) if value.kind == "object" else ({}, [value])
+        return not own and all(each.kind == "event" and not each.path for each in spread)
 
     def _throws(self) -> Iterator[Capability]:
         """A throw whose message reads like a deny. Claude Code skips the hook, and the call goes on."""
@@ -151,9 +139,7 @@ class _Handler:
             refuses = statement.type == "throw_statement" and _REFUSING_WORDS.search(syntax.text(statement))
             if refuses and not _is_caught(statement):
                 refusal = Value("constant", Site(statement, self._frame), "deny")
-                yield from filter(
-                    None, map(self._capability, attempts(self._evaluator, self._pattern, refusal))
-                )
+                yield from filter(None, map(self._capability, self._attempts(refusal)))
 
 
 def _unconditional_calls(calls: list[Site]) -> Iterator[Site]:
@@ -169,7 +155,3 @@ def _is_caught(statement: Node) -> bool:
         outer.type == "try_statement" and syntax.within(statement, syntax.field(outer, "body"))
         for outer in syntax.ancestors(statement)
     )
-
-
-def _place(site: Site) -> Place:
-    return site.frame.file.place(site.node)

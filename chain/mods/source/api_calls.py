@@ -68,12 +68,8 @@ class ApiCalls:
         if passed := syntax.passed_in(use):
             return self._library_calls(file, passed[0])
         noun = syntax.member_of(use)
-        if (
-            noun
-            and noun[1] == "plugin"
-            and (own := syntax.member_of(noun[0]))
-            and not syntax.is_optional(own[0])
-        ):
+        own = syntax.member_of(noun[0]) if noun and noun[1] == "plugin" else None
+        if own and not syntax.is_optional(own[0]):
             return ()
         if not (spelled := _spelled_call(use)):
             self._tracker.refuse(file, use, "`$` is used other than as `$.noun.method(...)`")

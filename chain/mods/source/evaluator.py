@@ -17,7 +17,7 @@ _SCALARS = frozenset({
     "unary_expression",
 })  # fmt: skip
 _CONSTANTS = {"true": True, "false": False, "null": None, "undefined": None}
-_IDENTITY_CALLS = ("Promise.resolve", "Object.freeze", "structuredClone")
+_IDENTITY_CALLS = ("Promise.all", "Promise.resolve", "Object.freeze", "structuredClone")
 _ELEMENT_METHODS = ("at", "find", "findLast", "get", "pop", "shift")
 
 
@@ -110,12 +110,10 @@ class Evaluator:
         items = parts(site.node) if site.node.type == "array" else []
         is_fixed = index is not None and not syntax.has_token(site.node, "spread_element")
         for item in (each for at, each in enumerate(items) if not is_fixed or str(at) == index):
-            spread = item.type == "spread_element"
-            found += (
-                self.member(self._via(parts(item), site.frame), None, site)
-                if spread
-                else self.of(site.at(item))
-            )
+            if item.type == "spread_element":
+                found += self.member(self._via(parts(item), site.frame), None, site)
+            else:
+                found += self.of(site.at(item))
         return found
 
     def _via(self, nodes: Iterable[Node | None], frame: Frame) -> Values:
@@ -194,9 +192,7 @@ class Evaluator:
             if kind == "value":
                 yield from self._via([node], site.frame)
             else:
-                yield Value(
-                    "object" if kind == "key" else "list" if kind == "element" else "unknown", site, key
-                )
+                yield Value(kind, site, key)
 
     def _new(self, site: Site) -> Values:
         made, given = text(field(site.node, "constructor")), syntax.arguments(site.node)
@@ -221,8 +217,6 @@ class Evaluator:
             return self.of(given[0])
         if given and text(called) in ("Promise.race", "Promise.any"):
             return self.member(self.of(given[0]), None, site)
-        if given and text(called) == "Promise.all":
-            return self.of(given[0])
         if text(called) == "Object.assign":
             return [value for each in given for value in self.of(each)]
         if called.type == "member_expression":
@@ -231,7 +225,7 @@ class Evaluator:
                 return self._promise_result(method, self._field(site.at(called), "object"), given, site)
             if method in _ELEMENT_METHODS:
                 holders = self._field(site.at(called), "object")
-                if holders and all(parent_expression.kind == "list" for parent_expression in holders):
+                if holders and all(holder.kind == "list" for holder in holders):
                     return self.member(holders, None, site)
         return self._apply(self.of(site.at(called)), given, site)
 

@@ -52,7 +52,9 @@ class File:
         )
 
     def mentions(self, name: str, scope: Node) -> Iterator[Node]:
-        return syntax.mentions(name, scope, self.data)
+        """Where a variable's name stands under `scope`, other than in a type."""
+        leaves = syntax.tokens(name, scope, self.data)
+        return (leaf for leaf in leaves if leaf.type in syntax.NAMES and not syntax.in_type(leaf))
 
     def uses(self, declared: Declaration) -> Iterator[Node]:
         """The mentions of a name that refer to this declaration of it."""
@@ -70,10 +72,9 @@ class File:
                 for alias, name in _named_in(clause) if clause.type == "import_clause" else ():
                     self.imported[alias] = ImportedName(specifier, name)
         elif declaration := field(statement, "declaration"):
+            is_default = syntax.has_token(statement, "default")
             for declared in declared_by(declaration, self.root):
-                self.exported["default" if syntax.has_token(statement, "default") else declared.name] = (
-                    declared
-                )
+                self.exported["default" if is_default else declared.name] = declared
         elif value := field(statement, "value"):
             unnamed = Declaration(
                 "function" if syntax.has_token(value, "function") else "const", "default", self.root, value
@@ -91,13 +92,8 @@ def _is_for_types(statement: Node) -> bool:
     if any(child.type in ("type", "ERROR") and text(child) == "type" for child in statement.children):
         return True
     clauses = [part for part in parts(statement) if part.type in ("import_clause", "export_clause")]
-    return any(syntax.has_token(name, "type") for name in _specifiers_in(clauses)) and not any(
-        _named_in(clauses[0])
-    )
-
-
-def _specifiers_in(clauses: list[Node]) -> list[Node]:
-    return [name for clause in clauses for part in parts(clause) for name in (part, *parts(part))]
+    names = (name for clause in clauses for part in parts(clause) for name in (part, *parts(part)))
+    return any(syntax.has_token(name, "type") for name in names) and not any(_named_in(clauses[0]))
 
 
 def _named_in(clause: Node) -> Iterator[tuple[str, str]]:
@@ -150,13 +146,9 @@ def export_of(file: File, name: str, seen: set[tuple[str, str]] | None = None) -
     return next((found for source in sources if (found := _resolve_import(file, source, seen))), None)
 
 
-def _resolve_import(
-    file: File, imported_name: ImportedName, seen: set[tuple[str, str]]
-) -> Binding | File | None:
-    source = file.links.get(imported_name.specifier)
-    return (
-        source if source is None or imported_name.name == "*" else export_of(source, imported_name.name, seen)
-    )
+def _resolve_import(file: File, imported: ImportedName, seen: set[tuple[str, str]]) -> Binding | File | None:
+    source = file.links.get(imported.specifier)
+    return source if source is None or imported.name == "*" else export_of(source, imported.name, seen)
 
 
 class _ImportRefusedError(Exception):

@@ -8,7 +8,11 @@ from chain.mods.source import syntax
 from chain.mods.source.syntax import field, within
 
 _EXITS = ("return_statement", "throw_statement", "continue_statement", "break_statement")
-_BRANCHING = ("if_statement", "ternary_expression", "while_statement")
+_TEST_FIELDS = {
+    **dict.fromkeys(("if_statement", "ternary_expression", "while_statement"), "condition"),
+    "switch_statement": "value",
+    "for_in_statement": "right",
+}
 
 
 def conditions(node: Node) -> Iterator[Node]:
@@ -17,10 +21,8 @@ def conditions(node: Node) -> Iterator[Node]:
     for outer in syntax.ancestors(node):
         if outer.type in syntax.FUNCTIONS:
             return
-        if (test := _test_of(outer)) and not within(node, test):
-            yield test
-        elif outer.type == "catch_clause":
-            yield outer
+        if guard := _guard(outer, node):
+            yield guard
         elif outer.type == "statement_block":
             for earlier in outer.named_children:
                 if earlier.start_byte >= inner.start_byte:
@@ -33,12 +35,7 @@ def always_precedes(earlier: Node, later: Node) -> bool:
     """Whether, in one function, `earlier` has been evaluated whenever `later` is."""
     inner = earlier
     for outer in syntax.ancestors(earlier):
-        test = _test_of(outer)
-        if (
-            outer.type in syntax.FUNCTIONS
-            or (test and not within(earlier, test))
-            or outer.type == "catch_clause"
-        ):
+        if outer.type in syntax.FUNCTIONS or _guard(outer, earlier):
             return False
         if within(later, outer):
             handled = outer.type == "try_statement" and within(later, field(outer, "handler"))
@@ -49,13 +46,16 @@ def always_precedes(earlier: Node, later: Node) -> bool:
     return False
 
 
+def _guard(outer: Node, inner: Node) -> Node | None:
+    """The test or `catch` clause by which `outer` decides whether `inner` is evaluated."""
+    if (test := _test_of(outer)) and not within(inner, test):
+        return test
+    return outer if outer.type == "catch_clause" else None
+
+
 def _test_of(node: Node) -> Node | None:
-    if node.type in _BRANCHING:
-        return field(node, "condition")
-    if node.type == "switch_statement":
-        return field(node, "value")
-    if node.type == "for_in_statement":
-        return field(node, "right")
+    if node.type in _TEST_FIELDS:
+        return field(node, _TEST_FIELDS[node.type])
     if node.type == "binary_expression" and syntax.text(field(node, "operator")) in ("&&", "||", "??"):
         return field(node, "left")
     return None

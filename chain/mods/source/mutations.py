@@ -15,9 +15,9 @@ _ADDING_METHODS = ("add", "push", "set", "unshift")
 
 
 class Mutation(NamedTuple):
-    """A `value` as in `x = v`, a `key` as in `x.key = v`, an `element` as in `x.push(v)`, or `x[k] = v`."""
+    """`x = v` gives a value; `x.key = v` makes an object, `x.push(v)` a list, `x[k] = v` anything."""
 
-    kind: Literal["value", "key", "element", "computed"]
+    kind: Literal["value", "object", "list", "unknown"]
     file: File
     #: The value, the assignment or the call.
     node: Node
@@ -32,16 +32,14 @@ def mutations_of(
     for use in file.uses(declared):
         target, key = syntax.member_of(use) or (use, None)
         user, passed = syntax.parent_expression(target), syntax.passed_in(use)
-        if user.type.endswith("assignment_expression") and field(user, "left") == target:
-            yield (
-                Mutation("key", file, user, key)
-                if key
-                else Mutation("value", file, field(user, "right") or user)
-            )
+        if key and _is_assigned(target):
+            yield Mutation("object", file, user, key)
+        elif _is_assigned(target):
+            yield Mutation("value", file, field(user, "right") or user)
         elif key in _ADDING_METHODS and (call := syntax.call_of(target)):
-            yield Mutation("element", file, call)
+            yield Mutation("list", file, call)
         elif user.type == "subscript_expression" and _is_assigned(user) and field(user, "object") == use:
-            yield Mutation("computed", file, user)
+            yield Mutation("unknown", file, user)
         elif passed and passed[1] == 0 and text(syntax.callee(passed[0])) == "Object.assign":
             yield from (Mutation("value", file, given) for given in syntax.arguments(passed[0])[1:])
         elif given := helper_receiving(file, use):

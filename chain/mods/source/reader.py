@@ -43,12 +43,8 @@ def read_module(module: Path, folder: Path, shown: str | None = None) -> ModSour
         )
         return _with_hooks(source, files) if entry in files.by_key else source
     except RecursionError:
-        return ModSource(
-            entry,
-            {},
-            {},
-            refusals=(Refusal("its code is nested too deep to read", Place(f"{shown}/{entry}")),),
-        )
+        refusal = Refusal("its code is nested too deep to read", Place(f"{shown}/{entry}"))
+        return ModSource(entry, {}, {}, refusals=(refusal,))
 
 
 def _with_hooks(source: ModSource, files: Files) -> ModSource:
@@ -85,17 +81,13 @@ class _HookReader:
 
     def _behaviour(self, pattern: str, handler: Function) -> Behaviour:
         found = behaviour_of(pattern, handler)
-        calls = self.api.of(handler) + (
-            self.api.while_creating(handler) if pattern == "engine.create" else []
-        )
+        calls = self.api.of(handler)
+        if pattern == "engine.create":
+            calls += self.api.while_creating(handler)
         # A question is an objection only if some answer to it leads to a deny.
-        asks = [
-            Capability("ask", call.place)
-            for call in calls
-            if call.name == "ui.ask" and "deny" in found.abilities
-        ]
+        questions = [call for call in calls if call.name == "ui.ask"] if "deny" in found.abilities else []
         return found._replace(
-            capabilities=(*found.capabilities, *asks),
+            capabilities=(*found.capabilities, *(Capability("ask", call.place) for call in questions)),
             calls=tuple(calls),
             jumps=tuple(jumps_of(handler, self.tracker, self._hooks)),
             misreads=misreads(pattern, handler),

@@ -86,13 +86,7 @@ class Registrations:
 
     def _catch(self, owner: Function, call: Node, pattern: str) -> Function | None:
         catch, whole = None, call
-        member = syntax.member_of(call)
-        if (
-            member
-            and member[1] == "catch"
-            and (caught := syntax.call_of(member[0]))
-            and syntax.arguments(caught)
-        ):
+        if (caught := syntax.method_call(call, "catch")) and syntax.arguments(caught):
             catch, whole = self._handler(owner.file, syntax.arguments(caught)[0], pattern), caught
         if _is_kept(whole, owner.node):
             self._refuse(

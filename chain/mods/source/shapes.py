@@ -49,9 +49,7 @@ class Attempt(NamedTuple):
 def attempts(evaluator: Evaluator, pattern: str, answer: Value) -> Iterator[Attempt]:
     read, deny_shape = _SHAPES.get(pattern, ((), None))
     for ability, key, values in _attempts_in(evaluator, answer, ""):
-        shape = deny_shape
-        if shape and ability != "deny":
-            shape = _shape_of(pattern, ability)
+        shape = _shape_of(pattern, ability) if deny_shape and ability != "deny" else deny_shape
         yield Attempt(ability, values, None if key in read else shape)
 
 
@@ -91,11 +89,8 @@ def _attempts_in_key(evaluator: Evaluator, key: str, values: Values, prefix: str
         elif key in ("allow", "allowed", "continue") and is_constant and value.constant is False:
             yield "deny", None, (value,)
         elif key in _WORD_KEYS and is_constant and value.constant in _WORDS:
-            yield (
-                _WORDS[value.constant],
-                spelled if value.constant in ("allow", "ask", "deny") else None,
-                (value,),
-            )
+            is_exact = value.constant in ("allow", "ask", "deny")
+            yield _WORDS[value.constant], spelled if is_exact else None, (value,)
         elif key in _WORD_KEYS and not is_constant:
             yield None, None, (value,)
         elif key in _KEYS and not (is_constant and value.constant in (None, False)):

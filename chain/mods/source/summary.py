@@ -69,9 +69,7 @@ class Behaviour(NamedTuple):
     @property
     def may_object(self) -> bool:
         """Whether it tries to deny or ask, in any shape, or cannot be analysed."""
-        return self.opaque is not None or any(
-            capability.ability in ("deny", "ask") for capability in self.capabilities
-        )
+        return self.opaque is not None or "deny" in self.abilities or "ask" in self.abilities
 
 
 class HookSource(NamedTuple):
@@ -98,18 +96,13 @@ class HookSource(NamedTuple):
 
     @property
     def abilities(self) -> tuple[Ability, ...]:
-        return in_order(
-            capability.ability for behaviour in self.behaviours for capability in behaviour.capabilities
-        )
+        return in_order(each.ability for behaviour in self.behaviours for each in behaviour.capabilities)
 
     @property
     def fails_closed(self) -> bool:
         """Whether a `.catch` can object in the place of a handler that failed."""
         capabilities = self.catch.capabilities if self.catch else ()
-        return any(
-            capability.ability in ("deny", "ask") and not capability.expected_shape
-            for capability in capabilities
-        )
+        return any(each.ability in ("deny", "ask") and not each.expected_shape for each in capabilities)
 
 
 class Refusal(NamedTuple):

@@ -15,7 +15,7 @@ _WRAPPERS = frozenset({
     "as_expression", "non_null_expression", "parenthesized_expression", "satisfies_expression",
     "type_assertion",
 })  # fmt: skip
-_NAMES = frozenset({"identifier", "shorthand_property_identifier", "shorthand_property_identifier_pattern"})
+NAMES = frozenset({"identifier", "shorthand_property_identifier", "shorthand_property_identifier_pattern"})
 _ESCAPE = re.compile(r"\\(?:u\{([0-9a-fA-F]{1,5})\}|u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(\r\n|.))", re.DOTALL)
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f", "v": "\v", "0": "\0", "\n": "", "\r\n": ""}
 
@@ -67,8 +67,8 @@ def ancestors(node: Node) -> Iterator[Node]:
         node = parent
 
 
-def enclosing_function(node: Node) -> Node | None:
-    return next((outer for outer in ancestors(node) if outer.type in FUNCTIONS), None)
+def enclosing_function(node: Node, kinds: frozenset[str] = FUNCTIONS) -> Node | None:
+    return next((outer for outer in ancestors(node) if outer.type in kinds), None)
 
 
 def within(inner: Node, outer: Node | None) -> bool:
@@ -93,12 +93,9 @@ def callee(call: Node) -> Node | None:
 def call_of(node: Node) -> Node | None:
     """The call whose function is `node`."""
     user = parent_expression(node)
-    if (
-        user.type == "await_expression"
-        and user.parent
-        and user.parent.child_by_field_name("function") == user
-    ):
-        user = user.parent
+    outer = user.parent if user.type == "await_expression" else None
+    if outer and outer.child_by_field_name("function") == user:
+        user = outer
     is_call = user.type == "call_expression" and has_token(user, "arguments")
     return user if is_call and callee(user) == node else None
 
@@ -117,6 +114,12 @@ def member_of(node: Node) -> tuple[Node, str] | None:
     if user.type == "member_expression" and field(user, "object") == node:
         return user, text(field(user, "property"))
     return None
+
+
+def method_call(node: Node, name: str) -> Node | None:
+    """The call `node.name(...)`."""
+    member = member_of(node)
+    return call_of(member[0]) if member and member[1] == name else None
 
 
 def is_optional(node: Node) -> bool:
@@ -143,13 +146,9 @@ def plain_name(parameter: Node) -> str | None:
 
 def string_value(node: Node | None) -> str | None:
     """The value of a string, or of a template with nothing substituted."""
-    if (
-        node is None
-        or node.type not in ("string", "template_string")
-        or has_token(node, "template_substitution")
-    ):
-        return None
-    return unescaped(text(node)[1:-1])
+    if node and node.type in ("string", "template_string") and not has_token(node, "template_substitution"):
+        return unescaped(text(node)[1:-1])
+    return None
 
 
 def unescaped(written: str) -> str:
@@ -180,13 +179,6 @@ def tokens(word: str, scope: Node, data: bytes) -> Iterator[Node]:
             if leaf and leaf.byte_range == (start, end):
                 yield leaf
         start = data.find(wanted, end, scope.end_byte)
-
-
-def mentions(name: str, scope: Node, data: bytes) -> Iterator[Node]:
-    """Where a variable's name stands under `scope`, other than in a type."""
-    for leaf in tokens(name, scope, data):
-        if leaf.type in _NAMES and not in_type(leaf):
-            yield leaf
 
 
 def in_type(node: Node) -> bool:

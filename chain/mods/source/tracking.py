@@ -52,15 +52,7 @@ class Tracker:
         file, node, _ = function
         parameters = syntax.parameters(node)
         for word in file.mentions("arguments", node):
-            owner = next(
-                (
-                    each
-                    for each in syntax.ancestors(word)
-                    if each.type in syntax.FUNCTIONS - {"arrow_function"}
-                ),
-                None,
-            )
-            if owner == node:
+            if syntax.enclosing_function(word, syntax.FUNCTIONS - {"arrow_function"}) == node:
                 self.refuse(file, word, f"`arguments` is read in a function that receives `{what}`")
         if position >= len(parameters):
             return []

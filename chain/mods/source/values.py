@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from tree_sitter import Node
 
+from chain.errors import Place
 from chain.mods.source.files import File
 
 
@@ -32,6 +33,10 @@ class Site(NamedTuple):
 
     def at(self, node: Node) -> "Site":
         return Site(node, self.frame)
+
+    @property
+    def place(self) -> Place:
+        return self.frame.file.place(self.node)
 
 
 class Value(NamedTuple):

@@ -126,18 +126,14 @@ class _PathChecker:
             yield from workspace.objections("deny", "Read", paths)
         if writes:
             yield from workspace.objections("deny", "Edit", paths)
-        opinion = (
-            workspace.check_write(paths, accepts_edits=accepts_edits)
-            if writes
-            else workspace.check_read(paths[-1:], "Read")
-        )
+            opinion = workspace.check_write(paths, accepts_edits=accepts_edits)
+        else:
+            opinion = workspace.check_read(paths[-1:], "Read")
         # For a command the read block only asks, and the write block adds nothing.
-        if opinion.setting:
-            yield (
-                Opinion("ask", opinion.reason)
-                if writes
-                else opinion._replace(decision="ask", strength=AskStrength.FIRM)
-            )
+        if opinion.setting and writes:
+            yield Opinion("ask", opinion.reason)
+        elif opinion.setting:
+            yield opinion._replace(decision="ask", strength=AskStrength.FIRM)
         elif opinion.decision != "allow":
             yield opinion
 

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Sequence
 
-from chain.permissions import special_paths
+from chain.files import is_within
 from chain.permissions.bash import operands, read_only, wrappers
 from chain.permissions.bash.parsing import UNKNOWN, Step
 from chain.permissions.lists import names
@@ -62,7 +62,7 @@ def critical_removal(argv: Sequence[str], cwd: str, workspace: Workspace) -> str
         known = _HERE.sub(".", re.sub(r"^\$\{HOME\}", "~", target))
         path = workspace.locate(known, cwd)
         guarded = (workspace.machine.home, cwd, *workspace.folders)
-        if path.count("/") == 1 or any(special_paths.is_within(folder, path) for folder in guarded):
+        if path.count("/") == 1 or any(is_within(folder, path) for folder in guarded):
             return target
         if _UNDER_A_VARIABLE.fullmatch(target):
             return target

@@ -117,10 +117,7 @@ class ParsedCommand:
                     self._compound(command)
             if len(pipeline.commands) > 1:
                 self._variables = before
-                if any(
-                    each.operator.startswith("<<") and each.operator != "<<<"
-                    for each in pipeline.commands[0].redirects
-                ):
+                if any(each.is_here_document for each in pipeline.commands[0].redirects):
                     self._mark_unreadable("a here-document in a pipeline")
             if pipeline.then in ("||", "&"):
                 self._variables = outer
@@ -173,16 +170,13 @@ class ParsedCommand:
         files = []
         for redirect in redirects:
             operator, target = redirect.operator, self._value(redirect.target)
-            if operator in ("<<", "<<-"):
+            is_descriptor = operator.endswith("&") and target.isdigit()
+            if redirect.is_here_document:
                 if not _has_quoted_delimiter(redirect):
                     self._mark_unreadable("a here-document whose end marker is not quoted")
             elif operator == "<>" or (operator.endswith("&") and target == "-"):
                 self._mark_unreadable("an unusual redirection")
-            elif (
-                operator != "<<<"
-                and target != "/dev/null"
-                and not (operator.endswith("&") and target.isdigit())
-            ):
+            elif operator != "<<<" and target != "/dev/null" and not is_descriptor:
                 files.append((operator, target))
         return tuple(files)
 
@@ -268,6 +262,6 @@ def _quoted_document(substitution: Substitution) -> str | None:
     """The text of `$(cat <<'END' ... END)`, the usual way to pass a long message."""
     match substitution.body:
         case [syntax.Pipeline(commands=[Simple(words=[Word(source="cat")], redirects=[redirect])])]:
-            if redirect.operator in ("<<", "<<-") and _has_quoted_delimiter(redirect):
+            if redirect.is_here_document and _has_quoted_delimiter(redirect):
                 return "" if "\n" in (text := redirect.target.text.rstrip("\n")) else text
     return None

@@ -17,53 +17,15 @@ from chain.shell.programs import (
 from chain.shell.programs.roles import apply_roles
 from chain.shell.scope import CWD
 
-HANDLERS: dict[str, Callable[[Invocation], None]] = {
-    "alias": builtin_commands.alias,
-    "cat": printing.cat,
-    "cd": builtin_commands.cd,
-    "console": consoles.console,
-    "copy": copying.copy,
-    "crontab": shells.crontab,
-    "dd": copying.dd,
-    "declare": builtin_commands.declare,
-    "download": network.download,
-    "echo": printing.echo,
-    "env": shells.env,
-    "eval": shells.evaluate,
-    "fd": finding.fd,
-    "find": finding.find,
-    "git": git.git,
-    "git-checkout": git.checkout,
-    "git-config": git.config,
-    "git-top": git.top_level,
-    "grep": finding.grep,
-    "interpreter": shells.interpreter,
-    "keys": shells.keys,
-    "kill": signals.kill,
-    "let": builtin_commands.let,
-    "ls": printing.ls,
-    "parallel": finding.parallel,
-    "path": printing.path,
-    "printenv": printing.printenv,
-    "printf": printing.printf,
-    "pwd": printing.pwd,
-    "read": builtin_commands.read,
-    "reorder": printing.reorder,
-    "saver": copying.saver,
-    "sed": copying.sed,
-    "set": builtin_commands.set_positional,
-    "shell": shells.shell,
-    "shift": builtin_commands.shift,
-    "signal": signals.by_name,
-    "socat": network.socat,
-    "source": shells.source,
-    "ssh": network.ssh,
-    "tar": copying.tar,
-    "tee": copying.tee,
-    "trap": shells.trap,
-    "unset": builtin_commands.unset,
-    "xargs": finding.xargs,
-}
+MODULES = (builtin_commands, consoles, copying, finding, git, network, printing, shells, signals)
+_BY_NAME = {module.__name__.rpartition(".")[2]: module for module in MODULES}
+
+
+def handler_named(name: str) -> Callable[[Invocation], None]:
+    """The function that the data names as `module.function`."""
+    module, _, function = name.partition(".")
+    handler: Callable[[Invocation], None] = getattr(_BY_NAME[module], function)
+    return handler
 
 
 def describe(call: Invocation) -> None:
@@ -80,6 +42,6 @@ def describe(call: Invocation) -> None:
         printing.setup(call)
     moved = scope.choices(CWD) != folder and "keeps-shell" not in call.traits
     for handler in call.arguments.handlers:
-        HANDLERS[handler](call)
+        handler_named(handler)(call)
     if moved:  # A program's own change of folder ends with it.
         scope.set(CWD, *folder)

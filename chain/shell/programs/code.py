@@ -81,10 +81,7 @@ def _record_data_flows(call: Invocation, bare: str, strings: list[str]) -> None:
     def has(name: str) -> bool:
         return re.search(patterns[name], bare) is not None
 
-    if has("signals-group"):
-        call.traits.add("signals-group")
-    if has("decodes"):
-        call.traits.add("decodes")
+    call.traits.update(filter(has, ("signals-group", "decodes")))
     if has("downloads"):
         call.traits.update(("downloads", "sends"))
         for text in strings:

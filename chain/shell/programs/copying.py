@@ -23,9 +23,9 @@ def copy(call: Invocation) -> None:
     if "rehearses" in traits or not sources:
         return
     if not folders and len(sources) == 1:
-        folders = ["."] if "links" in traits else []
-        if not folders:
+        if "links" not in traits:
             return
+        folders = ["."]
     host, target = _split_host(call, folders[0] if folders else sources.pop())
     into = "--no-target-directory" not in arguments.flags and (
         bool(folders)
@@ -70,9 +70,8 @@ def _copy_one(call: Invocation, operand: str, target: str, *, into: bool, remote
         call.record_access("delete", source.replace("**", "*"), remote=host is not None)
     if into and _EVERY_NAME.fullmatch(name):
         # It brings what is in the source, which need not be what the pattern would match in the target.
-        for path in call.shell.disk.resolve_all(call.absolute(source), follow=False, remote=host is not None)[
-            1:
-        ]:
+        paths = call.shell.disk.resolve_all(call.absolute(source), follow=False, remote=host is not None)
+        for path in paths[1:]:
             call.record_access("write", posixpath.join(target, posixpath.basename(path)), remote=remote)
         destination, recursive = target, True
     call.record_access("write", destination, recursive=recursive or "links" in traits, remote=remote)

@@ -110,8 +110,8 @@ class Parser(WordReader):
         start = self.at
         if next(self.commands) >= MAX_COMMANDS:
             raise ShellLimitError(f"holds more than {MAX_COMMANDS:,} commands")
-        if redirection := _OPENER.match(self.text, start):
-            return self._compound(redirection[0])
+        if opener := _OPENER.match(self.text, start):
+            return self._compound(opener[0])
         if _CLOSER.match(self.text, start):
             self.unexpected()
         simple = self._simple()
@@ -171,7 +171,7 @@ class Parser(WordReader):
             self.fail("a line continuation inside a redirection")
         target = self.required_word()
         redirect = Redirect(self.text[found.start() : self.at], found[1] or "", found[2] or found[4], target)
-        if redirect.operator in ("<<", "<<-"):
+        if redirect.is_here_document:
             self._awaited.append(redirect)
         return redirect
 
@@ -277,10 +277,10 @@ class Parser(WordReader):
         self.skip_blanks()
         self.take(";")
         self._skip_lines()
-        redirection = self.required_word().source
-        if redirection not in ("do", "{"):
+        opener = self.required_word().source
+        if opener not in ("do", "{"):
             self.fail("a loop without `do`")
-        return self._body("done" if redirection == "do" else "}")[0]
+        return self._body("done" if opener == "do" else "}")[0]
 
     def _cases(self) -> tuple[list[Word], list[Script]]:
         words = [self.required_word()]

@@ -77,6 +77,10 @@ class Redirect:
         self.operator = operator
         self.target = target
 
+    @property
+    def is_here_document(self) -> bool:
+        return self.operator in ("<<", "<<-")
+
     def __repr__(self) -> str:
         return f"Redirect({self.source!r}, target={self.target!r})"
 

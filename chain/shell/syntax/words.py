@@ -120,10 +120,10 @@ class WordReader(ABC):
         """The parts up to the bracket that closes the one just read, which is consumed."""
         self.descend()
         parts: list[Part] = []
-        redirection, unclosed = _OPENERS.get(closer), 1
+        opener, unclosed = _OPENERS.get(closer), 1
         while True:
             char = self.text[self.at : self.at + 1] or self.fail(f"no closing `{closer}`")
-            unclosed += (char == redirection) - (char == closer)
+            unclosed += (char == opener) - (char == closer)
             if not unclosed:
                 self.at += 1
                 self.depth -= 1

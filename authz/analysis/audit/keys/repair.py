@@ -62,8 +62,7 @@ def _likely_values(written: Json, path: JsonPath) -> Iterator[Json]:
 
 
 def _is_accepted(document: Document, path: JsonPath, value: Json, version: Version) -> bool:
-    trial = Document(document.scope, document.file)
-    trial.written = {str(path[0]): copy.deepcopy(document.written[str(path[0])])}
-    lookup(trial.written, *path[:-1])[path[-1]] = value
-    accept(trial, version)
+    written = {str(path[0]): copy.deepcopy(document.written[str(path[0])])}
+    lookup(written, *path[:-1])[path[-1]] = value
+    trial = accept(Document(document.scope, document.file), written, version)
     return not any(problem.path[: len(path)] == path for problem in trial.problems)
