@@ -9,7 +9,7 @@ from importlib.util import cache_from_source
 from pathlib import Path
 from py_compile import PycInvalidationMode
 
-from authz.agents.claude.install import BACKSTOP
+from authz.agents.claude.backstop_hook import BACKSTOP
 from authz.deploy import transaction
 from authz.deploy.plan import Plan, Tree
 from chain.errors import InputError

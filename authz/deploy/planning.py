@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
-from authz.agents.claude import install
+from authz.agents.claude import backstop_hook
 from authz.agents.claude.config import CONFIG_FILE, Config
 from authz.agents.claude.config_file import parse_config
 from authz.deploy import exposure, policy_files, refusals, runtime, settings_edits, warnings
@@ -59,7 +59,7 @@ def _plan_deployment(as_it_is: Target, options: Options, scratch: Path) -> Plan:
 
     unseated = _unseated(target, earlier)
     without = _after(target, unseated, scratch)
-    hooks = install.hooks(target.runtime, config)
+    hooks = backstop_hook.hooks(target.runtime, config)
     edits, seated = _seated(
         target, earlier, settings_edits.seat(without, load_settings(without.machine), hooks)
     )

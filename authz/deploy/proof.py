@@ -1,6 +1,6 @@
 """Whether a trial proves that lastword holds. Only the seat's own deny, and no other, is a pass."""
 
-from authz.agents.claude.install import BACKSTOP
+from authz.agents.claude.backstop_hook import BACKSTOP
 from authz.agents.claude.wording import BACKSTOP_VOICE, SEAT_VOICE
 from authz.deploy.plan import Notice
 from authz.deploy.refusals import is_seated

@@ -3,8 +3,8 @@
 import json
 from collections.abc import Iterable, Iterator
 
+from authz.agents.claude.backstop_hook import is_backstop, runtime_of
 from authz.agents.claude.config import SEAT_ID
-from authz.agents.claude.install import is_backstop
 from authz.deploy import runtime
 from authz.deploy.plan import Notice
 from authz.deploy.target import Target
@@ -72,7 +72,7 @@ def to_overwrite(target: Target) -> Iterator[Notice]:
 def to_remove(target: Target, settings: Settings) -> Iterator[Notice]:
     """Judge the machine as it would be without the runtime."""
     for hook in settings.hooks:
-        if is_backstop(hook.handler, target.runtime):
+        if runtime_of(hook.handler) == target.runtime:
             message = "The backstop is also set here. Without the runtime it would block every call."
             yield Notice("backstop-remains", message, "Take lastword's keys out of it first.", hook.place)
 

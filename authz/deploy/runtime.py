@@ -13,6 +13,7 @@ from importlib import metadata
 from pathlib import Path
 
 from authz.agents.claude import install
+from authz.agents.claude.backstop_hook import BACKSTOP
 from authz.agents.claude.config import SEAT_NAME, Config
 from authz.deploy.plan import Tree
 from authz.deploy.target import MARKETPLACE, Target
@@ -118,7 +119,7 @@ def is_installed(tree: Tree, folder: Path | None) -> bool:
     """Whether `folder` holds exactly these files, bytecode aside."""
     if folder is None or set(_files_in(folder)) != set(tree):
         return False
-    return os.access(folder / install.BACKSTOP, os.X_OK) and all(
+    return os.access(folder / BACKSTOP, os.X_OK) and all(
         filecmp.cmp(source, folder / name, shallow=False)
         if isinstance(source, Path)
         else source == (folder / name).read_bytes()

@@ -3,8 +3,8 @@
 import json
 from contextlib import suppress
 
+from authz.agents.claude.backstop_hook import is_backstop
 from authz.agents.claude.config import SEAT_ID
-from authz.agents.claude.install import is_backstop
 from authz.deploy import jsonedit
 from authz.deploy.receipt import Edit
 from authz.deploy.target import MARKETPLACE, Target

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from authz.agents.claude import backstop, install
+from authz.agents.claude import backstop, backstop_hook
 from authz.agents.claude.config import Config
 from authz.log import read_log
 from tests.support.scenarios import MANAGED, touch
@@ -48,11 +48,11 @@ def test_input_that_it_cannot_read_fails_the_hook(hook):
 def installed(prefix, launcher, config=DEFAULT):
     """The hook, with its script written under `prefix`."""
     prefix.mkdir(parents=True)
-    (script := prefix / install.BACKSTOP).write_text(
-        install.files(launcher, str(prefix), config)[script.name]
+    (script := prefix / backstop_hook.BACKSTOP).write_text(
+        backstop_hook.script(launcher, str(prefix), config)
     )
     script.chmod(0o755)
-    return install.hooks(str(prefix), config)["PreToolUse"][0]["hooks"][0]
+    return backstop_hook.hooks(str(prefix), config)["PreToolUse"][0]["hooks"][0]
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_it_stands_aside_only_for_this_sessions_living_authorizer(flag, decides,
     done = subprocess.run([handler["command"], *handler["args"]], env=env, capture_output=True, check=True)
     started = f"it's $HOME authz.agents.claude.backstop {tmp_path}/runtime/config.json\n"
     assert done.stdout.decode() == (started if decides else "")
-    assert handler["onFailure"] == "block" and install.is_backstop(handler)
+    assert handler["onFailure"] == "block" and backstop_hook.is_backstop(handler)
 
 
 @pytest.mark.parametrize("home", ["dev", "a dev's $(touch ran) home"])
@@ -83,8 +83,17 @@ def test_a_program_that_reads_only_the_command_never_runs_the_input(home, config
     hook_input = b'{"content": "`touch ran`"}\ntouch ran\n'
     done = subprocess.run(handler["command"], shell=True, input=hook_input, cwd=tmp_path)
     assert (done.returncode, (tmp_path / "ran").exists()) == (status, False)
-    assert install.is_backstop(handler) and install.is_backstop(handler, str(prefix))
-    assert not install.is_backstop(handler, "/opt/lastword/runtime")
+    assert backstop_hook.runtime_of(handler) == str(prefix)
+
+
+@pytest.mark.parametrize(
+    ("home", "has_shell"), [("a b'c", True), ("jos\u00e9", False), ("jose\u0301", False)]
+)
+def test_it_stands_aside_in_any_home(home, has_shell, tmp_path):
+    handler = installed(tmp_path / home / "runtime", ["/bin/false"])
+    assert ("args" not in handler) == has_shell
+    env = {"LASTWORD_SEAT": f"{os.getpid()}:{os.getpid()}"}
+    assert subprocess.run(handler["command"], shell=has_shell, env=env).returncode == 0
 
 
 @pytest.mark.live

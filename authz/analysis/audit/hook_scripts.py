@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from authz.agents.claude.install import is_backstop
+from authz.agents.claude.backstop_hook import is_backstop
 from authz.analysis.audit.context import Context
 from chain.errors import InputError
 from chain.settings import SettingsHook

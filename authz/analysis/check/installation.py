@@ -4,8 +4,8 @@ import posixpath
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from authz.agents.claude.backstop_hook import is_backstop
 from authz.agents.claude.config import CONFIG_FILE, SEAT_ID, SEAT_NAME, Config
-from authz.agents.claude.install import is_backstop
 from chain.jsontext import lookup
 from chain.machine import Machine
 from chain.plugins import SEC_DEFAULT, Placement, Plugin
