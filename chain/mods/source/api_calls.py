@@ -22,6 +22,8 @@ class ApiCalls:
 
     def __init__(self, tracker: Tracker, hooks: Container[Node]) -> None:
         self.variables: dict[str, set[str]] = {"env.get": set(), "env.set": set()}
+        #: Each `$.noun.method(...)` found so far.
+        self.nodes: set[Node] = set()
         self._tracker, self._hooks = tracker, hooks
         self._read: dict[_Receiver, tuple[list[Use], list[_Receiver]]] = {}
 
@@ -75,6 +77,7 @@ class ApiCalls:
             self._tracker.refuse(file, use, "`$` is used other than as `$.noun.method(...)`")
             return ()
         name, call = spelled
+        self.nodes.add(call)
         first = next(iter(syntax.arguments(call)), None)
         if name in self.variables and (variable := syntax.string_value(first)) is not None:
             self.variables[name].add(variable)

@@ -47,12 +47,7 @@ class Evaluator:
 
     def returned(self, frame: Frame) -> Values:
         """What a call of a function can return."""
-        body = field(frame.function, "body") if frame.function else None
-        if body is None:
-            return []
-        if body.type != "statement_block":
-            return self._via([body], frame)
-        return self._via([given for each in syntax.returns_in(body) for given in parts(each)], frame)
+        return self._via(syntax.results_of(frame.function), frame) if frame.function else []
 
     def fields(self, value: Value) -> Fields:
         own: dict[str, Values] = {}

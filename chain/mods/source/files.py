@@ -35,7 +35,7 @@ class File:
         self.key, self.shown, self.source = key, shown, source
         self.data = source.encode()
         self.root = syntax.parse(key, self.data)
-        self.scopes = Scopes(self.root)
+        self.scopes = Scopes(self.root, self.data)
         self.specifiers: list[Node] = []
         self.links: dict[str, File] = {}
         self.imported: dict[str, ImportedName] = {}

@@ -12,9 +12,12 @@ from chain.mods.source.files import File, Files
 from chain.mods.source.jumps import jumps_of
 from chain.mods.source.matchers import label
 from chain.mods.source.misreads import matcher_misreads, misreads
+from chain.mods.source.origins import Origins
 from chain.mods.source.registrations import Registration, Registrations
+from chain.mods.source.state import keeps_state
 from chain.mods.source.summary import Behaviour, Capability, HookSource, ModSource, Refusal
 from chain.mods.source.tracking import Function, Tracker
+from chain.mods.source.writes import writes_in
 
 if TYPE_CHECKING:  # The live authorizer reads mods, and must not load settings or plugins for that.
     from chain.plugins import Plugin
@@ -60,6 +63,7 @@ def _with_hooks(source: ModSource, files: Files) -> ModSource:
         env_reads=tuple(sorted(reader.api.variables["env.get"])),
         env_writes=tuple(sorted(reader.api.variables["env.set"])),
         unparsed=broken[0].place(syntax.first_error(broken[0].root)) if broken else None,
+        keeps_state=bool(source.refusals or refusals) or reader.keeps_state(list(files.by_key.values())),
     )
 
 
@@ -78,6 +82,11 @@ class _HookReader:
         handler = handler._replace(misreads=(*matcher_misreads(pattern, matcher, place), *handler.misreads))
         catch = self._behaviour(pattern, found.catch) if found.catch else None
         return HookSource(pattern, matcher, label(pattern, matcher), place, handler, catch, found.conditional)
+
+    def keeps_state(self, files: list[File]) -> bool:
+        writes = (write for file in files for write in writes_in(file, self.api.nodes))
+        registrations = {each.call for each in self.registrations}
+        return keeps_state(files, writes, Origins(files, self.api.nodes), registrations)
 
     def _behaviour(self, pattern: str, handler: Function) -> Behaviour:
         found = behaviour_of(pattern, handler)

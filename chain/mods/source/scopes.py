@@ -12,7 +12,7 @@ from chain.mods.source.syntax import field, parts, text
 #: A step into a value: a key or an index, or None for any of its elements.
 Steps = tuple[str | None, ...]
 
-_BLOCKS = frozenset({"program", "statement_block", "switch_case", "switch_default", "for_statement"})
+_BLOCKS = frozenset({"program", "statement_block", "switch_body", "for_statement"})
 _SCOPES = _BLOCKS | syntax.FUNCTIONS | {"for_in_statement", "catch_clause"}
 
 
@@ -30,13 +30,15 @@ class Declaration(NamedTuple):
 class Scopes:
     """The declarations of one file, gathered a scope at a time as they are asked for."""
 
-    def __init__(self, root: Node) -> None:
+    def __init__(self, root: Node, data: bytes) -> None:
         self._root = root
+        self._has_var = any(not word.is_named for word in syntax.tokens("var", root, data))
         self._tables: dict[Node, dict[str, Declaration]] = {}
 
     def declared_in(self, scope: Node) -> dict[str, Declaration]:
         if scope not in self._tables:
-            self._tables[scope] = {found.name: found for found in _declarations(scope)}
+            table = {found.name: found for found in _declarations(scope)}
+            self._tables[scope] = table | (_hoisted(scope, table) if self._has_var else {})
         return self._tables[scope]
 
     def declaration_of(self, mention: Node) -> Declaration | None:
@@ -88,9 +90,27 @@ def _declarations(scope: Node) -> Iterator[Declaration]:
         for name, steps in bound_names(field(scope, "left") if field(scope, "kind") else None, (None,)):
             yield Declaration("const" if source else "other", text(name), scope, source, steps)
     else:
-        for statement in scope.named_children:
+        blocks = scope.named_children if scope.type == "switch_body" else [scope]
+        for statement in (each for block in blocks for each in block.named_children):
             exported = field(statement, "declaration") if statement.type == "export_statement" else None
             yield from declared_by(exported or statement, scope)
+
+
+def _hoisted(scope: Node, own: dict[str, Declaration]) -> dict[str, Declaration]:
+    """A `var` belongs to its whole function. Declared in a block or twice, its value is not followed."""
+    names: list[str] = []
+    for statement in syntax.statements_in(scope):
+        for each in statement.named_children:
+            if each.type == "variable_declaration":
+                names += [found.name for found in declared_by(each, scope)]
+        if text(field(statement, "kind")) == "var":
+            names += [text(name) for name, _ in bound_names(field(statement, "left"))]
+    is_outermost = scope.parent is None or scope.parent.type in syntax.FUNCTIONS
+    return {
+        name: Declaration("other", name, scope)
+        for name in names
+        if (names.count(name) > 1 or name not in own if is_outermost else name in own)
+    }
 
 
 def declared_by(statement: Node, scope: Node) -> Iterator[Declaration]:

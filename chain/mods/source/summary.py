@@ -132,6 +132,8 @@ class ModSource(NamedTuple):
     env_writes: tuple[str, ...] = ()
     #: The first text that the grammar cannot read. Only a JavaScript engine can say if it is at fault.
     unparsed: Place | None = None
+    #: False only if the source shows that no run of a hook leaves anything in the module for a later run.
+    keeps_state: bool = True
 
     @property
     def calls(self) -> tuple[Use, ...]:

@@ -116,6 +116,20 @@ def member_of(node: Node) -> tuple[Node, str] | None:
     return None
 
 
+def key_read(member: Node) -> str | None:
+    """The key of `object.key` or `object["key"]`, unless it is computed."""
+    name = field(member, "property")
+    return text(name) if name else string_value(field(member, "index"))
+
+
+def is_assigned(node: Node) -> bool:
+    """Whether a variable or a member is written where it stands. A declaration by a pattern counts too."""
+    user = parent_expression(node)
+    if user.type.endswith(("assignment_expression", "assignment_pattern", "for_in_statement")):
+        return field(user, "left") == node
+    return user.type == "update_expression" or user.type.endswith("_pattern")
+
+
 def method_call(node: Node, name: str) -> Node | None:
     """The call `node.name(...)`."""
     member = member_of(node)
@@ -209,10 +223,20 @@ def statements_in(node: Node) -> Iterator[Node]:
     pending = [node]
     while pending:
         current = pending.pop()
-        if current.type.endswith(("_statement", "_block", "_clause")) or current.type.startswith("switch_"):
+        if current.type.endswith(("_statement", "_block", "_clause")) or current.type.startswith(
+            ("switch_", "program")
+        ):
             yield current
             pending += reversed(current.named_children)
 
 
 def returns_in(node: Node) -> list[Node]:
     return [statement for statement in statements_in(node) if statement.type == "return_statement"]
+
+
+def results_of(function: Node) -> list[Node]:
+    """The expressions that a function returns."""
+    body = field(function, "body")
+    if body is None or body.type != "statement_block":
+        return [body] if body else []
+    return [given for each in returns_in(body) for given in parts(each)]

@@ -1,0 +1,144 @@
+"""Traces an expression back to the expressions that may have created its object."""
+
+from collections.abc import Iterable, Iterator
+
+from tree_sitter import Node
+
+from chain.mods.source import syntax
+from chain.mods.source.files import Binding, File, resolve
+from chain.mods.source.syntax import field, parts, text
+
+_LITERALS = frozenset({"array", "object", "regex"})
+_PRIMITIVES = frozenset({"false", "null", "number", "string", "template_string", "true", "undefined"})
+_NEW_OBJECTS = frozenset({"Array", "Date", "Error", "Map", "RegExp", "Set", "URL", "URLSearchParams"})
+_COPYING_FUNCTIONS = frozenset({
+    "Array.from", "JSON.parse", "Object.create", "Object.entries", "Object.fromEntries", "Object.keys",
+    "Object.values", "structuredClone",
+})  # fmt: skip
+_COPYING_METHODS = frozenset({
+    "concat", "exec", "filter", "flat", "flatMap", "map", "match", "slice", "split", "toReversed", "toSorted",
+})  # fmt: skip
+_MAX_EXPRESSIONS = 200
+
+_Found = tuple[File, Node | None]
+
+
+class Origins:
+    def __init__(self, files: Iterable[File], api_calls: set[Node]) -> None:
+        self._files, self._api_calls = list(files), api_calls
+        self._defined: dict[str, bool] = {}
+
+    def of(self, file: File, expression: Node | None) -> list[Node] | None:
+        """None if it could be any object."""
+        created: list[Node] = []
+        pending: list[_Found] = [(file, expression)]
+        for inside, written in pending:
+            if written is None or len(pending) > _MAX_EXPRESSIONS:
+                return None
+            if self._creates(inside, node := syntax.bare(written)):
+                created.append(node)
+            elif node.type not in _PRIMITIVES:
+                pending += [each for each in self._sources(inside, node) if each not in pending]
+        return created
+
+    def is_built_in(self, method: str) -> bool:
+        """Whether no object or class of the mod has a member by this name."""
+        if method not in self._defined:
+            leaves = (leaf for file in self._files for leaf in syntax.tokens(method, file.root, file.data))
+            self._defined[method] = any(map(_defines_member, leaves))
+        return not self._defined[method]
+
+    def _creates(self, file: File, node: Node) -> bool:
+        if node.type == "new_expression":
+            return global_name(file, field(node, "constructor")) in _NEW_OBJECTS
+        if node.type == "this":
+            function = syntax.enclosing_function(node, syntax.FUNCTIONS - {"arrow_function"})
+            return function is not None and text(field(function, "name")) == "constructor"
+        called = syntax.callee(node) if node.type == "call_expression" else None
+        if called is None:
+            return node.type in _LITERALS
+        method = text(field(called, "property"))
+        return (
+            node in self._api_calls
+            or (method in _COPYING_METHODS and self.is_built_in(method))
+            or global_name(file, called) in _COPYING_FUNCTIONS
+        )
+
+    def _sources(self, file: File, node: Node) -> Iterator[_Found]:
+        if node.type == "identifier" and isinstance(found := resolve(file, node), Binding):
+            yield from _values_of(found)
+        elif node.type == "await_expression":
+            yield file, parts(node)[0]
+        elif node.type == "ternary_expression":
+            yield from ((file, field(node, side)) for side in ("consequence", "alternative"))
+        elif node.type == "binary_expression":
+            yield from ((file, field(node, side)) for side in ("left", "right"))
+        elif node.type == "call_expression" and (helper := named_function(file, syntax.callee(node))):
+            yield from ((helper[0], each) for each in syntax.results_of(helper[1]))
+        else:
+            yield file, None
+
+
+def global_name(file: File, node: Node | None) -> str | None:
+    """`Set` or `Object.keys`, unless the mod declares that name itself."""
+    root = field(node, "object") if node and node.type == "member_expression" else node
+    is_global = root and root.type == "identifier" and resolve(file, root) is None
+    return text(node) if is_global else None
+
+
+def named_function(file: File, name: Node | None) -> tuple[File, Node] | None:
+    """The function that a name always refers to, at any depth."""
+    found = resolve(file, name) if name and name.type == "identifier" else None
+    if not isinstance(found, Binding):
+        return None
+    kind, _, _, value, steps, _ = found.declared
+    is_fixed = kind in ("const", "function") and not steps and value and value.type in syntax.FUNCTIONS
+    return (found.file, value) if is_fixed and value else None
+
+
+def _defines_member(leaf: Node) -> bool:
+    user = leaf.parent or leaf
+    if user.type == "member_expression":
+        return leaf.type == "property_identifier" and syntax.is_assigned(user)
+    is_key = leaf.type in ("property_identifier", "shorthand_property_identifier")
+    return is_key and not user.type.endswith("_signature")
+
+
+def _values_of(found: Binding) -> Iterator[_Found]:
+    file, declared = found
+    if declared.steps or declared.kind in ("other", "function") or not _is_plain(found):
+        yield file, None
+        return
+    if declared.value:
+        yield file, declared.value
+    if declared.kind == "parameter":
+        yield from ((file, given) for given in _arguments_for(file, declared.scope, declared.position))
+    for use in file.uses(declared) if declared.kind != "const" else ():
+        if syntax.is_assigned(use):
+            user = syntax.parent_expression(use)
+            yield file, field(user, "right") if user.type.endswith("assignment_expression") else None
+
+
+def _is_plain(found: Binding) -> bool:
+    _, name, scope, _, _, position = found.declared
+    is_parameter = found.declared.kind == "parameter"
+    return not is_parameter or text(syntax.pattern_of(syntax.parameters(scope)[position])) == name
+
+
+def _arguments_for(file: File, function: Node, position: int) -> Iterator[Node | None]:
+    """None stands for a call that is not in sight."""
+    holder = function if function.type == "function_declaration" else syntax.parent_expression(function)
+    is_named = holder.type in ("function_declaration", "variable_declarator") and (
+        holder == function or not field(function, "name")
+    )
+    name = field(holder, "name") if is_named else None
+    declared = file.scopes.declaration_of(name) if name else None
+    if declared is None or declared.value != function or declared in file.exported.values():
+        yield None
+        return
+    for use in file.uses(declared):
+        call = syntax.call_of(use)
+        given = syntax.arguments(call)[: position + 1] if call else []
+        if use != name and (call is None or any(each.type == "spread_element" for each in given)):
+            yield None
+        yield from given[position:]
