@@ -47,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
         from chain.mods.stubs import read_stubs
 
         stubs = read_stubs(args.stubs) if args.stubs else None
-        policies = load_policies(machine, args.policy, baseline=not args.no_baseline)
+        policies = load_policies(machine, args.policy, baseline=not args.no_baseline, keep_broken=True)
         allowed = True
         with Checker(machine, policies, stubs=stubs, run_hooks=args.run_hooks, host=host) as checker:
             print_caveats(checker.session, file=sys.stderr)

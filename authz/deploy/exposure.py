@@ -11,7 +11,7 @@ from authz.agents.claude.policies import ClaudeCode
 from authz.deploy.plan import Notice
 from authz.deploy.target import Target
 from authz.deploy.writable import opening_to
-from authz.policy.layers import find_sources
+from authz.policy.sources import find_sources
 from chain.errors import Place
 from chain.files import Files
 

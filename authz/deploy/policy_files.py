@@ -10,7 +10,7 @@ from authz.deploy.plan import Notice
 from authz.deploy.receipt import digest
 from authz.deploy.target import Target
 from authz.policy import examples
-from authz.policy.layers import CONFIG_NAME, find_sources
+from authz.policy.sources import CONFIG_NAME, find_sources
 from chain.errors import InputError, Place
 from chain.files import read_limited
 from chain.machine import Machine

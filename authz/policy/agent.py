@@ -53,6 +53,14 @@ class Agent(ABC):
         """Each landmark with a folder inside it whose contents do not belong to it."""
         return ()
 
+    def own_landmarks(self, mod: str, path: str) -> Iterable[str]:
+        """The landmarks that do not count for an extension at `path`, which is one of its working files."""
+        return ()
+
+    def is_read_only(self, call: Call) -> bool:
+        """Whether the call's tool does nothing with a file but show it to the model."""
+        return False
+
     def effect_actions(self, effect: Effect) -> Iterable[Action]:
         """What an extension's own process, file or network call does."""
         raise NotImplementedError(f"`{effect.name}` is not a call that this agent's extensions can make")

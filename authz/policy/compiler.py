@@ -7,7 +7,14 @@ from functools import lru_cache
 
 from authz.policy import cedar
 from authz.policy.definitions import FORMAT, Policy
-from authz.policy.preconditions import actions_of, conditions_of, exceptions_in, nodes_in, preconditions_of
+from authz.policy.preconditions import (
+    actions_of,
+    conditions_of,
+    exceptions_in,
+    nodes_in,
+    preconditions_of,
+    principals_of,
+)
 from authz.policy.statements import Statement, statements_in
 from chain.errors import InputError
 from chain.trace import Json
@@ -97,6 +104,7 @@ def _policy(statement: Statement, tree: Json) -> Policy:
         text=statement.text,
         place=statement.place,
         actions=actions_of(tree),
+        principals=principals_of(tree),
         preconditions=preconditions_of(conditions),
         paths=_paths_in(conditions),
         excepted_paths=_paths_in(exceptions_in(conditions)),

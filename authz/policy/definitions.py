@@ -2,10 +2,13 @@
 
 from typing import Literal, NamedTuple
 
-from chain.errors import Place
+from chain.errors import InputError, Place
 
 #: The newest format of policy files and of `policies.toml` that this release reads.
 FORMAT = 1
+
+#: The source of a vote that stands for a failure of no one policy.
+ERROR_ID = "policy-error"
 
 ACTIONS = ("run", "read", "write", "fetch", "call", "spawn", "approve", "load")
 
@@ -37,6 +40,8 @@ class Policy(NamedTuple):
     text: str
     place: Place
     actions: tuple[str, ...]
+    #: The types of principal that its scope admits.
+    principals: tuple[str, ...]
     #: It can neither match nor err unless every one of these holds.
     preconditions: tuple[Precondition, ...]
     #: The ids of the `Path` entities that it names.
@@ -71,3 +76,5 @@ class Layer(NamedTuple):
     policies: tuple[Policy, ...] = ()
     waivers: tuple[Waiver, ...] = ()
     options: Options = Options()
+    #: Why some of its files did not load. The policies are those of the others.
+    errors: tuple[InputError, ...] = ()

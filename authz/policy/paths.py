@@ -45,7 +45,8 @@ class Paths:
         except OSError:
             return [path]
 
-    def entity(self, path: str, *, remote: bool = False) -> Entity:
+    def entity(self, path: str, *, remote: bool = False, writer: str | None = None) -> Entity:
+        """`writer` is the mod that writes the path, if one does."""
         _check_length(path)
         local = path.startswith("/") and not remote
         folder, _, name = path.rpartition("/")
@@ -57,13 +58,14 @@ class Paths:
         if within:
             within -= self._landmark_exceptions.at_or_above(key.rpartition("/")[0])
         anywhere = {landmark for landmark, pattern in self._agent.landmark_patterns if pattern.search(key)}
+        own = set(self._agent.own_landmarks(writer, path)) if writer and local else set()
         attributes = {
             "path": path,
             "name": name,
             "lowerName": name.lower(),
             "exists": exists,
-            "within": within | anywhere,
-            "holds": self._landmarks.at_or_beneath(key) | anywhere,
+            "within": (within | anywhere) - own,
+            "holds": (self._landmarks.at_or_beneath(key) | anywhere) - own,
         }
         parents = self._named.at_or_above(key)
         linked = frozenset(parents and parents - self._trusted.at_or_above(key))

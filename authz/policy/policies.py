@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from authz.decision import Vote
 from authz.policy.agent import Agent
-from authz.policy.definitions import ACTIONS, Layer, LayerName, Policy, Waiver
+from authz.policy.broken import broken_vote, only_reads, reads_broken_file
+from authz.policy.definitions import ACTIONS, ERROR_ID, Layer, LayerName, Policy, Waiver
 from authz.policy.entities import Entity, Request
 from authz.policy.facts import NEW_SESSION, ModFacts, SessionFacts
 from authz.policy.index import Index
@@ -16,12 +17,13 @@ from authz.policy.requests import Requests, check_count
 from chain.errors import InputError
 from chain.trace import Call, Effect, Tier
 
+__all__ = ["CANARY_FILE", "CANARY_ID", "ERROR_ID", "REFUSAL_ID", "InForce", "Policies", "is_failure"]
+
 CANARY_ID = "canary"
 #: `touch` with a file of this name is always denied.
 CANARY_FILE = "lastword-canary"
 
-#: The sources of votes that no policy in a file casts.
-ERROR_ID = "policy-error"
+#: The source of the vote on input that cannot be judged.
 REFUSAL_ID = "refused-input"
 
 _MAX_DETAIL = 200
@@ -52,6 +54,7 @@ class Policies:
             for policy in layer.policies
         )
         self._actions = {action for entry in self.in_force for action in entry.policy.actions}
+        self._broken = [layer for layer in layers if layer.errors]
         self._indexes: dict[str, Index] = {}
         self._paths = Paths(agent, {path for entry in self.in_force for path in entry.policy.paths})
 
@@ -64,7 +67,8 @@ class Policies:
             (layer.name, layer.options, policy.text, [waiver[:-1] for waiver in waivers])
             for policy, layer, waivers in self.in_force
         ]
-        return sha256(ascii(content).encode()).hexdigest()[:16]
+        errors = [str(error) for layer in self._broken for error in layer.errors]
+        return sha256(ascii([*content, *errors]).encode()).hexdigest()[:16]
 
     def stale(self) -> bool:
         """Whether the files that these came from have changed."""
@@ -72,12 +76,35 @@ class Policies:
 
     def votes(self, call: Call, session: SessionFacts = NEW_SESSION) -> list[Vote]:
         """A vote from each policy that the call matches."""
-        return self._judge(_principal(call, session), self._requests(session, self._actions).of_call(call))
+        principal = _principal(call, session)
+        votes = self._judge(principal, self._requests(session, self._actions).of_call(call))
+        for layer in self._broken:
+            if layer.name == "managed" or (
+                _judges(layer, principal) and not reads_broken_file(self.agent, self._broken, call, session)
+            ):
+                votes.append(broken_vote(layer))
+        return votes
 
     def effect_votes(self, effect: Effect, session: SessionFacts = NEW_SESSION) -> list[Vote]:
         """The votes on a mod's own process, file or network call."""
         requests = self._requests(session, self._actions).of_effect(effect)
-        return self._judge(_mod(effect.mod, session), requests)
+        principal = _mod(effect.mod, session)
+        votes = self._judge(principal, requests)
+        # The organization's guards must keep working, and so must any guard that only reads.
+        for layer in self._broken if principal.attributes["tier"] == "user" else ():
+            if layer.name == "managed" and not only_reads(self.agent, effect):
+                votes.append(broken_vote(layer))
+        return votes
+
+    def limits_mods(self, action: str) -> bool:
+        """Whether anything but the built-in and baseline policies could object to a mod's doing `action`."""
+        if action not in ("read", "load") and any(layer.name == "managed" for layer in self._broken):
+            return True
+        return action != "load" and any(
+            action in policy.actions and "Mod" in policy.principals
+            for policy, layer, _ in self.in_force
+            if layer.name not in ("builtin", "baseline") and (layer.name != "project" or action == "approve")
+        )
 
     def load_votes(self, mod: ModFacts) -> list[Vote]:
         """The votes on loading a mod. A hook on `tool.*` is one on each such event that policies name."""
@@ -196,6 +223,11 @@ def _applies(layer: Layer, principal: Entity, request: Request) -> bool:
         return True
     if request.action == "load":
         return layer.name == "user" and request.resource.attributes["tier"] == "user"
+    return _judges(layer, principal)
+
+
+def _judges(layer: Layer, principal: Entity) -> bool:
+    """Whether a user's or a project's layer has a say in what the principal does."""
     return principal.type != "Mod" or (layer.name == "user" and principal.attributes["tier"] == "user")
 
 

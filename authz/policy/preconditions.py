@@ -23,6 +23,13 @@ def actions_of(policy: Json) -> tuple[str, ...]:
     return tuple(dict.fromkeys(action["id"] for action in scope.get("entities", [scope.get("entity")])))
 
 
+def principals_of(policy: Json) -> tuple[str, ...]:
+    """The types of principal in the policy's scope."""
+    scope = policy["principal"]
+    named = scope.get("entity_type") or scope.get("entity", {}).get("type")
+    return (named,) if named else ("Model", "Agent", "Mod")
+
+
 def conditions_of(policy: Json) -> list[Json]:
     """Expressions that are all true exactly when the policy matches, given its action and types."""
     conditions = [

@@ -7,7 +7,7 @@ from authz.policy.actions import AccessFile, Action, FetchUrl, RunCommand, RunUn
 from authz.policy.agent import Agent
 from authz.policy.entities import Entity, Request
 from authz.policy.facts import SessionFacts
-from authz.policy.hosts import host_entity, url_entity
+from authz.policy.hosts import host_entities, url_entities
 from authz.policy.paths import Paths
 from chain.errors import InputError
 from chain.shell import facts_of
@@ -31,16 +31,19 @@ class Requests:
     Iterating over them raises InputError for input that has the wrong shape or is past a limit.
     """
 
-    __slots__ = ("_agent", "_cwd", "_paths", "_session", "_wanted")
+    __slots__ = ("_agent", "_cwd", "_mod", "_paths", "_session", "_wanted")
 
     def __init__(self, agent: Agent, paths: Paths, session: SessionFacts, wanted: Container[str]) -> None:
         self._agent, self._paths, self._session, self._wanted = agent, paths, session, wanted
         self._cwd = agent.files.absolute(session.cwd, agent.project) if session.cwd else agent.project
+        self._mod: str | None = None
 
     def of_call(self, call: Call) -> Iterator[Request]:
+        self._mod = call.mod
         yield from self._of_actions(call.tool, self._agent.actions(call))
 
     def of_effect(self, effect: Effect) -> Iterator[Request]:
+        self._mod = effect.mod
         yield from self._of_actions(effect.name, self._agent.effect_actions(effect))
 
     def _of_actions(self, tool: str, actions: Iterable[Action]) -> Iterator[Request]:
@@ -60,8 +63,8 @@ class Requests:
                     for spelling in self._paths.spellings(self._agent.locate(path, self._cwd)):
                         yield from self._access(Access(verb, spelling, recursive), "", context)
                 case FetchUrl(url):
-                    if "fetch" in self._wanted:
-                        yield Request("fetch", url_entity(url), {**context, "program": "", "remote": False})
+                    for entity in url_entities(url) if "fetch" in self._wanted else ():
+                        yield Request("fetch", entity, {**context, "program": "", "remote": False})
                 case SpawnAgent(kind):
                     running = {"runningAgents": self._session.running_agents}
                     yield Request("spawn", Entity("AgentType", kind), {**context, **running})
@@ -84,7 +87,8 @@ class Requests:
                 yield from self._access(access, run.program, context)
             for host, url in run.fetches if "fetch" in self._wanted else ():
                 fetcher = {"program": run.program, "remote": run.remote}
-                yield Request("fetch", host_entity(host, url), {**context, **fetcher})
+                for entity in host_entities(host, url):
+                    yield Request("fetch", entity, {**context, **fetcher})
         for gap in facts.gaps:
             yield _unreadable(gap, context)
 
@@ -97,8 +101,9 @@ class Requests:
             context["deletes"] = access.verb == "delete"
         # Cedar cannot ask what lies beneath a folder, so each named path there gets a request of its own.
         reaches_beneath = access.recursive or access.verb == "delete"
+        writer = self._mod if action == "write" else None
         for path in (access.path, *(self._paths.named_beneath(access.path) if reaches_beneath else ())):
-            yield Request(action, self._paths.entity(path, remote=access.remote), context)
+            yield Request(action, self._paths.entity(path, remote=access.remote, writer=writer), context)
 
 
 def _unreadable(why: str, context: _Context) -> Request:

@@ -100,16 +100,16 @@ def test_a_file_that_cannot_be_read_is_never_skipped(site):
     path = site.write(f"{FOLDERS['user']}/rules.cedar", no_program("npm").encode("utf-16"))
     with pytest.raises(InputError, match="not UTF-8"):
         site.load()
-    for make in (os.mkfifo, lambda path: path.symlink_to("gone")):
+    for make, why in ((os.mkfifo, "not a regular file"), (lambda path: path.symlink_to("gone"), "nowhere")):
         path.unlink()
         make(path)
-        with pytest.raises(InputError, match="not a regular file"):
+        with pytest.raises(InputError, match=why):
             site.load()
 
 
 def test_a_layer_behind_a_broken_link_is_not_taken_for_an_empty_one(site):
     site.write("/etc/claude-code/lastword/README").with_name("policies").symlink_to("/mnt/share")
-    with pytest.raises(InputError, match="policies: not a folder"):
+    with pytest.raises(InputError, match="policies: a link that leads nowhere"):
         site.load()
 
 

@@ -215,3 +215,17 @@ def test_a_load_is_judged_by_tier_source_hooks_and_calls(site):
 def test_a_wildcard_hook_counts_as_each_event_that_it_fits(site, pattern, hooks_it):
     policies = site.load(forbid("load", 'context.hooks.contains("tool.check")'))
     assert bool(policies.load_votes(ModFacts("m@inline", hooks=[pattern]))) == hooks_it
+
+
+@pytest.mark.parametrize(
+    "host",
+    ["ev\u200dil.example", "ev\u200cil.example", "%65vil.example", "a!b.evil.example", "$SUB.evil.example"],
+)
+def test_a_host_that_browsers_cannot_read_is_still_in_its_domain(site, host):
+    command = f'curl "http://{host}/"'
+    assert matches(site, "fetch", 'resource in Host::"evil.example"', command) == [True]
+    assert matches(site, "fetch", '!(resource in Host::"evil.example")', command) == [True]
+
+
+def test_a_command_reaches_both_hosts_that_programs_take_a_name_for(site):
+    assert matches(site, "fetch", 'resource in Host::"fass.example"', "curl http://faß.example") == [True]

@@ -1,4 +1,4 @@
-"""The policies as they stand now. They follow their files, and while one is unreadable they deny."""
+"""The policies as they stand now. They follow their files."""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,14 +7,12 @@ from authz.agents.claude.config import Config
 from authz.agents.claude.policies import load_policies
 from authz.decision import Vote
 from authz.policy import Policies, SessionFacts, authorize
-from authz.policy.policies import ERROR_ID
-from chain.errors import InputError
 from chain.machine import Machine
 from chain.trace import Trace
 
 
 class CurrentPolicies:
-    """`load` gives the policies, or raises InputError. With `follows`, it is called when they change."""
+    """`load` gives the policies. With `follows`, it is called when they change."""
 
     def __init__(self, load: Callable[[], Policies], *, follows: bool = True) -> None:
         self._load, self._follows = load, follows
@@ -22,7 +20,11 @@ class CurrentPolicies:
 
     @classmethod
     def deployed(cls, machine: Machine, config: Config) -> "CurrentPolicies":
-        return cls(partial(load_policies, machine, baseline=config.baseline, managed=config.managed))
+        return cls(
+            partial(
+                load_policies, machine, baseline=config.baseline, managed=config.managed, keep_broken=True
+            )
+        )
 
     @property
     def revision(self) -> str:
@@ -35,12 +37,7 @@ class CurrentPolicies:
         )
 
     def votes(self, judge: Callable[[Policies], list[Vote]]) -> list[Vote]:
-        """What `judge` makes of the policies, or a deny if they cannot be read."""
+        """What `judge` makes of the policies."""
         if self._policies is None or (self._follows and self._policies.stale()):
-            self._policies = None
-            try:
-                self._policies = self._load()
-            except InputError as error:
-                reason = f"Every call is denied until a policy file is fixed. Tell the user: {error}"
-                return [Vote("policy", ERROR_ID, "deny", reason, error.place)]
+            self._policies = self._load()
         return judge(self._policies)

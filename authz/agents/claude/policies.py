@@ -2,29 +2,37 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 from authz.agents.claude.tools import call_actions, effect_actions
 from authz.policy import Policies
 from authz.policy.agent import Agent
 from authz.policy.definitions import LayerName
 from authz.policy.loading import load
-from chain.files import Files
+from chain.files import Files, is_within
 from chain.machine import Machine, PathLike
+from chain.plugins.plugin import Plugin
 from chain.run.matching import pattern_fits
-from chain.tools import TOOLS
+from chain.tools import READERS, TOOLS
 from chain.trace import Call
 
 
 def load_policies(
-    machine: Machine, paths: Iterable[PathLike] = (), baseline: bool = True, *, managed: bool = False
+    machine: Machine,
+    paths: Iterable[PathLike] = (),
+    baseline: bool = True,
+    *,
+    managed: bool = False,
+    keep_broken: bool = False,
 ) -> Policies:
     """The machine's policies, with the Cedar files and folders in `paths`. Raises InputError.
 
     The user may waive the baseline unless an admin turned it on: `managed` says so, as does the
-    managed `lastword` folder.
+    managed `lastword` folder. With `keep_broken`, a file of the machine's own that does not load
+    raises nothing: its layer asks or denies, as it does in a session.
     """
     managed = managed or machine.files.exists(f"{machine.managed_dir}/lastword")
-    return load(ClaudeCode(machine), paths, baseline=baseline, managed=managed)
+    return load(ClaudeCode(machine), paths, baseline=baseline, managed=managed, keep_broken=keep_broken)
 
 
 class ClaudeCode(Agent):
@@ -62,12 +70,26 @@ class ClaudeCode(Agent):
             yield "claude-settings", path
         for folder in (managed, config, ".claude", "/opt"):
             yield "lastword", f"{folder}/lastword"
-        for folder in (self._plugins_folder(), *self._installed_mods()):
+        for folder in (self._plugins_folder(), *(mod.root for mod in self._installed_mods)):
             yield "mods", folder
 
     def landmark_exceptions(self) -> Iterator[tuple[str, str]]:
         # Plugins keep their working files here, beside their code.
         yield "mods", f"{self._plugins_folder()}/data"
+
+    def own_landmarks(self, mod: str, path: str) -> Iterator[str]:
+        from authz.agents.claude.mod_files import is_working_file
+
+        # One mod's folder may lie in another's.
+        holders = (each for each in self._installed_mods if self._is_in(path, each.root))
+        owner = max(holders, key=lambda each: len(each.root), default=None)
+        if owner and mod in (owner.id, owner.provenance) and is_working_file(self.files, owner, path):
+            yield "mods"
+            if owner.root.startswith(f"{self._machine.managed_dir}/"):
+                yield "claude-settings"
+
+    def is_read_only(self, call: Call) -> bool:
+        return call.tool in READERS
 
     def for_examples(self, files: Files, home: str, project: str) -> Agent:
         return ClaudeCode(Machine(files, home, project, env={}, is_empty=True))
@@ -80,13 +102,18 @@ class ClaudeCode(Agent):
         moved = self.env.get("CLAUDE_CODE_PLUGIN_CACHE_DIR")
         return self.locate(moved or f"{self._machine.config_dir}/plugins")
 
-    def _installed_mods(self) -> Iterator[str]:
+    def _is_in(self, path: str, folder: str) -> bool:
+        return is_within(path, folder) or is_within(path, self.files.real_path(folder) or folder)
+
+    @cached_property
+    def _installed_mods(self) -> list[Plugin]:
         """Mods that load in place. One that is sideloaded, or that holds the project, is being worked on."""
         from chain.plugins.lineup import line_up
         from chain.settings.layers import load_settings
 
-        for placement in line_up(self._machine, load_settings(self._machine)).mods:
-            plugin = placement.plugin
-            holds_project = f"{self.project}/".startswith(f"{plugin.root.rstrip('/')}/")
-            if plugin.module and not plugin.id.endswith("@inline") and not holds_project:
-                yield plugin.root
+        mods = (placement.plugin for placement in line_up(self._machine, load_settings(self._machine)).mods)
+        return [
+            mod
+            for mod in mods
+            if mod.module and mod.marketplace != "inline" and not is_within(self.project, mod.root)
+        ]

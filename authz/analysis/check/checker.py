@@ -68,7 +68,7 @@ class Checker(ExitStack):
             self.session = Session(
                 machine, settings=without_lastword(settings), stubs=stubs, run_hooks=run_hooks, host=host
             )
-            self._policies = policies or load_policies(machine)
+            self._policies = policies or load_policies(machine, keep_broken=True)
             self._prediction = Prediction(
                 machine, settings, self._policies, host, stubs=stubs, run_hooks=run_hooks
             )

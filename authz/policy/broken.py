@@ -1,0 +1,50 @@
+"""What a layer says while one of its files does not load."""
+
+from collections.abc import Iterable
+
+from authz.decision import Vote
+from authz.policy.actions import AccessFile, UseTool
+from authz.policy.agent import Agent
+from authz.policy.definitions import ERROR_ID, Layer
+from authz.policy.facts import SessionFacts
+from chain.errors import InputError
+from chain.trace import Call, Effect
+
+
+def broken_vote(layer: Layer) -> Vote:
+    """The person may answer for their own or their project's policies, and not for the organization's."""
+    error = layer.errors[0]
+    if layer.name == "managed":
+        reason = f"Every call is denied until an admin fixes a managed policy file. Tell the user: {error}"
+        return Vote("policy", ERROR_ID, "deny", reason, error.place)
+    reason = f"Every call asks until a {layer.name} policy file is fixed: {error}"
+    return Vote("policy", ERROR_ID, "ask", reason, error.place)
+
+
+def reads_broken_file(agent: Agent, layers: Iterable[Layer], call: Call, session: SessionFacts) -> bool:
+    """Whether all that a call does is to read a file that does not load."""
+    files = agent.files
+    places = (error.place for layer in layers for error in layer.errors)
+    broken = {files.real_path(files.absolute(place.file)) for place in places if place} - {None}
+    cwd = agent.locate(session.cwd or ".")
+    try:
+        actions = [action for action in agent.actions(call) if not isinstance(action, UseTool)]
+        return (
+            agent.is_read_only(call)
+            and bool(actions)
+            and all(
+                isinstance(action, AccessFile) and files.real_path(agent.locate(action.path, cwd)) in broken
+                for action in actions
+            )
+        )
+    except InputError:
+        return False
+
+
+def only_reads(agent: Agent, effect: Effect) -> bool:
+    try:
+        return all(
+            isinstance(each, AccessFile) and each.verb == "read" for each in agent.effect_actions(effect)
+        )
+    except (InputError, LookupError, TypeError):
+        return False
