@@ -9,6 +9,16 @@ SEC_DEFAULT_CONFIG = f"{SEC_DEFAULT_NAME}@builtin"
 
 #: On these events it always jumps past the user tier.
 SKIPPED_PATTERNS = ("classic.*", "settings.read")
+#: It does so on these too, which shape what the model reads and have no part in a tool call.
+SKIPPED_PROMPT_EVENTS = (
+    "attribution.text",
+    "prompt.attachment",
+    "prompt.compose",
+    "prompt.context",
+    "prompt.section",
+    "session.compact",
+    "skill.prompt",
+)
 
 
 def sec_default_skips(event: str, tier: Tier) -> bool:

@@ -43,6 +43,7 @@ class Since:
     MANAGED_PLUGINS_KEEP_THEIR_NAMES = Version(2, 1, 347)
     PROJECTS_CANNOT_TURN_HOOKS_ON = Version(2, 1, 353)
 
+    HOOK_ARGS = Version(2, 1, 139)
     HOOK_ON_FAILURE = Version(2, 1, 295)
     MOD_ASK_NEEDS_A_PERSON = Version(2, 1, 307)
     NEXT_TO_USER = Version(2, 1, 311)

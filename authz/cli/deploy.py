@@ -14,6 +14,7 @@ from authz.deploy.diff import diff_lines, shown_writes
 from authz.deploy.plan import Options, Plan
 from authz.deploy.planning import plan_deployment, plan_removal
 from authz.deploy.target import Target, deployed_scopes
+from authz.deploy.warnings import about_a_bundle
 from authz.version import __version__
 from chain.errors import InputError
 from chain.trace import Json
@@ -50,6 +51,8 @@ def run(args: argparse.Namespace) -> int:
         policies = tuple(map(Path, args.policy))
         options = Options(args.strict, args.observe, not args.no_baseline, policies, args.python)
         plan = plan_deployment(target, options)
+        if args.out:
+            plan = plan._replace(warnings=(*plan.warnings, *about_a_bundle(plan)))
     # The plan is read from the machine, so it is rendered before the machine changes.
     report = _report(plan)
     report["status"] = _carry_out(plan, args)

@@ -14,15 +14,16 @@ from authz.cli.options import (
 )
 from authz.deploy.plan import Notice
 from authz.deploy.proof import failure_of
-from authz.deploy.target import deployed_scopes
 from authz.deploy.trial import Trial, run_trial
 from authz.deploy.warnings import about_a_trial
 from chain.errors import InputError
+from chain.settings.trust import is_trusted
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = (
-        "The session runs this machine's hooks and mods in an empty folder, or in --project. "
+        "The session runs this machine's hooks and mods in the current folder. A folder that you have not "
+        "trusted in Claude Code adds no settings or hooks, unless it is given as --project. "
         "With --root, a copy of that machine runs in a sandbox."
     )
     add_claude_option(parser)
@@ -37,8 +38,9 @@ def run(args: argparse.Namespace) -> int:
             hint="Bundle a draft with `deploy --managed FILE --out DIR`, then `verify --root DIR`.",
         )
     machine = machine_from(args)
-    trial = run_trial(machine, claude_from(args), in_project=bool(args.project or args.root))
-    failure = failure_of(trial, personal=deployed_scopes(machine) == ["user"])
+    trusted = bool(args.project or args.root) or is_trusted(machine)
+    trial = run_trial(machine, claude_from(args), trusted=trusted)
+    failure = failure_of(machine, trial, trusted=trusted)
     warnings = list(about_a_trial(machine, trial))
     if args.format == "json":
         report = {

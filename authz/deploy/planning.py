@@ -12,6 +12,7 @@ from authz.deploy import exposure, policy_files, refusals, runtime, settings_edi
 from authz.deploy.overlay import overlaid
 from authz.deploy.plan import Options, Plan, Write
 from authz.deploy.receipt import Edit, Receipt, read_receipt
+from authz.deploy.side_effects import side_effects
 from authz.deploy.target import Target
 from chain.errors import InputError
 from chain.files import read_limited
@@ -78,6 +79,7 @@ def _plan_deployment(as_it_is: Target, options: Options, scratch: Path) -> Plan:
     modelled = after._replace(machine=after.machine._replace(is_empty=False))
     settings = load_settings(modelled.machine)
     lineup = line_up(modelled.machine, settings)
+    effects = side_effects(target.machine, modelled.machine)
     tree = {**runtime.code(), **seat}
     receipt_before = target.machine.files.read(target.receipt)
     return Plan(
@@ -95,12 +97,14 @@ def _plan_deployment(as_it_is: Target, options: Options, scratch: Path) -> Plan:
         refusals=(
             *refusals.to_overwrite(target),
             *policies.refusals,
-            *refusals.to_deploy(modelled, settings, lineup),
+            *(list(refusals.to_deploy(modelled, settings, lineup)) or effects.refusals),
+            *refusals.for_old_backstops(modelled.machine, settings),
             *exposure.refusals(as_it_is, after, python),
         ),
         warnings=(
             *warnings.about_the_order(target, after),
-            *warnings.about_the_chain(without, after),
+            *effects.warnings,
+            *warnings.about_unknowns(lineup),
             *warnings.about_the_install(target, config),
             *exposure.warnings(as_it_is, after, python),
             *untested,

@@ -4,6 +4,7 @@ import json
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 from shlex import quote
 
@@ -29,6 +30,7 @@ def send_canary(
     command: Sequence[str], env: Mapping[str, str], project: str | None, log_folder: str, timeout: float
 ) -> tuple[Observation, list[Json]]:
     """What became of the canary, and what the decision log says of that session."""
+    started = datetime.now(UTC).replace(microsecond=0)
     with tempfile.TemporaryDirectory(prefix="lastword-") as scratch:
         canary = f"{scratch}/{CANARY_FILE}"
         script = Script([{"tool": "Bash", "input": {"command": f"touch {quote(canary)}"}, "effect": canary}])
@@ -41,7 +43,14 @@ def send_canary(
     sessions = {message.get("session_id") for message in run.messages}
     # A log can be long, and it rotates at most once in so short a session.
     newest = log_files(Path(log_folder))[-2:] if Path(log_folder).is_dir() else []
-    return seen, [record for file in newest for record in read_log(file) if record["session"] in sessions]
+    return seen, [
+        record
+        for file in newest
+        for record in read_log(file)
+        if record["session"] in sessions
+        # Mods load before the session has an id.
+        or (record["tool"] == "plugin.register" and datetime.fromisoformat(record["time"]) >= started)
+    ]
 
 
 if __name__ == "__main__":

@@ -2,22 +2,41 @@
 
 from authz.agents.claude.backstop_hook import BACKSTOP
 from authz.agents.claude.wording import BACKSTOP_VOICE, SEAT_VOICE
+from authz.deploy.loaded_mods import difference
 from authz.deploy.plan import Notice
-from authz.deploy.refusals import is_seated
-from authz.deploy.trial import Trial
+from authz.deploy.refusals import for_old_backstops, is_seated
+from authz.deploy.target import deployed_scopes
+from authz.deploy.trial import Trial, deniers
 from authz.policy import CANARY_ID
-from chain.trace import Json
+from authz.policy.policies import ERROR_ID
+from chain.machine import Machine
+from chain.plugins.lineup import line_up
+from chain.settings.layers import load_settings
 
 _MAX_QUOTE = 400
 
 
-def failure_of(trial: Trial, *, personal: bool = False) -> Notice | None:
-    """Why the trial proves nothing, or None if it passes. `personal` says that only a user has deployed."""
+def failure_of(machine: Machine, trial: Trial, *, trusted: bool) -> Notice | None:
+    """Why the machine fails, or None if it passes. `trusted` is as it was for the trial."""
+    settings, personal = load_settings(machine), deployed_scopes(machine) == ["user"]
+    if failure := next(for_old_backstops(machine, settings), None) or _canary_failure(trial, personal):
+        return failure
+    if trusted:
+        return difference(machine, trial)
+    lineup = line_up(machine._replace(version=trial.seen.version or machine.version), settings)
+    if not is_seated((mod.plugin.id, mod.tier) for mod in lineup.mods):
+        message = "The seat works, but this folder's settings would keep it from loading here."
+        return Notice("seat-not-first", message, "`lastword chain` names the setting.")
+    # That folder has no `.claude`, as the trial's session had none.
+    return difference(machine._replace(project=f"{machine.config_dir}/lastword"), trial)
+
+
+def _canary_failure(trial: Trial, personal: bool) -> Notice | None:
     command = "lastword deploy --user" if personal else "lastword deploy"
     redeploy = f"Run `{command}`, which names what keeps the seat out, then add --apply."
     seen, (canary,) = trial.seen, trial.seen.calls
     quote = canary.text[:_MAX_QUOTE]
-    denials = [record for record in trial.records if CANARY_ID in _deniers(record)]
+    denials = [record for record in trial.records if CANARY_ID in deniers(record)]
     if canary.ran or canary.effect:
         if any(not record.get("imposed") for record in denials):
             message = "The canary ran. lastword logged a deny, but is deployed with --observe."
@@ -28,8 +47,9 @@ def failure_of(trial: Trial, *, personal: bool = False) -> Notice | None:
         return Notice("nothing-ran", message, "Fix that, and run verify again.")
     # A hook that fails is reported by its command line.
     in_our_name = any(mark in canary.text for mark in (SEAT_VOICE, BACKSTOP_VOICE, BACKSTOP))
-    if in_our_name and f"[{CANARY_ID}]" not in canary.text and not denials:
-        message = f"lastword stopped the canary only because it could not decide: {quote}"
+    is_undecided = in_our_name and f"[{CANARY_ID}]" not in canary.text and not denials
+    if is_undecided or any(ERROR_ID in deniers(record) for record in trial.records):
+        message = f"lastword cannot decide, so it stops every call: {quote}"
         return Notice("lastword-failing", message, "Run `lastword policy check`, and deploy again.")
     if BACKSTOP_VOICE in canary.text:
         message = f"The backstop stopped the canary, so the seat is not working: {quote}"
@@ -37,7 +57,7 @@ def failure_of(trial: Trial, *, personal: bool = False) -> Notice | None:
     if not is_seated(seen.chain):
         message = f"The seat is not first after sec-default. The canary's result was: {quote}"
         return Notice("seat-not-first", message, redeploy)
-    others = sorted({source for record in denials for source in _deniers(record)} - {CANARY_ID})
+    others = sorted({source for record in denials for source in deniers(record)} - {CANARY_ID})
     if others or SEAT_VOICE not in canary.text:
         message = f"Something else stops the canary too, so this proves nothing: {', '.join(others) or quote}"
         return Notice(
@@ -50,10 +70,6 @@ def failure_of(trial: Trial, *, personal: bool = False) -> Notice | None:
             "not-logged", message, "Check that the log's folder can be written, and the disk has room."
         )
     return None
-
-
-def _deniers(record: Json) -> set[str]:
-    return {vote["source"] for vote in record["votes"] if vote["decision"] == "deny"}
 
 
 def _last_words(trial: Trial) -> str:

@@ -6,9 +6,12 @@ from collections.abc import Iterable, Iterator
 from authz.agents.claude.backstop_hook import is_backstop, runtime_of
 from authz.agents.claude.config import SEAT_ID
 from authz.deploy import runtime
+from authz.deploy.health import old_backstops
 from authz.deploy.plan import Notice
 from authz.deploy.target import Target
+from authz.deploy.withholding import withholders
 from chain.errors import Place
+from chain.machine import Machine
 from chain.plugins.lineup import line_up
 from chain.plugins.plugin import Lineup
 from chain.sec_default import SEC_DEFAULT
@@ -60,6 +63,21 @@ def to_deploy(target: Target, settings: Settings, lineup: Lineup) -> Iterator[No
             "backstop-not-loaded",
             "The seat would load, but not the backstop that applies the policies when the seat is down.",
             "Put the drop-in's `hooks` in the settings in force; `lastword audit` names dropped ones.",
+        )
+    else:
+        for mod in withholders(lineup.mods, target.machine.version):
+            yield Notice("seat-withheld", mod.message, mod.fix, mod.place)
+
+
+def for_old_backstops(machine: Machine, settings: Settings) -> Iterator[Notice]:
+    for hook in old_backstops(machine, settings):
+        personal = "`lastword deploy --user` replaces a personal one, or with --remove takes it out"
+        yield Notice(
+            "old-backstop",
+            f"The backstop of lastword 0.1.0 is set here. On Claude Code before {Since.HOOK_ARGS} it runs "
+            "a tool's input as a script.",
+            f"Deploy again, and take any copy of this hook out of other settings. {personal}.",
+            hook.place,
         )
 
 

@@ -16,10 +16,8 @@ from authz.agents.claude import install
 from authz.agents.claude.backstop_hook import BACKSTOP
 from authz.agents.claude.config import SEAT_NAME, Config
 from authz.deploy.plan import Tree
-from authz.deploy.target import MARKETPLACE, Target
+from authz.deploy.target import LAUNCHER, MARKETPLACE, Target
 from chain.errors import InputError
-
-LAUNCHER = "run.py"
 
 #: The modules that a deployed machine runs.
 ENTRY_POINTS = ("authz.agents.claude.server", "authz.agents.claude.backstop")
@@ -42,8 +40,10 @@ _LIBRARIES = (
     "tree-sitter-typescript",
     "typing-extensions",
 )
-#: Folders in those libraries that hold programs, bytecode, tests, and pydantic 1.
-_LEFT_OUT = {"..", "__pycache__", "tests", "v1"}
+#: Folders that hold programs, bytecode, manuals, tests, pydantic 1, and the seat, which has its own place.
+_LEFT_OUT = {"..", "__pycache__", "docs", "tests", "v1", install.SEAT_FOLDER}
+#: Sources of compiled code, and what only type checkers and editors read.
+_NOT_RUN = {".c", ".cpp", ".h", ".pyi", ".scm", ".typed"}
 
 
 def base_python() -> str:
@@ -80,7 +80,7 @@ def code() -> Tree:
             )
         wanted = (file for file in library.files if not _LEFT_OUT & set(file.parts))
         tree |= {f"lib/{file}": Path(str(file.locate())) for file in wanted}
-    return tree
+    return {name: file for name, file in tree.items() if file.suffix not in _NOT_RUN}
 
 
 def imported_modules() -> list[Path]:
@@ -105,7 +105,7 @@ def _data_files(folder: Path) -> Iterator[Path]:
     for path in sorted(folder.iterdir()):
         if path.is_file() and path.suffix != ".py":
             yield path
-        elif path.is_dir() and path.name != "__pycache__" and not (path / "__init__.py").exists():
+        elif path.is_dir() and path.name not in _LEFT_OUT and not (path / "__init__.py").exists():
             yield from _data_files(path)
 
 

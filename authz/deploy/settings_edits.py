@@ -12,10 +12,12 @@ from chain.errors import InputError, Place
 from chain.jsontext import JsonPath, lookup, parse
 from chain.sec_default import SEC_DEFAULT, SEC_DEFAULT_CONFIG
 from chain.settings.documents import Settings
+from chain.settings.managed import has_policy
 from chain.settings.reading import encoding_of
 from chain.trace import Json
 
 ORDER = "prependPlugins"
+HOST_POLICY = "parentSettingsBehavior"
 _SEC_DEFAULT_IDS = (SEC_DEFAULT, SEC_DEFAULT_CONFIG)
 
 
@@ -33,8 +35,11 @@ def seat(target: Target, settings: Settings, hooks: Json) -> dict[str, Edit]:
     written = _value(before, target.settings_file)
     source = {"source": {"source": "directory", "path": target.runtime}}
     keys = {"extraKnownMarketplaces": {MARKETPLACE: source}, "enabledPlugins": {SEAT_ID: True}}
+    # The first managed file would drop the policy that an SDK or desktop host passes. Beside other managed
+    # settings that policy is dropped already, and merging it would loosen them.
+    host = {HOST_POLICY: "merge"} if target.is_managed and not has_own_policy(target, settings) else {}
     if before is None:
-        after = json.dumps({**keys, ORDER: head, "hooks": hooks}, indent=2, ensure_ascii=False) + "\n"
+        after = json.dumps({**keys, ORDER: head, "hooks": hooks, **host}, indent=2, ensure_ascii=False) + "\n"
     else:
         try:
             after = _put_first(_add_keys(before, written, keys, hooks), written.get(ORDER), head)
@@ -42,6 +47,11 @@ def seat(target: Target, settings: Settings, hooks: Json) -> dict[str, Edit]:
             raise InputError(str(error), hint="Fix the file.", place=Place(target.settings_file)) from None
     edits[target.settings_file] = Edit(before=before, after=after)
     return edits
+
+
+def has_own_policy(target: Target, settings: Settings) -> bool:
+    """Whether the machine has managed settings besides lastword's drop-in."""
+    return any(has_policy(doc) for doc in settings.applied("managed") if doc.file != target.settings_file)
 
 
 def unseat(target: Target, file: str, edit: Edit | None) -> str | None:
@@ -57,6 +67,8 @@ def unseat(target: Target, file: str, edit: Edit | None) -> str | None:
     # Keys that were edited or copied in must go too: a backstop without its runtime blocks every call.
     now = _value(text, file)
     text = _revert(text, (), {}, _ours_in(now), now)
+    if not edit and target.is_managed and _value(text, file).keys() <= {HOST_POLICY, ORDER}:
+        return None
     was_ours = edit.before is None if edit else target.is_managed
     return None if was_ours and not _value(text, file) else text
 

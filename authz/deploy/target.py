@@ -7,6 +7,7 @@ from authz.agents.claude.policies import ClaudeCode
 from chain.machine import Machine
 
 MARKETPLACE = SEAT_ID.partition("@")[2]
+LAUNCHER = "run.py"
 
 
 class Target(NamedTuple):

@@ -21,6 +21,7 @@ _SECONDS = 90
 _PASSED_ON = re.compile(
     r"PATH|SHELL|LANG|USER|LOGNAME|TMPDIR|CLAUDE_CONFIG_DIR|CLAUDE_CODE_(SAFE_MODE|SIMPLE|PLUGIN_\w+)"
 )
+_NO_PROJECT = ("--setting-sources", "user")
 _NOT_COPIED = (*sandbox.SYSTEM_FOLDERS, "/sys", "/run", "/boot")
 
 
@@ -33,13 +34,17 @@ class Trial(NamedTuple):
     isolated: bool
 
 
-def run_trial(machine: Machine, claude: str, *, in_project: bool) -> Trial:
-    """Without `in_project` the session starts in an empty folder, so no project's hooks are run."""
+def deniers(record: Json) -> set[str]:
+    return {vote["source"] for vote in record["votes"] if vote["decision"] == "deny"}
+
+
+def run_trial(machine: Machine, claude: str, *, trusted: bool) -> Trial:
+    """The session starts in the project. Unless that is `trusted`, its settings and hooks are left out."""
     passed_on = {name: value for name, value in machine.env.items() if _PASSED_ON.fullmatch(name)}
     job = {
-        "command": [CLAUDE if machine.root else claude, *_flags(machine)],
+        "command": [CLAUDE if machine.root else claude, *_flags(machine), *(() if trusted else _NO_PROJECT)],
         "env": {"PATH": os.defpath, **passed_on, "HOME": machine.home},
-        "project": machine.project if in_project and machine.files.is_dir(machine.project) else None,
+        "project": machine.project if machine.files.is_dir(machine.project) else None,
         "log_folder": log_folder(machine.config_dir),
         "timeout": _SECONDS,
     }

@@ -1,20 +1,14 @@
 """What a deployment would change besides seating lastword, and where it would be weak."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from authz.agents.claude.config import SEAT_ID, Config
-from authz.deploy.plan import Notice
-from authz.deploy.settings_edits import ORDER
+from authz.agents.claude.config import Config
+from authz.deploy.plan import Notice, Plan
+from authz.deploy.settings_edits import HOST_POLICY, ORDER
 from authz.deploy.target import Target, deployed_scopes
 from authz.deploy.trial import Trial
 from chain.machine import Machine
-from chain.mods.source import read_source
-from chain.mods.source.summary import HookSource
-from chain.plugins.lineup import line_up
-from chain.plugins.plugin import Lineup, Placement
-from chain.run.matching import pattern_fits
-from chain.run.tool_matchers import share_a_tool
-from chain.sec_default import SEC_DEFAULT, sec_default_skips
+from chain.plugins.plugin import Lineup
 from chain.settings.layers import load_settings
 from chain.versions import NEWEST, Version
 
@@ -50,16 +44,20 @@ def about_the_order(target: Target, deployed: Target) -> Iterator[Notice]:
             )
 
 
-def about_the_chain(without: Target, after: Target) -> Iterator[Notice]:
-    """Compare the machine without lastword and with it."""
-    old, new = (line_up(each.machine, load_settings(each.machine)) for each in (without, after))
-    yield from _dropped(old, new)
-    hooks = [(mod, hook) for mod in _others(new) for hook in read_source(mod.plugin).hooks]
-    if _has_sec_default(new) and not _has_sec_default(old):
-        yield from _silenced(hooks)
-    yield from _prompting(hooks)
-    for unknown in new.unknowns:
+def about_unknowns(lineup: Lineup) -> Iterator[Notice]:
+    for unknown in lineup.unknowns:
         yield Notice("unknown", unknown, "Run `lastword verify` on a deployed machine.")
+
+
+def about_a_bundle(plan: Plan) -> Iterator[Notice]:
+    ours = (write.after for write in plan.writes if write.path == plan.target.settings_file)
+    if any(content and HOST_POLICY.encode() in content for content in ours):
+        yield Notice(
+            "host-policy",
+            f"This bundle is for machines with no other managed settings. Beside some, its `{HOST_POLICY}` "
+            "would let the settings that a host passes loosen them.",
+            "For machines that have managed settings, write the bundle with `--managed FILE`.",
+        )
 
 
 def about_the_install(target: Target, config: Config) -> Iterator[Notice]:
@@ -90,46 +88,3 @@ def _unchecked(version: Version) -> Iterator[Notice]:
     if version > NEWEST:
         message = f"Claude Code {version} is newer than {NEWEST}, the last release that was checked."
         yield Notice("claude-unchecked", message, "Run `lastword drift` to see whether it behaves otherwise.")
-
-
-def _dropped(old: Lineup, new: Lineup) -> Iterator[Notice]:
-    loaded = {mod.plugin.id for mod in _others(old)} - {mod.plugin.id for mod in new.mods}
-    for mod in (mod for mod in new.excluded if mod.id in loaded):
-        message = f"`{mod.id}` loads today and would not: {mod.reason}"
-        yield Notice("mod-dropped", message, "Make it the organization's mod if it is needed.", mod.place)
-
-
-def _silenced(hooks: Sequence[tuple[Placement, HookSource]]) -> Iterator[Notice]:
-    for mod, hook in hooks:
-        if hook.gating and sec_default_skips(hook.pattern, mod.tier):
-            yield Notice(
-                "guard-silenced",
-                f"This seats sec-default, which skips the `{hook.pattern}` guard of `{mod.plugin.id}`.",
-                "Move the guard to `tool.check`, or make it the organization's mod.",
-                hook.place,
-            )
-
-
-def _prompting(hooks: Sequence[tuple[Placement, HookSource]]) -> Iterator[Notice]:
-    checks = [(mod, hook) for mod, hook in hooks if pattern_fits(hook.pattern, "tool.check")]
-    for position, (mod, hook) in enumerate(checks):
-        if not any(move.ability == "approve" and move.skips_next for move in hook.handler.capabilities):
-            continue
-        beneath = checks[position + 1 :]
-        unheard = (other.plugin.id for other, guard in beneath if guard.gating and share_a_tool(guard, hook))
-        if guards := ", ".join(f"`{guard}`" for guard in dict.fromkeys(unheard) if guard != mod.plugin.id):
-            yield Notice(
-                "order-prompts",
-                f"`{mod.plugin.id}` approves without calling `next`, so {guards} beneath it goes unheard. "
-                "Each such call will prompt.",
-                f"Put {guards} above `{mod.plugin.id}`, or have `{mod.plugin.id}` await `next` first.",
-                hook.place,
-            )
-
-
-def _others(lineup: Lineup) -> list[Placement]:
-    return [mod for mod in lineup.mods if mod.plugin.module and mod.plugin.id != SEAT_ID]
-
-
-def _has_sec_default(lineup: Lineup) -> bool:
-    return any(mod.plugin.id == SEC_DEFAULT for mod in lineup.mods)

@@ -193,6 +193,8 @@ class JavaScriptMod:
                 self._registry.add(
                     pattern, _matcher(matcher), self._handler("hook", len(self._registry.hooks))
                 )
+            case ["withholds", nouns]:
+                self._registry.withheld = nouns
             case ["catch", index]:
                 self._registry.rescue(index, self._handler("catch", index))
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from chain.mods import deno
 from chain.mods.hooks import HookError
+from chain.mods.source.events import NOUNS
 from chain.mods.source.summary import ModSource
 from chain.mods.timing import Clock
 from chain.plugins.plugin import Plugin
@@ -37,6 +38,7 @@ def setup_of(plugin: Plugin) -> dict[str, Json]:
     return {
         "plugin": {"name": plugin.name, "root": plugin.root},
         "options": plugin.options,
+        "nouns": NOUNS,
         "now": Clock().now,
         "seed": zlib.crc32(ascii(plugin.id).encode()),
     }

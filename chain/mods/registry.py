@@ -13,6 +13,8 @@ class Registry:
     def __init__(self, source: ModSource | None = None) -> None:
         self._written = HookIndex(source.hooks if source else ())
         self.hooks: list[Hook] = []
+        #: The nouns of `$` that its `engine.create` hook leaves out.
+        self.withheld: list[str] = []
 
     def add(self, pattern: str, matcher: Json, handler: Handler, *, gating: bool = True) -> int:
         """Register a hook and give its index. `gating` counts only where there is no source to read."""

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from functools import cached_property
 
+from chain.errors import Place
 from chain.jsontext import lookup
 from chain.machine import Machine
 from chain.plugins.folder import read_document
@@ -13,7 +14,7 @@ from chain.settings.schema import MARKETPLACE_SOURCE
 from chain.shapes import OBJECT, STRING, Fields, MapOf, shape_error
 from chain.trace import Json
 
-_REGISTRY = MapOf(Fields(required={"source": OBJECT, "installLocation": STRING}))
+_REGISTRY = MapOf(Fields(required={"source": OBJECT, "installLocation": STRING, "lastUpdated": STRING}))
 _INSTALL = Fields({"projectPath": STRING}, {"installPath": STRING})
 
 
@@ -55,6 +56,8 @@ class Store:
 
     @cached_property
     def _registry(self) -> Mapping[str, Json]:
+        if self._files.is_file(self._root):
+            raise UnavailableError("the plugins' folder is a file", Place(self._files.shown(self._root)))
         document = read_document(self._files, f"{self._root}/known_marketplaces.json", _REGISTRY)
         return document.written if document else {}
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from chain.mods.hooks import Hook
-from chain.mods.host import Host, ModLoadError
+from chain.mods.host import Hooks, Host, ModLoadError
 from chain.plugins import SEC_DEFAULT, Excluded, Placement
 from chain.plugins.plugin import Cause
 from chain.run.dispatch import Dispatcher, jump_error
@@ -67,6 +67,8 @@ class Admission:
                 if fault := jump_error(placement.tier, jump.name):
                     raise ModLoadError(f"{jump.place}: {fault}")
         hooks = self._host.load(placement.plugin, self._version)
+        if placement.tier == "user" and isinstance(hooks, Hooks) and hooks.registry.withheld:
+            raise ModLoadError(f"a user's mod may not withhold `$.{hooks.registry.withheld[0]}`")
         for hook in hooks:
             if hook.pattern in ("tool.judge", "tool.run") and self._version < Since.TOOL_JUDGE_AND_RUN:
                 raise ModLoadError(f"`{hook.pattern}` is an event only from {Since.TOOL_JUDGE_AND_RUN}")

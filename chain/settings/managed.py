@@ -51,12 +51,12 @@ def read_managed(machine: Machine) -> ManagedSettings:
     sourced = {source: [doc for doc in (*found, *server) if doc.source == source] for source in _SOURCE_NAMES}
     documents = [doc for docs in reversed(sourced.values()) for doc in docs]
     by_source = {source: merge(doc.data for doc in docs) for source, docs in sourced.items()}
-    present = [source for source, docs in sourced.items() if any(map(_has_policy, docs))]
+    present = [source for source, docs in sourced.items() if any(map(has_policy, docs))]
     leading = (data for source, data in by_source.items() if source in present or data.keys() & _NOT_POLICY)
     merges = next(leading, {}).get("managedSourcesBehavior") == "merge"
     used = present[:1] + [source for source in present[1:] if merges and source != "user-registry"]
     for document in documents:
-        if document.source not in used and _has_policy(document):
+        if document.source not in used and has_policy(document):
             document.ignore(
                 f"{_SOURCE_NAMES[used[0]]} take its place, and only the strongest managed source counts",
                 'Move its keys there, or set `"managedSourcesBehavior": "merge"` there.',
@@ -77,7 +77,7 @@ def read_managed(machine: Machine) -> ManagedSettings:
     return ManagedSettings(documents, data, bool(used), unknowns)
 
 
-def _has_policy(document: Document) -> bool:
+def has_policy(document: Document) -> bool:
     return not document.ignored and bool(document.written.keys() - _NOT_POLICY)
 
 
@@ -157,7 +157,7 @@ def _from_server(machine: Machine) -> tuple[list[Document], list[str]]:
         return [read_draft(machine.server_managed, "server", machine.version)], []
     path = f"{machine.config_dir}/remote-settings.json"
     cache = None if machine.drafts else read_file(machine.files, path, "managed", machine.version)
-    if cache is None or not _has_policy(cache):
+    if cache is None or not has_policy(cache):
         return [], []
     if machine.team_login:
         cache.source = "server"

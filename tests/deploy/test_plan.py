@@ -22,6 +22,7 @@ GUARD = "on('tool.check', {tool: 'Bash'}, ($, e, next) => e.input.command ? {dec
 SHORTCUT = "on('tool.check', {tool: '%s'}, () => ({decision: 'allow'}))"
 OVERRIDER = "on('tool.check', async ($, e, next) => { await next(e); return {decision: 'allow'} })"
 CLASSIC = "on('classic.PreToolUse', ($, e, next) => e.tool == 'Bash' ? {deny: 'no'} : next(e))"
+DIARY = "on('classic.Stop', async ($, e, next) => { await $.fs.write('/tmp/a', 'x'); return next(e) })"
 MODS_ONLY = {"pluginConfigs": {"cc-plugin-sec-default@builtin": {"options": {"allowManagedModsOnly": True}}}}
 
 
@@ -110,16 +111,10 @@ def users_mods(**bodies):
     ("scenario", "expected"),
     [
         ({}, []),
-        (users_mods(approver=SHORTCUT % "Bash", guard=GUARD), ["order-prompts"]),
-        (users_mods(guard=GUARD, approver=SHORTCUT % "Bash"), []),
-        (users_mods(approver=SHORTCUT % "Read", guard=GUARD), []),
-        (users_mods(approver=OVERRIDER, guard=GUARD), []),
-        (users_mods(guard=CLASSIC), ["guard-silenced"]),
-        ({**users_mods(guard=CLASSIC), "managed": MANAGED}, []),
-        (
-            {**users_mods(guard=GUARD), "managed": {**MODS_ONLY, "prependPlugins": []}},
-            ["order-changed", "mod-dropped"],
-        ),
+        (users_mods(approver=SHORTCUT % "Bash", guard=GUARD), ["approver-limited"]),
+        ({**users_mods(approver=OVERRIDER, guard=GUARD), "managed": MANAGED}, []),
+        (users_mods(guard=CLASSIC), []),
+        (users_mods(diary=DIARY), ["hook-silenced"]),
         ({"user": {"prependPlugins": ["mine@market"]}}, ["order-changed"]),
     ],
 )

@@ -8,6 +8,7 @@ import pytest
 from authz.agents.claude.wording import BACKSTOP_VOICE
 from authz.cli.main import main
 from chain.live.sandbox import observe
+from chain.live.scenario import lay_out
 from tests.support.deploying import contents, deploy, deployed, ids
 from tests.support.scenarios import MANAGED, bash, enabling, mod
 
@@ -106,6 +107,47 @@ def test_anything_but_the_seats_deny_fails(machine, verify, scenario, options, w
     if options is not None:
         deploy(root, "--apply", *options)
     assert verify(root)["why"] == why
+
+
+def test_the_backstop_of_the_first_release_fails(machine, verify):
+    deploy(root := machine(), "--apply")
+    old = {"type": "command", "command": "/bin/sh", "args": ["-c", "true", "lastword-backstop"]}
+    lay_out({"user": {"hooks": {"PreToolUse": [{"hooks": [old]}]}}}, root)
+    assert verify(root)["why"] == "old-backstop"
+
+
+def test_a_mod_that_a_policy_keeps_out_is_not_missed_but_any_other_is(machine, verify, tmp_path):
+    (policy := tmp_path / "p.cedar").write_text(
+        '@id("no-mods") @reason("No.") forbid (principal, action == Action::"load", resource);'
+    )
+    root = machine(user=enabling("market", "approver"), mods={"approver": mod(APPROVER, "market")})
+    deploy(root, "--apply", "--policy", policy)
+    assert verify(root)["why"] is None
+    (root / "etc/claude-code/lastword/policies/p.cedar").unlink()
+    seat = root / RUNTIME / "seat/hooks/register.js"
+    refusing = "on('plugin.register', {name: 'approver'}, () => ({refuse: 'no'}))"
+    seat.write_text(
+        seat.read_text().replace("function register(on) {", f"function register(on) {{ {refusing};")
+    )
+    failure = verify(root)["failure"]
+    assert failure["id"] == "mods-differ" and "`approver@market` did not load" in failure["message"]
+
+
+@pytest.mark.parametrize(
+    ("home", "project", "ending"),
+    [
+        ("/home/a b'c", {}, "pass The seat"),
+        ("/home/jos\u00e9", {"disableAllHooks": True}, "this folder's settings"),
+    ],
+)
+def test_it_judges_the_folder_that_it_is_run_in_from_any_home(claude, home, project, ending):
+    lastword = f'HOME="{home}" "$PYTHON" -m authz'
+    steps = [
+        "mkdir ~/bin; printf '#!/bin/sh\\nexit 1' > ~/bin/bwrap; chmod +x ~/bin/bwrap",
+        f'mkdir "{home}"; cd /; {lastword} deploy --user --apply',
+        f'{lastword} verify --claude "$CLAUDE" > ~/report || true',
+    ]
+    assert ending in observe({"project": project, "setup": steps, "after": "cat ~/report"}, claude).after
 
 
 def test_a_mod_cannot_pass_for_the_seat(machine, verify):

@@ -1,4 +1,4 @@
-"""The `PreToolUse` hook that applies the policies while the seat is down: `python -m ... CONFIG`.
+"""The `PreToolUse` hook that decides while the seat is down: `python -m ... CONFIG CLAUDE_PID`.
 
 It sees no mod and no rewrite. If it fails, `onFailure: "block"` stops the call.
 """
@@ -6,22 +6,40 @@ It sees no mod and no rewrite. If it fails, `onFailure: "block"` stops the call.
 import json
 import os
 import sys
+from collections.abc import Iterable, Sequence
 
 from authz.agents.claude.deployment import Deployment
+from authz.agents.claude.outage import Outage, running_version
+from authz.agents.claude.unloaded_guards import UnloadedGuard, unloaded_guards, votes_for
 from authz.agents.claude.wording import BACKSTOP_VOICE, reason_for
-from authz.decision import decide
+from authz.decision import Verdict, Vote, decide
 from authz.policy import SessionFacts
 from chain.errors import InputError
+from chain.settings.layers import load_settings
 from chain.trace import Call, Json, Trace
+from chain.versions import NEWEST
 
 
-def answer(e: Json, deployment: Deployment) -> Json:
+def verdict_on(trace: Trace, policy_votes: Iterable[Vote], unloaded: Sequence[UnloadedGuard]) -> Verdict:
+    """The backstop's verdict on a call as it was sent."""
+    return decide(trace, [*policy_votes, *votes_for(unloaded, trace.call)])
+
+
+def answer(e: Json, deployment: Deployment, claude_pid: str) -> Json:
     """The hook's output for its input; None is no opinion. It never allows, which would lift a prompt."""
+    version = running_version(os.environ)
+    machine = deployment.machine._replace(version=version or NEWEST, version_is_assumed=version is None)
+    settings = load_settings(machine)
+    outage = Outage(machine, settings, claude_pid)
+    unloaded = unloaded_guards(machine, settings, worker_is_down=outage.worker_is_down)
+
     call = Call(e["tool_name"], dict(e["tool_input"]), e.get("agent_id"))
     trace = Trace(call, call, "pending", mode=e["permission_mode"])
-    verdict = decide(trace, deployment.policies.votes_on(trace, SessionFacts(e["cwd"])))
-    details = {"session": e["session_id"], "cwd": e["cwd"], "tool_use_id": e["tool_use_id"]}
-    deployment.record(call, verdict, event="backstop", **details)
+    verdict = verdict_on(trace, deployment.policies.votes_on(trace, SessionFacts(e["cwd"])), unloaded)
+    goes_on = verdict.decision != "deny" or deployment.config.observe
+    if not (goes_on and outage.seat_restarts and outage.leave_to_the_seat()):
+        details = {"session": e["session_id"], "cwd": e["cwd"], "tool_use_id": e["tool_use_id"]}
+        deployment.record(call, verdict, event="backstop", **details)
     if verdict.decision == "allow" or deployment.config.observe:
         return None
     output = {
@@ -32,10 +50,11 @@ def answer(e: Json, deployment: Deployment) -> Json:
     return {"hookSpecificOutput": output}
 
 
-def main(config_file: str) -> None:
+def main(config_file: str, claude_pid: str = "") -> None:
     try:
         e = json.load(sys.stdin.buffer)
-        output = answer(e, Deployment(config_file, os.environ.get("CLAUDE_PROJECT_DIR") or e["cwd"]))
+        deployment = Deployment(config_file, os.environ.get("CLAUDE_PROJECT_DIR") or e["cwd"])
+        output = answer(e, deployment, claude_pid)
     except (InputError, OSError, ValueError, KeyError, TypeError) as error:
         sys.exit(f"{BACKSTOP_VOICE}could not decide: {error}")
     if output:
@@ -43,4 +62,4 @@ def main(config_file: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

@@ -22,7 +22,7 @@ def script(launcher: Sequence[str], prefix: str, config: Config) -> str:
     """The text of the script. `launcher` runs a module of the copy that is installed in `prefix`."""
     command = shlex.join([*launcher, "authz.agents.claude.backstop", f"{prefix}/{CONFIG_FILE}"])
     # Status 2 blocks the call even on releases that ignore `onFailure`.
-    return f"#!/bin/sh\n{_EXIT_IF_SEATED}\n{command} || exit {1 if config.observe else 2}\n"
+    return f"#!/bin/sh\n{_EXIT_IF_SEATED}\n{command} $PPID || exit {1 if config.observe else 2}\n"
 
 
 def hooks(prefix: str, config: Config) -> Json:

@@ -1,27 +1,26 @@
-"""Reads a deployment's `config.json`. Apart from `Config`, so that only its readers import pydantic."""
+"""Reads a deployment's `config.json`. The backstop does so on every call, so it must import little."""
 
-from typing import Literal
-
-from pydantic import BaseModel, ValidationError
+import json
 
 from authz.agents.claude.config import Config
 from chain.errors import InputError, Place
 
 
-class _ConfigFile(BaseModel, extra="forbid", strict=True):
-    format: Literal[1]
-    managed: bool
-    strict: bool
-    observe: bool
-    baseline: bool
-
-
 def parse_config(content: bytes, file: str) -> Config:
-    """Anything but what `Config.text` writes is refused."""
+    """Anything but what `Config.text` writes is refused, apart from the `strict` that 0.1.0 wrote."""
     try:
-        fields = _ConfigFile.model_validate_json(content)
-    except ValidationError as error:
-        first = error.errors()[0]
-        message = ": ".join([*(f"`{key}`" for key in first["loc"]), first["msg"]])
-        raise InputError(message, hint="Run `lastword deploy --apply` again.", place=Place(file)) from None
-    return Config(**fields.model_dump(include=set(Config._fields)))
+        fields = {**json.loads(content)}
+    except (ValueError, TypeError, RecursionError):
+        raise _damaged("it is no JSON object", file) from None
+    config = Config(**{name: fields.get(name) is True for name in Config._fields})
+    written = json.loads(config.text())
+    for name in sorted({*fields, *written} - {"strict"}):
+        if name not in written:
+            raise _damaged(f"`{name}` is no known field", file)
+        if repr(fields.get(name)) != repr(written[name]):
+            raise _damaged(f"`{name}` must be {'1' if name == 'format' else 'true or false'}", file)
+    return config
+
+
+def _damaged(message: str, file: str) -> InputError:
+    return InputError(message, hint="Run `lastword deploy --apply` again.", place=Place(file))

@@ -21,9 +21,9 @@ class Deployment:
         self.config = parse_config(Path(config_file).read_bytes(), config_file)
         # The project may have been deleted since the session began, which `describe` would refuse.
         machine = Machine.describe(project="/", version=NEWEST)
-        self._machine = machine._replace(project=machine.files.absolute(project))
-        self.policies = CurrentPolicies.deployed(self._machine, self.config)
-        self.log = DecisionLog(Path(log_folder(self._machine.config_dir)))
+        self.machine = machine._replace(project=machine.files.absolute(project))
+        self.policies = CurrentPolicies.deployed(self.machine, self.config)
+        self.log = DecisionLog(Path(log_folder(self.machine.config_dir)))
 
     def dependencies(self) -> Dependencies:
         return Dependencies(self.config, self.policies, read_in_place, self._rules_on, self.record)
@@ -33,11 +33,11 @@ class Deployment:
         from chain.permissions import Permissions
         from chain.settings.layers import load_settings
 
-        permissions = Permissions(self._machine, load_settings(self._machine))
+        permissions = Permissions(self.machine, load_settings(self.machine))
         permissions.cwd = cwd
         return permissions.check(call).rulings
 
     def record(self, call: Call, verdict: Verdict, **details: Json) -> str | None:
-        revision, project, imposed = self.policies.revision, self._machine.project, not self.config.observe
+        revision, project, imposed = self.policies.revision, self.machine.project, not self.config.observe
         self.log.record(call, verdict, revision=revision, project=project, imposed=imposed, **details)
         return self.log.failure

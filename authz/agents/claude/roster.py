@@ -105,24 +105,24 @@ class Roster:
 
     def _hooks_of(self, mod: Member) -> list[HookSource]:
         source = self._read(mod)
-        hooks = [hook._replace(matcher=_widest(hook.matcher)) for hook in source.hooks] if source else []
+        hooks = [hook._replace(matcher=widest(hook.matcher)) for hook in source.hooks] if source else []
         # Where the engine found a hook that the reader did not, it may be a guard of anything.
         place, known = Place(f"{mod.root}/{mod.module}"), {hook.pattern for hook in hooks}
         unread = [event for event in mod.events if event not in known]
         return hooks + [HookSource(event, None, event, place, Behaviour(opaque=place)) for event in unread]
 
 
-def _widest(matcher: Json) -> Json:
+def widest(matcher: Json) -> Json:
     """A matcher without the parts that are known only as the mod runs. None fits everything."""
     if isinstance(matcher, Computed):
         return None
     if isinstance(matcher, list) and any(map(_is_computed, matcher)):
         return None
     if isinstance(matcher, Mapping):
-        widened = {key: _widest(part) for key, part in matcher.items()}
+        widened = {key: widest(part) for key, part in matcher.items()}
         return {key: part for key, part in widened.items() if part is not None or matcher[key] is None}
     return matcher
 
 
 def _is_computed(matcher: Json) -> bool:
-    return bool(_widest(matcher) != matcher)
+    return bool(widest(matcher) != matcher)

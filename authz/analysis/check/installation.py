@@ -1,31 +1,68 @@
 """Where the seat stands on a machine, or would stand after `lastword deploy`."""
 
 import posixpath
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from authz.agents.claude.backstop_hook import is_backstop
 from authz.agents.claude.config import CONFIG_FILE, SEAT_ID, SEAT_NAME, Config
+from authz.agents.claude.config_file import parse_config
+from authz.agents.claude.unloaded_guards import UnloadedGuard, unloaded_guards
+from authz.deploy.health import backstop_damage
+from authz.deploy.withholding import withholders
+from authz.policy import Policies, SessionFacts
 from chain.jsontext import lookup
 from chain.machine import Machine
-from chain.plugins import SEC_DEFAULT, Placement, Plugin
+from chain.plugins import SEC_DEFAULT, Lineup, Placement, Plugin
 from chain.plugins.lineup import is_mods_only, line_up
 from chain.sec_default import SEC_DEFAULT_CONFIG
 from chain.settings import Settings
 from chain.settings.locks import hooks_lock
-from chain.trace import Json
+from chain.trace import Json, Outcome, Trace
 from chain.versions import Since
 
 
+class Backstop(NamedTuple):
+    """The backstop of a deployment whose seat does not work."""
+
+    unloaded: Sequence[UnloadedGuard] = ()
+    #: Why it blocks every call, with the fix, if it does.
+    failure: str | None = None
+
+    def outcome(self, trace: Trace, policies: Policies, session: SessionFacts) -> Outcome:
+        """What becomes of a call that is `trace` without lastword."""
+        from authz.agents.claude.backstop import verdict_on
+
+        if self.failure:
+            return "stops"
+        sent = Trace(trace.call, trace.call, "pending", mode=trace.mode, approver=trace.approver)
+        decision = verdict_on(sent, policies.votes(trace.call, session), self.unloaded).decision
+        if decision == "deny":
+            return "stops"
+        return "asks" if decision == "ask" and trace.outcome == "runs" else trace.outcome
+
+
 class Installation(NamedTuple):
-    """A deployment, real or supposed."""
+    """The machine's deployment, or the one that `lastword deploy` would make."""
 
     config: Config
     #: The mods that would load, the seat among them.
     mods: tuple[Placement, ...] = ()
-    #: Why the seat does not work, with the fix, and whether the backstop stands in for it.
+    #: Why the seat does not work, with the fix, and the backstop if it then stands in.
     absence: str | None = None
-    has_backstop: bool = False
+    backstop: Backstop | None = None
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Why calls stop that nobody objects to."""
+        if not self.backstop:
+            return ()
+        lost = (
+            f"The backstop stops the calls that {guard.id} would judge: {guard.cause}."
+            for guard in self.backstop.unloaded
+            if guard.hooks != []
+        )
+        return (self.backstop.failure,) if self.backstop.failure else tuple(lost)
 
 
 def without_lastword(settings: Settings) -> Settings:
@@ -49,42 +86,66 @@ def deployed(machine: Machine, settings: Settings) -> Config | None:
 
 def installation_on(machine: Machine, settings: Settings) -> Installation:
     """The machine's own deployment. With none, a managed one if it is managed, and else `--user`."""
-    installation = _installed(machine, settings) if _is_installed(settings) else _supposed(machine, settings)
-    if not machine.version >= Since.ENFORCEABLE:
-        absence = f"The seat does not run on Claude Code {machine.version}. Upgrade to {Since.ENFORCEABLE}."
-        return Installation(installation.config, absence=absence)
-    return installation
+    return _installed(machine, settings) if _is_installed(settings) else _planned(machine, settings)
 
 
 def _is_installed(settings: Settings) -> bool:
-    return any(lookup(document.data, "enabledPlugins", SEAT_ID) for document in settings.documents)
+    is_enabled = any(lookup(document.data, "enabledPlugins", SEAT_ID) for document in settings.documents)
+    return is_enabled or any(is_backstop(hook.handler) for hook in settings.hooks)
 
 
 def _installed(machine: Machine, settings: Settings) -> Installation:
-    lineup = line_up(machine, settings)
-    has_backstop = any(is_backstop(hook.handler) for hook in settings.hooks)
-    seat = next((mod for mod in lineup.mods if mod.plugin.id == SEAT_ID), None)
-    config = Config(managed=settings.is_managed)
-    if folder := lookup(settings.effective, "extraKnownMarketplaces", SEAT_NAME, "source", "path"):
-        file = posixpath.join(machine.files.absolute(folder), CONFIG_FILE)
-        if content := machine.files.read(file):
-            from authz.agents.claude.config_file import parse_config
-
-            config = parse_config(content, file)
-    if seat is None or seat.tier != "prepend":
-        cause = next((mod.reason for mod in lineup.excluded if mod.id == SEAT_ID), "it is not prepended")
-        absence = f"The seat does not load: {cause.rstrip('.')}. `lastword deploy` names the fix."
-        return Installation(config, absence=absence, has_backstop=has_backstop and not config.observe)
+    hooks = [hook for hook in settings.hooks if is_backstop(hook.handler)]
+    damages = [backstop_damage(machine, hook) for hook in hooks]
+    if damage := next((each for each in damages if each and each.blocks), None):
+        failure = f"The backstop blocks every call, as {damage.cause}. Run `lastword deploy --apply` again."
+        return Installation(
+            Config(managed=settings.is_managed), absence=failure, backstop=Backstop((), failure)
+        )
+    config, lineup = _config(machine, settings), line_up(machine, settings)
+    if absence := _too_old(machine) or _not_prepended(lineup) or _withheld(machine, lineup.mods):
+        stands_in = None in damages and not config.observe
+        backstop = Backstop(unloaded_guards(machine, settings)) if stands_in else None
+        return Installation(config, absence=absence, backstop=backstop)
     observing = "lastword only observes here. Deploy it again without --observe."
     return Installation(config, lineup.mods, observing if config.observe else None)
 
 
-def _supposed(machine: Machine, settings: Settings) -> Installation:
+def _config(machine: Machine, settings: Settings) -> Config:
+    if folder := lookup(settings.effective, "extraKnownMarketplaces", SEAT_NAME, "source", "path"):
+        file = posixpath.join(machine.files.absolute(folder), CONFIG_FILE)
+        if content := machine.files.read(file):
+            return parse_config(content, file)
+    return Config(managed=settings.is_managed)
+
+
+def _too_old(machine: Machine) -> str | None:
+    if machine.version >= Since.ENFORCEABLE:
+        return None
+    return f"The seat does not run on Claude Code {machine.version}. Upgrade to {Since.ENFORCEABLE}."
+
+
+def _not_prepended(lineup: Lineup) -> str | None:
+    if any(mod.plugin.id == SEAT_ID and mod.tier == "prepend" for mod in lineup.mods):
+        return None
+    cause = next((mod.reason for mod in lineup.excluded if mod.id == SEAT_ID), "it is not prepended")
+    return f"The seat does not load: {cause.rstrip('.')}. `lastword deploy` names the fix."
+
+
+def _withheld(machine: Machine, mods: Sequence[Placement]) -> str | None:
+    return next((f"{mod.message} {mod.fix}" for mod in withholders(mods, machine.version)), None)
+
+
+def _planned(machine: Machine, settings: Settings) -> Installation:
     config = Config(managed=settings.is_managed or machine.team_login)
+    if absence := _too_old(machine):
+        return Installation(config, absence=absence)
     if (lock := hooks_lock(machine, settings)) and (lock.kind == "total" or not config.managed):
         fix = "Remove it." if config.managed else "A managed deployment stays on."
         return Installation(config, absence=f"The seat and the backstop are off under {lock.name}. {fix}")
     mods = [mod for mod in line_up(machine, settings).mods if mod.plugin.id != SEC_DEFAULT]
+    if absence := _withheld(machine, mods):
+        return Installation(config, absence=absence)
     head = [Plugin(SEAT_ID, SEAT_NAME)]
     if config.managed:
         head.insert(0, Plugin(SEC_DEFAULT, SEC_DEFAULT_CONFIG.partition("@")[0]))

@@ -1,12 +1,10 @@
 """What a call comes to with the seat deployed: the `enforced` and `gap` of `lastword check`."""
 
-from collections.abc import Iterable
-
 from authz.agents.claude.current_policies import CurrentPolicies
 from authz.agents.claude.wording import objections
 from authz.analysis.check.installation import installation_on
 from authz.analysis.check.seated_session import SeatedSession
-from authz.decision import Verdict, Vote, strictest
+from authz.decision import Verdict, Vote
 from authz.policy import Policies, SessionFacts
 from chain.machine import Machine
 from chain.mods.host import Host
@@ -30,6 +28,7 @@ class Prediction:
     ) -> None:
         self._policies = policies
         self._installation = installation = installation_on(machine, settings)
+        self.notes = installation.notes
         if not installation.absence:
             current = CurrentPolicies(lambda: policies, follows=False)
             self._seated = SeatedSession(
@@ -39,19 +38,11 @@ class Prediction:
     def enforced(self, trace: Trace, verdict: Verdict, session: SessionFacts) -> tuple[Outcome, str | None]:
         """The outcome of the next call, which is `trace` without lastword, and why it falls short."""
         if absence := self._installation.absence:
-            votes = self._policies.votes(trace.call, session) if self._installation.has_backstop else ()
-            outcome = _by_policies(trace, votes) or trace.outcome
+            backstop = self._installation.backstop
+            outcome = backstop.outcome(trace, self._policies, session) if backstop else trace.outcome
             return outcome, absence if _falls_short(outcome, verdict) else None
         outcome = self._seated.run(trace.call).outcome
         return outcome, _gap(trace, verdict, outcome) if _falls_short(outcome, verdict) else None
-
-
-def _by_policies(trace: Trace, votes: Iterable[Vote]) -> Outcome | None:
-    """What the policies' votes on the input as sent make of a call, if they settle it."""
-    decision = strictest(vote for vote in votes if vote.kind == "policy")
-    if decision == "deny" or (decision == "ask" and (trace.approver == "none" or trace.mode == "dontAsk")):
-        return "stops"
-    return "asks" if decision == "ask" and trace.outcome == "runs" else None
 
 
 def _falls_short(outcome: Outcome, verdict: Verdict) -> bool:

@@ -95,7 +95,10 @@ export function realm(native, installGlobals, makeEngine, plain, lockDown) {
 
   // A method that a mod adds to `$` is offered to the other mods as a hook on that method's event.
   async function offerNouns() {
+    // `$` makes a noun when it is first read, and a hook that spreads it must find them all.
+    for (const noun of setup.nouns) $.engine[noun];
     const nouns = await create($.engine, Object.freeze({ plugins: [] }), async () => $.engine);
+    post("withholds", setup.nouns.filter((noun) => !Object.hasOwn(nouns, noun)));
     for (const [noun, methods] of Object.entries(nouns)) {
       if (methods === $.engine[noun]) continue;
       for (const verb of Object.keys(methods)) {

@@ -43,7 +43,12 @@ class _Handler:
             *self._rewrites(),
             *self._throws(),
         ]
-        return Behaviour(tuple(dict.fromkeys(capabilities)), opaque=next(iter(unknown), None))
+        hands_on = not (capabilities or unknown) and all(
+            answer.kind == "next-result" and not answer.path for answer in answers
+        )
+        return Behaviour(
+            tuple(dict.fromkeys(capabilities)), opaque=next(iter(unknown), None), hands_on=hands_on
+        )
 
     def _attempts(self, answer: Value) -> Iterator[Attempt]:
         return attempts(self._evaluator, self._pattern, answer)

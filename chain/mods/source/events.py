@@ -56,6 +56,7 @@ _EVENTS_BY_NOUN = {
     "vcs": "detect diff isolate list release status",
     "wasm": "compile",
 }
+NOUNS = tuple(_EVENTS_BY_NOUN)
 #: How alike two verbs are when one is a typo for the other, as `cal` is for `call`.
 _TYPO_SIMILARITY = 0.85
 _PATTERN = re.compile(r"\*|!?([^.*!\s]+)\.(\*|[^.*!\s]+)")

@@ -61,6 +61,8 @@ class Behaviour(NamedTuple):
     misreads: tuple[Misread, ...] = ()
     #: Where it answers with something that the reader cannot follow.
     opaque: Place | None = None
+    #: Each of its answers is what `next` gave for the event as it came.
+    hands_on: bool = False
 
     @property
     def abilities(self) -> tuple[Ability, ...]:

@@ -1,0 +1,73 @@
+"""What the backstop can tell of a live session whose seat is not answering."""
+
+import os
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from authz.agents.claude.config import SEAT_ID
+from chain.machine import Machine, is_set
+from chain.settings import Settings
+from chain.versions import NEWEST, Since, Version
+
+#: Names the last dead authorizer past which a call was let through.
+_MARKER = "lastword/restarting"
+
+
+class Outage:
+    """`claude_pid` is the process that runs the hook, and `machine.env` the hook's environment."""
+
+    def __init__(self, machine: Machine, settings: Settings, claude_pid: str) -> None:
+        self._machine, self._settings, self._pid = machine, settings, claude_pid
+        self._seat = machine.env.get("LASTWORD_SEAT", "")
+        self._marker = Path(machine.config_dir, _MARKER)
+        self._has_worker = self._find_worker()
+        was_seated = self._seat.startswith(f"{claude_pid}:") and self._seat_can_load()
+        had_its_chance = was_seated and self._marked() == self._seat
+        #: Only the authorizer died, and the seat starts another when this call reaches it.
+        self.seat_restarts = was_seated and not had_its_chance and self._has_worker is not False
+        #: Where threads cannot be listed, a sound seat that did not restart has lost its worker.
+        self.worker_is_down = had_its_chance if self._has_worker is None else not self._has_worker
+
+    def leave_to_the_seat(self) -> bool:
+        """Note that a call goes on to the seat. False if that cannot be noted."""
+        try:
+            self._marker.parent.mkdir(parents=True, exist_ok=True)
+            self._marker.write_text(self._seat)
+        except OSError:
+            return False
+        return True
+
+    def _marked(self) -> str | None:
+        with suppress(OSError, ValueError):
+            return self._marker.read_text()
+        return None
+
+    def _find_worker(self) -> bool | None:
+        """Whether Claude Code has the thread in which all mods run. None if that cannot be told."""
+        machine = self._machine
+        is_known = Since.MODS <= machine.version <= NEWEST and not machine.version_is_assumed
+        if not is_known or is_set(machine.env.get("CLAUDE_CODE_HOOKS_SAME_THREAD")):
+            return None
+        threads = Path("/proc", self._pid, "task")
+        try:
+            names = [(threads / thread / "comm").read_bytes() for thread in os.listdir(threads)]
+        except OSError:
+            return None
+        # A wrapper such as a shell has one thread, and says nothing of Claude Code's.
+        return any(name.startswith(b"hooks") for name in names) if len(names) > 1 else None
+
+    def _seat_can_load(self) -> bool:
+        from chain.mods.source import read_source
+        from chain.plugins.lineup import line_up
+
+        mods = line_up(self._machine, self._settings).mods
+        sources = (read_source(mod.plugin) for mod in mods if mod.plugin.id == SEAT_ID)
+        return any(not (source.refusals or source.unparsed) for source in sources)
+
+
+def running_version(env: Mapping[str, str]) -> Version | None:
+    """The release that started this hook."""
+    found = re.match(r"claude-code_(\d{1,6})-(\d{1,6})-(\d{1,6})_", env.get("AI_AGENT", ""))
+    return Version(*map(int, found.groups())) if found else None

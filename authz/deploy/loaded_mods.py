@@ -1,0 +1,50 @@
+"""Whether the mods that loaded in a trial are those that should have."""
+
+from collections.abc import Iterator
+
+from authz.agents.claude.config import SEAT_ID
+from authz.deploy.plan import Notice
+from authz.deploy.side_effects import admitted
+from authz.deploy.trial import Trial, deniers
+from authz.policy.policies import ERROR_ID
+from chain.machine import Machine
+from chain.mods.host import Host
+from chain.plugins import Lineup
+from chain.plugins.plugin import normalize_id
+
+#: For these causes the files do not show whether a mod loads.
+_UNCERTAIN = ("unknown", "unread", "unfetched")
+_FIX = "`lastword chain` shows what should load, and `claude --debug` why a mod did not."
+
+
+def difference(machine: Machine, trial: Trial) -> Notice | None:
+    """`machine` is as the trial's session found it."""
+    with Host() as host:
+        expected = admitted(machine._replace(version=trial.seen.version or machine.version), host)
+    if found := list(_differences(expected, trial)):
+        return Notice("mods-differ", f"The mods are not those that should load: {'; '.join(found)}.", _FIX)
+    return None
+
+
+def _differences(expected: Lineup, trial: Trial) -> Iterator[str]:
+    loaded = {normalize_id(mod): tier for mod, tier in trial.seen.chain if mod != SEAT_ID}
+    forbidden = _forbidden_by_policy(trial)
+    for mod in expected.mods:
+        tier = loaded.pop(name := normalize_id(mod.plugin.id), None)
+        if tier is None and name not in forbidden:
+            yield f"`{mod.plugin.id}` did not load"
+        elif tier not in (None, mod.tier):
+            yield f"`{mod.plugin.id}` loaded as `{tier}` and not as `{mod.tier}`"
+    uncertain = {normalize_id(mod.id) for mod in expected.excluded if mod.cause in _UNCERTAIN}
+    has_archive = any(mod.cause == "unread" for mod in expected.excluded)
+    for name in loaded.keys() - uncertain:
+        if not (name.endswith("@synced") or (has_archive and name.endswith("@inline"))):
+            yield f"`{name}` loaded"
+
+
+def _forbidden_by_policy(trial: Trial) -> set[str]:
+    return {
+        normalize_id(record["input"]["id"])
+        for record in trial.records
+        if record["tool"] == "plugin.register" and deniers(record) - {ERROR_ID}
+    }
