@@ -79,7 +79,7 @@ def _plan_deployment(as_it_is: Target, options: Options, scratch: Path) -> Plan:
     modelled = after._replace(machine=after.machine._replace(is_empty=False))
     settings = load_settings(modelled.machine)
     lineup = line_up(modelled.machine, settings)
-    effects = side_effects(target.machine, modelled.machine)
+    effects = side_effects(target.machine, modelled.machine, for_all=target.is_managed)
     tree = {**runtime.code(), **seat}
     receipt_before = target.machine.files.read(target.receipt)
     return Plan(

@@ -1,11 +1,14 @@
 """What deploying would do to the mods that a machine has. A loss is a refusal, and the rest are warnings."""
 
+import itertools
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from authz.agents.claude.config import SEAT_ID
 from authz.deploy.plan import Notice
+from chain import layout
 from chain.machine import Machine
 from chain.mods.host import Host
 from chain.mods.source import HookSource, ModSource
@@ -31,8 +34,30 @@ class SideEffects(NamedTuple):
     warnings: Sequence[Notice] = ()
 
 
-def side_effects(today: Machine, deployed: Machine) -> SideEffects:
-    """Compare the machine as it is with the machine as it would be."""
+def side_effects(today: Machine, deployed: Machine, *, for_all: bool) -> SideEffects:
+    """Compare the machine as it is with the machine as it would be. `for_all` is for every user in reach."""
+    found = [_for_one_user(today, deployed)]
+    for home in _other_homes(today) if for_all else ():
+        theirs = (
+            each._replace(home=home, project=home, env={}, plugin_dirs=()) for each in (today, deployed)
+        )
+        with suppress(PermissionError):
+            found.append(_for_one_user(*theirs))
+    refusals, warnings = (
+        tuple(dict.fromkeys(itertools.chain(*notices))) for notices in zip(*found, strict=True)
+    )
+    return SideEffects(refusals, warnings)
+
+
+def _other_homes(machine: Machine) -> list[str]:
+    folder = layout.HOMES[machine.os]
+    with suppress(PermissionError):
+        homes = (f"{folder}/{name}" for name in machine.files.list(folder))
+        return [home for home in homes if home != machine.home and machine.files.is_dir(f"{home}/.claude")]
+    return []
+
+
+def _for_one_user(today: Machine, deployed: Machine) -> SideEffects:
     lineups = [line_up(machine, load_settings(machine)) for machine in (today, deployed)]
     before, after = ([(mod.plugin.id, mod.tier) for mod in _unseated(lineup)] for lineup in lineups)
     if before == after or not all(lineup.starts for lineup in lineups):

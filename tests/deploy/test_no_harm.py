@@ -48,6 +48,13 @@ def test_a_filter_that_sec_default_would_skip_is_a_refusal(machine, body):
     assert refusals(root) == ["guard-silenced"] * (body in FILTERS)
 
 
+def test_the_filter_of_a_user_who_is_not_deploying_counts_too(machine):
+    scenario = users_mods(mine=FILTERS[0])
+    root = machine(mods=scenario["mods"], files={"/home/other/.claude/settings.json": scenario["user"]})
+    assert refusals(root) == ["guard-silenced"]
+    assert refusals(root, "--user") == []
+
+
 def test_a_filter_that_is_skipped_already_or_stays_heard_is_none(machine):
     root = machine(**users_mods(mine=FILTERS[0]))
     assert refusals(root, "--user") == []

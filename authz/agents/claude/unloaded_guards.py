@@ -1,15 +1,14 @@
 """The organization's guards that should run in a session and do not. The backstop denies in their place."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from authz.agents.claude.config import SEAT_ID
-from authz.agents.claude.roster import widest
 from authz.decision import Vote
 from chain.errors import Place
 from chain.machine import Machine
-from chain.mods.source import HookSource, read_source
-from chain.mods.source.events import CALL_EVENTS
 from chain.plugins import Excluded, Plugin
 from chain.plugins.lineup import line_up
 from chain.plugins.plugin import normalize_id
@@ -18,6 +17,9 @@ from chain.run.matching import event_input, matcher_fits, pattern_fits
 from chain.settings import Settings
 from chain.trace import Call
 from chain.versions import Since
+
+if TYPE_CHECKING:  # Reading mods takes a tenth of the backstop's time, and is seldom needed.
+    from chain.mods.source import HookSource
 
 _WORKER_IS_DOWN = "Claude Code has turned off this session's mods. Run /reload-plugins, or restart it"
 
@@ -31,6 +33,9 @@ class UnloadedGuard(NamedTuple):
     place: Place | None = None
 
     def would_hear(self, call: Call) -> bool:
+        from authz.agents.claude.roster import widest
+        from chain.mods.source.events import CALL_EVENTS
+
         return self.hooks is None or any(
             pattern_fits(hook.pattern, event)
             and matcher_fits(widest(hook.matcher), event_input(event, call, ""))
@@ -93,6 +98,8 @@ def _lost_by_this_user(
 
 
 def _gating_hooks(plugin: Plugin) -> list[HookSource]:
+    from chain.mods.source import read_source
+
     return [hook for hook in read_source(plugin).hooks if hook.gating] if plugin.module else []
 
 

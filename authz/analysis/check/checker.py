@@ -83,7 +83,8 @@ class Checker(ExitStack):
         trace = self.session.run(call)
         verdict = authorize(trace, self._policies, facts)
         enforced, gap = self._prediction.enforced(trace, verdict, facts)
-        return Report(trace, verdict, enforced, gap, (*self._prediction.notes, *self._new_failures(trace)))
+        notes, self._prediction.notes = self._prediction.notes, ()
+        return Report(trace, verdict, enforced, gap, (*notes, *self._new_failures(trace)))
 
     def _new_failures(self, trace: Trace) -> tuple[str, ...]:
         notes = []
