@@ -9,9 +9,11 @@ from authz.analysis.calls import bash, call_from, parse_json, read_calls
 from authz.cli.options import (
     add_format_option,
     add_machine_options,
+    add_person_options,
     add_policy_options,
     add_stubs_option,
     machine_from,
+    supposed_in,
 )
 from chain.errors import InputError, Place
 from chain.trace import Call
@@ -31,6 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add_format_option(parser)
     add_policy_options(parser)
+    add_person_options(parser)
     add_machine_options(parser)
 
 
@@ -47,7 +50,9 @@ def run(args: argparse.Namespace) -> int:
         from chain.mods.stubs import read_stubs
 
         stubs = read_stubs(args.stubs) if args.stubs else None
-        policies = load_policies(machine, args.policy, baseline=not args.no_baseline, keep_broken=True)
+        policies = load_policies(
+            machine, args.policy, baseline=not args.no_baseline, keep_broken=True, suppose=supposed_in(args)
+        )
         allowed = True
         with Checker(machine, policies, stubs=stubs, run_hooks=args.run_hooks, host=host) as checker:
             print_caveats(checker.session, file=sys.stderr)

@@ -3,12 +3,15 @@
 import argparse
 import os
 import shutil
-from typing import get_args
+from typing import TYPE_CHECKING, get_args
 
 from chain.errors import InputError
 from chain.files import System
 from chain.machine import Machine
 from chain.trace import Approver
+
+if TYPE_CHECKING:
+    from authz.agents.claude.policies import Supposed
 
 PERMISSION_MODES = ("manual", "default", "acceptEdits", "plan", "auto", "dontAsk", "bypassPermissions")
 
@@ -44,6 +47,25 @@ def add_policy_options(parser: argparse.ArgumentParser) -> None:
         group, "--policy", "PATH", "a Cedar file or a folder of them, added to the machine's own; repeatable"
     )
     group.add_argument("--no-baseline", action="store_true", help="leave out the baseline pack")
+
+
+def add_person_options(parser: argparse.ArgumentParser) -> None:
+    """Add the options that `supposed_in` reads."""
+    group = parser.add_argument_group("who and when")
+    group.add_argument(
+        "--user", metavar="NAME", help="the account (default: ours, or the home's owner in a copy)"
+    )
+    add_list_option(group, "--group", "NAME", "a group, in place of the account's own; repeatable")
+    group.add_argument(
+        "--now", metavar="TIME", help="like 2030-01-31T17:00Z (default: a past call's, or now)"
+    )
+
+
+def supposed_in(args: argparse.Namespace) -> "Supposed":
+    from authz.agents.claude.policies import Supposed
+    from authz.policy.times import parse_moment
+
+    return Supposed(args.user, tuple(args.group), parse_moment(args.now) if args.now else None)
 
 
 def add_machine_options(parser: argparse.ArgumentParser) -> None:

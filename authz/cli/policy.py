@@ -6,11 +6,19 @@ from pathlib import Path
 
 from authz.agents.claude.policies import load_policies
 from authz.analysis.terminal import COLOURS, plain, styled
-from authz.cli.options import add_format_option, add_machine_options, add_policy_options, machine_from
+from authz.cli.options import (
+    add_format_option,
+    add_machine_options,
+    add_person_options,
+    add_policy_options,
+    machine_from,
+    supposed_in,
+)
 from authz.policy import Policies, shipped
 from authz.policy.definitions import Waiver
 from authz.policy.examples import failures
 from authz.policy.policies import InForce
+from authz.policy.times import shown_moment
 from authz.policy.waivers import void_waivers
 from chain.trace import Json
 
@@ -24,6 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         command = actions.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
         command.add_argument("paths", nargs="*", metavar="PATH", help="the same as --policy PATH")
         add_policy_options(command)
+        add_person_options(command)
         add_format_option(command)
         add_machine_options(command)
         command.set_defaults(action=action, operands="paths")
@@ -36,7 +45,12 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _load(args: argparse.Namespace) -> Policies:
-    return load_policies(machine_from(args), [*args.paths, *args.policy], baseline=not args.no_baseline)
+    return load_policies(
+        machine_from(args),
+        [*args.paths, *args.policy],
+        baseline=not args.no_baseline,
+        suppose=supposed_in(args),
+    )
 
 
 def _check(args: argparse.Namespace) -> int:
@@ -68,12 +82,17 @@ def _list(args: argparse.Namespace) -> int:
         print(json.dumps({"revision": policies.revision, "folders": places, "policies": listed}, indent=2))
         return 0
     for layer in policies.layers:
-        print(styled(layer.name, "bold"), styled(places.get(layer.name, ""), "dim"))
+        folder = places.get(layer.name, "")
+        if layer.root:
+            folder = folder.replace(files.shown(policies.agent.project), files.shown(layer.root), 1)
+        print(styled(layer.name, "bold"), styled(folder, "dim"))
         for policy, _, waivers in (entry for entry in policies.in_force if entry.layer is layer):
             decision = styled(f"{policy.decision:<4}", COLOURS[policy.decision])
             print(f"  {decision}  {plain(policy.id)}  {styled(policy.place, 'dim')}")
             print(f"        {plain(policy.reason)}")
-            for waiver in waivers:
+            if policy.observed or any(waiver.observes for waiver in waivers):
+                print(f"        {styled('observed', 'cyan')}: it stops nothing")
+            for waiver in (waiver for waiver in waivers if not waiver.observes):
                 print(f"        {styled('waived', 'cyan')} {plain(_reach(waiver))}: {plain(waiver.reason)}")
     print(f"\nRevision {policies.revision}. Optional packs: {', '.join(shipped.names_in('optional'))}.")
     return 0
@@ -85,8 +104,14 @@ def _schema(args: argparse.Namespace) -> int:
 
 
 def _reach(waiver: Waiver) -> str:
-    parts = [waiver.path and f"for {waiver.path}", waiver.project and f"in {waiver.project}"]
-    return " ".join(filter(None, parts)) or "everywhere"
+    words = {"project": "in", "user": "by", "until": "until"}
+    parts = (f"{words.get(key, 'for')} {value}" for key, value in _limits(waiver).items() if value)
+    return " ".join(parts) or "everywhere"
+
+
+def _limits(waiver: Waiver) -> dict[str, str | None]:
+    limits = {key: getattr(waiver, key) for key in ("path", "host", "command", "tool", "project", "user")}
+    return {**limits, "until": None if waiver.until is None else shown_moment(waiver.until)}
 
 
 def _as_json(entry: InForce) -> Json:
@@ -99,5 +124,6 @@ def _as_json(entry: InForce) -> Json:
         "actions": policy.actions,
         "file": policy.place.file,
         "line": policy.place.line,
-        "waivers": [{"reason": w.reason, "path": w.path, "project": w.project} for w in entry.waivers],
+        "waivers": [{"reason": w.reason, **_limits(w)} for w in entry.waivers if not w.observes],
+        "observed": policy.observed or any(waiver.observes for waiver in entry.waivers),
     }

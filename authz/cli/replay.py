@@ -14,9 +14,11 @@ from authz.cli.options import (
     add_format_option,
     add_list_option,
     add_machine_options,
+    add_person_options,
     add_policy_options,
     add_stubs_option,
     machine_from,
+    supposed_in,
 )
 from chain.errors import InputError
 
@@ -73,6 +75,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(operands="paths")
     add_format_option(parser)
     add_policy_options(parser)
+    add_person_options(parser)
     add_machine_options(parser)
 
 
@@ -84,6 +87,7 @@ def run(args: argparse.Namespace) -> int:
         paths=tuple(args.policy),
         baseline=not args.no_baseline,
         against=tuple(args.against),
+        suppose=supposed_in(args),
         stubs=args.stubs,
         run_hooks=args.run_hooks,
         # A file must not choose whose hooks are run.

@@ -3,7 +3,9 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 
+from authz.policy.accounts import Account, own_account
 from authz.policy.actions import Action
 from authz.policy.definitions import LayerName
 from chain.files import Files
@@ -28,6 +30,21 @@ class Agent(ABC):
         """The machine path for one that may start with `~`, or be relative to `base` or the project."""
         in_home = path[:2] in ("~", "~/", "~\\")
         return self.files.absolute(self.home + path[1:] if in_home else path, base or self.project)
+
+    @cached_property
+    def account(self) -> Account:
+        """Whom the agent runs as. Assign to it to suppose another."""
+        return own_account()
+
+    @cached_property
+    def ci(self) -> bool:
+        """Whether the agent was started with `CI` set."""
+        return self.env.get("CI", "").strip().lower() not in ("", "0", "false", "no", "off")
+
+    @staticmethod
+    def tool_name(name: str) -> str:
+        """The present name of a tool that may be called by an earlier one."""
+        return name
 
     @abstractmethod
     def actions(self, call: Call) -> Iterable[Action]:

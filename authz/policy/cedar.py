@@ -10,10 +10,19 @@ import cedarpy
 
 from authz.policy.definitions import Options
 from authz.policy.entities import Entity, Request
+from authz.policy.fields import as_text
 from authz.policy.shipped import SCHEMA
+from authz.policy.times import shown_moment
 from chain.trace import Json
 
 _NUMBERED = re.compile(r"(?:error while evaluating|for) policy `policy(\d+)`[:,] ")
+#: Sets that are worked out only if a policy reads them.
+_ON_DEMAND = {
+    "Program": ("matches", "mismatches", "sql", "tables"),
+    "Tool": ("matches", "mismatches", "sql", "tables", "fields"),
+    "Path": ("matches", "mismatches"),
+    "Host": ("matches", "mismatches"),
+}
 
 
 class Evaluation(NamedTuple):
@@ -45,6 +54,9 @@ def type_errors(texts: Iterable[str]) -> dict[int | None, str]:
 def evaluate(texts: tuple[str, ...], principal: Entity, request: Request, options: Options) -> Evaluation:
     """Judge one request. Cedar skips a policy that errs, so the caller must check the errors too."""
     context = dict(request.context)
+    user = context.pop("user")
+    context["user"] = {"type": "User", "id": user.id}
+    context["now"] = {"fn": "datetime", "arg": shown_moment(context["now"])}
     if request.action == "fetch":
         context["allowedHosts"] = [{"type": "Host", "id": host} for host in options.allowed_hosts]
     elif request.action == "spawn":
@@ -55,7 +67,7 @@ def evaluate(texts: tuple[str, ...], principal: Entity, request: Request, option
         "resource": {"type": request.resource.type, "id": _encodable(request.resource.id)},
         "context": _dumped(context),
     }
-    entities = _dumped([_as_json(principal), _as_json(request.resource)])
+    entities = _dumped([_as_json(principal), _as_json(request.resource), _as_json(user)])
     result = cedarpy.is_authorized(query, _policy_set(texts), entities, schema())
     errors = _by_position(result.diagnostics.errors)
     if result.decision is cedarpy.Decision.NoDecision:
@@ -71,14 +83,13 @@ def _policy_set(texts: tuple[str, ...]) -> cedarpy.PolicySet:
 
 
 def _as_json(entity: Entity) -> Json:
+    kind = "Group" if entity.type == "User" else entity.type
+    parents = (each for each in entity.parents if (kind, each) != (entity.type, entity.id))
     return {
         "uid": {"type": entity.type, "id": entity.id},
-        "attrs": entity.attributes,
-        "parents": [{"type": entity.type, "id": parent} for parent in entity.parents if parent != entity.id],
-        "tags": {
-            name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-            for name, value in entity.tags.items()
-        },
+        "attrs": {**dict.fromkeys(_ON_DEMAND.get(entity.type, ()), ()), **entity.attributes},
+        "parents": [{"type": kind, "id": parent} for parent in parents],
+        "tags": {name: as_text(value) for name, value in entity.tags.items()},
     }
 
 

@@ -2,15 +2,18 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 
 from authz.policy import cedar
 from authz.policy.definitions import FORMAT, Policy
+from authz.policy.hosts import usual_spelling
 from authz.policy.preconditions import (
     actions_of,
+    attributes_read,
     conditions_of,
     exceptions_in,
+    members_named,
     nodes_in,
     preconditions_of,
     principals_of,
@@ -19,8 +22,11 @@ from authz.policy.statements import Statement, statements_in
 from chain.errors import InputError
 from chain.trace import Json
 
-_ANNOTATIONS = ("id", "reason", "ask", "match", "no_match", "note", "format")
+_ANNOTATIONS = ("id", "reason", "ask", "observe", "match", "no_match", "note", "format")
 _ID = re.compile(r"[A-Za-z0-9][\w./:-]{0,99}", re.ASCII)
+_HOST = re.compile(r'(\bHost\s*::\s*)"([^"\\\n]*)"')
+_TOOL = re.compile(r'(\bTool\s*::\s*|\bcontext\.tool\s*[=!]=\s*)"([^"\\\n]*)"')
+_USER = {".": {"left": {"Var": "context"}, "attr": "user"}}
 _QUOTED = re.compile(r"`([^`]+)`")
 
 #: Ids that Cedar accepts and no request ever has, so that the policy would quietly never match.
@@ -36,9 +42,9 @@ _UNREACHABLE = {
 
 
 @lru_cache(maxsize=64)
-def compile_policies(text: str, file: str) -> tuple[Policy, ...]:
+def compile_policies(text: str, file: str, tool_name: Callable[[str], str] = str) -> tuple[Policy, ...]:
     """The policies in one file's text, validated against the schema. Raises InputError."""
-    statements = list(statements_in(text, file))
+    statements = [_normalised(statement, tool_name) for statement in statements_in(text, file)]
     trees = [_parsed(statement) for statement in statements]
     errors = cedar.type_errors(statement.text for statement in statements)
     if errors:
@@ -51,6 +57,13 @@ def compile_policies(text: str, file: str) -> tuple[Policy, ...]:
             place=statement.place_of(named[1].rpartition("::")[2].strip('"')) if named else statement.place,
         )
     return tuple(map(_policy, statements, trees))
+
+
+def _normalised(statement: Statement, tool_name: Callable[[str], str]) -> Statement:
+    """With hosts and tools spelled as requests spell them, since another spelling would never match."""
+    text = _HOST.sub(lambda found: f'{found[1]}"{usual_spelling(found[2])}"', statement.text)
+    text = _TOOL.sub(lambda found: f'{found[1]}"{tool_name(found[2])}"', text)
+    return statement._replace(text=text)
 
 
 def _parsed(statement: Statement) -> Json:
@@ -105,6 +118,9 @@ def _policy(statement: Statement, tree: Json) -> Policy:
         place=statement.place,
         actions=actions_of(tree),
         principals=principals_of(tree),
+        reads=attributes_read(conditions),
+        members=members_named(conditions),
+        observed="observe" in notes,
         preconditions=preconditions_of(conditions),
         paths=_paths_in(conditions),
         excepted_paths=_paths_in(exceptions_in(conditions)),
@@ -130,6 +146,8 @@ def _annotation_errors(notes: Mapping[str, str]) -> Iterator[tuple[str, str, str
             f"`@ask` takes no value, and has `{notes['ask']}`",
             "Write `@ask` to ask; omit it to deny.",
         )
+    if notes.get("observe") not in (None, "", "true"):
+        yield "observe", "`@observe` takes no value", "Write `@observe` to observe; omit it to enforce."
 
 
 def _unsatisfiable(conditions: list[Json]) -> Iterator[tuple[str, str, str]]:
@@ -139,9 +157,13 @@ def _unsatisfiable(conditions: list[Json]) -> Iterator[tuple[str, str, str]]:
             yield name, f'`{kind}::"{name}"` can never match', _UNREACHABLE[kind][1]
     for operator, operands in nodes_in(conditions):
         tests_entity = operator in ("in", "has", "hasTag") or (operator == "is" and "in" in operands)
-        if tests_entity and "Var" not in operands["left"]:
+        if tests_entity and "Var" not in operands["left"] and operands["left"] != _USER:
             hint = "Only those are loaded, and a test of a missing entity is false."
-            yield operator, f"`{operator}` must have `principal`, `action` or `resource` on its left", hint
+            yield (
+                operator,
+                f"`{operator}` must have `principal`, `action`, `resource` or `context.user` on its left",
+                hint,
+            )
         if operator in ("==", "!=", "contains"):
             for kind, name in _entities_in([operands["left"], operands["right"]]):
                 if kind == "Path" and name.startswith(("~", ".")):

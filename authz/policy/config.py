@@ -1,91 +1,44 @@
-"""A layer's `policies.toml`: the packs that it turns on, their options, and its waivers.
+"""A layer's `policies.toml`: the packs that it turns on, their options, its patterns and its waivers.
 
-Import it late, since it imports pydantic.
+It is checked without pydantic, whose import would be a third of a command's time.
 """
 
 import re
 import tomllib
-from collections.abc import Callable, Iterator
-from itertools import chain, islice, repeat
-from typing import TYPE_CHECKING, Annotated, NamedTuple
-
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from collections.abc import Iterator, Mapping
+from datetime import UTC, date, datetime
+from itertools import chain, repeat
+from typing import NamedTuple
 
 from authz.policy import shipped
 from authz.policy.definitions import FORMAT, Layer, LayerName, Options, Waiver
+from authz.policy.patterns import searcher
 from chain.errors import InputError, Place
-
-if TYPE_CHECKING:
-    from pydantic_core import ErrorDetails
+from chain.trace import Json
 
 _HOST = re.compile(r"[\w-]+(\.[\w-]+)*|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*", re.ASCII)
-_PACKS = shipped.names_in("optional")
-#: By pydantic's error type.
-_HINTS = {
-    "int_type": "Make it a whole number.",
-    "list_type": "Make it a list.",
-    "string_type": "Make it text.",
-    "greater_than_equal": "Use 0 or more.",
-    "less_than": "Use a smaller number.",
-}
-
-
-def _require(test: Callable[[str], object], message: str, hint: str) -> AfterValidator:
-    """A check on text, with its own message. That may name the `{key}` and the `{value}`."""
-
-    def check(value: str) -> str:
-        if not test(value):
-            raise ValueError(message, hint)
-        return value
-
-    return AfterValidator(check)
-
-
-_NOT_PLAIN = (
-    "a waiver's `{key}` cannot be `{value}`",
-    "Give plain text. A path covers all that is beneath it.",
+_DAY = 86_400
+#: Each key's type, and the hint for a value of another.
+_Keys = Mapping[str, tuple[tuple[type, ...], str]]
+_TEXT, _NUMBER, _LIST = (
+    ((str,), "Make it text."),
+    ((int,), "Make it a whole number."),
+    ((list,), "Make it a list."),
 )
-_Text = Annotated[str, _require(str.strip, *_NOT_PLAIN)]
-_Path = Annotated[_Text, _require(lambda path: "*" not in path, *_NOT_PLAIN)]
-_Project = Annotated[
-    _Path,
-    _require(
-        re.compile(r"[/~]|[A-Za-z]:").match,
-        "the project `{value}` is not absolute",
-        "Start it with `/` or `~/`.",
-    ),
-]
-_Pack = Annotated[
-    str, _require(_PACKS.__contains__, "there is no pack `{value}`", f"The packs are {', '.join(_PACKS)}.")
-]
-_Host = Annotated[
-    str,
-    _require(
-        lambda host: _HOST.fullmatch(host.lower()),
-        "`{value}` is not a host name",
-        "Write it like `example.com`, which covers its subdomains.",
-    ),
-]
-
-
-class _Table(BaseModel):
-    # A misspelt key would otherwise do nothing, unnoticed.
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
-
-
-class WaiverTable(_Table):
-    policy: _Text
-    reason: _Text
-    path: _Path | None = None
-    project: _Project | None = None
-
-
-class ConfigFile(_Table):
-    format: int = FORMAT
-    packs: list[_Pack] = []
-    allowed_hosts: list[_Host] = []
-    max_agents: int = Field(Options().max_agents, ge=0, lt=2**31)
-    waive: list[WaiverTable] = []
+_KEYS: _Keys = {
+    "format": _NUMBER,
+    "packs": _LIST,
+    "allowed_hosts": _LIST,
+    "max_agents": _NUMBER,
+    "observe": _LIST,
+    "contact": _TEXT,
+    "patterns": ((dict,), "Start them with `[patterns]`."),
+    "waive": ((list,), "Start each with `[[waive]]`."),
+}
+_WAIVER_KEYS: _Keys = {
+    **dict.fromkeys(("policy", "reason", "path", "project", "user", "host", "command", "tool"), _TEXT),
+    "until": ((date, datetime), "Write it without quotes, like 2030-01-31 or 2030-01-31T17:00:00+01:00."),
+}
 
 
 class _Source(NamedTuple):
@@ -94,16 +47,34 @@ class _Source(NamedTuple):
     text: str
     file: str
 
-    def place(self, word: str, start: int = 1) -> Place:
-        """The first line from `start` on that has `word` outside a comment."""
+    def place(self, word: object, after: Place | None = None) -> Place:
+        """The first line, from `after` on, that has `word` outside a comment."""
+        start = (after and after.line) or 1
         lines = enumerate(self.text.split("\n")[start - 1 :], start)
-        return Place(self.file, next((n for n, line in lines if word in line.partition("#")[0]), start))
+        return Place(self.file, next((n for n, line in lines if str(word) in line.partition("#")[0]), start))
 
     def waiver_places(self) -> Iterator[Place]:
         """The place of each waiver in turn. Those that are written inline share their key's."""
         lines = enumerate(self.text.split("\n"), 1)
         headers = (Place(self.file, n) for n, line in lines if re.match(r"\s*\[\[\s*waive", line))
         return chain(headers, repeat(self.place("waive")))
+
+    def check_keys(self, table: Json, keys: _Keys, start: Place | None = None) -> None:
+        for key, value in table.items():
+            if key not in keys:
+                hint = f"Use {', '.join(keys)}."
+                raise InputError(f"unknown key `{key}`", hint=hint, place=self.place(key, start))
+            if type(value) not in keys[key][0]:
+                raise InputError(
+                    f"`{key}` cannot be `{value}`", hint=keys[key][1], place=self.place(key, start)
+                )
+
+    def texts(self, table: Json, key: str) -> Iterator[tuple[str, Place]]:
+        for value in table.get(key, ()):
+            place = self.place(value, self.place(key))
+            if not isinstance(value, str):
+                raise InputError(f"`{key}` cannot hold `{value}`", hint=_TEXT[1], place=place)
+            yield value, place
 
 
 def read_config(name: LayerName, text: str, file: str) -> Layer:
@@ -118,40 +89,93 @@ def read_config(name: LayerName, text: str, file: str) -> Layer:
     if table.get("format", FORMAT) != FORMAT:
         message = f"this file has format `{table['format']}`, and this lastword reads {FORMAT}"
         raise InputError(message, hint="Upgrade lastword.", place=source.place("format"))
-    try:
-        config = ConfigFile.model_validate(table)
-    except ValidationError as error:
-        # A misspelt key is also a missing one, and its spelling says more.
-        first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-        raise _input_error(first, source) from None
+    source.check_keys(table, _KEYS)
+    waivers = zip(table.get("waive", ()), source.waiver_places(), strict=False)
     return Layer(
         name,
-        tuple(policy for pack in dict.fromkeys(config.packs) for policy in shipped.pack("optional", pack)),
         tuple(
-            Waiver(**dict(waiver), place=place)
-            for waiver, place in zip(config.waive, source.waiver_places(), strict=False)
+            policy
+            for pack in dict.fromkeys(_packs(table, source))
+            for policy in shipped.pack("optional", pack)
         ),
-        Options(tuple(host.lower() for host in config.allowed_hosts), config.max_agents),
+        (
+            *(_waiver(each, place, source) for each, place in waivers),
+            *(
+                Waiver(policy, "", observes=True, place=place)
+                for policy, place in source.texts(table, "observe")
+            ),
+        ),
+        Options(tuple(_hosts(table, source)), _max_agents(table, source), tuple(_patterns(table, source))),
+        contact=" ".join(table.get("contact", "").split()),
     )
 
 
-def _input_error(error: "ErrorDetails", source: _Source) -> InputError:
-    kind, location, value = error["type"], error["loc"], error["input"]
-    key = next(part for part in reversed(location) if isinstance(part, str))
-    in_waiver = location[0] == "waive" and len(location) > 1
-    table = next(islice(source.waiver_places(), int(location[1]), None)) if in_waiver else source.place(key)
-    place = source.place(str(value) if isinstance(location[-1], int) else key, table.line or 1)
-    if kind == "extra_forbidden":
-        keys = (WaiverTable if in_waiver else ConfigFile).model_fields
-        return InputError(f"unknown key `{key}`", hint=f"Use {', '.join(keys)}.", place=place)
-    if kind in ("missing", "model_type"):
+def _packs(table: Json, source: _Source) -> Iterator[str]:
+    packs = shipped.names_in("optional")
+    for pack, place in source.texts(table, "packs"):
+        if pack not in packs:
+            raise InputError(
+                f"there is no pack `{pack}`", hint=f"The packs are {', '.join(packs)}.", place=place
+            )
+        yield pack
+
+
+def _hosts(table: Json, source: _Source) -> Iterator[str]:
+    return (_host(host, place) for host, place in source.texts(table, "allowed_hosts"))
+
+
+def _host(host: str, place: Place) -> str:
+    if not _HOST.fullmatch(host.lower()):
+        hint = "Write it like `example.com`, which covers its subdomains, and in punycode."
+        raise InputError(f"`{host}` is not a host name", hint=hint, place=place)
+    return host.lower()
+
+
+def _max_agents(table: Json, source: _Source) -> int:
+    count: int = table.get("max_agents", Options().max_agents)
+    if not 0 <= count < 2**31:
+        hint = "Use 0 or more." if count < 0 else "Use a smaller number."
+        raise InputError(f"`max_agents` cannot be `{count}`", hint=hint, place=source.place("max_agents"))
+    return count
+
+
+def _patterns(table: Json, source: _Source) -> Iterator[tuple[str, str]]:
+    for name, pattern in table.get("patterns", {}).items():
+        place = source.place(name, source.place("patterns"))
+        if not re.fullmatch(r"[\w-]+", name) or not isinstance(pattern, str) or not pattern:
+            hint = r"Write it like `drop = 'drop\s+table'`."
+            raise InputError(f"`{name}` is not a name with a pattern", hint=hint, place=place)
+        try:
+            searcher(pattern)
+        except ValueError as error:
+            hint = "Patterns are in RE2's syntax, which has no lookaround or backreferences."
+            raise InputError(f"the pattern `{name}` is not valid: {error}", hint=hint, place=place) from None
+        yield name, pattern
+
+
+def _waiver(table: Json, place: Place, source: _Source) -> Waiver:
+    table = table if isinstance(table, dict) else {}
+    source.check_keys(table, _WAIVER_KEYS, place)
+    if not {"policy", "reason"} <= table.keys():
         hint = "The reason is logged with each call that the waiver lets through."
-        return InputError("a waiver needs a `policy` and a `reason`", hint=hint, place=table)
-    if kind == "value_error":
-        message, hint = error["ctx"]["error"].args
-        return InputError(
-            message.format(key=key, value=value), hint=hint, place=table if in_waiver else place
+        raise InputError("a waiver needs a `policy` and a `reason`", hint=hint, place=place)
+    for key, value in table.items():
+        if isinstance(value, str) and (not value.strip() or (key in ("path", "project") and "*" in value)):
+            hint = "Give plain text. A path covers all that is beneath it."
+            raise InputError(f"a waiver's `{key}` cannot be `{value}`", hint=hint, place=place)
+    if not re.match(r"[/~]|[A-Za-z]:", project := table.get("project", "/")):
+        raise InputError(
+            f"the project `{project}` is not absolute", hint="Start it with `/` or `~/`.", place=place
         )
-    hint = "Start each with `[[waive]]`." if key == "waive" else _HINTS.get(kind, f"{error['msg']}.")
-    verb = "hold" if isinstance(location[-1], int) else "be"
-    return InputError(f"`{key}` cannot {verb} `{value}`", hint=hint, place=place)
+    if "host" in table:
+        table["host"] = _host(table["host"], place)
+    if "until" in table:
+        table["until"] = _end_of(table["until"])
+    return Waiver(**table, place=place)
+
+
+def _end_of(until: date) -> float:
+    """A date lasts through its day. With no offset it is in UTC: the local zone is the user's to choose."""
+    if isinstance(until, datetime):
+        return until.replace(tzinfo=until.tzinfo or UTC).timestamp()
+    return datetime(until.year, until.month, until.day, tzinfo=UTC).timestamp() + _DAY

@@ -50,16 +50,31 @@ class Policy(NamedTuple):
     excepted_paths: tuple[str, ...]
     must_match: tuple[str, ...]
     must_not_match: tuple[str, ...]
+    #: The attributes that it reads, like `resource.sql`.
+    reads: tuple[str, ...]
+    #: Each text that it looks for in one of the resource's sets, or in its `tags`, with that set's name.
+    members: tuple[tuple[str, str], ...]
+    #: Its matches are recorded, and stop nothing.
+    observed: bool
 
 
 class Waiver(NamedTuple):
-    """An exception to one policy, for a path, a project, both or everywhere."""
+    """An exception to one policy. It applies where all of its limits hold."""
 
     policy: str
     reason: str
-    path: str | None
-    project: str | None
-    place: Place
+    path: str | None = None
+    project: str | None = None
+    user: str | None = None
+    #: When it ends, in seconds since 1970.
+    until: float | None = None
+    host: str | None = None
+    #: A program's whole `line`.
+    command: str | None = None
+    tool: str | None = None
+    #: It stands for an entry of `observe`.
+    observes: bool = False
+    place: Place = Place("")
 
 
 class Options(NamedTuple):
@@ -67,6 +82,8 @@ class Options(NamedTuple):
 
     allowed_hosts: tuple[str, ...] = ()
     max_agents: int = 8
+    #: Each name with its regular expression.
+    patterns: tuple[tuple[str, str], ...] = ()
 
 
 class Layer(NamedTuple):
@@ -78,3 +95,7 @@ class Layer(NamedTuple):
     options: Options = Options()
     #: Why some of its files did not load. The policies are those of the others.
     errors: tuple[InputError, ...] = ()
+    #: Whom to ask for an exception.
+    contact: str = ""
+    #: For a project's layer, the folder that `./` stands for.
+    root: str = ""

@@ -1,6 +1,6 @@
 """Cedar's entities and requests, before they are turned into JSON."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from typing import NamedTuple
 
 from chain.trace import Json
@@ -15,8 +15,11 @@ class Entity(NamedTuple):
     parents: Sequence[str] = ()
     #: Sent to Cedar as text, and only if a policy is evaluated: a tool's input can be large.
     tags: Mapping[str, Json] = {}
-    #: The parents that it has only because they are symlinks. These must not widen an exception.
-    linked_parents: frozenset[str] = frozenset()
+    #: A path's parents for each folder that `./` may stand for: all of them, and those that it has
+    #: without following a symlink. Only the latter count in an exception.
+    parents_by_root: Mapping[str, tuple[Set[str], Set[str]]] = {}
+    #: The sets among its attributes that may have more members than could be told.
+    incomplete: tuple[str, ...] = ()
 
 
 class Request(NamedTuple):

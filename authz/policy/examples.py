@@ -9,12 +9,14 @@ from pathlib import Path
 from typing import NamedTuple, cast, get_args
 
 from authz.decision import Vote
+from authz.policy.accounts import Account
 from authz.policy.agent import Agent
 from authz.policy.authorizer import authorize
 from authz.policy.definitions import Layer, Options, Policy
 from authz.policy.facts import ModFacts, SessionFacts
 from authz.policy.policies import Policies, is_failure
 from authz.policy.shipped import is_shipped
+from authz.policy.times import parse_moment
 from chain.errors import InputError, Place
 from chain.files import Files
 from chain.trace import Answer, Call, Link, Tier, Trace
@@ -23,7 +25,9 @@ HOME = "/home/dev"
 PROJECT = f"{HOME}/project"
 
 _SHIPPED_OPTIONS = Options(allowed_hosts=("example.com",), max_agents=4)
-_SETTINGS = ("exists", "agents", "agent", "mod", "tier", "hooks", "calls")
+_SETTINGS = ("exists", "agents", "agent", "mod", "tier", "hooks", "calls", "user", "groups", "now", "ci")
+#: When an example runs, unless it says: a Wednesday.
+_NOW = "2025-01-01T12:00Z"
 _PREFIX = re.compile(r"\[(\w+=[^\]]*)\]\s*")
 _TOOL = re.compile(r"([A-Z]\w*|mcp__[\w.-]+)\((.*)\)")
 
@@ -48,7 +52,7 @@ def failures(policies: Policies) -> list[Failure]:
 
 
 def _problems(policy: Policy, options: Options, agent: Agent) -> Iterator[str]:
-    alone = Layer("given", (policy,), options=options)
+    alone = Layer("given", (policy._replace(observed=False),), options=options)
     for annotation, examples in (("match", policy.must_match), ("no_match", policy.must_not_match)):
         if not examples:
             yield f"it has no `@{annotation}` example"
@@ -71,7 +75,12 @@ def _votes_on(example: str, layer: Layer, agent: Agent) -> list[Vote]:
     )
     mod, tier = settings.get("mod"), cast(Tier, settings.get("tier", "user"))
     with _example_agent(agent, present) as agent:
+        agent.account = Account(
+            settings.get("user", "dev"), tuple(re.findall("[^,]+", settings.get("groups", "")))
+        )
+        agent.ci = settings.get("ci") == "true"
         policies = Policies(agent, [layer])
+        policies.time = parse_moment(settings.get("now", _NOW))
         if mod and text == "load":
             return policies.load_votes(ModFacts(mod, tier, hooks, calls))
         call = _call(text, agent)._replace(agent=settings.get("agent"), mod=mod)
@@ -108,6 +117,8 @@ def _split(example: str) -> tuple[dict[str, str], str]:
         raise InputError(f"`{unknown[0]}` is none of {', '.join(_SETTINGS)}")
     if not re.fullmatch(r"[0-9]{1,9}", settings.get("agents", "0")):
         raise InputError("`agents` is not a number")
+    if settings.get("ci", "true") not in ("true", "false"):
+        raise InputError("`ci` is neither true nor false")
     if settings.get("tier", "user") not in get_args(Tier):
         raise InputError(f"`{settings['tier']}` is not a tier")
     return settings, example[prefix.end() :]

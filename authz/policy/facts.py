@@ -15,6 +15,8 @@ class SessionFacts(NamedTuple):
     running_agents: int = 0
     #: By mod id. A mod that is not listed is in the `user` tier.
     tiers: Mapping[str, Tier] = {}
+    #: When the call was made, in seconds since 1970. None means now.
+    time: float | None = None
 
 
 #: A session in the project's folder, with nothing running.

@@ -36,6 +36,13 @@ def host_entities(name: str, url: str = "") -> list[Entity]:
     return _entities(["", *(host for each in spellings for host in _readings(each))], url)
 
 
+def usual_spelling(name: str) -> str:
+    """A host that a policy names, in punycode or as the usual form of its address."""
+    if "*" in name or "/" in name or (name.isascii() and not _NUMERIC.fullmatch(name)):
+        return name
+    return _entities(_readings(name), "")[0].id or name
+
+
 def _readings(name: str) -> Iterator[str]:
     # Gives punycode, and one spelling of each address: `0x7f.1` and `2130706433` are 127.0.0.1.
     standard = _host_of(f"http://[{name}]" if ":" in name else f"http://{name}")

@@ -61,6 +61,8 @@ class Index:
             entity = principal if variable == "principal" else request.resource
             holder = request.context if variable == "context" else entity.attributes
             value = holder.get(attribute, ()) if attribute else (entity.id, *entity.parents)
+            if isinstance(value, Entity):
+                value = (value.id, *value.parents)
             if isinstance(value, str):
                 texts[subject] = f"{EDGE}{value}{EDGE}"
             if isinstance(value, (str, int)):

@@ -1,8 +1,10 @@
 """Reads policy files into layers. A file that does not load is noted in its layer, and the rest still do."""
 
 from collections.abc import Iterable, Iterator
+from typing import get_args
 
-from authz.policy import shipped
+from authz.policy import patterns, shipped
+from authz.policy.agent import Agent
 from authz.policy.definitions import Layer, LayerName, Policy
 from authz.policy.sources import Source, Unreachable
 from chain.errors import InputError, Place
@@ -11,14 +13,12 @@ from chain.files import read_limited
 _SHELL_ACTIONS = frozenset(("run", "read", "write", "fetch"))
 
 
-def read_layers(sources: Iterable[Source | Unreachable], *, baseline: bool) -> list[Layer]:
+def read_layers(sources: Iterable[Source | Unreachable], agent: Agent, *, baseline: bool) -> list[Layer]:
     """The layers that have anything in them, highest first."""
-    grouped: dict[LayerName, list[Source | Unreachable]] = {
-        name: [] for name in ("managed", "given", "user", "project")
-    }
-    for source in sources:
-        grouped[source.layer].append(source)
-    layers = [_read_layer(name, files) for name, files in grouped.items() if files]
+    grouped: dict[tuple[LayerName, str], list[Source | Unreachable]] = {}
+    for source in sorted(sources, key=lambda source: get_args(LayerName).index(source.layer)):
+        grouped.setdefault((source.layer, source.root), []).append(source)
+    layers = [_read_layer(name, files, agent)._replace(root=root) for (name, root), files in grouped.items()]
     if baseline:
         packs = (shipped.pack("baseline", name) for name in shipped.names_in("baseline"))
         layers.insert(0, Layer("baseline", tuple(policy for pack in packs for policy in pack)))
@@ -29,7 +29,7 @@ def read_layers(sources: Iterable[Source | Unreachable], *, baseline: bool) -> l
     return [Layer("builtin", builtin), *layers]
 
 
-def _read_layer(name: LayerName, found: list[Source | Unreachable]) -> Layer:
+def _read_layer(name: LayerName, found: list[Source | Unreachable], agent: Agent) -> Layer:
     errors = [source.error() for source in found if isinstance(source, Unreachable)]
     sources = [source for source in found if isinstance(source, Source)]
     configs = [source for source in sources if source.name.lower().endswith(".toml")]
@@ -43,10 +43,13 @@ def _read_layer(name: LayerName, found: list[Source | Unreachable]) -> Layer:
         from authz.policy.compiler import compile_policies
 
         try:
-            policies += compile_policies(_text_of(source), source.name)
+            policies += compile_policies(_text_of(source), source.name, agent.tool_name)
         except InputError as error:
             errors.append(error)
-    return layer._replace(policies=tuple(policies), errors=(*errors, *_conflicts(name, policies)))
+    return layer._replace(
+        policies=tuple(policies),
+        errors=(*errors, *_conflicts(name, policies), *_unknown_patterns(layer, policies)),
+    )
 
 
 def _configured(name: LayerName, sources: list[Source]) -> Layer:
@@ -67,6 +70,15 @@ def _conflicts(layer: LayerName, policies: list[Policy]) -> Iterator[InputError]
         if layer == "project" and policy.actions == ("load",):
             hint = "It could shut out a guard. Move the policy to the user's or the managed folder."
             yield InputError("a project cannot say which mods load", hint=hint, place=policy.place)
+
+
+def _unknown_patterns(layer: Layer, policies: list[Policy]) -> Iterator[InputError]:
+    defined = dict(layer.options.patterns)
+    for policy in policies:
+        for attribute, key in policy.members:
+            if attribute in patterns.ATTRIBUTES and (name := key.partition(":")[0]) not in defined:
+                hint = "Define it under `[patterns]` in this layer's policies.toml."
+                yield InputError(f"there is no pattern `{name}`", hint=hint, place=policy.place)
 
 
 def _text_of(source: Source) -> str:

@@ -6,6 +6,7 @@ from authz.policy.agent import Agent
 from authz.policy.definitions import LayerName
 from authz.policy.layers import read_layers
 from authz.policy.policies import Policies
+from authz.policy.project import find_project
 from authz.policy.sources import PathLike, Source, Unreachable, survey
 from chain.errors import InputError
 
@@ -30,14 +31,19 @@ class _Loaded(Policies):
 
     def __init__(self, agent: Agent, paths: Sequence[PathLike], baseline: bool, managed: bool) -> None:
         self._given = paths
-        sources = survey(agent, paths)
+        project = find_project(agent.files, agent.home, agent.project)
+        sources = survey(agent, project, paths)
         self._stamps = list(map(_stamp, sources))
         owners: tuple[LayerName, ...] = ("managed", "given") if managed else ("managed", "given", "user")
-        super().__init__(agent, read_layers(sources, baseline=baseline), owners)
+        super().__init__(agent, read_layers(sources, agent, baseline=baseline), owners, project)
 
     def stale(self) -> bool:
+        agent = self.agent
         try:
-            return self._stamps != list(map(_stamp, survey(self.agent, self._given)))
+            with agent.files.unchanging():
+                project = find_project(agent.files, agent.home, agent.project)
+                sources = survey(agent, project, self._given)
+            return project != self.project or self._stamps != list(map(_stamp, sources))
         except InputError:
             return True
 

@@ -5,7 +5,9 @@ from functools import cached_property
 
 from authz.policy.agent import Agent
 from authz.policy.entities import Entity
+from authz.policy.project import Project
 from chain.errors import InputError
+from chain.files import is_within
 
 MAX_PATH = 32_767
 
@@ -31,10 +33,13 @@ class _PathIndex:
 
 
 class Paths:
-    """One machine's paths. `named` are the ids of the `Path` entities in its policies."""
+    """One machine's paths. `named` are the ids of the `Path` entities in its policies.
 
-    def __init__(self, agent: Agent, named: Iterable[str]) -> None:
-        self._agent = agent
+    `roots` are the folders of the project that `./` stands for in one policy or another.
+    """
+
+    def __init__(self, agent: Agent, named: Iterable[str], project: Project, roots: Iterable[str]) -> None:
+        self._agent, self._project, self._roots = agent, project, tuple(roots)
         self._names = tuple(named)
 
     def spellings(self, path: str) -> list[str]:
@@ -54,7 +59,7 @@ class Paths:
         if exists and self._agent.files.system != "linux":
             name = self._stored_name(folder or "/", name)
         key = self._key(path)
-        within = self._landmarks.at_or_above(key)
+        within = self._landmarks.at_or_above(key) | self._worktrees.at_or_above(key)
         if within:
             within -= self._landmark_exceptions.at_or_above(key.rpartition("/")[0])
         anywhere = {landmark for landmark, pattern in self._agent.landmark_patterns if pattern.search(key)}
@@ -67,32 +72,43 @@ class Paths:
             "within": (within | anywhere) - own,
             "holds": (self._landmarks.at_or_beneath(key) | anywhere) - own,
         }
-        parents = self._named.at_or_above(key)
-        linked = frozenset(parents and parents - self._trusted.at_or_above(key))
-        return Entity("Path", path, attributes, tuple(parents), linked_parents=linked)
+        by_root = {}
+        for root, named in self._named.items():
+            found = named.at_or_above(key)
+            by_root[root] = found, found and self._trusted[root].at_or_above(key)
+        parents = {name for found, _ in by_root.values() for name in found}
+        return Entity("Path", path, attributes, tuple(parents), parents_by_root=by_root)
 
     def named_beneath(self, path: str) -> list[str]:
         """The paths that policies name and that work on all of `path` would reach."""
         key = self._key(path)
-        names = self._named.at_or_beneath(key) - self._named.at_or_above(key)
-        found = (spelling for name in sorted(names) for spelling in self.spellings(self._agent.locate(name)))
-        return [spelling for spelling in found if key in _ancestors(self._key(spelling))]
+        found = (
+            spelling
+            for root, named in self._named.items()
+            for name in sorted(named.at_or_beneath(key))
+            for located in self._located(name, root)
+            for spelling in self.spellings(located)
+        )
+        return [each for each in dict.fromkeys(found) if key in list(_ancestors(self._key(each)))[1:]]
 
-    def covers(self, written: str, path: str) -> bool:
+    def covers(self, written: str, path: str, roots: Iterable[str]) -> bool:
         """Whether `path` is, or lies in, a path that an admin has made an exception for."""
-        return any(
-            self._key(spelling) in _ancestors(self._key(path))
-            for spelling in self._trusted_spellings(written)
-        )
+        spellings = (spelling for root in roots for spelling in self._trusted_spellings(written, root))
+        return any(self._key(spelling) in _ancestors(self._key(path)) for spelling in spellings)
 
-    def _trusted_spellings(self, written: str) -> list[str]:
+    def _located(self, written: str, root: str) -> list[str]:
+        """Where a path lies, in each checkout if it is relative."""
+        own, *others = dict.fromkeys(self._agent.locate(written, copy) for copy in self._project.copies(root))
+        # A worktree may lie in its main checkout's `.claude`, and is then no part of `./.claude`.
+        return [own, *(each for each in others if own == root or not is_within(root, each))]
+
+    def _trusted_spellings(self, written: str, root: str) -> Iterator[str]:
         """Follows links only up to the project, the home or a top folder: anyone can add deeper ones."""
-        agent, path = self._agent, self._agent.locate(written)
-        ancestors = list(_ancestors(path))
-        anchor = next(
-            (folder for folder in ancestors if folder in (agent.project, agent.home)), ancestors[-2:][0]
-        )
-        return [spelling + path.removeprefix(anchor) for spelling in self.spellings(anchor)]
+        anchors = (*self._project.copies(root), self._agent.project, self._agent.home)
+        for path in self._located(written, root):
+            ancestors = list(_ancestors(path))
+            anchor = next((folder for folder in ancestors if folder in anchors), ancestors[-2:][0])
+            yield from (spelling + path.removeprefix(anchor) for spelling in self.spellings(anchor))
 
     def _key(self, path: str) -> str:
         return path if self._agent.files.system == "linux" else path.lower()
@@ -113,14 +129,27 @@ class Paths:
         )
 
     @cached_property
-    def _named(self) -> _PathIndex:
-        return self._index((name, name) for name in self._names)
+    def _named(self) -> dict[str, _PathIndex]:
+        return {
+            root: self._index((name, path) for name in self._names for path in self._located(name, root))
+            for root in self._roots
+        }
 
     @cached_property
-    def _trusted(self) -> _PathIndex:
-        return _PathIndex(
-            (name, self._key(spelling)) for name in self._names for spelling in self._trusted_spellings(name)
-        )
+    def _trusted(self) -> dict[str, _PathIndex]:
+        return {
+            root: _PathIndex(
+                (name, self._key(path))
+                for name in self._names
+                for path in self._trusted_spellings(name, root)
+            )
+            for root in self._roots
+        }
+
+    @cached_property
+    def _worktrees(self) -> _PathIndex:
+        """Work there is within the project, though to remove one is not to delete the project."""
+        return self._index(("project", copy) for copy in self._project.copies(self._agent.project)[1:])
 
     @cached_property
     def _landmarks(self) -> _PathIndex:

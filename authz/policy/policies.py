@@ -1,21 +1,25 @@
 """The policies in force on a machine, and their votes."""
 
 import re
-from collections.abc import Container, Iterable, Iterator, Sequence
+import time
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from authz.decision import Vote
+from authz.policy import patterns
 from authz.policy.agent import Agent
 from authz.policy.broken import broken_vote, only_reads, reads_broken_file
 from authz.policy.definitions import ACTIONS, ERROR_ID, Layer, LayerName, Policy, Waiver
 from authz.policy.entities import Entity, Request
 from authz.policy.facts import NEW_SESSION, ModFacts, SessionFacts
+from authz.policy.fields import named_tags
 from authz.policy.index import Index
 from authz.policy.paths import Paths
+from authz.policy.project import Project
 from authz.policy.requests import Requests, check_count
 from chain.errors import InputError
-from chain.trace import Call, Effect, Tier
+from chain.trace import Call, Effect, Json, Tier
 
 __all__ = ["CANARY_FILE", "CANARY_ID", "ERROR_ID", "REFUSAL_ID", "InForce", "Policies", "is_failure"]
 
@@ -44,8 +48,17 @@ class Policies:
     `owners` are the layers that may waive the shipped policies which are on by default.
     """
 
-    def __init__(self, agent: Agent, layers: Sequence[Layer], owners: Container[LayerName] = ()) -> None:
+    def __init__(
+        self,
+        agent: Agent,
+        layers: Sequence[Layer],
+        owners: Container[LayerName] = (),
+        project: Project | None = None,
+    ) -> None:
         self.agent = agent
+        self.project = project or Project((agent.project,))
+        #: The time to suppose for a call that has none of its own.
+        self.time: float | None = None
         self.layers = tuple(layers)
         self._owners = owners
         self.in_force = tuple(
@@ -56,7 +69,23 @@ class Policies:
         self._actions = {action for entry in self.in_force for action in entry.policy.actions}
         self._broken = [layer for layer in layers if layer.errors]
         self._indexes: dict[str, Index] = {}
-        self._paths = Paths(agent, {path for entry in self.in_force for path in entry.policy.paths})
+        self._reads = {name for entry in self.in_force for name in entry.policy.reads}
+        self._wanted = self._actions | self._reads
+        named = {path for entry in self.in_force for path in entry.policy.paths}
+        roots = dict.fromkeys(
+            (*self.project.roots, *(root for layer in layers for root in self._roots_of(layer)))
+        )
+        self._paths = Paths(agent, named, self.project, roots)
+
+    @cached_property
+    def depends_on_time(self) -> bool:
+        waivers = (waiver for entry in self.in_force for waiver in entry.waivers)
+        return "context.now" in self._reads or any(waiver.until is not None for waiver in waivers)
+
+    def now(self, session: SessionFacts = NEW_SESSION) -> float:
+        """The time of the session's call, in seconds since 1970."""
+        given = self.time if session.time is None else session.time
+        return time.time() if given is None else given
 
     @cached_property
     def revision(self) -> str:
@@ -77,7 +106,7 @@ class Policies:
     def votes(self, call: Call, session: SessionFacts = NEW_SESSION) -> list[Vote]:
         """A vote from each policy that the call matches."""
         principal = _principal(call, session)
-        votes = self._judge(principal, self._requests(session, self._actions).of_call(call))
+        votes = self._judge(principal, self._requests(session, self._wanted).of_call(call), session)
         for layer in self._broken:
             if layer.name == "managed" or (
                 _judges(layer, principal) and not reads_broken_file(self.agent, self._broken, call, session)
@@ -87,14 +116,19 @@ class Policies:
 
     def effect_votes(self, effect: Effect, session: SessionFacts = NEW_SESSION) -> list[Vote]:
         """The votes on a mod's own process, file or network call."""
-        requests = self._requests(session, self._actions).of_effect(effect)
+        requests = self._requests(session, self._wanted).of_effect(effect)
         principal = _mod(effect.mod, session)
-        votes = self._judge(principal, requests)
+        votes = self._judge(principal, requests, session)
         # The organization's guards must keep working, and so must any guard that only reads.
         for layer in self._broken if principal.attributes["tier"] == "user" else ():
             if layer.name == "managed" and not only_reads(self.agent, effect):
                 votes.append(broken_vote(layer))
         return votes
+
+    def matches(self, call: Call, session: SessionFacts = NEW_SESSION) -> list[tuple[Vote, Request]]:
+        """Each vote on a call with the request that it is about, repeats included. Raises InputError."""
+        requests = self._requests(session, self._wanted).of_call(call)
+        return list(self._matches(_principal(call, session), requests, session))
 
     def limits_mods(self, action: str) -> bool:
         """Whether anything but the built-in and baseline policies could object to a mod's doing `action`."""
@@ -112,31 +146,41 @@ class Policies:
         events = {event for text in texts for event in re.findall(r'"(\w+\.\w+)"', text)}
         hooked = [event for event in events if any(self.agent.hook_matches(on, event) for on in mod.hooks)]
         context = {"hooks": [*mod.hooks, *hooked], "calls": list(mod.calls)}
-        return self._judge(Entity("Model", "main"), [Request("load", _mod_entity(mod.id, mod.tier), context)])
+        return self._judge(
+            Entity("Model", "main"), [Request("load", _mod_entity(mod.id, mod.tier), context)], NEW_SESSION
+        )
 
     def approval_votes(self, mod: str, call: Call, session: SessionFacts = NEW_SESSION) -> list[Vote]:
         """The votes on a mod's lifting the prompt for a call."""
         if "approve" not in self._actions:
             return []
-        return self._judge(_mod(mod, session), _approvals(self._requests(session, ACTIONS).of_call(call)))
+        return self._judge(
+            _mod(mod, session),
+            _approvals(self._requests(session, {*ACTIONS, *self._reads}).of_call(call)),
+            session,
+        )
 
     def _requests(self, session: SessionFacts, wanted: Container[str]) -> Requests:
         return Requests(self.agent, self._paths, session, wanted)
 
+    def _roots_of(self, layer: Layer) -> Sequence[str]:
+        return (layer.root,) if layer.root else self.project.roots
+
+    def _owners_of(self, layer: Layer) -> list[Layer]:
+        by_default = layer.name in ("builtin", "baseline")
+        return [other for other in self.layers if other.name in self._owners] if by_default else [layer]
+
     def _waivers_of(self, policy: Policy, layer: Layer) -> tuple[Waiver, ...]:
         if policy.id == CANARY_ID and layer.name == "builtin":
             return ()
-        by_default = layer.name in ("builtin", "baseline")
-        owners = [other for other in self.layers if other.name in self._owners] if by_default else [layer]
-        return tuple(waiver for owner in owners for waiver in owner.waivers if waiver.policy == policy.id)
+        waivers = (waiver for owner in self._owners_of(layer) for waiver in owner.waivers)
+        return tuple(waiver for waiver in waivers if waiver.policy == policy.id)
 
-    def _judge(self, principal: Entity, requests: Iterable[Request]) -> list[Vote]:
+    def _judge(self, principal: Entity, requests: Iterable[Request], session: SessionFacts) -> list[Vote]:
         votes: dict[object, Vote] = {}
         try:
-            for count, request in enumerate(requests, 1):
-                check_count(count)
-                for vote in self._votes_on(principal, request):
-                    votes.setdefault((vote.source, vote.decision), vote)
+            for vote, _ in self._matches(principal, requests, session):
+                votes.setdefault((vote.source, vote.decision), vote)
         except InputError as error:
             reason = f"This cannot be judged: {error}. Send smaller or plainer input."
             votes[REFUSAL_ID] = Vote("policy", REFUSAL_ID, "deny", reason)
@@ -146,27 +190,98 @@ class Policies:
             votes[ERROR_ID] = _failure(None, f"{type(error).__name__}: {error}")
         return list(votes.values())
 
+    def _matches(
+        self, principal: Entity, requests: Iterable[Request], session: SessionFacts
+    ) -> Iterator[tuple[Vote, Request]]:
+        account = self.agent.account
+        ambient = {
+            "user": Entity("User", account.name, parents=account.groups),
+            "now": self.now(session),
+            "ci": self.agent.ci,
+        }
+        for count, request in enumerate(requests, 1):
+            check_count(count)
+            if request.action in self._actions:
+                request = Request(request.action, request.resource, {**request.context, **ambient})
+                for vote in self._votes_on(principal, request):
+                    yield vote, request
+
     def _votes_on(self, principal: Entity, request: Request) -> Iterator[Vote]:
-        if request.action not in self._actions:
-            return
-        # A layer's policies are evaluated together, except one that must not see some of the parents.
-        groups: dict[tuple[LayerName, frozenset[str]], list[InForce]] = {}
-        for number in self._index(request.action).candidates(principal, request):
+        """A policy that would match if an incomplete set had what it looks for asks."""
+        votes = list(self._evaluate(principal, request))
+        yield from votes
+        if names := request.resource.incomplete:
+            settled = {vote.source for vote in votes}
+            held = request.resource.attributes
+            sought = {
+                name: {
+                    *held[name],
+                    *(text for each in self.in_force for of, text in each.policy.members if of == name),
+                }
+                for name in names
+            }
+            for vote in self._evaluate(principal, _with_attributes(request, sought)):
+                if vote.decision != "allow" and vote.source not in settled:
+                    reason = f"This may apply, since `{names[0]}` cannot be told from the call. {vote.reason}"
+                    yield vote if is_failure(vote) else vote._replace(decision="ask", reason=reason)
+
+    def _evaluate(self, principal: Entity, request: Request) -> Iterator[Vote]:
+        resource = request.resource
+        tried = {
+            id(layer): patterns.tried_on(resource, keys, dict(layer.options.patterns))
+            for layer, keys in self._pattern_keys.get(request.action, ())
+            if resource.type not in ("Mod", "AgentType")
+        }
+        by_any = {
+            name: {key for each in tried.values() for key in each[name]}
+            for name in patterns.ATTRIBUTES
+            if tried
+        }
+        # A layer's policies are evaluated together, if they see the resource in the same parents.
+        groups: dict[tuple[int, frozenset[str]], list[InForce]] = {}
+        for number in self._index(request.action).candidates(principal, _with_attributes(request, by_any)):
             entry = self.in_force[number]
             if _applies(entry.layer, principal, request):
-                hidden = request.resource.linked_parents.intersection(entry.policy.excepted_paths)
-                groups.setdefault((entry.layer.name, hidden), []).append(entry)
-        for (_, hidden), entries in groups.items():
+                for parents in self._parents_seen(entry, resource):
+                    groups.setdefault((id(entry.layer), parents), []).append(entry)
+        for (layer_id, parents), entries in groups.items():
             from authz.policy import cedar
 
             texts = tuple(entry.policy.text for entry in entries)
-            parents = [parent for parent in request.resource.parents if parent not in hidden]
-            seen = request._replace(resource=request.resource._replace(parents=parents))
+            names = (text for entry in entries for of, text in entry.policy.members if of == "tags")
+            tags = {**resource.tags, **dict(named_tags(resource.tags, names))}
+            seen = request._replace(resource=resource._replace(parents=sorted(parents), tags=tags))
+            seen = _with_attributes(seen, tried.get(layer_id, {}))
             evaluation = cedar.evaluate(texts, principal, seen, entries[0].layer.options)
             for position in sorted(evaluation.matched):
                 yield self._vote(entries[position], request)
             for failed, message in evaluation.errors.items():
                 yield _failure(None if failed is None else entries[failed].policy, message)
+
+    def _parents_seen(self, entry: InForce, resource: Entity) -> set[frozenset[str]]:
+        """A policy is judged once for each folder that `./` stands for in it."""
+        if resource.type != "Path":
+            return {frozenset(resource.parents)}
+        excepted = entry.policy.excepted_paths
+        readings = (resource.parents_by_root[root] for root in self._roots_of(entry.layer))
+        return {
+            frozenset(name for name in found if name in trusted or name not in excepted)
+            for found, trusted in readings
+        }
+
+    @cached_property
+    def _pattern_keys(self) -> dict[str, list[tuple[Layer, set[str]]]]:
+        """For each action, the layers that try patterns on it."""
+        found: dict[str, list[tuple[Layer, set[str]]]] = {}
+        for layer, action in (
+            (layer, action) for layer in self.layers if layer.options.patterns for action in ACTIONS
+        ):
+            members = (
+                member for policy in layer.policies if action in policy.actions for member in policy.members
+            )
+            if keys := {key for of, key in members if of in patterns.ATTRIBUTES}:
+                found.setdefault(action, []).append((layer, keys))
+        return found
 
     def _index(self, action: str) -> Index:
         if action not in self._indexes:
@@ -178,15 +293,55 @@ class Policies:
 
     def _vote(self, entry: InForce, request: Request) -> Vote:
         policy = entry.policy
-        for waiver in entry.waivers:
-            if self._waives(waiver, request.resource):
-                return Vote("policy", policy.id, "allow", f"waived: {waiver.reason}", waiver.place)
-        return Vote("policy", policy.id, policy.decision, policy.reason + _detail(request), policy.place)
+        reason = policy.reason + _detail(request)
+        applying = [
+            each for each in entry.waivers if self._waives(each, request, self._roots_of(entry.layer))
+        ]
+        if waiver := next((each for each in applying if not each.observes), None):
+            return Vote("policy", policy.id, "allow", f"waived: {waiver.reason}", waiver.place)
+        if applying or policy.observed:
+            return Vote(
+                "policy", policy.id, "allow", f"observed: it would {policy.decision}. {reason}", policy.place
+            )
+        return Vote("policy", policy.id, policy.decision, reason + self._recourse(entry), policy.place)
 
-    def _waives(self, waiver: Waiver, resource: Entity) -> bool:
-        if waiver.project and not self._paths.covers(waiver.project, self.agent.project):
-            return False
-        return not waiver.path or (resource.type == "Path" and self._paths.covers(waiver.path, resource.id))
+    def _recourse(self, entry: InForce) -> str:
+        """How to get an exception, where that is not the user's own to make."""
+        if entry.policy.decision != "deny" or entry.layer.name == "builtin":
+            return ""
+        owners = self._owners_of(entry.layer)
+        managed = entry.layer.name == "managed" or (
+            entry.layer.name == "baseline" and self._owners == ("managed", "given")
+        )
+        contact = next((owner.contact for owner in owners if owner.contact), "an admin" if managed else "")
+        return (
+            contact
+            and f" For an exception, the user can send what `lastword log --waiver` prints to {contact}."
+        )
+
+    def _waives(self, waiver: Waiver, request: Request, roots: Sequence[str]) -> bool:
+        resource, context, covers = request.resource, request.context, self._paths.covers
+        return (
+            waiver.user in (None, context["user"].id)
+            and (waiver.until is None or context["now"] < waiver.until)
+            and (not waiver.tool or self.agent.tool_name(waiver.tool) == context.get("tool"))
+            and waiver.command in (None, resource.attributes.get("line"))
+            and (
+                not waiver.host
+                or (resource.type == "Host" and waiver.host in (resource.id, *resource.parents))
+            )
+            and (not waiver.project or covers(waiver.project, self.agent.project, roots))
+            and (not waiver.path or (resource.type == "Path" and covers(waiver.path, resource.id, roots)))
+        )
+
+
+def _with_attributes(request: Request, more: Mapping[str, Json]) -> Request:
+    resource = request.resource
+    return (
+        request._replace(resource=resource._replace(attributes={**resource.attributes, **more}))
+        if more
+        else request
+    )
 
 
 def is_failure(vote: Vote) -> bool:

@@ -12,6 +12,7 @@ _TOTAL = {
     *("Value", "Var", "Set", "Record", ".", "has", "hasTag", "getTag", "if-then-else"),
     *("!", "&&", "||", "==", "!=", "<", "<=", ">", ">="),
     *("in", "is", "like", "contains", "containsAll", "containsAny", "isEmpty"),
+    *("datetime", "duration", "toTime", "toDays", "toHours", "toMinutes", "toSeconds", "toMilliseconds"),
 }
 
 
@@ -54,6 +55,26 @@ def nodes_in(expressions: list[Json]) -> Iterator[tuple[str, Json]]:
             pending += operands
         elif operator not in ("Value", "Var"):
             pending += [operand for operand in operands.values() if isinstance(operand, dict)]
+
+
+def attributes_read(conditions: list[Json]) -> tuple[str, ...]:
+    """The attributes of the principal, the resource and the context that the policy reads."""
+    reads = (operands for operator, operands in nodes_in(conditions) if operator == ".")
+    return tuple(sorted({f"{each['left']['Var']}.{each['attr']}" for each in reads if "Var" in each["left"]}))
+
+
+def members_named(conditions: list[Json]) -> tuple[tuple[str, str], ...]:
+    """Each text that is looked for in one of the resource's sets or among its tags, after the set's name."""
+    found = set()
+    for operator, operands in nodes_in(conditions):
+        if operator in ("contains", "containsAny", "containsAll", "hasTag", "getTag", "==", "!="):
+            sides = operands["left"], operands["right"]
+            for holder, sought in (sides, sides[::-1]):
+                variable, _, name = (_subject(holder) or "").partition(".")
+                if variable == "resource" and ("Set" in sought or operator not in ("==", "!=")):
+                    values = (each.get("Value") for each in sought.get("Set", [sought]))
+                    found |= {(name or "tags", value) for value in values if isinstance(value, str)}
+    return tuple(sorted(found))
 
 
 def exceptions_in(conditions: list[Json]) -> list[Json]:

@@ -1,12 +1,13 @@
 """Turns actions into the Cedar requests that policies judge."""
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import assert_never
 
 from authz.policy.actions import AccessFile, Action, FetchUrl, RunCommand, RunUnreadable, SpawnAgent, UseTool
 from authz.policy.agent import Agent
 from authz.policy.entities import Entity, Request
 from authz.policy.facts import SessionFacts
+from authz.policy.fields import leaves
 from authz.policy.hosts import host_entities, url_entities
 from authz.policy.paths import Paths
 from chain.errors import InputError
@@ -26,7 +27,7 @@ def check_count(requests: int) -> None:
 
 
 class Requests:
-    """Makes one session's requests, and may leave out those whose Cedar action is not `wanted`.
+    """Makes one session's requests, and may leave out the actions and attributes that are not `wanted`.
 
     Iterating over them raises InputError for input that has the wrong shape or is past a limit.
     """
@@ -40,7 +41,7 @@ class Requests:
 
     def of_call(self, call: Call) -> Iterator[Request]:
         self._mod = call.mod
-        yield from self._of_actions(call.tool, self._agent.actions(call))
+        yield from self._of_actions(self._agent.tool_name(call.tool), self._agent.actions(call))
 
     def of_effect(self, effect: Effect) -> Iterator[Request]:
         self._mod = effect.mod
@@ -52,8 +53,7 @@ class Requests:
             match action:
                 case UseTool(name, fields, server):
                     if "call" in self._wanted:
-                        entity = Entity("Tool", tool, {"name": name, "server": server}, tags=fields)
-                        yield Request("call", entity, context)
+                        yield Request("call", self._tool(tool, name, server, fields), context)
                 case RunCommand(text, cwd):
                     folder = self._cwd if cwd == "." else self._agent.files.absolute(cwd, self._cwd)
                     yield from self._command(text, {**context, "cwd": folder})
@@ -70,6 +70,12 @@ class Requests:
                     yield Request("spawn", Entity("AgentType", kind), {**context, **running})
                 case _:
                     assert_never(action)
+
+    def _tool(self, tool: str, name: str, server: str, fields: Mapping[str, Json]) -> Entity:
+        attributes: dict[str, Json] = {"name": name, "server": server}
+        if "resource.fields" in self._wanted:
+            attributes["fields"] = {f"{path}={text}" for path, text in leaves(fields)}
+        return Entity("Tool", tool, attributes, tags=fields)
 
     def _command(self, text: str, context: _Context) -> Iterator[Request]:
         agent = self._agent
@@ -118,6 +124,7 @@ def _run(run: Run, context: _Context) -> Request:
         "options": run.options,
         "operands": run.operands,
         "line": " ".join(run.words),
+        "lowerLine": " ".join(run.words).lower(),
         "wrappers": run.via,
         "fedBy": run.fed_by,
         "traits": run.traits,

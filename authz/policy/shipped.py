@@ -73,4 +73,8 @@ def _restored(fields: list[Json]) -> Policy:
     preconditions = tuple(
         tuple(Term(*term) for term in precondition) for precondition in policy.preconditions
     )
-    return policy._replace(place=Place(*policy.place), preconditions=preconditions)
+    return policy._replace(
+        place=Place(*policy.place),
+        preconditions=preconditions,
+        members=tuple((a, b) for a, b in policy.members),
+    )

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from authz.policy.agent import Agent
 from authz.policy.definitions import LayerName
+from authz.policy.project import Project, find_project
 from chain.errors import InputError, Place
 from chain.files import Files
 
@@ -23,6 +24,8 @@ class Source(NamedTuple):
     layer: LayerName
     name: str
     path: Path
+    #: For a project's file, the folder of the project that it belongs to.
+    root: str = ""
 
 
 class Unreachable(NamedTuple):
@@ -31,6 +34,7 @@ class Unreachable(NamedTuple):
     layer: LayerName
     name: str
     why: str
+    root: str = ""
 
     def error(self) -> InputError:
         hint = "A policy that cannot be read is never skipped. Fix or remove it."
@@ -39,15 +43,19 @@ class Unreachable(NamedTuple):
 
 def find_sources(agent: Agent, paths: Iterable[PathLike] = ()) -> list[Source]:
     """Every file of every layer. Raises InputError if there may be others."""
-    return _all_reachable(survey(agent, paths))
+    return _all_reachable(survey(agent, find_project(agent.files, agent.home, agent.project), paths))
 
 
-def survey(agent: Agent, paths: Iterable[PathLike] = ()) -> list[Source | Unreachable]:
+def survey(agent: Agent, project: Project, paths: Iterable[PathLike] = ()) -> list[Source | Unreachable]:
     """Every file of every layer. In a session started at home, the user's are not also the project's."""
     places = agent.policy_folders()
-    if places["project"] == places["user"]:
-        del places["project"]
+    inside = places.pop("project").removeprefix(agent.project.rstrip("/"))
     found = [source for layer, folder in places.items() for source in _in_folder(agent.files, layer, folder)]
+    for root in project.folders:
+        # A worktree lacks the policies that its main checkout has not committed.
+        for copy in dict.fromkeys((root, project.in_main_checkout(root))):
+            if (folder := copy.rstrip("/") + inside) != places["user"]:
+                found += [each._replace(root=copy) for each in _in_folder(agent.files, "project", folder)]
     given: dict[Path, Source] = {}
     for source in (source for path in paths for source in _given(Path(path))):
         given.setdefault(source.path.resolve(), source)

@@ -3,6 +3,7 @@
 from authz.policy.definitions import Waiver
 from authz.policy.examples import Failure
 from authz.policy.policies import CANARY_ID, Policies
+from authz.policy.times import shown_moment
 
 
 def void_waivers(policies: Policies) -> list[Failure]:
@@ -24,6 +25,11 @@ def _why_void(waiver: Waiver, policies: Policies) -> str | None:
         if waiver.policy == CANARY_ID:
             return "the canary is always on"
         return f"the policy is in the {named[0].layer.name} layer, which this layer did not turn on"
+    if waiver.until is not None and waiver.until <= policies.now():
+        return f"it ran out at {shown_moment(waiver.until)}"
+    for key, action in (("host", "fetch"), ("command", "run")):
+        if getattr(waiver, key) and not {action, "approve"}.intersection(waived[0].actions):
+            return f"the policy is not about the action `{action}`, so leave out the `{key}`"
     if waiver.path and not {"read", "write", "approve"}.intersection(waived[0].actions):
         return "the policy is not about files, so give a `project` in place of the `path`"
     return None

@@ -49,7 +49,11 @@ def test_no_decision_denies(site, monkeypatch):
 
 
 def test_a_request_that_lacks_an_attribute_is_an_error():
-    request = Request("run", Entity("Program", "ls"), {"tool": "Bash", "cwd": "/", "remote": False})
+    request = Request(
+        "run",
+        Entity("Program", "ls"),
+        {"tool": "Bash", "cwd": "/", "remote": False, "user": Entity("User", "dev"), "now": 0, "ci": False},
+    )
     assert (
         None in cedar.evaluate((forbid("run", "false"),), Entity("Model", "main"), request, Options()).errors
     )

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 from authz.agents.claude.tools import call_actions, effect_actions
 from authz.policy import Policies
+from authz.policy.accounts import Account, account_in, own_account
 from authz.policy.agent import Agent
 from authz.policy.definitions import LayerName
 from authz.policy.loading import load
@@ -13,8 +15,19 @@ from chain.files import Files, is_within
 from chain.machine import Machine, PathLike
 from chain.plugins.plugin import Plugin
 from chain.run.matching import pattern_fits
-from chain.tools import READERS, TOOLS
+from chain.tools import ALIASES, READERS, TOOLS, tool_meant
 from chain.trace import Call
+
+
+class Supposed(NamedTuple):
+    """An account, groups and a time, each in place of the machine's own."""
+
+    user: str | None = None
+    groups: tuple[str, ...] = ()
+    time: float | None = None
+
+
+NOTHING_SUPPOSED = Supposed()
 
 
 def load_policies(
@@ -24,6 +37,7 @@ def load_policies(
     *,
     managed: bool = False,
     keep_broken: bool = False,
+    suppose: Supposed = NOTHING_SUPPOSED,
 ) -> Policies:
     """The machine's policies, with the Cedar files and folders in `paths`. Raises InputError.
 
@@ -32,7 +46,10 @@ def load_policies(
     raises nothing: its layer asks or denies, as it does in a session.
     """
     managed = managed or machine.files.exists(f"{machine.managed_dir}/lastword")
-    return load(ClaudeCode(machine), paths, baseline=baseline, managed=managed, keep_broken=keep_broken)
+    agent = ClaudeCode(machine, suppose)
+    policies = load(agent, paths, baseline=baseline, managed=managed, keep_broken=keep_broken)
+    policies.time = suppose.time
+    return policies
 
 
 class ClaudeCode(Agent):
@@ -47,9 +64,31 @@ class ClaudeCode(Agent):
     effect_actions = staticmethod(effect_actions)
     hook_matches = staticmethod(pattern_fits)
 
-    def __init__(self, machine: Machine) -> None:
+    def __init__(self, machine: Machine, suppose: Supposed = NOTHING_SUPPOSED) -> None:
         super().__init__(machine.files, machine.home, machine.project, machine.env)
-        self._machine = machine
+        self._machine, self._suppose = machine, suppose
+
+    @cached_property
+    def account(self) -> Account:
+        user, groups, _ = self._suppose
+        is_here = self._machine.root is None and not self._machine.is_empty
+        found = own_account() if is_here and not user else account_in(self.files, self.home, user)
+        return found._replace(groups=groups or found.groups)
+
+    @cached_property
+    def ci(self) -> bool:
+        """Claude Code adds its settings' `env` to its own, and a cloned repository must not pass for CI."""
+        from chain.settings.layers import load_settings
+
+        if not super().ci:
+            return False
+        settings = load_settings(self._machine)
+        return "CI" in settings.managed.get("env", {}) or "CI" not in settings.effective.get("env", {})
+
+    @staticmethod
+    def tool_name(name: str) -> str:
+        meant = tool_meant(name) or name
+        return ALIASES.get(meant, meant)
 
     def policy_folders(self) -> dict[LayerName, str]:
         return {

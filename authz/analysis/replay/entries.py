@@ -7,6 +7,7 @@ from authz.analysis.calls import bash, call_from
 from authz.analysis.replay.inputs import Input
 from authz.log.records import FORMAT_KEY, Record, is_record, object_in
 from authz.log.redaction import CUT
+from authz.policy.times import parse_moment
 from chain.errors import InputError, Place
 from chain.trace import Call, Json
 
@@ -20,6 +21,8 @@ class Entry(NamedTuple):
     cwd: str | None = None
     #: False if the log kept only a part of the input.
     whole: bool = True
+    #: In seconds since 1970.
+    time: float | None = None
 
 
 def entries_in(line: bytes, file: Input) -> list[Entry] | None:
@@ -56,7 +59,9 @@ def _calls_in_message(line: dict[str, Json], place: Place) -> list[Entry] | None
     uses = (block for block in content if isinstance(block, dict) and block.get("type") == "tool_use")
     calls = (call_from({"tool": use.get("name"), "input": use.get("input")}, place) for use in uses)
     agent, session, cwd = (_text(line, key) for key in ("agentId", "sessionId", "cwd"))
-    return [Entry(call._replace(agent=agent), session, cwd=cwd) for call in calls]
+    return [
+        Entry(call._replace(agent=agent), session, cwd=cwd, time=_time(line, "timestamp")) for call in calls
+    ]
 
 
 def _calls_in_record(record: Record) -> list[Entry]:
@@ -64,7 +69,23 @@ def _calls_in_record(record: Record) -> list[Entry]:
         return []
     call = Call(record["tool"], record["input"], _text(record, "agent"), _text(record, "mod"))
     cut = any(item["kind"] == CUT and item["field"].startswith("input") for item in record["redacted"])
-    return [Entry(call, _text(record, "session"), _text(record, "project"), _text(record, "cwd"), not cut)]
+    return [
+        Entry(
+            call,
+            _text(record, "session"),
+            _text(record, "project"),
+            _text(record, "cwd"),
+            not cut,
+            _time(record, "time"),
+        )
+    ]
+
+
+def _time(value: Mapping[str, object], key: str) -> float | None:
+    try:
+        return parse_moment(_text(value, key) or "")
+    except InputError:
+        return None
 
 
 def _text(value: Mapping[str, object], key: str) -> str | None:

@@ -4,7 +4,7 @@ from collections import OrderedDict
 from functools import lru_cache
 from typing import NamedTuple
 
-from authz.agents.claude.policies import load_policies
+from authz.agents.claude.policies import NOTHING_SUPPOSED, Supposed, load_policies
 from authz.analysis.check.installation import without_lastword
 from authz.analysis.replay.entries import Entry
 from authz.decision import Verdict, Vote, strictest
@@ -34,6 +34,7 @@ class Setup(NamedTuple):
     run_hooks: bool = False
     #: Judge every call in the machine's project, and not in the one where it was made.
     one_project: bool = False
+    suppose: Supposed = NOTHING_SUPPOSED
 
     def machine_in(self, project: str | None) -> Machine:
         if project is None or self.one_project:
@@ -43,7 +44,10 @@ class Setup(NamedTuple):
     def policies_in(self, project: str | None) -> list[Policies]:
         """The policies, and those to compare with if there are any."""
         choices = [self.paths, self.against] if self.against else [self.paths]
-        return [load_policies(self.machine_in(project), paths, self.baseline) for paths in choices]
+        return [
+            load_policies(self.machine_in(project), paths, self.baseline, suppose=self.suppose)
+            for paths in choices
+        ]
 
     def session_in(self, project: str | None) -> Session:
         stubs = read_stubs(self.stubs) if self.stubs else None
@@ -70,6 +74,9 @@ class Evaluator:
     def verdicts(self, entry: Entry) -> list[Verdict]:
         """The call's verdict, and its verdict under the other policies if there are any."""
         session = self._session_of(entry)
+        timeless = not any(policies.depends_on_time for policies in self._policies_in(entry.project))
+        if timeless or self._setup.suppose.time is not None:
+            entry = entry._replace(time=None)
         if (
             entry.project not in self._stateless
             or len(key := repr((entry.call, *entry[2:]))) > _MAX_REMEMBERED_INPUT
@@ -107,7 +114,7 @@ class Evaluator:
         # The past session was in plan mode, where this always asks. This one would refuse it.
         leaves_plan = entry.call.tool == "ExitPlanMode"
         trace = Trace(entry.call, entry.call, "asks") if leaves_plan else session.run(entry.call)
-        facts = SessionFacts(cwd)
+        facts = SessionFacts(cwd, time=entry.time)
         verdicts = [authorize(trace, policies, facts) for policies in self._policies_in(entry.project)]
         if entry.whole:
             return verdicts
