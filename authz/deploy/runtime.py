@@ -33,7 +33,6 @@ _LIBRARIES = (
     "bracex",
     "cedarpy",
     "google-re2",
-    "networkx",
     "node-semver",
     "pydantic",
     "regress",

@@ -1,7 +1,6 @@
 """Plugins' `dependencies`: which are met, and the order that they impose."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 from chain.plugins.plugin import Plugin
@@ -29,25 +28,15 @@ def unmet(plugins: Sequence[Plugin]) -> Iterator[tuple[Plugin, str]]:
         enabled = [plugin for plugin in enabled if plugin.id not in lost]
 
 
-def in_dependency_order(plugins: Sequence[Plugin]) -> list[Plugin]:
-    """Each plugin before those that it depends on, and otherwise as given. A cycle stays as given."""
-    edges = [
+def dependency_edges(plugins: Sequence[Plugin]) -> list[tuple[int, int]]:
+    """The index of each plugin, paired with that of each one that it depends on."""
+    return [
         (first, second)
         for first, plugin in enumerate(plugins)
         for needed in _dependencies(plugin)
         for second, other in enumerate(plugins)
         if first != second and needed.is_met_by(other)
     ]
-    if all(first < second for first, second in edges):
-        return list(plugins)
-    import networkx
-
-    graph: networkx.DiGraph[int] = networkx.DiGraph(edges)
-    graph.add_nodes_from(range(len(plugins)))
-    for cycle in list(networkx.strongly_connected_components(graph)):
-        graph.remove_edges_from(list(graph.subgraph(cycle).edges))
-        graph.add_edges_from(pairwise(sorted(cycle)))
-    return [plugins[index] for index in networkx.lexicographical_topological_sort(graph)]
 
 
 def _dependencies(plugin: Plugin) -> Iterator[_Dependency]:

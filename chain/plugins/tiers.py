@@ -1,11 +1,7 @@
 """Which tier each mod sits in, and where within it."""
 
-from collections.abc import Sequence
-from itertools import groupby
-
 from chain.jsontext import lookup
 from chain.machine import Machine
-from chain.plugins.dependencies import in_dependency_order
 from chain.plugins.discovery import EnabledPlugin
 from chain.plugins.plugin import Excluded, Placement, Plugin, normalize_id
 from chain.sec_default import SEC_DEFAULT, SEC_DEFAULT_CONFIG, SEC_DEFAULT_NAME
@@ -96,15 +92,8 @@ class Tiers:
             )
         return Placement(plugin, "user", found.why, found.place)
 
-    def in_order(self, mods: Sequence[Placement]) -> tuple[Placement, ...]:
-        """Outermost first. Dependencies order only the mods whose places no list has fixed."""
-        by_id = {mod.plugin.id: mod for mod in mods}
-        equals = (list(group) for _, group in groupby(sorted(mods, key=self._rank), self._rank))
-        return tuple(
-            by_id[p.id] for group in equals for p in in_dependency_order([mod.plugin for mod in group])
-        )
-
-    def _rank(self, mod: Placement) -> tuple[int, int]:
+    def rank(self, mod: Placement) -> tuple[int, int]:
+        """A key that sorts mods outermost first, as far as the tiers and their lists decide."""
         tier, index = self._listed.get(normalize_id(mod.plugin.id), (None, 0))
         if tier != mod.tier:
             index = _FIRST if mod.plugin.id == SEC_DEFAULT else _LAST

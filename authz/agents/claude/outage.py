@@ -60,9 +60,9 @@ class Outage:
 
     def _seat_can_load(self) -> bool:
         from chain.mods.source import read_source
-        from chain.plugins.lineup import line_up
+        from chain.plugins.loader import what_loads
 
-        mods = line_up(self._machine, self._settings).mods
+        mods = what_loads(self._machine, self._settings).mods
         sources = (read_source(mod.plugin) for mod in mods if mod.plugin.id == SEAT_ID)
         return any(not (source.refusals or source.unparsed) for source in sources)
 

@@ -147,10 +147,12 @@ class ClaudeCode(Agent):
     @cached_property
     def _installed_mods(self) -> list[Plugin]:
         """Mods that load in place. One that is sideloaded, or that holds the project, is being worked on."""
-        from chain.plugins.lineup import line_up
+        from chain.plugins.loader import what_loads
         from chain.settings.layers import load_settings
 
-        mods = (placement.plugin for placement in line_up(self._machine, load_settings(self._machine)).mods)
+        mods = (
+            placement.plugin for placement in what_loads(self._machine, load_settings(self._machine)).mods
+        )
         return [
             mod
             for mod in mods

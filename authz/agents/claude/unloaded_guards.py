@@ -10,7 +10,7 @@ from authz.decision import Vote
 from chain.errors import Place
 from chain.machine import Machine
 from chain.plugins import Excluded, Plugin
-from chain.plugins.lineup import line_up
+from chain.plugins.loader import what_loads
 from chain.plugins.plugin import normalize_id
 from chain.plugins.tiers import TIER_LISTS
 from chain.run.matching import event_input, matcher_fits, pattern_fits
@@ -53,7 +53,7 @@ def unloaded_guards(
     }
     if enabled <= {SEAT_ID} or machine.version < Since.MODS:
         return []
-    lineup = line_up(machine, settings)
+    lineup = what_loads(machine, settings)
     guards = [
         UnloadedGuard(mod.plugin.id, _WORKER_IS_DOWN, _gating_hooks(mod.plugin))
         for mod in (lineup.mods if worker_is_down else ())
@@ -85,7 +85,7 @@ def _lost_by_this_user(
     policy = settings._replace(
         documents=tuple(settings.applied("managed")), effective=settings.managed, env={}
     )
-    fresh = line_up(new_user, policy)
+    fresh = what_loads(new_user, policy)
     loading = {normalize_id(mod.plugin.id): mod.plugin for mod in fresh.mods if mod.tier != "user"}
     # A mod from a remote marketplace is the organization's only if it is listed, and only users have copies.
     listed = {normalize_id(mod) for key in TIER_LISTS.values() for mod in settings.managed.get(key, ())}

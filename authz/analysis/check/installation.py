@@ -14,7 +14,8 @@ from authz.policy import Policies, SessionFacts
 from chain.jsontext import lookup
 from chain.machine import Machine
 from chain.plugins import SEC_DEFAULT, Lineup, Placement, Plugin
-from chain.plugins.lineup import is_mods_only, line_up
+from chain.plugins.lineup import line_up
+from chain.plugins.loader import is_mods_only
 from chain.sec_default import SEC_DEFAULT_CONFIG
 from chain.settings import Settings
 from chain.settings.locks import hooks_lock

@@ -10,7 +10,7 @@ from authz.analysis.audit.excerpt import without_secrets
 from chain.jsontext import dotted, lookup
 from chain.permissions.modes import starting_mode
 from chain.plugins import SEC_DEFAULT, Placement
-from chain.plugins.lineup import admits_users_mods
+from chain.plugins.loader import admits_users_mods
 from chain.plugins.plugin import normalize_id
 from chain.settings.documents import WAIVER
 from chain.settings.managed import required_version

@@ -8,7 +8,7 @@ from authz.analysis.search import stock
 from chain.mods.host import Host
 from chain.plugins import Placement
 from chain.plugins.discovery import skills_folder_lock
-from chain.plugins.lineup import admits_users_mods
+from chain.plugins.loader import admits_users_mods
 from chain.run.session import Session
 from chain.settings import Document, Settings
 from chain.settings.documents import Rule

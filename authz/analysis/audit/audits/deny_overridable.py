@@ -9,7 +9,7 @@ from authz.analysis.audit.mods.conflict import findings_of
 from authz.analysis.audit.mods.guard_conflicts import guard_conflicts
 from authz.analysis.audit.mods.mod_set import ModSet, OverrideKind
 from authz.analysis.audit.mods.settings_conflicts import settings_conflicts
-from chain.plugins.lineup import admits_users_mods
+from chain.plugins.loader import admits_users_mods
 from chain.settings.documents import WAIVER
 
 _WORDING: dict[OverrideKind, tuple[str, str]] = {

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from authz.analysis.audit.context import Context
 from authz.analysis.audit.finding import Finding
 from chain.plugins.discovery import PLUGIN_DIRS, skills_folder_lock
-from chain.plugins.lineup import admits_users_mods
+from chain.plugins.loader import admits_users_mods
 
 _LIMITS = ("disableSideloadFlags", "strictKnownMarketplaces")
 _OR = " Or set sec-default's `allowManagedModsOnly`, which shuts every way at once."

@@ -9,7 +9,7 @@ from authz.analysis.audit.finding import Finding, Related, Severity
 from chain.errors import Place
 from chain.jsontext import lookup
 from chain.plugins import SEC_DEFAULT
-from chain.plugins.lineup import admits_users_mods
+from chain.plugins.loader import admits_users_mods
 from chain.plugins.plugin import normalize_id
 from chain.plugins.sources import is_local
 from chain.plugins.tiers import TIER_LISTS

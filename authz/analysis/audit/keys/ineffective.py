@@ -7,7 +7,7 @@ from authz.analysis.audit.finding import Edit, Finding, Related
 from authz.analysis.audit.keys.misplaced import SEC_DEFAULT_OPTIONS
 from chain.jsontext import dotted, lookup
 from chain.plugins import Placement
-from chain.plugins.lineup import is_mods_only
+from chain.plugins.loader import is_mods_only
 from chain.plugins.tiers import TIER_LISTS, Tiers
 from chain.settings import Document
 from chain.settings.documents import WAIVER
