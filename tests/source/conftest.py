@@ -4,7 +4,10 @@ import pytest
 
 from chain.mods.source import read_source
 from chain.plugins.folder import read_plugin
+from tests.support.hosted import host, rig
 from tests.support.kit_mods import write_mod
+
+__all__ = ["host", "rig"]
 
 
 @pytest.fixture

@@ -5,10 +5,14 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
+from chain.errors import Place
 from chain.mods.source import flow, syntax
+from chain.mods.source.aliases import Tracked
+from chain.mods.source.changes import Changes
 from chain.mods.source.evaluator import Evaluator
 from chain.mods.source.events import CALL_EVENTS, RUNNING_EVENTS
-from chain.mods.source.shapes import Attempt, attempts
+from chain.mods.source.scopes import bound_names
+from chain.mods.source.shapes import Attempt, attempts, deciding_keys
 from chain.mods.source.summary import Behaviour, Capability
 from chain.mods.source.tracking import Function
 from chain.mods.source.values import Frame, Site, Value, call_frame, frames_of
@@ -16,28 +20,32 @@ from chain.mods.source.values import Frame, Site, Value, call_frame, frames_of
 _REFUSING_WORDS = re.compile(r"\b(block|den(y|ied)|refus|forbid|not (allowed|permitted))", re.IGNORECASE)
 _COMPOUND = re.compile(r"&&|\|\|")
 _MAX_HELPERS = 200
+#: What `next` tells of the dispatch. Reading these does not call it.
+_ABOUT_NEXT = ("budget", "called", "error", "event", "is", "origin", "signal", "trace")
 
 
-def behaviour_of(pattern: str, handler: Function) -> Behaviour:
-    return _Handler(pattern, handler).behaviour()
+def behaviour_of(pattern: str, handler: Function, changes: Changes) -> Behaviour:
+    return _Handler(pattern, handler, changes).behaviour()
 
 
 class _Handler:
-    def __init__(self, pattern: str, handler: Function) -> None:
-        self._pattern, self._evaluator = pattern, Evaluator()
+    def __init__(self, pattern: str, handler: Function, changes: Changes) -> None:
+        self._pattern, self._evaluator, self._changes = pattern, Evaluator(changes.mutations), changes
         self._whole = whole = Site(handler.node, Frame(handler.file))
         given = ([Value("unknown", whole)], [Value("event", whole)], [Value("next", whole)])
         self._frame = Frame(handler.file, handler.node, given, whole.frame)
         #: Each call of `next`, as that call and then the calls of helpers that lead to it.
         self._next_calls: list[list[Site]] = []
+        #: Where `next` goes out of sight, so that it may be called with anything.
+        self._next_lost: list[Site] = []
         self._find_next_calls()
 
     def behaviour(self) -> Behaviour:
         answers = self._evaluator.returned(self._frame)
         tried = [attempt for answer in answers for attempt in self._attempts(answer)]
         unknown = [attempt.values[-1].site.place for attempt in tried if attempt.ability is None]
-        if self._whole.node.has_error:
-            unknown.append(self._whole.place)
+        if not unknown and (changed := self._changed(self._evaluator, *deciding_keys(self._pattern))):
+            unknown.append(changed)
         capabilities = [
             *(capability for attempt in tried if (capability := self._capability(attempt))),
             *self._rewrites(),
@@ -53,25 +61,50 @@ class _Handler:
     def _attempts(self, answer: Value) -> Iterator[Attempt]:
         return attempts(self._evaluator, self._pattern, answer)
 
+    def _changed(
+        self, evaluator: Evaluator, keys: frozenset[str] | None, nested: frozenset[str] | None
+    ) -> Place | None:
+        """A write that the evaluator did not follow, to something that its values depend on."""
+        objects = (
+            _tracked(each, evaluator.keys_read, keys, nested) for each in evaluator.containers.values()
+        )
+        return self._changes.first_to(objects, [calls[0].node for calls in self._next_calls])
+
     def _find_next_calls(self) -> None:
         pending = [(self._frame, 2)]
         for frame, position in pending:
-            parameters = syntax.parameters(frame.function) if frame.function else []
-            name = syntax.plain_name(parameters[position]) if position < len(parameters) else None
-            for use in frame.file.mentions(name, frame.function) if name and frame.function else ():
+            for use in self._uses_of_parameter(frame, position):
+                member, passed = syntax.member_of(use), syntax.passed_in(use)
                 if call := syntax.method_call(use, "to") or syntax.call_of(use):
                     site = Site(call, frame)
                     self._next_calls.append([site, *(each.caller for each in frames_of(site) if each.caller)])
-                elif (passed := syntax.passed_in(use)) and len(pending) < _MAX_HELPERS:
+                elif passed and len(pending) < _MAX_HELPERS:
                     pending += [
                         (helper, passed[1]) for helper in self._frames_entered(Site(passed[0], frame))
                     ]
+                elif not (member[1] in _ABOUT_NEXT if member else _takes_only_facts(use)):
+                    self._next_lost.append(Site(use, frame))
+
+    def _uses_of_parameter(self, frame: Frame, position: int) -> Iterator[Node]:
+        function = frame.function or frame.file.root
+        patterns = [syntax.pattern_of(each) for each in syntax.parameters(function)][: position + 1]
+        is_unpacked = patterns[position:] and patterns[-1].type != "identifier"
+        if any(each.type == "rest_pattern" for each in patterns) or (
+            is_unpacked and not _names_only_facts(patterns[-1])
+        ):
+            self._next_lost.append(Site(patterns[-1], frame))
+        elif patterns[position:] and not is_unpacked:
+            declared = frame.file.scopes.declared_in(function)[syntax.text(patterns[-1])]
+            yield from (use for use in frame.file.uses(declared) if use != patterns[-1])
 
     def _frames_entered(self, call: Site) -> Iterator[Frame]:
-        called = syntax.callee(call.node)
+        called, given = syntax.callee(call.node), tuple(map(call.at, syntax.arguments(call.node)))
+        is_spread = any(each.node.type == "spread_element" for each in given)
         for function in self._evaluator.of(call.at(called)) if called else ():
-            if function.kind == "function":
-                yield call_frame(function, tuple(map(call.at, syntax.arguments(call.node))), call)
+            if function.kind != "function" or is_spread:
+                self._next_lost.append(call)
+            else:
+                yield call_frame(function, given, call)
 
     def _capability(self, attempt: Attempt) -> Capability | None:
         if attempt.ability is None:
@@ -90,17 +123,20 @@ class _Handler:
             (route[-1] if route and written.frame.function is None else written).place,
             late=after and self._pattern in RUNNING_EVENTS and not rewords,
             expected_shape=attempt.expected_shape,
-            skips_next=not after and attempt.ability != "rewrite",
+            skips_next=attempt.ability != "rewrite"
+            and not (after and any(self._follows_next(site, surely=True) for site in route)),
             unconditional=all(result_keys)
             and not any(_COMPOUND.search(syntax.text(test.node)) for test in tests),
             checks_next=attempt.ability == "approve"
             and any(keys & {"decision", "deny", "ask"} for keys in result_keys),
         )
 
-    def _follows_next(self, site: Site) -> bool:
+    def _follows_next(self, site: Site, *, surely: bool = False) -> bool:
         passed = [value for given in site.frame.given if isinstance(given, list) for value in given]
         return any(value.kind == "next-result" for value in passed) or any(
-            call.frame.function == site.frame.function and flow.always_precedes(call.node, site.node)
+            call.frame.function == site.frame.function
+            and flow.always_precedes(call.node, site.node)
+            and not (surely and flow.may_be_jumped_over(call.node, site.node))
             for calls in self._next_calls
             for call in _unconditional_calls(calls)
         )
@@ -129,13 +165,18 @@ class _Handler:
         for calls in self._next_calls:
             call = calls[0]
             given = syntax.arguments(call.node)
-            if given and not all(map(self._is_the_event, self._evaluator.of(call.at(given[0])))):
+            if given and not self._is_the_event(call.at(given[0])):
                 unconditional = not any(any(flow.conditions(each.node)) for each in calls)
                 yield Capability("rewrite", call.place, unconditional=unconditional)
+        yield from (Capability("rewrite", site.place) for site in self._next_lost)
 
-    def _is_the_event(self, value: Value) -> bool:
-        own, spread = self._evaluator.fields(value) if value.kind == "object" else ({}, [value])
-        return not own and all(each.kind == "event" and not each.path for each in spread)
+    def _is_the_event(self, given: Site) -> bool:
+        evaluator = Evaluator(self._changes.mutations)
+        for value in evaluator.of(given):
+            own, spread = evaluator.fields(value) if value.kind == "object" else ({}, [value])
+            if own or not spread or not all(each.kind == "event" and not each.path for each in spread):
+                return False
+        return not self._changed(evaluator, None, frozenset())
 
     def _throws(self) -> Iterator[Capability]:
         """A throw whose message reads like a deny. Claude Code skips the hook, and the call goes on."""
@@ -145,6 +186,29 @@ class _Handler:
             if refuses and not _is_caught(statement):
                 refusal = Value("constant", Site(statement, self._frame), "deny")
                 yield from filter(None, map(self._capability, self._attempts(refusal)))
+
+
+def _tracked(
+    container: Value, read: set[str | None], keys: frozenset[str] | None, nested: frozenset[str] | None
+) -> Tracked:
+    file, node = container.site.frame.file, container.site.node
+    if container.kind == "unknown":  # A deep copy, all of whose parts can be changed.
+        return Tracked(file, node, None, None)
+    if container.kind == "next-result":
+        return Tracked(file, node, keys, nested)
+    every = None if keys is None or None in read else keys.union(filter(None, read), ("result",))
+    return Tracked(
+        file, node, every, nested if container.kind == "object" else frozenset(), container.kind == "list"
+    )
+
+
+def _takes_only_facts(use: Node) -> bool:
+    user = syntax.parent_expression(use)
+    return user.type == "variable_declarator" and _names_only_facts(syntax.field(user, "name"))
+
+
+def _names_only_facts(pattern: Node | None) -> bool:
+    return all(steps and steps[0] in _ABOUT_NEXT for _, steps in bound_names(pattern))
 
 
 def _unconditional_calls(calls: list[Site]) -> Iterator[Site]:

@@ -36,6 +36,7 @@ class File:
         self.data = source.encode()
         self.root = syntax.parse(key, self.data)
         self.scopes = Scopes(self.root, self.data)
+        self._uses: dict[Declaration, list[Node]] = {}
         self.specifiers: list[Node] = []
         self.links: dict[str, File] = {}
         self.imported: dict[str, ImportedName] = {}
@@ -56,11 +57,12 @@ class File:
         leaves = syntax.tokens(name, scope, self.data)
         return (leaf for leaf in leaves if leaf.type in syntax.NAMES and not syntax.in_type(leaf))
 
-    def uses(self, declared: Declaration) -> Iterator[Node]:
+    def uses(self, declared: Declaration) -> list[Node]:
         """The mentions of a name that refer to this declaration of it."""
-        for mention in self.mentions(declared.name, declared.scope):
-            if self.scopes.declaration_of(mention) == declared:
-                yield mention
+        if declared not in self._uses:
+            mentions = self.mentions(declared.name, declared.scope)
+            self._uses[declared] = [each for each in mentions if self.scopes.refers_to(each, declared)]
+        return self._uses[declared]
 
     def _note(self, statement: Node) -> None:
         source = field(statement, "source")

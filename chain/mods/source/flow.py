@@ -46,6 +46,19 @@ def always_precedes(earlier: Node, later: Node) -> bool:
     return False
 
 
+def may_be_jumped_over(earlier: Node, later: Node) -> bool:
+    """Whether an error before `earlier`, caught or held back by `finally`, can still lead to `later`."""
+    for outer in syntax.ancestors(earlier):
+        if within(later, outer) and outer.type != "try_statement":
+            break
+        body = field(outer, "body") if outer.type == "try_statement" else None
+        if body and within(earlier, body) and not within(later, body):
+            first = syntax.parts(body)[0]
+            if not within(earlier, first):
+                return True
+    return False
+
+
 def _guard(outer: Node, inner: Node) -> Node | None:
     """The test or `catch` clause by which `outer` decides whether `inner` is evaluated."""
     if (test := _test_of(outer)) and not within(inner, test):

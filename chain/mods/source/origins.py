@@ -26,10 +26,30 @@ _Found = tuple[File, Node | None]
 class Origins:
     def __init__(self, files: Iterable[File], api_calls: set[Node]) -> None:
         self._files, self._api_calls = list(files), api_calls
-        self._defined: dict[str, bool] = {}
+        self._definitions: dict[str, list[_Found]] = {}
+        self._known: dict[tuple[Node | None, bool], list[Node] | None] = {}
 
     def of(self, file: File, expression: Node | None) -> list[Node] | None:
         """None if it could be any object."""
+        return self._trace(file, expression, None)
+
+    def through_fields(
+        self, file: File, expression: Node | None, open_objects: set[Node]
+    ) -> list[Node] | None:
+        """Takes `x.key` for whatever the mod stores under `key`, unless one of `open_objects` has it."""
+        return self._trace(file, expression, open_objects)
+
+    def is_built_in(self, method: str) -> bool:
+        """Whether no object or class of the mod has a member by this name."""
+        return not self._defining(method)
+
+    def _trace(
+        self, file: File, expression: Node | None, open_objects: set[Node] | None
+    ) -> list[Node] | None:
+        question = expression, open_objects is None
+        if question in self._known:
+            return self._known[question]
+        self._known[question] = None
         created: list[Node] = []
         pending: list[_Found] = [(file, expression)]
         for inside, written in pending:
@@ -37,16 +57,35 @@ class Origins:
                 return None
             if self._creates(inside, node := syntax.bare(written)):
                 created.append(node)
+            elif node.type == "member_expression" and open_objects is not None:
+                pending += [each for each in self._stored(inside, node, open_objects) if each not in pending]
             elif node.type not in _PRIMITIVES:
                 pending += [each for each in self._sources(inside, node) if each not in pending]
+        self._known[question] = created
         return created
 
-    def is_built_in(self, method: str) -> bool:
-        """Whether no object or class of the mod has a member by this name."""
-        if method not in self._defined:
-            leaves = (leaf for file in self._files for leaf in syntax.tokens(method, file.root, file.data))
-            self._defined[method] = any(map(_defines_member, leaves))
-        return not self._defined[method]
+    def _defining(self, key: str) -> list[_Found]:
+        if key not in self._definitions:
+            self._definitions[key] = [
+                (file, leaf)
+                for file in self._files
+                for leaf in syntax.tokens(key, file.root, file.data)
+                if _defines_member(leaf)
+            ]
+        return self._definitions[key]
+
+    def _stored(self, file: File, member: Node, open_objects: set[Node]) -> Iterator[_Found]:
+        for inside, leaf in self._defining(text(field(member, "property"))) or [(file, None)]:
+            user = syntax.parent_expression(leaf) if leaf else None
+            if leaf is None or user is None or user in open_objects or user.parent in open_objects:
+                yield inside, None
+            elif leaf.type == "shorthand_property_identifier":
+                yield inside, leaf
+            elif user.type == "member_expression":
+                assignment = syntax.parent_expression(user)
+                yield inside, field(assignment, "right") if assignment.type.endswith("_expression") else None
+            else:
+                yield inside, field(user, "value")
 
     def _creates(self, file: File, node: Node) -> bool:
         if node.type == "new_expression":
@@ -65,10 +104,13 @@ class Origins:
         )
 
     def _sources(self, file: File, node: Node) -> Iterator[_Found]:
-        if node.type == "identifier" and isinstance(found := resolve(file, node), Binding):
+        if node.type in syntax.NAMES and isinstance(found := resolve(file, node), Binding):
             yield from _values_of(found)
         elif node.type == "await_expression":
             yield file, parts(node)[0]
+        elif node.type.endswith("assignment_expression"):
+            sides = ("right",) if node.type == "assignment_expression" else ("left", "right")
+            yield from ((file, field(node, side)) for side in sides)
         elif node.type == "ternary_expression":
             yield from ((file, field(node, side)) for side in ("consequence", "alternative"))
         elif node.type == "binary_expression":
@@ -100,8 +142,16 @@ def _defines_member(leaf: Node) -> bool:
     user = leaf.parent or leaf
     if user.type == "member_expression":
         return leaf.type == "property_identifier" and syntax.is_assigned(user)
-    is_key = leaf.type in ("property_identifier", "shorthand_property_identifier")
-    return is_key and not user.type.endswith("_signature")
+    if leaf.type == "string_fragment":
+        holder = syntax.parent_expression(user)
+        is_index = holder.type == "subscript_expression" and syntax.is_assigned(holder)
+        return is_index or (holder.type == "pair" and field(holder, "key") == user)
+    is_key = leaf.type in (
+        "property_identifier",
+        "private_property_identifier",
+        "shorthand_property_identifier",
+    )
+    return is_key and not user.type.endswith(("_signature", "_pattern"))
 
 
 def _values_of(found: Binding) -> Iterator[_Found]:
@@ -126,19 +176,21 @@ def _is_plain(found: Binding) -> bool:
 
 
 def _arguments_for(file: File, function: Node, position: int) -> Iterator[Node | None]:
+    for call in calls_of(file, function):
+        given = syntax.arguments(call)[: position + 1] if call else []
+        if call is None or any(each.type == "spread_element" for each in given):
+            yield None
+        yield from given[position:]
+
+
+def calls_of(file: File, function: Node) -> Iterator[Node | None]:
     """None stands for a call that is not in sight."""
-    holder = function if function.type == "function_declaration" else syntax.parent_expression(function)
-    is_named = holder.type in ("function_declaration", "variable_declarator") and (
-        holder == function or not field(function, "name")
-    )
+    is_declared = function.type == "function_declaration"
+    holder = function if is_declared else syntax.parent_expression(function)
+    is_named = is_declared or (holder.type == "variable_declarator" and not field(function, "name"))
     name = field(holder, "name") if is_named else None
     declared = file.scopes.declaration_of(name) if name else None
     if declared is None or declared.value != function or declared in file.exported.values():
         yield None
-        return
-    for use in file.uses(declared):
-        call = syntax.call_of(use)
-        given = syntax.arguments(call)[: position + 1] if call else []
-        if use != name and (call is None or any(each.type == "spread_element" for each in given)):
-            yield None
-        yield from given[position:]
+    else:
+        yield from (syntax.call_of(use) for use in file.uses(declared) if use != name)

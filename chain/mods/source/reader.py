@@ -8,16 +8,15 @@ from chain.errors import InputError, Place
 from chain.mods.source import syntax
 from chain.mods.source.answers import behaviour_of
 from chain.mods.source.api_calls import ApiCalls
+from chain.mods.source.changes import Changes
 from chain.mods.source.files import File, Files
 from chain.mods.source.jumps import jumps_of
 from chain.mods.source.matchers import label
 from chain.mods.source.misreads import matcher_misreads, misreads
-from chain.mods.source.origins import Origins
 from chain.mods.source.registrations import Registration, Registrations
 from chain.mods.source.state import keeps_state
 from chain.mods.source.summary import Behaviour, Capability, HookSource, ModSource, Refusal
 from chain.mods.source.tracking import Function, Tracker
-from chain.mods.source.writes import writes_in
 
 if TYPE_CHECKING:  # The live authorizer reads mods, and must not load settings or plugins for that.
     from chain.plugins import Plugin
@@ -51,7 +50,7 @@ def read_module(module: Path, folder: Path, shown: str | None = None) -> ModSour
 
 
 def _with_hooks(source: ModSource, files: Files) -> ModSource:
-    reader = _HookReader(files.by_key[source.entry])
+    reader = _HookReader(list(files.by_key.values()))
     hooks = tuple(map(reader.hook, reader.registrations))
     broken = [file for file in files.by_key.values() if file.root.has_error]
     # A tree with an error in it may be wrong anywhere, so no refusal is based on it.
@@ -63,18 +62,23 @@ def _with_hooks(source: ModSource, files: Files) -> ModSource:
         env_reads=tuple(sorted(reader.api.variables["env.get"])),
         env_writes=tuple(sorted(reader.api.variables["env.set"])),
         unparsed=broken[0].place(syntax.first_error(broken[0].root)) if broken else None,
-        keeps_state=bool(source.refusals or refusals) or reader.keeps_state(list(files.by_key.values())),
+        keeps_state=bool(source.refusals or refusals) or reader.keeps_state(),
     )
 
 
 class _HookReader:
-    def __init__(self, entry: File) -> None:
+    def __init__(self, files: list[File]) -> None:
+        self._files = files
         self.tracker = Tracker()
-        self.registrations = Registrations(entry, self.tracker).found
+        self.registrations = Registrations(files[0], self.tracker).found
         self._hooks = {
             hook.node for each in self.registrations for hook in (each.handler, each.catch) if hook
         }
         self.api = ApiCalls(self.tracker, self._hooks)
+        # Every `$` call is known first, so that `$.store.set` is not taken for a write to a map.
+        handlers = (hook for each in self.registrations for hook in (each.handler, each.catch) if hook)
+        self._calls = {handler.node: self.api.of(handler) for handler in handlers}
+        self._changes = Changes(files, self.api.nodes, self._hooks)
 
     def hook(self, found: Registration) -> HookSource:
         pattern, matcher, place = found.pattern, found.matcher, found.file.place(found.call)
@@ -83,14 +87,12 @@ class _HookReader:
         catch = self._behaviour(pattern, found.catch) if found.catch else None
         return HookSource(pattern, matcher, label(pattern, matcher), place, handler, catch, found.conditional)
 
-    def keeps_state(self, files: list[File]) -> bool:
-        writes = (write for file in files for write in writes_in(file, self.api.nodes))
-        registrations = {each.call for each in self.registrations}
-        return keeps_state(files, writes, Origins(files, self.api.nodes), registrations)
+    def keeps_state(self) -> bool:
+        return keeps_state(self._files, self._changes, {each.call for each in self.registrations})
 
     def _behaviour(self, pattern: str, handler: Function) -> Behaviour:
-        found = behaviour_of(pattern, handler)
-        calls = self.api.of(handler)
+        found = behaviour_of(pattern, handler, self._changes)
+        calls = list(self._calls[handler.node])
         if pattern == "engine.create":
             calls += self.api.while_creating(handler)
         # A question is an objection only if some answer to it leads to a deny.

@@ -1,6 +1,6 @@
 """Which declaration a name in a file refers to."""
 
-import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
@@ -33,19 +33,31 @@ class Scopes:
     def __init__(self, root: Node, data: bytes) -> None:
         self._root = root
         self._has_var = any(not word.is_named for word in syntax.tokens("var", root, data))
+        self._resolved: dict[Node, Declaration | None] = {}
         self._tables: dict[Node, dict[str, Declaration]] = {}
 
     def declared_in(self, scope: Node) -> dict[str, Declaration]:
         if scope not in self._tables:
             table = {found.name: found for found in _declarations(scope)}
-            self._tables[scope] = table | (_hoisted(scope, table) if self._has_var else {})
+            self._tables[scope] = _hoisted(scope, table) if self._has_var else table
         return self._tables[scope]
 
     def declaration_of(self, mention: Node) -> Declaration | None:
         """None for an import or a global."""
+        if mention not in self._resolved:
+            self._resolved[mention] = self._innermost(self._root, mention)
+        return self._resolved[mention]
+
+    def refers_to(self, mention: Node, declared: Declaration) -> bool:
+        """For a mention of its name inside the declaration's scope."""
+        if mention not in self._resolved:
+            self._resolved[mention] = self._innermost(declared.scope, mention)
+        return self._resolved[mention] == declared
+
+    def _innermost(self, scope: Node, mention: Node) -> Declaration | None:
         name, found = text(mention), None
         # A node finds its parent by starting from the root, so the way down is far shorter than the way up.
-        outer: Node | None = self._root
+        outer: Node | None = scope
         while outer and outer != mention:
             if outer.type in _SCOPES:
                 found = self.declared_in(outer).get(name, found)
@@ -70,7 +82,7 @@ def bound_names(pattern: Node | None, steps: Steps = ()) -> Iterator[tuple[Node,
             for part in parts(pattern):
                 yield from bound_names(part, steps)
         case "array_pattern":
-            has_holes = re.search(r"[\[,]\s*,", text(pattern))
+            has_holes = syntax.has_holes(pattern)
             for at, part in enumerate(parts(pattern)):
                 yield from bound_names(
                     part, (*steps, None if has_holes or part.type == "rest_pattern" else str(at))
@@ -105,12 +117,10 @@ def _hoisted(scope: Node, own: dict[str, Declaration]) -> dict[str, Declaration]
                 names += [found.name for found in declared_by(each, scope)]
         if text(field(statement, "kind")) == "var":
             names += [text(name) for name, _ in bound_names(field(statement, "left"))]
-    is_outermost = scope.parent is None or scope.parent.type in syntax.FUNCTIONS
-    return {
-        name: Declaration("other", name, scope)
-        for name in names
-        if (names.count(name) > 1 or name not in own if is_outermost else name in own)
-    }
+    if scope.parent and scope.parent.type not in syntax.FUNCTIONS:
+        return {name: found for name, found in own.items() if name not in names}
+    unfollowed = (name for name, count in Counter(names).items() if count > 1 or name not in own)
+    return own | {name: Declaration("other", name, scope) for name in unfollowed}
 
 
 def declared_by(statement: Node, scope: Node) -> Iterator[Declaration]:

@@ -5,11 +5,11 @@ changes by being read, and every later write is to a variable or an object that 
 """
 
 import re
-from collections.abc import Iterable
 
 from tree_sitter import Node
 
 from chain.mods.source import syntax
+from chain.mods.source.changes import Changes
 from chain.mods.source.files import API_MODULE, Binding, File, export_of, resolve
 from chain.mods.source.origins import Origins, global_name, named_function
 from chain.mods.source.syntax import field, parts, text
@@ -33,28 +33,30 @@ _PLAIN_GLOBALS = re.compile(
 _RESETTING_METHODS = ("match", "matchAll", "replace", "replaceAll", "search", "split")
 #: Methods that the language calls with no call in the source.
 _IMPLICIT_METHODS = (None, "then", "toJSON", "toString", "valueOf")
-_SHARED_GLOBALS = re.compile(rb"globalThis|RegExp(?=\s*[.\[])")
 _INERT = frozenset({
     "comment", "identifier", "import_statement", "interface_declaration", "number", "property_identifier",
     "string", "type_alias_declaration", "type_annotation",
 })  # fmt: skip
 
 
-def keeps_state(
-    files: list[File], writes: Iterable[Write], origins: Origins, registrations: set[Node]
-) -> bool:
+def keeps_state(files: list[File], changes: Changes, registrations: set[Node]) -> bool:
     """`files` starts with the hooks module, and `registrations` are its calls of `on`."""
     if any(file.root.has_error or _reads_shared_global(file) for file in files):
         return True
-    loading = _Loading(origins, registrations)
+    loading = _Loading(changes.origins, registrations)
     if not loading.is_plain(files):
         return True
-    return not all(_is_local(write, origins, loading.functions) for write in writes)
+    return not all(_is_local(write, changes.origins, loading.functions) for write in changes.writes)
 
 
 def _reads_shared_global(file: File) -> bool:
-    leaves = (file.root.descendant_for_byte_range(*at.span()) for at in _SHARED_GLOBALS.finditer(file.data))
-    return any(leaf and leaf.type in syntax.NAMES for leaf in leaves)
+    """`RegExp.$1` and its like hold the last match of any regular expression."""
+    statics = (each for each in file.mentions("RegExp", file.root) if _is_object_of_member(each))
+    return any(file.mentions("globalThis", file.root)) or any(statics)
+
+
+def _is_object_of_member(node: Node) -> bool:
+    return field(syntax.parent_expression(node), "object") == node
 
 
 def _is_local(write: Write, origins: Origins, loading: set[Node | None]) -> bool:
@@ -181,8 +183,7 @@ class _Loading:
 
 
 def _is_called_implicitly(method: Node) -> bool:
-    is_accessor = syntax.has_token(method, "get") or syntax.has_token(method, "set")
-    return is_accessor or syntax.key_name(field(method, "name")) in _IMPLICIT_METHODS
+    return syntax.is_accessor(method) or syntax.key_name(field(method, "name")) in _IMPLICIT_METHODS
 
 
 def _has_no_position(file: File, regex: Node, flags: str) -> bool:

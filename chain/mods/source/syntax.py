@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import pairwise
 
 import tree_sitter_typescript
 from tree_sitter import Language, Node, Parser
@@ -33,7 +34,7 @@ def _grammar(*, jsx: bool) -> Language:
 
 
 def text(node: Node | None) -> str:
-    return node.text.decode() if node is not None and node.text else ""
+    return (node.text or b"").decode() if node is not None else ""
 
 
 def parts(node: Node | None) -> list[Node]:
@@ -122,12 +123,27 @@ def key_read(member: Node) -> str | None:
     return text(name) if name else string_value(field(member, "index"))
 
 
-def is_assigned(node: Node) -> bool:
-    """Whether a variable or a member is written where it stands. A declaration by a pattern counts too."""
+def is_target(node: Node) -> bool:
+    """Whether a name or a member is declared or assigned where it stands."""
     user = parent_expression(node)
     if user.type.endswith(("assignment_expression", "assignment_pattern", "for_in_statement")):
         return field(user, "left") == node
-    return user.type == "update_expression" or user.type.endswith("_pattern")
+    if user.type in ("variable_declarator", "required_parameter", "optional_parameter"):
+        return field(user, "value") != node
+    is_lone_parameter = user.type == "arrow_function" and field(user, "parameter") == node
+    return is_lone_parameter or user.type == "update_expression" or user.type.endswith("_pattern")
+
+
+def is_assigned(node: Node) -> bool:
+    """Whether a variable or a member is written where it stands, other than by its declaration."""
+    if not is_target(node):
+        return False
+    user = parent_expression(node)
+    while user.type.endswith("_pattern"):
+        user = parent_expression(user)
+    if user.type == "for_in_statement":
+        return not field(user, "kind")
+    return user.type.endswith(("assignment_expression", "update_expression"))
 
 
 def method_call(node: Node, name: str) -> Node | None:
@@ -138,6 +154,15 @@ def method_call(node: Node, name: str) -> Node | None:
 
 def is_optional(node: Node) -> bool:
     return has_token(node, "optional_chain") or has_token(node, "?.")
+
+
+def is_accessor(method: Node) -> bool:
+    return has_token(method, "get") or has_token(method, "set")
+
+
+def has_holes(array: Node) -> bool:
+    kinds = [child.type for child in array.children if child.type != "comment"]
+    return any(first in "[," and second == "," for first, second in pairwise(kinds))
 
 
 def parameters(function: Node) -> list[Node]:

@@ -40,10 +40,23 @@ class Site(NamedTuple):
 
 
 class Value(NamedTuple):
-    """`event` is the hook's `e` and `next-result` what `next` returned, or the part at `path`."""
+    """`event` is the hook's `e` and `next-result` what `next` returned, or the part at `path`.
+
+    `pending` stands for the values of an expression that depends on itself, until they are known.
+    """
 
     kind: Literal[
-        "event", "next", "next-result", "constant", "scalar", "object", "list", "function", "file", "unknown"
+        "event",
+        "next",
+        "next-result",
+        "constant",
+        "scalar",
+        "object",
+        "list",
+        "function",
+        "file",
+        "pending",
+        "unknown",
     ]
     site: Site
     constant: str | bool | None = None

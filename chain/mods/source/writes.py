@@ -15,24 +15,26 @@ from chain.mods.source.files import File
 from chain.mods.source.syntax import field, parts, text
 
 #: Methods that change the array, map, set or regular expression that they are called on.
-MUTATING_METHODS = frozenset({
+_MUTATING_METHODS = frozenset({
     "add", "clear", "compile", "copyWithin", "delete", "fill", "getOrInsert", "getOrInsertComputed", "pop",
     "push", "reverse", "set", "shift", "sort", "splice", "unshift",
 })  # fmt: skip
 #: Functions of `Object` and `Error` that change their first argument.
-MUTATING_FUNCTIONS = frozenset(
+_MUTATING_FUNCTIONS = frozenset(
     {"assign", "captureStackTrace", "defineProperties", "defineProperty", "setPrototypeOf"}
 )
 _INDIRECT_CALLS = frozenset({"apply", "bind", "call"})
 _REFLECTION = frozenset({"Function", "Reflect", "__defineGetter__", "__defineSetter__", "eval"})
-_WORDS = frozenset(
-    word.encode() for word in (*MUTATING_METHODS, *MUTATING_FUNCTIONS, *_INDIRECT_CALLS, *_REFLECTION)
+_WORDS = sorted({*_MUTATING_METHODS, *_MUTATING_FUNCTIONS, *_INDIRECT_CALLS, *_REFLECTION, "for"})
+#: Searching the text is far quicker than walking the tree, and quickest for a pattern with a fixed start.
+_OPERATORS = (
+    re.compile(rb"=(?![=>])(?<![=!]=)"),
+    re.compile(rb"\+\+"),
+    re.compile(rb"--"),
+    re.compile(rb"\\u"),
+    re.compile(rb"\](?=[\s)!]*(?:\?\.)?\s*[(`</]|\s+as\b)"),
 )
-#: Searching the text is far quicker than walking the tree. The first two skip what cannot be a write.
-_CANDIDATES = re.compile(
-    rb"(?:const|let) [\w$]+ =|=[=>]+|"
-    rb"(=|\+\+|--|\\u|\bfor\b|\](?=[\s)!]*(?:\?\.)?\s*[(`</]|\s+as\b)|\b(?:%b)\b)" % b"|".join(sorted(_WORDS))
-)
+_DECLARATIONS = (re.compile(rb"const [\w$]+ ="), re.compile(rb"let [\w$]+ ="))
 
 
 class Write(NamedTuple):
@@ -47,14 +49,23 @@ class Write(NamedTuple):
 
 
 def writes_in(file: File, api_calls: Container[Node]) -> Iterator[Write]:
-    for found in _CANDIDATES.finditer(file.data):
-        leaf = file.root.descendant_for_byte_range(*found.span(1)) if found[1] else None
+    for leaf in _candidates(file):
         if leaf is None or leaf.type in ("comment", "string_fragment", "regex_pattern", "jsx_text"):
             continue
         if not leaf.is_named:
             yield from _by_operator(file, leaf)
         elif "identifier" in leaf.type and (write := _by_name(file, leaf)) and write.node not in api_calls:
             yield write
+
+
+def _candidates(file: File) -> Iterator[Node | None]:
+    declarations = {found.end() for pattern in _DECLARATIONS for found in pattern.finditer(file.data)}
+    for pattern in _OPERATORS:
+        spans = (found.span() for found in pattern.finditer(file.data) if found.end() not in declarations)
+        yield from (file.root.descendant_for_byte_range(*span) for span in spans)
+    for word in _WORDS:
+        if word in file.source:
+            yield from syntax.tokens(word, file.root, file.data)
 
 
 def _by_operator(file: File, token: Node) -> Iterator[Write]:
@@ -96,11 +107,11 @@ def _by_name(file: File, leaf: Node) -> Write | None:
         is_taken = is_member or user.type.endswith("_pattern")
         if not is_taken or name in _INDIRECT_CALLS:
             return None
-        return anything._replace(kind="method") if name in MUTATING_METHODS else anything
+        return anything._replace(kind="method") if name in _MUTATING_METHODS else anything
     receiver = field(user, "object")
-    if name in MUTATING_METHODS:
+    if name in _MUTATING_METHODS:
         return Write("method", file, call, receiver, name)
-    if name in MUTATING_FUNCTIONS:
+    if name in _MUTATING_FUNCTIONS:
         return Write("property", file, call, next(iter(syntax.arguments(call)), None))
     is_computed = receiver is not None and receiver.type == "subscript_expression"
     return anything._replace(node=call) if is_computed else None
