@@ -34,6 +34,12 @@ GUARDS = {
     "thenable": "return { then(give) { give(NO) } }",
     "entries": "const m = new Map(); m.set('a', NO); for (const [, v] of m) return v; return next(e)",
     "prototype": "const o = { __proto__: { v: NO } }; return o.v ?? next(e)",
+    "tagged": "const r = await next(e); const tag = (s, o) => { o.decision = 'deny' }; tag`${r}`; return r",
+    "map-key": "const m = new Map(); m.set(NO, null); for (const pair of m) return pair[0] ?? next(e)",
+    "built-in-field": """const r = await next(e), other = { value: {} }, [s] = await Promise.allSettled([r])
+        s.value.decision = 'deny'; return r""",
+    "computed-field": """const r = await next(e), s = { in: { slot: {} } }; s.in['slot'.trim()] = r
+        s.in.slot.decision = 'deny'; return r""",
     "local-helper": "const r = await next(e); const no = v => { v.decision = 'deny' }; no(r); return r",
 }
 #: Each hands `next` another input.
@@ -68,6 +74,8 @@ WATCHERS = [
     "let r, outcome; try { r = await next(e); outcome = r; return r } finally { finish({}, outcome) }",
     "const [r, at] = await Promise.all([next(e), $.clock.now()]); state.byTool[e.tool] = at; return r",
     "return next(e).then(r => { state.byTool[e.tool] = r.text; return r }).finally(() => seen.pop())",
+    "const p = next(e); Promise.resolve(p).then(r => describe(r)).catch(() => {}); return p",
+    "const { tool, ...input } = e; const call = { input }; seen.push(call); call.at = 1; return next(e)",
     "return timed(() => next(e))",
     "const pending = next(e); pending.catch(() => {}); return await pending",
     "const box = {}; box.r = await next(e); return box.r",
@@ -102,3 +110,18 @@ def test_a_rewrite_by_any_route_is_found(read, name):
 def test_a_watcher_with_state_of_its_own_only_watches(read, event, body):
     found = hook(read, event, body, DASHBOARD)
     assert (found.abilities, found.gating) == (("watch",), False)
+
+
+@pytest.mark.parametrize(
+    ("statement", "hands_on"),
+    [
+        ("$.ui.log(r.result.stdout.trim())", True),
+        ("state.rows.push(r.result)", True),
+        ("r.result.stdout = ''", False),
+        ("const { result } = r; delete result.stdout", False),
+        ("r.context.push('note')", False),
+    ],
+)
+def test_a_filter_that_edits_the_result_in_place_does_not_hand_it_on(read, statement, hands_on):
+    found = hook(read, "tool.call", f"const r = await next(e); {statement}; return r", DASHBOARD)
+    assert (found.handler.hands_on, found.gating) == (hands_on, False)

@@ -43,6 +43,12 @@ STATEFUL = [
     ("const T = {}", "Object.assign(T, e)"),
     ("const T = {}", "const { assign } = Object; assign(T, e)"),
     ("const T = {}", "Reflect.set(T, 'a', 1)"),
+    ("const T = {}", "const copy = Object['assign']; copy(T, e)"),
+    ("const T = { n: 0, constructor() { this.n++ } }", "T.constructor()"),
+    (
+        "const T = {}; class A { constructor() { return T } }",
+        "new (class extends A { constructor() { super(); this.n = 1 } })()",
+    ),
     ("const RE = /a/g", "RE.test(e.tool)"),
     ("const RE = new RegExp('a', 'y')", "e.tool.match(RE)"),
     ("const RES = [/a/g]", "RES[0].exec(e.tool)"),

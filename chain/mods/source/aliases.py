@@ -13,7 +13,7 @@ from chain.mods.source.syntax import field, text
 
 _PASSING = frozenset({"await_expression", "sequence_expression", "ternary_expression"})
 _READING = frozenset({
-    "do_statement", "expression_statement", "if_statement", "switch_statement", "template_substitution",
+    "do_statement", "expression_statement", "if_statement", "switch_statement",
     "unary_expression", "while_statement",
 })  # fmt: skip
 _READING_CALLS = frozenset({
@@ -40,7 +40,9 @@ class Aliases:
     """`escapes` says that the object goes where it is not followed, so other expressions may be it too."""
 
     def __init__(self, tracked: Tracked, copying_calls: Container[Node], hooks: Container[Node]) -> None:
-        self.escapes = False
+        self.escapes = _has_method(tracked.node)
+        #: A member of it is assigned or deleted in sight.
+        self.is_written = False
         self._nested, self._copying_calls, self._hooks = tracked.nested, copying_calls, hooks
         #: Expressions, each with the keys that lead from its value to the object.
         self._found: dict[tuple[Node, Steps], None] = {}
@@ -84,6 +86,8 @@ class Aliases:
                 self._argument(file, *passed, path)
             case "return_statement" | "arrow_function" if function := syntax.enclosing_function(node):
                 self._returned(file, function, path)
+            case "template_substitution" if user.parent:
+                self.escapes |= syntax.parent_expression(user.parent).type == "call_expression"
             case kind:
                 self.escapes |= kind not in _READING
         return None
@@ -100,6 +104,9 @@ class Aliases:
             return
         key = syntax.key_read(member)
         if (call := syntax.call_of(member)) is None:
+            self.is_written |= syntax.is_target(member) or syntax.has_token(
+                syntax.parent_expression(member), "delete"
+            )
             if (inner := self._inside(path, key)) is not None:
                 self._add(file, member, inner)
         elif key in _PROMISE_METHODS:
@@ -172,3 +179,9 @@ class Aliases:
                 self.escapes = True
             else:
                 self._add(file, call, path)
+
+
+def _has_method(node: Node) -> bool:
+    """The language may call a method with no call in the source, and `this` is then the object."""
+    values = (field(part, "value") or part for part in syntax.parts(node) if node.type == "object")
+    return any(value.type in ("method_definition", "function_expression") for value in values)

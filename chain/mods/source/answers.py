@@ -51,12 +51,17 @@ class _Handler:
             *self._rewrites(),
             *self._throws(),
         ]
-        hands_on = not (capabilities or unknown) and all(
-            answer.kind == "next-result" and not answer.path for answer in answers
-        )
+        hands_on = not (capabilities or unknown) and self._hands_on(answers)
         return Behaviour(
             tuple(dict.fromkeys(capabilities)), opaque=next(iter(unknown), None), hands_on=hands_on
         )
+
+    def _hands_on(self, answers: list[Value]) -> bool:
+        """A filter may edit any part of the result in place, such as a tool's output."""
+        if not all(answer.kind == "next-result" and not answer.path for answer in answers):
+            return False
+        results = (Tracked(each.site.frame.file, each.site.node, None, None) for each in answers)
+        return not self._changes.first_to(results, (), in_sight=True)
 
     def _attempts(self, answer: Value) -> Iterator[Attempt]:
         return attempts(self._evaluator, self._pattern, answer)

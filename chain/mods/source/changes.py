@@ -1,6 +1,6 @@
 """Finds a write that may change an object in a way that the evaluator has not followed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from tree_sitter import Node
@@ -24,26 +24,43 @@ class Changes:
     def __init__(self, files: list[File], api_calls: set[Node], hooks: set[Node]) -> None:
         self.origins = Origins(files, api_calls)
         self.mutations: dict[Binding, list[Mutation]] = {}
-        self._files, self._api_calls, self._hooks = files, api_calls, hooks
+        self._api_calls, self._hooks = api_calls, hooks
+        self._found: list[Write] = []
+        self._unread = (write for file in files for write in writes_in(file, api_calls))
+        self._is_read = False
 
-    @cached_property
-    def writes(self) -> list[Write]:
-        return [write for file in self._files for write in writes_in(file, self._api_calls)]
+    def writes(self) -> Iterator[Write]:
+        """Found as they are asked for, since the first often settles a question."""
+        yield from self._found
+        for write in self._unread:
+            self._found.append(write)
+            yield write
+        self._is_read = True
 
     @cached_property
     def _to_objects(self) -> list[Write]:
-        return [write for write in self.writes if write.kind != "variable"]
+        return [write for write in self.writes() if write.kind != "variable"]
 
     @cached_property
     def _open_objects(self) -> set[Node]:
         """The objects that are written under computed keys, so that any of their fields may hold anything."""
-        computed = (each for each in self._to_objects if each.kind == "property" and each.key is None)
-        return {node for each in computed for node in self.origins.of(each.file, each.target) or ()}
+        computed = [each for each in self._to_objects if each.kind == "property" and each.key is None]
+        targets = (self.origins.through_fields(each.file, each.target, set()) for each in computed)
+        return {node for created in targets for node in created or ()}
 
-    def first_to(self, objects: Iterable[Tracked], next_calls: Iterable[Node]) -> Place | None:
+    def first_to(
+        self, objects: Iterable[Tracked], next_calls: Iterable[Node], *, in_sight: bool = False
+    ) -> Place | None:
+        """With `in_sight`, an object is not suspected of changing once it has escaped."""
+        if self._is_read and not self._to_objects:
+            return None
+        copying_calls = self._api_calls.union(next_calls)
         for tracked in objects:
-            if suspects := [write for write in self._to_objects if _could_matter(write, tracked)]:
-                aliases = Aliases(tracked, self._api_calls.union(next_calls), self._hooks)
+            aliases = Aliases(tracked, copying_calls, self._hooks)
+            if aliases.escapes or aliases.is_written:
+                suspects = (write for write in self._to_objects if _could_matter(write, tracked))
+                if in_sight:
+                    suspects = (write for write in suspects if write.target in aliases)
                 hits = [write for write in suspects if self._may_reach(write, tracked, aliases)]
                 followed = _followed(tracked) if hits else set()
                 if write := next((each for each in hits if each.node not in followed), None):
@@ -53,7 +70,7 @@ class Changes:
     def _may_reach(self, write: Write, tracked: Tracked, aliases: Aliases) -> bool:
         if write.target in aliases:
             return True
-        if not (aliases.escapes or _has_method(tracked.node)):
+        if not aliases.escapes:
             return False
         if tracked.keys is not None and not tracked.is_list and not _may_write_a_verdict(write, tracked.keys):
             return False
@@ -83,12 +100,6 @@ def _may_write_a_verdict(write: Write, keys: frozenset[str]) -> bool:
     return last is None or last.type != "number"
 
 
-def _has_method(node: Node) -> bool:
-    """The language may call a method with no call in the source, and `this` is then the object."""
-    values = (field(part, "value") or part for part in syntax.parts(node) if node.type == "object")
-    return any(value.type in ("method_definition", "function_expression") for value in values)
-
-
 def _followed(tracked: Tracked) -> set[Node]:
     """The writes through the variable that first holds an object. Every other name gets it from there."""
     user = syntax.parent_expression(tracked.node)
@@ -98,4 +109,5 @@ def _followed(tracked: Tracked) -> set[Node]:
     )
     name = (field(user, "name") or field(user, "left")) if is_stored else None
     found = resolve(tracked.file, name) if name and name.type == "identifier" else None
-    return {each.write for each in mutations_of(*found)} if isinstance(found, Binding) else set()
+    mutations = mutations_of(*found) if isinstance(found, Binding) else ()
+    return {each.write for each in mutations if tracked.is_list or each.kind != "list"}

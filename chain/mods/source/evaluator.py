@@ -104,9 +104,7 @@ class Evaluator:
                 inside = [each for name, held in own.items() if key in (name, None) for each in held]
                 found += [each._replace(route=(*value.route, *each.route)) for each in inside]
                 found += [] if key in own else self.member(spread, key, site)
-                # An entry of a map is taken for its value, so a part of that entry is not known.
-                found += [Value("unknown", site)] if key and key.isdecimal() and key not in own else []
-            elif value.kind == "list" and (key is None or key.isdecimal()):
+            elif value.kind == "list" and (key is None or key.isdecimal()) and not _is_entry(value.site.node):
                 found += self._elements(value.site, key)
             elif value.kind == "file" and key:
                 found += self._resolved(export_of(value.site.frame.file, key), site)
@@ -137,8 +135,7 @@ class Evaluator:
 
     def _elements(self, site: Site, index: str | None) -> Values:
         if site.node.type == "call_expression":
-            is_entry = text(field(syntax.callee(site.node) or site.node, "property")) == "set"
-            return self._via(syntax.arguments(site.node)[is_entry:], site.frame)
+            return self._via(syntax.arguments(site.node)[_is_entry(site.node) :], site.frame)
         found: Values = []
         items = parts(site.node) if site.node.type == "array" else []
         is_fixed = index is not None and not (
@@ -259,7 +256,7 @@ class Evaluator:
             if method in _ELEMENT_METHODS:
                 holders = self._field(site.at(called), "object")
                 if holders and all(holder.kind == "list" for holder in holders):
-                    return self.member(holders, None, site)
+                    return [each for holder in holders for each in self._elements(holder.site, None)]
         return self._apply(self.of(site.at(called)), given, site)
 
     def _promise_result(self, method: str, earlier: Values, given: tuple[Site, ...], site: Site) -> Values:
@@ -283,6 +280,12 @@ class Evaluator:
             elif not _repeats_its_call(function.site.node, site.node):
                 found.append(Value("unknown", site))
         return found
+
+
+def _is_entry(added: Node) -> bool:
+    """`map.set(key, value)`. `get` gives its value, but a loop gives a pair, which is not followed."""
+    called = syntax.callee(added) if added.type == "call_expression" else None
+    return called is not None and text(field(called, "property")) == "set"
 
 
 def _repeats_its_call(function: Node, call: Node) -> bool:

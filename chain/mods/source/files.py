@@ -54,6 +54,8 @@ class File:
 
     def mentions(self, name: str, scope: Node) -> Iterator[Node]:
         """Where a variable's name stands under `scope`, other than in a type."""
+        if name not in self.source:
+            return iter(())
         leaves = syntax.tokens(name, scope, self.data)
         return (leaf for leaf in leaves if leaf.type in syntax.NAMES and not syntax.in_type(leaf))
 

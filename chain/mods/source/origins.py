@@ -26,8 +26,8 @@ _Found = tuple[File, Node | None]
 class Origins:
     def __init__(self, files: Iterable[File], api_calls: set[Node]) -> None:
         self._files, self._api_calls = list(files), api_calls
-        self._definitions: dict[str, list[_Found]] = {}
-        self._known: dict[tuple[Node | None, bool], list[Node] | None] = {}
+        self._definitions: dict[str, list[tuple[File, Node]]] = {}
+        self._known: dict[tuple[Node | None, int | None], list[Node] | None] = {}
 
     def of(self, file: File, expression: Node | None) -> list[Node] | None:
         """None if it could be any object."""
@@ -36,7 +36,7 @@ class Origins:
     def through_fields(
         self, file: File, expression: Node | None, open_objects: set[Node]
     ) -> list[Node] | None:
-        """Takes `x.key` for whatever the mod stores under `key`, unless one of `open_objects` has it."""
+        """Also follows `x.key` to what the mod stores under that key, unless `x` is one of `open_objects`."""
         return self._trace(file, expression, open_objects)
 
     def is_built_in(self, method: str) -> bool:
@@ -46,7 +46,7 @@ class Origins:
     def _trace(
         self, file: File, expression: Node | None, open_objects: set[Node] | None
     ) -> list[Node] | None:
-        question = expression, open_objects is None
+        question = expression, None if open_objects is None else len(open_objects)
         if question in self._known:
             return self._known[question]
         self._known[question] = None
@@ -64,7 +64,7 @@ class Origins:
         self._known[question] = created
         return created
 
-    def _defining(self, key: str) -> list[_Found]:
+    def _defining(self, key: str) -> list[tuple[File, Node]]:
         if key not in self._definitions:
             self._definitions[key] = [
                 (file, leaf)
@@ -75,11 +75,18 @@ class Origins:
         return self._definitions[key]
 
     def _stored(self, file: File, member: Node, open_objects: set[Node]) -> Iterator[_Found]:
-        for inside, leaf in self._defining(text(field(member, "property"))) or [(file, None)]:
-            user = syntax.parent_expression(leaf) if leaf else None
-            if leaf is None or user is None or user in open_objects or user.parent in open_objects:
-                yield inside, None
-            elif leaf.type == "shorthand_property_identifier":
+        owner = field(member, "object")
+        owners = [] if text(owner) == "this" else self._trace(file, owner, open_objects)
+        definitions = self._defining(text(field(member, "property")))
+        if (
+            owners is None
+            or not definitions
+            or any(each in open_objects or _is_open(each) for each in owners)
+        ):
+            yield file, None
+        for inside, leaf in definitions:
+            user = syntax.parent_expression(leaf)
+            if leaf.type == "shorthand_property_identifier":
                 yield inside, leaf
             elif user.type == "member_expression":
                 assignment = syntax.parent_expression(user)
@@ -91,8 +98,7 @@ class Origins:
         if node.type == "new_expression":
             return global_name(file, field(node, "constructor")) in _NEW_OBJECTS
         if node.type == "this":
-            function = syntax.enclosing_function(node, syntax.FUNCTIONS - {"arrow_function"})
-            return function is not None and text(field(function, "name")) == "constructor"
+            return _is_new_instance(file, node)
         called = syntax.callee(node) if node.type == "call_expression" else None
         if called is None:
             return node.type in _LITERALS
@@ -136,6 +142,26 @@ def named_function(file: File, name: Node | None) -> tuple[File, Node] | None:
     kind, _, _, value, steps, _ = found.declared
     is_fixed = kind in ("const", "function") and not steps and value and value.type in syntax.FUNCTIONS
     return (found.file, value) if is_fixed and value else None
+
+
+def _is_open(created: Node) -> bool:
+    """Whether an object may start with keys that its source does not spell."""
+    keys = (field(part, "key") or part for part in parts(created))
+    return created.type != "object" or any(
+        key.type in ("spread_element", "computed_property_name") for key in keys
+    )
+
+
+def _is_new_instance(file: File, this: Node) -> bool:
+    """A parent class of the mod's own could return any object from its constructor."""
+    function = syntax.enclosing_function(this, syntax.FUNCTIONS - {"arrow_function"})
+    body = function.parent if function and text(field(function, "name")) == "constructor" else None
+    if body is None or body.type != "class_body":
+        return False
+    clauses = (
+        clause for part in parts(body.parent) if part.type == "class_heritage" for clause in parts(part)
+    )
+    return all(global_name(file, field(each, "value")) for each in clauses if each.type == "extends_clause")
 
 
 def _defines_member(leaf: Node) -> bool:

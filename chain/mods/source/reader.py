@@ -51,6 +51,7 @@ def read_module(module: Path, folder: Path, shown: str | None = None) -> ModSour
 
 def _with_hooks(source: ModSource, files: Files) -> ModSource:
     reader = _HookReader(list(files.by_key.values()))
+    has_state = reader.keeps_state()
     hooks = tuple(map(reader.hook, reader.registrations))
     broken = [file for file in files.by_key.values() if file.root.has_error]
     # A tree with an error in it may be wrong anywhere, so no refusal is based on it.
@@ -62,7 +63,7 @@ def _with_hooks(source: ModSource, files: Files) -> ModSource:
         env_reads=tuple(sorted(reader.api.variables["env.get"])),
         env_writes=tuple(sorted(reader.api.variables["env.set"])),
         unparsed=broken[0].place(syntax.first_error(broken[0].root)) if broken else None,
-        keeps_state=bool(source.refusals or refusals) or reader.keeps_state(),
+        keeps_state=bool(source.refusals or refusals) or has_state,
     )
 
 

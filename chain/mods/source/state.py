@@ -46,7 +46,7 @@ def keeps_state(files: list[File], changes: Changes, registrations: set[Node]) -
     loading = _Loading(changes.origins, registrations)
     if not loading.is_plain(files):
         return True
-    return not all(_is_local(write, changes.origins, loading.functions) for write in changes.writes)
+    return not all(_is_local(write, changes.origins, loading.functions) for write in changes.writes())
 
 
 def _reads_shared_global(file: File) -> bool:

@@ -16,6 +16,9 @@ _WRAPPERS = frozenset({
     "as_expression", "non_null_expression", "parenthesized_expression", "satisfies_expression",
     "type_assertion",
 })  # fmt: skip
+_PARTS_OF_TYPES = frozenset({
+    "call_expression", "formal_parameters", "member_expression", "optional_parameter", "required_parameter",
+})  # fmt: skip
 NAMES = frozenset({"identifier", "shorthand_property_identifier", "shorthand_property_identifier_pattern"})
 _ESCAPE = re.compile(r"\\(?:u\{([0-9a-fA-F]{1,5})\}|u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(\r\n|.))", re.DOTALL)
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f", "v": "\v", "0": "\0", "\n": "", "\r\n": ""}
@@ -51,7 +54,7 @@ def bare(node: Node) -> Node:
 
 def field(node: Node, name: str) -> Node | None:
     child = node.child_by_field_name(name)
-    return bare(child) if child else None
+    return bare(child) if child and child.type in _WRAPPERS else child
 
 
 def parent_expression(node: Node) -> Node:
@@ -77,7 +80,7 @@ def within(inner: Node, outer: Node | None) -> bool:
 
 
 def has_token(node: Node, token: str) -> bool:
-    return any(child.type == token for child in node.children)
+    return token in [child.type for child in node.children]
 
 
 def arguments(call: Node) -> list[Node]:
@@ -221,20 +224,14 @@ def tokens(word: str, scope: Node, data: bytes) -> Iterator[Node]:
 
 
 def in_type(node: Node) -> bool:
-    for outer in ancestors(node):
-        if outer.type in ("as_expression", "satisfies_expression"):
-            return not within(node, outer.children[0])
-        if outer.type.startswith("type_") or outer.type.endswith(("_type", "_signature")):
-            return outer.type != "type_assertion"
-        if outer.type not in (
-            "member_expression",
-            "call_expression",
-            "required_parameter",
-            "optional_parameter",
-            "formal_parameters",
-        ):
-            break
-    return False
+    outer = node.parent
+    while outer and outer.type in _PARTS_OF_TYPES:
+        outer = outer.parent
+    if outer is None:
+        return False
+    if (kind := outer.type) in ("as_expression", "satisfies_expression"):
+        return not within(node, outer.children[0])
+    return (kind.startswith("type_") or kind.endswith(("_type", "_signature"))) and kind != "type_assertion"
 
 
 def first_error(node: Node) -> Node:

@@ -25,7 +25,7 @@ _MUTATING_FUNCTIONS = frozenset(
 )
 _INDIRECT_CALLS = frozenset({"apply", "bind", "call"})
 _REFLECTION = frozenset({"Function", "Reflect", "__defineGetter__", "__defineSetter__", "eval"})
-_WORDS = sorted({*_MUTATING_METHODS, *_MUTATING_FUNCTIONS, *_INDIRECT_CALLS, *_REFLECTION, "for"})
+_WORDS = sorted({*_MUTATING_METHODS, *_MUTATING_FUNCTIONS, *_INDIRECT_CALLS, *_REFLECTION, "Object", "for"})
 #: Searching the text is far quicker than walking the tree, and quickest for a pattern with a fixed start.
 _OPERATORS = (
     re.compile(rb"=(?![=>])(?<![=!]=)"),
@@ -50,10 +50,12 @@ class Write(NamedTuple):
 
 def writes_in(file: File, api_calls: Container[Node]) -> Iterator[Write]:
     for leaf in _candidates(file):
-        if leaf is None or leaf.type in ("comment", "string_fragment", "regex_pattern", "jsx_text"):
+        if leaf is None:
             continue
         if not leaf.is_named:
             yield from _by_operator(file, leaf)
+        elif leaf.type == "string_fragment" and leaf.parent and _takes_a_method(leaf.parent):
+            yield Write("property", file, leaf, None)
         elif "identifier" in leaf.type and (write := _by_name(file, leaf)) and write.node not in api_calls:
             yield write
 
@@ -66,6 +68,13 @@ def _candidates(file: File) -> Iterator[Node | None]:
     for word in _WORDS:
         if word in file.source:
             yield from syntax.tokens(word, file.root, file.data)
+
+
+def _takes_a_method(string: Node) -> bool:
+    """`list["push"]`, other than to call it there."""
+    user = syntax.parent_expression(string)
+    is_key = user.type in ("subscript_expression", "computed_property_name", "pair_pattern")
+    return is_key and syntax.string_value(string) in _WORDS and not syntax.call_of(user)
 
 
 def _by_operator(file: File, token: Node) -> Iterator[Write]:
@@ -100,6 +109,8 @@ def _by_name(file: File, leaf: Node) -> Write | None:
     anything = Write("property", file, leaf, None)
     if name in _REFLECTION or "\\" in name:
         return None if leaf.type == "type_identifier" else anything
+    if name == "Object":
+        return None if leaf.type != "identifier" or user.type == "member_expression" else anything
     is_member = user.type == "member_expression" and leaf.type == "property_identifier"
     call = syntax.call_of(user) if is_member else None
     if call is None:
