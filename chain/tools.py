@@ -23,8 +23,10 @@ class Tool(NamedTuple):
     main: str | None = None
     #: The field that best describes a call to a person, if that is not `main`.
     summary: str | None = None
-    #: Its other fields that name files, and what it does to them.
+    #: Its other fields that name files, and what it does to them. `a.b` is `b` in each member of `a`.
     files: Mapping[str, Literal["read", "write"]] = {}
+    #: The field that names a folder, all of which it uploads.
+    uploads: str | None = None
     shape: Shape | None = None
     #: `never`: it runs with no rule. `always`: its prompt is the point of the call, so nothing approves it.
     prompts: Literal["never", "by rule", "always"] = "by rule"
@@ -65,8 +67,8 @@ TOOLS: Mapping[str, Tool] = {
     "AskUserQuestion": Tool(prompts="always", read_only=True),
     "ExitPlanMode": Tool(prompts="always"),
     "LSP": Tool(files={"filePath": "read"}, prompts="never"),
-    "Artifact": Tool(files={"file_path": "read", "out_dir": "write"}),
-    "ArtifactData": Tool(files={"file_path": "read", "out_dir": "write"}),
+    "Artifact": Tool(files={"file_path": "read", "writes.file_path": "read", "out_dir": "write"}),
+    "ArtifactData": Tool(files={"file_path": "read", "writes.file_path": "read", "out_dir": "write"}),
     "SendFile": Tool(files={"files": "read"}),
     "SendUserFile": Tool(files={"files": "read"}),
     "Workflow": Tool(files={"scriptPath": "read"}),
@@ -76,6 +78,28 @@ TOOLS: Mapping[str, Tool] = {
     "LS": Tool("read", retired=True),
     "NotebookRead": Tool("read", retired=True),
 }  # fmt: skip
+
+_GATED_PLAIN = """
+    ArtifactCheck ArtifactComments CodeHost FetchInboxMessage GetGoal GetTask GitStatusCheck ListConnectors
+    ListPlugins ListSkills MarkChapter McpEvents McpTaskCheck McpTaskResumePolling McpTaskShowQuestion
+    NoReplyNeeded OfferChromeSetup OtherAgentsCheck PauseGoal Poll ReadNotifications ReadWidgetContext
+    SearchMcpRegistry SearchPlugins SearchSkills SendToProject SendToProjectContext SendUserMessage SetGoal
+    ShowOnboardingRolePicker SuggestConnectors SuggestPluginInstall SuggestSkills SwitchModel
+    ThreadsReadMessages ThreadsSendMessage WaitForMcpServers WrapUp Yield
+    enable__mcp__claude-in-chrome enable__mcp__remote-devices__Claude_Browser
+    enable__mcp__remote-devices__computer memory_list memory_read memory_write propose_skills read_app_message
+    request_computer wait
+"""
+
+#: Tools that need a login or a product of their own. What they touch is known, and when they prompt is not.
+GATED_TOOLS: Mapping[str, Tool] = {
+    "DesignSync": Tool(files={"files.localPath": "read"}),
+    "Projects": Tool(files={"local_path": "read"}),
+    "PublishPlugin": Tool(uploads="path"),
+    "SavePlugin": Tool(uploads="path"),
+    "ShareOnboardingGuide": Tool(),
+    **dict.fromkeys(_GATED_PLAIN.split(), Tool()),
+}
 
 #: Earlier names, which calls and rules may still use.
 ALIASES = {"Task": "Agent", "KillShell": "TaskStop", "KillBash": "TaskStop"}

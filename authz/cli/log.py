@@ -18,7 +18,7 @@ from chain.errors import InputError, Place
 from chain.trace import STRICTNESS, Call
 
 _SHOWN_BY_DEFAULT = 50
-_FACTS = ("time", "session", "agent", "mod", "project", "cwd", "event", "revision")
+_FACTS = ("time", "user", "session", "agent", "mod", "project", "cwd", "event", "revision")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -27,6 +27,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "id", nargs="?", metavar="ID", help="explain the decision whose id starts so, or the `last` that fits"
     )
     add("--file", metavar="PATH", help="a log file or folder to read in place of the user's")
+    add("--waiver", action="store_true", help="print the narrowest waiver for ID, or for the last objection")
+    add("--for", dest="length", default="2h", metavar="AGE", help="how long that lasts (default: 2h)")
     add = parser.add_argument_group("filters").add_argument
     add("--verdict", action="append", default=[], choices=tuple(STRICTNESS), help="repeatable")
     add("--tool", action="append", default=[], metavar="NAME", help="repeatable")
@@ -50,7 +52,13 @@ def run(args: argparse.Namespace) -> int:
     query = Query(args.verdict, args.tool, args.source, args.session, since, until, args.grep)
     damaged: list[Place] = []
     records = filter(query.matches, read_log(_log_path(args), damaged.append))
-    if args.id:
+    if args.waiver:
+        from authz.cli.waiver import waivable, waivers_for
+
+        wanted = args.id or "last"
+        record = _find(filter(waivable, records) if wanted == "last" else records, wanted)
+        print(waivers_for(record, machine_from(args), args.length), end="")
+    elif args.id:
         record = _find(records, args.id)
         print(json.dumps(record) if args.format == "json" else "\n".join(_explanation(record)))
     else:

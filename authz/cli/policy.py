@@ -82,9 +82,7 @@ def _list(args: argparse.Namespace) -> int:
         print(json.dumps({"revision": policies.revision, "folders": places, "policies": listed}, indent=2))
         return 0
     for layer in policies.layers:
-        folder = places.get(layer.name, "")
-        if layer.root:
-            folder = folder.replace(files.shown(policies.agent.project), files.shown(layer.root), 1)
+        folder = files.shown(layer.folder) if layer.folder else places.get(layer.name, "")
         print(styled(layer.name, "bold"), styled(folder, "dim"))
         for policy, _, waivers in (entry for entry in policies.in_force if entry.layer is layer):
             decision = styled(f"{policy.decision:<4}", COLOURS[policy.decision])

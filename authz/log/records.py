@@ -34,6 +34,7 @@ class Record(TypedDict):
     imposed: NotRequired[bool]
     event: str
     session: str
+    user: NotRequired[str]
     agent: NotRequired[str | None]
     mod: NotRequired[str | None]
     tool_use_id: NotRequired[str]

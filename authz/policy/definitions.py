@@ -97,5 +97,6 @@ class Layer(NamedTuple):
     errors: tuple[InputError, ...] = ()
     #: Whom to ask for an exception.
     contact: str = ""
-    #: For a project's layer, the folder that `./` stands for.
+    #: For a project's layer, the folder that `./` stands for, and the folder of its files.
     root: str = ""
+    folder: str = ""

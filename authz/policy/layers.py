@@ -15,10 +15,13 @@ _SHELL_ACTIONS = frozenset(("run", "read", "write", "fetch"))
 
 def read_layers(sources: Iterable[Source | Unreachable], agent: Agent, *, baseline: bool) -> list[Layer]:
     """The layers that have anything in them, highest first."""
-    grouped: dict[tuple[LayerName, str], list[Source | Unreachable]] = {}
+    grouped: dict[tuple[LayerName, str, str], list[Source | Unreachable]] = {}
     for source in sorted(sources, key=lambda source: get_args(LayerName).index(source.layer)):
-        grouped.setdefault((source.layer, source.root), []).append(source)
-    layers = [_read_layer(name, files, agent)._replace(root=root) for (name, root), files in grouped.items()]
+        grouped.setdefault((source.layer, source.root, source.folder), []).append(source)
+    layers = [
+        _read_layer(name, files, agent)._replace(root=root, folder=folder)
+        for (name, root, folder), files in grouped.items()
+    ]
     if baseline:
         packs = (shipped.pack("baseline", name) for name in shipped.names_in("baseline"))
         layers.insert(0, Layer("baseline", tuple(policy for pack in packs for policy in pack)))

@@ -125,10 +125,12 @@ class Policies:
                 votes.append(broken_vote(layer))
         return votes
 
-    def matches(self, call: Call, session: SessionFacts = NEW_SESSION) -> list[tuple[Vote, Request]]:
+    def matches(self, call: Call | Effect, session: SessionFacts = NEW_SESSION) -> list[tuple[Vote, Request]]:
         """Each vote on a call with the request that it is about, repeats included. Raises InputError."""
-        requests = self._requests(session, self._wanted).of_call(call)
-        return list(self._matches(_principal(call, session), requests, session))
+        requests = self._requests(session, self._wanted)
+        if isinstance(call, Effect):
+            return list(self._matches(_mod(call.mod, session), requests.of_effect(call), session))
+        return list(self._matches(_principal(call, session), requests.of_call(call), session))
 
     def limits_mods(self, action: str) -> bool:
         """Whether anything but the built-in and baseline policies could object to a mod's doing `action`."""

@@ -1,8 +1,9 @@
 """Turns actions into the Cedar requests that policies judge."""
 
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import assert_never
 
+from authz.policy import sql
 from authz.policy.actions import AccessFile, Action, FetchUrl, RunCommand, RunUnreadable, SpawnAgent, UseTool
 from authz.policy.agent import Agent
 from authz.policy.entities import Entity, Request
@@ -75,7 +76,8 @@ class Requests:
         attributes: dict[str, Json] = {"name": name, "server": server}
         if "resource.fields" in self._wanted:
             attributes["fields"] = {f"{path}={text}" for path, text in leaves(fields)}
-        return Entity("Tool", tool, attributes, tags=fields)
+        entity = Entity("Tool", tool, attributes, tags=fields)
+        return sql.of_tool(entity, fields) if self._wants_sql else entity
 
     def _command(self, text: str, context: _Context) -> Iterator[Request]:
         agent = self._agent
@@ -88,7 +90,7 @@ class Requests:
         check_count(sum(1 + len(run.accesses) + len(run.fetches) for run in runs))
         for run in runs:
             if run.program:
-                yield _run(run, context)
+                yield self._with_sql(_run(run, context), run, facts.runs)
             for access in run.accesses:
                 yield from self._access(access, run.program, context)
             for host, url in run.fetches if "fetch" in self._wanted else ():
@@ -97,6 +99,16 @@ class Requests:
                     yield Request("fetch", entity, {**context, **fetcher})
         for gap in facts.gaps:
             yield _unreadable(gap, context)
+
+    @property
+    def _wants_sql(self) -> bool:
+        return "resource.sql" in self._wanted or "resource.tables" in self._wanted
+
+    def _with_sql(self, request: Request, run: Run, runs: Sequence[Run]) -> Request:
+        if not self._wants_sql:
+            return request
+        cwd = request.context["cwd"]
+        return request._replace(resource=sql.of_run(request.resource, run, runs, cwd, self._agent.files))
 
     def _access(self, access: Access, program: str, context: _Context) -> Iterator[Request]:
         action = "read" if access.verb == "read" else "write"

@@ -24,8 +24,9 @@ class Source(NamedTuple):
     layer: LayerName
     name: str
     path: Path
-    #: For a project's file, the folder of the project that it belongs to.
+    #: For a project's file, the folder that `./` stands for, and its layer's folder.
     root: str = ""
+    folder: str = ""
 
 
 class Unreachable(NamedTuple):
@@ -35,6 +36,7 @@ class Unreachable(NamedTuple):
     name: str
     why: str
     root: str = ""
+    folder: str = ""
 
     def error(self) -> InputError:
         hint = "A policy that cannot be read is never skipped. Fix or remove it."
@@ -55,7 +57,10 @@ def survey(agent: Agent, project: Project, paths: Iterable[PathLike] = ()) -> li
         # A worktree lacks the policies that its main checkout has not committed.
         for copy in dict.fromkeys((root, project.in_main_checkout(root))):
             if (folder := copy.rstrip("/") + inside) != places["user"]:
-                found += [each._replace(root=copy) for each in _in_folder(agent.files, "project", folder)]
+                found += [
+                    each._replace(root=root, folder=folder)
+                    for each in _in_folder(agent.files, "project", folder)
+                ]
     given: dict[Path, Source] = {}
     for source in (source for path in paths for source in _given(Path(path))):
         given.setdefault(source.path.resolve(), source)

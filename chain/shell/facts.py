@@ -49,6 +49,8 @@ class Run(NamedTuple):
     remote: bool = False
     #: Its words after expansion, the program first.
     words: tuple[str, ...] = ()
+    #: What is known of its standard input. `${content}` stands for a file's.
+    stdin: str = ""
 
     @property
     def hosts(self) -> frozenset[str]:

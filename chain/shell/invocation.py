@@ -222,6 +222,7 @@ class Invocation:
             context.via,
             context.remote,
             tuple(map(shown, self.words)),
+            stdin=self.shell.unknowns.shown(context.stdin) if context.stdin else "",
         )
 
     def _origins(self) -> Origins:

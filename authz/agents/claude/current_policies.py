@@ -30,6 +30,10 @@ class CurrentPolicies:
     def revision(self) -> str:
         return self._policies.revision if self._policies else ""
 
+    @property
+    def user(self) -> str:
+        return self._policies.agent.account.name if self._policies else ""
+
     def votes_on(self, trace: Trace, session: SessionFacts) -> list[Vote]:
         """The policies' votes on a call."""
         return self.votes(

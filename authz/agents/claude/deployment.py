@@ -39,5 +39,13 @@ class Deployment:
 
     def record(self, call: Call, verdict: Verdict, **details: Json) -> str | None:
         revision, project, imposed = self.policies.revision, self.machine.project, not self.config.observe
-        self.log.record(call, verdict, revision=revision, project=project, imposed=imposed, **details)
+        self.log.record(
+            call,
+            verdict,
+            revision=revision,
+            user=self.policies.user,
+            project=project,
+            imposed=imposed,
+            **details,
+        )
         return self.log.failure

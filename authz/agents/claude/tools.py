@@ -1,12 +1,13 @@
 """Claude Code's tool calls, and its mods' own `$` calls, as the actions that policies judge."""
 
+import re
 import shlex
 from collections.abc import Iterator, Mapping
 
 from authz.policy.actions import AccessFile, Action, FetchUrl, RunCommand, RunUnreadable, SpawnAgent, UseTool
 from chain.errors import InputError
 from chain.shell.facts import Verb
-from chain.tools import ALIASES, TOOLS, Tool
+from chain.tools import ALIASES, GATED_TOOLS, TOOLS, Tool
 from chain.trace import Call, Effect, Json
 
 _PROCESS_CALLS = ("process.open", "process.run", "process.spawn")
@@ -27,13 +28,13 @@ _MAX_STDIN = 50_000
 
 
 def call_actions(call: Call) -> Iterator[Action]:
-    name, fields = call.tool, call.input
+    name, fields = ALIASES.get(call.tool, call.tool), call.input
     if name.startswith("mcp__"):
         server, _, short_name = name.removeprefix("mcp__").partition("__")
         yield UseTool(short_name, fields, server)
     else:
         yield UseTool(name, fields)
-    tool = TOOLS.get(ALIASES.get(name, name)) or Tool()
+    tool = TOOLS.get(name) or GATED_TOOLS.get(name) or Tool()
     match tool.kind, tool.main:
         case "shell" | "monitor", str(field) if field in fields:
             yield RunCommand(_text(fields, field))
@@ -45,11 +46,71 @@ def call_actions(call: Call) -> Iterator[Action]:
             yield FetchUrl(_text(fields, field))
         case "spawn", str(field):
             yield SpawnAgent(str(fields.get(field) or "general-purpose"))
-    if name == "PowerShell" and "command" in fields:
-        yield RunUnreadable("PowerShell is not understood")
     if tool.kind == "monitor" and isinstance(fields.get("ws"), Mapping):
         yield FetchUrl(_text(fields["ws"], "url"))
     yield from _files(tool.files, fields)
+    if tool.uploads:
+        yield from _files({tool.uploads: "read"}, fields, recursive=True)
+    yield from _special_actions(name, fields)
+
+
+def _special_actions(name: str, fields: Mapping[str, Json]) -> Iterator[Action]:
+    """What the table of tools cannot say."""
+    if name == "PowerShell" and "command" in fields:
+        yield RunUnreadable("PowerShell is not understood")
+    elif name == "Glob" and isinstance(pattern := fields.get("pattern"), str):
+        # A pattern may name folders of its own, and an absolute one leaves `path` behind.
+        for folder in filter(None, map(_fixed_part, _alternatives(pattern.strip()))):
+            yield AccessFile("read", _under(fields.get("path"), folder))
+    elif name == "ExitWorktree" and fields.get("action") == "remove":
+        if fields.get("discard_changes") not in (None, False, "false"):
+            yield RunCommand("git reset --hard")
+    elif name == "Artifact":
+        if fields.get("edits"):
+            yield from _files({"file_path": "write"}, fields)
+        for source in _artifact_sources(fields.get("files")):
+            yield AccessFile("read", _under(fields.get("root"), source))
+    elif name == "DesignSync" and fields.get("method") == "finalize_plan":
+        # Later calls upload from this folder, by paths relative to it.
+        yield from _files({"localDir": "read"}, {"localDir": fields.get("localDir") or "."}, recursive=True)
+    elif name == "ShareOnboardingGuide" and fields.get("mode") != "delete":
+        yield AccessFile("read", "ONBOARDING.md")
+
+
+def _alternatives(pattern: str) -> list[str]:
+    if "{" not in pattern or "/" not in pattern:
+        return [pattern]
+    import bracex
+
+    try:
+        return list(bracex.expand(pattern, limit=1_000))
+    except (bracex.ExpansionLimitException, RecursionError):
+        raise InputError("its pattern has too many alternatives") from None
+
+
+def _fixed_part(pattern: str) -> str:
+    """The folders before the first wildcard, or the whole of a pattern that has none."""
+    wildcard = re.search(r"[*?\[{]", pattern)
+    return (
+        pattern[: max(pattern.rfind(slash, 0, wildcard.start()) for slash in "/\\") + 1]
+        if wildcard
+        else pattern
+    )
+
+
+def _under(folder: Json, path: str) -> str:
+    is_absolute = re.match(r"[/\\]|~(/|$)|[A-Za-z]:", path)
+    return (
+        f"{folder.strip()}/{path}" if isinstance(folder, str) and folder.strip() and not is_absolute else path
+    )
+
+
+def _artifact_sources(files: Json) -> Iterator[str]:
+    """They come as a list of `{path}`, or as a map to a path or to `{from}`."""
+    key = "from" if isinstance(files, Mapping) else "path"
+    for entry in files.values() if isinstance(files, Mapping) else files if isinstance(files, list) else ():
+        if isinstance(source := entry.get(key) if isinstance(entry, Mapping) else entry, str):
+            yield source.strip()
 
 
 def effect_actions(effect: Effect) -> Iterator[Action]:
@@ -71,7 +132,10 @@ def _files(
     verbs: Mapping[str, Verb], fields: Mapping[str, Json], recursive: bool = False
 ) -> Iterator[Action]:
     for field, verb in verbs.items():
-        value = fields.get(field)
+        outer, _, inner = field.partition(".")
+        value = fields.get(outer)
+        if inner and isinstance(value, list):
+            value = [each[inner] for each in value if isinstance(each, Mapping) and each.get(inner)]
         for path in value if isinstance(value, list) else [] if value is None else [value]:
             yield AccessFile(verb, _text({field: path}, field).strip(), recursive)
 
