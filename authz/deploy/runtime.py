@@ -35,6 +35,7 @@ _LIBRARIES = (
     "google-re2",
     "node-semver",
     "pydantic",
+    "pyyaml",
     "regress",
     "sqlglot",
     "tree-sitter",

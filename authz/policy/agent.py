@@ -66,6 +66,10 @@ class Agent(ABC):
     def example_call(self, tool: str | None, argument: str) -> Call | None:
         """The call that `tool(argument)` means, if the tool has a main argument. No tool means the shell."""
 
+    def command_env(self) -> Mapping[str, str]:
+        """The environment that its commands start with."""
+        return self.env
+
     def landmark_exceptions(self) -> Iterable[tuple[str, str]]:
         """Each landmark with a folder inside it whose contents do not belong to it."""
         return ()

@@ -8,6 +8,7 @@ from functools import lru_cache
 from authz.policy import cedar
 from authz.policy.definitions import FORMAT, Policy
 from authz.policy.hosts import usual_spelling
+from authz.policy.mentions import mention_errors, mentions_in
 from authz.policy.preconditions import (
     actions_of,
     attributes_read,
@@ -108,7 +109,12 @@ def _syntax_error(text: str) -> str | None:
 def _policy(statement: Statement, tree: Json) -> Policy:
     notes = {name: (value or "").strip() for name, value in tree.get("annotations", {}).items()}
     conditions = conditions_of(tree)
-    for word, message, hint in (*_annotation_errors(notes), *_unsatisfiable(conditions)):
+    mentions = mentions_in(conditions)
+    for word, message, hint in (
+        *_annotation_errors(notes),
+        *mention_errors(mentions),
+        *_unsatisfiable(conditions),
+    ):
         raise InputError(message, hint=hint, place=statement.place_of(word))
     return Policy(
         id=notes["id"],
@@ -126,6 +132,7 @@ def _policy(statement: Statement, tree: Json) -> Policy:
         excepted_paths=_paths_in(exceptions_in(conditions)),
         must_match=_lines(notes.get("match", "")),
         must_not_match=_lines(notes.get("no_match", "")),
+        mentions=mentions,
     )
 
 

@@ -54,6 +54,8 @@ class Policy(NamedTuple):
     reads: tuple[str, ...]
     #: Each text that it looks for in one of the resource's sets, or in its `tags`, with that set's name.
     members: tuple[tuple[str, str], ...]
+    #: The subcommands, variables, targets and folders that it names, each after its field.
+    mentions: tuple[tuple[str, str], ...]
     #: Its matches are recorded, and stop nothing.
     observed: bool
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence, Set
 from typing import NamedTuple
 
+from chain.shell.facts import Run
 from chain.trace import Json
 
 
@@ -28,3 +29,5 @@ class Request(NamedTuple):
     action: str
     resource: Entity
     context: Mapping[str, Json]
+    #: The program that does it, in a command.
+    run: Run | None = None

@@ -2,8 +2,8 @@
 
 import re
 import time
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from authz.decision import Vote
@@ -17,6 +17,7 @@ from authz.policy.fields import named_tags
 from authz.policy.index import Index
 from authz.policy.paths import Paths
 from authz.policy.project import Project
+from authz.policy.readings import Readings
 from authz.policy.requests import Requests, check_count
 from chain.errors import InputError
 from chain.trace import Call, Effect, Json, Tier
@@ -68,6 +69,8 @@ class Policies:
         )
         self._actions = {action for entry in self.in_force for action in entry.policy.actions}
         self._broken = [layer for layer in layers if layer.errors]
+        self._readings = Readings([entry.policy for entry in self.in_force], is_failure)
+        self._watch = self._readings.watch()._replace(environment=agent.command_env)
         self._indexes: dict[str, Index] = {}
         self._reads = {name for entry in self.in_force for name in entry.policy.reads}
         self._wanted = self._actions | self._reads
@@ -163,7 +166,7 @@ class Policies:
         )
 
     def _requests(self, session: SessionFacts, wanted: Container[str]) -> Requests:
-        return Requests(self.agent, self._paths, session, wanted)
+        return Requests(self.agent, self._paths, session, wanted, self._watch)
 
     def _roots_of(self, layer: Layer) -> Sequence[str]:
         return (layer.root,) if layer.root else self.project.roots
@@ -201,16 +204,19 @@ class Policies:
             "now": self.now(session),
             "ci": self.agent.ci,
         }
+        judge = partial(self._votes_on, principal)
         for count, request in enumerate(requests, 1):
             check_count(count)
             if request.action in self._actions:
-                request = Request(request.action, request.resource, {**request.context, **ambient})
-                for vote in self._votes_on(principal, request):
+                request = Request(
+                    request.action, request.resource, {**request.context, **ambient}, request.run
+                )
+                for vote in self._readings.votes(principal, request, judge):
                     yield vote, request
 
-    def _votes_on(self, principal: Entity, request: Request) -> Iterator[Vote]:
+    def _votes_on(self, principal: Entity, request: Request, admits: Callable[[int], bool]) -> Iterator[Vote]:
         """A policy that would match if an incomplete set had what it looks for asks."""
-        votes = list(self._evaluate(principal, request))
+        votes = list(self._evaluate(principal, request, admits))
         yield from votes
         if names := request.resource.incomplete:
             settled = {vote.source for vote in votes}
@@ -222,12 +228,12 @@ class Policies:
                 }
                 for name in names
             }
-            for vote in self._evaluate(principal, _with_attributes(request, sought)):
+            for vote in self._evaluate(principal, _with_attributes(request, sought), admits):
                 if vote.decision != "allow" and vote.source not in settled:
                     reason = f"This may apply, since `{names[0]}` cannot be told from the call. {vote.reason}"
                     yield vote if is_failure(vote) else vote._replace(decision="ask", reason=reason)
 
-    def _evaluate(self, principal: Entity, request: Request) -> Iterator[Vote]:
+    def _evaluate(self, principal: Entity, request: Request, admits: Callable[[int], bool]) -> Iterator[Vote]:
         resource = request.resource
         tried = {
             id(layer): patterns.tried_on(resource, keys, dict(layer.options.patterns))
@@ -243,7 +249,7 @@ class Policies:
         groups: dict[tuple[int, frozenset[str]], list[InForce]] = {}
         for number in self._index(request.action).candidates(principal, _with_attributes(request, by_any)):
             entry = self.in_force[number]
-            if _applies(entry.layer, principal, request):
+            if admits(number) and _applies(entry.layer, principal, request):
                 for parents in self._parents_seen(entry, resource):
                     groups.setdefault((id(entry.layer), parents), []).append(entry)
         for (layer_id, parents), entries in groups.items():
@@ -371,7 +377,7 @@ def _approvals(requests: Iterable[Request]) -> Iterator[Request]:
     tool, *actions = requests
     for request in actions or [tool]:
         context = {"tool": request.context["tool"], "cwd": request.context["cwd"], "does": request.action}
-        yield Request("approve", request.resource, context)
+        yield Request("approve", request.resource, context, request.run)
 
 
 def _applies(layer: Layer, principal: Entity, request: Request) -> bool:

@@ -13,7 +13,7 @@ from authz.policy.hosts import host_entities, url_entities
 from authz.policy.paths import Paths
 from chain.errors import InputError
 from chain.shell import facts_of
-from chain.shell.facts import Access, Run
+from chain.shell.facts import Access, Run, Watch
 from chain.trace import Call, Effect, Json
 
 MAX_REQUESTS = 100_000
@@ -33,12 +33,20 @@ class Requests:
     Iterating over them raises InputError for input that has the wrong shape or is past a limit.
     """
 
-    __slots__ = ("_agent", "_cwd", "_mod", "_paths", "_session", "_wanted")
+    __slots__ = ("_agent", "_cwd", "_mod", "_paths", "_session", "_wanted", "_watch")
 
-    def __init__(self, agent: Agent, paths: Paths, session: SessionFacts, wanted: Container[str]) -> None:
+    def __init__(
+        self,
+        agent: Agent,
+        paths: Paths,
+        session: SessionFacts,
+        wanted: Container[str],
+        watch: Watch | None = None,
+    ) -> None:
         self._agent, self._paths, self._session, self._wanted = agent, paths, session, wanted
         self._cwd = agent.files.absolute(session.cwd, agent.project) if session.cwd else agent.project
         self._mod: str | None = None
+        self._watch = watch
 
     def of_call(self, call: Call) -> Iterator[Request]:
         self._mod = call.mod
@@ -82,23 +90,34 @@ class Requests:
     def _command(self, text: str, context: _Context) -> Iterator[Request]:
         agent = self._agent
         facts = facts_of(
-            text, cwd=context["cwd"], home=agent.home, project=agent.project, env=agent.env, files=agent.files
+            text,
+            cwd=context["cwd"],
+            home=agent.home,
+            project=agent.project,
+            env=agent.env,
+            files=agent.files,
+            watch=self._watch,
         )
         if facts.refusal:
             raise InputError(facts.refusal)
         runs = dict.fromkeys(facts.runs)
         check_count(sum(1 + len(run.accesses) + len(run.fetches) for run in runs))
         for run in runs:
-            if run.program:
-                yield self._with_sql(_run(run, context), run, facts.runs)
-            for access in run.accesses:
-                yield from self._access(access, run.program, context)
-            for host, url in run.fetches if "fetch" in self._wanted else ():
-                fetcher = {"program": run.program, "remote": run.remote}
-                for entity in host_entities(host, url):
-                    yield Request("fetch", entity, {**context, **fetcher})
+            here = context if run.cwd == context["cwd"] else {**context, "cwd": run.cwd}
+            for request in self._of_run(run, facts.runs, here):
+                yield Request(request.action, request.resource, request.context, run)
         for gap in facts.gaps:
             yield _unreadable(gap, context)
+
+    def _of_run(self, run: Run, runs: Sequence[Run], context: _Context) -> Iterator[Request]:
+        if run.program:
+            yield self._with_sql(_run(run, context), run, runs)
+        for access in run.accesses:
+            yield from self._access(access, run.program, context)
+        for host, url in run.fetches if "fetch" in self._wanted else ():
+            fetcher = {"program": run.program, "remote": run.remote}
+            for entity in host_entities(host, url):
+                yield Request("fetch", entity, {**context, **fetcher})
 
     @property
     def _wants_sql(self) -> bool:
@@ -140,5 +159,7 @@ def _run(run: Run, context: _Context) -> Request:
         "wrappers": run.via,
         "fedBy": run.fed_by,
         "traits": run.traits,
+        "env": run.env,
+        "targets": run.targets,
     }
     return Request("run", Entity("Program", run.program, attributes), {**context, "remote": run.remote})

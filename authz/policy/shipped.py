@@ -76,5 +76,6 @@ def _restored(fields: list[Json]) -> Policy:
     return policy._replace(
         place=Place(*policy.place),
         preconditions=preconditions,
+        mentions=tuple((field, text) for field, text in policy.mentions),
         members=tuple((a, b) for a, b in policy.members),
     )

@@ -50,6 +50,11 @@ def load_settings(machine: Machine) -> Settings:
     return settings._replace(hooks=tuple(_hooks(machine, settings)))
 
 
+def command_env(machine: Machine, settings: Settings) -> dict[str, str]:
+    """The environment of the commands that Claude Code runs. A project's settings add to it too."""
+    return {**machine.env, **_variables(settings.effective)}
+
+
 def _has_managed_servers(machine: Machine) -> bool:
     counts = machine.version >= Since.MANAGED_MCP_SEATS_SEC_DEFAULT
     return counts and machine.files.is_file(f"{machine.managed_dir}/managed-mcp.json")

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 
 from chain.files import Files
-from chain.shell.facts import Access, Facts, Fetch, Run
+from chain.shell.facts import Access, Facts, Fetch, Run, Watch
 from chain.shell.gc_pause import gc_paused
 
-__all__ = ["Access", "Facts", "Fetch", "Run", "facts_of"]
+__all__ = ["Access", "Facts", "Fetch", "Run", "Watch", "facts_of"]
 
 
 def facts_of(
@@ -17,12 +17,14 @@ def facts_of(
     project: str | None = None,
     env: Mapping[str, str] | None = None,
     files: Files | None = None,
+    watch: Watch | None = None,
 ) -> Facts:
     """What `text` would do if bash ran it in `cwd`. Nothing is run, and no text makes this raise.
 
     With `files`, links are followed and patterns are matched against what is there.
+    With `watch`, each run has those variables and targets.
     """
     from chain.shell.interpreter import Interpreter  # Those who need only the syntax do not pay for it.
 
     with gc_paused():
-        return Interpreter(cwd, home, project or cwd, env or {}, files).facts_of(text)
+        return Interpreter(cwd, home, project or cwd, env or {}, files, watch).facts_of(text)

@@ -46,6 +46,17 @@ class Program(NamedTuple):
     style: frozenset[str] = frozenset()
     #: How many operands may come before the one that ends its flags. None if no operand does.
     flags_end: int | None = None
+    #: The flags that its subcommands take too.
+    shared: Mapping[str, Flag] = {}
+    #: The program whose subcommands' tables serve for this one as well.
+    extends: str = ""
+    #: The full name for each other spelling of a subcommand.
+    spellings: Mapping[str, str] = {}
+    #: Its first operand is a subcommand.
+    is_group: bool = False
+    #: By kind of target: where it looks for one, and where it finds the one that it saves for later commands.
+    targets: Mapping[str, str] = {}
+    switches: Mapping[str, str] = {}
 
 
 UNLISTED = Program()
@@ -60,21 +71,38 @@ def read_data(name: str) -> dict[str, Any]:
 
 
 @cache
-def tables() -> dict[str, tuple[str, dict[str, Any]]]:
-    """Each name that the data covers, with the key and the content of its table."""
-    return {
-        name.replace("+", " "): (key, table)
-        for file in sorted(os.listdir(os.path.join(_DATA, "programs")))
-        if file.endswith(".toml")
-        for key, table in read_data(os.path.join("programs", file)).items()
-        for name in (key, *table.get("also", "").split())
-    }
+def index() -> dict[str, tuple[str, str]]:
+    """Each name that the data covers, with the key and the text of its table. Only those used are parsed."""
+    found: dict[str, tuple[str, str]] = {}
+    for name in sorted(os.listdir(os.path.join(_DATA, "programs"))):
+        if name.endswith(".toml"):
+            with open(os.path.join(_DATA, "programs", name), encoding="utf-8") as file:
+                tables = ("\n" + file.read()).split("\n[")[1:]
+            for table in tables:
+                header, _, text = table.partition("]\n")
+                key = header.strip("'")
+                found[key] = entry = (key, text)
+                if text.startswith("also"):
+                    for other in text.partition("'")[2].lstrip("'").partition("'")[0].split():
+                        found[other.replace("+", " ")] = entry
+    for name in [name for name in found if " " in name]:
+        while (name := name.rpartition(" ")[0]) and name not in found:
+            found[name] = (name, "")
+    return found
+
+
+@cache
+def target_variables() -> frozenset[str]:
+    """Every variable on which some target depends."""
+    texts = (text for _, text in index().values() if "targets." in text)
+    named = {name for text in texts for name in re.findall(r"\$([A-Z_]+)", text)}
+    return frozenset(named.union(read_data("paths.toml")["target_variables"].split()))
 
 
 @lru_cache(maxsize=1024)
 def program_named(name: str) -> Program:
     """Knows `/bin/RM`, `python3.12`, `rimraf@5`, `mkfs.ext4` and `git-push` by their plain names."""
-    known = tables()
+    known = index()
     if name in known:
         return _program(name)
     name = name.rpartition("/")[2].lower().removesuffix(".exe").partition("@")[0]
@@ -89,26 +117,44 @@ def program_named(name: str) -> Program:
     return UNLISTED
 
 
-def subcommand_of(program: Program, word: str) -> Program:
-    name = f"{program.key} {word}"
-    return _program(name) if name in tables() else UNLISTED
+def subcommand_of(program: Program, word: str) -> Program | None:
+    """The subcommand's own table, if it has one."""
+    for key in (program.key, program.extends):
+        for spelling in (word, program.spellings.get(word)):
+            if key and spelling and (name := f"{key} {spelling}") in index():
+                return _program(name)
+    return None
 
 
 @cache
 def _program(name: str) -> Program:
-    key, table = tables()[name]
+    import tomllib
+
+    key, text = index()[name]
+    table = tomllib.loads(text)
     roles = tuple(table.get("operands", "").split())
-    flags = [_flag(entry) for entry in table.get("flags", "").split()]
+    shared = _flags(table.get("shared", ""))
+    spellings = (entry.split("|") for entry in table.get("subcommands", "").split())
     return Program(
         key=key,
-        flags={spelling: flag for flag in flags for spelling in flag.spellings},
+        flags=shared | _flags(table.get("flags", "")),
         roles=roles,
         traits=_words(table, "traits"),
         cases=tuple(map(_case, table.get("when", ()))),
         handlers=tuple(table.get("handler", "").split()),
         style=_words(table, "style"),
         flags_end=next((index for index, role in enumerate(roles) if role in FINAL_ROLES), None),
+        shared=shared,
+        extends=table.get("extends", ""),
+        spellings={word: words[-1] for words in spellings for word in words[:-1]},
+        is_group=roles == ("subcommand",) or "subcommands" in table or not text,
+        targets=table.get("targets", {}),
+        switches=table.get("switches", {}),
     )
+
+
+def _flags(entries: str) -> dict[str, Flag]:
+    return {spelling: flag for flag in map(_flag, entries.split()) for spelling in flag.spellings}
 
 
 def _flag(entry: str) -> Flag:

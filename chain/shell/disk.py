@@ -33,16 +33,31 @@ def normalised(path: str) -> str:
 
 
 class Disk:
-    __slots__ = ("_files", "_folders", "_listed", "contents", "home", "links", "listings", "names")
+    __slots__ = (
+        "_folders",
+        "_listed",
+        "changed",
+        "contents",
+        "files",
+        "home",
+        "links",
+        "listings",
+        "names",
+        "texts",
+    )
 
     def __init__(self, home: str, folders: tuple[str, ...], files: Files | None) -> None:
         self.home = home
         self._folders = folders
-        self._files = files
+        self.files = files
         self._listed = 0
         #: What the command wrote to each path, and where the links that it made point.
         self.contents: dict[str, str] = {}
         self.links: dict[str, str] = {}
+        #: Each path that it wrote or deleted, with a final `/` if all beneath it too. Kept only for targets.
+        self.changed: set[str] = set()
+        #: The files that were read for targets.
+        self.texts: dict[str, str | None] = {}
         #: The last part of each path that it wrote to.
         self.names: set[str] = set()
         #: The placeholders that stand for each name in a folder, as `ls` prints them, and that folder.
@@ -50,8 +65,8 @@ class Disk:
 
     def joined(self, cwd: str, path: str) -> str:
         """The absolute path, with `..` left in, since its meaning depends on links."""
-        if self._files and self._files.system == "windows" and self._files.is_absolute(path):
-            return self._files.absolute(path)
+        if self.files and self.files.system == "windows" and self.files.is_absolute(path):
+            return self.files.absolute(path)
         return path if path.startswith(("/", MARK)) else f"{cwd}/{path}"
 
     def as_pattern(self, path: str) -> str:
@@ -74,14 +89,23 @@ class Disk:
 
     def is_folder(self, path: str) -> bool:
         return path in self._well_known_names() or bool(
-            self._files and self._is_visible(path) and self._files.is_dir(path)
+            self.files and self._is_visible(path) and self.files.is_dir(path)
         )
 
     def well_known_names(self, folder: str) -> list[str]:
         return self._well_known_names().get(folder, [])
 
     def exists(self, path: str) -> bool:
-        return bool(self._files and self._is_visible(path) and self._files.exists(path))
+        return bool(self.files and self._is_visible(path) and self.files.exists(path))
+
+    def is_changed(self, path: str) -> bool:
+        """Whether an earlier part of the command may have changed the file."""
+        if path in self.changed or path in self.contents:
+            return True
+        while path := path.rpartition("/")[0]:
+            if f"{path}/" in self.changed:
+                return True
+        return False
 
     def labels(self, path: str, *, recursive: bool) -> set[Label]:
         """What kind of secret is read from the path, if any."""
@@ -99,9 +123,9 @@ class Disk:
         if self.links:
             path = self._through_new_links(normalised(path))
         # Asked from this process, /dev/stdout and /proc/self would name its own files.
-        if self._files and not remote and self._is_visible(path) and not path.startswith(("/dev/", "/proc/")):
+        if self.files and not remote and self._is_visible(path) and not path.startswith(("/dev/", "/proc/")):
             with suppress(OSError):  # A loop of links opens nothing.
-                return self._files.resolve(path)
+                return self.files.resolve(path)
         return normalised(path)
 
     def _through_new_links(self, path: str) -> str:
@@ -127,9 +151,9 @@ class Disk:
 
     def _names(self, folder: str, pattern: str, remote: bool) -> list[str]:
         names = list(self.well_known_names(folder))
-        if self._files and not remote and self._is_visible(folder) and self._listed < MAX_LISTED:
+        if self.files and not remote and self._is_visible(folder) and self._listed < MAX_LISTED:
             with suppress(OSError):  # The shell could not list it either.
-                names += self._files.list(folder)
+                names += self.files.list(folder)
             self._listed += len(names) + 1
         hidden, pattern = pattern.startswith("."), pattern.replace("[^", "[!")
         return [name for name in names if name.startswith(".") == hidden and fnmatchcase(name, pattern)]

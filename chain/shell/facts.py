@@ -1,8 +1,19 @@
 """What a shell command does, as data."""
 
+from collections.abc import Callable, Mapping
 from typing import Literal, NamedTuple
 
 Verb = Literal["read", "write", "delete"]
+
+#: As in `gcloud beta compute networks vpc-access connectors delete`.
+MAX_SUBCOMMAND_WORDS = 6
+#: How many unknown options before the subcommand are each tried with and without a value.
+MAX_DOUBTS = 6
+TARGET_KINDS = (
+    "aws-profile", "azure-subscription", "db-host", "docker-context", "docker-host", "gcloud-project",
+    "git-branch", "git-remote", "git-url", "github-repo", "kube-context", "kube-namespace",
+    "terraform-workspace",
+)  # fmt: skip
 
 
 class Access(NamedTuple):
@@ -26,6 +37,36 @@ class Fetch(NamedTuple):
     url: str = ""
 
 
+class Watch(NamedTuple):
+    """The variables and the kinds of target to report. Nothing else is looked up or kept."""
+
+    variables: frozenset[str] = frozenset()
+    targets: frozenset[str] = frozenset()
+    #: Gives the environment that the command starts with, if that is not `env`. Called at most once.
+    environment: Callable[[], Mapping[str, str]] | None = None
+
+
+class Doubt(NamedTuple):
+    """A variable, a target or a working folder that the text and the files do not settle."""
+
+    field: Literal["env", "targets", "cwd"]
+    name: str
+    why: str
+    #: The sets of values that it may have. With none, it may have any.
+    choices: tuple[tuple[str, ...], ...] = ()
+
+
+class CommandWord(NamedTuple):
+    """A word that may be part of the subcommand."""
+
+    text: str
+    #: Its full name, as `install` is for npm's `i`.
+    name: str
+    #: The unknown option before it, whose value it may be instead.
+    after: str = ""
+    is_known: bool = True
+
+
 class Run(NamedTuple):
     """One program that the command starts. A wrapper and what it wraps are a run each."""
 
@@ -35,7 +76,7 @@ class Run(NamedTuple):
     subcommand: str = ""
     #: As written and by their long names, without values: `-uf` gives `-u`, `-f`, `--force`, ...
     flags: frozenset[str] = frozenset()
-    #: Each flag that has a value, as `--name=value`.
+    #: Each flag that has a value, as `--name=value` and in its other spellings.
     options: frozenset[str] = frozenset()
     operands: tuple[str, ...] = ()
     #: What the program data says of this use, like `forces-push`.
@@ -51,6 +92,16 @@ class Run(NamedTuple):
     words: tuple[str, ...] = ()
     #: What is known of its standard input. `${content}` stands for a file's.
     stdin: str = ""
+    #: The folder in which it works, after any option like `git -C`.
+    cwd: str = ""
+    #: The words that are no options, if the program may have subcommands.
+    command_words: tuple[CommandWord, ...] = ()
+    #: `NAME=value` and `kind=value` for what is watched and certain. The rest is in `doubts`.
+    env: frozenset[str] = frozenset()
+    targets: frozenset[str] = frozenset()
+    doubts: tuple[Doubt, ...] = ()
+    #: The unknown option that must take a value for this run to happen, if it is not the plain reading.
+    supposes: str = ""
 
     @property
     def hosts(self) -> frozenset[str]:

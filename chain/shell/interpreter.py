@@ -15,6 +15,9 @@ from chain.shell.state import BUDGET_PER_CHARACTER, Shell
 from chain.shell.syntax import Pipeline, Script, ShellLimitError
 from chain.shell.unknowns import MAX_PROGRAMS
 
+#: The work allowed for one file that is followed for its variables.
+_TRIAL_BUDGET = 200_000
+
 
 class Interpreter(Shell):
     def facts_of(self, text: str) -> Facts:
@@ -31,6 +34,22 @@ class Interpreter(Shell):
         except ShellLimitError as error:
             return Facts(refusal=str(error))
         return Facts(tuple(dict.fromkeys(self.runs)), tuple(self._gaps))
+
+    def trial(self, text: str) -> Shell | None:
+        other = Interpreter(
+            self.cwd, self.disk.home, self.project, {}, self.disk.files, self.environment.watch
+        )
+        other.scope.copy_from(self.scope)
+        other.environment.inherited = self.environment.inherited
+        other.unknowns, other.depth, other._steps = self.unknowns, self.depth + 1, self._steps
+        other._budget = allowed = min(self._budget // 4, _TRIAL_BUDGET)
+        try:
+            other.code(text, Context())
+        except ShellLimitError:
+            return None
+        finally:
+            self._budget -= allowed - max(other._budget, 0)
+        return None if other._gaps else other
 
     def launch(self, words: list[str], context: Context) -> str:
         return run_program(self, words, context)
@@ -77,7 +96,7 @@ class Interpreter(Shell):
         for command in pipeline.commands:
             first, mark = len(self.runs), self.scope.mark()
             output = run_command(self, command, context)
-            self.scope.undo(mark)
+            self.scope.leave(mark)
             piped = context.piped.union(run.program for run in self.runs[first:] if run.program)
             if len(piped) > MAX_PROGRAMS:
                 raise ShellLimitError(f"pipes through more than {MAX_PROGRAMS} different programs")

@@ -4,11 +4,11 @@ import re
 import shlex
 from collections.abc import Callable
 
-from chain.shell.arguments import read_arguments
+from chain.shell.arguments import Arguments, full_spellings, read_arguments
 from chain.shell.catalog import program_named
 from chain.shell.context import Context
 from chain.shell.disk import Quoted, is_pattern, normalised
-from chain.shell.facts import Access, Fetch, Run, Verb
+from chain.shell.facts import MAX_SUBCOMMAND_WORDS, Access, CommandWord, Fetch, Run, Verb
 from chain.shell.hosts import host_in, is_loopback
 from chain.shell.scope import CWD, export_of
 from chain.shell.state import Shell
@@ -49,16 +49,18 @@ _LABELS = {
 
 class Invocation:
     __slots__ = (
-        "accesses", "arguments", "context", "fetches", "inputs", "logins", "name", "output", "shell",
-        "traits", "words", "written",
+        "accesses", "arguments", "context", "fetches", "folder", "inputs", "logins", "name", "output",
+        "shell", "traits", "words", "written",
     )  # fmt: skip
 
-    def __init__(self, shell: Shell, words: list[str], context: Context) -> None:
+    def __init__(
+        self, shell: Shell, words: list[str], context: Context, arguments: Arguments | None = None
+    ) -> None:
         self.shell = shell
         self.words = words
         self.context = context
         self.name = words[0].rpartition("/")[2]
-        self.arguments = read_arguments(program_named(words[0]), words[1:])
+        self.arguments = arguments or read_arguments(program_named(words[0]), words[1:])
         self.traits = self.arguments.traits
         self.accesses: list[Access] = []
         self.fetches: list[Fetch] = []
@@ -69,6 +71,8 @@ class Invocation:
         self.output: str | None = "" if "silent" in self.traits else None
         #: The files that it writes its output to.
         self.written: list[str] = []
+        #: Where it works, if an option moves it out of the shell's folder.
+        self.folder: str | None = None
 
     def inner_context(self) -> Context:
         """The context of what this program starts."""
@@ -105,6 +109,8 @@ class Invocation:
         follow = verb != "delete" or path.endswith("/")
         paths = shell.disk.resolve_all(path, follow=follow, remote=remote, literal=literal)
         shell.step(len(path))
+        if verb != "read" and not remote and shell.environment.watch.targets:
+            shell.disk.changed.update(paths, [f"{each}/" for each in paths if recursive])
         self.accesses += [Access(verb, shell.unknowns.shown(each), recursive, remote) for each in paths]
         return paths
 
@@ -157,11 +163,15 @@ class Invocation:
         context = self.inner_context()
         if text is context.stdin:
             context = context._replace(stdin=None)
+        mark = self.shell.scope.mark()
+        self._pass_environment()
         self.add_output(self.shell.new_shell(text, context, arguments))
+        self.shell.scope.leave(mark)
 
     def start(self, words: list[str]) -> None:
         """Follows a command that a wrapper starts, after any `NAME=value` before it."""
         shell, mark = self.shell, self.shell.scope.mark()
+        self._pass_environment()
         skipped = 0
         while skipped < len(words) and (setting := _SETTING.fullmatch(words[skipped])):
             shell.assign(setting[1], (setting[2],))
@@ -171,7 +181,18 @@ class Invocation:
             shell.step(0)
             self.add_output(shell.launch(words[skipped:], self.inner_context()))
         if "keeps-shell" not in self.traits:
-            shell.scope.undo(mark)
+            shell.scope.leave(mark)
+
+    def _pass_environment(self) -> None:
+        """Applies what this program does to the variables of what it starts."""
+        environment = self.shell.environment
+        if not environment.is_watched:
+            return
+        if "remote" in self.traits or "changes-environment" in self.traits:
+            environment.forget(f"`{self.name}` may change it")
+        if "clears-environment" in self.traits:
+            environment.withhold(environment.names)
+        environment.withhold(value for role, value in self.arguments.by_role() if role == "unset")
 
     def expand_alias(self, name: str, arguments: list[str]) -> str:
         shell = self.shell
@@ -213,8 +234,8 @@ class Invocation:
             shown(self.name),
             shown(" ".join(arguments.subcommand)),
             frozenset(map(shown, arguments.flags)) if arguments.flags else _EMPTY,
-            frozenset(map(shown, arguments.valued())) if arguments.options else _EMPTY,
-            tuple(map(shown, arguments.operands)),
+            frozenset(map(shown, arguments.spelled_values(self.words[1:]))) if arguments.options else _EMPTY,
+            tuple(map(shown, (*arguments.nested, *arguments.operands))),
             frozenset(self.traits) if self.traits else _EMPTY,
             tuple(dict.fromkeys(self.accesses)) if self.accesses else (),
             tuple(dict.fromkeys(self.fetches)) if self.fetches else (),
@@ -222,8 +243,28 @@ class Invocation:
             context.via,
             context.remote,
             tuple(map(shown, self.words)),
-            stdin=self.shell.unknowns.shown(context.stdin) if context.stdin else "",
+            self.shell.unknowns.shown(context.stdin) if context.stdin else "",
+            self.shell.unknowns.shown(self.folder or self.shell.cwd),
+            self._command_words(shown) if arguments.positional else (),
         )
+
+    def _command_words(self, shown: Callable[[str], str]) -> tuple[CommandWord, ...]:
+        arguments = self.arguments
+        has_subcommands = bool(arguments.outer) or arguments.program.is_group
+        if arguments.program.key and not has_subcommands:
+            return ()
+        names = full_spellings(arguments) if has_subcommands else {}
+        found: list[CommandWord] = []
+        certain = 0
+        for depth, position in enumerate(arguments.positional):
+            word, after = self.words[position + 1], arguments.guessed.get(position, "")
+            text = shown(word)
+            found.append(
+                CommandWord(text, names.get(depth, text), after, not has_subcommands or MARK not in word)
+            )
+            if (certain := certain + (not after)) == MAX_SUBCOMMAND_WORDS:
+                break
+        return tuple(found)
 
     def _origins(self) -> Origins:
         return self.shell.unknowns.origins(" ".join(self.inputs + self.words))

@@ -2,9 +2,10 @@
 
 import re
 
+from chain.shell.arguments import other_readings
 from chain.shell.context import Context
 from chain.shell.disk import is_pattern
-from chain.shell.facts import Run
+from chain.shell.facts import Doubt, Run
 from chain.shell.invocation import Invocation
 from chain.shell.programs import describe
 from chain.shell.scope import CWD, POSITIONAL
@@ -33,13 +34,48 @@ def run_program(shell: Shell, words: list[str], context: Context, *, in_shell: b
     output = call.unknown_output() if call.output is None else call.output
     for path in call.written:
         call.store(path, call.unknown_output())
-    shell.runs[index] = call.as_run()
+    shell.runs[index] = _finished(call)
+    if call.arguments.guessed and (call.arguments.outer or call.arguments.program.is_group):
+        _follow_other_readings(call)
     if in_shell and words[0] in shell.functions:
         output = _call_function(shell, words[0], words[1:], context)
     if in_shell and words[0] in shell.aliases:
         output = shell.uncertain(output + call.expand_alias(words[0], words[1:]))
     shell.depth -= 1
     return output
+
+
+def _finished(call: Invocation) -> Run:
+    run, environment = call.as_run(), call.shell.environment
+    if "${" in run.cwd or "*" in run.cwd:
+        run = run._replace(doubts=(Doubt("cwd", "", "it is known only at run time"),))
+    if environment.watch.variables:
+        env, doubts = environment.report()
+        run = run._replace(env=env, doubts=run.doubts + doubts)
+    if environment.watch.targets and (call.arguments.outer or call.arguments.program.key):
+        from chain.shell.targets import with_targets
+
+        run = with_targets(call, run)
+    return run
+
+
+def _follow_other_readings(call: Invocation) -> None:
+    """An unknown option before the subcommand may take a value, which makes another word the subcommand."""
+    shell, first = call.shell, call.arguments
+    readings = other_readings(first, call.words[1:])
+    if readings is None:
+        shell.gap(f"too many unknown options stand before the subcommand of {call.name}")
+    for reading in readings or ():
+        shell.step(sum(map(len, call.words)))
+        index, mark = len(shell.runs), shell.scope.mark()
+        other = Invocation(shell, call.words, call.context, reading)
+        describe(other)
+        shell.runs.insert(index, _finished(other))
+        shell.scope.join([shell.scope.undo(mark), {}])
+        option = next(name for at, name in reading.guessed.items() if at not in reading.positional)
+        shell.runs[index:] = [
+            run._replace(supposes=shell.unknowns.shown(option)) for run in shell.runs[index:]
+        ]
 
 
 def _call_function(shell: Shell, name: str, arguments: list[str], context: Context) -> str:

@@ -12,6 +12,9 @@ CWD = "working folder"
 FOLDER_STACK = "folder stack"
 POSITIONAL = "@"
 
+#: Entries whose names start with this stand for something in a file, so they outlast a subshell.
+SAVED = "saved "
+
 _INHERITED: Choices = (None,)
 
 
@@ -51,6 +54,17 @@ class Scope:
             latest.setdefault(name, self._choices[name])
             self._put(name, before)
         return {name: choices for name, choices in latest.items() if choices != self._choices[name]}
+
+    def leave(self, mark: int) -> None:
+        """Ends a subshell that began at the mark."""
+        if len(self._log) > mark:
+            for name, choices in self.undo(mark).items():
+                if name.startswith(SAVED):
+                    self.set(name, *choices)
+
+    def copy_from(self, other: "Scope") -> None:
+        self._spend(len(other._choices))
+        self._choices, self.undecided = dict(other._choices), set(other.undecided)
 
     def join(self, branches: Sequence[Changes]) -> None:
         """Merges the branches: each variable may have its value from any of them."""

@@ -10,8 +10,9 @@ from chain.files import Files
 from chain.shell.catalog import read_data
 from chain.shell.context import Context
 from chain.shell.disk import Disk
-from chain.shell.facts import Run
-from chain.shell.scope import CWD, FOLDER_STACK, POSITIONAL, Scope, export_of
+from chain.shell.environment import Environment
+from chain.shell.facts import Run, Watch
+from chain.shell.scope import CWD, FOLDER_STACK, POSITIONAL, Scope
 from chain.shell.syntax import Script, ShellLimitError, ShellSyntaxError, parse
 from chain.shell.syntax.errors import check_depth
 from chain.shell.unknowns import COMPUTED, MARK, SECRET, Origins, Unknowns
@@ -35,15 +36,22 @@ _SUBSCRIPTED_CODE = re.compile(r"\w\[[^\[\]]*(?:\$\(|`)")
 
 
 class Shell(ABC):
-    """Programs start scripts and other programs. They do so through the interpreter's two methods here."""
+    """Programs start scripts and other programs. They do so through the interpreter's methods here."""
 
     def __init__(
-        self, cwd: str, home: str, project: str, env: Mapping[str, str], files: Files | None
+        self,
+        cwd: str,
+        home: str,
+        project: str,
+        env: Mapping[str, str],
+        files: Files | None,
+        watch: Watch | None,
     ) -> None:
         #: What every shell starts with.
         self.inherited = {name: env[name] for name in _FOLDER_VARIABLES if name in env}
         self.inherited.update(HOME=home, USER=posixpath.basename(home), CLAUDE_PROJECT_DIR=project)
         self.scope = Scope({**self.inherited, CWD: cwd, "IFS": " \t\n"}, self.spend)
+        self.environment = Environment(self.scope, home, env, watch or Watch())
         self.project = project
         self.disk = Disk(home, (cwd, project), files)
         self.unknowns = Unknowns()
@@ -56,6 +64,8 @@ class Shell(ABC):
         self.active: set[str] = set()
         #: How many commands so far exist to succeed or fail, like `test`.
         self.tests = 0
+        #: How many have switched a target, like `git checkout`.
+        self.switches = 0
         #: Each function definition with its context, and the names of those that were called.
         self.defined: list[tuple[str, Script, Context]] = []
         self.called: set[str] = set()
@@ -71,6 +81,10 @@ class Shell(ABC):
     @abstractmethod
     def launch(self, words: list[str], context: Context) -> str:
         """Follows a program that another one starts, and returns its output."""
+
+    @abstractmethod
+    def trial(self, text: str) -> "Shell | None":
+        """A copy of this shell after the text, whose runs do not count. None if it cannot be followed."""
 
     def gap(self, clause: str) -> None:
         """Records something that could not be analysed."""
@@ -117,6 +131,8 @@ class Shell(ABC):
             if name.startswith(_CODE_VARIABLES) or (name == "PS4" and ("$(" in text or "`" in text)):
                 self.gap(f"bash runs what `{name}` is set to")
         self.scope.set(name, value)
+        if self.environment.is_watched:
+            self.environment.assigned(name)
 
     def evaluate(self, expression: str) -> str:
         """Arithmetic is not computed. The variables that it sets become unknown."""
@@ -140,7 +156,7 @@ class Shell(ABC):
     def subshell(self) -> Iterator[None]:
         mark = self.scope.mark()
         yield
-        self.scope.undo(mark)
+        self.scope.leave(mark)
 
     def code(self, text: str, context: Context) -> str:
         """Follows text that this shell runs, as `eval` does."""
@@ -164,7 +180,7 @@ class Shell(ABC):
         """Follows text that another shell runs. `arguments` start at `$0`."""
         with self.subshell():
             for name in set(_NAMES.findall(text)) - self.inherited.keys():
-                if self.scope.choices(name) != (None,) and None in self.scope.choices(export_of(name)):
+                if self.scope.choices(name) != (None,) and not self.environment.is_exported(name):
                     self.scope.set(name, None)
             self.scope.set("IFS", (" \t\n",))
             self.scope.set(FOLDER_STACK, None)

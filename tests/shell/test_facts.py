@@ -3,7 +3,7 @@ import gc
 import pytest
 
 from chain.files import Files
-from chain.shell import Access, Fetch, facts_of
+from chain.shell import Access, Fetch, Watch, facts_of
 from chain.shell.respell import mentions, respellings
 from chain.shell.syntax import parse
 
@@ -34,7 +34,7 @@ def test_a_run_is_sorted_into_subcommand_flags_and_operands():
     run = last("/usr/bin/git -C app push -uf -o skip origin main")
     assert (run.program, run.subcommand, run.operands) == ("git", "push", ("origin", "main"))
     assert run.flags == {"-C", "-u", "--set-upstream", "-f", "--force", "-o", "--push-option"}
-    assert run.options == {"-C=app", "--push-option=skip"}
+    assert run.options == {"-C=app", "-o=skip", "--push-option=skip"}
 
 
 def test_a_program_that_the_data_does_not_list_still_has_flags_and_operands():
@@ -142,3 +142,11 @@ def test_a_command_is_parsed_once_for_all_who_read_it():
 def test_the_collector_is_on_again_after_a_refusal():
     assert facts("$(" * 100).refusal
     assert gc.isenabled()
+
+
+def test_only_the_watched_variables_are_kept():
+    env = {"STAGE": "prod", "TOKEN": "hunter2", "PGHOST": "db.prod"}
+    found = facts("psql -c $TOKEN", env=env, watch=Watch(frozenset({"STAGE"}), frozenset({"db-host"})))
+    assert (found.runs[0].env, found.runs[0].targets) == ({"STAGE=prod"}, {"db-host=db.prod"})
+    assert "hunter2" not in repr(found)
+    assert "prod" not in repr(facts("psql", env=env))

@@ -3,17 +3,22 @@
 import doctest
 import inspect
 import re
+import tomllib
 from collections import Counter
 from pathlib import Path
 
 import chain.shell
-from chain.shell.catalog import program_named, read_data, tables
+from chain.shell.catalog import index, program_named, read_data, target_variables
+from chain.shell.facts import TARGET_KINDS
 from chain.shell.programs import MODULES, copying, handler_named, printing
 from chain.shell.programs.roles import ROLES
+from chain.shell.targets import STORES, finder_named
 
 FILES = sorted(Path(chain.shell.__file__).with_name("data").glob("programs/*.toml"))
 PAGE = (Path(__file__).parents[2] / "docs/shell.md").read_text(encoding="utf-8")
-PROGRAMS = [program_named(name) for name in tables()]
+PROGRAMS = [program_named(name) for name in index()]
+TABLES = {key: table for file in FILES for key, table in read_data(f"programs/{file.name}").items()}
+KEYS = "also flags shared operands subcommands extends traits when style handler targets switches"
 
 
 def test_no_program_is_described_twice():
@@ -26,18 +31,44 @@ def test_no_program_is_described_twice():
     assert [name for name, count in names.items() if count > 1] == []
 
 
+def test_the_index_finds_what_a_toml_parser_finds():
+    """It needs `also` to be a table's first key, and no other line to start with a bracket."""
+    for key, table in TABLES.items():
+        for name in (key, *table.get("also", "").split()):
+            found, text = index()[name.replace("+", " ")]
+            assert (found, tomllib.loads(text)) == (key, table)
+
+
+def test_every_source_of_a_target_exists():
+    assert {kind for program in PROGRAMS for kind in program.targets} == set(TARGET_KINDS)
+    assert {kind for kind in TARGET_KINDS if f"`{kind}`" not in PAGE} == set()
+    for program in PROGRAMS:
+        assert program.switches.keys() <= STORES.keys()
+        for kind, sources in (*program.targets.items(), *program.switches.items()):
+            for source in sources.split():
+                if source == "saved":
+                    assert kind in STORES
+                elif source[0] not in "-$=" and source not in ("operand", "unknown"):
+                    assert callable(finder_named(source))
+
+
+def test_every_variable_that_a_finder_reads_is_watched():
+    code = "".join(file.read_text() for file in Path(chain.shell.__file__).with_name("targets").glob("*.py"))
+    assert set(re.findall(r"""variable\(['"](\w+)""", code)) - target_variables() == set()
+
+
 def test_tables_have_only_known_keys():
-    for key, table in tables().values():
-        assert table.keys() <= {"also", "flags", "operands", "traits", "when", "style", "handler"}, key
+    for key, table in TABLES.items():
+        assert table.keys() <= set(KEYS.split()), key
         for case in table.get("when", ()):
             assert case.keys() <= {"any", "all", "none", "matching", "valued", "operands", "traits"}, key
             re.compile(case.get("matching", ""))
 
 
 def test_each_subcommand_can_be_reached():
-    for name in tables():
+    for name in index():
         if parent := name.rpartition(" ")[0]:
-            assert program_named(parent).roles == ("subcommand",), name
+            assert program_named(parent).is_group, name
             assert program_named(parent).key == parent, name
 
 

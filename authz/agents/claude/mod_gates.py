@@ -9,7 +9,7 @@ from authz.agents.claude import wording
 from authz.agents.claude.dependencies import Dependencies
 from authz.agents.claude.open_call import OpenCall
 from authz.agents.claude.state import SessionState
-from authz.agents.claude.tools import EFFECTS
+from authz.agents.claude.tools import EFFECTS, without_env_values
 from authz.decision import Verdict, Vote, strictest
 from authz.policy import ModFacts, SessionFacts
 from authz.policy.policies import ERROR_ID
@@ -60,7 +60,7 @@ class ModGates:
         for call in self._calls:
             if not call.ran:
                 self._add_to_call(call, name, effect, votes)
-        call_made = Call(event, e, mod=effect.mod)
+        call_made = Call(event, without_env_values(e), mod=effect.mod)
         refusal = self._refusal(call_made, votes, session=report["session"], cwd=cwd)
         return {"answer": {"deny": refusal}} if refusal else None
 

@@ -1,7 +1,7 @@
 """Claude Code as the policies see it: where it keeps them, and which of its files are landmarks."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -67,6 +67,25 @@ class ClaudeCode(Agent):
     def __init__(self, machine: Machine, suppose: Supposed = NOTHING_SUPPOSED) -> None:
         super().__init__(machine.files, machine.home, machine.project, machine.env)
         self._machine, self._suppose = machine, suppose
+        self._settings_files: list[str] = []
+        self._settings_env: tuple[object, Mapping[str, str]] | None = None
+
+    def command_env(self) -> Mapping[str, str]:
+        """Claude Code's own, and over it the `env` of its settings, which are read again once they change."""
+        if self._settings_env is None or self._settings_env[0] != self._settings_stamp():
+            from chain.settings.layers import command_env, load_settings
+
+            settings = load_settings(self._machine)
+            self._settings_files = [document.path for document in settings.documents]
+            self._settings_env = (self._settings_stamp(), command_env(self._machine, settings))
+        return self._settings_env[1]
+
+    def _settings_stamp(self) -> object:
+        """The files that were read, and the folders in which a new one would appear."""
+        managed = self._machine.managed_dir
+        paths = (managed, f"{managed}/managed-settings.d", f"{self.project}/.claude", *self._settings_files)
+        found = map(self.files.stat, (f"{self._machine.config_dir}/settings.json", *paths))
+        return [status and (status.st_mtime_ns, status.st_size) for status in found]
 
     @cached_property
     def account(self) -> Account:

@@ -118,7 +118,7 @@ def effect_actions(effect: Effect) -> Iterator[Action]:
     name, fields = effect.name, effect.input
     if name in _PROCESS_CALLS:
         options = fields.get("init") or fields
-        command = shlex.join(fields["argv"])
+        command = " ".join((*_assignments(options.get("env") or {}), shlex.join(fields["argv"])))
         if stdin := options.get("stdin") or options.get("input"):
             command += f" <<< {shlex.quote(stdin)}" if len(stdin) <= _MAX_STDIN else ' <<< "$input"'
         yield RunCommand(command, options.get("cwd") or ".")
@@ -126,6 +126,22 @@ def effect_actions(effect: Effect) -> Iterator[Action]:
         yield FetchUrl(_text(fields, "url"))
     else:
         yield from _files(_FILE_CALLS.get(name, {}), fields)
+
+
+def without_env_values(fields: Mapping[str, Json]) -> Mapping[str, Json]:
+    """A `$` call's input for the log, with only the names of the variables that it gives a process."""
+    if isinstance(options := fields.get("init"), Mapping):
+        return {**fields, "init": without_env_values(options)}
+    env = fields.get("env")
+    return {**fields, "env": dict.fromkeys(env, "")} if isinstance(env, Mapping) else fields
+
+
+def _assignments(env: Mapping[str, Json]) -> Iterator[str]:
+    for name, value in env.items():
+        if name.startswith("BASH_FUNC_"):  # The rest of its name is no shell word.
+            yield "BASH_FUNC_="
+        elif name.isascii() and name.isidentifier() and isinstance(value, str):
+            yield f"{name}={shlex.quote(value)}"
 
 
 def _files(

@@ -41,6 +41,8 @@ def describe(call: Invocation) -> None:
     if "prints-setup" in call.traits:
         printing.setup(call)
     moved = scope.choices(CWD) != folder and "keeps-shell" not in call.traits
+    if moved and call.traits.isdisjoint(("remote", "elsewhere")):
+        call.folder = call.shell.cwd
     for handler in call.arguments.handlers:
         handler_named(handler)(call)
     if moved:  # A program's own change of folder ends with it.

@@ -3,7 +3,7 @@
 import re
 
 from chain.shell.invocation import Invocation
-from chain.shell.scope import FOLDER_STACK, POSITIONAL, export_of
+from chain.shell.scope import FOLDER_STACK, POSITIONAL
 from chain.shell.unknowns import MARK
 
 _DECLARED = re.compile(r"(\w+)(?:(\+?=)(.*))?", re.S)
@@ -39,6 +39,8 @@ def declare(call: Invocation) -> None:
     for operand in call.arguments.operands:
         if not (declared := _DECLARED.fullmatch(operand)):
             name = re.split(r"\W", operand)[0]
+            if MARK in operand.partition("=")[0]:
+                shell.environment.forget(f"`{call.name}` sets variables that are named only at run time")
             shell.assign(name, (shell.unknowns.computed(name, operand),))
             continue
         name, operator, value = declared.groups()
@@ -51,7 +53,10 @@ def declare(call: Invocation) -> None:
         elif call.name != "export":
             shell.scope.set(name, *shell.scope.choices(name), ("",))
         if call.name == "export" or "-x" in flags:
-            shell.scope.set(export_of(name), None if "-n" in flags else ())
+            if "-n" in flags or "+x" in call.words:
+                shell.environment.withhold([name])
+            else:
+                shell.environment.export(name)
     call.output = None if "-p" in flags else ""
 
 
@@ -60,6 +65,7 @@ def unset(call: Invocation) -> None:
         for name in call.arguments.operands:
             if name.isidentifier():
                 call.shell.scope.set(name, (" \t\n",) if name == "IFS" else ())
+                call.shell.environment.withhold([name])
     call.output = ""
 
 
@@ -67,6 +73,9 @@ def set_positional(call: Invocation) -> None:
     if len(call.words) == 1:
         call.traits.add("prints-environment")
         return
+    for option in call.arguments.options:
+        if option.written == "-a" or option.value == "allexport":
+            call.shell.environment.export_all(call.words[option.position + 1].startswith("-"))
     if call.arguments.operands or "--" in call.arguments.flags:
         call.shell.scope.set(POSITIONAL, tuple(call.arguments.operands))
     call.output = ""
@@ -93,6 +102,7 @@ def read(call: Invocation) -> None:
     plain = call.name == "read" and len(names) == 1 and call.arguments.flags <= {"-r", "-d"}
     for name in filter(str.isidentifier, names):
         shell.scope.set(name, *((line,) for line in dict.fromkeys([unknown, *lines] if plain else [unknown])))
+        shell.environment.assigned(name)
     shell.check_subscripts(text)
     shell.tests += 1
     call.output = ""

@@ -4,7 +4,7 @@ import re
 
 from chain.shell.disk import is_pattern
 from chain.shell.invocation import Invocation
-from chain.shell.unknowns import MARK
+from chain.shell.unknowns import MARK, Origins
 
 _COMMAND_SETTING = re.compile(
     r"core\.(pager|editor|sshcommand|fsmonitor)|sequence\.editor|diff\.external|pager\..*"
@@ -16,6 +16,11 @@ _LIKE_A_PATH = re.compile(
 )
 _LIKE_A_BRANCH = re.compile(r"(feat|feature|fix|bugfix|hotfix|release|chore|dependabot|renovate|origin)/.")
 _COMMAND_VARIABLES = ("EDITOR", "GIT_EDITOR", "GIT_PAGER", "GIT_SEQUENCE_EDITOR", "GIT_SSH_COMMAND", "PAGER")
+_PRINT_BRANCH = (
+    ("branch", "--show-current"),
+    ("rev-parse", "--abbrev-ref", "HEAD"),
+    ("symbolic-ref", "--short", "HEAD"),
+)
 _PUSH_IS_FORCED = "git push is forced"
 
 
@@ -36,6 +41,8 @@ def git(call: Invocation) -> None:
         call.shell.gap("the subcommand of git is known only at run time")
     if f"git {subcommand}" in call.shell.aliases:
         call.output = call.expand_alias(f"git {subcommand}", call.words[arguments.start + 1 :])
+    if tuple(call.words[1:]) in _PRINT_BRANCH:
+        call.output = current_branch(call) + "\n"
     if subcommand == "push" and call.shell.value(_PUSH_IS_FORCED) == "yes":
         call.traits.add("forces-push")
 
@@ -68,16 +75,23 @@ def checkout(call: Invocation) -> None:
     if "--" in flags:
         paths = call.words[call.words.index("--") + 1 :]
     else:
-        paths = operands[1:] or [operand for operand in operands if _is_path(call, operand)]
+        paths = operands[1:] or [operand for operand in operands if is_path(call, operand)]
     for path in paths:
         call.traits.add("discards-work")
         call.record_access("write", path)
 
 
-def _is_path(call: Invocation, operand: str) -> bool:
+def is_path(call: Invocation, operand: str) -> bool:
     if is_pattern(operand) or call.shell.disk.exists(call.absolute(operand)):
         return True
     return bool(_LIKE_A_PATH.search(operand)) and not _LIKE_A_BRANCH.match(operand)
+
+
+def current_branch(git: Invocation) -> str:
+    """A placeholder for the branch's name, which differs in another folder and after any switch."""
+    shell = git.shell
+    label = f"branch {shell.switches} {git.folder or shell.cwd}"
+    return shell.unknowns.new("output", Origins(frozenset({label}), frozenset({"git"})))
 
 
 def top_level(call: Invocation) -> None:

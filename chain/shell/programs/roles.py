@@ -13,7 +13,7 @@ from chain.shell.unknowns import MARK
 ROLES = frozenset(
     {"text", "read", "key", "write", "edit", "adjust", "delete", "disk", "upload", "auth", "url", "host"}
     | {"repository", "reroute", "served", "chdir", "mount", "script", "script-file", "code", "code-file"}
-    | {"subcommand", "command", "entrypoint", "line", "arguments", "console"}
+    | {"subcommand", "command", "entrypoint", "line", "arguments", "console", "unset"}
 )
 
 _UPLOADED_FILE = re.compile(r"(?:[^=@<]*=?)[@<]([^;]+)")

@@ -3,6 +3,8 @@
 import re
 import shlex
 
+from chain.errors import InputError
+from chain.shell.catalog import read_data
 from chain.shell.invocation import STDIN, Invocation
 from chain.shell.programs.code import read_code, run_if_command
 from chain.shell.scope import POSITIONAL
@@ -56,18 +58,47 @@ def _file(call: Invocation, path: str) -> str | None:
 def evaluate(call: Invocation) -> None:
     text = " ".join(call.words[2:] if call.words[1:2] == ["--"] else call.words[1:])
     call.runs_as_code(text)
+    _note_setup(call, text)
     call.output = call.shell.code(text, call.inner_context())
+
+
+def _note_setup(call: Invocation, text: str) -> None:
+    """The script that a tool like direnv prints may set any variable."""
+    if call.shell.environment.is_watched:
+        programs = call.shell.unknowns.origins(text).programs
+        for program in sorted(programs.intersection(read_data("paths.toml")["set_variables"].split())):
+            call.shell.environment.forget(f"the output of `{program}` may change it")
 
 
 def source(call: Invocation) -> None:
     operands, scope = call.arguments.operands, call.shell.scope
     if operands and (text := _file(call, operands[0])) is not None:
         call.runs_as_code(text)
+        _note_setup(call, text)
         outer = scope.choices(POSITIONAL)
         if operands[1:]:
             scope.set(POSITIONAL, tuple(operands[1:]))
         call.output = call.shell.code(text, call.inner_context()._replace(stdin=None))
         scope.set(POSITIONAL, *outer)
+    elif operands and call.shell.environment.is_watched:
+        _source_variables(call, operands)
+
+
+def _source_variables(call: Invocation, words: list[str]) -> None:
+    """A script on disk is followed only for the variables and targets that it sets."""
+    shell, path = call.shell, call.absolute(words[0])
+    try:
+        content = shell.disk.files.read(path) if shell.disk.files and not call.context.remote else None
+    except (OSError, InputError):
+        content = None
+    other = None
+    if content is not None and not shell.disk.is_changed(path):
+        arguments = f"set -- {shlex.join(words[1:])}\n" if words[1:] else ""
+        other = shell.trial(f"BASH_SOURCE={shlex.quote(path)}\n{arguments}{content.decode(errors='replace')}")
+    if other:
+        shell.environment.adopt(other.environment)
+    else:
+        shell.environment.forget(f"{shell.unknowns.shown(path)} may change it, and cannot be followed")
 
 
 def trap(call: Invocation) -> None:

@@ -1,0 +1,216 @@
+"""Judges a program under each reading of its subcommand, variables, targets and folder.
+
+A policy sees these in the terms that it names: the subcommand to as many words as it writes, and each of
+its patterns that fits as a member of `env` or `targets`. If the readings disagree, it asks.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
+from itertools import chain, combinations, islice, product
+from typing import NamedTuple
+
+from authz.decision import Vote
+from authz.policy.definitions import Policy
+from authz.policy.entities import Entity, Request
+from authz.policy.index import Index
+from chain.errors import InputError
+from chain.shell.facts import MAX_DOUBTS, MAX_SUBCOMMAND_WORDS, TARGET_KINDS, CommandWord, Doubt, Run, Watch
+
+#: Gives the votes on a request of those policies whose numbers pass the test.
+Judge = Callable[[Request, Callable[[int], bool]], Iterable[Vote]]
+
+#: The most combinations of doubtful values that one policy is tried with.
+_MAX_CASES = 4096
+_SUBJECTS = ("resource.subcommand", "resource.env", "resource.targets", "context.cwd")
+
+
+class _Reading(NamedTuple):
+    """The forms of one subcommand. A policy matches it if it matches any."""
+
+    forms: tuple[str, ...]
+    #: The policy names them.
+    is_named: bool
+    why: str = ""
+
+
+class Readings:
+    """The policies that name any of these facts, by their numbers among all that are in force."""
+
+    def __init__(self, policies: Sequence[Policy], is_failure: Callable[[Vote], bool]) -> None:
+        self._policies = {number: policy for number, policy in enumerate(policies) if policy.mentions}
+        self._indexes: dict[str, Index] = {}
+        self._is_failure = is_failure
+
+    def watch(self) -> Watch:
+        variables: set[str] = set()
+        kinds: set[str] = set()
+        for policy in self._policies.values():
+            variables.update(text.partition("=")[0] for text in _named(policy, "env"))
+            if any(field == "targets" for field, _ in policy.mentions):
+                kinds.update([text.partition("=")[0] for text in _named(policy, "targets")] or TARGET_KINDS)
+        return Watch(frozenset(variables), frozenset(kinds))
+
+    def votes(self, principal: Entity, request: Request, judge: Judge) -> Iterable[Vote]:
+        """The votes of all policies, whether they name these facts or not."""
+        run = request.run
+        if run is None or not (self._policies or run.supposes):
+            return judge(request, lambda number: True)
+        supposed = run.supposes and _takes_value(run.supposes)
+        votes = list(self._doubted(judge(request, lambda number: number not in self._policies), supposed))
+        for number in self._candidates(principal, request):
+            found, why = self._judged(number, request, run, judge)
+            votes += self._doubted(found, why or supposed)
+        return votes
+
+    def _candidates(self, principal: Entity, request: Request) -> list[int]:
+        """Those that could match, whatever these facts are."""
+        if request.action not in self._indexes:
+            self._indexes[request.action] = Index(
+                (
+                    number,
+                    [each for each in policy.preconditions if all(t.subject not in _SUBJECTS for t in each)],
+                )
+                for number, policy in self._policies.items()
+                if request.action in policy.actions
+            )
+        return self._indexes[request.action].candidates(principal, request)
+
+    def _judged(self, number: int, request: Request, run: Run, judge: Judge) -> tuple[list[Vote], str]:
+        """One policy's votes, and the doubt that makes them asks, if there is one."""
+        policy = self._policies[number]
+        is_program = request.resource.type == "Program"
+        doubts = [
+            each for each in run.doubts if (is_program or each.field == "cwd") and _values(policy, each)
+        ]
+        cases = list(islice(product(*(_values(policy, doubt) for doubt in doubts)), _MAX_CASES + 1))
+        if len(cases) > _MAX_CASES:
+            raise InputError(f"the policy `{policy.id}` depends on too much that it leaves unknown")
+
+        def votes_in(reading: _Reading) -> list[list[Vote]]:
+            return [
+                [
+                    vote
+                    for form in reading.forms
+                    for vote in judge(
+                        _view(policy, request, form, zip(doubts, case, strict=True)), number.__eq__
+                    )
+                ]
+                for case in cases
+            ]
+
+        named = _named(policy, "subcommand") if is_program else []
+        plain, *others = _readings(run, named) if named else [_Reading((run.subcommand,), False)]
+        by_case = votes_in(plain)
+        if not any(by_case):
+            for reading in others:
+                if votes := list(chain.from_iterable(votes_in(reading))):
+                    return votes, reading.why
+            return [], ""
+        votes = list(chain.from_iterable(by_case))
+        if not all(by_case):
+            return votes, "; ".join(map(_explained, doubts))
+        # A subcommand that the policy names is not taken for an option's value. A stray word may be one.
+        rivals = (reading for reading in others if reading.is_named and not plain.is_named)
+        return votes, next((reading.why for reading in rivals if not all(votes_in(reading))), "")
+
+    def _doubted(self, votes: Iterable[Vote], why: str) -> Iterator[Vote]:
+        for vote in votes:
+            if why and vote.decision != "allow" and not self._is_failure(vote):
+                vote = vote._replace(decision="ask", reason=f"This may apply, since {why}. {vote.reason}")
+            yield vote
+
+
+def _takes_value(option: str) -> str:
+    return f"it is not known whether `{option[:60]}` takes a value"
+
+
+def _named(policy: Policy, field: str) -> list[str]:
+    return [text for name, text in policy.mentions if name == field and text]
+
+
+def _fits(text: str, pattern: str) -> bool:
+    return fnmatchcase(text, re.sub(r"[\[?]", r"[\g<0>]", pattern)) if "*" in pattern else text == pattern
+
+
+def _explained(doubt: Doubt) -> str:
+    return f"{'the folder' if doubt.field == 'cwd' else doubt.name} is not known: {doubt.why}"
+
+
+def _values(policy: Policy, doubt: Doubt) -> list[tuple[str, ...]]:
+    """The cases to try, if the policy depends on it. A pattern stands for a value that fits it."""
+    prefix = f"{doubt.name}=" if doubt.name else ""
+    named = [text for text in _named(policy, doubt.field) if text.startswith(prefix)]
+    if not named:
+        return []
+    if doubt.choices:
+        return [tuple(prefix + value for value in values) for values in doubt.choices]
+    return [(), *((text,) for text in named)]
+
+
+def _view(
+    policy: Policy, request: Request, subcommand: str, case: Iterable[tuple[Doubt, tuple[str, ...]]]
+) -> Request:
+    supposed: dict[str, list[str]] = {"env": [], "targets": [], "cwd": []}
+    for doubt, values in case:
+        supposed[doubt.field] += values
+    if supposed["cwd"]:
+        request = request._replace(context={**request.context, "cwd": supposed["cwd"][0]})
+    if request.resource.type != "Program":
+        return request
+    attributes = {**request.resource.attributes, "subcommand": subcommand}
+    for field in ("env", "targets"):
+        members = {*attributes[field], *supposed[field]}
+        fitting = [text for text in _named(policy, field) if any(_fits(member, text) for member in members)]
+        attributes[field] = members.union(fitting)
+    return request._replace(resource=request.resource._replace(attributes=attributes))
+
+
+def _readings(run: Run, named: list[str]) -> Iterator[_Reading]:
+    """The plain reading, in which unknown options take no value, and then each that differs."""
+    words, depth = run.command_words, len(run.subcommand.split())
+    forms = _forms(words, depth, named)
+    yield _Reading(forms or (run.subcommand,), bool(forms))
+    seen = {forms}
+    longest = max(
+        MAX_SUBCOMMAND_WORDS if "*" in text and " " in text else text.count(" ") + 1 for text in named
+    )
+    certain = [at for at, word in enumerate(words) if not word.after]
+    end = certain[longest - 1] if len(certain) >= longest else len(words)
+    doubtful = [at for at, word in enumerate(words[:end]) if word.after]
+    for count in range(min(len(doubtful), MAX_DOUBTS) + 1):
+        for dropped in combinations(doubtful[:MAX_DOUBTS], count):
+            rest = [word for at, word in enumerate(words) if at not in dropped]
+            if dropped and rest and (forms := _forms(rest, 1 if 0 in dropped else depth, named)) not in seen:
+                seen.add(forms)
+                yield _Reading(forms or (rest[0].text,), bool(forms), _takes_value(words[dropped[0]].after))
+            for text in _completions(rest, named):
+                if (text,) not in seen:
+                    seen.add((text,))
+                    yield _Reading((text,), False, "the subcommand is known only at run time")
+    if len(doubtful) > MAX_DOUBTS:
+        # Any of the words may be the subcommand, but a word that is not there cannot.
+        given = {text for word in words for text in word[:2]}
+        for text in named:
+            if all(any(_fits(each, part) for each in given) for part in text.split()):
+                yield _Reading((text,), False, _takes_value(words[doubtful[0]].after))
+
+
+def _forms(words: Sequence[CommandWord], depth: int, named: list[str]) -> tuple[str, ...]:
+    """The starts of the words that the policy names, from `depth` words on. One word names only one."""
+    found: dict[str, None] = {}
+    for count in range(max(depth, 1), min(len(words), MAX_SUBCOMMAND_WORDS) + 1):
+        for form in (" ".join(word.text for word in words[:count]), " ".join(w.name for w in words[:count])):
+            if any(_fits(form, text) and (" " in text or count == max(depth, 1)) for text in named):
+                found[form] = None
+    return tuple(found)
+
+
+def _completions(words: Sequence[CommandWord], named: list[str]) -> Iterator[str]:
+    """The named subcommands that a word which is known only at run time could complete."""
+    known = next((at for at, word in enumerate(words) if not word.is_known), None)
+    for text in named if known is not None else ():
+        parts = text.split()
+        start = words[:known]
+        if len(parts) > len(start) and all(map(_fits, (word.name for word in start), parts)):
+            yield " ".join((*(word.name for word in start), *parts[len(start) :]))

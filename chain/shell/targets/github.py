@@ -1,0 +1,65 @@
+"""The repository that `gh` acts on, as `owner/name` in lower case. An owner alone is `owner/`."""
+
+import re
+from collections.abc import Iterator
+
+from chain.shell.targets.git import plain_url
+from chain.shell.targets.lookup import Lookup, UnknownTargetError
+from chain.shell.targets.repository import Repository
+
+_IN_REPOSITORY = frozenset(
+    {"api", "browse", "cache", "issue", "label", "pr", "release", "repo", "ruleset", "run", "secret"}
+    | {"variable", "workflow"}
+)
+_ENDPOINT = re.compile(r"(?:https://[^/]+)?/?(?:api/v3/)?(?:repos/([^/]+/[^/?]+)|(?:orgs|users)/([^/?]+))")
+_PREFERRED_REMOTES = ("origin", "github", "upstream")
+
+
+def repository(lookup: Lookup) -> Iterator[str]:
+    arguments = lookup.arguments
+    group, *operands = [*arguments.subcommand, *arguments.nested, *arguments.operands] + [""] * 3
+    if owner := lookup.option("--org") or lookup.option("--owner"):
+        yield f"{owner.lower()}/"
+    elif group == "api":
+        yield from _of_endpoint(lookup, operands[0])
+    elif group == "repo" and operands[0] not in ("rename", "deploy-key", "autolink") and operands[1]:
+        if operands[0] != "list" and "/" not in operands[1]:
+            raise UnknownTargetError("the owner is whoever is logged in")
+        yield f"{operands[1].lower()}/" if operands[0] == "list" else _name(operands[1])
+    elif group in ("pr", "issue") and "://" in operands[1]:
+        yield _name(operands[1])
+    elif group in _IN_REPOSITORY or "--repo" in arguments.flags:
+        yield from _current(lookup)
+
+
+def _of_endpoint(lookup: Lookup, endpoint: str) -> Iterator[str]:
+    if not (found := _ENDPOINT.match(endpoint)):
+        raise UnknownTargetError("the endpoint names no repository")
+    named = (found[1] or f"{found[2]}/").lower()
+    if not re.search("[{:]", named):
+        yield named
+        return
+    for current in _current(lookup):
+        owner, _, name = current.partition("/")
+        yield re.sub(r"\{repo\}|:repo", name, re.sub(r"\{owner\}|:owner", owner, named))
+
+
+def _current(lookup: Lookup) -> Iterator[str]:
+    if given := lookup.option("--repo") or lookup.variable("GH_REPO"):
+        yield _name(given)
+        return
+    local = Repository(lookup)
+    remotes = [key[7:-4] for key, _ in local.settings if re.fullmatch(r"remote\..+\.url", key)]
+    remotes.sort(
+        key=lambda name: _PREFERRED_REMOTES.index(name) if name in _PREFERRED_REMOTES else -1, reverse=True
+    )
+    chosen = [name for name in remotes if local.get(f"remote.{name}.gh-resolved")] or remotes
+    for remote in chosen[:1]:
+        resolved = local.get(f"remote.{remote}.gh-resolved") or "base"
+        yield from map(_name, local.urls(remote, pushing=False) if resolved == "base" else [resolved])
+
+
+def _name(text: str) -> str:
+    """From `owner/name`, `host/owner/name` or an address."""
+    parts = plain_url(text).lower().split("/")
+    return "/".join(parts[1:3] if len(parts) > 2 else parts)
