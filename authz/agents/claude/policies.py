@@ -76,7 +76,7 @@ class ClaudeCode(Agent):
             from chain.settings.layers import command_env, load_settings
 
             settings = load_settings(self._machine)
-            self._settings_files = [document.path for document in settings.documents]
+            self._settings_files = [document.file for document in settings.documents]
             self._settings_env = (self._settings_stamp(), command_env(self._machine, settings))
         return self._settings_env[1]
 
