@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from chain.shell import facts_of
-from chain.shell.catalog import program_named, tables
+from chain.shell.catalog import index, program_named
 from chain.shell.respell import mentions, respellings
 from chain.shell.state import MAX_STEPS
 from chain.shell.syntax import MAX_COMMANDS, MAX_DEPTH, MAX_LENGTH
@@ -147,7 +147,7 @@ def test_any_text_gives_facts_and_respellings(text):
 
 def test_every_known_program_takes_any_arguments():
     random = Random(0)
-    for name in tables():
+    for name in index():
         words = (*ODD_WORDS, *program_named(name).flags)
         for _ in range(12):
             arguments = " ".join(f"'{word}'" for word in random.choices(words, k=random.randrange(5)))
