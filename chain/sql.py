@@ -113,6 +113,9 @@ def _end_of_client_command(text: str, start: int) -> int:
 
 def _of_statement(tokens: list[Token], text: str, dialect: str) -> Iterator[str]:
     verb = tokens[0].text.lower().partition(" ")[0]
+    # sqlglot takes all that follows a word like SHOW for one token, a client's `\g` included.
+    if len(tokens) == 2 and re.search(r"\\\w*+\s*\S", text[tokens[0].end : tokens[1].end + 1]):
+        yield UNKNOWN
     if verb == "explain":
         yield verb
         rest = text[tokens[0].end + 1 : tokens[-1].end + 1]

@@ -57,7 +57,7 @@ def _check(args: argparse.Namespace) -> int:
     policies = _load(args)
     found = [*failures(policies), *void_waivers(policies)]
     count = len(policies.in_force)
-    examples = sum(len(policy.must_match + policy.must_not_match) for policy, _, _ in policies.in_force)
+    examples = sum(len(policy.must_match + policy.must_not_match) for policy, *_ in policies.in_force)
     if args.format == "json":
         listed = [
             {"policy": policy, "message": message, "file": place.file, "line": place.line}
@@ -84,7 +84,7 @@ def _list(args: argparse.Namespace) -> int:
     for layer in policies.layers:
         folder = files.shown(layer.folder) if layer.folder else places.get(layer.name, "")
         print(styled(layer.name, "bold"), styled(folder, "dim"))
-        for policy, _, waivers in (entry for entry in policies.in_force if entry.layer is layer):
+        for policy, _, waivers, *_ in (entry for entry in policies.in_force if entry.layer is layer):
             decision = styled(f"{policy.decision:<4}", COLOURS[policy.decision])
             print(f"  {decision}  {plain(policy.id)}  {styled(policy.place, 'dim')}")
             print(f"        {plain(policy.reason)}")

@@ -64,7 +64,8 @@ def _summary(tally: Tally) -> Json:
 
 def _causes(tally: Tally) -> Iterator[str]:
     for cause, count in tally.ranked():
-        word = "waived" if cause.decision == "allow" else cause.decision
+        observed = any(sample.reason.startswith("observed:") for sample in tally.samples[cause])
+        word = cause.decision if cause.decision != "allow" else "observed" if observed else "waived"
         yield f"\n{styled(word, COLOURS[cause.decision])} {count:,}  {styled(_name(cause), 'bold')}"
         for place, call, reason in tally.samples[cause]:
             yield f"  {styled(place, 'dim')}  {plain(call, _WIDTH)}"

@@ -74,8 +74,8 @@ class Agent(ABC):
         """Each landmark with a folder inside it whose contents do not belong to it."""
         return ()
 
-    def own_landmarks(self, mod: str, path: str) -> Iterable[str]:
-        """The landmarks that do not count for an extension at `path`, which is one of its working files."""
+    def own_landmarks(self, mod: str, path: str, program: str) -> Iterable[str]:
+        """The landmarks that do not count for an extension that writes its own `path` with `program`."""
         return ()
 
     def is_read_only(self, call: Call) -> bool:

@@ -44,7 +44,7 @@ def failures(policies: Policies) -> list[Failure]:
     """Every example that comes out wrong. Each policy is tried alone, and without its waivers."""
     return [
         Failure(policy.id, message, policy.place)
-        for policy, layer, _ in policies.in_force
+        for policy, layer, *_ in policies.in_force
         for message in _problems(
             policy, _SHIPPED_OPTIONS if is_shipped(policy) else layer.options, policies.agent
         )

@@ -78,10 +78,14 @@ def _conflicts(layer: LayerName, policies: list[Policy]) -> Iterator[InputError]
 def _unknown_patterns(layer: Layer, policies: list[Policy]) -> Iterator[InputError]:
     defined = dict(layer.options.patterns)
     for policy in policies:
-        for attribute, key in policy.members:
-            if attribute in patterns.ATTRIBUTES and (name := key.partition(":")[0]) not in defined:
+        for key in (key for attribute, key in policy.members if attribute in patterns.ATTRIBUTES):
+            name, _, field = key.partition(":")
+            if name not in defined:
                 hint = "Define it under `[patterns]` in this layer's policies.toml."
                 yield InputError(f"there is no pattern `{name}`", hint=hint, place=policy.place)
+            elif field and field not in patterns.FIELDS and "call" not in policy.actions:
+                hint = f"Use {', '.join(patterns.FIELDS)}. `targets` and `env` take `*` in `contains`."
+                yield InputError(f"a pattern cannot be tried on `{field}`", hint=hint, place=policy.place)
 
 
 def _text_of(source: Source) -> str:

@@ -50,8 +50,10 @@ class Paths:
         except OSError:
             return [path]
 
-    def entity(self, path: str, *, remote: bool = False, writer: str | None = None) -> Entity:
-        """`writer` is the mod that writes the path, if one does."""
+    def entity(
+        self, path: str, *, remote: bool = False, writer: str | None = None, program: str = ""
+    ) -> Entity:
+        """`writer` is the mod that writes the path, if one does, with `program` if it starts one."""
         _check_length(path)
         local = path.startswith("/") and not remote
         folder, _, name = path.rpartition("/")
@@ -63,7 +65,7 @@ class Paths:
         if within:
             within -= self._landmark_exceptions.at_or_above(key.rpartition("/")[0])
         anywhere = {landmark for landmark, pattern in self._agent.landmark_patterns if pattern.search(key)}
-        own = set(self._agent.own_landmarks(writer, path)) if writer and local else set()
+        own = set(self._agent.own_landmarks(writer, path, program)) if writer and local else set()
         attributes = {
             "path": path,
             "name": name,

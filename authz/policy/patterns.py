@@ -8,6 +8,8 @@ from authz.policy.fields import leaves
 
 #: The attributes that hold patterns' names: those that fit some value, and those that some value misses.
 ATTRIBUTES = ("matches", "mismatches")
+#: What a pattern can be tried on, beside a tool's input.
+FIELDS = ("name", "line", "flags", "options", "operands", "wrappers", "path", "url")
 _MAIN_TEXTS = {"Program": ("line",), "Path": ("path",), "Host": ("name", "url")}
 
 

@@ -140,7 +140,11 @@ class Requests:
         reaches_beneath = access.recursive or access.verb == "delete"
         writer = self._mod if action == "write" else None
         for path in (access.path, *(self._paths.named_beneath(access.path) if reaches_beneath else ())):
-            yield Request(action, self._paths.entity(path, remote=access.remote, writer=writer), context)
+            yield Request(
+                action,
+                self._paths.entity(path, remote=access.remote, writer=writer, program=program),
+                context,
+            )
 
 
 def _unreadable(why: str, context: _Context) -> Request:

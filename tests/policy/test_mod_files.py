@@ -70,3 +70,11 @@ def test_a_mod_may_not_change_its_code_or_manifest(policies, name):
 def test_a_link_to_code_can_be_removed_and_not_written_through(policies):
     written, *_, removed = votes_on(policies, "diary/link.txt")
     assert (written, removed) == (DENIED, {})
+
+
+def test_a_mod_may_make_only_its_own_script_executable(policies):
+    runs = ({"argv": ["chmod", "+x", f"{MARKET}/{mod}/run.sh"]} for mod in ("diary", "guard"))
+    assert [said(policies.effect_votes(Effect("diary@market", "process.run", run))) for run in runs] == [
+        {},
+        DENIED,
+    ]

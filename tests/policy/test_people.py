@@ -154,3 +154,18 @@ def test_a_bad_or_missing_pattern_names_its_file_and_never_passes(site, toml, fi
     site.layer("user", forbid("run", 'resource.matches.contains("x")'), toml)
     (vote,) = load_policies(site.machine(), keep_broken=True).votes(bash("ls"))
     assert (vote.decision, file in vote.reason) == ("ask", True)
+
+
+@pytest.mark.parametrize("field", ["operand", "targets"])
+def test_a_pattern_on_a_field_that_it_would_never_see_is_refused(site, capsys, field):
+    site.layer("user", forbid("run", f'resource.matches.contains("x:{field}")'), "patterns.x = 'a'")
+    status, _, error = site.lastword(capsys, "policy", "check")
+    assert (status, f"cannot be tried on `{field}`" in error) == (2, True)
+
+
+def test_examples_can_say_who_and_when(site, capsys):
+    condition = f'context.user in Group::"temps" && context.user != User::"ann" && context.ci && {LATE}'
+    scene = "groups=ops,temps ci=true now=2031-01-01"
+    notes = f'@observe @match("[{scene}] ls") @no_match("ls\\n[{scene} user=ann] ls")'
+    site.layer("user", forbid("run", condition, notes=notes))
+    assert site.lastword(capsys, "policy", "check", "--no-baseline")[0] == 0

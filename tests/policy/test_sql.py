@@ -38,6 +38,8 @@ def decision(site, call):
         "psql -f drop.sql",
         "psql <<< 'select 1 \\; drop table a'",
         "psql < drop.sql",
+        "cd /tmp && psql -f ~/project/drop.sql",
+        "cd .. && psql -f project/drop.sql",
         "cat drop.sql | psql",
         "mysql -uroot -psecret -Nse 'DROP TABLES `a`'",
         "mysql -e '/*!50000 DROP TABLE a */'",
@@ -61,6 +63,7 @@ def test_a_dropped_table_is_seen_in_a_command(site, command):
     [
         'psql -c "$SQL"',
         "psql -f missing.sql",
+        "psql <<'E'\nvacuum \\g\ndrop table a\nE",
         "psql <<'E'\n\\echo /*\ndrop table a;\n-- */\nE",
         "make sql | psql",
         "make sql > read.sql; psql -f read.sql",
@@ -90,6 +93,7 @@ def test_sql_that_cannot_be_told_asks(site, command):
         "sqlite3 \"$DB\" 'select 1'",
         "echo 'drop table a' > notes.txt",
         "psql -l",
+        "mysql -e 'show status\\G'",
     ],
 )
 def test_harmless_sql_passes(site, command):

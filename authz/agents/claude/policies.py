@@ -135,13 +135,16 @@ class ClaudeCode(Agent):
         # Plugins keep their working files here, beside their code.
         yield "mods", f"{self._plugins_folder()}/data"
 
-    def own_landmarks(self, mod: str, path: str) -> Iterator[str]:
+    def own_landmarks(self, mod: str, path: str, program: str) -> Iterator[str]:
         from authz.agents.claude.mod_files import is_working_file
 
         # One mod's folder may lie in another's.
         holders = (each for each in self._installed_mods if self._is_in(path, each.root))
         owner = max(holders, key=lambda each: len(each.root), default=None)
-        if owner and mod in (owner.id, owner.provenance) and is_working_file(self.files, owner, path):
+        if not owner or mod not in (owner.id, owner.provenance):
+            return
+        # Installing can lose a script's executable bit, which the mod then sets again.
+        if program == "chmod" or is_working_file(self.files, owner, path):
             yield "mods"
             if owner.root.startswith(f"{self._machine.managed_dir}/"):
                 yield "claude-settings"
