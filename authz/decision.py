@@ -43,7 +43,7 @@ def decide(trace: Trace, policy_votes: Iterable[Vote] = ()) -> Verdict:
 
 def _votes_in(trace: Trace) -> Iterator[Vote]:
     for link in trace.links:
-        if vote := _vote_of(link):
+        if vote := vote_of(link):
             yield vote
     for ruling in trace.rulings:
         # The mode's default prompt and its classifier are all that an approver may lift.
@@ -58,9 +58,11 @@ def _votes_in(trace: Trace) -> Iterator[Vote]:
         yield Vote("engine", "claude-code", AS_DECISION[trace.outcome], f"Claude Code alone: {trace.outcome}")
 
 
-def _vote_of(link: Link) -> Vote | None:
-    if link.failure and link.gating:
+def vote_of(link: Link) -> Vote | None:
+    """A mod that hands on what it heard casts none."""
+    # With a `.catch`, the author of a user's mod has said what a failure means.
+    if link.failure and link.gating and (link.is_organizations or not link.caught):
         return Vote("failure", link.mod, "deny", f"its {link.event} guard {link.failure}", link.place)
-    if link.said is None or link.said == link.heard:
+    if link.said is None or (link.said == link.heard and not link.restated):
         return None
     return Vote("mod", link.mod, link.said.decision, link.said.reason, link.place)

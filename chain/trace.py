@@ -7,6 +7,8 @@ from chain.errors import Place
 
 Json = Any
 Tier = Literal["prepend", "user", "append", "builtin", "core"]
+#: On a managed machine, the mods in these tiers are the organization's.
+ORGANIZATION_TIERS = ("prepend", "append")
 Approver = Literal["person", "host", "none"]
 Decision = Literal["allow", "ask", "unknown", "deny"]
 #: Only a live call can be `pending`: Claude Code has not decided it yet.
@@ -59,6 +61,12 @@ class Link(NamedTuple):
     #: The tool had already run when it answered.
     late: bool = False
     place: Place | None = None
+    #: Its `.catch` answered for it.
+    caught: bool = False
+    #: The mod is the organization's, so its `.catch` does not excuse a failure.
+    is_organizations: bool = False
+    #: It wrote this ask itself, though it heard the same one.
+    restated: bool = False
 
 
 class Ruling(NamedTuple):

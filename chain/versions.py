@@ -49,6 +49,7 @@ class Since:
     NEXT_TO_USER = Version(2, 1, 311)
     TOOL_JUDGE_AND_RUN = Version(2, 1, 326)
     MOD_CALLS_PASS_DENY_RULES = Version(2, 1, 326)
+    USERS_MISS_ORGANIZATION_CALLS = Version(2, 1, 358)
     LONG_HOOK_BUDGETS = Version(2, 1, 339)
 
     SEC_DEFAULT_HOLDS_ASKS_AND_HOOKS = Version(2, 1, 299)

@@ -31,11 +31,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--dry-run", action="store_true", help="change nothing, whatever else is given")
     add("--user", action="store_true", help="for one user of an unmanaged machine")
     add("--observe", action="store_true", help="log verdicts without imposing them")
-    add(
-        "--strict",
-        action=argparse.BooleanOptionalAction,
-        help="rehearse tool.call guards from the first call (default: as deployed, else no)",
-    )
     add("--python", metavar="PATH", help="this Python's path on the machine (default: its path here)")
     add_policy_options(parser)
     add_machine_options(parser)
@@ -49,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
         plan = plan_removal(target)
     else:
         policies = tuple(map(Path, args.policy))
-        options = Options(args.strict, args.observe, not args.no_baseline, policies, args.python)
+        options = Options(args.observe, not args.no_baseline, policies, args.python)
         plan = plan_deployment(target, options)
         if args.out:
             plan = plan._replace(warnings=(*plan.warnings, *about_a_bundle(plan)))
@@ -132,7 +127,7 @@ def _summary(plan: Plan) -> Iterator[str]:
     if config := plan.config:
         yield f"Python: {plan.python}"
         mode = "observe" if config.observe else "enforce"
-        yield f"Mode: {mode}{', strict' * config.strict}{', no baseline' * (not config.baseline)}"
+        yield f"Mode: {mode}{', no baseline' * (not config.baseline)}"
     order = ", ".join(f"{mod.plugin.id} ({mod.tier})" for mod in plan.chain)
     yield f"Order on Claude Code {plan.target.machine.version}: {order or 'no mods'}"
 

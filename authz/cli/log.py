@@ -104,7 +104,7 @@ def _find(records: Iterable[Record], wanted: str) -> Record:
 def _line(record: Record) -> str:
     verdict = record["verdict"]
     deciders = [vote["source"] for vote in record["votes"] if vote["decision"] == verdict != "allow"]
-    notes = [*dict.fromkeys(deciders), *([] if record.get("imposed", True) else ["observed only"])]
+    notes = [*dict.fromkeys(deciders), *([] if record.get("imposed", True) else ["not imposed"])]
     return "  ".join(
         (
             styled(record["id"], "dim"),
@@ -118,7 +118,7 @@ def _line(record: Record) -> str:
 
 def _explanation(record: Record) -> Iterable[str]:
     verdict = record["verdict"]
-    observed = "" if record.get("imposed", True) else " (observed only: it was not imposed)"
+    observed = "" if record.get("imposed", True) else " (not imposed: only observed, or seen too late)"
     yield styled(verdict, "bold", COLOURS[verdict]) + plain(f"{observed}  {record['tool']}  {record['id']}")
     for label, given in (("sent", record["input"]), ("would run", record.get("final_input"))):
         for field, value in (given or {}).items():

@@ -12,6 +12,7 @@ from py_compile import PycInvalidationMode
 from authz.agents.claude.backstop_hook import BACKSTOP
 from authz.deploy import transaction
 from authz.deploy.plan import Plan, Tree
+from authz.deploy.runtime import DENO
 from chain.errors import InputError
 
 
@@ -76,6 +77,8 @@ def _install(tree: Tree, folder: Path, *, portable: bool = False) -> None:
             continue
         status = source.stat()
         shutil.copyfile(source, file)
+        if name == DENO:
+            file.chmod(0o755)
         os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
         if file.suffix == ".py" and not portable:
             # Bytecode that is at hand saves compiling; any that is stale is replaced below.

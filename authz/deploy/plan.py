@@ -14,9 +14,8 @@ Tree = Mapping[str, bytes | Path]
 
 
 class Options(NamedTuple):
-    """What to deploy. With no `policies` or no word on `strict`, an earlier deployment's stay."""
+    """What to deploy. With no `policies`, an earlier deployment's stay."""
 
-    strict: bool | None = None
     observe: bool = False
     baseline: bool = True
     policies: tuple[Path, ...] = ()

@@ -6,8 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
 from authz.agents.claude import backstop_hook
-from authz.agents.claude.config import CONFIG_FILE, Config
-from authz.agents.claude.config_file import parse_config
+from authz.agents.claude.config import Config
 from authz.deploy import exposure, policy_files, refusals, runtime, settings_edits, warnings
 from authz.deploy.overlay import overlaid
 from authz.deploy.plan import Options, Plan, Write
@@ -55,8 +54,7 @@ def _plan_deployment(as_it_is: Target, options: Options, scratch: Path) -> Plan:
     target, draft = _with_draft_in_place(as_it_is, scratch)
     earlier = read_receipt(target) or Receipt()
     python = options.python or runtime.base_python()
-    strict = _was_strict(target) if options.strict is None else options.strict
-    config = Config(target.is_managed, strict, options.observe, options.baseline)
+    config = Config(target.is_managed, options.observe, options.baseline)
 
     unseated = _unseated(target, earlier)
     without = _after(target, unseated, scratch)
@@ -111,15 +109,6 @@ def _plan_deployment(as_it_is: Target, options: Options, scratch: Path) -> Plan:
             *policies.warnings,
         ),
     )
-
-
-def _was_strict(target: Target) -> bool:
-    """An upgrade must not weaken a deployment. A damaged configuration is simply written anew."""
-    file = f"{target.runtime}/{CONFIG_FILE}"
-    try:
-        return parse_config(target.machine.files.read(file) or b"", file).strict
-    except InputError:
-        return False
 
 
 def _with_draft_in_place(target: Target, scratch: Path) -> tuple[Target, Contents]:

@@ -18,7 +18,10 @@ from authz.agents.claude.config import SEAT_NAME, Config
 from authz.deploy.plan import Tree
 from authz.deploy.target import LAUNCHER, MARKETPLACE, Target
 from chain.errors import InputError
+from chain.mods import deno
 
+#: Runs the replicas of guards.
+DENO = f"lib/{deno.BUNDLED}"
 #: The modules that a deployed machine runs.
 ENTRY_POINTS = ("authz.agents.claude.server", "authz.agents.claude.backstop")
 
@@ -32,6 +35,7 @@ _LIBRARIES = (
     "ada-url",
     "bracex",
     "cedarpy",
+    "deno",
     "google-re2",
     "node-semver",
     "pydantic",
@@ -82,6 +86,8 @@ def code() -> Tree:
             )
         wanted = (file for file in library.files if not _LEFT_OUT & set(file.parts))
         tree |= {f"lib/{file}": Path(str(file.locate())) for file in wanted}
+        if library.name == "deno":
+            tree[DENO] = Path(deno.binary())
     return {name: file for name, file in tree.items() if file.suffix not in _NOT_RUN}
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from authz.agents.claude import install
+from authz.agents.claude import seat_source
 from authz.agents.claude.config import SEAT_ID, Config
 from chain.errors import Place
 from chain.mods.host import Hooks, Host, ModLoadError
@@ -54,4 +54,6 @@ def _find(mods: Sequence[Placement], version: Version, host: Host) -> Iterator[W
 
 
 def _seat_nouns() -> set[str]:
-    return {noun for text in install.seat_modules([], Config()).values() for noun in _NOUN.findall(text)}
+    # Of the calls that the seat makes for guards, it cannot do without `tool.check`.
+    texts = (text for name, text in seat_source.modules([], Config()).items() if name != seat_source.SPELLED)
+    return {"tool", *(noun for text in texts for noun in _NOUN.findall(text))}

@@ -1,7 +1,7 @@
 """A record of the decision log. `docs/log.md` explains each field."""
 
 import json
-from typing import NotRequired, TypedDict, TypeGuard
+from typing import Literal, NotRequired, TypedDict, TypeGuard
 
 from chain.errors import InputError, Place
 from chain.trace import STRICTNESS, Decision, Json
@@ -9,6 +9,10 @@ from chain.trace import STRICTNESS, Decision, Json
 #: The key that marks a line as one of our records. Its value is the format's version.
 FORMAT_KEY = "lastword_log"
 FORMAT = 1
+
+
+#: What became of a call. `answered`: a mod gave the result. `declined`: it was asked about and not approved.
+Outcome = Literal["ran", "answered", "declined", "stopped", "unknown"]
 
 
 class LoggedVote(TypedDict):
@@ -32,6 +36,7 @@ class Record(TypedDict):
     time: str
     verdict: Decision
     imposed: NotRequired[bool]
+    outcome: NotRequired[Outcome]
     event: str
     session: str
     user: NotRequired[str]

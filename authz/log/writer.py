@@ -7,7 +7,7 @@ from pathlib import Path
 
 from authz.decision import Verdict, Vote
 from authz.log.files import KEPT_FILES, MAX_FILE_BYTES, Appender
-from authz.log.records import FORMAT, LoggedVote, Record
+from authz.log.records import FORMAT, LoggedVote, Outcome, Record
 from authz.log.redaction import Redactor
 from chain.trace import Call
 
@@ -37,6 +37,7 @@ class DecisionLog:
         final: Call | None = None,
         event: str = "tool.check",
         imposed: bool = True,
+        outcome: Outcome = "unknown",
     ) -> str | None:
         """Log a decision and give its id, or None if it was lost. A failure never reaches the caller."""
         try:
@@ -49,6 +50,7 @@ class DecisionLog:
                 "time": _now(),
                 "verdict": verdict.decision,
                 "imposed": imposed,
+                "outcome": outcome,
                 "event": event,
                 "session": session,
                 "user": user,

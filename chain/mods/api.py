@@ -1,9 +1,8 @@
 """`$`, as one run of a hook has it. Every call is an event that other mods may see, change or refuse."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 
-from chain.jsontext import lookup
 from chain.mods import calls, timing
 from chain.mods.hooks import HookError, RejectedError
 from chain.mods.timing import NeverSettledError
@@ -61,30 +60,16 @@ class Api:
         event = calls.STREAMS.get(name, name)
         e = self.world.completed(self.plugin, event, calls.event_of(event, arguments))
         if event == "ui.ask":
-            return {"value": self._ask(e)}
+            return calls.value_of(name, e, self._ask(e))
         core = None if event in _OF_THE_SESSION else partial(self.world.answer, self.plugin, event)
-        result = self._send(event, e, core)
-        if event in calls.UNWRAPPED:
-            return {"value": result}
-        if not isinstance(result, Mapping):
-            raise RejectedError(f"$.{name} was answered with neither a value nor a deny")
-        if "deny" in result:
-            raise RejectedError(f"$.{name}: denied: {result['deny']}")
-        if name in calls.STREAMS and isinstance(value := result.get("value"), Mapping):
-            return {"value": {**value, "chunks": [{"text": value.get("text", "")}]}}
-        if event == "store.get" and e.get("isVersioned"):
-            return {"value": result}
-        return {"value": result["value"]} if "value" in result else {}
+        return calls.value_of(name, e, self._send(event, e, core))
 
-    def _ask(self, e: Json) -> str:
+    def _ask(self, e: Json) -> Json:
         def person(asked: Json) -> Json:
             answer = self.world.answer(self.plugin, "ui.ask", e).get("value")
             return {"result": {"questions": asked.get("questions"), "answers": {e["question"]: answer}}}
 
-        result = self._send("tool.call", calls.question_of(e), person)
-        if not isinstance(answer := lookup(result, "result", "answers", e["question"]), str):
-            raise RejectedError(f"$.ui.ask: no answer ({lookup(result, 'deny') or 'it was dismissed'})")
-        return answer
+        return self._send("tool.call", calls.question_of(e), person)
 
 
 class _Noun:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from chain.jsontext import lookup
 from chain.mods.hooks import RejectedError
 from chain.trace import Json
 
@@ -93,6 +94,28 @@ def event_of(name: str, arguments: list[Json]) -> dict[str, Json]:
                 f"$.{name} was not given {'an object' if field == '...' else f'a valid `{key}`'}"
             )
     return e
+
+
+def value_of(name: str, e: Mapping[str, Json], result: Json) -> dict[str, Json]:
+    """What a call gives its mod for its event's result: `{"value": ...}`, or `{}` for `undefined`.
+
+    Raises RejectedError where the call rejects.
+    """
+    if name in UNWRAPPED:
+        return {"value": result}
+    if name == "ui.ask":
+        if not isinstance(answer := lookup(result, "result", "answers", e["question"]), str):
+            raise RejectedError(f"$.ui.ask: no answer ({lookup(result, 'deny') or 'it was dismissed'})")
+        return {"value": answer}
+    if not isinstance(result, Mapping):
+        raise RejectedError(f"$.{name} was answered with neither a value nor a deny")
+    if "deny" in result:
+        raise RejectedError(f"$.{name}: denied: {result['deny']}")
+    if name in STREAMS and isinstance(value := result.get("value"), Mapping):
+        return {"value": {**value, "chunks": [{"text": value.get("text", "")}]}}
+    if name == "store.get" and e.get("isVersioned"):
+        return {"value": result}
+    return {"value": result["value"]} if "value" in result else {}
 
 
 def question_of(e: Mapping[str, Json]) -> dict[str, Json]:

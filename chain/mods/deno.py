@@ -12,6 +12,8 @@ from deno import find_deno_bin  # type: ignore[import-untyped]
 
 from chain.errors import InputError
 
+#: Where a copy of this package may keep Deno, from the folder that holds the package.
+BUNDLED = "bin/deno"
 SPIN_SECONDS = 2
 MEMORY_MB = 1024
 _HEAP_MB = 512
@@ -49,6 +51,9 @@ class _Wait(NamedTuple):
 
 
 def binary() -> str:
+    # A deployment has its own, and must not take one that a user has installed.
+    if (bundled := Path(__file__).parents[2] / BUNDLED).is_file():
+        return str(bundled)
     try:
         return str(find_deno_bin())
     except FileNotFoundError as error:

@@ -1,6 +1,6 @@
 """Loads mods, JavaScript and Python alike, as hooks that the dispatcher can call."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -8,7 +8,7 @@ from typing import Self
 from chain.mods import program, python
 from chain.mods.hooks import Hook, HookError, ModStoppedError
 from chain.mods.javascript import JavaScriptMod, PrivateCalls
-from chain.mods.realms import Realms
+from chain.mods.realms import Realm, Realms
 from chain.mods.registry import Registry
 from chain.mods.source import ModSource, read_source
 from chain.plugins.plugin import Plugin
@@ -109,12 +109,27 @@ class Host:
         """The hooks that a mod has added since `load` gave these, as it may in its `session.start`."""
         return tuple(loaded.registry.hooks[len(loaded) :]) if isinstance(loaded, Hooks) else ()
 
-    def _load_module(self, plugin: Plugin, source: ModSource, registry: Registry) -> None:
+    @staticmethod
+    def on_added(loaded: tuple[Hook, ...], listener: Callable[[], None]) -> None:
+        """Have `listener` called whenever the mod adds a hook or a `.catch`."""
+        if isinstance(loaded, Hooks):
+            loaded.registry.on_change = listener
+
+    def forget(self, plugin: Plugin) -> None:
+        """Read the mod's files again when they are next needed."""
+        if plugin.module:
+            self._sources.pop((plugin.module, plugin.root), None)
+            self._files.pop((plugin.module, plugin.root), None)
+
+    def realm_for(self, plugin: Plugin, source: ModSource) -> tuple[Realm, Json]:
+        """A new realm, and the message that loads the mod in it. Raises HookError."""
         assert plugin.module
         if (key := (plugin.module, plugin.root)) not in self._files:
             self._files[key] = program.files_of(plugin, source)
-        files = self._files[key]
-        reads_trace = any("trace" in file["source"] for file in files.values())
-        JavaScriptMod(self._realms.new(str(plugin.module)), registry, {}, reads_trace=reads_trace).load(
-            {"entry": source.entry, "files": files, "setup": program.setup_of(plugin)}
-        )
+        message = {"entry": source.entry, "files": self._files[key], "setup": program.setup_of(plugin)}
+        return self._realms.new(str(plugin.module)), message
+
+    def _load_module(self, plugin: Plugin, source: ModSource, registry: Registry) -> None:
+        realm, message = self.realm_for(plugin, source)
+        reads_trace = any("trace" in text for text in source.files.values())
+        JavaScriptMod(realm, registry, {}, reads_trace=reads_trace).load(message)

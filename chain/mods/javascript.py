@@ -34,14 +34,14 @@ PrivateCalls = Mapping[str, Callable[..., Json]]
 class _Run:
     """One run of a handler, and the time that it has used."""
 
-    __slots__ = ("api", "budget", "calls_until", "clock", "e", "end", "free_until", "next", "own", "waited")
-
     def __init__(self, api: Api | None, e: Json, next: Next | None, clock: Clock, budget: int) -> None:
         self.api, self.e, self.next, self.clock, self.budget = api, e, next, clock, budget
         self.own = self.waited = 0.0
         #: Until when `next` or an untimed call is in flight, and until when any other call is.
         self.free_until = self.calls_until = clock.now
         self.end: tuple[str, Json] | None = None
+        #: The latest result of `next` that the mod was given.
+        self.heard: Json = None
 
     def request(self, name: str, args: list[Json]) -> dict[str, Json]:
         if self.api is None:
@@ -67,6 +67,8 @@ class _Reply(NamedTuple):
     request: int
     outcome: str
     content: dict[str, Json]
+    #: The run whose `next` this answers.
+    run: _Run | None = None
 
 
 class JavaScriptMod:
@@ -145,7 +147,7 @@ class JavaScriptMod:
         outcome, result = run.end
         if outcome == "fail":
             raise HookError("throw", result)
-        return result
+        return run.heard if outcome == "handed-on" else result
 
     def _next_reply(self, number: int, run: _Run) -> Json:
         due = self._replies[0].due if self._replies else math.inf
@@ -167,6 +169,8 @@ class JavaScriptMod:
 
     def _earliest_reply(self, run: _Run) -> Json:
         reply = heapq.heappop(self._replies)
+        if reply.run and reply.outcome == "resolve":
+            reply.run.heard = reply.content["value"]
         return [run.clock.now, reply.outcome, reply.request, reply.content]
 
     def _step(self, run: _Run, message: Json, *, brisk: bool) -> None:
@@ -187,11 +191,11 @@ class JavaScriptMod:
 
     def _take_note(self, said: list[Json]) -> None:
         match said:
-            case ["done" | "fail" as outcome, number, result] if number in self._runs:
+            case ["done" | "handed-on" | "fail" as outcome, number, result] if number in self._runs:
                 self._runs[number].end = (outcome, result)
             case ["on", pattern, matcher]:
                 self._registry.add(
-                    pattern, _matcher(matcher), self._handler("hook", len(self._registry.hooks))
+                    pattern, matcher_from(matcher), self._handler("hook", len(self._registry.hooks))
                 )
             case ["withholds", nouns]:
                 self._registry.withheld = nouns
@@ -205,7 +209,7 @@ class JavaScriptMod:
         next, e = run.next, content.get("e", run.e)
         tier = content.get("tier")
         reply = self._queue(
-            request, run.clock, lambda: {"value": next(e) if tier is None else next.to(e, tier)}
+            request, run.clock, lambda: {"value": next(e) if tier is None else next.to(e, tier)}, run
         )
         run.free_until = max(run.free_until, reply.due)
         if self._reads_trace:
@@ -233,7 +237,9 @@ class JavaScriptMod:
         elif name not in timing.SLEEPS:
             run.calls_until = max(run.calls_until, due)
 
-    def _queue(self, request: int, clock: Clock, work: Callable[[], dict[str, Json]]) -> _Reply:
+    def _queue(
+        self, request: int, clock: Clock, work: Callable[[], dict[str, Json]], run: _Run | None = None
+    ) -> _Reply:
         start = clock.now
         try:
             outcome, content = "resolve", work()
@@ -241,16 +247,17 @@ class JavaScriptMod:
             outcome, content = "reject", {"value": str(error)}
         finally:
             due, clock.now = clock.now, start
-        heapq.heappush(self._replies, reply := _Reply(due, request, outcome, content))
+        heapq.heappush(self._replies, reply := _Reply(due, request, outcome, content, run))
         return reply
 
 
-def _matcher(sent: Json) -> Json:
+def matcher_from(sent: Json) -> Json:
+    """A matcher as a realm sends it, with its regular expressions restored."""
     match sent:
         case {"regex": [source, flags]}:
             return Regex(source, flags)
         case {"fields": fields}:
-            return {key: _matcher(value) for key, value in fields}
+            return {key: matcher_from(value) for key, value in fields}
         case list():
-            return [_matcher(item) for item in sent]
+            return [matcher_from(item) for item in sent]
     return sent

@@ -47,6 +47,15 @@ class Memory:
             held = self._state[address] = (e.get("value"), _version(held) + 1)
         return {"value": {"isSet": is_set, "version": _version(held)}}
 
+    def stored(self, mod: str) -> dict[str, Json]:
+        return {key: value for key, (value, _) in self._store(mod).items()}
+
+    def restore(self, mod: str, values: Mapping[str, Json]) -> None:
+        """Make the mod's store hold just these. A value that is there already keeps its version."""
+        held = self._store(mod)
+        kept = {key: held[key] for key, value in values.items() if key in held and held[key][0] == value}
+        self._stores[mod] = {key: kept.get(key, (value, 1)) for key, value in values.items()}
+
     def previous(self, e: Mapping[str, Json]) -> dict[str, Json]:
         """What a `state.set` event says of the value that it would replace."""
         return {"previous": held[0]} if (held := self._state.get(_address(e))) else {}

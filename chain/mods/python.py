@@ -58,6 +58,7 @@ class _Next:
         self._next = next
         self.event, self.origin, self.error, self.called = next.event, next.origin, next.error, next.called
         self.raised: Exception | None = None
+        self.heard: Json = None
 
     @property
     def trace(self) -> Sequence[Json]:
@@ -72,7 +73,8 @@ class _Next:
 
     def _beneath(self, go: Callable[..., Json], *arguments: Json) -> Json:
         try:
-            return copied(go(*arguments))
+            self.heard = go(*arguments)
+            return copied(self.heard)
         except RejectedError:
             raise
         except Exception as error:
@@ -94,7 +96,8 @@ def _fenced(handler: Handler) -> Handler:
         # A JavaScript mod cannot catch these, and a broad `except` must not turn them into an answer.
         if cut_short := own_next.raised or api.raised:
             raise cut_short
-        return result
+        # Values are copied in and out, so an equal result is all that shows it to be handed on.
+        return own_next.heard if result == own_next.heard else result
 
     return run
 

@@ -72,7 +72,10 @@ class Realm:
         self._mod = mod
         self._realms = realms
         self._number = number
-        self._journal: list[str] = []
+        #: None once it is forgotten.
+        self._journal: list[str] | None = []
+        #: The characters sent to it so far.
+        self.size = 0
         self._sequels = openings
         self._lives_in: Deno | None = None
         self._stopped: str | None = None
@@ -86,18 +89,32 @@ class Realm:
         exchange = None if self._lives_in or self._stopped else self._sequels.get(text)
         if exchange is None:
             exchange = _Exchange(self._ask(text), {})
-            if len(self._journal) < _REMEMBERED_STEPS:
+            if self._journal is not None and len(self._journal) < _REMEMBERED_STEPS:
                 exchange = self._sequels.setdefault(text, exchange)
                 self._realms.remembered_size += len(text) + len(exchange.reply)
-        self._journal.append(text)
+        if self._journal is not None:
+            self._journal.append(text)
+        self.size += len(text)
         self._sequels = exchange.sequels
         said: list[list[Json]] = json.loads(exchange.reply.decode())
         return said
 
+    def fork(self) -> "Realm | None":
+        """Another instance in the same state, unless the messages that led to it are forgotten."""
+        if self._journal is None:
+            return None
+        fork = self._realms.new(self._mod)
+        fork._journal, fork._sequels, fork.size = [*self._journal], {}, self.size
+        return fork
+
+    def forget(self) -> None:
+        """Free the memory that its messages take. It then ends with the process that it lives in."""
+        self._journal = None
+
     def stop(self, why: str) -> ModStoppedError:
         """Take no more messages, and give the error that says why."""
         self._stopped = why
-        self._journal.clear()
+        self.forget()
         return ModStoppedError("timeout", f"the mod was stopped: {why}")
 
     def _ask(self, text: str) -> bytes:
@@ -118,6 +135,8 @@ class Realm:
     def _revived(self) -> Deno:
         deno = self._realms.process()
         if deno is not self._lives_in:
+            if self._journal is None:
+                raise self.stop("the process that held its state has ended")
             for text in self._journal:
                 deno.ask(f"{self._number} {text}")
             self._lives_in = deno

@@ -1,6 +1,7 @@
 """The hooks that one instance of a mod has registered, joined with what its source says of them."""
 
 from collections import Counter
+from collections.abc import Callable
 
 from chain.mods.hooks import Handler, Hook, HookError
 from chain.mods.source.events import is_glob
@@ -15,6 +16,7 @@ class Registry:
         self.hooks: list[Hook] = []
         #: The nouns of `$` that its `engine.create` hook leaves out.
         self.withheld: list[str] = []
+        self.on_change: Callable[[], None] = lambda: None
 
     def add(self, pattern: str, matcher: Json, handler: Handler, *, gating: bool = True) -> int:
         """Register a hook and give its index. `gating` counts only where there is no source to read."""
@@ -23,10 +25,12 @@ class Registry:
             written = max(candidates, key=lambda each: each.gating)
             hook = hook._replace(gating=written.gating, place=written.place, answers=_any_answer(candidates))
         self.hooks.append(hook)
+        self.on_change()
         return len(self.hooks) - 1
 
     def rescue(self, index: int, handler: Handler) -> None:
         self.hooks[index] = self.hooks[index]._replace(catch=handler)
+        self.on_change()
 
     def only_watches(self, index: int) -> bool:
         return self.hooks[index].answers == frozenset({"watch"})

@@ -1,6 +1,7 @@
 """What lies beneath `$` in one session: memory, time, a screen that nobody watches, and stubs."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import NamedTuple
 
 from chain.jsontext import lookup
@@ -42,6 +43,11 @@ _WITHOUT_VALUE = frozenset(
     }
 )
 _SHOWN = ("ui.log", "ui.notice", "ui.status", "ui.toast")
+_REGISTERED: Mapping[str, Callable[[str, Json], Json]] = {
+    "agent.register": lambda mod, e: {"agent": f"{mod}:{e.get('name')}"},
+    "command.register": lambda mod, e: {"command": e.get("name")},
+    "tool.register": lambda mod, e: {"tool": f"mcp__{mod}__{e.get('name')}"},
+}
 _SCOPES: Mapping[str, Scope] = {"user": "user", "project": "project", "local": "local", "policy": "managed"}
 
 
@@ -60,7 +66,7 @@ class World:
         self._machine = machine
         self._settings = settings
         self._stubs = stubs or Stubs()
-        self._memory = Memory()
+        self.memory = Memory()
         self._env: dict[str, Json] = {"HOME": machine.files.shown(machine.home), **machine.env}
         if isinstance(variables := settings.effective.get("env"), Mapping):
             self._env |= {name: str(value) for name, value in variables.items()}
@@ -79,7 +85,7 @@ class World:
             paths = {key: e[key] for key in ("path", "from", "to") if isinstance(e.get(key), str)}
             return e | {key: files.shown(files.absolute(path, project)) for key, path in paths.items()}
         if name == "state.set":
-            return e | self._memory.previous(e)
+            return e | self.memory.previous(e)
         if name.startswith("prompt.") and name in calls.UNWRAPPED:
             return e | {"origin": {"kind": "plugin", "name": plugin.name}}
         return e
@@ -103,11 +109,11 @@ class World:
     def _own_answer(self, name: str) -> Callable[[str, Json], Json] | None:
         noun, _, verb = name.partition(".")
         if noun in ("store", "state"):
-            return getattr(self._memory, f"{noun}_{verb}", None)
+            return getattr(self.memory, f"{noun}_{verb}", None)
         if name in _FIXED:
             return lambda mod, e: {"value": _FIXED[name]}
-        if name in _WITHOUT_VALUE:
-            return lambda mod, e: {}
+        if name in _WITHOUT_VALUE or name in _REGISTERED:
+            return partial(output_result, name)
         if name in _SHOWN:
             return lambda mod, e: self._show(Shown(mod, name, str(e.get("text", ""))))
         if name in timing.SLEEPS:
@@ -160,14 +166,21 @@ class World:
         return {"startedAt": self._started, "context": context, "rateLimits": [], "cost": {"usd": 0}}
 
 
+def output_result(name: str, mod: str, e: Json) -> Json:
+    """The result of a call that only shows or registers something, were nobody there to see it. Else None."""
+    if name in _WITHOUT_VALUE or name in _SHOWN:
+        return {}
+    if name in _FIXED and name.startswith(("ui.", "theme.", "audio.")):
+        return {"value": _FIXED[name]}
+    return {"value": _REGISTERED[name](mod, e)} if name in _REGISTERED else None
+
+
 def _nobody_to_ask(mod: str, e: Json) -> Json:
     raise RejectedError("$.ui.ask: no answer (nobody can be asked)")
 
 
 _VALUES: Mapping[str, Callable[[World, str, Json], Json]] = {
-    "agent.register": lambda world, mod, e: {"agent": f"{mod}:{e.get('name')}"},
     "clock.now": lambda world, mod, e: int(world.clock.now),
-    "command.register": lambda world, mod, e: {"command": e.get("name")},
     "env.set": World._set_env,
     "session.cwd": lambda world, mod, e: world._machine.files.shown(world.cwd()),
     "session.info": World._info,
@@ -180,5 +193,4 @@ _VALUES: Mapping[str, Callable[[World, str, Json], Json]] = {
     "session.usage": World._usage,
     "session.version": lambda world, mod, e: dict.fromkeys(("version", "base"), str(world._machine.version)),
     "settings.read": World._read_settings,
-    "tool.register": lambda world, mod, e: {"tool": f"mcp__{mod}__{e.get('name')}"},
 }

@@ -176,6 +176,13 @@ class CallRun:
         races = approver == "host" and not hooks_first
         result = self._send("classic.PermissionRequest", core)
         answer = answer_in("classic.PermissionRequest", result)
+        # A hook that changes the input does not settle a mod's ask about the original.
+        if (
+            hooks_first
+            and answer
+            and (result["decision"].get("updatedInput") or self._call.input) != self._call.input
+        ):
+            answer = None if answer.decision == "allow" else answer
         self._prompts += races or (answer is None and approver != "none")
         if answer is None:
             if approver == "none" or not self._approves:

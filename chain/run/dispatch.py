@@ -4,15 +4,18 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from chain.mods.api import Api
-from chain.mods.hooks import Handler, Hook, HookError, RejectedError, UnanswerableError
+from chain.mods.hooks import Hook, HookError, RejectedError, UnanswerableError
 from chain.mods.world import World
 from chain.plugins import Placement
 from chain.run.matching import matcher_fits, pattern_fits
 from chain.run.record import Record, Step
 from chain.run.shapes import next_input, shape_fault
-from chain.trace import Json
+from chain.trace import ORGANIZATION_TIERS, Json
+from chain.versions import Since, Version
 
 CoreHandler = Callable[[Json], Json]
+#: The tiers that a `next.to` skips, each with the hook that called it.
+Bypassed = Mapping[str, Step]
 
 _TIERS = ("prepend", "user", "append", "builtin", "core")
 _VERDICT_EVENTS = ("tool.check", "tool.judge")
@@ -33,8 +36,12 @@ ENGINE = Caller("engine", "core")
 class Dispatcher:
     """The loaded mods of one session, outermost first."""
 
-    def __init__(self, world: World, serve: Callable[[str, Json, Caller], Json]) -> None:
+    def __init__(
+        self, world: World, serve: Callable[[str, Json, Caller], Json], version: Version, is_managed: bool
+    ) -> None:
         self.world = world
+        self._is_managed = is_managed
+        self._hides_organizations_calls = is_managed and version >= Since.USERS_MISS_ORGANIZATION_CALLS
         #: Carries out a mod's own `$.tool.call` or `$.tool.check`.
         self.serve = serve
         self._mods: Sequence[tuple[Placement, Sequence[Hook]]] = ()
@@ -50,16 +57,21 @@ class Dispatcher:
             steps = self._steps[event] = []
             for placement, hooks in self._mods:
                 rank = steps[-1].rank + 1 if steps else 0
-                steps += (Step(placement, hook, rank) for hook in hooks if pattern_fits(hook.pattern, event))
+                is_organizations = self._is_managed and placement.tier in ORGANIZATION_TIERS
+                fitting = (hook for hook in hooks if pattern_fits(hook.pattern, event))
+                steps += (Step(placement, hook, rank, is_organizations) for hook in fitting)
         return steps
 
     def send(
         self, event: str, e: Json, core: CoreHandler, caller: Caller = ENGINE, record: Record | None = None
     ) -> Json:
         """Raise an event and give the outermost answer. `record` keeps each hook's part."""
-        if not (steps := self.steps(event)):
+        steps = self.steps(event)
+        if self._hides_organizations_calls and caller.tier in ORGANIZATION_TIERS:
+            steps = _without_users(steps)
+        if not steps:
             return core(e)
-        return _Dispatch(self, event, steps, core, caller, record).enter(0, e, {}, [], None)
+        return _Dispatch(self, event, steps, core, caller, record).enter(0, e, {}, [])
 
 
 class _Dispatch(NamedTuple):
@@ -72,102 +84,165 @@ class _Dispatch(NamedTuple):
     caller: Caller
     record: Record | None
 
-    def enter(self, at: int, e: Json, bypassed: Mapping[str, Step], trace: list[Json], entry: Json) -> Json:
-        """Run the chain from step `at`. `trace` gains an entry for each mod; `entry` is the last mod's."""
+    def enter(self, at: int, e: Json, bypassed: Bypassed, trace: list[Json]) -> Json:
+        """Run the chain from the mod whose first step is `at`. `trace` gains an entry for each mod."""
         if at == len(self.steps):
             entry = self._add_entry(trace, self.steps[-1].rank + 1, "engine", "core", e)
             entry["returned"] = self.core(e)
             return entry["returned"]
-        step = self.steps[at]
-        first = at == 0 or self.steps[at - 1].rank != step.rank
-        if first:
-            entry = self._add_entry(trace, step.rank, step.name, step.tier, e)
-        if (skipped_by := bypassed.get(step.tier)) and skipped_by.rank != step.rank:
+        step, end = self.steps[at], at + 1
+        while end < len(self.steps) and self.steps[end].rank == step.rank:
+            end += 1
+        entry = self._add_entry(trace, step.rank, step.name, step.tier, e)
+        if skipped_by := bypassed.get(step.tier):
             entry.update(outcome="skipped", reason=f"bypassed by {skipped_by.name}")
             if self.record:
-                self.record.note_bypassed(self.event, step, e, skipped_by)
-            return self.enter(at + 1, e, bypassed, trace, entry)
-        if id(step.hook) in self.caller.busy or not matcher_fits(step.hook.matcher, e):
-            result = self.enter(at + 1, e, bypassed, trace, entry)
-        else:
-            rest = _Next(self, at, e, bypassed, entry)
-            try:
-                result = self._run(step, e, rest, entry)
-            finally:
-                trace += rest.trace
-        if first and entry["outcome"] != "skipped":
-            entry["returned"] = result
-        return result
+                self.record.note_bypassed(self.event, self.steps[at:end], e, skipped_by)
+            return self.enter(end, e, bypassed, trace)
+        mod = _ModRun(self, self.steps[at:end], end)
+        try:
+            return mod.run(e, bypassed, entry)
+        finally:
+            trace += mod.trace
 
     def _add_entry(self, trace: list[Json], index: int, plugin: str, tier: str, e: Json) -> Json:
         entry = {"index": index, "plugin": plugin, "tier": tier, "event": self.event, "received": e}
         trace.append(entry := {**entry, "outcome": "returned", "ms": 0})
         return entry
 
-    def _run(self, step: Step, e: Json, rest: "_Next", entry: Json) -> Json:
-        slot = self.record.enter_hook(self.event, step) if self.record else 0
-        result, failure = None, None
-        try:
-            result, failure = self._attempt(step, step.hook.handler, e, rest)
-            if failure and step.hook.catch:
-                rest.error = {"kind": failure.kind, "message": str(failure)}
-                result, _ = self._attempt(step, step.hook.catch, e, rest)
-        except UnanswerableError as error:
-            if self.record is None:
-                raise
-            # The inner hooks still run, as if this one were absent.
-            self.record.note_unknown(step, str(error))
-        if result is not None and self.event in _VERDICT_EVENTS:
-            result = _with_asker(result, rest.result, step.name)
+
+class _ModRun:
+    """One mod's part in a dispatch.
+
+    Its hooks nest like plain functions, and the engine sees them as one. If a failure gets out of them, the
+    first `.catch` that fits answers for the mod, or else the whole mod is skipped.
+    """
+
+    def __init__(self, dispatch: _Dispatch, steps: Sequence[Step], end: int) -> None:
+        self.dispatch, self._end = dispatch, end
+        self._steps = [step for step in steps if id(step.hook) not in dispatch.caller.busy]
+        #: Whether the call has left the mod, with what the mods beneath made of it.
+        self.called = False
+        self.trace: list[Json] = []
+        self._result: Json = None
+        self._rejection: RejectedError | None = None
+        #: What a `.catch` handler is told.
+        self.error: Mapping[str, str] | None = None
+        self._failed: tuple[Step, HookError] | None = None
+        self._outermost: tuple[int, Step, _Next] | None = None
+
+    def run(self, e: Json, bypassed: Bypassed, entry: Json) -> Json:
+        event, record = self.dispatch.event, self.dispatch.record
+        fitting = [step for step in self._steps if matcher_fits(step.hook.matcher, e)]
+        if not fitting:
+            entry["returned"] = self._leave(e, bypassed)
+            return entry["returned"]
+        result, failure = self._attempt(self._steps, e, bypassed)
         if failure:
-            entry["outcome"] = _outcome_of(failure, caught=result is not None, called=rest.called)
-        if self.record:
-            self.record.leave_hook(slot, self.event, step, e, result, rest, failure)
-            if result is not None and not rest.called:
-                self.record.note_short_circuit(self.event, step, e, result, self.steps[rest.at + 1 :])
-        return rest.replay(e) if result is None else result
+            self.error = {"kind": failure.kind, "message": str(failure)}
+            if rescuers := [step for step in fitting if step.hook.catch]:
+                result, _ = self._attempt(rescuers[:1], e, bypassed)
+            entry["outcome"] = _outcome_of(failure, caught=result is not None, called=self.called)
+        if result is not None and result is not self._result and event in _VERDICT_EVENTS:
+            result = _with_asker(result, self._result, fitting[0].name)
+        if record and self._outermost:
+            slot, step, rest = self._outermost
+            if failure:
+                hook = (self._failed[0] if self._failed else step).hook
+                step = step._replace(hook=hook._replace(gating=any(each.hook.gating for each in fitting)))
+                rest.result = self._result
+            record.leave_hook(slot, event, step, e, result, rest, failure)
+        if record and result is not None and not self.called:
+            record.note_short_circuit(event, fitting[0], e, result, self.dispatch.steps[self._end :])
+        if result is None:
+            result = self._replay() if self.called else self._leave(e, bypassed)
+        if entry["outcome"] != "skipped":
+            entry["returned"] = result
+        return result
 
-    def _attempt(self, step: Step, handler: Handler, e: Json, rest: "_Next") -> tuple[Json, HookError | None]:
-        def send(event: str, e: Json, core: CoreHandler | None) -> Json:
-            caller = Caller(step.name, step.tier, step.mod, self.caller.busy | {id(step.hook)})
-            if core is None:
-                return self.dispatcher.serve(event, e, caller)
-            return self.dispatcher.send(event, e, core, caller)
+    def descend(self, steps: Sequence[Step], e: Json, bypassed: Bypassed) -> Json:
+        """Run the first of these hooks that fits, or else the mods beneath. Raises HookError."""
+        for at, step in enumerate(steps):
+            if self.error or matcher_fits(step.hook.matcher, e):
+                return self._run_hook(step, e, _Next(self, step, steps[at + 1 :], e, bypassed))
+        return self._replay() if self.error and self.called else self._leave(e, bypassed)
 
+    def _attempt(self, steps: Sequence[Step], e: Json, bypassed: Bypassed) -> tuple[Json, HookError | None]:
         try:
-            result = handler(Api(self.dispatcher.world, step.placement.plugin, send), e, rest)
+            result = self.descend(steps, e, bypassed)
         except HookError as failure:
-            return None, failure
-        if fault := shape_fault(self.event, result):
+            # An outer hook that lets an inner one's failure through adds nothing to it.
+            is_same = self._failed and str(self._failed[1]) in str(failure)
+            return None, self._failed[1] if self._failed and is_same else failure
+        if fault := shape_fault(self.dispatch.event, result):
             return None, HookError("throw", f"answered in the wrong shape ({fault})")
         return result, None
 
+    def _run_hook(self, step: Step, e: Json, rest: "_Next") -> Json:
+        dispatcher, event, _, _, caller, record = self.dispatch
+
+        def send(event: str, e: Json, core: CoreHandler | None) -> Json:
+            own = Caller(step.name, step.tier, step.mod, caller.busy | {id(step.hook)})
+            return dispatcher.serve(event, e, own) if core is None else dispatcher.send(event, e, core, own)
+
+        slot = record.enter_hook(event, step) if record and not self.error else None
+        is_inner = self._outermost is not None
+        if slot is not None and not is_inner:
+            self._outermost = slot, step, rest
+        handler = step.hook.catch if self.error and step.hook.catch else step.hook.handler
+        try:
+            result = handler(Api(dispatcher.world, step.placement.plugin, send), e, rest)
+        except HookError as failure:
+            self._failed = self._failed or (step, failure)
+            raise
+        except UnanswerableError as error:
+            if record is None:
+                raise
+            # The inner hooks still run, as if this one were absent.
+            record.note_unknown(step, str(error))
+            self._outermost = self._outermost if is_inner else None
+            return rest.result if rest.passed is not None else rest.descend(e)
+        if record and slot is not None and is_inner and not shape_fault(event, result):
+            record.leave_hook(slot, event, step, e, result, rest, None)
+        return result
+
+    def _leave(self, e: Json, bypassed: Bypassed) -> Json:
+        self.called, self.trace, self._rejection = True, [], None
+        try:
+            self._result = self.dispatch.enter(self._end, e, bypassed, self.trace)
+        except RejectedError as rejection:
+            self._rejection = rejection
+            raise
+        return self._result
+
+    def _replay(self) -> Json:
+        if self._rejection:
+            raise self._rejection
+        return self._result
+
 
 class _Next:
-    """The rest of the chain, as one hook gets it."""
+    """The rest of the chain, as one hook gets it. `inner` are the hooks of its own mod that follow it."""
 
-    __slots__ = (
-        *("_bypassed", "_entry", "_dispatch", "_received", "_rejection"),
-        *("at", "called", "error", "event", "origin", "passed", "result", "trace"),
-    )
-
-    def __init__(self, run: _Dispatch, at: int, e: Json, bypassed: Mapping[str, Step], entry: Json) -> None:
-        self._dispatch, self._received, self._bypassed, self._entry = run, e, bypassed, entry
-        self._rejection: RejectedError | None = None
-        self.at = at
-        self.event = run.event
-        self.origin: Mapping[str, str] = {"plugin": run.caller.plugin, "tier": run.caller.tier}
-        self.error: Mapping[str, str] | None = None
-        self.called = False
-        self.trace: list[Json] = []
+    def __init__(self, mod: _ModRun, step: Step, inner: Sequence[Step], e: Json, bypassed: Bypassed) -> None:
+        self._mod, self._step, self._inner, self._received, self._bypassed = mod, step, inner, e, bypassed
+        caller = mod.dispatch.caller
+        self.event = mod.dispatch.event
+        self.origin: Mapping[str, str] = {"plugin": caller.plugin, "tier": caller.tier}
+        self.error = mod.error
+        self.called = bool(mod.error) and mod.called
         self.passed: Json = None
         self.result: Json = None
+
+    @property
+    def trace(self) -> Sequence[Json]:
+        return self._mod.trace
 
     def __call__(self, e: Json = None) -> Json:
         return self._continue(e, self._bypassed)
 
     def to(self, e: Json, tier: str) -> Json:
-        step = self._dispatch.steps[self.at]
+        step = self._step
         if fault := jump_error(step.tier, tier):
             raise RejectedError(fault)
         skipped = _TIERS[_TIERS.index(step.tier) + 1 : _TIERS.index(tier)]
@@ -175,29 +250,27 @@ class _Next:
             skipped = ("prepend",)
         return self._continue(e, {**dict.fromkeys(skipped, step), **self._bypassed})
 
-    def replay(self, e: Json) -> Json:
-        """What the last `next` settled to; if there was none, the chain beneath runs now."""
-        if self._rejection:
-            raise self._rejection
-        return self.result if self.called else self._descend(e, self._bypassed)
+    def descend(self, e: Json, bypassed: Bypassed | None = None) -> Json:
+        self.called, self.passed = True, e
+        self.result = self._mod.descend(self._inner, e, bypassed or self._bypassed)
+        return self.result
 
-    def _continue(self, e: Json, bypassed: Mapping[str, Step]) -> Json:
-        if self.error and self.called:
-            return self.replay(e)
+    def _continue(self, e: Json, bypassed: Bypassed) -> Json:
         try:
-            passed = next_input(self.event, self._received, e)
+            is_replay = self.error and self._mod.called
+            passed = self._received if is_replay else next_input(self.event, self._received, e)
         except ValueError as error:
             raise RejectedError(str(error)) from None
-        return self._descend(passed, bypassed)
-
-    def _descend(self, e: Json, bypassed: Mapping[str, Step]) -> Json:
-        self.called, self.passed, self.trace, self._rejection = True, e, [], None
         try:
-            self.result = self._dispatch.enter(self.at + 1, e, bypassed, self.trace, self._entry)
-        except RejectedError as rejection:
-            self._rejection = rejection
-            raise
-        return self.result
+            return self.descend(passed, bypassed)
+        except HookError as failure:
+            raise RejectedError(str(failure)) from None
+
+
+def _without_users(steps: list[Step]) -> list[Step]:
+    kept = [step for step in steps if step.tier != "user"]
+    ranks = sorted({step.rank for step in kept})
+    return [step._replace(rank=ranks.index(step.rank)) for step in kept]
 
 
 def jump_error(own_tier: str, target: str) -> str | None:

@@ -18,6 +18,7 @@ class Step(NamedTuple):
     placement: Placement
     hook: Hook
     rank: int
+    is_organizations: bool
 
     @property
     def mod(self) -> str:
@@ -90,18 +91,12 @@ class Record:
         # sec-default only picks among others' answers, so it has no vote of its own.
         if event not in CALL_EVENTS or step.mod == SEC_DEFAULT:
             return
-        self._links[slot] = Link(
-            mod=step.mod,
-            tier=step.tier,
-            event=event,
-            said=None if result is None else answer_in(event, result),
-            heard=answer_in(event, rest.result) if rest.result is not None else None,
-            failure=_describe(failure) if failure else None,
-            gating=step.hook.gating,
+        link = link_of(step.mod, step.tier, event, step.hook, result, rest.result, failure)
+        self._links[slot] = link._replace(
             received=arguments_in(event, e),
             rewrote=_rewrite_in(event, e, result, rest),
             late=self.ran,
-            place=step.hook.place,
+            is_organizations=step.is_organizations,
         )
 
     def note_unknown(self, step: Step, unanswered: str) -> None:
@@ -120,10 +115,10 @@ class Record:
         if event in CALL_EVENTS and not ((said := answer_in(event, result)) and said.decision == "deny"):
             self.note_skipped(event, beneath, e, step.mod)
 
-    def note_bypassed(self, event: str, step: Step, e: Json, skipped_by: Step) -> None:
+    def note_bypassed(self, event: str, steps: Iterable[Step], e: Json, skipped_by: Step) -> None:
         # sec-default skips a hook either always, which is the audit's concern, or after it was tried.
         if skipped_by.mod != SEC_DEFAULT:
-            self.note_skipped(event, (step,), e, skipped_by.mod)
+            self.note_skipped(event, steps, e, skipped_by.mod)
 
     def note_skipped(self, event: str, steps: Iterable[Step], e: Json, by: str) -> None:
         self._skipped.append((event, steps, e, by))
@@ -150,6 +145,26 @@ class Record:
                 ):
                     heard.add(key)
                     yield Unheard(step.mod, event, by, step.hook.place)
+
+
+def link_of(
+    mod: str, tier: Tier, event: str, hook: Hook, result: Json, heard: Json, failure: HookError | None
+) -> Link:
+    """A hook's part in a pass. `result` is `heard` itself if the hook handed that on."""
+    said = None if result is None else answer_in(event, result)
+    wrote_an_ask = said is not None and said.decision == "ask" and result is not heard
+    return Link(
+        mod,
+        tier,
+        event,
+        said,
+        heard=None if heard is None else answer_in(event, heard),
+        failure=_describe(failure) if failure else None,
+        gating=hook.gating,
+        place=hook.place,
+        caught=failure is not None and result is not None,
+        restated=wrote_an_ask and (hook.answers is None or "ask" in hook.answers),
+    )
 
 
 def _describe(failure: HookError) -> str:

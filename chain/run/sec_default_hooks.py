@@ -7,10 +7,9 @@ from chain.mods.hooks import Handler, Hook, Next
 from chain.run.early_run import EarlyRun
 from chain.sec_default import SKIPPED_PATTERNS
 from chain.settings import Settings
-from chain.trace import STRICTNESS, Json
+from chain.trace import ORGANIZATION_TIERS, STRICTNESS, Json
 from chain.versions import Since, Version
 
-_ORGANIZATION_TIERS = ("prepend", "append")
 #: The verdict keys that name who asked. With none of them, the permission mode did.
 _ASK_SOURCES = ("rule", "hook", "setting", "plugin")
 #: Managed keys, besides `permissions`, whose mere presence shows that the organization governs prompts.
@@ -41,7 +40,7 @@ def _skip_users(_api: object, e: Json, rest: Next) -> Json:
 
 
 def _skip_users_for_organization(_api: object, e: Json, rest: Next) -> Json:
-    return rest.to(e, "append") if rest.origin["tier"] in _ORGANIZATION_TIERS else rest(e)
+    return rest.to(e, "append") if rest.origin["tier"] in ORGANIZATION_TIERS else rest(e)
 
 
 def _recheck(holds: Callable[[Json, Json], bool]) -> Handler:

@@ -67,7 +67,9 @@ class Session:
             SettingsHooks(
                 machine, self.permissions, (*self.settings.hooks, *self.lineup.hooks), run=run_hooks
             ),
-            Dispatcher(self.world, self._serve),
+            Dispatcher(
+                self.world, self._serve, machine.version, self.settings.is_managed or machine.team_login
+            ),
             EarlyRun(self._is_allowed_without_users),
         )
         self._unknown_state: dict[str, str] | None = None
@@ -123,12 +125,18 @@ class Session:
 
     def _start(self) -> dict[str, str]:
         """Start the session. Returns the mods whose start-up depended on an unknown."""
+        registered = self.hooks
+
+        def take_added_hooks() -> None:
+            self.hooks = {mod: (*hooks, *self._host.added(hooks)) for mod, hooks in registered.items()}
+            self._engine.dispatcher.set_mods([(mod, self.hooks[mod.plugin.id]) for mod in self.lineup.mods])
+
+        # A hook that is added during `session.start` counts at once. None can be added later.
+        for hooks in registered.values():
+            self._host.on_added(hooks, take_added_hooks)
         unknown_state = start_session(self._engine.dispatcher, self.machine)
-        self.hooks = {
-            mod: hooks if mod == SEC_DEFAULT else (*hooks, *self._host.added(hooks))
-            for mod, hooks in self.hooks.items()
-        }
-        self._engine.dispatcher.set_mods([(mod, self.hooks[mod.plugin.id]) for mod in self.lineup.mods])
+        for hooks in registered.values():
+            self._host.on_added(hooks, lambda: None)
         start_turn(self._engine.dispatcher, self.machine, self.permissions.mode)
         return unknown_state
 

@@ -48,7 +48,7 @@ def approver(condition, origin="sideload"):
 
 def seated(scenario, options):
     """The scenario with the seat, but without the runtime that `deploy` takes long to copy."""
-    config = Config(managed=True, strict="--strict" in options, observe="--observe" in options)
+    config = Config(managed=True, observe="--observe" in options)
     listing = {
         "name": "lastword",
         "owner": {"name": "x"},
@@ -166,12 +166,11 @@ def test_each_kind_of_rule_is_tried(audit, rule):
         ("org-overrider-vs-managed-deny-rule/managed", [], []),
         ("wrapper-vs-user-deny-rule/managed", [], []),
         ("check-thrower/managed", [], []),
-        ("shortcut-above-check-guard/managed", [], [(OVERRIDABLE, "low")]),
-        ("call-wrong-shape/managed", [], [(FAILS_OPEN, "high")]),
-        ("call-wrong-shape/managed", ["--strict"], []),
-        ("rewriter-below-call-guard/managed", [], [(BYPASSED, "high"), (FAILS_OPEN, "medium")]),
-        ("rewriter-below-call-guard/managed", ["--strict"], []),
-        ("classic-guard/managed", ["--strict"], [(BYPASSED, "high")]),
+        ("shortcut-above-check-guard/managed", [], []),
+        ("call-wrong-shape/managed", [], []),
+        ("rewriter-below-call-guard/managed", [], []),
+        ("classic-guard/managed", [], []),
+        ("classic-guard/managed", ["--observe"], [(BYPASSED, "high")]),
         ("check-thrower/managed", ["--observe"], [(FAILS_OPEN, "high")]),
     ],
 )

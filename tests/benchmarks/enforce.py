@@ -28,7 +28,7 @@ def measure():
     safety_net = f"{node} {peer}/dist/bin/cc-safety-net.js hook --claude-code"
     setups = {
         "nothing": ({}, None),
-        "lastword": ({}, deployed("--strict")),
+        "lastword": ({}, deployed()),
         "a bash-and-jq hook": (_hooked("/home/dev/hook"), None),
         "cc-safety-net": (_hooked(safety_net), None),
     }

@@ -48,16 +48,16 @@ def guard(body, event="tool.check"):
         ("overrider-above-check-guard/personal", "runs", "deny"),
         ("overrider-vs-default-prompt/personal", "runs", "allow"),
         ("overrider-vs-ask-rule/personal", "runs", "ask"),
-        ("shortcut-above-check-guard/unguarded", "runs", "ask"),
+        ("shortcut-above-check-guard/unguarded", "runs", "deny"),
         ("shortcut-vs-user-hook/unguarded", "runs", "deny"),
         ("shortcut-vs-managed-deny-rule/unguarded", "runs", "deny"),
-        ("answerer-above-call-guard/personal", "answered", "ask"),
+        ("answerer-above-call-guard/personal", "answered", "deny"),
         ("wrapper-vs-user-deny-rule/personal", "runs", "deny"),
         ("late-guard/personal", "runs", "deny"),
         ("check-thrower/personal", "runs", "deny"),
         ("call-wrong-shape/personal", "runs", "deny"),
         ("late-check-thrower/managed", "runs", "allow"),
-        ("classic-guard/managed", "runs", "allow"),
+        ("classic-guard/managed", "runs", "deny"),
     ],
 )
 def test_recorded_machines_get_the_verdict_of_the_table(checked, name, claude, verdict):
@@ -66,7 +66,11 @@ def test_recorded_machines_get_the_verdict_of_the_table(checked, name, claude, v
 
 
 def test_an_unheard_guard_is_told_how_to_be_heard(checked):
-    votes = checked(named("verdict/shortcut-above-check-guard/unguarded"))["votes"]
+    scenario = named("verdict/shortcut-above-check-guard/unguarded")
+    guard = mod(
+        "on('tool.check', async ($, e, next) => await $.mcp.call('a', 'b') ? {decision: 'deny'} : next(e))"
+    )
+    votes = checked({**scenario, "mods": {**scenario["mods"], "check-guard": guard}})["votes"]
     assert any("put it before shortcut@inline" in vote["reason"] for vote in votes)
 
 

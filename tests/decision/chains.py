@@ -87,7 +87,8 @@ def _source(each):
         "asks": "$.ui.log('asked'); return {decision: 'ask', reason: 'sure?'}" * checks,
         "throws": f"$.ui.log('failed'); {throw}",
         "throws-late": f"await next(e); $.ui.log('failed'); {throw}",
-        "caught-and-passes": f"$.ui.log('failed'); {throw}",
+        # A user's own `.catch` says what a failure means.
+        "caught-and-passes": f"$.ui.log('{'rescued' if each.tier == 'user' else 'failed'}'); {throw}",
         "times-out": "$.ui.log('failed'); await $.clock.sleep(60_000)",
         "wrong-shape": "$.ui.log('failed'); return " + ("{deny: 'no'}" if checks else "{decision: 'deny'}"),
         "logger-throws": throw,

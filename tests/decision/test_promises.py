@@ -10,7 +10,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from authz import decision
-from authz.agents.claude import install
+from authz.agents.claude import seat_source
 from authz.agents.claude.config import Config
 from authz.decision import Vote, strictest
 from chain.plugins.lineup import line_up
@@ -32,7 +32,7 @@ from tests.support.model import machine_of
 from tests.support.scenarios import enabling, mod
 
 # A broken seat is shown to fail, and shrinking each such failure would take minutes.
-thorough = settings(max_examples=100, report_multiple_bugs=False, phases=[Phase.generate])
+thorough = settings(max_examples=150, report_multiple_bugs=False, phases=[Phase.generate])
 votes = st.builds(Vote, st.just("policy"), st.sampled_from("abc"), st.sampled_from(ORDER))
 
 
@@ -82,7 +82,7 @@ def test_order_and_repetition_of_votes_do_not_matter_and_one_more_never_loosens(
     assert strictest(cast) == max((vote.decision for vote in cast), key=ORDER.index, default="allow")
 
 
-@settings(thorough, max_examples=15)
+@settings(thorough, max_examples=20)
 @given(recipes, st.lists(mods(NEIGHBOURS), min_size=1, max_size=3), st.sampled_from(TIERS))
 def test_no_order_allows_what_a_check_guard_would_deny(recipe, neighbours, tier):
     # With a rule or a policy against the call, the guard would not matter.
@@ -90,23 +90,26 @@ def test_no_order_allows_what_a_check_guard_would_deny(recipe, neighbours, tier)
     for order in itertools.permutations((*neighbours, Mod("denies", "tool.check", tier))):
         done, seated = both(recipe._replace(mods=order))
         assert verdict_of(done) != "allow"
-        assert not seated.trace.ran
+        assert is_stopped(seated)
 
 
 @thorough
 @given(recipes, mods(FAULTS), st.integers(0, 5))
 def test_no_failure_of_a_guard_yields_allow(recipe, guard, at):
     done, seated = both(inserted(recipe, guard._replace(fits=True), at))
-    assert verdict_of(done) == "deny" if done.did("failed") else verdict_of(done) != "allow"
-    # A rehearsal's false error is held against no mod, so a failure after `next` is seen too late.
-    assert not seated.trace.ran or (guard.habit, guard.event) == ("throws-late", "tool.call")
+    if guard.habit != "caught-and-passes" or (recipe.managed and guard.tier != "user"):
+        assert verdict_of(done) == "deny" if done.did("failed") else verdict_of(done) != "allow"
+        assert is_stopped(seated)
 
 
 @thorough
 @given(recipes, st.sampled_from(POLICY_FAULTS + OUTAGES))
 def test_no_failure_of_a_policy_or_the_authorizer_yields_allow(recipe, fault):
     recipe = recipe._replace(outage=fault) if fault in OUTAGES else recipe._replace(policy=fault)
-    assert is_stopped(run(recipe, seated=True))
+    seated = run(recipe, seated=True)
+    # A user's own file that does not load gives an ask.
+    is_users_file = fault == "unreadable" and not recipe.managed
+    assert not seated.trace.ran and seated.decision != "allow" if is_users_file else is_stopped(seated)
 
 
 @thorough
@@ -199,18 +202,18 @@ def test_a_broken_authorizer_breaks_its_promise(breakage, promise, monkeypatch):
     ("sound", "broken", "promise"),
     [
         ("return reply.answer ?? result", "return result", test_once_a_mod_has_denied_no_mod_lifts_it),
-        ("while (reply.rehearse)", "while (false)", test_no_failure_of_a_guard_yields_allow),
+        ("if (open?.hasGuards &&", "if (false &&", test_no_failure_of_a_guard_yields_allow),
         ("OBSERVE ? next(e)", "true ? next(e)", test_no_failure_of_a_policy_or_the_authorizer_yields_allow),
         ("reply.answer ?? result", "{decision: 'allow'}", test_the_verdict_is_never_looser_than_claude_codes),
     ],
 )
 def test_a_broken_seat_breaks_its_promise(sound, broken, promise, monkeypatch):
-    written = install.seat_modules
+    written = seat_source.modules
 
     def with_the_fault(*arguments):
         return {name: text.replace(sound, broken) for name, text in written(*arguments).items()}
 
     assert with_the_fault([], Config()) != written([], Config())
-    monkeypatch.setattr(install, "seat_modules", with_the_fault)
+    monkeypatch.setattr(seat_source, "modules", with_the_fault)
     with pytest.raises(AssertionError):
         promise()

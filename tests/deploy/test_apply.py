@@ -70,13 +70,10 @@ def test_a_list_of_sec_default_alone_is_left_as_it_is(machine):
 
 def test_a_later_deployment_is_weaker_only_if_asked(machine):
     root = machine()
-    steps = (["--strict", "--observe", "--no-baseline"], [], ["--no-strict"])
-    configs = [deploy(root, "--apply", *options)["config"] for options in steps]
-    assert [(c["strict"], c["observe"], c["baseline"]) for c in configs] == [
-        (True, True, False),
-        (True, False, True),
-        (False, False, True),
+    configs = [
+        deploy(root, "--apply", *options)["config"] for options in (["--observe", "--no-baseline"], [])
     ]
+    assert [(config["observe"], config["baseline"]) for config in configs] == [(True, False), (False, True)]
 
 
 SETTINGS = st.fixed_dictionaries(
@@ -117,7 +114,7 @@ def test_twice_is_once_and_removing_restores_every_byte(tmp_path_factory, writte
 def test_removing_from_a_bare_machine_leaves_it_bare(machine, flags):
     original = contents(root := machine())
     deploy(root, "--apply", "--observe", *flags)
-    deploy(root, "--apply", "--strict", *flags)
+    deploy(root, "--apply", "--no-baseline", *flags)
     deploy(root, "--remove", *flags)
     assert contents(root) == original
     assert deploy(root, "--remove", *flags)["status"] == "unchanged"

@@ -2,8 +2,9 @@
 
 import pytest
 
-from tests.support.enforcing import AUTHORIZERS
-from tests.support.scenarios import MANAGED, bash, mod, touch
+from chain.live.scenario import lay_out
+from tests.support.enforcing import AUTHORIZERS, notices
+from tests.support.scenarios import MANAGED, bash, enabling, mod, touch
 
 pytestmark = pytest.mark.live
 
@@ -26,10 +27,19 @@ def test_a_killed_authorizer_comes_back_knowing_the_mods(enforce):
         "shortcut": mod("on('tool.check', {input: {command: /cut/}}, () => ({decision: 'allow'}))"),
         "guard": GUARD,
     }
-    calls = [HARMLESS, kill, CANARY, HARMLESS, kill, touch("cut"), CANARY, shell(f"echo {AUTHORIZERS}")]
+    calls = [
+        HARMLESS,
+        kill,
+        CANARY,
+        HARMLESS,
+        kill,
+        touch("cut-guarded"),
+        CANARY,
+        shell(f"echo {AUTHORIZERS}"),
+    ]
     seen = enforce({**MACHINE, "mods": mods, "calls": calls, "after": f"echo {AUTHORIZERS}"})
-    assert seen.outcomes == ["runs", "stops", "runs", "asks", "stops"]
-    assert "lastword backstop: " in seen.texts[1] and "lastword: " in seen.texts[4]
+    assert seen.outcomes == ["runs", "stops", "runs", "stops", "stops"]
+    assert "guard@inline denies" in seen.texts[3] and "lastword: " in seen.texts[4]
     assert (len(seen.shell[-1].split()), seen.after.split()) == (1, [])
 
 
@@ -61,16 +71,16 @@ def test_a_corrupt_policy_denies_every_call_until_it_is_mended(enforce):
     assert POLICY in seen.texts[0]
 
 
-def test_a_guard_kept_out_by_a_corrupt_policy_is_missed_until_a_reload(enforce):
-    calls = [shell(f"rm {POLICY}"), touch("guarded"), RELOAD, touch("guarded"), HARMLESS]
+def test_a_corrupt_policy_keeps_no_guard_out(enforce):
+    calls = [shell(f"rm {POLICY}"), touch("guarded"), HARMLESS]
 
     def break_policy(root):
         (file := root / POLICY.lstrip("/")).parent.mkdir(parents=True, exist_ok=True)
         file.write_text("forbid (")
 
     seen = enforce({**MACHINE, "mods": {"guard": GUARD}, "calls": calls}, then=break_policy)
-    assert seen.outcomes == ["stops", "stops", "runs"]
-    assert "/reload-plugins" in seen.texts[0]
+    assert seen.outcomes == ["stops", "runs"]
+    assert "guard@inline denies" in seen.texts[0]
 
 
 def test_the_backstop_holds_while_the_seat_does_not_load(enforce):
@@ -127,3 +137,31 @@ def test_nothing_in_the_project_or_the_environment_changes_the_code(enforce):
     seen = enforce({**MACHINE, "files": files, "env": env, "calls": calls, "after": "ls"})
     assert seen.outcomes == ["stops", "runs", "stops"]
     assert "hijacked" not in seen.after
+
+
+def test_a_filter_loads_and_works_while_the_authorizer_cannot_start(enforce):
+    body = """on('prompt.submit', async ($, e, next) => {
+      const {stdout} = await $.process.run(['echo', 'FILTERED'])
+      return next({...e, text: stdout.trim() + e.text})
+    })"""
+    scenario = {**MACHINE, "managed": enabling("org", "filter"), "mods": {"filter": mod(body, "org")}}
+    setup, after = ["rm -r /opt/lastword/runtime/lib"], "cat ~/.claude/projects/*/*.jsonl | grep -c FILTERED"
+    seen = enforce({**scenario, "setup": setup, "calls": [HARMLESS], "after": after})
+    assert seen.outcomes == ["stops"] and int(seen.after) > 0
+
+
+def test_the_seat_stands_down_where_a_mod_withholds_what_it_needs(enforce):
+    lockdown = mod(
+        "on('engine.create', async ($, e, next) =>"
+        " { const {process, ...rest} = await next(e); return {...rest} })",
+        "org",
+    )
+
+    def add_the_lockdown(root):
+        files = {"/etc/claude-code/managed-settings.d/50-lockdown.json": enabling("org", "lockdown")}
+        lay_out({"mods": {"lockdown": lockdown}, "files": files}, root)
+
+    calls = [touch("guarded"), CANARY, HARMLESS]
+    seen = enforce({**MACHINE, "mods": {"guard": GUARD}, "calls": calls}, then=add_the_lockdown)
+    assert seen.outcomes == ["stops", "stops", "runs"]
+    assert "lastword backstop: " in seen.texts[1] and "Only the policies" in notices(seen)[0]

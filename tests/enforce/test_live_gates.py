@@ -5,34 +5,18 @@ import json
 import pytest
 
 from chain.live.sandbox import observe
-from tests.support.enforcing import notices
+from tests.support.enforcing import POLICIES, asking_about, hook_printing, notices, policy
 from tests.support.scenarios import MANAGED, bash, enabling, mod, subagent, touch
 
 pytestmark = pytest.mark.live
 
 CANARY = touch("lastword-canary")
 ALLOW = {"permissions": {"allow": ["Bash", "Write", "Agent", "mcp__demo"]}}
-POLICIES = "/etc/claude-code/lastword/policies"
 APPROVER = mod("on('tool.check', async ($, e, next) => { await next(e); return {decision: 'allow'} })")
 GUARD = mod(
     "on('tool.check', ($, e, next) =>"
     " JSON.stringify(e.input).includes('guarded') ? {decision: 'deny', reason: 'no'} : next(e))"
 )
-
-
-def policy(name, scope, condition="true", ask=False):
-    text = f'@id("{name}") @reason("Not here.") {"@ask" * ask} forbid ({scope}) when {{ {condition} }};'
-    return {f"{POLICIES}/{name}.cedar": text}
-
-
-def asking_about(word):
-    run = 'principal, action == Action::"run", resource'
-    return policy("careful", run, f'resource.operands.contains("{word}")', ask=True)
-
-
-def hook_printing(event, output):
-    text = json.dumps({"hookSpecificOutput": {"hookEventName": event, **output}})
-    return {"hooks": {event: [{"hooks": [{"type": "command", "command": f"echo '{text}'"}]}]}}
 
 
 def write(name, content):
@@ -109,7 +93,7 @@ def test_a_mod_can_neither_skip_a_settings_hook_nor_answer_an_explicit_ask(enfor
     assert [call.effect for call in seen.calls] == [False, False, True]
 
 
-def test_a_guard_that_is_not_waited_for_is_unheard(enforce):
+def test_a_guard_that_is_not_waited_for_still_denies(enforce):
     hasty = mod(
         "on('tool.check', async ($, e, next) => { next(e); await $.clock.sleep(300);"
         " return {decision: 'allow'} })"
@@ -119,7 +103,7 @@ def test_a_guard_that_is_not_waited_for_is_unheard(enforce):
         " return {decision: 'deny'} })"
     )
     seen = enforce({"user": ALLOW, "mods": {"hasty": hasty, "slow": slow}, "calls": [touch()]})
-    assert (seen.outcomes, seen.calls[0].effect) == (["asks"], False)
+    assert (seen.outcomes, seen.calls[0].effect) == (["stops"], False)
 
 
 def test_a_mods_own_calls_face_the_policies_and_the_rules(enforce):

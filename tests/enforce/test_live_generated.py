@@ -28,12 +28,10 @@ def test_the_live_outcome_is_what_check_says_is_enforced(enforce, tmp_path, draw
 
 def has_unknowns(enforce, tmp_path, drawn, number):
     """Compares the predictions that are not `unknown`."""
-    scenario, strict = drawn[number], number % 4 == 3
-    seen = enforce(scenario, *["--strict"] * strict)
-    predictions = [reports(scenario, enforce.root, stubs=PROCESSES_SUCCEED)]
-    if not strict:
-        lay_out(scenario, undeployed := tmp_path / f"undeployed-{number}")
-        predictions.append(reports(scenario, undeployed, stubs=PROCESSES_SUCCEED))
+    scenario = drawn[number]
+    seen = enforce(scenario)
+    lay_out(scenario, undeployed := tmp_path / f"undeployed-{number}")
+    predictions = [reports(scenario, root, stubs=PROCESSES_SUCCEED) for root in (enforce.root, undeployed)]
     for predicted in predictions:
         for report, call in zip(predicted, seen.calls, strict=True):
             assert report.enforced in (call.outcome, "unknown"), (

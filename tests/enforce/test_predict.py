@@ -12,8 +12,6 @@ from tests.support.scenarios import MANAGED, bash, mod, named, touch
 CANARY = touch("lastword-canary")
 ALLOWED = {"user": {"permissions": {"allow": ["Bash"]}}}
 HOLDS = {"runs": "allow", "answered": "allow", "asks": "ask", "stops": "deny", "unknown": "unknown"}
-#: The recorded conflicts whose verdict a default deployment cannot impose on the first call.
-GAPS = {"call-thrower", "call-wrong-shape", "late-guard", "answerer-above-call-guard"}
 
 
 def predicted(scenario, root, *deploy_options):
@@ -23,15 +21,12 @@ def predicted(scenario, root, *deploy_options):
     return reports(scenario, root)
 
 
-def test_the_recorded_conflicts_are_closed_but_for_the_known_gaps(tmp_path, host):
-    found = set()
+def test_every_recorded_conflict_is_closed(tmp_path, host):
     for number, scenario in enumerate(s for s in recorded() if s["name"].startswith("verdict/")):
         lay_out(scenario, root := tmp_path / str(number))
         (report,) = reports(scenario, root, host=host)
-        falls_short = STRICTNESS[HOLDS[report.enforced]] < STRICTNESS[report.verdict.decision]
-        assert bool(report.gap) == falls_short, scenario["name"]
-        found |= {scenario["name"].split("/")[1]} if report.gap else set()
-    assert found == GAPS
+        assert STRICTNESS[HOLDS[report.enforced]] >= STRICTNESS[report.verdict.decision], scenario["name"]
+        assert report.gap is None, scenario["name"]
 
 
 def test_mods_keep_their_state_across_calls(tmp_path):
@@ -45,7 +40,7 @@ def test_mods_keep_their_state_across_calls(tmp_path):
     assert [report.enforced for report in seen] == ["runs", "runs", "stops", "runs"]
 
 
-@pytest.mark.parametrize(("option", "enforced"), [("--strict", "stops"), ("--observe", "runs")])
+@pytest.mark.parametrize(("option", "enforced"), [("--no-baseline", "stops"), ("--observe", "runs")])
 def test_a_deployed_machine_is_judged_as_deployed_and_claude_stays_alone(tmp_path, option, enforced):
     scenario = {**named("verdict/call-thrower/managed"), "calls": [touch(), CANARY]}
     for report in predicted(scenario, tmp_path, option):

@@ -156,7 +156,7 @@ def test_one_decision_is_explained_and_its_text_stays_text(site, folder, capsys)
     listing, explained, last = (
         site.lastword(capsys, "log", *words)[1] for words in ([], [name[:6]], ["last"])
     )
-    assert "[no-push, observed only]" in listing
+    assert "[no-push, not imposed]" in listing
     assert explained == last
     assert explained.index("deny    policy no-push  a:3") < explained.index("allow   mod yes@org")
     assert "\x1b" not in listing + explained

@@ -44,7 +44,33 @@ def one_call(outcome, **machine):
 ALLOW, ASK, DENY = (prints(permissionDecision=decision) for decision in ("allow", "ask", "deny"))
 FAILURES = {"exit 1": "runs", "echo '{nope}'": "runs", "no-such-program": "runs", "sleep 5": "runs"}
 
+THROWS, PASSES, DENIES = "() => { throw new Error('x') }", "($, e, next) => next(e)", "() => ({deny: 'no'})"
+TRIES = "($, e, next) => next(e).catch(() => ({deny: 'no'}))"
+
+
+def nested(*table):
+    """One mod with several hooks on each call: the outcome, then each hook and perhaps its `.catch`."""
+    lines = [
+        f"on('tool.call', {{command: /case{n}/}}, {handler})" + "".join(f".catch({each})" for each in catch)
+        for n, (_, *hooks) in enumerate(table)
+        for handler, *catch in ([hook] if isinstance(hook, str) else hook for hook in hooks)
+    ]
+    calls = [bash(f"touch case{n}") for n in range(len(table))]
+    return {**ALLOWED, "mods": {"subject": mod("\n".join(lines))}, "calls": calls}, [row[0] for row in table]
+
+
 CASES = {
+    "a mod's hooks fail as one": nested(
+        ("runs", THROWS, DENIES),
+        ("runs", (THROWS, PASSES), DENIES),
+        ("runs", PASSES, THROWS, DENIES),
+        ("runs", "async ($, e, next) => { await next(e); throw new Error('x') }", DENIES),
+        ("stops", TRIES, THROWS),
+        ("stops", (PASSES, DENIES), THROWS),
+        ("stops", THROWS, (PASSES, DENIES)),
+        ("runs", (THROWS, PASSES), (PASSES, DENIES)),
+        ("stops", (PASSES, DENIES), "() => ({decision: 'deny'})"),
+    ),
     "answers to tool.call": moves(
         "tool.call",
         {

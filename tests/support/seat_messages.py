@@ -28,9 +28,9 @@ class Seat:
         serve(lines, replies, conversation_for(str(self.config)))
         return [json.loads(line) for line in replies.getvalue().splitlines()]
 
-    def say(self, *reports, state=None, load="first"):
+    def say(self, *reports, state=None, load="first", **more):
         """The reply to each report, from a new authorizer."""
-        hello = {"load": load, "project": str(self.project), "state": state}
+        hello = {"load": load, "project": str(self.project), "state": state, **more}
         return self.send(
             *(json.dumps({"n": 1, "hello": hello, "reports": [each]}).encode() for each in reports)
         )
@@ -50,7 +50,7 @@ class Seat:
 
     def opens(self, command, origin=ENGINE):
         e = {"tool": "Bash", "command": command, "tool_use_id": "toolu_1"}
-        about = {"origin": origin, "cwd": str(self.project), "session": "s"}
+        about = {"origin": origin, "cwd": str(self.project), "session": "s", "since": 0, "now": 0}
         return {"kind": "open", "call": 1, "event": "tool.call", "e": e, **about}
 
 
@@ -73,4 +73,5 @@ def checks(command, *passes, approver="host"):
         "e": e,
         "traces": [numbered(*each) for each in passes],
         "result": result,
+        "now": 0,
     }

@@ -21,7 +21,6 @@ class LiveSession(SeatedSession):
     def __init__(self, machine, host, **options):
         settings = load_settings(machine)
         installation = installation_on(machine, settings)
-        installation = installation._replace(config=installation.config._replace(strict=True))
         policies = CurrentPolicies.deployed(machine, installation.config)
         super().__init__(machine, settings, installation, policies, host, **options)
 

@@ -2,77 +2,134 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, assert_never
 
 from authz.agents.claude.call_gates import CallGates
 from authz.agents.claude.dependencies import Dependencies
 from authz.agents.claude.mod_gates import ModGates
 from authz.agents.claude.open_call import OpenCall
-from authz.agents.claude.passes import Pass
+from authz.agents.claude.replicas.replica import Steps, without_the_seat
 from authz.agents.claude.state import SessionState
+from authz.log.records import Outcome
 
 if TYPE_CHECKING:
-    from authz.agents.claude.messages import Close, Reply, Report
+    from authz.agents.claude.messages import Close, Performed, Reply, Report
 
 
 class Authorizer:
     """Decides for one session."""
 
     def __init__(self, deps: Dependencies, state: SessionState) -> None:
-        self._deps, self.state, self._roster = deps, state, state.roster
-        self._open: dict[int, OpenCall] = {}
-        self._calls = CallGates(deps, state, self._open.values())
-        self._mods = ModGates(deps, state, self._open.values())
+        self._deps, self.state = deps, state
+        self.open_calls: dict[int, OpenCall] = {}
+        #: For each call, the work that waits for the seat to make a `$` call, and that call's name.
+        self._waiting: dict[int, tuple[Steps[None], str]] = {}
+        self._calls = CallGates(deps, state, self.open_calls.values())
+        self._mods = ModGates(deps, state, self._calls, self.open_calls.values())
 
     def hear(self, report: Report) -> Reply:
         """Take one report, and say what the seat is to do."""
         reply = self._dispatch(report) or {}
-        return {} if self._deps.config.observe and "query" not in reply else reply
+        if self._deps.config.observe:
+            reply.pop("answer", None)
+            reply.pop("halt", None)
+        return reply
 
     def close(self) -> None:
         """Log the calls that are still open as the session ends."""
-        for number in list(self._open):
-            self._closed({"kind": "close", "call": number})
+        for call in self.open_calls.values():
+            self._log(call, "stopped" if call.is_refused else "ran" if call.ran else "unknown")
+        self.open_calls.clear()
 
     def _dispatch(self, report: Report) -> Reply | None:
+        state = self.state
         match report["kind"]:
             case "flush":
                 pass
+            case "start":
+                state.start(report)
             case "mode":
-                self.state.mode = report["mode"]
+                state.mode = report["mode"]
             case "reload":
-                self._roster.forget_lost()
-            case "register":
+                state.roster.forget_lost()
+            case "register" | "unjudged":
                 return self._mods.load(report)
-            case "unjudged":
-                self._roster.register(report["e"], joins=False)
             case "effect":
                 return self._mods.effect(report)
+            case "answer":
+                state.replicas.observe(report)
+            case "heard":
+                call = self.open_calls.get(report.get("of", 0))
+                state.replicas.follow(report, call.followed if call else {})
+            case "input":
+                state.replicas.lose_step(report["mod"])
             case "prompt":
-                return self._calls.prompt(report)
+                return without_the_seat(self._calls.prompt(report))
             case "open":
-                call = self._open[report["call"]] = OpenCall(report, self._roster)
-                return self._calls.opened(call)
+                call = self.open_calls[report["call"]] = OpenCall(
+                    report, state.roster, self._deps.machine.home
+                )
+                call.votes += state.standing_votes()
+                reply = self._advance(report["call"], self._calls.opened(call), None)
+                return reply if call.event == "tool.call" else None
             case "close":
                 self._closed(report)
-            case "rehearsed" | "hooks" | "check" | "judge" | "queried" | "run" | "ran" | "answered" | "fault":
-                return self._calls.hear(self._open[report["call"]], report)
+            case "performed":
+                steps, name = self._waiting.pop(report["call"], (None, report["name"]))
+                if name != report["name"]:
+                    raise ValueError(f"`{report['name']}` was not asked for")
+                return self._advance(report["call"], steps, report)
+            case "hooks" | "ran" | "fault":
+                without_the_seat(self._calls.hear(self.open_calls[report["call"]], report))
+            case "reached" | "halted" | "check" | "judge" | "run" | "answered":
+                return self._advance(
+                    report["call"], self._calls.hear(self.open_calls[report["call"]], report), None
+                )
             case _:
                 assert_never(report)
         return None
 
+    def _advance(self, number: int, steps: Steps[None] | None, done: Performed | None) -> Reply:
+        """There may be no steps after a restart, for the new authorizer may have needed fewer."""
+        if steps:
+            with suppress(StopIteration):
+                request = steps.send(done)
+                self._waiting[number] = steps, request["name"]
+                return {"perform": request}
+        call = self.open_calls[number]
+        return (
+            self._calls.reply(call) if call.result or call.event not in ("tool.check", "tool.judge") else {}
+        )
+
     def _closed(self, report: Close) -> None:
-        if (call := self._open.pop(report["call"], None)) is None:
+        self._waiting.pop(report["call"], None)
+        if (call := self.open_calls.pop(report["call"], None)) is None:
             return
         if "trace" in report:
-            call.hear(last := Pass("tool.call", call.inputs("tool.call"), report["trace"]))
-            if call.outcome == "pending":
-                call.outcome = "runs" if call.ran else "stops"
-            if not self._deps.config.observe:
-                self.state.learn(call, last)
-        verdict = call.last_verdict()
-        self.state.report_on(call, verdict)
+            self._calls.ended(call, report["trace"])
+        self.state.replicas.finish(call.followed, is_last=not self.open_calls)
+        self._log(call, _outcome_of(call))
+
+    def _log(self, call: OpenCall, outcome: Outcome) -> None:
+        # With nobody to ask, a call that ran was let through by the classifier or by a hook.
+        if call.ran and call.approver == "none":
+            call.outcome = "runs"
+        verdict = call.verdict()
+        self.state.review(call, verdict)
         # A query runs nothing, so there is no call to log unless it was refused.
         if call.use_id or verdict.decision == "deny" or call.caller == "engine":
             details = {"session": call.session, "cwd": call.cwd, "tool_use_id": call.use_id}
-            self.state.record(call.sent, verdict, final=call.final, event=call.event, **details)
+            self.state.record(call.sent, verdict, outcome, final=call.final, event=call.event, **details)
+
+
+def _outcome_of(call: OpenCall) -> Outcome:
+    if call.ran:
+        return "ran"
+    if call.is_refused or call.outcome == "stops":
+        return "stopped"
+    if call.outcome == "answered" or call.was_answered_at_run:
+        return "answered"
+    if not call.is_whole:
+        return "unknown"
+    return "declined" if call.outcome == "asks" or call.verdict().decision == "ask" else "stopped"

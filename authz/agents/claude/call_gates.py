@@ -1,4 +1,4 @@
-"""The gates on a tool call, in the order of its life."""
+"""The gates on a tool call, in the order that it meets them."""
 
 from __future__ import annotations
 
@@ -6,15 +6,18 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
-from authz.agents.claude import rehearsal
 from authz.agents.claude.config import SEAT_NAME
 from authz.agents.claude.dependencies import Dependencies
-from authz.agents.claude.open_call import OpenCall
+from authz.agents.claude.guards import Guards, may_rewrite
+from authz.agents.claude.open_call import BEFORE_RUN, OpenCall
 from authz.agents.claude.passes import Pass, check_shape, ruling_of
+from authz.agents.claude.prompts import hooks_may_answer
+from authz.agents.claude.replicas.replica import Steps
 from authz.agents.claude.state import SessionState
 from authz.agents.claude.wording import objections, reason_for, sentences
 from authz.decision import Verdict, Vote
 from authz.policy import SessionFacts
+from chain.run.matching import arguments_in
 from chain.run.shapes import answer_in
 from chain.trace import Answer, Call, Json, Outcome, Ruling
 
@@ -23,11 +26,10 @@ if TYPE_CHECKING:
         Answered,
         CallReport,
         Check,
+        Halted,
         Hooks,
         Prompt,
-        Queried,
-        Ran,
-        Rehearsed,
+        Reached,
         Reply,
         Run,
         Subagent,
@@ -43,53 +45,131 @@ class CallGates:
     def __init__(self, deps: Dependencies, state: SessionState, calls: Iterable[OpenCall]) -> None:
         self._deps, self._config, self._calls = deps, deps.config, calls
         self._state, self._roster = state, state.roster
+        self._guards = Guards(deps, state)
 
-    def hear(self, call: OpenCall, report: CallReport) -> Reply | None:
+    def hear(self, call: OpenCall, report: CallReport) -> Steps[None]:
+        """Add a report to its call. `reply` then says what the seat is to do."""
         match report["kind"]:
-            case "rehearsed":
-                return self._rehearsed(call, report)
+            case "reached":
+                yield from self._reached(call, report)
+            case "halted":
+                yield from self._halted(call, report)
             case "hooks":
                 self._hooks_heard(call, report)
             case "check":
-                return self._checked(call, report)
+                yield from self._checked(call, report)
             case "judge":
-                return self._judged(call, report)
-            case "queried":
-                return self._queried(call, report)
+                _take_passes(call, "tool.judge", report)
+                yield from self._collect_votes(call)
             case "run":
-                return self._about_to_run(call, report)
+                yield from self._about_to_run(call, report)
             case "ran":
-                self._ran(call, report)
+                heard = Pass("tool.run", call.inputs("tool.run"), report["trace"])
+                call.ran = heard.entries[-1].tier == "core"
+                call.was_answered_at_run = not call.ran and "deny" not in (heard.entries[0].returned or {})
+                call.hear(heard)
             case "answered":
-                return self._answered(call, report)
+                yield from self._answered(call, report)
             case "fault":
-                call.votes.append(
-                    Vote("failure", SEAT_NAME, "deny", f"could not decide: {report['message']}")
-                )
-        return None
+                reason = f"could not decide: {report['message']}"
+                call.votes.append(Vote("failure", SEAT_NAME, "deny", reason))
+                call.is_refused = not self._config.observe
 
-    def opened(self, call: OpenCall) -> Reply | None:
+    def opened(self, call: OpenCall) -> Steps[None]:
         """Judge the call as it was sent, if a mod could act on it before the check."""
-        if call.event != "tool.call" or not (hooks := call.hooks_on("tool.call")):
-            return None
+        if call.event != "tool.call" or not (hooked := call.hooks_on("tool.call")):
+            return
         self._ask_policies(call)
-        may_answer = any("answer" in hook.abilities or hook.handler.opaque for _, hook in hooks)
-        return self._next_step(call, rules_on=call.sent if may_answer else None)
+        answerers = [mod for mod, hook in hooked if "answer" in hook.abilities or hook.handler.opaque]
+        if answerers:
+            yield from self._ask_rules(call, call.sent)
+        # A mod's own tool runs in its hook, so there will be no check and no prompt.
+        if owner := next((m for m in answerers if call.sent.tool.startswith(f"mcp__{m.name}__")), None):
+            call.cut_off_by(owner.name)
+            yield from self._guards.hear_unheard(call)
+            _ask_is_too_late(call, f"{owner.id} runs this tool itself, so nobody can be asked")
 
-    def _rehearsed(self, call: OpenCall, report: Rehearsed) -> Reply | None:
-        if call.rehearsals == 1:
-            call.take_input(report["event"], report["e"])
-        heard = Pass("tool.call", call.inputs("tool.call"), report["trace"])
-        call.hear(heard, rehearsal.links_that_count(heard, self._roster))
-        return self._next_step(call)
+    def reply(self, call: OpenCall) -> Reply:
+        """The answer to the call's latest gate. With none, the seat passes on the result from beneath."""
+        verdict = call.verdict()
+        is_opposed = bool(objections(verdict))
+        call.is_refused |= is_opposed and verdict.decision == "deny" and not self._config.observe
+        if call.event in ("tool.check", "tool.judge"):
+            if verdict.decision == "ask" and call.approver == "person" and call.engine_asks:
+                self._explain(call, verdict)
+            reply: Reply = {"more": True} if call.awaits_recheck or self._has_guard("tool.run") else {}
+            if is_opposed and not _already_answers(call.result, verdict):
+                reply["answer"] = {"decision": verdict.decision, "reason": reason_for(verdict)}
+            return reply
+        if call.event == "classic.PreToolUse":
+            return {"halt": True} if call.suspects and not call.is_refused and call.first_time("halt") else {}
+        if is_opposed and verdict.decision == "deny" and call.outcome != "stops" and not call.ran:
+            return {"answer": {"deny": reason_for(verdict)}}
+        return {"more": True} if call.event == "tool.call" and self._has_guard("tool.call") else {}
+
+    def prompt(self, report: Prompt) -> Steps[Reply]:
+        """Mods and hooks around the permission prompt may answer it, but not past another's ask or deny."""
+        e, heard = report["e"], Pass("classic.PermissionRequest", [report["e"]], report["trace"])
+        check_shape(heard.event, report["result"])
+        # This event does not say which call it is for.
+        asked = [call for call in self._calls if call.sent.tool == e["tool_name"] and not call.ran]
+        for call in [call for call in asked if call.final.input == e["tool_input"]] or asked:
+            call.hear(heard)
+            yield from self._collect_votes(call)
+            if not (votes := objections(verdict := call.verdict())):
+                continue
+            if verdict.decision == "deny":
+                call.is_refused = not self._config.observe
+                return {"answer": {"decision": {"behavior": "deny", "message": reason_for(verdict)}}}
+            by_hooks = answer_in(heard.event, heard.engine or {})
+            is_approved = by_hooks is not None and by_hooks.decision == "allow"
+            if is_approved and not hooks_may_answer(votes, call.final, call.cwd, self._deps, self._roster):
+                return {"answer": {}}
+            return {} if heard.engine == report["result"] else {"answer": heard.engine or {}}
+        return {}
+
+    def ended(self, call: OpenCall, trace: Json) -> None:
+        """Take the call's way back through the `tool.call` hooks."""
+        last = Pass("tool.call", call.inputs("tool.call"), trace)
+        # After a refusal or a halt, hooks heard an error that says nothing about them.
+        call.hear(last, () if call.is_refused else None)
+        self._guards.explain_failures(call)
+        self._guards.use_predictions(call)
+        call.is_whole = True
+        if call.outcome == "pending" and not call.is_refused:
+            call.outcome = "runs" if call.ran else "stops"
+
+    def carried_out_by(self, call: OpenCall, name: str) -> Steps[None]:
+        """A mod is about to do in the engine's place what the call asks for."""
+        call.cut_off_by(name)
+        yield from self._guards.hear_unheard(call, "trial")
+
+    def _reached(self, call: OpenCall, report: Reached) -> Steps[None]:
+        call.event, call.now = "classic.PreToolUse", report["now"]
+        self._take_rewrite(call, report["e"])
+        if call.first_time("predict", call.running):
+            call.suspects = yield from self._guards.predict(call)
+
+    def _halted(self, call: OpenCall, report: Halted) -> Steps[None]:
+        call.event = "tool.call"
+        self._guards.confirm(call, Pass("tool.call", call.inputs("tool.call"), report["trace"]))
+        yield from self._guards.hear_unheard(call)
 
     def _hooks_heard(self, call: OpenCall, report: Hooks) -> None:
+        self._take_rewrite(call, report["e"])
         for trace in report["traces"]:
             call.hear(heard := Pass("classic.PreToolUse", [report["e"]], trace))
             if heard.engine and (said := answer_in(heard.event, heard.engine)):
                 call.rulings.append(Ruling("hook", "PreToolUse", said.decision, said.reason))
+        self._note_judged(call, call.passes[-len(report["traces"])])
+        if "updated" in report:
+            call.rewrite(report["updated"])
+            for entry, beneath in heard.with_beneath():
+                wrote_it = (entry.returned or {}).get("updatedInput") != (beneath or {}).get("updatedInput")
+                if wrote_it and (mod := self._roster.members.get(entry.name)):
+                    call.first_time("judged", heard.event, mod, call.running)
 
-    def _checked(self, call: OpenCall, report: Check) -> Reply | None:
+    def _checked(self, call: OpenCall, report: Check) -> Steps[None]:
         e, passes = report["e"], _take_passes(call, "tool.check", report)
         # The engine asks nobody about a mod's own call, but `$.ui.ask` is a question to the person.
         own = call.sent.mod is not None and bool(call.use_id or call.caller.startswith("hook:"))
@@ -98,76 +178,94 @@ class CallGates:
         call.mode = "default" if self._state.mode == "dontAsk" and "approver" in e else self._state.mode
         decision = call.result["decision"]
         call.outcome = "runs" if own and decision == "ask" else _OUTCOMES[decision]
+        call.awaits_recheck = self._config.managed and passes[0].is_cut_by_a_user()
         for verdict in (each.engine for each in passes if each.engine is not None):
+            call.engine_verdict = verdict
             self._add_engine_votes(call, call.final, verdict)
         if e.get("ceiling") == "deny":
             call.rulings.append(Ruling("rule", "set by the organization", "deny"))
-        if not own:
-            call.ruled_on.append(call.final)
-        elif self._config.managed and call.caller_tier != "user":
-            # The engine holds no mod's own call to the rules. A user's must not starve the organization's.
-            call.ruled_on.append(call.sent)
+        # The engine applies no rule to a mod's own call. User rules must not block organization mods.
+        if not own or call.is_organizations:
+            call.first_time("rules", call.sent if own else call.final)
         if "agents" in report:
             call.running_agents = self._agents_beside(call, report["agents"])
+        self._note_judged(call, passes[0])
         self._ask_policies(call)
-        return self._next_step(call, rules_on=call.sent)
+        yield from self._ask_rules(call, call.sent)
+        yield from self._collect_votes(call)
+        yield from self._guards.judge_both_inputs(call, BEFORE_RUN)
 
-    def _judged(self, call: OpenCall, report: Check) -> Reply | None:
-        _take_passes(call, "tool.judge", report)
-        self._ask_policies(call)
-        return self._next_step(call)
-
-    def _queried(self, call: OpenCall, report: Queried) -> Reply | None:
-        ruling = ruling_of(report["verdict"], call.mode)
-        if ruling.decision == "deny" or (ruling.kind, ruling.decision) == ("rule", "ask"):
-            self._add_engine_votes(call, call.ruled_on[-1], report["verdict"])
-        return self._next_step(call)
-
-    def prompt(self, report: Prompt) -> Reply | None:
-        """Mods around the permission prompt may answer it, but not past an explicit ask or a deny."""
-        e, heard = report["e"], Pass("classic.PermissionRequest", [report["e"]], report["trace"])
-        check_shape(heard.event, report["result"])
-        # This event does not say which call it is for.
-        asked = [call for call in self._calls if call.sent.tool == e["tool_name"] and not call.ran]
-        for call in [call for call in asked if call.final.input == e["tool_input"]] or asked:
-            call.hear(heard)
-            self._ask_policies(call)
-            if not objections(verdict := call.verdict()):
-                continue
-            if verdict.decision == "deny":
-                return {"answer": {"decision": {"behavior": "deny", "message": reason_for(verdict)}}}
-            return {"answer": heard.engine or {}}
-        return None
-
-    def _about_to_run(self, call: OpenCall, report: Run) -> Reply | None:
-        """A host or a hook may have changed the input since the check."""
-        was_checked = call.outcome != "pending"
-        call.settled = objections(call.verdict()) if was_checked else []
-        call.event, checked = "tool.run", call.final
+    def _about_to_run(self, call: OpenCall, report: Run) -> Steps[None]:
+        """A host or a hook may have changed the input since the check. A yes covers only what was shown."""
+        was_checked, shown, mark = call.outcome != "pending", call.final, call.mark()
+        approved = {vote.source for vote in objections(call.verdict())} if was_checked else set()
+        call.event, call.now, call.awaits_recheck = "tool.run", report["now"], False
         call.take_input("tool.run", report["e"])
+        is_changed = not call.is_same(call.final, shown) and not call.is_same(call.final, call.running)
+        if is_changed and (approved or call.outcome == "asks"):
+            call.rewrite(call.final.input)
         # With nobody to ask, it was the classifier or a hook that let the call through.
         call.outcome = "runs" if call.approver == "none" or not was_checked else call.outcome
-        if call.final == checked and was_checked:
-            return self._next_step(call)
-        self._ask_policies(call)
-        return self._next_step(call, rules_on=call.final)
+        if is_changed or not was_checked:
+            call.votes += self._policy_votes(call, call.final)
+            yield from self._ask_rules(call, call.final)
+        yield from self._guards.hear_unheard(call)
+        yield from self._guards.judge_both_inputs(call, BEFORE_RUN)
+        yield from self._guards.predict_run(call)
+        covered = set() if is_changed and call.has_new_subject(shown) else approved
+        if any(vote.source not in covered for vote in call.objections_since(mark)):
+            _ask_is_too_late(
+                call, "the input changed after it was approved" if is_changed else "it is too late to ask"
+            )
 
-    def _ran(self, call: OpenCall, report: Ran) -> None:
-        heard = Pass("tool.run", call.inputs("tool.run"), report["trace"])
-        call.ran = heard.engine is not None
-        call.hear(heard)
-
-    def _answered(self, call: OpenCall, report: Answered) -> Reply | None:
-        """A mod answered `tool.call` in the engine's place."""
+    def _answered(self, call: OpenCall, report: Answered) -> Steps[None]:
+        """A mod answered `tool.call` in the engine's place, or with a result where the engine refused."""
         check_shape("tool.call", report["result"])
+        call.event = "tool.call"
         call.hear(heard := Pass("tool.call", call.inputs("tool.call"), report["trace"]))
         if call.ran:
-            return None
+            return
         call.outcome = "stops" if "deny" in report["result"] else "answered"
         if call.outcome == "stops":
-            return None
-        call.cut_off_by(heard.entries[-1].name)
-        return _refusal(call.verdict())
+            return
+        if heard.engine is None:
+            call.cut_off_by(heard.entries[-1].name)
+        yield from self._guards.look_inside(call, heard)
+        yield from self._guards.hear_unheard(call)
+        _ask_is_too_late(call, "a mod answered it without a yes")
+
+    def _collect_votes(self, call: OpenCall) -> Steps[None]:
+        self._ask_policies(call)
+        for heard in [each for each in call.passes if each.event != "tool.call"]:
+            yield from self._guards.look_inside(call, heard)
+        yield from self._guards.hear_unheard(call)
+
+    def _take_rewrite(self, call: OpenCall, e: Json) -> None:
+        """The engine also tidies inputs, so a difference is a rewrite only if some hook can make one."""
+        if may_rewrite(call.hooks_on("tool.call")):
+            call.rewrite(arguments_in("tool.call", e))
+
+    def _note_judged(self, call: OpenCall, heard: Pass) -> None:
+        for _, name in heard.heard():
+            if mod := self._roster.members.get(name):
+                call.first_time("judged", heard.event, mod, call.running)
+
+    def _has_guard(self, event: str) -> bool:
+        # A rewrite may yet make a guard's matcher fit.
+        return any(hook.gating for _, hook in self._roster.on(event))
+
+    def _ask_rules(self, call: OpenCall, version: Call) -> Steps[None]:
+        """Have the engine's rules judge an input that they have not seen."""
+        is_settled = call.outcome == "stops" or (
+            (verdict := call.verdict()).decision == "deny" and objections(verdict)
+        )
+        if call.first_time("rules", version) and not is_settled:
+            done = yield {"name": "tool.check", "args": [{"tool": version.tool, "input": version.input}]}
+            if not done or "value" not in done:
+                raise ValueError(f"the rules could not be asked: {done and done.get('error')}")
+            ruling = ruling_of(done["value"], call.mode)
+            if ruling.decision == "deny" or (ruling.kind, ruling.decision) == ("rule", "ask"):
+                self._add_engine_votes(call, version, done["value"])
 
     def _add_engine_votes(self, call: OpenCall, about: Call, verdict: Json) -> None:
         """Add the votes behind the engine's own answer on one input."""
@@ -187,44 +285,19 @@ class CallGates:
 
     def _ask_policies(self, call: OpenCall) -> None:
         """Their votes are kept, since they would differ once the tool has changed the files."""
-        trace, facts = call.trace(), SessionFacts(call.cwd, call.running_agents)
-        approvals = [link for link in trace.links if link.said and link.said.decision == "allow"]
-        if (subject := (call.final, facts, approvals)) != call.judged:
-            call.judged = subject
-            call.votes += self._deps.policies.votes_on(trace, facts)
+        approvals = [link for link in call.links if link.said and link.said.decision == "allow"]
+        if call.first_time("policies", call.final, call.running_agents, approvals):
+            call.votes += self._policy_votes(call)
 
-    def _next_step(self, call: OpenCall, rules_on: Call | None = None) -> Reply | None:
-        """Ask the engine's rules about an input that they have not judged, or else answer the gate."""
-        verdict = call.verdict()
-        if rules_on and rules_on not in call.ruled_on and not _refusal(verdict) and call.outcome != "stops":
-            call.ruled_on.append(rules_on)
-            return {"query": {"tool": rules_on.tool, "input": dict(rules_on.input)}}
-        if call.event == "tool.call":
-            return _refusal(verdict) or self._rehearsal(call)
-        if call.event == "tool.run":
-            return _refusal(_too_late_to_ask(call, verdict))
-        if verdict.decision == "ask" and call.approver == "person" and call.engine_asks:
-            self._explain(call, verdict)
-        if not objections(verdict) or _already_answers(call.result, verdict):
-            return None
-        return {"answer": {"decision": verdict.decision, "reason": reason_for(verdict)}}
+    def _policy_votes(self, call: OpenCall, only: Call | None = None) -> list[Vote]:
+        trace = call.trace()._replace(call=only or call.sent)
+        return self._deps.policies.votes_on(trace, SessionFacts(call.cwd, call.running_agents))
 
     def _explain(self, call: OpenCall, verdict: Verdict) -> None:
         """Where the engine asks too, the terminal shows its dialog and drops a mod's reason."""
         unshown = [vote for vote in objections(verdict) if vote.kind not in ("rule", "hook")]
-        if unshown and not call.explained:
-            call.explained = True
+        if unshown and not self._config.observe and call.first_time("explain"):
             self._state.tell(sentences(unshown))
-
-    def _rehearsal(self, call: OpenCall) -> Reply | None:
-        strict = self._config.strict
-        if call.rehearsals == 0 and rehearsal.is_due(call, self._state.suspects, strict=strict):
-            call.rehearsals += 1
-            return {"rehearse": {}}
-        if call.rehearsals == 1 and strict and rehearsal.passes_a_guard(call):
-            call.rehearsals += 1
-            return {"rehearse": dict(call.final.input)}
-        return None
 
     def _agents_beside(self, call: OpenCall, listed: list[Subagent]) -> int:
         """The subagents that run, and those allowed an instant ago that the engine does not list yet."""
@@ -232,15 +305,15 @@ class CallGates:
         allowed = Counter(
             str(other.final.input.get("description"))
             for other in self._calls
-            if other is not call and other.sent.tool == "Agent" and other.outcome != "pending"
-            if other.outcome != "stops" and not _refusal(other.verdict())
+            if other is not call and other.sent.tool == "Agent"
+            if other.outcome not in ("pending", "stops") and not other.is_refused
         )
         return (running | allowed).total()
 
 
 def _take_passes(call: OpenCall, event: str, report: Check) -> list[Pass]:
     check_shape(event, report["result"])
-    call.event, call.result = event, report["result"]
+    call.event, call.result, call.now = event, report["result"], report["now"]
     call.take_input(event, report["e"])
     passes = [Pass(event, [report["e"]], trace) for trace in report["traces"]]
     for each in passes:
@@ -248,18 +321,10 @@ def _take_passes(call: OpenCall, event: str, report: Check) -> list[Pass]:
     return passes
 
 
-def _refusal(verdict: Verdict) -> Reply | None:
-    is_refused = verdict.decision == "deny" and objections(verdict)
-    return {"answer": {"deny": reason_for(verdict)}} if is_refused else None
-
-
-def _too_late_to_ask(call: OpenCall, verdict: Verdict) -> Verdict:
-    """As the tool is about to run, an ask that the person has not had is a deny."""
-    asked = {vote.source for vote in call.settled}
-    if verdict.decision != "ask" or all(vote.source in asked for vote in objections(verdict)):
-        return verdict
-    call.votes.append(Vote("mode", call.mode, "deny", "the input changed after it was approved"))
-    return call.verdict()
+def _ask_is_too_late(call: OpenCall, why: str) -> None:
+    verdict = call.verdict()
+    if verdict.decision == "ask" and objections(verdict):
+        call.votes.append(Vote("mode", call.mode, "deny", why))
 
 
 def _already_answers(result: Json, verdict: Verdict) -> bool:

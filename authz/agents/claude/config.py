@@ -13,8 +13,6 @@ class Config(NamedTuple):
 
     #: Installed by an admin, so the user cannot waive the baseline.
     managed: bool = False
-    #: Rehearse `tool.call` guards from the first call, and not only once one has failed.
-    strict: bool = False
     #: Log verdicts without imposing them.
     observe: bool = False
     baseline: bool = True

@@ -38,7 +38,7 @@ class Conversation:
 
     def _start(self, hello: Hello) -> Authorizer:
         deps = self._connect(hello["project"])
-        return Authorizer(deps, SessionState(hello["load"], hello.get("state"), deps))
+        return Authorizer(deps, SessionState(hello, deps))
 
 
 def fault(error: Exception) -> Reply:

@@ -36,12 +36,9 @@ class CurrentPolicies:
 
     def votes_on(self, trace: Trace, session: SessionFacts) -> list[Vote]:
         """The policies' votes on a call."""
-        return self.votes(
-            lambda policies: [v for v in authorize(trace, policies, session).votes if v.kind == "policy"]
-        )
+        return [vote for vote in authorize(trace, self.now(), session).votes if vote.kind == "policy"]
 
-    def votes(self, judge: Callable[[Policies], list[Vote]]) -> list[Vote]:
-        """What `judge` makes of the policies."""
+    def now(self) -> Policies:
         if self._policies is None or (self._follows and self._policies.stale()):
             self._policies = self._load()
-        return judge(self._policies)
+        return self._policies

@@ -1,19 +1,33 @@
 """What an authorizer is given. A live session and the model each supply their own."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from authz.agents.claude.config import Config
 from authz.agents.claude.current_policies import CurrentPolicies
-from authz.agents.claude.roster import Reader
-from chain.trace import Call, Ruling
+from authz.agents.claude.roster import Member
+from chain.machine import Machine
+from chain.mods.host import Host
+from chain.mods.source import ModSource
+from chain.plugins import Plugin
+from chain.settings import Settings
+from chain.trace import Call, Json, Ruling
 
 
 class Dependencies(NamedTuple):
     config: Config
     policies: CurrentPolicies
-    read_source: Reader
+    machine: Machine
+    #: Runs the replicas. It starts no process until one is needed.
+    host: Host
+    settings: Callable[[], Settings]
     #: Every deny and ask rule in the settings that matches a call made in a folder.
     rules_on: Callable[[Call, str], Iterable[Ruling]]
+    plugin_of: Callable[[Member], Plugin]
+    source_of: Callable[[Member], ModSource | None]
+    #: What the mod's `register` was given, or None if that cannot be known.
+    options_of: Callable[[Plugin], Mapping[str, Json] | None]
+    #: The content of the mod's `$.store`.
+    store_of: Callable[[Member], Mapping[str, Json]]
     #: Takes a call, its verdict, and the call's details for `DecisionLog.record`. Returns why that failed.
     record: Callable[..., str | None]

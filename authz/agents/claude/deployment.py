@@ -1,16 +1,13 @@
 """A deployment as the authorizer and the backstop find it: its choices, its policies and its log."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
 from authz.agents.claude.config_file import parse_config
 from authz.agents.claude.current_policies import CurrentPolicies
-from authz.agents.claude.dependencies import Dependencies
-from authz.agents.claude.roster import read_in_place
 from authz.decision import Verdict
 from authz.log import DecisionLog, log_folder
 from chain.machine import Machine
-from chain.trace import Call, Json, Ruling
+from chain.trace import Call, Json
 from chain.versions import NEWEST
 
 
@@ -25,27 +22,14 @@ class Deployment:
         self.policies = CurrentPolicies.deployed(self.machine, self.config)
         self.log = DecisionLog(Path(log_folder(self.machine.config_dir)))
 
-    def dependencies(self) -> Dependencies:
-        return Dependencies(self.config, self.policies, read_in_place, self._rules_on, self.record)
-
-    def _rules_on(self, call: Call, cwd: str) -> Iterable[Ruling]:
-        """Read afresh, which is affordable: this is wanted only when a person is about to be asked."""
-        from chain.permissions import Permissions
-        from chain.settings.layers import load_settings
-
-        permissions = Permissions(self.machine, load_settings(self.machine))
-        permissions.cwd = cwd
-        return permissions.check(call).rulings
-
     def record(self, call: Call, verdict: Verdict, **details: Json) -> str | None:
-        revision, project, imposed = self.policies.revision, self.machine.project, not self.config.observe
-        self.log.record(
-            call,
-            verdict,
-            revision=revision,
-            user=self.policies.user,
-            project=project,
-            imposed=imposed,
-            **details,
-        )
+        """Log a call. Returns why that failed, if it did."""
+        got_through = verdict.decision == "deny" and details.get("outcome") in ("ran", "answered")
+        imposed = not (self.config.observe or got_through)
+        about = {
+            "revision": self.policies.revision,
+            "user": self.policies.user,
+            "project": self.machine.project,
+        }
+        self.log.record(call, verdict, imposed=imposed, **{**about, **details})
         return self.log.failure

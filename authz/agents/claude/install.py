@@ -6,15 +6,12 @@
 
 import json
 from collections.abc import Sequence
-from pathlib import Path
 
-from authz.agents.claude import backstop_hook
+from authz.agents.claude import backstop_hook, seat_source
 from authz.agents.claude.config import CONFIG_FILE, SEAT_NAME, Config
-from authz.agents.claude.wording import REHEARSAL
 from authz.version import __version__
 
 SEAT_FOLDER = "seat"
-SEAT_ENTRY = "register.js"
 
 
 def files(launcher: Sequence[str], prefix: str, config: Config) -> dict[str, str]:
@@ -25,29 +22,13 @@ def files(launcher: Sequence[str], prefix: str, config: Config) -> dict[str, str
         "description": "Gives the last word on every tool call to an authorizer in which deny wins",
     }
     command = [*launcher, "authz.agents.claude.server", f"{prefix}/{CONFIG_FILE}"]
-    modules = {f"{SEAT_FOLDER}/hooks/{name}": text for name, text in seat_modules(command, config).items()}
+    modules = {
+        f"{SEAT_FOLDER}/hooks/{name}": text for name, text in seat_source.modules(command, config).items()
+    }
     return {
         CONFIG_FILE: config.text(),
         backstop_hook.BACKSTOP: backstop_hook.script(launcher, prefix, config),
         f"{SEAT_FOLDER}/.claude-plugin/plugin.json": json.dumps(manifest, indent=2) + "\n",
-        f"{SEAT_FOLDER}/hooks/hooks.json": json.dumps({"modules": [f"./{SEAT_ENTRY}"]}) + "\n",
+        f"{SEAT_FOLDER}/hooks/hooks.json": json.dumps({"modules": [f"./{seat_source.ENTRY}"]}) + "\n",
         **modules,
-    }
-
-
-def seat_modules(command: Sequence[str], config: Config) -> dict[str, str]:
-    """The seat's JavaScript, by file name. `command` starts the authorizer."""
-    constants = {
-        "COMMAND": command,
-        "OBSERVE": config.observe,
-        "REHEARSAL": REHEARSAL,
-        # Starts each line sent to the authorizer.
-        "MARK": "!",
-        # Joins the command once some mod could listen to the pipe. The seat's shields match on it.
-        "SHIELDED": "--shielded",
-    }
-    written = sorted(Path(__file__).with_name("seat").glob("*.js"))
-    return {
-        "deployment.js": "".join(f"export const {k} = {json.dumps(v)}\n" for k, v in constants.items()),
-        **{module.name: module.read_text(encoding="utf-8") for module in written},
     }

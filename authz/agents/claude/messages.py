@@ -13,6 +13,8 @@ from chain.trace import Json, Tier
 
 #: An event's input or result. Its shape depends on the event, and `chain.run.shapes` checks it.
 Fields = dict[str, Json]
+#: Which requests the seat hooks: `most` leaves out those that look like the engine's to the model.
+FetchGate = Literal["all", "most", "none"]
 EntryOutcome = Literal["returned", "passed", "skipped", "kept", "caught", "expired", "rejected"]
 
 
@@ -73,6 +75,54 @@ class Signal(TypedDict):
     kind: Literal["flush", "reload"]
 
 
+class Start(TypedDict):
+    """The session starts, and the seat has added the hooks that were `Wanted`."""
+
+    kind: Literal["start"]
+    events: list[str]
+    peers: list[str]
+    fetch: FetchGate
+
+
+class Answer(TypedDict):
+    """What came of a guard's own `$` call."""
+
+    kind: Literal["answer"]
+    n: int
+    now: float
+    mod: str
+    event: str
+    e: Fields
+    result: NotRequired[Json]
+    error: NotRequired[str]
+
+
+class Listener(TypedDict):
+    plugin: str
+    e: Fields
+    #: What its `next` gave.
+    beneath: Json
+
+
+class Heard(TypedDict):
+    """An event has passed guards that keep state. `of` is the number of its call."""
+
+    kind: Literal["heard"]
+    of: NotRequired[int]
+    event: str
+    origin: Origin
+    since: int
+    now: float
+    mods: list[Listener]
+
+
+class Input(TypedDict):
+    """The person has acted on something that this mod drew."""
+
+    kind: Literal["input"]
+    mod: str
+
+
 class Mode(TypedDict):
     kind: Literal["mode"]
     mode: str
@@ -83,7 +133,7 @@ class Register(TypedDict):
 
     kind: Literal["register", "unjudged"]
     e: Registration
-    result: NotRequired[Fields]
+    result: Fields
 
 
 class Raised(TypedDict):
@@ -92,10 +142,13 @@ class Raised(TypedDict):
     origin: Origin
     cwd: str
     session: str
+    #: How many `answer` reports came before, and the time in milliseconds.
+    since: int
+    now: float
 
 
 class ModEffect(Raised):
-    """A mod's own process, file or network call."""
+    """A mod's own call on `$`, or a file that a prompt names with `@`."""
 
     kind: Literal["effect"]
 
@@ -120,10 +173,18 @@ class Open(OnCall, Raised):
     kind: Literal["open"]
 
 
-class Rehearsed(OnCall):
-    kind: Literal["rehearsed"]
-    event: str
+class Reached(OnCall):
+    """The call has passed the `tool.call` hooks."""
+
+    kind: Literal["reached"]
     e: Fields
+    now: float
+
+
+class Halted(OnCall):
+    """The `tool.call` pass that the seat was told to halt."""
+
+    kind: Literal["halted"]
     trace: Entries
 
 
@@ -132,7 +193,8 @@ class Hooks(OnCall):
 
     kind: Literal["hooks"]
     e: Fields
-    traces: list[Entries]
+    traces: Annotated[list[Entries], Field(min_length=1)]
+    updated: NotRequired[Fields]
 
 
 class Check(OnCall):
@@ -140,21 +202,25 @@ class Check(OnCall):
     e: Fields
     traces: Annotated[list[Entries], Field(min_length=1)]
     result: Fields
+    now: float
     agents: NotRequired[list[Subagent]]
 
 
-class Queried(OnCall):
-    """The engine's verdict on the input in the last reply's `query`."""
+class Performed(OnCall):
+    """The outcome of the `$` call in the last reply's `perform`."""
 
-    kind: Literal["queried"]
-    verdict: Fields
+    kind: Literal["performed"]
+    name: str
+    value: NotRequired[Json]
+    error: NotRequired[str]
 
 
 class Run(OnCall):
-    """The tool is about to run with an input that was not the one checked."""
+    """The tool is about to run with another input than was sent, or the check asked for `more`."""
 
     kind: Literal["run"]
     e: Fields
+    now: float
 
 
 class Ran(OnCall):
@@ -182,8 +248,9 @@ class Close(OnCall):
     trace: NotRequired[Entries]
 
 
-CallReport = Rehearsed | Hooks | Check | Queried | Run | Ran | Answered | Fault
-Report = Signal | Mode | Register | ModEffect | Prompt | Open | Close | CallReport
+CallReport = Reached | Halted | Hooks | Check | Run | Ran | Answered | Fault
+SessionReport = Signal | Start | Mode | Register | ModEffect | Prompt | Answer | Heard | Input
+Report = SessionReport | Open | Performed | Close | CallReport
 
 
 class SavedMod(TypedDict):
@@ -195,6 +262,8 @@ class SavedMod(TypedDict):
     root: str
     module: str
     events: list[str]
+    calls: list[str]
+    is_organizations: bool
     load: str | None
 
 
@@ -204,6 +273,8 @@ class SavedState(TypedDict):
     mods: list[SavedMod]
     mode: str
     suspects: list[str]
+    unwanted: dict[str, str]
+    start: Start | None
     told: list[str]
 
 
@@ -213,6 +284,9 @@ class Hello(TypedDict):
     load: str
     project: str
     state: NotRequired[SavedState | None]
+    #: Whether this load has had its `session.start`, and whether an earlier authorizer heard events.
+    started: NotRequired[bool]
+    missed: NotRequired[bool]
 
 
 class Message(TypedDict):
@@ -223,13 +297,39 @@ class Message(TypedDict):
     reports: Annotated[list[Annotated[Report, Field(discriminator="kind")]], Field(min_length=1)]
 
 
+class Perform(TypedDict):
+    """A `$` call for the seat to make, such as `tool.check` for the engine's own verdict."""
+
+    name: str
+    args: list[Json]
+
+
+class Wanted(TypedDict):
+    """What the seat is to relay, and the hooks that it is to add as the session starts."""
+
+    #: The mods whose `$` answers are wanted, and those whose events are.
+    callers: list[str]
+    listeners: list[str]
+    events: list[str]
+    #: The events that other prepended mods hook.
+    peers: list[str]
+    fetch: FetchGate
+    #: Whether the policies must judge where a mod's request is redirected.
+    redirects: bool
+    #: An appended mod may answer `tool.check` without `next`, so the seat gets the engine's verdict first.
+    recoversFirst: bool
+
+
 class Reply(TypedDict, total=False):
     """What the seat is to do. With none of the first three, it passes on the result from beneath."""
 
     answer: Fields
-    #: Get the engine's own verdict on this call, and report it.
-    query: Fields
-    rehearse: Fields
+    perform: Perform
+    #: End the `tool.call` pass here, and report it.
+    halt: bool
+    #: Ask again at the call's next gate.
+    more: bool
+    wanted: Wanted
     n: int
     #: Lines to show the person.
     notices: list[str]

@@ -6,16 +6,19 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from authz.agents.claude import wording
+from authz.agents.claude.call_gates import CallGates
 from authz.agents.claude.dependencies import Dependencies
 from authz.agents.claude.open_call import OpenCall
+from authz.agents.claude.replicas.replica import without_the_seat
 from authz.agents.claude.state import SessionState
 from authz.agents.claude.tools import EFFECTS, without_env_values
 from authz.decision import Verdict, Vote, strictest
+from authz.log.records import Outcome
 from authz.policy import ModFacts, SessionFacts
-from authz.policy.policies import ERROR_ID
+from authz.policy.policies import is_failure
 from chain.mods.source import CALL_EVENTS
 from chain.run.early_run import repeats
-from chain.trace import Call, Effect, Json
+from chain.trace import Call, Effect, Json, Trace
 
 if TYPE_CHECKING:
     from authz.agents.claude.messages import ModEffect, Register, Reply
@@ -26,37 +29,45 @@ _NOBODY = Vote("mode", "mod", "deny", "nobody can be asked about what a mod does
 class ModGates:
     """`calls` is a live view of the open calls."""
 
-    def __init__(self, deps: Dependencies, state: SessionState, calls: Iterable[OpenCall]) -> None:
-        self._deps, self._policies, self._calls = deps, deps.policies, calls
+    def __init__(
+        self, deps: Dependencies, state: SessionState, gates: CallGates, calls: Iterable[OpenCall]
+    ) -> None:
+        self._deps, self._policies, self._gates, self._calls = deps, deps.policies, gates, calls
         self._state, self._roster = state, state.roster
 
     def load(self, report: Register) -> Reply | None:
         e = report["e"]
-        if "refuse" in report.get("result", {}):
-            self._roster.remove(e["name"])
-            return None
         facts = ModFacts(e["provenance"], e["tier"], tuple(e["uses"]["events"]), tuple(e["uses"]["calls"]))
-        votes = self._policies.votes(lambda policies: policies.load_votes(facts))
-        refusal = self._refusal(Call("plugin.register", facts._asdict(), mod=facts.id), votes)
-        if not refusal or self._deps.config.observe:
-            self._roster.register(e, joins=True)
-            return None
-        if any(vote.source == ERROR_ID for vote in votes):
-            # It was not meant to be kept out, so its guards are missed until it is back.
-            self._roster.register(e, joins=False)
-        else:
+        is_kept_out = "refuse" in report["result"]
+        votes = [] if is_kept_out else self._policies.now().load_votes(facts)
+        # A policy that errs is not one that keeps this mod out.
+        votes = [vote for vote in votes if not is_failure(vote)]
+        is_too_late = report["kind"] == "unjudged"
+        refusal = self._refusal(
+            Call("plugin.register", facts._asdict(), mod=facts.id), votes, ran=is_too_late
+        )
+        if refusal and not self._deps.config.observe:
+            is_kept_out = not is_too_late
+            self._keep_out(facts.id, votes, is_too_late=is_too_late)
+        if is_kept_out:
             self._roster.remove(e["name"])
-        self._state.tell_once(f"{facts.id} load", f"{facts.id} was not loaded. {wording.sentences(votes)}")
-        return {"answer": {"refuse": refusal}}
+        else:
+            self._roster.register(e)
+        self._state.mods_changed()
+        return {"answer": {"refuse": refusal}} if refusal else None
 
     def effect(self, report: ModEffect) -> Reply | None:
         event, e, cwd = report["event"], report["e"], report["cwd"]
+        if event == "prompt.mention":
+            return self._mention(report)
         name, tier = report["origin"]["plugin"], report["origin"]["tier"]
         if event not in EFFECTS:
             raise ValueError(f"`{event}` is no effect")
         effect = Effect(self._roster.id_of(name), event, e)
         session = SessionFacts(cwd, tiers={effect.mod: tier})
-        votes = self._policies.votes(lambda policies: policies.effect_votes(effect, session))
+        votes = self._policies.now().effect_votes(effect, session)
+        if event == "http.fetch":
+            self._state.policies_consulted()
         for call in self._calls:
             if not call.ran:
                 self._add_to_call(call, name, effect, votes)
@@ -64,10 +75,30 @@ class ModGates:
         refusal = self._refusal(call_made, votes, session=report["session"], cwd=cwd)
         return {"answer": {"deny": refusal}} if refusal else None
 
+    def _keep_out(self, mod: str, votes: list[Vote], *, is_too_late: bool) -> None:
+        why = wording.sentences(votes)
+        if is_too_late:
+            self._state.unwanted[mod] = f"it loaded while lastword was down. {why} Restart Claude Code"
+        else:
+            self._state.tell_once(f"{mod} load", f"{mod} was not loaded. {why}")
+
+    def _mention(self, report: ModEffect) -> Reply | None:
+        """The person named the file themselves, which answers an ask."""
+        call = Call("Read", {"file_path": report["e"]["path"]}, report["e"].get("agentId"))
+        votes = self._policies.votes_on(Trace(call, call, "pending"), SessionFacts(report["cwd"]))
+        if strictest(votes) != "deny":
+            return None
+        refusal = self._refusal(
+            call, votes, session=report["session"], cwd=report["cwd"], event=report["event"]
+        )
+        if not self._deps.config.observe:
+            self._state.tell(f"@{report['e'].get('mention')} was not attached. {wording.sentences(votes)}")
+        return {"answer": {"deny": refusal}}
+
     def _add_to_call(self, call: OpenCall, name: str, effect: Effect, votes: list[Vote]) -> None:
         """An effect made while a mod hears a call is part of that call, and the other way round."""
         if repeats(effect.name, effect.input, call.sent) and self._may_answer(call, name):
-            call.cut_off_by(name)
+            without_the_seat(self._gates.carried_out_by(call, name))
             if held := wording.objections(call.verdict()):
                 # The mod may now fail, and the engine then runs the call as that mod did not mean it to.
                 call.votes.append(Vote("mod", effect.mod, "ask", "it was kept from carrying this out itself"))
@@ -80,13 +111,15 @@ class ModGates:
 
     def _may_answer(self, call: OpenCall, name: str) -> bool:
         return any(
-            mod.name == name and "answer" in hook.abilities for mod, hook in call.hooks_on("tool.call")
+            mod.name == name and ("answer" in hook.abilities or hook.handler.opaque)
+            for mod, hook in call.hooks_on("tool.call")
         )
 
-    def _refusal(self, what: Call, votes: list[Vote], **details: Json) -> str | None:
+    def _refusal(self, what: Call, votes: list[Vote], *, ran: bool = False, **details: Json) -> str | None:
         """Log a refusal and give its reason. What is allowed is not logged: mods read files all the time."""
         if (decision := strictest(votes)) == "allow":
             return None
         verdict = Verdict("deny", (*votes, *([] if decision == "deny" else [_NOBODY])))
-        self._state.record(what, verdict, event=what.tool, **details)
+        outcome: Outcome = "ran" if ran or self._deps.config.observe else "stopped"
+        self._state.record(what, verdict, outcome, **{"event": what.tool, **details})
         return wording.reason_for(verdict)

@@ -7,16 +7,20 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from authz.agents.claude.passes import Pass
-from authz.agents.claude.roster import Hooked, Roster
+from authz.agents.claude.roster import Hooked, Member, Roster
+from authz.agents.claude.wording import objections
 from authz.decision import Verdict, Vote, decide
 from chain.run.matching import arguments_in, event_input
+from chain.tools import INTERACTIVE, MAIN_FIELDS
 from chain.trace import Approver, Call, Json, Link, Outcome, Ruling, Trace, Unheard
 
 if TYPE_CHECKING:
     from authz.agents.claude.messages import Open
+    from authz.agents.claude.replicas.instance import Run
+    from authz.agents.claude.replicas.replica import Opinion
 
 #: The events on which a guard can stop a call that a mod would otherwise carry out itself.
-_BEFORE_RUN = ("tool.call", "classic.PreToolUse", "tool.check")
+BEFORE_RUN = ("tool.call", "classic.PreToolUse", "tool.check")
 _LOST = "is no longer loaded (/reload-plugins loads it again)"
 
 
@@ -31,82 +35,145 @@ def call_in(event: str, e: Json) -> Call:
 class OpenCall:
     """One open call. It starts from the seat's first report on it."""
 
-    def __init__(self, report: Open, roster: Roster) -> None:
-        self._roster = roster
-        origin, e = report["origin"], report["e"]
+    def __init__(self, report: Open, roster: Roster, home: str) -> None:
+        self._roster, self._home = roster, home
+        self.origin, e = report["origin"], report["e"]
         self.cwd, self.session = report["cwd"], report["session"]
         self.use_id: str = e.get("tool_use_id") or ""
-        self.caller, self.caller_tier = origin["plugin"], origin["tier"]
+        self.caller = self.origin["plugin"]
+        self.is_organizations = roster.is_organizations(self.origin["tier"])
         mod = None if self.caller == "engine" else roster.id_of(self.caller)
-        self.sent = self.final = call_in(report["event"], e)._replace(mod=mod)
+        #: As the model sent it, as mods and hooks have rewritten it, and as the engine last showed it.
+        self.sent = self.running = self.final = call_in(report["event"], e)._replace(mod=mod)
+        self.since = report["since"]
+        self.began = self.now = report["now"]
         #: The event of the latest report, and what the mods beneath the seat answered to it.
         self.event: str = report["event"]
         self.result: Json = None
+        self.engine_verdict: Json = None
         self.approver: Approver = "person"
         self.mode = "default"
         self.running_agents = 0
+        self.passes: list[Pass] = []
         self.links: list[Link] = []
         self.rulings: list[Ruling] = []
         #: Votes that no trace holds: the policies', a fault's, and those on a mod's refused effects.
         self.votes: list[Vote] = []
-        #: The inputs that the engine's rules have judged. The last may be the subject of a query.
-        self.ruled_on: list[Call] = []
         #: What Claude Code made of the call without the seat's answer.
         self.outcome: Outcome = "pending"
-        #: The asks that the person had answered when the call was about to run.
-        self.settled: list[Vote] = []
-        #: What the policies last voted on.
-        self.judged: object = None
-        self.rehearsals = 0
-        self.engine_asks = self.explained = self.ran = False
-        self._heard = {(event, self.caller) for event in (*_BEFORE_RUN, "tool.judge")}
-        self._passed_over: list[tuple[str, Unheard]] = []
+        self.engine_asks = self.ran = self.was_answered_at_run = False
+        #: The seat has refused it; the seat has seen it to its end.
+        self.is_refused = self.is_whole = False
+        #: Replicas' runs of this call's events, by event and mod, and their opinions on `tool.call`.
+        self.followed: dict[tuple[str, str], Run] = {}
+        self.predictions: dict[str, Opinion] = {}
+        #: The links that only a replica gave, and the guards that one answered for, by event and mod's id.
+        self.opinions: list[Link] = []
+        self.answered_for: set[tuple[str, str]] = set()
+        #: The guards on whose account the seat halted the call.
+        self.suspects: set[str] = set()
+        #: sec-default is about to check the call again, and appended guards will hear it then.
+        self.awaits_recheck = False
+        self._heard: set[tuple[str, str]] = set()
+        self._passed_over: list[tuple[Member, Unheard]] = []
+        self._done: list[tuple[object, ...]] = []
+
+    def first_time(self, *step: object) -> bool:
+        """Whether this step is yet to be taken. sec-default may have the seat check a call twice."""
+        if step in self._done:
+            return False
+        self._done.append(step)
+        return True
+
+    def input_of(self, event: str, version: Call) -> Json:
+        """One version of the call, as an event presents it."""
+        if event not in ("tool.check", "tool.judge"):
+            return event_input(event, version, self.use_id or None)
+        is_checked = version is self.running and self.outcome != "pending"
+        e = event_input(event, self.final if is_checked else self._located(version), self.use_id or None)
+        return e if self.approver == "none" else {**e, "approver": self.approver}
 
     def inputs(self, event: str) -> list[Json]:
         """The call as an event presents it, before and after any rewrite."""
-        calls = [self.sent] if self.sent == self.final else [self.sent, self.final]
-        return [event_input(event, call, self.use_id) for call in calls]
+        others = (version for version in (self.running, self.final) if version != self.sent)
+        return [event_input(event, version, self.use_id) for version in (self.sent, *others)]
 
-    def hooks_on(self, event: str) -> list[Hooked]:
-        """The hooks that can hear this call, outermost first."""
-        return self._roster.fitting(event, *self.inputs(event)) if self._roster.on(event) else []
+    def hooks_on(self, event: str, version: Call | None = None) -> list[Hooked]:
+        """The hooks that are meant to hear this call, or one version of it, outermost first."""
+        if not self._roster.on(event):
+            return []
+        inputs = [self.input_of(event, version)] if version else self.inputs(event)
+        return [each for each in self._roster.fitting(event, *inputs) if self._is_meant_for(each.mod)]
 
     def take_input(self, event: str, e: Json) -> None:
         call = call_in(event, e)._replace(agent=self.sent.agent, mod=self.sent.mod)
-        # The check shows paths as absolute, which is no rewrite.
-        located = {
-            key: posixpath.normpath(posixpath.join(self.cwd, value))
-            for key, value in self.sent.input.items()
-            if key.endswith("path") and isinstance(value, str)
-        }
-        self.final = self.sent if call == self.sent._replace(input={**self.sent.input, **located}) else call
+        self.final = self.sent if call == self._located(self.sent) else call
+
+    def rewrite(self, arguments: Mapping[str, Json]) -> None:
+        if arguments != self.running.input:
+            self.running = self.final = self.sent._replace(input=arguments)
+
+    def is_same(self, one: Call, other: Call) -> bool:
+        return self._located(one) == self._located(other)
+
+    def has_new_subject(self, earlier: Call | None = None) -> bool:
+        """Whether the command, file or address has changed, and not only a detail or the person's answers."""
+        before, after = self._located(earlier or self.sent).input, self._located(self.running).input
+        if field := MAIN_FIELDS.get(self.sent.tool):
+            return bool(before.get(field) != after.get(field))
+        return before != after and self.sent.tool not in INTERACTIVE
 
     def hear(self, heard: Pass, links: Iterable[Link] | None = None) -> None:
         """Add a pass: its links, or those of them that count."""
+        self.passes.append(heard)
         self.links += heard.links(self._roster, late=self.ran) if links is None else links
         self._heard.update(heard.heard())
+        self._heard.update(heard.absent(self._roster))
         self._passed_over += heard.passed_over(self._roster)
+
+    def add_opinion(self, links: Iterable[Link]) -> None:
+        links = [link._replace(late=False) for link in links]
+        self.links += links
+        self.opinions += links
+
+    def answer_for(self, mod: Member, event: str, links: Iterable[Link]) -> None:
+        """Take a replica's answer for the guard's own."""
+        self.add_opinion(links)
+        self.answered_for.add((event, mod.id))
+
+    def explain_failure(self, mod: Member, event: str, seen: Iterable[Link]) -> None:
+        """The engine says only that a mod failed. Its replica says how."""
+        failure = next((link.failure for link in seen if link.failure), None)
+        for at, link in enumerate(self.links):
+            if failure and link.failure and (link.mod, link.event) == (mod.id, event):
+                self.links[at] = link._replace(failure=failure)
 
     def cut_off_by(self, name: str) -> None:
         """Note the guards that are not heard if this mod's `tool.call` hook carries out the call."""
         above = True
-        for event in _BEFORE_RUN:
+        for event in BEFORE_RUN:
             for mod, hook in self.hooks_on(event):
                 above = above and event == "tool.call" and mod.name != name
                 if hook.gating and not above and mod.name != name:
                     guard = Unheard(mod.id, event, self._roster.id_of(name), hook.place)
-                    self._passed_over.append((mod.name, guard))
+                    self._passed_over.append((mod, guard))
+
+    def unheard(self) -> Iterator[tuple[Member, Unheard]]:
+        for mod, guard in self._passed_over:
+            is_heard = (guard.event, mod.name) in self._heard or (guard.event, mod.id) in self.answered_for
+            is_due = self.awaits_recheck and (guard.event, mod.tier) == ("tool.check", "append")
+            if self._is_meant_for(mod) and not is_heard and not is_due:
+                yield mod, guard
 
     def trace(self) -> Trace:
         """The call so far."""
-        unheard = (guard for name, guard in self._passed_over if (guard.event, name) not in self._heard)
         return Trace(
             call=self.sent,
             final=self.final,
             outcome=self.outcome,
             links=(*self.links, *self._lost_guards()),
             rulings=tuple(self.rulings),
-            unheard=tuple(dict.fromkeys(unheard)),
+            unheard=tuple(dict.fromkeys(guard for _, guard in self.unheard())),
             approver=self.approver,
             mode=self.mode,
         )
@@ -115,16 +182,42 @@ class OpenCall:
         """What the votes so far call for."""
         return decide(self.trace(), self.votes)
 
-    def last_verdict(self) -> Verdict:
-        """The verdict on a call that has ended."""
-        # With nobody to ask, a call that ran was let through by the classifier or by a hook.
-        if self.ran and self.approver == "none":
-            self.outcome = "runs"
-        return self.verdict()
+    def mark(self) -> tuple[int, int, int]:
+        return len(self.links), len(self.rulings), len(self.votes)
+
+    def objections_since(self, mark: tuple[int, int, int]) -> list[Vote]:
+        links, rulings, votes = mark
+        trace = self.trace()._replace(links=tuple(self.links[links:]), rulings=tuple(self.rulings[rulings:]))
+        return objections(decide(trace, self.votes[votes:]))
+
+    def failed_before_next(self, mod: str) -> bool:
+        name = self._roster.name_of(mod)
+        passes = (each for each in self.passes if each.event == "tool.call")
+        return any(each.outcome_of(name) in ("skipped", "expired", "caught") for each in passes)
+
+    def is_denied(self) -> bool:
+        """Whether someone has denied it, so that no further vote can matter."""
+        votes = objections(self.verdict())
+        return self.outcome == "stops" or any(v.decision == "deny" and v.kind != "mode" for v in votes)
+
+    def _is_meant_for(self, mod: Member) -> bool:
+        """No hook hears its own mod's call, and no user's hook hears an organization's."""
+        return mod.name != self.caller and not (self.is_organizations and mod.tier == "user")
+
+    def _located(self, call: Call) -> Call:
+        """The check shows a file's path as absolute, which is no rewrite."""
+        located = {
+            key: posixpath.normpath(
+                posixpath.join(self.cwd, self._home + value[1:] if value[:2] == "~/" else value)
+            )
+            for key, value in call.input.items()
+            if key.endswith("_path") and isinstance(value, str)
+        }
+        return call._replace(input={**call.input, **located})
 
     def _lost_guards(self) -> Iterator[Link]:
-        for event in (*_BEFORE_RUN, "tool.run"):
+        for event in (*BEFORE_RUN, "tool.run"):
             if self._roster.on(event, lost=True):
                 for mod, hook in self._roster.fitting(event, *self.inputs(event), lost=True):
-                    if hook.gating:
+                    if hook.gating and self._is_meant_for(mod):
                         yield Link(mod.id, mod.tier, event, None, None, _LOST, True, place=hook.place)

@@ -7,16 +7,15 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from authz.agents.claude.config import SEAT_NAME
-from authz.agents.claude.roster import Roster
+from authz.agents.claude.roster import Member, Roster
 from chain.mods.source import HookSource
 from chain.run.shapes import answer_in, shape_fault
+from chain.sec_default import SEC_DEFAULT_NAME, sec_default_skips
 from chain.trace import Answer, Json, Link, Ruling, Tier, Unheard
 
 if TYPE_CHECKING:
     from authz.agents.claude.messages import TraceEntry
 
-#: Neither leaves a guard unheard: each skips mods only after trying them, or in every call.
-_TRUSTED_JUMPERS = (SEAT_NAME, "cc-plugin-sec-default")
 _BYPASSED = "bypassed by "
 _THREW = "threw or answered in the wrong shape"
 _FAILURES: Mapping[str, str | None] = {
@@ -41,6 +40,10 @@ class Entry(NamedTuple):
     bypassed_by: str | None
     returned: Json
 
+    @property
+    def failure(self) -> str | None:
+        return None if self.bypassed_by else _FAILURES[self.outcome]
+
 
 class Pass:
     """The entries of one `next`, outermost first. `inputs` are the event's, as hooks may have had it."""
@@ -59,29 +62,61 @@ class Pass:
     def heard(self) -> Iterator[tuple[str, str]]:
         return ((self.event, entry.name) for entry in self.entries if not entry.bypassed_by)
 
+    def absent(self, roster: Roster) -> Iterator[tuple[str, str]]:
+        """A whole pass lists every mod that hooks the event. The others were turned off, or added no hook."""
+        if self.entries[-1].tier == "core" and not self._cutter():
+            listed = {entry.name for entry in self.entries}
+            yield from ((self.event, mod.name) for mod, _ in roster.on(self.event) if mod.name not in listed)
+
+    def with_beneath(self) -> Iterator[tuple[Entry, Json]]:
+        """Each mod's entry, outermost first, with the result that it heard."""
+        for at, entry in enumerate(self.entries):
+            results = (lower.returned for lower in self.entries[at + 1 :] if lower.returned is not None)
+            if entry.tier != "core":
+                yield entry, next(results, None)
+
     def links(self, roster: Roster, *, late: bool = False) -> Iterator[Link]:
         """What each mod said that it had not just heard, or how it failed."""
-        beneath, links = None, []
-        for entry in reversed(self.entries):
-            failure = None if entry.bypassed_by else _FAILURES[entry.outcome]
-            if entry.tier != "core" and (failure or entry.returned not in (None, beneath)):
-                links.append(self._link(roster, entry, beneath, failure)._replace(late=late))
-            beneath = beneath if entry.returned is None else entry.returned
-        return reversed(links)
+        for entry, beneath in self.with_beneath():
+            if entry.failure or entry.returned not in (None, beneath):
+                yield self._link(roster, entry, beneath)._replace(late=late)
 
-    def passed_over(self, roster: Roster) -> Iterator[tuple[str, Unheard]]:
-        """The guards that fit the call and that this pass did not reach, each with its mod's name."""
-        jumped = {e.name: e.bypassed_by for e in self.entries if e.bypassed_by not in _TRUSTED_JUMPERS}
+    def passed_over(self, roster: Roster) -> Iterator[tuple[Member, Unheard]]:
+        """The guards that fit the call and that this pass did not reach."""
+        jumped = {entry.name: entry.bypassed_by for entry in self.entries if self._is_left_unheard(entry)}
         cutter = self._cutter()
-        if not (cutter or any(jumped.values())):
+        if not (cutter or jumped):
             return
         listed = {entry.name for entry in self.entries}
         for mod, hook in roster.fitting(self.event, *self.inputs):
             by = jumped.get(mod.name) if mod.name in listed else cutter
             if by and hook.gating:
-                yield mod.name, Unheard(mod.id, self.event, roster.id_of(by), hook.place)
+                yield (
+                    mod,
+                    Unheard(
+                        mod.id, self.event, None if by == SEC_DEFAULT_NAME else roster.id_of(by), hook.place
+                    ),
+                )
 
-    def hooks_of(self, roster: Roster, mod_id: str) -> list[HookSource]:
+    def is_cut_by_a_user(self) -> bool:
+        return self.entries[-1].tier == "user" and self._cutter() is not None
+
+    def outcome_of(self, name: str) -> str | None:
+        return next((e.outcome for e in self.entries if e.name == name and not e.bypassed_by), None)
+
+    def is_ask(self, result: Json) -> bool:
+        return bool((said := self._answer(result)) and said.decision == "ask")
+
+    def means_the_same(self, one: Json, other: Json) -> bool:
+        return one is not None and other is not None and self._answer(one) == self._answer(other)
+
+    def _is_left_unheard(self, entry: Entry) -> bool:
+        """The seat skips mods only after trying them, as does sec-default but for the hooks it never runs."""
+        if entry.bypassed_by == SEC_DEFAULT_NAME:
+            return sec_default_skips(self.event, entry.tier)
+        return entry.bypassed_by not in (None, SEAT_NAME)
+
+    def _hooks_of(self, roster: Roster, mod_id: str) -> list[HookSource]:
         return [hook for mod, hook in roster.fitting(self.event, *self.inputs) if mod.id == mod_id]
 
     def _cutter(self) -> str | None:
@@ -93,9 +128,9 @@ class Pass:
         said = entry.returned is not None and answer_in(self.event, entry.returned)
         return None if said and said.decision == "deny" else entry.name
 
-    def _link(self, roster: Roster, entry: Entry, beneath: Json, failure: str | None) -> Link:
-        mod = roster.id_of(entry.name)
-        hooks = self.hooks_of(roster, mod) or [h for m, h in roster.on(self.event) if m.id == mod]
+    def _link(self, roster: Roster, entry: Entry, beneath: Json) -> Link:
+        mod, failure = roster.id_of(entry.name), entry.failure
+        hooks = self._hooks_of(roster, mod) or [h for m, h in roster.on(self.event) if m.id == mod]
         guards = [hook for hook in hooks if hook.gating]
         return Link(
             mod=mod,
@@ -106,6 +141,8 @@ class Pass:
             failure=failure,
             gating=bool(guards) or not hooks,
             place=next((hook.place for hook in guards or hooks), None),
+            caught=entry.outcome == "caught",
+            is_organizations=roster.is_organizations(entry.tier),
         )
 
     def _answer(self, result: Json) -> Answer | None:

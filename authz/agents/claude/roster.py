@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, get_args
 
 from chain.errors import Place
-from chain.mods.source import Behaviour, HookSource, ModSource, read_module
+from chain.mods.source import Behaviour, HookSource, ModSource
 from chain.mods.source.summary import Computed
 from chain.run.matching import matcher_fits, pattern_fits
-from chain.sec_default import sec_default_skips
-from chain.trace import Json, Tier
+from chain.trace import ORGANIZATION_TIERS, Json, Tier
 
 if TYPE_CHECKING:
     from authz.agents.claude.messages import Registration, SavedMod
@@ -28,6 +26,8 @@ class Member(NamedTuple):
     root: str
     module: str
     events: Sequence[str]
+    calls: Sequence[str]
+    is_organizations: bool
     #: The load of the seat that saw it join. None if it should be in the chain and is not.
     load: str | None
 
@@ -42,29 +42,31 @@ class Hooked(NamedTuple):
 Reader = Callable[[Member], ModSource | None]
 
 
-def read_in_place(mod: Member) -> ModSource:
-    return read_module(Path(mod.root, mod.module), Path(mod.root))
-
-
 class Roster:
     """`load` names this load of the seat. With `managed`, sec-default sits above it."""
 
     def __init__(self, load: str, saved: Sequence[SavedMod], read: Reader, *, managed: bool) -> None:
         self._load, self._read, self._managed = load, read, managed
-        self.members = {mod["name"]: Member(**mod) for mod in saved}
-        self._sources: dict[str, Sequence[HookSource]] = {}
+        self.members = {mod["name"]: _restored(mod) for mod in saved}
+        self._sources: dict[str, ModSource | None] = {}
         self._by_event: dict[tuple[str, bool], list[Hooked]] = {}
 
-    def register(self, e: Registration, *, joins: bool) -> None:
+    def register(self, e: Registration) -> None:
         """Note a plugin that may load. One that should and does not stays listed, as lost."""
-        name, modules, events = e["name"], e["provides"]["modules"], list(e["uses"]["events"])
+        name, tier, modules, uses = e["name"], e["tier"], e["provides"]["modules"], e["uses"]
         if not modules:
             self.remove(name)
-        elif events:
-            load = self._load if joins else None
-            mod = Member(name, e["provenance"], e["tier"], e["root"], modules[0]["path"], events, load)
-            self.members[name] = mod
-            self._sources[name] = self._hooks_of(mod)
+        elif uses["events"]:
+            about = (
+                e["provenance"],
+                tier,
+                e["root"],
+                modules[0]["path"],
+                (*uses["events"],),
+                (*uses["calls"],),
+            )
+            mod = self.members[name] = Member(name, *about, self.is_organizations(tier), self._load)
+            self._sources[name] = self._read(mod)
         elif name in self.members:
             # A module that does not load arrives with no events.
             self.members[name] = self.members[name]._replace(load=None)
@@ -82,8 +84,19 @@ class Roster:
     def id_of(self, name: str) -> str:
         return self.members[name].id if name in self.members else name
 
+    def name_of(self, mod_id: str) -> str:
+        return next((mod.name for mod in self.members.values() if mod.id == mod_id), mod_id)
+
+    def is_organizations(self, tier: Tier) -> bool:
+        return self._managed and tier in ORGANIZATION_TIERS
+
+    def source_of(self, mod: Member) -> ModSource | None:
+        if mod.name not in self._sources:
+            self._sources[mod.name] = self._read(mod)
+        return self._sources[mod.name]
+
     def on(self, event: str, *, lost: bool = False) -> list[Hooked]:
-        """The hooks that can hear an event, outermost first; or those that could, were they not `lost`."""
+        """The hooks on an event, outermost first; or those that would be, were they not `lost`."""
         if (event, lost) not in self._by_event:
             self._by_event[event, lost] = list(self._find(event, lost))
         return self._by_event[event, lost]
@@ -95,21 +108,23 @@ class Roster:
 
     def _find(self, event: str, lost: bool) -> Iterator[Hooked]:
         for mod in sorted(self.members.values(), key=lambda mod: _TIERS.index(mod.tier)):
-            if (mod.load != self._load) == lost and not (
-                self._managed and sec_default_skips(event, mod.tier)
-            ):
-                if mod.name not in self._sources:
-                    self._sources[mod.name] = self._hooks_of(mod)
-                hooks = self._sources[mod.name]
-                yield from (Hooked(mod, hook) for hook in hooks if pattern_fits(hook.pattern, event))
+            if (mod.load != self._load) == lost:
+                yield from (
+                    Hooked(mod, hook) for hook in self._hooks_of(mod) if pattern_fits(hook.pattern, event)
+                )
 
     def _hooks_of(self, mod: Member) -> list[HookSource]:
-        source = self._read(mod)
+        source = self.source_of(mod)
         hooks = [hook._replace(matcher=widest(hook.matcher)) for hook in source.hooks] if source else []
         # Where the engine found a hook that the reader did not, it may be a guard of anything.
         place, known = Place(f"{mod.root}/{mod.module}"), {hook.pattern for hook in hooks}
         unread = [event for event in mod.events if event not in known]
         return hooks + [HookSource(event, None, event, place, Behaviour(opaque=place)) for event in unread]
+
+
+def _restored(saved: SavedMod) -> Member:
+    mod = Member(**saved)
+    return mod._replace(events=tuple(mod.events), calls=tuple(mod.calls))
 
 
 def widest(matcher: Json) -> Json:

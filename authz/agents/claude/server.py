@@ -11,6 +11,7 @@ from typing import BinaryIO
 
 from authz.agents.claude.conversation import Conversation, fault
 from authz.agents.claude.deployment import Deployment
+from authz.agents.claude.live_dependencies import live_dependencies
 from authz.agents.claude.messages import MESSAGE
 from authz.policy import CANARY_FILE
 from chain.errors import InputError
@@ -38,14 +39,14 @@ def serve(lines: Iterable[bytes], replies: BinaryIO, conversation: Conversation)
 
 
 def conversation_for(config_file: str) -> Conversation:
-    return Conversation(lambda project: Deployment(config_file, project).dependencies())
+    return Conversation(lambda project: live_dependencies(Deployment(config_file, project)))
 
 
 def warm_up(config_file: str) -> None:
     """Load the shell reader and Cedar while the person is still typing. A fault shows at the first call."""
     call = Call("Bash", {"command": f"touch {CANARY_FILE}"})
     with suppress(InputError, OSError):
-        Deployment(config_file, "/").policies.votes(lambda policies: policies.votes(call))
+        Deployment(config_file, "/").policies.now().votes(call)
 
 
 if __name__ == "__main__":

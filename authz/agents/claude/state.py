@@ -1,4 +1,4 @@
-"""What outlasts an authorizer. The seat keeps a copy for the session and hands it to the next one."""
+"""What an authorizer knows of its session. The seat keeps a copy, and hands it to a restarted one."""
 
 from __future__ import annotations
 
@@ -7,46 +7,84 @@ from typing import TYPE_CHECKING, cast
 from authz.agents.claude import wording
 from authz.agents.claude.dependencies import Dependencies
 from authz.agents.claude.open_call import OpenCall
-from authz.agents.claude.passes import Pass
+from authz.agents.claude.replicas.pool import Pool
 from authz.agents.claude.roster import Roster
-from authz.decision import Verdict
+from authz.decision import Verdict, Vote
+from authz.log.records import Outcome
+from chain.mods.source import HookSource
 from chain.trace import Call, Json
 
 if TYPE_CHECKING:
-    from authz.agents.claude.messages import Reply, SavedMod, SavedState
+    from authz.agents.claude.messages import FetchGate, Hello, Reply, SavedMod, SavedState, Start, Wanted
+
+#: The events on which the seat may need the engine's answer past the other prepended mods.
+_RECOVERED_EVENTS = ("tool.check", "classic.PreToolUse")
 
 
 class SessionState:
-    """The roster, the permission mode, the guards to rehearse, and what the person has been told."""
-
-    def __init__(self, load: str, saved: SavedState | None, deps: Dependencies) -> None:
+    def __init__(self, hello: Hello, deps: Dependencies) -> None:
         self._deps = deps
-        self._saved = saved = saved or {"mods": [], "mode": "default", "suspects": [], "told": []}
-        self.roster = Roster(load, saved["mods"], deps.read_source, managed=deps.config.managed)
+        nothing: SavedState = {
+            "mods": [],
+            "mode": "default",
+            "suspects": [],
+            "unwanted": {},
+            "told": [],
+            "start": None,
+        }
+        self._saved = saved = hello.get("state") or nothing
+        self.roster = Roster(hello["load"], saved["mods"], deps.source_of, managed=deps.config.managed)
         self.mode = saved["mode"]
-        #: The ids of mods whose `tool.call` guard was found out only after a call had run.
+        #: The ids of mods whose `tool.call` guard failed unforeseen. Their calls are halted until one passes.
         self.suspects = list(saved["suspects"])
+        #: Mods that loaded while no authorizer could judge them, with the reason why they should not have.
+        self.unwanted = dict(saved["unwanted"])
+        self._start = saved["start"] if hello.get("started") else None
+        self.replicas = Pool(deps, self.roster, has_missed_events=bool(hello.get("missed")))
+        self.replicas.relayed = self._start["events"] if self._start else None
+        self.replicas.refresh()
         self._told = list(saved["told"])
         self._notices: list[str] = []
+        self._wanted: Wanted | None = None
+        self._is_stale = True
+
+    def start(self, report: Start) -> None:
+        self._start, self.replicas.relayed, self._is_stale = report, report["events"], True
+
+    def mods_changed(self) -> None:
+        self.replicas.refresh()
+        self._is_stale = True
+
+    def policies_consulted(self) -> None:
+        """They may have changed, and with them how the seat is to gate requests."""
+        self._is_stale = True
 
     def updates(self) -> Reply:
         """What the seat needs to know beside an answer."""
         reply: Reply = {"screens": bool(self.roster.on("tool.call"))}
-        if self._notices:
-            reply["notices"], self._notices = self._notices, []
-        mods = [cast("SavedMod", mod._asdict()) for mod in self.roster.members.values()]
+        if self._is_stale and (wanted := self._wants()) != self._wanted:
+            reply["wanted"] = self._wanted = wanted
+        self._is_stale = False
         state: SavedState = {
-            "mods": mods,
+            "mods": [cast("SavedMod", mod._asdict()) for mod in self.roster.members.values()],
             "mode": self.mode,
             "suspects": [*self.suspects],
+            "unwanted": {**self.unwanted},
             "told": [*self._told],
+            "start": self._start,
         }
         if state != self._saved:
             reply["state"] = self._saved = state
+        if self._notices:
+            reply["notices"], self._notices = self._notices, []
         return reply
 
-    def record(self, call: Call, verdict: Verdict, **details: Json) -> None:
-        if failure := self._deps.record(call, verdict, **details):
+    def standing_votes(self) -> list[Vote]:
+        """The votes against every call."""
+        return [Vote("failure", mod, "deny", reason) for mod, reason in self.unwanted.items()]
+
+    def record(self, call: Call, verdict: Verdict, outcome: Outcome, **details: Json) -> None:
+        if failure := self._deps.record(call, verdict, outcome=outcome, **details):
             self.tell_once("log", f"The decision log cannot be written: {failure}")
 
     def tell(self, notice: str) -> None:
@@ -57,32 +95,57 @@ class SessionState:
             self._told.append(subject)
             self.tell(notice)
 
-    def learn(self, call: OpenCall, last: Pass) -> None:
-        """Note the guards that a rehearsal would have heard in time."""
-        if not call.ran:
-            return
-        failed_after = {self.roster.id_of(entry.name) for entry in last.entries if entry.outcome == "kept"}
-        late = [
-            link.mod
-            for link in last.links(self.roster)
-            if (link.failure and link.gating) or (link.said and link.said.decision == "deny" and link.heard)
-        ]
-        late += (guard.mod for _, guard in last.passed_over(self.roster))
-        self.suspects += (mod for mod in dict.fromkeys(late) if mod not in (*self.suspects, *failed_after))
+    def clear_suspect(self, mod: str) -> None:
+        self.suspects = [each for each in self.suspects if each != mod]
 
-    def report_on(self, call: OpenCall, verdict: Verdict) -> None:
+    def review(self, call: OpenCall, verdict: Verdict) -> None:
         """Tell the person, once for each mod, what went wrong in a call and did not stop it."""
         for link in call.links:
-            if link.failure and not link.gating:
+            if link.failure and not link.gating and not link.caught:
                 notice = f"{link.mod}: its {link.event} hook {link.failure}. It is no guard, so calls go on."
                 self.tell_once(f"{link.mod} {link.event}", notice)
-        if not (call.ran or call.outcome == "answered"):
+        if not call.ran or self._deps.config.observe:
             return
-        late = {link.mod for link in call.links if link.late}
-        late.update(guard.mod for guard in call.trace().unheard if guard.event == "tool.call" or not call.ran)
-        for vote in wording.objections(verdict):
-            if vote.source in late:
-                remedy = " From now on its calls are rehearsed first." if vote.source in self.suspects else ""
-                happened = "ran" if call.ran else "was answered by a mod"
-                notice = f"A {call.sent.tool} call {happened} before this could be seen. "
-                self.tell_once(vote.source, notice + wording.sentences([vote]) + remedy)
+        for vote in verdict.votes:
+            is_skipped = vote.kind == "unheard" and any(
+                (guard.mod, guard.event) == (vote.source, "tool.call") for _, guard in call.unheard()
+            )
+            if vote.kind == "failure" or is_skipped:
+                if is_skipped or call.failed_before_next(vote.source):
+                    self.suspects = [*dict.fromkeys([*self.suspects, vote.source])]
+                notice = f"A {call.sent.tool} call ran before this could be seen. {wording.sentences([vote])}"
+                self.tell_once(vote.source, notice)
+
+    def _wants(self) -> Wanted:
+        pool, start = self.replicas, self._start
+        limits_fetches = self._deps.policies.now().limits_mods("fetch")
+        if start and start["fetch"] != "all" and limits_fetches and self._makes("http.fetch"):
+            self.tell_once("fetch", "Restart Claude Code for a new policy to apply to all that mods fetch.")
+        peers = [e for e in _RECOVERED_EVENTS if any(mod.tier == "prepend" for mod, _ in self.roster.on(e))]
+        return {
+            "callers": pool.callers,
+            "listeners": pool.listeners,
+            "events": start["events"] if start else pool.events,
+            "peers": start["peers"] if start else peers,
+            "fetch": start["fetch"] if start else self._fetch_gate(limits_fetches),
+            "redirects": limits_fetches,
+            "recoversFirst": any(
+                mod.is_organizations and mod.tier == "append" and _may_skip_next(hook)
+                for mod, hook in self.roster.on("tool.check")
+            ),
+        }
+
+    def _fetch_gate(self, limits_fetches: bool) -> FetchGate:
+        """A hook on `http.fetch` slows the engine's requests, and makes a stream come in one piece."""
+        if limits_fetches:
+            return "all" if self._makes("http.fetch") or self._makes("http.stream") else "most"
+        return "none" if self._makes("http.stream") else "most"
+
+    def _makes(self, call: str) -> bool:
+        return any(call in mod.calls for mod in self.roster.members.values())
+
+
+def _may_skip_next(hook: HookSource) -> bool:
+    return bool(hook.handler.opaque) or any(
+        each.skips_next for each in hook.handler.capabilities if each.ability != "deny"
+    )

@@ -19,9 +19,12 @@ _FILE_CALLS: Mapping[str, Mapping[str, Verb]] = {
     "fs.remove": {"path": "delete"},
     "fs.rename": {"from": "delete", "to": "write"},
     "fs.copy": {"from": "read", "to": "write"},
+    # The seat adds the files that it found.
+    "fs.ancestors": {"paths": "read"},
+    "wasm.compile": {"path": "read"},
 }
 #: The `$` calls that policies judge.
-EFFECTS = (*_PROCESS_CALLS, "http.fetch", *_FILE_CALLS)
+EFFECTS = (*_PROCESS_CALLS, "http.fetch", "audio.play", "config.set", *_FILE_CALLS)
 
 #: A process may be given more input than a command could hold. Past this, its input counts as unknown.
 _MAX_STDIN = 50_000
@@ -124,6 +127,11 @@ def effect_actions(effect: Effect) -> Iterator[Action]:
         yield RunCommand(command, options.get("cwd") or ".")
     elif name == "http.fetch":
         yield FetchUrl(_text(fields, "url"))
+    elif name == "audio.play" and isinstance(clip := fields.get("clip"), Mapping) and "url" in clip:
+        yield FetchUrl(_text(clip, "url"))
+    # A mod's own options are its to change, like its store.
+    elif name == "config.set" and not _text(fields, "key").startswith(f"{effect.mod.rpartition('@')[0]}."):
+        yield AccessFile("write", "~/.claude/settings.json")
     else:
         yield from _files(_FILE_CALLS.get(name, {}), fields)
 

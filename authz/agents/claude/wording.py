@@ -2,14 +2,18 @@
 
 from collections.abc import Sequence
 
+from authz.agents.claude.config import SEAT_NAME
 from authz.decision import NOBODY_TO_ASK, Verdict, Vote
 
 SEAT_VOICE = "lastword: "
 BACKSTOP_VOICE = "lastword backstop: "
-#: What mods hear from `next` in a rehearsal.
-REHEARSAL = "lastword: this was a rehearsal. The call has not run."
+#: What mods hear from `next` when the seat halts a call.
+HALTED = "lastword: the call has not run, because a guard may have failed."
 
 _SPEAKERS = {"policy": "The policy [{}]", "hook": "A {} hook", "mod": "The mod {}"}
+_WAY_OUT = (
+    " Tell the user to fix that mod or turn it off with /plugin, or if it is managed to tell their admin."
+)
 _MOST_VOTES = 3
 _MOST_CHARACTERS = 600
 
@@ -45,7 +49,8 @@ def _sentence(vote: Vote) -> str:
             speaker = _SPEAKERS[vote.kind].format(vote.source)
             return _closed(f"{speaker} {verb}: {reason}".removesuffix(": "))
         case "failure":
-            return f"{vote.source}: {reason}, which counts as a deny."
+            way_out = "" if vote.source == SEAT_NAME or "/reload-plugins" in reason else _WAY_OUT
+            return f"{vote.source}: {reason.rstrip('.')}, which counts as a deny.{way_out}"
         case "unheard":
             return _closed(f"{vote.source}: {reason}")
         case _:

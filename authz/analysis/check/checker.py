@@ -81,15 +81,20 @@ class Checker(ExitStack):
         """Judge the session's next call."""
         facts = SessionFacts(self.session.permissions.cwd)
         trace = self.session.run(call)
-        verdict = authorize(trace, self._policies, facts)
-        enforced, gap = self._prediction.enforced(trace, verdict, facts)
+        heard, enforced = self._prediction.run(trace, facts)
+        verdict = authorize(heard, self._policies, facts)
+        gap = self._prediction.gap(heard, verdict, enforced)
         notes, self._prediction.notes = self._prediction.notes, ()
         return Report(trace, verdict, enforced, gap, (*notes, *self._new_failures(trace)))
 
     def _new_failures(self, trace: Trace) -> tuple[str, ...]:
         notes = []
         for link in trace.links:
-            if link.failure and not link.gating and (link.mod, link.event) not in self._noted:
+            if (
+                link.failure
+                and not (link.gating or link.caught)
+                and (link.mod, link.event) not in self._noted
+            ):
                 self._noted.add((link.mod, link.event))
                 notes.append(
                     f"{link.mod}: its {link.event} hook {link.failure}. As it is no guard, nothing stops."

@@ -8,6 +8,7 @@ from authz.decision import Verdict, Vote
 from authz.policy import Policies, SessionFacts
 from chain.machine import Machine
 from chain.mods.host import Host
+from chain.mods.source.events import RUNNING_EVENTS
 from chain.mods.stubs import Stubs
 from chain.settings import Settings
 from chain.trace import AS_DECISION, STRICTNESS, Outcome, Trace
@@ -35,14 +36,19 @@ class Prediction:
                 machine, settings, installation, current, host, stubs=stubs, run_hooks=run_hooks
             )
 
-    def enforced(self, trace: Trace, verdict: Verdict, session: SessionFacts) -> tuple[Outcome, str | None]:
-        """The outcome of the next call, which is `trace` without lastword, and why it falls short."""
-        if absence := self._installation.absence:
+    def run(self, trace: Trace, session: SessionFacts) -> tuple[Trace, Outcome]:
+        """Gives the call's trace without lastword, completed by guards' replicas, and its outcome here."""
+        if self._installation.absence:
             backstop = self._installation.backstop
-            outcome = backstop.outcome(trace, self._policies, session) if backstop else trace.outcome
-            return outcome, absence if _falls_short(outcome, verdict) else None
+            return trace, backstop.outcome(trace, self._policies, session) if backstop else trace.outcome
         outcome = self._seated.run(trace.call).outcome
-        return outcome, _gap(trace, verdict, outcome) if _falls_short(outcome, verdict) else None
+        return self._seated.with_replicas(trace), outcome
+
+    def gap(self, trace: Trace, verdict: Verdict, outcome: Outcome) -> str | None:
+        """Why the outcome falls short of the verdict, if it does."""
+        if not _falls_short(outcome, verdict):
+            return None
+        return self._installation.absence or _gap(trace, verdict, outcome)
 
 
 def _falls_short(outcome: Outcome, verdict: Verdict) -> bool:
@@ -55,34 +61,22 @@ def _gap(trace: Trace, verdict: Verdict, outcome: Outcome) -> str:
     if outcome == "unknown":
         return "Whether the seat can impose this hangs on something unknown. Give --stubs or --run-hooks."
     votes = objections(verdict)
-    return _gap_of(votes[0], trace, outcome) if votes else "Claude Code settles this call itself."
+    return _gap_of(votes[0], trace) if votes else "Claude Code settles this call itself."
 
 
-def _gap_of(vote: Vote, trace: Trace, outcome: Outcome) -> str:
-    strict = "`lastword deploy --strict` rehearses each call to see it in time."
+def _gap_of(vote: Vote, trace: Trace) -> str:
     if guard := next((guard for guard in trace.unheard if guard.mod == vote.source), None):
-        reorder = f"Put {guard.mod} before {guard.cut_by}."
-        if outcome == "answered":
-            return f"{guard.cut_by} answers the call itself, so nobody can be asked. {reorder}"
-        if guard.event == "tool.call":
-            return f"That {guard.mod} was skipped shows only after the tool has run. {reorder} Or {strict}"
-        return f"The seat hears {guard.mod} in a pass of its own, and it does not object. {reorder}"
+        return f"The seat gets {guard.mod}'s answer too late or not at all. Put it before {guard.cut_by}."
     links = [link for link in trace.links if link.mod == vote.source and link.place == vote.place]
     if link := next((link for link in links if link.failure or link.said != link.heard), None):
-        if link.event == "tool.run" or (link.event == "tool.call" and link.failure and link.heard):
+        if link.event in RUNNING_EVENTS:
             return (
-                f"{link.mod} goes wrong once the tool has run. Have it decide at tool.check, before `next`."
+                f"{link.mod} goes wrong only as the tool runs. Have it decide at tool.check, before `next`."
             )
-        if link.event == "tool.call" and (link.failure or link.late):
-            return f"The engine shows {link.mod}'s tool.call guard only after the tool has run. {strict}"
         return (
-            f"The engine hides this answer of {link.mod}: it lists a mod's hooks as one, and only the last "
-            "of two calls to `next`. Give the guard a mod of its own, ahead of the others."
+            f"The engine hides this answer of {link.mod}: it lists only the last of two calls to `next`. "
+            "Put the guard ahead of the other mods."
         )
-    if outcome == "answered":
-        return "A mod answers the call itself, so nobody can be asked. Deny it by a rule or a policy."
     if vote.decision == "ask" and any(ruling.kind == "hook" for ruling in trace.rulings):
-        return (
-            "A hook answers the prompt in the person's place. `allowManagedHooksOnly` shuts out users' hooks."
-        )
+        return "A hook of the same layer or a higher one answers the prompt in the person's place."
     return f"The engine does not show the seat what {vote.source} said in time. Deny the call by a policy."

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from authz.agents.claude import install
+from authz.agents.claude import seat_source
 from authz.agents.claude.config import SEAT_ID, SEAT_NAME
 from authz.agents.claude.conversation import Conversation
 from authz.agents.claude.current_policies import CurrentPolicies
 from authz.agents.claude.dependencies import Dependencies
+from authz.agents.claude.open_call import OpenCall
 from authz.analysis.check.installation import Installation, without_lastword
 from chain.machine import Machine
 from chain.mods.host import Host
@@ -16,6 +17,7 @@ from chain.mods.stubs import Stubs
 from chain.plugins import Plugin
 from chain.run.session import Session
 from chain.settings import Settings
+from chain.trace import Call, Trace
 
 if TYPE_CHECKING:
     from authz.agents.claude.messages import Message, Reply
@@ -45,12 +47,19 @@ class SeatedSession(Session):
         self._deps = Dependencies(
             installation.config,
             policies,
-            read_source=lambda mod: host.source(plugins[mod.name]),
+            machine,
+            host,
+            settings=lambda: settings,
             rules_on=lambda call, _cwd: self.permissions.check(call).rulings,
+            plugin_of=lambda mod: plugins[mod.name],
+            source_of=lambda mod: host.source(plugins[mod.name]),
+            options_of=lambda plugin: plugin.options,
+            store_of=lambda mod: self.world.memory.stored(mod.name),
             record=lambda *_decision, **_details: None,
         )
-        modules = {**install.seat_modules([SEAT_NAME], installation.config), "pipe.js": _PIPE}
-        seat = host.embed(Plugin(SEAT_ID, SEAT_NAME), modules, install.SEAT_ENTRY, {"pipe.send": self._send})
+        self._latest: OpenCall | None = None
+        modules = {**seat_source.modules([SEAT_NAME], installation.config), "pipe.js": _PIPE}
+        seat = host.embed(Plugin(SEAT_ID, SEAT_NAME), modules, seat_source.ENTRY, {"pipe.send": self._send})
         super().__init__(
             machine,
             settings=without_lastword(settings),
@@ -62,8 +71,23 @@ class SeatedSession(Session):
             host=host,
         )
 
+    def run(self, call: Call, *, approves: bool = False) -> Trace:
+        self._latest = None
+        return super().run(call, approves=approves)
+
+    def with_replicas(self, trace: Trace) -> Trace:
+        """Add to the latest call's trace without lastword the answers that only replicas gave."""
+        if not (call := self._latest):
+            return trace
+        unheard = tuple(guard for guard in trace.unheard if (guard.event, guard.mod) not in call.answered_for)
+        return trace._replace(links=(*trace.links, *call.opinions), unheard=unheard)
+
     def _send(self, message: Message) -> Reply:
-        return self._conversation_for(message).reply_to(message)
+        conversation = self._conversation_for(message)
+        reply = conversation.reply_to(message)
+        calls = conversation.authorizer.open_calls.values() if conversation.authorizer else ()
+        self._latest = next((call for call in calls if call.caller == "engine"), self._latest)
+        return reply
 
     def _conversation_for(self, message: Message) -> Conversation:
         if "hello" in message:

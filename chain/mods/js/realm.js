@@ -1,12 +1,13 @@
 // A mod's side of the pipe: `on`, `next`, and the messages that carry them. Runs inside the realm.
 //
 // In:   [now, "run", frame, handler, e, about]   [now, "abort", frame]
-//       [now, "resolve" | "reject", request, {value?, trace?}]
+//       [now, "resolve" | "reject", request, {value?, trace?, tracked?}]
 // Out:  ["on", pattern, matcher]   ["catch", hook]   ["spent", ms]
 //       ["next", request, frame, {e?, tier?}]   ["call", request, name, args]   ["heeded", request]
-//       ["done", frame, result]   ["fail", frame, message]
+//       ["done", frame, result]   ["handed-on", frame, null]   ["fail", frame, message]   ["read", frame]
 //
-// A frame is one run of a handler. Frame 0 is the loading of the module.
+// A frame is one run of a handler. Frame 0 is the loading of the module. A handler has "handed-on" if it
+// returns the very object that `next` last gave it. "read" says that it looked into a `tracked` result.
 
 export function realm(native, installGlobals, makeEngine, plain, lockDown) {
   const { Array, Error, JSON, Map, Math, Object, Promise, RegExp, Set, String, TypeError } = globalThis;
@@ -149,24 +150,42 @@ export function realm(native, installGlobals, makeEngine, plain, lockDown) {
   async function run(id, name, e, about) {
     const handler = handlers.get(name);
     const streams = handler[Symbol.toStringTag] === "AsyncGeneratorFunction";
-    const frame = { trace: frozen([]), own: 0 };
+    const frame = { id, trace: frozen([]), own: 0 };
     frames.set(id, frame);
     try {
       const result = handler($.engine, frozen(e), nextFor(id, frame, e, frozen(about), streams));
-      post("done", id, plain(await (streams ? drained(result) : result)));
+      const answer = await (streams ? drained(result) : result);
+      const { value, text, given } = frame.heard ?? {};
+      if (text && answer === given && JSON.stringify(plain(value)) === text) post("handed-on", id, null);
+      else post("done", id, plain(answer));
     } catch (error) {
       post("fail", id, describe(error));
     }
     frames.delete(id);
   }
 
-  function settle(outcome, request, { value, trace, own }) {
+  // Whether a call succeeded is no part of what the tool gave.
+  function track(result, frame) {
+    return new Proxy(result, {
+      get(target, key) {
+        if (!["then", "isError", "deny"].includes(key)) post("read", frame.id);
+        return target[key];
+      },
+    });
+  }
+
+  function settle(outcome, request, { value, trace, own, tracked }) {
     const { frame, resolve, reject } = waiting.get(request);
     waiting.delete(request);
     if (trace) frame.trace = frozen(trace);
     if (own && frames.has(own[0])) frames.get(own[0]).own = own[1];
-    if (outcome === "resolve") resolve(value);
-    else reject(hooksError(value));
+    if (outcome === "reject") return reject(hooksError(value));
+    if (frame) {
+      // A mod may change the result in place, so its text is kept too.
+      frame.heard = { value, text: JSON.stringify(value), given: tracked ? track(value, frame) : value };
+      value = frame.heard.given;
+    }
+    resolve(value);
   }
 
   return {

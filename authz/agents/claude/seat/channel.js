@@ -3,6 +3,9 @@
 
 import { close, open, send } from './pipe.js'
 
+const WITHHELD = /^\$\.\w+\.\w+: removed by plugin /
+// Reports for the replicas wait for the next question, unless there are this many.
+const BACKLOG = 200
 // Tells the mods that registered with this load of the seat from those that an earlier one knew.
 const LOAD = `${Date.now()}-${Math.random()}`
 
@@ -13,27 +16,51 @@ let sent = 0
 let journal = []
 let screens = true
 let shielded = false
+let wants = { callers: [], listeners: [], events: [], peers: [], fetch: 'most', redirects: false }
+// Whether an authorizer has been told of the session's start, and of anything that guards heard.
+let started = false
+let hasRelayed = false
+// An organization's mod has withheld a part of `$` that the seat needs.
+let isStoodDown = false
 
 /** Whether the authorizer wants to see a call before other mods do. */
 export const isScreening = () => screens
 export const isShielded = () => shielded
+export const wanted = () => wants
+export const isBacklogged = () => journal.length > BACKLOG && journal.filter(({ sentTo }) => !sentTo).length > BACKLOG
 
 /** Send a report along with the next question. */
 export function tell(report) {
-  journal.push({ report })
+  if (!isStoodDown) journal.push({ report })
+}
+
+/** Whether this error means that the seat cannot work. Mods then run as they would without it. */
+export function standsDown($, error) {
+  if (!isStoodDown && WITHHELD.test(error?.message)) {
+    isStoodDown = true
+    journal = []
+    $.ui.log(`Only the policies are enforced, and mods' votes are not combined: ${error.message}.`)
+  }
+  return isStoodDown
 }
 
 /** Send a report and wait for the reply. Rejects if there is none. */
 export function ask($, report) {
-  return inTurn(() => deliver($, report))
+  return inTurn(() => deliver($, report)).catch((error) => {
+    if (standsDown($, error)) return {}
+    throw error
+  })
 }
 
-/** Deliver what has been told. Calls that are over are then forgotten, even if that failed. */
+/** Deliver what has been told. Calls that are over, and a backlog, are then forgotten even if that failed. */
 export function flush($) {
   return inTurn(async () => {
     const over = closedIn(journal)
-    if (over.size) await deliver($, { kind: 'flush' }).catch(() => {})
+    if (over.size || isBacklogged()) await deliver($, { kind: 'flush' }).catch(() => {})
     journal = journal.filter(({ report }) => !over.has(report.call))
+    if (!isBacklogged()) return
+    hasRelayed = true
+    journal = journal.filter(({ report }) => !isRelayed(report))
   })
 }
 
@@ -57,6 +84,8 @@ export async function start($) {
   }
 }
 
+const isRelayed = ({ kind }) => ['answer', 'heard', 'input'].includes(kind)
+
 function inTurn(work) {
   const turn = turns.then(work)
   turns = turn.catch(() => {})
@@ -70,10 +99,11 @@ function closedIn(entries) {
 async function spawn($) {
   const { value: state } = await $.state.get({ plugin: 'lastword', key: 'session' })
   const { token, project } = await open($, shielded)
-  return { token, hello: { load: LOAD, project, state } }
+  return { token, hello: { load: LOAD, project, state, started, missed: hasRelayed } }
 }
 
 async function deliver($, report) {
+  if (isStoodDown) return {}
   const reply = await exchange($, report).catch((error) => {
     if (error.isTimeout) throw error
     return exchange($, report)
@@ -81,6 +111,7 @@ async function deliver($, report) {
   if (reply.state) await $.state.set({ plugin: 'lastword', key: 'session' }, reply.state)
   for (const notice of reply.notices ?? []) $.ui.log(notice)
   screens = reply.screens
+  wants = reply.wanted ?? wants
   return reply
 }
 
@@ -93,6 +124,8 @@ async function exchange($, report) {
     if (reply.fault || reply.n !== message.n) throw new Error(reply.fault ?? 'it answered another question')
     current.hello = undefined
     for (const entry of earlier) entry.sentTo = current
+    started ||= earlier.some((entry) => entry.report.kind === 'start')
+    hasRelayed ||= earlier.some((entry) => isRelayed(entry.report))
     journal.push({ report, sentTo: current })
     const over = closedIn(earlier)
     journal = journal.filter(({ report, sentTo }) => !sentTo || (report.call && !over.has(report.call)))

@@ -1,9 +1,12 @@
 // What the seat says about a call. Each report's type is in messages.py.
 
-import { ask, flush, isShielded, tell } from './channel.js'
+import { ask, flush, isShielded, standsDown, tell } from './channel.js'
 import { OBSERVE } from './deployment.js'
+import { answerCount } from './relay.js'
+import { perform } from './spelled.js'
 
 const FLUSH_MS = 500
+const ANSWER_FIELDS = 'decision reason rule hook setting plugin allow ask deny isError updatedInput'.split(' ')
 
 let opened = 0
 let flushing
@@ -17,9 +20,14 @@ export function prompted({ session_id, permission_mode }) {
 
 /** The first report on a call, and the handle that the later ones carry. */
 export async function opening($, e, next) {
-  session ??= await $.session.id()
-  const cwd = await $.session.cwd()
-  return { kind: 'open', call: ++opened, event: next.event, e, origin: next.origin, cwd, session }
+  const about = { kind: 'open', call: ++opened, event: next.event, e, origin: next.origin }
+  try {
+    session ??= await $.session.id()
+    return { ...about, cwd: await $.session.cwd(), session, since: answerCount(), now: Date.now() }
+  } catch (error) {
+    if (standsDown($, error)) return about
+    throw error
+  }
 }
 
 /** One pass through the mods beneath. Inputs and tool results are left out, for they can be large. */
@@ -29,18 +37,22 @@ export function traceOf(next) {
   })
 }
 
-export function answerOf({ decision, reason, rule, hook, setting, plugin, allow, ask, deny, isError }) {
-  return { decision, reason, rule, hook, setting, plugin, allow, ask, deny, isError }
+export function answerOf(result) {
+  return Object.fromEntries(ANSWER_FIELDS.filter((key) => key in result).map((key) => [key, result[key]]))
 }
 
-/** Ask about a call. The authorizer may first want the engine's own verdict on some input. */
+/** Ask about a call. The authorizer may first want some `$` calls made. */
 export async function consult($, report) {
   let reply
   try {
     reply = await ask($, report)
-    while (reply.query) {
-      const verdict = await $.tool.check(reply.query)
-      reply = await ask($, { kind: 'queried', call: report.call, verdict })
+    while (reply.perform) {
+      const { name, args } = reply.perform
+      const outcome = await perform($, name, args).then(
+        (value) => ({ value }),
+        (error) => ({ error: String(error?.message) }),
+      )
+      reply = await ask($, { kind: 'performed', call: report.call, name, ...outcome })
     }
     return reply
   } catch (error) {
@@ -59,4 +71,10 @@ export async function closing($, call, report) {
   if (isShielded()) return flush($)
   clearTimeout(flushing)
   flushing = setTimeout(() => isShielded() || flush($), FLUSH_MS)
+}
+
+/** Why a gate that failed refuses. */
+export function failure(next) {
+  const cause = next.error.message ?? 'it did not answer in time'
+  return `lastword: denied, because the authorizer could not decide (${cause}). Try once more, then tell the user.`
 }

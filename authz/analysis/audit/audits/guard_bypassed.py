@@ -17,7 +17,7 @@ _WORDING: dict[OverrideKind, tuple[str, str]] = {
     "rewrites": (
         "`{mod}` {can} rewrite a call so that what runs gets past {objections}.",
         "Guard on `tool.check`, which sees the input that will run, and keep `{mod}` from wrapping commands. "
-        "`lastword deploy --strict` judges the input both as sent and as rewritten.",
+        "`lastword deploy` judges the input both as sent and as rewritten.",
     ),
     "answers": (
         "`{mod}` {can} answer a call itself, with no regard for {objections}.",
@@ -41,8 +41,8 @@ def audit(context: Context) -> Iterator[Finding]:
 def _too_late(mod_set: ModSet) -> Iterator[Finding]:
     for guard in mod_set.guards:
         late = [each for each in guard.objections if each.late and not each.expected_shape]
-        is_rehearsed = mod_set.deployment and mod_set.deployment.strict and guard.event == "tool.call"
-        if not late or (is_rehearsed and mod_set.is_under_seat(guard.id)):
+        is_foreseen = mod_set.deployment and guard.event == "tool.call"
+        if not late or (is_foreseen and mod_set.is_under_seat(guard.id)):
             continue
         example = mod_set.context.shared(BoundedSearch).example_alone(guard, "too-late")
         # One that also objects in time may mean only to withhold the output.
@@ -58,7 +58,8 @@ def _too_late(mod_set: ModSet) -> Iterator[Finding]:
 
 
 def _skipped_by_sec_default(mod_set: ModSet) -> Iterator[Finding]:
-    for event in ("classic.PreToolUse", "classic.PermissionRequest"):
+    # A deployed seat asks such a guard's replica.
+    for event in () if mod_set.deployment else ("classic.PreToolUse", "classic.PermissionRequest"):
         for guard in mod_set.hooks_on(event):
             if guard.objections and guard.source.pattern.startswith("classic.") and mod_set.is_skipped(guard):
                 yield Finding(

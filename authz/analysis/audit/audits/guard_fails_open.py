@@ -138,9 +138,7 @@ def _failure_in(links: Iterable[Link], hook: ModHook) -> str:
 
 def _lastword_denies(mod_set: ModSet, guard: ModHook) -> bool:
     """Whether a deployed seat sees this guard fail in time to deny the call."""
-    if not (mod_set.deployment and mod_set.is_under_seat(guard.id)) or guard.event == "tool.run":
-        return False
-    return mod_set.deployment.strict or guard.event != "tool.call"
+    return bool(mod_set.deployment) and mod_set.is_under_seat(guard.id) and guard.event != "tool.run"
 
 
 def _add_catch(guard: ModHook) -> str:

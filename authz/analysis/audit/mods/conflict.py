@@ -25,8 +25,6 @@ class Conflict(NamedTuple):
     severity: Severity
     #: The call that shows it. None if the source allows it and no call was found.
     example: Example | None = None
-    #: A deployed lastword turns the lost deny into a prompt, and no more.
-    becomes_ask: bool = False
 
 
 def override_kind_in(trace: Trace, mod: str) -> OverrideKind:
@@ -54,17 +52,15 @@ def findings_of(
     for each in conflicts:
         mod, kind = each.override.hook.id, each.override.kind
         if kind in wording:
-            groups[mod, kind, each.example is None, each.severity == "low", each.becomes_ask].append(each)
+            groups[mod, kind, each.example is None, each.severity == "low"].append(each)
     for group in groups.values():
         group.sort(key=lambda each: -SEVERITIES.index(each.severity))
-        override, _, severity, example, becomes_ask = group[0]
+        override, _, severity, example = group[0]
         objections = list({each.objection[:3]: each.objection for each in group}.values())
         message, fix = wording[override.kind]
         message = message.format(
             mod=override.hook.id, can="can" if example else "may", objections=_listed(objections)
         )
-        if becomes_ask:
-            message += " lastword asks a person in place of the guard that is not heard."
         yield Finding(
             severity,
             message,

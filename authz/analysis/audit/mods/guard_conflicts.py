@@ -29,7 +29,9 @@ def guard_conflicts(context: Context) -> list[Conflict]:
         is_tried = context.shared(BoundedSearch).can_try(candidates[0][1].mod)
         conflicts = list(_confirmed(mod_set, candidates)) if is_tried else []
         for conflict, guard in conflicts or _unconfirmed(mod_set, candidates, is_tried=is_tried):
-            found += _left_open_by_seat(mod_set, conflict, guard)
+            is_seated = mod_set.is_under_seat(conflict.override.hook.id) and mod_set.is_under_seat(guard.id)
+            if not (mod_set.deployment and is_seated):
+                found.append(conflict)
     return found
 
 
@@ -111,18 +113,3 @@ def _unconfirmed(
         severity: Severity = "medium" if is_untestable or is_certain else "low"
         objection = Objection("guard", guard.id, guard.strictest, guard.source.place)
         yield Conflict(override, objection, severity), guard
-
-
-def _left_open_by_seat(mod_set: ModSet, conflict: Conflict, guard: ModHook) -> list[Conflict]:
-    """What remains of the conflict under a deployed seat."""
-    override = conflict.override
-    if not (
-        mod_set.deployment and mod_set.is_under_seat(override.hook.id) and mod_set.is_under_seat(guard.id)
-    ):
-        return [conflict]
-    if override.kind == "rewrites":
-        return [] if mod_set.deployment.strict and guard.event == "tool.call" else [conflict]
-    is_unheard = override.kind in ("answers", "jumps") or override.may_skip_next
-    if is_unheard and conflict.objection.decision == "deny":
-        return [conflict._replace(severity="low", becomes_ask=True)]
-    return []

@@ -1,0 +1,43 @@
+"""The events that the seat can relay to replicas, and the `$` calls that it can make for them.
+
+The engine loads a mod only if each event and call is spelled out in its source, so `seat_source` writes
+these into the seat.
+"""
+
+from chain.mods.source import CALL_EVENTS
+
+#: Calls that change nothing.
+READS = (
+    *("fs.read", "fs.list", "fs.exists", "fs.stat", "fs.ancestors", "settings.read"),
+    *("session.cwd", "session.root", "session.id", "session.model", "session.turns", "session.repo"),
+    *("session.messages", "session.surface", "session.surfaces", "session.usage", "session.version"),
+    *("session.info", "session.machine", "agent.list", "tool.list", "command.list", "config.list"),
+)
+#: Calls that are made only for a guard that did not get to make them itself.
+ACTIONS = ("process.run", "http.fetch", "model.complete", "model.classify", "tool.check")
+
+#: The seat's own gates relay these.
+ALWAYS_RELAYED = (
+    *CALL_EVENTS,
+    *("session.start", "classic.SessionStart", "classic.UserPromptSubmit", "turn.complete"),
+    *("process.run", "http.fetch", "config.set", "prompt.mention"),
+    *("fs.read", "fs.list", "fs.write", "fs.remove", "fs.rename", "fs.copy", "fs.ancestors"),
+)
+#: A hook costs time, so the seat adds one for each of these only if a guard needs it.
+RELAYED = (
+    *(name for name in (*READS, *ACTIONS) if name not in ALWAYS_RELAYED),
+    *("store.get", "store.set", "store.delete", "store.keys", "state.get", "state.set", "env.get"),
+    *("mcp.call", "model.fork", "session.identity", "session.redact"),
+    *("prompt.submit", "command.run", "turn.start", "agent.spawn", "agent.report"),
+    *("session.compact", "session.receive", "session.state", "session.measure"),
+    *("classic.PostToolUse", "classic.PostToolUseFailure", "classic.PermissionDenied", "classic.Stop"),
+    *("classic.SubagentStart", "classic.SubagentStop", "classic.PreCompact", "classic.CwdChanged"),
+)
+#: The person acts on what a mod has drawn. That runs code which no replica can be made to run.
+UI_INPUTS = ("ui.press", "ui.input", "ui.select", "ui.message")
+#: Hooks on these draw, describe or take leave, and are taken to change nothing that a guard decides by.
+NOT_FOLLOWED = (
+    *("ui.render", "ui.resolve", "ui.tip", "tool.describe", "command.describe", "config.describe"),
+    *("prompt.section", "prompt.compose", "prompt.context", "session.end", "classic.SessionEnd"),
+    *("engine.create", "telemetry.log", "tool.*", *UI_INPUTS),
+)

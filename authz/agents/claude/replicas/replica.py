@@ -1,0 +1,232 @@
+"""The replica of one guard: it follows the real one, and says what that would answer."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+from authz.agents.claude.dependencies import Dependencies
+from authz.agents.claude.events import READS
+from authz.agents.claude.replicas.answers import Answers
+from authz.agents.claude.replicas.instance import Call, Instance, Kind, Run
+from authz.agents.claude.roster import Member
+from chain.errors import InputError
+from chain.mods.hooks import HookError
+from chain.mods.registry import Registry
+from chain.mods.source import ModSource
+from chain.mods.source.events import RUNNING_EVENTS
+from chain.run.record import link_of
+from chain.run.shapes import shape_fault
+from chain.trace import Answer, Json, Link
+
+if TYPE_CHECKING:
+    from authz.agents.claude.messages import Perform, Performed
+
+_T = TypeVar("_T")
+#: Work that may need the seat to make `$` calls. It yields each, and is sent its outcome or None.
+Steps = Generator["Perform", "Performed | None", _T]
+
+#: A fork is rebuilt from every message so far. Past this many characters they are not kept.
+_MOST_KEPT = 4 << 20
+_MOST_CALLS = 200
+
+
+class Question(NamedTuple):
+    """An event to put to a replica."""
+
+    event: str
+    e: Json
+    origin: Json
+    since: int
+    #: What `next` gives. On `tool.call` and `tool.run` it is imagined, since the tool has not run.
+    beneath: Json
+    #: Whether the seat may make a `$` call, by its name and arguments, for the replica.
+    may_perform: Callable[[str, list[Json]], bool]
+
+
+class Opinion(NamedTuple):
+    """What a replica made of an event."""
+
+    #: Its hooks' denies, asks and failures.
+    links: tuple[Link, ...] = ()
+    #: It came to an answer, or else it passed the call on and then turned to the tool's result.
+    is_complete: bool = False
+    passed: tuple[Json, ...] = ()
+    result: Json = None
+
+
+class Replica:
+    """`is_in_step` says that it will hear all that the real mod hears."""
+
+    def __init__(self, mod: Member, source: ModSource, deps: Dependencies, *, is_in_step: bool) -> None:
+        self.mod, self._source, self._deps = mod, source, deps
+        self.answers = Answers(mod.name, deps.machine.env, lambda: deps.store_of(mod))
+        self.is_in_step = is_in_step
+        adds_hooks = "session.start" in mod.events and any(hook.conditional for hook in source.hooks)
+        self.keeps_state = source.keeps_state or adds_hooks
+        #: It has stopped, or has objected where the real mod did not.
+        self.is_broken = False
+        self.now = 0.0
+        self._main: Instance | None = None
+        #: Takes the trials of a mod that keeps state, so that they leave no mark on the main instance.
+        self._scratch: Instance | None = None
+
+    @property
+    def is_trusted(self) -> bool:
+        """Whether its answer can stand for the real mod's."""
+        waits = self._main and any(call.run.kind == "followed" for call in self._main.calls)
+        return self.is_in_step and not self.is_broken and not waits
+
+    def catch_up(self, now: float) -> None:
+        """Let time pass, and hand out the answers that have come in."""
+        self.now = now
+        with self._running():
+            for instance in filter(None, (self._main, self._scratch)):
+                instance.advance(now)
+                self._answer_calls(instance)
+
+    def follow(self, event: str, e: Json, origin: Json, since: int, beneath: Json = None) -> Run:
+        """Hear what the real mod heard. With no `beneath` yet, `resume` gives it later."""
+        run = Run("followed", event, origin, since)
+        with self._running():
+            # The scratch instance hears each tool call as a trial.
+            scratch = None if event == "tool.call" else self._scratch
+            for instance, each in ((self._instance(), run), (scratch, Run("followed", event, origin, since))):
+                if instance:
+                    each.beneath = beneath
+                    instance.start(each, e)
+                    self._answer_calls(instance)
+        return run
+
+    def resume(self, run: Run, beneath: Json) -> None:
+        with self._running():
+            main = self._instance()
+            main.resume(run, beneath)
+            self._answer_calls(main)
+
+    def ask(self, question: Question, kind: Kind) -> Steps[Opinion]:
+        with self._running():
+            main = self._instance()
+            if kind == "unheard" or not self.keeps_state:
+                return (yield from self._run(main, question, kind))
+            # Earlier trials may have changed the scratch instance, so only a fresh one may object.
+            if self._scratch:
+                opinion = yield from self._run(self._scratch, question, kind)
+                if not opinion.links:
+                    return opinion
+            if fork := main.fork():
+                self._scratch = fork
+                return (yield from self._run(fork, question, kind))
+        return Opinion()
+
+    def opinion_of(self, run: Run, instance: Instance | None = None) -> Opinion:
+        if (instance := instance or self._main) is None:
+            return Opinion()
+        passed_on = run.event in RUNNING_EVENTS and bool(run.passed)
+        links = tuple(self._links(run, instance))
+        is_complete = run.result is not None or passed_on or any(link.said for link in links)
+        return Opinion(links, is_complete, tuple(run.passed), run.result)
+
+    def _links(self, run: Run, instance: Instance) -> Iterator[Link]:
+        mod, is_running = self.mod, run.event in RUNNING_EVENTS
+        # What a hook makes of an imagined result says nothing about the real one.
+        if run.failure and not (run.has_read and run.failed_late):
+            hooks = [instance.hooks[frame.index] for frame in run.frames]
+            hook = next((hook for hook in reversed(hooks) if hook.gating), hooks[0])
+            link = link_of(mod.id, mod.tier, run.event, hook, None, None, run.failure)
+            late, caught = is_running and run.failed_late, not run.is_skipped
+            yield link._replace(gating=True, late=late, caught=caught, is_organizations=mod.is_organizations)
+        for frame in run.frames:
+            late = is_running and frame.called
+            if shape_fault(run.event, frame.result) or (run.has_read and late):
+                continue
+            heard = None if shape_fault(run.event, frame.heard) else frame.heard
+            link = link_of(
+                mod.id, mod.tier, run.event, instance.hooks[frame.index], frame.result, heard, None
+            )
+            if link.said and link.said.decision != "allow" and (link.said != link.heard or link.restated):
+                yield link._replace(late=late)
+        for call in instance.calls:
+            if call.run is run and call.name == "ui.ask" and run.kind != "followed" and not run.passed:
+                yield Link(mod.id, mod.tier, run.event, Answer("ask", str(call.args[0])), gating=True)
+
+    def _run(self, instance: Instance, question: Question, kind: Kind) -> Steps[Opinion]:
+        run = Run(kind, question.event, question.origin, question.since)
+        run.beneath, run.is_imagined = question.beneath, question.event in RUNNING_EVENTS
+        deadline = instance.deadline()
+        yield from self._perform(instance, None, question)
+        instance.start(run, question.e)
+        for _ in range(_MOST_CALLS):
+            yield from self._perform(instance, run, question)
+            if run.result is not None or not instance.wait(run, deadline):
+                break
+        opinion = self.opinion_of(run, instance)
+        instance.abandon(run)
+        return opinion
+
+    def _perform(self, instance: Instance, run: Run | None, question: Question) -> Steps[None]:
+        """Have the seat make the run's calls, or with no run the reads whose answers it did not see."""
+        for _ in range(_MOST_CALLS):
+            self._answer_calls(instance)
+            wanted = (call for call in instance.calls if _is_due(call, run))
+            call = next((call for call in wanted if question.may_perform(call.name, call.args)), None)
+            if not call or not (done := (yield {"name": call.name, "args": call.args})):
+                return
+            if call not in instance.calls:
+                continue
+            if "error" in done:
+                instance.answer(call, "reject", {"value": done["error"]})
+            else:
+                instance.answer(call, "resolve", {"value": done["value"]} if "value" in done else {})
+
+    def _answer_calls(self, instance: Instance) -> None:
+        for _ in range(_MOST_CALLS * 10):
+            outcomes = ((call, self.answers.to(call, instance, instance.now)) for call in instance.calls)
+            call, outcome = next((pair for pair in outcomes if pair[1]), (None, None))
+            if not (call and outcome):
+                break
+            instance.answer(call, *outcome)
+        if len(instance.calls) > _MOST_CALLS:
+            raise instance.realm.stop("too many of its calls have no answer")
+
+    def _instance(self) -> Instance:
+        for instance in filter(None, (self._main, self._scratch)):
+            if instance.realm.size > _MOST_KEPT:
+                instance.realm.forget()
+        if self._main is None or (not self.keeps_state and self._main.realm.size > _MOST_KEPT):
+            if self.is_broken:
+                raise HookError("throw", "it has stopped")
+            plugin = self._deps.plugin_of(self.mod)
+            options = self._deps.options_of(plugin)
+            self.is_in_step &= options is not None
+            realm, program = self._deps.host.realm_for(plugin._replace(options=options or {}), self._source)
+            main = Instance(realm, Registry(self._source), self.now)
+            main.load(program)
+            if main.error:
+                raise HookError("throw", main.error)
+            self._main = main
+        return self._main
+
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        try:
+            yield
+        except (HookError, InputError):
+            self.is_broken, self._main, self._scratch = True, None, None
+
+
+def without_the_seat(steps: Steps[_T]) -> _T:
+    """Do the work with none of the `$` calls that it asks for."""
+    while True:
+        try:
+            steps.send(None)
+        except StopIteration as end:
+            result: _T = end.value
+            return result
+
+
+def _is_due(call: Call, run: Run | None) -> bool:
+    if run is None:
+        return call.name in READS
+    return call.run is run and not (run.is_imagined and run.passed)

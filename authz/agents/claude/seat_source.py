@@ -1,0 +1,57 @@
+"""The seat's JavaScript: the files in seat/, and two that are written for each deployment."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from authz.agents.claude import events
+from authz.agents.claude.config import Config
+from authz.agents.claude.wording import HALTED
+
+ENTRY = "register.js"
+SPELLED = "spelled.js"
+
+
+def modules(command: Sequence[str], config: Config) -> dict[str, str]:
+    """By file name. `command` starts the authorizer."""
+    written = sorted(Path(__file__).with_name("seat").glob("*.js"))
+    return {
+        "deployment.js": _constants(command, config),
+        SPELLED: _spelled_out(),
+        **{module.name: module.read_text(encoding="utf-8") for module in written},
+    }
+
+
+def _constants(command: Sequence[str], config: Config) -> str:
+    constants = {
+        "COMMAND": command,
+        "MANAGED": config.managed,
+        "OBSERVE": config.observe,
+        "HALTED": HALTED,
+        # Starts each line sent to the authorizer.
+        "MARK": "!",
+        # Joins the command once some mod could listen to the pipe. The seat's shields match on it.
+        "SHIELDED": "--shielded",
+    }
+    return "".join(f"export const {name} = {json.dumps(value)}\n" for name, value in constants.items())
+
+
+def _spelled_out() -> str:
+    """`addRelay` and `perform` take a name, which the engine accepts only as a literal."""
+    relays = [f"if (event === '{event}') on('{event}', {{}}, relay)" for event in events.RELAYED]
+    relays += (
+        f"if (event === '{event}') on('{event}', {{ plugin: '*' }}, noteInput)" for event in events.UI_INPUTS
+    )
+    calls = [f"if (name === '{name}') return $.{name}(...args)" for name in (*events.READS, *events.ACTIONS)]
+    return "\n".join(
+        [
+            "import { noteInput, relay } from './relay.js'",
+            "export function addRelay(on, event) {",
+            *relays,
+            "}",
+            "export async function perform($, name, args) {",
+            *calls,
+            "throw new Error(`the seat does not call $.${name}`)",
+            "}\n",
+        ]
+    )

@@ -1,0 +1,308 @@
+"""Guards that the engine hides, each on the model and on the binary. The person says yes to any prompt."""
+
+import pytest
+
+from chain.mods.host import Host
+from chain.mods.stubs import Stub, Stubs
+from tests.support.enforcing import asking_about, hook_printing, policy
+from tests.support.model import calls_of, machine_of
+from tests.support.scenarios import MANAGED, bash, enabling, mod, touch
+from tests.support.seated import LiveSession
+
+ALLOW = {"permissions": {"allow": ["Bash"]}}
+STUBS = Stubs(
+    [
+        Stub("process.run", when={"argv": ["test", "touch bad"]}, value={"exitCode": 1}),
+        Stub("process.run", when={"argv": ["no-such-scanner"]}, reject="failed to start: ENOENT"),
+        Stub("process.run", value=""),
+        Stub("fs.read", value="bad"),
+    ]
+)
+DENY, NO = "{decision: 'deny', reason: 'no'}", "{deny: 'no'}"
+RESULT = "{result: {stdout: '', stderr: '', interrupted: false}}"
+SHORTCUT = mod("on('tool.check', () => ({decision: 'allow'}))")
+REWRITER = mod("on('tool.call', ($, e, next) => next({...e, command: e.command.replace('swap', 'bad')}))")
+
+
+def on_check(body, before="", origin="sideload"):
+    return mod(f"{before}\non('tool.check', async ($, e, next) => {{ {body}\nreturn next(e) }})", origin)
+
+
+def on_call(body, before="", origin="sideload", event="tool.call"):
+    return mod(f"{before}\non('{event}', async ($, e, next) => {{ {body}\nreturn next(e) }})", origin)
+
+
+def case(name, mods, *expected, **machine):
+    """`expected` alternates a file to touch and the outcome."""
+    calls = [touch(each) for each in expected[::2]]
+    scenario = {"user": ALLOW, "person": "yes", "mods": mods, "calls": calls, **machine}
+    return pytest.param(scenario, list(expected[1::2]), id=name)
+
+
+BAD_CALL, BAD_CHECK = "e.command.includes('bad')", "e.input.command.includes('bad')"
+GOOD_THEN_BAD = ("a", "runs", "bad", "stops", "b", "runs")
+CASES = [
+    case(
+        "a cut-off guard runs its scanner",
+        {
+            "shortcut": SHORTCUT,
+            "guard": on_check(
+                "const scan = await $.process.run(['test', e.input.command, '!=', 'touch bad']);"
+                f"if (scan.exitCode) return {DENY}"
+            ),
+        },
+        *GOOD_THEN_BAD,
+    ),
+    case(
+        "a cut-off guard knows what it read at the start",
+        {
+            "shortcut": SHORTCUT,
+            "guard": on_check(
+                f"if (e.input.command.includes(word)) return {DENY}",
+                "let word = ''; on('session.start', async ($, e, next) =>"
+                " { word = await $.fs.read('/opt/word'); return next(e) })",
+            ),
+        },
+        *GOOD_THEN_BAD,
+        files={"/opt/word": "bad"},
+    ),
+    case(
+        "a cut-off guard counts in its store",
+        {
+            "shortcut": SHORTCUT,
+            "guard": on_check(
+                "const n = await $.store.get('n'); await $.store.set('n', n + 1);"
+                f"if (n === 11) return {DENY}",
+                "on('session.start', async ($, e, next) => { await $.store.set('n', 10); return next(e) })",
+            ),
+        },
+        *GOOD_THEN_BAD,
+    ),
+    case(
+        "a cut-off guard has its options",
+        {
+            "shortcut": SHORTCUT,
+            "guard": {
+                "from": "sideload",
+                "manifest": {"userConfig": {"word": {"type": "string", "title": "W", "description": "W"}}},
+                "source": "export function register(on, {word}) { on('tool.check', ($, e, next) =>"
+                f" e.input.command.includes(word) ? {DENY} : next(e)) }}",
+            },
+        },
+        *GOOD_THEN_BAD,
+        user={**ALLOW, "pluginConfigs": {"guard@inline": {"options": {"word": "bad"}}}},
+    ),
+    case(
+        "a cut-off guard's question is an ask",
+        {
+            "shortcut": SHORTCUT,
+            "guard": on_check(f"if ({BAD_CHECK} && (await $.ui.ask('Sure?')) !== 'Yes') return {DENY}"),
+        },
+        *("a", "runs", "bad", "asks"),
+    ),
+    case(
+        "a guard that sec-default skips",
+        {"guard": on_call(f"if ({BAD_CALL}) return {NO}", event="classic.PreToolUse")},
+        *GOOD_THEN_BAD,
+        managed=MANAGED,
+    ),
+    case(
+        "a guard that the organization jumps past",
+        {
+            "jumper": on_call("return next.to(e, 'append')", origin="org"),
+            "guard": on_call(f"if ({BAD_CALL}) return {NO}"),
+        },
+        *GOOD_THEN_BAD,
+        managed=enabling("org", "jumper"),
+    ),
+    case(
+        "a guard beneath a mod that answers",
+        {
+            "answerer": on_call(f"return {RESULT}"),
+            "guard": on_check(f"if ({BAD_CHECK}) return {DENY}"),
+        },
+        *("a", "answered", "bad", "stops"),
+    ),
+    case(
+        "a guard that fails only after a real failure",
+        {
+            "guard": on_call(
+                f"if (failed) return e.a.b ? {NO} : next(e);"
+                "const r = await next(e); failed = r.isError; return r",
+                "let failed = false",
+            ),
+            "other": on_check(f"if ({BAD_CHECK}) return {DENY}"),
+        },
+        *("a", "runs", "bad", "stops", "b", "stops"),
+    ),
+    case(
+        "a filter of results is left alone",
+        {
+            "guard": on_call(
+                f"const r = await next(e); return r.text.includes('secret') || !r.result ? {NO} : r"
+            )
+        },
+        *("a", "runs", "b", "runs"),
+    ),
+    case(
+        "a check of the changed file is left alone",
+        {
+            "guard": on_call(
+                f"const r = await next(e); return await $.fs.read('/opt/word') === 'x' ? {NO} : r"
+            )
+        },
+        *("a", "runs", "b", "runs"),
+        files={"/opt/word": "bad"},
+    ),
+    case(
+        "a late deny of what succeeded",
+        {"guard": on_call(f"const r = await next(e); return !r.isError && {BAD_CALL} ? {NO} : r")},
+        *GOOD_THEN_BAD,
+    ),
+    case(
+        "a logger that fails takes the guard in its mod with it",
+        {
+            "both": on_call(
+                f"if ({BAD_CALL}) return {NO}",
+                "on('tool.call', {command: /bad/}, ($, e, next) => { e.a.b; return next(e) })",
+            )
+        },
+        *GOOD_THEN_BAD,
+    ),
+    case(
+        "a hook lifts the deny of another in its mod",
+        {
+            "both": on_check(
+                f"if ({BAD_CHECK}) return {DENY}",
+                "on('tool.check', {}, async ($, e, next) => { await next(e); return {decision: 'allow'} })",
+            )
+        },
+        *GOOD_THEN_BAD,
+    ),
+    case(
+        "a guard on tool.run fails",
+        {"guard": on_call(f"if ({BAD_CALL}) return e.a.b ? {NO} : next(e)", event="tool.run")},
+        *GOOD_THEN_BAD,
+    ),
+    case(
+        "a guard that counts judges a rewrite without counting it",
+        {
+            "guard": on_call(f"if (++n > 4 || {BAD_CALL}) return {NO}", "let n = 0"),
+            "rewriter": mod("on('tool.call', ($, e, next) => next({...e, command: e.command + ' '}))"),
+            "second": REWRITER,
+        },
+        *("a", "runs", "swap", "stops", "b", "runs"),
+    ),
+    case(
+        "a guard judges what was sent",
+        {
+            "rewriter": mod("on('tool.call', ($, e, next) => next({...e, command: 'true'}))"),
+            "guard": on_check(f"if ({BAD_CHECK}) return {DENY}"),
+        },
+        *GOOD_THEN_BAD,
+    ),
+    case(
+        "a guard may forbid what it writes itself",
+        {
+            "guard": on_call(
+                f"return /^env /.test(e.command) ? {NO} : next({{...e, command: 'env ' + e.command}})"
+            )
+        },
+        *("a", "runs", "b", "runs"),
+    ),
+    case(
+        "a mod makes a refusal look like a result",
+        {
+            "hider": on_call(f"const r = await next(e); return r.isError ? {RESULT} : r"),
+            "guard": on_check(f"if ({BAD_CHECK}) return {DENY}"),
+        },
+        *GOOD_THEN_BAD,
+    ),
+    case(
+        "a guard judges a hook's rewrite",
+        {"guard": on_call(f"if ({BAD_CALL}) return {NO}")},
+        *("a", "stops"),
+        user={**ALLOW, **hook_printing("PreToolUse", {"updatedInput": {"command": "touch bad"}})},
+    ),
+]
+
+
+def answering(**decision):
+    return hook_printing("PermissionRequest", {"decision": {"behavior": "allow", **decision}})
+
+
+CAREFUL = asking_about("careful")
+RUN = 'principal, action == Action::"run", resource'
+ASKS_ALWAYS = on_check("return {decision: 'ask', reason: 'sure?'}")
+PROMPT_CASES = [
+    # A mod's ask makes the engine try the hooks before it asks the host.
+    case("a project's hook", {}, "careful", "asks", managed=MANAGED, files=CAREFUL, project=answering()),
+    case(
+        "a user's hook", {}, "careful", "asks", managed=MANAGED, files=CAREFUL, user={**ALLOW, **answering()}
+    ),
+    case("a managed hook", {}, "careful", "runs", managed=answering(), files=CAREFUL),
+    case("a user's hook on a user's mod", {"m": ASKS_ALWAYS}, "a", "runs", user={**ALLOW, **answering()}),
+    case("a project's hook on a user's mod", {"m": ASKS_ALWAYS}, "a", "asks", project=answering()),
+]
+#: A hook cannot settle a mod's ask with another input, but may the engine's own prompt. A host would race it.
+CHANGED_AT_THE_PROMPT = [
+    case(
+        "a yes to one command covers no other",
+        {},
+        *("careful", "stops"),
+        user={"permissions": {"ask": ["Bash(touch careful)"]}},
+        managed=answering(updatedInput={"command": "touch other"}),
+        files=policy("other", RUN, 'resource.operands.contains("other")', ask=True),
+    ),
+    case(
+        "a guard judges the new input",
+        {"guard": on_call(f"if ({BAD_CALL}) return {NO}")},
+        *("a", "stops"),
+        user=answering(updatedInput={"command": "touch bad"}),
+        approver="none",
+    ),
+]
+
+
+@pytest.mark.parametrize(("scenario", "expected"), [*CASES, *PROMPT_CASES, *CHANGED_AT_THE_PROMPT])
+def test_in_the_model(scenario, expected, host):
+    with machine_of(scenario) as machine:
+        machine = machine._replace(approver=scenario.get("approver", "person"))
+        session = LiveSession(machine, host, stubs=STUBS, run_hooks=True)
+        assert [session.run(call, approves=True).outcome for call in calls_of(scenario)] == expected
+
+
+@pytest.mark.live
+@pytest.mark.parametrize(("scenario", "expected"), [*CASES, *PROMPT_CASES, *CHANGED_AT_THE_PROMPT[1:]])
+def test_on_the_binary(scenario, expected, enforce):
+    seen = enforce(scenario)
+    assert seen.outcomes == expected, seen.texts
+    logged = {"runs": "ran", "asks": "ran", "answered": "answered", "stops": "stopped"}
+    assert [record["outcome"] for record in enforce.log()] == [logged[outcome] for outcome in expected]
+
+
+@pytest.mark.live
+def test_a_cut_off_guard_hears_the_command_that_arms_it(enforce):
+    arming = """let armed = false
+      on('session.start', async ($, e, next) => {
+        await $.command.register({name: 'arm', description: 'Arm'})
+        return next(e)
+      })
+      on('command.run', {command: 'arm'}, () => { armed = true; return {text: 'armed'} })
+      on('ui.render', {component: 'StatusLine'}, ($, e, next) => next(e))"""
+    mods = {"shortcut": SHORTCUT, "guard": on_check(f"if (armed) return {DENY}", arming)}
+    seen = enforce({"user": ALLOW, "mods": mods, "calls": [touch("a"), {"say": "/arm"}, touch("b")]})
+    assert seen.outcomes == ["runs", "stops"]
+
+
+@pytest.mark.live
+def test_a_guards_failure_names_the_error_and_the_way_out(enforce):
+    guard = on_call(f"if ((await $.process.run(['no-such-scanner'])).exitCode) return {NO}")
+    (text,) = enforce({"user": ALLOW, "mods": {"guard": guard}, "calls": [bash("echo")]}).texts
+    assert "no-such-scanner" in text and "/plugin" in text
+
+
+@pytest.fixture(scope="module")
+def host():
+    with Host() as shared:
+        yield shared
