@@ -22,6 +22,8 @@ Judge = Callable[[Request, Callable[[int], bool]], Iterable[Vote]]
 
 #: The most combinations of doubtful values that one policy is tried with.
 _MAX_CASES = 4096
+#: Stands for a value that the policy does not name.
+_OTHER = "\0"
 _SUBJECTS = ("resource.subcommand", "resource.env", "resource.targets", "context.cwd")
 
 
@@ -47,8 +49,8 @@ class Readings:
         kinds: set[str] = set()
         for policy in self._policies.values():
             variables.update(text.partition("=")[0] for text in _named(policy, "env"))
-            if any(field == "targets" for field, _ in policy.mentions):
-                kinds.update([text.partition("=")[0] for text in _named(policy, "targets")] or TARGET_KINDS)
+            kinds.update(text.partition("=")[0] for text in _named(policy, "targets"))
+            kinds.update(TARGET_KINDS if _reads_every_target(policy) else ())
         return Watch(frozenset(variables), frozenset(kinds))
 
     def votes(self, principal: Entity, request: Request, judge: Judge) -> Iterable[Vote]:
@@ -141,11 +143,15 @@ def _values(policy: Policy, doubt: Doubt) -> list[tuple[str, ...]]:
     """The cases to try, if the policy depends on it. A pattern stands for a value that fits it."""
     prefix = f"{doubt.name}=" if doubt.name else ""
     named = [text for text in _named(policy, doubt.field) if text.startswith(prefix)]
-    if not named:
+    if not named and not (doubt.field == "targets" and _reads_every_target(policy)):
         return []
     if doubt.choices:
         return [tuple(prefix + value for value in values) for values in doubt.choices]
-    return [(), *((text,) for text in named)]
+    return list(dict.fromkeys([(), (prefix + _OTHER,), *((text,) for text in named), tuple(named)]))
+
+
+def _reads_every_target(policy: Policy) -> bool:
+    return ("targets", "") in policy.mentions and not _named(policy, "targets")
 
 
 def _view(
@@ -160,8 +166,11 @@ def _view(
         return request
     attributes = {**request.resource.attributes, "subcommand": subcommand}
     for field in ("env", "targets"):
-        members = {*attributes[field], *supposed[field]}
-        fitting = [text for text in _named(policy, field) if any(_fits(member, text) for member in members)]
+        # What other policies name must not change this one's answer.
+        named = _named(policy, field)
+        names = tuple(text[: text.index("=") + 1] for text in named) or ("" if field == "targets" else ())
+        members = {member for member in (*attributes[field], *supposed[field]) if member.startswith(names)}
+        fitting = [text for text in named if any(_fits(member, text) for member in members)]
         attributes[field] = members.union(fitting)
     return request._replace(resource=request.resource._replace(attributes=attributes))
 

@@ -94,7 +94,7 @@ def index() -> dict[str, tuple[str, str]]:
 @cache
 def target_variables() -> frozenset[str]:
     """Every variable on which some target depends."""
-    texts = (text for _, text in index().values() if "targets." in text)
+    texts = (text for _, text in index().values() if "targets" in text)
     named = {name for text in texts for name in re.findall(r"\$([A-Z_]+)", text)}
     return frozenset(named.union(read_data("paths.toml")["target_variables"].split()))
 

@@ -37,6 +37,7 @@ FILES = {
     f"{PROJECT}/.git/HEAD": "ref: refs/heads/topic\n",
     f"{PROJECT}/.git/config": GIT_CONFIG,
     f"{PROJECT}/.git/refs/heads/main": "0" * 40,
+    f"{PROJECT}/.git/refs/tags/v1": "0" * 40,
     f"{PROJECT}/.git/worktrees/w/HEAD": "ref: refs/heads/main\n",
     f"{PROJECT}/.git/worktrees/w/commondir": "../..\n",
     f"{PROJECT}/w/.git": "gitdir: ../.git/worktrees/w\n",
@@ -212,6 +213,8 @@ CASES = {
         ask   git config push.default upstream; git push
         ask   B=$(git -C w branch --show-current); git push origin $B
         ask   git clone https://a.example/b && cd b && git push
+        deny  cd w; git push origin "refs/heads/$(git branch --show-current)"
+        deny  git -c remote.origin.push=main:other push origin +main
         allow git push
         allow git push origin main:topic
         allow git push -u origin $(git branch --show-current)
@@ -224,6 +227,16 @@ CASES = {
         deny  git push ssh://git@github.com:22/Rival/x.git
         ask   git remote set-url origin x; git push
         allow git push""",
+    f'resource.subcommand == "push" && {target("git-branch=*")}': """
+        deny  git push origin v2
+        allow git push origin v1""",
+    f"!resource.targets.isEmpty() && !{target('github-repo=acme/*')}": """
+        allow gh auth status
+        deny  gh pr list -R rival/app
+        ask   gh pr list -R $REPO""",
+    target("kube-context=dev"): """
+        deny  kubectl get pods
+        allow kubectl config use-context eu-prod && kubectl get pods""",
     f'resource.name == "gh" && !{target("github-repo=acme/*")}': """
         allow gh pr list
         allow gh api repos/{owner}/{repo}/pulls

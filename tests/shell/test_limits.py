@@ -7,8 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chain.shell import facts_of
+from chain.files import Files
+from chain.shell import Watch, facts_of
 from chain.shell.catalog import index, program_named
+from chain.shell.facts import TARGET_KINDS
 from chain.shell.respell import mentions, respellings
 from chain.shell.state import MAX_STEPS
 from chain.shell.syntax import MAX_COMMANDS, MAX_DEPTH, MAX_LENGTH
@@ -143,6 +145,19 @@ def test_any_text_gives_facts_and_respellings(text):
     if "\0" in text:
         assert found.gaps
     assert all(each.command != text for each in respellings(text) + mentions(text))
+
+
+def test_every_target_is_found_with_any_arguments(tmp_path):
+    random, files = Random(0), Files({"/": tmp_path})
+    watch = Watch(frozenset({"X"}), frozenset(TARGET_KINDS))
+    for name in index():
+        first, program = program_named(name.split()[0]), program_named(name)
+        words = (*ODD_WORDS, *first.flags, *program.flags, "a:b", "a://b/c?d", "+", ":", "ns", "a/*:b")
+        for _ in range(12 if first.targets or program.switches else 0):
+            arguments = " ".join(f"'{word}'" for word in random.choices(words, k=random.randrange(5)))
+            text = f"{name} {arguments} {random.choice(('', '$x'))}; {name}"
+            found = facts_of(text, cwd="/", home="/home/dev", files=files, watch=watch)
+            assert name.split()[0] in {run.program for run in found.runs}
 
 
 def test_every_known_program_takes_any_arguments():

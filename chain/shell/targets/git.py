@@ -15,23 +15,26 @@ def pushed_branches(lookup: Lookup) -> Iterator[str]:
     remote, *refspecs = lookup.arguments.operands or [""]
     lookup.known(remote[:1])  # It may stand for refspecs too.
     current = current_branch(lookup.call)
-    refspecs = [refspec.replace(current, "HEAD").removeprefix("+") for refspec in refspecs]
+    refspecs = [
+        refspec.replace(current, repository.branch or "HEAD") if current in refspec else refspec
+        for refspec in refspecs
+    ]
     if flags & {"--all", "--mirror"}:
         refspecs = [":"]
     elif not refspecs and "--tags" not in flags:
         refspecs = _default_refspecs(repository, _push_remote(lookup, repository))
     # Those that the text settles come first, so that they count even if a file cannot be read.
     for refspec in sorted(_without_tags(refspecs), key=lambda refspec: ":" not in refspec):
-        source, colon, destination = refspec.partition(":")
-        if refspec == ":" or "*" in refspec:
-            if not refspec.startswith(("refs/tags/", "refs/notes/")):
+        source, colon, destination = refspec.removeprefix("+").partition(":")
+        if not (source or destination) or "*" in refspec:
+            if not source.startswith(("refs/tags/", "refs/notes/")):
                 yield from _matching(repository, source, destination or source)
         elif colon and destination not in ("HEAD", "@"):
             yield from _branch(destination)
         elif colon or source in ("HEAD", "@"):
             yield from present(repository.branch)
         else:
-            yield from _mapped(lookup, repository, source)
+            yield from _mapped(lookup, repository, source, forced=refspec.startswith("+"))
     if "--mirror" in flags or "--prune" in flags:
         raise UnknownTargetError("it deletes branches that only the remote has")
 
@@ -133,24 +136,26 @@ def _fetch_remotes(lookup: Lookup, repository: Repository) -> list[str]:
 
 def _default_refspecs(repository: Repository, remote: str) -> list[str]:
     if configured := repository.all(f"remote.{remote}.push"):
-        return [refspec.removeprefix("+") for refspec in configured]
+        return configured
     mode = repository.get("push.default")
     if mode == "matching" or repository.get(f"remote.{remote}.mirror") in ("true", "yes", "on", "1"):
         return [":"]
     return [] if mode == "nothing" else list(present(repository.branch))
 
 
-def _mapped(lookup: Lookup, repository: Repository, source: str) -> Iterator[str]:
-    """Where a branch goes that is named with no destination."""
+def _mapped(lookup: Lookup, repository: Repository, source: str, *, forced: bool) -> Iterator[str]:
+    """Where a branch goes that is named with no destination. Git's settings do not redirect `+name`."""
     for name in _branch(source):
         try:
+            if name == source and repository.is_only_a_tag(name):
+                return
             refspecs = repository.all(f"remote.{_push_remote(lookup, repository)}.push")
         except UnknownTargetError:
             yield name
             raise
         pairs = (refspec.removeprefix("+").partition(":") for refspec in refspecs)
         mapped = [found for old, _, new in pairs for found in _renamed(name, old, new or old)]
-        if "--delete" in lookup.arguments.flags:
+        if forced or "--delete" in lookup.arguments.flags:
             yield name
         elif mapped or repository.get("push.default") not in ("upstream", "tracking"):
             yield from mapped[:1] or [name]

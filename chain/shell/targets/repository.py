@@ -117,6 +117,13 @@ class Repository:
             elif path != heads:
                 yield path[len(heads) + 1 :]
 
+    def is_only_a_tag(self, name: str) -> bool:
+        packed = self._lookup.text(f"{self.shared_folder}/packed-refs") or ""
+        is_tag = f" refs/tags/{name}\n" in packed or self._lookup.exists(
+            f"{self.shared_folder}/refs/tags/{name}"
+        )
+        return is_tag and name not in self.branches()
+
     def urls(self, remote: str, *, pushing: bool) -> Iterator[str]:
         """The addresses behind a remote's name, or behind an address, after `insteadOf`."""
         if not re.search("[/:]", remote):
