@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from authz.decision import Verdict, Vote, decide
 from authz.policy.facts import NEW_SESSION, SessionFacts
 from authz.policy.policies import Policies, is_failure
-from chain.trace import Link, Trace
+from chain.trace import Effect, Link, Trace
 
 
 def authorize(trace: Trace, policies: Policies, session: SessionFacts = NEW_SESSION) -> Verdict:
@@ -19,8 +19,23 @@ def authorize(trace: Trace, policies: Policies, session: SessionFacts = NEW_SESS
     for call in [trace.call] if trace.final == trace.call else [trace.call, trace.final]:
         votes += policies.votes(call, session)
     for effect in trace.effects:
-        votes += policies.effect_votes(effect, session)
+        found = policies.effect_votes(effect, session)
+        votes += [_spared(vote, effect) for vote in found] if _only_watches(trace, effect.mod) else found
     return decide(trace, [*votes, *_ignored_approvals(trace, policies, session)])
+
+
+def _only_watches(trace: Trace, mod: str) -> bool:
+    links = [link for link in trace.links if link.mod == mod]
+    return bool(links) and not any(link.gating or link.rewrote or link.said != link.heard for link in links)
+
+
+def _spared(vote: Vote, effect: Effect) -> Vote:
+    """The refusal of a watching mod's own call is shown, and does not stop the call that it watches."""
+    if vote.decision == "allow" or is_failure(vote):
+        return vote
+    return vote._replace(
+        decision="allow", reason=f"only {effect.mod}'s `{effect.name}` is refused: {vote.reason}"
+    )
 
 
 def _ignored_approvals(trace: Trace, policies: Policies, session: SessionFacts) -> Iterator[Vote]:

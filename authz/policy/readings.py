@@ -51,7 +51,8 @@ class Readings:
             variables.update(text.partition("=")[0] for text in _named(policy, "env"))
             kinds.update(text.partition("=")[0] for text in _named(policy, "targets"))
             kinds.update(TARGET_KINDS if _reads_every_target(policy) else ())
-        return Watch(frozenset(variables), frozenset(kinds))
+        subcommands = any(_named(policy, "subcommand") for policy in self._policies.values())
+        return Watch(frozenset(variables), frozenset(kinds), subcommands)
 
     def votes(self, principal: Entity, request: Request, judge: Judge) -> Iterable[Vote]:
         """The votes of all policies, whether they name these facts or not."""

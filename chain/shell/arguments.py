@@ -130,7 +130,8 @@ def read_arguments(program: Program, words: Sequence[str], values: frozenset[int
             arguments.operands += words[position:]
             arguments.positional.append(position)
             break
-    _apply_cases(arguments)
+    if arguments.program.cases:
+        _apply_cases(arguments)
     return arguments
 
 

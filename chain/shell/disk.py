@@ -25,7 +25,7 @@ class Quoted(str):
 
 
 def is_pattern(text: str) -> bool:
-    return _PATTERN.search(text) is not None
+    return not text.isalnum() and _PATTERN.search(text) is not None
 
 
 def normalised(path: str) -> str:

@@ -38,10 +38,11 @@ class Fetch(NamedTuple):
 
 
 class Watch(NamedTuple):
-    """The variables and the kinds of target to report. Nothing else is looked up or kept."""
+    """The variables, kinds of target and subcommands' words to report. Nothing else is looked up or kept."""
 
     variables: frozenset[str] = frozenset()
     targets: frozenset[str] = frozenset()
+    subcommands: bool = False
     #: Gives the environment that the command starts with, if that is not `env`. Called at most once.
     environment: Callable[[], Mapping[str, str]] | None = None
 
@@ -94,7 +95,7 @@ class Run(NamedTuple):
     stdin: str = ""
     #: The folder in which it works, after any option like `git -C`.
     cwd: str = ""
-    #: The words that are no options, if the program may have subcommands.
+    #: The words that are no options, if they are watched and the program may have subcommands.
     command_words: tuple[CommandWord, ...] = ()
     #: `NAME=value` and `kind=value` for what is watched and certain. The rest is in `doubts`.
     env: frozenset[str] = frozenset()

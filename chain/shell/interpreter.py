@@ -33,7 +33,7 @@ class Interpreter(Shell):
                         self.script(body, context)
         except ShellLimitError as error:
             return Facts(refusal=str(error))
-        return Facts(tuple(dict.fromkeys(self.runs)), tuple(self._gaps))
+        return Facts(tuple(dict.fromkeys(self.runs) if len(self.runs) > 1 else self.runs), tuple(self._gaps))
 
     def trial(self, text: str) -> Shell | None:
         other = Interpreter(

@@ -21,6 +21,7 @@ from chain.shell.unknowns import (
     ENVIRONMENT,
     GROUP,
     MARK,
+    NO_ORIGINS,
     SECRET,
     Origins,
 )
@@ -225,7 +226,7 @@ class Invocation:
         arguments, context = self.arguments, self.context
         # With nothing unknown, `str` only makes plain text of what is `Quoted`.
         shown: Callable[[str], str] = self.shell.unknowns.shown if MARK in "".join(self.words) else str
-        origins = self._origins()
+        origins = self._origins() if self.inputs or shown is not str else NO_ORIGINS
         if "sends" in self.traits:
             self._add_sending_traits(origins)
         if CHANGES in origins.labels and "reverts" in self.traits:
@@ -235,7 +236,7 @@ class Invocation:
             shown(" ".join(arguments.subcommand)),
             frozenset(map(shown, arguments.flags)) if arguments.flags else _EMPTY,
             frozenset(map(shown, arguments.spelled_values(self.words[1:]))) if arguments.options else _EMPTY,
-            tuple(map(shown, (*arguments.nested, *arguments.operands))),
+            tuple(map(shown, (*arguments.nested, *arguments.operands))) if arguments.positional else (),
             frozenset(self.traits) if self.traits else _EMPTY,
             tuple(dict.fromkeys(self.accesses)) if self.accesses else (),
             tuple(dict.fromkeys(self.fetches)) if self.fetches else (),
@@ -245,7 +246,7 @@ class Invocation:
             tuple(map(shown, self.words)),
             self.shell.unknowns.shown(context.stdin) if context.stdin else "",
             self.shell.unknowns.shown(self.folder or self.shell.cwd),
-            self._command_words(shown) if arguments.positional else (),
+            self._command_words(shown) if self.shell.environment.watch.subcommands else (),
         )
 
     def _command_words(self, shown: Callable[[str], str]) -> tuple[CommandWord, ...]:

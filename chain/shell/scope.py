@@ -38,6 +38,10 @@ class Scope:
     def choices(self, name: str) -> Choices:
         return self._choices.get(name, _INHERITED)
 
+    def assigned(self, names: Sequence[str]) -> Sequence[str]:
+        """Those of the names that may have a value of the command's."""
+        return [name for name in names if name in self._choices]
+
     def set(self, name: str, *choices: Value) -> None:
         self._spend(len(choices))
         self._log.append((name, self.choices(name)))

@@ -1,6 +1,5 @@
 """The state of the simulated shell, which the interpreter and the programs share."""
 
-import posixpath
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
@@ -28,6 +27,7 @@ _COMMAND_COST = 40
 #: The only variables taken from the environment, whose other values might end up in a log.
 _FOLDER_VARIABLES = ("CLAUDE_CONFIG_DIR", "TMPDIR", "XDG_CONFIG_HOME")
 _CODE_VARIABLES = ("BASH_ENV", "BASH_ALIASES", "BASH_CMDS", "BASH_FUNC_")
+_NOTHING = Watch()
 _NAMES = re.compile(r"\w+")
 _ARITHMETIC_TARGET = re.compile(
     r"\b([A-Za-z_]\w*+) *+(?:[-+*/%&|^]?=(?!=)|\+\+|--)|(?:\+\+|--)([A-Za-z_]\w*)"
@@ -49,9 +49,9 @@ class Shell(ABC):
     ) -> None:
         #: What every shell starts with.
         self.inherited = {name: env[name] for name in _FOLDER_VARIABLES if name in env}
-        self.inherited.update(HOME=home, USER=posixpath.basename(home), CLAUDE_PROJECT_DIR=project)
+        self.inherited.update(HOME=home, USER=home.rpartition("/")[2], CLAUDE_PROJECT_DIR=project)
         self.scope = Scope({**self.inherited, CWD: cwd, "IFS": " \t\n"}, self.spend)
-        self.environment = Environment(self.scope, home, env, watch or Watch())
+        self.environment = Environment(self.scope, home, env, watch or _NOTHING)
         self.project = project
         self.disk = Disk(home, (cwd, project), files)
         self.unknowns = Unknowns()
@@ -108,7 +108,8 @@ class Shell(ABC):
 
     @property
     def cwd(self) -> str:
-        return self.value(CWD)
+        choices = self.scope.choices(CWD)
+        return choices[0][0] if len(choices) == 1 and choices[0] else self.value(CWD)
 
     def elements(self, name: str) -> tuple[str, ...]:
         """A variable's value, with a placeholder if it is inherited or has several."""

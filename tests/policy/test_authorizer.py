@@ -30,8 +30,9 @@ def test_a_mods_effect_during_the_call_is_judged_with_its_tier(site):
     policies = site.load(forbid("run", 'principal is Mod && principal.tier == "user"'))
     effects = (Effect("m@org", "process.run", {"argv": ["ls"]}),)
     for tier, expected in (("user", "deny"), ("prepend", "allow")):
-        link = Link("m@org", tier, "tool.call", ALLOW, ALLOW)
+        link = Link("m@org", tier, "tool.call", ALLOW, ALLOW, gating=True)
         assert verdict(policies, bash("pwd"), link, effects=effects) == expected
+        assert verdict(policies, bash("pwd"), link._replace(gating=False), effects=effects) == "allow"
 
 
 @pytest.mark.parametrize(

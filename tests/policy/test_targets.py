@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from authz.agents.claude.tools import without_env_values
 from chain.errors import InputError
 from chain.trace import STRICTNESS, Call, Effect
 from tests.support.policies import HOME, PROJECT, forbid
@@ -303,6 +304,9 @@ def test_a_mods_process_has_its_variables_and_folder(site):
     options = {"env": {"AWS_PROFILE": "prod", "a b": "'"}, "cwd": "envs"}
     [vote] = policies.effect_votes(Effect("m@x", "process.run", {"argv": ["aws", "s3"], "init": options}))
     assert vote.decision == "deny"
+    assert without_env_values({"init": options}) == {
+        "init": {**options, "env": {"AWS_PROFILE": "", "a b": ""}}
+    }
 
 
 @pytest.mark.parametrize("condition", [target("kube-contxt=prod"), 'resource.env.contains("CI")'])

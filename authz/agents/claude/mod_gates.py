@@ -106,7 +106,10 @@ class ModGates:
                 return
         if strictest(votes) != "allow":
             hooks = (hooked for event in CALL_EVENTS for hooked in call.hooks_on(event))
-            if any(mod.name == name for mod, _ in hooks):
+            # A mod that only watches has no say in the call, whatever it is refused.
+            if any(
+                mod.name == name and (hook.gating or set(hook.abilities) - {"watch"}) for mod, hook in hooks
+            ):
                 call.votes += votes
 
     def _may_answer(self, call: OpenCall, name: str) -> bool:

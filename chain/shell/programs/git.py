@@ -29,7 +29,7 @@ def git(call: Invocation) -> None:
     for option in arguments.options:
         if option.written == "-c" and option.value and option.position < arguments.start:
             _configure(call, option.value)
-    for name in _COMMAND_VARIABLES:
+    for name in call.shell.scope.assigned(_COMMAND_VARIABLES):
         for value in call.shell.scope.choices(name):
             if value and not value[0].startswith(MARK) and "git" not in call.context.via:
                 call.run_script(value[0])
