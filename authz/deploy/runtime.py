@@ -39,7 +39,7 @@ _LIBRARIES = (
     "google-re2",
     "node-semver",
     "pydantic",
-    "pyyaml",
+    "PyYAML",
     "regress",
     "sqlglot",
     "tree-sitter",
