@@ -3,7 +3,6 @@
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import assert_never
 
-from authz.policy import sql
 from authz.policy.actions import AccessFile, Action, FetchUrl, RunCommand, RunUnreadable, SpawnAgent, UseTool
 from authz.policy.agent import Agent
 from authz.policy.entities import Entity, Request
@@ -85,7 +84,11 @@ class Requests:
         if "resource.fields" in self._wanted:
             attributes["fields"] = {f"{path}={text}" for path, text in leaves(fields)}
         entity = Entity("Tool", tool, attributes, tags=fields)
-        return sql.of_tool(entity, fields) if self._wants_sql else entity
+        if not self._wants_sql:
+            return entity
+        from authz.policy import sql
+
+        return sql.of_tool(entity, fields)
 
     def _command(self, text: str, context: _Context) -> Iterator[Request]:
         agent = self._agent
@@ -126,6 +129,8 @@ class Requests:
     def _with_sql(self, request: Request, run: Run, runs: Sequence[Run]) -> Request:
         if not self._wants_sql:
             return request
+        from authz.policy import sql
+
         cwd = request.context["cwd"]
         return request._replace(resource=sql.of_run(request.resource, run, runs, cwd, self._agent.files))
 
