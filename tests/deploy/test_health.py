@@ -78,6 +78,19 @@ def test_the_old_backstop_in_the_drop_in_is_replaced(machine):
     assert ids(deploy(root, "--apply")["refusals"]) == audited(root, "hook-runs-input") == []
 
 
+def test_check_claims_no_hold_of_a_seat_that_0_1_0_deployed(machine):
+    failing = mod("on('tool.call', ($, e, next) => e.command.nope.length ? {deny: 'no'} : next(e))")
+    scenario = {"user": {"permissions": {"allow": ["Bash"]}}, "mods": {"guard": failing}}
+    deploy(root := machine(managed=MANAGED, **scenario), "--apply")
+    calls = {**scenario, "calls": [bash("echo a")]}
+    assert reports(calls, root)[0].enforced == "stops"
+    drop_in = root / "etc/claude-code/managed-settings.d/00-lastword.json"
+    drop_in.write_text(json.dumps({**json.loads(drop_in.read_text()), **hooks("/bin/sh", *OLD_ARGS)}))
+    (report,) = reports(calls, root)
+    assert report.enforced == "runs"
+    assert "deploy --apply" in report.gap
+
+
 @pytest.mark.parametrize(
     "damage",
     [

@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from authz.agents.claude.backstop_hook import is_backstop
+from authz.agents.claude.backstop_hook import is_backstop, runs_its_input
 from authz.agents.claude.config import CONFIG_FILE, SEAT_ID, SEAT_NAME, Config
 from authz.agents.claude.config_file import parse_config
 from authz.agents.claude.unloaded_guards import UnloadedGuard, unloaded_guards
@@ -17,7 +17,7 @@ from chain.plugins import SEC_DEFAULT, Lineup, Placement, Plugin
 from chain.plugins.lineup import line_up
 from chain.plugins.loader import is_mods_only
 from chain.sec_default import SEC_DEFAULT_CONFIG
-from chain.settings import Settings
+from chain.settings import Settings, SettingsHook
 from chain.settings.locks import hooks_lock
 from chain.trace import Json, Outcome, Trace
 from chain.versions import Since
@@ -104,7 +104,8 @@ def _installed(machine: Machine, settings: Settings) -> Installation:
             Config(managed=settings.is_managed), absence=failure, backstop=Backstop((), failure)
         )
     config, lineup = _config(machine, settings), line_up(machine, settings)
-    if absence := _too_old(machine) or _not_prepended(lineup) or _withheld(machine, lineup.mods):
+    absence = _too_old(machine) or _not_prepended(lineup) or _withheld(machine, lineup.mods)
+    if absence := absence or _outdated(hooks):
         stands_in = None in damages and not config.observe
         backstop = Backstop(unloaded_guards(machine, settings)) if stands_in else None
         return Installation(config, absence=absence, backstop=backstop)
@@ -124,6 +125,14 @@ def _too_old(machine: Machine) -> str | None:
     if machine.version >= Since.ENFORCEABLE:
         return None
     return f"The seat does not run on Claude Code {machine.version}. Upgrade to {Since.ENFORCEABLE}."
+
+
+def _outdated(hooks: Sequence[SettingsHook]) -> str | None:
+    if not any(runs_its_input(hook.handler) for hook in hooks):
+        return None
+    return (
+        "The seat of 0.1.0 holds less, so only policies are counted on. Run `lastword deploy --apply` again."
+    )
 
 
 def _not_prepended(lineup: Lineup) -> str | None:
