@@ -18,8 +18,8 @@ from chain.trace import Json
 _NUMBERED = re.compile(r"(?:error while evaluating|for) policy `policy(\d+)`[:,] ")
 #: Sets that are worked out only if a policy reads them.
 _ON_DEMAND = {
-    "Program": ("matches", "mismatches", "sql", "tables"),
-    "Tool": ("matches", "mismatches", "sql", "tables", "fields"),
+    "Program": ("matches", "mismatches", "sql", "tables", "recipients"),
+    "Tool": ("matches", "mismatches", "sql", "tables", "recipients", "fields"),
     "Path": ("matches", "mismatches"),
     "Host": ("matches", "mismatches"),
 }

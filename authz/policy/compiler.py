@@ -27,6 +27,8 @@ _ANNOTATIONS = ("id", "reason", "ask", "observe", "match", "no_match", "note", "
 _ID = re.compile(r"[A-Za-z0-9][\w./:-]{0,99}", re.ASCII)
 _HOST = re.compile(r'(\bHost\s*::\s*)"([^"\\\n]*)"')
 _TOOL = re.compile(r'(\bTool\s*::\s*|\bcontext\.tool\s*[=!]=\s*)"([^"\\\n]*)"')
+_NAME_EQUALS = re.compile(r'\bresource\.name\s*([=!])=\s*("\w+")|("\w+")\s*([=!])=\s*resource\.name\b')
+_NAME_AMONG = re.compile(r'\[((?:\s*"[^"\\\n]*"\s*,?)+)(?=\s*\]\s*\.contains\(\s*resource\.name\s*\))')
 _USER = {".": {"left": {"Var": "context"}, "attr": "user"}}
 _QUOTED = re.compile(r"`([^`]+)`")
 
@@ -64,6 +66,18 @@ def _normalised(statement: Statement, tool_name: Callable[[str], str]) -> Statem
     """With hosts and tools spelled as requests spell them, since another spelling would never match."""
     text = _HOST.sub(lambda found: f'{found[1]}"{usual_spelling(found[2])}"', statement.text)
     text = _TOOL.sub(lambda found: f'{found[1]}"{tool_name(found[2])}"', text)
+
+    def other_names(literals: str) -> str:
+        # The name as written stays, and lower case is left alone: an MCP tool or a program may be meant.
+        names = re.findall(r'"([A-Z]\w*)"', literals)
+        return "".join(f'"{tool_name(name)}", ' for name in names if tool_name(name) != name)
+
+    def as_list(found: re.Match[str]) -> str:
+        literal, negation = found[2] or found[3], "!" * ("!" in (found[1], found[4]))
+        return f"({negation}[{literal}].contains(resource.name))" if other_names(literal) else found[0]
+
+    text = _NAME_EQUALS.sub(as_list, text)
+    text = _NAME_AMONG.sub(lambda found: f"[{other_names(found[1])}{found[1]}", text)
     return statement._replace(text=text)
 
 

@@ -15,7 +15,16 @@ from authz.policy.definitions import Policy
 from authz.policy.entities import Entity, Request
 from authz.policy.index import Index
 from chain.errors import InputError
-from chain.shell.facts import MAX_DOUBTS, MAX_SUBCOMMAND_WORDS, TARGET_KINDS, CommandWord, Doubt, Run, Watch
+from chain.shell.facts import (
+    MAX_DOUBTS,
+    MAX_SUBCOMMAND_WORDS,
+    OPERATIONS,
+    TARGET_KINDS,
+    CommandWord,
+    Doubt,
+    Run,
+    Watch,
+)
 
 #: Gives the votes on a request of those policies whose numbers pass the test.
 Judge = Callable[[Request, Callable[[int], bool]], Iterable[Vote]]
@@ -43,6 +52,9 @@ class Readings:
         self._policies = {number: policy for number, policy in enumerate(policies) if policy.mentions}
         self._indexes: dict[str, Index] = {}
         self._is_failure = is_failure
+        self._operations = OPERATIONS.intersection(
+            text for policy in policies for name, text in policy.members if name == "traits"
+        )
 
     def watch(self) -> Watch:
         variables: set[str] = set()
@@ -52,10 +64,24 @@ class Readings:
             kinds.update(text.partition("=")[0] for text in _named(policy, "targets"))
             kinds.update(TARGET_KINDS if _reads_every_target(policy) else ())
         subcommands = any(_named(policy, "subcommand") for policy in self._policies.values())
-        return Watch(frozenset(variables), frozenset(kinds), subcommands)
+        return Watch(frozenset(variables), frozenset(kinds), subcommands, operations=self._operations)
 
     def votes(self, principal: Entity, request: Request, judge: Judge) -> Iterable[Vote]:
         """The votes of all policies, whether they name these facts or not."""
+        votes = list(self._votes(principal, request, judge))
+        resource = request.resource
+        for doubt in request.run.doubts if request.run and resource.type == "Program" else ():
+            if doubt.field == "traits":
+                attributes = {**resource.attributes, "traits": {*resource.attributes["traits"], doubt.name}}
+                supposed = request._replace(resource=resource._replace(attributes=attributes))
+                settled = {vote.source for vote in votes}
+                more = [
+                    vote for vote in self._votes(principal, supposed, judge) if vote.source not in settled
+                ]
+                votes += self._doubted(more, doubt.why)
+        return votes
+
+    def _votes(self, principal: Entity, request: Request, judge: Judge) -> Iterable[Vote]:
         run = request.run
         if run is None or not (self._policies or run.supposes):
             return judge(request, lambda number: True)

@@ -84,6 +84,10 @@ class Requests:
         if "resource.fields" in self._wanted:
             attributes["fields"] = {f"{path}={text}" for path, text in leaves(fields)}
         entity = Entity("Tool", tool, attributes, tags=fields)
+        if "resource.recipients" in self._wanted:
+            from authz.policy import mail
+
+            entity = mail.of_tool(entity, fields)
         if not self._wants_sql:
             return entity
         from authz.policy import sql
@@ -114,7 +118,7 @@ class Requests:
 
     def _of_run(self, run: Run, runs: Sequence[Run], context: _Context) -> Iterator[Request]:
         if run.program:
-            yield self._with_sql(_run(run, context), run, runs)
+            yield self._with_recipients(self._with_sql(_run(run, context), run, runs), run)
         for access in run.accesses:
             yield from self._access(access, run.program, context)
         for host, url in run.fetches if "fetch" in self._wanted else ():
@@ -133,6 +137,14 @@ class Requests:
 
         cwd = request.context["cwd"]
         return request._replace(resource=sql.of_run(request.resource, run, runs, cwd, self._agent.files))
+
+    def _with_recipients(self, request: Request, run: Run) -> Request:
+        if "resource.recipients" not in self._wanted:
+            return request
+        from authz.policy import mail
+
+        resource = mail.of_run(request.resource, run)
+        return request if resource is request.resource else request._replace(resource=resource)
 
     def _access(self, access: Access, program: str, context: _Context) -> Iterator[Request]:
         action = "read" if access.verb == "read" else "write"

@@ -37,6 +37,13 @@ _CLIENTS = {
     "bq": _Client("bigquery", operands=True),
     "usql": _Client(None, "-c --command", "-f --file"),
 }
+_INTERPRETERS = frozenset({"python", "node", "bun", "deno", "ruby", "rails", "perl", "php"})
+#: A string that inline code hands straight to a database driver.
+_EXECUTED = re.compile(
+    r"(?:[.>]|_)(?:exec\w{0,12}|query|run|raw|sql|do|prepare)[( ]\s{0,80}(?:text\()?"
+    r"[fr]?(\"{3}|'{3}|[\"'`])(.*?)(?:\1|$)",
+    re.DOTALL,
+)
 #: How the shell's facts show text that is known only at run time, and a file's content.
 _COMPUTED = re.compile(r"\$\{[^}\s]*\}")
 _CONTENT = "${content}"
@@ -62,6 +69,10 @@ def of_run(entity: Entity, run: Run, runs: Sequence[Run], cwd: str, files: Files
     """The program with its `sql` and `tables`. `runs` are all of the command's."""
     if run.program == "dropdb" or (run.program in ("mysqladmin", "mariadb-admin") and "drop" in run.words):
         return _with_sql(entity, ["DROP DATABASE d"], "postgres", named=False)
+    if run.program.rstrip("0123456789.") in _INTERPRETERS:
+        literals = (found[2] for code in (*run.words, run.stdin) for found in _EXECUTED.finditer(code))
+        statements = [text for text in literals if _STARTS_LIKE_SQL.match(text) and _parses(text)]
+        return _with_sql(entity, statements, None)
     if (client := _CLIENTS.get(run.program)) is None:
         return entity
     words = run.words[1:]

@@ -14,6 +14,10 @@ TARGET_KINDS = (
     "git-branch", "git-remote", "git-url", "github-repo", "kube-context", "kube-namespace",
     "terraform-workspace",
 )  # fmt: skip
+#: The traits that are worked out only if they are watched.
+OPERATIONS = frozenset(
+    {"changes-target", "drops-tables", "publishes-image", "publishes-package", "publishes-release", "pushes"}
+)
 
 
 class Access(NamedTuple):
@@ -45,12 +49,14 @@ class Watch(NamedTuple):
     subcommands: bool = False
     #: Gives the environment that the command starts with, if that is not `env`. Called at most once.
     environment: Callable[[], Mapping[str, str]] | None = None
+    #: Which of `OPERATIONS` to report.
+    operations: frozenset[str] = frozenset()
 
 
 class Doubt(NamedTuple):
-    """A variable, a target or a working folder that the text and the files do not settle."""
+    """A variable, a target, a trait or a working folder that the text and the files do not settle."""
 
-    field: Literal["env", "targets", "cwd"]
+    field: Literal["env", "targets", "cwd", "traits"]
     name: str
     why: str
     #: The sets of values that it may have. With none, it may have any.

@@ -7,6 +7,7 @@ from chain.shell.context import Context
 from chain.shell.disk import is_pattern
 from chain.shell.facts import Doubt, Run
 from chain.shell.invocation import Invocation
+from chain.shell.operations import with_operations
 from chain.shell.programs import describe
 from chain.shell.scope import CWD, POSITIONAL
 from chain.shell.state import Shell
@@ -52,6 +53,8 @@ def _finished(call: Invocation) -> Run:
     if environment.watch.variables:
         env, doubts = environment.report()
         run = run._replace(env=env, doubts=run.doubts + doubts)
+    if environment.watch.operations:
+        run = with_operations(run, call.arguments, environment.watch.operations)
     if environment.watch.targets and (call.arguments.outer or call.arguments.program.key):
         from chain.shell.targets import with_targets
 

@@ -11,6 +11,7 @@ from authz.decision import Verdict, Vote
 from authz.log import DecisionLog
 from tests.benchmarks.harness import Figure, command, medians
 from tests.benchmarks.shell import EVERYDAY
+from tests.support.cookbook import equip
 from tests.support.policies import Site, forbid
 
 HOOK = "jq -r .tool_input.command | grep -qE 'rm -rf|git push.*--force' && exit 2; exit 0"
@@ -32,24 +33,38 @@ def measure():
     with tempfile.TemporaryDirectory() as folder:
         site = Site(Path(folder))
         yield from decisions(site)
+        yield from cookbook(Site(Path(folder, "cookbook")))
         yield from start_up(site)
         yield from logging(site)
 
 
-def decisions(site):
+def deciding(policies):
     commands, serial = everyday(), count()
+    # Trailing text that never repeats keeps any cache from answering.
+    return lambda: [policies.votes(bash(f"{text}\n# {next(serial)}")) for text in commands]
+
+
+def hook():
+    event = json.dumps({"tool_name": "Bash", "tool_input": {"command": everyday()[0]}}).encode()
+    return command("bash", "-c", HOOK, input=event, statuses=(0,))
+
+
+def cookbook(site):
+    equip(site)
+    process, total = medians(hook(), deciding(site.load(baseline=True)), runs=15)
+    decision = total / len(everyday())
+    yield Figure("a decision with the baseline and the cookbook", decision, "ms")
+    yield Figure("the hook process over that decision", process / decision, "x", at_least=50)
+
+
+def decisions(site):
+    commands = everyday()
     others = [forbid(SHAPES[n % 4][0], SHAPES[n % 4][1].format(n), f"p{n}") for n in range(1000)]
     loaded = []
     [loading] = medians(lambda: loaded.append(site.load(*others, baseline=True)), runs=1)
 
-    def deciding(policies):
-        # Trailing text that never repeats keeps any cache from answering.
-        return lambda: [policies.votes(bash(f"{text}\n# {next(serial)}")) for text in commands]
-
-    event = json.dumps({"tool_name": "Bash", "tool_input": {"command": commands[0]}}).encode()
-    hook = command("bash", "-c", HOOK, input=event, statuses=(0,))
     process, baseline, crowded = medians(
-        hook, deciding(site.load(baseline=True)), deciding(loaded[0]), runs=15
+        hook(), deciding(site.load(baseline=True)), deciding(loaded[0]), runs=15
     )
     decision = baseline / len(commands)
     yield Figure("one bash-and-jq hook process", process, "ms")

@@ -57,6 +57,11 @@ def test_leaving_a_worktree_asks_only_if_changes_are_discarded(site):
     ("action", "condition", "call"),
     [
         ("call", 'resource == Tool::"Task"', Call("Agent", {})),
+        ("call", 'resource.name == "Task"', Call("Agent", {})),
+        ("call", '"Task" == resource.name', Call("Task", {})),
+        ("call", '["Bash", "Task"].contains(resource.name)', Call("Agent", {})),
+        ("call", '!(resource.name != "Task")', Call("Agent", {})),
+        ("call", 'resource.name == "Task"', Call("mcp__board__Task", {})),
         ("call", 'resource == Tool::"Agent"', Call("Task", {})),
         ("run", 'context.tool == "bash"', Call("Bash", {"command": "ls"})),
         (
