@@ -42,3 +42,10 @@ def socat(call: Invocation) -> None:
             call.traits.update(("sends", "downloads"))
             if "listen" not in kind:
                 call.record_host(rest)
+
+
+def aws_vault(call: Invocation) -> None:
+    """What it starts gets the profile's keys, which comes to the same as naming the profile."""
+    operands = call.arguments.operands
+    if operands[:1] == ["exec"] and operands[2:]:
+        call.start([f"AWS_PROFILE={operands[1]}", "AWS_DEFAULT_PROFILE=", *operands[2:]])
