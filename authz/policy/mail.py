@@ -24,7 +24,7 @@ _SENDERS = {
 _FIELD = re.compile(
     r"(?:^|[._-])(?:to|b?cc)(?:$|[._-]|address|e?mail|list)|recipient|attendee", re.IGNORECASE
 )
-_ADDRESS_FIELD = re.compile(r"(?:e?mails?|address(?:es)?)$", re.IGNORECASE)
+_ADDRESS_FIELD = re.compile(r"(?:e?mails?|address(?:es)?|destinations?)$", re.IGNORECASE)
 _READS = re.compile(r"(?:^|[_-])(?:search|list|get|read|find)(?:$|[_-]|(?-i:[A-Z]))", re.IGNORECASE)
 _HEADER = re.compile(r"^(?:resent-)?(?:to|b?cc)[ \t]*:(.*(?:\n[ \t].*)*)", re.IGNORECASE | re.MULTILINE)
 _ADDRESS = re.compile(r"([\w.+%'-]{0,64})@\s*([\w.\u3002\uff0e-]{1,253})")

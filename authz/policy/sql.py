@@ -8,6 +8,7 @@ from authz.policy.entities import Entity
 from authz.policy.fields import leaves
 from chain.errors import InputError
 from chain.files import Files
+from chain.shell.catalog import plain_name
 from chain.shell.facts import Run
 from chain.trace import Json
 
@@ -19,6 +20,8 @@ class _Client(NamedTuple):
     files: str = ""
     #: Whether operands may be SQL too.
     operands: bool = False
+    #: For a program that does other things too, the words of which one must be there.
+    only: str = ""
 
 
 _MYSQL = _Client("mysql", "-e --execute --init-command")
@@ -29,12 +32,22 @@ _CLIENTS = {
     "pgcli": _Client("postgres", "-c --command --init-command", "-f --file"),
     "cockroach": _Client("postgres", "-e --execute", "-f --file"),
     **dict.fromkeys(("mysql", "mariadb", "mycli"), _MYSQL),
-    **dict.fromkeys(("sqlite3", "sqlite", "litecli"), _SQLITE),
+    **dict.fromkeys(("sqlite", "litecli"), _SQLITE),
     **dict.fromkeys(("clickhouse", "clickhouse-client"), _CLICKHOUSE),
     "duckdb": _Client("duckdb", "-c -s -cmd", "-f -init", operands=True),
     "sqlcmd": _Client("tsql", "-Q -q --query", "-i --input-file"),
     "snowsql": _Client("snowflake", "-q --query", "-f --filename"),
     "bq": _Client("bigquery", operands=True),
+    **dict.fromkeys(("cqlsh", "trino", "presto", "mysqlsh"), _Client(None, "-e --execute", "-f --file")),
+    **dict.fromkeys(("python", "manage.py", "django-admin"), _Client(None, "-c -e", only="dbshell")),
+    "rails": _Client(None, only="db dbconsole"),
+    "prisma": _Client(None, files="--file", only="execute"),
+    "wrangler": _Client("sqlite", "--command", "--file", only="d1"),
+    "turso": _Client("sqlite", operands=True, only="db"),
+    "heroku": _Client("postgres", "-c --command", "-f --file", only="pg:psql psql"),
+    "snow": _Client("snowflake", "-q --query", "-f --filename", only="sql"),
+    "gcloud": _Client(None, "--sql --ddl", "--ddl-file", only="connect execute-sql ddl"),
+    "aws": _Client(None, "--sql --query-string", only="athena rds-data redshift-data"),
     "usql": _Client(None, "-c --command", "-f --file"),
 }
 _INTERPRETERS = frozenset({"python", "node", "bun", "deno", "ruby", "rails", "perl", "php"})
@@ -67,19 +80,22 @@ _DATABASE = re.compile(
 
 def of_run(entity: Entity, run: Run, runs: Sequence[Run], cwd: str, files: Files) -> Entity:
     """The program with its `sql` and `tables`. `runs` are all of the command's."""
-    if run.program == "dropdb" or (run.program in ("mysqladmin", "mariadb-admin") and "drop" in run.words):
+    name = plain_name(run.program)
+    if name == "dropdb" or (name in ("mysqladmin", "mariadb-admin") and "drop" in run.words):
         return _with_sql(entity, ["DROP DATABASE d"], "postgres", named=False)
-    if run.program.rstrip("0123456789.") in _INTERPRETERS:
-        literals = (found[2] for code in (*run.words, run.stdin) for found in _EXECUTED.finditer(code))
-        statements = [text for text in literals if _STARTS_LIKE_SQL.match(text) and _parses(text)]
-        return _with_sql(entity, statements, None)
-    if (client := _CLIENTS.get(run.program)) is None:
-        return entity
-    words = run.words[1:]
+    client = _CLIENTS.get(name)
+    if client is None or (client.only and set(client.only.split()).isdisjoint(run.words)):
+        codes = (*run.words, run.stdin) if name in _INTERPRETERS else ()
+        literals = (found[2] for code in codes for found in _EXECUTED.finditer(code))
+        return _with_sql(
+            entity, [each for each in literals if _STARTS_LIKE_SQL.match(each) and _parses(each)], None
+        )
+    # aws's `--query` picks from the output, and is not short for `--query-string`.
+    words = [word for word in run.words[1:] if name != "aws" or word.partition("=")[0] != "--query"]
     texts: list[str | None] = list(_values(words, client.texts))
     if client.operands:
         # The first is the database, or a subcommand.
-        later = [word for word in words if not word.startswith("-")][1:]
+        later = [word for word in words if not word.startswith("-")][3 if client.only else 1 :]
         texts += [
             word for word in words if _is_sql_operand(word) or (word in later and _COMPUTED.match(word))
         ]

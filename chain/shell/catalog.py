@@ -100,6 +100,12 @@ def target_variables() -> frozenset[str]:
 
 
 @lru_cache(maxsize=1024)
+def plain_name(name: str) -> str:
+    """A program's name in lower case, without a version or a Windows extension."""
+    return name.lower().removesuffix(".exe").removesuffix(".cmd").partition("@")[0].rstrip("0123456789.")
+
+
+@lru_cache(maxsize=1024)
 def program_named(name: str) -> Program:
     """Knows `/bin/RM`, `python3.12`, `rimraf@5`, `mkfs.ext4` and `git-push` by their plain names."""
     known = index()

@@ -6,7 +6,7 @@ from itertools import combinations
 from typing import Any
 
 from chain.shell.arguments import Arguments
-from chain.shell.catalog import read_data
+from chain.shell.catalog import plain_name, read_data
 from chain.shell.facts import MAX_DOUBTS, Doubt, Run
 
 _HELP = ("--help", "-help", "-h")
@@ -19,8 +19,8 @@ _Entry = dict[str, Any]
 
 def with_operations(run: Run, arguments: Arguments, watched: frozenset[str]) -> Run:
     """Adds each watched trait that the run has, and a doubt for each that it may have."""
-    name = run.program.lower().removesuffix(".exe").removesuffix(".cmd").partition("@")[0]
-    name, start = ("git", [name[4:]]) if name.startswith("git-") else (name.rstrip("0123456789."), [])
+    name = plain_name(run.program)
+    name, start = ("git", [name[4:]]) if name.startswith("git-") else (name, [])
     for trait, entry in _by_program().get(name, ()):
         if trait in watched:
             holds, why = _judged(entry, run, arguments, start)
@@ -45,7 +45,7 @@ def _judged(entry: _Entry, run: Run, arguments: Arguments, start: list[str]) -> 
     """Whether the trait holds, and why that is in doubt, if it is."""
     holds, why = _by_words(entry, run, arguments, start)
     options = [*run.flags, *run.options]
-    if "option" in entry and any(re.fullmatch(entry["option"], option) for option in options):
+    if "option" in entry and any(re.fullmatch(entry["option"], option, re.DOTALL) for option in options):
         holds, why = True, ""
     if not (holds or why):
         return False, ""
