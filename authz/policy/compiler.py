@@ -176,6 +176,10 @@ def _unsatisfiable(conditions: list[Json]) -> Iterator[tuple[str, str, str]]:
     for kind, name in _entities_in(conditions):
         if kind in _UNREACHABLE and re.fullmatch(_UNREACHABLE[kind][0], name, re.DOTALL):
             yield name, f'`{kind}::"{name}"` can never match', _UNREACHABLE[kind][1]
+    for name, text in members_named(conditions):
+        if name == "recipients" and not re.fullmatch(r"[^@A-Z*\s]*@[a-z0-9._-]+", text):
+            hint = "Write `name@domain` or `@domain`, in lower case and punycode."
+            yield text, f"`{text}` can never be a recipient", hint
     for operator, operands in nodes_in(conditions):
         tests_entity = operator in ("in", "has", "hasTag") or (operator == "is" and "in" in operands)
         if tests_entity and "Var" not in operands["left"] and operands["left"] != _USER:

@@ -85,11 +85,7 @@ def of_run(entity: Entity, run: Run, runs: Sequence[Run], cwd: str, files: Files
         return _with_sql(entity, ["DROP DATABASE d"], "postgres", named=False)
     client = _CLIENTS.get(name)
     if client is None or (client.only and set(client.only.split()).isdisjoint(run.words)):
-        codes = (*run.words, run.stdin) if name in _INTERPRETERS else ()
-        literals = (found[2] for code in codes for found in _EXECUTED.finditer(code))
-        return _with_sql(
-            entity, [each for each in literals if _STARTS_LIKE_SQL.match(each) and _parses(each)], None
-        )
+        return _with_sql(entity, _in_code(run) if name in _INTERPRETERS else (), None)
     # aws's `--query` picks from the output, and is not short for `--query-string`.
     words = [word for word in run.words[1:] if name != "aws" or word.partition("=")[0] != "--query"]
     texts: list[str | None] = list(_values(words, client.texts))
@@ -130,6 +126,16 @@ def of_tool(entity: Entity, fields: Mapping[str, Json]) -> Entity:
             is_sql = _STARTS_LIKE_SQL.match(text) or (is_database and ";" in text)
             texts += [text] if is_sql and (is_database or _parses(text)) else []
     return _with_sql(entity, texts, None)
+
+
+def _in_code(run: Run) -> Sequence[str | None]:
+    literals = (found[2] for code in (*run.words, run.stdin) for found in _EXECUTED.finditer(code))
+    texts = list(dict.fromkeys(filter(_STARTS_LIKE_SQL.match, literals)))
+    if not texts:
+        return texts
+    from chain.sql import MAX_CHARACTERS
+
+    return [None] if sum(map(len, texts)) > MAX_CHARACTERS else [text for text in texts if _parses(text)]
 
 
 def _parses(text: str) -> bool:

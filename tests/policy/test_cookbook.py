@@ -50,5 +50,13 @@ def test_spellings_are_stopped_and_harmless_neighbours_are_not(site, capsys, sec
     assert found == expected
 
 
+@pytest.mark.parametrize("slip", ["rival.example", "@Rival.Example", "*@rival.example", "@rïval.example"])
+def test_a_recipient_that_could_never_match_is_refused(site, capsys, slip):
+    equip(site, RECIPES["No mail to a domain"].replace('"@rival.example"', f'"{slip}"'))
+    status, _, error = site.lastword(capsys, "policy", "check")
+    assert status == 2
+    assert f"`{slip}` can never be a recipient" in error
+
+
 def test_the_data_describes_each_operation():
     assert read_data("operations.toml").keys() == OPERATIONS
