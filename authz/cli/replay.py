@@ -50,8 +50,8 @@ class _Progress:
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = (
-        "Exit status: 1 if a verdict is not allow (with --against, if one changes) or a line is damaged; "
-        "2 if there is no call to judge."
+        "Exit status: 1 if a verdict is not allow (with --against, if one changes) or a line is damaged "
+        "or a file skipped; 2 if there is no call to judge."
     )
     add = parser.add_argument
     add(
@@ -95,7 +95,7 @@ def run(args: argparse.Namespace) -> int:
     )
     setup.policies_in(None)  # A broken policy is reported before any work is done.
     with tempfile.TemporaryDirectory(prefix="lastword-replay-") as scratch:
-        inputs = find_inputs(args.paths, Path(scratch))
+        inputs, skipped = find_inputs(args.paths, Path(scratch))
         replay = Replay(inputs, setup, Path(scratch), args.samples)
         progress = _Progress(sum(file.size for file in inputs))
         try:
@@ -103,9 +103,9 @@ def run(args: argparse.Namespace) -> int:
         finally:
             progress.clear()
         render = replay_report.as_json if args.format == "json" else replay_report.as_text
-        for line in render(tally, replay.changes() if setup.against else None):
+        for line in render(tally, skipped, replay.changes() if setup.against else None):
             print(line)
     if not tally.calls:
         raise InputError("there is no call to judge", hint="Give transcripts, logs or a command a line.")
     found = tally.changed if setup.against else tally.calls - tally.verdicts["allow"]
-    return 1 if found or tally.damaged else 0
+    return 1 if found or tally.damaged or skipped else 0

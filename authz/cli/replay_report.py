@@ -2,8 +2,9 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
+from authz.analysis.replay.inputs import Skipped
 from authz.analysis.replay.tally import Cause, Change, Tally
 from authz.analysis.terminal import COLOURS, plain, styled
 from chain.trace import Decision, Json
@@ -12,8 +13,8 @@ _DECISIONS: tuple[Decision, ...] = ("allow", "ask", "deny", "unknown")
 _WIDTH = 100
 
 
-def as_json(tally: Tally, changes: Iterable[Change] | None) -> Iterator[str]:
-    summary = json.dumps(_summary(tally))
+def as_json(tally: Tally, skipped: Sequence[Skipped], changes: Iterable[Change] | None) -> Iterator[str]:
+    summary = json.dumps({**_summary(tally), "skipped": [each._asdict() for each in skipped]})
     if changes is None:
         yield summary
         return
@@ -24,7 +25,7 @@ def as_json(tally: Tally, changes: Iterable[Change] | None) -> Iterator[str]:
     yield "]}"
 
 
-def as_text(tally: Tally, changes: Iterable[Change] | None) -> Iterator[str]:
+def as_text(tally: Tally, skipped: Sequence[Skipped], changes: Iterable[Change] | None) -> Iterator[str]:
     counts = (
         styled(f"{tally.verdicts[each]:,} {each}", COLOURS[each])
         for each in _DECISIONS
@@ -34,6 +35,8 @@ def as_text(tally: Tally, changes: Iterable[Change] | None) -> Iterator[str]:
     if tally.damaged:
         first = f", first at {', '.join(map(plain, tally.first_damaged))}" if tally.first_damaged else ""
         yield styled(f"Damaged lines, not judged: {tally.damaged:,}", "yellow") + f"{first}."
+    for file, reason in skipped:
+        yield f"{styled('Skipped', 'yellow')} {plain(file)}: {plain(reason)}"
     yield from _causes(tally) if changes is None else _changes(tally, changes)
 
 

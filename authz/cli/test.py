@@ -148,7 +148,10 @@ def _past_calls(paths: list[str], scratch: Path) -> Iterator[Call]:
     from authz.analysis.replay.inputs import Piece, find_inputs, lines_of
 
     found = damaged = 0
-    for file in find_inputs(paths, scratch):
+    files, skipped = find_inputs(paths, scratch)
+    for each in skipped:
+        print(f"warning: skipped {each.file!r}: {each.reason}", file=sys.stderr)
+    for file in files:
         for line, _ in lines_of(Piece(file, 0, file.size)):
             entries = None if line is None else entries_in(line, file)
             damaged, found = damaged + (entries is None), found + len(entries or ())

@@ -86,6 +86,52 @@ def test_each_call_is_judged_in_its_own_folder_and_project(site, replayed):
     assert "no-npm" not in replayed(path, "--project", PROJECT)["by_policy"]
 
 
+def used(command, id):
+    content = [{"type": "tool_use", "id": id, "name": "Bash", "input": {"command": command}}]
+    return {"type": "assistant", "message": {"content": content}}
+
+
+def progress(message, agent="a1"):
+    data = {"type": "agent_progress", "agentId": agent, "message": message, "normalizedMessages": [message]}
+    return {"type": "progress", "cwd": PROJECT, "sessionId": "s", "data": data}
+
+
+def jsonl(*records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def test_subagents_calls_in_progress_records_are_judged(site, replayed):
+    text = jsonl(
+        progress(used("git push -f", "t1")),
+        progress(progress(used("rm -rf ./*", "t2"), "a2")),
+        progress({"type": "user", "message": {"content": "hello"}}),
+        {"type": "progress", "data": {"type": "bash_progress", "output": "..."}},
+        progress({"type": "assistant"}),
+    )
+    report = replayed(site.write("/s.jsonl", text))
+    assert (report["calls"], report["damaged"]) == (2, 1)
+    assert {"force-push", "delete-home-or-project"} <= report["by_policy"].keys()
+
+
+@pytest.mark.parametrize("folder", ["/p/s/subagents", "/p"])
+def test_a_call_that_the_subagents_own_transcript_has_counts_once(site, replayed, folder):
+    first, second = used("git push -f", "t1"), used("ls", "t2")
+    site.write("/p/s.jsonl", jsonl(progress(first), progress(second)))
+    site.write(f"{folder}/agent-a1.jsonl", jsonl(first))
+    report = replayed(site.path("/p"))
+    assert (report["calls"], report["by_policy"]) == (2, {"force-push": 1})
+
+
+@pytest.mark.parametrize("content", [json.dumps(used("ls", "t"), indent=2), said_in("ls").encode("utf-16")])
+def test_a_file_of_another_kind_in_a_folder_is_listed_and_stops_nothing(site, replayed, capsys, content):
+    site.write("/p/a.jsonl", content)
+    site.write("/p/b.jsonl", said_in("ls"))
+    report = replayed(site.path("/p"))
+    assert (report["calls"], report["status"]) == (1, 1)
+    assert [each["file"] for each in report["skipped"]] == [str(site.path("/p/a.jsonl"))]
+    assert "a.jsonl: this is " in site.lastword(capsys, "replay", site.path("/p"))[1]
+
+
 def test_a_decision_log_is_judged_again(site, replayed):
     log = DecisionLog(site.path("/log"))
     for command in ("TOKEN=hunter2x git push -f", "ls", "echo " + "a " * 50_000):
@@ -221,7 +267,7 @@ def test_standard_input(site):
 
 
 def test_progress_covers_every_byte(site, tmp_path, small_pieces):
-    files = inputs.find_inputs([str(site.write("/list.txt", COMMANDS * 5))], tmp_path)
+    files, _ = inputs.find_inputs([str(site.write("/list.txt", COMMANDS * 5))], tmp_path)
     steps = []
     replay.Replay(files, replay.Setup(site.machine()), tmp_path).run(2, steps.append)
     assert sum(steps) == len(COMMANDS) * 5

@@ -1,10 +1,11 @@
 """The calls on one line of a transcript, a decision log or a list."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from authz.analysis.calls import bash, call_from
-from authz.analysis.replay.inputs import Input
+from authz.analysis.replay.inputs import Input, Piece, lines_of
 from authz.log.records import FORMAT_KEY, Record, is_record, object_in
 from authz.log.redaction import CUT
 from authz.policy.times import parse_moment
@@ -43,6 +44,8 @@ def entries_in(line: bytes, file: Input) -> list[Entry] | None:
     try:
         if "tool" in value:
             return [Entry(call_from(value, place))]
+        if value.get("type") == "progress":
+            return _calls_in_progress(value, file, place)
         if "type" in value:
             return _calls_in_message(value, place) if value["type"] == "assistant" else []
     except InputError:
@@ -50,13 +53,43 @@ def entries_in(line: bytes, file: Input) -> list[Entry] | None:
     return [Entry(bash(value["command"]))] if isinstance(value.get("command"), str) else None
 
 
-def _calls_in_message(line: dict[str, Json], place: Place) -> list[Entry] | None:
-    """The calls in one of the model's messages."""
+def _calls_in_progress(line: dict[str, Json], file: Input, place: Place) -> list[Entry] | None:
+    """The calls in a subagent's message, but for those that are replayed from its own transcript."""
+    data = line.get("data")
+    if not isinstance(data, dict) or not isinstance(inner := data.get("message"), dict):
+        return []
+    if inner.get("type") == "progress":  # A subagent's subagent.
+        return _calls_in_progress({**line, "data": None, **inner}, file, place)
+    if inner.get("type") != "assistant":
+        return []
+    agent = _text(data, "agentId")
+    own = next((each for each in file.subagents if each.path.stem == f"agent-{agent}"), None)
+    message = {**line, "message": None, **inner, "agentId": agent}
+    return _calls_in_message(message, place, _call_ids(own) if own else frozenset())
+
+
+@lru_cache(maxsize=64)
+def _call_ids(file: Input) -> frozenset[str]:
+    lines = (object_in(line or b"") or {} for line, _ in lines_of(Piece(file, 0, file.size)))
+    uses = (use for line in lines if line.get("type") == "assistant" for use in _tool_uses(line) or ())
+    return frozenset(filter(None, (_text(use, "id") for use in uses)))
+
+
+def _tool_uses(line: dict[str, Json]) -> list[dict[str, Json]] | None:
     message = line.get("message")
     content = message.get("content") if isinstance(message, dict) else None
     if not isinstance(content, list):
         return [] if isinstance(content, str) else None
-    uses = (block for block in content if isinstance(block, dict) and block.get("type") == "tool_use")
+    return [block for block in content if isinstance(block, dict) and block.get("type") == "tool_use"]
+
+
+def _calls_in_message(
+    line: dict[str, Json], place: Place, without: frozenset[str] = frozenset()
+) -> list[Entry] | None:
+    """The calls in one of the model's messages, but for those whose ids are in `without`."""
+    if (uses := _tool_uses(line)) is None:
+        return None
+    uses = [use for use in uses if _text(use, "id") not in without]
     calls = (call_from({"tool": use.get("name"), "input": use.get("input")}, place) for use in uses)
     agent, session, cwd = (_text(line, key) for key in ("agentId", "sessionId", "cwd"))
     return [

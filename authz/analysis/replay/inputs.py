@@ -31,6 +31,15 @@ class Input(NamedTuple):
     kind: Kind
     size: int
     first_cwd: str | None
+    #: The transcripts of its subagents that are replayed too.
+    subagents: tuple["Input", ...] = ()
+
+
+class Skipped(NamedTuple):
+    """A file in a folder that cannot be replayed."""
+
+    file: str
+    reason: str
 
 
 class Piece(NamedTuple):
@@ -41,14 +50,35 @@ class Piece(NamedTuple):
     end: int
 
 
-def find_inputs(names: Iterable[str], scratch: Path) -> list[Input]:
+def find_inputs(names: Iterable[str], scratch: Path) -> tuple[list[Input], list[Skipped]]:
     """Each file once. A folder stands for its `.jsonl` files; a pipe is first copied to `scratch`."""
     found: dict[Path, Input] = {}
+    skipped: dict[Path, Skipped] = {}
     for name in names:
         for shown, path in _files_named(name, scratch / f"pipe-{len(found)}"):
-            if (real := path.resolve()) not in found:
+            if (real := path.resolve()) in found:
+                continue
+            try:
                 found[real] = _inspect(shown, real)
-    return list(found.values())
+            except (InputError, OSError) as error:
+                if shown in (name, "<stdin>"):
+                    raise
+                reason = error.strerror if isinstance(error, OSError) else f"{error}. {error.hint}"
+                skipped[real] = Skipped(shown, str(reason).removeprefix(f"{Place(shown)}: "))
+    return _with_subagents(list(found.values())), list(skipped.values())
+
+
+def _with_subagents(files: list[Input]) -> list[Input]:
+    """A subagent's transcript lies in `SESSION/subagents/`, or beside its session's in older releases."""
+    by_folder: dict[Path, list[Input]] = {}
+    for file in files:
+        if file.path.name.startswith("agent-"):
+            by_folder.setdefault(file.path.parent, []).append(file)
+
+    def near(path: Path) -> tuple[Input, ...]:
+        return (*by_folder.get(path.parent / path.stem / "subagents", ()), *by_folder.get(path.parent, ()))
+
+    return [file._replace(subagents=near(file.path)) for file in files]
 
 
 def pieces_of(file: Input) -> list[Piece]:
