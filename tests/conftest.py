@@ -20,9 +20,14 @@ def old_claude():
     return binary_in("LASTWORD_OLD_CLAUDE")
 
 
+@pytest.fixture(scope="session")
+def pwsh():
+    return binary_in("LASTWORD_PWSH")
+
+
 def binary_in(variable):
     """Asking for live tests without a binary is a failure, never a skip."""
     path = os.environ.get(variable, "")
     if not os.path.isfile(path):
-        pytest.fail(f"{variable} must name a Claude Code binary", pytrace=False)
+        pytest.fail(f"{variable} must name a binary", pytrace=False)
     return os.path.realpath(path)

@@ -16,16 +16,11 @@ class UseTool(NamedTuple):
 
 
 class RunCommand(NamedTuple):
-    """A bash command. `cwd` may be relative to the session's folder."""
+    """A command for bash or PowerShell. `cwd` may be relative to the session's folder."""
 
     text: str
     cwd: str = "."
-
-
-class RunUnreadable(NamedTuple):
-    """Code that cannot be analysed."""
-
-    why: str
+    powershell: bool = False
 
 
 class AccessFile(NamedTuple):
@@ -44,4 +39,4 @@ class SpawnAgent(NamedTuple):
     type: str
 
 
-Action = UseTool | RunCommand | RunUnreadable | AccessFile | FetchUrl | SpawnAgent
+Action = UseTool | RunCommand | AccessFile | FetchUrl | SpawnAgent

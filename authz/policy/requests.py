@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import assert_never
 
-from authz.policy.actions import AccessFile, Action, FetchUrl, RunCommand, RunUnreadable, SpawnAgent, UseTool
+from authz.policy.actions import AccessFile, Action, FetchUrl, RunCommand, SpawnAgent, UseTool
 from authz.policy.agent import Agent
 from authz.policy.entities import Entity, Request
 from authz.policy.facts import SessionFacts
@@ -64,9 +64,7 @@ class Requests:
                         yield Request("call", self._tool(tool, name, server, fields), context)
                 case RunCommand(text, cwd):
                     folder = self._cwd if cwd == "." else self._agent.files.absolute(cwd, self._cwd)
-                    yield from self._command(text, {**context, "cwd": folder})
-                case RunUnreadable(why):
-                    yield _unreadable(why, context)
+                    yield from self._command(text, {**context, "cwd": folder}, action.powershell)
                 case AccessFile(verb, path, recursive):
                     for spelling in self._paths.spellings(self._agent.locate(path, self._cwd)):
                         yield from self._access(Access(verb, spelling, recursive), "", context)
@@ -94,7 +92,7 @@ class Requests:
 
         return sql.of_tool(entity, fields)
 
-    def _command(self, text: str, context: _Context) -> Iterator[Request]:
+    def _command(self, text: str, context: _Context, powershell: bool) -> Iterator[Request]:
         agent = self._agent
         facts = facts_of(
             text,
@@ -104,6 +102,7 @@ class Requests:
             env=agent.env,
             files=agent.files,
             watch=self._watch,
+            powershell=powershell,
         )
         if facts.refusal:
             raise InputError(facts.refusal)

@@ -18,8 +18,9 @@ def facts_of(
     env: Mapping[str, str] | None = None,
     files: Files | None = None,
     watch: Watch | None = None,
+    powershell: bool = False,
 ) -> Facts:
-    """What `text` would do if bash ran it in `cwd`. Nothing is run, and no text makes this raise.
+    """What `text` would do in `cwd`, in bash or PowerShell. Nothing is run, and no text makes this raise.
 
     With `files`, links are followed and patterns are matched against what is there.
     With `watch`, each run has those variables and targets.
@@ -27,4 +28,4 @@ def facts_of(
     from chain.shell.interpreter import Interpreter  # Those who need only the syntax do not pay for it.
 
     with gc_paused():
-        return Interpreter(cwd, home, project or cwd, env or {}, files, watch).facts_of(text)
+        return Interpreter(cwd, home, project or cwd, env or {}, files, watch).facts_of(text, powershell)

@@ -20,10 +20,15 @@ _TRIAL_BUDGET = 200_000
 
 
 class Interpreter(Shell):
-    def facts_of(self, text: str) -> Facts:
+    def facts_of(self, text: str, powershell: bool = False) -> Facts:
         self._budget += BUDGET_PER_CHARACTER * len(text)
         try:
-            self.code(text, Context())
+            if powershell:
+                from chain.shell.powershell.interpreter import PowerShell
+
+                PowerShell(self, Context()).run(text)
+            else:
+                self.code(text, Context())
             for deferred, context in self._deferred:
                 self.code(deferred, context)
             # A later command may call these.

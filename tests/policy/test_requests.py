@@ -168,7 +168,7 @@ def test_subagents_are_principals_and_resources(site):
 
 
 @pytest.mark.parametrize(
-    "unreadable", [bash("$(cat x) y"), bash("echo 'x"), call("PowerShell", command="dir")]
+    "unreadable", [bash("$(cat x) y"), bash("echo 'x"), call("PowerShell", command="& $tool")]
 )
 def test_what_cannot_be_read_is_asked_about_if_a_policy_could_care(site, unreadable):
     assert said(site.load(no_program("npm")).votes(unreadable)) == {"unreadable-command": "ask"}

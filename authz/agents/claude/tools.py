@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping
 
-from authz.policy.actions import AccessFile, Action, FetchUrl, RunCommand, RunUnreadable, SpawnAgent, UseTool
+from authz.policy.actions import AccessFile, Action, FetchUrl, RunCommand, SpawnAgent, UseTool
 from chain.errors import InputError
 from chain.shell.facts import Verb
 from chain.tools import ALIASES, GATED_TOOLS, TOOLS, Tool
@@ -40,7 +40,7 @@ def call_actions(call: Call) -> Iterator[Action]:
     tool = TOOLS.get(name) or GATED_TOOLS.get(name) or Tool()
     match tool.kind, tool.main:
         case "shell" | "monitor", str(field) if field in fields:
-            yield RunCommand(_text(fields, field))
+            yield RunCommand(_text(fields, field), powershell=name == "PowerShell")
         case "read" | "edit", str(field):
             yield from _files({field: "read" if tool.kind == "read" else "write"}, fields)
         case "search", str(field):
@@ -59,9 +59,7 @@ def call_actions(call: Call) -> Iterator[Action]:
 
 def _special_actions(name: str, fields: Mapping[str, Json]) -> Iterator[Action]:
     """What the table of tools cannot say."""
-    if name == "PowerShell" and "command" in fields:
-        yield RunUnreadable("PowerShell is not understood")
-    elif name == "Glob" and isinstance(pattern := fields.get("pattern"), str):
+    if name == "Glob" and isinstance(pattern := fields.get("pattern"), str):
         # A pattern may name folders of its own, and an absolute one leaves `path` behind.
         for folder in filter(None, map(_fixed_part, _alternatives(pattern.strip()))):
             yield AccessFile("read", _under(fields.get("path"), folder))

@@ -13,11 +13,12 @@ from chain.shell.programs import (
     printing,
     shells,
     signals,
+    windows,
 )
 from chain.shell.programs.roles import apply_roles
 from chain.shell.scope import CWD
 
-MODULES = (builtin_commands, consoles, copying, finding, git, network, printing, shells, signals)
+MODULES = (builtin_commands, consoles, copying, finding, git, network, printing, shells, signals, windows)
 _BY_NAME = {module.__name__.rpartition(".")[2]: module for module in MODULES}
 
 

@@ -1,0 +1,274 @@
+"""Follows PowerShell's statements without running anything. Every branch is taken."""
+
+import re
+from collections.abc import Callable
+from itertools import product
+from math import prod
+
+from chain.shell.context import Context
+from chain.shell.invocation import Invocation
+from chain.shell.powershell.binding import Argument, bind_block
+from chain.shell.powershell.commands import run_command
+from chain.shell.powershell.expressions import Expressions
+from chain.shell.powershell.state import Value, charge
+from chain.shell.powershell.syntax import parse
+from chain.shell.powershell.syntax.tree import (
+    Assignment,
+    Block,
+    Branches,
+    Command,
+    Function,
+    Group,
+    Loop,
+    Maybe,
+    Node,
+    Parameter,
+    Pipeline,
+    Redirect,
+    Splat,
+    Try,
+)
+from chain.shell.scope import CWD
+from chain.shell.state import Shell
+from chain.shell.syntax import ShellSyntaxError
+from chain.shell.unknowns import COMPUTED, MARK
+
+#: A variable with more possible values than this is taken to hold all their items at once.
+_MAX_CHOICES = 16
+_VARIABLE = re.compile(r"[$@]\{?([\w:]++)")
+#: A loop with one of these picks some of its items out.
+_PICKS = re.compile(r"(?i)\b(?:if|switch)\b")
+
+
+class PowerShell(Expressions):
+    def __init__(self, shell: Shell, context: Context) -> None:
+        super().__init__(shell, context)
+        self._active: set[int] = set()
+        self._called: set[int] = set()
+
+    def run(self, text: str, arguments: Value = ()) -> Value:
+        """Follows a whole script, and then the blocks that it did not call, since something else may."""
+        self.set("input", (self.context.stdin,) if self.context.stdin else ())
+        output = self.code(text, arguments)
+        while blocks := [block for block in self.blocks.values() if id(block) not in self._called]:
+            for block in blocks:
+                if id(block) not in self._called:
+                    with self.shell.subshell():
+                        self.call(block, self.computed())
+        return output
+
+    def code(self, text: str, arguments: Value = ()) -> Value:
+        block = self.parsed(text)
+        return self.invoke(block, [Argument(None, (each,)) for each in arguments], keeps_scope=True)
+
+    def parsed(self, text: str) -> Block:
+        shell = self.shell
+        shell.spend(len(text))
+        if COMPUTED in shell.unknowns.origins(text).labels:
+            shell.gap("PowerShell runs text that is known only at run time")
+        try:
+            return parse(text, shell.depth, lambda: charge(shell, 3))
+        except ShellSyntaxError as error:
+            shell.gap(f"its PowerShell cannot be parsed: {error}")
+            return Block((), Group(()), text)
+
+    def call(self, block: Block, arguments: Value = (), items: Value | None = None) -> Value:
+        return self.invoke(block, [Argument(None, (each,)) for each in arguments], items)
+
+    def invoke(
+        self,
+        block: Block,
+        arguments: list[Argument],
+        items: Value | None = None,
+        *,
+        keeps_scope: bool = False,
+    ) -> Value:
+        shell, scope = self.shell, self.shell.scope
+        if id(block) in self._active:
+            shell.gap("a function calls itself")
+            return ()
+        self._active.add(id(block))
+        self._called.add(id(block))
+        if keeps_scope:
+            self.new_block(block)  # Keeps its id from being used again.
+        shell.descend()
+        bound = bind_block(block, arguments)
+        own = {"_", "input", *bound, *(each.name for each in block.parameters)}
+        before = {key: scope.choices(key) for key in map(self.key, own)}
+        for name, value in bound.items():
+            if value or not keeps_scope:
+                self.set(name, value)
+        for each in block.parameters:
+            if each.name not in bound:
+                self.set(each.name, self.value(each.default) if each.default is not None else items or ())
+        mark = scope.mark()
+        if items is None:
+            output = self.value(block.body)
+        else:
+            self.set("input", items)
+            output = self._each("_", items, block)
+        if not keeps_scope:
+            # Its variables may be local, and it may return early.
+            self._widen(mark, only_known=True)
+        for key, choices in before.items():
+            scope.set(key, *choices)
+        shell.depth -= 1
+        self._active.discard(id(block))
+        return output
+
+    def command(self, words: list[str]) -> Value:
+        return run_command(self, words[0], [Argument.of(word) for word in words[1:]], None)
+
+    def statement(self, node: Node) -> Value:
+        scope = self.shell.scope
+        mark = scope.mark()
+        output: Value = ()
+        match node:
+            case Pipeline():
+                return self._with_each_choice(node.source, lambda: self._pipeline(node))
+            case Assignment():
+                self._with_each_choice(node.source, lambda: self.assign(node))
+            case Branches():
+                output = tuple(item for value in self.branches(node) for item in value)
+            case Maybe(body):
+                output = self.value(body)
+                self._widen(mark)
+            case Try(body, handlers):
+                output = self.value(body)
+                end = scope.mark()
+                self._widen(mark)
+                caught = scope.mark()
+                for handler in handlers.items:
+                    output += self.statement(Maybe(Group((handler,))))
+                changes = scope.undo(caught)
+                scope.undo(end)
+                scope.join([changes, {}])
+            case Loop(None, head, block):
+                self.value(head)
+                output = self.statement(Maybe(block.body))
+                if scope.changed(mark):  # The second turn starts with what the first has set.
+                    output += self.statement(Maybe(block.body))
+            case Loop(str(variable), items, block):
+                output = self._each(variable, self.value(items), block)
+            case Function(name, block):
+                self.functions.setdefault(name.lower(), []).append(block)
+                self.new_block(block)
+        return output
+
+    def branches(self, node: Branches) -> list[Value]:
+        scope = self.shell.scope
+        self.value(node.conditions)
+        values, changes = [], []
+        for body in node.bodies:
+            mark = scope.mark()
+            values.append(self.value(body))
+            changes.append(scope.undo(mark))
+        mark = scope.mark()
+        scope.join(changes)
+        self._merge(mark)
+        return values
+
+    def _each(self, variable: str, items: Value, block: Block) -> Value:
+        mark = self.shell.scope.mark()
+        output: list[str] = []
+        for item in dict.fromkeys(
+            self.narrowed(items) if _PICKS.search(block.source) else items or self.computed()
+        ):
+            self.set(variable, (item,))
+            output += self.value(block.body)
+        last = self.get(variable)
+        self._widen(mark, only_known=True)
+        self.set(variable, last)
+        return tuple(output)
+
+    def _widen(self, mark: int, *, only_known: bool = False) -> None:
+        """Each variable may have any value that it has had since the mark. `only_known` leaves out none."""
+        scope = self.shell.scope
+        names = scope.changed(mark) - ({CWD} if only_known else set())
+        charge(self.shell, (scope.mark() - mark) // 4)
+        scope.widen(mark, names)
+        for name in names if only_known else ():
+            if name.startswith(self._prefix) and None in (choices := scope.choices(name)) and choices[1:]:
+                scope.set(name, *(each for each in choices if each is not None))
+        self._merge(mark)
+
+    def _merge(self, mark: int) -> None:
+        scope = self.shell.scope
+        for name in scope.undecided & scope.changed(mark):
+            if len(choices := scope.choices(name)) > _MAX_CHOICES and name.startswith(self._prefix):
+                scope.set(name, tuple(dict.fromkeys(item for each in choices for item in each or ())))
+
+    def _with_each_choice(self, source: str, step: Callable[[], Value | None]) -> Value:
+        """Follows a statement once for each combination of values that its variables may have."""
+        scope = self.shell.scope
+        if not scope.undecided:
+            return step() or ()
+        used = _VARIABLE.findall(source)
+        charge(self.shell, len(used) + len(source) // 256)
+        names = sorted(scope.undecided.intersection((CWD, *map(self.key, used))))
+        choices = [scope.choices(name) for name in names]
+        if prod(map(len, choices)) <= _MAX_CHOICES:
+            combinations = [dict(zip(names, values, strict=True)) for values in product(*choices)]
+        else:
+            combinations = [{name: value} for name in names for value in scope.choices(name)]
+        output: dict[Value, None] = {}
+        changes = []
+        for combination in combinations:
+            mark = scope.mark()
+            for name, value in combination.items():
+                scope.set(name, value)
+            chosen = scope.mark()
+            output[step() or ()] = None
+            changes.append(scope.undo(chosen))
+            scope.undo(mark)
+        mark = scope.mark()
+        scope.join(changes)
+        self._merge(mark)
+        return tuple(item for value in output for item in value)
+
+    def _pipeline(self, pipeline: Pipeline) -> Value:
+        outer, runs = self.context, self.shell.runs
+        items: Value | None = None
+        for action, redirects in pipeline.stages:
+            first = len(runs)
+            items = self._command(action, items) if isinstance(action, Command) else self.value(action)
+            for redirect in redirects:
+                items = self._redirect(redirect, items)
+            if pipeline.stages[1:]:
+                charge(self.shell, len(self.context.piped) // 16)
+                programs = (run.program for run in runs[first:] if run.program)
+                self.context = outer._replace(piped=self.context.piped.union(programs))
+        self.context = outer
+        return items or ()
+
+    def _command(self, command: Command, items: Value | None) -> Value:
+        names = self.value(command.name)
+        arguments: list[Argument] = []
+        for each in command.arguments:
+            if isinstance(each, Parameter):
+                arguments.append(Argument(each.name, None if each.value is None else self.value(each.value)))
+            elif isinstance(each, Splat):
+                arguments += self._splat(each.name)
+            else:
+                arguments.append(Argument(None, self.value(each)))
+        return tuple(item for name in names for item in run_command(self, name, arguments, items))
+
+    def _splat(self, name: str) -> list[Argument]:
+        arguments: list[Argument] = []
+        for item in self.get(name):
+            if item in self.tables:
+                arguments += (Argument(key, value) for key, value in self.tables[item].items())
+            else:
+                is_unknown = item.startswith(MARK) and item.endswith(MARK)
+                arguments.append(Argument(item, None) if is_unknown else Argument.of(item))
+        return arguments
+
+    def _redirect(self, redirect: Redirect, items: Value) -> Value:
+        call = Invocation(self.shell, [""], self.context)
+        for path in map(self.paths.of, self.value(redirect.target)):
+            if path.lower() != "nul":
+                call.record_access("write", path)
+                call.store(path, "\n".join(items) + "\n", appends=redirect.operator.endswith(">>"))
+        if call.accesses:
+            self.shell.runs.append(call.as_run())
+        return items if redirect.operator[0] in "23456" else ()

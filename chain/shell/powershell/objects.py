@@ -1,0 +1,145 @@
+"""Cmdlets that pass objects on, call script blocks, or set variables and aliases."""
+
+import re
+
+from chain.shell.powershell import dotnet
+from chain.shell.powershell.call import CmdletCall
+from chain.shell.powershell.state import Value
+from chain.shell.unknowns import MARK
+
+_BY_NAME = re.compile(r"""(?i)\s*(?:\$_\.)?(?:process)?name\s+-(?:eq|like)\s+['"]?([^\s'"$/]+)['"]?\s*""")
+#: A test that nearly every item passes.
+_KEEPS_MOST = re.compile(
+    r"(?i)\s*(?:\$true|(?:-not |!)?(?:\$_\.)?psiscontainer|(?:\$_\.)?\w*name -(?:ne|not\w+) [^-]*)\s*"
+)
+
+
+def call_blocks(call: CmdletCall) -> Value:
+    """Follows the script blocks among its arguments, and those in their hash tables."""
+    state = call.state
+    given = [item for value in call.bound.values() for item in value]
+    given += [item for each in given for value in state.tables.get(each, {}).values() for item in value]
+    blocks = (state.blocks[item] for item in given if item in state.blocks)
+    return tuple(item for block in blocks for item in state.call(block, items=call.items))
+
+
+def unknown(call: CmdletCall) -> Value:
+    call.shell.gap(f"what {call.cmdlet.name} changes is not known")
+    return call.state.computed(call.items)
+
+
+def pass_on(call: CmdletCall) -> Value:
+    call_blocks(call)
+    return call.items or call[""]
+
+
+def silent(call: CmdletCall) -> Value:
+    return ()
+
+
+def where(call: CmdletCall) -> Value:
+    call_blocks(call)
+    test = " ".join(call.run.words[1:])[:200]
+    if _KEEPS_MOST.fullmatch(test):
+        return call.items
+    found = _BY_NAME.fullmatch(test)
+    if found and found[1] in ("*", "*.*"):
+        return call.items
+    return call.state.narrowed(call.items, found[1] if found else "")
+
+
+def select(call: CmdletCall) -> Value:
+    made = call_blocks(call)
+    items = call.state.narrowed(call.items) if call["First"] or call["Last"] or call["Index"] else call.items
+    for name in call["ExpandProperty"]:
+        return dotnet.attribute(call.state, None, items, name.lower())
+    return items + made
+
+
+def for_each(call: CmdletCall) -> Value:
+    state, items = call.state, call.items or call["InputObject"]
+    output: list[str] = []
+    steps = call["Begin"] + call["Process"] + call["Parallel"] + call["End"]
+    if steps and steps[0] not in state.blocks:
+        name, *arguments = (step.lower() if at == 0 else step for at, step in enumerate(steps))
+        if arguments or call["ArgumentList"] or name in dotnet.CHANGING_METHODS or MARK in name:
+            return dotnet.method(
+                state, None, items, name, [(each,) for each in (*arguments, *call["ArgumentList"])]
+            )
+        return dotnet.attribute(state, None, items, name)
+    for step in steps:
+        output += _call(call, step, (), items)
+    return tuple(output)
+
+
+def _call(call: CmdletCall, block: str, arguments: Value, items: Value | None) -> Value:
+    if block in call.state.blocks:
+        return call.state.call(call.state.blocks[block], arguments, items)
+    call.run.runs_as_code(block)
+    call.shell.gap("a script block is known only at run time")
+    return ()
+
+
+def invoke(call: CmdletCall) -> Value:
+    """A block that runs here, in a job or on another machine."""
+    state, outer = call.state, call.state.context
+    with call.shell.subshell():
+        if call["ComputerName"] or call["Session"]:
+            for host in call["ComputerName"] or (MARK,):
+                call.run.record_host(host)
+            call.run.traits.update(("remote", "sends"))
+            call.run.change_folder(call.shell.disk.home)
+        for folder in call["WorkingDirectory"]:
+            call.run.change_folder(folder)
+        state.context = call.run.inner_context()
+        output = [item for path in call["FilePath"] for item in state.command([path, *call["ArgumentList"]])]
+        for block in call["InitializationScript"] + call["ScriptBlock"]:
+            output += _call(call, block, call["ArgumentList"], call.items or None)
+        state.context = outer
+    return tuple(output)
+
+
+def expression(call: CmdletCall) -> Value:
+    text = "\n".join(map(call.state.text, call["Command"]))
+    call.run.runs_as_code(text)
+    return call.state.code(text)
+
+
+def import_module(call: CmdletCall) -> Value:
+    for path in call[""]:
+        if path.lower().endswith((".ps1", ".psm1")):
+            call.state.command([path])
+    return ()
+
+
+def add_type(call: CmdletCall) -> Value:
+    return () if any(word.lower().startswith("-a") for word in call.run.words[1:2]) else unknown(call)
+
+
+def execution_policy(call: CmdletCall) -> Value:
+    return () if "".join(call["Scope"]).lower() == "process" else unknown(call)
+
+
+def new_object(call: CmdletCall) -> Value:
+    if call["ComObject"]:
+        return unknown(call)
+    if call["Property"]:
+        return call["Property"]
+    name = "".join(call["TypeName"]).lower().removeprefix("system.").partition("[")[0]
+    return dotnet.method(call.state, name, (), "new", [(each,) for each in call["ArgumentList"]])
+
+
+def variable(call: CmdletCall) -> Value:
+    for name in call["Name"]:
+        if MARK in name:
+            return unknown(call)
+        call.state.set(name, call["Value"])
+    return ()
+
+
+def alias(call: CmdletCall) -> Value:
+    for name in call["Name"]:
+        if MARK in name:
+            return unknown(call)
+        call.state.aliases.setdefault(name.lower(), []).extend(call["Value"])
+    return ()

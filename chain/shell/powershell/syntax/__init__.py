@@ -1,0 +1,20 @@
+"""PowerShell's syntax. docs/powershell.md says why no library reads it."""
+
+from collections.abc import Callable
+
+from chain.shell.powershell.syntax.statements import Parser
+from chain.shell.powershell.syntax.tree import NOTHING, Block, Branches, Group
+from chain.shell.syntax import ShellLimitError, ShellSyntaxError
+
+MAX_LENGTH = 500_000
+
+
+def parse(text: str, depth: int = 0, charge: Callable[[], None] = lambda: None) -> Block:
+    """Raises ShellSyntaxError or ShellLimitError. `charge` is called for each token."""
+    if len(text) > MAX_LENGTH:
+        raise ShellLimitError(f"has more than {MAX_LENGTH:,} characters of PowerShell")
+    if "\0" in text:
+        raise ShellSyntaxError("a NUL character", hint="Remove it.")
+    parser = Parser(text.removeprefix("\ufeff"), depth, charge)
+    script = parser.script()
+    return script._replace(body=Group((script.body, Branches(Group(tuple(parser.checks)), (NOTHING,)))))

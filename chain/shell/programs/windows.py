@@ -1,0 +1,15 @@
+"""The shells of Windows. Their readers are imported late, since few commands start them."""
+
+from chain.shell.invocation import Invocation
+
+
+def powershell(call: Invocation) -> None:
+    from chain.shell.powershell.command_line import run_powershell
+
+    run_powershell(call)
+
+
+def cmd(call: Invocation) -> None:
+    from chain.shell.powershell.cmd import run_cmd
+
+    run_cmd(call)

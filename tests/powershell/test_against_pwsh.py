@@ -1,0 +1,135 @@
+"""The parser and the cmdlet data beside those of `pwsh`, which parses the texts and runs none."""
+
+import json
+import os
+import random
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from chain.shell.powershell.binding import cmdlets
+from chain.shell.powershell.syntax import parse
+from chain.shell.powershell.syntax.tree import Command, Member, Redirect, Text
+from chain.shell.syntax import ShellSyntaxError
+
+pytestmark = pytest.mark.live
+
+HERE = Path(__file__).parent
+
+
+def texts_in(name):
+    lines = (HERE / name).read_text(encoding="utf-8").splitlines()
+    return [line.replace("⏎", "\n") for line in lines if not line.startswith("== ")]
+
+
+SHAPES = texts_in("syntax.txt")
+WHOLE = SHAPES + texts_in("labelled.txt")
+PIECES = [
+    *"'\"`$#@(){}[];|&,.<>-=:?! \n\r\t\u2018\u201d\u2013\xa0\x85\u2028",
+    "$(x)",
+    "; x ",
+    "<#",
+    "#>",
+    "--% ",
+]
+
+
+def damaged(count):
+    chance = random.Random(0)
+    for _ in range(count):
+        text = chance.choice(SHAPES if chance.random() < 0.6 else WHOLE)
+        for _ in range(chance.randint(1, 3)):
+            at = chance.randrange(len(text) + 1)
+            text = (
+                text[:at]
+                + chance.choice(PIECES) * (chance.random() < 0.8)
+                + text[at + chance.randint(0, 1) :]
+            )
+        yield text
+
+
+TEXTS = [*WHOLE, *damaged(int(os.environ.get("LASTWORD_SHELL_CASES", "2000")))]
+
+
+@pytest.fixture(scope="module")
+def real(pwsh, tmp_path_factory):
+    home = tmp_path_factory.mktemp("pwsh")
+    names = sorted({each.name for each in cmdlets().values() if each.parameters})
+    # The first character keeps a text from being read as a date.
+    (home / "asked.json").write_text(json.dumps({"texts": [f"_{text}" for text in TEXTS], "cmdlets": names}))
+    env = {
+        "HOME": str(home),
+        "PATH": "/usr/bin:/bin",
+        "DOTNET_ROOT": str(Path(pwsh).parents[1] / "lib/dotnet"),
+        "POWERSHELL_TELEMETRY_OPTOUT": "1",
+        "POWERSHELL_UPDATECHECK": "Off",
+    }
+    words = [pwsh, "-NoProfile", "-NonInteractive", "-File", HERE / "describe.ps1", home / "asked.json"]
+    return json.loads(subprocess.run(words, env=env, capture_output=True, check=True).stdout)
+
+
+def nodes_of(text):
+    found, pending = {}, [parse(text)]
+    for node in pending:
+        found[id(node)] = node
+        pending += (each for each in node if isinstance(each, tuple))
+    return found.values()
+
+
+def missing(text, theirs):
+    nodes = nodes_of(text)
+    names = Counter(
+        node.name.value if isinstance(node.name, Text) else "" for node in nodes if isinstance(node, Command)
+    )
+    lost = Counter(words[0] for words in theirs["commands"]) - names
+    methods = sum(isinstance(node, Member) and node.arguments is not None for node in nodes)
+    files = sum(isinstance(node, Redirect) for node in nodes)
+    # A name that lastword takes to be computed is asked about.
+    unnamed = names[""] - sum(not words[0] for words in theirs["commands"])
+    return lost.total() > max(unnamed, 0) or methods < theirs["methods"] or files < theirs["files"]
+
+
+def test_whole_texts_have_the_same_commands_and_words(real):
+    for text, theirs in zip(WHOLE, real["parsed"], strict=False):
+        assert theirs["valid"], text
+        assert not missing(text, theirs), text
+        ours = [(node.name, *node.arguments) for node in nodes_of(text) if isinstance(node, Command)]
+        for words in theirs["commands"] if "--%" not in text else ():
+            assert any(
+                len(each) == len(words)
+                and all(not word or Text(word) == node for word, node in zip(words, each, strict=True))
+                for each in ours
+            ), (text, words)
+
+
+def test_no_command_method_or_redirection_is_lost_from_a_damaged_text(real):
+    lost, compared = [], 0
+    for text, theirs in zip(TEXTS, real["parsed"], strict=True):
+        try:
+            lost += [text] if theirs["valid"] and missing(text, theirs) else []
+            compared += theirs["valid"]
+        except ShellSyntaxError:
+            pass  # It is asked about.
+    assert lost == []
+    assert compared > len(TEXTS) / 4
+
+
+def test_each_alias_of_a_listed_cmdlet_leads_to_it(real):
+    known = cmdlets()
+    expected = {
+        alias: name for alias, name in real["aliases"].items() if alias in known or name.lower() in known
+    }
+    assert {alias: known[alias].name for alias in expected if alias in known} == expected
+
+
+def test_parameters_take_values_exactly_where_the_real_ones_do(real):
+    wrong = [
+        (cmdlet.name, spelling)
+        for cmdlet in cmdlets().values()
+        for spelling, parameter in (cmdlet.parameters or {}).items()
+        if real["cmdlets"].get(cmdlet.name, {}).get(spelling) == (parameter.role is not None)
+    ]
+    assert wrong == []
+    assert real["cmdlets"]["Remove-Item"]["recurse"]
