@@ -1,25 +1,13 @@
 """The cmdlet data, and which of a command's arguments goes to which parameter."""
 
-import re
 from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
 from chain.shell.catalog import read_data
 from chain.shell.powershell.paths import DATA
-from chain.shell.powershell.state import FALSE, TRUE, Value
+from chain.shell.powershell.state import FALSE, TRUE, Argument, Value
 from chain.shell.powershell.syntax.tree import Block
-
-
-class Argument(NamedTuple):
-    """`-name`, `-name:value`, or a value alone."""
-
-    name: str | None
-    value: Value | None
-
-    @classmethod
-    def of(cls, word: str) -> "Argument":
-        return cls(word[1:], None) if re.fullmatch(r"-[A-Za-z][\w-]*", word) else cls(None, (word,))
 
 
 class Parameter(NamedTuple):

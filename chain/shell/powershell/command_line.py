@@ -4,6 +4,7 @@ import base64
 
 from chain.shell.invocation import Invocation
 from chain.shell.powershell.interpreter import PowerShell
+from chain.shell.powershell.state import charge
 from chain.shell.powershell.syntax.words import DASH
 
 #: Each option with its shortest form. Any longer start of its name counts too.
@@ -21,6 +22,7 @@ _WITH_VALUE = {
 
 def run_powershell(call: Invocation) -> None:
     shell, words = call.shell, call.words[1:]
+    charge(shell, 3 * len(words))
     with shell.subshell():
         powershell = PowerShell(shell, call.inner_context())
         at, option = 0, ""

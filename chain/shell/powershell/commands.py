@@ -2,27 +2,24 @@
 
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from itertools import pairwise
 
 from chain.shell.arguments import Arguments
 from chain.shell.catalog import UNLISTED, program_named
 from chain.shell.invocation import Invocation
 from chain.shell.powershell import files, objects, processes
-from chain.shell.powershell.binding import Argument, Bound, Cmdlet, bind, cmdlets, data
+from chain.shell.powershell.binding import Bound, Cmdlet, bind, cmdlets, data
 from chain.shell.powershell.call import CmdletCall, lines
 from chain.shell.powershell.native import run_native
-from chain.shell.powershell.state import TRUE, State, Value, charge
+from chain.shell.powershell.state import TRUE, Argument, State, Value, charge
 from chain.shell.unknowns import MARK
-
-if TYPE_CHECKING:
-    from chain.shell.powershell.interpreter import PowerShell
 
 MODULES = {"files": files, "objects": objects, "processes": processes}
 _MODULE_NAME = re.compile(r"^[A-Za-z][\w.]*\\(?=\w+-\w+$)")
 _VERB = re.compile(r"([a-z]+)-[a-z0-9]+")
 
 
-def run_command(state: "PowerShell", name: str, arguments: list[Argument], items: Value | None) -> Value:
+def run_command(state: State, name: str, arguments: list[Argument], items: Value | None) -> Value:
     charge(state.shell, 30 + len(arguments))
     if name in state.blocks:
         return state.invoke(state.blocks[name], arguments, items)
@@ -102,9 +99,11 @@ def _effects(call: CmdletCall) -> Value:
 def _as_data(arguments: list[Argument]) -> Bound:
     """For a cmdlet whose parameters are not listed. Its values go under the empty name."""
     bound: Bound = {"": tuple(item for each in arguments for item in each.value or ())}
-    for name, value in arguments:
-        if name and name.lower() in ("whatif", "wi"):
+    for (name, value), following in pairwise((*arguments, Argument(None, None))):
+        if name and re.fullmatch(r"(?i)whatif|wi", name):
             bound["WhatIf"] = (TRUE,) if value is None else value
+        elif name and re.fullmatch(r"(?i)outv\w*|pipelinev\w*|ov|pv", name):
+            bound["OutVariable"] = bound.get("OutVariable", ()) + (value or following.value or ())
     return bound
 
 
@@ -136,7 +135,7 @@ def _run_program(state: State, name: str, arguments: list[Argument], items: Valu
     return lines(run_native(state.shell, [name, *_words(state, arguments)], context))
 
 
-def _run_script(state: "PowerShell", name: str, arguments: list[Argument], items: Value | None) -> Value:
+def _run_script(state: State, name: str, arguments: list[Argument], items: Value | None) -> Value:
     """A script that is already on disk is not read."""
     path, runs = state.paths.of(name), state.shell.runs
     run = Invocation(state.shell, [path, *_words(state, arguments)], state.context, Arguments(UNLISTED))

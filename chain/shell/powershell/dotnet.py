@@ -34,9 +34,11 @@ def attribute(state: State, owner: str | None, value: Value, name: str, *, is_in
             else state.computed()
         )
     if is_index and not (value and value[0] in state.tables):
-        if len(value) > 1:
-            return value[int(name) :][:1] if re.fullmatch(r"-?\d{1,9}", name) else value
-        return state.narrowed(value) if value and "/" in value[0] else state.computed(value)
+        if len(value) == 1 and "/" not in value[0]:
+            return state.computed(value)
+        if not re.fullmatch(r"-?\d{1,9}", name):
+            return value
+        return value[int(name) :][:1] if value[1:] else state.narrowed(value)
     return tuple(dict.fromkeys(each for item in value for each in _attribute(state, item, name)))
 
 
@@ -84,7 +86,7 @@ def _template(key: str) -> str | None:
 def _as_command(state: State, template: str, value: Value, arguments: list[Value]) -> Value:
     slots = {"this": value, **{str(at): each for at, each in enumerate(arguments)}}
     words = template.split()
-    is_recursive = arguments[-1:] != [(FALSE,)] and len(arguments) > ("{0}" in words)
+    is_recursive = arguments[-1:] != [(FALSE,)] and len(arguments) > len(re.findall(r"\{\d", template))
     parts = [
         slots.get(found[1], ()) if (found := _SLOT.fullmatch(word)) else (word,)
         for word in words

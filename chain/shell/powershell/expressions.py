@@ -30,6 +30,8 @@ _TO_PATH = ("[io.fileinfo]", "[io.directoryinfo]")
 class Expressions(State):
     #: The variables that were given a list, to which `+` appends.
     _lists: frozenset[str] = frozenset()
+    #: The hash tables that more than one variable holds.
+    _shared: frozenset[str] = frozenset()
 
     @abstractmethod
     def statement(self, node: Node) -> Value: ...
@@ -121,6 +123,8 @@ class Expressions(State):
         match source:
             case Pipeline((Stage(Branches() as ternary, ()),)):
                 source = ternary
+            case Pipeline((Stage(Variable(other)),)):
+                self._shared |= self.tables.keys() & set(self.get(other))
         choices = self.branches(source) if isinstance(source, Branches) else [self.value(source)]
         target = node.target
         while isinstance(target, Unary):
@@ -152,6 +156,8 @@ class Expressions(State):
                 before, keys = self.get(name), [" ".join(self.value(each.name)).lower() for each in members]
                 if len(before) == len(keys) == 1 and before[0] in self.tables and MARK not in keys[0]:
                     table = self.tables[before[0]]
+                    if before[0] in self._shared:
+                        self.shell.gap("a hash table that two variables hold is changed")
                     charge(self.shell, len(table))
                     self.set(name, *(self.new_table({**table, keys[0]: value}) for value in choices))
                 elif members[0].is_index and len(keys) == 1:

@@ -1,13 +1,14 @@
 """Cmdlets that work on files and folders."""
 
 import posixpath
+from fnmatch import fnmatchcase
 
 from chain.shell.powershell.call import CmdletCall
 from chain.shell.powershell.state import Value
 from chain.shell.scope import CWD, FOLDER_STACK
 from chain.shell.unknowns import COMPUTED, ENVIRONMENT, MARK, Origins
 
-_EVERYTHING = ("*", "*.*")
+_EVERYTHING = ("", "*", "*.*")
 
 
 def convert_paths(call: CmdletCall) -> Value | None:
@@ -72,6 +73,7 @@ def item(call: CmdletCall) -> Value:
 def children(call: CmdletCall) -> Value:
     call.bound.setdefault("Path", (".",))
     call.bound["Path"] = _selected(call)
+    call.state.lists_hidden |= call.has("Force") or call.has("Hidden")
     is_deep = call.has("Recurse") or "Depth" in call.bound
     found = []
     for path in _absolute(call):
@@ -81,10 +83,11 @@ def children(call: CmdletCall) -> Value:
         elif _patterns(call) or "*" in name or _is_file(call, path):
             found.append(path)
             continue
-        every = f"{path.rstrip('/')}/{'**' if is_deep else '*'}"
+        # `*` would stand for the folders too, and so for everything.
+        every = f"{path.rstrip('/')}/{'**' if is_deep else '?*' if call.has('File') else '*'}"
         is_some = any(map(call.has, ("Hidden", "ReadOnly", "System", "Attributes")))
-        found += call.state.narrowed((every,)) if is_some or (call.has("File") and not is_deep) else [every]
-    return tuple(found)
+        found += call.state.narrowed((every,)) if is_some else [every]
+    return tuple(map(posixpath.basename, found) if call.has("Name") else found)
 
 
 def _is_file(call: CmdletCall, path: str) -> bool:
@@ -99,7 +102,17 @@ def remove(call: CmdletCall) -> Value:
             call.state.paths.check_deleted(path)
             if call.state.assumed_temp and path.rstrip("/*") == call.state.paths.variable("TEMP"):
                 call.shell.gap("`$env:TEMP` may be unset, which would make this delete the root folder")
+    if call.has("Force") or (call.items and call.state.lists_hidden) or call.state.paths.is_windows:
+        call.bound["Path"] += tuple(hidden for path in _absolute(call) for hidden in _hidden(call, path))
     return call.start_described() if paths else ()
+
+
+def _hidden(call: CmdletCall, path: str) -> list[str]:
+    """The well-known files with a dot that a pattern matches here, though it would not in bash."""
+    disk, (folder, pattern) = call.shell.disk, posixpath.split(path)
+    names = disk.well_known_names(folder) if pattern.startswith(("*", "?")) else []
+    found = (posixpath.join(folder, name) for name in names if name[0] == "." and fnmatchcase(name, pattern))
+    return [each for each in found if _is_file(call, each)]
 
 
 def transfer(call: CmdletCall) -> Value:

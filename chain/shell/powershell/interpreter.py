@@ -7,10 +7,10 @@ from math import prod
 
 from chain.shell.context import Context
 from chain.shell.invocation import Invocation
-from chain.shell.powershell.binding import Argument, bind_block
+from chain.shell.powershell.binding import bind_block
 from chain.shell.powershell.commands import run_command
 from chain.shell.powershell.expressions import Expressions
-from chain.shell.powershell.state import Value, charge
+from chain.shell.powershell.state import Argument, Value, charge
 from chain.shell.powershell.syntax import parse
 from chain.shell.powershell.syntax.tree import (
     Assignment,
@@ -72,9 +72,6 @@ class PowerShell(Expressions):
             shell.gap(f"its PowerShell cannot be parsed: {error}")
             return Block((), Group(()), text)
 
-    def call(self, block: Block, arguments: Value = (), items: Value | None = None) -> Value:
-        return self.invoke(block, [Argument(None, (each,)) for each in arguments], items)
-
     def invoke(
         self,
         block: Block,
@@ -92,6 +89,7 @@ class PowerShell(Expressions):
         if keeps_scope:
             self.new_block(block)  # Keeps its id from being used again.
         shell.descend()
+        charge(shell, 10 + len(block.parameters) * (1 + len(arguments)))
         bound = bind_block(block, arguments)
         own = {"_", "input", *bound, *(each.name for each in block.parameters)}
         before = {key: scope.choices(key) for key in map(self.key, own)}
@@ -182,7 +180,10 @@ class PowerShell(Expressions):
         return tuple(output)
 
     def _widen(self, mark: int, *, only_known: bool = False) -> None:
-        """Each variable may have any value that it has had since the mark. `only_known` leaves out none."""
+        """Each variable may have any value that it has had since the mark.
+
+        With `only_known`, the statements are taken to have run: the folder stays, and nothing is unset again.
+        """
         scope = self.shell.scope
         names = scope.changed(mark) - ({CWD} if only_known else set())
         charge(self.shell, (scope.mark() - mark) // 4)

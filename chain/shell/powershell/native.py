@@ -17,7 +17,7 @@ _INSTALLERS = ("msiexec", "wscript", "cscript")
 
 
 def run_native(shell: Shell, words: list[str], context: Context) -> str:
-    charge(shell, 30 + 10 * len(words))
+    charge(shell, 30 + sum(10 + len(word.partition("=")[0]) // 4 * word.startswith("-") for word in words))
     paths = Paths(shell)
     path = paths.of(words[0])
     folder, slash, name = path.rpartition("/")

@@ -112,6 +112,10 @@ def import_module(call: CmdletCall) -> Value:
     return ()
 
 
+def command(call: CmdletCall) -> Value:
+    return call["Name"] or call.state.computed()
+
+
 def add_type(call: CmdletCall) -> Value:
     return () if any(word.lower().startswith("-a") for word in call.run.words[1:2]) else unknown(call)
 

@@ -4,6 +4,7 @@ import posixpath
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from chain.shell.context import Context
 from chain.shell.powershell.paths import Paths
@@ -21,6 +22,17 @@ MAX_ITEMS = 4096
 _SCOPE = re.compile(r"^(?:global|script|local|private|using|variable):")
 _CONSTANTS: dict[str, Value] = {"true": (TRUE,), "false": (FALSE,), "null": ()}
 _PROFILE = "PowerShell/Microsoft.PowerShell_profile.ps1"
+
+
+class Argument(NamedTuple):
+    """`-name`, `-name:value`, or a value alone."""
+
+    name: str | None
+    value: Value | None
+
+    @classmethod
+    def of(cls, word: str) -> "Argument":
+        return cls(word[1:], None) if re.fullmatch(r"-[A-Za-z][\w-]*", word) else cls(None, (word,))
 
 
 def charge(shell: Shell, steps: int) -> None:
@@ -44,6 +56,8 @@ class State(ABC):
         self.processes: dict[str, str] = {}
         #: It has used `$env:TEMP` where that may be unset.
         self.assumed_temp = False
+        #: It has listed hidden files, so a pattern in a pipeline may stand for them.
+        self.lists_hidden = False
         #: Keeps its variables apart from those of bash and of any PowerShell around it.
         self._prefix = f"powershell {shell.depth} "
 
@@ -56,12 +70,22 @@ class State(ABC):
         """Text that cannot be parsed is a gap, and does nothing."""
 
     @abstractmethod
-    def call(self, block: Block, arguments: Value = (), items: Value | None = None) -> Value:
+    def invoke(
+        self,
+        block: Block,
+        arguments: list[Argument],
+        items: Value | None = None,
+        *,
+        keeps_scope: bool = False,
+    ) -> Value:
         """Follows a script block, once for each of the `items` as `$_` if there are any."""
 
     @abstractmethod
     def command(self, words: list[str]) -> Value:
         """Follows a cmdlet or a program, given by words that are already expanded."""
+
+    def call(self, block: Block, arguments: Value = (), items: Value | None = None) -> Value:
+        return self.invoke(block, [Argument(None, (each,)) for each in arguments], items)
 
     def key(self, name: str) -> str:
         """The variable's entry in the scope."""
@@ -136,8 +160,10 @@ class State(ABC):
             folder, _, last = item.rpartition("/")
             if self.processes.get(item) == "*":
                 item = self.new_process(name or self.shell.unknowns.new("name"))
-            elif item.startswith(("/", MARK)) and last in ("*", "**"):
+            elif item.startswith(("/", MARK)) and last in ("*", "**", "?*"):
                 item = f"{folder}/{name or self.shell.unknowns.new('found')}"
+            elif item in ("*", "**", "?*"):
+                item = name or f"./{self.shell.unknowns.new('found')}"
             found.append(item)
         return tuple(found)
 

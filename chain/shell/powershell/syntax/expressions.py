@@ -5,6 +5,7 @@ from abc import abstractmethod
 
 from chain.shell.powershell.syntax.tree import (
     Access,
+    Assignment,
     Binary,
     Block,
     Branches,
@@ -15,6 +16,7 @@ from chain.shell.powershell.syntax.tree import (
     Text,
     Type,
     Unary,
+    Variable,
 )
 from chain.shell.powershell.syntax.words import DASH, DOUBLE, SINGLE, Words
 
@@ -37,6 +39,14 @@ _TIGHT_MEMBER = re.compile(rf"(?:\??\.|::)(?=[\w$({SINGLE}{DOUBLE}])")
 _INDEX = re.compile(r"\??\[")
 _NAME = re.compile(r"\w++")
 _GROUP = re.compile(r"[$@]\(")
+
+
+def with_value(node: Node) -> Node:
+    """An assignment has a value where one is wanted, as in `$a = $b = 1`."""
+    if not isinstance(node, Assignment):
+        return node
+    target = node.target.operand if isinstance(node.target, Unary) else node.target
+    return Group((node, target if isinstance(target, Variable) else Variable("_")))
 
 
 class Expressions(Words):
@@ -122,7 +132,7 @@ class Expressions(Words):
             inner = self.statement()
             self.expect(")")
             self.depth -= 1
-            return Group((inner,))
+            return Group((with_value(inner),))
         if found := self.take(_GROUP):
             return self.statements(")")._replace(is_list=found[0] == "@(")
         if self.accept("@{"):

@@ -2,7 +2,7 @@
 
 import re
 
-from chain.shell.powershell.syntax.expressions import NUMBER, Expressions
+from chain.shell.powershell.syntax.expressions import NUMBER, Expressions, with_value
 from chain.shell.powershell.syntax.tree import (
     Assignment,
     Command,
@@ -55,7 +55,7 @@ class Pipelines(Expressions):
             if found := self.take(_ASSIGN):
                 self.descend()
                 self.skip_lines()
-                assigned = self.statement()
+                assigned = with_value(self.statement())
                 self.depth -= 1
                 return Assignment(value, found[0], assigned, self.text[start : self.at])
             stages = [Stage(value, tuple(iter(self._redirect, None)))]
