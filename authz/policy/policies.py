@@ -175,8 +175,9 @@ class Policies:
     def _judge(self, principal: Entity, requests: Iterable[Request], session: SessionFacts) -> list[Vote]:
         votes: dict[object, Vote] = {}
         try:
-            for vote, _ in self._matches(principal, requests, session):
-                votes.setdefault((vote.source, vote.decision), vote)
+            with self.agent.files.unchanging():
+                for vote, _ in self._matches(principal, requests, session):
+                    votes.setdefault((vote.source, vote.decision), vote)
         except InputError as error:
             reason = f"This cannot be judged: {error}. Send smaller or plainer input."
             votes[REFUSAL_ID] = Vote("policy", REFUSAL_ID, "deny", reason)
