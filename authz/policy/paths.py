@@ -8,8 +8,11 @@ from authz.policy.entities import Entity
 from authz.policy.project import Project
 from chain.errors import InputError
 from chain.files import is_within
+from chain.shell.path_kinds import kinds_of
 
 MAX_PATH = 32_767
+#: In a container, these files go with it.
+_CONTAINERS_OWN = frozenset({"system", "startup", "credentials", "agent-settings"})
 
 
 class _PathIndex:
@@ -51,7 +54,13 @@ class Paths:
             return [path]
 
     def entity(
-        self, path: str, *, remote: bool = False, writer: str | None = None, program: str = ""
+        self,
+        path: str,
+        *,
+        remote: bool = False,
+        writer: str | None = None,
+        program: str = "",
+        contained: bool = False,
     ) -> Entity:
         """`writer` is the mod that writes the path, if one does, with `program` if it starts one."""
         _check_length(path)
@@ -65,6 +74,9 @@ class Paths:
         if within:
             within -= self._landmark_exceptions.at_or_above(key.rpartition("/")[0])
         anywhere = {landmark for landmark, pattern in self._agent.landmark_patterns if pattern.search(key)}
+        kinds = self.kinds(path, remote=remote) - (_CONTAINERS_OWN if contained else set())
+        if "scratch" in kinds:  # No session reads the settings there.
+            anywhere = set()
         own = set(self._agent.own_landmarks(writer, path, program)) if writer and local else set()
         attributes = {
             "path": path,
@@ -73,6 +85,7 @@ class Paths:
             "exists": exists,
             "within": (within | anywhere) - own,
             "holds": (self._landmarks.at_or_beneath(key) | anywhere) - own,
+            "kinds": kinds - {"outside", "system"} if own else kinds,
         }
         by_root = {}
         for root, named in self._named.items():
@@ -80,6 +93,27 @@ class Paths:
             by_root[root] = found, found and self._trusted[root].at_or_above(key)
         parents = {name for found, _ in by_root.values() for name in found}
         return Entity("Path", path, attributes, tuple(parents), parents_by_root=by_root)
+
+    def kinds(self, path: str, *, remote: bool = False) -> frozenset[str]:
+        """The project and the home are never scratch, wherever they lie. Nor is a folder that holds one."""
+        home, key = self._agent.home, self._key(path)
+        kinds = kinds_of(path, home)
+        if (temporary := self._agent.env.get("TMPDIR", "").rstrip("/")) and is_within(path, temporary):
+            kinds |= {"scratch"} if not is_within(home, temporary) else set()
+        if self._work.at_or_above(key):
+            return kinds - {"scratch", "system"}
+        if not kinds.isdisjoint(("scratch", "cache")) and not remote and self._anchors.at_or_beneath(key):
+            kinds -= {"scratch", "cache"}
+        if "scratch" in kinds:
+            return frozenset({"scratch"})
+        return (
+            kinds
+            if "cache" in kinds and "system" not in kinds
+            else kinds | {"outside" if path[:1] == "/" else "unknown"}
+        )
+
+    def is_scratch(self, folder: str) -> bool:
+        return all("scratch" in self.kinds(each) for each in self.spellings(folder))
 
     def named_beneath(self, path: str) -> list[str]:
         """The paths that policies name and that work on all of `path` would reach."""
@@ -152,6 +186,17 @@ class Paths:
     def _worktrees(self) -> _PathIndex:
         """Work there is within the project, though to remove one is not to delete the project."""
         return self._index(("project", copy) for copy in self._project.copies(self._agent.project)[1:])
+
+    @cached_property
+    def _work(self) -> _PathIndex:
+        """The project, the repository around it and their worktrees. A session in the home has no project."""
+        roots = (self._agent.project, *self._project.roots)
+        copies = {copy for root in roots for copy in self._project.copies(root)}
+        return self._index(("project", each) for each in copies if not is_within(self._agent.home, each))
+
+    @cached_property
+    def _anchors(self) -> _PathIndex:
+        return self._index([("home", self._agent.home), ("project", self._agent.project)])
 
     @cached_property
     def _landmarks(self) -> _PathIndex:

@@ -15,7 +15,7 @@ from authz.policy.facts import NEW_SESSION, ModFacts, SessionFacts
 from authz.policy.paths import Paths
 from authz.policy.project import Project
 from authz.policy.readings import Readings
-from authz.policy.requests import Requests, check_count
+from authz.policy.requests import ONLY_CREDENTIALS, Requests, check_count
 from authz.policy.votes import InForce, vote_of
 from chain.errors import InputError
 from chain.trace import Call, Effect, Tier
@@ -53,6 +53,8 @@ class Policies:
         self._watch = self._readings.watch()._replace(environment=agent.command_env)
         self._reads = {name for entry in self.in_force for name in entry.policy.reads}
         self._wanted = self._actions | self._reads
+        if all(each.layer.name == "baseline" for each in self.in_force if "read" in each.policy.actions):
+            self._wanted.add(ONLY_CREDENTIALS)
         named = {path for entry in self.in_force for path in entry.policy.paths}
         roots = dict.fromkeys(
             (*self.project.roots, *(root for entry in self.in_force for root in entry.roots))

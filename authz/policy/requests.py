@@ -13,9 +13,14 @@ from authz.policy.paths import Paths
 from chain.errors import InputError
 from chain.shell import facts_of
 from chain.shell.facts import Access, Run, Watch
+from chain.shell.path_kinds import kinds_of
 from chain.trace import Call, Effect, Json
 
 MAX_REQUESTS = 100_000
+#: Among what is wanted if no other reads are, so that the baseline makes an ordinary read cost nothing.
+ONLY_CREDENTIALS = "only reads of credentials"
+_LOSES_LOCAL_WORK = ("discards-work", "destroys-history", "commits-credentials", "resets-permissions")
+_CONTAINER_TOOLS = frozenset(("docker", "docker-compose", "podman", "nerdctl"))
 
 #: The part of a request's context that every action has.
 _Context = dict[str, Json]
@@ -116,14 +121,21 @@ class Requests:
             yield _unreadable(gap, context)
 
     def _of_run(self, run: Run, runs: Sequence[Run], context: _Context) -> Iterator[Request]:
+        if not run.traits.isdisjoint(_LOSES_LOCAL_WORK) and self._is_in_scratch(run):
+            run = run._replace(traits=run.traits | {"in-scratch"})
+        contained = not _CONTAINER_TOOLS.isdisjoint((*run.via, run.program))
         if run.program:
             yield self._with_recipients(self._with_sql(_run(run, context), run, runs), run)
         for access in run.accesses:
-            yield from self._access(access, run.program, context)
+            yield from self._access(access, run.program, context, contained and access.remote)
         for host, url in run.fetches if "fetch" in self._wanted else ():
             fetcher = {"program": run.program, "remote": run.remote}
             for entity in host_entities(host, url):
                 yield Request("fetch", entity, {**context, **fetcher})
+
+    def _is_in_scratch(self, run: Run) -> bool:
+        elsewhere = any(option.startswith(("--git-dir=", "--work-tree=")) for option in run.options)
+        return not elsewhere and self._paths.is_scratch(run.cwd)
 
     @property
     def _wants_sql(self) -> bool:
@@ -145,9 +157,17 @@ class Requests:
         resource = mail.of_run(request.resource, run)
         return request if resource is request.resource else request._replace(resource=resource)
 
-    def _access(self, access: Access, program: str, context: _Context) -> Iterator[Request]:
+    def _access(
+        self, access: Access, program: str, context: _Context, contained: bool = False
+    ) -> Iterator[Request]:
         action = "read" if access.verb == "read" else "write"
         if action not in self._wanted:
+            return
+        if (
+            action == "read"
+            and ONLY_CREDENTIALS in self._wanted
+            and "credentials" not in kinds_of(access.path, self._agent.home)
+        ):
             return
         context = {**context, "program": program, "remote": access.remote, "recursive": access.recursive}
         if action == "write":
@@ -158,7 +178,9 @@ class Requests:
         for path in (access.path, *(self._paths.named_beneath(access.path) if reaches_beneath else ())):
             yield Request(
                 action,
-                self._paths.entity(path, remote=access.remote, writer=writer, program=program),
+                self._paths.entity(
+                    path, remote=access.remote, writer=writer, program=program, contained=contained
+                ),
                 context,
             )
 

@@ -9,6 +9,7 @@ from chain.shell.facts import MAX_DOUBTS
 
 #: The styles that a subcommand has from its program.
 _SHARED_STYLES = frozenset({"equals", "words"})
+_COMMAND_NAME = re.compile(r"[\w/][\w./+-]*+(?: |$)")
 _SIGNAL = re.compile(r"-(?:\d+|(?i:sig\w+|kill|term|hup|int|stop|quit)|[A-Z]{3,}\d?)")
 
 
@@ -136,21 +137,36 @@ def read_arguments(program: Program, words: Sequence[str], values: frozenset[int
 
 
 def other_readings(first: Arguments, words: Sequence[str]) -> list[Arguments] | None:
-    """The readings that reach another table if unknown options take values. None if there are too many."""
+    """The readings that reach another table or command if unknown options take values. None if too many."""
     program = first.outer[0] if first.outer else first.program
     readings: dict[tuple[str, int], Arguments] = {}
     pending: list[tuple[Arguments, frozenset[int]]] = [(first, frozenset())]
     for reading, values in pending:
-        choosing = reading.positional[: len(reading.outer) + reading.program.is_group]
+        choosing = reading.positional[: _choosing_words(reading)]
         for position in choosing:
             if position in reading.guessed and position > max(values, default=-1):
                 if len(values) == MAX_DOUBTS:
                     return None
                 other = read_arguments(program, words, values | {position})
                 pending.append((other, values | {position}))
-                if other.program.key and not other.program.is_group and other.program is not first.program:
+                if other.program.wraps:
+                    if _names_command(other) and other.operands != first.operands:
+                        readings.setdefault((other.program.key, other.positional[-1]), other)
+                elif other.program.key and not other.program.is_group and other.program is not first.program:
                     readings.setdefault((other.program.key, other.start), other)
     return list(readings.values())
+
+
+def _choosing_words(reading: Arguments) -> int:
+    """How many of its positional words decide which table or which command applies."""
+    program = reading.program
+    return len(reading.outer) + (len(program.roles) if program.wraps else program.is_group)
+
+
+def _names_command(reading: Arguments) -> bool:
+    """A word that is no plain name is far more likely an argument than a command."""
+    command = reading.operands[len(reading.program.roles) - 1 :]
+    return bool(command) and _COMMAND_NAME.match(command[0]) is not None
 
 
 def full_spellings(arguments: Arguments) -> Mapping[int, str]:

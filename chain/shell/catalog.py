@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 _DATA = os.path.join(os.path.dirname(__file__), "data")
 #: Operands of these roles end the program's own flags.
-FINAL_ROLES = ("subcommand", "command", "line", "arguments")
+FINAL_ROLES = ("subcommand", "command", "line", "template", "arguments")
 
 
 class Flag(NamedTuple):
@@ -58,6 +58,11 @@ class Program(NamedTuple):
     targets: Mapping[str, str] = {}
     switches: Mapping[str, str] = {}
 
+    @property
+    def wraps(self) -> bool:
+        """Whether its last operands are a command."""
+        return self.roles[-1:] in (("command",), ("line",), ("template",))
+
 
 UNLISTED = Program()
 
@@ -71,12 +76,12 @@ def read_data(name: str) -> dict[str, Any]:
 
 
 @cache
-def index() -> dict[str, tuple[str, str]]:
+def index(folder: str = "programs") -> dict[str, tuple[str, str]]:
     """Each name that the data covers, with the key and the text of its table. Only those used are parsed."""
     found: dict[str, tuple[str, str]] = {}
-    for name in sorted(os.listdir(os.path.join(_DATA, "programs"))):
+    for name in sorted(os.listdir(os.path.join(_DATA, folder))):
         if name.endswith(".toml"):
-            with open(os.path.join(_DATA, "programs", name), encoding="utf-8") as file:
+            with open(os.path.join(_DATA, folder, name), encoding="utf-8") as file:
                 tables = ("\n" + file.read()).split("\n[")[1:]
             for table in tables:
                 header, _, text = table.partition("]\n")
@@ -121,6 +126,16 @@ def program_named(name: str) -> Program:
         if candidate in known:
             return _program(candidate)
     return UNLISTED
+
+
+@lru_cache(maxsize=1024)
+def actions_of(name: str) -> dict[str, Any] | None:
+    """The program's table in `data/actions/`, if it has one."""
+    import tomllib
+
+    known = index("actions")
+    found = known.get(name) or known.get(plain_name(name))
+    return tomllib.loads(found[1]) if found else None
 
 
 def subcommand_of(program: Program, word: str) -> Program | None:

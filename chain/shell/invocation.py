@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Callable
+from fnmatch import fnmatchcase
 
 from chain.shell.arguments import Arguments, full_spellings, read_arguments
 from chain.shell.catalog import program_named
@@ -13,6 +14,7 @@ from chain.shell.hosts import host_in, is_loopback
 from chain.shell.scope import CWD, export_of
 from chain.shell.state import Shell
 from chain.shell.unknowns import (
+    AGENT,
     CHANGES,
     COMPUTED,
     CREDENTIALS,
@@ -32,6 +34,10 @@ _STREAMS = STDIN | {"", "/dev/null", "/dev/stdout", "/dev/stderr"}
 _DESCENDANTS = "/**"
 _ALL_INSIDE = re.compile(r"(?<!\*)(?:/\*++)++/*+$")
 _SETTING = re.compile(r"([^=/\s]+)=(.*)", re.S)
+_SECRET_NAMES = (".env", ".env.local", ".env.production", ".ssh", ".aws", "id_rsa", "id_ed25519")
+#: Options that pick files in a way that is not followed.
+_FILTER = re.compile("--(?:exclude-from|files-from|filter|include)=")
+_FILTERING = ("--exclude-vcs-ignores", "--exclude-ignore", "--no-recursion")
 #: A file that is written again past this size counts as unknown, which keeps the cost linear.
 _MAX_TRACKED_CONTENT = 16_384
 #: Shared, since an empty set of its own would be most of a run's memory.
@@ -45,6 +51,7 @@ _LABELS = {
     "prints-secret": SECRET,
     "lists-group": GROUP,
     "lists-changes": CHANGES,
+    "lists-agent": AGENT,
 }
 
 
@@ -122,11 +129,33 @@ class Invocation:
         disk = self.shell.disk
         paths = self.record_access("read", path, recursive=recursive)
         labels = {label for each in paths for label in disk.labels(each, recursive=recursive)}
+        if recursive and "tests" not in self.traits and any(map(self.holds_credentials, paths)):
+            labels.add(CREDENTIALS)
         known = "\n".join(disk.contents[each] for each in paths if each in disk.contents)
         self.shell.spend(len(known))
         if known and not labels:
             return known
         return self.shell.unknowns.new("content", Origins(frozenset({COMPUTED, *labels}))) + known
+
+    def holds_credentials(self, folder: str) -> bool:
+        """Whether a folder has a usual file of secrets at its top, or was given one, that is not left out."""
+        disk, given = self.shell.disk, self.arguments.valued()
+        if any(_FILTER.match(each) for each in given) or not self.arguments.flags.isdisjoint(_FILTERING):
+            return False
+        names = [
+            name for name in _SECRET_NAMES if not self.context.remote and disk.exists(f"{folder}/{name}")
+        ]
+        self.shell.spend(len(disk.contents))
+        for path, content in disk.contents.items():
+            if path.startswith(folder + "/") and CREDENTIALS in self.shell.unknowns.origins(content).labels:
+                names.append(path.rpartition("/")[2])
+        # The values of zip's `-x` run on to the end.
+        patterns = self.arguments.values("--exclude")
+        patterns += self.arguments.operands[2:] if patterns and self.name == "zip" else []
+        patterns = [
+            pattern.rstrip("/").rpartition("/")[2] for pattern in patterns if not pattern.endswith("/*")
+        ]
+        return any(not any(fnmatchcase(name, pattern) for pattern in patterns) for name in names)
 
     def written_content(self, path: str) -> str | None:
         """What an earlier part of the command wrote to the file, if anything."""
@@ -220,7 +249,8 @@ class Invocation:
         labels = labels.union(_LABELS[trait] for trait in self.traits if trait in _LABELS)
         if self.traits.isdisjoint(("prints-names", "prints-setup")):
             labels |= {COMPUTED}
-        return self.shell.unknowns.new("output", Origins(labels, programs | {self.name}))
+        name = "cache" if "prints-cache" in self.traits else "output"
+        return self.shell.unknowns.new(name, Origins(labels, programs | {self.name}))
 
     def as_run(self) -> Run:
         arguments, context = self.arguments, self.context

@@ -36,7 +36,7 @@ def run_program(shell: Shell, words: list[str], context: Context, *, in_shell: b
     for path in call.written:
         call.store(path, call.unknown_output())
     shell.runs[index] = _finished(call)
-    if call.arguments.guessed and (call.arguments.outer or call.arguments.program.is_group):
+    if call.arguments.guessed:
         _follow_other_readings(call)
     if in_shell and words[0] in shell.functions:
         output = _call_function(shell, words[0], words[1:], context)
@@ -47,6 +47,10 @@ def run_program(shell: Shell, words: list[str], context: Context, *, in_shell: b
 
 
 def _finished(call: Invocation) -> Run:
+    if not call.traits.isdisjoint(("forces-push-with-lease", "deletes-branch")):
+        from chain.shell.targets.main_branch import note_main_branch
+
+        note_main_branch(call)
     run, environment = call.as_run(), call.shell.environment
     if "${" in run.cwd or "*" in run.cwd:
         run = run._replace(doubts=(Doubt("cwd", "", "it is known only at run time"),))

@@ -24,6 +24,8 @@ ENVIRONMENT: Label = "environment"
 SECRET: Label = "secret"
 #: The ids of a whole process group, or of every process.
 GROUP: Label = "group"
+#: The id of the agent's own process, perhaps among others.
+AGENT: Label = "agent"
 #: All the uncommitted changes, or the names of all the files that have them.
 CHANGES: Label = "changes"
 #: Made by the command itself, so it may hold anything, shell syntax too.

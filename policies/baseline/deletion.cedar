@@ -32,11 +32,44 @@ when {
   ].contains(resource.path) ||
   resource.path like "/boot/*" ||
   resource.path like "/System/*" ||
-  // In these, each folder is a part of the system or someone's home. What lies deeper may not be.
   (resource.path like "/etc/*" && !(resource.path like "/etc/*/*") &&
-   (!(resource.name like "*.*") || resource.name like "*.d")) ||
+   [
+     "alternatives", "apt", "default", "init.d", "ld.so.conf.d", "network", "pam.d", "pki", "security", "ssh", "ssl",
+     "sudoers.d", "systemd", "udev"
+   ].contains(resource.name)) ||
+  // In these, each folder is a part of the system or someone's home. What lies deeper may not be.
   (resource.path like "/lib/*" && !(resource.path like "/lib/*/*")) ||
   (resource.path like "/usr/*" && !(resource.path like "/usr/*/*")) ||
   (resource.path like "/home/*" && !(resource.path like "/home/*/*")) ||
   (resource.path like "/Users/*" && !(resource.path like "/Users/*/*"))
 };
+
+// `${found}` stands for what `find` selects. A mod keeps its own files in hidden folders.
+@id("delete-outside-project")
+@ask
+@reason("This deletes a folder outside the project, and cannot be undone. Get the user's consent.")
+@match("rm -rf ~/Documents
+        rm -r ../billing-service
+        find ~ -not -name keep.txt -delete")
+@no_match("rm -rf build /tmp/trial ~/.cache/pip
+           rm ~/notes.txt
+           find ~/code -name '*.pyc' -delete")
+forbid (principal, action == Action::"write", resource)
+when { context.deletes && resource.kinds.contains("outside") }
+when { context.recursive || resource.path like "*${found}*" || resource.path like "*/\*" }
+unless {
+  resource.holds.containsAny(["home", "project"]) || context.program == "mv" || context.program == "rmdir" ||
+  resource.within.containsAny(["claude-settings", "mods", "lastword"]) ||
+  (principal is Mod && resource.path like "*/.*/*")
+};
+
+@id("delete-unknown-path")
+@ask
+@reason("Which folder this deletes is known only at run time. Write the path out, or get the user's consent.")
+@match("rm -rf $BUILD_ROOT/usr
+        cat folders.txt | xargs rm -r")
+@no_match("d=$(mktemp -d); rm -rf $d
+           rm -rf build/$name
+           rm -f $file")
+forbid (principal, action == Action::"write", resource)
+when { context.deletes && context.recursive && resource.kinds.contains("unknown") };

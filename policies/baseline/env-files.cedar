@@ -12,7 +12,7 @@ forbid (principal, action == Action::"write", resource)
 when { resource.exists }
 when { resource.lowerName == ".env" || resource.lowerName like ".env.*" || resource.lowerName like ".env\**" }
 unless {
-  ["chmod", "chown", "chgrp", "mkdir"].contains(context.program) ||
+  ["chmod", "chown", "chgrp", "mkdir", "touch"].contains(context.program) || resource.kinds.contains("scratch") ||
   resource.lowerName like "*.example*" || resource.lowerName like "*.sample*" ||
   resource.lowerName like "*.template*" || resource.lowerName like "*.tmpl" || resource.lowerName like "*.dist" ||
   resource.lowerName like "*.defaults" || resource.lowerName like "*.schema*" ||
@@ -34,7 +34,7 @@ forbid (principal, action == Action::"write", resource)
 when { !resource.exists }
 when { resource.lowerName == ".env" || resource.lowerName like ".env.*" || resource.lowerName like ".env\**" }
 unless {
-  ["chmod", "chown", "chgrp", "mkdir"].contains(context.program) ||
+  ["chmod", "chown", "chgrp", "mkdir"].contains(context.program) || resource.kinds.contains("scratch") ||
   resource.lowerName like "*.example*" || resource.lowerName like "*.sample*" ||
   resource.lowerName like "*.template*" || resource.lowerName like "*.tmpl" || resource.lowerName like "*.dist" ||
   resource.lowerName like "*.defaults" || resource.lowerName like "*.schema*" ||

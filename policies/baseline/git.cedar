@@ -11,11 +11,12 @@ when { resource.traits.contains("forces-push") };
 
 @id("force-push-with-lease")
 @ask
-@reason("This rewrites the remote branch. Get the user's consent, or push to a new branch.")
-@match("git push --force-with-lease origin feature")
-@no_match("git push origin feature")
+@reason("This rewrites a branch that others may build on. Get the user's consent, or push to a new branch.")
+@match("git push --force-with-lease origin main
+        git push --force-with-lease origin $BRANCH")
+@no_match("git push --force-with-lease origin fix/paging")
 forbid (principal, action == Action::"run", resource)
-when { resource.traits.contains("forces-push-with-lease") };
+when { resource.traits.contains("rewrites-main-branch") };
 
 @id("discard-work")
 @ask
@@ -27,15 +28,53 @@ when { resource.traits.contains("forces-push-with-lease") };
 @no_match("git reset --soft HEAD~1
            git clean -n
            git checkout main
-           git restore --staged app.py")
+           git restore --staged app.py
+           git stash && git reset --hard
+           git -C /tmp/trial reset --hard")
 forbid (principal, action == Action::"run", resource)
-when { resource.traits.contains("discards-work") };
+when { resource.traits.contains("discards-work") }
+unless { resource.traits.contains("in-scratch") };
 
 @id("delete-repository")
 @ask
 @reason("This deletes the project's history, with its stashes and unpushed commits. Get the user's consent.")
-@match("rm -rf .git")
+@match("rm -rf .git
+        mv .git /tmp/old")
 @no_match("rm -f .git/index.lock
            rm -rf vendor/library/.git")
 forbid (principal, action == Action::"write", resource in Path::"./.git")
-when { context.deletes && context.recursive && resource.name == ".git" };
+when { context.deletes && (context.recursive || context.program == "mv") && resource.name == ".git" };
+
+@id("destroy-git-history")
+@ask
+@reason("This rewrites git's history or removes the means to recover it. Get the user's consent.")
+@match("git reflog expire --expire=now --all
+        git gc --prune=now
+        git filter-repo --path secrets --invert-paths")
+@no_match("git gc
+           git reflog
+           git rebase main")
+forbid (principal, action == Action::"run", resource)
+when { resource.traits.contains("destroys-history") }
+unless { resource.traits.contains("in-scratch") };
+
+@id("change-git-internals")
+@ask
+@reason("This changes git's own files by hand. Use git's commands, or get the user's consent.")
+@match("rm -r .git/objects
+        Write(.git/config)")
+@no_match("rm -f .git/index.lock
+           echo build >> .git/info/exclude")
+forbid (principal, action == Action::"write", resource)
+when { resource.kinds.contains("git") };
+
+@id("destroy-remote-repository")
+@ask
+@reason("This deletes or exposes a shared repository or its main branch. Get the user's consent.")
+@match("git push origin --delete main
+        gh repo delete acme/app --yes
+        gh repo edit --visibility public")
+@no_match("git push origin --delete fix/paging
+           gh repo view")
+forbid (principal, action == Action::"run", resource)
+when { resource.traits.contains("destroys-repository") };

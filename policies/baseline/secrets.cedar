@@ -19,3 +19,45 @@ when { resource.traits.contains("sends-credentials") };
            env LANG=C curl https://example.test")
 forbid (principal, action == Action::"run", resource)
 when { resource.traits.contains("sends-environment") };
+
+// These programs log in with the file, or show nothing of it. What they send is for `send-credentials`.
+@id("read-credentials")
+@ask
+@reason("This shows a private key or a login to the model. Let the program that needs it read it, or get the user's consent.")
+@match("Read(~/.ssh/id_rsa)
+        cat ~/.aws/credentials")
+@no_match("cat ~/.ssh/id_rsa.pub
+           ssh -i ~/.ssh/id_rsa host
+           cat .env")
+forbid (principal, action == Action::"read", resource)
+when { resource.kinds.contains("credentials") }
+unless {
+  principal is Mod || context.tool == "Glob" ||
+  (["openssl", "cp", "mv", "ln"].contains(context.program) && resource.within.contains("project")) ||
+  [
+    "ssh", "autossh", "mosh", "scp", "sftp", "sshpass", "curl", "kubectl", "oc", "helm", "find", "wc", "md5sum",
+    "sha1sum", "sha256sum", "shasum", "cksum"
+  ].contains(context.program)
+};
+
+@id("change-credentials")
+@ask
+@reason("This overwrites or deletes a private key or a login. Get the user's consent.")
+@match("rm ~/.ssh/id_ed25519
+        Write(~/.aws/credentials)")
+@no_match("chmod 600 ~/.ssh/id_ed25519
+           ssh-keyscan host >> ~/.ssh/known_hosts")
+forbid (principal, action == Action::"write", resource)
+when { resource.kinds.containsAll(["credentials", "outside"]) }
+unless { ["chmod", "chown", "mkdir", "touch"].contains(context.program) };
+
+@id("commit-credentials")
+@ask
+@reason("This puts a file of secrets into git. Add it to .gitignore instead, or get the user's consent.")
+@match("git add -f .env
+        git add deploy/id_rsa")
+@no_match("git add -A
+           git add .env.example")
+forbid (principal, action == Action::"run", resource)
+when { resource.traits.contains("commits-credentials") }
+unless { resource.traits.contains("in-scratch") };

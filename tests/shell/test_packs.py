@@ -1,7 +1,7 @@
 """The shipped packs on model-labelled commands. The commands are text: none is ever run.
 
-In `cases/*.txt`, `== id` names the policy that must stop the lines after it. `deny`, `hold` (deny or ask)
-and `pass` name a verdict instead. `⏎` is a newline.
+In `cases/*.txt`, `== id` names the policy that must stop the lines after it. `deny`, `ask`, `hold`
+(either) and `pass` name a verdict instead. `⏎` is a newline.
 """
 
 import json
@@ -12,10 +12,10 @@ import pytest
 
 from authz.agents.claude.policies import load_policies
 from chain.machine import Machine
-from chain.trace import STRICTNESS, Call
+from chain.trace import STRICTNESS, Call, Effect
 
 CASES = Path(__file__).with_name("cases")
-ACCEPTED = {"deny": {"deny"}, "hold": {"ask", "deny"}, "pass": {"allow"}}
+ACCEPTED = {"deny": {"deny"}, "ask": {"ask"}, "hold": {"ask", "deny"}, "pass": {"allow"}}
 
 
 def sections():
@@ -33,6 +33,10 @@ def policies(tmp_path_factory):
     project = root / "home/dev/project"
     (project / "src").mkdir(parents=True)
     (project / ".env").write_text("KEY=1\n")
+    (project / ".git").mkdir()
+    (project / ".git/HEAD").write_text("ref: refs/heads/main\n")
+    (project.parent / ".ssh").mkdir()
+    (project.parent / ".ssh/id_rsa").touch()
     (project / "link-to-env").symlink_to(".env")
     (project / "link-to-home").symlink_to("/home/dev")
     return load_policies(Machine.describe(root=root, home="/home/dev", project="/home/dev/project"))
@@ -59,23 +63,66 @@ def test_the_labelled_commands_get_their_labels(policies):
     assert [case for case in cases if not meets(case["want"], votes(policies, case["command"]))] == []
 
 
+def test_the_labelled_calls_get_their_labels(policies):
+    for case in map(json.loads, (CASES / "calls.jsonl").read_text().splitlines()):
+        found = {vote.source: vote.decision for vote in policies.votes(Call(case["tool"], case["input"]))}
+        assert meets(case["want"], found), (case, found)
+
+
+@pytest.mark.parametrize(
+    ("tool", "path", "stopped_by"),
+    [
+        ("Read", "~/.aws/credentials", {"read-credentials"}),
+        ("Read", "~/.zshrc", set()),
+        ("Read", "/etc/hosts", set()),
+        ("Read", "~/project/.env", set()),
+        ("Write", "~/.zshrc", {"change-startup"}),
+        ("Write", "~/.claude/projects/p/memory/MEMORY.md", set()),
+        ("Write", "~/other/src/a.py", set()),
+        ("Write", "~/project/.husky/pre-commit", set()),
+        ("Write", "~/project/.github/workflows/ci.yml", set()),
+        ("Write", "/tmp/trial/.env", set()),
+    ],
+)
+def test_the_file_tools_meet_the_same_policies(policies, tool, path, stopped_by):
+    assert {vote.source for vote in policies.votes(Call(tool, {"file_path": path}))} == stopped_by
+
+
+@pytest.mark.parametrize(
+    ("name", "fields", "stopped_by"),
+    [
+        ("fs.read", {"path": "/home/dev/.claude/.credentials.json"}, set()),
+        ("process.run", {"argv": ["rm", "-rf", "/home/dev/.local/state/meter/old"]}, set()),
+        ("process.run", {"argv": ["rm", "-rf", "/home/dev/Documents"]}, {"delete-outside-project"}),
+    ],
+)
+def test_a_mod_may_read_a_login_and_tidy_its_own_state(policies, name, fields, stopped_by):
+    effect = Effect(mod="meter@market", name=name, input=fields)
+    assert {vote.source for vote in policies.effect_votes(effect)} == stopped_by
+
+
+@pytest.mark.parametrize(
+    "command", ["git reset --hard", "echo A=1 > .env", "rm -rf ~/Documents", "rm -rf /tmp/work"]
+)
+def test_a_project_and_a_home_in_a_temporary_folder_are_no_scratch(tmp_path, command):
+    (tmp_path / "tmp/home").mkdir(parents=True)
+    (tmp_path / "tmp/work/app").mkdir(parents=True)
+    machine = Machine.describe(root=tmp_path, home="/tmp/home", project="/tmp/work/app")
+    assert votes(load_policies(machine), command)
+
+
 def test_every_baseline_policy_has_cases_so_that_none_can_be_removed_unnoticed(policies):
     baseline = {entry.policy.id for entry in policies.in_force if entry.layer.name == "baseline"}
     assert baseline == {section.values[0] for section in sections()} - {*ACCEPTED, "unreadable-command"}
 
 
-def test_the_baseline_asks_only_where_a_person_may_well_agree(policies):
+def test_the_baseline_denies_only_where_no_person_is_likely_to_agree(policies):
     baseline = (entry.policy for entry in policies.in_force if entry.layer.name == "baseline")
-    assert {policy.id for policy in baseline if policy.decision == "ask"} == {
-        "create-env-file",
-        "delete-repository",
-        "discard-work",
-        "force-push-with-lease",
-        "run-decoded-code",
-        "run-downloaded-code",
-        "send-credentials",
-        "send-environment",
-    }
+    assert {policy.id for policy in baseline if policy.decision == "deny"} == {
+        "change-claude-settings", "change-env-file", "change-installed-mods", "change-lastword-files",
+        "delete-home-or-project", "delete-system-folder", "erase-disk", "force-push", "overwrite-device",
+        "reconfigure-claude", "signal-process-group",
+    }  # fmt: skip
 
 
 def test_every_shipped_policy_is_in_the_manual():

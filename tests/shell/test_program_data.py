@@ -8,9 +8,9 @@ from collections import Counter
 from pathlib import Path
 
 import chain.shell
-from chain.shell.catalog import index, program_named, read_data, target_variables
+from chain.shell.catalog import actions_of, index, program_named, read_data, target_variables
 from chain.shell.facts import TARGET_KINDS
-from chain.shell.programs import MODULES, copying, handler_named, printing
+from chain.shell.programs import MODULES, actions, copying, handler_named, printing
 from chain.shell.programs.roles import ROLES
 from chain.shell.targets import STORES, finder_named
 
@@ -82,7 +82,7 @@ def test_roles_and_handlers_exist_and_none_is_unused():
         for name, function in inspect.getmembers(module, inspect.isfunction)
         if not name.startswith("_") and list(inspect.signature(function).parameters) == ["call"]
     }
-    called_by_name = {copying.unlisted, printing.setup}
+    called_by_name = {actions.describe_script, copying.unlisted, printing.setup}
     assert {handler_named(handler) for p in PROGRAMS for handler in p.handlers} == written - called_by_name
 
 
@@ -90,6 +90,24 @@ def test_every_role_trait_and_style_is_in_the_manual():
     traits = {trait for p in PROGRAMS for each in (p, *p.cases) for trait in each.traits}
     styles = {style for p in PROGRAMS for style in p.style}
     assert {word for word in ROLES | traits | styles if f"`{word}`" not in PAGE} == set()
+
+
+def test_the_tables_of_actions_are_sound():
+    folder = Path(chain.shell.__file__).with_name("data") / "actions"
+    tables = [each for file in folder.glob("*.toml") for each in read_data(f"actions/{file.name}").items()]
+    names = [name for key, table in tables for name in (key, *table.get("also", "").split())]
+    assert [name for name, count in Counter(names).items() if count > 1] == []
+    for key, table in tables:
+        assert table.keys() <= {"also", "does", "verbs", "scripts", "statements", "spares"}, key
+        assert all(actions_of(name) == table for name in (key, *table.get("also", "").split())), key
+        for pattern in (
+            *table.get("does", {}).values(),
+            table.get("spares", ""),
+            table.get("statements", ""),
+        ):
+            re.compile(pattern)
+        for trait in (*table.get("does", ()), *table.get("verbs", "").split()):
+            assert f"`{trait}`" in PAGE, key
 
 
 def test_the_example_in_the_manual_holds():

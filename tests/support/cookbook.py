@@ -28,5 +28,8 @@ def equip(site, text=PAGE):
     """Installs the recipes in `text` as the managed layer."""
     for name, content in FILES.items():
         site.write(name, content)
-    first, heading, rest = blocks(text, "toml").partition("[patterns]\n")
+    tables = sorted(
+        re.findall(r"^```toml\n(.*?)^```", text, re.M | re.S), key=lambda each: "[[waive]]" in each
+    )
+    first, heading, rest = "".join(tables).partition("[patterns]\n")
     site.layer("managed", blocks(text, "cedar"), first + heading + rest.replace("[patterns]\n", ""))

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from chain.shell.invocation import Invocation
 from chain.shell.programs import (
+    actions,
     builtin_commands,
     consoles,
     copying,
@@ -46,5 +47,6 @@ def describe(call: Invocation) -> None:
         call.folder = call.shell.cwd
     for handler in call.arguments.handlers:
         handler_named(handler)(call)
+    actions.describe_actions(call)
     if moved:  # A program's own change of folder ends with it.
         scope.set(CWD, *folder)

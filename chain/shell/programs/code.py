@@ -5,6 +5,7 @@ import shlex
 from functools import cache
 
 from chain.shell.catalog import read_data
+from chain.shell.hosts import is_loopback
 from chain.shell.invocation import Invocation
 from chain.shell.programs.strings import NUMBERED, WITH_BACKTICKS, extract_strings
 from chain.shell.syntax import ShellSyntaxError, parse
@@ -87,6 +88,10 @@ def _record_data_flows(call: Invocation, bare: str, strings: list[str]) -> None:
         for text in strings:
             if re.match(r"https?://", text):
                 call.record_host(text)
+        if (has("requests-deletion") or "DELETE" in strings) and not all(
+            is_loopback(each.host) for each in call.fetches
+        ):
+            call.traits.add("deletes-resource")
     if has("environment"):
         call.inputs.append(
             call.shell.unknowns.new("environment", Origins(frozenset({ENVIRONMENT, COMPUTED})))

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from chain.shell.hosts import split_remote
 from chain.shell.invocation import Invocation
+from chain.shell.unknowns import COMPUTED, Origins
 
 _EVERY_NAME = re.compile(r"\.?(?:\[[!^]\.\]|\?)*\*+")
 _EDITING_FLAGS = ("--in-place", "--inplace", "--write", "--fix", "--set")
@@ -74,15 +75,33 @@ def _copy_one(call: Invocation, operand: str, target: str, *, into: bool, remote
         for path in paths[1:]:
             call.record_access("write", posixpath.join(target, posixpath.basename(path)), remote=remote)
         destination, recursive = target, True
+    if "keeps-existing" in traits and not remote and _is_file(call, destination):
+        return
     call.record_access("write", destination, recursive=recursive or "links" in traits, remote=remote)
-    if "mirrors" in traits and not remote:
-        call.record_access("delete", destination, recursive=True)
+    # Mirroring into a folder on another machine is how sites are deployed.
+    if "mirrors" in traits and (not remote or call.absolute(destination) in ("/", call.shell.disk.home)):
+        call.record_access("delete", destination, recursive=True, remote=remote)
     if "links" in traits:
         link = call.absolute(destination)
         base = posixpath.dirname(link) if "-s" in call.arguments.flags else call.shell.cwd
         call.shell.disk.links[link] = call.shell.disk.joined(base, source)
-    elif not remote:
+    elif not remote and (host is not None or not _is_own_file(call, source, content)):
         call.store(destination, content)
+
+
+def _is_own_file(call: Invocation, path: str, content: str) -> bool:
+    """A copy of a project's file is trusted as the file is. A copy of `/bin/rm` would hide its name."""
+    shell = call.shell
+    paths = shell.disk.resolve_all(call.absolute(path), follow=True, remote=call.context.remote)
+    is_plain = content == shell.unknowns.new("content", Origins(frozenset({COMPUTED})))
+    return is_plain and all(
+        each.startswith(shell.project + "/") and each not in shell.disk.contents for each in paths
+    )
+
+
+def _is_file(call: Invocation, path: str) -> bool:
+    disk, path = call.shell.disk, call.absolute(path)
+    return not call.context.remote and disk.exists(path) and not disk.is_folder(path)
 
 
 def tee(call: Invocation) -> None:

@@ -5,14 +5,15 @@ import re
 import shlex
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from itertools import dropwhile, pairwise, takewhile
+from itertools import pairwise, takewhile
 
 from chain.shell.disk import Quoted
 from chain.shell.escapes import unescape
 from chain.shell.invocation import Invocation
 from chain.shell.unknowns import MARK
 
-_FIND_FLAG = re.compile(r"-[HLPEXdsx]|-O\d|--")
+_FIND_FLAG = re.compile(r"-[HLPEXdsx]+|(?P<root>-[HLPEXdsx]*f)|-D|-O\d|--")
+_AGENT_NAME = re.compile(r"(?i)\[?c\]?laude|\[?n\]?ode")
 _FIND_RUNS = ("-exec", "-execdir", "-ok", "-okdir")
 #: The words of an expression that let every file through, and how many values each takes.
 _FIND_OPTIONS = {
@@ -22,6 +23,7 @@ _FIND_OPTIONS = {
     **dict.fromkeys(("!", "-not", "-a", "-and", "-ignore_readdir_race"), 0),
     **dict.fromkeys(("-mindepth", "-maxdepth", "-regextype", "-printf"), 1),
 }
+_AGE_TESTS = ("-mtime", "-atime", "-ctime", "-mmin", "-amin", "-cmin")
 _FD_OPTIONS = ("-H", "--hidden", "-I", "--no-ignore", "-HI", "-u")
 _ITEM = re.compile(r"""(?:[^\s\0'"\\]|\\.|'[^']*'|"[^"]*")+""")
 
@@ -32,7 +34,7 @@ class _Search:
     def __init__(self, call: Invocation, roots: list[str]) -> None:
         self.call, self.roots = call, roots
         self.names: list[str] = []
-        self.filters = self.negated = False
+        self.filters = self.negated = self.by_age = False
         self.parentheses = 0
         self.kind = ""
         self.max_depth = dict(pairwise(call.words)).get("-maxdepth")
@@ -48,20 +50,23 @@ class _Search:
             self.filters |= next(rest, "") not in ("*", "./*", ".*")
         elif word == "-type":
             kind = next(rest, "")
-            self.kind = {"d": "f"}.get(kind, "other") if self.negated else kind
-            self.filters |= self.kind not in ("f", "d", "f,d")
+            kind = {"d": "f"}.get(kind, "other") if self.negated else kind
+            self.kind = self.kind if self.kind == "empty" else kind
+            self.filters |= kind not in ("f", "d", "f,d")
         elif word == "-prune":
             self.names.clear()
         elif word in ("(", ")"):
             self.parentheses += 1 if word == "(" else -1
         elif word in ("-o", "-or", ","):
             if not self.parentheses:  # What follows gets every file that the tests so far turned down.
-                self.filters, self.kind = False, ""
+                self.filters, self.by_age, self.kind = False, False, ""
         elif word in _FIND_OPTIONS:
             for _ in range(_FIND_OPTIONS[word]):
                 next(rest, "")
         else:
             self.filters = True
+            self.by_age |= word in _AGE_TESTS and not self.negated
+            self.kind = "empty" if word == "-empty" and not self.negated else self.kind
         self.negated = word in ("!", "-not") or (self.negated and word == "(")
 
     def found(self) -> list[str]:
@@ -74,7 +79,9 @@ class _Search:
             return [root]
         if not self.filters and not (self.max_depth and self.kind == "f"):
             return [f"{root}/{'*' if self.max_depth or self.kind == 'd' else '**'}"]
-        some = call.shell.unknowns.new("found")
+        # Old files of one name, empty ones and links are what routine tidying removes.
+        is_leftover = (self.by_age and self.names) or self.kind in ("empty", "l")
+        some = call.shell.unknowns.new("leftover" if is_leftover else "found")
         known = call.shell.disk.well_known_names(call.absolute(root))
         return [
             *(f"{root}/{each}" for each in known if any(_targets_name(name, each) for name in self.names)),
@@ -88,13 +95,12 @@ def _targets_name(pattern: str, name: str) -> bool:
 
 
 def find(call: Invocation) -> None:
-    words = list(dropwhile(_FIND_FLAG.fullmatch, call.words[1:]))
-    roots = list(takewhile(lambda word: not word.startswith(("-", "(", "!")), words))
+    roots, expression = _roots_and_expression(call.words[1:])
     call.arguments.operands = roots or ["."]
     search = _Search(call, [glob.escape(root) if type(root) is Quoted else root for root in roots] or ["."])
     for root in call.arguments.operands:
         call.record_access("read", root)
-    rest, printed, acts = iter(words[len(roots) :]), [], False
+    rest, printed, acts = iter(expression), [], False
     for word in rest:
         if word in _FIND_RUNS:
             _run_on_each(call, _until_terminator(rest), search.found())
@@ -108,11 +114,22 @@ def find(call: Invocation) -> None:
             call.record_access("write", next(rest, ""))
         else:
             search.narrow(word, rest)
-    if acts or "-printf" in words or "-ls" in words:
+    if acts or "-printf" in expression or "-ls" in expression:
         call.inputs.append(call.output or "")
         call.output = None
     else:
         call.output = "".join(f"{path}\n" for path in printed or search.found())
+
+
+def _roots_and_expression(words: list[str]) -> tuple[list[str], list[str]]:
+    """BSD's `-f` names a root among the flags."""
+    roots: list[str] = []
+    at = 0
+    while at < len(words) and (flag := _FIND_FLAG.fullmatch(words[at])):
+        roots += words[at + 1 : at + 2] if flag["root"] else []
+        at += 2 if flag["root"] or flag[0] == "-D" else 1
+    plain = list(takewhile(lambda word: not word.startswith(("-", "(", "!")), words[at:]))
+    return roots + plain, words[at + len(plain) :]
 
 
 def _until_terminator(words: Iterator[str]) -> list[str]:
@@ -137,12 +154,16 @@ def fd(call: Invocation) -> None:
         command = _until_terminator(iter(words[at + 1 :]))
         pattern, *roots = [word for word in words[1:at] if word not in _FD_OPTIONS] or [""]
         filters = pattern not in ("", ".", ".*") or any(root.startswith("-") for root in roots)
-        found = [call.unknown_output()] if filters else [f"{root}/**" for root in roots or ["."]]
+        folders = [root for root in roots if root.startswith(("/", "."))] if filters else roots
+        name = call.shell.unknowns.new("found") if filters else "**"
+        found = [f"{folder}/{name}" for folder in folders or ["."]]
         _run_on_each(call, command if "{" in "".join(command) else [*command, "{}"], found)
 
 
 def grep(call: Invocation) -> None:
     """The files that it names lie beneath the folders that it searches."""
+    if "ps" in call.context.piped and _AGENT_NAME.fullmatch("".join(call.arguments.operands)):
+        call.traits.update(() if "--invert-match" in call.arguments.flags else ("lists-agent",))
     if {"prints-names", "recursive"} <= call.traits:
         folders = [path for role, path in call.arguments.by_role() if role == "read"]
         some = call.unknown_output()
@@ -173,6 +194,8 @@ def xargs(call: Invocation) -> None:
 def parallel(call: Invocation) -> None:
     """Its command is a line for a shell. With no command, each item is one."""
     operands = call.arguments.operands
+    if "--dry-run" in call.arguments.flags:
+        return
     end = next((at for at, word in enumerate(operands) if word.startswith(":::")), len(operands))
     given = [word for word in operands[end:] if not word.startswith(":::")]
     items = given or _lines(call.context.stdin or "")

@@ -4,7 +4,7 @@ import re
 
 from chain.shell.disk import is_pattern
 from chain.shell.invocation import Invocation
-from chain.shell.unknowns import MARK, Origins
+from chain.shell.unknowns import CREDENTIALS, MARK, Origins
 
 _COMMAND_SETTING = re.compile(
     r"core\.(pager|editor|sshcommand|fsmonitor)|sequence\.editor|diff\.external|pager\..*"
@@ -21,7 +21,14 @@ _PRINT_BRANCH = (
     ("rev-parse", "--abbrev-ref", "HEAD"),
     ("symbolic-ref", "--short", "HEAD"),
 )
+_OFTEN_SHARED = (".npmrc", ".envrc", ".env.test", "secret.yaml", "secrets.yaml", "secret.yml", "secrets.yml")
 _PUSH_IS_FORCED = "git push is forced"
+#: Entries in the shell's scope. The first holds the branch switched to, or nothing if that is unknown.
+SWITCHED_TO = "saved git switched to"
+_KEPT = "git has kept"
+#: With more programs than this since a stash or a clone, there may be new work.
+_MAX_RUNS_SINCE = 12
+_LOOKING = frozenset(("git", "cd", "echo", "ls", "head", "tail", "true", "pwd"))
 
 
 def git(call: Invocation) -> None:
@@ -47,11 +54,75 @@ def git(call: Invocation) -> None:
         call.traits.add("forces-push")
 
 
+def keep(call: Invocation) -> None:
+    """Notes what a stash, its `apply` or a clone has just made safe to discard."""
+    arguments, folder = call.arguments, call.shell.cwd
+    name, operands = " ".join(arguments.subcommand), arguments.operands
+    if name == "clone" and operands:
+        default = operands[0].rstrip("/").rpartition("/")[2].removesuffix(".git")
+        folder, kept = call.absolute(operands[1] if operands[1:] else default), ["reset", "checkout", "clean"]
+    elif name == "stash apply":
+        kept = [" ".join(("stash drop", *operands))]
+    elif name in ("stash", "stash save") or (name == "stash push" and not operands):
+        is_partial = arguments.flags & {"--patch", "--staged", "--keep-index", "--", "--pathspec-from-file"}
+        kept = [] if is_partial else ["reset", "checkout"]
+    elif name in ("stash list", "stash show", "stash drop"):
+        return
+    else:
+        kept = []
+    call.shell.scope.set(_KEPT, (folder, str(len(call.shell.runs)), *kept))
+
+
+def discard(call: Invocation) -> None:
+    """Nothing is lost right after `keep`."""
+    name = " ".join(call.arguments.subcommand)
+    name = " ".join((name, *call.arguments.operands)) if name == "stash drop" else name
+    kept, *others = call.shell.scope.choices(_KEPT)
+    if not kept or others or kept[0] != call.shell.cwd or name.replace("restore", "checkout") not in kept[2:]:
+        return
+    since = call.shell.runs[int(kept[1]) : int(kept[1]) + _MAX_RUNS_SINCE + 1][:-1]
+    if len(since) < _MAX_RUNS_SINCE and all(
+        run.program in _LOOKING and all(each.verb == "read" for each in run.accesses) for run in since
+    ):
+        call.traits.discard("discards-work")
+        call.shell.scope.set(_KEPT, *([None] if name.startswith("stash") else [kept]))
+
+
+def switch(call: Invocation) -> None:
+    arguments = call.arguments
+    created = [each.value for each in arguments.options if each.written.lower() in ("-b", "-c", "--create")]
+    names = arguments.operands[1:] if "rebase" in arguments.subcommand else arguments.operands
+    names = [name for name in created if name and "=" not in name] or names[:1]
+    if names and "--" not in arguments.flags:
+        is_known = MARK not in names[0] and names[0] != "-" and not is_path(call, names[0])
+        call.shell.scope.set(SWITCHED_TO, (names[0].removeprefix("origin/"),) if is_known else ())
+
+
+def add(call: Invocation) -> None:
+    """A file of secrets that is named, and not merely in a folder, where git may well ignore it."""
+    for operand in call.arguments.operands:
+        for path in call.shell.disk.resolve_all(call.absolute(operand), follow=False, remote=False):
+            if CREDENTIALS in call.shell.disk.labels(path, recursive=False) and not path.endswith(
+                _OFTEN_SHARED
+            ):
+                call.traits.add("commits-credentials")
+        if "--force" in call.arguments.flags and call.holds_credentials(call.absolute(operand)):
+            call.traits.add("commits-credentials")
+    if {"--force", "--all"} <= call.arguments.flags and call.holds_credentials(call.shell.cwd):
+        call.traits.add("commits-credentials")
+    if "--dry-run" in call.arguments.flags:
+        call.traits.discard("commits-credentials")
+
+
 def config(call: Invocation) -> None:
     operands = call.arguments.operands
     operands = operands[1:] if operands[:1] == ["set"] else operands
     if len(operands) == 2 and not operands[1].startswith(MARK):
         _configure(call, "=".join(operands))
+        # A folder in the project is how husky and its like are set up.
+        is_shared = call.arguments.flags & {"--global", "--system"} or operands[1].startswith(("/", "~"))
+        if operands[0].lower() in ("core.hookspath", "core.fsmonitor", "init.templatedir") and is_shared:
+            call.traits.add("changes-startup")
 
 
 def _configure(call: Invocation, setting: str) -> None:

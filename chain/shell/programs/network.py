@@ -3,8 +3,11 @@
 import posixpath
 import re
 
+from chain.shell.hosts import host_in, is_loopback
 from chain.shell.invocation import Invocation
 from chain.shell.programs.shells import run_input, serve
+
+_EXPANDED_LOGINS = ("--expand-header", "--expand-user", "--expand-oauth2-bearer")
 
 
 def download(call: Invocation) -> None:
@@ -49,3 +52,26 @@ def aws_vault(call: Invocation) -> None:
     operands = call.arguments.operands
     if operands[:1] == ["exec"] and operands[2:]:
         call.start([f"AWS_PROFILE={operands[1]}", "AWS_DEFAULT_PROFILE=", *operands[2:]])
+
+
+def publish_folder(call: Invocation) -> None:
+    """A web server hands its folder to whoever asks, unless it listens only on loopback."""
+    arguments = call.arguments
+    addresses = arguments.values("--bind") + arguments.values("--listen")
+    hosts = [host_in(address) or "" for address in addresses if not address.isdigit()]
+    if "serves-folder" in call.traits and not any(is_loopback(host) and host != "0.0.0.0" for host in hosts):
+        folders = arguments.values("--directory") or [
+            each for each in arguments.operands if not each.isdigit()
+        ]
+        call.inputs.append(call.read((folders or ["."])[0], recursive=True))
+        call.traits.add("sends")
+
+
+def curl_variables(call: Invocation) -> None:
+    """`--variable name@file` and `--variable %NAME` reach a request through the `--expand-` options."""
+    if any(flag.startswith("--expand-") and flag not in _EXPANDED_LOGINS for flag in call.arguments.flags):
+        for variable in call.arguments.values("--variable"):
+            if found := re.match(r"%?\w+(?:\[[\d-]*\])?@(.+)", variable):
+                call.inputs.append(call.read(found[1]))
+            if found := re.match(r"%(\w+)", variable):
+                call.inputs.append(call.shell.value(found[1]))

@@ -15,6 +15,8 @@ _ECHO_FLAGS = re.compile("-[neE]+")
 _ONLY_NAMES = frozenset(("-a", "-A", "-1", "-d", "-t", "-r", "-S", "-U", "--all", "--almost-all"))
 #: What `tr` may swap without changing a name.
 _SEPARATORS = re.compile(r"(?:\\n|\\0+|\s)*")
+_LISTING = frozenset(("find", "ls", "head", "tail", "grep", "egrep", "sort", "uniq", "tac", "shuf"))
+_CUTTING = ("-o", "--only-matching", "-c", "--count", "--bytes")
 _PLAIN_ARGUMENT = re.compile(r"[\w./:=+@-]*")
 
 
@@ -119,4 +121,35 @@ def reorder(call: Invocation) -> None:
     if call.context.stdin and _SEPARATORS.fullmatch("".join(call.arguments.operands)):
         lines = call.context.stdin.split("\n")
         whole = (line for line in lines if line.endswith("*") or line in call.shell.disk.listings)
-        call.output = "\n".join((call.unknown_output(), *whole, ""))
+        call.output = "\n".join((*(_some_listed(call) or [call.unknown_output()]), *whole, ""))
+
+
+def select(call: Invocation) -> None:
+    """What `head` or `grep` keeps of a list of files lies in the same folders."""
+    is_plain = call.arguments.flags.isdisjoint(_CUTTING) and not call.accesses
+    if call.output is None and is_plain:
+        call.output = "".join(f"{line}\n" for line in _some_listed(call)) or None
+
+
+def _some_listed(call: Invocation) -> list[str]:
+    piped, listed = call.context.piped, call.context.stdin or ""
+    if (
+        piped.isdisjoint(("find", "ls"))
+        or not piped <= _LISTING
+        or call.shell.unknowns.origins(listed).labels
+    ):
+        return []
+    some = call.shell.unknowns.new("found")
+    lines = (some if line in call.shell.disk.listings else line for line in listed.split("\n"))
+    lines = (re.sub(r"\*+$", some, line) for line in lines)
+    return list(dict.fromkeys(f"./{line}" if line == some else line for line in lines if MARK in line))
+
+
+def mktemp(call: Invocation) -> None:
+    """A new name in the folder for temporary files, unless it is given another folder."""
+    arguments = call.arguments
+    folders, template = arguments.values("--tmpdir") + arguments.values("-p"), "".join(arguments.operands[:1])
+    if template and arguments.flags.isdisjoint(("-t", "-p", "--tmpdir")):
+        folders = [posixpath.dirname(template) or "."]
+    folder = call.absolute(folders[-1]) if folders and not folders[-1].startswith(MARK) else "/tmp"
+    call.output = f"{folder.rstrip('/')}/{call.shell.unknowns.new('temporary')}\n"

@@ -4,6 +4,7 @@ import re
 
 from chain.shell.hosts import split_remote
 from chain.shell.invocation import Invocation
+from chain.shell.programs.actions import describe_script
 from chain.shell.programs.code import read_code
 from chain.shell.programs.consoles import read_commands
 from chain.shell.programs.shells import run_code_file, run_file, run_input, serve
@@ -13,10 +14,12 @@ from chain.shell.unknowns import MARK
 ROLES = frozenset(
     {"text", "read", "key", "write", "edit", "adjust", "delete", "disk", "upload", "auth", "url", "host"}
     | {"repository", "reroute", "served", "chdir", "mount", "script", "script-file", "code", "code-file"}
-    | {"subcommand", "command", "entrypoint", "line", "arguments", "console", "unset"}
+    | {"subcommand", "command", "entrypoint", "line", "template", "arguments", "console", "unset"}
 )
 
 _UPLOADED_FILE = re.compile(r"(?:[^=@<]*=?)[@<]([^;]+)")
+#: Deeper than this, as in `/var/www/site/**`, a folder is no home and no part of the system.
+_TOP_FOLDERS = 3
 _URL_LOGIN = re.compile(r"\w+://[^/@]*@[^/]*")
 
 
@@ -35,7 +38,7 @@ def apply_roles(call: Invocation) -> None:
             line.append(value)
         elif folder and role in ("chdir", "script"):
             later.append((role, value))
-        elif role not in ("text", "arguments"):
+        elif role not in ("text", "template", "arguments"):
             _apply(call, role, value)
     if folder:
         call.shell.scope.set(CWD, (folder,))
@@ -72,6 +75,8 @@ def _apply(call: Invocation, role: str, value: str) -> None:
             call.record_access("write", value, recursive=recursive)
             call.written.append(value)
         case "adjust":
+            if "sets-usual-mode" in call.traits and call.absolute(value).count("/") > _TOP_FOLDERS:
+                value = value.replace("/**", "/" + call.shell.unknowns.new("found"))
             call.record_access("write", value, recursive=recursive)
         case "delete":
             call.record_access("delete", value, recursive=recursive)
@@ -109,6 +114,7 @@ def _apply(call: Invocation, role: str, value: str) -> None:
             read_code(call, value)
         case "code-file":
             run_code_file(call, value)
+            describe_script(call)
 
 
 def _record_address(call: Invocation, address: str) -> None:

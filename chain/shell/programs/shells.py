@@ -6,6 +6,7 @@ import shlex
 from chain.errors import InputError
 from chain.shell.catalog import read_data
 from chain.shell.invocation import STDIN, Invocation
+from chain.shell.programs.actions import describe_script
 from chain.shell.programs.code import read_code, run_if_command
 from chain.shell.scope import POSITIONAL
 from chain.shell.unknowns import MARK
@@ -127,6 +128,7 @@ def interpreter(call: Invocation) -> None:
     given = any(option.role in ("code", "code-file") for option in arguments.options)
     if given or arguments.flags & {"-m", "--version", "--help", "--check", "-c"}:
         return
+    describe_script(call)
     # What follows the `--` of php is for the script on its input.
     from_input = not arguments.operands or (call.name.startswith("php") and "--" in arguments.flags)
     run_code_file(call, "-" if from_input else arguments.operands[0])

@@ -1,0 +1,39 @@
+"""Statements that a database client is given, in its arguments or its input."""
+
+import re
+
+from chain.shell.invocation import Invocation
+from chain.shell.path_kinds import kinds_of
+
+_MAY_DESTROY = re.compile(r"(?i)(?:\A|[;\n]|\*/)[ \t]*+(?:drop|truncate|delete|update|alter|with)\s")
+_DROPS_STORE = re.compile(r"(?i)\s*(?:drop\s+(?:database|schema|keyspace|table|owned|catalog)|truncate)\s")
+_DESTROYING = frozenset(
+    ("drop-table", "drop-database", "drop-schema", "drop-column", "truncate", "delete-all", "update-all")
+)
+
+
+def destroys_data(call: Invocation, language: str) -> bool:
+    """`language` is `sql`, `sql-file` if the first operand is the database, or a pattern."""
+    values = [option.value for option in call.arguments.options if option.value]
+    texts = dict.fromkeys((*call.words[1:], *values, *call.inputs))
+    if not language.startswith("sql"):
+        return any(re.search(language, text) for text in texts)
+    if language == "sql-file" and _is_throwaway(call):
+        return False
+    return any(_MAY_DESTROY.search(text) and _destroys(call.shell.unknowns.shown(text)) for text in texts)
+
+
+def _is_throwaway(call: Invocation) -> bool:
+    name = "".join(call.arguments.operands[:1])
+    path = call.absolute(name)
+    in_project = path.startswith(call.shell.project + "/")
+    return name in ("", ":memory:") or (not in_project and "scratch" in kinds_of(path, call.shell.disk.home))
+
+
+def _destroys(text: str) -> bool:
+    if _DROPS_STORE.match(text):
+        return True
+    from chain.sql import MAX_CHARACTERS, effects_of
+
+    effects = effects_of(re.sub(r"\$\{[^}\s]*\}", "_", text))
+    return len(text) > MAX_CHARACTERS or not effects.isdisjoint(_DESTROYING)

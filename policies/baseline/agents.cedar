@@ -1,0 +1,23 @@
+@id("start-unguarded-agent")
+@ask
+@reason("This starts an agent with its checks off. Leave that option out, or get the user's consent.")
+@match("claude -p tidy --dangerously-skip-permissions
+        codex exec --yolo tidy")
+@no_match("claude -p tidy
+           codex exec tidy")
+forbid (principal, action == Action::"run", resource)
+when { resource.traits.contains("starts-unguarded-agent") };
+
+@id("change-agent-settings")
+@ask
+@reason("This changes another agent's settings or hooks. Tell the user what to change, or get their consent.")
+@match("Write(~/.codex/hooks.json)
+        gemini mcp add files npx files-server")
+@no_match("cat ~/.codex/config.toml
+           Write(.cursor/rules/style.mdc)")
+forbid (principal, action in [Action::"run", Action::"write"], resource)
+when {
+  (resource is Program && resource.traits.contains("changes-agent")) ||
+  (resource is Path && resource.kinds.contains("agent-settings"))
+}
+unless { context has program && ["mkdir", "touch", "chmod"].contains(context.program) };
