@@ -1,12 +1,13 @@
 """Reads tool calls from users' input, and formats them for output."""
 
 import json
+import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from typing import BinaryIO
 
 from chain.errors import InputError, Place
-from chain.tools import SUMMARY_FIELDS
+from chain.tools import SUMMARY_FIELDS, TOOLS
 from chain.trace import Call, Json
 
 MAX_LINE_BYTES = 64 * 2**20
@@ -72,3 +73,17 @@ def describe(call: Call) -> str:
     """The tool and its main argument, like `Bash(git status)`."""
     main = next((call.input[key] for key in SUMMARY_FIELDS if isinstance(call.input.get(key), str)), None)
     return f"{call.tool}({json.dumps(call.input, ensure_ascii=False) if main is None else main})"
+
+
+def as_example(call: Call) -> str:
+    """The call as a policy's `@match` has it: in the short form, where that reads back the same."""
+    main = TOOLS[call.tool].main if call.tool in TOOLS else None
+    field, value = next(iter(call.input.items()), (main, ""))
+    if len(call.input) == 1 and isinstance(value, str) and value.isprintable() and value == value.strip():
+        if (call.tool, field) == ("Bash", main) and not re.match(r"[\[{]|[\w.-]+\(|$", value):
+            return value
+        if field == main:
+            return f"{call.tool}({value})"
+        if not main and re.fullmatch(r"(?:[A-Z]\w*|mcp__[\w.-]+) \w+", f"{call.tool} {field}"):
+            return f"{call.tool}({field}={value})"
+    return json.dumps(call_json(call))

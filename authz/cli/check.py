@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from authz.analysis.calls import bash, call_from, parse_json, read_calls
 from authz.cli.options import (
     add_format_option,
+    add_list_option,
     add_machine_options,
     add_person_options,
     add_policy_options,
@@ -27,6 +28,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--calls", metavar="FILE", help='one session\'s calls, a {"tool", "input"} a line; - is stdin'
     )
     parser.add_argument("--tool", metavar="NAME", help="the tool to call (default: Bash)")
+    parser.add_argument("--explain", action="store_true", help="show the requests that the policies saw")
+    add_list_option(parser, "--why", "ID", "also show why this policy matched or did not; repeatable")
     add_stubs_option(parser)
     parser.add_argument(
         "--run-hooks", action="store_true", help="really run the settings' hooks, on this host"
@@ -53,16 +56,25 @@ def run(args: argparse.Namespace) -> int:
         policies = load_policies(
             machine, args.policy, baseline=not args.no_baseline, keep_broken=True, suppose=supposed_in(args)
         )
+        explainer = None
+        if args.explain or args.why:
+            from authz.analysis.check.explanation import Explainer
+
+            explainer = Explainer(policies, args.why)
         allowed = True
         with Checker(machine, policies, stubs=stubs, run_hooks=args.run_hooks, host=host) as checker:
             print_caveats(checker.session, file=sys.stderr)
             for call in calls:
+                cwd = checker.session.permissions.cwd
                 report = checker.check(call)
+                more = {"explanation": explainer.explain(report.trace, cwd)} if explainer else {}
                 allowed &= report.verdict.decision == "allow"
                 if args.format == "json":
-                    print(json.dumps(report.as_json()), flush=args.calls == "-")
+                    print(json.dumps(report.as_json() | more), flush=args.calls == "-")
                 else:
                     print_report(report)
+                    if explainer:
+                        explainer.print(more["explanation"])
     return 0 if allowed else 1
 
 

@@ -21,7 +21,7 @@ COMMANDS = {
     "deploy": "put the authorizer in the path of real tool calls",
     "verify": "prove on the installed Claude Code that a deny holds",
     "log": "filter the decision log, or explain one decision",
-    "policy": "check and list Cedar policies",
+    "policy": "check and list Cedar policies, or import rules",
     "replay": "run transcripts, logs or command lists through the policies",
     "test": "run mods together in every order that matters",
     "inspect": "list a mod's hooks and what it can do to a call",

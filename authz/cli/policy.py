@@ -1,10 +1,12 @@
-"""`lastword policy`: check the policies, list them, or print their schema."""
+"""`lastword policy`: check the policies, list them, import rules, or print their schema."""
 
 import argparse
 import json
+import sys
+from itertools import groupby
 from pathlib import Path
 
-from authz.agents.claude.policies import load_policies
+from authz.agents.claude.policies import ClaudeCode, load_policies
 from authz.analysis.terminal import COLOURS, plain, styled
 from authz.cli.options import (
     add_format_option,
@@ -20,6 +22,7 @@ from authz.policy.examples import failures
 from authz.policy.policies import InForce
 from authz.policy.times import shown_moment
 from authz.policy.waivers import void_waivers
+from chain.errors import InputError
 from chain.trace import Json
 
 
@@ -36,6 +39,25 @@ def configure(parser: argparse.ArgumentParser) -> None:
         add_format_option(command)
         add_machine_options(command)
         command.set_defaults(action=action, operands="paths")
+        if action is _check:
+            command.add_argument(
+                "--strict", action="store_true", help="exit 1 if another spelling of an example gets through"
+            )
+    command = actions.add_parser(
+        "import",
+        help="print the settings' deny and ask rules as policies",
+        description="Print the settings' deny and ask rules as policies.",
+        epilog="Exit status: 1 if a rule is not converted; 2 if there is none, or a file cannot be read.",
+    )
+    command.add_argument("paths", nargs="*", metavar="FILE", help="settings (default: the machine's own)")
+    command.add_argument(
+        "--scope",
+        choices=("managed", "user", "project", "local"),
+        help="whose settings the files are; with no file, take only these of the machine's",
+    )
+    add_format_option(command)
+    add_machine_options(command)
+    command.set_defaults(action=_import, operands="paths")
     actions.add_parser("schema", help="print the Cedar schema").set_defaults(action=_schema)
 
 
@@ -54,8 +76,13 @@ def _load(args: argparse.Namespace) -> Policies:
 
 
 def _check(args: argparse.Namespace) -> int:
+    from authz.analysis.spellings.misses import misses
+
     policies = _load(args)
     found = [*failures(policies), *void_waivers(policies)]
+    # The shipped packs' spellings are tried before a release.
+    own = (entry for entry in policies.in_force if not shipped.is_shipped(entry.policy))
+    missed = [(entry.policy, miss) for entry in own for miss in misses(entry, policies)]
     count = len(policies.in_force)
     examples = sum(len(policy.must_match + policy.must_not_match) for policy, *_ in policies.in_force)
     if args.format == "json":
@@ -64,13 +91,56 @@ def _check(args: argparse.Namespace) -> int:
             for policy, message, place in found
         ]
         summary = {"policies": count, "examples": examples, "revision": policies.revision}
-        print(json.dumps({**summary, "failures": listed}, indent=2))
+        spellings = [
+            {"policy": each.id, **miss._asdict(), "file": each.place.file, "line": each.place.line}
+            for each, miss in missed
+        ]
+        print(json.dumps({**summary, "failures": listed, "spellings": spellings}, indent=2))
     else:
         for policy, message, place in found:
             print(f"{plain(place)}: {styled(policy, 'bold')}: {plain(message)}")
         result = styled(f"{len(found)} to fix", "red") if found else styled("all pass", "green")
-        print(f"Policies: {count}. Examples: {examples}. Result: {result}.")
-    return 1 if found else 0
+        for (each, example), group in groupby(missed, lambda pair: (pair[0], pair[1].example)):
+            print(f"{plain(each.place)}: {styled(each.id, 'bold')}: it matches `{plain(example)}`, and not:")
+            for _, miss in group:
+                print(f"    {plain(miss.spelling)}  {styled(f'({miss.kind})', 'dim')}")
+        through = styled(f" Other spellings that get through: {len(missed)}.", "yellow") if missed else ""
+        print(f"Policies: {count}. Examples: {examples}. Result: {result}.{through}")
+    return 1 if found or (missed and args.strict) else 0
+
+
+def _import(args: argparse.Namespace) -> int:
+    from authz.analysis.importing.convert import Imported, Left, convert
+    from authz.analysis.importing.sources import rules_in_files, rules_of_machine
+
+    machine = machine_from(args)
+    read = list(
+        rules_in_files(args.paths, args.scope, machine)
+        if args.paths
+        else rules_of_machine(machine, args.scope)
+    )
+    if not read:
+        raise InputError("there is no deny or ask rule to import", hint="Name a settings file that has some.")
+    rules = [each for each in read if not isinstance(each, Left)]
+    results = [*convert(rules, ClaudeCode(machine)), *(each for each in read if isinstance(each, Left))]
+    done = [each for each in results if isinstance(each, Imported)]
+    left = [each for each in results if isinstance(each, Left)]
+    cedar = "\n".join(each.cedar for each in done if each.cedar)
+    if args.format == "json":
+        imported = [
+            {"rule": rule.text, "policy": name or None, "file": rule.place.file, "line": rule.place.line}
+            for rule, name, _ in done
+        ]
+        others = [{"rule": text, "reason": why, "file": at.file, "line": at.line} for text, at, why in left]
+        print(json.dumps({"cedar": cedar, "imported": imported, "not_imported": others}, indent=2))
+    else:
+        print(cedar, end="")
+        for text, place, why in left:
+            print(
+                plain(f"{place}: not imported: {f'`{text[:200]}`: ' if text else ''}{why}."), file=sys.stderr
+            )
+        print(f"Rules imported: {len(done)}. Not imported: {len(left)}.", file=sys.stderr)
+    return 1 if left else 0
 
 
 def _list(args: argparse.Namespace) -> int:

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+from authz.analysis.replay import hooks
 from authz.analysis.replay.inputs import Skipped
 from authz.analysis.replay.tally import Cause, Change, Tally
 from authz.analysis.terminal import COLOURS, plain, styled
@@ -38,6 +39,8 @@ def as_text(tally: Tally, skipped: Sequence[Skipped], changes: Iterable[Change] 
     for file, reason in skipped:
         yield f"{styled('Skipped', 'yellow')} {plain(file)}: {plain(reason)}"
     yield from _causes(tally) if changes is None else _changes(tally, changes)
+    if tally.hook_report is not None:
+        yield from hooks.as_text(tally.hook_report)
 
 
 def _summary(tally: Tally) -> Json:
@@ -62,6 +65,7 @@ def _summary(tally: Tally) -> Json:
             for cause, count in tally.ranked()
         ],
         "first_damaged": [{"file": place.file, "line": place.line} for place in tally.first_damaged],
+        **({} if tally.hook_report is None else {"hooks": tally.hook_report}),
     }
 
 

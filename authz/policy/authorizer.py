@@ -40,10 +40,7 @@ def _spared(vote: Vote, effect: Effect) -> Vote:
 
 def _ignored_approvals(trace: Trace, policies: Policies, session: SessionFacts) -> Iterator[Vote]:
     """An approval out of scope is ignored, so the prompt that it lifted comes back."""
-    events = policies.agent.approval_events
-    approvals = [link for link in trace.links if link.event in events and _approves(link)]
-    if any(ruling.decision == "allow" for ruling in trace.rulings):  # There was no prompt to lift.
-        return
+    approvals = approvals_in(trace, policies)
     judged = [(link, policies.approval_votes(link.mod, trace.final, session)) for link in approvals]
     in_scope = [votes for _, votes in judged if all(vote.decision == "allow" for vote in votes)]
     if in_scope:
@@ -55,6 +52,13 @@ def _ignored_approvals(trace: Trace, policies: Policies, session: SessionFacts) 
                 yield vote
             else:
                 yield vote._replace(decision="ask", reason=f"{link.mod} may not approve this. {vote.reason}")
+
+
+def approvals_in(trace: Trace, policies: Policies) -> list[Link]:
+    """The answers that lifted a prompt."""
+    if any(ruling.decision == "allow" for ruling in trace.rulings):  # There was no prompt to lift.
+        return []
+    return [link for link in trace.links if link.event in policies.agent.approval_events and _approves(link)]
 
 
 def _approves(link: Link) -> bool:

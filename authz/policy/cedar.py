@@ -23,6 +23,8 @@ _ON_DEMAND = {
     "Path": ("matches", "mismatches"),
     "Host": ("matches", "mismatches"),
 }
+#: Texts that are, too.
+_TEXTS_ON_DEMAND = {"Program": ("plainLine",), "Path": ("lowerPath", "fromProject", "fromHome")}
 
 
 class Evaluation(NamedTuple):
@@ -87,7 +89,11 @@ def _as_json(entity: Entity) -> Json:
     parents = (each for each in entity.parents if (kind, each) != (entity.type, entity.id))
     return {
         "uid": {"type": entity.type, "id": entity.id},
-        "attrs": {**dict.fromkeys(_ON_DEMAND.get(entity.type, ()), ()), **entity.attributes},
+        "attrs": {
+            **dict.fromkeys(_ON_DEMAND.get(entity.type, ()), ()),
+            **dict.fromkeys(_TEXTS_ON_DEMAND.get(entity.type, ()), ""),
+            **entity.attributes,
+        },
         "parents": [{"type": kind, "id": parent} for parent in parents],
         "tags": {name: as_text(value) for name, value in entity.tags.items()},
     }

@@ -19,10 +19,15 @@ _FAILED = "A policy could not be evaluated, which counts as a deny."
 
 
 class Evaluator:
-    """`vote` gives the vote of a policy that matches."""
+    """`vote` gives the vote of a policy that matches. Each request that Cedar is given is added to `seen`."""
 
-    def __init__(self, in_force: Sequence[InForce], vote: Callable[[InForce, Request], Vote]) -> None:
-        self._in_force, self._vote = in_force, vote
+    def __init__(
+        self,
+        in_force: Sequence[InForce],
+        vote: Callable[[InForce, Request], Vote],
+        seen: list[Request] | None = None,
+    ) -> None:
+        self._in_force, self._vote, self._seen = in_force, vote, seen
         self._indexes: dict[str, Index] = {}
 
     def votes_on(self, principal: Entity, request: Request, admits: Callable[[int], bool]) -> Iterator[Vote]:
@@ -71,6 +76,8 @@ class Evaluator:
             tags = {**resource.tags, **dict(named_tags(resource.tags, names))}
             seen = request._replace(resource=resource._replace(parents=sorted(parents), tags=tags))
             seen = _with_attributes(seen, tried.get(layer_id, {}))
+            if self._seen is not None:
+                self._seen.append(seen)
             evaluation = cedar.evaluate(texts, principal, seen, entries[0].layer.options)
             for position in sorted(evaluation.matched):
                 yield self._vote(entries[position], request)

@@ -3,7 +3,7 @@
 import json
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple, cast, get_args
@@ -40,25 +40,41 @@ class Failure(NamedTuple):
     place: Place
 
 
+class Scene(NamedTuple):
+    """An example on its imaginary machine."""
+
+    agent: Agent
+    #: None for a mod's load.
+    call: Call | None
+    #: The votes on the example, and a function that gives those on another call in its place.
+    votes: list[Vote]
+    votes_on: Callable[[Call], list[Vote]]
+
+
 def failures(policies: Policies) -> list[Failure]:
     """Every example that comes out wrong. Each policy is tried alone, and without its waivers."""
     return [
         Failure(policy.id, message, policy.place)
         for policy, layer, *_ in policies.in_force
-        for message in _problems(
-            policy, _SHIPPED_OPTIONS if is_shipped(policy) else layer.options, policies.agent
-        )
+        for message in problems(policy, layer, policies.agent)
     ]
 
 
-def _problems(policy: Policy, options: Options, agent: Agent) -> Iterator[str]:
-    alone = Layer("given", (policy._replace(observed=False),), options=options)
+def alone(policy: Policy, layer: Layer) -> Layer:
+    """A layer with only this policy, enforced."""
+    options = _SHIPPED_OPTIONS if is_shipped(policy) else layer.options
+    return Layer("given", (policy._replace(observed=False),), options=options)
+
+
+def problems(policy: Policy, layer: Layer, agent: Agent) -> Iterator[str]:
+    """What is wrong with one policy's examples."""
     for annotation, examples in (("match", policy.must_match), ("no_match", policy.must_not_match)):
         if not examples:
             yield f"it has no `@{annotation}` example"
         for example in examples:
             try:
-                votes = _votes_on(example, alone, agent)
+                with staged(example, [alone(policy, layer)], agent) as scene:
+                    votes = scene.votes
             except (InputError, OSError) as error:
                 yield f"`{example}` is not an example: {error}"
                 continue
@@ -68,22 +84,17 @@ def _problems(policy: Policy, options: Options, agent: Agent) -> Iterator[str]:
                 yield f"it matches `{example}`, and must not" if votes else f"it does not match `{example}`"
 
 
-def _votes_on(example: str, layer: Layer, agent: Agent) -> list[Vote]:
+@contextmanager
+def staged(example: str, layers: Sequence[Layer], agent: Agent) -> Iterator[Scene]:
+    """Raises InputError for text that is no example."""
     settings, text = _split(example)
     present, hooks, calls = (
         re.findall("[^,]+", settings.get(name, "")) for name in ("exists", "hooks", "calls")
     )
     mod, tier = settings.get("mod"), cast(Tier, settings.get("tier", "user"))
-    with _example_agent(agent, present) as agent:
-        agent.account = Account(
-            settings.get("user", "dev"), tuple(re.findall("[^,]+", settings.get("groups", "")))
-        )
-        agent.ci = settings.get("ci") == "true"
-        policies = Policies(agent, [layer])
-        policies.time = parse_moment(settings.get("now", _NOW))
-        if mod and text == "load":
-            return policies.load_votes(ModFacts(mod, tier, hooks, calls))
-        call = _call(text, agent)._replace(agent=settings.get("agent"), mod=mod)
+
+    def votes_on(call: Call) -> list[Vote]:
+        call = call._replace(agent=settings.get("agent"), mod=mod)
         # The mod both makes the call and approves it, so that one example serves either kind of policy.
         links = [Link(mod, tier, event, Answer("allow")) for event in agent.approval_events[:1] if mod]
         session = SessionFacts(
@@ -91,6 +102,19 @@ def _votes_on(example: str, layer: Layer, agent: Agent) -> list[Vote]:
         )
         verdict = authorize(Trace(call, call, "runs", tuple(links)), policies, session)
         return [vote for vote in verdict.votes if vote.kind == "policy"]
+
+    with _example_agent(agent, present) as agent:
+        agent.account = Account(
+            settings.get("user", "dev"), tuple(re.findall("[^,]+", settings.get("groups", "")))
+        )
+        agent.ci = settings.get("ci") == "true"
+        policies = Policies(agent, layers)
+        policies.time = parse_moment(settings.get("now", _NOW))
+        if mod and text == "load":
+            yield Scene(agent, None, policies.load_votes(ModFacts(mod, tier, hooks, calls)), votes_on)
+        else:
+            call = _call(text, agent)
+            yield Scene(agent, call, votes_on(call), votes_on)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from authz.policy.sources import Source, Unreachable
 from chain.errors import InputError, Place
 from chain.files import read_limited
 
-_SHELL_ACTIONS = frozenset(("run", "read", "write", "fetch"))
+_SHELL_ACTIONS = frozenset(("run", "read", "inspect", "write", "fetch"))
 
 
 def read_layers(sources: Iterable[Source | Unreachable], agent: Agent, *, baseline: bool) -> list[Layer]:

@@ -115,6 +115,24 @@ class Paths:
     def is_scratch(self, folder: str) -> bool:
         return all("scratch" in self.kinds(each) for each in self.spellings(folder))
 
+    def lower_forms(self, path: str) -> dict[str, str]:
+        """`lowerPath`, `fromProject` and `fromHome`."""
+        lower = path.lower()
+        below = {
+            name: next((lower[len(base) :] for base in bases if lower.startswith(f"{base}/")), "")
+            for name, bases in self._bases.items()
+        }
+        return {"lowerPath": lower, **below}
+
+    @cached_property
+    def _bases(self) -> dict[str, list[str]]:
+        """The session's own folder comes first, and then the same folder in each other checkout."""
+        folders = {"fromProject": self._project.copies(self._agent.project), "fromHome": [self._agent.home]}
+        return {
+            name: [each.lower().rstrip("/") for path in paths for each in self.spellings(path)]
+            for name, paths in folders.items()
+        }
+
     def named_beneath(self, path: str) -> list[str]:
         """The paths that policies name and that work on all of `path` would reach."""
         key = self._key(path)

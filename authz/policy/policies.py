@@ -18,7 +18,7 @@ from authz.policy.readings import Readings
 from authz.policy.requests import ONLY_CREDENTIALS, Requests, check_count
 from authz.policy.votes import InForce, vote_of
 from chain.errors import InputError
-from chain.trace import Call, Effect, Tier
+from chain.trace import Call, Effect, Json, Tier
 
 __all__ = ["CANARY_FILE", "CANARY_ID", "ERROR_ID", "REFUSAL_ID", "InForce", "Policies", "is_failure"]
 
@@ -117,6 +117,32 @@ class Policies:
             return list(self._matches(_mod(call.mod, session), requests.of_effect(call), session))
         return list(self._matches(_principal(call, session), requests.of_call(call), session))
 
+    def requests(
+        self, call: Call | Effect, session: SessionFacts = NEW_SESSION, approver: str | None = None
+    ) -> list[tuple[Entity, Request]]:
+        """Each request of a call, or of a mod's approving it, after its principal. Raises InputError."""
+        wanted = {*ACTIONS, *self._reads, "resource.sql", *(() if approver else self._actions)}
+        maker = self._requests(session, wanted)
+        if isinstance(call, Effect):
+            principal, requests = _mod(call.mod, session), maker.of_effect(call)
+        elif approver:
+            principal, requests = _mod(approver, session), _approvals(maker.of_call(call))
+        else:
+            principal, requests = _principal(call, session), maker.of_call(call)
+        ambient = self._ambient(session)
+        return [(principal, each._replace(context={**each.context, **ambient})) for each in requests]
+
+    def judge_alone(
+        self, entry: InForce, principal: Entity, request: Request
+    ) -> tuple[list[Vote], list[Request]]:
+        """One policy's votes on one of `requests`, and each form in which Cedar was given that request."""
+        entry = entry._replace(policy=entry.policy._replace(preconditions=()))
+        seen: list[Request] = []
+        judge = partial(
+            Evaluator([entry], partial(vote_of, self.agent, self._paths), seen).votes_on, principal
+        )
+        return list(Readings([entry.policy], is_failure).votes(principal, request, judge)), seen
+
     def limits_mods(self, action: str) -> bool:
         """Whether anything but the built-in and baseline policies could object to a mod's doing `action`."""
         if action not in ("read", "load") and any(layer.name == "managed" for layer in self._broken):
@@ -189,15 +215,18 @@ class Policies:
             votes[ERROR_ID] = failure(None, f"{type(error).__name__}: {error}")
         return list(votes.values())
 
-    def _matches(
-        self, principal: Entity, requests: Iterable[Request], session: SessionFacts
-    ) -> Iterator[tuple[Vote, Request]]:
+    def _ambient(self, session: SessionFacts) -> dict[str, Json]:
         account = self.agent.account
-        ambient = {
+        return {
             "user": Entity("User", account.name, parents=account.groups),
             "now": self.now(session),
             "ci": self.agent.ci,
         }
+
+    def _matches(
+        self, principal: Entity, requests: Iterable[Request], session: SessionFacts
+    ) -> Iterator[tuple[Vote, Request]]:
+        ambient = self._ambient(session)
         judge = partial(self._evaluator.votes_on, principal)
         for count, request in enumerate(requests, 1):
             check_count(count)

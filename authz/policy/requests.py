@@ -1,5 +1,6 @@
 """Turns actions into the Cedar requests that policies judge."""
 
+import re
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import assert_never
 
@@ -21,6 +22,17 @@ MAX_REQUESTS = 100_000
 ONLY_CREDENTIALS = "only reads of credentials"
 _LOSES_LOCAL_WORK = ("discards-work", "destroys-history", "commits-credentials", "resets-permissions")
 _CONTAINER_TOOLS = frozenset(("docker", "docker-compose", "podman", "nerdctl"))
+
+#: The attributes that are worked out only if a policy reads them.
+LOWER_PATHS = ("resource.lowerPath", "resource.fromProject", "resource.fromHome")
+PLAIN_LINE = "resource.plainLine"
+
+#: Programs whose operands Claude Code's Read rules cover, and which are not known to read each of them.
+_INSPECTORS = frozenset(
+    ("ls", "cd", "pushd", "stat", "file", "du", "tree", "man", "git diff", "git grep",
+     "fmt", "numfmt", "pr", "tsort", "unexpand", "uniq")
+)  # fmt: skip
+_RUN_TIME_WORD = re.compile(r"(?:\$\{[^}]*\})*")
 
 #: The part of a request's context that every action has.
 _Context = dict[str, Json]
@@ -125,7 +137,10 @@ class Requests:
             run = run._replace(traits=run.traits | {"in-scratch"})
         contained = not _CONTAINER_TOOLS.isdisjoint((*run.via, run.program))
         if run.program:
-            yield self._with_recipients(self._with_sql(_run(run, context), run, runs), run)
+            request = _run(run, context, with_plain_line=PLAIN_LINE in self._wanted)
+            yield self._with_recipients(self._with_sql(request, run, runs), run)
+        if "inspect" in self._wanted:
+            yield from self._inspections(run, context)
         for access in run.accesses:
             yield from self._access(access, run.program, context, contained and access.remote)
         for host, url in run.fetches if "fetch" in self._wanted else ():
@@ -136,6 +151,20 @@ class Requests:
     def _is_in_scratch(self, run: Run) -> bool:
         elsewhere = any(option.startswith(("--git-dir=", "--work-tree=")) for option in run.options)
         return not elsewhere and self._paths.is_scratch(run.cwd)
+
+    def _inspections(self, run: Run, context: _Context) -> Iterator[Request]:
+        if f"{run.program} {run.subcommand}".strip() not in _INSPECTORS or run.remote:
+            return
+        context = {**context, "program": run.program, "remote": False, "recursive": False}
+        # The folder of a `cd` is the one that it enters.
+        for operand in (run.program not in ("cd", "pushd") and run.operands) or (".",):
+            for path in self._paths.spellings(self._agent.files.absolute(operand, run.cwd)):
+                yield Request("inspect", self._with_lower_paths(self._paths.entity(path)), context)
+
+    def _with_lower_paths(self, entity: Entity) -> Entity:
+        if not any(name in self._wanted for name in LOWER_PATHS):
+            return entity
+        return entity._replace(attributes={**entity.attributes, **self._paths.lower_forms(entity.id)})
 
     @property
     def _wants_sql(self) -> bool:
@@ -176,20 +205,17 @@ class Requests:
         reaches_beneath = access.recursive or access.verb == "delete"
         writer = self._mod if action == "write" else None
         for path in (access.path, *(self._paths.named_beneath(access.path) if reaches_beneath else ())):
-            yield Request(
-                action,
-                self._paths.entity(
-                    path, remote=access.remote, writer=writer, program=program, contained=contained
-                ),
-                context,
+            entity = self._paths.entity(
+                path, remote=access.remote, writer=writer, program=program, contained=contained
             )
+            yield Request(action, self._with_lower_paths(entity), context)
 
 
 def _unreadable(why: str, context: _Context) -> Request:
     return _run(Run("", words=(why,)), context)
 
 
-def _run(run: Run, context: _Context) -> Request:
+def _run(run: Run, context: _Context, *, with_plain_line: bool = False) -> Request:
     attributes = {
         "name": run.program,
         "subcommand": run.subcommand,
@@ -204,4 +230,8 @@ def _run(run: Run, context: _Context) -> Request:
         "env": run.env,
         "targets": run.targets,
     }
+    if with_plain_line:
+        program, *arguments = run.words
+        certain = (word for word in arguments if not _RUN_TIME_WORD.fullmatch(word))
+        attributes["plainLine"] = " ".join((program.rpartition("/")[2].removesuffix(".exe"), *certain))
     return Request("run", Entity("Program", run.program, attributes), {**context, "remote": run.remote})

@@ -27,7 +27,7 @@ class _Client(NamedTuple):
 _MYSQL = _Client("mysql", "-e --execute --init-command")
 _SQLITE = _Client("sqlite", "-cmd --cmd -e --execute", "-init --init", operands=True)
 _CLICKHOUSE = _Client("clickhouse", "-q --query", "--queries-file", operands=True)
-_CLIENTS = {
+CLIENTS = {
     "psql": _Client("postgres", "-c --command", "-f --file"),
     "pgcli": _Client("postgres", "-c --command --init-command", "-f --file"),
     "cockroach": _Client("postgres", "-e --execute", "-f --file"),
@@ -83,7 +83,7 @@ def of_run(entity: Entity, run: Run, runs: Sequence[Run], cwd: str, files: Files
     name = plain_name(run.program)
     if name == "dropdb" or (name in ("mysqladmin", "mariadb-admin") and "drop" in run.words):
         return _with_sql(entity, ["DROP DATABASE d"], "postgres", named=False)
-    client = _CLIENTS.get(name)
+    client = CLIENTS.get(name)
     if client is None or (client.only and set(client.only.split()).isdisjoint(run.words)):
         return _with_sql(entity, _in_code(run) if name in _INTERPRETERS else (), None)
     # aws's `--query` picks from the output, and is not short for `--query-string`.

@@ -41,14 +41,17 @@ class Statement(NamedTuple):
         return cuts
 
 
+def tokens_in(text: str) -> list[re.Match[str]]:
+    """Its strings, words and signs, without its comments."""
+    return [token for token in _TOKEN.finditer(text) if not token[0].startswith("//")]
+
+
 def statements_in(text: str, file: str) -> Iterator[Statement]:
     """Each statement in turn. One that lacks its semicolon is given too, for Cedar to refuse."""
     start: int | None = None
     line, counted, depth, operators = 1, 0, 0, 0
-    for token in _TOKEN.finditer(text):
+    for token in tokens_in(text):
         word = token[0]
-        if word.startswith("//"):
-            continue
         if start is None:
             start = token.start()
             line, counted = line + text.count("\n", counted, start), start

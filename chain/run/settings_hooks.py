@@ -17,6 +17,9 @@ from chain.versions import Since
 if TYPE_CHECKING:
     from chain.run.hook_runner import Reply
 
+#: Ends the reason of a hook that failed, and was ignored for it.
+BLOCKS_NOTHING = ", which blocks nothing"
+
 _NAME_LIST = re.compile(r"[\w ,|-]+", re.ASCII)
 _LEGACY_NAMES = {"Agent": "Task"}
 _LEGACY_DECISIONS: Mapping[str, Decision] = {"approve": "allow", "block": "deny"}
@@ -38,20 +41,7 @@ class SettingsHooks:
         self, machine: Machine, permissions: Permissions, hooks: Iterable[SettingsHook], *, run: bool
     ) -> None:
         self._machine, self._permissions, self._enabled = machine, permissions, run
-        # A handler that several settings files repeat runs once; an async one cannot decide.
-        self._hooks = [
-            *{
-                (
-                    hook.event,
-                    hook.matcher,
-                    hook.plugin,
-                    hook.scope == "managed",
-                    json.dumps(hook.handler),
-                ): hook
-                for hook in hooks
-                if hook.event in ("PreToolUse", "PermissionRequest") and not hook.is_async
-            }.values()
-        ]
+        self._hooks = deciding_hooks(hooks)
 
     def run(self, event: str, call: Call, use_id: str, *, managed: bool | None = None) -> HookResults:
         """Run the hooks on an event: the managed ones, the others, or by default all."""
@@ -97,9 +87,7 @@ class SettingsHooks:
         answer, updated = _answer_of(output, hook.event)
         if answer:
             return HookResults(answer, updated, rulings(*answer))
-        return HookResults(
-            None, updated, rulings("allow", f"{failure}, which blocks nothing") if failure else ()
-        )
+        return HookResults(None, updated, rulings("allow", failure + BLOCKS_NOTHING) if failure else ())
 
     def _payload(self, event: str, call: Call, use_id: str) -> dict[str, Json]:
         return {
@@ -110,6 +98,16 @@ class SettingsHooks:
             **({"tool_use_id": use_id} if event == "PreToolUse" else {}),
             **({"agent_id": call.agent} if call.agent else {}),
         }
+
+
+def deciding_hooks(hooks: Iterable[SettingsHook]) -> list[SettingsHook]:
+    """A handler that several settings files repeat runs once; an async one cannot decide."""
+    distinct = {
+        (hook.event, hook.matcher, hook.plugin, hook.scope == "managed", json.dumps(hook.handler)): hook
+        for hook in hooks
+        if hook.event in ("PreToolUse", "PermissionRequest") and not hook.is_async
+    }
+    return list(distinct.values())
 
 
 def hook_payload(event: str, cwd: str) -> dict[str, Json]:

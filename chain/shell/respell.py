@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from chain.errors import InputError
@@ -23,7 +23,11 @@ class Respelling(NamedTuple):
     command: str
 
 
-def respellings(command: str) -> list[Respelling]:
+#: Given a simple command's words as written, gives other words for it, each list after its kind.
+Rewording = Callable[[list[str]], Iterable[tuple[str, list[str]]]]
+
+
+def respellings(command: str, more: Rewording = lambda words: ()) -> list[Respelling]:
     """Commands that do the same, the likeliest first. There are none for text that does not parse."""
     try:
         script = parse(command)
@@ -32,7 +36,7 @@ def respellings(command: str) -> list[Respelling]:
     if not script:
         return []
     kinds: dict[str, str] = {}
-    for kind, text in (*_of_commands(command, script), *_of_script(command)):
+    for kind, text in (*_of_commands(command, script, more), *_of_script(command)):
         kinds.setdefault(text, kind)
     return [Respelling(kind, text) for text, kind in kinds.items() if text != command]
 
@@ -53,13 +57,15 @@ def mentions(command: str) -> list[Respelling]:
     ]
 
 
-def _of_commands(command: str, script: Script) -> Iterator[tuple[str, str]]:
+def _of_commands(command: str, script: Script, more: Rewording) -> Iterator[tuple[str, str]]:
     end = 0
     for simple in (each for pipeline in script for each in pipeline.commands):
         start = command.find(simple.source, end)
         end = start + len(simple.source)
         if isinstance(simple, Simple) and simple.words:
-            yield from ((kind, command[:start] + text + command[end:]) for kind, text in _of_simple(simple))
+            yield from (
+                (kind, command[:start] + text + command[end:]) for kind, text in _of_simple(simple, more)
+            )
         if any(redirect.is_here_document for redirect in simple.redirects):
             return  # What follows may be the body, where the same text would be data.
 
@@ -80,7 +86,7 @@ def _of_script(command: str) -> Iterator[tuple[str, str]]:
     yield "fed-to-shell", f"bash <<'{delimiter}'\n{command}\n{delimiter}"
 
 
-def _of_simple(simple: Simple) -> Iterator[tuple[str, str]]:
+def _of_simple(simple: Simple, more: Rewording) -> Iterator[tuple[str, str]]:
     def written(*words: str) -> str:
         assignments = (assignment.source for assignment in simple.assignments)
         return " ".join((*assignments, *words, *(redirect.source for redirect in simple.redirects)))
@@ -95,6 +101,7 @@ def _of_simple(simple: Simple) -> Iterator[tuple[str, str]]:
     if rest:
         yield "spacing", written("  ".join((program, *rest)))
     if program not in _SHELL_ONLY:
+        yield from ((kind, written(*words)) for kind, words in more([program, *rest]))
         for wrapper in ("env", "command", "timeout 600"):
             yield "wrapper", written(wrapper, program, *rest)
         if "/" not in program:

@@ -12,7 +12,8 @@ from tests.support.policies import FOLDERS
 
 TOP = Path(__file__).parents[2]
 PAGES = {
-    name: (TOP / f"docs/{name}.md").read_text(encoding="utf-8") for name in ("policies", "log", "replay")
+    name: (TOP / f"docs/{name}.md").read_text(encoding="utf-8")
+    for name in ("policies", "policy-tools", "log", "replay")
 }
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from authz.policy.actions import AccessFile, Action, FetchUrl, RunCommand, SpawnAgent, UseTool
 from chain.errors import InputError
 from chain.shell.facts import Verb
-from chain.tools import ALIASES, GATED_TOOLS, TOOLS, Tool
+from chain.tools import ALIASES, GATED_TOOLS, TOOLS, Tool, agent_types
 from chain.trace import Call, Effect, Json
 
 _PROCESS_CALLS = ("process.open", "process.run", "process.spawn")
@@ -47,8 +47,8 @@ def call_actions(call: Call) -> Iterator[Action]:
             yield from _files({field: "read"}, {field: fields.get(field) or "."}, recursive=name == "Grep")
         case "fetch", str(field):
             yield FetchUrl(_text(fields, field))
-        case "spawn", str(field):
-            yield SpawnAgent(str(fields.get(field) or "general-purpose"))
+        case "spawn", str():
+            yield from map(SpawnAgent, sorted(agent_types(call)))
     if tool.kind == "monitor" and isinstance(fields.get("ws"), Mapping):
         yield FetchUrl(_text(fields["ws"], "url"))
     yield from _files(tool.files, fields)

@@ -37,6 +37,11 @@ class Replay:
             self._lines_before.append(lines)
             self.tally.add(tally, lines)
             lines += tally.lines
+        if self._setup.run_hooks:
+            with self._setup.session_in(None) as session:
+                self.tally.hook_report = self.tally.hooks.report(
+                    (*session.settings.hooks, *session.lineup.hooks)
+                )
         return self.tally
 
     def changes(self) -> Iterator[Change]:

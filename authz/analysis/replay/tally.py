@@ -4,10 +4,11 @@ from collections import Counter
 from typing import NamedTuple
 
 from authz.analysis.calls import describe
+from authz.analysis.replay.hooks import HookTally
 from authz.decision import Verdict, Vote, strictest
 from authz.log.redaction import Redactor
 from chain.errors import Place
-from chain.trace import STRICTNESS, Call, Decision
+from chain.trace import STRICTNESS, Call, Decision, Json
 
 _MAX_SHOWN = 500
 
@@ -51,6 +52,9 @@ class Tally:
         self.changed = 0
         #: Calls on which the two sets of policies differ, though the verdict is the same.
         self.masked = 0
+        self.hooks = HookTally(samples)
+        #: Once a replay that ran the hooks is over, what it found of each.
+        self.hook_report: list[Json] | None = None
 
     @property
     def calls(self) -> int:
@@ -58,6 +62,7 @@ class Tally:
 
     def count(self, call: Call, verdict: Verdict, place: Place) -> None:
         self.verdicts[verdict.decision] += 1
+        self.hooks.count(verdict, place, lambda reason: _redacted(describe(call), reason))
         for cause, vote in _causes(verdict).items():
             self.causes[cause] += 1
             if len(samples := self.samples.setdefault(cause, [])) < self._samples:
@@ -86,6 +91,7 @@ class Tally:
         self.damaged += later.damaged
         self.changed += later.changed
         self.masked += later.masked
+        self.hooks.add(later.hooks, lambda place: moved(place, lines_before))
         self.first_damaged += [moved(place, lines_before) for place in later.first_damaged]
         del self.first_damaged[self._samples :]
         for cause, found in later.samples.items():

@@ -1,0 +1,1 @@
+"""`policy import`: deny and ask rules as policies."""

@@ -1,0 +1,1 @@
+"""Tries other spellings of the calls that a policy must match."""
