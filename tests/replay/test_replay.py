@@ -117,7 +117,7 @@ def test_subagents_calls_in_progress_records_are_judged(site, replayed):
 def test_a_call_that_the_subagents_own_transcript_has_counts_once(site, replayed, folder):
     first, second = used("git push -f", "t1"), used("ls", "t2")
     site.write("/p/s.jsonl", jsonl(progress(first), progress(second)))
-    site.write(f"{folder}/agent-a1.jsonl", jsonl(first))
+    site.write(f"{folder}/agent-a1.jsonl", jsonl({**first, "cwd": PROJECT, "sessionId": "s"}))
     report = replayed(site.path("/p"))
     assert (report["calls"], report["by_policy"]) == (2, {"force-push": 1})
 

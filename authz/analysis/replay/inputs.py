@@ -31,6 +31,7 @@ class Input(NamedTuple):
     kind: Kind
     size: int
     first_cwd: str | None
+    session: str | None = None
     #: The transcripts of its subagents that are replayed too.
     subagents: tuple["Input", ...] = ()
 
@@ -69,16 +70,12 @@ def find_inputs(names: Iterable[str], scratch: Path) -> tuple[list[Input], list[
 
 
 def _with_subagents(files: list[Input]) -> list[Input]:
-    """A subagent's transcript lies in `SESSION/subagents/`, or beside its session's in older releases."""
-    by_folder: dict[Path, list[Input]] = {}
+    """Where a subagent's transcript lies differs between releases, but it always names its session."""
+    by_session: dict[str | None, list[Input]] = {}
     for file in files:
-        if file.path.name.startswith("agent-"):
-            by_folder.setdefault(file.path.parent, []).append(file)
-
-    def near(path: Path) -> tuple[Input, ...]:
-        return (*by_folder.get(path.parent / path.stem / "subagents", ()), *by_folder.get(path.parent, ()))
-
-    return [file._replace(subagents=near(file.path)) for file in files]
+        if file.session and file.path.name.startswith("agent-"):
+            by_session.setdefault(file.session, []).append(file)
+    return [file._replace(subagents=tuple(by_session.get(file.session, ()))) for file in files]
 
 
 def pieces_of(file: Input) -> list[Piece]:
@@ -150,7 +147,7 @@ def _inspect(name: str, path: Path) -> Input:
         if (value := object_in(line or b"")) is not None:
             objects += 1
             if isinstance(value.get("cwd"), str) and "type" in value:
-                file = file._replace(first_cwd=value["cwd"])
+                file = file._replace(first_cwd=value["cwd"], session=str(value.get("sessionId") or ""))
                 break
         elif line and line.strip():
             plain += 1
