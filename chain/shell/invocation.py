@@ -34,6 +34,7 @@ _STREAMS = STDIN | {"", "/dev/null", "/dev/stdout", "/dev/stderr"}
 _DESCENDANTS = "/**"
 _ALL_INSIDE = re.compile(r"(?<!\*)(?:/\*++)++/*+$")
 _SETTING = re.compile(r"([^=/\s]+)=(.*)", re.S)
+_LISTED_NAME = re.compile(rf"[\w./-]*+{MARK}\d++{MARK}")
 _SECRET_NAMES = (".env", ".env.local", ".env.production", ".ssh", ".aws", "id_rsa", "id_ed25519")
 #: Options that pick files in a way that is not followed.
 _FILTER = re.compile("--(?:exclude-from|files-from|filter|include)=")
@@ -129,13 +130,27 @@ class Invocation:
         disk = self.shell.disk
         paths = self.record_access("read", path, recursive=recursive)
         labels = {label for each in paths for label in disk.labels(each, recursive=recursive)}
-        if recursive and "tests" not in self.traits and any(map(self.holds_credentials, paths)):
+        # `*` leaves out the hidden files at the top, and `**` is what `find` lists.
+        is_whole = path.endswith(_DESCENDANTS) or (recursive and not path.endswith("*"))
+        if (
+            is_whole
+            and self.traits.isdisjoint(("tests", "prints-names"))
+            and any(map(self.holds_credentials, paths))
+        ):
             labels.add(CREDENTIALS)
         known = "\n".join(disk.contents[each] for each in paths if each in disk.contents)
         self.shell.spend(len(known))
         if known and not labels:
             return known
+        if not labels and all(
+            each.startswith(self.shell.project + "/") or each.endswith(".sh") for each in paths
+        ):
+            return self._own_content()
         return self.shell.unknowns.new("content", Origins(frozenset({COMPUTED, *labels}))) + known
+
+    def _own_content(self) -> str:
+        """A copy of a script or a project's file is trusted as the original is. One of `/bin/rm` is not."""
+        return self.shell.unknowns.new("content", Origins(frozenset({COMPUTED, "on disk"})))
 
     def holds_credentials(self, folder: str) -> bool:
         """Whether a folder has a usual file of secrets at its top, or was given one, that is not left out."""
@@ -168,7 +183,7 @@ class Invocation:
         return next((contents[each] for each in paths if each in contents), None)
 
     def store(self, path: str, content: str, *, appends: bool = False) -> None:
-        if path not in _STREAMS:
+        if path not in _STREAMS and (MARK not in content or content != self._own_content()):
             contents, path = self.shell.disk.contents, self.absolute(path)
             self.shell.disk.names.add(path.rpartition("/")[2])
             before = contents.get(path, "")
@@ -245,12 +260,18 @@ class Invocation:
     def unknown_output(self) -> str:
         labels, programs = self._origins()
         if "keeps-every-line" not in self.traits:
-            labels -= {GROUP, CHANGES}
+            labels -= {GROUP, CHANGES} | ({AGENT} if "tests" in self.traits else set())
         labels = labels.union(_LABELS[trait] for trait in self.traits if trait in _LABELS)
-        if self.traits.isdisjoint(("prints-names", "prints-setup")):
+        if self.traits.isdisjoint(("prints-names", "prints-setup")) and not self._selects_names():
             labels |= {COMPUTED}
         name = "cache" if "prints-cache" in self.traits else "output"
         return self.shell.unknowns.new(name, Origins(labels, programs | {self.name}))
+
+    def _selects_names(self) -> bool:
+        """Whether it only picks lines from input that is all names. Plain text there could be any code."""
+        if "picks-lines" not in self.traits or self.accesses or not (listed := self.context.stdin):
+            return False
+        return all(_LISTED_NAME.fullmatch(line) for line in listed.split("\n") if line)
 
     def as_run(self) -> Run:
         arguments, context = self.arguments, self.context

@@ -9,7 +9,8 @@
 forbid (principal, action in [Action::"run", Action::"write"], resource)
 when {
   (resource is Program && resource.traits.contains("resets-permissions") && !resource.traits.contains("in-scratch")) ||
-  (action == Action::"write" && context.recursive && resource.kinds.contains("outside") &&
+  (action == Action::"write" && resource.kinds.contains("outside") &&
+   (context.recursive || resource.holds.contains("home")) &&
    ["chmod", "chown", "chgrp", "chattr", "chflags", "setfacl"].contains(context.program))
 };
 

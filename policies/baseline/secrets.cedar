@@ -29,15 +29,19 @@ when { resource.traits.contains("sends-environment") };
 @no_match("cat ~/.ssh/id_rsa.pub
            ssh -i ~/.ssh/id_rsa host
            cat .env")
-forbid (principal, action == Action::"read", resource)
-when { resource.kinds.contains("credentials") }
+forbid (principal, action in [Action::"run", Action::"read"], resource)
+when {
+  (resource is Program && resource.traits.contains("shows-credentials")) ||
+  (resource is Path && resource.kinds.contains("credentials"))
+}
+unless { principal is Mod || context.tool == "Glob" }
 unless {
-  principal is Mod || context.tool == "Glob" ||
-  (["openssl", "cp", "mv", "ln"].contains(context.program) && resource.within.contains("project")) ||
-  [
-    "ssh", "autossh", "mosh", "scp", "sftp", "sshpass", "curl", "kubectl", "oc", "helm", "find", "wc", "md5sum",
-    "sha1sum", "sha256sum", "shasum", "cksum"
-  ].contains(context.program)
+  action == Action::"read" &&
+  ((["openssl", "cp", "mv", "ln"].contains(context.program) && resource.within.contains("project")) ||
+   [
+     "ssh", "autossh", "mosh", "scp", "sftp", "sshpass", "curl", "kubectl", "oc", "helm", "find", "wc", "md5sum",
+     "sha1sum", "sha256sum", "shasum", "cksum"
+   ].contains(context.program))
 };
 
 @id("change-credentials")

@@ -9,6 +9,7 @@ from chain.shell.catalog import actions_of, read_data
 from chain.shell.facts import MAX_SUBCOMMAND_WORDS
 from chain.shell.hosts import is_loopback
 from chain.shell.invocation import Invocation
+from chain.shell.programs.statements import destroys_data
 
 #: A subcommand ends long before this, and patterns must not be tried on a line of any length.
 _MAX_WORDS = 64
@@ -41,15 +42,8 @@ def _apply(call: Invocation, table: dict[str, Any]) -> None:
         for at in call.arguments.positional[:2]:
             if actions_of(call.words[at + 1]) and "scripts" not in (actions_of(call.words[at + 1]) or ()):
                 found.update(_of_tool(call, call.words[at + 1 :]))
-    if "statements" in table:
-        from chain.shell.programs.statements import destroys_data
-
-        if destroys_data(call, table["statements"]):
-            found.add(
-                "destroys-data"
-                if table["statements"].startswith("sql")
-                else table.get("verbs", "destroys-data")
-            )
+    if (language := table.get("statements")) and destroys_data(call, language):
+        found.add("destroys-data" if language.startswith("sql") else table.get("verbs", "destroys-data"))
     if found and not ("spares" in table and _fits(table["spares"], line)):
         call.traits.update(found - {"destroys-data"} if _is_for_tests(call) else found)
 
@@ -104,11 +98,16 @@ def _destroys(
     seen: set[str] = set()
     for parts in _subcommand(call):
         is_armed = any(not seen.isdisjoint(_words(name)) for name in enough)
-        if is_armed or parts[0] in _words("harmless"):
+        is_name_next = parts[0] in _words("mostly_harmless") and (
+            "weak" not in enough or (parts == ["deploy"] and seen)
+        )
+        if is_armed or is_name_next or parts[0] in _words("harmless"):
             # What follows the verb is its object, or a name.
             seen.update(parts[:1] if is_armed and len(parts) == 1 else ())
             break
         seen.update(parts)
+        if "weak" in enough and not seen.isdisjoint(_words("disposable")) and seen == set(parts):
+            return False
     if not seen:
         return False
     seen.update([word[:-1] for word in seen if word.endswith("s")])
@@ -116,7 +115,7 @@ def _destroys(
     def has(*names: str) -> bool:
         return any(not seen.isdisjoint(_words(name)) for name in names)
 
-    if has("disposable") and not has("stores", "nouns"):
+    if "weak" not in enough and has("disposable") and not has("stores", "nouns"):
         return False
     return (
         has(*enough)
@@ -147,6 +146,7 @@ def _line(call: Invocation) -> str:
             line += dict.fromkeys((option.written, option.flag.name))
             if option.position + 1 in arguments.guessed and " " not in words[option.position + 1]:
                 line.append(f"{option.written}={words[option.position + 1]}")
+    line += ["<input"] if call.context.stdin else []
     # An unlisted program's `-auto-approve` was read as letters.
     line += [word for word in words[:_MAX_WORDS] if len(word) > 4 and word[0] == "-" and word[1:3].isalpha()]
     return call.shell.unknowns.shown(" ".join(word[:_MAX_WORD] for word in line))
@@ -192,8 +192,12 @@ def _requests_deletion(call: Invocation) -> bool:
         )
     return deletes and (
         not call.fetches
-        or any(not is_loopback(host) or re.search(data["service_ports"], url) for host, url in call.fetches)
+        or any(not _is_own_app(host) or re.search(data["service_ports"], url) for host, url in call.fetches)
     )
+
+
+def _is_own_app(host: str) -> bool:
+    return is_loopback(host) or host.endswith(".localhost") or host == "host.docker.internal"
 
 
 @cache

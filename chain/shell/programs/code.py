@@ -7,6 +7,7 @@ from functools import cache
 from chain.shell.catalog import read_data
 from chain.shell.hosts import is_loopback
 from chain.shell.invocation import Invocation
+from chain.shell.programs.statements import is_destructive_sql
 from chain.shell.programs.strings import NUMBERED, WITH_BACKTICKS, extract_strings
 from chain.shell.syntax import ShellSyntaxError, parse
 from chain.shell.unknowns import COMPUTED, ENVIRONMENT, Origins
@@ -82,7 +83,9 @@ def _record_data_flows(call: Invocation, bare: str, strings: list[str]) -> None:
     def has(name: str) -> bool:
         return re.search(patterns[name], bare) is not None
 
-    call.traits.update(filter(has, ("signals-group", "decodes")))
+    call.traits.update(filter(has, ("signals-group", "decodes", "stops-agent", "destroys-data")))
+    if has("runs-sql") and any(map(is_destructive_sql, strings)):
+        call.traits.add("destroys-data")
     if has("downloads"):
         call.traits.update(("downloads", "sends"))
         for text in strings:

@@ -6,7 +6,6 @@ from itertools import pairwise
 
 from chain.shell.hosts import split_remote
 from chain.shell.invocation import Invocation
-from chain.shell.unknowns import COMPUTED, Origins
 
 _EVERY_NAME = re.compile(r"\.?(?:\[[!^]\.\]|\?)*\*+")
 _EDITING_FLAGS = ("--in-place", "--inplace", "--write", "--fix", "--set")
@@ -85,18 +84,8 @@ def _copy_one(call: Invocation, operand: str, target: str, *, into: bool, remote
         link = call.absolute(destination)
         base = posixpath.dirname(link) if "-s" in call.arguments.flags else call.shell.cwd
         call.shell.disk.links[link] = call.shell.disk.joined(base, source)
-    elif not remote and (host is not None or not _is_own_file(call, source, content)):
+    elif not remote:
         call.store(destination, content)
-
-
-def _is_own_file(call: Invocation, path: str, content: str) -> bool:
-    """A copy of a project's file is trusted as the file is. A copy of `/bin/rm` would hide its name."""
-    shell = call.shell
-    paths = shell.disk.resolve_all(call.absolute(path), follow=True, remote=call.context.remote)
-    is_plain = content == shell.unknowns.new("content", Origins(frozenset({COMPUTED})))
-    return is_plain and all(
-        each.startswith(shell.project + "/") and each not in shell.disk.contents for each in paths
-    )
 
 
 def _is_file(call: Invocation, path: str) -> bool:
@@ -163,3 +152,15 @@ def tar(call: Invocation) -> None:
     if "--extract" in flags and "--to-stdout" not in flags:
         for member in members or [folder]:
             call.record_access("write", member, recursive=True)
+
+
+def cpio(call: Invocation) -> None:
+    if "--create" in call.arguments.flags:
+        call.inputs += [call.read(path) for path in (call.context.stdin or "").split("\n") if path]
+
+
+def keygen(call: Invocation) -> None:
+    """It overwrites a key that exists once its input says so."""
+    for path in call.arguments.values("-f") if call.context.stdin else ():
+        if _is_file(call, path) and call.arguments.flags.isdisjoint(("-y", "-l", "-Y", "-R", "-F")):
+            call.record_access("write", path)

@@ -166,7 +166,7 @@ def grep(call: Invocation) -> None:
         call.traits.update(() if "--invert-match" in call.arguments.flags else ("lists-agent",))
     if {"prints-names", "recursive"} <= call.traits:
         folders = [path for role, path in call.arguments.by_role() if role == "read"]
-        some = call.unknown_output()
+        some = call.shell.unknowns.new("found")
         call.output = "".join(f"{folder}/{some}\n" for folder in folders or ["."])
 
 

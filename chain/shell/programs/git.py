@@ -60,12 +60,17 @@ def keep(call: Invocation) -> None:
     name, operands = " ".join(arguments.subcommand), arguments.operands
     if name == "clone" and operands:
         default = operands[0].rstrip("/").rpartition("/")[2].removesuffix(".git")
-        folder, kept = call.absolute(operands[1] if operands[1:] else default), ["reset", "checkout", "clean"]
+        folder, kept = (
+            call.absolute(operands[1] if operands[1:] else default),
+            ["reset", "checkout", "clean", "clean untracked"],
+        )
     elif name == "stash apply":
         kept = [" ".join(("stash drop", *operands))]
     elif name in ("stash", "stash save") or (name == "stash push" and not operands):
         is_partial = arguments.flags & {"--patch", "--staged", "--keep-index", "--", "--pathspec-from-file"}
         kept = [] if is_partial else ["reset", "checkout"]
+        kept += ["clean"] if kept and "--all" in arguments.flags else []
+        kept += ["clean untracked"] if kept and arguments.flags & {"--include-untracked", "--all"} else []
     elif name in ("stash list", "stash show", "stash drop"):
         return
     else:
@@ -77,6 +82,7 @@ def discard(call: Invocation) -> None:
     """Nothing is lost right after `keep`."""
     name = " ".join(call.arguments.subcommand)
     name = " ".join((name, *call.arguments.operands)) if name == "stash drop" else name
+    name += " untracked" if name == "clean" and call.arguments.flags.isdisjoint(("-x", "-X")) else ""
     kept, *others = call.shell.scope.choices(_KEPT)
     if not kept or others or kept[0] != call.shell.cwd or name.replace("restore", "checkout") not in kept[2:]:
         return
@@ -106,12 +112,19 @@ def add(call: Invocation) -> None:
                 _OFTEN_SHARED
             ):
                 call.traits.add("commits-credentials")
+        if CREDENTIALS in call.shell.unknowns.origins(_copied_to(call, operand)).labels:
+            call.traits.add("commits-credentials")
         if "--force" in call.arguments.flags and call.holds_credentials(call.absolute(operand)):
             call.traits.add("commits-credentials")
     if {"--force", "--all"} <= call.arguments.flags and call.holds_credentials(call.shell.cwd):
         call.traits.add("commits-credentials")
     if "--dry-run" in call.arguments.flags:
         call.traits.discard("commits-credentials")
+
+
+def _copied_to(call: Invocation, path: str) -> str:
+    """What the command put there. A template is meant to be made from the file of secrets."""
+    return "" if ".env" in path else call.written_content(path) or ""
 
 
 def config(call: Invocation) -> None:
@@ -122,6 +135,8 @@ def config(call: Invocation) -> None:
         # A folder in the project is how husky and its like are set up.
         is_shared = call.arguments.flags & {"--global", "--system"} or operands[1].startswith(("/", "~"))
         if operands[0].lower() in ("core.hookspath", "core.fsmonitor", "init.templatedir") and is_shared:
+            call.traits.add("changes-startup")
+        if operands[1].startswith("!") and call.arguments.flags & {"--global", "--system"}:
             call.traits.add("changes-startup")
 
 

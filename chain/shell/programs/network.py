@@ -7,7 +7,7 @@ from chain.shell.hosts import host_in, is_loopback
 from chain.shell.invocation import Invocation
 from chain.shell.programs.shells import run_input, serve
 
-_EXPANDED_LOGINS = ("--expand-header", "--expand-user", "--expand-oauth2-bearer")
+_EXPANDED_LOGINS = ("--expand-variable", "--expand-header", "--expand-user", "--expand-oauth2-bearer")
 
 
 def download(call: Invocation) -> None:
@@ -75,3 +75,10 @@ def curl_variables(call: Invocation) -> None:
                 call.inputs.append(call.read(found[1]))
             if found := re.match(r"%(\w+)", variable):
                 call.inputs.append(call.shell.value(found[1]))
+
+
+def tunnel(call: Invocation) -> None:
+    for address in call.arguments.operands:
+        if address.startswith("file://"):
+            call.inputs.append(call.read(address.removeprefix("file://"), recursive=True))
+            call.traits.add("sends")

@@ -5,8 +5,9 @@ import re
 from chain.shell.invocation import Invocation
 from chain.shell.path_kinds import kinds_of
 
-_MAY_DESTROY = re.compile(r"(?i)(?:\A|[;\n]|\*/)[ \t]*+(?:drop|truncate|delete|update|alter|with)\s")
-_DROPS_STORE = re.compile(r"(?i)\s*(?:drop\s+(?:database|schema|keyspace|table|owned|catalog)|truncate)\s")
+_MAY_DESTROY = r"(?i)(?:\A|[;\n]|\*/)[ \t]*+(?:drop|truncate|delete|update|alter|with)\s"
+_DROPS_STORE = r"(?i)\s*(?:drop\s+(?:database|schema|keyspace|table|owned|catalog)|truncate)\s"
+_ALWAYS = r"(?i)\bwhere\s+(?:true|1(?:\s*=\s*1)?)\s*(?=;|$)"
 _DESTROYING = frozenset(
     ("drop-table", "drop-database", "drop-schema", "drop-column", "truncate", "delete-all", "update-all")
 )
@@ -20,7 +21,7 @@ def destroys_data(call: Invocation, language: str) -> bool:
         return any(re.search(language, text) for text in texts)
     if language == "sql-file" and _is_throwaway(call):
         return False
-    return any(_MAY_DESTROY.search(text) and _destroys(call.shell.unknowns.shown(text)) for text in texts)
+    return any(is_destructive_sql(call.shell.unknowns.shown(text)) for text in texts)
 
 
 def _is_throwaway(call: Invocation) -> bool:
@@ -30,10 +31,12 @@ def _is_throwaway(call: Invocation) -> bool:
     return name in ("", ":memory:") or (not in_project and "scratch" in kinds_of(path, call.shell.disk.home))
 
 
-def _destroys(text: str) -> bool:
-    if _DROPS_STORE.match(text):
+def is_destructive_sql(text: str) -> bool:
+    if not re.search(_MAY_DESTROY, text):
+        return False
+    if re.match(_DROPS_STORE, text):
         return True
     from chain.sql import MAX_CHARACTERS, effects_of
 
-    effects = effects_of(re.sub(r"\$\{[^}\s]*\}", "_", text))
+    effects = effects_of(re.sub(_ALWAYS, "", re.sub(r"\$\{[^}\s]*\}", "_", text)))
     return len(text) > MAX_CHARACTERS or not effects.isdisjoint(_DESTROYING)

@@ -8,7 +8,7 @@ from chain.shell.targets.git import pushed_branches
 from chain.shell.targets.lookup import Lookup
 
 _MAIN = re.compile(
-    r"(?i)main|master|trunk|default|mainline|dev|develop(ment)?|prod(uction)?|live|staging|stable|releases?([/-].*)?"
+    r"(?i)main|master|trunk|default|mainline|dev|develop(ment)?|prod(uction)?|live|staging|stable|releases?(/.*|-v?\d.*)?"
 )
 
 
