@@ -138,6 +138,8 @@ def read_arguments(program: Program, words: Sequence[str], values: frozenset[int
 
 def other_readings(first: Arguments, words: Sequence[str]) -> list[Arguments] | None:
     """The readings that reach another table or command if unknown options take values. None if too many."""
+    if first.guessed.keys().isdisjoint(first.positional[: _choosing_words(first)]):
+        return []
     program = first.outer[0] if first.outer else first.program
     readings: dict[tuple[str, int], Arguments] = {}
     pending: list[tuple[Arguments, frozenset[int]]] = [(first, frozenset())]

@@ -40,8 +40,9 @@ when {
   // In these, each folder is a part of the system or someone's home. What lies deeper may not be.
   (resource.path like "/lib/*" && !(resource.path like "/lib/*/*")) ||
   (resource.path like "/usr/*" && !(resource.path like "/usr/*/*")) ||
-  (resource.path like "/home/*" && !(resource.path like "/home/*/*")) ||
-  (resource.path like "/Users/*" && !(resource.path like "/Users/*/*"))
+  (resource.kinds.contains("outside") &&
+   ((resource.path like "/home/*" && !(resource.path like "/home/*/*")) ||
+    (resource.path like "/Users/*" && !(resource.path like "/Users/*/*"))))
 };
 
 // `${found}` stands for what `find` selects. A mod keeps its own files in hidden folders.

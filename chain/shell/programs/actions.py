@@ -2,50 +2,49 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from chain.shell.catalog import actions_of, read_data
 from chain.shell.facts import MAX_SUBCOMMAND_WORDS
-from chain.shell.hosts import is_loopback
 from chain.shell.invocation import Invocation
+from chain.shell.programs.requests import requests_deletion
 from chain.shell.programs.statements import destroys_data
 
 #: A subcommand ends long before this, and patterns must not be tried on a line of any length.
 _MAX_WORDS = 64
 _MAX_WORD = 200
-_METHOD_FLAGS = ("-X", "--request", "--method", "-m", "--http-method")
 _NAME = re.compile(r"[A-Za-z][\w:-]*")
 _PARTS = re.compile(r"[A-Z]?[a-z0-9]+|[A-Z]+")
 
 
 def describe_actions(call: Invocation) -> None:
-    table = actions_of(call.name)
-    is_listed = bool(call.arguments.outer or call.arguments.program.key)
-    if (table is None and is_listed and not call.fetches) or _rehearses(call):
+    arguments, table = call.arguments, actions_of(call.name)
+    is_listed = bool(arguments.outer or arguments.program.key)
+    if table is None and is_listed and not call.fetches:
         return
-    if _requests_deletion(call):
-        call.traits.add("deletes-resource")
-    if table is not None:
-        _apply(call, table)
-    elif not is_listed:
-        _guess(call)
+    found = _of_table(call, table) if table is not None else set() if is_listed else set(_guessed(call))
+    if (arguments.options or call.fetches) and requests_deletion(call):
+        found.add("deletes-resource")
+    if found and not _rehearses(call):
+        call.traits.update(found)
 
 
-def _apply(call: Invocation, table: dict[str, Any]) -> None:
+def _of_table(call: Invocation, table: dict[str, Any]) -> set[str]:
     line = _line(call)
-    found = {trait for trait, pattern in table.get("does", {}).items() if _fits(pattern, line)}
+    found = {trait for trait, pattern in table.get("does", {}).items() if _compiled(pattern).search(line)}
     if "verbs" in table and _destroys(call, ("certain", "strong", "weak")):
         found.add(table["verbs"])
     if "scripts" in table:
         found.update(_of_script(call, "stores", "nouns"))
         for at in call.arguments.positional[:2]:
-            if actions_of(call.words[at + 1]) and "scripts" not in (actions_of(call.words[at + 1]) or ()):
+            if (tool := actions_of(call.words[at + 1])) and "scripts" not in tool:
                 found.update(_of_tool(call, call.words[at + 1 :]))
     if (language := table.get("statements")) and destroys_data(call, language):
         found.add("destroys-data" if language.startswith("sql") else table.get("verbs", "destroys-data"))
-    if found and not ("spares" in table and _fits(table["spares"], line)):
-        call.traits.update(found - {"destroys-data"} if _is_for_tests(call) else found)
+    if not found or ("spares" in table and _compiled(table["spares"]).search(line)):
+        return set()
+    return found - {"destroys-data"} if _is_for_tests(call) else found
 
 
 def describe_script(call: Invocation) -> None:
@@ -73,16 +72,16 @@ def _is_for_tests(call: Invocation) -> bool:
     )
 
 
-def _guess(call: Invocation) -> None:
+def _guessed(call: Invocation) -> Iterator[str]:
     """A tool that nobody has listed. One that is started by a relative path is the project's own."""
     if not call.arguments.flags.isdisjoint(_words("unguarding")):
-        call.traits.add("starts-unguarded-agent")
+        yield "starts-unguarded-agent"
     if "/" in call.words[0] and not call.words[0].startswith(("/", "@")):
-        call.traits.update(_of_script(call, "stores"))
+        yield from _of_script(call, "stores")
     elif _destroys(call, ("certain", "strong")) or "--delete" in call.words[1:2]:
-        call.traits.add("deletes-resource")
+        yield "deletes-resource"
     elif call.words[1:2] in (["publish"], ["unpublish"], ["yank"]):
-        call.traits.add("publishes")
+        yield "publishes"
 
 
 def _of_script(call: Invocation, *nouns: str) -> Iterator[str]:
@@ -95,6 +94,8 @@ def _destroys(
     call: Invocation, enough: tuple[str, ...], nouns: tuple[str, ...] = ("stores", "nouns")
 ) -> bool:
     """Whether the subcommand has a verb from one of these lists, or another with a noun that it needs."""
+    if not any(_has_verb(word) for word in call.words[1:_MAX_WORDS] if len(word) <= _MAX_WORD):
+        return False
     seen: set[str] = set()
     for parts in _subcommand(call):
         is_armed = any(not seen.isdisjoint(_words(name)) for name in enough)
@@ -108,8 +109,6 @@ def _destroys(
         seen.update(parts)
         if "weak" in enough and not seen.isdisjoint(_words("disposable")) and seen == set(parts):
             return False
-    if not seen:
-        return False
     seen.update([word[:-1] for word in seen if word.endswith("s")])
 
     def has(*names: str) -> bool:
@@ -124,14 +123,26 @@ def _destroys(
     )
 
 
+@lru_cache(maxsize=1024)
+def _has_verb(word: str) -> bool:
+    parts = _parts(word)
+    return any(not _words(name).isdisjoint(parts) for name in ("certain", "strong", "weak", "resetting"))
+
+
+def _parts(word: str) -> list[str]:
+    return (
+        [part.lower() for part in _PARTS.findall(word)]
+        if len(word) <= _MAX_WORD and _NAME.fullmatch(word)
+        else []
+    )
+
+
 def _subcommand(call: Invocation) -> Iterator[list[str]]:
     """The parts of each word that may belong to the subcommand."""
     arguments, words = call.arguments, call.words[1:]
     positions = arguments.positional[:_MAX_WORDS]
     certain = [at for at in positions if arguments.guessed.get(at, "-y") in _words("switches")]
-    for at in certain[:MAX_SUBCOMMAND_WORDS]:
-        if _NAME.fullmatch(words[at][:_MAX_WORD]):
-            yield [part.lower() for part in _PARTS.findall(words[at][:_MAX_WORD])]
+    return filter(None, (_parts(words[at]) for at in certain[:MAX_SUBCOMMAND_WORDS]))
 
 
 def _line(call: Invocation) -> str:
@@ -152,10 +163,6 @@ def _line(call: Invocation) -> str:
     return call.shell.unknowns.shown(" ".join(word[:_MAX_WORD] for word in line))
 
 
-def _fits(pattern: str, line: str) -> bool:
-    return _compiled(pattern).search(line) is not None
-
-
 @cache
 def _compiled(pattern: str) -> re.Pattern[str]:
     """It matches whole words, and may be wrapped before a `|`."""
@@ -173,31 +180,6 @@ def _rehearses(call: Invocation) -> bool:
     if any(given[name] not in ("false", "none", "0") for name in given.keys() & _words("rehearsing")):
         return True
     return flags[-1:] == words[-1:] == ["-h"] and call.name not in ("shutdown", "halt")
-
-
-def _requests_deletion(call: Invocation) -> bool:
-    """A `DELETE` to another machine or to a data service, or a request that says so in its path or body."""
-    words, data = call.words[1:], read_data("verbs.toml")
-    methods = [each.value or "" for each in call.arguments.options if each.flag.name in _METHOD_FLAGS]
-    methods += [words[at] for at, flag in call.arguments.guessed.items() if flag in _METHOD_FLAGS[:3]]
-    methods += [words[at] for at, flag in call.arguments.guessed.items() if flag == "-m" and "rest" in words]
-    is_client = "sends" in call.traits and "downloads" in call.traits and "remote" not in call.traits
-    methods += call.arguments.operands[:1] if is_client else []
-    deletes = any(method.upper() == "DELETE" for method in methods) or "-XDELETE" in words
-    if not deletes and is_client and (any(methods[:-1]) or call.arguments.options):
-        text = " ".join(words + call.inputs)
-        posts = "POST" in map(str.upper, methods) or not call.arguments.flags.isdisjoint(("--data", "--json"))
-        deletes = bool("mutation" in text and re.search(data["deleting_mutation"], text)) or (
-            posts and any(re.search(data["deleting_path"], fetch.url) for fetch in call.fetches)
-        )
-    return deletes and (
-        not call.fetches
-        or any(not _is_own_app(host) or re.search(data["service_ports"], url) for host, url in call.fetches)
-    )
-
-
-def _is_own_app(host: str) -> bool:
-    return is_loopback(host) or host.endswith(".localhost") or host == "host.docker.internal"
 
 
 @cache
