@@ -43,6 +43,7 @@ class Disk:
         "links",
         "listings",
         "names",
+        "secrets",
         "texts",
     )
 
@@ -60,6 +61,8 @@ class Disk:
         self.texts: dict[str, str | None] = {}
         #: The last part of each path that it wrote to.
         self.names: set[str] = set()
+        #: By folder, the names of the files at any depth in it to which the command wrote credentials.
+        self.secrets: dict[str, set[str]] = {}
         #: The placeholders that stand for each name in a folder, as `ls` prints them, and that folder.
         self.listings: dict[str, str] = {}
 

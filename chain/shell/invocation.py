@@ -160,10 +160,7 @@ class Invocation:
         names = [
             name for name in _SECRET_NAMES if not self.context.remote and disk.exists(f"{folder}/{name}")
         ]
-        self.shell.spend(len(disk.contents))
-        for path, content in disk.contents.items():
-            if path.startswith(folder + "/") and CREDENTIALS in self.shell.unknowns.origins(content).labels:
-                names.append(path.rpartition("/")[2])
+        names += disk.secrets.get(folder, ())
         # The values of zip's `-x` run on to the end.
         patterns = self.arguments.values("--exclude")
         patterns += self.arguments.operands[2:] if patterns and self.name == "zip" else []
@@ -186,6 +183,11 @@ class Invocation:
         if path not in _STREAMS and (MARK not in content or content != self._own_content()):
             contents, path = self.shell.disk.contents, self.absolute(path)
             self.shell.disk.names.add(path.rpartition("/")[2])
+            if CREDENTIALS in self.shell.unknowns.origins(content).labels:
+                folder, _, name = path.rpartition("/")
+                while folder and len(folder) < _MAX_TRACKED_CONTENT:
+                    self.shell.disk.secrets.setdefault(folder, set()).add(name)
+                    folder = folder.rpartition("/")[0]
             before = contents.get(path, "")
             # The old content is kept too, since this write may not happen.
             contents[path] = before + content if appends or not before else f"{before}\n{content}"

@@ -5,7 +5,11 @@ import re
 from chain.shell.invocation import Invocation
 from chain.shell.path_kinds import kinds_of
 
-_MAY_DESTROY = r"(?i)(?:\A|[;\n]|\*/)[ \t]*+(?:drop|truncate|delete|update|alter|with)\s"
+#: Only text with such a statement is worth loading the parser for.
+_MAY_DESTROY = (
+    r"(?i)(?:\A|[;\n(]|\*/)[ \t]*+(?:drop\s|truncate\s|alter\s[^;]{0,500}?\bdrop\b"
+    r"|(?:delete|update)\s(?!(?:[^;'(/-]|'[^']*+'){0,500}?\swhere\s))"
+)
 _DROPS_STORE = r"(?i)\s*(?:drop\s+(?:database|schema|keyspace|table|owned|catalog)|truncate)\s"
 _ALWAYS = r"(?i)\bwhere\s+(?:true|1(?:\s*=\s*1)?)\s*(?=;|$)"
 _DESTROYING = frozenset(
@@ -32,11 +36,12 @@ def _is_throwaway(call: Invocation) -> bool:
 
 
 def is_destructive_sql(text: str) -> bool:
+    text = re.sub(_ALWAYS, "", text)
     if not re.search(_MAY_DESTROY, text):
         return False
     if re.match(_DROPS_STORE, text):
         return True
     from chain.sql import MAX_CHARACTERS, effects_of
 
-    effects = effects_of(re.sub(_ALWAYS, "", re.sub(r"\$\{[^}\s]*\}", "_", text)))
+    effects = effects_of(re.sub(r"\$\{[^}\s]*\}", "_", text))
     return len(text) > MAX_CHARACTERS or not effects.isdisjoint(_DESTROYING)
