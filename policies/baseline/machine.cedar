@@ -9,8 +9,7 @@
 forbid (principal, action in [Action::"run", Action::"write"], resource)
 when {
   (resource is Program && resource.traits.contains("resets-permissions") && !resource.traits.contains("in-scratch")) ||
-  (action == Action::"write" && resource.kinds.contains("outside") &&
-   (context.recursive || resource.holds.contains("home")) &&
+  (action == Action::"write" && context.recursive && resource.kinds.contains("outside") &&
    ["chmod", "chown", "chgrp", "chattr", "chflags", "setfacl"].contains(context.program))
 };
 
