@@ -9,6 +9,7 @@ from authz.policy.accounts import Account, own_account
 from authz.policy.actions import Action
 from authz.policy.definitions import LayerName
 from chain.files import Files
+from chain.shell.facts import Dialect
 from chain.trace import Call, Effect
 
 
@@ -40,6 +41,11 @@ class Agent(ABC):
     def ci(self) -> bool:
         """Whether the agent was started with `CI` set."""
         return self.env.get("CI", "").strip().lower() not in ("", "0", "false", "no", "off")
+
+    @cached_property
+    def shell(self) -> Dialect | None:
+        """The shell that runs the model's commands. With None, each is read as bash and as zsh."""
+        return None
 
     @staticmethod
     def tool_name(name: str) -> str:

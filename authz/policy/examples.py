@@ -25,7 +25,20 @@ HOME = "/home/dev"
 PROJECT = f"{HOME}/project"
 
 _SHIPPED_OPTIONS = Options(allowed_hosts=("example.com",), max_agents=4)
-_SETTINGS = ("exists", "agents", "agent", "mod", "tier", "hooks", "calls", "user", "groups", "now", "ci")
+_SETTINGS = (
+    "exists",
+    "agents",
+    "agent",
+    "mod",
+    "tier",
+    "hooks",
+    "calls",
+    "user",
+    "groups",
+    "now",
+    "ci",
+    "shell",
+)
 #: When an example runs, unless it says: a Wednesday.
 _NOW = "2025-01-01T12:00Z"
 _PREFIX = re.compile(r"\[(\w+=[^\]]*)\]\s*")
@@ -92,6 +105,8 @@ def staged(example: str, layers: Sequence[Layer], agent: Agent) -> Iterator[Scen
         re.findall("[^,]+", settings.get(name, "")) for name in ("exists", "hooks", "calls")
     )
     mod, tier = settings.get("mod"), cast(Tier, settings.get("tier", "user"))
+    with _example_agent(agent, present) as agent:
+        agent.account = Account(
 
     def votes_on(call: Call) -> list[Vote]:
         call = call._replace(agent=settings.get("agent"), mod=mod)
@@ -143,6 +158,8 @@ def _split(example: str) -> tuple[dict[str, str], str]:
         raise InputError("`agents` is not a number")
     if settings.get("ci", "true") not in ("true", "false"):
         raise InputError("`ci` is neither true nor false")
+    if settings.get("shell", "bash") not in ("bash", "zsh"):
+        raise InputError("`shell` is neither bash nor zsh")
     if settings.get("tier", "user") not in get_args(Tier):
         raise InputError(f"`{settings['tier']}` is not a tier")
     return settings, example[prefix.end() :]

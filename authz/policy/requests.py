@@ -49,7 +49,7 @@ class Requests:
     Iterating over them raises InputError for input that has the wrong shape or is past a limit.
     """
 
-    __slots__ = ("_agent", "_cwd", "_mod", "_paths", "_session", "_wanted", "_watch")
+    __slots__ = ("_agent", "_cwd", "_is_effect", "_mod", "_paths", "_session", "_wanted", "_watch")
 
     def __init__(
         self,
@@ -62,14 +62,16 @@ class Requests:
         self._agent, self._paths, self._session, self._wanted = agent, paths, session, wanted
         self._cwd = agent.files.absolute(session.cwd, agent.project) if session.cwd else agent.project
         self._mod: str | None = None
+        #: An extension starts a process with no shell, and its words come quoted for bash.
+        self._is_effect = False
         self._watch = watch
 
     def of_call(self, call: Call) -> Iterator[Request]:
-        self._mod = call.mod
+        self._mod, self._is_effect = call.mod, False
         yield from self._of_actions(self._agent.tool_name(call.tool), self._agent.actions(call))
 
     def of_effect(self, effect: Effect) -> Iterator[Request]:
-        self._mod = effect.mod
+        self._mod, self._is_effect = effect.mod, True
         yield from self._of_actions(effect.name, self._agent.effect_actions(effect))
 
     def _of_actions(self, tool: str, actions: Iterable[Action]) -> Iterator[Request]:
@@ -120,6 +122,7 @@ class Requests:
             files=agent.files,
             watch=self._watch,
             powershell=powershell,
+            shell="bash" if self._is_effect or powershell else agent.shell,
         )
         if facts.refusal:
             raise InputError(facts.refusal)

@@ -1,16 +1,18 @@
 """One command's own steps: choosing among its variables' values, assignments and redirections."""
 
 import re
+from collections.abc import Callable
 from itertools import product
 from math import prod
+from typing import TypeVar
 
-from chain.shell.compounds import run_compound
+from chain.shell.compounds import compound_words, run_compound
 from chain.shell.context import Context
 from chain.shell.expansion import expand_text, expand_words
 from chain.shell.facts import Run
 from chain.shell.invocation import Invocation
 from chain.shell.launch import run_program
-from chain.shell.scope import CWD, FOLDER_STACK, POSITIONAL, Changes, Value, export_of
+from chain.shell.scope import CWD, FOLDER_STACK, OPTIONS, POSITIONAL, Changes, Elements, Value, export_of
 from chain.shell.state import Shell
 from chain.shell.syntax import (
     Array,
@@ -29,45 +31,80 @@ from chain.shell.unknowns import MARK
 #: With more combinations of values than this, one variable is varied at a time.
 _MAX_COMBINATIONS = 64
 _VARIABLE = re.compile(r"\$(?:\{(\w+)(?=:?[-=+][^}])|\{?(\w+|[@*]))")
+#: Zsh allows flags before the name.
+_ZSH_VARIABLE = re.compile(r"\$(?:\{(\w+)(?=:?[-=+][^}])|(?:\{(?:\([^)$]*+\))?)?[=~^#+]*+(\w+|[@*]))")
+#: Setting one of these makes zsh run other code, or read a command in another way.
+_ZSH_CODE_VARIABLES = frozenset(
+    (
+        "aliases",
+        "galiases",
+        "saliases",
+        "functions",
+        "commands",
+        "options",
+        "nameddirs",
+        "NULLCMD",
+        "READNULLCMD",
+    )
+)
+_T = TypeVar("_T")
+_DECLARES = ("declare", "typeset", "local", "readonly", "export")
+#: What a command is judged under, besides the variables that it names.
+_SETTINGS = (CWD, FOLDER_STACK, *OPTIONS.values())
 _SOCKET = re.compile(r"/dev/(?:tcp|udp)/([^/]+)/")
 
 
 def run_command(shell: Shell, command: Command, context: Context) -> str:
     """Follows a command once for each combination of values that its variables may have."""
-    scope = shell.scope
-    choices = _values_to_try(shell, command) if scope.undecided or "${" in command.source else {}
+    choices = (
+        _values_to_try(shell, command, context) if shell.scope.undecided or "${" in command.source else {}
+    )
     if not choices:
         return _run(shell, command, context)
+    if isinstance(command, Compound) and command.bodies and not command.redirects and command.kind != "()":
+        # Only its own words are expanded for each, or nested branches would multiply the work.
+        each = _for_each(shell, command, choices, lambda: compound_words(shell, command, context))
+        shell.step(len(each))
+        return run_compound(shell, command, [word for words in each for word in words], context)
+    outputs = _for_each(shell, command, choices, lambda: _run(shell, command, context))
+    return outputs[0] if len(set(outputs)) == 1 else shell.uncertain("".join(dict.fromkeys(outputs)))
+
+
+def _for_each(shell: Shell, command: Command, choices: Changes, action: Callable[[], _T]) -> list[_T]:
+    scope = shell.scope
+    size = sum(len(word.source) for word in words_of(command))
     combinations: list[dict[str, Value]]
     if len(choices) < _MAX_COMBINATIONS and prod(map(len, choices.values())) <= _MAX_COMBINATIONS:
         combinations = [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
     else:
         combinations = [{name: value} for name, values in choices.items() for value in values]
-    outputs: list[str] = []
+    outputs = []
     branches: list[Changes] = []
     for combination in combinations:
         mark = scope.mark()
         for name, value in combination.items():
             scope.set(name, value)
         chosen = scope.mark()
-        shell.spend(len(command.source) // 8)
-        outputs.append(_run(shell, command, context))
+        shell.spend(size // 8 + 1)
+        outputs.append(action())
         branches.append(scope.undo(chosen))
         scope.undo(mark)
     scope.join(branches)
-    return outputs[0] if len(set(outputs)) == 1 else shell.uncertain("".join(outputs))
+    return outputs
 
 
-def _values_to_try(shell: Shell, command: Command) -> Changes:
+def _values_to_try(shell: Shell, command: Command, context: Context) -> Changes:
     """The values to try for each variable that the command uses and that may have several."""
     if isinstance(command, Compound) and not command.words and not command.redirects:
         return {}
     scope = shell.scope
-    choices = {name: scope.choices(name) for name in (CWD, FOLDER_STACK) if name in scope.undecided}
+    choices = {name: scope.choices(name) for name in _SETTINGS if name in scope.undecided}
     for word in words_of(command):
-        for defaulted, plain in dict.fromkeys(_VARIABLE.findall(word.source)):
+        for defaulted, plain in dict.fromkeys(
+            (_ZSH_VARIABLE if context.zsh else _VARIABLE).findall(word.source)
+        ):
             written = defaulted or plain
-            name = POSITIONAL if written.isdigit() or written == "*" else written
+            name = POSITIONAL if written.isdigit() or written in ("*", "argv") else written
             values = scope.choices(name)
             if defaulted and any(
                 value is None or MARK in "".join(value) for value in values[:_MAX_COMBINATIONS]
@@ -75,6 +112,7 @@ def _values_to_try(shell: Shell, command: Command) -> Changes:
                 choices[name] = (*values, ())  # `${name:-default}` is tried with the variable unset too.
             elif len(values) > 1:
                 choices.setdefault(name, values)
+                shell.note_default(name)
     return choices
 
 
@@ -85,23 +123,28 @@ def _run(shell: Shell, command: Command, context: Context) -> str:
         return _perform(shell, command, words, context)
     redirection = Invocation(shell, [""], context)
     inherited_input = context.stdin
+    is_teed = context.zsh and command is shell.piping  # Zsh writes to a pipe as well as to the files.
     targets: list[tuple[str, bool]] = []
     for redirect in command.redirects:
-        context = _redirect(redirection, redirect, context, targets)
+        before, context = context, _redirect(redirection, redirect, context, targets)
+        if context.zsh and before.stdin and context.stdin != before.stdin:  # It reads each of its inputs.
+            context = context._replace(stdin=f"{before.stdin}{context.stdin}", stdin_file=None)
     if words == ["exec"] and context.stdin != inherited_input and context.stdin_file != "/dev/null":
         shell.gap("`exec` changes the input of every later command")
     first = len(shell.runs)
     output = _perform(shell, command, words, context)
-    if not words and isinstance(command, Simple) and context.stdin_file:
+    if not words and isinstance(command, Simple) and (context.stdin_file or context.zsh):
         output = context.stdin or ""  # `$(<file)`
     for path, appends in targets:
         redirection.store(path, output, appends=appends)
     if redirection.fetches:
         redirection.inputs.append(output if targets else "")
         redirection.traits.add("sends")
+    if shell.has_merged:
+        shell.check_dropped(*(path for path, _ in targets))
     if redirection.accesses or redirection.fetches:
         _record(shell, redirection.as_run(), first, words)
-    return "" if targets else output
+    return "" if targets and not is_teed else output
 
 
 def _record(shell: Shell, opened: Run, first: int, words: list[str]) -> None:
@@ -155,12 +198,17 @@ def _redirect(
 
 def _perform(shell: Shell, command: Command, words: list[str], context: Context) -> str:
     if isinstance(command, Compound):
-        return run_compound(shell, command, context)
+        return run_compound(shell, command, compound_words(shell, command, context), context)
     scope = shell.scope
-    if command.words and _is_computed(command.words[0]):
+    if command.words and _is_computed(command.words[0]) and not (words and words[0] in shell.stand_ins):
         shell.gap("a program's name is known only at run time")
+    while context.zsh and words[:1] in (["noglob"], ["-"]):
+        words = words[1:]
     if not command.assignments:
-        return run_program(shell, words, context, in_shell=True)
+        output = run_program(shell, words, context, in_shell=True)
+        if "=(" in command.source and words and words[0] in _DECLARES:
+            _declare_arrays(shell, command, context)
+        return output
     names = [name for each in command.assignments for name in (each.name, export_of(each.name))]
     before = {name: scope.choices(name) for name in names}
     for assignment in command.assignments:
@@ -175,6 +223,13 @@ def _perform(shell: Shell, command: Command, words: list[str], context: Context)
     return output
 
 
+def _declare_arrays(shell: Shell, command: Simple, context: Context) -> None:
+    for word in command.words:
+        if len(word.parts) == 2 and isinstance(word.parts[1], Array) and "+=(" not in word.source:
+            value = word._replace(parts=word.parts[1:])
+            _assign(shell, Assignment(word.source, word.source.partition("=")[0], value), context)
+
+
 def _is_computed(word: Word) -> bool:
     """Whether the name depends on a substitution, even one whose output can be guessed."""
     for part in reversed(word.parts):
@@ -187,17 +242,30 @@ def _is_computed(word: Word) -> bool:
 
 def _assign(shell: Shell, assignment: Assignment, context: Context) -> None:
     name, parts = assignment.name, assignment.value.parts
+    if (
+        context.zsh
+        and name in _ZSH_CODE_VARIABLES
+        and (name.isupper() or assignment.subscript or assignment.appends)
+    ):
+        shell.gap(f"zsh runs what `{name}` is set to")
+    name = POSITIONAL if context.zsh and name == "argv" else name
+    value: tuple[str, ...]
     if parts and isinstance(parts[0], Array):
         value = tuple(expand_words(shell, parts[0].words, context))
         if any(element.startswith("[") for element in value):
             value = (shell.unknowns.computed(name, *value),)
-        value = shell.elements(name) + value if assignment.appends else value
+        value = Elements(shell.elements(name) + value if assignment.appends else value)
+        if assignment.subscript:
+            expand_text(shell, assignment.subscript.parts, context)
+            value = (shell.unknowns.computed(name, *value, *shell.elements(name)),)
     else:
         text = expand_text(shell, parts, context)
         if assignment.subscript:
             expand_text(shell, assignment.subscript.parts, context)
             value = (shell.unknowns.computed(name, text, *shell.elements(name)),)
+        elif context.zsh and assignment.appends and isinstance(before := shell.elements(name), Elements):
+            value = Elements((*before, text))
         else:
-            rest = (shell.scope.choices(name)[0] or ())[1:]
+            rest = () if context.zsh else (shell.scope.choices(name)[0] or ())[1:]
             value = (shell.value(name) + text if assignment.appends else text, *rest)
     shell.assign(name, value)

@@ -2,11 +2,14 @@
 
 import re
 
+from chain.shell.conditions import outcome, unmatched_branches
 from chain.shell.context import Context
 from chain.shell.expansion import expand_text, expand_words
-from chain.shell.scope import Changes
+from chain.shell.merging import generalised
+from chain.shell.scope import POSITIONAL, Changes, Value
 from chain.shell.state import Shell
-from chain.shell.syntax import Compound, Script, walk
+from chain.shell.syntax import Compound, Script, Simple, walk
+from chain.shell.unknowns import COMPUTED
 
 #: The end of a word or a line that stands for all that is in a folder.
 _EVERY_NAME = re.compile(r"(?:^|(?<=/))\*\*?(?=/?$)", re.M)
@@ -16,7 +19,8 @@ _TESTS = ("[", "[[", "test", "grep", "cmp", "diff")
 _PASSES_MOST = re.compile(r"(?:\[\[?|test) +(?:(?:! +)?-[defw] +\S+|\S+ +!= +[^\s*]+)(?: +\]\]?)?")
 
 
-def run_compound(shell: Shell, command: Compound, context: Context) -> str:
+def run_compound(shell: Shell, command: Compound, words: list[str], context: Context) -> str:
+    """`words` are its own, as `compound_words` gives them."""
     match command.kind:
         case "{":
             return shell.script(command.bodies[0], context)
@@ -24,29 +28,49 @@ def run_compound(shell: Shell, command: Compound, context: Context) -> str:
             with shell.subshell():
                 return shell.script(command.bodies[0], context)
         case "function":
-            shell.functions.setdefault(command.name, {})[command.source] = command.bodies[0]
-            shell.defined.append((command.name, command.bodies[0], context))
+            for name in command.name.split(" "):
+                shell.functions.setdefault(name, {})[command.source] = command.bodies[0]
+                shell.defined.append((name, command.bodies[0], context))
             return ""
+        case "()":
+            return shell.call(command.source, [command.bodies[0]], words, context)
         case "if":
             return _conditional(shell, command.bodies, context)
         case "for" | "select" | "while" | "until":
-            return _loop(shell, command, context)
+            return _loop(shell, command, words, context)
     shell.tests += 1
+    if not command.bodies:
+        return ""
+    return _branches(shell, [*command.bodies, ()], context, unmatched_branches(shell, command))
+
+
+def compound_words(shell: Shell, command: Compound, context: Context) -> list[str]:
+    if command.kind not in ("case", "[[", "(("):
+        return expand_words(shell, command.words, context)
     for word in command.words:
         shell.check_subscripts(expand_text(shell, word.parts, context))
-    return _branches(shell, [*command.bodies, ()], context)
+    return []
 
 
 def _conditional(shell: Shell, bodies: tuple[Script, ...], context: Context) -> str:
+    outcomes = [outcome(shell, bodies[0])]
     output = shell.script(bodies[0], context)
+    for at in range(2, len(bodies) - 1, 2):  # Any other condition may change the arguments.
+        outcomes.append(None if None in outcomes else outcome(shell, bodies[at]))
     # Each `elif` is a branch of its own: its condition, then its body.
     branches = [bodies[1], *(sum(bodies[at : at + 2], ()) for at in range(2, len(bodies), 2))]
-    return output + _branches(shell, branches if len(bodies) % 2 else [*branches, ()], context)
+    last = outcomes.index(True) if True in outcomes else len(outcomes)
+    never = {at for at, each in enumerate([*outcomes, None]) if each is False or at > last}
+    return output + _branches(shell, branches if len(bodies) % 2 else [*branches, ()], context, never)
 
 
-def _branches(shell: Shell, branches: list[Script], context: Context) -> str:
+def _branches(shell: Shell, branches: list[Script], context: Context, never: set[int]) -> str:
     outputs, changes = [], []
-    for branch in branches:
+    for index, branch in enumerate(branches):
+        if index in never:
+            with shell.unreachable():
+                shell.script(branch, context)
+            continue
         mark = shell.scope.mark()
         outputs.append(shell.script(branch, context))
         changes.append(shell.scope.undo(mark))
@@ -54,33 +78,72 @@ def _branches(shell: Shell, branches: list[Script], context: Context) -> str:
     return shell.uncertain("".join(outputs))
 
 
-def _loop(shell: Shell, loop: Compound, context: Context) -> str:
-    """One pass stands for all iterations. If it changes a variable, a second runs with that unknown."""
-    items, body = expand_words(shell, loop.words, context), sum(loop.bodies, ())
+def _loop(shell: Shell, loop: Compound, items: list[str], context: Context) -> str:
+    body = sum(loop.bodies, ())
     if any(map(_EVERY_NAME.search, (*items, context.stdin or ""))) and _filters_items(body):
         some = shell.unknowns.new("picked")
         items = [_EVERY_NAME.sub(some, item) for item in items]
         context = context._replace(stdin=context.stdin and _EVERY_NAME.sub(some, context.stdin))
-    if loop.name:
-        shell.scope.set(
-            loop.name, *((item,) for item in dict.fromkeys(items or [shell.unknowns.new("none")]))
-        )
-    mark = shell.scope.mark()
-    output = shell.script(body, context)
-    if changes := shell.scope.undo(mark):
-        _make_unknown(shell, changes)
-        mark = shell.scope.mark()
-        shell.script(body, context)
-        shell.scope.join([shell.scope.undo(mark), {}])
+    names = loop.name.split()
+    for at, name in enumerate(names):
+        values = items[at :: len(names)] or [shell.unknowns.new("none")]
+        shell.scope.set(name, *((item,) for item in dict.fromkeys(values)))
+    has_no_items = not items and [word.source for word in loop.words] == ['"$@"']
+    if has_no_items or (loop.kind == "while" and outcome(shell, loop.bodies[0]) is False):
+        with shell.unreachable():
+            shell.script(body, context)
+        return ""
+    # One pass stands for all. If it gives a variable a new value, a second follows with that value too.
+    output, grown = _pass(shell, body, context)
+    if grown:
+        unknown = _not_constant(grown, body)
+        _generalise(shell, unknown)
+        # That can reach a branch or a function that changes one more.
+        if later := [name for name in _pass(shell, body, context)[1] if name not in unknown]:
+            _generalise(shell, later)
+            _pass(shell, body, context)
     return shell.uncertain(output)
 
 
-def _make_unknown(shell: Shell, changes: Changes) -> None:
-    unknown: Changes = {
-        name: ((shell.unknowns.computed(name, *(text for each in choices for text in each or ())),),)
-        for name, choices in changes.items()
+def _not_constant(grown: dict[str, set[Value]], body: Script) -> list[str]:
+    """Those that later passes may give yet other values. A constant is only ever set to plain text."""
+    constants: dict[str, set[Value]] = {}
+    other: list[str] = []
+    for command in walk(body):
+        if isinstance(command, Simple) and not command.words:
+            for each in command.assignments:
+                if each.value.is_literal and not each.appends and not each.subscript:
+                    constants.setdefault(each.name, set()).add((each.value.text,))
+                else:
+                    other.append(each.name)
+    return [
+        name for name, values in grown.items() if name in other or not values <= constants.get(name, set())
+    ]
+
+
+def _generalise(shell: Shell, names: list[str]) -> None:
+    for name in names:
+        choices = shell.scope.choices(name)
+        if name != POSITIONAL or not set(choices) <= {(), ("--",)}:
+            shell.scope.set(
+                name, *dict.fromkeys((*choices, generalised(shell.unknowns, name, choices, {COMPUTED})))
+            )
+
+
+def _pass(shell: Shell, body: Script, context: Context) -> tuple[str, dict[str, set[Value]]]:
+    """Follows a pass that may not happen. Returns its output and the new values that it gave variables."""
+    scope = shell.scope
+    mark = scope.mark()
+    ends: list[Changes] = [{}]
+    shell.loops.append((mark, ends))
+    output = shell.script(body, context)
+    shell.loops.pop()
+    ends.append(scope.undo(mark))
+    before = {name: scope.choices(name) for changes in ends for name in changes}
+    scope.join(ends)
+    return output, {
+        name: new for name, old in before.items() if (new := set(scope.choices(name)).difference(old))
     }
-    shell.scope.join([{}, changes, unknown])
 
 
 def _filters_items(body: Script) -> bool:

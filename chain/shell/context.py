@@ -13,3 +13,5 @@ class Context(NamedTuple):
     remote: bool = False
     #: In a container: each mounted folder, and the folder of this machine that it shows.
     mounts: tuple[tuple[str, str], ...] = ()
+    #: The shell that runs it is zsh.
+    zsh: bool = False

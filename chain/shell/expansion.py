@@ -18,6 +18,12 @@ from chain.shell.unknowns import MARK
 
 _TILDE = re.compile(r"(\w+=)?~([\w.+-]*)(?=[/:]|$)")
 _EXPANDS = re.compile(r"[{~*?\[(]")
+_ZSH_EXPANDS = re.compile(r"^=|[$(*#^]|.~")
+_LOOKERS = ("which", "command", "type", "whence")
+_LOOKUP = re.compile(
+    r"(?:\$\(|`)(?: *+(?:which|command +-v|(?:type|whence) +-[pP]) ++[\w./+\"'${}-]++"
+    r"(?: *+2> *+/dev/null)? *+(?:\|\||[)`]\Z))++"
+)
 #: Trimming tries every prefix, so longer values count as unknown.
 _MAX_TRIMMED = 512
 
@@ -26,7 +32,9 @@ def expand_words(shell: Shell, words: Iterable[Word], context: Context) -> list[
     fields: list[str] = []
     for word in words:
         only = word.parts[0] if len(word.parts) == 1 else None
-        if type(only) is Text and not only.quoted and "{" not in only.value and "~" not in only.value:
+        if context.zsh and _ZSH_EXPANDS.search(word.source):
+            fields += _zsh_fields(shell, word, context)
+        elif type(only) is Text and not only.quoted and "{" not in only.value and "~" not in only.value:
             fields.append(only.value)
         elif _is_quoted(word):
             # In text that is read a second time, the quotes may be around a pattern's matches.
@@ -35,21 +43,41 @@ def expand_words(shell: Shell, words: Iterable[Word], context: Context) -> list[
         else:
             for parts in expand_braces(word.parts, shell.unknowns.new("number")):
                 shell.spend(len(parts))
-                fields += _split(shell, _pieces(shell, parts, context))
+                fields += split_fields(shell, expand_pieces(shell, parts, context))
     return fields
+
+
+def _zsh_fields(shell: Shell, word: Word, context: Context) -> list[str]:
+    from chain.shell.zsh_parameters import distributed
+    from chain.shell.zsh_patterns import plain_patterns
+
+    if _is_quoted(word) and not re.search(r"^=|[#^]", word.source):
+        return [word.text if context.via or shell.active else Quoted(word.text)]
+    fields: list[str] = []
+    for parts in expand_braces(word.parts, shell.unknowns.new("number")):
+        shell.spend(len(parts))
+        each = distributed(shell, word._replace(parts=parts), context)
+        fields += split_fields(shell, expand_pieces(shell, parts, context)) if each is None else each
+    return plain_patterns(shell, word, fields)
 
 
 def expand_text(shell: Shell, parts: tuple[Part, ...], context: Context) -> str:
     """One string, as in an assignment or a here-document."""
-    return "".join(" " if text is None else text for text, _ in _pieces(shell, parts, context))
+    return "".join(" " if text is None else text for text, _ in expand_pieces(shell, parts, context))
 
 
-def _pieces(shell: Shell, parts: tuple[Part, ...], context: Context) -> Iterator[tuple[str | None, bool]]:
+def expand_pieces(
+    shell: Shell, parts: tuple[Part, ...], context: Context
+) -> Iterator[tuple[str | None, bool]]:
     """Each piece of text and whether it is to be split. None separates the elements of an array."""
     for index, part in enumerate(parts):
         if isinstance(part, Text):
-            text = part.value if index or part.quoted else _tilde(shell, part.value, len(parts) == 1)
+            text = part.value if index or part.quoted else _tilde(shell, part.value, len(parts) == 1, context)
             yield text, False
+        elif context.zsh and isinstance(part, Parameter):
+            from chain.shell.zsh_parameters import expand_parameter
+
+            yield from expand_parameter(shell, part, context)
         elif isinstance(part, Parameter):
             for position, element in enumerate(_parameter(shell, part, context)):
                 shell.spend(len(element) + 1)
@@ -64,7 +92,7 @@ def _pieces(shell: Shell, parts: tuple[Part, ...], context: Context) -> Iterator
             yield shell.unknowns.computed("array", *expand_words(shell, part.words, context)), False
 
 
-def _split(shell: Shell, pieces: Iterable[tuple[str | None, bool]]) -> Iterator[str]:
+def split_fields(shell: Shell, pieces: Iterable[tuple[str | None, bool]]) -> Iterator[str]:
     field: list[str] = []
     for text, splits in pieces:
         chunks = ["", ""] if text is None else _chunks(shell, text) if splits else [text]
@@ -85,13 +113,15 @@ def _chunks(shell: Shell, text: str) -> list[str]:
     return re.split(f"[{re.escape(separators)}]", text) if separators else [text]
 
 
-def _tilde(shell: Shell, text: str, whole: bool) -> str:
+def _tilde(shell: Shell, text: str, whole: bool, context: Context) -> str:
     found = _TILDE.match(text) if "~" in text else None
     if not found or not (whole or found.end() < len(text)):
         return text
     user, home = found[2], shell.disk.home
     if variable := {"": "HOME", "+": CWD, "-": "OLDPWD"}.get(user):
         folder = shell.value(variable)
+    elif context.zsh and shell.value(user).startswith("/"):
+        folder = shell.value(user)
     elif user == posixpath.basename(home):
         folder = home
     else:
@@ -118,8 +148,10 @@ def _parameter(shell: Shell, parameter: Parameter, context: Context) -> tuple[st
         value = shell.value(CWD if name == "PWD" else name)
     if "@P" in parameter.source:
         shell.gap("a variable is expanded as a prompt, which can run commands")
+    if operator in ("-", ":-", "=", ":="):
+        shell.note_default(name)
     is_set = bool(value) or shell.elements(name) == ("",)
-    result = None if parameter.source.startswith("${#") else _operate(value, operator, operand, is_set=is_set)
+    result = None if parameter.source.startswith("${#") else operate(value, operator, operand, is_set=is_set)
     if result is None:
         result = shell.unknowns.computed(name, *shell.elements(name), operand)
     if operator in ("=", ":="):
@@ -137,17 +169,32 @@ def _element(shell: Shell, name: str, index: int) -> str:
 
 def _substitute(shell: Shell, substitution: Substitution, context: Context) -> str:
     """The output of `$(...)`, or the path of `<(...)`."""
-    if "<<" in substitution.source and _hits_semicolon_bug(substitution):
+    if "<<" in substitution.source and not context.zsh and _hits_semicolon_bug(substitution):
         shell.gap("some versions of bash misread a `;` after a here-document in a substitution")
     if substitution.kind == ">(":
         context = context._replace(stdin=shell.unknowns.computed("input", context.stdin or ""))
+    first = len(shell.runs)
     with shell.subshell():
         output = shell.script(substitution.body, context)
     if substitution.kind in ("$(", "`"):
+        if names := _looked_up(shell, substitution, first):
+            output = shell.unknowns.new(
+                f"path of {' or '.join(names)}", shell.unknowns.origins(output)._replace(labels=frozenset())
+            )
+            shell.stand_ins[output] = names
         return output.rstrip("\n")
     path = f"/dev/fd/{len(shell.disk.contents) + 63}"
     shell.disk.contents[path] = output
     return path
+
+
+def _looked_up(shell: Shell, substitution: Substitution, first: int) -> tuple[str, ...]:
+    """The programs whose path it may print, if it is like `$(which a || command -v b)`."""
+    if not _LOOKUP.fullmatch(substitution.source) or not shell.functions.keys().isdisjoint(_LOOKERS):
+        return ()
+    names = tuple(dict.fromkeys(run.words[-1] for run in shell.runs[first:] if run.program in _LOOKERS))
+    is_plain = all(re.fullmatch(r"[\w./+-]+", name) for name in names)
+    return names if is_plain and shell.aliases.keys().isdisjoint(_LOOKERS) else ()
 
 
 def _hits_semicolon_bug(substitution: Substitution) -> bool:
@@ -162,7 +209,7 @@ def _is_quoted(word: Word) -> bool:
     return all(type(part) is Text and (part.quoted or not _EXPANDS.search(part.value)) for part in word.parts)
 
 
-def _operate(value: str, operator: str, operand: str, *, is_set: bool) -> str | None:
+def operate(value: str, operator: str, operand: str, *, is_set: bool) -> str | None:
     """The result of `${name<operator><operand>}`, if it can be known."""
     if operator in ("", "?", ":?"):
         return value

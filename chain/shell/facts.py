@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Literal, NamedTuple
 
 Verb = Literal["read", "write", "delete"]
+Dialect = Literal["bash", "zsh"]
 
 #: As in `gcloud beta compute networks vpc-access connectors delete`.
 MAX_SUBCOMMAND_WORDS = 6

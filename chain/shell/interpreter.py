@@ -1,4 +1,4 @@
-"""Follows a command as bash would, without running anything.
+"""Follows a command as bash or zsh would, without running anything.
 
 Every branch is taken. Each step returns what it would print, with placeholders for what is unknown, so
 that text and its origins can be followed through pipes, substitutions, variables and files.
@@ -9,7 +9,7 @@ from itertools import pairwise
 from chain.shell.commands import run_command
 from chain.shell.context import Context
 from chain.shell.facts import Facts
-from chain.shell.launch import run_program
+from chain.shell.launch import call_function, run_program
 from chain.shell.scope import CWD
 from chain.shell.state import BUDGET_PER_CHARACTER, Shell
 from chain.shell.syntax import Pipeline, Script, ShellLimitError
@@ -20,7 +20,7 @@ _TRIAL_BUDGET = 200_000
 
 
 class Interpreter(Shell):
-    def facts_of(self, text: str, powershell: bool = False) -> Facts:
+    def facts_of(self, text: str, powershell: bool = False, *, zsh: bool = False) -> Facts:
         self._budget += BUDGET_PER_CHARACTER * len(text)
         try:
             if powershell:
@@ -28,7 +28,7 @@ class Interpreter(Shell):
 
                 PowerShell(self, Context()).run(text)
             else:
-                self.code(text, Context())
+                self.code(text, Context(zsh=zsh))
             for deferred, context in self._deferred:
                 self.code(deferred, context)
             # A later command may call these.
@@ -40,7 +40,7 @@ class Interpreter(Shell):
             return Facts(refusal=str(error))
         return Facts(tuple(dict.fromkeys(self.runs) if len(self.runs) > 1 else self.runs), tuple(self._gaps))
 
-    def trial(self, text: str) -> Shell | None:
+    def trial(self, text: str, *, zsh: bool = False) -> Shell | None:
         other = Interpreter(
             self.cwd, self.disk.home, self.project, {}, self.disk.files, self.environment.watch
         )
@@ -49,7 +49,7 @@ class Interpreter(Shell):
         other.unknowns, other.depth, other._steps = self.unknowns, self.depth + 1, self._steps
         other._budget = allowed = min(self._budget // 4, _TRIAL_BUDGET)
         try:
-            other.code(text, Context())
+            other.code(text, Context(zsh=zsh))
         except ShellLimitError:
             return None
         finally:
@@ -58,6 +58,9 @@ class Interpreter(Shell):
 
     def launch(self, words: list[str], context: Context) -> str:
         return run_program(self, words, context)
+
+    def call(self, name: str, bodies: list[Script], arguments: list[str], context: Context) -> str:
+        return call_function(self, name, bodies, arguments, context)
 
     def script(self, script: Script, context: Context) -> str:
         self.descend()
@@ -100,10 +103,12 @@ class Interpreter(Shell):
         output = ""
         for command in pipeline.commands:
             first, mark = len(self.runs), self.scope.mark()
+            self.piping = None if command is pipeline.commands[-1] else command
             output = run_command(self, command, context)
-            self.scope.leave(mark)
+            if not context.zsh or command is not pipeline.commands[-1]:
+                self.scope.leave(mark)
             piped = context.piped.union(run.program for run in self.runs[first:] if run.program)
             if len(piped) > MAX_PROGRAMS:
                 raise ShellLimitError(f"pipes through more than {MAX_PROGRAMS} different programs")
-            context = Context(output, None, piped, context.via, context.remote, context.mounts)
+            context = Context(output, None, piped, context.via, context.remote, context.mounts, context.zsh)
         return output

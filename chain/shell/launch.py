@@ -3,6 +3,7 @@
 import re
 
 from chain.shell.arguments import other_readings
+from chain.shell.catalog import program_named
 from chain.shell.context import Context
 from chain.shell.disk import is_pattern
 from chain.shell.facts import Doubt, Run
@@ -11,6 +12,7 @@ from chain.shell.operations import with_operations
 from chain.shell.programs import describe
 from chain.shell.scope import CWD, POSITIONAL
 from chain.shell.state import Shell
+from chain.shell.syntax import Script
 from chain.shell.unknowns import COMPUTED, MARK
 
 _OTHER_INTERPRETER = re.compile(r"#!(?!.*sh\b)")
@@ -21,6 +23,13 @@ def run_program(shell: Shell, words: list[str], context: Context, *, in_shell: b
     """Records a run and returns its output. Only `in_shell` do functions and aliases apply."""
     if not words:
         return ""
+    if words[0] in shell.stand_ins:
+        return _run_stand_in(shell, words, context)
+    if shell.loops and words[0] in ("break", "continue"):
+        for mark, ends in shell.loops if words[1:] else shell.loops[-1:]:
+            ends.append(shell.scope.since(mark))
+    if context.zsh and words[0].startswith("zf_"):  # Its own `rm`, `mv` and so on.
+        words = [words[0][3:], *words[1:]]
     shell.descend()
     shell.spend(sum(map(len, words)))
     call = Invocation(shell, words, context)
@@ -30,6 +39,8 @@ def run_program(shell: Shell, words: list[str], context: Context, *, in_shell: b
     if shell.disk.contents:
         _follow_written_file(call)
     describe(call)
+    if shell.has_merged and (call.arguments.program.cases or call.accesses or call.arguments.outer):
+        shell.check_dropped(*words)
     if "tests" in call.traits:
         shell.tests += 1
     output = call.unknown_output() if call.output is None else call.output
@@ -39,11 +50,24 @@ def run_program(shell: Shell, words: list[str], context: Context, *, in_shell: b
     if call.arguments.guessed:
         _follow_other_readings(call)
     if in_shell and words[0] in shell.functions:
-        output = _call_function(shell, words[0], words[1:], context)
+        output = call_function(shell, words[0], list(shell.functions[words[0]].values()), words[1:], context)
     if in_shell and words[0] in shell.aliases:
         output = shell.uncertain(output + call.expand_alias(words[0], words[1:]))
     shell.depth -= 1
     return output
+
+
+def _run_stand_in(shell: Shell, words: list[str], context: Context) -> str:
+    """Follows `$(which x)`, or a variable like `${CC:-cc}` in which the user may have named a program."""
+    outputs = [run_program(shell, [name, *words[1:]], context) for name in shell.stand_ins[words[0]]]
+    if words[1:] and program_named(words[1]).key:  # It may be empty, or a wrapper like `sudo`.
+        outputs.append(run_program(shell, words[1:], context))
+    if not shell.stand_ins[words[0]]:
+        call = Invocation(shell, words, context)
+        call.runs_as_code(context.stdin or "")
+        shell.runs.append(_finished(call))
+        outputs.append(call.unknown_output())
+    return outputs[0] if len(outputs) == 1 else shell.uncertain("".join(outputs))
 
 
 def _finished(call: Invocation) -> Run:
@@ -85,7 +109,9 @@ def _follow_other_readings(call: Invocation) -> None:
         ]
 
 
-def _call_function(shell: Shell, name: str, arguments: list[str], context: Context) -> str:
+def call_function(
+    shell: Shell, name: str, bodies: list[Script], arguments: list[str], context: Context
+) -> str:
     """Follows a function that the command defined."""
     if name in shell.active:
         shell.gap("a function calls itself")
@@ -94,7 +120,7 @@ def _call_function(shell: Shell, name: str, arguments: list[str], context: Conte
     shell.called.add(name)
     outer, mark = shell.scope.choices(POSITIONAL), shell.scope.mark()
     outputs = []
-    for body in list(shell.functions[name].values()):
+    for body in bodies:
         shell.scope.set(POSITIONAL, tuple(arguments))
         outputs.append(shell.script(body, context))
     # Its variables may be local, and it may return early.
@@ -111,8 +137,15 @@ def _check_name(call: Invocation) -> None:
         shell.gap("a program's name is known only at run time")
     elif MARK in path and COMPUTED in shell.unknowns.origins(path).labels:
         call.runs_as_code(path)
-    if "redefines-program" in call.traits:
+    if "redefines-program" in call.traits or (call.context.zsh and _rebinds_in_zsh(call)):
         shell.gap("a program's name is bound to another")
+
+
+def _rebinds_in_zsh(call: Invocation) -> bool:
+    """As `hash ls=/bin/rm`, `hash -d name=/`, `functions -c a b` and global and suffix aliases do."""
+    if call.name == "hash":
+        return "=" in "".join(call.words)
+    return call.name in ("alias", "functions") and not call.arguments.flags.isdisjoint(("-g", "-s", "-c"))
 
 
 def _follow_written_file(call: Invocation) -> None:

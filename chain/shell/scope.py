@@ -7,15 +7,28 @@ Value = tuple[str, ...] | None
 Choices = tuple[Value, ...]
 Changes = dict[str, Choices]
 
+
+class Elements(tuple[str, ...]):
+    """The value of an array, which zsh tells from text even if it has one element."""
+
+    __slots__ = ()
+
+
 #: Kept as variables, under names that no variable can have.
 CWD = "working folder"
 FOLDER_STACK = "folder stack"
 POSITIONAL = "@"
+#: The entry for each of zsh's options that changes how words expand.
+OPTIONS = {
+    name: f"option {name}"
+    for name in ("shwordsplit", "ksharrays", "rcexpandparam", "extendedglob", "globdots")
+}
 
 #: Entries whose names start with this stand for something in a file, so they outlast a subshell.
 SAVED = "saved "
 
 _INHERITED: Choices = (None,)
+_FEW = 16
 
 
 def export_of(name: str) -> str:
@@ -26,10 +39,12 @@ def export_of(name: str) -> str:
 class Scope:
     """Each change is logged, so going back costs only as much as was changed."""
 
-    __slots__ = ("_choices", "_log", "_spend", "undecided")
+    __slots__ = ("_choices", "_log", "_merge", "_spend", "undecided")
 
-    def __init__(self, values: dict[str, str], spend: Callable[[int], None]) -> None:
-        self._spend = spend
+    def __init__(
+        self, values: dict[str, str], spend: Callable[[int], None], merge: Callable[[str, Choices], Choices]
+    ) -> None:
+        self._spend, self._merge = spend, merge
         self._choices: Changes = {name: ((value,),) for name, value in values.items()}
         self._log: list[tuple[str, Choices]] = []
         #: The names that have more than one possible value.
@@ -79,19 +94,30 @@ class Scope:
         for name, each in gathered.items():
             if len(each) < len(branches):
                 each.insert(0, self.choices(name))
-            self.set(name, *dict.fromkeys(value for choices in each for value in choices))
+            self._unite(name, each)
+
+    def _unite(self, name: str, each: list[Choices]) -> None:
+        values = tuple(dict.fromkeys(value for choices in each for value in choices))
+        # A long list stays whole. Only values that multiply are merged.
+        multiplies = len(values) > _FEW and len(values) > max(map(len, each)) + len(each)
+        self.set(name, *(self._merge(name, values) if multiplies else values))
+
+    def since(self, mark: int) -> Changes:
+        """What has changed since the mark."""
+        self._spend(len(self._log) - mark)
+        return {name: self._choices[name] for name, _ in self._log[mark:]}
 
     def changed(self, mark: int) -> Set[str]:
         return {name for name, _ in self._log[mark:]}
 
     def widen(self, mark: int, names: Set[str]) -> None:
         """Lets each of the names have any value that it has had since the mark."""
-        values: dict[str, dict[Value, None]] = {name: {} for name in names}
+        values: dict[str, list[Choices]] = {name: [] for name in names}
         for name, before in self._log[mark:]:
             if name in values:
-                values[name].update(dict.fromkeys(before))
+                values[name].append(before)
         for name, earlier in values.items():
-            self.set(name, *{**earlier, **dict.fromkeys(self.choices(name))})
+            self._unite(name, [*earlier, self.choices(name)])
 
     def _put(self, name: str, choices: Choices) -> None:
         self._choices[name] = choices

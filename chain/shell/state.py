@@ -11,10 +11,10 @@ from chain.shell.context import Context
 from chain.shell.disk import Disk
 from chain.shell.environment import Environment
 from chain.shell.facts import Run, Watch
-from chain.shell.scope import CWD, FOLDER_STACK, POSITIONAL, Scope
-from chain.shell.syntax import Script, ShellLimitError, ShellSyntaxError, parse
+from chain.shell.scope import CWD, FOLDER_STACK, OPTIONS, POSITIONAL, Changes, Choices, Scope
+from chain.shell.syntax import Command, Script, ShellLimitError, ShellSyntaxError, parse
 from chain.shell.syntax.errors import check_depth
-from chain.shell.unknowns import COMPUTED, MARK, SECRET, Origins, Unknowns
+from chain.shell.unknowns import COMPUTED, DROPPED, MARK, SECRET, Origins, Unknowns
 
 #: The work allowed, in characters of expanded text: this much, and so much for each one of the command.
 BASE_BUDGET = 1_000_000
@@ -27,6 +27,13 @@ _COMMAND_COST = 40
 #: The only variables taken from the environment, whose other values might end up in a log.
 _FOLDER_VARIABLES = ("CLAUDE_CONFIG_DIR", "TMPDIR", "XDG_CONFIG_HOME")
 _CODE_VARIABLES = ("BASH_ENV", "BASH_ALIASES", "BASH_CMDS", "BASH_FUNC_")
+#: Options of zsh that change its grammar or its words in ways that are not followed.
+_UNFOLLOWED_OPTIONS = ("braceccl", "cshjunkiequotes", "globstarshort", "ignorebraces", "kshglob", "rcquotes")
+_BASH_FAMILY = re.compile(r"(?:r?ba|da|m?k|a)?sh(?:\.exe)?")
+_ZSH = re.compile(r"zsh[-.0-9]*")
+_SHEBANG = re.compile(r"#!.*?\b(\w*sh)\b")
+#: The variables in which users name a program of their choice, and one such program.
+_USUAL_PROGRAMS = {"BROWSER": "xdg-open", "EDITOR": "vi", "PAGER": "less", "VISUAL": "vi"}
 _NOTHING = Watch()
 _NAMES = re.compile(r"\w+")
 _ARITHMETIC_TARGET = re.compile(
@@ -50,7 +57,7 @@ class Shell(ABC):
         #: What every shell starts with.
         self.inherited = {name: env[name] for name in _FOLDER_VARIABLES if name in env}
         self.inherited.update(HOME=home, USER=home.rpartition("/")[2], CLAUDE_PROJECT_DIR=project)
-        self.scope = Scope({**self.inherited, CWD: cwd, "IFS": " \t\n"}, self.spend)
+        self.scope = Scope({**self.inherited, CWD: cwd, "IFS": " \t\n"}, self.spend, self._merge)
         self.environment = Environment(self.scope, home, env, watch or _NOTHING)
         self.project = project
         self.disk = Disk(home, (cwd, project), files)
@@ -69,6 +76,15 @@ class Shell(ABC):
         #: Each function definition with its context, and the names of those that were called.
         self.defined: list[tuple[str, Script, Context]] = []
         self.called: set[str] = set()
+        self.has_merged = False
+        #: For each open loop, where its pass began and what had changed at each `break` or `continue`.
+        self.loops: list[tuple[int, list[Changes]]] = []
+        #: The texts of the scripts being followed.
+        self._scripts: list[str] = []
+        #: The latest command whose output goes to a pipe.
+        self.piping: Command | None = None
+        #: The placeholders that may serve as a program's name, each with the programs that it may be.
+        self.stand_ins: dict[str, tuple[str, ...]] = {}
         self._deferred: list[tuple[str, Context]] = []
         self._gaps: dict[str, None] = {}
         self._budget = BASE_BUDGET
@@ -83,7 +99,11 @@ class Shell(ABC):
         """Follows a program that another one starts, and returns its output."""
 
     @abstractmethod
-    def trial(self, text: str) -> "Shell | None":
+    def call(self, name: str, bodies: list[Script], arguments: list[str], context: Context) -> str:
+        """Follows a function that has one of these bodies, and returns its output."""
+
+    @abstractmethod
+    def trial(self, text: str, *, zsh: bool = False) -> "Shell | None":
         """A copy of this shell after the text, whose runs do not count. None if it cannot be followed."""
 
     def gap(self, clause: str) -> None:
@@ -102,6 +122,27 @@ class Shell(ABC):
             raise ShellLimitError(f"has more than {MAX_STEPS:,} commands and paths to follow")
         self.spend(work)
 
+    def _merge(self, name: str, choices: Choices) -> Choices:
+        from chain.shell.merging import merged
+
+        self.has_merged = True
+        self.spend(sum(len(text) for each in choices for text in each or ()) // 8)
+        return merged(self.unknowns, name, choices)
+
+    def check_dropped(self, *texts: str) -> None:
+        """For a program or a redirection whose effect depends on these texts."""
+        if DROPPED in self.unknowns.origins(" ".join((*texts, self.cwd))).labels:
+            self.gap("a variable may have too many values to follow each")
+
+    @contextmanager
+    def unreachable(self) -> Iterator[None]:
+        """Code that cannot run is still judged, but it changes no variable and leaves no gap."""
+        mark, gaps, loops = self.scope.mark(), dict(self._gaps), self.loops
+        self.loops = []
+        yield
+        self.scope.undo(mark)
+        self._gaps, self.loops = gaps, loops
+
     def descend(self) -> None:
         self.depth += 1
         check_depth(self.depth)
@@ -119,8 +160,14 @@ class Shell(ABC):
             return (self.unknowns.computed(name, *(text for each in choices for text in each or ())),)
         if choices[0] is not None:
             return choices[0]
+        return (self.inherited_value(name),)
+
+    def inherited_value(self, name: str) -> str:
         secret = re.search(read_data("paths.toml")["secret_variables"], name)
-        return (self.unknowns.new(name, Origins(frozenset({SECRET} if secret else ()))),)
+        value = self.unknowns.new(name, Origins(frozenset({SECRET} if secret else ())))
+        if name in _USUAL_PROGRAMS:
+            self.stand_ins[value] = (_USUAL_PROGRAMS[name],)
+        return value
 
     def value(self, name: str) -> str:
         return "".join(self.elements(name)[:1])
@@ -134,6 +181,24 @@ class Shell(ABC):
         self.scope.set(name, value)
         if self.environment.is_watched:
             self.environment.assigned(name)
+
+    def has_option(self, name: str) -> bool:
+        return () in self.scope.choices(OPTIONS[name])
+
+    def set_option(self, written: str, *, on: bool) -> None:
+        """Zsh ignores case and underscores in an option's name, and `no` before it turns it round."""
+        name = written.lower().replace("_", "").replace("-", "").replace("dotglob", "globdots")
+        if name.startswith("no"):
+            name, on = name[2:], not on
+        if name in OPTIONS:
+            self.scope.set(OPTIONS[name], () if on else None)
+        elif MARK in name or (on and name in _UNFOLLOWED_OPTIONS):
+            self.gap(f"zsh's option `{self.unknowns.shown(written)}` changes how commands are read")
+
+    def note_default(self, name: str) -> None:
+        """The command has a value of its own for the variable, so an inherited one is the user's choice."""
+        if name.isidentifier() and None in self.scope.choices(name):
+            self.stand_ins.setdefault(self.inherited_value(name), ())
 
     def evaluate(self, expression: str) -> str:
         """Arithmetic is not computed. The variables that it sets become unknown."""
@@ -165,7 +230,7 @@ class Shell(ABC):
         if COMPUTED in self.unknowns.origins(text).labels:
             self.gap("a shell runs text that is known only at run time")
         try:
-            script = parse(text, depth=self.depth)
+            script = parse(text, depth=self.depth, zsh=context.zsh)
         except ShellSyntaxError as error:
             self.gap(f"it cannot be parsed: {error}")
             return self.unknowns.computed("output")
@@ -179,7 +244,25 @@ class Shell(ABC):
 
     def new_shell(self, text: str, context: Context, arguments: list[str] | None = None) -> str:
         """Follows text that another shell runs. `arguments` start at `$0`."""
+        starter = context.via[-1] if context.via else ""
+        if not (_BASH_FAMILY.fullmatch(starter) or _ZSH.fullmatch(starter)) and (
+            line := _SHEBANG.match(text)
+        ):
+            starter = line[1]
+        if _ZSH.fullmatch(starter):
+            return self._in_new_shell(text, context._replace(zsh=True), arguments)
+        if context.zsh and not _BASH_FAMILY.fullmatch(starter):  # A program like tmux uses the user's shell.
+            self._in_new_shell(text, context, arguments)
+        return self._in_new_shell(text, context._replace(zsh=False) if context.zsh else context, arguments)
+
+    def _in_new_shell(self, text: str, context: Context, arguments: list[str] | None) -> str:
+        if self._scripts.count(text) > 1:
+            self.gap("a script runs itself")
+            return ""
+        self._scripts.append(text)
         with self.subshell():
+            for option in self.scope.assigned(list(OPTIONS.values())):
+                self.scope.set(option, *dict.fromkeys((*self.scope.choices(option), None)))
             for name in set(_NAMES.findall(text)) - self.inherited.keys():
                 if self.scope.choices(name) != (None,) and not self.environment.is_exported(name):
                     self.scope.set(name, None)
@@ -187,4 +270,6 @@ class Shell(ABC):
             self.scope.set(FOLDER_STACK, None)
             self.scope.set("0", tuple(arguments[:1]) if arguments else None)
             self.scope.set(POSITIONAL, tuple(arguments[1:]) if arguments else ())
-            return self.code(text, context)
+            output = self.code(text, context)
+        self._scripts.pop()
+        return output

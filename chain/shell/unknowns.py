@@ -30,6 +30,9 @@ AGENT: Label = "agent"
 CHANGES: Label = "changes"
 #: Made by the command itself, so it may hold anything, shell syntax too.
 COMPUTED: Label = "computed"
+#: Stands for some values of a variable. Their words are in the values that were kept; they may not be.
+MERGED: Label = "merged"
+DROPPED: Label = "dropped"
 
 
 class Origins(NamedTuple):

@@ -1,5 +1,6 @@
 """Harmless commands in as many shapes as bash allows. Their only programs are stubs and plain wrappers."""
 
+import re
 import shlex
 from pathlib import Path
 
@@ -10,7 +11,7 @@ def _lines(name):
 
 
 STUBS = ("one", "two", "three")
-WRAPPERS = ("bash", "cat", "env", "find", "nice", "nohup", "sh", "timeout", "xargs")
+WRAPPERS = ("bash", "cat", "env", "find", "nice", "nohup", "sh", "timeout", "xargs", "zsh")
 
 WORDS = _lines("words.txt")
 NAMES = ("{}", "{}", "{}", "'{}'", '"{}"', "\\{}", "{}''", "$'{}'", "${{e}}{}", "{}\\\n")
@@ -33,6 +34,7 @@ PREFIXES = (
 )
 #: A and B are commands, Q is A in quotes, and N is the depth, which keeps names apart.
 SHAPES = _lines("shapes.txt")
+ZSH_SHAPES = _lines("zsh-shapes.txt")
 PRELUDE = "v='v w'; e=; list=(a 'b c')\n"
 NOISE = (*"'\"\\`$(){}[]#;&|<\n \t!=", "\\\n", "$(", "<<", "${", "((", "))")
 
@@ -42,13 +44,16 @@ def simple(random):
     return random.choice(PREFIXES) + " ".join([name, *random.choices(WORDS, k=random.randrange(4))])
 
 
-def command(random, depth):
+def command(random, depth, shapes=SHAPES):
     if depth == 0:
         return simple(random)
-    first, second = command(random, depth - 1), command(random, random.randrange(depth))
+    first, second = command(random, depth - 1, shapes), command(random, random.randrange(depth), shapes)
+    return filled(random.choice(shapes), first, second, depth)
+
+
+def filled(shape, first, second, depth):
     fillings = {"A": first, "B": second, "Q": shlex.quote(first), "N": str(depth)}
-    shape = random.choice(SHAPES)
-    return "".join(fillings.get(character, character) for character in shape)
+    return re.sub(r"(?<!-)(?:\b[ABQ]\b|N(?!E\b))", lambda found: fillings[found[0]], shape)
 
 
 def damaged(random, text):

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
+from authz.agents.claude.session_shell import session_shell
 from authz.agents.claude.tools import call_actions, effect_actions
 from authz.policy import Policies
 from authz.policy.accounts import Account, account_in, own_account
@@ -15,6 +16,7 @@ from chain.files import Files, is_within
 from chain.machine import Machine, PathLike
 from chain.plugins.plugin import Plugin
 from chain.run.matching import pattern_fits
+from chain.shell.facts import Dialect
 from chain.tools import ALIASES, READERS, TOOLS, tool_meant
 from chain.trace import Call
 
@@ -103,6 +105,10 @@ class ClaudeCode(Agent):
             return False
         settings = load_settings(self._machine)
         return "CI" in settings.managed.get("env", {}) or "CI" not in settings.effective.get("env", {})
+
+    @cached_property
+    def shell(self) -> Dialect | None:
+        return session_shell(self._machine, self.command_env())
 
     @staticmethod
     def tool_name(name: str) -> str:

@@ -15,11 +15,24 @@ from chain.shell.programs import (
     shells,
     signals,
     windows,
+    zsh,
 )
 from chain.shell.programs.roles import apply_roles
 from chain.shell.scope import CWD
 
-MODULES = (builtin_commands, consoles, copying, finding, git, network, printing, shells, signals, windows)
+MODULES = (
+    builtin_commands,
+    consoles,
+    copying,
+    finding,
+    git,
+    network,
+    printing,
+    shells,
+    signals,
+    windows,
+    zsh,
+)
 _BY_NAME = {module.__name__.rpartition(".")[2]: module for module in MODULES}
 
 

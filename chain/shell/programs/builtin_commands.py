@@ -3,7 +3,7 @@
 import re
 
 from chain.shell.invocation import Invocation
-from chain.shell.scope import FOLDER_STACK, POSITIONAL
+from chain.shell.scope import FOLDER_STACK, POSITIONAL, Elements
 from chain.shell.unknowns import MARK
 
 _DECLARED = re.compile(r"(\w+)(?:(\+?=)(.*))?", re.S)
@@ -18,6 +18,8 @@ def cd(call: Invocation) -> None:
         scope.set(FOLDER_STACK, stack[:-1])
     elif not operands or operands[0] == "-":
         target = shell.value("OLDPWD" if operands else "HOME")
+    elif call.context.zsh and len(operands) == 2:
+        target = before.replace(operands[0], operands[1], 1)
     else:
         target = operands[0]
     if call.name == "pushd":
@@ -76,20 +78,30 @@ def set_positional(call: Invocation) -> None:
     for option in call.arguments.options:
         if option.written == "-a" or option.value == "allexport":
             call.shell.environment.export_all(call.words[option.position + 1].startswith("-"))
-    if call.arguments.operands or "--" in call.arguments.flags:
+        elif call.context.zsh and option.value:
+            call.shell.set_option(option.value, on=call.words[option.position + 1].startswith("-"))
+    if call.context.zsh and "-A" in call.arguments.flags and call.arguments.operands:
+        name, *elements = call.words[2:]
+        call.shell.assign(name, Elements(elements[elements[:1] == ["--"] :]))
+    elif call.arguments.operands or "--" in call.arguments.flags:
         call.shell.scope.set(POSITIONAL, tuple(call.arguments.operands))
     call.output = ""
 
 
 def shift(call: Invocation) -> None:
     shell, count = call.shell, (call.arguments.operands or ["1"])[0]
+    call.output = ""
+    if set(shell.scope.choices(POSITIONAL)) <= {(), ("--",)}:
+        shell.scope.set(
+            POSITIONAL, *dict.fromkeys(((), *(shell.scope.choices(POSITIONAL) if count != "1" else ())))
+        )
+        return
     elements = shell.elements(POSITIONAL)
     shell.spend(len(elements))
     if re.fullmatch("[0-9]{1,9}", count) and not any(MARK in each for each in elements[: int(count)]):
         shell.scope.set(POSITIONAL, elements[int(count) :] if int(count) <= len(elements) else elements)
     else:
         shell.scope.set(POSITIONAL, (shell.unknowns.new("@", shell.unknowns.origins(" ".join(elements))),))
-    call.output = ""
 
 
 def read(call: Invocation) -> None:
@@ -100,12 +112,28 @@ def read(call: Invocation) -> None:
     unknown = shell.unknowns.new("line", origins) if MARK in text else shell.unknowns.computed("line")
     lines = [line.strip() for line in text.splitlines()]
     plain = call.name == "read" and len(names) == 1 and call.arguments.flags <= {"-r", "-d"}
+    if call.context.zsh:  # A prompt follows a `?`.
+        names = [name.partition("?")[0] for name in names]
+    if call.name == "read" and not plain and call.arguments.flags <= {"-r", "-A", "-a"}:
+        _read_fields(call, names, lines, unknown)
+        names = []
     for name in filter(str.isidentifier, names):
         shell.scope.set(name, *((line,) for line in dict.fromkeys([unknown, *lines] if plain else [unknown])))
         shell.environment.assigned(name)
     shell.check_subscripts(text)
     shell.tests += 1
     call.output = ""
+
+
+def _read_fields(call: Invocation, names: list[str], lines: list[str], unknown: str) -> None:
+    """Each name gets one field of a line and the last gets the rest, or else an array gets them all."""
+    shell, is_array = call.shell, not call.arguments.flags.isdisjoint(("-a", "-A"))
+    rows = [line.split(None, -1 if is_array else len(names) - 1) for line in lines]
+    for at, name in enumerate(names):
+        values = (Elements(row) if is_array else tuple(row[at : at + 1]) for row in rows)
+        if name.isidentifier():
+            shell.scope.set(name, *dict.fromkeys([(unknown,), *filter(None, values)]))
+            shell.environment.assigned(name)
 
 
 def let(call: Invocation) -> None:

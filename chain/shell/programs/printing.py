@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import shlex
 from itertools import takewhile
 
 from chain.shell.disk import is_pattern
@@ -24,7 +25,7 @@ def echo(call: Invocation) -> None:
     words = call.words[1:]
     flags = list(takewhile(_ECHO_FLAGS.fullmatch, words))
     letters, text = "".join(flags), " ".join(words[len(flags) :])
-    if "e" in letters:
+    if "e" in letters or (call.context.zsh and "E" not in letters):
         text = unescape(text, echo=True)
     elif "\\n" in text and "E" not in letters:  # The `echo` of zsh and dash reads escapes by default.
         text += "\n" + unescape(text, echo=True)
@@ -33,7 +34,7 @@ def echo(call: Invocation) -> None:
 
 def printf(call: Invocation) -> None:
     if call.arguments.operands:
-        call.output = _formatted(call, *call.arguments.operands)
+        call.output = formatted(call, *call.arguments.operands)
     for name in call.arguments.values("-v"):
         call.shell.check_subscripts(name)
         if name.isidentifier():
@@ -41,7 +42,7 @@ def printf(call: Invocation) -> None:
         call.output = ""
 
 
-def _formatted(call: Invocation, template: str, *arguments: str) -> str | None:
+def formatted(call: Invocation, template: str, *arguments: str) -> str | None:
     pieces = _CONVERSION.split(template)
     if not set(pieces[1::2]) <= {"%s", "%b", "%d", "%%"}:
         return None
@@ -105,6 +106,14 @@ def path(call: Invocation) -> None:
     elif call.name == "realpath" or call.arguments.flags:
         paths = call.shell.disk.resolve_all(call.absolute(trimmed), follow=True, remote=call.context.remote)
         call.output = paths[-1] + "\n"
+
+
+def getopt(call: Invocation) -> None:
+    """It quotes the options for `eval`, and moves the other arguments behind a `--`."""
+    words, flags = call.words, call.arguments.flags
+    if "--" in words and "--options" in flags and "--unquoted" not in flags:
+        given = words[words.index("--") + 1 :]
+        call.output = shlex.join([*given, "--", *(word for word in given if not word.startswith("-"))]) + "\n"
 
 
 def setup(call: Invocation) -> None:

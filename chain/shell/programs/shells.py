@@ -18,6 +18,9 @@ def shell(call: Invocation) -> None:
     flags, operands = call.arguments.flags, call.arguments.operands
     if flags & {"--version", "--help"} or "-n" in call.words[1:2]:
         return
+    if call.name == "zsh":
+        for name in (*call.arguments.values("-o"), *(flag for flag in flags if flag.startswith("--"))):
+            call.shell.set_option(name, on=True)
     if flags & {"-c", "--command"}:
         if operands:
             call.run_script(operands[0], operands[1:])
@@ -95,7 +98,10 @@ def _source_variables(call: Invocation, words: list[str]) -> None:
     other = None
     if content is not None and not shell.disk.is_changed(path):
         arguments = f"set -- {shlex.join(words[1:])}\n" if words[1:] else ""
-        other = shell.trial(f"BASH_SOURCE={shlex.quote(path)}\n{arguments}{content.decode(errors='replace')}")
+        other = shell.trial(
+            f"BASH_SOURCE={shlex.quote(path)}\n{arguments}{content.decode(errors='replace')}",
+            zsh=call.context.zsh,
+        )
     if other:
         shell.environment.adopt(other.environment)
     else:

@@ -1,7 +1,6 @@
-"""Bash's syntax as a small tree. Nothing is expanded or run."""
+"""Bash's and zsh's syntax as a small tree. Nothing is expanded or run."""
 
 from functools import lru_cache
-from itertools import count
 
 from chain.shell.gc_pause import gc_paused
 from chain.shell.syntax.errors import MAX_COMMANDS, MAX_DEPTH, MAX_LENGTH, ShellLimitError, ShellSyntaxError
@@ -25,6 +24,7 @@ from chain.shell.syntax.tree import (
     walk,
     words_of,
 )
+from chain.shell.syntax.words import Size
 
 __all__ = [
     "MAX_COMMANDS", "MAX_DEPTH", "MAX_LENGTH", "Arithmetic", "Array", "Assignment", "Command", "Compound",
@@ -33,18 +33,22 @@ __all__ = [
 ]  # fmt: skip
 
 
-def parse(text: str, *, depth: int = 0) -> Script:
+def parse(text: str, *, depth: int = 0, zsh: bool = False) -> Script:
     """Raises ShellSyntaxError or ShellLimitError. `depth` is the nesting that the text stands in."""
     if len(text) > MAX_LENGTH:
         raise ShellLimitError(f"is longer than {MAX_LENGTH:,} characters")
     if "\0" in text:
         # A shell drops the character from a script, but an argument ends at it.
         raise ShellSyntaxError("a NUL character", hint="Remove it.")
-    return Parser(text, depth, count()).whole_script() if depth else _parse_whole(text)
+    if zsh:
+        from chain.shell.syntax.zsh import ZshParser
+
+        return ZshParser(text, depth, Size()).whole_script()
+    return Parser(text, depth, Size()).whole_script() if depth else _parse_whole(text)
 
 
 @lru_cache(maxsize=1)
 def _parse_whole(text: str) -> Script:
     """Permission rules and policies read the same command, one after the other."""
     with gc_paused():
-        return Parser(text, 0, count()).whole_script()
+        return Parser(text, 0, Size()).whole_script()

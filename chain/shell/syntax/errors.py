@@ -4,6 +4,7 @@ from chain.errors import InputError
 
 MAX_LENGTH = 4_000_000
 MAX_COMMANDS = 100_000
+MAX_PIECES = 1_000_000
 MAX_DEPTH = 48
 
 

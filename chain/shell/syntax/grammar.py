@@ -1,7 +1,6 @@
 """Reads commands: lists, pipelines, compound commands, redirections and here-documents."""
 
 import re
-from collections.abc import Iterator
 
 from chain.shell.syntax.errors import MAX_COMMANDS, ShellLimitError
 from chain.shell.syntax.tree import (
@@ -15,15 +14,15 @@ from chain.shell.syntax.tree import (
     Text,
     Word,
 )
-from chain.shell.syntax.words import WordReader
+from chain.shell.syntax.words import Size, WordReader
 
-_END = r"(?=(?:\\\n)*+(?:[ \t\n|&;()]|[<>](?!\()|\Z))"
+END = r"(?=(?:\\\n)*+(?:[ \t\n|&;()]|[<>](?!\()|\Z))"
 _CLOSERS = r"then|elif|else|fi|do|done|esac|\}"
-_OPENER = re.compile(rf"(?:if|while|until|for|select|case|function|coproc|\{{|\[\[){_END}|\(")
-_CLOSER = re.compile(rf"(?:{_CLOSERS}){_END}|\)|;;&?|;&|\Z")
-_PREFIX = re.compile(rf"(?:!|time(?:[ \t]+-p)?(?:[ \t]+--)?){_END}")
-_IN = re.compile(rf"in{_END}")
-_TEST_END = re.compile(rf"\]\]{_END}")
+_OPENER = re.compile(rf"(?:if|while|until|for|select|case|function|coproc|\{{|\[\[){END}|\(")
+_CLOSER = re.compile(rf"(?:{_CLOSERS}){END}|\)|;;&?|;&|\Z")
+_PREFIX = re.compile(rf"(?:!|time(?:[ \t]+-p)?(?:[ \t]+--)?){END}")
+_IN = re.compile(rf"in{END}")
+_TEST_END = re.compile(rf"\]\]{END}")
 _TEST_OPERATOR = re.compile(r"[ \t\n]+(?!#)|\\\n|[()|&;]|[<>](?!\()")
 _PIPE = re.compile(r"\|&|\|(?!\|)")
 _SEPARATOR = re.compile(r"&&|\|\||&|;(?![;&])")
@@ -41,11 +40,23 @@ _CONTINUED_LINE = re.compile(r"(?:[^\n\\]+|\\.?)*+", re.S)
 
 
 class Parser(WordReader):
-    def __init__(self, text: str, depth: int, commands: Iterator[int]) -> None:
-        super().__init__(text, depth, commands)
+    """Bash's grammar. Another shell's replaces these tokens."""
+
+    _opener = _OPENER
+    _closer = _CLOSER
+    _prefix = _PREFIX
+    _separator = _SEPARATOR
+    _redirection = _REDIRECT
+    _plain_words = _PLAIN_WORDS
+    _simple_end = _SIMPLE_END
+
+    def __init__(self, text: str, depth: int, size: Size) -> None:
+        super().__init__(text, depth, size)
         #: Here-documents whose bodies start after the next newline.
         self._awaited: list[Redirect] = []
         self._in_substitution = False
+        #: Where the last pipeline ended, before its separator.
+        self.pipeline_end = 0
 
     def whole_script(self) -> Script:
         script = self._script()
@@ -74,7 +85,7 @@ class Parser(WordReader):
         self.descend()
         pipelines = []
         self._skip_lines()
-        while not _CLOSER.match(self.text, self.at):
+        while not self._closer.match(self.text, self.at):
             pipelines.append(self._pipeline())
             self._skip_lines()
         if pipelines and pipelines[-1].then in ("&&", "||"):
@@ -85,7 +96,7 @@ class Parser(WordReader):
     def _body(self, *closers: str) -> tuple[Script, str]:
         """A list that may not be empty, and the token that closed it."""
         script = self._script()
-        closer = _CLOSER.match(self.text, self.at)
+        closer = self._closer.match(self.text, self.at)
         if not script or not closer or closer[0] not in closers:
             self.unexpected()
         self.at = closer.end()
@@ -93,7 +104,7 @@ class Parser(WordReader):
 
     def _pipeline(self) -> Pipeline:
         start, prefixes = self.at, []
-        while prefix := self.scan(_PREFIX):
+        while prefix := self.scan(self._prefix):
             prefixes.append(prefix[0])
             self.skip_blanks()
         commands = [self._command()]
@@ -101,18 +112,24 @@ class Parser(WordReader):
             self._skip_lines()
             commands.append(self._command())
         source = self.text[start : self.at].rstrip(" \t")
-        separator = self.scan(_SEPARATOR)
-        if not (separator or self.text.startswith("\n", self.at) or _CLOSER.match(self.text, self.at)):
+        self.pipeline_end = self.at
+        separator = self.scan(self._separator)
+        if not (separator or self._is_ended(commands[-1])):
             self.unexpected()
         return Pipeline(source, tuple(commands), separator[0] if separator else ";", tuple(prefixes))
 
+    def _is_ended(self, last: Command) -> bool:
+        """Whether a pipeline may end here with no separator."""
+        return self.text.startswith("\n", self.at) or self._closer.match(self.text, self.at) is not None
+
     def _command(self) -> Command:
         start = self.at
-        if next(self.commands) >= MAX_COMMANDS:
+        self.size.commands += 1
+        if self.size.commands > MAX_COMMANDS:
             raise ShellLimitError(f"holds more than {MAX_COMMANDS:,} commands")
-        if opener := _OPENER.match(self.text, start):
+        if opener := self._opener.match(self.text, start):
             return self._compound(opener[0])
-        if _CLOSER.match(self.text, start):
+        if self._closer.match(self.text, start):
             self.unexpected()
         simple = self._simple()
         if simple.words and simple.source == simple.words[0].source and self.scan(_PARENTHESES):
@@ -124,12 +141,12 @@ class Parser(WordReader):
         assignments: list[Assignment] = []
         words: list[Word] = []
         redirects: list[Redirect] = []
-        while not _SIMPLE_END.match(self.text, self.at):
+        while not self._simple_end.match(self.text, self.at):
             if not words and (assigned := self.scan(_ASSIGNED)):
                 assignments.append(self._assignment(assigned))
-            elif plain := self.scan(_PLAIN_WORDS):
+            elif plain := self.scan(self._plain_words):
                 words += [Word(each, (Text(each, False),)) for each in _NOT_BLANK.findall(plain[0])]
-            elif operator := _REDIRECT.match(self.text, self.at):
+            elif operator := self._redirection.match(self.text, self.at):
                 redirects.append(self._redirect(operator))
             elif word := self.word():
                 if "\\\n" in word.source:
@@ -146,7 +163,11 @@ class Parser(WordReader):
     def _refuse_split_token(self, word: Word, *, first: bool) -> None:
         """Bash joins continued lines first, so what was read as a word may be another token."""
         joined = word.source.replace("\\\n", "") + self.text[self.at : self.at + 1]
-        tokens = (_REDIRECT, _ASSIGNED, _OPENER, _CLOSER, _PREFIX) if first else (_REDIRECT,)
+        tokens = (
+            (self._redirection, _ASSIGNED, self._opener, self._closer, self._prefix)
+            if first
+            else (self._redirection,)
+        )
         if any(token.match(joined) for token in tokens):
             self.fail("a line continuation inside a keyword, an assignment or a redirection")
 
@@ -217,7 +238,10 @@ class Parser(WordReader):
                 name, words = self._loop_header()
                 bodies = [self._loop_body()]
             case "case":
-                words, bodies = self._cases()
+                subject = self.required_word()
+                patterns, bodies = self._cases()
+                words = [subject, *(word for each in patterns for word in each)]
+                return self._finish(start, kind, name, words, bodies)._replace(patterns=tuple(patterns))
             case "[[":
                 words, bodies = self._test(), []
             case "coproc":
@@ -233,7 +257,7 @@ class Parser(WordReader):
     def _finish(self, start: int, kind: str, name: str, words: list[Word], bodies: list[Script]) -> Compound:
         end, redirects = self.at, []
         self.skip_blanks()
-        while operator := _REDIRECT.match(self.text, self.at):
+        while operator := self._redirection.match(self.text, self.at):
             redirects.append(self._redirect(operator))
             end = self.at
             self.skip_blanks()
@@ -247,7 +271,7 @@ class Parser(WordReader):
 
     def _function(self, start: int, name: Word) -> Compound:
         self._skip_lines()
-        if not _OPENER.match(self.text, self.at):
+        if not self._opener.match(self.text, self.at):
             self.unexpected()
         return self._finish(start, "function", name.text, [], [self._lone_command()])
 
@@ -282,18 +306,18 @@ class Parser(WordReader):
             self.fail("a loop without `do`")
         return self._body("done" if opener == "do" else "}")[0]
 
-    def _cases(self) -> tuple[list[Word], list[Script]]:
-        words = [self.required_word()]
+    def _cases(self) -> tuple[list[tuple[Word, ...]], list[Script]]:
+        words = []
         bodies: list[Script] = []
         self._skip_lines()
         if not self.scan(_IN):
             self.unexpected()
         while True:
             self._skip_lines()
-            if not (closer := self.scan(_CLOSER)):
-                words += self._patterns()
+            if not (closer := self.scan(self._closer)):
+                words.append(tuple(self._patterns()))
                 bodies.append(self._script())
-                closer = self.scan(_CLOSER)
+                closer = self.scan(self._closer)
                 if closer and closer[0].startswith(";"):
                     continue
             if not closer or closer[0] != "esac":

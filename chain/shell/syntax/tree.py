@@ -19,6 +19,10 @@ class Parameter(NamedTuple):
     quoted: bool
     operator: str = ""
     parts: tuple["Part", ...] = ()
+    #: Only in zsh: what stands before the name, each `[...]` after it, and an expansion in its place.
+    flags: str = ""
+    subscripts: tuple[tuple["Part", ...], ...] = ()
+    inner: tuple["Part", ...] = ()
 
 
 class Substitution(NamedTuple):
@@ -98,8 +102,9 @@ class Compound(NamedTuple):
     """A command made of others.
 
     `kind` is its opening token: `(`, `{`, `if`, `while`, `until`, `for`, `select`, `case`, `[[`, `((`,
-    `coproc` or `function`. `name` is the variable of a loop or the name of a function. `words` are those
-    that it expands itself. `bodies` are its conditions and branches, in the order written.
+    `coproc`, `function` or zsh's `()`. `name` is the variable of a loop or the name of a function; zsh allows
+    several, joined by spaces. `words` are those that it expands itself. `bodies` are its conditions and
+    branches, in the order written.
     """
 
     source: str
@@ -108,6 +113,8 @@ class Compound(NamedTuple):
     words: tuple[Word, ...]
     bodies: tuple["Script", ...]
     redirects: tuple[Redirect, ...]
+    #: In a `case`, the words that select each body.
+    patterns: tuple[tuple[Word, ...], ...] = ()
 
 
 Command = Simple | Compound
@@ -161,3 +168,5 @@ def substitutions_in(parts: tuple[Part, ...]) -> Iterator[Substitution]:
                 yield from substitutions_in(word.parts)
         elif not isinstance(part, Text):
             yield from substitutions_in(part.parts)
+            if isinstance(part, Parameter):
+                yield from substitutions_in(sum(part.subscripts, part.inner))

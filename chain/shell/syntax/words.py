@@ -2,11 +2,10 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from typing import Literal, NoReturn, Self
 
 from chain.shell.escapes import unescape
-from chain.shell.syntax.errors import ShellSyntaxError, check_depth
+from chain.shell.syntax.errors import MAX_PIECES, ShellLimitError, ShellSyntaxError, check_depth
 from chain.shell.syntax.tree import Arithmetic, Array, Parameter, Part, Script, Substitution, Text, Word
 
 _BLANKS = re.compile(r"(?:[ \t]+|\\\n)*+(?:#[^\n]*)?")
@@ -24,15 +23,21 @@ _CONTINUED_NAME = re.compile(r"(?:\\\n)+\w")
 _OPENERS = {")": "(", "]": "["}
 
 
+class Size:
+    """How much has been read, by inner readers too."""
+
+    commands = 0
+    pieces = 0
+
+
 class WordReader(ABC):
     """A cursor over the text. Words hold commands, so the grammar supplies those."""
 
-    def __init__(self, text: str, depth: int, commands: Iterator[int]) -> None:
+    def __init__(self, text: str, depth: int, size: Size) -> None:
         self.text = text
         self.at = 0
         self.depth = depth
-        #: Counts the commands read, by inner readers too.
-        self.commands = commands
+        self.size = size
         #: Where `((` proved to open two subshells, so that no nest of them is tried twice.
         self._not_arithmetic: set[int] = set()
 
@@ -55,6 +60,11 @@ class WordReader(ABC):
         self.depth += 1
         check_depth(self.depth)
 
+    def count_piece(self, count: int = 1) -> None:
+        self.size.pieces += count
+        if self.size.pieces > MAX_PIECES:
+            raise ShellLimitError(f"holds more than {MAX_PIECES:,} words, quotations and expansions")
+
     def take(self, token: str) -> bool:
         found = self.text.startswith(token, self.at)
         if found:
@@ -74,7 +84,7 @@ class WordReader(ABC):
     def inner(self, text: str) -> Self:
         """A reader for text that the shell scans a second time."""
         check_depth(self.depth + 1)
-        return type(self)(text, self.depth + 1, self.commands)
+        return type(self)(text, self.depth + 1, self.size)
 
     def word(self) -> Word | None:
         text, start = self.text, self.at
@@ -85,7 +95,7 @@ class WordReader(ABC):
         while char := text[self.at : self.at + 1]:
             if run := self.scan(_UNQUOTED):
                 parts.append(Text(run[0], False))
-            elif char == "(" and len(parts) == 1 and _ARRAY_NAME.fullmatch(text, start, self.at):
+            elif char == "(" and len(parts) == 1 and self.starts_array(start):
                 parts.append(self.array())
             elif (
                 char == "("
@@ -98,6 +108,9 @@ class WordReader(ABC):
             elif not self._special(parts, quoted=False):
                 break
         return Word(text[start : self.at], tuple(parts)) if parts else None
+
+    def starts_array(self, start: int) -> bool:
+        return _ARRAY_NAME.fullmatch(self.text, start, self.at) is not None
 
     def required_word(self) -> Word:
         self.skip_blanks()
