@@ -30,6 +30,8 @@ from chain.shell.unknowns import MARK
 
 #: With more combinations of values than this, one variable is varied at a time.
 _MAX_COMBINATIONS = 64
+#: So many values are tried in a coarse reading, the first time that it meets the command.
+_COARSE_TURNS = 4
 _VARIABLE = re.compile(r"\$(?:\{(\w+)(?=:?[-=+][^}])|\{?(\w+|[@*]))")
 #: Zsh allows flags before the name.
 _ZSH_VARIABLE = re.compile(r"\$(?:\{(\w+)(?=:?[-=+][^}])|(?:\{(?:\([^)$]*+\))?)?[=~^#+]*+(\w+|[@*]))")
@@ -74,19 +76,33 @@ def _for_each(shell: Shell, command: Command, choices: Changes, action: Callable
     scope = shell.scope
     size = sum(len(word.source) for word in words_of(command))
     combinations: list[dict[str, Value]]
-    if len(choices) < _MAX_COMBINATIONS and prod(map(len, choices.values())) <= _MAX_COMBINATIONS:
+    if shell.is_coarse:
+        is_new = id(command) not in shell.coarsely_read
+        shell.coarsely_read.add(id(command))
+        combinations = (
+            [
+                {name: values[min(at, len(values) - 1)] for name, values in choices.items()}
+                for at in range(min(max(map(len, choices.values())), _COARSE_TURNS))
+            ]
+            if is_new
+            else [{}]
+        )
+    elif len(choices) < _MAX_COMBINATIONS and prod(map(len, choices.values())) <= _MAX_COMBINATIONS:
         combinations = [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
     else:
         combinations = [{name: value} for name, values in choices.items() for value in values]
-    outputs = []
+    outputs: list[_T] = []
     branches: list[Changes] = []
+    was_coarse = shell.is_coarse
     for combination in combinations:
+        if outputs and shell.is_coarse and not was_coarse:
+            break
         mark = scope.mark()
         for name, value in combination.items():
             scope.set(name, value)
         chosen = scope.mark()
         shell.spend(size // 8 + 1)
-        outputs.append(action())
+        outputs.append(shell.turn(action) if outputs else action())
         branches.append(scope.undo(chosen))
         scope.undo(mark)
     scope.join(branches)

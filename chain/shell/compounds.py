@@ -1,6 +1,7 @@
 """Follows groups, branches and loops."""
 
 import re
+from functools import partial
 
 from chain.shell.conditions import outcome, unmatched_branches
 from chain.shell.context import Context
@@ -41,6 +42,8 @@ def run_compound(shell: Shell, command: Compound, words: list[str], context: Con
     shell.tests += 1
     if not command.bodies:
         return ""
+    if re.search(r";[&|]", command.source):  # Any branch may run after any before it.
+        return "".join(_branches(shell, [body, ()], context, set()) for body in command.bodies)
     return _branches(shell, [*command.bodies, ()], context, unmatched_branches(shell, command))
 
 
@@ -94,14 +97,15 @@ def _loop(shell: Shell, loop: Compound, items: list[str], context: Context) -> s
             shell.script(body, context)
         return ""
     # One pass stands for all. If it gives a variable a new value, a second follows with that value too.
-    output, grown = _pass(shell, body, context)
-    if grown:
+    again = partial(_pass, shell, body, context)
+    output, grown = again()
+    if grown and not shell.is_coarse:
         unknown = _not_constant(grown, body)
         _generalise(shell, unknown)
         # That can reach a branch or a function that changes one more.
-        if later := [name for name in _pass(shell, body, context)[1] if name not in unknown]:
+        if later := [name for name in shell.turn(again)[1] if name not in unknown]:
             _generalise(shell, later)
-            _pass(shell, body, context)
+            shell.turn(again)
     return shell.uncertain(output)
 
 

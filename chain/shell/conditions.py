@@ -36,8 +36,6 @@ def unmatched_branches(shell: Shell, case: Compound) -> set[int]:
     choices = shell.scope.choices(POSITIONAL)
     if not set(choices) <= {(), ("--",)} or not _FIRST.fullmatch(case.words[0].source):
         return set()
-    if re.search(r";[&|]", case.source):
-        return set()
     subjects = ["".join(each or ()) for each in choices]
     unmatched: set[int] = set()
     for index, patterns in enumerate(case.patterns):

@@ -24,6 +24,9 @@ _LOOKUP = re.compile(
     r"(?:\$\(|`)(?: *+(?:which|command +-v|(?:type|whence) +-[pP]) ++[\w./+\"'${}-]++"
     r"(?: *+2> *+/dev/null)? *+(?:\|\||[)`]\Z))++"
 )
+_WORDS_PER_STEP = 8
+#: The work of one piece of a word, in characters.
+_PART_COST = 8
 #: Trimming tries every prefix, so longer values count as unknown.
 _MAX_TRIMMED = 512
 
@@ -41,10 +44,19 @@ def expand_words(shell: Shell, words: Iterable[Word], context: Context) -> list[
             reread = context.via or shell.active
             fields.append(word.text if reread else Quoted(word.text))
         else:
-            for parts in expand_braces(word.parts, shell.unknowns.new("number")):
-                shell.spend(len(parts))
+            for parts in _without_braces(shell, word):
+                shell.spend(len(parts) * _PART_COST)
                 fields += split_fields(shell, expand_pieces(shell, parts, context))
     return fields
+
+
+def _without_braces(shell: Shell, word: Word) -> list[tuple[Part, ...]]:
+    if "{" not in word.source:
+        return [word.parts]
+    words = expand_braces(word.parts, shell.unknowns.new("number"))
+    if len(words) > 1:
+        shell.step(0, len(words) // 2)
+    return words
 
 
 def _zsh_fields(shell: Shell, word: Word, context: Context) -> list[str]:
@@ -54,8 +66,8 @@ def _zsh_fields(shell: Shell, word: Word, context: Context) -> list[str]:
     if _is_quoted(word) and not re.search(r"^=|[#^]", word.source):
         return [word.text if context.via or shell.active else Quoted(word.text)]
     fields: list[str] = []
-    for parts in expand_braces(word.parts, shell.unknowns.new("number")):
-        shell.spend(len(parts))
+    for parts in _without_braces(shell, word):
+        shell.spend(len(parts) * _PART_COST)
         each = distributed(shell, word._replace(parts=parts), context)
         fields += split_fields(shell, expand_pieces(shell, parts, context)) if each is None else each
     return plain_patterns(shell, word, fields)
@@ -79,8 +91,11 @@ def expand_pieces(
 
             yield from expand_parameter(shell, part, context)
         elif isinstance(part, Parameter):
-            for position, element in enumerate(_parameter(shell, part, context)):
-                shell.spend(len(element) + 1)
+            elements = _parameter(shell, part, context)
+            if len(elements) > _WORDS_PER_STEP:
+                shell.step(0, len(elements) // _WORDS_PER_STEP)
+            for position, element in enumerate(elements):
+                shell.spend(len(element) + _PART_COST)
                 if position:
                     yield None, False
                 yield element, not part.quoted
@@ -96,6 +111,8 @@ def split_fields(shell: Shell, pieces: Iterable[tuple[str | None, bool]]) -> Ite
     field: list[str] = []
     for text, splits in pieces:
         chunks = ["", ""] if text is None else _chunks(shell, text) if splits else [text]
+        if len(chunks) > _WORDS_PER_STEP:
+            shell.step(0, len(chunks) // _WORDS_PER_STEP)
         for index, chunk in enumerate(chunks):
             if index and field:
                 yield "".join(field)

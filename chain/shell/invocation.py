@@ -189,6 +189,8 @@ class Invocation:
                     self.shell.disk.secrets.setdefault(folder, set()).add(name)
                     folder = folder.rpartition("/")[0]
             before = contents.get(path, "")
+            if not appends and before and f"\n{before}".endswith(f"\n{content}"):
+                return
             # The old content is kept too, since this write may not happen.
             contents[path] = before + content if appends or not before else f"{before}\n{content}"
             if len(contents[path]) > _MAX_TRACKED_CONTENT and before:

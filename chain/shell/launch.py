@@ -31,7 +31,7 @@ def run_program(shell: Shell, words: list[str], context: Context, *, in_shell: b
     if context.zsh and words[0].startswith("zf_"):  # Its own `rm`, `mv` and so on.
         words = [words[0][3:], *words[1:]]
     shell.descend()
-    shell.spend(sum(map(len, words)))
+    shell.step(sum(map(len, words)), len(words) // 16)
     call = Invocation(shell, words, context)
     index = len(shell.runs)
     shell.runs.append(Run(""))  # A program comes before those that it starts.

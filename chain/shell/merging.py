@@ -1,7 +1,7 @@
 """Bounds the values that a variable may have, which each branch can double."""
 
 from collections.abc import Sequence
-from os.path import commonprefix
+from itertools import takewhile
 
 from chain.shell.scope import Choices, Elements, Value
 from chain.shell.unknowns import COMPUTED, DROPPED, MERGED, Label, Origins, Unknowns
@@ -9,10 +9,10 @@ from chain.shell.unknowns import COMPUTED, DROPPED, MERGED, Label, Origins, Unkn
 #: So many values are kept as they are.
 MAX_EXACT = 32
 #: So many are kept if none is part of another, and so many if some are.
-_MAX_UNRELATED = 256
+_MAX_UNRELATED = 128
 _MAX_KEPT = 48
 #: So many are kept once values have been dropped.
-_MAX_SAMPLES = 8
+_MAX_SAMPLES = 3
 
 _Text = tuple[str, ...]
 
@@ -26,7 +26,7 @@ def merged(unknowns: Unknowns, name: str, choices: Choices) -> Choices:
     """
     texts = [each for each in choices if each]
     labels = unknowns.origins(" ".join(map(" ".join, texts))).labels
-    if len(choices) <= (2 * _MAX_SAMPLES if DROPPED in labels else MAX_EXACT):
+    if len(choices) <= (_MAX_SAMPLES + 2 if DROPPED in labels else MAX_EXACT):
         return choices
     whole = [each for each in texts if MERGED not in unknowns.origins(" ".join(each)).labels] or texts
     words = {each: frozenset(" ".join(each).split()) for each in whole}
@@ -44,12 +44,12 @@ def generalised(unknowns: Unknowns, name: str, values: Sequence[Value], labels: 
     texts = [each or () for each in values]
     origins = unknowns.origins(" ".join(map(" ".join, texts)))
     rest = unknowns.new(name, Origins(origins.labels | labels, origins.programs))
-    if any(isinstance(each, Elements) for each in texts):
-        return Elements((*commonprefix(texts), rest))
-    start, space, _ = commonprefix([f"{each[0]} " if len(each) == 1 else "" for each in texts]).rpartition(
-        " "
-    )
-    return (start + space + rest,)
+    is_array = any(isinstance(each, Elements) for each in texts)
+    rows = texts if is_array else [" ".join(each).split(" ") for each in texts]
+    start = [
+        column[0] for column in takewhile(lambda column: len(set(column)) == 1, zip(*rows, strict=False))
+    ]
+    return Elements((*start, rest)) if is_array else (" ".join((*start, rest)),)
 
 
 def _representatives(ordered: list[_Text], words: dict[_Text, frozenset[str]]) -> list[_Text] | None:

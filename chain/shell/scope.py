@@ -28,7 +28,7 @@ OPTIONS = {
 SAVED = "saved "
 
 _INHERITED: Choices = (None,)
-_FEW = 16
+_FEW = 6
 
 
 def export_of(name: str) -> str:

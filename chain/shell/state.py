@@ -2,8 +2,9 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from typing import TypeVar
 
 from chain.files import Files
 from chain.shell.catalog import read_data
@@ -11,16 +12,20 @@ from chain.shell.context import Context
 from chain.shell.disk import Disk
 from chain.shell.environment import Environment
 from chain.shell.facts import Run, Watch
+from chain.shell.merging import MAX_EXACT, merged
 from chain.shell.scope import CWD, FOLDER_STACK, OPTIONS, POSITIONAL, Changes, Choices, Scope
-from chain.shell.syntax import Command, Script, ShellLimitError, ShellSyntaxError, parse
+from chain.shell.syntax import Command, Script, ShellLimitError, ShellSyntaxError, Size, parse
 from chain.shell.syntax.errors import check_depth
 from chain.shell.unknowns import COMPUTED, DROPPED, MARK, SECRET, Origins, Unknowns
 
 #: The work allowed, in characters of expanded text: this much, and so much for each one of the command.
-BASE_BUDGET = 1_000_000
-BUDGET_PER_CHARACTER = 12
+BASE_BUDGET = 2_000_000
+BUDGET_PER_CHARACTER = 4
 #: However long the command, no more commands and paths are followed, so that a refusal comes soon.
-MAX_STEPS = 120_000
+MAX_STEPS = 15_000
+#: After so many more turns for further values of variables, or so much work in them, the reading is coarse.
+MAX_TURNS = 5_000
+_MAX_TURN_WORK = 800_000
 #: The fixed cost of a command, in addition to its text.
 _COMMAND_COST = 40
 
@@ -32,8 +37,9 @@ _UNFOLLOWED_OPTIONS = ("braceccl", "cshjunkiequotes", "globstarshort", "ignorebr
 _BASH_FAMILY = re.compile(r"(?:r?ba|da|m?k|a)?sh(?:\.exe)?")
 _ZSH = re.compile(r"zsh[-.0-9]*")
 _SHEBANG = re.compile(r"#!.*?\b(\w*sh)\b")
-#: The variables in which users name a program of their choice, and one such program.
+#: The variables in which users name a program for scripts to start, and one such program.
 _USUAL_PROGRAMS = {"BROWSER": "xdg-open", "EDITOR": "vi", "PAGER": "less", "VISUAL": "vi"}
+_T = TypeVar("_T")
 _NOTHING = Watch()
 _NAMES = re.compile(r"\w+")
 _ARITHMETIC_TARGET = re.compile(
@@ -79,8 +85,8 @@ class Shell(ABC):
         self.has_merged = False
         #: For each open loop, where its pass began and what had changed at each `break` or `continue`.
         self.loops: list[tuple[int, list[Changes]]] = []
-        #: The texts of the scripts being followed.
-        self._scripts: list[str] = []
+        #: The text and the arguments of each script being followed.
+        self._scripts: list[tuple[str, list[str] | None]] = []
         #: The latest command whose output goes to a pipe.
         self.piping: Command | None = None
         #: The placeholders that may serve as a program's name, each with the programs that it may be.
@@ -89,6 +95,11 @@ class Shell(ABC):
         self._gaps: dict[str, None] = {}
         self._budget = BASE_BUDGET
         self._steps = 0
+        self._parsed = Size()
+        #: Values are no longer combined, and a loop gets one pass. The commands that were followed so.
+        self.is_coarse = False
+        self.coarsely_read: set[int] = set()
+        self._turns = self._turn_work = 0
 
     @abstractmethod
     def script(self, script: Script, context: Context) -> str:
@@ -115,16 +126,31 @@ class Shell(ABC):
         if self._budget < 0:
             raise ShellLimitError("expands to too much text to follow")
 
-    def step(self, work: int = _COMMAND_COST) -> None:
-        """Charges one command or path to the budget."""
-        self._steps += 1
+    def turn(self, action: Callable[[], _T]) -> _T:
+        """Follows a command once more. Too much of that makes the reading coarse, and not a refusal."""
+        turns, work, steps, budget = self._turns, self._turn_work, self._steps, self._budget
+        result = action()
+        if not self.is_coarse:
+            self._turns = turns + max(self._steps - steps, 1)
+            self._turn_work = work + budget - self._budget
+            if self._turns > MAX_TURNS or self._turn_work > _MAX_TURN_WORK:
+                self.is_coarse = True
+                self._budget += self._turn_work
+                self.gap("its variables may have too many values to follow each")
+        return result
+
+    def step(self, work: int = _COMMAND_COST, count: int = 1) -> None:
+        """Charges commands or paths to the budget."""
+        self._steps += count
         if self._steps > MAX_STEPS:
             raise ShellLimitError(f"has more than {MAX_STEPS:,} commands and paths to follow")
-        self.spend(work)
+        self._budget -= work
+        if self._budget < 0:
+            self.spend(0)
 
     def _merge(self, name: str, choices: Choices) -> Choices:
-        from chain.shell.merging import merged
-
+        if len(choices) <= MAX_EXACT and not self.has_merged:
+            return choices
         self.has_merged = True
         self.spend(sum(len(text) for each in choices for text in each or ()) // 8)
         return merged(self.unknowns, name, choices)
@@ -137,11 +163,15 @@ class Shell(ABC):
     @contextmanager
     def unreachable(self) -> Iterator[None]:
         """Code that cannot run is still judged, but it changes no variable and leaves no gap."""
-        mark, gaps, loops = self.scope.mark(), dict(self._gaps), self.loops
-        self.loops = []
+        mark, before = self.scope.mark(), (dict(self._gaps), self.loops, self.is_coarse, self.coarsely_read)
+        self.loops, self.is_coarse, self.coarsely_read = (
+            [],
+            True,
+            self.coarsely_read if self.is_coarse else set(),
+        )
         yield
         self.scope.undo(mark)
-        self._gaps, self.loops = gaps, loops
+        self._gaps, self.loops, self.is_coarse, self.coarsely_read = before
 
     def descend(self) -> None:
         self.depth += 1
@@ -165,7 +195,7 @@ class Shell(ABC):
     def inherited_value(self, name: str) -> str:
         secret = re.search(read_data("paths.toml")["secret_variables"], name)
         value = self.unknowns.new(name, Origins(frozenset({SECRET} if secret else ())))
-        if name in _USUAL_PROGRAMS:
+        if name in _USUAL_PROGRAMS and self._scripts:
             self.stand_ins[value] = (_USUAL_PROGRAMS[name],)
         return value
 
@@ -230,7 +260,7 @@ class Shell(ABC):
         if COMPUTED in self.unknowns.origins(text).labels:
             self.gap("a shell runs text that is known only at run time")
         try:
-            script = parse(text, depth=self.depth, zsh=context.zsh)
+            script = parse(text, depth=self.depth, zsh=context.zsh, size=self._parsed)
         except ShellSyntaxError as error:
             self.gap(f"it cannot be parsed: {error}")
             return self.unknowns.computed("output")
@@ -256,10 +286,10 @@ class Shell(ABC):
         return self._in_new_shell(text, context._replace(zsh=False) if context.zsh else context, arguments)
 
     def _in_new_shell(self, text: str, context: Context, arguments: list[str] | None) -> str:
-        if self._scripts.count(text) > 1:
-            self.gap("a script runs itself")
-            return ""
-        self._scripts.append(text)
+        if self._scripts.count((text, arguments)) > 1:
+            return ""  # It runs itself, and has been followed twice with these arguments.
+        self._scripts.append((text, arguments))
+        defined = len(self.defined)
         with self.subshell():
             for option in self.scope.assigned(list(OPTIONS.values())):
                 self.scope.set(option, *dict.fromkeys((*self.scope.choices(option), None)))
@@ -271,5 +301,9 @@ class Shell(ABC):
             self.scope.set("0", tuple(arguments[:1]) if arguments else None)
             self.scope.set(POSITIONAL, tuple(arguments[1:]) if arguments else ())
             output = self.code(text, context)
+            # No later command can call its functions, and it has none but these arguments for them.
+            for name, body, inner in self.defined[defined:]:
+                if name not in self.called and not name.startswith("command_not_found"):
+                    self.call(name, [body], [], inner)
         self._scripts.pop()
         return output

@@ -28,7 +28,7 @@ def expand_parameter(shell: Shell, parameter: Parameter, context: Context) -> li
     """The pieces of text and whether each is to be split, with None between an array's elements."""
     value = _value(shell, parameter, context)
     flags = _flags(parameter)
-    shell.spend(sum(map(len, value)) + len(value))
+    shell.step(sum(map(len, value)) + 8, len(value) // 8)
     splits = ("=" in flags) or (not parameter.quoted and shell.has_option("shwordsplit"))
     if not parameter.quoted:
         value = tuple(filter(None, value))

@@ -56,7 +56,7 @@ def alternatives(shell: Shell, pattern: str) -> list[str]:
     done, pending = [], [pattern]
     while pending:
         text = pending.pop()
-        shell.spend(len(text) + 40)
+        shell.step(len(text))
         if found := _GROUP.search(text):
             pending += [
                 text[: found.start()] + each + text[found.end() :] for each in found[1].split("|")[::-1]

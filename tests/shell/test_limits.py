@@ -14,6 +14,7 @@ from chain.shell.facts import TARGET_KINDS
 from chain.shell.respell import mentions, respellings
 from chain.shell.state import MAX_STEPS
 from chain.shell.syntax import MAX_COMMANDS, MAX_DEPTH, MAX_LENGTH
+from chain.shell.syntax.errors import MAX_PIECES
 from tests.shell import generated
 
 ODD_WORDS = (
@@ -99,6 +100,7 @@ def test_a_command_of_a_megabyte_is_read_to_its_end():
     [
         pytest.param("a" * (MAX_LENGTH + 1), "longer than", id="length"),
         pytest.param("a;" * (MAX_COMMANDS + 1), "holds more than", id="commands"),
+        pytest.param(": " + "$a" * MAX_PIECES, "words, quotations", id="pieces"),
         pytest.param("rm " + "a " * MAX_STEPS, "commands and paths", id="paths"),
         *(
             pytest.param(opener * 5000, "nests more than", id=opener)
@@ -125,7 +127,7 @@ def test_a_command_of_a_megabyte_is_read_to_its_end():
             "f0() { ls; }; "
             + "".join(f"f{i + 1}() {{ f{i}; f{i}; f{i}; f{i}; }}; " for i in range(12))
             + "f12",
-            "too much",
+            "commands and paths",
         ),
     ],
 )

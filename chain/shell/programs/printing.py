@@ -111,8 +111,9 @@ def path(call: Invocation) -> None:
 def getopt(call: Invocation) -> None:
     """It quotes the options for `eval`, and moves the other arguments behind a `--`."""
     words, flags = call.words, call.arguments.flags
-    if "--" in words and "--options" in flags and "--unquoted" not in flags:
-        given = words[words.index("--") + 1 :]
+    given = call.arguments.operands["--options" not in flags :]
+    is_quoted = "--" in words and "--unquoted" not in flags
+    if "-T" not in flags and (is_quoted or not given):
         call.output = shlex.join([*given, "--", *(word for word in given if not word.startswith("-"))]) + "\n"
 
 

@@ -29,12 +29,15 @@ from chain.shell.syntax.words import Size
 __all__ = [
     "MAX_COMMANDS", "MAX_DEPTH", "MAX_LENGTH", "Arithmetic", "Array", "Assignment", "Command", "Compound",
     "Parameter", "Part", "Pipeline", "Redirect", "Script", "ShellLimitError", "ShellSyntaxError", "Simple",
-    "Substitution", "Text", "Word", "parse", "substitutions_in", "walk", "words_of",
+    "Size", "Substitution", "Text", "Word", "parse", "substitutions_in", "walk", "words_of",
 ]  # fmt: skip
 
 
-def parse(text: str, *, depth: int = 0, zsh: bool = False) -> Script:
-    """Raises ShellSyntaxError or ShellLimitError. `depth` is the nesting that the text stands in."""
+def parse(text: str, *, depth: int = 0, zsh: bool = False, size: Size | None = None) -> Script:
+    """Raises ShellSyntaxError or ShellLimitError.
+
+    `depth` is the nesting that the text stands in, and `size` counts such texts together.
+    """
     if len(text) > MAX_LENGTH:
         raise ShellLimitError(f"is longer than {MAX_LENGTH:,} characters")
     if "\0" in text:
@@ -43,8 +46,8 @@ def parse(text: str, *, depth: int = 0, zsh: bool = False) -> Script:
     if zsh:
         from chain.shell.syntax.zsh import ZshParser
 
-        return ZshParser(text, depth, Size()).whole_script()
-    return Parser(text, depth, Size()).whole_script() if depth else _parse_whole(text)
+        return ZshParser(text, depth, size or Size()).whole_script()
+    return Parser(text, depth, size or Size()).whole_script() if depth else _parse_whole(text)
 
 
 @lru_cache(maxsize=1)

@@ -3,8 +3,8 @@
 from chain.errors import InputError
 
 MAX_LENGTH = 4_000_000
-MAX_COMMANDS = 100_000
-MAX_PIECES = 1_000_000
+MAX_COMMANDS = 10_000
+MAX_PIECES = 100_000
 MAX_DEPTH = 48
 
 

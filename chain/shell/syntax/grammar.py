@@ -36,6 +36,7 @@ _EQUALS = re.compile(r"\+?=")
 _PARENTHESES = re.compile(r"\([ \t]*\)")
 _COPROC_NAME = re.compile(rf"\w+[ \t]+(?={_OPENER.pattern})")
 _LINE = re.compile(r"[^\n]*")
+_INDENT = re.compile(r"^\t+", re.M)
 _CONTINUED_LINE = re.compile(r"(?:[^\n\\]+|\\.?)*+", re.S)
 
 
@@ -77,6 +78,7 @@ class Parser(WordReader):
     def _skip_lines(self) -> None:
         self.skip_blanks()
         while self.take("\n"):
+            self.count_piece()
             self._read_here_documents()
             self.skip_blanks()
 
@@ -105,6 +107,7 @@ class Parser(WordReader):
     def _pipeline(self) -> Pipeline:
         start, prefixes = self.at, []
         while prefix := self.scan(self._prefix):
+            self.count_piece()
             prefixes.append(prefix[0])
             self.skip_blanks()
         commands = [self._command()]
@@ -145,7 +148,9 @@ class Parser(WordReader):
             if not words and (assigned := self.scan(_ASSIGNED)):
                 assignments.append(self._assignment(assigned))
             elif plain := self.scan(self._plain_words):
-                words += [Word(each, (Text(each, False),)) for each in _NOT_BLANK.findall(plain[0])]
+                row = _NOT_BLANK.findall(plain[0])
+                self.count_piece(len(row))
+                words += [Word(each, (Text(each, False),)) for each in row]
             elif operator := self._redirection.match(self.text, self.at):
                 redirects.append(self._redirect(operator))
             elif word := self.word():
@@ -207,7 +212,15 @@ class Parser(WordReader):
 
     def _lines_until(self, delimiter: str, *, quoted: bool, strip: bool) -> str:
         lines = []
-        while self.at < len(self.text) and (found := self.scan(_LINE if quoted else _CONTINUED_LINE)):
+        notable = re.compile(re.escape(delimiter[:20]) + ("" if quoted else r"|\\\n") + r"|\Z")
+        while self.at < len(self.text):
+            self.count_piece()
+            # The lines before the next one that may end it are taken at once.
+            start, until = self.at, (notable.search(self.text, self.at) or self.unexpected()).start()
+            self.at = max(self.text.rfind("\n", start, until) + 1, start)
+            lines.append(_INDENT.sub("", self.text[start : self.at]) if strip else self.text[start : self.at])
+            if self.at == len(self.text) or not (found := self.scan(_LINE if quoted else _CONTINUED_LINE)):
+                break
             self.take("\n")
             written = found[0] if quoted else found[0].replace("\\\n", "")
             line = written.lstrip("\t") if strip else written
@@ -338,6 +351,7 @@ class Parser(WordReader):
     def _test(self) -> list[Word]:
         words = []
         while not self.scan(_TEST_END):
+            self.count_piece()
             if self._awaited and self.text.startswith("\n", self.at):
                 self._skip_lines()
             elif not self.scan(_TEST_OPERATOR):

@@ -88,11 +88,13 @@ class WordReader(ABC):
 
     def word(self) -> Word | None:
         text, start = self.text, self.at
+        self.count_piece()
         if plain := _PLAIN_WORD.match(text, start):
             self.at = plain.end()
             return Word(plain[0], (Text(plain[0], False),))
         parts: list[Part] = []
         while char := text[self.at : self.at + 1]:
+            self.count_piece()
             if run := self.scan(_UNQUOTED):
                 parts.append(Text(run[0], False))
             elif char == "(" and len(parts) == 1 and self.starts_array(start):
@@ -122,6 +124,7 @@ class WordReader(ABC):
         self.at += 1
         self.descend()
         while True:
+            self.count_piece()
             self.skip_blanks()
             if self.take(")"):
                 self.depth -= 1
@@ -135,6 +138,7 @@ class WordReader(ABC):
         parts: list[Part] = []
         opener, unclosed = _OPENERS.get(closer), 1
         while True:
+            self.count_piece()
             char = self.text[self.at : self.at + 1] or self.fail(f"no closing `{closer}`")
             unclosed += (char == opener) - (char == closer)
             if not unclosed:
@@ -162,6 +166,7 @@ class WordReader(ABC):
         """The inside of double quotes or, with no closer, all the text as a here-document."""
         parts: list[Part] = []
         while (char := self.text[self.at : self.at + 1]) != closer:
+            self.count_piece()
             if char == "$":
                 parts.append(self._dollar(quoted=True))
             elif char == "`":

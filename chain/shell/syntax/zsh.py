@@ -111,6 +111,7 @@ class ZshParser(Parser):
     def _subscripts(self, *, bare: bool) -> tuple[tuple[Part, ...], ...]:
         found: list[tuple[Part, ...]] = []
         while not (bare and found) and self.take("["):
+            self.count_piece()
             found.append(self.enclosed("]", quoted=True))
         return tuple(found)
 
@@ -196,6 +197,7 @@ class ZshParser(Parser):
     def _skip_separators(self) -> None:
         self._skip_lines()
         while not self._is_at(self._closer) and self.take(";"):
+            self.count_piece()
             self._skip_lines()
 
     def _sublist(self) -> Script:
@@ -228,6 +230,7 @@ class ZshParser(Parser):
         names = [(self.scan(re.compile(r"\w+")) or self.unexpected())[0]]
         self.skip_blanks()
         while name := self.scan(_LOOP_NAME):
+            self.count_piece()
             names.append(name[0])
             self.skip_blanks()
         if self.text.startswith("(", self.at):
