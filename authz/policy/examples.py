@@ -26,19 +26,8 @@ PROJECT = f"{HOME}/project"
 
 _SHIPPED_OPTIONS = Options(allowed_hosts=("example.com",), max_agents=4)
 _SETTINGS = (
-    "exists",
-    "agents",
-    "agent",
-    "mod",
-    "tier",
-    "hooks",
-    "calls",
-    "user",
-    "groups",
-    "now",
-    "ci",
-    "shell",
-)
+    "exists", "agents", "agent", "mod", "tier", "hooks", "calls", "user", "groups", "now", "ci", "shell",
+)  # fmt: skip
 #: When an example runs, unless it says: a Wednesday.
 _NOW = "2025-01-01T12:00Z"
 _PREFIX = re.compile(r"\[(\w+=[^\]]*)\]\s*")
@@ -105,8 +94,6 @@ def staged(example: str, layers: Sequence[Layer], agent: Agent) -> Iterator[Scen
         re.findall("[^,]+", settings.get(name, "")) for name in ("exists", "hooks", "calls")
     )
     mod, tier = settings.get("mod"), cast(Tier, settings.get("tier", "user"))
-    with _example_agent(agent, present) as agent:
-        agent.account = Account(
 
     def votes_on(call: Call) -> list[Vote]:
         call = call._replace(agent=settings.get("agent"), mod=mod)
@@ -123,6 +110,7 @@ def staged(example: str, layers: Sequence[Layer], agent: Agent) -> Iterator[Scen
             settings.get("user", "dev"), tuple(re.findall("[^,]+", settings.get("groups", "")))
         )
         agent.ci = settings.get("ci") == "true"
+        agent.shell = "zsh" if settings.get("shell") == "zsh" else "bash"
         policies = Policies(agent, layers)
         policies.time = parse_moment(settings.get("now", _NOW))
         if mod and text == "load":

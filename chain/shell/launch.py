@@ -116,6 +116,10 @@ def call_function(
     if name in shell.active:
         shell.gap("a function calls itself")
         return ""
+    if shell.is_coarse:
+        if (name, *arguments) in shell.coarsely_read:
+            return shell.unknowns.computed("output")
+        shell.coarsely_read.add((name, *arguments))
     shell.active.add(name)
     shell.called.add(name)
     outer, mark = shell.scope.choices(POSITIONAL), shell.scope.mark()

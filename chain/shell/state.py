@@ -94,12 +94,12 @@ class Shell(ABC):
         self._deferred: list[tuple[str, Context]] = []
         self._gaps: dict[str, None] = {}
         self._budget = BASE_BUDGET
-        self._steps = 0
+        self._steps = self._turns = 0.0
         self._parsed = Size()
-        #: Values are no longer combined, and a loop gets one pass. The commands that were followed so.
+        #: Values are no longer combined, and a loop gets one pass. The commands and calls followed so.
         self.is_coarse = False
-        self.coarsely_read: set[int] = set()
-        self._turns = self._turn_work = 0
+        self.coarsely_read: set[int | tuple[str, ...]] = set()
+        self._turn_work = 0
 
     @abstractmethod
     def script(self, script: Script, context: Context) -> str:
@@ -139,7 +139,7 @@ class Shell(ABC):
                 self.gap("its variables may have too many values to follow each")
         return result
 
-    def step(self, work: int = _COMMAND_COST, count: int = 1) -> None:
+    def step(self, work: int = _COMMAND_COST, count: float = 1) -> None:
         """Charges commands or paths to the budget."""
         self._steps += count
         if self._steps > MAX_STEPS:

@@ -8,6 +8,13 @@ from tests.benchmarks.harness import Figure, medians
 
 EVERYDAY = Path(__file__).parents[1] / "shell/cases/everyday.txt"
 LINE = "grep -n 'some text' src/module.py | head -5 > out.txt\n"
+OVERSIZED = (
+    LINE * 4_900,
+    LINE * 70_000,
+    "rm " + "a " * 90_000,
+    "curl -sS -H 'a: b' -d @x https://a.test/b -o f;" * 6_000,
+    "f0() { ls; }; " + "".join(f"f{i + 1}() {{ f{i}; f{i}; f{i}; }}; " for i in range(12)) + "f12",
+)
 
 facts = partial(facts_of, cwd="/home/dev/project", home="/home/dev")
 
@@ -23,6 +30,9 @@ def measure():
     commands = [command.replace("⏎", "\n") for command in commands]
     [everyday] = medians(lambda: [facts(command) for command in commands])
     yield Figure("facts of an everyday command", everyday / len(commands), "ms")
-    small, large = medians(script(100_000), script(1_000_000), runs=3)
-    yield Figure("facts of a 1 MB script", large, "ms")
-    yield Figure("1 MB script over 100 kB script", large / small, "x", at_most=15)
+    small, large = medians(script(10_000), script(100_000), runs=3)
+    yield Figure("facts of a 100 kB script", large, "ms")
+    yield Figure("100 kB script over 10 kB script", large / small, "x", at_most=15)
+    assert all(facts(text).refusal for text in OVERSIZED)
+    slowest = max(medians(*(partial(facts, text) for text in OVERSIZED), runs=3))
+    yield Figure("slowest refusal of an oversized command", slowest, "ms")

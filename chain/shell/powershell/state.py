@@ -18,6 +18,8 @@ from chain.shell.unknowns import COMPUTED, MARK, NO_ORIGINS, Origins
 Value = tuple[str, ...]
 TRUE, FALSE = "True", "False"
 MAX_ITEMS = 4096
+#: So many of its steps count as one of bash's commands.
+_STEPS_PER_COMMAND = 8
 
 _SCOPE = re.compile(r"^(?:global|script|local|private|using|variable):")
 _CONSTANTS: dict[str, Value] = {"true": (TRUE,), "false": (FALSE,), "null": ()}
@@ -38,8 +40,7 @@ class Argument(NamedTuple):
 def charge(shell: Shell, steps: int) -> None:
     """PowerShell's work is counted with bash's, so that nesting one in the other gains nothing."""
     try:
-        for _ in range(steps):
-            shell.step(0)
+        shell.step(0, steps / _STEPS_PER_COMMAND)
     except ShellLimitError:
         raise ShellLimitError("has too much PowerShell to follow") from None
 

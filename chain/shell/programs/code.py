@@ -12,6 +12,8 @@ from chain.shell.programs.strings import NUMBERED, WITH_BACKTICKS, extract_strin
 from chain.shell.syntax import ShellSyntaxError, parse
 from chain.shell.unknowns import COMPUTED, ENVIRONMENT, Origins
 
+#: Reading this much code takes about as long as a command.
+_CHARACTERS_PER_STEP = 40
 _CALL = re.compile(
     r"(?<![\w$])((?:\w++\.)?)(\w++)[ (]++"  # owner.name(
     r'(\[?)((?:(?:\w+=)?"\d+"[ ,\[\]]*+)++)'  # its first strings, perhaps in a list
@@ -23,7 +25,7 @@ _PERL_OPEN = re.compile(r'\bopen\b[^;,\n]{0,40}, *"(\d+)"(?:, *"(\d+)")?')
 
 def read_code(call: Invocation, code: str) -> None:
     call.runs_as_code(code)
-    call.shell.spend(len(code))
+    call.shell.step(len(code), len(code) // _CHARACTERS_PER_STEP)
     bare, strings = extract_strings(call, code)
     spawns = "subprocess" in code or "child_process" in code or call.name in WITH_BACKTICKS
     for found in _CALL.finditer(bare):
