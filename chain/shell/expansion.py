@@ -6,11 +6,11 @@ Patterns are left as written. They are matched where an argument proves to be a 
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
-from fnmatch import fnmatchcase
 
 from chain.shell.braces import expand_braces
 from chain.shell.context import Context
-from chain.shell.disk import Quoted, is_pattern
+from chain.shell.disk import Quoted
+from chain.shell.fields import WORDS_PER_STEP, joined, operate, split_fields
 from chain.shell.scope import CWD, POSITIONAL
 from chain.shell.state import Shell
 from chain.shell.syntax import Arithmetic, Array, Parameter, Part, Substitution, Text, Word, walk
@@ -24,11 +24,8 @@ _LOOKUP = re.compile(
     r"(?:\$\(|`)(?: *+(?:which|command +-v|(?:type|whence) +-[pP]) ++[\w./+\"'${}-]++"
     r"(?: *+2> *+/dev/null)? *+(?:\|\||[)`]\Z))++"
 )
-_WORDS_PER_STEP = 8
 #: The work of one piece of a word, in characters.
 _PART_COST = 8
-#: Trimming tries every prefix, so longer values count as unknown.
-_MAX_TRIMMED = 512
 
 
 def expand_words(shell: Shell, words: Iterable[Word], context: Context) -> list[str]:
@@ -75,7 +72,7 @@ def _zsh_fields(shell: Shell, word: Word, context: Context) -> list[str]:
 
 def expand_text(shell: Shell, parts: tuple[Part, ...], context: Context) -> str:
     """One string, as in an assignment or a here-document."""
-    return "".join(" " if text is None else text for text, _ in expand_pieces(shell, parts, context))
+    return joined(expand_pieces(shell, parts, context))
 
 
 def expand_pieces(
@@ -92,8 +89,8 @@ def expand_pieces(
             yield from expand_parameter(shell, part, context)
         elif isinstance(part, Parameter):
             elements = _parameter(shell, part, context)
-            if len(elements) > _WORDS_PER_STEP:
-                shell.step(0, len(elements) // _WORDS_PER_STEP)
+            if len(elements) > WORDS_PER_STEP:
+                shell.step(0, len(elements) // WORDS_PER_STEP)
             for position, element in enumerate(elements):
                 shell.spend(len(element) + _PART_COST)
                 if position:
@@ -105,29 +102,6 @@ def expand_pieces(
             yield shell.evaluate(expand_text(shell, part.parts, context)), False
         elif isinstance(part, Array):
             yield shell.unknowns.computed("array", *expand_words(shell, part.words, context)), False
-
-
-def split_fields(shell: Shell, pieces: Iterable[tuple[str | None, bool]]) -> Iterator[str]:
-    field: list[str] = []
-    for text, splits in pieces:
-        chunks = ["", ""] if text is None else _chunks(shell, text) if splits else [text]
-        if len(chunks) > _WORDS_PER_STEP:
-            shell.step(0, len(chunks) // _WORDS_PER_STEP)
-        for index, chunk in enumerate(chunks):
-            if index and field:
-                yield "".join(field)
-                field = []
-            if chunk or (text is not None and not splits):
-                field.append(chunk)
-    if field:
-        yield "".join(field)
-
-
-def _chunks(shell: Shell, text: str) -> list[str]:
-    separators = shell.value("IFS")
-    if MARK in separators or (MARK in text and any(map(str.isdigit, separators))):
-        return [shell.unknowns.computed("fields", text)]
-    return re.split(f"[{re.escape(separators)}]", text) if separators else [text]
 
 
 def _tilde(shell: Shell, text: str, whole: bool, context: Context) -> str:
@@ -224,31 +198,3 @@ def _hits_semicolon_bug(substitution: Substitution) -> bool:
 def _is_quoted(word: Word) -> bool:
     """Whether quotes keep the shell from expanding any of it."""
     return all(type(part) is Text and (part.quoted or not _EXPANDS.search(part.value)) for part in word.parts)
-
-
-def operate(value: str, operator: str, operand: str, *, is_set: bool) -> str | None:
-    """The result of `${name<operator><operand>}`, if it can be known."""
-    if operator in ("", "?", ":?"):
-        return value
-    missing = not (value if ":" in operator else is_set)
-    if operator in ("-", ":-", "=", ":="):
-        return operand if missing else value
-    if operator in ("+", ":+"):
-        return "" if missing else operand
-    if MARK in value + operand or is_pattern(value) or len(value) + len(operand) > _MAX_TRIMMED:
-        return None
-    if operator in ("#", "##", "%", "%%"):
-        return _trim(value, operator, operand)
-    old, _, new = operand.partition("/")
-    if operator in ("/", "//") and re.fullmatch(r"[\w .,-]+", old) and "&" not in new:
-        return value.replace(old, new, 1 if operator == "/" else -1)
-    return None
-
-
-def _trim(value: str, operator: str, pattern: str) -> str:
-    cuts = range(len(value) + 1)
-    for cut in cuts if operator in ("#", "%%") else reversed(cuts):
-        head, tail = value[:cut], value[cut:]
-        if fnmatchcase(head if "#" in operator else tail, pattern):
-            return tail if "#" in operator else head
-    return value

@@ -4,15 +4,17 @@ Every branch is taken. Each step returns what it would print, with placeholders 
 that text and its origins can be followed through pipes, substitutions, variables and files.
 """
 
+from collections.abc import Iterator
 from itertools import pairwise
 
 from chain.shell.commands import run_command
 from chain.shell.context import Context
+from chain.shell.expansion import expand_pieces
 from chain.shell.facts import Facts
 from chain.shell.launch import call_function, run_program
 from chain.shell.scope import CWD
 from chain.shell.state import BUDGET_PER_CHARACTER, Shell
-from chain.shell.syntax import Pipeline, Script, ShellLimitError
+from chain.shell.syntax import Part, Pipeline, Script, ShellLimitError
 from chain.shell.unknowns import MAX_PROGRAMS
 
 #: The work allowed for one file that is followed for its variables.
@@ -61,6 +63,9 @@ class Interpreter(Shell):
 
     def call(self, name: str, bodies: list[Script], arguments: list[str], context: Context) -> str:
         return call_function(self, name, bodies, arguments, context)
+
+    def expand(self, parts: tuple[Part, ...], context: Context) -> Iterator[tuple[str | None, bool]]:
+        return expand_pieces(self, parts, context)
 
     def script(self, script: Script, context: Context) -> str:
         self.descend()

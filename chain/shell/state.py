@@ -14,7 +14,7 @@ from chain.shell.environment import Environment
 from chain.shell.facts import Run, Watch
 from chain.shell.merging import MAX_EXACT, merged
 from chain.shell.scope import CWD, FOLDER_STACK, OPTIONS, POSITIONAL, Changes, Choices, Scope
-from chain.shell.syntax import Command, Script, ShellLimitError, ShellSyntaxError, Size, parse
+from chain.shell.syntax import Command, Part, Script, ShellLimitError, ShellSyntaxError, Size, parse
 from chain.shell.syntax.errors import check_depth
 from chain.shell.unknowns import COMPUTED, DROPPED, MARK, SECRET, Origins, Unknowns
 
@@ -112,6 +112,10 @@ class Shell(ABC):
     @abstractmethod
     def call(self, name: str, bodies: list[Script], arguments: list[str], context: Context) -> str:
         """Follows a function that has one of these bodies, and returns its output."""
+
+    @abstractmethod
+    def expand(self, parts: tuple[Part, ...], context: Context) -> Iterator[tuple[str | None, bool]]:
+        """Each piece of a word's text and whether it is to be split."""
 
     @abstractmethod
     def trial(self, text: str, *, zsh: bool = False) -> "Shell | None":

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 
 from chain.shell.context import Context
 from chain.shell.disk import is_pattern, normalised
-from chain.shell.expansion import expand_pieces, expand_text, operate, split_fields
+from chain.shell.fields import joined, operate, split_fields
 from chain.shell.scope import CWD, POSITIONAL, Elements
 from chain.shell.state import Shell
 from chain.shell.syntax import Parameter, Substitution, Word
@@ -46,13 +46,13 @@ def distributed(shell: Shell, word: Word, context: Context) -> list[str] | None:
     always = shell.has_option("rcexpandparam")
     for at, part in enumerate(word.parts):
         if isinstance(part, Parameter) and (always or "^" in part.flags):
-            before = list(expand_pieces(shell, word.parts[:at], context))
+            before = list(shell.expand(word.parts[:at], context))
             elements = [each for each in expand_parameter(shell, part, context) if each[0] is not None]
             rest = word._replace(parts=word.parts[at + 1 :])
             shell.descend()
             ends = distributed(shell, rest, context)
             shell.depth -= 1
-            ends = [expand_text(shell, rest.parts, context)] if ends is None else ends
+            ends = [joined(shell.expand(rest.parts, context))] if ends is None else ends
             shell.spend(len(elements) * sum(len(end) + len(word.source) + 40 for end in ends))
             rows = ([*before, element, (end, False)] for element in elements for end in ends)
             return [field for row in rows for field in split_fields(shell, row)]
@@ -69,8 +69,8 @@ def _value(shell: Shell, parameter: Parameter, context: Context) -> _Value:
     flags = _flags(parameter)
     shell.descend()
     value = _subject(shell, parameter, context)
-    subscripts = [expand_text(shell, parts, context) for parts in parameter.subscripts]
-    operand = expand_text(shell, parameter.parts, context)
+    subscripts = [joined(shell.expand(parts, context)) for parts in parameter.subscripts]
+    operand = joined(shell.expand(parameter.parts, context))
     shell.depth -= 1
     name = parameter.name or "value"
     unknown = (shell.unknowns.computed(name, *value, operand),) if flags or subscripts or operand else value
@@ -99,9 +99,9 @@ def _subject(shell: Shell, parameter: Parameter, context: Context) -> _Value:
     if len(inner) == 1 and isinstance(inner[0], Parameter):
         return _value(shell, inner[0], context)
     if len(inner) == 1 and isinstance(inner[0], Substitution) and not inner[0].quoted:
-        return Elements(split_fields(shell, expand_pieces(shell, inner, context)))
+        return Elements(split_fields(shell, shell.expand(inner, context)))
     if not name:
-        return (expand_text(shell, inner, context),)
+        return (joined(shell.expand(inner, context)),)
     if name.isdigit() and int(name[:9]):
         value = _subscripted(shell, Elements(shell.elements(POSITIONAL)), name[:9])
         return value if value and value != ("",) else ()
