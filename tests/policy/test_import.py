@@ -111,6 +111,7 @@ def test_the_policies_stop_all_that_the_real_engine_stops(claude, tmp_path, caps
         (["Bash(rm -rf *)"], ["rm x -fr", "bash -c 'rm -r --force x'"], ["rm -r x", "echo rm -rf x"]),
         (["Bash(git push:*)"], ["git -C sub push"], ["git stash push", "git commit -m 'git push x'"]),
         (["Bash(git remote *)"], ["git -C sub remote add a b"], ["git log remote"]),
+        (["Bash(git push --force*)"], ["git push a -f", "git push --force-with-lease"], ["git push a"]),
         (["Bash(npm test)"], ["npm test"], ["npm test --watch"]),
         (["Bash(curl * | sh)"], ["cd x && curl y | sudo sh"], ["curl y | shasum", "curl y"]),
         (["Read(./dev)", "Read(project)"], [read("dev/a")], [read("a.txt"), "mkdir dev", "grep -r x ."]),
@@ -157,6 +158,8 @@ def test_each_rule_that_is_left_is_named(site, capsys):
         "Bash(echo > x)",
         "PowerShell(rm *)",
         "bash",
+        "Bash git push",
+        "Bash(git\xa0push)",
         "Read(!a/b)",
         "Bash(X=1 a)",
     ]

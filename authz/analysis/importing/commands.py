@@ -26,7 +26,7 @@ def of_command(specifier: str) -> Draft:
             )
     stem = pattern.stem
     text = "*".join(pattern.pieces)
-    if text != text.strip() or (pattern.kind == "exact" and "  " in text):
+    if text != text.strip() or not text.isprintable() or (pattern.kind == "exact" and "  " in text):
         raise NotConvertibleError("its spacing is not that of a command's words")
     if re.match(r"\w+=", text):
         raise NotConvertibleError("it starts with a variable. Write a policy on `resource.env`")
@@ -60,7 +60,9 @@ def _of_words(forms: list[str], stem: str | None) -> Iterator[str]:
         if stem is None and not form.endswith("*"):  # xargs adds words after those that the rule sees.
             longer = like("resource.plainLine", f"{form} *".split("*"))
             yield f'resource.wrappers.contains("xargs") && {longer}'
-    if stem and " " in stem and (test := _of_meaning(stem)):
+    # `git push --force*` covers `git push --force` with any further words, as a stem does.
+    start = stem or (forms[0][:-1] if forms[0].endswith("*") and forms[0].count("*") == 1 else "")
+    if " " in start and (test := _of_meaning(start)):
         yield test
 
 

@@ -78,6 +78,8 @@ def _draft(rule: Rule, exceptions: Sequence[str]) -> Draft:
         raise NotConvertibleError(f"it is over {_MAX_RULE:,} characters, or is not Unicode text")
     if skipped := why_skipped(rule.text, form, rule.decision):
         raise NotConvertibleError(f"Claude Code skips it: {skipped}")
+    if not re.fullmatch(r"[\w*.-]+", tool, re.ASCII):
+        raise NotConvertibleError("it does nothing in Claude Code, since no tool has such a name")
     if specifier is None:
         return tools.of_tool(tool, rule.decision)
     if tool == "WebFetch" and specifier.startswith("domain:"):
