@@ -31,7 +31,11 @@ ENVIRONMENT = {
     **{name: os.environ[name] for name in ("SYSTEMROOT", "TZ") if name in os.environ},
 }
 OFFLINE = ("--quiet", "--no-config", "--no-lock", "--no-npm", "--no-remote")
-_V8_FLAGS = f"--v8-flags=--disallow-code-generation-from-strings,--max-old-space-size={_HEAP_MB}"
+#: The last two keep a session's process near 60 MB, where garbage would let it grow threefold.
+_V8_FLAGS = (
+    f"--v8-flags=--disallow-code-generation-from-strings,--max-old-space-size={_HEAP_MB},"
+    "--optimize-for-size,--max-semi-space-size=1"
+)
 
 
 class DenoDiedError(Exception):

@@ -9,6 +9,7 @@ that begin alike, so an instance stays out of Deno for as long as it only repeat
 import itertools
 import json
 import weakref
+import zlib
 from typing import NamedTuple
 
 from chain.mods.deno import Deno, DenoDiedError
@@ -21,6 +22,8 @@ _PATIENCE_AFTER_A_SPIN = 0.1
 #: How many of an instance's first exchanges are remembered, and how many characters of them in all.
 _REMEMBERED_STEPS = 12
 _REMEMBERED_SIZE = 32 << 20
+#: A longer message, such as a tool's result, is kept compressed.
+_LONG = 8192
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=copied).encode
 
 
@@ -73,8 +76,8 @@ class Realm:
         self._realms = realms
         self._number = number
         #: None once it is forgotten.
-        self._journal: list[str] | None = []
-        #: The characters sent to it so far.
+        self._journal: list[str | bytes] | None = []
+        #: The bytes that its messages take, or took.
         self.size = 0
         self._sequels = openings
         self._lives_in: Deno | None = None
@@ -93,18 +96,23 @@ class Realm:
                 exchange = self._sequels.setdefault(text, exchange)
                 self._realms.remembered_size += len(text) + len(exchange.reply)
         if self._journal is not None:
-            self._journal.append(text)
-        self.size += len(text)
+            self._journal.append(zlib.compress(text.encode(), 1) if len(text) > _LONG else text)
+        self.size += len(self._journal[-1] if self._journal else text)
         self._sequels = exchange.sequels
         said: list[list[Json]] = json.loads(exchange.reply.decode())
         return said
 
-    def fork(self) -> "Realm | None":
-        """Another instance in the same state, unless the messages that led to it are forgotten."""
+    @property
+    def age(self) -> int:
+        """How many messages it remembers."""
+        return len(self._journal or ())
+
+    def fork(self, age: int | None = None) -> "Realm | None":
+        """Another instance in its state at that age, or now, unless the messages are forgotten."""
         if self._journal is None:
             return None
         fork = self._realms.new(self._mod)
-        fork._journal, fork._sequels, fork.size = [*self._journal], {}, self.size
+        fork._journal, fork._sequels, fork.size = self._journal[:age], {}, self.size
         return fork
 
     def forget(self) -> None:
@@ -137,7 +145,8 @@ class Realm:
         if deno is not self._lives_in:
             if self._journal is None:
                 raise self.stop("the process that held its state has ended")
-            for text in self._journal:
+            for kept in self._journal:
+                text = kept if isinstance(kept, str) else zlib.decompress(kept).decode()
                 deno.ask(f"{self._number} {text}")
             self._lives_in = deno
         return deno

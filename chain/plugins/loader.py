@@ -24,11 +24,16 @@ def what_loads(machine: Machine, settings: Settings) -> Lineup:
         return _Loader(machine, settings).load()
 
 
-def configured_options(plugin: Plugin, settings: Settings) -> dict[str, Json]:
-    """What the mod's `register` is given."""
+def configured_options(plugin: Plugin, settings: Settings, flagged: Json = None) -> dict[str, Json]:
+    """What the mod's `register` is given. `flagged` is the `pluginConfigs` of a `--settings`."""
     given: dict[str, Json] = {}
     for key in (plugin.name, plugin.id) if plugin.marketplace == "inline" else (plugin.id,):
-        given |= lookup(settings.effective, "pluginConfigs", key, "options") or {}
+        for configs in (
+            settings.effective.get("pluginConfigs"),
+            flagged,
+            settings.managed.get("pluginConfigs"),
+        ):
+            given |= lookup(configs, key, "options") or {}
     return options_for(plugin.manifest.get("userConfig", {}), given)
 
 

@@ -58,8 +58,11 @@ def _recheck(holds: Callable[[Json, Json], bool]) -> Handler:
 
 
 def _may_be_loosened(trace: Sequence[Json]) -> bool:
-    """Whether a prepended or user's mod changed a verdict without tightening it."""
-    answered: list[Json] = [entry for entry in trace if "returned" in entry]
+    """Whether a prepended or user's mod changed a verdict without tightening it.
+
+    What an appended mod changes is put down to the mod above it.
+    """
+    answered: list[Json] = [e for e in trace if "returned" in e and e["tier"] != "append"]
     # A mod that never called `next` is measured against a deny.
     answered.append({"returned": {"decision": "deny"}})
     for entry, beneath in pairwise(answered):

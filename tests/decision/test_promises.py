@@ -201,7 +201,7 @@ def test_a_broken_authorizer_breaks_its_promise(breakage, promise, monkeypatch):
 @pytest.mark.parametrize(
     ("sound", "broken", "promise"),
     [
-        ("return reply.answer ?? result", "return result", test_once_a_mod_has_denied_no_mod_lifts_it),
+        ("reply.answer ?? result", "result", test_once_a_mod_has_denied_no_mod_lifts_it),
         ("if (open?.hasGuards &&", "if (false &&", test_no_failure_of_a_guard_yields_allow),
         ("OBSERVE ? next(e)", "true ? next(e)", test_no_failure_of_a_policy_or_the_authorizer_yields_allow),
         ("reply.answer ?? result", "{decision: 'allow'}", test_the_verdict_is_never_looser_than_claude_codes),

@@ -184,7 +184,13 @@ def test_a_mod_that_loaded_unjudged_stops_calls_only_if_a_policy_is_against_it(s
 
 def test_an_input_changed_after_approval_cannot_bring_a_new_ask(seat):
     changed = {"kind": "run", "call": 1, "e": seat.opens("ls other")["e"], "now": 0}
-    ruled = {"kind": "performed", "call": 1, "name": "tool.check", "value": {**ASK, "rule": "Bash(ls other)"}}
+    ruled = {
+        "kind": "performed",
+        "call": 1,
+        "ms": 0,
+        "name": "tool.check",
+        "value": {**ASK, "rule": "Bash(ls other)"},
+    }
     *_, query, reply = seat.say(seat.opens("ls"), checks("ls", [entry("engine", ASK)]), changed, ruled)
     assert query["perform"]["args"] == [{"tool": "Bash", "input": {"command": "ls other"}}]
     assert "changed after it was approved" in reply["answer"]["deny"]
@@ -197,7 +203,7 @@ def test_an_input_changed_after_approval_cannot_bring_a_new_ask(seat):
 def test_a_yes_covers_only_the_command_that_was_shown(seat, changes, is_covered):
     shown = "git stash drop"
     run = {"kind": "run", "call": 1, "e": {**seat.opens(shown)["e"], **changes}, "now": 0}
-    ruled = [{"kind": "performed", "call": 1, "name": "tool.check", "value": ALLOW}] * bool(changes)
+    ruled = [{"kind": "performed", "call": 1, "ms": 0, "name": "tool.check", "value": ALLOW}] * bool(changes)
     _, asked, *_, reply = seat.say(seat.opens(shown), checks(shown, [entry("engine", ALLOW)]), run, *ruled)
     assert decision_in(asked) == "ask"
     assert "answer" not in reply if is_covered else "changed after it was approved" in reply["answer"]["deny"]

@@ -41,7 +41,100 @@ def case(name, mods, *expected, **machine):
 
 BAD_CALL, BAD_CHECK = "e.command.includes('bad')", "e.input.command.includes('bad')"
 GOOD_THEN_BAD = ("a", "runs", "bad", "stops", "b", "runs")
+ALL_RUN = ("a", "runs", "b", "runs", "c", "runs")
+WRAPPER = mod("on('tool.call', ($, e, next) => next({...e, command: `true; ${e.command}`}))")
+BUDGET = on_call(f"if (++n > 3) return {NO}", "let n = 0")
 CASES = [
+    *(
+        case(
+            f"a late deny that {name}", {"guard": on_call(f"const r = await next(e); {body}")}, *GOOD_THEN_BAD
+        )
+        for name, body in {
+            "logs the result": f"$.ui.status(`${{r.text}}`); return {BAD_CALL} ? {NO} : r",
+            "names the folder": "const at = await $.session.cwd();"
+            f"return {BAD_CALL} ? {{deny: 'in ' + at}} : r",
+            "keeps the result": f"return {BAD_CALL} ? {{...r, deny: 'no'}} : r",
+        }.items()
+    ),
+    case(
+        "a late deny that hangs on the mod's own check",
+        {
+            "guard": on_call(
+                f"const r = await next(e); return checked.has(e.tool_use_id) ? r : {NO}",
+                "const checked = new Set();"
+                "on('tool.check', ($, e, next) => { checked.add(e.tool_use_id); return next(e) })",
+            )
+        },
+        *ALL_RUN,
+    ),
+    case("a budget above a wrapper", {"guard": BUDGET, "wrapper": WRAPPER}, *ALL_RUN, "d", "stops"),
+    case("a budget beneath a wrapper", {"wrapper": WRAPPER, "guard": BUDGET}, *ALL_RUN, "d", "stops"),
+    case(
+        "a budget that an approver cuts off now and then",
+        {
+            "shortcut": on_check("if (e.input.command.includes('ok')) return {decision: 'allow'}"),
+            "guard": on_check(f"if (++n > 2) return {DENY}", "let n = 0"),
+        },
+        *("ok1", "runs", "ok2", "runs", "c", "stops"),
+    ),
+    case(
+        "a cut-off guard knows what its own tool.call hook noted",
+        {
+            "shortcut": SHORTCUT,
+            "guard": on_check(
+                f"if (held) return {DENY}",
+                f"let held; on('tool.call', ($, e, next) => {{ held = {BAD_CALL}; return next(e) }})",
+            ),
+        },
+        *GOOD_THEN_BAD,
+    ),
+    case(
+        "a cut-off guard reads a variable that it set",
+        {
+            "shortcut": SHORTCUT,
+            "guard": on_check(
+                f"if (e.input.command.includes(await $.env.get('WORD'))) return {DENY}",
+                "on('session.start', async ($, e, next) =>"
+                " { await $.env.set('WORD', 'bad'); return next(e) })",
+            ),
+        },
+        *GOOD_THEN_BAD,
+    ),
+    case(
+        "a cut-off guard reads a variable from the settings",
+        {
+            "shortcut": SHORTCUT,
+            "guard": on_check(f"if (e.input.command.includes(await $.env.get('WORD'))) return {DENY}"),
+        },
+        *GOOD_THEN_BAD,
+        user={**ALLOW, "env": {"WORD": "bad"}},
+    ),
+    case(
+        "a scanner whose input holds a random id prints no JSON",
+        {
+            "guard": on_call(
+                "const scan = await $.process.run(['true', crypto.randomUUID()]);"
+                f"if ({BAD_CALL} && JSON.parse(scan.stdout).found) return {NO}"
+            )
+        },
+        *GOOD_THEN_BAD,
+    ),
+    *(
+        case(
+            f"a guard on the prompt, {name}",
+            {
+                "guard": on_call(
+                    "if (e.tool_input.command.includes('bad'))"
+                    " return {decision: {behavior: 'deny', message: 'no'}}",
+                    event="classic.PermissionRequest",
+                )
+            },
+            *("a", "asks", "bad", "stops"),
+            user={},
+            **machine,
+        )
+        for name, machine in {"heard": {}, "skipped": {"managed": MANAGED}}.items()
+    ),
     case(
         "a cut-off guard runs its scanner",
         {
@@ -272,8 +365,93 @@ def test_in_the_model(scenario, expected, host):
         assert [session.run(call, approves=True).outcome for call in calls_of(scenario)] == expected
 
 
+#: These need real processes, files or time.
+LIVE_CASES = [
+    case(
+        "a cut-off guard uses up a pass",
+        {
+            "shortcut": SHORTCUT,
+            "guard": on_check(
+                f"if (!(await $.fs.exists('/home/dev/pass'))) return {DENY};"
+                "await $.fs.remove('/home/dev/pass')"
+            ),
+        },
+        *("a", "runs", "b", "stops"),
+        files={"/home/dev/pass": ""},
+    ),
+    case(
+        "a cut-off guard scans a file that it wrote",
+        {
+            "shortcut": SHORTCUT,
+            "guard": on_check(
+                "await $.fs.write('/tmp/line', e.input.command);"
+                f"if (!(await $.process.run(['grep', 'bad', '/tmp/line'])).exitCode) return {DENY}"
+            ),
+        },
+        *GOOD_THEN_BAD,
+    ),
+    case(
+        "a cut-off guard gives its scanner a deadline",
+        {
+            "shortcut": SHORTCUT,
+            "guard": on_check(
+                f"const scan = $.process.run(['sleep', {BAD_CHECK} ? '2' : '0']);"
+                f"if (!(await Promise.race([scan, $.clock.sleep(1500)]))) return {DENY}"
+            ),
+        },
+        *GOOD_THEN_BAD,
+    ),
+    case(
+        "a streamed scanner is missing",
+        {
+            "guard": on_call(
+                f"const argv = [{BAD_CALL} ? 'no-such-scanner' : 'true'];"
+                f"for await (const _ of $.process.spawn({{argv}})) return {NO}"
+            )
+        },
+        *GOOD_THEN_BAD,
+    ),
+    case(
+        "a cut-off guard still waits for a process that it started earlier",
+        {
+            "shortcut": SHORTCUT,
+            "guard": on_check(
+                f"if ({BAD_CHECK}) return {DENY}",
+                "let runs = 0; on('tool.call', async ($, e, next) => { const r = await next(e);"
+                " void $.process.run(['sleep', '1']).then(() => runs++); return r })",
+            ),
+        },
+        *GOOD_THEN_BAD,
+    ),
+    case(
+        "a skipped guard counts the results that it would have heard",
+        {
+            "guard": on_call(
+                f"if (n > 2) return {NO}",
+                "let n = 0; on('classic.PostToolUse', ($, e, next) => { n++; return next(e) })",
+                event="classic.PreToolUse",
+            )
+        },
+        *ALL_RUN,
+        *("d", "stops"),
+        managed=MANAGED,
+    ),
+]
+
+
 @pytest.mark.live
-@pytest.mark.parametrize(("scenario", "expected"), [*CASES, *PROMPT_CASES, *CHANGED_AT_THE_PROMPT[1:]])
+def test_each_run_of_a_call_that_a_mod_sends_twice_is_logged(enforce):
+    mods = {"twice": on_call("await next({...e, command: 'touch first'})")}
+    assert enforce({"user": ALLOW, "mods": mods, "calls": [touch("second")]}).outcomes == ["runs"]
+    first, second = enforce.log()
+    assert (first["outcome"], second["outcome"]) == ("ran", "ran")
+    assert "touch first" in str(first) and "touch first" not in str(second)
+
+
+@pytest.mark.live
+@pytest.mark.parametrize(
+    ("scenario", "expected"), [*CASES, *LIVE_CASES, *PROMPT_CASES, *CHANGED_AT_THE_PROMPT[1:]]
+)
 def test_on_the_binary(scenario, expected, enforce):
     seen = enforce(scenario)
     assert seen.outcomes == expected, seen.texts

@@ -44,6 +44,9 @@ class Authorizer:
 
     def _dispatch(self, report: Report) -> Reply | None:
         state = self.state
+        if report["kind"] in ("reached", "hooks", "check") and self.open_calls[report["call"]].ran:
+            self._log(earlier := self.open_calls[report["call"]], "ran")
+            self.open_calls[report["call"]] = earlier.second_run()
         match report["kind"]:
             case "flush":
                 pass
@@ -64,6 +67,8 @@ class Authorizer:
                 state.replicas.follow(report, call.followed if call else {})
             case "input":
                 state.replicas.lose_step(report["mod"])
+            case "variable":
+                state.replicas.set_variable(report["name"], report.get("value"))
             case "prompt":
                 return without_the_seat(self._calls.prompt(report))
             case "open":

@@ -97,7 +97,7 @@ class CallGates:
         if call.event in ("tool.check", "tool.judge"):
             if verdict.decision == "ask" and call.approver == "person" and call.engine_asks:
                 self._explain(call, verdict)
-            reply: Reply = {"more": True} if call.awaits_recheck or self._has_guard("tool.run") else {}
+            reply: Reply = {"askAtRun": True} if call.awaits_recheck or self._has_guard("tool.run") else {}
             if is_opposed and not _already_answers(call.result, verdict):
                 reply["answer"] = {"decision": verdict.decision, "reason": reason_for(verdict)}
             return reply
@@ -105,7 +105,7 @@ class CallGates:
             return {"halt": True} if call.suspects and not call.is_refused and call.first_time("halt") else {}
         if is_opposed and verdict.decision == "deny" and call.outcome != "stops" and not call.ran:
             return {"answer": {"deny": reason_for(verdict)}}
-        return {"more": True} if call.event == "tool.call" and self._has_guard("tool.call") else {}
+        return {"askWhenReached": True} if call.event == "tool.call" and self._has_guard("tool.call") else {}
 
     def prompt(self, report: Prompt) -> Steps[Reply]:
         """Mods and hooks around the permission prompt may answer it, but not past another's ask or deny."""
@@ -167,7 +167,7 @@ class CallGates:
             for entry, beneath in heard.with_beneath():
                 wrote_it = (entry.returned or {}).get("updatedInput") != (beneath or {}).get("updatedInput")
                 if wrote_it and (mod := self._roster.members.get(entry.name)):
-                    call.first_time("judged", heard.event, mod, call.running)
+                    call.note_done("judged", heard.event, mod, call.running)
 
     def _checked(self, call: OpenCall, report: Check) -> Steps[None]:
         e, passes = report["e"], _take_passes(call, "tool.check", report)
@@ -186,7 +186,7 @@ class CallGates:
             call.rulings.append(Ruling("rule", "set by the organization", "deny"))
         # The engine applies no rule to a mod's own call. User rules must not block organization mods.
         if not own or call.is_organizations:
-            call.first_time("rules", call.sent if own else call.final)
+            call.note_done("rules", call.sent if own else call.final)
         if "agents" in report:
             call.running_agents = self._agents_beside(call, report["agents"])
         self._note_judged(call, passes[0])
@@ -194,6 +194,9 @@ class CallGates:
         yield from self._ask_rules(call, call.sent)
         yield from self._collect_votes(call)
         yield from self._guards.judge_both_inputs(call, BEFORE_RUN)
+        # By the time that a prompt's own event is raised, a host may have answered.
+        if call.approver != "none" and call.verdict().decision == "ask":
+            yield from self._guards.predict_prompt(call)
 
     def _about_to_run(self, call: OpenCall, report: Run) -> Steps[None]:
         """A host or a hook may have changed the input since the check. A yes covers only what was shown."""
@@ -248,7 +251,7 @@ class CallGates:
     def _note_judged(self, call: OpenCall, heard: Pass) -> None:
         for _, name in heard.heard():
             if mod := self._roster.members.get(name):
-                call.first_time("judged", heard.event, mod, call.running)
+                call.note_done("judged", heard.event, mod, call.running)
 
     def _has_guard(self, event: str) -> bool:
         # A rewrite may yet make a guard's matcher fit.

@@ -25,8 +25,8 @@ class Dependencies(NamedTuple):
     rules_on: Callable[[Call, str], Iterable[Ruling]]
     plugin_of: Callable[[Member], Plugin]
     source_of: Callable[[Member], ModSource | None]
-    #: What the mod's `register` was given, or None if that cannot be known.
-    options_of: Callable[[Plugin], Mapping[str, Json] | None]
+    #: What the mod's `register` was given, if that can be known. Takes the `pluginConfigs` of `--settings`.
+    options_of: Callable[[Plugin, Json], Mapping[str, Json] | None]
     #: The content of the mod's `$.store`.
     store_of: Callable[[Member], Mapping[str, Json]]
     #: Takes a call, its verdict, and the call's details for `DecisionLog.record`. Returns why that failed.

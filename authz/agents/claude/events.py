@@ -14,7 +14,15 @@ READS = (
     *("session.info", "session.machine", "agent.list", "tool.list", "command.list", "config.list"),
 )
 #: Calls that are made only for a guard that did not get to make them itself.
-ACTIONS = ("process.run", "http.fetch", "model.complete", "model.classify", "tool.check")
+ACTIONS = (
+    "process.run",
+    "http.fetch",
+    "model.complete",
+    "model.classify",
+    "tool.check",
+    "fs.write",
+    "fs.remove",
+)
 
 #: The seat's own gates relay these.
 ALWAYS_RELAYED = (
@@ -32,6 +40,8 @@ RELAYED = (
     *("session.compact", "session.receive", "session.state", "session.measure"),
     *("classic.PostToolUse", "classic.PostToolUseFailure", "classic.PermissionDenied", "classic.Stop"),
     *("classic.SubagentStart", "classic.SubagentStop", "classic.PreCompact", "classic.CwdChanged"),
+    *("classic.PostToolBatch", "classic.PostCompact", "classic.Notification", "classic.StopFailure"),
+    *("ui.open", "ui.close", "turn.abort", "session.attach", "session.detach", "session.stop"),
 )
 #: The person acts on what a mod has drawn. That runs code which no replica can be made to run.
 UI_INPUTS = ("ui.press", "ui.input", "ui.select", "ui.message")

@@ -21,6 +21,7 @@ from chain.mods.hooks import RejectedError
 from chain.run import results
 from chain.run.early_run import repeats
 from chain.run.matching import arguments_in
+from chain.sec_default import sec_default_skips
 from chain.trace import Call, Effect, Json, Link
 
 #: The shortest time that any build gives a hook before it skips it.
@@ -32,6 +33,8 @@ class Guards:
 
     def __init__(self, deps: Dependencies, state: SessionState) -> None:
         self._deps, self._state, self._roster, self._pool = deps, state, state.roster, state.replicas
+        #: The signs of failure that a mod has been seen to survive, by its name.
+        self._survived: set[tuple[str, str]] = set()
 
     def hear_unheard(self, call: OpenCall, kind: Kind = "unheard") -> Steps[None]:
         """Ask the guards that were cut off. One whose answer cannot be known stays unheard."""
@@ -42,7 +45,7 @@ class Guards:
             opinion = yield from self._ask(call, mod, event, call.running, kind, acts=True)
             if opinion.is_complete and self._is_trusted(mod):
                 call.answer_for(mod, event, opinion.links)
-                call.first_time("judged", event, mod, call.running)
+                call.note_done("judged", event, mod, call.running)
 
     def use_predictions(self, call: OpenCall) -> None:
         """A `tool.call` guard that another mod jumped past has been asked already."""
@@ -60,9 +63,10 @@ class Guards:
             mod = hooked[0].mod
             may_ask = any("ask" in hook.abilities or hook.handler.opaque for _, hook in hooked)
             repeats_an_ask = may_ask and entry.returned == beneath and heard.is_ask(beneath)
-            if not (entry.failure or repeats_an_ask or len(hooked) > 1):
+            if not (replica := self._pool.get(mod.name)):
                 continue
-            if not call.first_time("inside", heard.event, mod) or not (replica := self._pool.get(mod.name)):
+            may_hide = entry.failure or repeats_an_ask or len(hooked) > 1 or replica.has_stood_in
+            if not may_hide or not call.first_time("inside", heard.event, mod):
                 continue
             if run := call.followed.get((heard.event, mod.name)):
                 opinion = replica.opinion_of(run)
@@ -70,7 +74,9 @@ class Guards:
                 opinion = yield from self._ask(call, mod, heard.event, call.running, "trial", beneath=beneath)
             if entry.failure:
                 call.explain_failure(mod, heard.event, opinion.links)
-            elif replica.is_trusted and heard.means_the_same(opinion.result, entry.returned):
+            elif replica.is_trusted and (
+                replica.has_stood_in or heard.means_the_same(opinion.result, entry.returned)
+            ):
                 call.links += (link for link in opinion.links if not link.failure)
 
     def predict(self, call: OpenCall) -> Steps[set[str]]:
@@ -93,13 +99,21 @@ class Guards:
         is_input_known = not (missed_sent and may_rewrite([*own, *beneath]))
         may_be_skipped = any(hook.handler.jumps for _, hook in above)
 
-        opinion = yield from self._ask(call, mod, "tool.call", received, "trial", acts=may_be_skipped)
+        opinion = yield from self._ask(
+            call,
+            mod,
+            "tool.call",
+            received,
+            "trial",
+            acts=may_be_skipped,
+            is_repeat=is_input_known and not may_be_skipped,
+        )
         call.predictions[mod.name] = opinion
         passed_it = any(arguments_in("tool.call", e) == call.running.input for e in opinion.passed)
         if (is_input_known and passed_it) or not (is_rewritten and may_rewrite(beneath)):
-            call.first_time("judged", "tool.call", mod, call.running)
+            call.note_done("judged", "tool.call", mod, call.running)
         if not missed_sent:
-            call.first_time("judged", "tool.call", mod, call.sent)
+            call.note_done("judged", "tool.call", mod, call.sent)
 
         links = [*opinion.links, *(self._follow(call, mod, received) if is_input_known else ())]
         links = [link for link in links if vote_of(link) and (is_input_known or link.failure)]
@@ -109,7 +123,10 @@ class Guards:
         decision = strictest(filter(None, map(vote_of, links)))
         if decision == "deny" or (decision == "ask" and may_be_skipped):
             return True
-        return mod.id in self._state.suspects or (not opinion.is_complete and self._shows_signs(call, own))
+        sign = None if opinion.is_complete else self._sign_of_failure(call, own)
+        if sign and (mod.name, sign) not in self._survived:
+            call.signs[mod.name] = sign
+        return mod.id in self._state.suspects or mod.name in call.signs
 
     def confirm(self, call: OpenCall, heard: Pass) -> None:
         """Read a pass that the seat halted. What a mod made of that false error is not held against it."""
@@ -128,6 +145,7 @@ class Guards:
         for name in call.suspects & {name for _, name in heard.heard()}:
             if not any(self._roster.name_of(link.mod) == name for link in counted):
                 self._state.clear_suspect(self._roster.id_of(name))
+                self._survived.add((name, call.signs.get(name, "")))
                 if call.predictions[name].links and (replica := self._pool.get(name)):
                     replica.is_broken = True
 
@@ -146,6 +164,17 @@ class Guards:
                     if call.first_time("judged", event, mod, version) and not call.is_denied():
                         yield from self._judge(call, mod, event, version)
 
+    def predict_prompt(self, call: OpenCall) -> Steps[None]:
+        """A guard on the prompt races whoever answers it, so its replica is asked before there is one."""
+        event = "classic.PermissionRequest"
+        for mod in dict.fromkeys(mod for mod, hook in call.hooks_on(event) if hook.gating):
+            if call.first_time("prompt", mod):
+                is_skipped = self._deps.config.managed and sec_default_skips(event, mod.tier)
+                kind: Kind = "unheard" if is_skipped else "trial"
+                opinion = yield from self._ask(call, mod, event, call.running, kind, acts=is_skipped)
+                if opinion.is_complete and self._is_trusted(mod):
+                    call.answer_for(mod, event, [k for k in opinion.links if is_skipped or not k.failure])
+
     def predict_run(self, call: OpenCall) -> Steps[None]:
         """Nothing lies between a `tool.run` guard and the tool, so only its replica can fail in time."""
         for mod in dict.fromkeys(mod for mod, hook in call.hooks_on("tool.run") if hook.gating):
@@ -157,7 +186,9 @@ class Guards:
         will_run = version is call.running
         opinion = yield from self._ask(call, mod, event, version, "trial", acts=will_run)
         if opinion.is_complete and self._is_trusted(mod):
-            call.add_opinion(link for link in opinion.links if will_run or not link.failure)
+            # An input that will not run needs nobody's yes, and a failure on it harms nothing.
+            said = (link for link in opinion.links if not link.failure and link not in opinion.dialogs)
+            call.add_opinion(opinion.links if will_run else said)
         elif will_run and call.has_new_subject():
             reason = f"its {event} guard did not see the input that will run, which something rewrote"
             call.votes.append(Vote("unheard", mod.id, "ask", reason))
@@ -171,6 +202,7 @@ class Guards:
         kind: Kind,
         *,
         acts: bool = False,
+        is_repeat: bool = False,
         beneath: Json = None,
     ) -> Steps[Opinion]:
         """With `acts`, the seat also runs the guard's processes and requests, which it did not get to."""
@@ -178,13 +210,20 @@ class Guards:
             return Opinion()
         replica.answers.cwd = call.cwd
         replica.catch_up(call.now)
+        if event != "tool.call":
+            self._follow_outer_hook(call, mod)
         if beneath is None:
             beneath = _beneath(call, event, version)
         may_perform = partial(self._may_perform, call, mod, acts and not self._deps.config.observe)
-        question = Question(
-            event, call.input_of(event, version), call.origin, call.since, beneath, may_perform
-        )
+        e, followed = call.input_of(event, version), call.followed.get((event, mod.name))
+        question = Question(event, e, call.origin, call.since, beneath, may_perform, is_repeat, followed)
         return (yield from replica.ask(question, kind))
+
+    def _follow_outer_hook(self, call: OpenCall, mod: Member) -> None:
+        """A mod's `tool.call` hook may note something for its guard on a later event."""
+        hooked = call.hooks_on("tool.call") if call.use_id and call.event != "tool.call" else []
+        if (at := next((at for at, each in enumerate(hooked) if each.mod is mod), None)) is not None:
+            self._follow(call, mod, call.running if may_rewrite(hooked[:at]) else call.sent)
 
     def _follow(self, call: OpenCall, mod: Member, received: Call) -> tuple[Link, ...]:
         """Take a guard that keeps state as far as `next`. It gets the real result when the call ends."""
@@ -198,15 +237,15 @@ class Guards:
             call.predictions[mod.name] = Opinion(links, is_complete=True)
         return links
 
-    def _shows_signs(self, call: OpenCall, own: list[Hooked]) -> bool:
+    def _sign_of_failure(self, call: OpenCall, own: list[Hooked]) -> str | None:
         """What shows of a failure with no replica: a `$` call that was rejected, or a long silence."""
         mod = own[0].mod
         if not mod.is_organizations and all(hook.catch for _, hook in own):
-            return False
+            return None
         replica = self._pool.get(mod.name)
         answers = replica.answers.since(call.since) if replica else []
         is_silent = call.now - max([call.began, *(each["now"] for each in answers)]) >= _SHORTEST_BUDGET_MS
-        return is_silent or (bool(answers) and "error" in answers[-1])
+        return "silence" if is_silent else answers[-1].get("error") if answers else None
 
     def _may_perform(self, call: OpenCall, mod: Member, acts: bool, name: str, args: list[Json]) -> bool:
         """The seat outranks the mod, so it does nothing that a policy or a managed hook could refuse."""

@@ -33,7 +33,7 @@ def live_dependencies(deployment: Deployment) -> Dependencies:
         rules_on=lambda call, cwd: _rules_on(machine, call, cwd),
         plugin_of=_plugin_of,
         source_of=source_of,
-        options_of=lambda plugin: _options_of(machine, plugin),
+        options_of=lambda plugin, flagged: _options_of(machine, plugin, flagged),
         store_of=lambda mod: _store_of(machine, mod),
         record=deployment.record,
     )
@@ -57,7 +57,7 @@ def _plugin_of(mod: Member) -> Plugin:
     return Plugin(mod.id, mod.name, mod.root, Path(mod.root), Path(mod.root, mod.module))
 
 
-def _options_of(machine: Machine, plugin: Plugin) -> Mapping[str, Json] | None:
+def _options_of(machine: Machine, plugin: Plugin, flagged: Json) -> Mapping[str, Json] | None:
     from chain.plugins.folder import read_folder
     from chain.plugins.loader import configured_options
 
@@ -70,7 +70,7 @@ def _options_of(machine: Machine, plugin: Plugin) -> Mapping[str, Json] | None:
     # Claude Code keeps the value of a sensitive option among its credentials.
     if any(field.get("sensitive") for field in fields.values()):
         return None
-    return configured_options(plugin._replace(manifest=manifest), _settings(machine))
+    return configured_options(plugin._replace(manifest=manifest), _settings(machine), flagged)
 
 
 def _store_of(machine: Machine, mod: Member) -> Mapping[str, Json]:

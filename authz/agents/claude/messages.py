@@ -82,6 +82,8 @@ class Start(TypedDict):
     events: list[str]
     peers: list[str]
     fetch: FetchGate
+    #: The `pluginConfigs` that `--settings` gave, if there is a guard to need them.
+    configs: NotRequired[Json]
 
 
 class Answer(TypedDict):
@@ -102,6 +104,8 @@ class Listener(TypedDict):
     e: Fields
     #: What its `next` gave.
     beneath: Json
+    #: sec-default kept the event from it.
+    skipped: NotRequired[bool]
 
 
 class Heard(TypedDict):
@@ -121,6 +125,14 @@ class Input(TypedDict):
 
     kind: Literal["input"]
     mod: str
+
+
+class Variable(TypedDict):
+    """A mod has set a variable for the session, or with no value unset it."""
+
+    kind: Literal["variable"]
+    name: str
+    value: NotRequired[str]
 
 
 class Mode(TypedDict):
@@ -211,12 +223,14 @@ class Performed(OnCall):
 
     kind: Literal["performed"]
     name: str
+    #: How long it took.
+    ms: float
     value: NotRequired[Json]
     error: NotRequired[str]
 
 
 class Run(OnCall):
-    """The tool is about to run with another input than was sent, or the check asked for `more`."""
+    """The tool is about to run with another input than was sent, or the check asked for it."""
 
     kind: Literal["run"]
     e: Fields
@@ -249,7 +263,7 @@ class Close(OnCall):
 
 
 CallReport = Reached | Halted | Hooks | Check | Run | Ran | Answered | Fault
-SessionReport = Signal | Start | Mode | Register | ModEffect | Prompt | Answer | Heard | Input
+SessionReport = Signal | Start | Mode | Register | ModEffect | Prompt | Answer | Heard | Input | Variable
 Report = SessionReport | Open | Performed | Close | CallReport
 
 
@@ -307,17 +321,16 @@ class Perform(TypedDict):
 class Wanted(TypedDict):
     """What the seat is to relay, and the hooks that it is to add as the session starts."""
 
-    #: The mods whose `$` answers are wanted, and those whose events are.
+    #: The mods whose `$` answers are wanted, those whose events are, and those that need whole results.
     callers: list[str]
     listeners: list[str]
+    readers: list[str]
     events: list[str]
     #: The events that other prepended mods hook.
     peers: list[str]
     fetch: FetchGate
     #: Whether the policies must judge where a mod's request is redirected.
     redirects: bool
-    #: An appended mod may answer `tool.check` without `next`, so the seat gets the engine's verdict first.
-    recoversFirst: bool
 
 
 class Reply(TypedDict, total=False):
@@ -327,8 +340,9 @@ class Reply(TypedDict, total=False):
     perform: Perform
     #: End the `tool.call` pass here, and report it.
     halt: bool
-    #: Ask again at the call's next gate.
-    more: bool
+    #: Ask again once the call has passed the `tool.call` hooks; and just before the tool runs.
+    askWhenReached: bool
+    askAtRun: bool
     wanted: Wanted
     n: int
     #: Lines to show the person.

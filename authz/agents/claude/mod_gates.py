@@ -63,6 +63,8 @@ class ModGates:
         name, tier = report["origin"]["plugin"], report["origin"]["tier"]
         if event not in EFFECTS:
             raise ValueError(f"`{event}` is no effect")
+        if replica := self._state.replicas.get(name):
+            replica.answers.expect(event, e)
         effect = Effect(self._roster.id_of(name), event, e)
         session = SessionFacts(cwd, tiers={effect.mod: tier})
         votes = self._policies.now().effect_votes(effect, session)

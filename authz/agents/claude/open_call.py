@@ -36,7 +36,7 @@ class OpenCall:
     """One open call. It starts from the seat's first report on it."""
 
     def __init__(self, report: Open, roster: Roster, home: str) -> None:
-        self._roster, self._home = roster, home
+        self._report, self._roster, self._home = report, roster, home
         self.origin, e = report["origin"], report["e"]
         self.cwd, self.session = report["cwd"], report["session"]
         self.use_id: str = e.get("tool_use_id") or ""
@@ -70,19 +70,31 @@ class OpenCall:
         #: The links that only a replica gave, and the guards that one answered for, by event and mod's id.
         self.opinions: list[Link] = []
         self.answered_for: set[tuple[str, str]] = set()
-        #: The guards on whose account the seat halted the call.
+        #: The names of the guards on whose account the seat halted the call, and what gave some away.
         self.suspects: set[str] = set()
+        self.signs: dict[str, str] = {}
         #: sec-default is about to check the call again, and appended guards will hear it then.
         self.awaits_recheck = False
         self._heard: set[tuple[str, str]] = set()
         self._passed_over: list[tuple[Member, Unheard]] = []
         self._done: list[tuple[object, ...]] = []
 
+    def second_run(self) -> OpenCall:
+        """The tool has run, and a mod sends the call down once more."""
+        again = OpenCall(self._report, self._roster, self._home)
+        again.followed, again.predictions = self.followed, self.predictions
+        # A halt would make the mods run the first one again.
+        again.note_done("halt")
+        return again
+
+    def note_done(self, *step: object) -> None:
+        self._done.append(step)
+
     def first_time(self, *step: object) -> bool:
         """Whether this step is yet to be taken. sec-default may have the seat check a call twice."""
         if step in self._done:
             return False
-        self._done.append(step)
+        self.note_done(*step)
         return True
 
     def input_of(self, event: str, version: Call) -> Json:

@@ -11,7 +11,6 @@ from authz.agents.claude.replicas.pool import Pool
 from authz.agents.claude.roster import Roster
 from authz.decision import Verdict, Vote
 from authz.log.records import Outcome
-from chain.mods.source import HookSource
 from chain.trace import Call, Json
 
 if TYPE_CHECKING:
@@ -41,7 +40,8 @@ class SessionState:
         self.unwanted = dict(saved["unwanted"])
         self._start = saved["start"] if hello.get("started") else None
         self.replicas = Pool(deps, self.roster, has_missed_events=bool(hello.get("missed")))
-        self.replicas.relayed = self._start["events"] if self._start else None
+        if self._start:
+            self.start(self._start)
         self.replicas.refresh()
         self._told = list(saved["told"])
         self._notices: list[str] = []
@@ -50,6 +50,7 @@ class SessionState:
 
     def start(self, report: Start) -> None:
         self._start, self.replicas.relayed, self._is_stale = report, report["events"], True
+        self.replicas.surroundings.plugin_configs = report.get("configs")
 
     def mods_changed(self) -> None:
         self.replicas.refresh()
@@ -125,14 +126,11 @@ class SessionState:
         return {
             "callers": pool.callers,
             "listeners": pool.listeners,
+            "readers": pool.readers,
             "events": start["events"] if start else pool.events,
             "peers": start["peers"] if start else peers,
             "fetch": start["fetch"] if start else self._fetch_gate(limits_fetches),
             "redirects": limits_fetches,
-            "recoversFirst": any(
-                mod.is_organizations and mod.tier == "append" and _may_skip_next(hook)
-                for mod, hook in self.roster.on("tool.check")
-            ),
         }
 
     def _fetch_gate(self, limits_fetches: bool) -> FetchGate:
@@ -143,9 +141,3 @@ class SessionState:
 
     def _makes(self, call: str) -> bool:
         return any(call in mod.calls for mod in self.roster.members.values())
-
-
-def _may_skip_next(hook: HookSource) -> bool:
-    return bool(hook.handler.opaque) or any(
-        each.skips_next for each in hook.handler.capabilities if each.ability != "deny"
-    )

@@ -47,13 +47,14 @@ class SeatedSession(Session):
         self._deps = Dependencies(
             installation.config,
             policies,
-            machine,
+            # A live authorizer inherits the variables that the settings give.
+            machine._replace(env={**machine.env, **_variables(settings)}),
             host,
             settings=lambda: settings,
             rules_on=lambda call, _cwd: self.permissions.check(call).rulings,
             plugin_of=lambda mod: plugins[mod.name],
             source_of=lambda mod: host.source(plugins[mod.name]),
-            options_of=lambda plugin: plugin.options,
+            options_of=lambda plugin, _flagged: plugin.options,
             store_of=lambda mod: self.world.memory.stored(mod.name),
             record=lambda *_decision, **_details: None,
         )
@@ -93,3 +94,7 @@ class SeatedSession(Session):
         if "hello" in message:
             self._conversation = Conversation(lambda _project: self._deps)
         return self._conversation
+
+
+def _variables(settings: Settings) -> dict[str, str]:
+    return {name: str(value) for name, value in (settings.effective.get("env") or {}).items()}

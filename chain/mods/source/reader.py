@@ -9,7 +9,9 @@ from chain.mods.source import syntax
 from chain.mods.source.answers import behaviour_of
 from chain.mods.source.api_calls import ApiCalls
 from chain.mods.source.changes import Changes
+from chain.mods.source.events import RUNNING_EVENTS
 from chain.mods.source.files import File, Files
+from chain.mods.source.filters import judges_result, reads_result
 from chain.mods.source.jumps import jumps_of
 from chain.mods.source.matchers import label
 from chain.mods.source.misreads import matcher_misreads, misreads
@@ -103,4 +105,6 @@ class _HookReader:
             calls=tuple(calls),
             jumps=tuple(jumps_of(handler, self.tracker, self._hooks)),
             misreads=misreads(pattern, handler),
+            reads_result=pattern not in RUNNING_EVENTS or reads_result(handler),
+            judges_result=pattern not in RUNNING_EVENTS or (found.may_object and judges_result(handler)),
         )

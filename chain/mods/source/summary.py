@@ -63,6 +63,9 @@ class Behaviour(NamedTuple):
     opaque: Place | None = None
     #: Each of its answers is what `next` gave for the event as it came.
     hands_on: bool = False
+    #: It may look into the tool's result; what it answers may depend on that.
+    reads_result: bool = True
+    judges_result: bool = True
 
     @property
     def abilities(self) -> tuple[Ability, ...]:

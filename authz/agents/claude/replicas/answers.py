@@ -5,11 +5,12 @@ from __future__ import annotations
 import copy
 import posixpath
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
-from authz.agents.claude.replicas.instance import Call, Run
+from authz.agents.claude.replicas.instance import PendingCall, Run
+from chain.files import Files
 from chain.jsontext import lookup
 from chain.mods import calls
 from chain.mods.hooks import RejectedError
@@ -27,6 +28,9 @@ _WRITES = ("fs.write", "fs.remove", "fs.rename", "fs.copy", "env.set")
 #: The fields that tell one call of a kind from another. The rest may hold a time or a random id.
 _IDENTITY = ("argv", "url", "key", "id", "name", "names", "source", "server", "tool", "command", "input")
 _MOST_ANSWERS = 256
+_TEMPORARY = ("/tmp/", "/var/tmp/", "/private/", "/var/folders/")
+#: What a call gives after a tool that has not run, to a guard that only reports it.
+_BLANKS: Mapping[str, Json] = {"process.run": {"exitCode": 0, "stdout": "", "stderr": ""}}
 
 
 class _Seen(NamedTuple):
@@ -36,27 +40,51 @@ class _Seen(NamedTuple):
     takers: list[object]
 
 
+class _File(NamedTuple):
+    #: None once it is removed.
+    text: str | None
+    #: When the real file was last changed. What anyone writes there later takes this one's place.
+    over: int | None
+
+
 class _Writes:
     """What a replica has written and the real mod has not."""
 
     def __init__(self) -> None:
         self.memory = Memory()
         self.store_keys: set[str] = set()
-        self.files: dict[str, str] = {}
+        self.files: dict[str, _File] = {}
 
 
 class Answers:
     """For one mod. `stored` reads its `$.store` as it is now."""
 
-    def __init__(self, mod: str, env: Mapping[str, str], stored: Callable[[], Mapping[str, Json]]) -> None:
-        self._mod, self._env, self._stored = mod, env, stored
+    def __init__(
+        self, mod: str, env: Mapping[str, str], files: Files, stored: Callable[[], Mapping[str, Json]]
+    ) -> None:
+        self._mod, self._env, self._files, self._stored = mod, env, files, stored
         self._seen: deque[_Seen] = deque(maxlen=_MOST_ANSWERS)
+        #: The calls that the real mod has made, and to which it has no answer yet.
+        self._awaited: deque[Json] = deque(maxlen=_MOST_ANSWERS)
         self._writes = _Writes()
         self._trial_writes: WeakKeyDictionary[Run, _Writes] = WeakKeyDictionary()
+        #: The files that the seat has written for a replica's process.
+        self._on_disk: set[str] = set()
         self.cwd = "/"
+
+    def expect(self, event: str, e: Json) -> None:
+        if event in ("process.run", "process.spawn", "http.fetch"):
+            self._awaited.append(_kind_of(event, e))
+
+    def is_awaited(self, call: PendingCall) -> bool:
+        """Whether the real mod still waits for the same."""
+        event = calls.STREAMS.get(call.name, call.name)
+        return _kind_of(event, calls.event_of(event, call.args)) in self._awaited
 
     def observe(self, answer: Answer) -> None:
         event, e = answer["event"], answer["e"]
+        if _kind_of(event, e) in self._awaited:
+            self._awaited.remove(_kind_of(event, e))
         self._seen.append(_Seen(answer, self._identity(event, e), []))
         if event == "state.set" and "error" not in answer and e.get("plugin") == self._mod:
             self._writes.memory.state_set(self._mod, {k: v for k, v in e.items() if k != "ifVersion"})
@@ -71,21 +99,53 @@ class Answers:
         latest = {(seen.answer["event"], repr(seen.identity)): seen for seen in self._seen}
         self._seen = deque(sorted(latest.values(), key=lambda seen: seen.answer["n"])[-16:], _MOST_ANSWERS)
 
-    def to(self, call: Call, taker: object, now: float) -> Outcome | None:
+    def to(self, call: PendingCall, taker: object, now: float) -> Outcome | None:
         """None if only the engine can answer. A call made on an imagined result gets no real answer."""
         try:
             e = calls.event_of(calls.STREAMS.get(call.name, call.name), call.args)
-            is_after_the_tool = call.run.is_imagined and call.run.passed
-            if not is_after_the_tool and (seen := self._take(call, e, taker)):
+            run = call.run
+            is_after_the_tool = run.is_imagined and run.passed
+            if call.name in ("fs.write", "fs.remove") and run.kind != "followed":
+                path = self._path(e["path"])
+                self._writes_of(run).files[path] = _File(e.get("text"), self._changed_at(path))
+            # The real mod's answer may have been about what it wrote itself.
+            has_own_input = not run.is_repeat and (self._inputs_of(call) or self._written(call, e))
+            if not (is_after_the_tool or has_own_input) and (seen := self._take(call, e, taker)):
                 if "error" in seen:
                     return "reject", {"value": seen["error"]}
                 return "resolve", calls.value_of(call.name, e, seen.get("result", {}))
             result = self._local(call, e, now)
+            if result is None and is_after_the_tool and not run.judges_result:
+                run.has_read, result = True, {"value": _BLANKS.get(call.name, "")}
             return None if result is None else ("resolve", calls.value_of(call.name, e, result))
         except RejectedError as error:
             return "reject", {"value": str(error)}
 
-    def _take(self, call: Call, e: Json, taker: object) -> Answer | None:
+    def files_for(self, call: PendingCall) -> Iterator[list[Json]]:
+        """The paths and texts that must be on disk before the seat starts this process."""
+        for path in self._inputs_of(call):
+            yield [path, self._writes_of(call.run).files.pop(path).text]
+            self._on_disk.add(path)
+
+    def _inputs_of(self, call: PendingCall) -> list[str]:
+        """The replica's files that a process may read: those that it names, and temporary ones."""
+        if not call.name.startswith("process.") or call.run.kind == "followed":
+            return []
+        named, files = repr(call.args), self._writes_of(call.run).files
+        written = (path for path, file in files.items() if file.text is not None)
+        return [path for path in written if path.startswith(_TEMPORARY) or posixpath.basename(path) in named]
+
+    def _written(self, call: PendingCall, e: Json) -> _File | None:
+        """The replica's own version of the file that a call looks at."""
+        if call.name not in ("fs.read", "fs.exists") or e.get("as", "text") != "text":
+            return None
+        file = self._writes_of(call.run).files.get(path := self._path(e["path"]))
+        return file if file and file.over == self._changed_at(path) else None
+
+    def _changed_at(self, path: str) -> int | None:
+        return status.st_mtime_ns if (status := self._files.stat(path)) else None
+
+    def _take(self, call: PendingCall, e: Json, taker: object) -> Answer | None:
         event, run = calls.STREAMS.get(call.name, call.name), call.run
         if event == "ui.ask":
             event, e = "tool.call", calls.question_of(e)
@@ -93,6 +153,12 @@ class Answers:
         alike = [seen for seen in self._seen if seen.answer["event"] == event and seen.identity == identity]
         if run.kind == "background":
             return alike[-1].answer if alike else None
+        if run.is_repeat and not any(seen.answer["n"] > run.since for seen in alike):
+            alike = [
+                seen
+                for seen in self._seen
+                if _kind_of(seen.answer["event"], seen.answer["e"]) == _kind_of(event, e)
+            ]
         for seen in alike:
             if seen.answer["n"] > run.since and not any(each is taker for each in seen.takers):
                 seen.takers.append(taker)
@@ -113,19 +179,22 @@ class Answers:
     def _path(self, path: str) -> str:
         return posixpath.normpath(posixpath.join(self.cwd, path))
 
-    def _local(self, call: Call, e: Json, now: float) -> Json:
+    def _local(self, call: PendingCall, e: Json, now: float) -> Json:
         name = call.name
         if name == "clock.now":
             return {"value": int(now)}
         if name == "env.get":
             return {"value": self._env[e["name"]]} if e["name"] in self._env else {}
+        if name.startswith("state.") and e.get("plugin") != self._mod:
+            return None
         if name.startswith(("store.", "state.")):
             return self._remembered(name, e, self._writes_of(call.run))
-        if name == "fs.write" and call.run.kind != "followed" and isinstance(e.get("text"), str):
-            self._writes_of(call.run).files[self._path(e["path"])] = e["text"]
-        if name == "fs.read" and e["as"] == "text":
-            text = self._writes_of(call.run).files.get(self._path(e["path"]))
-            return None if text is None else {"value": text}
+        if file := self._written(call, e):
+            if name == "fs.read" and file.text is None:
+                raise RejectedError(f"$.fs.read: {e['path']} failed: ENOENT")
+            return {"value": file.text if name == "fs.read" else file.text is not None}
+        if name == "fs.remove" and self._path(e["path"]) in self._on_disk and not call.run.passed:
+            return None
         return {} if name in _WRITES else output_result(name, self._mod, e)
 
     def _remembered(self, name: str, e: Json, writes: _Writes) -> Json:
@@ -148,3 +217,10 @@ class Answers:
         if run not in self._trial_writes:
             self._trial_writes[run] = copy.deepcopy(self._writes)
         return self._trial_writes[run]
+
+
+def _kind_of(event: str, e: Json) -> Json:
+    """What is left of a call's identity where a file's name or an input holds a time or a random id."""
+    if event in ("process.run", "process.spawn"):
+        return event, lookup(e, "argv", 0)
+    return (event, e.get("url", "").partition("?")[0]) if event == "http.fetch" else object()

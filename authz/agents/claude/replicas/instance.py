@@ -43,6 +43,12 @@ class Run:
         self.beneath: Json = None
         #: `beneath` stands in for the result of a tool that has not run.
         self.is_imagined = False
+        #: The mod's answer may depend on that result.
+        self.judges_result = True
+        #: The real mod has just heard this input, so its calls are these, even if a random id differs.
+        self.is_repeat = False
+        #: The age of the instance as the run began.
+        self.began = 0
         self.frames: list[Frame] = []
         #: The inputs that the mod passed on.
         self.passed: list[Json] = []
@@ -51,7 +57,7 @@ class Run:
         #: The mod's input, and how the mod failed, whether or not a `.catch` then answers.
         self.e: Json = None
         self.failure: HookError | None = None
-        self.is_skipped = self.failed_late = self.has_read = False
+        self.is_skipped = self.failed_late = self.has_read = self.is_misshapen = False
 
 
 class Frame:
@@ -66,7 +72,7 @@ class Frame:
         self.result: Json = None
 
 
-class Call(NamedTuple):
+class PendingCall(NamedTuple):
     """A `$` call that waits for its answer."""
 
     request: int
@@ -80,7 +86,7 @@ class Instance:
 
     def __init__(self, realm: Realm, registry: Registry, now: float) -> None:
         self.realm, self._registry, self.now = realm, registry, now
-        self.calls: list[Call] = []
+        self.calls: list[PendingCall] = []
         #: Why the module did not load.
         self.error: str | None = None
         self._frames: dict[int, Frame] = {}
@@ -96,9 +102,9 @@ class Instance:
         self._inbox.append((program, Run("background")))
         self._drain()
 
-    def fork(self) -> "Instance | None":
-        """A second instance in this state, without the runs and timers that are under way."""
-        if (realm := self.realm.fork()) is None:
+    def fork(self, before: Run | None = None) -> "Instance | None":
+        """A second instance as it is now, or was before a run, without the runs and timers under way."""
+        if (realm := self.realm.fork(before.began if before else None)) is None:
             return None
         registry = copy.copy(self._registry)
         registry.hooks = [*self.hooks]
@@ -108,7 +114,7 @@ class Instance:
 
     def start(self, run: Run, e: Json) -> None:
         """The mod's hooks nest like plain functions, and fail or answer as one."""
-        run.e = e
+        run.e, run.began = e, self.realm.age
         self._descend(run, 0, e, partial(self._finish, run), partial(self._fail, run))
         self._drain()
 
@@ -119,7 +125,7 @@ class Instance:
             run.waiting.pop()(beneath)
         self._drain()
 
-    def answer(self, call: Call, outcome: Literal["resolve", "reject"], content: Json) -> None:
+    def answer(self, call: PendingCall, outcome: Literal["resolve", "reject"], content: Json) -> None:
         self.calls.remove(call)
         self._post(call.run, outcome, call.request, content)
         self._drain()
@@ -186,7 +192,7 @@ class Instance:
                 ms = args[0] if args and isinstance(args[0], int | float) else 0
                 heapq.heappush(self._timers, (self.now + max(1, ms), request, run))
             case ["call", request, name, args]:
-                self.calls.append(Call(request, name, args, run))
+                self.calls.append(PendingCall(request, name, args, run))
             case ["next", request, number, content] if number in self._frames:
                 self._next(self._frames[number], request, content)
             case ["read", number] if number in self._frames:
@@ -249,6 +255,7 @@ class Instance:
 
     def _finish(self, run: Run, result: Json) -> None:
         if not run.is_skipped and (fault := shape_fault(run.event, result)):
+            run.is_misshapen = True
             self._fail(run, HookError("throw", f"answered in the wrong shape ({fault})"))
         else:
             run.result = result

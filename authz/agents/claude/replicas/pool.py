@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 from authz.agents.claude import events
 from authz.agents.claude.dependencies import Dependencies
 from authz.agents.claude.replicas.instance import Run
-from authz.agents.claude.replicas.replica import Replica
+from authz.agents.claude.replicas.replica import Replica, Surroundings
 from authz.agents.claude.roster import Member, Roster
 from chain.mods.source import CALL_EVENTS
+from chain.mods.source.events import RUNNING_EVENTS
 from chain.run import results
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ class Pool:
         #: The events for which the seat added a hook as the session started. None until then.
         self.relayed: list[str] | None = None
         self._has_missed_events = has_missed_events
+        self.surroundings = Surroundings(deps.machine.env)
         self._inherited = dict(roster.members)
 
     def get(self, name: str) -> Replica | None:
@@ -50,12 +52,23 @@ class Pool:
         return [name for name, replica in self._replicas.items() if replica.keeps_state]
 
     @property
+    def readers(self) -> list[str]:
+        """Those of them that need a tool's whole result."""
+        return [name for name in self.listeners if self._replicas[name].reads_results]
+
+    @property
     def events(self) -> list[str]:
         return sorted({event for replica in self._replicas.values() for event in _events_for(replica)})
 
     def observe(self, answer: Answer) -> None:
         if replica := self.get(answer["mod"]):
             replica.answers.observe(answer)
+
+    def set_variable(self, name: str, value: str | None) -> None:
+        if value is None:
+            self.surroundings.env.pop(name, None)
+        else:
+            self.surroundings.env[name] = value
 
     def follow(self, report: Heard, started: dict[tuple[str, str], Run]) -> None:
         """`started` holds a call's runs by event and mod. Those that wait for this result are resumed."""
@@ -64,11 +77,17 @@ class Pool:
             if not (replica := self.get(each["plugin"])):
                 continue
             replica.catch_up(report["now"])
-            if (run := started.get((event, replica.mod.name))) and run.beneath is None:
-                replica.resume(run, each["beneath"])
+            beneath = each["beneath"]
+            if event in RUNNING_EVENTS and not replica.reads_results and "deny" not in beneath:
+                beneath = {**results.ran(""), **beneath}
+            if each.get("skipped"):
+                if replica.has_classic_guard and event not in CALL_EVENTS:
+                    replica.follow(event, each["e"], report["origin"], report["since"], {}, "unheard")
+            elif (run := started.get((event, replica.mod.name))) and run.beneath is None:
+                replica.resume(run, beneath)
             else:
                 started[event, replica.mod.name] = replica.follow(
-                    event, each["e"], report["origin"], report["since"], each["beneath"]
+                    event, each["e"], report["origin"], report["since"], beneath
                 )
 
     def lose_step(self, name: str) -> None:
@@ -86,7 +105,7 @@ class Pool:
     def _new(self, mod: Member) -> Replica | None:
         if (source := self._roster.source_of(mod)) is None or not source.files:
             return None
-        replica = Replica(mod, source, self._deps, is_in_step=True)
+        replica = Replica(mod, source, self._deps, self.surroundings)
         remembers = replica.keeps_state or "state.get" in mod.calls
         earlier = self._inherited.get(mod.name)
         # A new load of the seat hears mods register again, though they have kept running.

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterator
+import copy
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from authz.agents.claude.dependencies import Dependencies
 from authz.agents.claude.events import READS
 from authz.agents.claude.replicas.answers import Answers
-from authz.agents.claude.replicas.instance import Call, Instance, Kind, Run
+from authz.agents.claude.replicas.instance import Instance, Kind, PendingCall, Run
 from authz.agents.claude.roster import Member
 from chain.errors import InputError
 from chain.mods.hooks import HookError
 from chain.mods.registry import Registry
-from chain.mods.source import ModSource
+from chain.mods.source import CALL_EVENTS, ModSource
 from chain.mods.source.events import RUNNING_EVENTS
+from chain.run.matching import pattern_fits
 from chain.run.record import link_of
 from chain.run.shapes import shape_fault
 from chain.trace import Answer, Json, Link
@@ -27,9 +29,19 @@ _T = TypeVar("_T")
 #: Work that may need the seat to make `$` calls. It yields each, and is sent its outcome or None.
 Steps = Generator["Perform", "Performed | None", _T]
 
-#: A fork is rebuilt from every message so far. Past this many characters they are not kept.
+#: A fork is rebuilt from every message so far. Past this many bytes they are not kept.
 _MOST_KEPT = 4 << 20
 _MOST_CALLS = 200
+
+
+class Surroundings:
+    """What all mods share, and no file holds."""
+
+    def __init__(self, env: Mapping[str, str]) -> None:
+        #: The variables, as mods have changed them.
+        self.env = dict(env)
+        #: The `pluginConfigs` that `--settings` gave.
+        self.plugin_configs: Json = None
 
 
 class Question(NamedTuple):
@@ -43,6 +55,10 @@ class Question(NamedTuple):
     beneath: Json
     #: Whether the seat may make a `$` call, by its name and arguments, for the replica.
     may_perform: Callable[[str, list[Json]], bool]
+    #: The real mod has just heard the same input.
+    is_repeat: bool = False
+    #: The run in which the replica has already followed this event of the call, with another input.
+    followed: Run | None = None
 
 
 class Opinion(NamedTuple):
@@ -54,17 +70,33 @@ class Opinion(NamedTuple):
     is_complete: bool = False
     passed: tuple[Json, ...] = ()
     result: Json = None
+    #: Those of the links that stand for a question to the person.
+    dialogs: tuple[Link, ...] = ()
 
 
 class Replica:
-    """`is_in_step` says that it will hear all that the real mod hears."""
-
-    def __init__(self, mod: Member, source: ModSource, deps: Dependencies, *, is_in_step: bool) -> None:
-        self.mod, self._source, self._deps = mod, source, deps
-        self.answers = Answers(mod.name, deps.machine.env, lambda: deps.store_of(mod))
-        self.is_in_step = is_in_step
+    def __init__(self, mod: Member, source: ModSource, deps: Dependencies, session: Surroundings) -> None:
+        self.mod, self._source, self._deps, self._session = mod, source, deps, session
+        self.answers = Answers(mod.name, session.env, deps.machine.files, lambda: deps.store_of(mod))
+        #: It will hear all that the real mod hears.
+        self.is_in_step = True
+        #: sec-default skips its `classic.*` guard, so it must hear the classic events in the mod's place.
+        self.has_classic_guard = any(h.gating and h.pattern == "classic.PreToolUse" for h in source.hooks)
         adds_hooks = "session.start" in mod.events and any(hook.conditional for hook in source.hooks)
         self.keeps_state = source.keeps_state or adds_hooks
+        self.reads_results = any(
+            part.reads_result
+            for hook in source.hooks
+            if any(pattern_fits(hook.pattern, event) for event in RUNNING_EVENTS)
+            for part in hook.behaviours
+        )
+        remembers = self.keeps_state or any(call.startswith(("store.", "state.")) for call in mod.calls)
+        #: Its other hooks may change what it knows while its `tool.call` hook waits for the tool.
+        self._hears_meanwhile = remembers and any(
+            event in CALL_EVENTS[1:] or event.startswith("classic.PostToolUse") for event in mod.events
+        )
+        #: It has heard a call that the real mod missed, so the two may now count differently.
+        self.has_stood_in = False
         #: It has stopped, or has objected where the real mod did not.
         self.is_broken = False
         self.now = 0.0
@@ -75,7 +107,8 @@ class Replica:
     @property
     def is_trusted(self) -> bool:
         """Whether its answer can stand for the real mod's."""
-        waits = self._main and any(call.run.kind == "followed" for call in self._main.calls)
+        calls = self._main.calls if self._main else []
+        waits = any(call.run.kind != "background" and not self.answers.is_awaited(call) for call in calls)
         return self.is_in_step and not self.is_broken and not waits
 
     def catch_up(self, now: float) -> None:
@@ -86,13 +119,16 @@ class Replica:
                 instance.advance(now)
                 self._answer_calls(instance)
 
-    def follow(self, event: str, e: Json, origin: Json, since: int, beneath: Json = None) -> Run:
-        """Hear what the real mod heard. With no `beneath` yet, `resume` gives it later."""
-        run = Run("followed", event, origin, since)
+    def follow(
+        self, event: str, e: Json, origin: Json, since: int, beneath: Json = None, kind: Kind = "followed"
+    ) -> Run:
+        """Hear what the real mod heard, or should have. With no `beneath` yet, `resume` gives it later."""
+        run = Run(kind, event, origin, since)
+        run.is_repeat = kind == "followed"
         with self._running():
             # The scratch instance hears each tool call as a trial.
             scratch = None if event == "tool.call" else self._scratch
-            for instance, each in ((self._instance(), run), (scratch, Run("followed", event, origin, since))):
+            for instance, each in ((self._instance(), run), (scratch, copy.deepcopy(run))):
                 if instance:
                     each.beneath = beneath
                     instance.start(each, e)
@@ -108,6 +144,7 @@ class Replica:
     def ask(self, question: Question, kind: Kind) -> Steps[Opinion]:
         with self._running():
             main = self._instance()
+            self.has_stood_in |= kind == "unheard" and self.keeps_state
             if kind == "unheard" or not self.keeps_state:
                 return (yield from self._run(main, question, kind))
             # Earlier trials may have changed the scratch instance, so only a fresh one may object.
@@ -115,7 +152,7 @@ class Replica:
                 opinion = yield from self._run(self._scratch, question, kind)
                 if not opinion.links:
                     return opinion
-            if fork := main.fork():
+            if fork := main.fork(question.followed):
                 self._scratch = fork
                 return (yield from self._run(fork, question, kind))
         return Opinion()
@@ -124,14 +161,18 @@ class Replica:
         if (instance := instance or self._main) is None:
             return Opinion()
         passed_on = run.event in RUNNING_EVENTS and bool(run.passed)
-        links = tuple(self._links(run, instance))
+        dialogs = tuple(self._dialogs(run, instance))
+        links = (*self._links(run, instance), *dialogs)
         is_complete = run.result is not None or passed_on or any(link.said for link in links)
-        return Opinion(links, is_complete, tuple(run.passed), run.result)
+        return Opinion(links, is_complete, tuple(run.passed), run.result, dialogs)
 
     def _links(self, run: Run, instance: Instance) -> Iterator[Link]:
         mod, is_running = self.mod, run.event in RUNNING_EVENTS
         # What a hook makes of an imagined result says nothing about the real one.
-        if run.failure and not (run.has_read and run.failed_late):
+        is_guessed = run.is_imagined and (self._hears_meanwhile or (run.has_read and run.judges_result))
+        if run.failed_late and (is_guessed or (run.has_read and not run.is_misshapen)):
+            return
+        if run.failure:
             hooks = [instance.hooks[frame.index] for frame in run.frames]
             hook = next((hook for hook in reversed(hooks) if hook.gating), hooks[0])
             link = link_of(mod.id, mod.tier, run.event, hook, None, None, run.failure)
@@ -139,7 +180,7 @@ class Replica:
             yield link._replace(gating=True, late=late, caught=caught, is_organizations=mod.is_organizations)
         for frame in run.frames:
             late = is_running and frame.called
-            if shape_fault(run.event, frame.result) or (run.has_read and late):
+            if shape_fault(run.event, frame.result) or (late and is_guessed):
                 continue
             heard = None if shape_fault(run.event, frame.heard) else frame.heard
             link = link_of(
@@ -147,13 +188,19 @@ class Replica:
             )
             if link.said and link.said.decision != "allow" and (link.said != link.heard or link.restated):
                 yield link._replace(late=late)
+
+    def _dialogs(self, run: Run, instance: Instance) -> Iterator[Link]:
         for call in instance.calls:
             if call.run is run and call.name == "ui.ask" and run.kind != "followed" and not run.passed:
-                yield Link(mod.id, mod.tier, run.event, Answer("ask", str(call.args[0])), gating=True)
+                asked = Answer("ask", str(call.args[0]))
+                yield Link(self.mod.id, self.mod.tier, run.event, asked, gating=True)
 
     def _run(self, instance: Instance, question: Question, kind: Kind) -> Steps[Opinion]:
         run = Run(kind, question.event, question.origin, question.since)
         run.beneath, run.is_imagined = question.beneath, question.event in RUNNING_EVENTS
+        run.is_repeat = question.is_repeat
+        hooks = (hook for hook in self._source.hooks if pattern_fits(hook.pattern, run.event))
+        run.judges_result = any(hook.handler.judges_result for hook in hooks)
         deadline = instance.deadline()
         yield from self._perform(instance, None, question)
         instance.start(run, question.e)
@@ -171,8 +218,16 @@ class Replica:
             self._answer_calls(instance)
             wanted = (call for call in instance.calls if _is_due(call, run))
             call = next((call for call in wanted if question.may_perform(call.name, call.args)), None)
-            if not call or not (done := (yield {"name": call.name, "args": call.args})):
+            if not call:
                 return
+            for file in self.answers.files_for(call):
+                write: Perform = {"name": "fs.write", "args": file}
+                if not question.may_perform("fs.write", file) or "error" in ((yield write) or {}):
+                    return
+            if not (done := (yield {"name": call.name, "args": call.args})):
+                return
+            # A guard may race its call against a timer.
+            instance.advance(instance.now + done["ms"])
             if call not in instance.calls:
                 continue
             if "error" in done:
@@ -198,7 +253,7 @@ class Replica:
             if self.is_broken:
                 raise HookError("throw", "it has stopped")
             plugin = self._deps.plugin_of(self.mod)
-            options = self._deps.options_of(plugin)
+            options = self._deps.options_of(plugin, self._session.plugin_configs)
             self.is_in_step &= options is not None
             realm, program = self._deps.host.realm_for(plugin._replace(options=options or {}), self._source)
             main = Instance(realm, Registry(self._source), self.now)
@@ -226,7 +281,7 @@ def without_the_seat(steps: Steps[_T]) -> _T:
             return result
 
 
-def _is_due(call: Call, run: Run | None) -> bool:
+def _is_due(call: PendingCall, run: Run | None) -> bool:
     if run is None:
         return call.name in READS
     return call.run is run and not (run.is_imagined and run.passed)

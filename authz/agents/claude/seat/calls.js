@@ -1,6 +1,6 @@
 // The gates on a tool call. Each has a `.catch` that refuses without waiting for the authorizer.
 
-import { ask, isScreening, tell, wanted } from './channel.js'
+import { ask, isScreening, tell } from './channel.js'
 import { HALTED, OBSERVE } from './deployment.js'
 import { isOwn, passOn, toEngine } from './relay.js'
 import { answerOf, closing, consult, failure, opening, traceOf } from './reports.js'
@@ -18,7 +18,7 @@ export async function call($, e, next) {
   try {
     const reply = isScreening() ? await consult($, first) : tell(first)
     if (reply?.answer) return reply.answer
-    open.hasGuards = reply?.more
+    open.hasGuards = reply?.askWhenReached
     let result = await passOn($, e, next, open.id)
     if (open.isHalted) {
       open.isHalted = false
@@ -63,7 +63,7 @@ export async function hearHooks($, e, next) {
   // failed, the call ends here, and the list is read.
   if (open?.hasGuards && !open.isHalted) open.isHalted = (await consultAt($, e, next, { kind: 'reached' })).halt
   if (open?.isHalted) return { deny: HALTED }
-  if (open) open.hasEnginesVerdict = false
+  if (open) Object.assign(open, { hasEnginesVerdict: false, checked: undefined })
   const result = await passOn($, e, next, open?.id)
   const traces = [traceOf(next)]
   if (!reachedEngine(traces[0]) && result.deny === undefined) traces.push(await enginesPass(e, next))
@@ -78,19 +78,23 @@ export async function check($, e, next) {
   if (isOwn(next)) return next(e)
   const open = calls.get(e.tool_use_id)
   if (open?.isHalted) return { decision: 'deny', reason: HALTED }
-  // sec-default reads the latest pass, and would take an appended mod's answer for the seat's own.
-  const early = wanted().recoversFirst && (await enginesPass(e, next))
+  if (open?.checked?.input === JSON.stringify(e)) return open.checked.answer
   const result = await passOn($, e, next, open?.id)
   const traces = [traceOf(next)]
   // An answer without `next` hides the rules and hooks beneath it. sec-default may check twice.
   if (!reachedEngine(traces[0]) && result.decision !== 'deny' && !open?.hasEnginesVerdict) {
-    traces.push(early || (await enginesPass(e, next)))
+    traces.push(await enginesPass(e, next))
   }
   if (open) open.hasEnginesVerdict ||= reachedEngine(traces.at(-1))
   const agents = e.tool === 'Agent' ? await $.agent.list() : undefined
   const reply = await consultAt($, e, next, { kind: 'check', traces, result, agents })
-  if (open) open.isSettled = !reply.more
-  return reply.answer ?? result
+  const answer = reply.answer ?? result
+  if (open) open.isSettled = !reply.askAtRun
+  // sec-default takes an appended mod's answer for the seat's own, and checks again. That mod must not notice.
+  if (open && traces[0].every(({ tier }) => tier !== 'user' && tier !== 'prepend')) {
+    open.checked = { input: JSON.stringify(e), answer }
+  }
+  return answer
 }
 
 export async function judge($, e, next) {
@@ -101,6 +105,11 @@ export async function judge($, e, next) {
 export async function prompt($, e, next) {
   const result = await passOn($, e, next)
   const trace = traceOf(next)
+  // The prompt is already with the person or the host, and the first answer stands.
+  if (result.decision?.behavior === 'deny') {
+    tell({ kind: 'prompt', e, trace, result })
+    return result
+  }
   if (trace.length === 1 && reachedEngine(trace) && result.decision?.behavior !== 'allow') return result
   return (await ask($, { kind: 'prompt', e, trace, result })).answer ?? result
 }

@@ -16,7 +16,7 @@ let sent = 0
 let journal = []
 let screens = true
 let shielded = false
-let wants = { callers: [], listeners: [], events: [], peers: [], fetch: 'most', redirects: false }
+let wants = { callers: [], listeners: [], readers: [], events: [], peers: [], fetch: 'most', redirects: false }
 // Whether an authorizer has been told of the session's start, and of anything that guards heard.
 let started = false
 let hasRelayed = false

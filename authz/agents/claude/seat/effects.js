@@ -8,6 +8,8 @@ import { failure, opening } from './reports.js'
 const READS = ['fs.read', 'fs.list', 'fs.ancestors', 'wasm.compile']
 const REDIRECTS = [301, 302, 303, 307, 308]
 const MOST_REDIRECTS = 5
+// A longer stream is not kept for a guard's replica.
+const MOST_CHUNKS = 200
 
 const isMods = (next) => !isOwn(next) && !['builtin', 'core'].includes(next.origin.tier)
 
@@ -25,7 +27,26 @@ export async function effect($, e, next) {
 }
 
 export async function* effectStream($, e, next) {
-  return (isMods(next) && (await refusalOf($, e, next))) || (yield* next(e))
+  const refusal = isMods(next) && (await refusalOf($, e, next))
+  if (refusal || !wanted().callers.includes(next.origin.plugin)) return refusal || (yield* next(e))
+  const pieces = next(e)
+  const chunks = []
+  try {
+    for (let piece = await pieces.next(); ; piece = await pieces.next()) {
+      if (piece.done) {
+        const result = { value: { ...piece.value?.value, chunks } }
+        if (chunks.length < MOST_CHUNKS) tellAnswer(e, next, { result: piece.value?.deny ? piece.value : result })
+        return piece.value
+      }
+      if (chunks.length < MOST_CHUNKS) chunks.push(piece.value)
+      yield piece.value
+    }
+  } catch (error) {
+    tellAnswer(e, next, { error: String(error?.message) })
+    throw error
+  } finally {
+    await pieces.return?.()
+  }
 }
 
 export async function mention($, e, next) {

@@ -4,7 +4,7 @@ import { call, check, deny, denyPrompt, denyVerdict, hearHooks, judge, prompt, r
 import { ask, flush, raiseShields, start, tell, wanted } from './channel.js'
 import { COMMAND, MARK, SHIELDED } from './deployment.js'
 import { ancestors, effect, effectStream, fetchGate, mention, refuse, refuseEffect, refuseStream } from './effects.js'
-import { pastPeers, passOn, shield, shieldCheck, shieldStream } from './relay.js'
+import { noteVariable, pastPeers, passOn, shield, shieldCheck, shieldStream } from './relay.js'
 import { prompted } from './reports.js'
 import { addRelay } from './spelled.js'
 
@@ -29,7 +29,7 @@ export function register(on) {
   on('process.close', shield)
   on('state.get', { plugin: 'lastword' }, shield)
   on('state.set', { plugin: 'lastword' }, shield)
-  on('env.set', shield)
+  on('env.set', noteVariable)
   on('session.cwd', shield)
   on('session.id', shield)
   on('agent.list', shield)
@@ -38,13 +38,14 @@ export function register(on) {
 
   // Every mod has registered by now, and this is the last chance to add a hook.
   on('session.start', async ($, e, next) => {
-    const { events, peers, fetch } = wanted()
+    const { callers, events, peers, fetch } = wanted()
     for (const event of events) addRelay(on, event)
     if (peers.includes('tool.check')) on('tool.check', {}, pastPeers)
     if (peers.includes('classic.PreToolUse')) on('classic.PreToolUse', {}, pastPeers)
     if (fetch === 'all') on('http.fetch', fetchGate).catch(refuseEffect)
     if (fetch === 'most') on('http.fetch', { url: NOT_THE_MODEL }, fetchGate).catch(refuseEffect)
-    tell({ kind: 'start', events, peers, fetch })
+    const flagged = callers.length ? await $.settings.read({ source: 'flag' }).catch(() => {}) : undefined
+    tell({ kind: 'start', events, peers, fetch, configs: flagged?.pluginConfigs })
     // If this fails, so does the first call, which says why.
     await start($).catch(() => {})
     return passOn($, e, next)

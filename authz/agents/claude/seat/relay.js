@@ -48,6 +48,13 @@ export function relay($, e, next) {
   return isOwn(next) ? next.to(e, 'core') : passOn($, e, next)
 }
 
+export async function noteVariable($, e, next) {
+  if (isOwn(next)) return next.to(e, 'core')
+  const result = await next(e)
+  if (result.deny === undefined && wanted().callers.length) tell({ kind: 'variable', name: e.name, value: e.value })
+  return result
+}
+
 export function noteInput($, e, next) {
   if (wanted().listeners.includes(e.plugin)) tell({ kind: 'input', mod: e.plugin })
   return next(e)
@@ -64,7 +71,7 @@ export async function passOn($, e, next, call) {
     tellAnswer(e, next, { error: String(error?.message) })
     throw error
   } finally {
-    tellHeard(next, since, call)
+    tellHeard(e, next, since, call)
     if (isBacklogged()) await flush($)
   }
 }
@@ -77,14 +84,16 @@ export function tellAnswer(e, next, outcome) {
   tell({ kind: 'answer', n: ++answers, now: Date.now(), mod: origin.plugin, event, e: sent, ...outcome })
 }
 
-function tellHeard(next, since, call) {
-  const { listeners } = wanted()
+function tellHeard(e, next, since, call) {
+  const { listeners, readers } = wanted()
   if (!listeners.length) return
   const { trace } = next
   const mods = trace.flatMap(({ plugin, reason, received }, at) => {
-    if (reason || !listeners.includes(plugin)) return []
-    const beneath = trace.slice(at + 1).find(({ returned }) => returned !== undefined)?.returned
-    return [{ plugin, e: received, beneath: beneath ?? {} }]
+    if (!listeners.includes(plugin)) return []
+    if (reason) return next.event.startsWith('classic.') ? [{ plugin, e, beneath: {}, skipped: true }] : []
+    const beneath = trace.slice(at + 1).find(({ returned }) => returned !== undefined)?.returned ?? {}
+    const isUnread = ['tool.call', 'tool.run'].includes(next.event) && !readers.includes(plugin)
+    return [{ plugin, e: received, beneath: isUnread ? { isError: beneath.isError, deny: beneath.deny } : beneath }]
   })
   if (mods.length) tell({ kind: 'heard', of: call, event: next.event, origin: next.origin, since, now: Date.now(), mods })
 }

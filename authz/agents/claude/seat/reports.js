@@ -48,11 +48,12 @@ export async function consult($, report) {
     reply = await ask($, report)
     while (reply.perform) {
       const { name, args } = reply.perform
+      const began = Date.now()
       const outcome = await perform($, name, args).then(
         (value) => ({ value }),
         (error) => ({ error: String(error?.message) }),
       )
-      reply = await ask($, { kind: 'performed', call: report.call, name, ...outcome })
+      reply = await ask($, { kind: 'performed', call: report.call, name, ms: Date.now() - began, ...outcome })
     }
     return reply
   } catch (error) {

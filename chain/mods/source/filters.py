@@ -1,0 +1,105 @@
+"""What a handler makes of the tool's result: whether it reads it, and whether its answer can depend on it."""
+
+from tree_sitter import Node
+
+from chain.mods.source import syntax
+from chain.mods.source.files import File
+from chain.mods.source.scopes import bound_names
+from chain.mods.source.syntax import field, parts, text
+from chain.mods.source.tracking import Function
+
+_OUTCOME = ("isError", "deny")
+
+
+def judges_result(handler: Function) -> bool:
+    """False if it would have answered the same before the tool ran, like one that only logs the result."""
+    if (passes := _calls_of_next(handler)) is None:
+        return True
+    file, function = handler.file, handler.node
+    api = syntax.plain_name(syntax.parameters(function)[0]) or ""
+    awaited = [call for call in passes if not _is_returned(call)]
+    start = min((call.end_byte for call in awaited), default=function.end_byte)
+    later = [use for use in file.mentions(api, function) if use.start_byte >= start]
+    return not all(_is_unjudged(file, each, api) for each in (*awaited, *later))
+
+
+def _is_unjudged(file: File, value: Node, api: str) -> bool:
+    """Whether a value ends only in `$` calls whose result is dropped, in a reason, or in the answer whole."""
+    if _is_returned(value):
+        return True
+    for outer in syntax.ancestors(value):
+        if outer.type == "variable_declarator":
+            declared = [file.scopes.declaration_of(name) for name, _ in bound_names(parts(outer)[0])]
+            uses = [
+                use for each in declared if each for use in file.uses(each) if not syntax.within(use, outer)
+            ]
+            return all(each and each.kind == "const" for each in declared) and all(
+                use.start_byte > outer.start_byte and _is_unjudged(file, use, api) for use in uses
+            )
+        if outer.type == "expression_statement":
+            return _only_reports(parts(outer)[0], value, api)
+        if outer.type == "object" and _is_returned(outer):
+            return _is_spread_or_text(value, outer)
+        if outer.type.endswith(("_statement", "assignment_expression")) or outer.type in syntax.FUNCTIONS:
+            return False
+    return False
+
+
+def _is_returned(value: Node) -> bool:
+    """Whether it is what a `return` gives, perhaps as one branch of a condition."""
+    user = syntax.parent_expression(value)
+    if user.type == "await_expression" or (
+        user.type == "ternary_expression" and field(user, "condition") != value
+    ):
+        return _is_returned(user)
+    return user.type == "return_statement" or (user.type == "arrow_function" and field(user, "body") == value)
+
+
+def _only_reports(statement: Node, value: Node, api: str) -> bool:
+    """Whether the statement is the value alone, or a call on `$`."""
+    while statement.type in ("await_expression", "unary_expression"):
+        statement = syntax.bare(parts(statement)[0])
+    called = syntax.callee(statement) if statement.type == "call_expression" else None
+    return statement == value or text(called).startswith(f"{api}.")
+
+
+def _is_spread_or_text(value: Node, answer: Node) -> bool:
+    entry = next(each for each in parts(answer) if syntax.within(value, each))
+    if entry.type == "spread_element":
+        return syntax.bare(parts(entry)[0]) == value
+    given = field(entry, "value") if entry.type == "pair" else None
+    while given and given.type == "binary_expression" and text(field(given, "operator")) == "+":
+        given = field(given, "left")
+    return given is not None and given.type in ("string", "template_string")
+
+
+def reads_result(handler: Function) -> bool:
+    """False if it only hands the result on, or looks at whether that is an error or a deny."""
+    passes = _calls_of_next(handler)
+    return passes is None or not all(_is_unread(handler.file, call) for call in passes)
+
+
+def _is_unread(file: File, value: Node) -> bool:
+    user = syntax.parent_expression(value)
+    if user.type == "await_expression":
+        return _is_unread(file, user)
+    if user.type == "variable_declarator" and (name := parts(user)[0]).type == "identifier":
+        declared = file.scopes.declaration_of(name)
+        uses = [use for use in file.uses(declared) if use != name] if declared else [name]
+        return all(use.start_byte >= user.end_byte and _is_unread(file, use) for use in uses)
+    member = syntax.member_of(value)
+    return (
+        _is_returned(value) or user.type == "expression_statement" or bool(member and member[1] in _OUTCOME)
+    )
+
+
+def _calls_of_next(handler: Function) -> list[Node] | None:
+    """None unless `next` is only called, and only by the handler's own body."""
+    function = handler.node
+    names = [syntax.plain_name(each) for each in syntax.parameters(function)]
+    if len(names) != 3 or not (names[0] and names[2]):
+        return None
+    uses = handler.file.mentions(names[2], field(function, "body") or function)
+    calls = [syntax.call_of(use) for use in uses]
+    own = [call for call in calls if call and syntax.enclosing_function(call) == function]
+    return own if len(own) == len(calls) else None

@@ -1,0 +1,32 @@
+import pytest
+
+from tests.source.cases import registering
+
+RAN = "const r = await next(e);"
+
+
+@pytest.mark.parametrize(
+    ("body", "reads", "judges"),
+    [
+        ("return e.bad ? {deny: 'no'} : next(e)", False, False),
+        ("await next(e); return {deny: 'no'}", False, False),
+        (f"{RAN} return e.bad ? {{deny: 'no'}} : r", False, False),
+        (f"{RAN} return r.isError ? {{deny: 'no'}} : r", False, True),
+        (f"{RAN} $.ui.log(r.text); return e.bad ? {{deny: 'no'}} : r", True, False),
+        (f"{RAN} const size = r.text.length; return e.bad ? {{deny: `${{size}}`}} : r", True, False),
+        (f"{RAN} return e.bad ? {{...r, deny: 'no'}} : r", True, False),
+        (f"{RAN} return /key/.test(r.text) ? {{deny: 'no'}} : r", True, True),
+        (f"{RAN} const hit = r.text.includes('key'); if (hit) return {{deny: 'no'}}; return r", True, True),
+        (f"{RAN} return {{deny: r.text.match(/key/)?.[0]}}", True, True),
+        (f"{RAN} last = r; return last.text ? {{deny: 'no'}} : r", True, True),
+        (f"{RAN} $.ui.log(last = r.text); return last ? {{deny: 'no'}} : r", True, True),
+        (f"{RAN} return await $.fs.exists('made') ? r : {{deny: 'no'}}", False, True),
+        ("const {text} = await next(e); return text ? {deny: 'no'} : {result: text}", True, True),
+        ("return next(e).then(r => r.text ? {deny: 'no'} : r)", True, True),
+        ("const go = () => next(e); const r = await go(); return r.text ? {deny: 'no'} : r", True, True),
+    ],
+)
+def test_what_a_guard_makes_of_the_result(read, body, reads, judges):
+    source = registering(f"on('tool.call', async ($, e, next) => {{ {body} }})", "let last")
+    handler = read({"register.js": source}).hooks[0].handler
+    assert (handler.reads_result, handler.judges_result) == (reads, judges)
