@@ -3,7 +3,7 @@
 import re
 from functools import partial
 
-from chain.shell.conditions import outcome, unmatched_branches
+from chain.shell.conditions import guarded, outcome, unmatched_branches
 from chain.shell.context import Context
 from chain.shell.expansion import expand_text, expand_words
 from chain.shell.merging import generalised
@@ -64,6 +64,8 @@ def _conditional(shell: Shell, bodies: tuple[Script, ...], context: Context) -> 
     branches = [bodies[1], *(sum(bodies[at : at + 2], ()) for at in range(2, len(bodies), 2))]
     last = outcomes.index(True) if True in outcomes else len(outcomes)
     never = {at for at, each in enumerate([*outcomes, None]) if each is False or at > last}
+    if len(bodies) == 2:
+        context = guarded(shell, bodies[0], context, succeeds=True)
     return output + _branches(shell, branches if len(bodies) % 2 else [*branches, ()], context, never)
 
 

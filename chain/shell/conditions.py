@@ -1,9 +1,11 @@
-"""The tests whose outcome is known: those on the arguments of a script or function that was given none."""
+"""The tests whose outcome is known: on the arguments of a script that was given none, and on a file."""
 
 import operator
 import re
 from fnmatch import fnmatchcase
 
+from chain.shell.context import Context
+from chain.shell.disk import normalised
 from chain.shell.scope import POSITIONAL
 from chain.shell.state import Shell
 from chain.shell.syntax import Compound, Script
@@ -13,6 +15,7 @@ _COUNT = re.compile(r'"?\$(?:#|\{#\})"? +(-eq|-ne|-gt|-ge|-lt|-le|==?|!=) +"?([0
 _ARGUMENT = r'"\$(?:[1-9]|\{[1-9](?::?-)?\})"'
 _IS_GIVEN = re.compile(rf'(?:-n +)?{_ARGUMENT}|{_ARGUMENT} +!= +""')
 _FIRST = re.compile(r'"?\$(?:1|\{1(?::?-)?\})"?')
+_EXISTS = re.compile(r"""(! +)?-[ef] +(["']?)([\w./-]+)\2""")
 _COMPARISONS = {"=": "eq", "==": "eq", "!=": "ne"}
 
 
@@ -29,6 +32,17 @@ def outcome(shell: Shell, condition: Script) -> bool | None:
     if count := _COUNT.fullmatch(test):
         return bool(getattr(operator, _COMPARISONS.get(count[1], count[1][1:]))(0, int(count[2])))
     return False if _IS_GIVEN.fullmatch(test) else None
+
+
+def guarded(shell: Shell, condition: Script, context: Context, *, succeeds: bool) -> Context:
+    """The context of what runs only if the condition succeeds, or only if it fails."""
+    test = _TEST.fullmatch(condition[0].source) if len(condition) == 1 else None
+    found = test and _EXISTS.fullmatch(test[1])
+    if not found or bool(found[1]) != succeeds or context.remote or shell.functions or shell.aliases:
+        return context
+    disk = shell.disk
+    path = normalised(disk.joined(shell.cwd, found[3]))
+    return context._replace(untouched=path) if disk.exists(path) and not disk.is_folder(path) else context
 
 
 def unmatched_branches(shell: Shell, case: Compound) -> set[int]:

@@ -15,3 +15,5 @@ class Context(NamedTuple):
     mounts: tuple[tuple[str, str], ...] = ()
     #: The shell that runs it is zsh.
     zsh: bool = False
+    #: A file that exists, though this runs only if it does not, as in `[ -f .env ] || cp example .env`.
+    untouched: str = ""

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from chain.shell.commands import run_command
+from chain.shell.conditions import guarded
 from chain.shell.context import Context
 from chain.shell.expansion import expand_pieces
 from chain.shell.facts import Facts
@@ -93,7 +94,11 @@ class Interpreter(Shell):
         for before, pipeline in pairwise(chain):
             step = self.scope.mark()
             is_conditional = before.then == "||" or self.tests > tests
-            output = self._pipeline(pipeline, context)
+            if before is chain[0]:
+                inner = guarded(self, chain[:1], context, succeeds=before.then == "&&")
+            elif before.then != chain[0].then:
+                inner = context
+            output = self._pipeline(pipeline, inner)
             outputs.append(self.uncertain(output) if is_conditional else output)
             changes = self.scope.undo(step)
             self.scope.join([changes, {}] if before.then == "||" else [changes])

@@ -106,6 +106,13 @@ class Invocation:
         shell = self.shell
         literal = type(path) is Quoted and "matches-patterns" not in self.traits and not is_pattern(shell.cwd)
         path, remote = shell.disk.joined(shell.cwd, path), remote or self.context.remote
+        if (
+            verb == "write"
+            and self.context.untouched
+            and not remote
+            and normalised(path) == self.context.untouched
+        ):
+            return []
         if shell.disk.listings:
             path = shell.disk.as_pattern(path)
         for inside, outside in self.context.mounts:
