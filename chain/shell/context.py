@@ -17,3 +17,5 @@ class Context(NamedTuple):
     zsh: bool = False
     #: A file that exists, though this runs only if it does not, as in `[ -f .env ] || cp example .env`.
     untouched: str = ""
+    #: The `&&` or `||` before it, if any.
+    after: str = ""

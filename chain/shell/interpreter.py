@@ -86,7 +86,7 @@ class Interpreter(Shell):
     def _chain(self, chain: Script, context: Context) -> str:
         """Pipelines joined by `&&` and `||`. It may end after any of them."""
         tests = self.tests
-        output = self._pipeline(chain[0], context)
+        output = self._pipeline(chain[0], context._replace(after="") if context.after == "&&" else context)
         if len(chain) == 1:
             return output
         outputs, mark = [output], self.scope.mark()
@@ -98,7 +98,7 @@ class Interpreter(Shell):
                 inner = guarded(self, chain[:1], context, succeeds=before.then == "&&")
             elif before.then != chain[0].then:
                 inner = context
-            output = self._pipeline(pipeline, inner)
+            output = self._pipeline(pipeline, inner._replace(after=before.then))
             outputs.append(self.uncertain(output) if is_conditional else output)
             changes = self.scope.undo(step)
             self.scope.join([changes, {}] if before.then == "||" else [changes])

@@ -10,7 +10,7 @@ from itertools import pairwise, takewhile
 from chain.shell.disk import Quoted
 from chain.shell.escapes import unescape
 from chain.shell.invocation import Invocation
-from chain.shell.unknowns import MARK
+from chain.shell.unknowns import COMPUTED
 
 _FIND_FLAG = re.compile(r"-[HLPEXdsx]+|(?P<root>-[HLPEXdsx]*f)|-D|-O\d|--")
 _AGENT_NAME = re.compile(r"(?i)\[?c\]?laude|\[?n\]?ode")
@@ -206,7 +206,7 @@ def parallel(call: Invocation) -> None:
             call.run_script(item)
             continue
         # It quotes each item, so what an unknown one holds is no code.
-        unknown = MARK in item and item not in call.shell.disk.listings
+        unknown = COMPUTED in call.shell.unknowns.origins(item).labels
         quoted = shlex.quote(call.shell.unknowns.new("item") if unknown else item)
         call.shell.spend(len(quoted) * line.count("{}"))
         call.run_script(line.replace("{}", quoted) if "{" in line else f"{line} {quoted}")

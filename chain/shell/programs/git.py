@@ -79,8 +79,10 @@ def keep(call: Invocation) -> None:
 
 
 def discard(call: Invocation) -> None:
-    """Nothing is lost right after `keep`."""
+    """Nothing is lost right after `keep`. An `apply` often fails, so only `&&` may follow it."""
     name = " ".join(call.arguments.subcommand)
+    if call.context.after == "||" or (name == "stash drop" and call.context.after != "&&"):
+        return
     name = " ".join((name, *call.arguments.operands)) if name == "stash drop" else name
     name += " untracked" if name == "clean" and call.arguments.flags.isdisjoint(("-x", "-X")) else ""
     kept, *others = call.shell.scope.choices(_KEPT)
