@@ -1,12 +1,25 @@
 """Shell commands as data: their syntax, what they do, and other ways to spell them."""
 
 from collections.abc import Mapping
+from functools import cache
+from typing import TYPE_CHECKING
 
 from chain.files import Files
 from chain.shell.facts import Access, Dialect, Facts, Fetch, Run, Watch
-from chain.shell.gc_pause import gc_paused
+from chain.shell.gc_pause import GcPause
+
+if TYPE_CHECKING:
+    from chain.shell.interpreter import Interpreter
 
 __all__ = ["Access", "Facts", "Fetch", "Run", "Watch", "facts_of"]
+
+
+@cache
+def _interpreter() -> "type[Interpreter]":
+    """Those who need only the syntax do not pay for importing it."""
+    from chain.shell.interpreter import Interpreter
+
+    return Interpreter
 
 
 def facts_of(
@@ -26,18 +39,12 @@ def facts_of(
     With `files`, links are followed and patterns are matched against what is there.
     With `watch`, each run has those variables and targets. With no `shell`, the facts of both are joined.
     """
-    from chain.shell.interpreter import Interpreter  # Those who need only the syntax do not pay for it.
-
-    def read(*, zsh: bool) -> Facts:
-        return Interpreter(cwd, home, project or cwd, env or {}, files, watch).facts_of(
-            text, powershell, zsh=zsh
-        )
-
-    with gc_paused():
-        first = read(zsh=shell == "zsh")
+    place = (cwd, home, project or cwd, env or {}, files, watch)
+    with GcPause():
+        first = _interpreter()(*place).facts_of(text, powershell, zsh=shell == "zsh")
         if shell or powershell or first.refusal:
             return first
-        second = read(zsh=True)
+        second = _interpreter()(*place).facts_of(text, zsh=True)
     if second.refusal:
         return second
     return Facts(

@@ -58,10 +58,8 @@ _SOCKET = re.compile(r"/dev/(?:tcp|udp)/([^/]+)/")
 
 def run_command(shell: Shell, command: Command, context: Context) -> str:
     """Follows a command once for each combination of values that its variables may have."""
-    choices = (
-        _values_to_try(shell, command, context) if shell.scope.undecided or "${" in command.source else {}
-    )
-    if not choices:
+    may_vary = shell.scope.undecided or "${" in command.source
+    if not may_vary or not (choices := _values_to_try(shell, command, context)):
         return _run(shell, command, context)
     if isinstance(command, Compound) and command.bodies and not command.redirects and command.kind != "()":
         # Only its own words are expanded for each, or nested branches would multiply the work.
@@ -216,7 +214,12 @@ def _perform(shell: Shell, command: Command, words: list[str], context: Context)
     if isinstance(command, Compound):
         return run_compound(shell, command, compound_words(shell, command, context), context)
     scope = shell.scope
-    if command.words and _is_computed(command.words[0]) and not (words and words[0] in shell.stand_ins):
+    if (
+        command.words
+        and words[:1] != [command.words[0].source]
+        and _is_computed(command.words[0])
+        and not (words and words[0] in shell.stand_ins)
+    ):
         shell.gap("a program's name is known only at run time")
     while context.zsh and words[:1] in (["noglob"], ["-"]):
         words = words[1:]

@@ -36,6 +36,8 @@ def expand_words(shell: Shell, words: Iterable[Word], context: Context) -> list[
             fields += _zsh_fields(shell, word, context)
         elif type(only) is Text and not only.quoted and "{" not in only.value and "~" not in only.value:
             fields.append(only.value)
+        elif type(only) is Text and only.quoted:
+            fields.append(only.value if context.via or shell.active else Quoted(only.value))
         elif _is_quoted(word):
             # In text that is read a second time, the quotes may be around a pattern's matches.
             reread = context.via or shell.active

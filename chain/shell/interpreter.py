@@ -41,6 +41,9 @@ class Interpreter(Shell):
                         self.script(body, context)
         except ShellLimitError as error:
             return Facts(refusal=str(error))
+        finally:
+            # They refer back to the shell, which would leave all of it to the garbage collector.
+            del self.scope, self.environment
         return Facts(tuple(dict.fromkeys(self.runs) if len(self.runs) > 1 else self.runs), tuple(self._gaps))
 
     def trial(self, text: str, *, zsh: bool = False) -> Shell | None:
@@ -70,6 +73,10 @@ class Interpreter(Shell):
 
     def script(self, script: Script, context: Context) -> str:
         self.descend()
+        if len(script) == 1 and script[0].then == ";":
+            output = self._pipeline(script[0], context)
+            self.depth -= 1
+            return output
         outputs, start = [], 0
         for end, pipeline in enumerate(script, 1):
             if pipeline.then == "&":
@@ -117,7 +124,9 @@ class Interpreter(Shell):
             output = run_command(self, command, context)
             if not context.zsh or command is not pipeline.commands[-1]:
                 self.scope.leave(mark)
-            piped = context.piped.union(run.program for run in self.runs[first:] if run.program)
+            if command is pipeline.commands[-1]:
+                break
+            piped = context.piped.union([run.program for run in self.runs[first:] if run.program])
             if len(piped) > MAX_PROGRAMS:
                 raise ShellLimitError(f"pipes through more than {MAX_PROGRAMS} different programs")
             context = Context(output, None, piped, context.via, context.remote, context.mounts, context.zsh)

@@ -270,9 +270,10 @@ class Invocation:
 
     def unknown_output(self) -> str:
         labels, programs = self._origins()
-        if "keeps-every-line" not in self.traits:
+        if labels and "keeps-every-line" not in self.traits:
             labels -= {GROUP, CHANGES} | ({AGENT} if "tests" in self.traits else set())
-        labels = labels.union(_LABELS[trait] for trait in self.traits if trait in _LABELS)
+        if self.traits:
+            labels = labels.union([_LABELS[trait] for trait in self.traits if trait in _LABELS])
         if self.traits.isdisjoint(("prints-names", "prints-setup")) and not self._selects_names():
             labels |= {COMPUTED}
         name = "cache" if "prints-cache" in self.traits else "output"

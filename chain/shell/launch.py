@@ -16,6 +16,7 @@ from chain.shell.syntax import Script
 from chain.shell.unknowns import COMPUTED, MARK
 
 _OTHER_INTERPRETER = re.compile(r"#!(?!.*sh\b)")
+_PENDING = Run("")
 _SEARCH_PATH = ("~/.local/bin", "~/bin", "/usr/local/bin", "/usr/bin", "/bin")
 
 
@@ -31,10 +32,10 @@ def run_program(shell: Shell, words: list[str], context: Context, *, in_shell: b
     if context.zsh and words[0].startswith("zf_"):  # Its own `rm`, `mv` and so on.
         words = [words[0][3:], *words[1:]]
     shell.descend()
-    shell.step(sum(map(len, words)), len(words) // 16)
+    shell.step(len("".join(words)), len(words) // 16)
     call = Invocation(shell, words, context)
     index = len(shell.runs)
-    shell.runs.append(Run(""))  # A program comes before those that it starts.
+    shell.runs.append(_PENDING)  # A program comes before those that it starts.
     _check_name(call)
     if shell.disk.contents:
         _follow_written_file(call)
@@ -136,7 +137,7 @@ def call_function(
 
 def _check_name(call: Invocation) -> None:
     shell, path = call.shell, call.words[0]
-    if MARK in call.name or is_pattern(call.name):
+    if not call.name.isalnum() and (MARK in call.name or is_pattern(call.name)):
         call.runs_as_code(path)
         shell.gap("a program's name is known only at run time")
     elif MARK in path and COMPUTED in shell.unknowns.origins(path).labels:

@@ -15,7 +15,7 @@ from chain.shell.facts import Run, Watch
 from chain.shell.merging import MAX_EXACT, merged
 from chain.shell.scope import CWD, FOLDER_STACK, OPTIONS, POSITIONAL, Changes, Choices, Scope
 from chain.shell.syntax import Command, Part, Script, ShellLimitError, ShellSyntaxError, Size, parse
-from chain.shell.syntax.errors import check_depth
+from chain.shell.syntax.errors import MAX_DEPTH, check_depth
 from chain.shell.unknowns import COMPUTED, DROPPED, MARK, SECRET, Origins, Unknowns
 
 #: The work allowed, in characters of expanded text: this much, and so much for each one of the command.
@@ -51,6 +51,19 @@ _SUBSCRIPTED_CODE = re.compile(r"\w\[[^\[\]]*(?:\$\(|`)")
 class Shell(ABC):
     """Programs start scripts and other programs. They do so through the interpreter's methods here."""
 
+    depth = 0
+    #: How many commands so far exist to succeed or fail, like `test`.
+    tests = 0
+    #: How many have switched a target, like `git checkout`.
+    switches = 0
+    has_merged = False
+    #: Values are no longer combined, and a loop gets one pass.
+    is_coarse = False
+    #: The latest command whose output goes to a pipe.
+    piping: Command | None = None
+    _turns = 0.0
+    _turn_work = 0
+
     def __init__(
         self,
         cwd: str,
@@ -61,7 +74,7 @@ class Shell(ABC):
         watch: Watch | None,
     ) -> None:
         #: What every shell starts with.
-        self.inherited = {name: env[name] for name in _FOLDER_VARIABLES if name in env}
+        self.inherited = {name: env[name] for name in _FOLDER_VARIABLES if name in env} if env else {}
         self.inherited.update(HOME=home, USER=home.rpartition("/")[2], CLAUDE_PROJECT_DIR=project)
         self.scope = Scope({**self.inherited, CWD: cwd, "IFS": " \t\n"}, self.spend, self._merge)
         self.environment = Environment(self.scope, home, env, watch or _NOTHING)
@@ -69,37 +82,27 @@ class Shell(ABC):
         self.disk = Disk(home, (cwd, project), files)
         self.unknowns = Unknowns()
         self.runs: list[Run] = []
-        self.depth = 0
         #: Every definition is kept, since the one in force may depend on a branch.
         self.functions: dict[str, dict[str, Script]] = {}
         self.aliases: dict[str, dict[str, None]] = {}
         #: The functions and aliases being followed now.
         self.active: set[str] = set()
-        #: How many commands so far exist to succeed or fail, like `test`.
-        self.tests = 0
-        #: How many have switched a target, like `git checkout`.
-        self.switches = 0
         #: Each function definition with its context, and the names of those that were called.
         self.defined: list[tuple[str, Script, Context]] = []
         self.called: set[str] = set()
-        self.has_merged = False
         #: For each open loop, where its pass began and what had changed at each `break` or `continue`.
         self.loops: list[tuple[int, list[Changes]]] = []
         #: The text and the arguments of each script being followed.
         self._scripts: list[tuple[str, list[str] | None]] = []
-        #: The latest command whose output goes to a pipe.
-        self.piping: Command | None = None
         #: The placeholders that may serve as a program's name, each with the programs that it may be.
         self.stand_ins: dict[str, tuple[str, ...]] = {}
         self._deferred: list[tuple[str, Context]] = []
         self._gaps: dict[str, None] = {}
         self._budget = BASE_BUDGET
-        self._steps = self._turns = 0.0
+        self._steps = 0.0
         self._parsed = Size()
-        #: Values are no longer combined, and a loop gets one pass. The commands and calls followed so.
-        self.is_coarse = False
+        #: The commands and calls that were followed in a coarse reading.
         self.coarsely_read: set[int | tuple[str, ...]] = set()
-        self._turn_work = 0
 
     @abstractmethod
     def script(self, script: Script, context: Context) -> str:
@@ -179,7 +182,8 @@ class Shell(ABC):
 
     def descend(self) -> None:
         self.depth += 1
-        check_depth(self.depth)
+        if self.depth > MAX_DEPTH:
+            check_depth(self.depth)
 
     @property
     def cwd(self) -> str:
@@ -261,7 +265,7 @@ class Shell(ABC):
     def code(self, text: str, context: Context) -> str:
         """Follows text that this shell runs, as `eval` does."""
         self.spend(len(text))
-        if COMPUTED in self.unknowns.origins(text).labels:
+        if MARK in text and COMPUTED in self.unknowns.origins(text).labels:
             self.gap("a shell runs text that is known only at run time")
         try:
             script = parse(text, depth=self.depth, zsh=context.zsh, size=self._parsed)

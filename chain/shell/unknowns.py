@@ -13,7 +13,7 @@ from chain.shell.syntax import ShellLimitError
 MARK = "\ufdd0"
 MAX_PROGRAMS = 256
 
-_PLACEHOLDER = re.compile(f"{MARK}([0-9]{{1,9}}){MARK}")
+_PLACEHOLDER = re.compile(f"{MARK}[0-9]{{1,9}}{MARK}")
 
 Label = str
 DOWNLOADED: Label = "downloaded"
@@ -41,23 +41,24 @@ class Origins(NamedTuple):
 
 
 NO_ORIGINS = Origins()
+_FORGED = ("unknown", NO_ORIGINS)
 
 
 class Unknowns:
     __slots__ = ("_entries", "_placeholders")
 
     def __init__(self) -> None:
-        self._entries: list[tuple[str, Origins]] = []
+        self._entries: dict[str, tuple[str, Origins]] = {}
         self._placeholders: dict[tuple[str, Origins], str] = {}
 
     def new(self, name: str, origins: Origins = NO_ORIGINS) -> str:
         entry = (name, origins)
-        if entry not in self._placeholders:
+        if (placeholder := self._placeholders.get(entry)) is None:
             if len(origins.programs) > MAX_PROGRAMS:
                 raise ShellLimitError(f"passes data through more than {MAX_PROGRAMS} different programs")
-            self._placeholders[entry] = f"{MARK}{len(self._entries)}{MARK}"
-            self._entries.append(entry)
-        return self._placeholders[entry]
+            placeholder = self._placeholders[entry] = f"{MARK}{len(self._entries)}{MARK}"
+            self._entries[placeholder] = entry
+        return placeholder
 
     def computed(self, name: str, *sources: str) -> str:
         """A placeholder for something made of `sources` in a way that is not followed."""
@@ -67,7 +68,10 @@ class Unknowns:
     def origins(self, text: str) -> Origins:
         if MARK not in text:
             return NO_ORIGINS
-        found = {self._entry(index)[1] for index in set(_PLACEHOLDER.findall(text))}
+        placeholders = _PLACEHOLDER.findall(text)
+        if len(placeholders) == 1:
+            return self._entries.get(placeholders[0], _FORGED)[1]
+        found = {self._entries.get(each, _FORGED)[1] for each in set(placeholders)}
         if len(found) == 1:
             return found.pop()
         return Origins(
@@ -78,7 +82,6 @@ class Unknowns:
     def shown(self, text: str) -> str:
         if MARK not in text:
             return text
-        return _PLACEHOLDER.sub(lambda found: f"${{{self._entry(found[1])[0]}}}", text)
-
-    def _entry(self, index: str) -> tuple[str, Origins]:
-        return self._entries[int(index)] if int(index) < len(self._entries) else ("unknown", NO_ORIGINS)
+        if entry := self._entries.get(text):
+            return f"${{{entry[0]}}}"
+        return _PLACEHOLDER.sub(lambda found: f"${{{self._entries.get(found[0], _FORGED)[0]}}}", text)

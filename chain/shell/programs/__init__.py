@@ -1,6 +1,7 @@
 """What programs do. The data gives each argument a role; a handler covers what data cannot say."""
 
 from collections.abc import Callable
+from functools import cache
 
 from chain.shell.invocation import Invocation
 from chain.shell.programs import (
@@ -36,6 +37,7 @@ MODULES = (
 _BY_NAME = {module.__name__.rpartition(".")[2]: module for module in MODULES}
 
 
+@cache
 def handler_named(name: str) -> Callable[[Invocation], None]:
     """The function that the data names as `module.function`."""
     module, _, function = name.partition(".")

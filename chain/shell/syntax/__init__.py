@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from chain.shell.gc_pause import gc_paused
+from chain.shell.gc_pause import GcPause
 from chain.shell.syntax.errors import MAX_COMMANDS, MAX_DEPTH, MAX_LENGTH, ShellLimitError, ShellSyntaxError
 from chain.shell.syntax.grammar import Parser
 from chain.shell.syntax.tree import (
@@ -53,5 +53,5 @@ def parse(text: str, *, depth: int = 0, zsh: bool = False, size: Size | None = N
 @lru_cache(maxsize=1)
 def _parse_whole(text: str) -> Script:
     """Permission rules and policies read the same command, one after the other."""
-    with gc_paused():
+    with GcPause():
         return Parser(text, 0, Size()).whole_script()

@@ -30,12 +30,16 @@ _REDIRECT = re.compile(r"([0-9]*+|\{\w+\})(<<<|<<-|<<|<>|<&|>>|>&|>\||[<>](?!\()
 _ASSIGNED = re.compile(r"([A-Za-z_][A-Za-z0-9_]*+)(\+?=|\[)")
 #: Most words have no quoting or expansion, so a row of those is read at once.
 _PLAIN_WORDS = re.compile(r"""(?:[ \t]*+(?!#)[^ \t\n|&;()<>'"\\$`]++(?=[ \t\n|&;)]|\Z))++""")
+_PLAIN_COMMAND = re.compile(r"(?!\w*+[+=\[])([\w./-][\w./:=,@%+~* -]*+)(?=[\n|;)]|&(?!>)|\Z)")
 _NOT_BLANK = re.compile(r"[^ \t]+")
 _SIMPLE_END = re.compile(r"[\n|;)]|&(?!>)|\Z")
 _EQUALS = re.compile(r"\+?=")
 _PARENTHESES = re.compile(r"\([ \t]*\)")
 _COPROC_NAME = re.compile(rf"\w+[ \t]+(?={_OPENER.pattern})")
 _LINE = re.compile(r"[^\n]*")
+#: Twice as fast as a named tuple's own constructor.
+_new = tuple.__new__
+_LINE_SPACE = frozenset(" \t\\#\n")
 _INDENT = re.compile(r"^\t+", re.M)
 _CONTINUED_LINE = re.compile(r"(?:[^\n\\]+|\\.?)*+", re.S)
 
@@ -76,6 +80,8 @@ class Parser(WordReader):
         return script
 
     def _skip_lines(self) -> None:
+        if self.text[self.at : self.at + 1] not in _LINE_SPACE:
+            return
         self.skip_blanks()
         while self.take("\n"):
             self.count_piece()
@@ -111,15 +117,16 @@ class Parser(WordReader):
             prefixes.append(prefix[0])
             self.skip_blanks()
         commands = [self._command()]
-        while self.scan(_PIPE):
+        while self.text.startswith("|", self.at) and self.scan(_PIPE):
             self._skip_lines()
             commands.append(self._command())
         source = self.text[start : self.at].rstrip(" \t")
         self.pipeline_end = self.at
-        separator = self.scan(self._separator)
-        if not (separator or self._is_ended(commands[-1])):
+        is_last = self.at == len(self.text)
+        separator = None if is_last else self.scan(self._separator)
+        if not (is_last or separator or self._is_ended(commands[-1])):
             self.unexpected()
-        return Pipeline(source, tuple(commands), separator[0] if separator else ";", tuple(prefixes))
+        return _new(Pipeline, (source, tuple(commands), separator[0] if separator else ";", tuple(prefixes)))
 
     def _is_ended(self, last: Command) -> bool:
         """Whether a pipeline may end here with no separator."""
@@ -141,6 +148,9 @@ class Parser(WordReader):
 
     def _simple(self) -> Simple:
         start = end = self.at
+        if whole := _PLAIN_COMMAND.match(self.text, start):
+            self.at = whole.end()
+            return _new(Simple, (whole[1].rstrip(" "), (), tuple(self._plain(whole[1])), ()))
         assignments: list[Assignment] = []
         words: list[Word] = []
         redirects: list[Redirect] = []
@@ -148,9 +158,7 @@ class Parser(WordReader):
             if not words and (assigned := self.scan(_ASSIGNED)):
                 assignments.append(self._assignment(assigned))
             elif plain := self.scan(self._plain_words):
-                row = _NOT_BLANK.findall(plain[0])
-                self.count_piece(len(row))
-                words += [Word(each, (Text(each, False),)) for each in row]
+                words += self._plain(plain[0])
             elif operator := self._redirection.match(self.text, self.at):
                 redirects.append(self._redirect(operator))
             elif word := self.word():
@@ -163,7 +171,12 @@ class Parser(WordReader):
             self.skip_blanks()
         if end == start:
             self.unexpected()
-        return Simple(self.text[start:end], tuple(assignments), tuple(words), tuple(redirects))
+        return _new(Simple, (self.text[start:end], tuple(assignments), tuple(words), tuple(redirects)))
+
+    def _plain(self, text: str) -> list[Word]:
+        row = _NOT_BLANK.findall(text)
+        self.count_piece(len(row))
+        return [_new(Word, (each, (_new(Text, (each, False)),))) for each in row]
 
     def _refuse_split_token(self, word: Word, *, first: bool) -> None:
         """Bash joins continued lines first, so what was read as a word may be another token."""

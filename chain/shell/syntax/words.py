@@ -5,12 +5,13 @@ from abc import ABC, abstractmethod
 from typing import Literal, NoReturn, Self
 
 from chain.shell.escapes import unescape
-from chain.shell.syntax.errors import MAX_PIECES, ShellLimitError, ShellSyntaxError, check_depth
+from chain.shell.syntax.errors import MAX_DEPTH, MAX_PIECES, ShellLimitError, ShellSyntaxError, check_depth
 from chain.shell.syntax.tree import Arithmetic, Array, Parameter, Part, Script, Substitution, Text, Word
 
 _BLANKS = re.compile(r"(?:[ \t]+|\\\n)*+(?:#[^\n]*)?")
-_BLANK_STARTS = (" ", "\t", "\\", "#")
+_BLANK_STARTS = frozenset(" \t\\#")
 _PLAIN_WORD = re.compile(r"""[^ \t\n|&;()<>'"\\$`]++(?![('"\\$`]|[<>]\()""")
+_PLAIN_QUOTED = re.compile(r"""(?:'[^']*+'|"[^"\\$`]*+")(?=[ \t\n|&;)]|\Z)""")
 _UNQUOTED = re.compile(r"""[^ \t\n|&;()<>'"\\$`]+""")
 _ENCLOSED = re.compile(r"""[^()\[\]}<>'"\\$`]+|.""", re.S)
 _IN_QUOTES = re.compile(r'[^"\\$`]+|.', re.S)
@@ -58,7 +59,8 @@ class WordReader(ABC):
 
     def descend(self) -> None:
         self.depth += 1
-        check_depth(self.depth)
+        if self.depth > MAX_DEPTH:
+            check_depth(self.depth)
 
     def count_piece(self, count: int = 1) -> None:
         self.size.pieces += count
@@ -78,7 +80,7 @@ class WordReader(ABC):
 
     def skip_blanks(self) -> None:
         """Moves past blanks and a comment, up to the end of the line."""
-        if self.text.startswith(_BLANK_STARTS, self.at):
+        if self.text[self.at : self.at + 1] in _BLANK_STARTS:
             self.scan(_BLANKS)
 
     def inner(self, text: str) -> Self:
@@ -92,6 +94,9 @@ class WordReader(ABC):
         if plain := _PLAIN_WORD.match(text, start):
             self.at = plain.end()
             return Word(plain[0], (Text(plain[0], False),))
+        if quoted := _PLAIN_QUOTED.match(text, start):
+            self.at = quoted.end()
+            return Word(quoted[0], (Text(quoted[0][1:-1], True),))
         parts: list[Part] = []
         while char := text[self.at : self.at + 1]:
             self.count_piece()
