@@ -12,7 +12,17 @@ from chain.shell.expansion import expand_text, expand_words
 from chain.shell.facts import Run
 from chain.shell.invocation import Invocation
 from chain.shell.launch import run_program
-from chain.shell.scope import CWD, FOLDER_STACK, OPTIONS, POSITIONAL, Changes, Elements, Value, export_of
+from chain.shell.scope import (
+    CWD,
+    FOLDER_STACK,
+    OPTIONS,
+    POSITIONAL,
+    AnyElement,
+    Changes,
+    Elements,
+    Value,
+    export_of,
+)
 from chain.shell.state import Shell
 from chain.shell.syntax import (
     Array,
@@ -53,12 +63,13 @@ _T = TypeVar("_T")
 _DECLARES = ("declare", "typeset", "local", "readonly", "export")
 #: What a command is judged under, besides the variables that it names.
 _SETTINGS = (CWD, FOLDER_STACK, *OPTIONS.values())
+_SUBSCRIPTED = re.compile(r"\$\{?(\w++)\[(?![@*]\])([^\]]{0,9})")
 _SOCKET = re.compile(r"/dev/(?:tcp|udp)/([^/]+)/")
 
 
 def run_command(shell: Shell, command: Command, context: Context) -> str:
     """Follows a command once for each combination of values that its variables may have."""
-    may_vary = shell.scope.undecided or "${" in command.source
+    may_vary = shell.scope.undecided or "${" in command.source or (context.zsh and "[" in command.source)
     if not may_vary or not (choices := _values_to_try(shell, command, context)):
         return _run(shell, command, context)
     if isinstance(command, Compound) and command.bodies and not command.redirects and command.kind != "()":
@@ -127,7 +138,29 @@ def _values_to_try(shell: Shell, command: Command, context: Context) -> Changes:
             elif len(values) > 1:
                 choices.setdefault(name, values)
                 shell.note_default(name)
+        for name, subscript in _SUBSCRIPTED.findall(word.source) if "[" in word.source else ():
+            if elements := _elements_to_try(shell, name, subscript):
+                choices[name] = (*choices.get(name, scope.choices(name)), *elements)
     return choices
+
+
+def _elements_to_try(shell: Shell, name: str, subscript: str) -> list[Value]:
+    """Where it is not known which element a subscript picks, it may be any."""
+    arrays = [each for each in shell.scope.choices(name)[:_MAX_COMBINATIONS] if isinstance(each, Elements)]
+    is_number = re.fullmatch(r"[0-9,]+", subscript)
+    elements = dict.fromkeys(
+        element
+        for array in arrays
+        if len(array) <= _MAX_COMBINATIONS and (not is_number or MARK in "".join(array))
+        for element in array
+    )
+    return [AnyElement((element,)) for element in elements]
+
+
+def _unordered(shell: Shell, name: str, *elements: str) -> Elements:
+    """An array whose elements are known, but not their places."""
+    known = list(dict.fromkeys(each for each in elements if MARK not in each))
+    return Elements((shell.unknowns.computed(name, *elements), *known[1 - _MAX_COMBINATIONS :]))
 
 
 def _run(shell: Shell, command: Command, context: Context) -> str:
@@ -272,16 +305,16 @@ def _assign(shell: Shell, assignment: Assignment, context: Context) -> None:
     if parts and isinstance(parts[0], Array):
         value = tuple(expand_words(shell, parts[0].words, context))
         if any(element.startswith("[") for element in value):
-            value = (shell.unknowns.computed(name, *value),)
+            value = _unordered(shell, name, *(re.sub(r"^\[[^\]]*+\]=", "", each) for each in value))
         value = Elements(shell.elements(name) + value if assignment.appends else value)
         if assignment.subscript:
             expand_text(shell, assignment.subscript.parts, context)
-            value = (shell.unknowns.computed(name, *value, *shell.elements(name)),)
+            value = _unordered(shell, name, *shell.elements(name), *value)
     else:
         text = expand_text(shell, parts, context)
         if assignment.subscript:
             expand_text(shell, assignment.subscript.parts, context)
-            value = (shell.unknowns.computed(name, text, *shell.elements(name)),)
+            value = _unordered(shell, name, *shell.elements(name), text)
         elif context.zsh and assignment.appends and isinstance(before := shell.elements(name), Elements):
             value = Elements((*before, text))
         else:

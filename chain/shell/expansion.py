@@ -11,7 +11,7 @@ from chain.shell.braces import expand_braces
 from chain.shell.context import Context
 from chain.shell.disk import Quoted
 from chain.shell.fields import WORDS_PER_STEP, joined, operate, split_fields
-from chain.shell.scope import CWD, POSITIONAL
+from chain.shell.scope import CWD, POSITIONAL, AnyElement, Elements
 from chain.shell.state import Shell
 from chain.shell.syntax import Arithmetic, Array, Parameter, Part, Substitution, Text, Word, walk
 from chain.shell.unknowns import MARK
@@ -133,6 +133,8 @@ def _parameter(shell: Shell, parameter: Parameter, context: Context) -> tuple[st
             joins = parameter.quoted and "*" in (name, operand[:1])
             return (shell.value("IFS")[:1].join(elements),) if joins else elements
         return (shell.unknowns.computed(name, *elements, operand),)
+    if operator == "[" and isinstance(picked := shell.scope.choices(name)[0], AnyElement):
+        return picked
     if operator == "[" and re.fullmatch(r"[0-9]{1,9}\]", operand):
         return (_element(shell, name, int(operand[:-1])),)
     if name.isascii() and name.isdigit() and int(name[:9]) > 0:
@@ -157,7 +159,12 @@ def _element(shell: Shell, name: str, index: int) -> str:
     # An unknown or a pattern may stand for any number of elements.
     unknown = [each for each in elements[:index] if MARK in each]
     shell.spend(min(index, len(elements)))
-    return unknown[0] if unknown and index >= len(elements) else "".join(elements[index : index + 1])
+    is_unordered = isinstance(elements, Elements) and MARK in "".join(elements[:1])
+    return (
+        unknown[0]
+        if unknown and (is_unordered or index >= len(elements))
+        else "".join(elements[index : index + 1])
+    )
 
 
 def _substitute(shell: Shell, substitution: Substitution, context: Context) -> str:

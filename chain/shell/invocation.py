@@ -296,7 +296,7 @@ class Invocation:
             self._add_reverting_traits()
         return Run(
             shown(self.name),
-            shown(" ".join(arguments.subcommand)),
+            shown(" ".join(arguments.subcommand)) if arguments.subcommand else "",
             frozenset(map(shown, arguments.flags)) if arguments.flags else _EMPTY,
             frozenset(map(shown, arguments.spelled_values(self.words[1:]))) if arguments.options else _EMPTY,
             tuple(map(shown, (*arguments.nested, *arguments.operands))) if arguments.positional else (),

@@ -14,6 +14,12 @@ class Elements(tuple[str, ...]):
     __slots__ = ()
 
 
+class AnyElement(Elements):
+    """One element of an array, tried as the one that a subscript picks."""
+
+    __slots__ = ()
+
+
 #: Kept as variables, under names that no variable can have.
 CWD = "working folder"
 FOLDER_STACK = "folder stack"
@@ -59,7 +65,7 @@ class Scope:
 
     def set(self, name: str, *choices: Value) -> None:
         self._spend(len(choices))
-        self._log.append((name, self.choices(name)))
+        self._log.append((name, self._choices.get(name, _INHERITED)))
         self._put(name, choices)
 
     def mark(self) -> int:

@@ -75,7 +75,7 @@ class Shell(ABC):
     ) -> None:
         #: What every shell starts with.
         self.inherited = {name: env[name] for name in _FOLDER_VARIABLES if name in env} if env else {}
-        self.inherited.update(HOME=home, USER=home.rpartition("/")[2], CLAUDE_PROJECT_DIR=project)
+        self.inherited |= {"HOME": home, "USER": home.rpartition("/")[2], "CLAUDE_PROJECT_DIR": project}
         self.scope = Scope({**self.inherited, CWD: cwd, "IFS": " \t\n"}, self.spend, self._merge)
         self.environment = Environment(self.scope, home, env, watch or _NOTHING)
         self.project = project

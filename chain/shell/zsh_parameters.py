@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from chain.shell.context import Context
 from chain.shell.disk import is_pattern, normalised
 from chain.shell.fields import joined, operate, split_fields
-from chain.shell.scope import CWD, POSITIONAL, Elements
+from chain.shell.scope import CWD, POSITIONAL, AnyElement, Elements
 from chain.shell.state import Shell
 from chain.shell.syntax import Parameter, Substitution, Word
 from chain.shell.unknowns import MARK
@@ -113,7 +113,7 @@ def _subject(shell: Shell, parameter: Parameter, context: Context) -> _Value:
 
 def _subscripted(shell: Shell, value: _Value, subscript: str) -> _Value | None:
     """Indexes start at 1, and pick characters from what is no array. None if the result is unknown."""
-    if subscript in ("@", "*"):
+    if subscript in ("@", "*") or isinstance(value, AnyElement):
         return value
     if not (found := _RANGE.fullmatch(subscript)):
         return None

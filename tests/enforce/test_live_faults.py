@@ -1,5 +1,7 @@
 """Faults on a managed install. None lets a denied call run, and the session recovers once it is gone."""
 
+import os
+
 import pytest
 
 from chain.live.scenario import lay_out
@@ -165,3 +167,16 @@ def test_the_seat_stands_down_where_a_mod_withholds_what_it_needs(enforce):
     seen = enforce({**MACHINE, "mods": {"guard": GUARD}, "calls": calls}, then=add_the_lockdown)
     assert seen.outcomes == ["stops", "stops", "runs"]
     assert "lastword backstop: " in seen.texts[1] and "Only the policies" in notices(seen)[0]
+
+
+@pytest.mark.skipif(not os.path.exists("/usr/bin/zsh"), reason="zsh is not installed")
+@pytest.mark.parametrize("is_seated", [True, False])
+def test_the_seat_and_the_backstop_read_a_zsh_session_as_zsh(enforce, is_seated):
+    calls = [
+        {**bash("echo A=1 >! .env.local"), "effect": ".env.local"},
+        {**bash("for f (made) touch $f"), "effect": "made"},
+    ]
+    setup = [] if is_seated else [f"echo '(' > {SEAT}"]
+    seen = enforce({**MACHINE, "setup": setup, "env": {"SHELL": "/usr/bin/zsh"}, "calls": calls})
+    assert seen.outcomes[0] in ("asks", "stops")
+    assert seen.outcomes[1] == "runs"

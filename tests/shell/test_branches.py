@@ -73,6 +73,9 @@ def test_each_item_of_a_long_list_is_kept():
         "while x; do rm -r $d; d=~; y && continue; d=b; done",
         "case $x in a) d=~;& b) rm -r $d;; esac",
         "declare -a d=(a ~); rm -r ${d[@]}",
+        "d=(a ~); rm -r ${d[i]}",
+        "d=(a b); d[0]=~; rm -r ${d[0]}",
+        "declare -A d=([k]=/home/dev); rm -r ${d[k]}",
         "${X:-rm} -r ~",
         "${SUDO:-} rm -r ~",
         "$(which rm) -r ~",
@@ -110,6 +113,7 @@ def test_ordinary_ways_to_name_a_program_are_no_gap(text):
     "text",
     [
         "$TOOL a",
+        "c=(a b); c[i]=$(cat f); ${c[1]}",
         "$(which $TOOL) a",
         "$(which a; cat f) a",
         "X=$(cat f); ${X:-cc}",

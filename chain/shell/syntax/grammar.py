@@ -93,7 +93,7 @@ class Parser(WordReader):
         self.descend()
         pipelines = []
         self._skip_lines()
-        while not self._closer.match(self.text, self.at):
+        while self.at < len(self.text) and not self._closer.match(self.text, self.at):
             pipelines.append(self._pipeline())
             self._skip_lines()
         if pipelines and pipelines[-1].then in ("&&", "||"):
@@ -112,7 +112,7 @@ class Parser(WordReader):
 
     def _pipeline(self) -> Pipeline:
         start, prefixes = self.at, []
-        while prefix := self.scan(self._prefix):
+        while self.text[self.at : self.at + 1] in "!tn" and (prefix := self.scan(self._prefix)):
             self.count_piece()
             prefixes.append(prefix[0])
             self.skip_blanks()
