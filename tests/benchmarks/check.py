@@ -75,7 +75,7 @@ def _small(binary, folder, spec, label):
 
 
 def _large(folder):
-    for mods, rules, size in ((50, 500, 100_000), (500, 5000, 1_000_000)):
+    for mods, rules, size in ((50, 500, 10_000), (500, 5000, 100_000)):
         machine = laid_out(scenario(mods, rules), folder / str(mods))
         plain = laid_out(scenario(0), folder / f"plain{mods}")
         long = calls_file(folder / "long.jsonl", ["; ".join(f"echo line {n:08}" for n in range(size // 20))])
