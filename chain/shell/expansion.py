@@ -31,6 +31,9 @@ _PART_COST = 8
 def expand_words(shell: Shell, words: Iterable[Word], context: Context) -> list[str]:
     fields: list[str] = []
     for word in words:
+        if word.source.isalnum():
+            fields.append(word.source)
+            continue
         only = word.parts[0] if len(word.parts) == 1 else None
         if context.zsh and _ZSH_EXPANDS.search(word.source):
             fields += _zsh_fields(shell, word, context)

@@ -3,7 +3,7 @@
 import re
 
 from chain.shell.arguments import other_readings
-from chain.shell.catalog import program_named
+from chain.shell.catalog import actions_of, program_named
 from chain.shell.context import Context
 from chain.shell.disk import is_pattern
 from chain.shell.facts import Doubt, Run
@@ -36,11 +36,12 @@ def run_program(shell: Shell, words: list[str], context: Context, *, in_shell: b
     call = Invocation(shell, words, context)
     index = len(shell.runs)
     shell.runs.append(_PENDING)  # A program comes before those that it starts.
-    _check_name(call)
+    if context.zsh or call.traits or not words[0].isalnum():
+        _check_name(call)
     if shell.disk.contents:
         _follow_written_file(call)
     describe(call)
-    if shell.has_merged and (call.arguments.program.cases or call.accesses or call.arguments.outer):
+    if shell.has_merged and _is_described(call):
         shell.check_dropped(*words)
     if "tests" in call.traits:
         shell.tests += 1
@@ -56,6 +57,13 @@ def run_program(shell: Shell, words: list[str], context: Context, *, in_shell: b
         output = shell.uncertain(output + call.expand_alias(words[0], words[1:]))
     shell.depth -= 1
     return output
+
+
+def _is_described(call: Invocation) -> bool:
+    """Whether the data may give its words a meaning."""
+    if call.name in ("echo", "printf", "print", "export", "local", "test", "["):
+        return False
+    return bool(call.arguments.program.key or call.arguments.outer or call.accesses or actions_of(call.name))
 
 
 def _run_stand_in(shell: Shell, words: list[str], context: Context) -> str:

@@ -40,6 +40,8 @@ _SHEBANG = re.compile(r"#!.*?\b(\w*sh)\b")
 #: The variables in which users name a program for scripts to start, and one such program.
 _USUAL_PROGRAMS = {"BROWSER": "xdg-open", "EDITOR": "vi", "PAGER": "less", "VISUAL": "vi"}
 _T = TypeVar("_T")
+#: The shell sets these itself, mostly to text from the command.
+_SET_BY_SHELL = re.compile(r"_|(?:BASH|ZSH).*|(?i:reply|match|funcname|funcstack)|OPTARG|MAPFILE|PWD|OLDPWD")
 _NOTHING = Watch()
 _NAMES = re.compile(r"\w+")
 _ARITHMETIC_TARGET = re.compile(
@@ -235,8 +237,8 @@ class Shell(ABC):
 
     def note_default(self, name: str) -> None:
         """The command has a value of its own for the variable, so an inherited one is the user's choice."""
-        if name.isidentifier() and None in self.scope.choices(name):
-            self.stand_ins.setdefault(self.inherited_value(name), ())
+        if name.isidentifier() and None in self.scope.choices(name) and not _SET_BY_SHELL.fullmatch(name):
+            self.stand_ins.setdefault(self.inherited_value(name), ("bash", "zsh") if name == "SHELL" else ())
 
     def evaluate(self, expression: str) -> str:
         """Arithmetic is not computed. The variables that it sets become unknown."""

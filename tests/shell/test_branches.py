@@ -77,6 +77,7 @@ def test_each_item_of_a_long_list_is_kept():
         "d=(a b); d[0]=~; rm -r ${d[0]}",
         "declare -A d=([k]=/home/dev); rm -r ${d[k]}",
         "${X:-rm} -r ~",
+        "${SHELL:-ls} -c 'rm -r ~'",
         "${SUDO:-} rm -r ~",
         "$(which rm) -r ~",
         "r=$(command -v grm || command -v rm); $r -r ~",
@@ -113,6 +114,8 @@ def test_ordinary_ways_to_name_a_program_are_no_gap(text):
     "text",
     [
         "$TOOL a",
+        ": rm; ${_:-ls} a",
+        "[[ rm =~ rm ]]; ${BASH_REMATCH:-ls} a",
         "c=(a b); c[i]=$(cat f); ${c[1]}",
         "$(which $TOOL) a",
         "$(which a; cat f) a",
