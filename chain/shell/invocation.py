@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Callable
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from chain.shell.arguments import Arguments, full_spellings, read_arguments
 from chain.shell.catalog import program_named
@@ -54,6 +55,11 @@ _LABELS = {
     "lists-changes": CHANGES,
     "lists-agent": AGENT,
 }
+
+
+@lru_cache(maxsize=256)
+def _made_by(program: str) -> Origins:
+    return Origins(frozenset({COMPUTED}), frozenset({program}))
 
 
 class Invocation:
@@ -269,6 +275,8 @@ class Invocation:
         self.output = (self.output or "") + output
 
     def unknown_output(self) -> str:
+        if not (self.traits or self.inputs or MARK in "".join(self.words)):
+            return self.shell.unknowns.new("output", _made_by(self.name))
         labels, programs = self._origins()
         if labels and "keeps-every-line" not in self.traits:
             labels -= {GROUP, CHANGES} | ({AGENT} if "tests" in self.traits else set())

@@ -67,7 +67,8 @@ class Parser(WordReader):
         script = self._script()
         if self.at < len(self.text):
             self.unexpected()
-        self._read_here_documents()
+        if self._awaited:
+            self._read_here_documents()
         return script
 
     def substituted_script(self) -> Script:
@@ -142,7 +143,7 @@ class Parser(WordReader):
         if self._closer.match(self.text, start):
             self.unexpected()
         simple = self._simple()
-        if simple.words and simple.source == simple.words[0].source and self.scan(_PARENTHESES):
+        if len(simple.words) == 1 and simple.source == simple.words[0].source and self.scan(_PARENTHESES):
             return self._function(start, simple.words[0])
         return simple
 
@@ -168,6 +169,8 @@ class Parser(WordReader):
             else:
                 break
             end = self.at
+            if end == len(self.text):
+                break
             self.skip_blanks()
         if end == start:
             self.unexpected()

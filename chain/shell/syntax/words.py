@@ -81,7 +81,7 @@ class WordReader(ABC):
     def skip_blanks(self) -> None:
         """Moves past blanks and a comment, up to the end of the line."""
         if self.text[self.at : self.at + 1] in _BLANK_STARTS:
-            self.scan(_BLANKS)
+            self.at = (_BLANKS.match(self.text, self.at) or self.unexpected()).end()
 
     def inner(self, text: str) -> Self:
         """A reader for text that the shell scans a second time."""
