@@ -99,9 +99,17 @@ class Files:
     def stat(self, path: str) -> os.stat_result | None:
         """The status of what `path` leads to, or None if that is missing or out of reach."""
         try:
-            return host.stat() if (host := self.host_path(path)) else None
+            return os.stat(host) if (host := self._mounted(self.resolve(path))) else None
         except (OSError, ValueError):
             return None
+
+    def stamp(self, path: str) -> tuple[int, int] | None:
+        """Changes when the file does. Cheaper than `stat`, since the host follows the links."""
+        try:
+            status = os.stat(host) if (host := self._mounted(path)) else None
+        except (OSError, ValueError):
+            return None
+        return status and (status.st_mtime_ns, status.st_size)
 
     def exists(self, path: str) -> bool:
         return self.stat(path) is not None

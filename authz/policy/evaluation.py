@@ -16,6 +16,7 @@ from chain.trace import Json
 REFUSAL_ID = "refused-input"
 
 _FAILED = "A policy could not be evaluated, which counts as a deny."
+_PATTERN_READS = tuple(f"resource.{name}" for name in patterns.ATTRIBUTES)
 
 
 class Evaluator:
@@ -51,21 +52,11 @@ class Evaluator:
 
     def _evaluate(self, principal: Entity, request: Request, admits: Callable[[int], bool]) -> Iterator[Vote]:
         resource = request.resource
-        tried = {
-            layer_id: patterns.tried_on(resource, keys, defined)
-            for layer_id, (defined, keys) in self._pattern_keys.get(request.action, {}).items()
-            if resource.type not in ("Mod", "AgentType")
-        }
-        by_any = {
-            name: {key for each in tried.values() for key in each[name]}
-            for name in patterns.ATTRIBUTES
-            if tried
-        }
+        candidates, tried = self._candidates(principal, request, admits)
         # A layer's policies are evaluated together, if they see the resource in the same parents.
         groups: dict[tuple[int, frozenset[str]], list[InForce]] = {}
-        for number in self._index(request.action).candidates(principal, _with_attributes(request, by_any)):
-            entry = self._in_force[number]
-            if admits(number) and _applies(entry.layer, principal, request):
+        for entry in candidates:
+            if _applies(entry.layer, principal, request):
                 for parents in self._parents_seen(entry, resource):
                     groups.setdefault((id(entry.layer), parents), []).append(entry)
         for (layer_id, parents), entries in groups.items():
@@ -83,6 +74,32 @@ class Evaluator:
                 yield self._vote(entries[position], request)
             for failed, message in evaluation.errors.items():
                 yield failure(None if failed is None else entries[failed].policy, message)
+
+    def _candidates(
+        self, principal: Entity, request: Request, admits: Callable[[int], bool]
+    ) -> tuple[list[InForce], dict[int, dict[str, set[str]]]]:
+        """The policies that could match and, by layer, how the patterns fit, if any of them needs that."""
+        resource, index = request.resource, self._index(request.action)
+        by_layer = self._pattern_keys.get(request.action, {})
+
+        def found(fitting: Mapping[str, Json]) -> list[InForce]:
+            numbers = index.candidates(principal, _with_attributes(request, fitting))
+            return [self._in_force[number] for number in numbers if admits(number)]
+
+        if not by_layer or resource.type in ("Mod", "AgentType"):
+            return found({}), {}
+        every_key = [key for _, keys in by_layer.values() for key in keys]
+        entries = found(dict.fromkeys(patterns.ATTRIBUTES, every_key))
+        if not any(name in _PATTERN_READS for entry in entries for name in entry.policy.reads):
+            return entries, {}
+        tried = {
+            layer_id: patterns.tried_on(resource, keys, defined)
+            for layer_id, (defined, keys) in by_layer.items()
+        }
+        by_any = {
+            name: {key for each in tried.values() for key in each[name]} for name in patterns.ATTRIBUTES
+        }
+        return found(by_any), tried
 
     def _parents_seen(self, entry: InForce, resource: Entity) -> set[frozenset[str]]:
         """A policy is judged once for each folder that `./` stands for in it."""

@@ -33,7 +33,11 @@ Judge = Callable[[Request, Callable[[int], bool]], Iterable[Vote]]
 _MAX_CASES = 4096
 #: Stands for a value that the policy does not name.
 _OTHER = "\0"
-_SUBJECTS = ("resource.subcommand", "resource.env", "resource.targets", "context.cwd")
+#: What a request does not yet hold in full, here or in the evaluator, and so cannot rule a policy out.
+_UNSETTLED = (
+    "resource.subcommand", "resource.env", "resource.targets", "context.cwd",
+    "resource.matches", "resource.mismatches", "resource.sql", "resource.tables", "resource.recipients",
+)  # fmt: skip
 
 
 class _Reading(NamedTuple):
@@ -58,13 +62,25 @@ class Readings:
 
     def watch(self) -> Watch:
         variables: set[str] = set()
-        kinds: set[str] = set()
+        needs: dict[str, set[frozenset[str]]] = {}
         for policy in self._policies.values():
             variables.update(text.partition("=")[0] for text in _named(policy, "env"))
-            kinds.update(text.partition("=")[0] for text in _named(policy, "targets"))
-            kinds.update(TARGET_KINDS if _reads_every_target(policy) else ())
+            kinds = (text.partition("=")[0] for text in _named(policy, "targets"))
+            for kind in TARGET_KINDS if _reads_every_target(policy) else kinds:
+                needs.setdefault(kind, set()).add(_names_or_operations(policy))
+
+        def needs_target(run: Run, kind: str) -> bool:
+            known = {run.program, *run.traits, *(doubt.name for doubt in run.doubts)}
+            return any(not each or not each.isdisjoint(known) for each in needs[kind])
+
         subcommands = any(_named(policy, "subcommand") for policy in self._policies.values())
-        return Watch(frozenset(variables), frozenset(kinds), subcommands, operations=self._operations)
+        return Watch(
+            frozenset(variables),
+            frozenset(needs),
+            subcommands,
+            operations=self._operations,
+            needs_target=needs_target,
+        )
 
     def votes(self, principal: Entity, request: Request, judge: Judge) -> Iterable[Vote]:
         """The votes of all policies, whether they name these facts or not."""
@@ -98,7 +114,7 @@ class Readings:
             self._indexes[request.action] = Index(
                 (
                     number,
-                    [each for each in policy.preconditions if all(t.subject not in _SUBJECTS for t in each)],
+                    [each for each in policy.preconditions if all(t.subject not in _UNSETTLED for t in each)],
                 )
                 for number, policy in self._policies.items()
                 if request.action in policy.actions
@@ -179,6 +195,18 @@ def _values(policy: Policy, doubt: Doubt) -> list[tuple[str, ...]]:
 
 def _reads_every_target(policy: Policy) -> bool:
     return ("targets", "") in policy.mentions and not _named(policy, "targets")
+
+
+def _names_or_operations(policy: Policy) -> frozenset[str]:
+    """A program must have one of these for the policy to match. Empty if any program may."""
+    for terms in policy.preconditions:
+        if all(
+            (term.subject == "resource.name" and not term.partial)
+            or (term.subject == "resource.traits" and term.value in OPERATIONS)
+            for term in terms
+        ):
+            return frozenset(str(term.value) for term in terms)
+    return frozenset()
 
 
 def _view(

@@ -52,6 +52,8 @@ class Watch(NamedTuple):
     environment: Callable[[], Mapping[str, str]] | None = None
     #: Which of `OPERATIONS` to report.
     operations: frozenset[str] = frozenset()
+    #: Whether a kind of target matters for a run, whose other facts are settled. By default it does.
+    needs_target: Callable[["Run", str], bool] | None = None
 
 
 class Doubt(NamedTuple):

@@ -92,7 +92,8 @@ def _finished(call: Invocation) -> Run:
         run = run._replace(env=env, doubts=run.doubts + doubts)
     if environment.watch.operations:
         run = with_operations(run, call.arguments, environment.watch.operations)
-    if environment.watch.targets and (call.arguments.outer or call.arguments.program.key):
+    program = call.arguments.program
+    if environment.watch.targets and (call.arguments.outer or program.targets or program.switches):
         from chain.shell.targets import with_targets
 
         run = with_targets(call, run)

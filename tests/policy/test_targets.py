@@ -74,6 +74,17 @@ CASES = {
         allow npm i left-pad
         ask   npm --new x install
         deny  npm --new x publish""",
+    target("db-host=prod*") + ' && resource.sql.contains("drop-table")': """
+        deny  psql -h prod1 -c 'DROP TABLE a'
+        ask   psql -h prod1 -c "$QUERY"
+        allow psql -h dev -c "$QUERY"
+        allow psql -h prod1 -c 'SELECT 1'""",
+    'context.cwd like "*/project" && resource.recipients.contains("@rival.example")': """
+        ask   mail "$TO"
+        allow mail a@example.com""",
+    'resource.traits.contains("pushes") && ' + target("git-branch=topic"): """
+        deny  git push origin topic
+        allow git status""",
     'resource.subcommand == "pr merge"': """
         deny  gh pr merge 12
         deny  gh -R a/b pr --body x merge
@@ -287,6 +298,23 @@ def test_a_damaged_kubeconfig_asks_and_is_named_but_not_quoted(site, content):
     assert f"{HOME}/.kube/config" in vote.reason
     assert "hunter2" not in vote.reason
     assert votes(policies, "aws s3 ls") == []
+
+
+@pytest.mark.parametrize(
+    "fact", ['resource.subcommand == "commit"', target("git-branch=topic"), 'context.cwd like "*/project"']
+)
+@pytest.mark.parametrize("test", ['matches.contains("wip")', 'mismatches.contains("wip:operands")'])
+def test_a_pattern_counts_beside_a_subcommand_a_target_or_a_folder(site, fact, test):
+    site.write(f"{PROJECT}/.git/HEAD", "ref: refs/heads/topic\n")
+    site.layer("user", forbid("run", f"{fact} && resource.{test}"), "[patterns]\nwip = 'wip'")
+    assert verdict(site.load(), "git commit -m WIP a.py") == "deny"
+    assert verdict(site.load(), "git commit -m done") == "allow"
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_gclouds_settings_are_read_with_any_line_ending(site, newline):
+    site.write(f"{HOME}/.config/gcloud/configurations/config_work", f"[core]{newline}project = prod")
+    assert verdict(site.load(forbid("run", target("gcloud-project=prod"))), "gcloud app deploy") == "deny"
 
 
 def test_settings_add_to_the_inherited_environment_and_are_read_again(site):

@@ -86,8 +86,7 @@ class ClaudeCode(Agent):
         """The files that were read, and the folders in which a new one would appear."""
         managed = self._machine.managed_dir
         paths = (managed, f"{managed}/managed-settings.d", f"{self.project}/.claude", *self._settings_files)
-        found = map(self.files.stat, (f"{self._machine.config_dir}/settings.json", *paths))
-        return [status and (status.st_mtime_ns, status.st_size) for status in found]
+        return list(map(self.files.stamp, (f"{self._machine.config_dir}/settings.json", *paths)))
 
     @cached_property
     def account(self) -> Account:

@@ -17,12 +17,12 @@ STORES = {**clouds.STORES, **docker.STORES, **git.STORES, **kube.STORES}
 
 def with_targets(call: Invocation, run: Run) -> Run:
     """Adds the watched targets to the run, then notes what it saves for later commands."""
-    arguments, lookup = call.arguments, Lookup(call)
+    arguments, lookup, watch = call.arguments, Lookup(call), call.shell.environment.watch
     tables = (*arguments.outer, arguments.program)
     certain: list[str] = []
     doubts: list[Doubt] = []
     for kind, sources in {kind: each for table in tables for kind, each in table.targets.items()}.items():
-        if kind in call.shell.environment.watch.targets:
+        if kind in watch.targets and (not watch.needs_target or watch.needs_target(run, kind)):
             outcomes = lookup.outcomes(partial(_find, kind, sources))
             always = set(outcomes[0].values).intersection(*(other.values for other in outcomes[1:]))
             certain += [f"{kind}={value}" for value in always if value]

@@ -162,7 +162,7 @@ def ini_section(lookup: Lookup, path: str, section: str) -> dict[str, str | None
 
     parser = configparser.RawConfigParser(strict=False, allow_no_value=True)
     try:
-        parser.read_string(lookup.text(path) or "")
+        parser.read_file((lookup.text(path) or "").splitlines())
     except configparser.Error:
         raise damaged(path) from None
     return dict(parser.items(section)) if parser.has_section(section) else {}
