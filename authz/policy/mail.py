@@ -1,13 +1,17 @@
 """Finds whom a mail program or an MCP tool writes to."""
 
+import json
 import re
 from base64 import urlsafe_b64decode
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from urllib.parse import unquote
 
 from authz.policy.entities import Entity
 from authz.policy.fields import leaves
 from authz.policy.hosts import usual_spelling
+from authz.policy.sql import INTERPRETERS
+from chain.shell.catalog import plain_name
 from chain.shell.facts import Run
 from chain.trace import Json
 
@@ -18,13 +22,19 @@ _OPTIONS = ("--to", "--cc", "--bcc")
 _SENDERS = {
     "curl": ("--mail-rcpt",),
     "swaks": ("-t", *_OPTIONS),
+    **dict.fromkeys(("sendemail", "sendEmail"), ("-t", "-cc", "-bcc")),
     "git": _OPTIONS,
     "aws": ("--destination", "--destinations", *_OPTIONS),
 }
+#: These reach a mail service by HTTP, with the recipients in a form or in JSON.
+_WEB_CLIENTS = frozenset({"curl", "wget", "http", "https", "xh"})
+_FORM_FIELD = re.compile(r"(?:^|[=&?])([\w.\[\]-]{1,64}):?=([^&]*)")
+#: In inline code that uses one of these, every address counts.
+_MAIL_LIBRARY = re.compile(r"\b(?:smtplib|yagmail|nodemailer|Net::SMTP|PHPMailer)\b")
 _FIELD = re.compile(
     r"(?:^|[._-])(?:to|b?cc)(?:$|[._-]|address|e?mail|list)|recipient|attendee", re.IGNORECASE
 )
-_ADDRESS_FIELD = re.compile(r"(?:e?mails?|address(?:es)?|destinations?)$", re.IGNORECASE)
+_ADDRESS_FIELD = re.compile(r"(?:e?mails?|address(?:es)?|destinations?|instructions)$", re.IGNORECASE)
 _READS = re.compile(r"(?:^|[_-])(?:search|list|get|read|find)(?:$|[_-]|(?-i:[A-Z]))", re.IGNORECASE)
 _HEADER = re.compile(r"^(?:resent-)?(?:to|b?cc)[ \t]*:(.*(?:\n[ \t].*)*)", re.IGNORECASE | re.MULTILINE)
 _ADDRESS = re.compile(r"([\w.+%'-]{0,64})@\s*([\w.\u3002\uff0e-]{1,253})")
@@ -39,8 +49,16 @@ def of_run(entity: Entity, run: Run) -> Entity:
             texts += headers or ["${headers}"]
     elif run.program in _SENDERS and _sends(run):
         texts = list(_values(run, _SENDERS[run.program]))
+    elif plain_name(run.program) in INTERPRETERS:
+        code = " ".join((*run.words, run.stdin))
+        return _with_recipients(entity, [code]) if _MAIL_LIBRARY.search(code) else entity
+    elif run.program in _WEB_CLIENTS:
+        texts = []
     else:
         return entity
+    if run.program in _WEB_CLIENTS:
+        # A computed `to` is far more often a date or a language than an address.
+        texts += [text for path, text in _request_fields(run) if _is_recipient(path) and "@" in text]
     entity = _with_recipients(entity, texts)
     if any("${" in text for text in texts):
         return entity._replace(incomplete=(*entity.incomplete, "recipients"))
@@ -55,15 +73,30 @@ def of_tool(entity: Entity, fields: Mapping[str, Json]) -> Entity:
         return entity
     texts = []
     for path, text in leaves(fields):
-        if re.search(r"reply_?-?to|from|sender", path, re.IGNORECASE):
-            continue
-        if _FIELD.search(path) or (sends and _ADDRESS_FIELD.search(path)):
+        if _is_recipient(path, sends=bool(sends)):
             texts.append(text)
         elif path.rpartition(".")[2] == "raw":
             texts += _headers(text)
             with suppress(ValueError):
                 texts += _headers(urlsafe_b64decode(text + "==").decode(errors="replace"))
     return _with_recipients(entity, texts)
+
+
+def _is_recipient(path: str, *, sends: bool = False) -> bool:
+    if re.search(r"reply_?-?to|from|sender", path, re.IGNORECASE):
+        return False
+    return bool(_FIELD.search(path) or (sends and _ADDRESS_FIELD.search(path)))
+
+
+def _request_fields(run: Run) -> Iterator[tuple[str, str]]:
+    for word in (*run.words[1:], run.stdin):
+        if "@" not in word and "%40" not in word:
+            continue
+        try:
+            yield from leaves(json.loads(word[word.index("{") :]))
+        except (ValueError, RecursionError):
+            form = word.partition("=")[2] if word.startswith("--") else word
+            yield from ((name.strip("[]"), unquote(value)) for name, value in _FORM_FIELD.findall(form))
 
 
 def _sends(run: Run) -> bool:

@@ -97,7 +97,7 @@ class Requests:
                     assert_never(action)
 
     def _tool(self, tool: str, name: str, server: str, fields: Mapping[str, Json]) -> Entity:
-        attributes: dict[str, Json] = {"name": name, "server": server}
+        attributes: dict[str, Json] = {"name": name, "server": server, "lowerServer": server.lower()}
         if "resource.fields" in self._wanted:
             attributes["fields"] = {f"{path}={text}" for path, text in leaves(fields)}
         entity = Entity("Tool", tool, attributes, tags=fields)

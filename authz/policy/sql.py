@@ -50,13 +50,20 @@ CLIENTS = {
     "aws": _Client(None, "--sql --query-string", only="athena rds-data redshift-data"),
     "usql": _Client(None, "-c --command", "-f --file"),
 }
-_INTERPRETERS = frozenset({"python", "node", "bun", "deno", "ruby", "rails", "perl", "php"})
+INTERPRETERS = frozenset({"python", "node", "bun", "deno", "ruby", "rails", "perl", "php"})
+_MONGO_SHELLS = ("mongo", "mongosh")
 #: A string that inline code hands straight to a database driver.
 _EXECUTED = re.compile(
     r"(?:[.>]|_)(?:exec\w{0,12}|query|run|raw|sql|do|prepare)[( ]\s{0,80}(?:text\()?"
     r"[fr]?(\"{3}|'{3}|[\"'`])(.*?)(?:\1|$)",
     re.DOTALL,
 )
+#: Calls and MCP tools that drop with no SQL in sight. Outside a database, deleting a table is editing a page.
+_DROPPING_CALL = re.compile(
+    r"\b(?:drop_?(?:(all|tables?|collection)|database|schema)(?:IfExists)?\s?(?:\(|:\w)|(Schema::drop\w*)\()",
+    re.IGNORECASE,
+)
+_DROPPING_TOOL = re.compile(r"(drop|delete)[_-]?(?:(table|collection)|database|schema|dataset)s?$", re.I)
 #: How the shell's facts show text that is known only at run time, and a file's content.
 _COMPUTED = re.compile(r"\$\{[^}\s]*\}")
 _CONTENT = "${content}"
@@ -82,10 +89,16 @@ def of_run(entity: Entity, run: Run, runs: Sequence[Run], cwd: str, files: Files
     """The program with its `sql` and `tables`. `runs` are all of the command's."""
     name = plain_name(run.program)
     if name == "dropdb" or (name in ("mysqladmin", "mariadb-admin") and "drop" in run.words):
-        return _with_sql(entity, ["DROP DATABASE d"], "postgres", named=False)
+        return _with_drop(entity, "database")
+    if name in INTERPRETERS or name in _MONGO_SHELLS:
+        code = " ".join((*run.words, run.stdin))
+        if found := _DROPPING_CALL.search(code):
+            entity = _with_drop(entity, "table" if found[1] or found[2] else "database")
+        elif name in _MONGO_SHELLS and re.search(r"\.drop\s?\(", code):
+            entity = _with_drop(entity, "table")
     client = CLIENTS.get(name)
     if client is None or (client.only and set(client.only.split()).isdisjoint(run.words)):
-        return _with_sql(entity, _in_code(run) if name in _INTERPRETERS else (), None)
+        return _with_sql(entity, _in_code(run) if name in INTERPRETERS else (), None)
     # aws's `--query` picks from the output, and is not short for `--query-string`.
     words = [word for word in run.words[1:] if name != "aws" or word.partition("=")[0] != "--query"]
     texts: list[str | None] = list(_values(words, client.texts))
@@ -117,6 +130,8 @@ def of_tool(entity: Entity, fields: Mapping[str, Json]) -> Entity:
     if not entity.attributes["server"]:
         return entity
     searches, is_database = "search" in entity.attributes["name"].lower(), _DATABASE.search(entity.id)
+    if (found := _DROPPING_TOOL.search(entity.id)) and (is_database or found[1].lower() == "drop"):
+        entity = _with_drop(entity, "table" if found[2] else "database")
     texts: list[str | None] = []
     for path, text in leaves(fields):
         if _SQL_FIELD.search(path):
@@ -147,17 +162,20 @@ def _parses(text: str) -> bool:
     return UNKNOWN not in effects and any(map(_TELLING.match, effects))
 
 
-def _with_sql(entity: Entity, texts: Sequence[str | None], dialect: str | None, named: bool = True) -> Entity:
+def _with_drop(entity: Entity, kind: str) -> Entity:
+    return entity._replace(attributes={**entity.attributes, "sql": {"drop", f"drop-{kind}"}, "tables": set()})
+
+
+def _with_sql(entity: Entity, texts: Sequence[str | None], dialect: str | None) -> Entity:
     """None stands for text that cannot be known."""
     if not texts:
         return entity
     from chain.sql import MAX_CHARACTERS, UNKNOWN, effects_of, tables_in
 
-    effects, left = set(), MAX_CHARACTERS
+    effects, left = set(entity.attributes.get("sql", ())), MAX_CHARACTERS
     for text in dict.fromkeys(texts):
         left -= len(text or "")
         effects |= {UNKNOWN} if text is None or left < 0 else set(effects_of(text, dialect))
-    effects = {effect for effect in effects if named or "=" not in effect}
     attributes = {**entity.attributes, "sql": effects, "tables": tables_in(effects)}
     return entity._replace(attributes=attributes, incomplete=("sql", "tables") if UNKNOWN in effects else ())
 

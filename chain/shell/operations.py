@@ -47,6 +47,8 @@ def _judged(entry: _Entry, run: Run, arguments: Arguments, start: list[str]) -> 
     options = [*run.flags, *run.options]
     if "option" in entry and any(re.fullmatch(entry["option"], option, re.DOTALL) for option in options):
         holds, why = True, ""
+    if "line" in entry and re.search(entry["line"], " ".join((run.program, *run.words[1:]))):
+        holds, why = True, ""
     if not (holds or why):
         return False, ""
     excuse = _excuse(entry, run, arguments)

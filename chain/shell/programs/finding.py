@@ -164,8 +164,13 @@ def grep(call: Invocation) -> None:
     """The files that it names lie beneath the folders that it searches."""
     if "ps" in call.context.piped and _AGENT_NAME.fullmatch("".join(call.arguments.operands)):
         call.traits.update(() if "--invert-match" in call.arguments.flags else ("lists-agent",))
+    folders = [path for role, path in call.arguments.by_role() if role == "read"]
+    # With no path, `grep -r` searches the working folder, and so does `rg` unless it is given input.
+    searches_here = call.name.endswith("grep") or not (call.context.stdin or call.context.piped)
+    has_pattern = call.arguments.operands or "--regexp" in call.arguments.flags
+    if "recursive" in call.traits and has_pattern and not folders and searches_here:
+        call.record_access("read", ".", recursive=True)
     if {"prints-names", "recursive"} <= call.traits:
-        folders = [path for role, path in call.arguments.by_role() if role == "read"]
         some = call.shell.unknowns.new("found")
         call.output = "".join(f"{folder}/{some}\n" for folder in folders or ["."])
 

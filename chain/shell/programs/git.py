@@ -2,6 +2,7 @@
 
 import re
 
+from chain.files import is_within
 from chain.shell.disk import is_pattern
 from chain.shell.invocation import Invocation
 from chain.shell.unknowns import CREDENTIALS, MARK, Origins
@@ -22,6 +23,8 @@ _PRINT_BRANCH = (
     ("symbolic-ref", "--short", "HEAD"),
 )
 _OFTEN_SHARED = (".npmrc", ".envrc", ".env.test", "secret.yaml", "secrets.yaml", "secret.yml", "secrets.yml")
+_WITH_PATCH = ("-p", "-u", "--patch")
+_WITHOUT_CONTENT = ("--stat", "--numstat", "--name-only", "--name-status", "--quiet", "--no-patch")
 _PUSH_IS_FORCED = "git push is forced"
 #: Entries in the shell's scope. The first holds the branch switched to, or nothing if that is unknown.
 SWITCHED_TO = "saved git switched to"
@@ -167,6 +170,28 @@ def checkout(call: Invocation) -> None:
     for path in paths:
         call.traits.add("discards-work")
         call.record_access("write", path)
+
+
+def show(call: Invocation) -> None:
+    """Printing a file from the history, or its changes, reads it."""
+    arguments, name = call.arguments, call.arguments.subcommand[-1]
+    flags, operands = arguments.flags, arguments.operands
+    if not flags.isdisjoint(_WITHOUT_CONTENT) and flags.isdisjoint(_WITH_PATCH):
+        return
+    if name == "log" and flags.isdisjoint(_WITH_PATCH):
+        return
+    if name == "grep" and flags.isdisjoint(("-e", "-f")):
+        operands = operands[1:]
+    given = call.words[call.words.index("--") + 1 :] if "--" in flags else []
+    paths = [each for each in operands if each in given or call.shell.disk.exists(call.absolute(each))]
+    paths = [path for path in paths if not path.startswith(":")]
+    for revision, _, path in (each.partition(":") for each in operands if each not in (*paths, *given)):
+        if path and not path.startswith("/") and "{" not in revision.rpartition("}")[2]:
+            top = call.shell.project if is_within(call.shell.cwd, call.shell.project) else call.shell.cwd
+            paths.append(path if path.startswith(("./", "../")) else f"{top}/{path}")
+    searches = name in ("grep", "archive")
+    for path in paths or ["."] * searches:
+        call.record_access("read", path, recursive=searches)
 
 
 def is_path(call: Invocation, operand: str) -> bool:

@@ -8,6 +8,10 @@ from chain.shell.invocation import Invocation
 from chain.shell.programs.shells import run_input, serve
 
 _EXPANDED_LOGINS = ("--expand-variable", "--expand-header", "--expand-user", "--expand-oauth2-bearer")
+_TOOL_IMAGES = {name: name for name in ("kubectl", "helm", "terraform", "tofu")} | {
+    "aws-cli": "aws",
+    "opentofu": "tofu",
+}
 
 
 def download(call: Invocation) -> None:
@@ -52,6 +56,24 @@ def aws_vault(call: Invocation) -> None:
     operands = call.arguments.operands
     if operands[:1] == ["exec"] and operands[2:]:
         call.start([f"AWS_PROFILE={operands[1]}", "AWS_DEFAULT_PROFILE=", *operands[2:]])
+
+
+def minikube(call: Invocation) -> None:
+    """`minikube kubectl` hands on its arguments, without the first `--`."""
+    if call.arguments.operands[:1] == ["kubectl"]:
+        words = call.words[call.words.index("kubectl") :]
+        if "--" in words:
+            words.remove("--")
+        call.start(words)
+
+
+def image(call: Invocation) -> None:
+    """An image that is named for a well-known tool runs it on the arguments."""
+    arguments = call.arguments
+    if arguments.operands[1:] and "run" in arguments.subcommand and "--entrypoint" not in arguments.flags:
+        name = re.split("[:@]", arguments.operands[0].rpartition("/")[2])[0]
+        if name in _TOOL_IMAGES and arguments.operands[1] != _TOOL_IMAGES[name]:
+            call.start([_TOOL_IMAGES[name], *arguments.operands[1:]])
 
 
 def publish_folder(call: Invocation) -> None:

@@ -83,6 +83,21 @@ def renamed(lookup: Lookup) -> Iterator[str]:
         yield from operands[-1:]
 
 
+def upstream_set(lookup: Lookup) -> Iterator[str]:
+    if "--set-upstream-to" in lookup.arguments.flags:
+        raise UnknownTargetError("an earlier `git branch` changes its upstream")
+    yield from ()
+
+
+def bookmarks(lookup: Lookup) -> Iterator[str]:
+    """The branches that `jj git push` changes. `--change` makes one of its own."""
+    arguments = lookup.arguments
+    names = arguments.values("--bookmark") + [each.partition("=")[0] for each in arguments.values("--named")]
+    yield from (name for name in names if not re.search("[:*]", name))
+    if any(re.search("[:*]", name) for name in names) or not (names or "--change" in arguments.flags):
+        raise UnknownTargetError("jj picks the bookmarks")
+
+
 def rebased(lookup: Lookup) -> Iterator[str]:
     if lookup.arguments.flags & {"--continue", "--abort", "--skip"} and not Repository(lookup).branch:
         folder = git_folder(lookup)
@@ -159,7 +174,7 @@ def _mapped(lookup: Lookup, repository: Repository, source: str, *, forced: bool
             yield name
         elif mapped or repository.get("push.default") not in ("upstream", "tracking"):
             yield from mapped[:1] or [name]
-        elif upstream := repository.get(f"branch.{name}.merge"):
+        elif upstream := lookup.switched("git-upstream", "") or repository.get(f"branch.{name}.merge"):
             yield from _branch(upstream)
         else:
             yield name
@@ -198,4 +213,7 @@ def _without_tags(refspecs: list[str]) -> Iterator[str]:
 
 #: Changes to settings may reach any repository, and are not followed.
 _ANYWHERE = Store(lambda lookup: "", lambda lookup, place: None)
-STORES = {"git-branch": Store(git_folder, head_branch), "git-settings": _ANYWHERE, "git-url": _ANYWHERE}
+STORES = {
+    "git-branch": Store(git_folder, head_branch),
+    **dict.fromkeys(("git-settings", "git-upstream", "git-url"), _ANYWHERE),
+}

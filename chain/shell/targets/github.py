@@ -12,6 +12,9 @@ _IN_REPOSITORY = frozenset(
     | {"variable", "workflow"}
 )
 _ENDPOINT = re.compile(r"(?:https://[^/]+)?/?(?:api/v3/)?(?:repos/([^/]+/[^/?]+)|(?:orgs|users)/([^/?]+))")
+#: Endpoints that concern no repository, and the options without which a request only reads.
+_GENERAL = re.compile(r"/?(?:user|rate_limit|meta|zen|versions|licenses(?:/\S+)?|gitignore/\S+)")
+_WRITING = ("--method", "--field", "--raw-field", "--input")
 _PREFERRED_REMOTES = ("origin", "github", "upstream")
 
 
@@ -22,6 +25,10 @@ def repository(lookup: Lookup) -> Iterator[str]:
         yield f"{owner.lower()}/"
     elif group == "api":
         yield from _of_endpoint(lookup, operands[0])
+    elif group == "repo" and operands[0] == "fork":
+        raise UnknownTargetError("the fork's owner is whoever is logged in")
+    elif group == "issue" and operands[0] == "transfer" and operands[2]:
+        yield _name(operands[2])
     elif group == "repo" and operands[0] not in ("rename", "deploy-key", "autolink") and operands[1]:
         if operands[0] != "list" and "/" not in operands[1]:
             raise UnknownTargetError("the owner is whoever is logged in")
@@ -32,7 +39,23 @@ def repository(lookup: Lookup) -> Iterator[str]:
         yield from _current(lookup)
 
 
+def changed_branch(lookup: Lookup) -> Iterator[str]:
+    """The branch that `gh repo sync` changes, or `gh api` through a file, a reference or a merge."""
+    arguments = lookup.arguments
+    endpoint = "".join(arguments.operands[:1])
+    fields = (each.partition("=") for each in arguments.values("--field") + arguments.values("--raw-field"))
+    named = [value for name, _, value in fields if name in ("branch", "base")] + arguments.values("--branch")
+    if "/git/refs/heads/" in endpoint:
+        yield endpoint.partition("/git/refs/heads/")[2]
+    elif endpoint == "sync" or re.search("/(contents/|merges$)", endpoint):
+        if not named:
+            raise UnknownTargetError("it takes the repository's default branch")
+        yield named[-1].removeprefix("refs/heads/")
+
+
 def _of_endpoint(lookup: Lookup, endpoint: str) -> Iterator[str]:
+    if _GENERAL.fullmatch(endpoint) and lookup.arguments.flags.isdisjoint(_WRITING):
+        return
     if not (found := _ENDPOINT.match(endpoint)):
         raise UnknownTargetError("the endpoint names no repository")
     named = (found[1] or f"{found[2]}/").lower()
