@@ -24,8 +24,11 @@ _SENDERS = {
     "swaks": ("-t", *_OPTIONS),
     **dict.fromkeys(("sendemail", "sendEmail"), ("-t", "-cc", "-bcc")),
     "git": _OPTIONS,
+    "az": _OPTIONS,
     "aws": ("--destination", "--destinations", *_OPTIONS),
 }
+#: Those that do other things too send mail only with one of these words.
+_MAIL_COMMANDS = {"git": {"send-email"}, "aws": {"ses", "sesv2"}, "az": {"email"}}
 #: These reach a mail service by HTTP, with the recipients in a form or in JSON.
 _WEB_CLIENTS = frozenset({"curl", "wget", "http", "https", "xh"})
 _FORM_FIELD = re.compile(r"(?:^|[=&?])([\w.\[\]-]{1,64}):?=([^&]*)")
@@ -100,13 +103,11 @@ def _request_fields(run: Run) -> Iterator[tuple[str, str]]:
 
 
 def _sends(run: Run) -> bool:
-    return run.subcommand in {"git": ("send-email",), "aws": ("ses", "sesv2")}.get(
-        run.program, (run.subcommand,)
-    )
+    return run.program not in _MAIL_COMMANDS or not _MAIL_COMMANDS[run.program].isdisjoint(run.words)
 
 
 def _values(run: Run, options: tuple[str, ...]) -> Iterator[str]:
-    """Each word from one of the options up to the next option: aws takes a list."""
+    """Each word from one of the options up to the next option: aws and az take a list."""
     is_value = False
     for word in run.words:
         if word.startswith("-"):
@@ -116,7 +117,7 @@ def _values(run: Run, options: tuple[str, ...]) -> Iterator[str]:
                 yield value or word[2:]
         elif is_value:
             yield word
-            is_value = run.program == "aws"
+            is_value = run.program in ("aws", "az")
 
 
 def _headers(message: str) -> list[str]:

@@ -33,6 +33,8 @@ Judge = Callable[[Request, Callable[[int], bool]], Iterable[Vote]]
 _MAX_CASES = 4096
 #: Stands for a value that the policy does not name.
 _OTHER = "\0"
+#: First words that pick an edition of the same subcommands.
+_RELEASE_TRACKS = {"gcloud": ("alpha", "beta", "preview")}
 #: What a request does not yet hold in full, here or in the evaluator, and so cannot rule a policy out.
 _UNSETTLED = (
     "resource.subcommand", "resource.env", "resource.targets", "context.cwd",
@@ -233,6 +235,8 @@ def _view(
 def _readings(run: Run, named: list[str]) -> Iterator[_Reading]:
     """The plain reading, in which unknown options take no value, and then each that differs."""
     words, depth = run.command_words, len(run.subcommand.split())
+    if words and words[0].text in _RELEASE_TRACKS.get(run.program, ()) and not _forms(words, depth, named):
+        words = words[1:]
     forms = _forms(words, depth, named)
     yield _Reading(forms or (run.subcommand,), bool(forms))
     seen = {forms}

@@ -48,6 +48,7 @@ CLIENTS = {
     "snow": _Client("snowflake", "-q --query", "-f --filename", only="sql"),
     "gcloud": _Client(None, "--sql --ddl", "--ddl-file", only="connect execute-sql ddl"),
     "aws": _Client(None, "--sql --query-string", only="athena rds-data redshift-data"),
+    **dict.fromkeys(("sqlplus", "sqlcl"), _Client("oracle")),
     "usql": _Client(None, "-c --command", "-f --file"),
 }
 INTERPRETERS = frozenset({"python", "node", "bun", "deno", "ruby", "rails", "perl", "php"})

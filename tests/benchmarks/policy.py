@@ -15,6 +15,8 @@ from tests.support.cookbook import equip
 from tests.support.policies import Site, forbid
 
 HOOK = "jq -r .tool_input.command | grep -qE 'rm -rf|git push.*--force' && exit 2; exit 0"
+#: A session names its shell. Without that, each command is read both as bash and as zsh.
+SESSION = {"SHELL": "/bin/bash"}
 SHAPES = (
     ("run", 'resource.name == "tool{}" && resource.flags.contains("--force")'),
     ("run", 'resource == Program::"tool{}" && resource.subcommand == "push"'),
@@ -51,7 +53,7 @@ def hook():
 
 def cookbook(site):
     equip(site)
-    process, total = medians(hook(), deciding(site.load(baseline=True)), runs=15)
+    process, total = medians(hook(), deciding(site.load(baseline=True, env=SESSION)), runs=15)
     decision = total / len(everyday())
     yield Figure("a decision with the baseline and the cookbook", decision, "ms")
     yield Figure("the hook process over that decision", process / decision, "x", at_least=50)
@@ -61,10 +63,10 @@ def decisions(site):
     commands = everyday()
     others = [forbid(SHAPES[n % 4][0], SHAPES[n % 4][1].format(n), f"p{n}") for n in range(1000)]
     loaded = []
-    [loading] = medians(lambda: loaded.append(site.load(*others, baseline=True)), runs=1)
+    [loading] = medians(lambda: loaded.append(site.load(*others, baseline=True, env=SESSION)), runs=1)
 
     process, baseline, crowded = medians(
-        hook(), deciding(site.load(baseline=True)), deciding(loaded[0]), runs=15
+        hook(), deciding(site.load(baseline=True, env=SESSION)), deciding(loaded[0]), runs=15
     )
     decision = baseline / len(commands)
     yield Figure("one bash-and-jq hook process", process, "ms")

@@ -85,6 +85,11 @@ CASES = {
     'resource.traits.contains("pushes") && ' + target("git-branch=topic"): """
         deny  git push origin topic
         allow git status""",
+    'resource.subcommand == "sql instances delete" || resource.subcommand == "alpha run"': """
+        deny  gcloud beta sql instances delete a
+        deny  gcloud alpha run deploy
+        allow gcloud beta run deploy
+        allow gcloud beta sql instances list""",
     'resource.subcommand == "pr merge"': """
         deny  gh pr merge 12
         deny  gh -R a/b pr --body x merge

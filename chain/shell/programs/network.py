@@ -67,6 +67,16 @@ def minikube(call: Invocation) -> None:
         call.start(words)
 
 
+def kubie(call: Invocation) -> None:
+    """It runs a command in the context and namespace that it is given, as these options would."""
+    operands = call.arguments.operands
+    if operands[2:]:
+        context, namespace, program = operands[:3]
+        rest = call.words[call.words.index(program, call.arguments.positional[3]) + 1 :]
+        option = {"kubectl": "--context", "helm": "--kube-context"}.get(program)
+        call.start([program, *([option, context, "--namespace", namespace] if option else []), *rest])
+
+
 def image(call: Invocation) -> None:
     """An image that is named for a well-known tool runs it on the arguments."""
     arguments = call.arguments

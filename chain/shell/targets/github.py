@@ -21,6 +21,8 @@ _PREFERRED_REMOTES = ("origin", "github", "upstream")
 def repository(lookup: Lookup) -> Iterator[str]:
     arguments = lookup.arguments
     group, *operands = [*arguments.subcommand, *arguments.nested, *arguments.operands] + [""] * 3
+    if group == "search" and len({*arguments.values("--repo"), *arguments.values("--owner")}) > 1:
+        raise UnknownTargetError("it searches several")
     if owner := lookup.option("--org") or lookup.option("--owner"):
         yield f"{owner.lower()}/"
     elif group == "api":
