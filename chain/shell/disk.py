@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cache, lru_cache
@@ -32,6 +33,13 @@ def normalised(path: str) -> str:
     return posixpath.normpath("/" + path.lstrip("/") if path.startswith("//") else path)
 
 
+def _ancestors(path: str) -> Iterator[str]:
+    """The path itself, and then each folder above it."""
+    while path and len(path) <= _MAX_PATH:
+        yield path
+        path = path.rpartition("/")[0]
+
+
 class Disk:
     __slots__ = (
         "_folders",
@@ -42,6 +50,7 @@ class Disk:
         "home",
         "links",
         "listings",
+        "moved",
         "names",
         "secrets",
         "texts",
@@ -63,6 +72,8 @@ class Disk:
         self.names: set[str] = set()
         #: By folder, the names of the files at any depth in it to which the command wrote credentials.
         self.secrets: dict[str, set[str]] = {}
+        #: For each place to which it moved a folder, and each folder above that: where the folder came from.
+        self.moved: dict[str, dict[str, None]] = {}
         #: The placeholders that stand for each name in a folder, as `ls` prints them, and that folder.
         self.listings: dict[str, str] = {}
 
@@ -100,6 +111,20 @@ class Disk:
 
     def exists(self, path: str) -> bool:
         return bool(self.files and self._is_visible(path) and self.files.exists(path))
+
+    def note_move(self, source: str, destination: str) -> int:
+        """Deleting the destination then deletes what was at the source, unless that is moved back.
+
+        Returns the work that it took.
+        """
+        origins = [*self.moved.pop(source, ()), source]
+        for origin in origins:
+            for folder in _ancestors(source):
+                self.moved.get(folder, {}).pop(origin, None)
+        if destination not in origins:
+            for folder in _ancestors(destination):
+                self.moved.setdefault(folder, {}).update(dict.fromkeys(origins))
+        return len(origins) * (len(source) + len(destination)) * (source + destination).count("/")
 
     def is_changed(self, path: str) -> bool:
         """Whether an earlier part of the command may have changed the file."""

@@ -134,6 +134,9 @@ class Invocation:
         if verb != "read" and not remote and shell.environment.watch.targets:
             shell.disk.changed.update(paths, [f"{each}/" for each in paths if recursive])
         self.accesses += [Access(verb, shell.unknowns.shown(each), recursive, remote) for each in paths]
+        if shell.disk.moved and verb == "delete" and recursive and not remote and "moves" not in self.traits:
+            for source in [source for each in paths for source in shell.disk.moved.pop(each, ())]:
+                self.record_access("delete", source, recursive=True)
         return paths
 
     def read(self, path: str, *, recursive: bool = False) -> str:

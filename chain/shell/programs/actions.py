@@ -15,6 +15,7 @@ from chain.shell.programs.statements import destroys_data
 _MAX_WORDS = 64
 _MAX_WORD = 200
 _NAME = re.compile(r"[A-Za-z][\w:-]*")
+_TEST_DATABASE = re.compile(r"(?<![a-z])test(ing)?(?![a-z])[^/]*$")
 _PARTS = re.compile(r"[A-Z]?[a-z0-9]+|[A-Z]+")
 
 
@@ -37,14 +38,15 @@ def _of_table(call: Invocation, table: dict[str, Any]) -> set[str]:
         found.add(table["verbs"])
     if "scripts" in table:
         found.update(_of_script(call, "stores", "nouns"))
-        for at in call.arguments.positional[:2]:
+        positions = call.arguments.positional
+        for at in positions[2:4] if line.startswith("workspace ") else positions[:2]:
             if (tool := actions_of(call.words[at + 1])) and "scripts" not in tool:
                 found.update(_of_tool(call, call.words[at + 1 :]))
     if (language := table.get("statements")) and destroys_data(call, language):
         found.add("destroys-data" if language.startswith("sql") else table.get("verbs", "destroys-data"))
     if not found or ("spares" in table and _compiled(table["spares"]).search(line)):
         return set()
-    return found - {"destroys-data"} if _is_for_tests(call) else found
+    return found - {"destroys-data"} if _is_for_tests(call, table) else found
 
 
 def describe_script(call: Invocation) -> None:
@@ -60,15 +62,19 @@ def _of_tool(call: Invocation, words: list[str]) -> set[str]:
     return tool.traits - before
 
 
-def _is_for_tests(call: Invocation) -> bool:
-    """Frameworks keep a database of its own for tests."""
-    scope = call.shell.scope
-    return any(
-        scope.choices(name) in ((("test",),), (("testing",),)) for name in _words("stage_variables")
-    ) or any(
-        word.partition("=")[2] in ("test", "testing")
-        and word.partition("=")[0] in (*_words("stage_variables"), "--env")
-        for word in call.words
+def _is_for_tests(call: Invocation, table: dict[str, Any]) -> bool:
+    """Some frameworks keep a database for tests, and use it unless they are given another's address."""
+    if "stage" not in table:
+        return False
+    given = dict(word.partition("=")[::2] for word in call.words if "=" in word)
+
+    def values(name: str) -> set[str | None]:
+        if name in given:
+            return {given[name]}
+        return {each if each is None else "".join(each) for each in call.shell.scope.choices(name)}
+
+    return any(values(name) <= {"test", "testing"} for name in table["stage"].split()) and all(
+        url is None or _TEST_DATABASE.search(url) for url in values("DATABASE_URL")
     )
 
 

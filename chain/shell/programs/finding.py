@@ -24,6 +24,7 @@ _FIND_OPTIONS = {
     **dict.fromkeys(("-mindepth", "-maxdepth", "-regextype", "-printf"), 1),
 }
 _AGE_TESTS = ("-mtime", "-atime", "-ctime", "-mmin", "-amin", "-cmin")
+_LOG = re.compile(r"(?i)[/._-](logs?|trc|trace)(?![a-z])")
 _FD_OPTIONS = ("-H", "--hidden", "-I", "--no-ignore", "-HI", "-u")
 _ITEM = re.compile(r"""(?:[^\s\0'"\\]|\\.|'[^']*'|"[^"]*")+""")
 
@@ -79,8 +80,9 @@ class _Search:
             return [root]
         if not self.filters and not (self.max_depth and self.kind == "f"):
             return [f"{root}/{'*' if self.max_depth or self.kind == 'd' else '**'}"]
-        # Old files of one name, empty ones and links are what routine tidying removes.
-        is_leftover = (self.by_age and self.names) or self.kind in ("empty", "l")
+        # Old logs, empty files and links are what routine tidying removes.
+        are_logs = self.names and all(_LOG.search(f"{root}/{name}") for name in self.names)
+        is_leftover = (self.by_age and are_logs) or self.kind in ("empty", "l")
         some = call.shell.unknowns.new("leftover" if is_leftover else "found")
         known = call.shell.disk.well_known_names(call.absolute(root))
         return [

@@ -36,11 +36,13 @@ def apply_roles(call: Invocation) -> None:
             command.append(value)
         elif role == "line":
             line.append(value)
-        elif folder and role in ("chdir", "script"):
+        elif folder and (role == "script" or (role == "chdir" and "remote" in traits)):
             later.append((role, value))
         elif role not in ("text", "template", "arguments"):
             _apply(call, role, value)
     if folder:
+        if "remote" not in traits:
+            call.folder = call.shell.cwd
         call.shell.scope.set(CWD, (folder,))
     for role, value in later:
         _apply(call, role, value)

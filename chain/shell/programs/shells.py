@@ -122,6 +122,14 @@ def env(call: Invocation) -> None:
         call.traits.add("prints-environment")
 
 
+def nix(call: Invocation) -> None:
+    """Every word after `--command` belongs to the command."""
+    for at, word in enumerate(call.words):
+        if word in ("-c", "--command"):
+            call.start(call.words[at + 1 :])
+            return
+
+
 def keys(call: Invocation) -> None:
     """Keys typed into a terminal, which may show a shell."""
     typed = [word for word in call.arguments.operands if word not in ("Enter", "C-m")]

@@ -12,4 +12,5 @@ def powershell(call: Invocation) -> None:
 def cmd(call: Invocation) -> None:
     from chain.shell.powershell.cmd import run_cmd
 
-    run_cmd(call)
+    if not call.name[-1].isdigit():  # It has no versions, so `cmd2` is another program.
+        run_cmd(call)
