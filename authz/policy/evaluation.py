@@ -8,7 +8,7 @@ from authz.policy import patterns
 from authz.policy.definitions import ERROR_ID, Layer, Policy
 from authz.policy.entities import Entity, Request
 from authz.policy.fields import named_tags
-from authz.policy.index import Index
+from authz.policy.index import Index, apart_from
 from authz.policy.votes import MAX_DETAIL, InForce
 from chain.trace import Json
 
@@ -29,7 +29,7 @@ class Evaluator:
         seen: list[Request] | None = None,
     ) -> None:
         self._in_force, self._vote, self._seen = in_force, vote, seen
-        self._indexes: dict[str, Index] = {}
+        self._indexes: dict[tuple[str, bool], Index] = {}
 
     def votes_on(self, principal: Entity, request: Request, admits: Callable[[int], bool]) -> Iterator[Vote]:
         """A policy that would match if an incomplete set had what it looks for asks."""
@@ -79,27 +79,21 @@ class Evaluator:
         self, principal: Entity, request: Request, admits: Callable[[int], bool]
     ) -> tuple[list[InForce], dict[int, dict[str, set[str]]]]:
         """The policies that could match and, by layer, how the patterns fit, if any of them needs that."""
-        resource, index = request.resource, self._index(request.action)
-        by_layer = self._pattern_keys.get(request.action, {})
-
-        def found(fitting: Mapping[str, Json]) -> list[InForce]:
-            numbers = index.candidates(principal, _with_attributes(request, fitting))
-            return [self._in_force[number] for number in numbers if admits(number)]
-
-        if not by_layer or resource.type in ("Mod", "AgentType"):
-            return found({}), {}
-        every_key = [key for _, keys in by_layer.values() for key in keys]
-        entries = found(dict.fromkeys(patterns.ATTRIBUTES, every_key))
+        numbers = self._index(request.action, patterns_known=False).candidates(principal, request)
+        entries = [self._in_force[number] for number in numbers if admits(number)]
         if not any(name in _PATTERN_READS for entry in entries for name in entry.policy.reads):
             return entries, {}
         tried = {
-            layer_id: patterns.tried_on(resource, keys, defined)
-            for layer_id, (defined, keys) in by_layer.items()
+            layer_id: patterns.tried_on(request.resource, keys, defined)
+            for layer_id, (defined, keys) in self._pattern_keys.get(request.action, {}).items()
+            if request.resource.type not in ("Mod", "AgentType")
         }
         by_any = {
             name: {key for each in tried.values() for key in each[name]} for name in patterns.ATTRIBUTES
         }
-        return found(by_any), tried
+        index = self._index(request.action, patterns_known=True)
+        numbers = index.candidates(principal, _with_attributes(request, by_any))
+        return [self._in_force[number] for number in numbers if admits(number)], tried
 
     def _parents_seen(self, entry: InForce, resource: Entity) -> set[frozenset[str]]:
         """A policy is judged once for each folder that `./` stands for in it."""
@@ -123,13 +117,14 @@ class Evaluator:
                 by_layer.setdefault(id(layer), (dict(layer.options.patterns), set()))[1].update(keys)
         return found
 
-    def _index(self, action: str) -> Index:
-        if action not in self._indexes:
-            policies = enumerate(entry.policy for entry in self._in_force)
-            self._indexes[action] = Index(
-                (n, policy.preconditions) for n, policy in policies if action in policy.actions
+    def _index(self, action: str, *, patterns_known: bool) -> Index:
+        if (key := (action, patterns_known)) not in self._indexes:
+            self._indexes[key] = Index(
+                (number, policy.preconditions if patterns_known else apart_from(policy, _PATTERN_READS))
+                for number, (policy, *_) in enumerate(self._in_force)
+                if action in policy.actions
             )
-        return self._indexes[action]
+        return self._indexes[key]
 
 
 def _with_attributes(request: Request, more: Mapping[str, Json]) -> Request:

@@ -1,9 +1,9 @@
 """Finds the few policies that could match a request, so that the others cost nothing."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 
-from authz.policy.definitions import EDGE, Precondition
+from authz.policy.definitions import EDGE, Policy, Precondition
 from authz.policy.entities import Entity, Request
 
 #: A subject with one of its values, and a subject with a substring of its text.
@@ -78,6 +78,11 @@ class Index:
             ):
                 return False
         return True
+
+
+def apart_from(policy: Policy, subjects: Container[str]) -> list[Precondition]:
+    """Its preconditions that do not depend on those subjects."""
+    return [terms for terms in policy.preconditions if all(term.subject not in subjects for term in terms)]
 
 
 def _split(precondition: Precondition) -> tuple[list[_Fact], list[_Substring]]:

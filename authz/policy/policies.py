@@ -122,7 +122,7 @@ class Policies:
     ) -> list[tuple[Entity, Request]]:
         """Each request of a call, or of a mod's approving it, after its principal. Raises InputError."""
         wanted = {*ACTIONS, *self._reads, "resource.sql", *(() if approver else self._actions)}
-        maker = Requests(self.agent, self._paths, session, wanted, self._watch._replace(needs_target=None))
+        maker = Requests(self.agent, self._paths, session, wanted, self._watch._replace(needs=None))
         if isinstance(call, Effect):
             principal, requests = _mod(call.mod, session), maker.of_effect(call)
         elif approver:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from authz.decision import Vote
 from authz.policy.definitions import Policy
 from authz.policy.entities import Entity, Request
-from authz.policy.index import Index
+from authz.policy.index import Index, apart_from
 from chain.errors import InputError
 from chain.shell.facts import (
     MAX_DOUBTS,
@@ -64,25 +64,24 @@ class Readings:
 
     def watch(self) -> Watch:
         variables: set[str] = set()
-        needs: dict[str, set[frozenset[str]]] = {}
+        kinds: set[str] = set()
+        # What is needed for each program or operation, and under None for any.
+        needed: dict[str | None, frozenset[str]] = {None: frozenset()}
         for policy in self._policies.values():
-            variables.update(text.partition("=")[0] for text in _named(policy, "env"))
-            kinds = (text.partition("=")[0] for text in _named(policy, "targets"))
-            for kind in TARGET_KINDS if _reads_every_target(policy) else kinds:
-                needs.setdefault(kind, set()).add(_names_or_operations(policy))
+            own_variables = {text.partition("=")[0] for text in _named(policy, "env")}
+            own_kinds = {text.partition("=")[0] for text in _named(policy, "targets")}
+            own_kinds.update(TARGET_KINDS if _reads_every_target(policy) else ())
+            variables |= own_variables
+            kinds |= own_kinds
+            for key in _names_or_operations(policy) or (None,):
+                needed[key] = needed.get(key, frozenset()).union(own_variables, own_kinds)
 
-        def needs_target(run: Run, kind: str) -> bool:
-            known = {run.program, *run.traits, *(doubt.name for doubt in run.doubts)}
-            return any(not each or not each.isdisjoint(known) for each in needs[kind])
+        def needs(run: Run) -> frozenset[str]:
+            keys = (run.program, *run.traits, *(doubt.name for doubt in run.doubts))
+            return needed[None].union(*(needed[key] for key in keys if key in needed))
 
         subcommands = any(_named(policy, "subcommand") for policy in self._policies.values())
-        return Watch(
-            frozenset(variables),
-            frozenset(needs),
-            subcommands,
-            operations=self._operations,
-            needs_target=needs_target,
-        )
+        return Watch(frozenset(variables), frozenset(kinds), subcommands, None, self._operations, needs)
 
     def votes(self, principal: Entity, request: Request, judge: Judge) -> Iterable[Vote]:
         """The votes of all policies, whether they name these facts or not."""
@@ -114,10 +113,7 @@ class Readings:
         """Those that could match, whatever these facts are."""
         if request.action not in self._indexes:
             self._indexes[request.action] = Index(
-                (
-                    number,
-                    [each for each in policy.preconditions if all(t.subject not in _UNSETTLED for t in each)],
-                )
+                (number, apart_from(policy, _UNSETTLED))
                 for number, policy in self._policies.items()
                 if request.action in policy.actions
             )

@@ -43,10 +43,10 @@ class Environment:
         states, values = self._scope.choices(export_of(name)), self._scope.choices(name)
         return list(dict.fromkeys(self._value(name, state, value) for state in states for value in values))
 
-    def report(self) -> tuple[frozenset[str], tuple[Doubt, ...]]:
-        """The watched variables that are certain, as `NAME=value`, and the others."""
+    def report(self, names: Iterable[str]) -> tuple[frozenset[str], tuple[Doubt, ...]]:
+        """The variables that are certain, as `NAME=value`, and the others."""
         certain, doubts = [], []
-        for name in sorted(self.watch.variables):
+        for name in sorted(names):
             values = self.values(name)
             if unknown := [value for value in values if isinstance(value, Unknown)]:
                 doubts.append(Doubt("env", name, unknown[0].why))

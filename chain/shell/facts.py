@@ -52,8 +52,8 @@ class Watch(NamedTuple):
     environment: Callable[[], Mapping[str, str]] | None = None
     #: Which of `OPERATIONS` to report.
     operations: frozenset[str] = frozenset()
-    #: Whether a kind of target matters for a run, whose other facts are settled. By default it does.
-    needs_target: Callable[["Run", str], bool] | None = None
+    #: Narrows the variables and the kinds of target to those that matter for a run's name and traits.
+    needs: Callable[["Run"], frozenset[str]] | None = None
 
 
 class Doubt(NamedTuple):

@@ -87,16 +87,20 @@ def _finished(call: Invocation) -> Run:
     run, environment = call.as_run(), call.shell.environment
     if "${" in run.cwd or "*" in run.cwd:
         run = run._replace(doubts=(Doubt("cwd", "", "it is known only at run time"),))
-    if environment.watch.variables:
-        env, doubts = environment.report()
+    watch = environment.watch
+    if watch.operations:
+        run = with_operations(run, call.arguments, watch.operations)
+    if not environment.is_watched:
+        return run
+    needed = watch.needs(run) if watch.needs else watch.variables | watch.targets
+    if variables := watch.variables & needed:
+        env, doubts = environment.report(variables)
         run = run._replace(env=env, doubts=run.doubts + doubts)
-    if environment.watch.operations:
-        run = with_operations(run, call.arguments, environment.watch.operations)
     program = call.arguments.program
-    if environment.watch.targets and (call.arguments.outer or program.targets or program.switches):
+    if watch.targets and (call.arguments.outer or program.targets or program.switches):
         from chain.shell.targets import with_targets
 
-        run = with_targets(call, run)
+        run = with_targets(call, run, watch.targets & needed)
     return run
 
 

@@ -1,6 +1,6 @@
 """What a program acts on, found as it would find it. The program data lists the sources, in order."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from functools import partial
 
 from chain.shell.facts import Doubt, Run
@@ -15,14 +15,14 @@ MODULES = {
 STORES = {**clouds.STORES, **docker.STORES, **git.STORES, **kube.STORES}
 
 
-def with_targets(call: Invocation, run: Run) -> Run:
-    """Adds the watched targets to the run, then notes what it saves for later commands."""
-    arguments, lookup, watch = call.arguments, Lookup(call), call.shell.environment.watch
+def with_targets(call: Invocation, run: Run, kinds: Container[str]) -> Run:
+    """Adds those kinds of target to the run, then notes what it saves for later commands."""
+    arguments, lookup = call.arguments, Lookup(call)
     tables = (*arguments.outer, arguments.program)
     certain: list[str] = []
     doubts: list[Doubt] = []
     for kind, sources in {kind: each for table in tables for kind, each in table.targets.items()}.items():
-        if kind in watch.targets and (not watch.needs_target or watch.needs_target(run, kind)):
+        if kind in kinds:
             outcomes = lookup.outcomes(partial(_find, kind, sources))
             always = set(outcomes[0].values).intersection(*(other.values for other in outcomes[1:]))
             certain += [f"{kind}={value}" for value in always if value]
