@@ -1,6 +1,7 @@
 """Traits that several programs share, like `publishes-package`, read from `data/operations.toml`."""
 
 import re
+from collections.abc import Collection
 from functools import cache
 from itertools import combinations
 from typing import Any
@@ -29,6 +30,11 @@ def with_operations(run: Run, arguments: Arguments, watched: frozenset[str]) -> 
             elif holds:
                 run = run._replace(traits=run.traits | {trait})
     return run
+
+
+def may_have(program: str, traits: Collection[str]) -> bool:
+    """Whether some use of the program has one of these traits."""
+    return any(trait in traits for trait, _ in _by_program().get(plain_name(program), ()))
 
 
 @cache

@@ -102,7 +102,7 @@ def test_the_tables_of_actions_are_sound():
         assert all(actions_of(name) == table for name in (key, *table.get("also", "").split())), key
         for pattern in (
             *table.get("does", {}).values(),
-            table.get("spares", "stage", ""),
+            table.get("spares", ""),
             table.get("statements", ""),
         ):
             re.compile(pattern)

@@ -8,12 +8,19 @@ from typing import Any
 from chain.shell.catalog import actions_of, read_data
 from chain.shell.facts import MAX_SUBCOMMAND_WORDS
 from chain.shell.invocation import Invocation
+from chain.shell.operations import may_have, with_operations
 from chain.shell.programs.requests import requests_deletion
 from chain.shell.programs.statements import destroys_data
 
 #: A subcommand ends long before this, and patterns must not be tried on a line of any length.
 _MAX_WORDS = 64
 _MAX_WORD = 200
+#: What `data/operations.toml` lists under these traits is not repeated in `data/actions/`.
+_IMPLIED = {
+    "publishes-package": "publishes",
+    "publishes-release": "publishes",
+    "drops-tables": "destroys-data",
+}
 _NAME = re.compile(r"[A-Za-z][\w:-]*")
 _TEST_DATABASE = re.compile(r"(?<![a-z])test(ing)?(?![a-z])[^/]*$")
 _PARTS = re.compile(r"[A-Z]?[a-z0-9]+|[A-Z]+")
@@ -36,6 +43,8 @@ def _of_table(call: Invocation, table: dict[str, Any]) -> set[str]:
     found = {trait for trait, pattern in table.get("does", {}).items() if _compiled(pattern).search(line)}
     if "verbs" in table and _destroys(call, ("certain", "strong", "weak")):
         found.add(table["verbs"])
+    elif may_have(call.name, _IMPLIED):
+        found.update(_implied(call))
     if "scripts" in table:
         found.update(_of_script(call, "stores", "nouns"))
         positions = call.arguments.positional
@@ -47,6 +56,13 @@ def _of_table(call: Invocation, table: dict[str, Any]) -> set[str]:
     if not found or ("spares" in table and _compiled(table["spares"]).search(line)):
         return set()
     return found - {"destroys-data"} if _is_for_tests(call, table) else found
+
+
+def _implied(call: Invocation) -> set[str]:
+    """Where an unknown option may take a value, either reading counts."""
+    run = with_operations(call.as_run(), call.arguments, frozenset(_IMPLIED))
+    possible = [doubt.name for doubt in run.doubts] if call.arguments.guessed else []
+    return {_IMPLIED[trait] for trait in (*run.traits, *possible) if trait in _IMPLIED}
 
 
 def describe_script(call: Invocation) -> None:
