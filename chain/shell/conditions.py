@@ -40,8 +40,13 @@ def guarded(shell: Shell, condition: Script, context: Context, *, succeeds: bool
     found = test and _EXISTS.fullmatch(test[1])
     if not found or bool(found[1]) != succeeds or context.remote or shell.functions or shell.aliases:
         return context
+    return unless_exists(shell, found[3], context)
+
+
+def unless_exists(shell: Shell, path: str, context: Context) -> Context:
+    """The context of what runs only if the file is missing."""
     disk = shell.disk
-    path = normalised(disk.joined(shell.cwd, found[3]))
+    path = normalised(disk.joined(shell.cwd, path))
     return context._replace(untouched=path) if disk.exists(path) and not disk.is_folder(path) else context
 
 

@@ -52,6 +52,7 @@ class Disk:
         "listings",
         "moved",
         "names",
+        "repositories",
         "secrets",
         "texts",
     )
@@ -74,6 +75,8 @@ class Disk:
         self.secrets: dict[str, set[str]] = {}
         #: For each place to which it moved a folder, and each folder above that: where the folder came from.
         self.moved: dict[str, dict[str, None]] = {}
+        #: The repositories that it made in scratch folders, each with the paths of its remotes by name.
+        self.repositories: dict[str, dict[str, str]] = {}
         #: The placeholders that stand for each name in a folder, as `ls` prints them, and that folder.
         self.listings: dict[str, str] = {}
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from itertools import product
 from math import prod
 
+from chain.shell.conditions import unless_exists
 from chain.shell.context import Context
 from chain.shell.invocation import Invocation
 from chain.shell.powershell.binding import bind_block
@@ -36,6 +37,9 @@ from chain.shell.unknowns import COMPUTED, MARK
 #: A variable with more possible values than this is taken to hold all their items at once.
 _MAX_CHOICES = 16
 _VARIABLE = re.compile(r"[$@]\{?([\w:]++)")
+_IS_MISSING = re.compile(
+    r"""(?i)(?:-not|!) *\( *Test-Path +(?:-(?:Literal)?Path +)?(["']?)([\w./\\-]+)\1 *\)"""
+)
 #: A loop with one of these picks some of its items out.
 _PICKS = re.compile(r"(?i)\b(?:if|switch)\b")
 
@@ -157,14 +161,25 @@ class PowerShell(Expressions):
         scope = self.shell.scope
         self.value(node.conditions)
         values, changes = [], []
-        for body in node.bodies:
+        outer = self.context
+        for index, body in enumerate(node.bodies):
             mark = scope.mark()
+            self.context = self._guarded(node.conditions) if index == 0 else outer
             values.append(self.value(body))
             changes.append(scope.undo(mark))
+        self.context = outer
         mark = scope.mark()
         scope.join(changes)
         self._merge(mark)
         return values
+
+    def _guarded(self, conditions: Group) -> Context:
+        """What runs only if a file is missing does not overwrite it."""
+        first: Node = conditions
+        while isinstance(first, Group) and len(first.items) == 1:
+            first = first.items[0]
+        found = _IS_MISSING.fullmatch(first.source.strip()) if isinstance(first, Pipeline) else None
+        return unless_exists(self.shell, self.paths.of(found[2]), self.context) if found else self.context
 
     def _each(self, variable: str, items: Value, block: Block) -> Value:
         mark = self.shell.scope.mark()

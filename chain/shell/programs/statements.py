@@ -3,7 +3,7 @@
 import re
 
 from chain.shell.invocation import Invocation
-from chain.shell.path_kinds import kinds_of
+from chain.shell.programs.scratch import is_scratch
 
 #: Only text with such a statement is worth loading the parser for.
 _MAY_DESTROY = (
@@ -30,9 +30,7 @@ def destroys_data(call: Invocation, language: str) -> bool:
 
 def _is_throwaway(call: Invocation) -> bool:
     name = "".join(call.arguments.operands[:1])
-    path = call.absolute(name)
-    in_project = path.startswith(call.shell.project + "/")
-    return name in ("", ":memory:") or (not in_project and "scratch" in kinds_of(path, call.shell.disk.home))
+    return name in ("", ":memory:") or is_scratch(call, call.absolute(name))
 
 
 def is_destructive_sql(text: str) -> bool:
