@@ -67,6 +67,16 @@ CASES = [
         },
         *ALL_RUN,
     ),
+    case(
+        "a late deny in a mod that counts its checks",
+        {
+            "guard": on_call(
+                f"if ({BAD_CALL}) {{ await next(e); return {NO} }}",
+                "let n = 0; on('tool.check', ($, e, next) => { n++; return next(e) })",
+            )
+        },
+        *GOOD_THEN_BAD,
+    ),
     case("a budget above a wrapper", {"guard": BUDGET, "wrapper": WRAPPER}, *ALL_RUN, "d", "stops"),
     case("a budget beneath a wrapper", {"wrapper": WRAPPER, "guard": BUDGET}, *ALL_RUN, "d", "stops"),
     case(

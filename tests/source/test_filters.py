@@ -30,3 +30,18 @@ def test_what_a_guard_makes_of_the_result(read, body, reads, judges):
     source = registering(f"on('tool.call', async ($, e, next) => {{ {body} }})", "let last")
     handler = read({"register.js": source}).hooks[0].handler
     assert (handler.reads_result, handler.judges_result) == (reads, judges)
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        (f"if (seen.has(e.command)) {{ {RAN} return {{deny: 'no'}} }} return next(e)", False),
+        (f"{RAN} return BAD.test(e.command) || isBad(e) ? {{deny: 'no'}} : r", False),
+        (f"{RAN} return seen.has(e.command) ? r : {{deny: 'no'}}", True),
+        (f"{RAN} return await $.store.get('ok') ? r : {{deny: 'no'}}", True),
+    ],
+)
+def test_whether_a_guard_reads_its_state_after_the_tool(read, body, expected):
+    before = "const seen = new Set(), BAD = /bad/, isBad = (e) => e.bad"
+    source = registering(f"on('tool.call', async ($, e, next) => {{ {body} }})", before)
+    assert read({"register.js": source}).hooks[0].handler.reads_state_late == expected

@@ -1,14 +1,15 @@
-"""What a handler makes of the tool's result: whether it reads it, and whether its answer can depend on it."""
+"""What a handler does after `next`: whether it reads the result, and what its answer can depend on."""
 
 from tree_sitter import Node
 
 from chain.mods.source import syntax
-from chain.mods.source.files import File
+from chain.mods.source.files import Binding, File, resolve
 from chain.mods.source.scopes import bound_names
 from chain.mods.source.syntax import field, parts, text
 from chain.mods.source.tracking import Function
 
 _OUTCOME = ("isError", "deny")
+_LITERALS = ("number", "regex", "string")
 
 
 def judges_result(handler: Function) -> bool:
@@ -21,6 +22,33 @@ def judges_result(handler: Function) -> bool:
     start = min((call.end_byte for call in awaited), default=function.end_byte)
     later = [use for use in file.mentions(api, function) if use.start_byte >= start]
     return not all(_is_unjudged(file, each, api) for each in (*awaited, *later))
+
+
+def reads_state_late(handler: Function) -> bool:
+    """Whether after `next` it reads something that the mod's other hooks may have changed meanwhile."""
+    if (passes := _calls_of_next(handler)) is None:
+        return True
+    start = min((call.end_byte for call in passes if not _is_returned(call)), default=handler.node.end_byte)
+    pending = [handler.node]
+    while pending:
+        node = pending.pop()
+        pending += (child for child in node.named_children if child.end_byte > start)
+        if node.start_byte >= start and _is_state(handler, node):
+            return True
+    return False
+
+
+def _is_state(handler: Function, node: Node) -> bool:
+    if node.type == "member_expression":
+        return text(node).endswith((".store.get", ".state.get"))
+    found = resolve(handler.file, node) if node.type in syntax.NAMES else None
+    if not isinstance(found, Binding) or found.function:
+        return False
+    declared = found.declared
+    is_constant = declared.kind == "const" and declared.value and declared.value.type in _LITERALS
+    return not is_constant and not (
+        found.file is handler.file and syntax.within(declared.scope, handler.node)
+    )
 
 
 def _is_unjudged(file: File, value: Node, api: str) -> bool:

@@ -11,7 +11,7 @@ from chain.mods.source.api_calls import ApiCalls
 from chain.mods.source.changes import Changes
 from chain.mods.source.events import RUNNING_EVENTS
 from chain.mods.source.files import File, Files
-from chain.mods.source.filters import judges_result, reads_result
+from chain.mods.source.filters import judges_result, reads_result, reads_state_late
 from chain.mods.source.jumps import jumps_of
 from chain.mods.source.matchers import label
 from chain.mods.source.misreads import matcher_misreads, misreads
@@ -106,5 +106,6 @@ class _HookReader:
             jumps=tuple(jumps_of(handler, self.tracker, self._hooks)),
             misreads=misreads(pattern, handler),
             reads_result=pattern not in RUNNING_EVENTS or reads_result(handler),
+            reads_state_late=pattern not in RUNNING_EVENTS or reads_state_late(handler),
             judges_result=pattern not in RUNNING_EVENTS or (found.may_object and judges_result(handler)),
         )

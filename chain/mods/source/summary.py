@@ -66,6 +66,8 @@ class Behaviour(NamedTuple):
     #: It may look into the tool's result; what it answers may depend on that.
     reads_result: bool = True
     judges_result: bool = True
+    #: After `next` it reads what the mod's other hooks may have changed meanwhile.
+    reads_state_late: bool = True
 
     @property
     def abilities(self) -> tuple[Ability, ...]:

@@ -84,16 +84,16 @@ class Replica:
         self.has_classic_guard = any(h.gating and h.pattern == "classic.PreToolUse" for h in source.hooks)
         adds_hooks = "session.start" in mod.events and any(hook.conditional for hook in source.hooks)
         self.keeps_state = source.keeps_state or adds_hooks
-        self.reads_results = any(
-            part.reads_result
-            for hook in source.hooks
-            if any(pattern_fits(hook.pattern, event) for event in RUNNING_EVENTS)
-            for part in hook.behaviours
-        )
+        running = [
+            hook for hook in source.hooks if any(pattern_fits(hook.pattern, e) for e in RUNNING_EVENTS)
+        ]
+        self.reads_results = any(part.reads_result for hook in running for part in hook.behaviours)
         remembers = self.keeps_state or any(call.startswith(("store.", "state.")) for call in mod.calls)
-        #: Its other hooks may change what it knows while its `tool.call` hook waits for the tool.
-        self._hears_meanwhile = remembers and any(
-            event in CALL_EVENTS[1:] or event.startswith("classic.PostToolUse") for event in mod.events
+        #: Its answer after `next` may hang on what its other hooks learn while the call goes on.
+        self._hears_meanwhile = (
+            remembers
+            and any(hook.gating and hook.handler.reads_state_late for hook in running)
+            and any(e in CALL_EVENTS[1:] or e.startswith("classic.PostToolUse") for e in mod.events)
         )
         #: It has heard a call that the real mod missed, so the two may now count differently.
         self.has_stood_in = False
