@@ -101,6 +101,7 @@ def test_a_command_of_a_megabyte_is_read_to_its_end():
         pytest.param("a" * (MAX_LENGTH + 1), "longer than", id="length"),
         pytest.param("a;" * (MAX_COMMANDS + 1), "holds more than", id="commands"),
         pytest.param(": " + "$a" * MAX_PIECES, "words, quotations", id="pieces"),
+        pytest.param("psql -c 'delete from a';" * 1000, "commands and paths", id="statements"),
         pytest.param("rm " + "a " * MAX_STEPS, "commands and paths", id="paths"),
         *(
             pytest.param(opener * 5000, "nests more than", id=opener)

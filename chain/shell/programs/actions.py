@@ -60,6 +60,7 @@ def _of_table(call: Invocation, table: dict[str, Any]) -> set[str]:
 
 def _implied(call: Invocation) -> set[str]:
     """Where an unknown option may take a value, either reading counts."""
+    call.shell.step(0, 1 + len(call.arguments.guessed))
     run = with_operations(call.as_run(), call.arguments, frozenset(_IMPLIED))
     possible = [doubt.name for doubt in run.doubts] if call.arguments.guessed else []
     return {_IMPLIED[trait] for trait in (*run.traits, *possible) if trait in _IMPLIED}

@@ -85,8 +85,10 @@ def _record_data_flows(call: Invocation, bare: str, strings: list[str]) -> None:
     def has(name: str) -> bool:
         return re.search(patterns[name], bare) is not None
 
-    call.traits.update(filter(has, ("signals-group", "decodes", "stops-agent", "destroys-data")))
-    if has("runs-sql") and any(map(is_destructive_sql, strings)):
+    call.traits.update(
+        filter(has, ("signals-group", "decodes", "stops-agent", "destroys-data", "deletes-resource"))
+    )
+    if has("runs-sql") and any(is_destructive_sql(call, text) for text in strings):
         call.traits.add("destroys-data")
     if has("downloads"):
         call.traits.update(("downloads", "sends"))

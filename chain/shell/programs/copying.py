@@ -68,7 +68,7 @@ def _copy_one(call: Invocation, operand: str, target: str, *, into: bool, remote
         content = call.unknown_output()
     if "moves" in traits:
         call.record_access("delete", source.replace("**", "*"), remote=host is not None)
-        if host is None and not (remote or call.context.remote or _is_file(call, source)):
+        if source and host is None and not (remote or call.context.remote or _is_file(call, source)):
             call.shell.spend(call.shell.disk.note_move(call.absolute(source), call.absolute(destination)))
     if into and _EVERY_NAME.fullmatch(name):
         # It brings what is in the source, which need not be what the pattern would match in the target.

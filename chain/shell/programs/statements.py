@@ -4,6 +4,7 @@ import re
 
 from chain.shell.invocation import Invocation
 from chain.shell.programs.scratch import is_scratch
+from chain.shell.state import MAX_STEPS
 
 #: Only text with such a statement is worth loading the parser for.
 _MAY_DESTROY = (
@@ -11,6 +12,8 @@ _MAY_DESTROY = (
     r"|(?:delete|update)\s(?!(?:[^;'(/-]|'[^']*+'){0,500}?\swhere\s))"
 )
 _DROPS_STORE = r"(?i)\s*(?:drop\s+(?:database|schema|keyspace|table|owned|catalog)|truncate)\s"
+#: The parser takes about as long as this many commands, and one more for every four characters.
+_STEPS_PER_PARSE = 15
 _ALWAYS = r"(?i)\bwhere\s+(?:true|1(?:\s*=\s*1)?)\s*(?=;|$)"
 _DESTROYING = frozenset(
     ("drop-table", "drop-database", "drop-schema", "drop-column", "truncate", "delete-all", "update-all")
@@ -25,7 +28,7 @@ def destroys_data(call: Invocation, language: str) -> bool:
         return any(re.search(language, text) for text in texts)
     if language == "sql-file" and _is_throwaway(call):
         return False
-    return any(is_destructive_sql(call.shell.unknowns.shown(text)) for text in texts)
+    return any(is_destructive_sql(call, call.shell.unknowns.shown(text)) for text in texts)
 
 
 def _is_throwaway(call: Invocation) -> bool:
@@ -33,7 +36,7 @@ def _is_throwaway(call: Invocation) -> bool:
     return name in ("", ":memory:") or is_scratch(call, call.absolute(name))
 
 
-def is_destructive_sql(text: str) -> bool:
+def is_destructive_sql(call: Invocation, text: str) -> bool:
     text = re.sub(_ALWAYS, "", text)
     if not re.search(_MAY_DESTROY, text):
         return False
@@ -41,5 +44,8 @@ def is_destructive_sql(text: str) -> bool:
         return True
     from chain.sql import MAX_CHARACTERS, effects_of
 
+    if len(text) > MAX_CHARACTERS:
+        return True
+    call.shell.step(0, min(_STEPS_PER_PARSE + len(text) // 4, MAX_STEPS * 2 // 3))
     effects = effects_of(re.sub(r"\$\{[^}\s]*\}", "_", text))
-    return len(text) > MAX_CHARACTERS or not effects.isdisjoint(_DESTROYING)
+    return not effects.isdisjoint(_DESTROYING)

@@ -14,6 +14,7 @@ _MAIN = re.compile(
 
 def note_main_branch(call: Invocation) -> None:
     """A rewritten branch that cannot be known counts. A deleted one does not: scripts tidy up in loops."""
+    call.shell.step(0, 2)
     outcomes = Lookup(call).outcomes(pushed_branches)
     names = {name for outcome in outcomes for name in outcome.values}
     is_unknown = not names or any(outcome.unknown for outcome in outcomes)
