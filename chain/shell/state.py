@@ -98,6 +98,8 @@ class Shell(ABC):
         self._scripts: list[tuple[str, list[str] | None]] = []
         #: The placeholders that may serve as a program's name, each with the programs that it may be.
         self.stand_ins: dict[str, tuple[str, ...]] = {}
+        #: How many characters of SQL have been parsed.
+        self.sql_parsed = 0
         self._deferred: list[tuple[str, Context]] = []
         self._gaps: dict[str, None] = {}
         self._budget = BASE_BUDGET

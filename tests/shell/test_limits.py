@@ -90,6 +90,13 @@ def test_work_grows_in_step_with_the_command(shape):
     assert steps(LARGE[shape](1200)) < 4.4 * steps(LARGE[shape](300))
 
 
+def test_much_sql_that_may_destroy_counts_as_destructive_and_is_not_refused():
+    command = "psql <<E\n" + "insert into a values (1);\n" * 500 + "drop index i;\nE\n"
+    found = facts("".join(command.replace("psql", f"psql db{n}") for n in range(10)))
+    assert found.refusal is None
+    assert ["destroys-data" in run.traits for run in found.runs] == [False] + [True] * 9
+
+
 def test_a_command_of_a_megabyte_is_read_to_its_end():
     found = facts("cat > notes <<'EOF'\n" + "some text\n" * 100_000 + "EOF\nkill -9 -1")
     assert "signals-group" in found.runs[-1].traits
@@ -101,7 +108,6 @@ def test_a_command_of_a_megabyte_is_read_to_its_end():
         pytest.param("a" * (MAX_LENGTH + 1), "longer than", id="length"),
         pytest.param("a;" * (MAX_COMMANDS + 1), "holds more than", id="commands"),
         pytest.param(": " + "$a" * MAX_PIECES, "words, quotations", id="pieces"),
-        pytest.param("psql -c 'delete from a';" * 1000, "commands and paths", id="statements"),
         pytest.param("rm " + "a " * MAX_STEPS, "commands and paths", id="paths"),
         *(
             pytest.param(opener * 5000, "nests more than", id=opener)

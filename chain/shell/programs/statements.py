@@ -4,7 +4,6 @@ import re
 
 from chain.shell.invocation import Invocation
 from chain.shell.programs.scratch import is_scratch
-from chain.shell.state import MAX_STEPS
 
 #: Only text with such a statement is worth loading the parser for.
 _MAY_DESTROY = (
@@ -12,8 +11,10 @@ _MAY_DESTROY = (
     r"|(?:delete|update)\s(?!(?:[^;'(/-]|'[^']*+'){0,500}?\swhere\s))"
 )
 _DROPS_STORE = r"(?i)\s*(?:drop\s+(?:database|schema|keyspace|table|owned|catalog)|truncate)\s"
-#: The parser takes about as long as this many commands, and one more for every four characters.
-_STEPS_PER_PARSE = 15
+#: Past this many characters in one command, such text counts as destructive without being parsed.
+MAX_PARSED = 20_000
+_COST_OF_A_PARSE = 60
+_CHARACTERS_PER_STEP = 3
 _ALWAYS = r"(?i)\bwhere\s+(?:true|1(?:\s*=\s*1)?)\s*(?=;|$)"
 _DESTROYING = frozenset(
     ("drop-table", "drop-database", "drop-schema", "drop-column", "truncate", "delete-all", "update-all")
@@ -42,10 +43,11 @@ def is_destructive_sql(call: Invocation, text: str) -> bool:
         return False
     if re.match(_DROPS_STORE, text):
         return True
-    from chain.sql import MAX_CHARACTERS, effects_of
-
-    if len(text) > MAX_CHARACTERS:
+    call.shell.sql_parsed += len(text) + _COST_OF_A_PARSE
+    if call.shell.sql_parsed > MAX_PARSED:
         return True
-    call.shell.step(0, min(_STEPS_PER_PARSE + len(text) // 4, MAX_STEPS * 2 // 3))
+    call.shell.step(0, (len(text) + _COST_OF_A_PARSE) // _CHARACTERS_PER_STEP)
+    from chain.sql import effects_of
+
     effects = effects_of(re.sub(r"\$\{[^}\s]*\}", "_", text))
     return not effects.isdisjoint(_DESTROYING)
