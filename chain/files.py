@@ -99,7 +99,8 @@ class Files:
     def stat(self, path: str) -> os.stat_result | None:
         """The status of what `path` leads to, or None if that is missing or out of reach."""
         try:
-            return os.stat(host) if (host := self._mounted(self.resolve(path))) else None
+            # Through `host_path`, which a planned deployment's files override.
+            return host.stat() if (host := self.host_path(path)) else None
         except (OSError, ValueError):
             return None
 
