@@ -56,6 +56,7 @@ class Authorizer:
                 state.mode = report["mode"]
             case "reload":
                 state.roster.forget_lost()
+                state.mods_changed()
             case "register" | "unjudged":
                 return self._mods.load(report)
             case "effect":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import insort
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, get_args
 
@@ -65,12 +66,15 @@ class Roster:
                 (*uses["events"],),
                 (*uses["calls"],),
             )
+            is_new = name not in self.members
             mod = self.members[name] = Member(name, *about, self.is_organizations(tier), self._load)
             self._sources[name] = self._read(mod)
+            if is_new:
+                return self._add_hooks(mod)
         elif name in self.members:
             # A module that does not load arrives with no events.
             self.members[name] = self.members[name]._replace(load=None)
-        self._by_event.clear()
+        return self._by_event.clear()
 
     def remove(self, name: str) -> None:
         self.members.pop(name, None)
@@ -105,6 +109,14 @@ class Roster:
         """Those whose matcher can fit one of these inputs of the event."""
         hooks = self.on(event, lost=lost)
         return [each for each in hooks if any(matcher_fits(each.hook.matcher, e) for e in inputs)]
+
+    def _add_hooks(self, mod: Member) -> None:
+        """Mods register one by one, so finding every hook afresh would take quadratic time."""
+        hooks = self._hooks_of(mod)
+        for (event, lost), known in self._by_event.items():
+            for hook in hooks:
+                if not lost and pattern_fits(hook.pattern, event):
+                    insort(known, Hooked(mod, hook), key=lambda each: _TIERS.index(each.mod.tier))
 
     def _find(self, event: str, lost: bool) -> Iterator[Hooked]:
         for mod in sorted(self.members.values(), key=lambda mod: _TIERS.index(mod.tier)):

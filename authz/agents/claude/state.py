@@ -44,6 +44,7 @@ class SessionState:
             self.start(self._start)
         self.replicas.refresh()
         self._told = list(saved["told"])
+        self._mods = saved["mods"]
         self._notices: list[str] = []
         self._wanted: Wanted | None = None
         self._is_stale = True
@@ -65,9 +66,11 @@ class SessionState:
         reply: Reply = {"screens": bool(self.roster.on("tool.call"))}
         if self._is_stale and (wanted := self._wants()) != self._wanted:
             reply["wanted"] = self._wanted = wanted
+        if self._is_stale:
+            self._mods = [cast("SavedMod", mod._asdict()) for mod in self.roster.members.values()]
         self._is_stale = False
         state: SavedState = {
-            "mods": [cast("SavedMod", mod._asdict()) for mod in self.roster.members.values()],
+            "mods": self._mods,
             "mode": self.mode,
             "suspects": [*self.suspects],
             "unwanted": {**self.unwanted},
