@@ -378,6 +378,19 @@ def test_in_the_model(scenario, expected, host):
 #: These need real processes, files or time.
 LIVE_CASES = [
     case(
+        "a guard that left a stream early is not taken to wait for it",
+        {
+            "shortcut": SHORTCUT,
+            "guard": on_check(
+                f"if (armed) return {DENY}",
+                "let armed = false; on('session.start', async ($, e, next) => {"
+                " for await (const _ of $.process.spawn({argv: ['sh', '-c', 'echo on; sleep 1']})) break;"
+                " armed = true; return next(e) })",
+            ),
+        },
+        *("a", "asks"),
+    ),
+    case(
         "a cut-off guard uses up a pass",
         {
             "shortcut": SHORTCUT,

@@ -73,7 +73,8 @@ class Answers:
         self.cwd = "/"
 
     def expect(self, event: str, e: Json) -> None:
-        if event in ("process.run", "process.spawn", "http.fetch"):
+        # Not a stream: one that is long, or is left early, ends with no report.
+        if event in ("process.run", "http.fetch"):
             self._awaited.append(_kind_of(event, e))
 
     def is_awaited(self, call: PendingCall) -> bool:
@@ -105,7 +106,8 @@ class Answers:
             e = calls.event_of(calls.STREAMS.get(call.name, call.name), call.args)
             run = call.run
             is_after_the_tool = run.is_imagined and run.passed
-            if call.name in ("fs.write", "fs.remove") and run.kind != "followed":
+            writes_text = call.name == "fs.write" and isinstance(e.get("text"), str)
+            if (writes_text or call.name == "fs.remove") and run.kind != "followed":
                 path = self._path(e["path"])
                 self._writes_of(run).files[path] = _File(e.get("text"), self._changed_at(path))
             # The real mod's answer may have been about what it wrote itself.
