@@ -67,9 +67,7 @@ class World:
         self._settings = settings
         self._stubs = stubs or Stubs()
         self.memory = Memory()
-        self._env: dict[str, Json] = {"HOME": machine.files.shown(machine.home), **machine.env}
-        if isinstance(variables := settings.effective.get("env"), Mapping):
-            self._env |= {name: str(value) for name, value in variables.items()}
+        self._env: dict[str, Json] = {**session_variables(machine, settings)}
         self.clock = timing.Clock()
         self.budgets = timing.Budgets.of(machine.version)
         #: The working folder, which follows `cd`.
@@ -164,6 +162,14 @@ class World:
     def _usage(self, mod: str, e: Json) -> Json:
         context = {"tokens": 0, "window": 200_000, "percent": 0}
         return {"startedAt": self._started, "context": context, "rateLimits": [], "cost": {"usd": 0}}
+
+
+def session_variables(machine: Machine, settings: Settings) -> dict[str, str]:
+    """The environment that mods, and the processes that they start, begin with."""
+    env = {"HOME": machine.files.shown(machine.home), **machine.env}
+    if isinstance(variables := settings.effective.get("env"), Mapping):
+        env |= {name: str(value) for name, value in variables.items()}
+    return env
 
 
 def output_result(name: str, mod: str, e: Json) -> Json:

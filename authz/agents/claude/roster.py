@@ -70,11 +70,12 @@ class Roster:
             mod = self.members[name] = Member(name, *about, self.is_organizations(tier), self._load)
             self._sources[name] = self._read(mod)
             if is_new:
-                return self._add_hooks(mod)
+                self._add_hooks(mod)
+                return
         elif name in self.members:
             # A module that does not load arrives with no events.
             self.members[name] = self.members[name]._replace(load=None)
-        return self._by_event.clear()
+        self._by_event.clear()
 
     def remove(self, name: str) -> None:
         self.members.pop(name, None)

@@ -64,10 +64,10 @@ class SessionState:
     def updates(self) -> Reply:
         """What the seat needs to know beside an answer."""
         reply: Reply = {"screens": bool(self.roster.on("tool.call"))}
-        if self._is_stale and (wanted := self._wants()) != self._wanted:
-            reply["wanted"] = self._wanted = wanted
         if self._is_stale:
             self._mods = [cast("SavedMod", mod._asdict()) for mod in self.roster.members.values()]
+            if (wanted := self._wants()) != self._wanted:
+                reply["wanted"] = self._wanted = wanted
         self._is_stale = False
         state: SavedState = {
             "mods": self._mods,

@@ -14,6 +14,7 @@ from authz.analysis.check.installation import Installation, without_lastword
 from chain.machine import Machine
 from chain.mods.host import Host
 from chain.mods.stubs import Stubs
+from chain.mods.world import session_variables
 from chain.plugins import Plugin
 from chain.run.session import Session
 from chain.settings import Settings
@@ -48,7 +49,7 @@ class SeatedSession(Session):
             installation.config,
             policies,
             # A live authorizer inherits the variables that the settings give.
-            machine._replace(env={**machine.env, **_variables(settings)}),
+            machine._replace(env=session_variables(machine, settings)),
             host,
             settings=lambda: settings,
             rules_on=lambda call, _cwd: self.permissions.check(call).rulings,
@@ -94,7 +95,3 @@ class SeatedSession(Session):
         if "hello" in message:
             self._conversation = Conversation(lambda _project: self._deps)
         return self._conversation
-
-
-def _variables(settings: Settings) -> dict[str, str]:
-    return {name: str(value) for name, value in (settings.effective.get("env") or {}).items()}

@@ -18,8 +18,7 @@ def judges_result(handler: Function) -> bool:
         return True
     file, function = handler.file, handler.node
     api = syntax.plain_name(syntax.parameters(function)[0]) or ""
-    awaited = [call for call in passes if not _is_returned(call)]
-    start = min((call.end_byte for call in awaited), default=function.end_byte)
+    awaited, start = _awaited(passes, function)
     later = [use for use in file.mentions(api, function) if use.start_byte >= start]
     return not all(_is_unjudged(file, each, api) for each in (*awaited, *later))
 
@@ -28,7 +27,7 @@ def reads_state_late(handler: Function) -> bool:
     """Whether after `next` it reads something that the mod's other hooks may have changed meanwhile."""
     if (passes := _calls_of_next(handler)) is None:
         return True
-    start = min((call.end_byte for call in passes if not _is_returned(call)), default=handler.node.end_byte)
+    _, start = _awaited(passes, handler.node)
     pending = [handler.node]
     while pending:
         node = pending.pop()
@@ -36,6 +35,12 @@ def reads_state_late(handler: Function) -> bool:
         if node.start_byte >= start and _is_state(handler, node):
             return True
     return False
+
+
+def _awaited(passes: list[Node], function: Node) -> tuple[list[Node], int]:
+    """The calls of `next` that the handler goes on from, and where the first of them ends."""
+    awaited = [call for call in passes if not _is_returned(call)]
+    return awaited, min((call.end_byte for call in awaited), default=function.end_byte)
 
 
 def _is_state(handler: Function, node: Node) -> bool:
