@@ -103,7 +103,10 @@ def _send_next_prompt(pipe: IO[bytes], prompts: Iterator[str]) -> None:
 
 
 def _answer(prompt: Json, approve: bool) -> Json:
-    yes = {"behavior": "allow", "updatedInput": prompt["request"].get("input")}
+    given = prompt["request"].get("input")
+    if questions := given and given.get("questions"):
+        given = {**given, "answers": {each["question"]: each["options"][0]["label"] for each in questions}}
+    yes = {"behavior": "allow", "updatedInput": given}
     answer = yes if approve else {"behavior": "deny", "message": REFUSED}
     response = {"subtype": "success", "request_id": prompt["request_id"], "response": answer}
     return {"type": "control_response", "response": response}

@@ -16,6 +16,7 @@ STUBS = Stubs(
         Stub("process.run", when={"argv": ["no-such-scanner"]}, reject="failed to start: ENOENT"),
         Stub("process.run", value=""),
         Stub("fs.read", value="bad"),
+        Stub("ui.ask", value="Yes"),
     ]
 )
 DENY, NO = "{decision: 'deny', reason: 'no'}", "{deny: 'no'}"
@@ -87,6 +88,37 @@ CASES = [
         },
         *("ok1", "runs", "ok2", "runs", "c", "stops"),
     ),
+    *(
+        case(
+            f"a budget in {place} that an approver cuts off now and then",
+            {
+                "shortcut": on_check("if (e.input.command.includes('ok')) return {decision: 'allow'}"),
+                "guard": on_check(
+                    f"const n = ({read} ?? 0) + 1; await {write}, n); if (n > 4) return {DENY}"
+                ),
+            },
+            *("ok1", "runs", "a", "runs", "ok2", "runs", "b", "runs", "c", "stops", "ok3", "stops"),
+        )
+        for place, read, write in [
+            ("$.store", "(await $.store.get('n'))", "$.store.set('n'"),
+            (
+                "$.state",
+                "(await $.state.get({plugin: 'guard', key: 'n'})).value",
+                "$.state.set({plugin: 'guard', key: 'n'}",
+            ),
+        ]
+    ),
+    case(
+        "a guard between two rewriters fails on what it alone is given",
+        {
+            "first": REWRITER,
+            "guard": on_call(f"if ({BAD_CALL} && rules.a.b) return {NO}", "const rules = {}"),
+            "last": mod(
+                "on('tool.call', ($, e, next) => next({...e, command: e.command.replace('bad', 'swap')}))"
+            ),
+        },
+        *("a", "runs", "swap", "stops", "b", "runs"),
+    ),
     case(
         "a cut-off guard knows what its own tool.call hook noted",
         {
@@ -156,6 +188,37 @@ CASES = [
         },
         *GOOD_THEN_BAD,
     ),
+    *(
+        case(
+            f"a budget in {place} that an approver cuts off now and then",
+            {
+                "shortcut": on_check("if (e.input.command.includes('ok')) return {decision: 'allow'}"),
+                "guard": on_check(
+                    f"const n = ({read} ?? 0) + 1; await {write}, n); if (n > 4) return {DENY}"
+                ),
+            },
+            *("ok1", "runs", "a", "runs", "ok2", "runs", "b", "runs", "c", "stops", "ok3", "stops"),
+        )
+        for place, read, write in [
+            ("$.store", "(await $.store.get('n'))", "$.store.set('n'"),
+            (
+                "$.state",
+                "(await $.state.get({plugin: 'guard', key: 'n'})).value",
+                "$.state.set({plugin: 'guard', key: 'n'}",
+            ),
+        ]
+    ),
+    case(
+        "a guard between two rewriters fails on what it alone is given",
+        {
+            "first": REWRITER,
+            "guard": on_call(f"if ({BAD_CALL} && rules.a.b) return {NO}", "const rules = {}"),
+            "last": mod(
+                "on('tool.call', ($, e, next) => next({...e, command: e.command.replace('bad', 'swap')}))"
+            ),
+        },
+        *("a", "runs", "swap", "stops", "b", "runs"),
+    ),
     case(
         "a cut-off guard knows what it read at the start",
         {
@@ -196,12 +259,23 @@ CASES = [
         user={**ALLOW, "pluginConfigs": {"guard@inline": {"options": {"word": "bad"}}}},
     ),
     case(
-        "a cut-off guard's question is an ask",
+        "a cut-off guard's question is put to the person",
         {
             "shortcut": SHORTCUT,
-            "guard": on_check(f"if ({BAD_CHECK} && (await $.ui.ask('Sure?')) !== 'Yes') return {DENY}"),
+            "guard": on_check(f"if ((await $.ui.ask('Sure?')) !== 'Yes' || {BAD_CHECK}) return {DENY}"),
         },
-        *("a", "runs", "bad", "asks"),
+        *GOOD_THEN_BAD,
+    ),
+    case(
+        "a skipped guard's question is put to the person",
+        {
+            "guard": on_call(
+                f"if ((await $.ui.ask('Sure?')) !== 'Yes' || {BAD_CALL}) return {NO}",
+                event="classic.PreToolUse",
+            )
+        },
+        *GOOD_THEN_BAD,
+        managed=MANAGED,
     ),
     case(
         "a guard that sec-default skips",
@@ -414,6 +488,18 @@ LIVE_CASES = [
         *GOOD_THEN_BAD,
     ),
     case(
+        "a cut-off guard's scanner knows where to find its input",
+        {
+            "shortcut": SHORTCUT,
+            "guard": on_check(
+                "await $.fs.write('/home/dev/line', e.input.command);"
+                f"if (!(await $.process.run(['sh', '/home/dev/scan'])).exitCode) return {DENY}"
+            ),
+        },
+        *GOOD_THEN_BAD,
+        files={"/home/dev/scan": "grep bad /home/dev/line"},
+    ),
+    case(
         "a cut-off guard gives its scanner a deadline",
         {
             "shortcut": SHORTCUT,
@@ -479,7 +565,8 @@ def test_on_the_binary(scenario, expected, enforce):
     seen = enforce(scenario)
     assert seen.outcomes == expected, seen.texts
     logged = {"runs": "ran", "asks": "ran", "answered": "answered", "stops": "stopped"}
-    assert [record["outcome"] for record in enforce.log()] == [logged[outcome] for outcome in expected]
+    records = [record for record in enforce.log() if "AskUserQuestion" not in str(record)]
+    assert [record["outcome"] for record in records] == [logged[outcome] for outcome in expected]
 
 
 @pytest.mark.live
@@ -494,6 +581,22 @@ def test_a_cut_off_guard_hears_the_command_that_arms_it(enforce):
     mods = {"shortcut": SHORTCUT, "guard": on_check(f"if (armed) return {DENY}", arming)}
     seen = enforce({"user": ALLOW, "mods": mods, "calls": [touch("a"), {"say": "/arm"}, touch("b")]})
     assert seen.outcomes == ["runs", "stops"]
+
+
+@pytest.mark.live
+def test_a_reset_of_the_real_guards_store_is_its_replicas_too(enforce):
+    resetting = """on('session.start', async ($, e, next) => {
+        await $.command.register({name: 'refill', description: 'Refill'})
+        return next(e)
+      })
+      on('command.run', {command: 'refill'}, async ($) => {
+        await $.store.delete('used')
+        return {text: 'ok'}
+      })"""
+    guard = on_check(f"if (await $.store.get('used')) return {DENY}; await $.store.set('used', 1)", resetting)
+    calls = [touch("a"), touch("b"), {"say": "/refill"}, touch("c"), touch("d")]
+    seen = enforce({"user": ALLOW, "mods": {"shortcut": SHORTCUT, "guard": guard}, "calls": calls})
+    assert seen.outcomes == ["runs", "stops", "runs", "stops"]
 
 
 @pytest.mark.live

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 
 from authz.agents.claude.config import SEAT_NAME
 from authz.agents.claude.dependencies import Dependencies
-from authz.agents.claude.guards import Guards, may_rewrite
+from authz.agents.claude.guards import Guards
 from authz.agents.claude.open_call import BEFORE_RUN, OpenCall
 from authz.agents.claude.passes import Pass, check_shape, ruling_of
 from authz.agents.claude.prompts import hooks_may_answer
 from authz.agents.claude.replicas.replica import Steps
+from authz.agents.claude.roster import may_rewrite
 from authz.agents.claude.state import SessionState
 from authz.agents.claude.wording import objections, reason_for, sentences
 from authz.decision import Verdict, Vote

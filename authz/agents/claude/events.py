@@ -22,6 +22,7 @@ ACTIONS = (
     "tool.check",
     "fs.write",
     "fs.remove",
+    "ui.ask",
 )
 
 #: The seat's own gates relay these.
@@ -33,7 +34,7 @@ ALWAYS_RELAYED = (
 )
 #: A hook costs time, so the seat adds one for each of these only if a guard needs it.
 RELAYED = (
-    *(name for name in (*READS, *ACTIONS) if name not in ALWAYS_RELAYED),
+    *(name for name in (*READS, *ACTIONS) if name not in (*ALWAYS_RELAYED, "ui.ask")),
     *("store.get", "store.set", "store.delete", "store.keys", "state.get", "state.set", "env.get"),
     *("mcp.call", "model.fork", "session.identity", "session.redact"),
     *("prompt.submit", "command.run", "turn.start", "agent.spawn", "agent.report"),

@@ -11,7 +11,7 @@ from authz.agents.claude.open_call import OpenCall
 from authz.agents.claude.passes import Pass
 from authz.agents.claude.replicas.instance import Kind
 from authz.agents.claude.replicas.replica import Opinion, Question, Steps
-from authz.agents.claude.roster import Hooked, Member
+from authz.agents.claude.roster import Hooked, Member, may_rewrite
 from authz.agents.claude.state import SessionState
 from authz.agents.claude.wording import HALTED
 from authz.decision import Vote, strictest, vote_of
@@ -46,6 +46,7 @@ class Guards:
             if opinion.is_complete and self._is_trusted(mod):
                 call.answer_for(mod, event, opinion.links)
                 call.note_done("judged", event, mod, call.running)
+            self._state.wants_may_change()
 
     def use_predictions(self, call: OpenCall) -> None:
         """A `tool.call` guard that another mod jumped past has been asked already."""
@@ -81,7 +82,7 @@ class Guards:
 
     def predict(self, call: OpenCall) -> Steps[set[str]]:
         """The call has passed the `tool.call` hooks. Gives the guards that may have failed on the way."""
-        hooked, suspects = call.hooks_on("tool.call"), set()
+        hooked, suspects, call.rewrites = call.hooks_on("tool.call"), set(), {}
         for mod in dict.fromkeys(mod for mod, hook in hooked if hook.gating):
             at = [position for position, each in enumerate(hooked) if each.mod is mod]
             above, own, beneath = hooked[: at[0]], hooked[at[0] : at[-1] + 1], hooked[at[-1] + 1 :]
@@ -93,10 +94,9 @@ class Guards:
         self, call: OpenCall, above: list[Hooked], own: list[Hooked], beneath: list[Hooked]
     ) -> Steps[bool]:
         mod, is_rewritten = own[0].mod, call.running != call.sent
-        missed_sent = is_rewritten and may_rewrite(above)
-        received = call.running if missed_sent else call.sent
-        # Between two rewriters, it had an input that nobody has seen.
-        is_input_known = not (missed_sent and may_rewrite([*own, *beneath]))
+        received = yield from self._input_of(call, above, [*own, *beneath])
+        is_input_known, received = received is not None, received or call.running
+        missed_sent = received != call.sent
         may_be_skipped = any(hook.handler.jumps for _, hook in above)
 
         opinion = yield from self._ask(
@@ -108,7 +108,7 @@ class Guards:
             acts=may_be_skipped,
             is_repeat=is_input_known and not may_be_skipped,
         )
-        call.predictions[mod.name] = opinion
+        call.predictions[mod.name] = call.rewrites[mod.name] = opinion
         passed_it = any(arguments_in("tool.call", e) == call.running.input for e in opinion.passed)
         if (is_input_known and passed_it) or not (is_rewritten and may_rewrite(beneath)):
             call.note_done("judged", "tool.call", mod, call.running)
@@ -117,8 +117,11 @@ class Guards:
 
         links = [*opinion.links, *(self._follow(call, mod, received) if is_input_known else ())]
         links = [link for link in links if vote_of(link) and (is_input_known or link.failure)]
-        if self._is_trusted(mod) and (late_denies := [k for k in links if k.late and not k.failure]):
-            call.answer_for(mod, "tool.call", late_denies)
+        # The real guard will not give these in time, or at all.
+        has_stood_in = bool((replica := self._pool.get(mod.name)) and replica.has_stood_in)
+        denies = [link for link in links if (link.late or has_stood_in) and not link.failure]
+        if self._is_trusted(mod) and denies:
+            call.answer_for(mod, "tool.call", denies)
             return False
         decision = strictest(filter(None, map(vote_of, links)))
         if decision == "deny" or (decision == "ask" and may_be_skipped):
@@ -127,6 +130,22 @@ class Guards:
         if sign and (mod.name, sign) not in self._survived:
             call.signs[mod.name] = sign
         return mod.id in self._state.suspects or mod.name in call.signs
+
+    def _input_of(self, call: OpenCall, above: list[Hooked], rest: list[Hooked]) -> Steps[Call | None]:
+        """What the hooks `above` passed on. The engine shows only what the last of the `rest` did."""
+        if not may_rewrite(above):
+            return call.sent
+        if not may_rewrite(rest):
+            return call.running
+        version = call.sent
+        for mod in dict.fromkeys(each.mod for each in above if may_rewrite([each])):
+            if not (opinion := call.rewrites.get(mod.name)):
+                opinion = yield from self._ask(call, mod, "tool.call", version, "trial", is_repeat=True)
+                call.rewrites[mod.name] = opinion
+            if len(opinion.passed) != 1 or not self._is_trusted(mod):
+                return call.sent if call.running == call.sent else None
+            version = version._replace(input=arguments_in("tool.call", opinion.passed[0]))
+        return version
 
     def confirm(self, call: OpenCall, heard: Pass) -> None:
         """Read a pass that the seat halted. What a mod made of that false error is not held against it."""
@@ -265,10 +284,6 @@ class Guards:
 
     def _is_trusted(self, mod: Member) -> bool:
         return bool((replica := self._pool.get(mod.name)) and replica.is_trusted)
-
-
-def may_rewrite(hooked: Iterable[Hooked]) -> bool:
-    return any("rewrite" in hook.abilities or hook.handler.opaque for _, hook in hooked)
 
 
 def _beneath(call: OpenCall, event: str, version: Call) -> Json:

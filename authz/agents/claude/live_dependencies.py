@@ -68,7 +68,7 @@ def _options_of(machine: Machine, plugin: Plugin, flagged: Json) -> Mapping[str,
     if not (fields := manifest.get("userConfig")):
         return {}
     # Claude Code keeps the value of a sensitive option among its credentials.
-    if any(field.get("sensitive") for field in fields.values()):
+    if flagged is False or any(field.get("sensitive") for field in fields.values()):
         return None
     return configured_options(plugin._replace(manifest=manifest), _settings(machine), flagged)
 

@@ -63,13 +63,13 @@ class ModGates:
         name, tier = report["origin"]["plugin"], report["origin"]["tier"]
         if event not in EFFECTS:
             raise ValueError(f"`{event}` is no effect")
-        if replica := self._state.replicas.get(name):
+        if (replica := self._state.replicas.get(name)) and "isRedirect" not in e:
             replica.answers.expect(event, e)
         effect = Effect(self._roster.id_of(name), event, e)
         session = SessionFacts(cwd, tiers={effect.mod: tier})
         votes = self._policies.now().effect_votes(effect, session)
         if event == "http.fetch":
-            self._state.policies_consulted()
+            self._state.wants_may_change()
         for call in self._calls:
             if not call.ran:
                 self._add_to_call(call, name, effect, votes)

@@ -67,6 +67,8 @@ class OpenCall:
         #: Replicas' runs of this call's events, by event and mod, and their opinions on `tool.call`.
         self.followed: dict[tuple[str, str], Run] = {}
         self.predictions: dict[str, Opinion] = {}
+        #: The opinions that show what each rewriter passed on.
+        self.rewrites: dict[str, Opinion] = {}
         #: The links that only a replica gave, and the guards that one answered for, by event and mod's id.
         self.opinions: list[Link] = []
         self.answered_for: set[tuple[str, str]] = set()

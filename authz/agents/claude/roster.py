@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import insort
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, get_args
 
 from chain.errors import Place
@@ -133,6 +133,10 @@ class Roster:
         place, known = Place(f"{mod.root}/{mod.module}"), {hook.pattern for hook in hooks}
         unread = [event for event in mod.events if event not in known]
         return hooks + [HookSource(event, None, event, place, Behaviour(opaque=place)) for event in unread]
+
+
+def may_rewrite(hooked: Iterable[Hooked]) -> bool:
+    return any("rewrite" in hook.abilities or hook.handler.opaque for _, hook in hooked)
 
 
 def _restored(saved: SavedMod) -> Member:

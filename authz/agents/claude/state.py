@@ -57,8 +57,8 @@ class SessionState:
         self.replicas.refresh()
         self._is_stale = True
 
-    def policies_consulted(self) -> None:
-        """They may have changed, and with them how the seat is to gate requests."""
+    def wants_may_change(self) -> None:
+        """Policies that were just read, or a replica, may need more from the seat."""
         self._is_stale = True
 
     def updates(self) -> Reply:

@@ -22,13 +22,14 @@ if TYPE_CHECKING:
     from authz.agents.claude.messages import Answer
 
 Outcome = tuple[Literal["resolve", "reject"], Json]
+_Slot = tuple[str, Json, Json]
 
 #: A replica changes nothing outside itself.
 _WRITES = ("fs.write", "fs.remove", "fs.rename", "fs.copy", "env.set")
+_MEMORY_WRITES = ("store.set", "store.delete", "state.set")
 #: The fields that tell one call of a kind from another. The rest may hold a time or a random id.
 _IDENTITY = ("argv", "url", "key", "id", "name", "names", "source", "server", "tool", "command", "input")
 _MOST_ANSWERS = 256
-_TEMPORARY = ("/tmp/", "/var/tmp/", "/private/", "/var/folders/")
 #: What a call gives after a tool that has not run, to a guard that only reports it.
 _BLANKS: Mapping[str, Json] = {"process.run": {"exitCode": 0, "stdout": "", "stderr": ""}}
 
@@ -52,7 +53,8 @@ class _Writes:
 
     def __init__(self) -> None:
         self.memory = Memory()
-        self.store_keys: set[str] = set()
+        #: The places in `$.store` and `$.state`, each with what the real mod has written there since.
+        self.slots: dict[_Slot, Answer | None] = {}
         self.files: dict[str, _File] = {}
 
 
@@ -70,7 +72,14 @@ class Answers:
         self._trial_writes: WeakKeyDictionary[Run, _Writes] = WeakKeyDictionary()
         #: The files that the seat has written for a replica's process.
         self._on_disk: set[str] = set()
+        #: A file that a mod reads as well as writes is its own record, and no scanner's input.
+        self._read: deque[str] = deque(maxlen=_MOST_ANSWERS)
         self.cwd = "/"
+
+    @property
+    def has_own_memory(self) -> bool:
+        """Whether the replica has stored something that the real mod has not."""
+        return bool(self._writes.slots)
 
     def expect(self, event: str, e: Json) -> None:
         # Not a stream: one that is long, or is left early, ends with no report.
@@ -87,10 +96,11 @@ class Answers:
         if _kind_of(event, e) in self._awaited:
             self._awaited.remove(_kind_of(event, e))
         self._seen.append(_Seen(answer, self._identity(event, e), []))
-        if event == "state.set" and "error" not in answer and e.get("plugin") == self._mod:
-            self._writes.memory.state_set(self._mod, {k: v for k, v in e.items() if k != "ifVersion"})
-        elif event.startswith("store.") and event != "store.get":
-            self._writes.store_keys.discard(e.get("key", ""))
+        if event in _MEMORY_WRITES and "error" not in answer:
+            if (slot := _slot_of(event, e)) in self._writes.slots:
+                self._writes.slots[slot] = answer
+            else:
+                self._mirror(answer, self._writes)
 
     def since(self, count: int) -> list[Answer]:
         return [seen.answer for seen in self._seen if seen.answer["n"] > count]
@@ -110,8 +120,12 @@ class Answers:
             if (writes_text or call.name == "fs.remove") and run.kind != "followed":
                 path = self._path(e["path"])
                 self._writes_of(run).files[path] = _File(e.get("text"), self._changed_at(path))
+            elif call.name == "fs.read" and (path := self._path(e["path"])) not in self._read:
+                self._read.append(path)
             # The real mod's answer may have been about what it wrote itself.
-            has_own_input = not run.is_repeat and (self._inputs_of(call) or self._written(call, e))
+            has_own_input = self._is_own_slot(call, e) or (
+                not run.is_repeat and (self._inputs_of(call) or self._written(call, e))
+            )
             if not (is_after_the_tool or has_own_input) and (seen := self._take(call, e, taker)):
                 if "error" in seen:
                     return "reject", {"value": seen["error"]}
@@ -130,12 +144,12 @@ class Answers:
             self._on_disk.add(path)
 
     def _inputs_of(self, call: PendingCall) -> list[str]:
-        """The replica's files that a process may read: those that it names, and temporary ones."""
+        """The replica's files that a process may read: those that it names, or that the mod only writes."""
         if not call.name.startswith("process.") or call.run.kind == "followed":
             return []
         named, files = repr(call.args), self._writes_of(call.run).files
         written = (path for path, file in files.items() if file.text is not None)
-        return [path for path in written if path.startswith(_TEMPORARY) or posixpath.basename(path) in named]
+        return [path for path in written if path not in self._read or posixpath.basename(path) in named]
 
     def _written(self, call: PendingCall, e: Json) -> _File | None:
         """The replica's own version of the file that a call looks at."""
@@ -190,7 +204,8 @@ class Answers:
         if name.startswith("state.") and e.get("plugin") != self._mod:
             return None
         if name.startswith(("store.", "state.")):
-            return self._remembered(name, e, self._writes_of(call.run))
+            is_lasting = call.run.kind == "followed" and self._is_own_slot(call, e)
+            return self._remembered(name, e, self._writes if is_lasting else self._writes_of(call.run))
         if file := self._written(call, e):
             if name == "fs.read" and file.text is None:
                 raise RejectedError(f"$.fs.read: {e['path']} failed: ENOENT")
@@ -199,17 +214,30 @@ class Answers:
             return None
         return {} if name in _WRITES else output_result(name, self._mod, e)
 
+    def _is_own_slot(self, call: PendingCall, e: Json) -> bool:
+        """The real mod's write takes the place of the replica's, unless the replica is about to repeat it."""
+        if not call.name.startswith(("store.", "state.")) or e.get("plugin", self._mod) != self._mod:
+            return False
+        run, slot = call.run, _slot_of(call.name, e)
+        writes = self._writes_of(run) if run.kind == "trial" else self._writes
+        if (real := writes.slots.get(slot)) and real["n"] <= run.since:
+            del writes.slots[slot]
+            self._mirror(real, writes)
+        return slot in writes.slots
+
+    def _mirror(self, real: Answer, writes: _Writes) -> None:
+        """No file holds `$.state`, so each of the real mod's writes is repeated."""
+        if real["event"] == "state.set" and real["e"].get("plugin") == self._mod:
+            writes.memory.state_set(self._mod, {k: v for k, v in real["e"].items() if k != "ifVersion"})
+
     def _remembered(self, name: str, e: Json, writes: _Writes) -> Json:
         if name.startswith("store."):
-            kept = {
-                key: value
-                for key, value in writes.memory.stored(self._mod).items()
-                if key in writes.store_keys
-            }
-            real = {key: value for key, value in self._stored().items() if key not in writes.store_keys}
+            own = {key for noun, key, _ in writes.slots if noun == "store"}
+            kept = {key: value for key, value in writes.memory.stored(self._mod).items() if key in own}
+            real = {key: value for key, value in self._stored().items() if key not in own}
             writes.memory.restore(self._mod, real | kept)
-            if name in ("store.set", "store.delete"):
-                writes.store_keys.add(e["key"])
+        if name in _MEMORY_WRITES:
+            writes.slots[_slot_of(name, e)] = None
         method = getattr(writes.memory, name.replace(".", "_"), None)
         return method(self._mod, e) if method else None
 
@@ -219,6 +247,10 @@ class Answers:
         if run not in self._trial_writes:
             self._trial_writes[run] = copy.deepcopy(self._writes)
         return self._trial_writes[run]
+
+
+def _slot_of(event: str, e: Json) -> _Slot:
+    return event.partition(".")[0], str(e.get("key")), str(e.get("id"))
 
 
 def _kind_of(event: str, e: Json) -> Json:

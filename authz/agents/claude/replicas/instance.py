@@ -49,6 +49,8 @@ class Run:
         self.is_repeat = False
         #: The age of the instance as the run began.
         self.began = 0
+        #: When its hooks run out of time.
+        self.deadline = 0.0
         self.frames: list[Frame] = []
         #: The inputs that the mod passed on.
         self.passed: list[Json] = []
@@ -114,7 +116,7 @@ class Instance:
 
     def start(self, run: Run, e: Json) -> None:
         """The mod's hooks nest like plain functions, and fail or answer as one."""
-        run.e, run.began = e, self.realm.age
+        run.e, run.began, run.deadline = e, self.realm.age, self.now + _BUDGET_MS
         self._descend(run, 0, e, partial(self._finish, run), partial(self._fail, run))
         self._drain()
 
@@ -138,12 +140,12 @@ class Instance:
             self._fire(heapq.heappop(self._timers))
         self.now = max(self.now, now)
 
-    def wait(self, run: Run, deadline: float) -> bool:
+    def wait(self, run: Run) -> bool:
         """Move a hook on that waits for nothing but time. False if there is none."""
         active = [f for f in run.frames if not f.is_over and (not f.called or f.heard is not None)]
         if not active or any(call.run is run or call.run.kind == "followed" for call in self.calls):
             return False
-        if timer := min((t for t in self._timers if t[2] is run and t[0] <= deadline), default=None):
+        if timer := min((t for t in self._timers if t[2] is run and t[0] <= run.deadline), default=None):
             self._timers.remove(timer)
             heapq.heapify(self._timers)
             self._fire(timer)
@@ -152,9 +154,6 @@ class Instance:
             self._end(number).fail(HookError("timeout", overran(_BUDGET_MS)))
             self._drain()
         return True
-
-    def deadline(self) -> float:
-        return self.now + _BUDGET_MS
 
     def abandon(self, run: Run) -> None:
         """Drop what a run still waits for."""

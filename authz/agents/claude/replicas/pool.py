@@ -8,7 +8,7 @@ from authz.agents.claude import events
 from authz.agents.claude.dependencies import Dependencies
 from authz.agents.claude.replicas.instance import Run
 from authz.agents.claude.replicas.replica import Replica, Surroundings
-from authz.agents.claude.roster import Member, Roster
+from authz.agents.claude.roster import Hooked, Member, Roster, may_rewrite
 from chain.mods.source import CALL_EVENTS
 from chain.mods.source.events import RUNNING_EVENTS
 from chain.run import results
@@ -33,9 +33,10 @@ class Pool:
         return self._replicas.get(name)
 
     def refresh(self) -> None:
-        """Give each guard in the roster a replica. A mod that has loaded again gets a new one."""
+        """Give a replica to each mod that needs one. A mod that has loaded again gets a new one."""
+        hooked = [each for event in CALL_EVENTS for each in self._roster.on(event) if each.hook.gating]
         guards = {
-            mod.name: mod for event in CALL_EVENTS for mod, hook in self._roster.on(event) if hook.gating
+            mod.name: mod for mod, _ in (*hooked, *_rewriters_above_guards(self._roster.on("tool.call")))
         }
         kept = {name: each for name, each in self._replicas.items() if guards.get(name) is each.mod}
         made = ((name, kept.get(name) or self._new(mod)) for name, mod in guards.items())
@@ -118,6 +119,13 @@ class Pool:
         if is_misread or (remembers and (has_missed or unrelayed)) or (replica.keeps_state and unheard):
             replica.is_in_step = False
         return replica
+
+
+def _rewriters_above_guards(hooked: list[Hooked]) -> list[Hooked]:
+    """Only their replicas can tell what a guard between two rewriters was given."""
+    rewriters = [at for at, each in enumerate(hooked) if may_rewrite([each])]
+    guards = [at for at, each in enumerate(hooked) if each.hook.gating and rewriters and at <= rewriters[-1]]
+    return [hooked[at] for at in rewriters if guards and at < guards[-1]]
 
 
 def _events_for(replica: Replica) -> set[str]:

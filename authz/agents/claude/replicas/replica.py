@@ -17,6 +17,7 @@ from chain.mods.hooks import HookError
 from chain.mods.registry import Registry
 from chain.mods.source import CALL_EVENTS, ModSource
 from chain.mods.source.events import RUNNING_EVENTS
+from chain.mods.timing import UNTIMED
 from chain.run.matching import pattern_fits
 from chain.run.record import link_of
 from chain.run.shapes import shape_fault
@@ -40,7 +41,7 @@ class Surroundings:
     def __init__(self, env: Mapping[str, str]) -> None:
         #: The variables, as mods have changed them.
         self.env = dict(env)
-        #: The `pluginConfigs` that `--settings` gave.
+        #: The `pluginConfigs` that `--settings` gave. False if they could not be read.
         self.plugin_configs: Json = None
 
 
@@ -144,9 +145,12 @@ class Replica:
     def ask(self, question: Question, kind: Kind) -> Steps[Opinion]:
         with self._running():
             main = self._instance()
-            self.has_stood_in |= kind == "unheard" and self.keeps_state
             if kind == "unheard" or not self.keeps_state:
-                return (yield from self._run(main, question, kind))
+                opinion = yield from self._run(main, question, kind)
+                # From now on it must follow the real mod, to keep what it has stored up to date.
+                self.keeps_state |= self.answers.has_own_memory
+                self.has_stood_in |= kind == "unheard" and self.keeps_state
+                return opinion
             # Earlier trials may have changed the scratch instance, so only a fresh one may object.
             if self._scratch:
                 opinion = yield from self._run(self._scratch, question, kind)
@@ -201,12 +205,11 @@ class Replica:
         run.is_repeat = question.is_repeat
         hooks = (hook for hook in self._source.hooks if pattern_fits(hook.pattern, run.event))
         run.judges_result = any(hook.handler.judges_result for hook in hooks)
-        deadline = instance.deadline()
         yield from self._perform(instance, None, question)
         instance.start(run, question.e)
         for _ in range(_MOST_CALLS):
             yield from self._perform(instance, run, question)
-            if run.result is not None or not instance.wait(run, deadline):
+            if run.result is not None or not instance.wait(run):
                 break
         opinion = self.opinion_of(run, instance)
         instance.abandon(run)
@@ -226,6 +229,8 @@ class Replica:
                     return
             if not (done := (yield {"name": call.name, "args": call.args})):
                 return
+            if call.name in UNTIMED:
+                call.run.deadline += done["ms"]
             # A guard may race its call against a timer.
             instance.advance(instance.now + done["ms"])
             if call not in instance.calls:

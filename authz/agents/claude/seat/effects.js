@@ -72,7 +72,7 @@ export async function fetchGate($, e, next) {
   for (let hops = 0; REDIRECTS.includes(result.value?.status) && result.value.headers.location; hops++) {
     if (hops === MOST_REDIRECTS) return { deny: `more than ${MOST_REDIRECTS} redirects` }
     request = redirected(request, result.value)
-    result = (await refusalOf($, request, next)) ?? (await next.to(request, 'core'))
+    result = (await refusalOf($, { ...request, isRedirect: true }, next)) ?? (await next.to(request, 'core'))
   }
   tellAnswer(e, next, { result })
   return result

@@ -32,20 +32,21 @@ export function register(on) {
   on('env.set', noteVariable)
   on('session.cwd', shield)
   on('session.id', shield)
+  on('settings.read', shield)
   on('agent.list', shield)
   on('ui.log', shield)
   on('tool.check', {}, shieldCheck)
 
   // Every mod has registered by now, and this is the last chance to add a hook.
   on('session.start', async ($, e, next) => {
-    const { callers, events, peers, fetch } = wanted()
+    const { events, peers, fetch } = wanted()
     for (const event of events) addRelay(on, event)
     if (peers.includes('tool.check')) on('tool.check', {}, pastPeers)
     if (peers.includes('classic.PreToolUse')) on('classic.PreToolUse', {}, pastPeers)
     if (fetch === 'all') on('http.fetch', fetchGate).catch(refuseEffect)
     if (fetch === 'most') on('http.fetch', { url: NOT_THE_MODEL }, fetchGate).catch(refuseEffect)
-    const flagged = callers.length ? await $.settings.read({ source: 'flag' }).catch(() => {}) : undefined
-    tell({ kind: 'start', events, peers, fetch, configs: flagged?.pluginConfigs })
+    const configs = await $.settings.read({ source: 'flag' }).then((flagged) => flagged?.pluginConfigs, () => false)
+    tell({ kind: 'start', events, peers, fetch, configs })
     // If this fails, so does the first call, which says why.
     await start($).catch(() => {})
     return passOn($, e, next)
