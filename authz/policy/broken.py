@@ -1,4 +1,4 @@
-"""What a layer says while one of its files does not load."""
+"""What is said while a policy file does not load, or the session's state cannot be used."""
 
 from collections.abc import Iterable
 
@@ -7,8 +7,16 @@ from authz.policy.actions import AccessFile, UseTool
 from authz.policy.agent import Agent
 from authz.policy.definitions import ERROR_ID, Layer
 from authz.policy.facts import SessionFacts
+from authz.session import StateError
 from chain.errors import InputError
 from chain.trace import Call, Effect
+
+STATE_ID = "session-state"
+
+
+def state_vote(error: StateError) -> Vote:
+    reason = f"What this session has read and spent is not known, since {error}. Repair or delete that file."
+    return Vote("policy", STATE_ID, "ask", reason)
 
 
 def broken_vote(layer: Layer) -> Vote:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from authz.session import Session
 from chain.trace import Tier
 
 
@@ -17,6 +18,10 @@ class SessionFacts(NamedTuple):
     tiers: Mapping[str, Tier] = {}
     #: When the call was made, in seconds since 1970. None means now.
     time: float | None = None
+    #: What the session remembers. With None it has no past, and nothing is kept.
+    state: Session | None = None
+    #: Names the call in `state`, so that judging it again neither counts it twice nor shows it its own marks.
+    call_id: str = ""
 
 
 #: A session in the project's folder, with nothing running.

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 
 from authz.decision import Vote
 from authz.policy.agent import Agent
-from authz.policy.broken import broken_vote, only_reads, reads_broken_file
+from authz.policy.broken import STATE_ID, broken_vote, only_reads, reads_broken_file, state_vote
 from authz.policy.definitions import ACTIONS, ERROR_ID, Layer, LayerName, Policy, Waiver
 from authz.policy.entities import Entity, Request
 from authz.policy.evaluation import REFUSAL_ID, Evaluator, failure, is_failure, judges
@@ -17,6 +17,7 @@ from authz.policy.project import Project
 from authz.policy.readings import Readings
 from authz.policy.requests import ONLY_CREDENTIALS, Requests, check_count
 from authz.policy.votes import InForce, vote_of
+from authz.session import StateError
 from chain.errors import InputError
 from chain.trace import Call, Effect, Json, Tier
 
@@ -206,6 +207,8 @@ class Policies:
             with self.agent.files.unchanging():
                 for vote, _ in self._matches(principal, requests, session):
                     votes.setdefault((vote.source, vote.decision), vote)
+        except StateError as error:
+            votes[STATE_ID] = state_vote(error)
         except InputError as error:
             reason = f"This cannot be judged: {error}. Send smaller or plainer input."
             votes[REFUSAL_ID] = Vote("policy", REFUSAL_ID, "deny", reason)

@@ -14,6 +14,7 @@ from authz.agents.claude.unloaded_guards import UnloadedGuard, unloaded_guards, 
 from authz.agents.claude.wording import BACKSTOP_VOICE, reason_for
 from authz.decision import Verdict, Vote, decide
 from authz.policy import SessionFacts
+from authz.session import Session
 from chain.errors import InputError
 from chain.settings.layers import load_settings
 from chain.trace import Call, Json, Trace
@@ -35,7 +36,8 @@ def answer(e: Json, deployment: Deployment, claude_pid: str) -> Json:
 
     call = Call(e["tool_name"], dict(e["tool_input"]), e.get("agent_id"))
     trace = Trace(call, call, "pending", mode=e["permission_mode"])
-    verdict = verdict_on(trace, deployment.policies.votes_on(trace, SessionFacts(e["cwd"])), unloaded)
+    facts = SessionFacts(e["cwd"], state=Session(deployment.store, e["session_id"]), call_id=e["tool_use_id"])
+    verdict = verdict_on(trace, deployment.policies.votes_on(trace, facts), unloaded)
     goes_on = verdict.decision != "deny" or deployment.config.observe
     if not (goes_on and outage.seat_restarts and outage.leave_to_the_seat()):
         details = {"session": e["session_id"], "cwd": e["cwd"], "tool_use_id": e["tool_use_id"]}

@@ -17,7 +17,6 @@ from authz.agents.claude.roster import may_rewrite
 from authz.agents.claude.state import SessionState
 from authz.agents.claude.wording import objections, reason_for, sentences
 from authz.decision import Verdict, Vote
-from authz.policy import SessionFacts
 from chain.run.matching import arguments_in
 from chain.run.shapes import answer_in
 from chain.trace import Answer, Call, Json, Outcome, Ruling
@@ -295,7 +294,7 @@ class CallGates:
 
     def _policy_votes(self, call: OpenCall, only: Call | None = None) -> list[Vote]:
         trace = call.trace()._replace(call=only or call.sent)
-        return self._deps.policies.votes_on(trace, SessionFacts(call.cwd, call.running_agents))
+        return self._deps.policies.votes_on(trace, self._state.facts(call))
 
     def _explain(self, call: OpenCall, verdict: Verdict) -> None:
         """Where the engine asks too, the terminal shows its dialog and drops a mod's reason."""

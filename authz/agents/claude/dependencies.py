@@ -6,6 +6,7 @@ from typing import NamedTuple
 from authz.agents.claude.config import Config
 from authz.agents.claude.current_policies import CurrentPolicies
 from authz.agents.claude.roster import Member
+from authz.session import Session
 from chain.machine import Machine
 from chain.mods.host import Host
 from chain.mods.source import ModSource
@@ -29,5 +30,7 @@ class Dependencies(NamedTuple):
     options_of: Callable[[Plugin, Json], Mapping[str, Json] | None]
     #: The content of the mod's `$.store`.
     store_of: Callable[[Member], Mapping[str, Json]]
+    #: What a session remembers, given its id and that of the session which it continues.
+    session_of: Callable[[str, str | None], Session]
     #: Takes a call, its verdict, and the call's details for `DecisionLog.record`. Returns why that failed.
     record: Callable[..., str | None]

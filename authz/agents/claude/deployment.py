@@ -6,6 +6,7 @@ from authz.agents.claude.config_file import parse_config
 from authz.agents.claude.current_policies import CurrentPolicies
 from authz.decision import Verdict
 from authz.log import DecisionLog, log_folder
+from authz.session import Store, state_file
 from chain.machine import Machine
 from chain.trace import Call, Json
 from chain.versions import NEWEST
@@ -20,6 +21,7 @@ class Deployment:
         machine = Machine.describe(project="/", version=NEWEST)
         self.machine = machine._replace(project=machine.files.absolute(project))
         self.policies = CurrentPolicies.deployed(self.machine, self.config)
+        self.store = Store(state_file(self.machine.config_dir))
         self.log = DecisionLog(Path(log_folder(self.machine.config_dir)))
 
     def record(self, call: Call, verdict: Verdict, **details: Json) -> str | None:

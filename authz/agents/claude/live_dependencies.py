@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 
 from authz.agents.claude.dependencies import Dependencies
 from authz.agents.claude.deployment import Deployment
 from authz.agents.claude.roster import Member
+from authz.session import Session
 from chain.errors import InputError
 from chain.machine import Machine
 from chain.mods.host import Host
@@ -35,6 +37,7 @@ def live_dependencies(deployment: Deployment) -> Dependencies:
         source_of=source_of,
         options_of=lambda plugin, flagged: _options_of(machine, plugin, flagged),
         store_of=lambda mod: _store_of(machine, mod),
+        session_of=partial(Session, deployment.store),
         record=deployment.record,
     )
 

@@ -66,7 +66,7 @@ class ModGates:
         if (replica := self._state.replicas.get(name)) and "isRedirect" not in e:
             replica.answers.expect(event, e)
         effect = Effect(self._roster.id_of(name), event, e)
-        session = SessionFacts(cwd, tiers={effect.mod: tier})
+        session = SessionFacts(cwd, tiers={effect.mod: tier}, state=self._state.session(report["session"]))
         votes = self._policies.now().effect_votes(effect, session)
         if event == "http.fetch":
             self._state.wants_may_change()
@@ -87,7 +87,8 @@ class ModGates:
     def _mention(self, report: ModEffect) -> Reply | None:
         """The person named the file themselves, which answers an ask."""
         call = Call("Read", {"file_path": report["e"]["path"]}, report["e"].get("agentId"))
-        votes = self._policies.votes_on(Trace(call, call, "pending"), SessionFacts(report["cwd"]))
+        session = SessionFacts(report["cwd"], state=self._state.session(report["session"]))
+        votes = self._policies.votes_on(Trace(call, call, "pending"), session)
         if strictest(votes) != "deny":
             return None
         refusal = self._refusal(

@@ -40,6 +40,7 @@ class OpenCall:
         self.origin, e = report["origin"], report["e"]
         self.cwd, self.session = report["cwd"], report["session"]
         self.use_id: str = e.get("tool_use_id") or ""
+        self.id = self.use_id or f"{report['call']}@{report['now']}"
         self.caller = self.origin["plugin"]
         self.is_organizations = roster.is_organizations(self.origin["tier"])
         mod = None if self.caller == "engine" else roster.id_of(self.caller)

@@ -11,6 +11,8 @@ from authz.agents.claude.replicas.pool import Pool
 from authz.agents.claude.roster import Roster
 from authz.decision import Verdict, Vote
 from authz.log.records import Outcome
+from authz.policy import SessionFacts
+from authz.session import Session
 from chain.trace import Call, Json
 
 if TYPE_CHECKING:
@@ -48,6 +50,17 @@ class SessionState:
         self._notices: list[str] = []
         self._wanted: Wanted | None = None
         self._is_stale = True
+        self._sessions: dict[str, Session] = {}
+
+    def session(self, id: str) -> Session:
+        """What the session remembers. A new id in one process, as after /clear, continues the last."""
+        if id not in self._sessions:
+            self._sessions[id] = self._deps.session_of(id, next(reversed(self._sessions), None))
+        return self._sessions[id]
+
+    def facts(self, call: OpenCall) -> SessionFacts:
+        state = self.session(call.session)
+        return SessionFacts(call.cwd, call.running_agents, state=state, call_id=call.id)
 
     def start(self, report: Start) -> None:
         self._start, self.replicas.relayed, self._is_stale = report, report["events"], True

@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 from typing import NamedTuple, Self
 
+from authz import session as sessions
 from authz.agents.claude.policies import load_policies
 from authz.analysis.check.installation import without_lastword
 from authz.analysis.check.prediction import Prediction
@@ -61,6 +62,10 @@ class Checker(ExitStack):
     ) -> None:
         super().__init__()
         self._noted: set[tuple[str, str]] = set()
+        #: What the calls so far have left. The seat only reads it, so that verdict and outcome share a past.
+        self.state = sessions.Session()
+        seats_view = sessions.Session(self.state.store)
+        seats_view.is_frozen = True
         with ExitStack() as until_ready:
             host = host or until_ready.enter_context(Host())
             settings = load_settings(machine)
@@ -70,7 +75,7 @@ class Checker(ExitStack):
             )
             self._policies = policies or load_policies(machine, keep_broken=True)
             self._prediction = Prediction(
-                machine, settings, self._policies, host, stubs=stubs, run_hooks=run_hooks
+                machine, settings, self._policies, host, stubs=stubs, run_hooks=run_hooks, state=seats_view
             )
             self.push(until_ready.pop_all())
 
@@ -79,7 +84,7 @@ class Checker(ExitStack):
 
     def check(self, call: Call) -> Report:
         """Judge the session's next call."""
-        facts = SessionFacts(self.session.permissions.cwd)
+        facts = SessionFacts(self.session.permissions.cwd, state=self.state, call_id="checked")
         trace = self.session.run(call)
         heard, enforced = self._prediction.run(trace, facts)
         verdict = authorize(heard, self._policies, facts)

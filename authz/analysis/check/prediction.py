@@ -6,6 +6,7 @@ from authz.analysis.check.installation import installation_on
 from authz.analysis.check.seated_session import SeatedSession
 from authz.decision import Verdict, Vote
 from authz.policy import Policies, SessionFacts
+from authz.session import Session
 from chain.machine import Machine
 from chain.mods.host import Host
 from chain.mods.source.events import RUNNING_EVENTS
@@ -26,6 +27,7 @@ class Prediction:
         *,
         stubs: Stubs | None = None,
         run_hooks: bool = False,
+        state: Session | None = None,
     ) -> None:
         self._policies = policies
         self._installation = installation = installation_on(machine, settings)
@@ -33,7 +35,7 @@ class Prediction:
         if not installation.absence:
             current = CurrentPolicies(lambda: policies, follows=False)
             self._seated = SeatedSession(
-                machine, settings, installation, current, host, stubs=stubs, run_hooks=run_hooks
+                machine, settings, installation, current, host, stubs=stubs, run_hooks=run_hooks, state=state
             )
 
     def run(self, trace: Trace, session: SessionFacts) -> tuple[Trace, Outcome]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from authz import session as sessions
 from authz.agents.claude import seat_source
 from authz.agents.claude.config import SEAT_ID, SEAT_NAME
 from authz.agents.claude.conversation import Conversation
@@ -43,7 +44,9 @@ class SeatedSession(Session):
         *,
         stubs: Stubs | None = None,
         run_hooks: bool = False,
+        state: sessions.Session | None = None,
     ) -> None:
+        remembered = state or sessions.Session()
         plugins = {mod.plugin.name: mod.plugin for mod in installation.mods}
         self._deps = Dependencies(
             installation.config,
@@ -57,6 +60,7 @@ class SeatedSession(Session):
             source_of=lambda mod: host.source(plugins[mod.name]),
             options_of=lambda plugin, _flagged: plugin.options,
             store_of=lambda mod: self.world.memory.stored(mod.name),
+            session_of=lambda _id, _parent: remembered,
             record=lambda *_decision, **_details: None,
         )
         self._latest: OpenCall | None = None
