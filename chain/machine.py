@@ -34,6 +34,11 @@ class Machine(NamedTuple):
     #: Only the drafts are known, so a missing folder proves nothing.
     is_empty: bool = False
     plugin_dirs: tuple[str, ...] = ()
+    #: As given to `--settings`: JSON, a machine path, or a file on this host.
+    flag_settings: str | Path | None = None
+    #: As given to `--managed-settings` by the SDK or the desktop app: JSON, or a file of it on this host.
+    host_policy: str | Path | None = None
+    added_dirs: tuple[str, ...] = ()
     safe_mode: bool = False
     bare: bool = False
     #: As given to `--permission-mode`. None leaves it to the settings.
@@ -59,6 +64,10 @@ class Machine(NamedTuple):
     def managed_dir(self) -> str:
         return layout.MANAGED_DIRS[self.os]
 
+    def without_flags(self) -> "Machine":
+        """The same machine, where Claude Code is started with nothing that adds settings or mods."""
+        return self._replace(plugin_dirs=(), flag_settings=None, host_policy=None, added_dirs=())
+
     def locate(self, path: str) -> str:
         """The machine path for `path` as written in a flag or a setting."""
         if path == "~" or path.startswith(("~/", "~\\")):
@@ -78,6 +87,9 @@ class Machine(NamedTuple):
         system: System | None = None,
         env: Mapping[str, str] | None = None,
         plugin_dirs: Iterable[PathLike] = (),
+        settings: PathLike | None = None,
+        managed_settings: PathLike | None = None,
+        add_dirs: Iterable[PathLike] = (),
         safe_mode: bool = False,
         bare: bool = False,
         permission_mode: str | None = None,
@@ -89,6 +101,7 @@ class Machine(NamedTuple):
 
         `managed` and `server_managed` are files on this host. Given without `root`, `home` or
         `project`, they describe a machine that is otherwise `empty`: only `plugin_dirs` are read.
+        `settings` and `managed_settings` are JSON text or files.
         """
         drafts = tuple(map(Path, [managed] if isinstance(managed, str | os.PathLike) else managed or ()))
         empty = empty or (bool(drafts or server_managed) and not (root or home or project))
@@ -113,6 +126,9 @@ class Machine(NamedTuple):
             drafts=drafts,
             server_managed=Path(server_managed) if server_managed else None,
             plugin_dirs=tuple(map(machine.locate, folders)),
+            flag_settings=None if settings is None else _flag_settings(machine, os.fspath(settings)),
+            host_policy=None if managed_settings is None else _text_or_file(os.fspath(managed_settings)),
+            added_dirs=tuple(_on_machine(machine, os.fspath(folder)) for folder in add_dirs),
             safe_mode=safe_mode or is_set(variables.get("CLAUDE_CODE_SAFE_MODE")),
             bare=bare or is_set(variables.get("CLAUDE_CODE_SIMPLE")),
             permission_mode=permission_mode,
@@ -124,6 +140,30 @@ class Machine(NamedTuple):
 def is_set(variable: str | None) -> bool:
     """Whether Claude Code takes this value of an environment variable for yes."""
     return (variable or "").strip().lower() in ("1", "true", "yes", "on")
+
+
+def is_inline(settings: str) -> bool:
+    """Whether Claude Code takes the value of `--settings` for JSON, and not for a file's name."""
+    return settings.strip().startswith("{") and settings.strip().endswith("}")
+
+
+def _flag_settings(machine: Machine, given: str) -> str | Path:
+    """A file is the machine's if it has one of that name, and otherwise this host's."""
+    if is_inline(given):
+        return given
+    path = _on_machine(machine, given)
+    return Path(given) if os.path.isfile(given) and not machine.files.exists(path) else path
+
+
+def _text_or_file(given: str) -> str | Path:
+    return given if given.lstrip().startswith(("{", "[")) else Path(given)
+
+
+def _on_machine(machine: Machine, path: str) -> str:
+    """A relative path starts at our own folder on this machine, and else at the project."""
+    if machine.root:
+        return machine.locate(_path_in_copy(machine.files, machine.root, path))
+    return machine.locate(path if machine.is_empty else os.path.abspath(os.path.expanduser(path)))
 
 
 def _this_machine(home: PathLike | None, project: PathLike | None) -> Machine:

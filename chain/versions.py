@@ -43,6 +43,11 @@ class Since:
     MANAGED_PLUGINS_KEEP_THEIR_NAMES = Version(2, 1, 347)
     PROJECTS_CANNOT_TURN_HOOKS_ON = Version(2, 1, 353)
 
+    ADDED_FOLDERS_NEED_TRUST = Version(2, 1, 319)
+    HOSTS_SET_MODS_ONLY = Version(2, 1, 328)
+    #: These came after 2.1.287, and are known to this release.
+    HOSTS_SET_MORE_LOCKS = Version(2, 1, 358)
+
     HOOK_ARGS = Version(2, 1, 139)
     HOOK_ON_FAILURE = Version(2, 1, 295)
     MOD_ASK_NEEDS_A_PERSON = Version(2, 1, 307)

@@ -88,6 +88,9 @@ def add_machine_options(parser: argparse.ArgumentParser) -> None:
     add = group.add_argument
     add_list_option(group, "--env", "NAME=VALUE", "its environment; with --root, ours is ignored")
     add_list_option(group, "--plugin-dir", "DIR", "as for claude")
+    add("--settings", metavar="JSON|FILE", help="as for claude")
+    add("--managed-settings", metavar="JSON|FILE", help="the policy that an SDK or desktop host passes")
+    add_list_option(group, "--add-dir", "DIR", "as for claude; repeatable")
     add("--safe-mode", action="store_true", help="as for claude")
     add("--bare", action="store_true", help="as for claude")
     add("--permission-mode", metavar="MODE", choices=PERMISSION_MODES, help="as for claude")
@@ -112,6 +115,9 @@ def machine_from(args: argparse.Namespace) -> Machine:
         system=args.os,
         env=dict(map(_variable, args.env)),
         plugin_dirs=args.plugin_dir,
+        settings=args.settings,
+        managed_settings=args.managed_settings,
+        add_dirs=args.add_dir,
         safe_mode=args.safe_mode,
         bare=args.bare,
         permission_mode=args.permission_mode,

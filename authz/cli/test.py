@@ -135,10 +135,11 @@ def _machines(args: argparse.Namespace, scratch: Path) -> dict[str, Machine]:
     def rooted(folder: Path, settings: Mapping[str, Json]) -> Machine:
         lay_out(settings, folder)
         place = {"root": folder, "home": HOME, "project": PROJECT, "managed": None, "server_managed": None}
-        return machine_from(argparse.Namespace(**vars(args) | place | {"plugin_dir": [], "os": None}))
+        return machine_from(argparse.Namespace(**vars(args) | place | {"os": None})).without_flags()
 
     machines = {name: rooted(scratch / name, settings) for name, settings in MACHINES.items()}
-    if args.root or args.home or args.project or args.managed or args.server_managed:
+    flags = (args.settings, args.managed_settings, args.add_dir)
+    if args.root or args.home or args.project or args.managed or args.server_managed or any(flags):
         machines["described"] = machine_from(args)
     return machines
 

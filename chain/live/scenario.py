@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Mapping
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from pathlib import Path
 
 from chain.errors import InputError
@@ -64,6 +64,14 @@ def machine_for(scenario: Scenario, root: Path, version: Version | str = NEWEST)
         project=PROJECT,
         env=scenario.get("env", {}),
         plugin_dirs=[value for flag, value in pairs if flag == "--plugin-dir"],
+        settings=dict(pairs).get("--settings"),
+        managed_settings=dict(pairs).get("--managed-settings"),
+        add_dirs=[
+            folder
+            for at, flag in enumerate(flags)
+            if flag == "--add-dir"
+            for folder in takewhile(lambda word: not word.startswith("-"), flags[at + 1 :])
+        ],
         safe_mode="--safe-mode" in flags,
         bare="--bare" in flags,
         permission_mode=dict(pairs)["--permission-mode"],

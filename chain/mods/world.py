@@ -48,7 +48,13 @@ _REGISTERED: Mapping[str, Callable[[str, Json], Json]] = {
     "command.register": lambda mod, e: {"command": e.get("name")},
     "tool.register": lambda mod, e: {"tool": f"mcp__{mod}__{e.get('name')}"},
 }
-_SCOPES: Mapping[str, Scope] = {"user": "user", "project": "project", "local": "local", "policy": "managed"}
+_SCOPES: Mapping[str, Scope] = {
+    "user": "user",
+    "project": "project",
+    "local": "local",
+    "flag": "flag",
+    "policy": "managed",
+}
 
 
 class Shown(NamedTuple):

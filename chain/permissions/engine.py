@@ -35,6 +35,7 @@ class Permissions:
         self._classifies = modes.uses_classifier(self.mode, settings)
         self._rulebook = Rulebook(modes.rules_in_use(settings, classifier=self._classifies), machine.version)
         added = lookup(settings.effective, "permissions", "additionalDirectories") or ()
+        added = (*added, *machine.added_dirs)
         self._workspace = Workspace(machine, self._rulebook, added, modes.blocks(machine, settings))
         self._bash = BashTool(self._rulebook, self._workspace)
         self._conditions: dict[str, Permissions] = {}

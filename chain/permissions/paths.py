@@ -46,7 +46,8 @@ def anchored(specifier: str, rule: Rule, machine: Machine) -> tuple[str, str]:
     if specifier.startswith("~/"):
         return machine.home, specifier[1:]
     if specifier.startswith("/"):
-        return machine.config_dir if rule.scope == "user" else machine.project, specifier
+        usual = machine.config_dir if rule.scope == "user" else machine.project
+        return rule.document.anchor or usual, specifier
     return machine.project, specifier.removeprefix("./")
 
 

@@ -23,7 +23,8 @@ from chain.versions import Since
 CATALOG = ".claude-plugin/marketplace.json"
 
 _DECLARATIONS = "extraKnownMarketplaces"
-_PERSONAL_SCOPES: tuple[Scope, ...] = ("user", "project", "local")
+_SCOPES: tuple[Scope, ...] = ("added", "user", "project", "local", "flag", "managed")
+_NEED_TRUST = ("added", "project", "local")
 _CATALOG = Fields(
     required={"name": STRING, "owner": Fields(required={"name": STRING}), "plugins": ListOf(ANY)}
 )
@@ -89,10 +90,12 @@ class Marketplaces:
 
     @cached_property
     def _declared(self) -> Mapping[str, Json]:
-        user, project, local = (self._settings.layer(scope) for scope in _PERSONAL_SCOPES)
-        is_held_back = _DECLARATIONS in {**project, **local} and not is_trusted(self._machine)
-        layers = (user, *(() if is_held_back else (project, local)), self._settings.managed)
-        return {name: entry for layer in layers for name, entry in layer.get(_DECLARATIONS, {}).items()}
+        declared: dict[str, Json] = {}
+        for scope in _SCOPES:
+            found = self._settings.layer(scope).get(_DECLARATIONS)
+            if found and (scope not in _NEED_TRUST or is_trusted(self._machine)):
+                declared |= found
+        return declared
 
     def _open(self, name: str) -> Marketplace:
         source, folder = self._source_and_folder(name)

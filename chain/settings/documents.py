@@ -12,9 +12,10 @@ from chain.settings.merge import merge
 from chain.settings.schema import ALIASES
 from chain.trace import Json
 
-Scope = Literal["user", "project", "local", "managed", "plugin"]
+#: `added` is a folder given by `--add-dir`, and `flag` is `--settings`.
+Scope = Literal["added", "user", "project", "local", "flag", "managed", "plugin"]
 #: How a document reaches Claude Code. Managed sources rank in this order, strongest first.
-Source = Literal["server", "mdm", "file", "user-registry"]
+Source = Literal["server", "mdm", "file", "host", "user-registry"]
 RuleDecision = Literal["allow", "ask", "deny"]
 #: `refused` stops the start and `ignored` loses a whole file; the others concern one value.
 Effect = Literal["refused", "ignored", "dropped", "replaced"]
@@ -36,6 +37,8 @@ class Document:
         #: Its path as shown to people, and where it is on this host.
         self.file = file
         self.host_path = host_path
+        #: The folder at which its `/path` rules start, if that is not its scope's usual one.
+        self.anchor: str | None = None
         self.text = ""
         #: Finds values if the text is JSON. In other formats, `positions` has their lines and columns.
         self.json: JsonText | None = None
@@ -74,7 +77,7 @@ class Document:
         """Ignore the whole document. A `fatal` error in a managed one stops Claude Code from starting."""
         self.ignored = reason
         self.data = {}
-        refuses = fatal and self.scope == "managed" and self.source != "user-registry"
+        refuses = fatal and self.scope == "managed" and self.source not in ("host", "user-registry")
         outcome = "does not start with this file" if refuses else "ignores this whole file"
         message = f"Claude Code {outcome}: {reason}."
         self.problems = [

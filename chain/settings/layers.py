@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from chain.jsontext import lookup
 from chain.machine import Machine
 from chain.settings.documents import Document, Rule, RuleDecision, Scope, Settings, SettingsHook
+from chain.settings.flags import added_documents, flag_document
 from chain.settings.locks import comes_only_from_plugins, hooks_lock
 from chain.settings.managed import read_managed
 from chain.settings.merge import merge
@@ -17,6 +18,8 @@ from chain.versions import Since
 
 #: Project and local settings may not set these as the default mode.
 PERMISSIVE_MODES = ("auto", "bypassPermissions")
+#: What the user writes, and a cloned repository cannot.
+OWN_SCOPES: tuple[Scope, ...] = ("user", "flag")
 
 _DECISIONS: tuple[RuleDecision, ...] = ("deny", "ask", "allow")
 _GRANTS = {"allow", "additionalDirectories"}
@@ -28,13 +31,14 @@ def load_settings(machine: Machine) -> Settings:
     personal = list(_personal_documents(machine))
     for document in personal:
         document.data = _within_scope(document, machine)
+    personal[:0] = added_documents(machine)
     documents = (*personal, *policy.documents)
     applied = [document for document in documents if not document.ignored]
     effective = merge([*(document.data for document in personal), policy.data])
     for path, restrictive in LOCKS.items():
         if path[0] == "permissions" and any(lookup(doc.data, *path) == restrictive for doc in applied):
             effective = merge([effective, {"permissions": {path[1]: restrictive}}])
-    own = next((document.data for document in personal if document.scope == "user"), {})
+    own = merge(document.data for document in personal if document.scope in OWN_SCOPES)
     env = {**machine.env, **_variables(own), **_variables(policy.data)}
     settings = Settings(
         documents=documents,
@@ -69,16 +73,18 @@ def _personal_documents(machine: Machine) -> Iterator[Document]:
     for path, scope in paths.items():
         if document := read_file(machine.files, path, scope, machine.version):
             yield document
+    if document := flag_document(machine):
+        yield document
 
 
 def _within_scope(document: Document, machine: Machine) -> dict[str, Json]:
-    """A user, project or local file's settings, without those that its scope may not set."""
-    not_allowed = MANAGED_ONLY if document.scope == "user" else MANAGED_ONLY | NOT_FROM_PROJECTS
+    """The settings of a file that is not managed, without those that its scope may not set."""
+    not_allowed = MANAGED_ONLY if document.scope in OWN_SCOPES else MANAGED_ONLY | NOT_FROM_PROJECTS
     data = {key: value for key, value in document.data.items() if key not in not_allowed}
     may_not_turn_on = document.scope == "project" and machine.version >= Since.PROJECTS_CANNOT_TURN_HOOKS_ON
     if may_not_turn_on and data.get("disableAllHooks") is False:
         del data["disableAllHooks"]
-    if document.scope != "user" and (permissions := data.get("permissions")):
+    if document.scope not in OWN_SCOPES and (permissions := data.get("permissions")):
         withheld = {"defaultMode"} if permissions.get("defaultMode") in PERMISSIVE_MODES else set()
         # A person at a terminal gets no further than the trust dialog without accepting it.
         needs_trust = (
@@ -98,9 +104,9 @@ def _rules(documents: list[Document], policy: Mapping[str, Json]) -> Iterator[Ru
     for document in documents:
         if document.scope == "managed" or not policy.get("allowManagedPermissionRulesOnly"):
             for decision in _DECISIONS:
-                if lookup(document.data, "permissions", decision):
+                if kept := set(lookup(document.data, "permissions", decision) or ()):
                     for item, text in enumerate(document.written["permissions"][decision]):
-                        if isinstance(text, str):
+                        if isinstance(text, str) and text in kept:
                             yield Rule(decision, text, document.scope, document, item)
 
 

@@ -9,10 +9,11 @@ from typing import NamedTuple
 from chain.errors import InputError
 from chain.machine import Machine
 from chain.settings.documents import Document, Source
-from chain.settings.merge import merge, merge_sources
+from chain.settings.flags import host_document
+from chain.settings.merge import merge, merge_sources, with_strictest_locks
 from chain.settings.reading import draft_bytes, read_draft, read_file
 from chain.trace import Json
-from chain.versions import Version
+from chain.versions import Since, Version
 
 DROP_INS = "managed-settings.d"
 
@@ -21,6 +22,7 @@ _SOURCE_NAMES: dict[Source, str] = {
     "server": "the server-managed settings",
     "mdm": "the device management policy",
     "file": "the managed settings files",
+    "host": "the host's managed settings",
     "user-registry": "the user's registry",
 }
 _NOT_POLICY = {"managedSourcesBehavior", "wslInheritsWindowsSettings"}
@@ -54,7 +56,12 @@ def read_managed(machine: Machine) -> ManagedSettings:
     present = [source for source, docs in sourced.items() if any(map(has_policy, docs))]
     leading = (data for source, data in by_source.items() if source in present or data.keys() & _NOT_POLICY)
     merges = next(leading, {}).get("managedSourcesBehavior") == "merge"
-    used = present[:1] + [source for source in present[1:] if merges and source != "user-registry"]
+    admins: list[Source] = [source for source in present if source != "user-registry"]
+    admins = admins if merges else admins[:1]
+    host = host_document(machine, _combined(admins, by_source) if admins else None)
+    if host and host.data:
+        present.insert(0, "host")
+    used = admins or present[:1]
     for document in documents:
         if document.source not in used and has_policy(document):
             document.ignore(
@@ -62,9 +69,13 @@ def read_managed(machine: Machine) -> ManagedSettings:
                 'Move its keys there, or set `"managedSourcesBehavior": "merge"` there.',
                 fatal=False,
             )
-    sources = [by_source[source] for source in reversed(used)]
-    data = merge_sources(sources) if len(sources) > 1 else merge(sources)
+    data = _combined(used, by_source)
     data.pop("managedSourcesBehavior", None)
+    if host:
+        documents.insert(0, host)
+        data = merge([host.data, data])
+        if machine.version >= Since.HOSTS_SET_MORE_LOCKS:
+            data = with_strictest_locks(data, [host.data])
     applied = [document for document in documents if document.source in used and not document.ignored]
     _check_version(applied, data, machine.version)
     for document in applied:
@@ -75,6 +86,11 @@ def read_managed(machine: Machine) -> ManagedSettings:
                 if document.data.get(key)
             ]
     return ManagedSettings(documents, data, bool(used), unknowns)
+
+
+def _combined(used: list[Source], by_source: Mapping[Source, dict[str, Json]]) -> dict[str, Json]:
+    sources = [by_source[source] for source in reversed(used)]
+    return merge_sources(sources) if len(sources) > 1 else merge(sources)
 
 
 def has_policy(document: Document) -> bool:

@@ -1,8 +1,8 @@
 """How settings combine."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
-from chain.jsontext import lookup
+from chain.jsontext import JsonPath, lookup
 from chain.settings.schema import ALLOWLISTS, LOCKS
 from chain.trace import Json
 
@@ -27,14 +27,23 @@ def merge_sources(sources: list[dict[str, Json]]) -> dict[str, Json]:
     merged = merge(sources)
     for source in sources:
         merged |= {key: source[key] for key in ALLOWLISTS & source.keys()}
-    for path, restrictive in {**LOCKS, ("disableAllHooks",): True}.items():
-        if any(lookup(source, *path) == restrictive for source in sources):
-            for key in reversed(path):
-                restrictive = {key: restrictive}
-            merged = _merged(merged, restrictive)
+    merged = with_strictest_locks(merged, sources)
     if lookup(merged, "permissions", "defaultMode") != lookup(sources[-1], "permissions", "defaultMode"):
         merged["permissions"] = {key: v for key, v in merged["permissions"].items() if key != "defaultMode"}
     return merged
+
+
+def with_strictest_locks(merged: dict[str, Json], sources: Sequence[Mapping[str, Json]]) -> dict[str, Json]:
+    """The merged settings, with each lock on that any source turns on."""
+    for path, restrictive in {**LOCKS, ("disableAllHooks",): True}.items():
+        if any(lookup(source, *path) == restrictive for source in sources):
+            merged = _merged(merged, nested(path, restrictive))
+    return merged
+
+
+def nested(path: JsonPath, value: Json) -> Json:
+    """The settings that hold only this value."""
+    return {path[0]: nested(path[1:], value)} if path else value
 
 
 def _merged(weak: Json, strong: Json) -> Json:

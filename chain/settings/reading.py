@@ -60,9 +60,9 @@ def read_file(files: Files, path: str, scope: Scope, version: Version) -> Docume
     return None if content is None else read_json(document, decode(content), version)
 
 
-def read_draft(path: Path, source: Source, version: Version) -> Document:
-    """A managed JSON file on this host."""
-    document = Document("managed", str(path), path, source)
+def read_draft(path: Path, source: Source, version: Version, scope: Scope = "managed") -> Document:
+    """A JSON settings file on this host."""
+    document = Document(scope, str(path), path, source)
     content = draft_bytes(path)
     if len(content) > MAX_SETTINGS_BYTES:
         return _too_large(document)

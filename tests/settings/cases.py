@@ -3,6 +3,6 @@
 Each ends in one harmless call, which stops if a deny rule or a blocking hook is in force.
 """
 
-from tests.settings import cases_files, cases_marketplaces, cases_plugins
+from tests.settings import cases_files, cases_flags, cases_marketplaces, cases_plugins
 
-CASES = cases_files.CASES | cases_plugins.CASES | cases_marketplaces.CASES
+CASES = cases_files.CASES | cases_plugins.CASES | cases_marketplaces.CASES | cases_flags.CASES

@@ -1,3 +1,4 @@
+import json
 import os
 
 import pytest
@@ -143,3 +144,22 @@ def test_a_bare_folder_is_read_with_its_default_options(tmp_path):
     assert plugin.module == tmp_path / "m/hooks/register.js"
     with pytest.raises(InputError, match="no such folder"):
         read_plugin(tmp_path / "gone")
+
+
+def test_a_sessions_own_settings_come_from_text_the_copy_or_this_host(tmp_path):
+    root = write(tmp_path / "copy", {"/home/dev/project/s.json": DENY, "/etc/claude-code/x": ""})
+    (outside := tmp_path / "outside.json").write_text(json.dumps(DENY), "utf-16")
+    for given in (json.dumps(DENY), "s.json", root / "home/dev/project/s.json", outside):
+        assert [rule.scope for rule in load_settings(Machine.describe(root=root, settings=given)).rules] == [
+            "flag"
+        ]
+    assert load_settings(Machine.describe(root=root, managed_settings=outside)).is_managed
+    assert "no such file" in load_settings(Machine.describe(root=root, settings="none.json")).refusal.message
+    with pytest.raises(InputError, match="No such file"):
+        load_settings(Machine.describe(root=root, managed_settings=tmp_path / "none.json"))
+
+
+def test_what_a_host_may_not_set_is_reported():
+    policy = {"permissions": {"deny": ["Bash"], "defaultMode": "plan"}, "env": {"A": "1"}}
+    settings = load_settings(Machine.describe(empty=True, managed_settings=json.dumps(policy)))
+    assert [problem.path for problem in settings.problems] == [("permissions", "defaultMode"), ("env",)]

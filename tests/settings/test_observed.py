@@ -5,8 +5,10 @@ import json
 import pytest
 
 from chain.live.scenario import lay_out, machine_for
+from chain.permissions.engine import Permissions
 from chain.plugins.lineup import line_up
 from chain.settings.layers import load_settings
+from chain.trace import Call
 from tests.settings.cases import CASES
 from tests.settings.record import OBSERVED, run, summary, summary_of, write_bytes
 from tests.support.scenarios import each_recorded
@@ -17,25 +19,25 @@ SEEN = json.loads(OBSERVED.read_text())
 def read(scenario, root, version):
     machine = machine_for(scenario, root, version)
     settings = load_settings(machine)
-    return settings, line_up(machine, settings)
+    return machine, settings, line_up(machine, settings)
 
 
-def outcome(scenario, settings, lineup):
-    rules = {(rule.decision, rule.text) for rule in settings.rules}
-    if ("deny", "Bash(ls *)") in rules or any(
+def outcome(scenario, machine, settings, lineup):
+    if any(
         hook.event == "PreToolUse" and hook.handler["command"] == "exit 2"
         for hook in settings.hooks + lineup.hooks
     ):
         return "stops"
-    reads = scenario["calls"][0]["input"]["command"] == "ls"
-    return "runs" if reads or ("allow", "Bash(touch *)") in rules else "asks"
+    (step,) = scenario["calls"]
+    checked = Permissions(machine, settings).check(Call(step["tool"], step["input"]))
+    return {"allow": "runs", "ask": "asks", "deny": "stops"}[checked.decision]
 
 
 @pytest.mark.parametrize("scenario", each_recorded("order/"))
 def test_recorded_order(scenario, tmp_path):
     lay_out(scenario, tmp_path)
     for version, recording in scenario["recorded"].items():
-        _, lineup = read(scenario, tmp_path, version)
+        *_, lineup = read(scenario, tmp_path, version)
         chain = [[mod.plugin.id, mod.tier] for mod in lineup.mods]
         assert ({"chain": chain} if lineup.starts else {"starts": False}) == recording, version
 
@@ -47,10 +49,10 @@ def test_observed_case(name, tmp_path):
     write_bytes(scenario, tmp_path)
     modelled = {}
     for version in SEEN[name]:
-        settings, lineup = read(scenario, tmp_path, version)
+        machine, settings, lineup = read(scenario, tmp_path, version)
         chain = [(mod.plugin.id, mod.tier) for mod in lineup.mods]
         modelled[version] = (
-            summary(chain, outcome(scenario, settings, lineup)) if lineup.starts else "refuses"
+            summary(chain, outcome(scenario, machine, settings, lineup)) if lineup.starts else "refuses"
         )
     assert modelled == SEEN[name]
 

@@ -10,7 +10,12 @@ from chain.settings import Settings
 from chain.trace import Call
 
 _PROJECT, _USER, _MANAGED = range(3)
-_RANKS = {"managed": _MANAGED, "user": _USER, "plugin": _USER, "project": _PROJECT, "local": _PROJECT}
+_RANKS = {
+    "managed": _MANAGED,
+    **dict.fromkeys(("user", "flag", "plugin"), _USER),
+    "project": _PROJECT,
+    "local": _PROJECT,
+}
 
 
 def hooks_may_answer(asks: Iterable[Vote], call: Call, cwd: str, deps: Dependencies, roster: Roster) -> bool:

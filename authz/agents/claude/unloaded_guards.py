@@ -79,8 +79,8 @@ def _lost_by_this_user(
     """A mod that no user could load is the admin's to fix, and stops nothing without lastword either."""
     # This folder holds no `.claude`, so it serves as a new user's home.
     nowhere = f"{machine.managed_dir}/lastword"
-    new_user = machine._replace(
-        home=nowhere, project=nowhere, env={}, plugin_dirs=(), safe_mode=False, bare=False
+    new_user = machine.without_flags()._replace(
+        home=nowhere, project=nowhere, env={}, safe_mode=False, bare=False
     )
     policy = settings._replace(
         documents=tuple(settings.applied("managed")), effective=settings.managed, env={}

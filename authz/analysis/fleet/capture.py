@@ -70,6 +70,9 @@ def take_snapshot(machine: Machine, name: str) -> Snapshot:
     if machine.drafts or machine.server_managed or machine.is_empty:
         hint = "Leave out --managed and --server-managed. `lastword audit --managed` checks a draft."
         raise InputError("a snapshot is of a machine as it stands", hint=hint)
+    if machine.flag_settings or machine.host_policy or machine.added_dirs:
+        hint = "Leave out --settings, --managed-settings and --add-dir. `lastword audit` takes them."
+        raise InputError("a snapshot is of a machine, and not of one session's settings", hint=hint)
     watched = _RecordingFiles(machine.files)
     with Context(machine._replace(files=watched)) as context:
         run_audits(context)

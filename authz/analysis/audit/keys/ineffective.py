@@ -17,7 +17,7 @@ from chain.shapes import quoted
 
 
 def in_the_wrong_file(context: Context, document: Document) -> Iterator[Finding]:
-    """Keys that have no effect in a user's, a project's or a local file."""
+    """Keys that have no effect in a file that is not managed."""
 
     def only_in(files: str, *path: str | int) -> Finding:
         message = f"`{dotted(path)}` does nothing in {document.scope} settings: it counts only in {files}."
@@ -27,14 +27,22 @@ def in_the_wrong_file(context: Context, document: Document) -> Iterator[Finding]
         return lookup(document.written, *path) not in (None, False)
 
     yield from (only_in("managed settings", key) for key in map(document.spelling, MANAGED_ONLY) if says(key))
-    if document.scope != "user":
+    if document.scope == "added":
+        for path in (("permissions", "deny"), ("permissions", "ask"), ("hooks",)):
+            if lookup(document.written, *path):
+                message = f"`{dotted(path)}` does not apply in a session that only adds this folder."
+                yield Finding("low", message, document.place(*path), "Repeat it in your own settings.")
+        return
+    if document.scope == "flag":
+        yield from (only_in("user or managed settings", key) for key in TIER_LISTS.values() if says(key))
+    elif document.scope != "user":
         yield from (only_in("user or managed settings", key) for key in NOT_FROM_PROJECTS if says(key))
         if lookup(document.written, "permissions", "defaultMode") in PERMISSIVE_MODES:
             yield only_in("user or managed settings", "permissions", "defaultMode")
         return
     if says(*SEC_DEFAULT_OPTIONS):
         yield only_in("managed settings", *SEC_DEFAULT_OPTIONS)
-    if Tiers(context.machine, context.settings).scope == "managed":
+    if document.scope == "user" and Tiers(context.machine, context.settings).scope == "managed":
         yield from (
             only_in("managed settings, once a machine has any", key)
             for key in TIER_LISTS.values()
