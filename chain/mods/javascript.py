@@ -96,6 +96,24 @@ class JavaScriptMod:
         self._doubt: UnanswerableError | None = None
         #: Such a call, the mod's own or one beneath it, for which a hook was left waiting for good.
         self._abandoned: UnanswerableError | None = None
+        #: The `$` of its latest hook, through which its timers make their calls.
+        self._api: Api | None = None
+
+    @property
+    def due(self) -> float:
+        return self._replies[0].due if self._replies else math.inf
+
+    def wake(self, clock: Clock, *, gives_up: bool) -> None:
+        if gives_up:
+            heapq.heappop(self._replies)
+            self._doubt = UnanswerableError(f"its timers fire over {timing.MOST_WAKINGS:,} times in one wait")
+            return
+        run = _Run(self._api, None, None, clock, timing.WAITING_MS)
+        try:
+            self._step(run, self._earliest_reply(run), brisk=True)
+        except HookError:
+            self._replies.clear()
+        self._doubt, self._unanswered = self._doubt or self._unanswered, None
 
     def load(self, program: Json) -> None:
         self._drive(_LOADING, _Run(None, None, None, Clock(), timing.LOADING_MS), program)
@@ -110,6 +128,7 @@ class JavaScriptMod:
                 about |= {"error": next.error, "called": next.called}
             number, clock = self._count_run(), api.world.clock
             run = _Run(api, e, next, clock, budget)
+            self._api, clock.sleepers[self] = api, None
             if self._replies and not self._runs:
                 self._catch_up(run)
             if self._doubt and not self._registry.only_watches(index):
@@ -150,8 +169,7 @@ class JavaScriptMod:
         return run.heard if outcome == "handed-on" else result
 
     def _next_reply(self, number: int, run: _Run) -> Json:
-        due = self._replies[0].due if self._replies else math.inf
-        if due > run.clock.now:
+        if (due := self.due) > run.clock.now:
             # Whether the missing answer would have come first cannot be known.
             if self._unanswered and due > run.free_until:
                 raise self._unanswered

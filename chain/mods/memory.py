@@ -47,6 +47,9 @@ class Memory:
             held = self._state[address] = (e.get("value"), _version(held) + 1)
         return {"value": {"isSet": is_set, "version": _version(held)}}
 
+    def clear_state(self) -> None:
+        self._state.clear()
+
     def stored(self, mod: str) -> dict[str, Json]:
         return {key: value for key, (value, _) in self._store(mod).items()}
 

@@ -1,7 +1,8 @@
 """Virtual time, and how much of it Claude Code gives a hook."""
 
 import time
-from typing import NamedTuple
+from collections import Counter
+from typing import NamedTuple, Protocol
 
 from chain.versions import Since, Version
 
@@ -9,6 +10,8 @@ from chain.versions import Since, Version
 LOADING_MS = 10_000
 #: Time enough before each call for the short timers that a mod set earlier to fire.
 BETWEEN_CALLS_MS = 50
+#: How often one mod is woken during one wait.
+MOST_WAKINGS = 10_000
 #: How long a hook may wait for its `$` calls in all.
 WAITING_MS = 20 * 60_000
 WAITING_MS_ON = {"plugin.register": 10_000}
@@ -32,13 +35,34 @@ class Budgets(NamedTuple):
         return cls(40_000, 15_000) if version >= Since.LONG_HOOK_BUDGETS else cls(10_000, 1_000)
 
 
-class Clock:
-    """Milliseconds since 1970. Each starts when this process did, and moves only when a mod waits."""
+class Sleeper(Protocol):
+    """A mod with work that goes on between its hooks."""
 
-    __slots__ = ("now",)
+    @property
+    def due(self) -> float:
+        """When it next has something to do."""
+
+    def wake(self, clock: "Clock", *, gives_up: bool) -> None:
+        """Do that, or with `gives_up` drop it."""
+
+
+class Clock:
+    """Milliseconds since 1970. Each starts when this process did, and moves only when someone waits."""
+
+    __slots__ = ("now", "sleepers")
 
     def __init__(self) -> None:
         self.now: float = _START_MS
+        self.sleepers: dict[Sleeper, None] = {}
+
+    def advance(self, ms: float) -> None:
+        """Move on, waking each mod when it is due."""
+        end, woken = self.now + ms, Counter[Sleeper]()
+        while (first := min(self.sleepers, key=lambda each: each.due, default=None)) and first.due <= end:
+            self.now = max(self.now, first.due)
+            woken[first] += 1
+            first.wake(self, gives_up=woken[first] > MOST_WAKINGS)
+        self.now = max(self.now, end)
 
 
 class NeverSettledError(Exception):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from chain.jsontext import lookup
 from chain.machine import Machine
 from chain.mods import calls, timing
+from chain.mods.history import History
 from chain.mods.hooks import RejectedError, UnanswerableError
 from chain.mods.memory import Memory
 from chain.mods.stubs import Stubs
@@ -19,7 +20,7 @@ SESSION_ID = "00000000-0000-4000-8000-000000000000"
 _NO_SURFACE = "no-surface"
 #: What these calls give in a session that has just begun and in which nothing is drawn.
 _FIXED: Mapping[str, Json] = {
-    **{name: [] for name in ("agent.list", "command.list", "config.list", "tool.list", "ui.panes")},
+    **{name: [] for name in ("config.list", "tool.list", "ui.panes")},
     **{name: {} for name in ("ui.blit", "ui.focus", "ui.scroll", "ui.view")},
     **{name: {"isDrawn": False, "reason": _NO_SURFACE} for name in ("theme.clear", "theme.set")},
     **{name: {"isPlaced": False, "reason": _NO_SURFACE} for name in ("ui.open", "ui.place")},
@@ -31,9 +32,7 @@ _FIXED: Mapping[str, Json] = {
     "prompt.read": {"text": "", "cursor": 0},
     "prompt.suggest": {"isShown": False},
     "session.authorize": None,
-    "session.messages": [],
     "session.id": SESSION_ID,
-    "session.turns": 1,
     "ui.copy": {"isCopied": False, "reason": _NO_SURFACE},
 }
 _WITHOUT_VALUE = frozenset(
@@ -73,6 +72,7 @@ class World:
         self._settings = settings
         self._stubs = stubs or Stubs()
         self.memory = Memory()
+        self.history = History()
         self._env: dict[str, Json] = {**session_variables(machine, settings)}
         self.clock = timing.Clock()
         self.budgets = timing.Budgets.of(machine.version)
@@ -81,6 +81,10 @@ class World:
         self._started = self.clock.now
         self.effects: list[Effect] = []
         self.shown: list[Shown] = []
+
+    @property
+    def model(self) -> Json:
+        return lookup(self._settings.effective, "model") or "claude"
 
     def completed(self, plugin: Plugin, name: str, e: dict[str, Json]) -> dict[str, Json]:
         """The event with what Claude Code adds to a call's arguments."""
@@ -116,7 +120,7 @@ class World:
             return getattr(self.memory, f"{noun}_{verb}", None)
         if name in _FIXED:
             return lambda mod, e: {"value": _FIXED[name]}
-        if name in _WITHOUT_VALUE or name in _REGISTERED:
+        if name in _WITHOUT_VALUE or (name in _REGISTERED and name not in _VALUES):
             return partial(output_result, name)
         if name in _SHOWN:
             return lambda mod, e: self._show(Shown(mod, name, str(e.get("text", ""))))
@@ -192,16 +196,21 @@ def _nobody_to_ask(mod: str, e: Json) -> Json:
 
 
 _VALUES: Mapping[str, Callable[[World, str, Json], Json]] = {
+    "agent.list": lambda world, mod, e: list(world.history.agents.values()),
     "clock.now": lambda world, mod, e: int(world.clock.now),
+    "command.list": lambda world, mod, e: world.history.list_commands(),
+    "command.register": lambda world, mod, e: world.history.register_command(mod, e),
     "env.set": World._set_env,
     "session.cwd": lambda world, mod, e: world._machine.files.shown(world.cwd()),
     "session.info": World._info,
-    "session.model": lambda world, mod, e: lookup(world._settings.effective, "model") or "claude",
+    "session.messages": lambda world, mod, e: world.history.messages(e),
+    "session.model": lambda world, mod, e: world.model,
     "session.redact": lambda world, mod, e: e.get("text"),
     "session.repo": World._repo,
     "session.root": World._project,
     "session.surface": lambda world, mod, e: next(iter(world._surfaces(mod, e)), None),
     "session.surfaces": World._surfaces,
+    "session.turns": lambda world, mod, e: world.history.turns,
     "session.usage": World._usage,
     "session.version": lambda world, mod, e: dict.fromkeys(("version", "base"), str(world._machine.version)),
     "settings.read": World._read_settings,

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from chain.machine import Machine
 from chain.permissions import Permissions
 from chain.run import results
+from chain.run.conversation import Conversation
 from chain.run.dispatch import CoreHandler, Dispatcher
 from chain.run.early_run import EarlyRun
 from chain.run.matching import arguments_in, event_input
@@ -13,6 +14,7 @@ from chain.run.settings_hooks import HookResults, SettingsHooks, strictest_answe
 from chain.run.shapes import answer_in
 from chain.run.verdicts import check_input, core_verdict
 from chain.sec_default import SEC_DEFAULT, sec_default_skips
+from chain.steps import Finished
 from chain.trace import Answer, Call, Json, Outcome, Ruling, Trace
 from chain.versions import Since
 
@@ -27,6 +29,7 @@ class Engine(NamedTuple):
     hooks: SettingsHooks
     dispatcher: Dispatcher
     early_run: EarlyRun
+    conversation: Conversation
 
 
 class _RefusedError(Exception):
@@ -36,9 +39,14 @@ class _RefusedError(Exception):
 class CallRun:
     """The steps of one call, in order. `approves` is the person's answer, should they be asked."""
 
-    def __init__(self, engine: Engine, record: Record, call: Call, use_id: str, *, approves: bool) -> None:
+    def __init__(
+        self, engine: Engine, record: Record, step: Finished, use_id: str, *, approves: bool
+    ) -> None:
         self._engine, self._record, self._use_id, self._approves = engine, record, use_id, approves
-        self._sent = self._call = call
+        self._step = step
+        self._sent = self._call = step.call
+        #: What the model is given, once `run` has returned.
+        self.result: Json = None
         self._rulings: list[Ruling] = []
         self._managed = HookResults()
         self._other_hooks_ran = self._reached_engine = self._denied = False
@@ -52,7 +60,7 @@ class CallRun:
             result = self._run_mods()
         except _RefusedError as refusal:
             result = results.failed(str(refusal))
-        outcome = self._outcome_of(result)
+        self.result, outcome = result, self._outcome_of(result)
         self._collect_skipped_votes(outcome)
         # A call that stops only because nobody approved it might be approved by something unknown.
         is_final = outcome != "stops" or self._denied or "deny" in result
@@ -202,11 +210,19 @@ class CallRun:
                 return results.failed(str(self._refusal_by(refused)))
             self._record.ran = True
             self._engine.permissions.ran(self._call)
-            return results.ran(self._call.tool)
+            if self._step.fails is not None:
+                return results.failed(self._step.fails)
+            return results.ran(self._call.tool, self._step.returns)
 
         result = self._send("tool.run", tool)
         if "deny" in result:
             raise self._refusal(result["deny"])
+        made = {"tool_name": self._call.tool, "tool_input": self._call.input, "tool_use_id": self._use_id}
+        if result.get("isError"):
+            name, ending = "PostToolUseFailure", {"error": result.get("text"), "is_interrupt": False}
+        else:
+            name, ending = "PostToolUse", {"tool_response": result["result"]}
+        self._engine.conversation.classic(name, self._call.agent, **made, **ending)
         return result
 
     def _outcome_of(self, result: Json) -> Outcome:

@@ -1,7 +1,9 @@
-"""Tools' results. The model runs no tool, so hooks are shown an empty result of the right shape."""
+"""Tools' results. The model runs no tool, so hooks are shown a given output, or none, in the right shape."""
 
+import json
 from collections.abc import Mapping
 
+from chain.jsontext import lookup
 from chain.trace import Json
 
 _EMPTY: Mapping[str, Mapping[str, Json]] = {
@@ -29,13 +31,35 @@ _EMPTY: Mapping[str, Mapping[str, Json]] = {
 }
 
 
-def ran(tool: str) -> dict[str, Json]:
-    """What `next` gives once the tool has run."""
-    return {"ref": 1, "result": _EMPTY.get(tool, []), "text": ""}
+def ran(tool: str, output: Json = None) -> dict[str, Json]:
+    """What `next` gives once the tool has run. `output` is its text, or fields of its result."""
+    empty: Json = _EMPTY.get(tool, [])
+    if output is None:
+        return {"ref": 1, "result": empty, "text": ""}
+    if isinstance(output, str):
+        return {"ref": 1, "result": _holding(tool, output), "text": output}
+    result = {**empty, **output} if isinstance(output, Mapping) and isinstance(empty, Mapping) else output
+    return {"ref": 1, "result": result, "text": lookup(result, "stdout") or json.dumps(output)}
+
+
+def _holding(tool: str, text: str) -> Json:
+    blocks = [{"type": "text", "text": text}]
+    if tool not in _EMPTY:
+        return blocks
+    lines = dict.fromkeys(("numLines", "totalLines"), text.count("\n") + 1)
+    fields: Mapping[str, Mapping[str, Json]] = {
+        "Agent": {"content": blocks},
+        "Bash": {"stdout": text},
+        "Grep": {"content": text},
+        "Read": {"file": {**_EMPTY["Read"]["file"], "content": text, **lines}},
+        "WebFetch": {"result": text},
+        "WebSearch": {"results": [text]},
+    }
+    return {**_EMPTY[tool], **fields.get(tool, {})}
 
 
 def failed(text: str) -> dict[str, Json]:
-    """What `next` gives when the engine refused the call: an error result, not a `deny`."""
+    """What `next` gives when the tool fails or the engine refuses: an error result, not a `deny`."""
     return {"ref": 1, "result": f"Error: {text}", "text": text, "isError": True}
 
 

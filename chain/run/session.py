@@ -16,16 +16,17 @@ from chain.plugins import Lineup, Placement
 from chain.plugins.lineup import line_up
 from chain.run.admission import Admission
 from chain.run.call_run import CallRun, Engine
+from chain.run.conversation import Conversation, Reply
 from chain.run.dispatch import Caller, Dispatcher
 from chain.run.early_run import EarlyRun
 from chain.run.mod_calls import check_only, run_mod_call
 from chain.run.record import Record, Unknown
 from chain.run.sec_default_hooks import sec_default_hooks
 from chain.run.settings_hooks import SettingsHooks
-from chain.run.startup import start_session, start_turn
 from chain.sec_default import SEC_DEFAULT, SEC_DEFAULT_NAME
 from chain.settings import Settings
 from chain.settings.layers import load_settings
+from chain.steps import Finished, Prompt, Step, Wait
 from chain.trace import Call, Json, Ruling, Trace
 
 #: Python frames that one hook adds to the stack while the hooks beneath it run.
@@ -61,16 +62,18 @@ class Session:
         self.permissions = Permissions(machine, self.settings)
         self.world.cwd = lambda: self.permissions.cwd
         self._host, self._owns_host = host or Host(), host is None
+        is_managed = self.settings.is_managed or machine.team_login
+        dispatcher = Dispatcher(self.world, self._serve, machine.version, is_managed)
+
         self._engine = Engine(
             machine,
             self.permissions,
             SettingsHooks(
                 machine, self.permissions, (*self.settings.hooks, *self.lineup.hooks), run=run_hooks
             ),
-            Dispatcher(
-                self.world, self._serve, machine.version, self.settings.is_managed or machine.team_login
-            ),
+            dispatcher,
             EarlyRun(self._is_allowed_without_users),
+            Conversation(machine, self.permissions, dispatcher),
         )
         self._unknown_state: dict[str, str] | None = None
         self._calls = 0
@@ -80,22 +83,44 @@ class Session:
             self.close()
             raise
 
-    def run(self, call: Call, *, approves: bool = False) -> Trace:
+    def run(self, call: Call | Finished, *, approves: bool = False) -> Trace:
         """What Claude Code does with a call. With `approves`, a person who is asked says yes."""
+        step, approves = (call, True) if isinstance(call, Finished) else (Finished(call), approves)
         if not self.lineup.starts:
             refusal = Ruling("mode", "refused start", "deny", self.lineup.refusal or "")
-            return Trace(call, call, "stops", rulings=(refusal,), approver=self.machine.approver)
-        if self._unknown_state is None:
-            self._unknown_state = self._start()
+            return Trace(step.call, step.call, "stops", rulings=(refusal,), approver=self.machine.approver)
+        record = Record(self._start())
         self._calls += 1
+        use = self._engine.conversation.request(step.call, f"toolu_{self._calls:04}")
         self.world.clock.now += BETWEEN_CALLS_MS
-        record, effects_before = Record(self._unknown_state), len(self.world.effects)
+        effects_before = len(self.world.effects)
         record.unknowns += map(Unknown, self.lineup.unknowns)
-        trace = CallRun(self._engine, record, call, f"toolu_{self._calls:04}", approves=approves).run()
+        trace = (running := CallRun(self._engine, record, step, use.id, approves=approves)).run()
+        self._engine.conversation.finish(use, running.result)
         if effects := tuple(self.world.effects[effects_before:]):
             del self.world.effects[effects_before:]
             return trace._replace(effects=effects)
         return trace
+
+    def submit(self, text: str) -> Reply:
+        """The person sends a prompt or a slash command, which ends the turn before it."""
+        self._start()
+        return self._engine.conversation.submit(text)
+
+    def wait(self, ms: float) -> None:
+        """Let time pass, and the mods' timers fire."""
+        self._start()
+        self.world.clock.advance(ms)
+
+    def take(self, step: Step, *, approves: bool = False) -> Trace | None:
+        """Take a step of any kind. A call gives its trace."""
+        if isinstance(step, Prompt):
+            self.submit(step.text)
+        elif isinstance(step, Wait):
+            self.wait(step.ms)
+        else:
+            return self.run(step, approves=approves)
+        return None
 
     def close(self) -> None:
         if self._owns_host:
@@ -124,7 +149,9 @@ class Session:
         )
 
     def _start(self) -> dict[str, str]:
-        """Start the session. Returns the mods whose start-up depended on an unknown."""
+        """Start the session, once. Returns the mods whose start-up depended on an unknown."""
+        if self._unknown_state is not None:
+            return self._unknown_state
         registered = self.hooks
 
         def take_added_hooks() -> None:
@@ -134,11 +161,10 @@ class Session:
         # A hook that is added during `session.start` counts at once. None can be added later.
         for hooks in registered.values():
             self._host.on_added(hooks, take_added_hooks)
-        unknown_state = start_session(self._engine.dispatcher, self.machine)
+        self._unknown_state = self._engine.conversation.start()
         for hooks in registered.values():
             self._host.on_added(hooks, lambda: None)
-        start_turn(self._engine.dispatcher, self.machine, self.permissions.mode)
-        return unknown_state
+        return self._unknown_state
 
     def _serve(self, event: str, e: Json, caller: Caller) -> Json:
         if event == "tool.check":

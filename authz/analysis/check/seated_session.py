@@ -19,6 +19,7 @@ from chain.mods.world import session_variables
 from chain.plugins import Plugin
 from chain.run.session import Session
 from chain.settings import Settings
+from chain.steps import Finished
 from chain.trace import Call, Trace
 
 if TYPE_CHECKING:
@@ -77,7 +78,7 @@ class SeatedSession(Session):
             host=host,
         )
 
-    def run(self, call: Call, *, approves: bool = False) -> Trace:
+    def run(self, call: Call | Finished, *, approves: bool = False) -> Trace:
         self._latest = None
         return super().run(call, approves=approves)
 
