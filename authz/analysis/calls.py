@@ -1,4 +1,4 @@
-"""Reads tool calls from users' input, and formats them for output."""
+"""Reads tool calls and other steps from users' input, and formats them for output."""
 
 import json
 import re
@@ -7,10 +7,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import BinaryIO
 
 from chain.errors import InputError, Place
+from chain.steps import Finished, Prompt, Step, Wait
 from chain.tools import SUMMARY_FIELDS, TOOLS
 from chain.trace import Call, Json
 
 MAX_LINE_BYTES = 64 * 2**20
+_YEAR_MS = 366 * 86_400_000
 _HINT = 'Give one call a line, in UTF-8, like {"tool": "Bash", "input": {"command": "ls"}}.'
 
 
@@ -19,15 +21,15 @@ def bash(command: str) -> Call:
     return Call("Bash", {"command": command})
 
 
-def read_calls(path: str) -> Iterable[Call]:
-    """The calls in a JSON Lines file, all checked before any is used. `-` streams standard input."""
+def read_steps(path: str) -> Iterable[Step]:
+    """The steps in a JSON Lines file, all checked before any is used. `-` streams standard input."""
     if path == "-":
-        return _calls_in(sys.stdin.buffer, "<stdin>")
+        return _steps_in(sys.stdin.buffer, "<stdin>")
     with open(path, "rb") as file:
-        return list(_calls_in(file, path))
+        return list(_steps_in(file, path))
 
 
-def _calls_in(file: BinaryIO, name: str) -> Iterator[Call]:
+def _steps_in(file: BinaryIO, name: str) -> Iterator[Step]:
     found = False
     for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES), b""), 1):
         place = Place(name, number)
@@ -38,8 +40,9 @@ def _calls_in(file: BinaryIO, name: str) -> Iterator[Call]:
         except UnicodeDecodeError:
             raise InputError("the line is not UTF-8 text", hint=_HINT, place=place) from None
         if text.strip():
-            found = True
-            yield call_from(parse_json(text, place), place)
+            step = step_from(parse_json(text, place), place)
+            found = found or isinstance(step, Call | Finished)
+            yield step
     if not found:
         raise InputError("there are no calls in it", hint=_HINT, place=Place(name))
 
@@ -64,13 +67,63 @@ def call_from(value: Json, place: Place) -> Call:
     return Call(value["tool"], value["input"])
 
 
+def step_from(value: Json, place: Place) -> Step:
+    """A call, which may have `subagent` and `returns` or `fails`; or `{"prompt"}`; or `{"wait_ms"}`."""
+
+    def text(key: str) -> str | None:
+        if key not in value:
+            return None
+        if isinstance(found := value[key], str) and found.strip():
+            return found
+        raise InputError(f"`{key}` must be text, and not empty", place=place)
+
+    if isinstance(value, Mapping) and not value.keys() & {"tool", "input"}:
+        if {"prompt", "wait_ms"} <= value.keys():
+            raise InputError("a step has both `prompt` and `wait_ms`", hint="Make it two steps.", place=place)
+        if prompt := text("prompt"):
+            return Prompt(prompt)
+        if "wait_ms" in value:
+            if type(ms := value["wait_ms"]) not in (int, float) or not 0 <= ms <= _YEAR_MS:
+                raise InputError("`wait_ms` must be a number of milliseconds, up to a year's", place=place)
+            return Wait(ms)
+    call = call_from(value, place)._replace(agent=text("subagent"))
+    if {"returns", "fails"} <= value.keys():
+        raise InputError("a call has both `returns` and `fails`", hint="Keep one.", place=place)
+    is_finished = value.keys() & {"returns", "fails"}
+    return Finished(call, value.get("returns"), text("fails")) if is_finished else call
+
+
+def step_json(step: Step) -> dict[str, Json]:
+    """The inverse of `step_from`."""
+    if isinstance(step, Prompt):
+        return {"prompt": step.text}
+    if isinstance(step, Wait):
+        return {"wait_ms": step.ms}
+    if isinstance(step, Finished):
+        ending = {"returns": step.returns} if step.fails is None else {"fails": step.fails}
+        return step_json(step.call) | ending
+    return call_json(step) | ({"subagent": step.agent} if step.agent else {})
+
+
 def call_json(call: Call) -> dict[str, Json]:
     """The inverse of `call_from`."""
     return {"tool": call.tool, "input": dict(call.input)}
 
 
-def describe(call: Call) -> str:
-    """The tool and its main argument, like `Bash(git status)`."""
+def describe(step: Step) -> str:
+    """A call's tool and main argument, like `Bash(git status)`, or another step in a few words."""
+    if isinstance(step, Prompt):
+        return f"> {step.text}"
+    if isinstance(step, Wait):
+        return f"{step.ms / 1000:,.10g} s pass"
+    if isinstance(step, Finished):
+        if step.fails is not None:
+            return f"{describe(step.call)}, which fails with `{step.fails}`"
+        return describe(step.call) + (f", which gives `{step.returns}`" if step.returns else "")
+    return _describe_call(step) + (" by a subagent" if step.agent else "")
+
+
+def _describe_call(call: Call) -> str:
     main = next((call.input[key] for key in SUMMARY_FIELDS if isinstance(call.input.get(key), str)), None)
     return f"{call.tool}({json.dumps(call.input, ensure_ascii=False) if main is None else main})"
 

@@ -48,6 +48,14 @@ def print_report(report: "Report") -> None:
     print()
 
 
+def print_step(described: str, reply: str) -> None:
+    """A step that is no call, and what the person is told of it."""
+    print(styled(plain(described, 200), "bold"))
+    for line in reply.splitlines():
+        print(f"  {plain(line, 400)}")
+    print()
+
+
 def _source_of(vote: "Vote") -> str:
     kind = {"failure": "mod", "unheard": "mod", "engine": ""}.get(vote.kind, vote.kind)
     return f"{kind} {vote.source}".strip()

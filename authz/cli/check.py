@@ -5,7 +5,7 @@ import json
 import sys
 from collections.abc import Iterable
 
-from authz.analysis.calls import bash, call_from, parse_json, read_calls
+from authz.analysis.calls import bash, call_from, describe, parse_json, read_steps
 from authz.cli.options import (
     add_format_option,
     add_list_option,
@@ -17,7 +17,7 @@ from authz.cli.options import (
     supposed_in,
 )
 from chain.errors import InputError, Place
-from chain.trace import Call
+from chain.steps import Prompt, Step, Wait
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     given = parser.add_mutually_exclusive_group(required=True)
     given.add_argument("command", nargs="?", help="a Bash command, or with --tool that tool's input as JSON")
     given.add_argument(
-        "--calls", metavar="FILE", help='one session\'s calls, a {"tool", "input"} a line; - is stdin'
+        "--calls", metavar="FILE", help='one session\'s steps, like {"tool", "input"}, one a line; - is stdin'
     )
     parser.add_argument("--tool", metavar="NAME", help="the tool to call (default: Bash)")
     parser.add_argument("--explain", action="store_true", help="show the requests that the policies saw")
@@ -49,7 +49,7 @@ def run(args: argparse.Namespace) -> int:
         host.start()
         from authz.agents.claude.policies import load_policies
         from authz.analysis.check.checker import Checker
-        from authz.analysis.reports import print_caveats, print_report
+        from authz.analysis.reports import print_caveats, print_report, print_step
         from chain.mods.stubs import read_stubs
 
         stubs = read_stubs(args.stubs) if args.stubs else None
@@ -65,6 +65,11 @@ def run(args: argparse.Namespace) -> int:
         with Checker(machine, policies, stubs=stubs, run_hooks=args.run_hooks, host=host) as checker:
             print_caveats(checker.session, file=sys.stderr)
             for call in calls:
+                if isinstance(call, Prompt | Wait):
+                    reply = checker.take(call)
+                    if args.format == "text":
+                        print_step(describe(call), reply)
+                    continue
                 cwd = checker.session.permissions.cwd
                 report = checker.check(call)
                 more = {"explanation": explainer.explain(report.trace, cwd)} if explainer else {}
@@ -78,13 +83,13 @@ def run(args: argparse.Namespace) -> int:
     return 0 if allowed else 1
 
 
-def _calls(args: argparse.Namespace) -> Iterable[Call]:
+def _calls(args: argparse.Namespace) -> Iterable[Step]:
     if args.calls and args.tool:
         raise InputError(
             "--tool has no meaning beside --calls", hint="Name the tool on each line of the file."
         )
     if args.calls:
-        return read_calls(args.calls)
+        return read_steps(args.calls)
     if args.tool is None or (args.tool == "Bash" and not args.command.startswith('{"')):
         return [bash(args.command)]
     place = Place(f"the input of {args.tool}")

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from authz.analysis.calls import read_calls
+from authz.analysis.calls import read_steps
 from authz.analysis.terminal import plain
 from authz.cli.options import (
     add_format_option,
@@ -20,6 +20,7 @@ from authz.cli.options import (
 )
 from chain.errors import InputError
 from chain.machine import Machine
+from chain.steps import call_in
 from chain.trace import Call, Json
 
 if TYPE_CHECKING:
@@ -70,7 +71,7 @@ def run(args: argparse.Namespace) -> int:
         os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", scratch)
         mods, machines = _mods(args), _machines(args, Path(scratch))
         calls = [
-            *(read_calls(args.calls) if args.calls else ()),
+            *filter(None, map(call_in, read_steps(args.calls) if args.calls else ())),
             *_past_calls(args.transcripts, Path(scratch)),
         ]
         stubs = read_stubs(args.stubs).stubs if args.stubs else ()

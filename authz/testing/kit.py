@@ -20,6 +20,7 @@ from chain.errors import InputError
 from chain.mods.host import Host
 from chain.mods.stubs import Stub
 from chain.run.session import Session
+from chain.steps import Finished
 from chain.trace import Approver, Call, Json, Outcome, Trace
 
 if TYPE_CHECKING:
@@ -91,14 +92,33 @@ class Chain:
     def __init__(self, session: Session, order: Order, *, approves: bool) -> None:
         self.session, self.order, self._approves = session, order, approves
 
-    def run(self, call: Call) -> Result:
-        return Result(self.session.run(call, approves=self._approves), self.order, approves=self._approves)
+    def run(self, call: Call | Finished) -> Result:
+        approves = self._approves or isinstance(call, Finished)
+        return Result(self.session.run(call, approves=approves), self.order, approves=approves)
 
-    def call(self, tool: str, arguments: Mapping[str, Json]) -> Result:
-        return self.run(Call(tool, arguments))
+    def prompt(self, text: str) -> str:
+        """Send a prompt or a slash command. Gives a command's output, or why a prompt was dropped."""
+        return self.session.submit(text).text
 
-    def bash(self, command: str) -> Result:
-        return self.run(bash(command))
+    def wait(self, ms: float) -> None:
+        """Let time pass, and the mods' timers fire."""
+        self.session.wait(ms)
+
+    def call(
+        self,
+        tool: str,
+        arguments: Mapping[str, Json],
+        *,
+        subagent: str | None = None,
+        returns: Json = None,
+        fails: str | None = None,
+    ) -> Result:
+        """If the tool gets to run, it `returns` this output or `fails` with this error."""
+        call = Call(tool, arguments, subagent)
+        return self.run(call if returns is None and fails is None else Finished(call, returns, fails))
+
+    def bash(self, command: str, **how: Json) -> Result:
+        return self.call("Bash", {"command": command}, **how)
 
 
 class Kit:

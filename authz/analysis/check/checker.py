@@ -14,6 +14,7 @@ from chain.mods.host import Host
 from chain.mods.stubs import Stubs
 from chain.run.session import Session
 from chain.settings.layers import load_settings
+from chain.steps import Finished, Prompt, Wait
 from chain.trace import Call, Json, Outcome, Trace
 
 
@@ -82,11 +83,21 @@ class Checker(ExitStack):
     def __enter__(self) -> Self:
         return self
 
-    def check(self, call: Call) -> Report:
+    def take(self, step: Prompt | Wait) -> str:
+        """Take a step that is no call. Gives what the person is told, with lastword deployed."""
+        reply = ""
+        for session in filter(None, (self.session, self._prediction.seated)):
+            if isinstance(step, Prompt):
+                reply = session.submit(step.text).text
+            else:
+                session.wait(step.ms)
+        return reply
+
+    def check(self, call: Call | Finished) -> Report:
         """Judge the session's next call."""
         facts = SessionFacts(self.session.permissions.cwd, state=self.state, call_id="checked")
         trace = self.session.run(call)
-        heard, enforced = self._prediction.run(trace, facts)
+        heard, enforced = self._prediction.run(call, trace, facts)
         verdict = authorize(heard, self._policies, facts)
         gap = self._prediction.gap(heard, verdict, enforced)
         notes, self._prediction.notes = self._prediction.notes, ()

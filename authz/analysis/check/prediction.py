@@ -12,7 +12,8 @@ from chain.mods.host import Host
 from chain.mods.source.events import RUNNING_EVENTS
 from chain.mods.stubs import Stubs
 from chain.settings import Settings
-from chain.trace import AS_DECISION, STRICTNESS, Outcome, Trace
+from chain.steps import Finished
+from chain.trace import AS_DECISION, STRICTNESS, Call, Outcome, Trace
 
 
 class Prediction:
@@ -32,19 +33,20 @@ class Prediction:
         self._policies = policies
         self._installation = installation = installation_on(machine, settings)
         self.notes = installation.notes
+        self.seated: SeatedSession | None = None
         if not installation.absence:
             current = CurrentPolicies(lambda: policies, follows=False)
-            self._seated = SeatedSession(
+            self.seated = SeatedSession(
                 machine, settings, installation, current, host, stubs=stubs, run_hooks=run_hooks, state=state
             )
 
-    def run(self, trace: Trace, session: SessionFacts) -> tuple[Trace, Outcome]:
+    def run(self, call: Call | Finished, trace: Trace, session: SessionFacts) -> tuple[Trace, Outcome]:
         """Gives the call's trace without lastword, completed by guards' replicas, and its outcome here."""
-        if self._installation.absence:
+        if self.seated is None:
             backstop = self._installation.backstop
             return trace, backstop.outcome(trace, self._policies, session) if backstop else trace.outcome
-        outcome = self._seated.run(trace.call).outcome
-        return self._seated.with_replicas(trace), outcome
+        outcome = self.seated.run(call).outcome
+        return self.seated.with_replicas(trace), outcome
 
     def gap(self, trace: Trace, verdict: Verdict, outcome: Outcome) -> str | None:
         """Why the outcome falls short of the verdict, if it does."""
