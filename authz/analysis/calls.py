@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from typing import BinaryIO
 
+from authz.secrets import masked
 from chain.errors import InputError, Place
 from chain.steps import Finished, Prompt, Step, Wait
 from chain.tools import SUMMARY_FIELDS, TOOLS
@@ -124,6 +125,7 @@ def describe(step: Step) -> str:
 
 
 def _describe_call(call: Call) -> str:
+    call = masked(call)
     main = next((call.input[key] for key in SUMMARY_FIELDS if isinstance(call.input.get(key), str)), None)
     return f"{call.tool}({json.dumps(call.input, ensure_ascii=False) if main is None else main})"
 

@@ -1,11 +1,14 @@
-"""Text for a terminal. Users' text goes through `plain`, so that it can never act as an escape."""
+"""Text for a terminal. Users' text goes through `plain`, so that it shows no secret and no escape."""
 
+import json
 import os
 import re
 import sys
 from collections.abc import Sequence
 
+from authz.secrets import masked
 from chain.errors import Place
+from chain.trace import Json
 
 _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "magenta": 35, "cyan": 36}
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u061c\u200b-\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -21,11 +24,16 @@ COLOURS = {
 
 
 def plain(text: object, limit: int | None = None) -> str:
-    """One line, with control and direction characters spelled out, cut to `limit` characters."""
-    line = str(text)
+    """One line without secrets, with control and direction characters spelled out, cut to `limit`."""
+    line = masked(str(text))
     if limit is not None and len(line) > limit:
         line = line[: limit - 3] + "..."
     return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), line)
+
+
+def json_text(value: Json, indent: int | None = None) -> str:
+    """JSON for output, without secrets."""
+    return json.dumps(masked(value), indent=indent)
 
 
 def styled(text: object, *styles: str) -> str:

@@ -1,10 +1,9 @@
 """`lastword chain`: which mods load, in what order, and why."""
 
 import argparse
-import json
 from typing import TYPE_CHECKING
 
-from authz.analysis.terminal import plain, shortened, styled
+from authz.analysis.terminal import json_text, plain, shortened, styled
 from authz.cli.options import add_format_option, add_machine_options, machine_from
 from chain.errors import Place
 from chain.trace import Json
@@ -34,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
 
         session = Session(machine, stubs=read_stubs(args.stubs) if args.stubs else None, host=host)
         if args.format == "json":
-            print(json.dumps(_as_json(session)))
+            print(json_text(_as_json(session)))
         else:
             _draw(session)
     loses_a_file = any(problem.effect == "ignored" for problem in session.settings.problems)

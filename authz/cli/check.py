@@ -1,11 +1,11 @@
 """`lastword check`: what Claude Code does with a call, beside what deny-wins decides."""
 
 import argparse
-import json
 import sys
 from collections.abc import Iterable
 
 from authz.analysis.calls import bash, call_from, describe, parse_json, read_steps
+from authz.analysis.terminal import json_text
 from authz.cli.options import (
     add_format_option,
     add_list_option,
@@ -16,6 +16,7 @@ from authz.cli.options import (
     machine_from,
     supposed_in,
 )
+from authz.secrets import masked
 from chain.errors import InputError, Place
 from chain.steps import Prompt, Step, Wait
 
@@ -75,7 +76,8 @@ def run(args: argparse.Namespace) -> int:
                 more = {"explanation": explainer.explain(report.trace, cwd)} if explainer else {}
                 allowed &= report.verdict.decision == "allow"
                 if args.format == "json":
-                    print(json.dumps(report.as_json() | more), flush=args.calls == "-")
+                    # The call may be all that gives away a secret which a reason quotes.
+                    print(json_text(masked((call, report.as_json() | more))[1]), flush=args.calls == "-")
                 else:
                     print_report(report)
                     if explainer:

@@ -1,12 +1,11 @@
 """`lastword deploy`: print the plan, and carry it out if asked."""
 
 import argparse
-import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from authz.analysis.terminal import plain, styled
+from authz.analysis.terminal import json_text, plain, styled
 from authz.cli.notices import notice_json, print_notice
 from authz.cli.options import add_format_option, add_machine_options, add_policy_options, machine_from
 from authz.deploy.apply import apply, write_bundle
@@ -52,7 +51,7 @@ def run(args: argparse.Namespace) -> int:
     report = _report(plan)
     report["status"] = _carry_out(plan, args)
     if args.format == "json":
-        print(json.dumps(report, indent=2))
+        print(json_text(report, indent=2))
     else:
         _print(plan, report, args)
     return 1 if plan.refusals else 0

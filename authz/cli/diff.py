@@ -1,13 +1,11 @@
 """`lastword diff`: what changes, and what loosens, between two set-ups."""
 
 import argparse
-import json
 import re
 from contextlib import ExitStack
 from pathlib import Path
 
 from authz.analysis.audit.context import Context
-from authz.analysis.audit.excerpt import without_secrets
 from authz.analysis.audit.finding import Example
 from authz.analysis.audit.output.wording import example_of
 from authz.analysis.calls import call_json
@@ -15,8 +13,9 @@ from authz.analysis.diff.changes import Change, changes_between
 from authz.analysis.diff.loosenings import Loosening, loosenings_between
 from authz.analysis.fleet.format import is_snapshot, read_snapshot
 from authz.analysis.fleet.restore import CodeStore
-from authz.analysis.terminal import COLOURS, plain, styled
+from authz.analysis.terminal import COLOURS, json_text, plain, styled
 from authz.cli.options import add_format_option, add_machine_options, machine_from
+from authz.secrets import masked
 from chain.errors import InputError
 from chain.files import read_limited
 from chain.machine import Machine
@@ -46,7 +45,7 @@ def run(args: argparse.Namespace) -> int:
     if args.format == "json":
         lifted = [{"message": lock.message, "call": None, "confirmed": False} for lock in locks]
         every = [*map(_loosening_json, loosenings), *lifted]
-        print(json.dumps({"changes": [change._asdict() for change in changes], "loosenings": every}))
+        print(json_text({"changes": [change._asdict() for change in changes], "loosenings": every}))
     else:
         _print_text(changes, loosenings)
     return int(bool(loosenings or locks))
@@ -82,7 +81,7 @@ def _message(loosening: Loosening) -> str:
 
     given = f", if {loosening.given}" if loosening.given else ""
     verb = "no longer holds" if loosening.confirmed else "may no longer hold"
-    return without_secrets(f"{loosening.cause} {verb} this call{given}.")
+    return masked(f"{loosening.cause} {verb} this call{given}.")
 
 
 def _loosening_json(loosening: Loosening) -> dict[str, Json]:

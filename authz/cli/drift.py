@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from authz.analysis.terminal import plain, styled
+from authz.analysis.terminal import json_text, plain, styled
 from authz.cli.options import add_claude_option, add_format_option, claude_from
 from chain.errors import InputError
 from chain.live.drift import Change, Replay, replay
@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
     if args.record:
         _record(args.record, scenarios, replays, version)
     if args.format == "json":
-        print(json.dumps(_report(replays, version), indent=2))
+        print(json_text(_report(replays, version), indent=2))
     else:
         _print_summary(replays, version)
     unchecked = not args.record and any(done.against is None for done in replays)

@@ -1,7 +1,6 @@
 """`lastword audit SNAPSHOTS`: one report for each group of machines that audit alike."""
 
 import argparse
-import json
 import sys
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from authz.analysis.audit.output.json import finding_json, report_json
 from authz.analysis.audit.output.text import render
 from authz.analysis.audit.report import Report
 from authz.analysis.fleet.groups import Fleet, Group, audit_fleet, snapshots_in
-from authz.analysis.terminal import counted, plain, styled
+from authz.analysis.terminal import counted, json_text, plain, styled
 from authz.cli.audit import ignores_from, print_report
 from authz.cli.options import machine_option_in
 from chain.errors import InputError
@@ -51,7 +50,7 @@ def _print_json(fleet: Fleet) -> None:
         for finding in group.report.findings
     ]
     groups = [{"machines": group.machines, **report_json(group.report)} for group in fleet.groups]
-    print(json.dumps({"findings": findings, "groups": groups, "damaged": list(map(str, fleet.damaged))}))
+    print(json_text({"findings": findings, "groups": groups, "damaged": list(map(str, fleet.damaged))}))
 
 
 def _merged(fleet: Fleet) -> Report:

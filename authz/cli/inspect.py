@@ -1,9 +1,9 @@
 """`lastword inspect`: a mod's hooks, its `$` calls, and what it can do to a tool call."""
 
 import argparse
-import json
 
 from authz.analysis.search.inspection import as_json, inspect_mod, lines_of
+from authz.analysis.terminal import json_text
 from authz.cli.options import add_format_option
 
 
@@ -16,5 +16,5 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
 
     found = inspect_mod(args.mod)
-    print(json.dumps(as_json(found), indent=2) if args.format == "json" else "\n".join(lines_of(found)))
+    print(json_text(as_json(found), indent=2) if args.format == "json" else "\n".join(lines_of(found)))
     return 1 if found.refusals else 0

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from authz.analysis.calls import describe
-from authz.analysis.terminal import COLOURS, plain, styled
+from authz.analysis.terminal import COLOURS, json_text, plain, styled
 from authz.cli.options import add_format_option, add_machine_options, machine_from
 from authz.log import log_folder, read_log
 from authz.log.files import log_files
@@ -60,7 +60,7 @@ def run(args: argparse.Namespace) -> int:
         print(waivers_for(record, machine_from(args), args.length), end="")
     elif args.id:
         record = _find(records, args.id)
-        print(json.dumps(record) if args.format == "json" else "\n".join(_explanation(record)))
+        print(json_text(record) if args.format == "json" else "\n".join(_explanation(record)))
     else:
         _list(records, args)
     if damaged:
@@ -84,7 +84,7 @@ def _list(records: Iterable[Record], args: argparse.Namespace) -> None:
         raise InputError(f"--last cannot be `{last}`", hint="Give a count, or 0 for all.")
     shown = 0
     for record in deque(records, maxlen=last) if last else records:
-        print(json.dumps(record) if args.format == "json" else _line(record))
+        print(json_text(record) if args.format == "json" else _line(record))
         shown += 1
     if args.format == "text" and not shown:
         print("No decision fits.")

@@ -7,7 +7,7 @@ from itertools import groupby
 from pathlib import Path
 
 from authz.agents.claude.policies import ClaudeCode, load_policies
-from authz.analysis.terminal import COLOURS, plain, styled
+from authz.analysis.terminal import COLOURS, json_text, plain, styled
 from authz.cli.options import (
     add_format_option,
     add_machine_options,
@@ -95,7 +95,7 @@ def _check(args: argparse.Namespace) -> int:
             {"policy": each.id, **miss._asdict(), "file": each.place.file, "line": each.place.line}
             for each, miss in missed
         ]
-        print(json.dumps({**summary, "failures": listed, "spellings": spellings}, indent=2))
+        print(json_text({**summary, "failures": listed, "spellings": spellings}, indent=2))
     else:
         for policy, message, place in found:
             print(f"{plain(place)}: {styled(policy, 'bold')}: {plain(message)}")
@@ -149,7 +149,7 @@ def _list(args: argparse.Namespace) -> int:
     places = {layer: files.shown(folder) for layer, folder in policies.agent.policy_folders().items()}
     if args.format == "json":
         listed = list(map(_as_json, policies.in_force))
-        print(json.dumps({"revision": policies.revision, "folders": places, "policies": listed}, indent=2))
+        print(json_text({"revision": policies.revision, "folders": places, "policies": listed}, indent=2))
         return 0
     for layer in policies.layers:
         folder = files.shown(layer.folder) if layer.folder else places.get(layer.name, "")

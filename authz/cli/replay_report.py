@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from authz.analysis.replay import hooks
 from authz.analysis.replay.inputs import Skipped
 from authz.analysis.replay.tally import Cause, Change, Tally
-from authz.analysis.terminal import COLOURS, plain, styled
+from authz.analysis.terminal import COLOURS, json_text, plain, styled
 from chain.trace import Decision, Json
 
 _DECISIONS: tuple[Decision, ...] = ("allow", "ask", "deny", "unknown")
@@ -15,7 +15,7 @@ _WIDTH = 100
 
 
 def as_json(tally: Tally, skipped: Sequence[Skipped], changes: Iterable[Change] | None) -> Iterator[str]:
-    summary = json.dumps({**_summary(tally), "skipped": [each._asdict() for each in skipped]})
+    summary = json_text({**_summary(tally), "skipped": [each._asdict() for each in skipped]})
     if changes is None:
         yield summary
         return

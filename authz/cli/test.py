@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from authz.analysis.calls import read_steps
-from authz.analysis.terminal import plain
+from authz.analysis.terminal import json_text, plain
 from authz.cli.options import (
     add_format_option,
     add_list_option,
@@ -171,7 +171,7 @@ def _print(report: "Report", form: str) -> None:
     from authz.analysis.search.rendering import report_lines
 
     if form == "json":
-        print(json.dumps(as_json(report), indent=2))
+        print(json_text(as_json(report), indent=2))
     else:
         print(as_junit(report) if form == "junit" else "\n".join(report_lines(report)))
 

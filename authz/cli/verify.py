@@ -1,9 +1,8 @@
 """`lastword verify`: send a harmless canary through the real Claude Code, and see who stops it."""
 
 import argparse
-import json
 
-from authz.analysis.terminal import COLOURS, plain, styled
+from authz.analysis.terminal import COLOURS, json_text, plain, styled
 from authz.cli.notices import notice_json, print_notice
 from authz.cli.options import (
     add_claude_option,
@@ -52,7 +51,7 @@ def run(args: argparse.Namespace) -> int:
             "failure": failure and notice_json(failure),
             "warnings": list(map(notice_json, warnings)),
         }
-        print(json.dumps(report, indent=2))
+        print(json_text(report, indent=2))
     else:
         _print(trial, failure, warnings)
     return 1 if failure else 0

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from authz.agents.claude.config import CONFIG_FILE
 from authz.deploy.plan import Plan, Write
+from authz.secrets import Masker
 from chain.settings.reading import decode
 
 
@@ -18,8 +19,8 @@ def shown_writes(plan: Plan) -> list[Write]:
 
 
 def diff_lines(write: Write) -> Iterator[str]:
-    """The lines of one file's diff, without their ends."""
-    old, new = (decode(content or b"").splitlines() for content in (write.before, write.after))
+    """The lines of one file's diff, without their ends and without secrets."""
+    old, new = (Masker().file(decode(content or b"")).splitlines() for content in (write.before, write.after))
     old_name, new_name = (
         "/dev/null" if content is None else write.path for content in (write.before, write.after)
     )

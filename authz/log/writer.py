@@ -8,8 +8,9 @@ from pathlib import Path
 from authz.decision import Verdict, Vote
 from authz.log.files import KEPT_FILES, MAX_FILE_BYTES, Appender
 from authz.log.records import FORMAT, LoggedVote, Outcome, Record
-from authz.log.redaction import Redactor
-from chain.trace import Call
+from authz.log.trimming import Trimmer
+from authz.secrets import Masker
+from chain.trace import Call, Json
 
 _MAX_REASON = 2_000
 
@@ -42,7 +43,7 @@ class DecisionLog:
         """Log a decision and give its id, or None if it was lost. A failure never reaches the caller."""
         try:
             identifier = os.urandom(6).hex()
-            redactor = Redactor()
+            masker = Masker()
             rewrite = final if final and final.input != call.input else None
             record: Record = {
                 "lastword_log": FORMAT,
@@ -60,10 +61,10 @@ class DecisionLog:
                 "project": project,
                 "cwd": cwd,
                 "tool": call.tool,
-                "input": redactor.value(call.input, "input"),
-                "final_input": redactor.value(rewrite.input, "final_input") if rewrite else None,
-                "votes": [_vote(vote, f"votes.{n}", redactor) for n, vote in enumerate(verdict.votes)],
-                "redacted": [{"field": field, "kind": kind} for field, kind in redactor.removed],
+                "input": _cleaned(call.input, "input", masker),
+                "final_input": _cleaned(rewrite.input, "final_input", masker) if rewrite else None,
+                "votes": [_vote(vote, f"votes.{n}", masker) for n, vote in enumerate(verdict.votes)],
+                "redacted": [{"field": field, "kind": kind} for field, kind in masker.removed],
                 "revision": revision,
                 "lost_before": self._lost,
             }
@@ -76,14 +77,21 @@ class DecisionLog:
         return identifier
 
 
-def _vote(vote: Vote, field: str, redactor: Redactor) -> LoggedVote:
+def _cleaned(value: Json, field: str, masker: Masker) -> Json:
+    return masker.value(Trimmer(masker.removed).value(value, field), field)
+
+
+def _vote(vote: Vote, field: str, masker: Masker) -> LoggedVote:
+    def cleaned(text: str, name: str) -> str:
+        return masker.value(Trimmer(masker.removed).text(text, name, _MAX_REASON), name)
+
     # A rule's text and a hook's command line can hold a secret. Other sources are ids.
     written = vote.kind in ("rule", "hook")
     return {
         "kind": vote.kind,
-        "source": redactor.text(vote.source, f"{field}.source", _MAX_REASON) if written else vote.source,
+        "source": cleaned(vote.source, f"{field}.source") if written else vote.source,
         "decision": vote.decision,
-        "reason": redactor.text(vote.reason, f"{field}.reason", _MAX_REASON),
+        "reason": cleaned(vote.reason, f"{field}.reason"),
         "place": str(vote.place) if vote.place else None,
     }
 

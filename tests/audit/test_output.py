@@ -10,8 +10,8 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from authz.analysis.audit.excerpt import without_secrets
 from authz.analysis.audit.registry import all_audits
+from authz.secrets import masked
 from chain.live.scenario import lay_out
 from chain.settings.schema import known_keys
 from chain.versions import NEWEST
@@ -125,9 +125,7 @@ def test_an_excerpt_holds_no_secret(audit, form, tail):
 
 
 def test_no_settings_name_is_taken_for_a_secret():
-    assert [
-        key for key in known_keys(NEWEST) if without_secrets(f"`{key}` is wrong") != f"`{key}` is wrong"
-    ] == []
+    assert [key for key in known_keys(NEWEST) if masked(f"`{key}` is wrong") != f"`{key}` is wrong"] == []
 
 
 @pytest.mark.parametrize(("threshold", "status"), [("info", 1), ("low", 0)])

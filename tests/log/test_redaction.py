@@ -4,14 +4,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from authz.log.redaction import MAX_TEXT, Redactor
+from authz.log.trimming import MAX_TEXT, Trimmer
+from authz.secrets import Masker
 
 SECRET = "hunter2-Xy"
 
 
 def cleaned(value):
-    redactor = Redactor()
-    return redactor.value(value, "input"), list(redactor.removed)
+    masker = Masker()
+    return masker.value(Trimmer(masker.removed).value(value, "input"), "input"), list(masker.removed)
 
 
 @pytest.mark.parametrize(

@@ -7,10 +7,11 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from authz.analysis.audit.context import Context
-from authz.analysis.audit.excerpt import Excerpt, excerpts_at, without_secrets
-from authz.analysis.audit.finding import SEVERITIES, Finding, OverrideEdge, Severity
+from authz.analysis.audit.excerpt import Excerpt, excerpts_at
+from authz.analysis.audit.finding import SEVERITIES, Finding, Severity
 from authz.analysis.audit.ignores import Ignore, Ignored, apply_ignores
 from authz.analysis.audit.registry import run_audits
+from authz.secrets import masked
 from chain.errors import Place
 from chain.plugins import Excluded
 from chain.trace import Tier
@@ -84,8 +85,5 @@ def _release(version: Version) -> str:
 
 def _without_secrets(finding: Finding) -> Finding:
     """Reports go to CI logs and tickets, and a hook's command may carry a token."""
-    return finding._replace(
-        message=without_secrets(finding.message),
-        fix=without_secrets(finding.fix),
-        overrides=tuple(OverrideEdge(*map(without_secrets, override)) for override in finding.overrides),
-    )
+    message, fix, overrides = masked((finding.message, finding.fix, finding.overrides))
+    return finding._replace(message=message, fix=fix, overrides=overrides)

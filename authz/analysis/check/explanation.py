@@ -96,7 +96,7 @@ def _request_json(principal: Entity, request: Request, hide: Hider) -> Json:
         "resource": {
             "type": resource.type,
             "id": hide(resource.id),
-            "attributes": hide(resource.attributes),
+            "attributes": hide.attributes(resource.attributes, run),
             "in": sorted(hide(resource.parents)),
             "tags": tags,
         },

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence, Set
 
-from authz.log.redaction import Redactor
 from authz.policy import Policies
+from authz.secrets import Masker
 from chain.shell.facts import Run
 from chain.trace import Call, Json
 
@@ -31,20 +31,32 @@ class Hider:
             for text in sorted(self._marks, key=len, reverse=True)
         )
         self._texts = re.compile("|".join(patterns) or "(?!)")
-        self._redactor = Redactor()
+        self._masker = Masker(thorough=True)
+        self._masker.value(list(calls))
 
     def __call__(self, value: Json) -> Json:
         if isinstance(value, str):
-            return self._redactor.text(self._texts.sub(lambda found: self._marks[found[0]], value), "")
+            return self._masker.value(self._texts.sub(lambda found: self._marks[found[0]], value))
         if isinstance(value, Mapping):
             return {key: self(each) for key, each in value.items()}
         if isinstance(value, Set | list | tuple):
             return list(map(self, sorted(value) if isinstance(value, Set) else value))
         return value
 
+    def attributes(self, values: Mapping[str, Json], run: Run | None) -> Json:
+        """A secret joined to a flag may have been read as more flags, which would spell it out."""
+        joined = (word for word in (run.words if run else ()) if re.match(r"-\w", word))
+        letters = {
+            f"-{char}" for word in joined if self(word) != word for char in word[2:] if char != word[1]
+        }
+        sets = (name for name in ("flags", "options") if letters and name in values)
+        return self(
+            {**values, **{name: {each for each in values[name] if each[:2] not in letters} for name in sets}}
+        )
+
     def input(self, fields: Mapping[str, Json]) -> Json:
         """A tool's input, where a field's name may be what marks a secret."""
-        return self._redactor.value(self(fields), "")
+        return self._masker.value(self(fields))
 
 
 def _marks(command: str, runs: Sequence[Run], env: Mapping[str, str]) -> Iterator[tuple[str, str, str]]:

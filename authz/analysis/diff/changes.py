@@ -6,7 +6,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from authz.analysis.audit.context import Context
-from authz.analysis.audit.excerpt import without_secrets
+from authz.secrets import masked
 from chain.jsontext import dotted, lookup
 from chain.permissions.modes import starting_mode
 from chain.plugins import SEC_DEFAULT, Placement
@@ -37,10 +37,7 @@ def changes_between(old: Context, new: Context) -> list[Change]:
     """Every difference, in the order start, mods, mode, rules, hooks, locks."""
     comparisons = (_start, _mods, _unread_mods, _entries, _locks, _user_mod_limits, _lists, _oldest_release)
     found = [change for compare in comparisons for change in compare(old, new)]
-    return [
-        each._replace(subject=without_secrets(each.subject), message=without_secrets(each.message))
-        for each in found
-    ]
+    return [each._replace(subject=masked(each.subject), message=masked(each.message)) for each in found]
 
 
 def _start(old: Context, new: Context) -> Iterator[Change]:

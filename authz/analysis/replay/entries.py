@@ -7,7 +7,7 @@ from typing import NamedTuple
 from authz.analysis.calls import bash, call_from
 from authz.analysis.replay.inputs import Input, Piece, lines_of
 from authz.log.records import FORMAT_KEY, Record, is_record, object_in
-from authz.log.redaction import CUT
+from authz.log.trimming import CUT
 from authz.policy.times import parse_moment
 from chain.errors import InputError, Place
 from chain.trace import Call, Json

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from authz.analysis.calls import describe
 from authz.analysis.replay.hooks import HookTally
 from authz.decision import Verdict, Vote, strictest
-from authz.log.redaction import Redactor
+from authz.secrets import masked
 from chain.errors import Place
 from chain.trace import STRICTNESS, Call, Decision, Json
 
@@ -62,11 +62,11 @@ class Tally:
 
     def count(self, call: Call, verdict: Verdict, place: Place) -> None:
         self.verdicts[verdict.decision] += 1
-        self.hooks.count(verdict, place, lambda reason: _redacted(describe(call), reason))
+        self.hooks.count(verdict, place, lambda reason: _shown(call, reason))
         for cause, vote in _causes(verdict).items():
             self.causes[cause] += 1
             if len(samples := self.samples.setdefault(cause, [])) < self._samples:
-                samples.append(Sample(place, *_redacted(describe(call), vote.reason)))
+                samples.append(Sample(place, *_shown(call, vote.reason)))
 
     def count_damage(self, place: Place) -> None:
         self.damaged += 1
@@ -82,7 +82,7 @@ class Tally:
         self.changed += 1
         differing = {(v.source, v.decision) for v in ours} ^ {(v.source, v.decision) for v in theirs}
         policies = sorted({source for source, _ in differing})
-        return Change(place, _redacted(describe(call))[0], verdict.decision, other.decision, policies)
+        return Change(place, _shown(call)[0], verdict.decision, other.decision, policies)
 
     def add(self, later: "Tally", lines_before: int) -> None:
         """Merge in the next piece, whose lines were numbered from its own start."""
@@ -118,7 +118,7 @@ def _causes(verdict: Verdict) -> dict[Cause, Vote]:
     return {Cause(vote.kind, vote.source, vote.decision): vote for vote in votes}
 
 
-def _redacted(*texts: str) -> list[str]:
+def _shown(call: Call, *reasons: str) -> list[str]:
     """Transcripts hold secrets, and reports get passed on."""
-    redactor = Redactor()
-    return [redactor.text(text, "")[:_MAX_SHOWN] for text in texts]
+    call, reasons = masked((call, reasons))
+    return [text[:_MAX_SHOWN] for text in (describe(call), *reasons)]

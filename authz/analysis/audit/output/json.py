@@ -1,16 +1,15 @@
 """The stable format for programs. It may gain fields."""
 
-import json
-
 from authz.analysis.audit.finding import Finding
 from authz.analysis.audit.report import Report
 from authz.analysis.calls import call_json
+from authz.analysis.terminal import json_text
 from chain.errors import Place
 from chain.trace import Json
 
 
 def render(report: Report) -> str:
-    return json.dumps(report_json(report))
+    return json_text(report_json(report))
 
 
 def report_json(report: Report) -> dict[str, Json]:

@@ -1,6 +1,5 @@
 """SARIF 2.1.0, for code scanning."""
 
-import json
 import os
 from pathlib import Path
 from urllib.parse import quote
@@ -9,6 +8,7 @@ from authz.analysis.audit.finding import Finding
 from authz.analysis.audit.output.wording import example_of
 from authz.analysis.audit.registry import all_audits
 from authz.analysis.audit.report import Report
+from authz.analysis.terminal import json_text
 from authz.version import __version__
 from chain.errors import Place
 from chain.trace import Json
@@ -26,7 +26,7 @@ def render(report: Report) -> str:
         )
     driver = {"name": "lastword", "version": __version__, "rules": rules}
     run = {"tool": {"driver": driver}, "columnKind": "unicodeCodePoints", "results": results}
-    return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2)
+    return json_text({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2)
 
 
 def _result(report: Report, finding: Finding) -> dict[str, Json]:

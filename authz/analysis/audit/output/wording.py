@@ -4,10 +4,11 @@ import json
 
 from authz.analysis.audit.finding import Example
 from authz.analysis.audit.report import Report
+from authz.secrets import masked
 
 
 def example_of(example: Example) -> str:
-    call = example.call
+    call = masked(example.call)
     is_command = call.tool == "Bash" and call.input.keys() == {"command"}
     shown = call.input["command"] if is_command else json.dumps(dict(call.input), ensure_ascii=False)
     order = f" in the order {' > '.join(example.order)}" if len(example.order) > 1 else ""

@@ -1,0 +1,251 @@
+"""The secrets in a command, by their place among its words."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from authz.secrets import programs
+from authz.secrets.names import Hint, Span, hint_of, is_secret, looks_like_password
+from authz.secrets.words import (
+    EXPANDED,
+    Pipeline,
+    Stage,
+    Word,
+    loosely_split,
+    parsed,
+    pipelines_of,
+    printed_by,
+    source_ranges,
+)
+
+#: Each command with a secret is searched for in the text. Past this many, the text is split loosely.
+_MAX_SEARCHES = 64
+_ASSIGNMENT = r"(?:-D|--?|/|\$env:)?([\w.:/\[\]-]*?\w\]?)(?:\+?=|(?:(?<=pass)|(?<=[pP]assword)):(?! ))"
+_CREDENTIAL_FILE = r"(?i)(?:pgpass|htpasswd|token|secret|passw(?:or)?d|[._-](?:key|pw|pass))(?:\.txt)?$"
+
+Search = Callable[[str], Iterable[Span]]
+
+
+class _Found(NamedTuple):
+    """A part of a word that is a secret if the hint and its value say so."""
+
+    word: Word
+    start: int = 0
+    kind: str = "password"
+    hint: Hint = Hint.STRONG
+    end: int | None = None
+
+
+def secrets_in_command(text: str, inside: Search, *, strict: bool) -> tuple[list[Span], bool]:
+    """The secrets, and whether a shell could read the text. `inside` finds those in the text of one word.
+
+    If it is `strict` and no shell can read it, every word like a password counts.
+    """
+    # A rule or a message may hold a whole command.
+    rule = re.fullmatch(r"\w++\((.*?)(?::\*)?\)", text, re.DOTALL)
+    parts = [rule] if rule else [] if strict else list(re.finditer(r"`((?:[^`]|`\n)++)`", text))
+    pipelines = parsed(text, is_command=strict)
+    spans = None if pipelines is None else _located(text, _ranges(pipelines, inside))
+    if was_parsed := spans is not None:
+        parts += re.finditer(r"(?:^|(?<=\s))#++(.+)", text)
+    if spans is None:
+        pipelines = loosely_split(text)
+        words = (word for pipeline in pipelines for stage in pipeline for word in stage.words)
+        suspects = [_Found(word, word.text.find("=") + 1, hint=Hint.WEAK) for word in words if strict]
+        spans = [span for found in _ranges(pipelines, inside, suspects).values() for span in found]
+    return spans + [span for part in parts for span in _moved(inside(part[1]), part.start(1))], was_parsed
+
+
+def _moved(spans: Iterable[Span], by: int) -> list[Span]:
+    return [Span(by + start, by + end, kind) for start, end, kind in spans]
+
+
+def _located(text: str, ranges: dict[str, set[Span]]) -> list[Span] | None:
+    if len(ranges) > _MAX_SEARCHES:
+        return None
+    spans = []
+    for source, found in ranges.items():
+        if (at := text.find(source)) < 0:  # The shell took tabs or escapes out of it.
+            return None
+        while at >= 0:
+            spans += _moved(found, at)
+            at = text.find(source, at + len(source))
+    return spans
+
+
+def _ranges(pipelines: list[Pipeline], inside: Search, more: Sequence[_Found] = ()) -> dict[str, set[Span]]:
+    """The secrets' places, by the source that they stand in."""
+    found = [*more, *(each for pipeline in pipelines for each in _in_pipeline(pipeline))]
+    stages = [stage for pipeline in pipelines for stage in pipeline]
+    words = [word for stage in stages for word in (*stage.words, *stage.stdin, *stage.files)]
+    for word in (*words, *map(_sentence, stages)):
+        found += (_Found(word, start, kind, end=end) for start, end, kind in inside(word.text))
+    # A secret may come by way of a variable, or of a command that prints it.
+    given = {
+        id(each.word): each.word for each in found if each.hint is Hint.STRONG and _expands(each)
+    }.values()
+    variables = {name for word in given for name in word.variables}
+    for word in words if variables else ():
+        if (name := word.text.partition("="))[0] in variables:
+            found.append(_Found(word, len(name[0]) + 1, "named-value", Hint.STRONG))
+    for script in (script for word in given for script in word.scripts):
+        found += (_Found(word) for pipeline in pipelines_of(script) for word in printed_by(pipeline[0]))
+    ranges: dict[str, set[Span]] = {}
+    for each in found:
+        for start, end in _literal_parts(each):
+            spans = (Span(*place, each.kind) for place in source_ranges(each.word, start, end))
+            ranges.setdefault(each.word.source, set()).update(spans)
+    return ranges
+
+
+def _expands(found: _Found) -> bool:
+    return EXPANDED in found.word.text[found.start : found.end]
+
+
+def _literal_parts(found: _Found) -> Iterator[tuple[int, int]]:
+    """Variables and substitutions stay, so that masking hides no command."""
+    text = found.word.text
+    end = len(text.rstrip("\n")) if found.end is None else found.end
+    for part in re.compile(f"[^{EXPANDED}]++").finditer(text, found.start, end):
+        is_known = found.end is not None and part.span() == (found.start, end)
+        if is_known or is_secret(part[0], found.hint):
+            yield part.span()
+
+
+def _sentence(stage: Stage) -> Word:
+    """What `echo` prints, as one word."""
+    words = stage.words[1:] if len(stage.words) > 2 and stage.words[0].text == "echo" else []
+    if not words or any(len(word.places) != len(word.text) for word in words):
+        return Word("", "", ())
+    places = [place for word in words if word.text for place in (*word.places, word.places[-1] + 1)]
+    return Word(" ".join(word.text for word in words if word.text), words[0].source, places)
+
+
+def _in_pipeline(pipeline: Pipeline) -> Iterator[_Found]:
+    wants = Hint.NONE
+    for stage in reversed(pipeline):
+        names = [_name(word.text) for word in stage.words]
+        yield from _by_name(stage.words, names)
+        yield from _by_program(stage.words, names)
+        if any(re.search(_CREDENTIAL_FILE, file.text) for file in stage.files):
+            wants = Hint.STRONG
+        yield from (_Found(word, hint=wants) for word in (printed_by(stage) if wants else ()))
+        wants = max(wants, _wants(names))
+        yield from (_Found(word, hint=wants) for word in (stage.stdin if wants else ()))
+
+
+def _name(text: str) -> str:
+    """A program without its folder and ending, or a flag as it is."""
+    return text if text.startswith("-") else re.split(r"[/\\]", text[-80:])[-1].lower().removesuffix(".exe")
+
+
+def _wants(names: Sequence[str]) -> Hint:
+    """How surely what a command is fed is a secret."""
+    present = set(names)
+    if names[:1] in (["grep"], ["rg"], ["sed"], ["awk"], ["echo"], ["xargs"]):
+        return Hint.NONE
+    by_flag = any(
+        re.match(
+            r"--?[\w-]*?(?:pass\w*|token|secret|key)[\w-]*?(?:stdin|fd|file)\b|--with-\S*(?:token|key)", name
+        )
+        or (name in ("-", "stdin") and hint_of(before))
+        for before, name in zip(["", *names], names, strict=False)
+    )
+    by_name = names[:1] in (["read"], ["tee"]) and re.search(_CREDENTIAL_FILE, names[-1])
+    if by_flag or by_name or any(present.issuperset(each.split("+")) for each in programs.READERS):
+        return Hint.STRONG
+    return Hint.NONE if present.isdisjoint(programs.TRIGGERS) else Hint.WEAK
+
+
+def _by_name(words: Sequence[Word], names: Sequence[str]) -> Iterator[_Found]:
+    is_store = any(set(names).issuperset(each.split("+")) for each in programs.STORES)
+    topic = min((at for at, name in enumerate(names[:4]) if name in programs.TOPICS), default=len(names))
+    is_set, before, subject = False, "", Hint.NONE
+    for at, word in enumerate(words):
+        text, start, hint = word.text, 0, Hint.NONE
+        if assigned := re.match(_ASSIGNMENT, text[:200]):
+            start, hint = assigned.end(), hint_of(assigned[1])
+            if text.startswith("--from-literal="):
+                start, hint = text.find("=", start) + 1, Hint.STRONG
+            elif before == "--from-literal" or (is_store and not text.startswith("-")):
+                hint = Hint.STRONG
+            elif re.fullmatch(r"([a-z_]++)=(?:[a-z_]++\.)*+\1,?", text):  # An argument in code.
+                hint = Hint.NONE
+            elif assigned[1] == "value":
+                hint = max(subject, Hint.WEAK)
+            # A query or a connection string is searched as text, name by name.
+            elif re.search(r"[&;]\w[\w ]{0,40}+=", text) and not assigned[1].isupper():
+                hint = Hint.NONE
+        if not hint and not text.startswith("-"):
+            if before in ("--value", "-Value"):
+                hint = max(subject, Hint.WEAK)
+            elif word.scripts and before.startswith("-"):
+                hint = hint_of(before.removesuffix("-file"))
+            elif before.startswith("-") and "=" not in before:
+                hint = Hint.WEAK if before in ("-p", "-P", "-passin", "-passout") else hint_of(before)
+                start = start if assigned and (hint is Hint.WEAK or assigned[0] == "pass:") else 0
+            elif is_set and not assigned and re.fullmatch(r"[\w.:/-]++", before) and at == len(words) - 1:
+                hint = hint_of(before)
+            elif not assigned and re.fullmatch(r"[\w.-]++", before):
+                hint = min(hint_of(before), Hint.WEAK)
+        if hint or (at > topic and not before.startswith(("-u", "--user", "--name", "-n"))):
+            is_whole = assigned or before.startswith("-") or is_set
+            yield _Found(word, start, "named-value" if is_whole else "password", max(hint, Hint.WEAK))
+        is_set |= before.lower() in programs.SETTERS or names[at] in programs.SETTERS
+        subject = max(subject, hint_of(text)) if len(text) < 100 and at else subject
+        before = text
+
+
+def _by_program(words: Sequence[Word], names: Sequence[str]) -> Iterator[_Found]:
+    """A program may stand anywhere, as after `sudo` or `docker exec db`."""
+    first = {name: at for at, name in reversed(list(enumerate(names)))}
+    if "htpasswd" in first and any(re.fullmatch(r"-[a-zA-Z]*b[a-zA-Z]*", name) for name in names):
+        first["-b"] = first["htpasswd"]
+    for key, flags in programs.FLAGS.items():
+        if (at := _after(key, first)) is not None:
+            yield from _flag_values(words[at:], flags, once=key == "sshpass")
+    for key, index in programs.OPERANDS.items():
+        if (at := _after(key, first)) is not None:
+            operands = [word for word in words[at:] if not re.match(r"-|/\w+(?::|$)|\\\\", word.text)]
+            yield from map(_Found, operands[index:][:1])
+    for word in words[first.get("sqlplus", len(words)) :]:
+        if login := re.match(r"\w++/([^@]++)", word.text):
+            yield _Found(word, login.start(1), end=login.end(1))
+
+
+def _after(key: str, first: dict[str, int]) -> int | None:
+    """The place after the words of a key, if the command has them all."""
+    program, _, word = key.partition("+")
+    if program not in first or (word and word not in first):
+        return None
+    return max(first[program], first.get(word, 0)) + 1
+
+
+def _flag_values(words: Sequence[Word], flags: Sequence[str], *, once: bool) -> Iterator[_Found]:
+    for at, word in enumerate(words):
+        if once and not word.text.startswith("-"):
+            return
+        for spec in flags if word.text.startswith("-") else ():
+            flag, rule = (spec[:-1], spec[-1]) if spec[-1] in "+:,%" else (spec, "")
+            # A short flag may end a row of others, as in `-sSu`.
+            in_row = len(flag) == 2 and re.fullmatch(rf"-[a-zA-Z]{{0,5}}{flag[1]}", word.text)
+            if word.text == flag or (in_row and rule != "+"):
+                if at + 1 == len(words) or words[at + 1].text.startswith("-"):
+                    continue
+                value, start = words[at + 1], 0
+                if rule == "+" and not looks_like_password(value.text):
+                    continue
+            elif word.text.startswith(flag if len(flag) <= 3 else f"{flag}="):
+                value, start = word, len(flag) + (len(flag) > 3)
+            else:
+                continue
+            if rule not in ("", "+"):
+                user, separator, password = value.text[start:].partition(rule)
+                # An API key often stands in the user's place.
+                yield (
+                    _Found(value, start + len(user + separator))
+                    if password
+                    else _Found(value, start, hint=Hint.WEAK)
+                )
+            elif flag not in ("-b", "--cookie") or "=" in value.text or "--body" in flags:
+                yield _Found(value, start)

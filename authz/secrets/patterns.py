@@ -1,0 +1,200 @@
+"""Secrets in text that is no command: by shape, and by name in code, configuration and markup.
+
+Every pattern takes time linear in the text, and is compiled only when a text has its keyword.
+"""
+
+import re
+from collections.abc import Iterator
+
+from authz.secrets.names import KEYWORDS, Hint, Span, hint_of, is_secret, looks_like_password, looks_random
+
+_VENDOR_TOKENS = (
+    r"(?:AKIA|ASIA)[A-Z0-9]{16}",
+    r"(?:gh[pousr]|github_pat|npm|hf|dop_v1|shp(?:at|ss)|whsec|lin_api|[sr]k_(?:live|test))_\w{16,}",
+    r"(?:sk|glpat|pypi|xapp|xox[a-z])-(?=[a-z_-]{0,40}[A-Z0-9])[\w-]{16,}",
+    r"(?:AIza|ya29\.|hv[sb]\.|SG\.|AGE-SECRET-KEY-)[\w.-]{20,}",
+    r"eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*",
+)
+#: Each kind, the keywords of which a text must have one, and a pattern whose last group is the secret.
+_SHAPES = (
+    (
+        "private-key",
+        ("private key",),
+        r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----\s*+"
+        r"""((?:\s*+(?:\\[rn]|[A-Z][\w-]{1,20}: [\w,-]++"""
+        r"""|[\w+/=]{40,}+|[\w+/=]++(?= ?-----|[\r\n\\'"]|$)))++)""",
+    ),
+    ("token", ("_", "-", ".", "kia", "sia", "aiza"), rf"(?<![\w-])({'|'.join(_VENDOR_TOKENS)})"),
+    (
+        "token",
+        ("hook", "/bot"),
+        r"(?:slack\.com/(?:services|triggers)/|/api/webhooks/|/webhookb2/|telegram\.org/bot)([\w/:@-]{16,})",
+    ),
+    (
+        "url-password",
+        ("://",),
+        r"""://[^\s/:@'"]{0,200}+:(?!\d++/|\$[{(A-Z_])([^\s'"`/]{1,500}|[^\s'"`@]{1,100})@""",
+    ),
+    ("url-password", ("://",), r"://([\w%-]{20,500}+)[@:](?!\d)"),
+    ("url-password", ("@tcp(",), r"\w:([^\s:]{1,200})@tcp\("),
+    ("header", ("bearer ",), r"(?i)\bbearer (?![a-z]{0,20}\b(?![-.]\w))([\w.~+/=-]{8,})"),
+    (
+        "password",
+        ("password", "identified"),
+        r"""(?i)\b(?:password|identified(?: with \w++)? by) N?'([^'\n]++)'""",
+    ),
+    ("password", ("identified",), r"""(?i)\bidentified by "?(?!password)([^\s'";]++)"""),
+    ("password", ("login",), r"\blogin \S{1,100}+\s++password (\S++)"),
+)
+_LONG_WORD = r"(?<![\w+-])[\w+-]{32,}+|(?<![\w+/.~-])[A-Za-z0-9+][A-Za-z0-9+/]{39,}+"
+
+#: A quote before a space or a separator more likely closes a string than opens one.
+_QUOTED = (
+    r'''[bru@$]?(?:"""(?P<a>[^"]++)|"(?![ ;|&])(?P<b>(?:[^"\\\n`$]|\\.|\$(?!\())++)'''
+    r"""|'(?![ ;|&])(?P<c>[^'\n]++)|\\"(?P<d>[^"\\\n]++))"""
+)
+_BARE = r"""(?P<bare>(?:[^\s"'`;&|<>()\\\[\]{},]|\\[^"\nn]|[,;&](?![\w.-]*+[=:\s]|["']|$))++)"""
+_VALUE = rf"(?:{_QUOTED}|{_BARE})"
+#: What may stand between a name and its value.
+_LINKS = (
+    # name: value, name = value, name: Type = value, name type = value
+    r"""\\?["'`]?\]?(?:\??: ?[\w&\[\]<>.| ]{1,40}?(?= ?= ?["'])| string| ?\[\d*+\])?"""
+    r"[ \t]{0,40}+(?P<sign>=>|[:?]=|:(?!:)|=(?!=))[ \t]{0,40}+",
+    # The name is itself a value, and the secret is the next.
+    r"""\\?["']?,?\s{1,80}+\\?["']?(?P<field>[Vv]alue|default)\\?["']? ?[:=] ?""",
+    r"""(?P<call>["'], ?|\(|["']\)? ?(?:\|\||\?\?|or) | (?:\|\||\?\?) )(?=["'])""",
+)
+_ELEMENT = (
+    r"""["']?(?: [^<>\n]{0,200}+)?>(?:\s{0,80}+(?:<string>|<value>|<!\[CDATA\[))?"""
+    r"\s*+([^<\n]+?)\s{0,80}+(?:</|\]\]>)"
+)
+_BLOCK = r"""["']?:[ \t]*+(?:[|>][+-]?)?\r?\n"""
+_ITEM = r"""(?m)^[ \t]*+(?:- ++|(?P<key>[\w.-]++):(?: ++|$))?["']?(?P<item>[^\n"']*+)"""
+#: How lastword itself says that a setting has the wrong type.
+_WRONG_VALUE = r'`([^`]{1,200}+)` must [^`]{1,500}?not `"?([^`"]++)'
+_SCHEME = r"(?i)(?:bearer|basic|token|digest|apikey|bot|negotiate) ++"
+
+
+def shaped(text: str) -> Iterator[Span]:
+    """The secrets that need no name. They may overlap."""
+    lowered = text.lower()
+    has_long_word = re.search(r"[\w+/.-]{19}", text)
+    for kind, keywords, pattern in _SHAPES:
+        if (has_long_word or kind != "token") and any(map(lowered.__contains__, keywords)):
+            for found in re.finditer(pattern, text):
+                if is_secret(found[found.lastindex or 0], Hint.STRONG):
+                    yield Span(*found.span(found.lastindex or 0), kind)
+    for found in re.finditer(_LONG_WORD, text) if has_long_word else ():
+        if looks_random(found[0]):
+            yield Span(*found.span(), "random-text")
+
+
+def named(text: str) -> Iterator[Span]:
+    """The values of names that hold a secret."""
+    for found in re.finditer(_WRONG_VALUE, text) if "not `" in text else ():
+        if is_secret(found[2], max(hint_of(found[1]), Hint.WEAK)):
+            yield Span(*found.span(2), "named-value")
+    done = 0
+    for found in re.finditer(r"[\w.-]++", text) if re.search(KEYWORDS, text.lower()) else ():
+        name, start = found[0], found.start()
+        if start < done:
+            continue
+        if name in ("data", "stringData") and "kind: Secret" in text[max(start - 1000, 0) : start + 1000]:
+            spans = _block(text, found, Hint.STRONG)
+        elif hint := hint_of(name):
+            if name.lower() in ("key", "sig", "signature") and text[start - 1 : start] in ("?", "&"):
+                hint = Hint.STRONG
+            spans = _block(text, found, hint) or _element(text, found, hint) or _linked(text, found, hint)
+        else:
+            continue
+        yield from spans
+        done = spans[-1].end if spans else done
+
+
+def _line_before(text: str, at: int) -> str:
+    return text[max(at - 200, 0) : at].rpartition("\n")[2]
+
+
+def _block(text: str, name: re.Match[str], hint: Hint) -> list[Span]:
+    """What YAML indents beneath the name: text, a list or a mapping."""
+    before = _line_before(text, name.start())
+    if before.strip(" -\"'") or not (opening := re.compile(_BLOCK).match(text, name.end())):
+        return []
+    lines = re.compile(rf"(?: {{{len(before)}}}(?: |- )[^\n]*+\n?){{1,200}}").match(text, opening.end())
+    is_data = name[0] in ("data", "stringData")
+    return [
+        Span(item.start("item"), item.start("item") + len(value), "named-value")
+        for item in (re.compile(_ITEM).finditer(text, *lines.span()) if lines else ())
+        for value in [item["item"].rstrip()]
+        if is_secret(value, max(Hint.WEAK, hint_of(item["key"])) if item["key"] and not is_data else hint)
+    ]
+
+
+def _element(text: str, name: re.Match[str], hint: Hint) -> list[Span]:
+    """The text of an XML element that has the name as its tag or attribute, or follows it in a plist."""
+    if not re.search(r"<(?:\w++:|\w[^<>]*[\"']|key>)?$", _line_before(text, name.start())[-80:]):
+        return []
+    at = name.end() + 5 * text.startswith("</key>", name.end())
+    found = re.compile(_ELEMENT).match(text, at, at + 5000)
+    return [Span(*found.span(1), "named-value")] if found and is_secret(found[1], hint) else []
+
+
+def _linked(text: str, name: re.Match[str], hint: Hint) -> list[Span]:
+    link = next(filter(None, (re.compile(each).match(text, name.end()) for each in _LINKS)), None)
+    if not link:
+        return []
+    if link.lastgroup == "call" and not (name[0].isupper() or re.search(r"(?i)\bset|^x-|^auth", name[0])):
+        hint = Hint.WEAK
+    if items := re.compile(r"[\[(][^\[\]()]{0,5000}+").match(text, link.end()):
+        quoted = re.compile(r"""["']([^"'\n]*+)["']""").finditer(text, *items.span())
+        return [Span(*each.span(1), "named-value") for each in quoted if is_secret(each[1], hint)]
+    if not (found := re.compile(_VALUE).match(text, link.end())):
+        return []
+    start, end = found.span(found.lastgroup or 0)
+    is_header = name[0].lower().endswith(("authorization", "cookie"))
+    if found["bare"] and link.lastgroup == "sign":
+        if is_header and link["sign"] == ":":
+            end = _end_of(r"""(?:[^\n"'`\\|;&)]|; ?(?=[\w.-]++=))*+""", text, start)
+        elif (stop := _end_of_bare(text, name, link, found)) is None:
+            return []
+        else:
+            end = stop
+    if scheme := re.compile(_SCHEME).match(text, start, end):
+        start = scheme.end()
+    value = text[start:end].removesuffix(":*").rstrip()
+    if value.isdecimal() and "tokens" in name[0].lower():
+        return []
+    kind = "header" if is_header else "named-value"
+    return [Span(start, start + len(value), kind)] if is_secret(value, hint) else []
+
+
+def _end_of(pattern: str, text: str, start: int) -> int:
+    found = re.compile(pattern).match(text, start)
+    return found.end() if found else start
+
+
+def _end_of_bare(text: str, name: re.Match[str], link: re.Match[str], found: re.Match[str]) -> int | None:
+    """Where a value without quotes ends. None if it is code or prose."""
+    value, (start, end) = found["bare"], found.span()
+    is_tight = link[0] == "="
+    if (
+        link[0].startswith("= ")
+        or value.endswith("$")
+        or re.fullmatch(r"[A-Za-z_]++(?:\.[A-Za-z_]++)++", value)
+    ):
+        return None
+    if text.startswith(("(", "["), end) and re.fullmatch(r"[\w.]++", value):
+        return end if looks_like_password(value) and is_tight else None
+    # Configuration gives a line to each name, and the value is the rest of it.
+    starts_line = re.fullmatch(r"[\s\d>+#→-]*+(?:export )?[\"']?", _line_before(text, name.start()))
+    line = text[start : _end_of(r"(?:[^\r\n ]| (?!#))*+", text, start)].rstrip() if starts_line else ""
+    is_one_word = line and " " not in line and not re.search(r"[\"',;]$|[&;]\w++=", line)
+    is_phrase = link[0] == ": " and "pass" in name[0].lower() and re.fullmatch(r"[\w -]++", line)
+    if is_phrase or (is_one_word and not (link[0] == " = " and value.isidentifier() and hint_of(value))):
+        return start + len(line)
+    if is_tight:
+        return None if value.lower() == name[0].lower() else end
+    ends_line = link[0] == ": " and "pass" in name[0].lower() and text[end : end + 1] in ("", "\r", "\n")
+    return (
+        end if ends_line or looks_like_password(value) or re.search(r"(?i)[a-z]{3}\d|^\d{4}", value) else None
+    )

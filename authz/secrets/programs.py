@@ -1,0 +1,59 @@
+"""Where programs take a secret that no name gives away."""
+
+from authz.secrets.names import word_set
+
+#: By program, the flags whose value is a secret. `-p+` only takes it in the same word. After `:`, `,` or `%`,
+#: the value is a user's name, that character and the secret. A word after `+` in a key must come first.
+_FLAGS = {
+    "mysql mysqladmin mysqldump mysqlimport mysqlcheck mysqlshow mysqlsh mysqlpump mariadb mariadb-dump "
+    "mariadb-admin 7z 7za 7zz 7zr rar unrar": "-p+ -hp+",
+    "sshpass mongo mongosh mongodump mongorestore mongoexport mongoimport cqlsh cypher-shell useradd usermod "
+    "xfreerdp rdesktop ncftp ncftpget ncftpput psexec login": "-p",
+    "zip unzip sqlcmd bcp osql isql tsql ipmitool mosquitto_pub mosquitto_sub": "-P",
+    "redis-cli valkey-cli keydb-cli redis-benchmark": "-a",
+    "ldapsearch ldapadd ldapmodify ldapdelete ldapwhoami": "-w",
+    "ldappasswd": "-w -s -a",
+    "slappasswd": "-s",
+    "ssh-keygen": "-N -P",
+    "snmpget snmpwalk snmpset snmpbulkwalk": "-c -A -X",
+    "security+add-generic-password security+add-internet-password": "-w",
+    "security+unlock-keychain security+create-keychain": "-p",
+    "security+import": "-P",
+    "openssl": "-k -K",
+    "curl": "-u: -U: --user: --proxy-user: -E: --cert: -b --cookie --oauth2-bearer",
+    "http https xh": "-a: --auth:",
+    "ab": "-A: -P:",
+    "lftp": "-u,",
+    "smbclient rpcclient smbget": "-U% --user%",
+    "etcdctl": "--user:",
+    "secret secrets secretsmanager put-parameter": "-b --body --value --secret-string --data --plaintext",
+    "convertto-securestring": "-String",
+}
+FLAGS = {key: tuple(flags.split()) for keys, flags in _FLAGS.items() for key in keys.split()}
+
+#: By the words that lead to it, which operand after them is the secret. -1 is the last.
+OPERANDS = {
+    "htpasswd+-b": -1, "net+user": 1, "net+use": -1, "openssl+passwd": -1, "mkpasswd": -1,
+    "wpa_passphrase": 1, "add_user": 1, "change_password": 1, "authenticate_user": 1, "vault+login": 0,
+    "mysqladmin+password": 0, "redis-cli+auth": -1, "authtoken": 0, "add-authtoken": 0, "cargo+login": 0,
+    "convertto-securestring": 0, "wifi+password": 0, "ansible-vault+encrypt_string": 0, "dscl+-passwd": -1,
+    "unseal": 0,
+}  # fmt: skip
+
+#: A command with one of these words, or pairs of words, takes what it is fed for a secret.
+READERS = word_set(
+    "sudo+-S su passwd chpasswd smbpasswd htpasswd vncpasswd kinit cryptsetup sshpass ssh-add openconnect "
+    "login secret secrets secret-tool keyring secretsmanager pass+insert gopass+insert env+add vault "
+    "credential docker-credential convertto-securestring encrypt_string kubeseal"
+)
+#: In a command with one of these, the values of `name=value` are secrets whatever their names.
+STORES = word_set("secret+set secrets+set secrets+create kv+put kv+patch")
+#: A name after one of these is followed by its value.
+SETTERS = word_set("set setx setenv config env arg put add write set-item setenvironmentvariable")
+#: A command that starts with one of these is about a secret, so any word like a password is taken for one.
+TOPICS = word_set("login auth signin secret secrets password passwd unlock credentials base64")
+
+#: A text that has none of these words, and no keyword of a secret's name, holds no secret by its place.
+TRIGGERS = frozenset(
+    {key.partition("+")[0] for key in (*FLAGS, *OPERANDS, *READERS, *STORES, *TOPICS)} | {"sqlplus", "-p"}
+)
