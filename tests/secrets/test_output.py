@@ -106,7 +106,7 @@ def test_no_setting_is_printed_with_its_secret(name, file, tmp_path, capfd):
     text += printed(capfd, "deploy", *([] if file.startswith("etc") else ["--user"]), *options)
     text += printed(capfd, "diff", empty, options[1], *options[2:])
     text += printed(capfd, "diff", options[1], empty, *options[2:])
-    text += printed(capfd, "snapshot", "--out", "-", *options)
+    text += printed(capfd, "snapshot", *options)
     assert not leaks(text), "\n".join(leaks(text))
     assert file in text
 
