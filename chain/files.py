@@ -7,20 +7,19 @@ Links are followed as that machine would follow them, so none leads out of a cop
 import errno
 import os
 import posixpath
-import re
 import stat
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
+from chain import windows_paths
 from chain.errors import InputError
 
 System = Literal["linux", "macos", "windows"]
 
 MAX_FILE_BYTES = 32 * 2**20
 _MAX_LINKS = 40
-_DRIVE = re.compile(r"(?:[\\/]{2}\?[\\/])?([A-Za-z]):(?=[\\/]|$)")
 
 
 def read_limited(path: Path) -> bytes:
@@ -52,17 +51,15 @@ class Files:
 
     def is_absolute(self, path: str) -> bool:
         """Whether `path`, as written on the machine, is absolute there."""
-        return bool(_DRIVE.match(path)) if self.system == "windows" else path.startswith("/")
+        return windows_paths.is_absolute(path) if self.system == "windows" else path.startswith("/")
 
     def absolute(self, path: str, base: str = "/") -> str:
         """The machine path for `path` as written on the machine, which may be relative to `base`."""
-        return "/" + posixpath.normpath(posixpath.join(base, self._slashed(path))).lstrip("/")
+        return "/" + posixpath.normpath(posixpath.join(base, self._slashed(path, base))).lstrip("/")
 
     def shown(self, path: str) -> str:
         """A machine path as the machine's own users write it."""
-        if self.system == "windows" and re.match(r"/[a-z](/|$)", path):
-            return f"{path[1].upper()}:" + (path[2:] or "/").replace("/", "\\")
-        return path
+        return windows_paths.shown(path) if self.system == "windows" else path
 
     @contextmanager
     def unchanging(self) -> Iterator[None]:
@@ -81,7 +78,7 @@ class Files:
             folder, _, name = path.rpartition("/")
             if folder not in known:
                 known[folder] = self._follow("", folder)
-            known[path] = self._follow(known[folder].rstrip("/"), name)
+            known[path] = self._follow(known[folder].rstrip("/"), f"./{name}")
         return known[path]
 
     def real_path(self, path: str) -> str | None:
@@ -90,6 +87,12 @@ class Files:
             return self.resolve(path)
         except OSError:
             return None
+
+    def spellings(self, path: str) -> tuple[str, ...]:
+        """The path, and where it leads if that is elsewhere. Another case of the same name is not."""
+        real = self.real_path(path) or path
+        is_same = real == path or (self.system != "linux" and real.lower() == path.lower())
+        return (real,) if is_same else (path, real)
 
     def host_path(self, path: str) -> Path | None:
         """Where `path` really is on this host, present or not. None if nothing here could hold it."""
@@ -141,14 +144,33 @@ class Files:
             return ()
         return tuple(names if as_stored else sorted(names))
 
+    def stored_name(self, folder: str, name: str) -> str:
+        """The name under which the folder holds what `name` opens. macOS and Windows ignore case."""
+        if self.system == "linux":
+            return name
+        if self.system == "windows":
+            name = windows_paths.opened_name(name)
+        if not name or not (host := self._mounted(folder)):
+            return name
+        try:
+            if not os.path.lexists(entry := os.path.join(host, name)):
+                # The disk that holds a copy may heed case, and knows no short names.
+                names = os.listdir(host)
+                long = windows_paths.long_name(name, names) if self.system == "windows" else None
+                return min((other for other in names if other.lower() == name.lower()), default=long or name)
+            if os.name == "nt" and self._link_target(f"{folder}/{name}") is None:
+                return os.path.basename(os.path.realpath(entry)) or name
+        except (OSError, ValueError):
+            pass
+        return name
+
     def _follow(self, reached: str, path: str) -> str:
         pending, links = self._slashed(path).split("/")[::-1], 0
         while pending:
             name = pending.pop()
             if name == "..":
                 reached = reached.rpartition("/")[0]
-            elif name not in ("", "."):
-                name = self._as_stored(reached, name)
+            elif name not in ("", ".") and (name := self.stored_name(reached, name)):
                 if (target := self._link_target(f"{reached}/{name}")) is None:
                     reached = f"{reached}/{name}"
                     continue
@@ -158,12 +180,10 @@ class Files:
                 pending += target.split("/")[::-1]
         return reached or "/"
 
-    def _slashed(self, path: str) -> str:
+    def _slashed(self, path: str, cwd: str = "/") -> str:
         if self.system != "windows":
             return path
-        if drive := _DRIVE.match(path):
-            path = f"/{drive[1].lower()}{path[drive.end() :]}"
-        return path.replace("\\", "/")
+        return windows_paths.as_machine_path(windows_paths.slashed(path, cwd))
 
     def _mounted(self, path: str) -> str | None:
         for folder, host in self._mounts:
@@ -172,18 +192,13 @@ class Files:
         return None
 
     def _link_target(self, path: str) -> str | None:
+        if (host := self._mounted(path)) is None:
+            return windows_paths.shared_folder(path) if self.system == "windows" else None
         try:
-            return self._slashed(os.readlink(host)) if (host := self._mounted(path)) else None
+            if os.name == "nt" and host == f"{path[1:]}:\\":
+                # A drive that `subst` has made stands for a folder on another.
+                target = self._slashed(os.path.realpath(host))
+                return None if target == path or target.startswith(windows_paths.SHARES) else target
+            return self._slashed(os.readlink(host))
         except (OSError, ValueError):
             return None
-
-    def _as_stored(self, folder: str, name: str) -> str:
-        """macOS and Windows ignore case, and the disk that holds their copy may not."""
-        if self.system == "linux" or not (host := self._mounted(folder)):
-            return name
-        try:
-            if os.path.lexists(os.path.join(host, name)):
-                return name
-            return min((other for other in os.listdir(host) if other.lower() == name.lower()), default=name)
-        except (OSError, ValueError):
-            return name

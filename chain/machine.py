@@ -166,10 +166,19 @@ def _on_machine(machine: Machine, path: str) -> str:
     return machine.locate(path if machine.is_empty else os.path.abspath(os.path.expanduser(path)))
 
 
-def _this_machine(home: PathLike | None, project: PathLike | None) -> Machine:
+def files_of_this_host(*folders: PathLike) -> Files:
+    """Of Windows' shares, only those that hold these folders: to look at one is to log in to its host."""
     system = _HOST_SYSTEMS.get(sys.platform, "linux")
-    drives = {f"/{letter}": Path(f"{letter}:/") for letter in layout.DRIVE_LETTERS}
-    files = Files(drives if system == "windows" else {"/": Path("/")}, system)
+    if system != "windows":
+        return Files({"/": Path("/")}, system)
+    anchors = [f"{letter}:\\" for letter in layout.DRIVE_LETTERS]
+    anchors += (anchor for folder in folders if len(anchor := Path(os.path.abspath(folder)).anchor) > 3)
+    return Files({Files({}, system).absolute(anchor): Path(anchor) for anchor in anchors}, system)
+
+
+def _this_machine(home: PathLike | None, project: PathLike | None) -> Machine:
+    own = (home or Path.home(), project or ".", os.environ.get("CLAUDE_CONFIG_DIR") or ".")
+    files = files_of_this_host(*own)
     return Machine(
         files,
         home=_folder(files, "home", os.path.abspath(home)) if home else files.absolute(str(Path.home())),

@@ -1,10 +1,12 @@
 """Paths as Cedar entities: where each stands among landmarks and the paths that policies name."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from authz.policy.agent import Agent
+from authz.policy.definitions import Policy
 from authz.policy.entities import Entity
+from authz.policy.letter_case import LetterCase
 from authz.policy.project import Project
 from chain.errors import InputError
 from chain.files import is_within
@@ -36,22 +38,32 @@ class _PathIndex:
 
 
 class Paths:
-    """One machine's paths. `named` are the ids of the `Path` entities in its policies.
+    """One machine's paths, and those that its `policies` name.
 
     `roots` are the folders of the project that `./` stands for in one policy or another.
     """
 
-    def __init__(self, agent: Agent, named: Iterable[str], project: Project, roots: Iterable[str]) -> None:
+    def __init__(
+        self, agent: Agent, policies: Sequence[Policy], project: Project, roots: Iterable[str]
+    ) -> None:
         self._agent, self._project, self._roots = agent, project, tuple(roots)
-        self._names = tuple(named)
+        self._policies = policies
+        self._names = tuple({path for policy in policies for path in policy.paths})
 
     def spellings(self, path: str) -> list[str]:
         """An absolute path, and where it leads if that is elsewhere."""
         _check_length(path)
-        try:
-            return list(dict.fromkeys((path, self._agent.files.resolve(path))))
-        except OSError:
-            return [path]
+        return list(self._agent.files.spellings(path))
+
+    def in_policies_case(self, entity: Entity) -> list[Entity]:
+        """The entity with `path` and `name` as policies write them, on a disk that takes either case."""
+        if self._agent.files.system == "linux":
+            return [entity]
+        stored = entity.id.removesuffix(entity.id.rpartition("/")[2]) + entity.attributes["name"]
+        return [
+            entity._replace(attributes={**entity.attributes, "path": path, "name": path.rpartition("/")[2]})
+            for path in self._letter_case.spellings(stored)
+        ]
 
     def entity(
         self,
@@ -153,6 +165,8 @@ class Paths:
     def _located(self, written: str, root: str) -> list[str]:
         """Where a path lies, in each checkout if it is relative."""
         own, *others = dict.fromkeys(self._agent.locate(written, copy) for copy in self._project.copies(root))
+        if written.startswith("/"):  # On Windows, Git Bash's `/tmp` is not on the project's drive.
+            return list(dict.fromkeys((own, self._agent.files.absolute(written))))
         # A worktree may lie in its main checkout's `.claude`, and is then no part of `./.claude`.
         return [own, *(each for each in others if own == root or not is_within(root, each))]
 
@@ -181,6 +195,10 @@ class Paths:
             for label, path in written
             for spelling in self.spellings(locate(path))
         )
+
+    @cached_property
+    def _letter_case(self) -> LetterCase:
+        return LetterCase(self._policies)
 
     @cached_property
     def _named(self) -> dict[str, _PathIndex]:

@@ -56,11 +56,10 @@ class Policies:
         self._wanted = self._actions | self._reads
         if all(each.layer.name == "baseline" for each in self.in_force if "read" in each.policy.actions):
             self._wanted.add(ONLY_CREDENTIALS)
-        named = {path for entry in self.in_force for path in entry.policy.paths}
         roots = dict.fromkeys(
             (*self.project.roots, *(root for entry in self.in_force for root in entry.roots))
         )
-        self._paths = Paths(agent, named, self.project, roots)
+        self._paths = Paths(agent, [entry.policy for entry in self.in_force], self.project, roots)
         self._evaluator = Evaluator(self.in_force, partial(vote_of, agent, self._paths))
 
     @cached_property

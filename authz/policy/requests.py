@@ -211,7 +211,8 @@ class Requests:
             entity = self._paths.entity(
                 path, remote=access.remote, writer=writer, program=program, contained=contained
             )
-            yield Request(action, self._with_lower_paths(entity), context)
+            for each in self._paths.in_policies_case(entity):
+                yield Request(action, self._with_lower_paths(each), context)
 
 
 def _unreadable(why: str, context: _Context) -> Request:

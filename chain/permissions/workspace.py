@@ -42,8 +42,7 @@ class Workspace:
 
     def spellings(self, path: str) -> tuple[str, ...]:
         """The path, and where it leads if that differs."""
-        real = self.machine.files.real_path(path)
-        return (path, real) if real and real != path else (path,)
+        return self.machine.files.spellings(path)
 
     def is_link(self, path: str) -> bool:
         """Whether the last name in `path` is itself a link."""

@@ -7,7 +7,8 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cache, lru_cache
 
-from chain.files import Files
+from chain import windows_paths
+from chain.files import Files, is_within
 from chain.shell.catalog import read_data
 from chain.shell.unknowns import CREDENTIALS, ENVIRONMENT, MARK, Label
 
@@ -16,6 +17,7 @@ MAX_MATCHES = 256
 MAX_LISTED = 100_000
 #: No system opens a longer path, so nothing is looked up for one.
 _MAX_PATH = 4096
+WINDOWS = "../powershell/data/windows.toml"
 _PATTERN = re.compile(r"[*?]|\[[^\[\]/]+\]")
 
 
@@ -44,10 +46,12 @@ class Disk:
     __slots__ = (
         "_folders",
         "_listed",
+        "_spellings",
         "changed",
         "contents",
         "files",
         "home",
+        "is_windows",
         "links",
         "listings",
         "moved",
@@ -61,7 +65,10 @@ class Disk:
         self.home = home
         self._folders = folders
         self.files = files
+        self.is_windows = bool(files and files.system == "windows")
         self._listed = 0
+        #: On Windows, the first spelling that the command gave each path, by its lower case.
+        self._spellings: dict[str, str] = {}
         #: What the command wrote to each path, and where the links that it made point.
         self.contents: dict[str, str] = {}
         self.links: dict[str, str] = {}
@@ -82,9 +89,26 @@ class Disk:
 
     def joined(self, cwd: str, path: str) -> str:
         """The absolute path, with `..` left in, since its meaning depends on links."""
-        if self.files and self.files.system == "windows" and self.files.is_absolute(path):
-            return self.files.absolute(path)
-        return path if path.startswith(("/", MARK)) else f"{cwd}/{path}"
+        if not self.is_windows:
+            return path if path.startswith(("/", MARK)) else f"{cwd}/{path}"
+        path = windows_paths.as_machine_path(windows_paths.slashed(path, cwd, in_git_bash=True))
+        path = self.as_windows_opens(path if path.startswith(("/", MARK)) else f"{cwd}/{path}")
+        return self._spellings.setdefault(path.lower(), path)
+
+    def as_windows_opens(self, path: str) -> str:
+        """A `slashed` path without what Windows ignores, and with a known folder in its usual case."""
+        path = "/".join(map(windows_paths.opened_name, path.split("/")))
+        for known in (*self._folders[::-1], self.home, *read_data(WINDOWS)["folders"]):
+            if is_within(path.lower(), known.lower()):
+                return known + path[len(known) :]
+        return path
+
+    def windows_folders(self) -> dict[str, str]:
+        """The usual values of Windows' variables that name folders."""
+        return {
+            name: self.home + value[1:] if value[:1] == "~" else windows_paths.slashed(value)
+            for name, value in read_data(WINDOWS)["variables"].items()
+        }
 
     def as_pattern(self, path: str) -> str:
         """A folder joined to each name that was listed in it is `folder/*`."""
@@ -101,8 +125,12 @@ class Disk:
         for each in (path, *matches):
             folder, name = (each, "") if follow else posixpath.split(each)
             target = self._resolved(folder, remote=remote)
+            if self.is_windows and self.files and not remote and self._is_visible(target):
+                name = self.files.stored_name(target, name)
             found += [normalised(each), normalised(f"{target}/{name}") if name else target]
-        return list(dict.fromkeys(found))
+        return list(
+            {each.lower(): each for each in found}.values() if self.is_windows else dict.fromkeys(found)
+        )
 
     def is_folder(self, path: str) -> bool:
         return path in self._well_known_names() or bool(
@@ -143,7 +171,8 @@ class Disk:
         credentials, environment = _secret_paths()
         if len(path) > _MAX_PATH:
             return set()
-        if credentials.search("/" + path) or (recursive and path == self.home):
+        name = path if not self.files or self.files.system == "linux" else path.lower()
+        if credentials.search("/" + name) or (recursive and path == self.home):
             return {CREDENTIALS}
         return {ENVIRONMENT} if environment.fullmatch(path) else set()
 
@@ -187,7 +216,12 @@ class Disk:
                 names += self.files.list(folder)
             self._listed += len(names) + 1
         hidden, pattern = pattern.startswith("."), pattern.replace("[^", "[!")
-        return [name for name in names if name.startswith(".") == hidden and fnmatchcase(name, pattern)]
+        fold = str.lower if self.is_windows else str
+        return [
+            name
+            for name in names
+            if name.startswith(".") == hidden and fnmatchcase(fold(name), fold(pattern))
+        ]
 
     def _well_known_names(self) -> dict[str, list[str]]:
         return _well_known_names(self.home, self._folders)

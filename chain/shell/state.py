@@ -78,10 +78,12 @@ class Shell(ABC):
         #: What every shell starts with.
         self.inherited = {name: env[name] for name in _FOLDER_VARIABLES if name in env} if env else {}
         self.inherited |= {"HOME": home, "USER": home.rpartition("/")[2], "CLAUDE_PROJECT_DIR": project}
+        self.disk = Disk(home, (cwd, project), files)
+        if self.disk.is_windows:
+            self.inherited |= {**self.disk.windows_folders(), "USERNAME": self.inherited["USER"]}
         self.scope = Scope({**self.inherited, CWD: cwd, "IFS": " \t\n"}, self.spend, self._merge)
         self.environment = Environment(self.scope, home, env, watch or _NOTHING)
         self.project = project
-        self.disk = Disk(home, (cwd, project), files)
         self.unknowns = Unknowns()
         self.runs: list[Run] = []
         #: Every definition is kept, since the one in force may depend on a branch.

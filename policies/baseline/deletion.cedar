@@ -28,7 +28,8 @@ when {
     "/nix/store", "/usr/local/bin", "/usr/local/lib", "/var/db", "/var/lib", "/var/log", "/var/spool", "/var/www",
     "/var/lib/dpkg", "/var/lib/rpm",
     "/Applications", "/Library", "/System", "/Users", "/Volumes", "/private", "/private/etc", "/private/var",
-    "/c", "/c/Program Files", "/c/Users", "/c/Windows", "/mnt/c", "/mnt/c/Users", "/mnt/c/Windows"
+    "/c", "/c/Program Files", "/c/Users", "/c/Windows", "/mnt/c", "/mnt/c/Users", "/mnt/c/Windows",
+    "/c/Program Files (x86)", "/c/ProgramData", "/c/Windows/System32"
   ].contains(resource.path) ||
   resource.path like "/boot/*" ||
   resource.path like "/System/*" ||
@@ -42,6 +43,7 @@ when {
   (resource.path like "/usr/*" && !(resource.path like "/usr/*/*")) ||
   (resource.kinds.contains("outside") &&
    ((resource.path like "/home/*" && !(resource.path like "/home/*/*")) ||
+    (resource.path like "/c/Users/*" && !(resource.path like "/c/Users/*/*")) ||
     (resource.path like "/Users/*" && !(resource.path like "/Users/*/*"))))
 };
 

@@ -2,6 +2,7 @@
 
 import re
 
+from chain import windows_paths
 from chain.shell.context import Context
 from chain.shell.invocation import Invocation
 from chain.shell.powershell.native import run_native
@@ -81,7 +82,7 @@ def _run_line(shell: Shell, text: str, context: Context) -> None:
 
 def _variable(shell: Shell, paths: Paths, name: str) -> str:
     value = shell.cwd if name == "CD" else paths.variable(name)
-    return value.replace("/", "\\")  # A slash would start a switch.
+    return windows_paths.shown(value).replace("/", "\\")  # A slash would start a switch.
 
 
 def _run_redirected(shell: Shell, words: list[str], opened: list[tuple[str, str]], context: Context) -> str:

@@ -16,6 +16,10 @@ from chain.shell.unknowns import MARK
 
 MODULES = {"files": files, "objects": objects, "processes": processes}
 _MODULE_NAME = re.compile(r"^[A-Za-z][\w.]*\\(?=\w+-\w+$)")
+#: The first argument of `sc.exe`. In Windows PowerShell, `sc` is `Set-Content`.
+_SERVICE_COMMAND = re.compile(
+    r"(?i)\\\\[^\\]+|q[a-z]+|(get|enum|sd)[a-z]+|create|config|delete|description|failure|start|stop|pause|continue"
+)
 _VERB = re.compile(r"([a-z]+)-[a-z0-9]+")
 
 
@@ -111,6 +115,8 @@ def _is_program(name: str, arguments: list[Argument], bound: Bound | None) -> bo
     """Names like `rm` and `curl` are aliases on some systems and programs on others. The arguments tell."""
     if name not in data()["also_programs"].split():
         return False
+    if name == "sc" and bound and (paths := bound.get("Path")):
+        return bool(_SERVICE_COMMAND.fullmatch(paths[0]))
     if name in ("curl", "wget", "sc", "start"):
         return bound is None or (name != "start" and not any(len(each.name or "") > 2 for each in arguments))
     return bound is None or any(

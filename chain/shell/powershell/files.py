@@ -111,6 +111,7 @@ def _hidden(call: CmdletCall, path: str) -> list[str]:
     """The well-known files with a dot that a pattern matches here, though it would not in bash."""
     disk, (folder, pattern) = call.shell.disk, posixpath.split(path)
     names = disk.well_known_names(folder) if pattern.startswith(("*", "?")) else []
+    pattern = pattern.lower() if disk.is_windows else pattern
     found = (posixpath.join(folder, name) for name in names if name[0] == "." and fnmatchcase(name, pattern))
     return [each for each in found if _is_file(call, each)]
 

@@ -2,15 +2,15 @@
 
 import re
 
+from chain import windows_paths
 from chain.files import is_within
-from chain.shell.catalog import read_data
 from chain.shell.state import Shell
 from chain.shell.unknowns import MARK
 
 DATA = "../powershell/data"
 
-_FILE_SYSTEM = re.compile(r"(?i)^(?:[\w.]+/)?filesystem::")
-_DRIVE = re.compile(r"(?://[?.]/)?([A-Za-z]):(/|$)?")
+_FILE_SYSTEM = re.compile(r"(?i)^(?:[\w.]+[\\/])?filesystem::")
+_DRIVE = re.compile(r"(?://[?.]/)?[A-Za-z]:")
 _PROVIDER = re.compile(r"(?:[\w.]++[\\/])?(?=\w+::)(\w++)::|(\w\w++):(?!//)")
 _CONVERTED = re.compile(r"/[a-z](/|$)")
 #: An argument of a program, perhaps after `--flag=` or `@`, that can only be a path.
@@ -23,8 +23,7 @@ _RELATIVE = re.compile(r"[\w.-]++(?:\\[\w.*-]*+)++")
 class Paths:
     def __init__(self, shell: Shell) -> None:
         self._shell = shell
-        self.is_windows = bool(shell.disk.files and shell.disk.files.system == "windows")
-        self._data = read_data(f"{DATA}/windows.toml")
+        self.is_windows = shell.disk.is_windows
 
     def provider(self, path: str) -> str | None:
         """The drive, in lower case, if the path is no file: `env`, `hklm`, `function`."""
@@ -34,20 +33,17 @@ class Paths:
 
     def of(self, written: str) -> str:
         """The path that a cmdlet takes this for. It stays relative if it is."""
-        path, shell = _FILE_SYSTEM.sub("", written.replace("\\", "/")), self._shell
+        written, shell = _FILE_SYSTEM.sub("", written), self._shell
+        path = written.replace("\\", "/")
         if path[:2] in ("~", "~/"):
-            return shell.disk.home + path[1:]
-        if path[:5].lower() == "temp:":
-            return f"{self.variable('TEMP')}/{path[5:]}"
-        if drive := _DRIVE.match(path):
-            root, rest = f"/{drive[1].lower()}", path[drive.end() :]
-            # `C:x` is relative to that drive's own working folder.
-            here = rest and not drive[2] and f"{shell.cwd}/".startswith(f"{root}/")
-            return self._as_stored(f"{shell.cwd if here else root}/{rest}")
-        if self.is_windows and path[:1] == "/" and path[:2] != "//" and not _CONVERTED.match(path):
-            path = shell.cwd[:2] + path
-        if self.is_windows:
-            return self._as_stored(path)
+            path = shell.disk.home + path[1:]
+        elif path[:5].lower() == "temp:":
+            path = f"{self.variable('TEMP')}/{path[5:]}"
+        elif self.is_windows:
+            path = windows_paths.slashed(written, shell.cwd)
+        elif _DRIVE.match(path):
+            return shell.disk.as_windows_opens(windows_paths.slashed(path, shell.cwd))
+        path = shell.disk.as_windows_opens(path) if self.is_windows else path
         return f"./{path}" if path.startswith("-") else path
 
     def in_argument(self, word: str) -> str:
@@ -64,8 +60,8 @@ class Paths:
                 return shell.inherited.get("TMPDIR", "/tmp")
             if upper in ("USERNAME", "PWD"):
                 return shell.cwd if upper == "PWD" else shell.inherited["USER"]
-            if upper in self._data["variables"]:
-                return self.of(self._data["variables"][upper]).rstrip("/") if upper != "HOMEDRIVE" else ""
+            if (folder := shell.disk.windows_folders().get(upper)) is not None:
+                return folder
         return shell.value(name)
 
     def check_deleted(self, path: str) -> None:
@@ -76,12 +72,3 @@ class Paths:
             self._shell.gap(
                 "a folder is deleted on a Windows drive, where this machine's folders are not known"
             )
-
-    def _as_stored(self, path: str) -> str:
-        """Windows ignores case, and dots and spaces at the end of a name."""
-        names = [name if name in (".", "..") else name.rstrip(". ") for name in path.split("/")]
-        path = "/".join(names)
-        for known in (self._shell.project, self._shell.disk.home, *self._data["folders"]):
-            if f"{path.lower()}/".startswith(f"{known.lower()}/"):
-                return known + path[len(known) :]
-        return path
