@@ -12,6 +12,7 @@ from chain.trace import Json
 REPEAT = "\ufdd2"
 #: Anything beneath these may be a secret under any name.
 _OPAQUE = r"(?i)env|environment|headers|variables|options|pluginConfigs|args|argv|value|values|text|default"
+_ARGUMENTS = r"(?i)(?:arg[sv]|arguments|command|cmd|entrypoint)$"
 _COMMAND = r"command|cmd|script|\w*Helper|\w*AuthRefresh|\w*CredentialExport"
 #: In a form's field or a variable, one of these says what the value is.
 _LABELS = ("name", "key", "Name", "Key", "label", "element", "selector", "field", "type", "id", "placeholder")
@@ -44,7 +45,7 @@ def leaves(value: Json, path: tuple[str, ...] = (), hint: Hint = Hint.NONE) -> I
             yield from leaves(member, (*path, name), max(min(hint, Hint.WEAK), _hint(value, name)))
     elif isinstance(value, list | tuple) and not isinstance(value, Place):
         is_words = type(value) is list and all(isinstance(each, str) for each in value)
-        is_argv = is_words and bool(path) and path[-1] in ("args", "argv", "command", "cmd", "arguments")
+        is_argv = is_words and bool(path and re.search(_ARGUMENTS, path[-1]))
         for at, member in enumerate(value):
             if is_argv:
                 yield Leaf(
