@@ -3,19 +3,29 @@
 import argparse
 import os
 from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
 
+from authz.agents.claude.install import ENTRY_POINTS
 from authz.analysis.terminal import json_text, plain, styled
 from authz.cli.notices import notice_json, print_notice
 from authz.cli.options import add_format_option, add_machine_options, add_policy_options, machine_from
-from authz.deploy.apply import apply, write_bundle
+from authz.deploy.apply import apply, changing, tidy
+from authz.deploy.assembly import FOREIGN, platform_of
+from authz.deploy.bundle import write_bundle
 from authz.deploy.diff import diff_lines, shown_writes
-from authz.deploy.plan import Options, Plan
-from authz.deploy.planning import plan_deployment, plan_removal
-from authz.deploy.target import Target, deployed_scopes
+from authz.deploy.plan import Notice, Options, Plan
+from authz.deploy.planning import plan_deployment
+from authz.deploy.removal import plan_removal
+from authz.deploy.runtime.binaries import PROCESSORS
+from authz.deploy.runtime.contents import requirements
+from authz.deploy.runtime.fetch import fetch
+from authz.deploy.target import POLICY_STEPS, STEPS, Target, deployed_scopes
 from authz.deploy.warnings import about_a_bundle
 from authz.version import __version__
 from chain.errors import InputError
+from chain.machine import Machine
+from chain.plugins.lineup import line_up
 from chain.trace import Json
 
 _LINE_STYLES = {"+": ("green",), "-": ("red",), "@": ("cyan",)}
@@ -30,7 +40,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--dry-run", action="store_true", help="change nothing, whatever else is given")
     add("--user", action="store_true", help="for one user of an unmanaged machine")
     add("--observe", action="store_true", help="log verdicts without imposing them")
-    add("--python", metavar="PATH", help="this Python's path on the machine (default: its path here)")
+    add("--policies-only", action="store_true", help="replace the policies, and leave all else as it is")
+    add("--python", help=argparse.SUPPRESS)
+    add = parser.add_argument_group(
+        "a runtime for other machines (default: a copy of this Python)"
+    ).add_argument
+    add("--arch", choices=PROCESSORS, help="their processor; --os names their system")
+    add("--runtime-from", metavar="DIR", type=Path, help="a Python for them, with lastword's libraries")
+    add("--fetch", action="store_true", help="first fill that folder from conda-forge and PyPI")
     add_policy_options(parser)
     add_machine_options(parser)
     add_format_option(parser)
@@ -38,23 +55,52 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     _check_usage(args)
-    target = Target(machine_from(args), "user" if args.user else "managed")
-    if args.remove:
-        plan = plan_removal(target)
-    else:
-        policies = tuple(map(Path, args.policy))
-        options = Options(args.observe, not args.no_baseline, policies, args.python)
-        plan = plan_deployment(target, options)
-        if args.out:
-            plan = plan._replace(warnings=(*plan.warnings, *about_a_bundle(plan)))
-    # The plan is read from the machine, so it is rendered before the machine changes.
-    report = _report(plan)
-    report["status"] = _carry_out(plan, args)
+    target = _target(args)
+    acts = (args.apply or args.remove) and not args.dry_run
+    with changing(target) if acts else nullcontext() as workspace:
+        plan = plan_removal(target, workspace, line_up) if args.remove else _plan(target, args, workspace)
+        # The plan is read from the machine, so it is rendered before the machine changes.
+        report = _report(plan)
+        report["status"] = _carry_out(plan, args)
+        if workspace and not plan.refusals:
+            tidy(target)
     if args.format == "json":
         print(json_text(report, indent=2))
     else:
         _print(plan, report, args)
     return 1 if plan.refusals else 0
+
+
+def _target(args: argparse.Namespace) -> Target:
+    machine = machine_from(args)
+    if args.os and args.os != machine.os:
+        if args.apply or args.remove:
+            raise InputError(f"this machine does not run {args.os}", hint="Use --out DIR to write a bundle.")
+        machine = Machine.describe(empty=True, system=args.os, version=args.claude_version)
+    return Target(machine, "user" if args.user else "managed")
+
+
+def _plan(target: Target, args: argparse.Namespace, workspace: Path | None) -> Plan:
+    options = Options(
+        args.observe,
+        not args.no_baseline,
+        tuple(map(Path, args.policy)),
+        args.policies_only,
+        bool(args.out),
+        args.arch,
+        args.runtime_from,
+    )
+    if args.fetch:
+        fetch(args.runtime_from, platform_of(target, options), requirements(ENTRY_POINTS))
+    plan = plan_deployment(target, options, workspace)
+    notes = [*about_a_bundle(plan)] if args.out else []
+    if args.python:
+        notes.append(Notice("python-unused", "The runtime brings its own Python.", "Leave out --python."))
+    if not (args.out or args.apply):
+        # Whether the seat would load can be told without the binaries.
+        notes += [each for each in plan.refusals if each.id == FOREIGN]
+        plan = plan._replace(refusals=tuple(each for each in plan.refusals if each.id != FOREIGN))
+    return plan._replace(warnings=(*plan.warnings, *notes))
 
 
 def _check_usage(args: argparse.Namespace) -> None:
@@ -69,9 +115,12 @@ def _check_usage(args: argparse.Namespace) -> None:
             "under sudo, --user would be for root and not for you",
             hint="Run it without sudo, or name the user's home with --home.",
         )
-    if args.python and not args.python.startswith("/"):
+    if args.fetch and not args.runtime_from:
+        raise InputError("--fetch needs a folder to fill", hint="Add --runtime-from DIR.")
+    if args.policies_only and (not args.policy or args.remove or args.observe or args.no_baseline):
         raise InputError(
-            f"--python `{args.python}` is not an absolute path", hint="PATH must not choose the code."
+            "--policies-only ships what --policy names, and changes no mode",
+            hint="Give --policy PATH, and leave out --remove, --observe and --no-baseline.",
         )
 
 
@@ -110,7 +159,7 @@ def _print(plan: Plan, report: dict[str, Json], args: argparse.Namespace) -> Non
         for line in file["diff"]:
             print(styled(line.expandtabs(4), *_LINE_STYLES.get(line[:1], ())))
         print()
-    if plan.config or plan.changes:
+    if not args.policies_only and (plan.config or plan.changes):
         print(*map(plain, _summary(plan)), sep="\n", end="\n\n")
     for notice in plan.warnings:
         print_notice("warning", notice)
@@ -121,10 +170,9 @@ def _print(plan: Plan, report: dict[str, Json], args: argparse.Namespace) -> Non
 
 def _summary(plan: Plan) -> Iterator[str]:
     if plan.runtime_changes:
-        what = f"install lastword {__version__} ({len(plan.runtime)} files) in" if plan.runtime else "remove"
+        what = f"install lastword {__version__} ({plan.runtime.name}) in" if plan.runtime else "remove"
         yield f"Runtime: {what} {plan.target.runtime}"
     if config := plan.config:
-        yield f"Python: {plan.python}"
         mode = "observe" if config.observe else "enforce"
         yield f"Mode: {mode}{', no baseline' * (not config.baseline)}"
     order = ", ".join(f"{mod.plugin.id} ({mod.tier})" for mod in plan.chain)
@@ -134,7 +182,10 @@ def _summary(plan: Plan) -> Iterator[str]:
 def _ending(plan: Plan, status: str, args: argparse.Namespace) -> str:
     match status:
         case "bundled":
-            return f"Wrote the bundle. Copy what is in {args.out} onto / of each machine, as root."
+            steps = Path(args.out, plan.target.programs[1:], POLICY_STEPS if args.policies_only else STEPS)
+            return f"Wrote the bundle. On each machine run {steps / 'install'} as root, or copy it onto /."
+        case "applied" if args.policies_only:
+            return "Deployed. Running sessions follow the new policies from their next call."
         case "applied" if args.observe:
             return "Deployed. Restart Claude Code, and read its verdicts with `lastword log`."
         case "applied":
@@ -148,8 +199,8 @@ def _ending(plan: Plan, status: str, args: argparse.Namespace) -> str:
         case "unchanged":
             return "Already deployed as asked."
         case "planned":
-            steps = ["drop --dry-run"] * args.dry_run
-            steps += ["add --apply"] * (not (args.apply or args.remove or args.out))
-            return f"Nothing was changed. To do this, {' and '.join(steps)}."
+            needed = ["drop --dry-run"] * args.dry_run
+            needed += ["add --apply"] * (not (args.apply or args.remove or args.out))
+            return f"Nothing was changed. To do this, {' and '.join(needed)}."
         case _:
             return "Nothing was changed."

@@ -13,6 +13,8 @@ from authz.cli.options import (
 )
 from authz.deploy.plan import Notice
 from authz.deploy.proof import failure_of
+from authz.deploy.status import identify
+from authz.deploy.target import deployed_target
 from authz.deploy.trial import Trial, run_trial
 from authz.deploy.warnings import about_a_trial
 from chain.errors import InputError
@@ -41,9 +43,11 @@ def run(args: argparse.Namespace) -> int:
     trial = run_trial(machine, claude_from(args), trusted=trusted)
     failure = failure_of(machine, trial, trusted=trusted)
     warnings = list(about_a_trial(machine, trial))
+    identity = identify(deployed_target(machine))
     if args.format == "json":
         report = {
             "result": "fail" if failure else "pass",
+            **identity._asdict(),
             "claude_version": trial.seen.version and str(trial.seen.version),
             "mods": [{"id": mod, "tier": tier} for mod, tier in trial.seen.chain],
             "canary": {"outcome": trial.seen.outcomes[0], "text": trial.seen.texts[0]},
@@ -53,6 +57,7 @@ def run(args: argparse.Namespace) -> int:
         }
         print(json_text(report, indent=2))
     else:
+        print(*map(plain, identity.lines()), sep="\n", end="\n\n")
         _print(trial, failure, warnings)
     return 1 if failure else 0
 

@@ -1,45 +1,62 @@
-"""Carrying out a plan: on its machine, or into a bundle for other machines."""
+"""Carrying out a plan on its machine. After every step the machine works, so it may be killed at any."""
 
-import compileall
+import errno
 import os
-import shutil
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
-from importlib.util import cache_from_source
 from pathlib import Path
-from py_compile import PycInvalidationMode
 
-from authz.agents.claude.backstop_hook import BACKSTOP
-from authz.deploy import transaction
-from authz.deploy.plan import Plan, Tree
-from authz.deploy.runtime import DENO
+from authz.deploy import locking, transaction, upgrade
+from authz.deploy.plan import Plan, Runtime, Write
+from authz.deploy.runtime import versions
+from authz.deploy.runtime.binaries import read_binary, this_platform
+from authz.deploy.runtime.launcher import VERSIONS
+from authz.deploy.target import POLICY_STEPS, STEPS, Target
 from chain.errors import InputError
+
+
+@contextmanager
+def changing(target: Target) -> Iterator[Path | None]:
+    """Keep other deployments out from planning to the end. Gives a folder for scratch files.
+
+    It is None for one who may not write there, who can still learn that nothing needs changing.
+    """
+    lock = target.on_host(target.lock)
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(locking.exclusive(lock))
+        except OSError as error:
+            if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
+                raise
+            yield None
+            return
+        for folder in _written_folders(target):
+            transaction.sweep(folder)
+        yield lock.parent
 
 
 def apply(plan: Plan) -> None:
     """Change the plan's machine. The settings name the runtime only while it is whole and in place."""
     target, files = plan.target, plan.target.machine.files
-
-    def on_host(path: str) -> Path:
-        if (found := files.host_path(path)) is None:
-            raise InputError(f"{path} cannot be reached", hint="Look for a link that leads to itself.")
-        return found
-
+    writes = [write for write in plan.writes if write.changes]
+    # The receipt is written first and removed last, so that whatever is cut short can be removed.
+    receipts = [write for write in writes if write.path in (target.receipt, target.old_receipt)]
     try:
         with transaction.begin(None if target.is_managed else files.stat(target.machine.home)) as changes:
-            if plan.runtime_changes and plan.runtime is not None:
-                changes.write_folder(on_host(target.runtime), partial(_install, plan.runtime))
-            for write in (write for write in plan.writes if write.changes):
-                if files.read(write.path) != write.before:
-                    raise InputError(
-                        f"{write.path} changed meanwhile", hint="Nothing was changed. Run it again."
-                    )
-                if write.after is None:
-                    changes.remove(on_host(write.path))
-                else:
-                    changes.write(on_host(write.path), write.after, private=write.private)
-            if plan.runtime_changes and plan.runtime is None:
-                changes.remove(on_host(target.runtime))
+            write = partial(_write, target, changes)
+            for each in (each for each in receipts if each.after):
+                write(each)
+            if plan.runtime_changes and plan.runtime:
+                _install(plan.runtime, target.on_host(target.runtime), changes)
+            for each in (each for each in writes if each not in receipts):
+                write(each)
+            if plan.runtime_changes and not plan.runtime:
+                for name in (STEPS, POLICY_STEPS) if target.is_managed else ():
+                    changes.remove(target.on_host(f"{target.programs}/{name}"))
+                changes.remove(target.on_host(target.runtime))
+            for each in (each for each in receipts if not each.after):
+                write(each)
     except OSError as error:
         advice = "Run it with sudo." if isinstance(error, PermissionError) and target.is_managed else ""
         raise InputError(
@@ -47,44 +64,62 @@ def apply(plan: Plan) -> None:
             hint=f"Nothing was changed. {advice}".strip(),
         ) from None
     for folder in sorted(plan.folders, reverse=True):
-        transaction.remove_if_empty(on_host(folder))
+        transaction.remove_if_empty(target.on_host(folder))
 
 
-def write_bundle(plan: Plan, folder: Path) -> None:
-    """Write the deployment as a tree to be copied onto `/`."""
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder} is not an empty folder", hint="Give --out a new one.")
-
-    def fill(root: Path) -> None:
-        _install(plan.runtime or {}, root / plan.target.runtime.lstrip("/"), portable=True)
-        for write in plan.writes:
-            if write.after is not None:
-                (file := root / write.path.lstrip("/")).parent.mkdir(parents=True, exist_ok=True)
-                file.write_bytes(write.after)
-                file.chmod(0o600 if write.private else 0o644)
-
-    with transaction.begin() as changes:
-        changes.write_folder(folder.resolve(), fill)
+def tidy(target: Target) -> list[str]:
+    """Delete the runtimes that were replaced, but for those that sessions still run, whose names it gives."""
+    return [*versions.clean(target.on_host(target.runtime)), *upgrade.finish(target)]
 
 
-def _install(tree: Tree, folder: Path, *, portable: bool = False) -> None:
-    """Write the runtime with its bytecode, which the users who run it may not write."""
-    for name, source in tree.items():
-        (file := folder / name).parent.mkdir(parents=True, exist_ok=True)
-        if isinstance(source, bytes):
-            file.write_bytes(source)
-            file.chmod(0o755 if name == BACKSTOP else 0o644)
-            continue
-        status = source.stat()
-        shutil.copyfile(source, file)
-        if name == DENO:
-            file.chmod(0o755)
-        os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
-        if file.suffix == ".py" and not portable:
-            # Bytecode that is at hand saves compiling; any that is stale is replaced below.
-            (cached := Path(cache_from_source(file))).parent.mkdir(parents=True, exist_ok=True)
-            with suppress(FileNotFoundError):
-                shutil.copyfile(cache_from_source(source), cached)
-    # Packaging tools do not keep files' times, so a bundle's bytecode goes by content.
-    mode = PycInvalidationMode.CHECKED_HASH if portable else PycInvalidationMode.TIMESTAMP
-    compileall.compile_dir(folder / "lib", quiet=2, invalidation_mode=mode)
+def fill_version(build: Callable[[], versions.Tree], folder: Path) -> None:
+    """Write a version, and prove it unless it is for another platform."""
+    versions.write(build(), folder)
+    here = this_platform()
+    if (program := read_binary(folder / versions.PROGRAMS[here.system])) and program.runs_on(here):
+        versions.prove(folder)
+
+
+def mode_of(content: bytes) -> int:
+    return 0o755 if content.startswith(b"#!") else 0o644
+
+
+def stale_files(folder: Path, runtime: Runtime) -> Iterator[Path]:
+    """What another release left in the folders of the runtime's own files."""
+    for top in {name.partition("/")[0] for name in runtime.files if "/" in name}:
+        for path in (folder / top).rglob("*"):
+            name = path.relative_to(folder).as_posix()
+            if path.is_file() and name not in runtime.files and transaction.SCRATCH not in name:
+                yield path
+
+
+def _install(runtime: Runtime, folder: Path, changes: transaction.Transaction) -> None:
+    if runtime.build:
+        changes.write_folder(folder / VERSIONS / runtime.name, partial(fill_version, runtime.build))
+    for name, content in runtime.files.items():
+        file, mode = folder / name, mode_of(content)
+        if not file.is_file() or file.read_bytes() != content or (mode & 1 and not os.access(file, os.X_OK)):
+            changes.write(file, content, mode=mode)
+    for file in list(stale_files(folder, runtime)):
+        changes.remove(file)
+
+
+def _write(target: Target, changes: transaction.Transaction, write: Write) -> None:
+    if target.machine.files.read(write.path) != write.before:
+        raise InputError(f"{write.path} changed meanwhile", hint="Nothing was changed. Run it again.")
+    if write.after is None:
+        changes.remove(target.on_host(write.path))
+    else:
+        changes.write(target.on_host(write.path), write.after, private=write.private)
+
+
+def _written_folders(target: Target) -> set[Path]:
+    base = f"{target.settings_dir}/managed-settings.json"
+    beside = (target.lock, target.runtime, target.receipt, target.settings_file, base)
+    found = {target.on_host(path).parent for path in beside}
+    for top in (target.runtime, target.policies):
+        for parent, folders, _ in os.walk(target.on_host(top)):
+            found.add(Path(parent))
+            if Path(parent).name in (VERSIONS, "lib"):
+                folders.clear()
+    return found

@@ -5,16 +5,28 @@ from collections.abc import Iterator
 
 from authz.agents.claude.config import CONFIG_FILE
 from authz.deploy.plan import Plan, Write
+from authz.policy.deployed import COPIES, PolicySet, parse_set
 from authz.secrets import Masker
 from chain.settings.reading import decode
 
 
 def shown_writes(plan: Plan) -> list[Write]:
-    """The changes worth reading: settings, policies, and of the runtime only its configuration."""
-    writes = [write for write in plan.writes if write.path != plan.target.receipt]
-    if plan.runtime and isinstance(config := plan.runtime[CONFIG_FILE], bytes):
-        path = f"{plan.target.runtime}/{CONFIG_FILE}"
-        writes.append(Write(path, plan.target.machine.files.read(path), config))
+    """The changes worth reading: settings, each policy file, and of the runtime only its configuration."""
+    target, writes = plan.target, []
+    first, spare = (f"{target.policies}/{name}" for name in COPIES)
+    for write in plan.writes:
+        if write.path == first:
+            old, new = (
+                (parse_set(each or b"") or PolicySet({})).files for each in (write.before, write.after)
+            )
+            writes += [
+                Write(f"{first}/{name}", old.get(name), new.get(name)) for name in sorted({*old, *new})
+            ]
+        elif write.path not in (spare, target.receipt, target.old_receipt):
+            writes.append(write)
+    if plan.runtime:
+        path = f"{target.runtime}/{CONFIG_FILE}"
+        writes.append(Write(path, target.machine.files.read(path), plan.runtime.files[CONFIG_FILE]))
     return [write for write in writes if write.changes]
 
 

@@ -1,16 +1,18 @@
 """Faults of a deployment that is in place, as `check`, `audit`, `deploy` and `verify` all report them."""
 
-import shlex
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from authz.agents.claude.backstop_hook import BACKSTOP, runs_its_input, runtime_of
-from authz.agents.claude.config import CONFIG_FILE
-from authz.agents.claude.config_file import parse_config
-from authz.deploy.target import LAUNCHER
+from authz.agents.claude.config import CONFIG_FILE, SEAT_ID
+from authz.agents.claude.config_file import read_config
+from authz.deploy.runtime.launcher import MANIFEST, VERSIONS, is_whole
+from authz.deploy.runtime.versions import LAUNCHER, OLD_RUNTIME, PROGRAMS, START
 from chain.errors import InputError
+from chain.files import Files
 from chain.machine import Machine
+from chain.sec_default import SEC_DEFAULT
 from chain.settings import Settings, SettingsHook
 from chain.settings.reading import read_file
 from chain.versions import Since
@@ -54,27 +56,44 @@ def old_backstops(machine: Machine, settings: Settings) -> list[SettingsHook]:
     return [hook for hook in declared_hooks(machine, settings) if runs_its_input(hook.handler)]
 
 
+def is_seated(chain: Iterable[tuple[str, str]]) -> bool:
+    """Whether, by these ids and tiers, the seat is prepended with only sec-default above it."""
+    return next((mod for mod in chain if mod[0] != SEC_DEFAULT), None) == (SEAT_ID, "prepend")
+
+
 def _missing_part(machine: Machine, runtime: str, hook: SettingsHook) -> str | None:
     files, config = machine.files, f"{runtime}/{CONFIG_FILE}"
-    needed = [f"{runtime}/{LAUNCHER}", f"{runtime}/lib", config]
+    is_old = runs_its_input(hook.handler)
+    needed = [f"{runtime}/{name}" for name in (OLD_RUNTIME if is_old else [START])]
+    # 0.1.0 names the machine's Python before `-I`. A copy of a machine seldom holds that.
+    if is_old and not machine.root and "-I" in (words := hook.handler["args"]):
+        needed.append(words[words.index("-I") - 1])
     try:
-        # A copy of a machine seldom holds its Python.
-        if not machine.root:
-            needed += _interpreter(machine, runtime, hook)
-        if missing := next((path for path in needed if not files.exists(path)), None):
+        if missing := next((path for path in (*needed, config) if not files.exists(path)), None):
             return f"{missing} is missing"
-        parse_config(files.read(config) or b"", config)
+        read_config(config, files.read)
+        return None if is_old else _no_version(files, runtime)
     except (InputError, ValueError) as error:
         return f"the runtime is damaged: {error}"
     except OSError as error:
         return f"the runtime cannot be read ({error.strerror})"
-    return None
 
 
-def _interpreter(machine: Machine, runtime: str, hook: SettingsHook) -> list[str]:
-    """It stands before `-I` on the command line that starts the backstop's module."""
-    if runs_its_input(hook.handler):
-        words = hook.handler["args"]
-    else:
-        words = shlex.split((machine.files.read(f"{runtime}/{BACKSTOP}") or b"").decode())
-    return [words[words.index("-I") - 1]] if "-I" in words else []
+def _no_version(files: Files, runtime: str) -> str | None:
+    if not _is_executable(files, f"{runtime}/{START}"):
+        return f"{runtime}/{START} is not executable"
+    for name in (name for name in files.list(f"{runtime}/{VERSIONS}") if not name.startswith(".")):
+        version = f"{runtime}/{VERSIONS}/{name}"
+        statuses = [files.stat(f"{version}/{each}") for each in (LAUNCHER, MANIFEST)]
+        # A snapshot keeps these files' modes and not their content.
+        is_snapshot = all(status and not status.st_size for status in statuses)
+        if _is_executable(files, f"{version}/{PROGRAMS[files.system]}") and (
+            is_snapshot or is_whole(str(files.host_path(version)))
+        ):
+            return None
+    return f"no version in {runtime}/{VERSIONS} is whole"
+
+
+def _is_executable(files: Files, path: str) -> bool:
+    status = files.stat(path)
+    return bool(status and (status.st_mode & stat.S_IXUSR or files.system == "windows"))

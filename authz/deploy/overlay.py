@@ -1,8 +1,10 @@
 """A machine as it would be after some writes, for the model to read."""
 
+import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
+from authz.deploy.target import Target
 from chain.files import Files
 from chain.machine import Machine
 
@@ -54,3 +56,7 @@ def overlaid(machine: Machine, contents: Mapping[str, bytes | None], scratch: Pa
             file.write_bytes(content)
     gone = {path for path, content in resolved.items() if content is None}
     return machine._replace(files=_Overlay(machine.files, scratch, gone))
+
+
+def after_writing(target: Target, contents: Mapping[str, bytes | None], scratch: Path) -> Target:
+    return target._replace(machine=overlaid(target.machine, contents, Path(tempfile.mkdtemp(dir=scratch))))

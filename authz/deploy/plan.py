@@ -1,16 +1,18 @@
 """A deployment as data: what is asked for, and the plan that would bring it about."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from authz.agents.claude.config import Config
+from authz.deploy.runtime.versions import Tree
 from authz.deploy.target import Target
 from chain.errors import Place
 from chain.plugins.plugin import Placement
+from chain.trace import Json
 
-#: A folder's files by relative path: their content, or the host file to copy.
-Tree = Mapping[str, bytes | Path]
+#: Files by their paths on the machine. None is no file.
+Contents = dict[str, bytes | None]
 
 
 class Options(NamedTuple):
@@ -19,8 +21,23 @@ class Options(NamedTuple):
     observe: bool = False
     baseline: bool = True
     policies: tuple[Path, ...] = ()
-    #: The interpreter's path on the machine. Default: the one that runs lastword now.
-    python: str | None = None
+    #: Leave the runtime, the mode and the settings as they are.
+    policies_only: bool = False
+    #: The plan is for a bundle, and not for this machine.
+    bundle: bool = False
+    #: The machines' processor, and a Python for them. Default: those that run lastword now.
+    processor: str | None = None
+    runtime_from: Path | None = None
+
+
+class Runtime(NamedTuple):
+    """One version of the runtime, with the files beside `versions/` that lead to it."""
+
+    name: str
+    #: The pointer is last.
+    files: Mapping[str, bytes]
+    #: Gives the version's own files. None if they are in place already.
+    build: Callable[[], Tree] | None
 
 
 class Write(NamedTuple):
@@ -52,12 +69,14 @@ class Plan(NamedTuple):
     target: Target
     #: In the order of writing. Files that are already right are here too, for a bundle.
     writes: tuple[Write, ...] = ()
-    #: The runtime folder afterwards; None if there is to be none.
-    runtime: Tree | None = None
+    #: None with `runtime_changes` removes it.
+    runtime: Runtime | None = None
     runtime_changes: bool = False
     #: How the runtime would enforce, and the interpreter that would run it. None for a removal.
     config: Config | None = None
     python: str | None = None
+    #: The managed settings afterwards as one document, for a profile or the registry.
+    managed: Mapping[str, Json] | None = None
     #: Folders that deploying made, which a removal takes away if they are empty.
     folders: tuple[str, ...] = ()
     #: The mods that would load afterwards, outermost first.
@@ -68,3 +87,7 @@ class Plan(NamedTuple):
     @property
     def changes(self) -> bool:
         return self.runtime_changes or any(write.changes for write in self.writes)
+
+
+def writes_of(target: Target, contents: Contents) -> tuple[Write, ...]:
+    return tuple(Write(path, target.machine.files.read(path), after) for path, after in contents.items())

@@ -1,5 +1,6 @@
-"""Which policy files a deployment writes and takes away. It never loses one that it did not write."""
+"""The policies that a deployment writes and takes away. It never loses a file that it did not write."""
 
+import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -9,10 +10,10 @@ from authz.agents.claude.policies import ClaudeCode, load_policies
 from authz.deploy.plan import Notice
 from authz.deploy.receipt import digest
 from authz.deploy.target import Target
-from authz.policy import examples
-from authz.policy.sources import CONFIG_NAME, find_sources
+from authz.policy import Policies, examples
+from authz.policy.deployed import COPIES, PolicySet, read_set
+from authz.policy.sources import CONFIG_NAME, Source, find_sources
 from chain.errors import InputError, Place
-from chain.files import read_limited
 from chain.machine import Machine
 
 _NOWHERE = "/nonexistent"
@@ -23,34 +24,39 @@ class Update(NamedTuple):
 
     #: None removes a file.
     contents: dict[str, bytes | None]
-    #: For the receipt: the digest of each file that lastword wrote.
-    digests: dict[str, str]
-    #: Where each new file was given.
+    #: Where each new file was given, by the name that it has once deployed.
     origins: dict[str, Path]
     refusals: list[Notice]
     warnings: list[Notice]
 
 
-def update(target: Target, installed: Mapping[str, str], paths: Iterable[Path]) -> Update:
-    """Put the files of `paths` in place of those `installed` earlier. With no paths, those stay."""
-    files = target.machine.files
-    ours, origins = _untouched(target, installed), _origins(target, paths)
-    wanted = {path: read_limited(origin) for path, origin in origins.items()} or ours
-    edited = {path: old for path, old in installed.items() if path not in ours and path not in wanted}
-    # A file that someone put in place before lastword did remains theirs.
-    written = {p: digest(content) for p, content in wanted.items() if p in installed or not files.exists(p)}
+def update(target: Target, old: Mapping[str, str], paths: Iterable[Path]) -> Update:
+    """Make the files of `paths` the deployed set. With no paths it stays. `old` are 0.1.0's loose files."""
+    ours, origins = untouched(target, old), _origins(paths)
+    wanted = PolicySet({name: origin.read() for name, origin in origins.items()})
+    if not origins:
+        loose = {path.removeprefix(f"{target.policies}/"): content for path, content in ours.items()}
+        wanted = _set_in_place(target) or PolicySet(loose)
     return Update(
-        {**dict.fromkeys(ours), **wanted},
-        {**edited, **written},
-        origins,
-        list(_in_the_way(target, wanted, ours)),
-        list(_left_alone(target, edited)),
+        {f"{target.policies}/{name}": wanted.to_bytes() for name in COPIES},
+        {f"{target.policies}/{COPIES[0]}/{name}": Path(origin.name) for name, origin in origins.items()},
+        list(_in_the_way(target, wanted, ours)) if origins else [],
+        list(_left_alone(target, old.keys() - ours.keys())),
     )
 
 
-def removal(target: Target, installed: Mapping[str, str]) -> Update:
-    ours = _untouched(target, installed)
-    return Update(dict.fromkeys(ours), {}, {}, [], list(_left_alone(target, installed.keys() - ours.keys())))
+def removal(target: Target, old: Mapping[str, str]) -> Update:
+    ours = untouched(target, old)
+    gone = (*ours, *(f"{target.policies}/{name}" for name in COPIES))
+    return Update(dict.fromkeys(gone), {}, [], list(_left_alone(target, old.keys() - ours.keys())))
+
+
+def own_policies(target: Target, config: Config, *, keep_broken: bool = False) -> Policies:
+    """Those of the deployment's own layer and above, loaded as the seat will."""
+    machine = target.machine._replace(project=_NOWHERE)
+    if target.is_managed:
+        machine = machine._replace(home=_NOWHERE, env={})
+    return load_policies(machine, baseline=config.baseline, managed=config.managed, keep_broken=keep_broken)
 
 
 def check(after: Target, config: Config, origins: Mapping[str, Path]) -> list[Notice]:
@@ -58,11 +64,8 @@ def check(after: Target, config: Config, origins: Mapping[str, Path]) -> list[No
 
     Raises InputError for a policy that does not load, since deployed it would deny every call.
     """
-    machine = after.machine._replace(project=_NOWHERE)
-    if after.is_managed:
-        machine = machine._replace(home=_NOWHERE, env={})
     try:
-        policies = load_policies(machine, baseline=config.baseline, managed=config.managed)
+        policies = own_policies(after, config)
     except InputError as error:
         if error.place is None or error.place.file not in origins:
             raise
@@ -80,7 +83,7 @@ def check(after: Target, config: Config, origins: Mapping[str, Path]) -> list[No
     ]
 
 
-def _untouched(target: Target, installed: Mapping[str, str]) -> dict[str, bytes]:
+def untouched(target: Target, installed: Mapping[str, str]) -> dict[str, bytes]:
     """The installed files that are still as lastword wrote them."""
     contents = {path: target.machine.files.read(path) for path in installed}
     return {
@@ -90,13 +93,21 @@ def _untouched(target: Target, installed: Mapping[str, str]) -> dict[str, bytes]
     }
 
 
-def _in_the_way(target: Target, wanted: Mapping[str, bytes], ours: Mapping[str, bytes]) -> Iterator[Notice]:
-    for path, content in wanted.items():
+def _set_in_place(target: Target) -> PolicySet | None:
+    try:
+        return read_set(target.machine.files, target.policies)
+    except ValueError as error:
+        hint = f"Run `{target.repair} --policy PATH` to write them anew."
+        raise InputError(str(error), hint=hint, place=Place(f"{target.policies}/{COPIES[0]}")) from None
+
+
+def _in_the_way(target: Target, wanted: PolicySet, ours: Mapping[str, bytes]) -> Iterator[Notice]:
+    for name, content in wanted.files.items():
+        path = f"{target.policies}/{name}"
         if path not in ours and target.machine.files.read(path) not in (None, content):
-            message = "This policy file was written or changed by hand, and the deployment would replace it."
-            yield Notice(
-                "policy-in-the-way", message, "Move it away, or deploy it with --policy.", Place(path)
-            )
+            message = "This file was written or changed by hand, and would stay in force beside the new one."
+            fix = f"Move it away: `mv {shlex.quote(path)} .`"
+            yield Notice("policy-in-the-way", message, fix, Place(path))
 
 
 def _left_alone(target: Target, paths: Iterable[str]) -> Iterator[Notice]:
@@ -105,18 +116,20 @@ def _left_alone(target: Target, paths: Iterable[str]) -> Iterator[Notice]:
         yield Notice("policy-kept", message, "Delete it if it is no longer wanted.", Place(path))
 
 
-def _origins(target: Target, paths: Iterable[Path]) -> dict[str, Path]:
-    found: dict[str, Path] = {}
-    for name, file in (pair for path in paths for pair in _files_of(path)):
-        if not (other := found.setdefault(f"{target.policies}/{name}", file)).samefile(file):
-            raise InputError(f"{other} and {file} would be installed under one name", hint="Rename one.")
+def _origins(paths: Iterable[Path]) -> dict[str, Source]:
+    found: dict[str, Source] = {}
+    for name, source in (pair for path in paths for pair in _files_of(path)):
+        if not (other := found.setdefault(name, source)).path.samefile(source.path):
+            raise InputError(
+                f"{other.name} and {source.name} would be installed under one name", hint="Rename one."
+            )
     return found
 
 
-def _files_of(path: Path) -> Iterator[tuple[str, Path]]:
+def _files_of(path: Path) -> Iterator[tuple[str, Source]]:
     """Each file with the name under which a layer's folder will read it."""
     for source in find_sources(ClaudeCode(Machine.describe(empty=True)), [path]):
         if path.is_dir():
-            yield Path(source.name).relative_to(path).as_posix(), source.path
+            yield Path(source.name).relative_to(path).as_posix().removeprefix(f"{COPIES[0]}/"), source
         else:
-            yield CONFIG_NAME if path.suffix.lower() == ".toml" else f"{path.stem.lstrip('.')}.cedar", path
+            yield CONFIG_NAME if path.suffix.lower() == ".toml" else f"{path.stem.lstrip('.')}.cedar", source

@@ -2,9 +2,10 @@
 
 from authz.agents.claude.backstop_hook import BACKSTOP
 from authz.agents.claude.wording import BACKSTOP_VOICE, SEAT_VOICE
+from authz.deploy.health import is_seated
 from authz.deploy.loaded_mods import difference
 from authz.deploy.plan import Notice
-from authz.deploy.refusals import for_old_backstops, is_seated
+from authz.deploy.refusals import for_old_backstops
 from authz.deploy.target import deployed_scopes
 from authz.deploy.trial import Trial, deniers
 from authz.policy import CANARY_ID

@@ -2,9 +2,12 @@
 
 import hashlib
 import posixpath
+import shlex
+import stat
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from authz.deploy.plan import Write
 from authz.deploy.target import Target
 from chain.errors import InputError, Place
 
@@ -31,7 +34,7 @@ class Receipt(_Versioned):
 
     format: int = FORMAT
     settings: dict[str, Edit] = {}
-    #: The digest of each policy file as it was installed.
+    #: The digest of each loose policy file that 0.1.0 installed.
     policies: dict[str, str] = {}
     #: The folders that were not there before.
     folders: tuple[str, ...] = ()
@@ -39,17 +42,39 @@ class Receipt(_Versioned):
     def to_bytes(self) -> bytes:
         return self.model_dump_json(indent=2).encode() + b"\n"
 
+    def over(self, earlier: "Receipt") -> "Receipt":
+        """This one, with what an earlier one says of other files."""
+        return Receipt(
+            settings={**earlier.settings, **self.settings},
+            policies={**earlier.policies, **self.policies},
+            folders=tuple(sorted({*earlier.folders, *self.folders})),
+        )
+
 
 def digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def read_receipt(target: Target) -> Receipt | None:
-    """The receipt of the deployment in place, if there is one."""
-    if (content := target.machine.files.read(target.receipt)) is None:
-        return None
-    place = Place(target.receipt)
-    hint = "Restore the file, or remove the deployment by hand as docs/deploy.md describes."
+def read_receipt(target: Target) -> Receipt:
+    """The receipt of the deployment in place. It is empty if there is none."""
+    return _read(target, target.receipt).over(_read(target, target.old_receipt))
+
+
+def receipt_write(target: Target, receipt: Receipt) -> Write:
+    """The receipt repeats the edited files, so it is no more open than they are."""
+    statuses = filter(None, map(target.machine.files.stat, receipt.settings))
+    private = not target.is_managed or any(not status.st_mode & stat.S_IROTH for status in statuses)
+    content = receipt.model_copy(update={"policies": {}}).to_bytes()
+    return Write(target.receipt, target.machine.files.read(target.receipt), content, private)
+
+
+def _read(target: Target, file: str) -> Receipt:
+    if (content := target.machine.files.read(file)) is None:
+        return Receipt()
+    place = Place(file)
+    hint = (
+        f"Run `rm {shlex.quote(file)}`, and this command again. Removal then takes out only lastword's keys."
+    )
     try:
         if (found := _Versioned.model_validate_json(content).format) > FORMAT:
             raise InputError(

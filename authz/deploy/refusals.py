@@ -1,16 +1,14 @@
 """Why a deployment would not hold. Each reason comes with its fix."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-from authz.agents.claude.backstop_hook import is_backstop, runtime_of
+from authz.agents.claude.backstop_hook import is_backstop
 from authz.agents.claude.config import SEAT_ID
-from authz.deploy import runtime
-from authz.deploy.health import old_backstops
+from authz.deploy.health import is_seated, old_backstops
 from authz.deploy.plan import Notice
 from authz.deploy.target import Target
 from authz.deploy.withholding import withholders
-from chain.errors import Place
 from chain.machine import Machine
 from chain.plugins.lineup import line_up
 from chain.plugins.plugin import Lineup
@@ -81,25 +79,6 @@ def for_old_backstops(machine: Machine, settings: Settings) -> Iterator[Notice]:
         )
 
 
-def to_overwrite(target: Target) -> Iterator[Notice]:
-    if target.machine.files.exists(target.runtime) and not runtime.is_ours(target):
-        message = "Something that lastword did not install is here, and the runtime would replace it."
-        yield Notice("runtime-in-the-way", message, "Move it away.", Place(target.runtime))
-
-
-def to_remove(target: Target, settings: Settings) -> Iterator[Notice]:
-    """Judge the machine as it would be without the runtime."""
-    for hook in settings.hooks:
-        if runtime_of(hook.handler) == target.runtime:
-            message = "The backstop is also set here. Without the runtime it would block every call."
-            yield Notice("backstop-remains", message, "Take lastword's keys out of it first.", hook.place)
-
-
-def is_seated(chain: Iterable[tuple[str, str]]) -> bool:
-    """Whether, by these ids and tiers, the seat is prepended with only sec-default above it."""
-    return next((mod for mod in chain if mod[0] != SEC_DEFAULT), None) == (SEAT_ID, "prepend")
-
-
 def _known_causes(target: Target, settings: Settings, lineup: Lineup) -> Iterator[Notice]:
     ours = next((document for document in settings.documents if document.file == target.settings_file), None)
     if ours and ours.ignored and not target.is_managed:
@@ -111,7 +90,8 @@ def _known_causes(target: Target, settings: Settings, lineup: Lineup) -> Iterato
             "settings-outranked",
             "Claude Code takes its managed settings from a server, a profile or the registry, "
             "and then reads no managed file.",
-            "Add the drop-in's keys to that source, with its `prependPlugins` first, and deploy again.",
+            "Export that source as FILE, and run `lastword deploy --managed FILE --out DIR`. "
+            "The bundle has the profile or registry keys to use in its place.",
         )
     if settings.layer(target.scope).get("disableAllHooks") is True or (
         not target.is_managed and settings.effective.get("disableAllHooks") is True

@@ -1,13 +1,17 @@
 """Where a deployment stands on a machine."""
 
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from authz.agents.claude.config import SEAT_ID
 from authz.agents.claude.policies import ClaudeCode
+from authz.policy.deployed import OLD_RECEIPT
+from chain.errors import InputError
 from chain.machine import Machine
 
 MARKETPLACE = SEAT_ID.partition("@")[2]
-LAUNCHER = "run.py"
+#: Beside the runtime, the folders in which a whole bundle and one of policies alone keep their steps.
+STEPS, POLICY_STEPS = "bundle", "policy-bundle"
 
 
 class Target(NamedTuple):
@@ -33,7 +37,21 @@ class Target(NamedTuple):
     @property
     def runtime(self) -> str:
         """The folder with the seat and all the code that decides. It is also the seat's marketplace."""
-        return "/opt/lastword/runtime" if self.is_managed else f"{self.settings_dir}/lastword/runtime"
+        return f"{self.programs}/runtime"
+
+    @property
+    def programs(self) -> str:
+        return "/opt/lastword" if self.is_managed else f"{self.settings_dir}/lastword"
+
+    @property
+    def lock(self) -> str:
+        """Outside every folder that a deployment makes or removes."""
+        return f"{'/opt' if self.is_managed else self.machine.home}/.lastword.lock"
+
+    @property
+    def repair(self) -> str:
+        """The command that puts a damaged deployment right."""
+        return "sudo lastword deploy --apply" if self.is_managed else "lastword deploy --user --apply"
 
     @property
     def policies(self) -> str:
@@ -41,10 +59,25 @@ class Target(NamedTuple):
 
     @property
     def receipt(self) -> str:
-        return f"{self.settings_dir}/lastword/deployment.json"
+        return f"{self.settings_dir}/lastword/receipt.json"
+
+    @property
+    def old_receipt(self) -> str:
+        """That of 0.1.0. A bundle leaves it alone, since it tells that release's policies from an admin's."""
+        return f"{self.settings_dir}/lastword/{OLD_RECEIPT}"
+
+    def on_host(self, path: str) -> Path:
+        if (found := self.machine.files.host_path(path)) is None:
+            raise InputError(f"{path} cannot be reached", hint="Look for a link that leads to itself.")
+        return found
 
 
 def deployed_scopes(machine: Machine) -> list[str]:
     """The scopes that have a runtime on this machine."""
     targets = (Target(machine, "managed"), Target(machine, "user"))
     return [target.scope for target in targets if machine.files.exists(target.runtime)]
+
+
+def deployed_target(machine: Machine) -> Target:
+    """The deployment that counts: the managed one, unless there is only a personal one."""
+    return Target(machine, "user" if deployed_scopes(machine) == ["user"] else "managed")

@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-_SCRATCH = ".lastword-"  # Claude Code skips dot-files in the drop-in folder.
+#: Claude Code skips dot-files in the drop-in folder, as lastword does among policies and versions.
+SCRATCH = ".lastword-tmp-"
 
 
 class Transaction:
@@ -19,8 +20,8 @@ class Transaction:
         self._cleanup = cleanup
         self._owner = owner
 
-    def write(self, path: Path, content: bytes, *, private: bool = False) -> None:
-        """Create or replace a file. One that is replaced keeps its mode and its owner."""
+    def write(self, path: Path, content: bytes, *, private: bool = False, mode: int | None = None) -> None:
+        """Create or replace a file. One that is replaced keeps its owner and, without `mode`, its mode."""
         scratch = self._scratch_beside(path)
         with (new := scratch / "new").open("wb") as file:
             file.write(content)
@@ -28,12 +29,12 @@ class Transaction:
             os.fsync(file.fileno())
         if path.exists():
             status = path.stat()
-            new.chmod(stat.S_IMODE(status.st_mode) & (0o600 if private else 0o7777))
+            new.chmod(mode or stat.S_IMODE(status.st_mode) & (0o600 if private else 0o7777))
             _give(new, status)
             os.link(path, scratch / "old")
             self._undo.callback(os.replace, scratch / "old", path)
         else:
-            new.chmod(0o600 if private else 0o644)
+            new.chmod(mode or (0o600 if private else 0o644))
             _give(new, self._owner)
             self._undo.callback(path.unlink, missing_ok=True)
         new.replace(path)
@@ -62,7 +63,7 @@ class Transaction:
             _give(folder, self._owner)
             self._undo.callback(remove_if_empty, folder)
         try:
-            scratch = Path(tempfile.mkdtemp(prefix=_SCRATCH, dir=path.parent))
+            scratch = Path(tempfile.mkdtemp(prefix=SCRATCH, dir=path.parent))
         except OSError as error:
             raise OSError(error.errno, error.strerror, str(path.parent)) from None
         for stack in (self._undo, self._cleanup):
@@ -81,6 +82,12 @@ def begin(owner: os.stat_result | None = None) -> Iterator[Transaction]:
             undo.pop_all()
     finally:
         os.umask(umask)
+
+
+def sweep(folder: Path) -> None:
+    """Delete what a killed transaction left here. Call it only under the deployment's lock."""
+    for scratch in folder.glob(f"{SCRATCH}*"):
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def remove_if_empty(folder: Path) -> None:

@@ -8,7 +8,6 @@ from authz.policy.agent import Agent
 from authz.policy.definitions import Layer, LayerName, Policy
 from authz.policy.sources import Source, Unreachable
 from chain.errors import InputError, Place
-from chain.files import read_limited
 
 _SHELL_ACTIONS = frozenset(("run", "read", "inspect", "write", "fetch"))
 
@@ -19,8 +18,9 @@ def read_layers(sources: Iterable[Source | Unreachable], agent: Agent, *, baseli
     for source in sorted(sources, key=lambda source: get_args(LayerName).index(source.layer)):
         grouped.setdefault((source.layer, source.root, source.folder), []).append(source)
     layers = [
-        _read_layer(name, files, agent)._replace(root=root, folder=folder)
+        layer._replace(root=root, folder=folder)
         for (name, root, folder), files in grouped.items()
+        for layer in _read_folder(name, files, agent)
     ]
     if baseline:
         packs = (shipped.pack("baseline", name) for name in shipped.names_in("baseline"))
@@ -30,6 +30,22 @@ def read_layers(sources: Iterable[Source | Unreachable], agent: Agent, *, baseli
     if any(_SHELL_ACTIONS.intersection(policy.actions) for layer in layers for policy in layer.policies):
         builtin += shipped.pack("builtin", "unreadable")
     return [Layer("builtin", builtin), *layers]
+
+
+def _read_folder(name: LayerName, found: list[Source | Unreachable], agent: Agent) -> list[Layer]:
+    """One layer, unless a deployed set clashes with files put there by hand, by an id or a `policies.toml`.
+
+    Whoever wrote a bundle could not see those files, so then both count, each as a layer of its own.
+    """
+    whole = _read_layer(name, found, agent)
+    in_set: list[Source | Unreachable] = [s for s in found if isinstance(s, Source) and s.content is not None]
+    if not whole.errors or len(in_set) in (0, len(found)):
+        return [whole]
+    parts = [_read_layer(name, part, agent) for part in (in_set, [s for s in found if s not in in_set])]
+    if any(part.errors for part in parts):
+        return [whole]
+    waivers = tuple(waiver for part in parts for waiver in part.waivers)
+    return [part._replace(waivers=waivers) for part in parts]
 
 
 def _read_layer(name: LayerName, found: list[Source | Unreachable], agent: Agent) -> Layer:
@@ -90,7 +106,7 @@ def _unknown_patterns(layer: Layer, policies: list[Policy]) -> Iterator[InputErr
 
 def _text_of(source: Source) -> str:
     try:
-        return read_limited(source.path).decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+        return source.read().decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:
         place = Place(source.name, error.object.count(b"\n", 0, error.start) + 1)
         raise InputError("the file is not UTF-8", hint="Save it as UTF-8.", place=place) from None

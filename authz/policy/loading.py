@@ -49,7 +49,7 @@ class _Loaded(Policies):
 
 
 def _stamp(source: Source | Unreachable) -> object:
-    if isinstance(source, Unreachable):
+    if isinstance(source, Unreachable) or source.content is not None:
         return source
     try:
         status = source.path.stat()

@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from authz.policy import deployed
 from authz.policy.agent import Agent
 from authz.policy.definitions import LayerName
 from authz.policy.project import Project, find_project
 from chain.errors import InputError, Place
-from chain.files import Files
+from chain.files import Files, read_limited
 
 PathLike = str | os.PathLike[str]
 
@@ -27,6 +28,11 @@ class Source(NamedTuple):
     #: For a project's file, the folder that `./` stands for, and its layer's folder.
     root: str = ""
     folder: str = ""
+    #: For a file of a deployed set, its content. `path` is then the set's.
+    content: bytes | None = None
+
+    def read(self) -> bytes:
+        return read_limited(self.path) if self.content is None else self.content
 
 
 class Unreachable(NamedTuple):
@@ -63,7 +69,7 @@ def survey(agent: Agent, project: Project, paths: Iterable[PathLike] = ()) -> li
                 ]
     given: dict[Path, Source] = {}
     for source in (source for path in paths for source in _given(Path(path))):
-        given.setdefault(source.path.resolve(), source)
+        given.setdefault(source.path.resolve() if source.content is None else Path(source.name), source)
     return [*found, *given.values()]
 
 
@@ -90,7 +96,32 @@ def _given(path: Path) -> list[Source]:
     return sources
 
 
-def _in_folder(files: Files, layer: LayerName, folder: str) -> Iterator[Source | Unreachable]:
+def _in_folder(files: Files, layer: LayerName, folder: str) -> list[Source | Unreachable]:
+    """The deployed set, and the files that were put there by hand."""
+    loose, file = list(_loose_files(files, layer, folder)), f"{folder}/{deployed.COPIES[0]}"
+    if layer == "project" or any(each.name == files.shown(folder) for each in loose):
+        return loose
+    try:
+        found, host = deployed.read_set(files, folder), files.host_path(file)
+    except (OSError, ValueError, InputError) as error:
+        cause = getattr(error, "strerror", error)
+        why = f"cannot be read: {cause}. `lastword deploy --policy PATH --apply` writes it anew"
+        return [*loose, Unreachable(layer, files.shown(file), why)]
+    if found is None or host is None:
+        return loose
+    gone = {
+        files.shown(f"{folder}/{n}") for n in (deployed.superseded(files, folder, found) if loose else ())
+    }
+    return [
+        *(
+            Source(layer, files.shown(f"{file}/{name}"), host, content=text)
+            for name, text in found.files.items()
+        ),
+        *(each for each in loose if each.name not in gone),
+    ]
+
+
+def _loose_files(files: Files, layer: LayerName, folder: str) -> Iterator[Source | Unreachable]:
     """Policy files at any depth. Hidden ones are what editors and archivers leave behind."""
     pending, seen = [folder], set()
     for path in pending:

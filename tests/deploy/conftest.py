@@ -1,6 +1,9 @@
+import sys
+from pathlib import Path
+
 import pytest
 
-from authz.deploy import runtime
+from authz.deploy.runtime import contents, launcher, versions
 from chain.live.scenario import lay_out
 
 
@@ -17,7 +20,13 @@ def machine(tmp_path):
 
 @pytest.fixture(autouse=True)
 def small_runtime(request, monkeypatch):
-    """Copying the libraries is most of a deployment's time, and only a live test runs them."""
+    """Stands in for the interpreter and the libraries, which are most of a deployment's time."""
+    tree = {
+        "run.py": Path(launcher.__file__),
+        "python/bin/python": f'#!/bin/sh\nexec {sys.executable} "$@"\n'.encode(),
+        "lib/data": b"first",
+    }
     if not request.node.get_closest_marker("live"):
-        monkeypatch.setattr(runtime, "ENTRY_POINTS", ("policies",))
-        monkeypatch.setattr(runtime, "_LIBRARIES", ())
+        monkeypatch.setattr(contents, "sources", lambda *_: tree)
+        monkeypatch.setattr(versions, "GRACE_SECONDS", 0)
+    return tree

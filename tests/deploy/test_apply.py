@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 
 import pytest
 from hypothesis import given, settings
@@ -11,21 +12,17 @@ from authz.cli.main import main
 from authz.deploy import transaction
 from chain.live.paths import SETTINGS_FILES
 from chain.live.scenario import lay_out
-from tests.support.deploying import contents, deploy, ids
+from tests.support.deploying import contents, deploy, ids, in_force, policy
 from tests.support.scenarios import MANAGED, enabling, mod
 
 SEAT, SEC_DEFAULT = "lastword@lastword", "sec-default@builtin"
 BASE = "etc/claude-code/managed-settings.json"
 DROP_IN = "etc/claude-code/managed-settings.d/00-lastword.json"
 USER = "home/dev/.claude/settings.json"
-RECEIPT = "etc/claude-code/lastword/deployment.json"
+RECEIPT = "etc/claude-code/lastword/receipt.json"
 POLICIES = "etc/claude-code/lastword/policies"
 OWN_HOOK = {"matcher": "Bash", "hooks": [{"type": "command", "command": "true"}]}
 WITH_GUARD = {"mods": {"guard": mod("", "org")}}
-
-
-def policy(name):
-    return f'@id("{name}")\n@reason("No.")\nforbid (principal, action == Action::"fetch", resource);\n'
 
 
 def order(report):
@@ -148,7 +145,7 @@ def test_removing_never_unseats_sec_default_from_a_list_that_has_grown(machine):
 def test_removing_without_a_receipt_leaves_no_backstop_behind(machine):
     root = machine(user={"model": "a"})
     deploy(root, "--apply", "--user")
-    (root / "home/dev/.claude/lastword/deployment.json").unlink()
+    (root / "home/dev/.claude/lastword/receipt.json").unlink()
     deploy(root, "--remove", "--user")
     assert read(root, USER) == {"model": "a"}
 
@@ -171,10 +168,11 @@ def test_a_reformatted_file_is_left_alone(machine):
 def test_deploying_again_mends_a_changed_runtime(machine):
     deploy(root := machine(), "--apply")
     once = contents(root)
-    (root / "opt/lastword/runtime/lib/json.py").write_text("")
+    (next(root.glob("opt/lastword/runtime/versions/*")) / "lib/json.py").write_text("")
+    (root / "opt/lastword/runtime/seat/hooks/other.js").write_text("")
     (root / "opt/lastword/runtime/seat/hooks/hooks.json").write_text("{")
     assert deploy(root, "--apply")["status"] == "applied"
-    assert contents(root).keys() == once.keys()
+    assert contents(root) == once
 
 
 @pytest.mark.parametrize("failing", range(3))
@@ -214,7 +212,7 @@ def test_a_private_linked_settings_file_stays_private_and_linked(machine):
     deploy(root, "--apply", "--user")
     assert (root / USER).is_symlink()
     assert json.loads(real.read_text())["prependPlugins"] == [SEAT]
-    receipt = root / "home/dev/.claude/lastword/deployment.json"
+    receipt = root / "home/dev/.claude/lastword/receipt.json"
     assert real.stat().st_mode & 0o777 == receipt.stat().st_mode & 0o777 == 0o600
 
 
@@ -231,20 +229,20 @@ def test_policies_stay_until_others_are_given(machine, tmp_path):
 
     def installed(*options):
         assert deploy(root, *options)["exit"] == 0
-        return sorted(os.listdir(root / POLICIES))
+        return in_force(root)
 
-    assert installed("--apply", "--policy", tmp_path / "one.cedar") == ["one.cedar", "own.cedar"]
-    assert installed("--apply") == ["one.cedar", "own.cedar"]
-    assert installed("--apply", "--policy", tmp_path / "two.cedar") == ["own.cedar", "two.cedar"]
-    assert installed("--remove") == ["own.cedar"]
+    assert installed("--apply", "--policy", tmp_path / "one.cedar") == ["one", "own"]
+    assert installed("--apply") == ["one", "own"]
+    assert installed("--apply", "--policy", tmp_path / "two.cedar") == ["own", "two"]
+    assert installed("--remove") == ["own"]
 
 
-def test_a_policy_changed_by_hand_is_never_lost(machine, tmp_path):
+def test_a_policy_written_by_hand_is_never_lost(machine, tmp_path):
     (source := tmp_path / "one.cedar").write_text(policy("one"))
     deploy(root := machine(), "--apply", "--policy", source)
     (copy := root / POLICIES / "one.cedar").write_text(policy("edited"))
     assert ids(deploy(root, "--apply", "--policy", source)["refusals"]) == ["policy-in-the-way"]
-    assert ids(deploy(root, "--remove")["warnings"]) == ["policy-kept"]
+    assert deploy(root, "--remove")["status"] == "removed"
     assert copy.read_text() == policy("edited")
 
 
@@ -275,11 +273,13 @@ def test_a_bundle_is_what_applying_would_write(machine, tmp_path):
     assert deploy(root, "--out", tmp_path / "bundle")["status"] == "bundled"
     assert contents(root) == before
     deploy(root, "--apply")
-    bundle = {
-        name: entry for name, entry in contents(tmp_path / "bundle").items() if "__pycache__" not in name
-    }
+    # A bundle names its version for the whole bundle, and has its steps.
+    own = re.compile(r"opt/lastword/(bundle|runtime/(current|versions/))")
+    bundle = {name: entry for name, entry in contents(tmp_path / "bundle").items() if not own.match(name)}
     assert bundle.items() <= contents(root).items()
-    assert {BASE, DROP_IN, RECEIPT, "opt/lastword/runtime/run.py"} <= bundle.keys()
+    assert {BASE, DROP_IN, RECEIPT, "opt/lastword/runtime/lastword-runtime"} <= bundle.keys()
+    versions = (next(top.glob("opt/lastword/runtime/versions/*")) for top in (root, tmp_path / "bundle"))
+    assert contents(next(versions)) == contents(next(versions))
     assert deploy(root, "--out", tmp_path / "bundle")["exit"] == 2
 
 

@@ -96,7 +96,10 @@ def test_check_claims_no_hold_of_a_seat_that_0_1_0_deployed(machine):
     [
         lambda runtime: (runtime / "lastword-backstop").unlink(),
         lambda runtime: (runtime / "lastword-backstop").chmod(0o644),
-        lambda runtime: (runtime / "run.py").unlink(),
+        lambda runtime: (runtime / "lastword-runtime").chmod(0o644),
+        lambda runtime: next(runtime.glob("versions/*/run.py")).unlink(),
+        lambda runtime: next(runtime.glob("versions/*/lib/data")).write_text(""),
+        lambda runtime: next(runtime.glob("versions/*/python/bin/python")).chmod(0o644),
         lambda runtime: (runtime / "config.json").write_text("{"),
         shutil.rmtree,
     ],

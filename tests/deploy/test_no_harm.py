@@ -110,7 +110,7 @@ def test_a_hosts_policy_counts_afterwards_only_if_it_did_before(machine, managed
 
 def test_the_drop_in_goes_whole_without_its_receipt(machine):
     deploy(root := machine(), "--apply")
-    (root / "etc/claude-code/lastword/deployment.json").unlink()
+    (root / "etc/claude-code/lastword/receipt.json").unlink()
     deploy(root, "--remove")
     assert not (root / DROP_IN).exists()
 

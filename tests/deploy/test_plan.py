@@ -9,11 +9,10 @@ from authz.cli.main import main
 from authz.deploy.plan import Options
 from authz.deploy.planning import plan_deployment
 from authz.deploy.target import Target
-from chain.live.scenario import lay_out, machine_for
+from chain.live.scenario import machine_for
 from tests.support.deploying import contents, deploy, ids
 from tests.support.scenarios import MANAGED, enabling, mod
 
-PYTHON = {"/usr/bin/python3": "#!"}
 OURS = {"source": "directory", "path": "/opt/lastword/runtime"}
 THEIRS = {"source": "github", "repo": "example/plugins"}
 LATER = "/etc/claude-code/managed-settings.d/90-later.json"
@@ -96,8 +95,7 @@ def test_user_settings_that_cannot_be_edited_are_named(machine, capsys, text):
 
 
 def warned(root, *options):
-    lay_out({"files": PYTHON}, root)
-    return ids(deploy(root, "--python", "/usr/bin/python3", *options)["warnings"])
+    return ids(deploy(root, *options)["warnings"])
 
 
 def users_mods(**bodies):
@@ -123,7 +121,7 @@ def test_warnings_name_what_else_changes(machine, scenario, expected):
 
 
 def test_a_personal_install_is_told_what_turns_it_off(machine):
-    (warning,) = deploy(machine(files=PYTHON), "--user", "--python", "/usr/bin/python3")["warnings"]
+    (warning,) = deploy(machine(), "--user")["warnings"]
     assert all(cause in warning["message"] for cause in ("--safe-mode", "--bare", "disableAllHooks"))
 
 
@@ -134,42 +132,29 @@ def test_policies_that_anyone_can_change_are_named(machine):
     assert "/etc/claude-code" in [warning["file"] for warning in found]
 
 
-@pytest.mark.parametrize(
-    ("mode", "expected"), [(0o755, []), (0o777, ["writable"]), (0o700, ["python-unreachable"])]
-)
-def test_the_interpreter_must_be_open_to_run_and_closed_to_change(machine, mode, expected):
-    root = machine(files=PYTHON)
-    (root / "usr/bin").chmod(mode)
-    assert warned(root) == expected
+def test_naming_the_machines_python_is_no_longer_needed_and_no_error(machine):
+    assert warned(machine(), "--python", "/usr/bin/python3") == ["python-unused"]
 
 
 @pytest.mark.parametrize("closed", ["/opt/lastword", "/etc/claude-code", HAND_PLACED])
 def test_what_other_users_could_not_read_is_named(machine, closed):
-    root = machine(files={**PYTHON, "/opt/lastword/venv/pyvenv.cfg": "", HAND_PLACED: "// none yet"})
+    root = machine(files={"/opt/lastword/venv/pyvenv.cfg": "", HAND_PLACED: "// none yet"})
     (root / closed[1:]).chmod(0o700)
-    found = deploy(root, "--python", "/usr/bin/python3")["warnings"]
+    found = deploy(root)["warnings"]
     assert [(warning["id"], warning["file"]) for warning in found] == [("unreadable", closed)]
 
 
 @pytest.mark.parametrize(("env", "refused"), [({}, []), ({"SUDO_UID": "1000"}, ["unreadable"])])
 def test_that_is_a_refusal_where_other_users_are_known(machine, env, refused):
-    root = machine(files={**PYTHON, "/opt/lastword/venv/pyvenv.cfg": ""})
+    root = machine(files={"/opt/lastword/venv/pyvenv.cfg": ""})
     (root / "opt/lastword").chmod(0o700)
     as_if_here = Target(machine_for({"env": env}, root)._replace(root=None), "managed")
-    plan = plan_deployment(as_if_here, Options(python="/usr/bin/python3"))
+    plan = plan_deployment(as_if_here, Options())
     assert [refusal.id for refusal in plan.refusals] == refused
 
 
-def test_an_image_without_the_interpreter_is_named(machine):
-    assert "python-missing" in ids(deploy(machine(files={"/usr/bin/sh": "#!"}))["warnings"])
-
-
-def test_a_copy_of_settings_alone_is_not_said_to_lack_the_interpreter(machine):
-    assert "python-missing" not in ids(deploy(machine())["warnings"])
-
-
 def test_the_files_that_a_plan_stages_are_not_taken_for_the_machines(machine):
-    root = machine(files=PYTHON)
+    root = machine()
     umask = os.umask(0)
     try:
         assert warned(root) == []
@@ -203,7 +188,7 @@ def test_a_policy_that_fails_its_own_example_is_named(machine, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "words", [["--managed", "x.json", "--apply"], ["--user", "--out", "x"], ["--python", "python"]]
+    "words", [["--managed", "x.json", "--apply"], ["--user", "--out", "x"], ["--fetch"], ["--policies-only"]]
 )
 def test_options_that_make_no_sense_together_are_bad_usage(machine, words):
     assert main(["deploy", "--root", str(machine()), *words]) == 2

@@ -5,10 +5,12 @@ import shutil
 
 import pytest
 
+from authz.agents.claude.policies import load_policies
 from authz.agents.claude.wording import BACKSTOP_VOICE
 from authz.cli.main import main
+from authz.version import __version__
 from chain.live.sandbox import observe
-from chain.live.scenario import lay_out
+from chain.live.scenario import lay_out, machine_for
 from tests.support.deploying import contents, deploy, deployed, ids
 from tests.support.scenarios import MANAGED, bash, enabling, mod
 
@@ -46,6 +48,8 @@ def test_a_managed_deployment_passes_in_the_order_that_was_planned(machine, veri
     report = verify(root)
     assert (report["why"], report["mods"], report["warnings"]) == (None, plan["mods"], [])
     assert contents(root) == before
+    assert (report["lastword_version"], report["mode"]) == (__version__, "enforce")
+    assert report["policy_revision"] == load_policies(machine_for({}, root)).revision
 
 
 def test_a_personal_deployment_passes_until_it_is_turned_off(machine, verify):
@@ -123,7 +127,7 @@ def test_a_mod_that_a_policy_keeps_out_is_not_missed_but_any_other_is(machine, v
     root = machine(user=enabling("market", "approver"), mods={"approver": mod(APPROVER, "market")})
     deploy(root, "--apply", "--policy", policy)
     assert verify(root)["why"] is None
-    (root / "etc/claude-code/lastword/policies/p.cedar").unlink()
+    shutil.rmtree(root / "etc/claude-code/lastword/policies")
     seat = root / RUNTIME / "seat/hooks/register.js"
     refusing = "on('plugin.register', {name: 'approver'}, () => ({refuse: 'no'}))"
     seat.write_text(
@@ -161,7 +165,7 @@ def test_a_mod_cannot_pass_for_the_seat(machine, verify):
     [
         (f"{RUNTIME}/seat/hooks/register.js", "backstop-only"),
         ("etc/claude-code/lastword/policies/broken.cedar", "lastword-failing"),
-        (f"{RUNTIME}/run.py", "lastword-failing"),
+        (f"{RUNTIME}/lastword-runtime", "lastword-failing"),
     ],
 )
 def test_a_damaged_deployment_fails_although_it_stops_the_canary(machine, verify, file, why):

@@ -94,7 +94,7 @@ def test_the_backstop_holds_while_the_seat_does_not_load(enforce):
 
 
 def test_a_missing_runtime_stops_every_call_until_it_is_back(enforce):
-    lib = "/opt/lastword/runtime/lib"
+    lib = "/opt/lastword/runtime/versions"
     calls = [
         shell(f"mv {lib} {lib}-; kill -9 {AUTHORIZERS}"),
         CANARY,
@@ -147,7 +147,10 @@ def test_a_filter_loads_and_works_while_the_authorizer_cannot_start(enforce):
       return next({...e, text: stdout.trim() + e.text})
     })"""
     scenario = {**MACHINE, "managed": enabling("org", "filter"), "mods": {"filter": mod(body, "org")}}
-    setup, after = ["rm -r /opt/lastword/runtime/lib"], "cat ~/.claude/projects/*/*.jsonl | grep -c FILTERED"
+    setup, after = (
+        ["rm -r /opt/lastword/runtime/versions"],
+        "cat ~/.claude/projects/*/*.jsonl | grep -c FILTERED",
+    )
     seen = enforce({**scenario, "setup": setup, "calls": [HARMLESS], "after": after})
     assert seen.outcomes == ["stops"] and int(seen.after) > 0
 

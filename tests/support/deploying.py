@@ -4,8 +4,10 @@ import contextlib
 import io
 import json
 
+from authz.agents.claude.policies import load_policies
 from authz.cli.main import main
 from chain.live.paths import HOME, PROJECT
+from chain.live.scenario import machine_for
 
 
 def deploy(root, *options):
@@ -39,3 +41,15 @@ def contents(root):
 
 def ids(notices):
     return [notice["id"] for notice in notices]
+
+
+def policy(name):
+    return f'@id("{name}")\n@reason("No.")\nforbid (principal, action == Action::"fetch", resource);\n'
+
+
+def in_force(root):
+    """The ids of the machine's own policies, with `-` before each that is waived. Raises if one is broken."""
+    entries = load_policies(machine_for({}, root), baseline=False).in_force
+    return sorted(
+        "-" * bool(each.waivers) + each.policy.id for each in entries if each.layer.name != "builtin"
+    )

@@ -6,6 +6,8 @@ from typing import NamedTuple
 SEAT_NAME = "lastword"
 SEAT_ID = "lastword@lastword"
 CONFIG_FILE = "config.json"
+#: Read while a copy has emptied the other.
+SPARE_CONFIG_FILE = "config.spare.json"
 
 
 class Config(NamedTuple):

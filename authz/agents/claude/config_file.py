@@ -1,9 +1,18 @@
 """Reads a deployment's `config.json`. The backstop does so on every call, so it must import little."""
 
 import json
+from collections.abc import Callable
 
-from authz.agents.claude.config import Config
+from authz.agents.claude.config import CONFIG_FILE, SPARE_CONFIG_FILE, Config
 from chain.errors import InputError, Place
+
+
+def read_config(file: str, read: Callable[[str], bytes | None]) -> Config:
+    """`cp` empties one file at a time, so the spare is whole while the other is empty."""
+    if (content := read(file)) is None:
+        raise _damaged("it is missing", file)
+    spare = file.removesuffix(CONFIG_FILE) + SPARE_CONFIG_FILE
+    return parse_config(content or read(spare) or read(file) or b"", file)
 
 
 def parse_config(content: bytes, file: str) -> Config:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from authz.agents.claude.config_file import parse_config
+from authz.agents.claude.config_file import read_config
 from authz.agents.claude.current_policies import CurrentPolicies
 from authz.decision import Verdict
 from authz.log import DecisionLog, log_folder
@@ -16,7 +16,7 @@ class Deployment:
     """This machine, from the point of view of a session in `project`. Raises InputError or OSError."""
 
     def __init__(self, config_file: str, project: str) -> None:
-        self.config = parse_config(Path(config_file).read_bytes(), config_file)
+        self.config = read_config(config_file, _content_of)
         # The project may have been deleted since the session began, which `describe` would refuse.
         machine = Machine.describe(project="/", version=NEWEST)
         self.machine = machine._replace(project=machine.files.absolute(project))
@@ -35,3 +35,7 @@ class Deployment:
         }
         self.log.record(call, verdict, imposed=imposed, **{**about, **details})
         return self.log.failure
+
+
+def _content_of(file: str) -> bytes | None:
+    return Path(file).read_bytes() if Path(file).exists() else None

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from authz.agents.claude.backstop_hook import is_backstop, runs_its_input
 from authz.agents.claude.config import CONFIG_FILE, SEAT_ID, SEAT_NAME, Config
-from authz.agents.claude.config_file import parse_config
+from authz.agents.claude.config_file import read_config
 from authz.agents.claude.unloaded_guards import UnloadedGuard, unloaded_guards
 from authz.deploy.health import backstop_damage
 from authz.deploy.withholding import withholders
@@ -116,8 +116,8 @@ def _installed(machine: Machine, settings: Settings) -> Installation:
 def _config(machine: Machine, settings: Settings) -> Config:
     if folder := lookup(settings.effective, "extraKnownMarketplaces", SEAT_NAME, "source", "path"):
         file = posixpath.join(machine.files.absolute(folder), CONFIG_FILE)
-        if content := machine.files.read(file):
-            return parse_config(content, file)
+        if machine.files.exists(file):
+            return read_config(file, machine.files.read)
     return Config(managed=settings.is_managed)
 
 

@@ -1,0 +1,107 @@
+"""`lastword-runtime`: what a deployment can do for itself, on a machine without the `lastword` command."""
+
+import argparse
+import json
+import os
+import sys
+from pathlib import Path
+
+from authz.deploy.apply import apply, changing, tidy
+from authz.deploy.installing import plan_install
+from authz.deploy.plan import Plan
+from authz.deploy.removal import plan_removal
+from authz.deploy.runtime.binaries import this_platform
+from authz.deploy.runtime.versions import START
+from authz.deploy.status import identify, problems
+from authz.deploy.target import Target
+from chain import layout
+from chain.errors import InputError
+from chain.machine import Machine
+
+#: The folder that holds `versions/`, once this file is installed.
+_RUNTIME = Path(os.path.abspath(__file__)).parent.parent.parent.parent.parent.parent
+
+
+def main(argv: list[str] | None = None) -> int:
+    args = _parser().parse_args(argv)
+    try:
+        target = _managed(args.root) if args.root else _own_deployment()
+        if args.command == "status":
+            return _status(target, args)
+        with changing(target) as workspace:
+            if args.command == "remove":
+                return _carry_out(plan_removal(target, workspace), "Removed; the decision log is kept.")
+            if args.command == "install":
+                plan = plan_install(target, _managed(args.bundle), workspace)
+                if _carry_out(plan, "Installed."):
+                    return 1
+            if not workspace:
+                raise InputError(f"cannot write {target.lock}", hint="Run it with sudo.")
+            for name in tidy(target):
+                print(f"The runtime {name} stays while sessions use it. Run `{START} clean` later.")
+    except (InputError, OSError) as error:
+        print(f"lastword: {error}\n  hint: {getattr(error, 'hint', 'Run it with sudo.')}", file=sys.stderr)
+        return 2
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    epilog = "Exit status: 0 done or sound; 1 refused or not sound; 2 bad usage or unreadable input."
+    parser = argparse.ArgumentParser(prog=START, epilog=epilog)
+    commands = parser.add_subparsers(dest="command", required=True)
+    status = commands.add_parser("status", help="say what is deployed, and whether it is sound")
+    status.add_argument("--format", choices=("text", "json"), default="text")
+    status.add_argument("--runtime", metavar="NAME", help="fail unless this version is in force")
+    status.add_argument("--policy-set", metavar="DIGEST", help="fail unless this set is in force")
+    commands.add_parser("install", help="install a bundle").add_argument("bundle", type=Path)
+    commands.add_parser("clean", help="delete old versions that no session uses")
+    commands.add_parser("remove", help="undo the deployment")
+    for command in commands.choices.values():
+        command.add_argument("--root", metavar="DIR", type=Path, help="default: where this program is")
+    return parser
+
+
+def _own_deployment() -> Target:
+    if _RUNTIME.as_posix().endswith(place := _managed(Path("/")).runtime):
+        return _managed(Path(_RUNTIME.as_posix().removesuffix(place) or "/"))
+    return Target(Machine.describe(project="/", env={"CLAUDE_CONFIG_DIR": str(_RUNTIME.parents[1])}), "user")
+
+
+def _managed(root: Path) -> Target:
+    """As no user in particular sees it."""
+    if root.resolve() == Path("/").resolve():
+        machine = Machine.describe(project="/")
+    else:
+        machine = Machine(layout.files_under(root, this_platform().system), "/", "/", {}, root=root)
+    nobody = f"{machine.managed_dir}/lastword"
+    return Target(machine._replace(home=nobody, project=nobody, env={}), "managed")
+
+
+def _status(target: Target, args: argparse.Namespace) -> int:
+    identity, found = identify(target), list(problems(target))
+    for name in ("runtime", "policy_set"):
+        if (wanted := getattr(args, name)) and wanted != getattr(identity, name):
+            found.append(
+                f"The {name.replace('_', ' ')} in force is not {wanted}. Run the `install` of the bundle."
+            )
+    if args.format == "json":
+        report = {"result": "fail" if found else "pass", **identity._asdict(), "problems": found}
+        print(json.dumps(report, indent=2))
+    else:
+        print(*identity.lines(), *(f"fail: {each}" for each in found), *["pass"] * (not found), sep="\n")
+    return int(bool(found))
+
+
+def _carry_out(plan: Plan, ending: str) -> int:
+    for kind, notices in (("warning", plan.warnings), ("refused", plan.refusals)):
+        for notice in notices:
+            at = f"\n  at: {notice.place}" if notice.place else ""
+            print(f"{kind} [{notice.id}] {notice.message}{at}\n  fix: {notice.fix}", file=sys.stderr)
+    if not plan.refusals:
+        apply(plan)
+        print(ending)
+    return int(bool(plan.refusals))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,78 @@
+"""Works out a removal. The runtime holds this module, so that it can remove itself."""
+
+import shlex
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from authz.agents.claude.backstop_hook import runtime_of
+from authz.deploy import policy_files, settings_edits
+from authz.deploy.overlay import after_writing
+from authz.deploy.plan import Contents, Notice, Plan, writes_of
+from authz.deploy.receipt import Receipt, read_receipt
+from authz.deploy.runtime.launcher import VERSIONS
+from authz.deploy.runtime.versions import LAUNCHER, START
+from authz.deploy.target import Target
+from authz.deploy.transaction import SCRATCH
+from chain.errors import Place
+from chain.machine import Machine
+from chain.plugins.loader import what_loads
+from chain.plugins.plugin import Lineup
+from chain.settings import Settings
+from chain.settings.layers import load_settings
+
+
+def plan_removal(
+    target: Target, workspace: Path | None, line_up: Callable[[Machine, Settings], Lineup] = what_loads
+) -> Plan:
+    """The plan that puts back what was there. The decision log stays. `line_up` orders the mods."""
+    earlier = read_receipt(target)
+    policies = policy_files.removal(target, earlier.policies)
+    contents = {
+        **unseated(target, earlier),
+        **policies.contents,
+        target.old_receipt: None,
+        target.receipt: None,
+    }
+    with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=workspace) as scratch:
+        after = after_writing(target, contents, Path(scratch))
+        settings = load_settings(after.machine)
+        message = "The backstop is also set here. Without the runtime it would block every call."
+        remaining = (hook for hook in settings.hooks if runtime_of(hook.handler) == target.runtime)
+        return Plan(
+            target,
+            writes=writes_of(target, contents),
+            runtime_changes=_is_ours(target),
+            folders=earlier.folders,
+            chain=line_up(after.machine, settings).mods,
+            refusals=tuple(
+                Notice("backstop-remains", message, "Take lastword's keys out of it first.", hook.place)
+                for hook in remaining
+            ),
+            warnings=tuple(policies.warnings),
+        )
+
+
+def unseated(target: Target, earlier: Receipt) -> Contents:
+    """The settings files without lastword, the one that turns it on first."""
+    texts = {
+        file: settings_edits.unseat(target, file, earlier.settings.get(file))
+        for file in (target.settings_file, *earlier.settings)
+    }
+    return {file: settings_edits.as_stored(target, file, text) for file, text in texts.items()}
+
+
+def in_the_way(target: Target) -> Iterator[Notice]:
+    if target.machine.files.exists(target.runtime) and not _is_ours(target):
+        message = "Something that lastword did not install is here, and the runtime would replace it."
+        path = shlex.quote(target.runtime)
+        yield Notice(
+            "runtime-in-the-way", message, f"Move it away: `mv {path} {path}.old`", Place(target.runtime)
+        )
+
+
+def _is_ours(target: Target) -> bool:
+    """Whether the runtime folder holds a runtime, whole or damaged, or nothing yet."""
+    files, marks = target.machine.files, (START, VERSIONS, LAUNCHER, "lib/authz")
+    is_empty = files.is_dir(target.runtime) and not files.list(target.runtime)
+    return is_empty or any(files.exists(f"{target.runtime}/{name}") for name in marks)

@@ -1,0 +1,95 @@
+"""Installed as `run.py` in each version of the runtime.
+
+`run.py --choose PREFIX` prints the name of the version to start, and `run.py MODULE ARG...` runs a module
+of this one. Any version may choose among the others, so the manifest and the pointer keep their formats.
+It runs twice before each authorizer, and imports only what is built into Python.
+"""
+
+import os
+import sys
+
+VERSIONS = "versions"
+#: Names the version in force, once that is whole.
+POINTER = "current"
+#: A line of `SIZE SHA256 NAME` for each file, and then `END`.
+MANIFEST = "manifest"
+END = "end"
+#: The start script sets these for the interpreter, and keeps the session's values under `_SAVED`.
+_LIBRARY_PATHS = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
+_SAVED = "LASTWORD_SAVED_"
+
+
+def listing(version: str) -> list[list[str]]:
+    """The size, digest and name of each file. Empty if the manifest is missing or cut short."""
+    try:
+        with open(os.path.join(version, MANIFEST), "rb") as file:
+            *lines, last = file.read().decode().splitlines()
+    except (OSError, ValueError):
+        return []
+    return [line.split(" ", 2) for line in lines] if last == END else []
+
+
+def is_whole(version: str) -> bool:
+    """Whether every file has arrived. One that is still being copied is too short."""
+    try:
+        files = listing(version)
+        return bool(files) and all(os.stat(f"{version}/{n}").st_size == int(size) for size, _, n in files)
+    except (OSError, ValueError):
+        return False
+
+
+def pointed_at(runtime: str) -> str:
+    try:
+        with open(os.path.join(runtime, POINTER), "rb") as file:
+            return file.read().decode().strip()
+    except (OSError, ValueError):
+        return ""
+
+
+def choose(runtime: str, prefix: str = "") -> str | None:
+    """The version in force or, while that is not whole, the last to arrive whole.
+
+    Those whose names start with `prefix` come first: they speak to the extension that a session has loaded.
+    """
+    folder, current = os.path.join(runtime, VERSIONS), pointed_at(runtime)
+
+    def rank(name: str) -> tuple[bool, bool, int]:
+        try:
+            arrived = os.stat(os.path.join(folder, name, MANIFEST)).st_ctime_ns
+        except OSError:
+            arrived = 0
+        return name.startswith(prefix), name == current, arrived
+
+    names = sorted((name for name in os.listdir(folder) if name[0] != "."), key=rank, reverse=True)
+    return next((name for name in names if is_whole(os.path.join(folder, name))), None)
+
+
+def _run(version: str, module: str) -> None:
+    import gc
+    import runpy
+
+    # Held until the process ends, so that this version is not cleaned up. On Windows, open is enough.
+    held = os.open(os.path.join(version, MANIFEST), os.O_RDONLY)
+    if sys.platform != "win32":
+        import fcntl
+
+        try:  # noqa: SIM105 (contextlib is not built in)
+            fcntl.flock(held, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except OSError:
+            pass
+    for name in _LIBRARY_PATHS:
+        if saved := os.environ.pop(_SAVED + name, None):
+            os.environ[name] = saved
+        elif saved is not None:
+            os.environ.pop(name, None)
+    # Collections at the default rate would mostly scan the modules being imported.
+    gc.set_threshold(20_000)
+    runpy.run_module(module, run_name="__main__", alter_sys=True)
+
+
+if __name__ == "__main__":
+    own = os.path.dirname(os.path.abspath(__file__))
+    if sys.argv[1] == "--choose":
+        print(choose(os.path.dirname(os.path.dirname(own)), sys.argv[2]) or "")
+    else:
+        _run(own, sys.argv.pop(1))

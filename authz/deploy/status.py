@@ -1,0 +1,85 @@
+"""What is deployed on a machine and whether it is sound, told from its files without starting a session."""
+
+import json
+import platform
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from authz.agents.claude.backstop_hook import runtime_of
+from authz.agents.claude.config import CONFIG_FILE, Config
+from authz.agents.claude.config_file import read_config
+from authz.agents.claude.install import SEAT_FOLDER
+from authz.deploy.health import backstop_damage, is_seated
+from authz.deploy.policy_files import own_policies
+from authz.deploy.runtime.launcher import VERSIONS, pointed_at
+from authz.deploy.runtime.versions import damage_to
+from authz.deploy.target import Target
+from authz.policy.deployed import read_set
+from chain.errors import InputError
+from chain.plugins.loader import what_loads
+from chain.settings.layers import load_settings
+
+
+class Identity(NamedTuple):
+    """What a fleet's reports are grouped by. All but the host are None where nothing is deployed."""
+
+    host: str | None
+    lastword_version: str | None = None
+    mode: str | None = None
+    #: Of the deployment's own layer and above: the log's, where no user or project adds policies.
+    policy_revision: str | None = None
+    runtime: str | None = None
+    #: The digest of the set that was deployed, without any policies that were placed by hand.
+    policy_set: str | None = None
+
+    def lines(self) -> Iterator[str]:
+        labels = ("Host", "lastword", "Mode", "Policy revision", "Runtime")
+        return (f"{label}: {value or 'none'}" for label, value in zip(labels, self, strict=False))
+
+
+def deployed_config(target: Target) -> Config | None:
+    try:
+        return read_config(f"{target.runtime}/{CONFIG_FILE}", target.machine.files.read)
+    except (InputError, OSError):
+        return None
+
+
+def identify(target: Target) -> Identity:
+    files, host = target.machine.files, platform.node()
+    if target.machine.root:
+        host = (files.read("/etc/hostname") or b"").decode(errors="replace").strip()
+    if not (config := deployed_config(target)):
+        return Identity(host or None)
+    version = policy_set = None
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        manifest = files.read(f"{target.runtime}/{SEAT_FOLDER}/.claude-plugin/plugin.json")
+        version = str(json.loads(manifest or b"")["version"])
+    with suppress(OSError, ValueError):
+        policy_set = found.digest if (found := read_set(files, target.policies)) else None
+    return Identity(
+        host or None,
+        version,
+        "observe" if config.observe else "enforce",
+        own_policies(target, config, keep_broken=True).revision,
+        pointed_at(str(target.on_host(target.runtime))) or None,
+        policy_set,
+    )
+
+
+def problems(target: Target) -> Iterator[str]:
+    """Each says what is broken, and the command that repairs it."""
+    machine, folder = target.machine, target.on_host(target.runtime)
+    repair = f"Run `{target.repair}`{', or the `install` of the bundle' * target.is_managed}."
+    settings = load_settings(machine)
+    if not (hooks := [hook for hook in settings.hooks if runtime_of(hook.handler) == target.runtime]):
+        yield f"The settings in force do not name the backstop. {repair}"
+    elif damage := next(filter(None, (backstop_damage(machine, hook) for hook in hooks)), None):
+        yield f"The backstop cannot run: {damage.cause}. {repair}"
+    elif changed := damage_to(folder / VERSIONS / pointed_at(str(folder))):
+        yield f"The runtime is damaged: {changed}. {repair}"
+    if hooks and not is_seated((mod.plugin.id, mod.tier) for mod in what_loads(machine, settings).mods):
+        yield f"The seat does not load first after sec-default. {repair}"
+    if config := deployed_config(target):
+        for layer in own_policies(target, config, keep_broken=True).layers:
+            yield from (f"A policy does not load: {error}. {error.hint or repair}" for error in layer.errors)

@@ -1,0 +1,84 @@
+"""The policies that a deployment installs, as one set in one file of their layer's folder.
+
+A copy that adds files and deletes none then still replaces the whole set. `cp` empties a file before it
+writes it, so there is a spare, and at any moment one of the two is whole.
+"""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import lru_cache
+from hashlib import sha256
+from typing import NamedTuple
+
+from chain.errors import InputError
+from chain.files import Files
+
+COPIES = ("deployed.json", "deployed.spare.json")
+#: Beside the folder. It lists the loose files that lastword 0.1.0 installed, which a set supersedes.
+OLD_RECEIPT = "deployment.json"
+_FORMAT = 1
+#: A copy may reach the spare while we turn to it from the other.
+_ROUNDS = 3
+
+
+class PolicySet(NamedTuple):
+    #: Each file's content, by its relative path.
+    files: Mapping[str, bytes]
+
+    @property
+    def digest(self) -> str:
+        return sha256(ascii(sorted(self.files.items())).encode()).hexdigest()[:16]
+
+    def to_bytes(self) -> bytes:
+        lines = {n: c.decode(errors="surrogateescape").split("\n") for n, c in sorted(self.files.items())}
+        note = "Written by `lastword deploy`. Do not edit it: put your own policies beside it."
+        return padded(
+            json.dumps({"format": _FORMAT, "note": note, "digest": self.digest, "files": lines}, indent=1)
+        )
+
+
+def padded(text: str) -> bytes:
+    """rsync skips a file whose size and second are unchanged, so the size depends on the content."""
+    return (text + " " * sha256(text.encode()).digest()[0] + "\n").encode()
+
+
+def read_set(files: Files, folder: str) -> PolicySet | None:
+    """None if no set has arrived in `folder`. Raises OSError or ValueError if no copy is whole."""
+    for _ in range(_ROUNDS):
+        contents = []
+        for name in COPIES:
+            contents.append(content := files.read(f"{folder}/{name}"))
+            if content and (found := parse_set(content)):
+                return found
+        if None in contents and not any(contents):
+            return None
+    raise ValueError("both copies are damaged, or were written by a newer lastword")
+
+
+@lru_cache(maxsize=4)
+def parse_set(content: bytes) -> PolicySet | None:
+    try:
+        written = json.loads(content)
+        found = PolicySet(
+            {n: "\n".join(t).encode(errors="surrogateescape") for n, t in written["files"].items()}
+        )
+        return found if (written["format"], written["digest"]) == (_FORMAT, found.digest) else None
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return None
+
+
+def superseded(files: Files, folder: str, by: PolicySet) -> set[str]:
+    """The relative paths of the loose files that repeat one of the set, or that 0.1.0 installed."""
+    digests = [(name, sha256(content).hexdigest()) for name, content in by.files.items()]
+    with suppress(OSError, InputError, ValueError, LookupError, TypeError, AttributeError):
+        listed = json.loads(files.read(f"{folder.rpartition('/')[0]}/{OLD_RECEIPT}") or b"{}")["policies"]
+        digests += [(path.partition("/lastword/policies/")[2], digest) for path, digest in listed.items()]
+    found = set()
+    for name, digest in digests:
+        with suppress(OSError, InputError):
+            if (content := files.read(f"{folder}/{name}")) is not None and sha256(
+                content
+            ).hexdigest() == digest:
+                found.add(name)
+    return found
