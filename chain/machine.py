@@ -167,18 +167,18 @@ def _on_machine(machine: Machine, path: str) -> str:
 
 
 def files_of_this_host(*folders: PathLike) -> Files:
-    """Of Windows' shares, only those that hold these folders: to look at one is to log in to its host."""
+    """To look at a share is to log in to its host, so only those with the user's or these folders count."""
     system = _HOST_SYSTEMS.get(sys.platform, "linux")
     if system != "windows":
         return Files({"/": Path("/")}, system)
     anchors = [f"{letter}:\\" for letter in layout.DRIVE_LETTERS]
+    folders += (Path.home(), os.environ.get("CLAUDE_CONFIG_DIR") or ".")
     anchors += (anchor for folder in folders if len(anchor := Path(os.path.abspath(folder)).anchor) > 3)
     return Files({Files({}, system).absolute(anchor): Path(anchor) for anchor in anchors}, system)
 
 
 def _this_machine(home: PathLike | None, project: PathLike | None) -> Machine:
-    own = (home or Path.home(), project or ".", os.environ.get("CLAUDE_CONFIG_DIR") or ".")
-    files = files_of_this_host(*own)
+    files = files_of_this_host(home or ".", project or ".")
     return Machine(
         files,
         home=_folder(files, "home", os.path.abspath(home)) if home else files.absolute(str(Path.home())),

@@ -74,7 +74,9 @@ def _log_path(args: argparse.Namespace) -> Path:
     path = Path(name) if args.file else machine.files.host_path(name)
     if path is None or not path.exists() or (path.is_dir() and not log_files(path)):
         hint = "Decisions are logged once `lastword deploy --apply` has put the seat in place."
-        raise InputError(f"there is no decision log at `{name}`", hint=hint)
+        raise InputError(
+            f"there is no decision log at `{name if args.file else machine.files.shown(name)}`", hint=hint
+        )
     return path
 
 

@@ -3,6 +3,7 @@
 import os
 import re
 import stat
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,7 +11,7 @@ MAX_FILE_BYTES = 16 * 2**20
 KEPT_FILES = 16
 
 _NAME = re.compile(r"decisions-(\d{6,})\.jsonl")
-_APPEND = os.O_RDWR | os.O_APPEND | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_BINARY", 0)
+_APPEND = os.O_RDWR | os.O_APPEND | getattr(os, "O_NOFOLLOW", 0)
 
 
 def log_folder(config_dir: str) -> str:
@@ -63,7 +64,12 @@ class Appender:
 
     def _open_with_room(self, path: Path, flags: int) -> tuple[int, int] | None:
         try:
-            descriptor = os.open(path, flags, 0o600)
+            if sys.platform == "win32":
+                from chain.win32 import open_to_append
+
+                descriptor = open_to_append(path, create=bool(flags & os.O_CREAT))
+            else:
+                descriptor = os.open(path, flags, 0o600)
         except OSError:
             return None
         status = os.fstat(descriptor)

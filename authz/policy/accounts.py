@@ -13,10 +13,12 @@ class Account(NamedTuple):
     groups: tuple[str, ...] = ()
 
 
-def own_account() -> Account:
-    """This process's. Windows' groups are not read."""
+def own_account(*, needs_groups: bool = True) -> Account:
+    """This process's. Windows may ask a domain controller for its groups, so there they can be left out."""
     if sys.platform == "win32":
-        return Account(os.getlogin())
+        from chain.win32 import own_groups
+
+        return Account(os.getlogin(), tuple(own_groups()) if needs_groups else ())
     import grp
     import pwd
 

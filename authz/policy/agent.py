@@ -23,6 +23,8 @@ class Agent(ABC):
     approval_events: Sequence[str] = ()
     #: Landmarks that count in any folder, each with a pattern for its paths.
     landmark_patterns: Sequence[tuple[str, re.Pattern[str]]] = ()
+    #: Whether any policy looks at the account.
+    needs_groups = True
 
     def __init__(self, files: Files, home: str, project: str, env: Mapping[str, str]) -> None:
         self.files, self.home, self.project, self.env = files, home, project, env
@@ -35,7 +37,7 @@ class Agent(ABC):
     @cached_property
     def account(self) -> Account:
         """Whom the agent runs as. Assign to it to suppose another."""
-        return own_account()
+        return own_account(needs_groups=self.needs_groups)
 
     @cached_property
     def ci(self) -> bool:

@@ -53,6 +53,7 @@ class Policies:
         self._readings = Readings([entry.policy for entry in self.in_force], is_failure)
         self._watch = self._readings.watch()._replace(environment=agent.command_env)
         self._reads = {name for entry in self.in_force for name in entry.policy.reads}
+        agent.needs_groups = "context.user" in self._reads
         self._wanted = self._actions | self._reads
         if all(each.layer.name == "baseline" for each in self.in_force if "read" in each.policy.actions):
             self._wanted.add(ONLY_CREDENTIALS)

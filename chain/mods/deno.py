@@ -13,7 +13,7 @@ from deno import find_deno_bin  # type: ignore[import-untyped]
 from chain.errors import InputError
 
 #: Where a copy of this package may keep Deno, from the folder that holds the package.
-BUNDLED = "bin/deno"
+BUNDLED = "bin/deno.exe" if sys.platform == "win32" else "bin/deno"
 SPIN_SECONDS = 2
 MEMORY_MB = 1024
 _HEAP_MB = 512
@@ -79,7 +79,12 @@ class Deno:
         )
         assert self._process.stdin and self._process.stdout
         self._to, self._from = self._process.stdin, self._process.stdout
-        self._reaper = _reaper_of(self._process.pid)
+        if sys.platform == "win32":
+            from chain.win32 import Child
+
+            self._child = Child(self._process.pid)
+        else:
+            self._child = _Child(self._process.pid)
         self._is_ready = self._spun = False
         self._wait: _Wait | None = None
         self._closed = threading.Event()
@@ -122,9 +127,7 @@ class Deno:
     def close(self) -> None:
         self._closed.set()
         self._process.kill()
-        if self._reaper:
-            with self._reaper:
-                self._reaper.kill()
+        self._child.close()
         self._process.wait()
         self._from.close()
         with contextlib.suppress(OSError):
@@ -143,7 +146,7 @@ class Deno:
             if (wait := self._wait) is None:
                 continue
             waited = waited + _TICK_SECONDS if wait is watched else 0
-            cpu, resident_mb = _usage_of(self._process.pid) or (waited, 0)
+            cpu, resident_mb = self._child.usage() or (waited, 0)
             if wait is not watched:
                 watched, cpu_at_first = wait, cpu
             self._spun = cpu - cpu_at_first > wait.seconds or waited > _LONGEST_WAIT_SECONDS
@@ -152,30 +155,34 @@ class Deno:
                 return
 
 
-def _usage_of(pid: int) -> tuple[float, float] | None:
-    """The seconds for which mods have computed, and the megabytes in use, typed arrays included.
+class _Child:
+    """Deno, and a shell that kills it if we die first. A spinning Deno would never notice its input close."""
 
-    Only Linux tells these so cheaply.
-    """
-    if sys.platform == "linux":
-        with contextlib.suppress(OSError):
-            fields = Path(f"/proc/{pid}/task/{pid}/stat").read_bytes().rpartition(b")")[2].split()
-            user, system, pages = (int(fields[at]) for at in (11, 12, 21))
-            return (user + system) / os.sysconf("SC_CLK_TCK"), pages * os.sysconf("SC_PAGE_SIZE") / 2**20
-    return None
+    def __init__(self, pid: int) -> None:
+        self._pid = pid
+        self._reaper = subprocess.Popen(
+            ["/bin/sh", "-c", f"read -r _; kill -KILL {pid}"],
+            env={},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
 
+    def usage(self) -> tuple[float, float] | None:
+        """The seconds for which mods have computed, and the megabytes in use, typed arrays included.
 
-def _reaper_of(pid: int) -> subprocess.Popen[bytes] | None:
-    """A shell that kills Deno if we die first. A spinning Deno would never notice its input close."""
-    if os.name != "posix":
+        macOS does not tell these so cheaply.
+        """
+        if sys.platform == "linux":
+            with contextlib.suppress(OSError):
+                status = Path(f"/proc/{self._pid}/task/{self._pid}/stat").read_bytes()
+                user, system, pages = (int(status.rpartition(b")")[2].split()[at]) for at in (11, 12, 21))
+                return (user + system) / os.sysconf("SC_CLK_TCK"), pages * os.sysconf("SC_PAGE_SIZE") / 2**20
         return None
-    return subprocess.Popen(
-        ["/bin/sh", "-c", f"read -r _; kill -KILL {pid}"],
-        env={},
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-    )
+
+    def close(self) -> None:
+        with self._reaper:
+            self._reaper.kill()
 
 
 def _unusable(cause: str) -> InputError:

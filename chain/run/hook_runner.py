@@ -6,6 +6,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 import urllib.request
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -69,7 +70,10 @@ def _execute(machine: Machine, hook: SettingsHook, body: bytes, seconds: float) 
             stdout, stderr = process.communicate(body, seconds)
         except subprocess.TimeoutExpired:
             with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
+                if sys.platform == "win32":
+                    process.kill()
+                else:
+                    os.killpg(process.pid, signal.SIGKILL)
             return Reply(None, stderr=f"it timed out after {seconds} s")
     return Reply(process.returncode, stdout.decode(errors="replace"), stderr.decode(errors="replace"))
 

@@ -31,6 +31,10 @@ def run_program(shell: Shell, words: list[str], context: Context, *, in_shell: b
             ends.append(shell.scope.since(mark))
     if context.zsh and words[0].startswith("zf_"):  # Its own `rm`, `mv` and so on.
         words = [words[0][3:], *words[1:]]
+    is_defined = words[0] in shell.functions or words[0] in shell.aliases
+    if shell.disk.is_windows and not is_defined and not context.remote:
+        folder, slash, name = words[0].replace("\\", "/").rpartition("/")
+        words = [folder + slash + name.lower().removesuffix(".exe"), *words[1:]]
     shell.descend()
     shell.step(len("".join(words)), len(words) // 16)
     call = Invocation(shell, words, context)

@@ -73,9 +73,7 @@ class Authorizer:
             case "prompt":
                 return without_the_seat(self._calls.prompt(report))
             case "open":
-                call = self.open_calls[report["call"]] = OpenCall(
-                    report, state.roster, self._deps.machine.home
-                )
+                call = self.open_calls[report["call"]] = OpenCall(report, state.roster, self._deps.machine)
                 call.votes += state.standing_votes()
                 reply = self._advance(report["call"], self._calls.opened(call), None)
                 return reply if call.event == "tool.call" else None
@@ -125,7 +123,11 @@ class Authorizer:
         self.state.review(call, verdict)
         # A query runs nothing, so there is no call to log unless it was refused.
         if call.use_id or verdict.decision == "deny" or call.caller == "engine":
-            details = {"session": call.session, "cwd": call.cwd, "tool_use_id": call.use_id}
+            details = {
+                "session": call.session,
+                "cwd": self._deps.machine.files.shown(call.cwd),
+                "tool_use_id": call.use_id,
+            }
             self.state.record(call.sent, verdict, outcome, final=call.final, event=call.event, **details)
 
 

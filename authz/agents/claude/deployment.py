@@ -7,7 +7,7 @@ from authz.agents.claude.current_policies import CurrentPolicies
 from authz.decision import Verdict
 from authz.log import DecisionLog, log_folder
 from authz.session import Store, state_file
-from chain.machine import Machine
+from chain.machine import Machine, files_of_this_host
 from chain.trace import Call, Json
 from chain.versions import NEWEST
 
@@ -19,10 +19,12 @@ class Deployment:
         self.config = read_config(config_file, _content_of)
         # The project may have been deleted since the session began, which `describe` would refuse.
         machine = Machine.describe(project="/", version=NEWEST)
-        self.machine = machine._replace(project=machine.files.absolute(project))
+        files = files_of_this_host(project)
+        self.machine = machine._replace(files=files, project=files.absolute(project))
         self.policies = CurrentPolicies.deployed(self.machine, self.config)
-        self.store = Store(state_file(self.machine.config_dir))
-        self.log = DecisionLog(Path(log_folder(self.machine.config_dir)))
+        own = self.machine.config_dir
+        self.store = Store(files.shown(state_file(own)))
+        self.log = DecisionLog(Path(files.shown(log_folder(own))))
 
     def record(self, call: Call, verdict: Verdict, **details: Json) -> str | None:
         """Log a call. Returns why that failed, if it did."""
@@ -31,7 +33,7 @@ class Deployment:
         about = {
             "revision": self.policies.revision,
             "user": self.policies.user,
-            "project": self.machine.project,
+            "project": self.machine.files.shown(self.machine.project),
         }
         self.log.record(call, verdict, imposed=imposed, **{**about, **details})
         return self.log.failure

@@ -23,7 +23,7 @@ def live_dependencies(deployment: Deployment) -> Dependencies:
     machine, host = deployment.machine, Host()
 
     def source_of(mod: Member) -> ModSource | None:
-        host.forget(plugin := _plugin_of(mod))
+        host.forget(plugin := _plugin_of(machine, mod))
         return host.source(plugin)
 
     return Dependencies(
@@ -33,7 +33,7 @@ def live_dependencies(deployment: Deployment) -> Dependencies:
         host,
         settings=lambda: _settings(machine),
         rules_on=lambda call, cwd: _rules_on(machine, call, cwd),
-        plugin_of=_plugin_of,
+        plugin_of=partial(_plugin_of, machine),
         source_of=source_of,
         options_of=lambda plugin, flagged: _options_of(machine, plugin, flagged),
         store_of=lambda mod: _store_of(machine, mod),
@@ -56,8 +56,10 @@ def _rules_on(machine: Machine, call: Call, cwd: str) -> Iterable[Ruling]:
     return permissions.check(call).rulings
 
 
-def _plugin_of(mod: Member) -> Plugin:
-    return Plugin(mod.id, mod.name, mod.root, Path(mod.root), Path(mod.root, mod.module))
+def _plugin_of(machine: Machine, mod: Member) -> Plugin:
+    return Plugin(
+        mod.id, mod.name, machine.files.absolute(mod.root), Path(mod.root), Path(mod.root, mod.module)
+    )
 
 
 def _options_of(machine: Machine, plugin: Plugin, flagged: Json) -> Mapping[str, Json] | None:
@@ -79,7 +81,9 @@ def _options_of(machine: Machine, plugin: Plugin, flagged: Json) -> Mapping[str,
 def _store_of(machine: Machine, mod: Member) -> Mapping[str, Json]:
     """Raises InputError if the file is damaged."""
     root = machine.locate(machine.env.get("CLAUDE_CODE_PLUGIN_CACHE_DIR") or f"{machine.config_dir}/plugins")
-    for file in Path(root, "store").glob(f"*-{sha256(mod.id.encode()).hexdigest()[:12]}.json"):
+    for file in Path(machine.files.shown(root), "store").glob(
+        f"*-{sha256(mod.id.encode()).hexdigest()[:12]}.json"
+    ):
         try:
             return dict(json.loads(file.read_bytes()))
         except (OSError, ValueError, TypeError) as error:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import posixpath
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
@@ -10,6 +9,7 @@ from authz.agents.claude.passes import Pass
 from authz.agents.claude.roster import Hooked, Member, Roster
 from authz.agents.claude.wording import objections
 from authz.decision import Verdict, Vote, decide
+from chain.machine import Machine
 from chain.run.matching import arguments_in, event_input
 from chain.tools import INTERACTIVE, MAIN_FIELDS
 from chain.trace import Approver, Call, Json, Link, Outcome, Ruling, Trace, Unheard
@@ -35,10 +35,10 @@ def call_in(event: str, e: Json) -> Call:
 class OpenCall:
     """One open call. It starts from the seat's first report on it."""
 
-    def __init__(self, report: Open, roster: Roster, home: str) -> None:
-        self._report, self._roster, self._home = report, roster, home
+    def __init__(self, report: Open, roster: Roster, machine: Machine) -> None:
+        self._report, self._roster, self._machine = report, roster, machine
         self.origin, e = report["origin"], report["e"]
-        self.cwd, self.session = report["cwd"], report["session"]
+        self.cwd, self.session = machine.files.absolute(report["cwd"]), report["session"]
         self.use_id: str = e.get("tool_use_id") or ""
         self.id = self.use_id or f"{report['call']}@{report['now']}"
         self.caller = self.origin["plugin"]
@@ -84,7 +84,7 @@ class OpenCall:
 
     def second_run(self) -> OpenCall:
         """The tool has run, and a mod sends the call down once more."""
-        again = OpenCall(self._report, self._roster, self._home)
+        again = OpenCall(self._report, self._roster, self._machine)
         again.followed, again.predictions = self.followed, self.predictions
         # A halt would make the mods run the first one again.
         again.note_done("halt")
@@ -221,10 +221,9 @@ class OpenCall:
 
     def _located(self, call: Call) -> Call:
         """The check shows a file's path as absolute, which is no rewrite."""
+        files, home = self._machine.files, self._machine.home
         located = {
-            key: posixpath.normpath(
-                posixpath.join(self.cwd, self._home + value[1:] if value[:2] == "~/" else value)
-            )
+            key: files.shown(files.absolute(home + value[1:] if value[:2] == "~/" else value, self.cwd))
             for key, value in call.input.items()
             if key.endswith("_path") and isinstance(value, str)
         }

@@ -21,7 +21,7 @@ class Outage:
     def __init__(self, machine: Machine, settings: Settings, claude_pid: str) -> None:
         self._machine, self._settings, self._pid = machine, settings, claude_pid
         self._seat = machine.env.get("LASTWORD_SEAT", "")
-        self._marker = Path(machine.config_dir, _MARKER)
+        self._marker = Path(machine.files.shown(machine.config_dir), _MARKER)
         self._has_worker = self._find_worker()
         was_seated = self._seat.startswith(f"{claude_pid}:") and self._seat_can_load()
         had_its_chance = was_seated and self._marked() == self._seat

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from authz.agents.claude.session_shell import session_shell
 from authz.agents.claude.tools import call_actions, effect_actions
 from authz.policy import Policies
-from authz.policy.accounts import Account, account_in, own_account
+from authz.policy.accounts import Account, account_in
 from authz.policy.agent import Agent
 from authz.policy.definitions import LayerName
 from authz.policy.loading import load
@@ -92,7 +92,7 @@ class ClaudeCode(Agent):
     def account(self) -> Account:
         user, groups, _ = self._suppose
         is_here = self._machine.root is None and not self._machine.is_empty
-        found = own_account() if is_here and not user else account_in(self.files, self.home, user)
+        found = super().account if is_here and not user else account_in(self.files, self.home, user)
         return found._replace(groups=groups or found.groups)
 
     @cached_property

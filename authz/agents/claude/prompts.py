@@ -36,7 +36,8 @@ def _rank(vote: Vote, call: Call, cwd: str, deps: Dependencies, roster: Roster, 
         return max((_RANKS[scopes[file]] for file in files if file in scopes), default=highest)
     if mod := roster.members.get(roster.name_of(vote.source)) if vote.kind != "policy" else None:
         return _MANAGED if mod.is_organizations else _USER
-    file, machine = vote.place.file if vote.place else "", deps.machine
+    machine = deps.machine
+    file = machine.files.absolute(vote.place.file) if vote.place else ""
     if file.startswith(f"{machine.config_dir}/"):
         return _USER
     return _PROJECT if "/.claude/lastword/policies/" in file else highest

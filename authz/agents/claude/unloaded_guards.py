@@ -105,6 +105,6 @@ def _gating_hooks(plugin: Plugin) -> list[HookSource]:
 
 def _repair(mod: Excluded) -> str:
     reason = mod.reason.rstrip(".")
-    if mod.place and mod.place.file.endswith("/known_marketplaces.json"):
+    if mod.place and mod.place.file.endswith("known_marketplaces.json"):
         return f"{reason}. Delete {mod.place.file}, which Claude Code writes anew, and run /reload-plugins"
     return f"{reason}{f' ({mod.place})' if mod.place else ''}. Undo that, and restart Claude Code"

@@ -140,7 +140,7 @@ class Answers:
     def files_for(self, call: PendingCall) -> Iterator[list[Json]]:
         """The paths and texts that must be on disk before the seat starts this process."""
         for path in self._inputs_of(call):
-            yield [path, self._writes_of(call.run).files.pop(path).text]
+            yield [self._files.shown(path), self._writes_of(call.run).files.pop(path).text]
             self._on_disk.add(path)
 
     def _inputs_of(self, call: PendingCall) -> list[str]:
@@ -193,7 +193,7 @@ class Answers:
         )
 
     def _path(self, path: str) -> str:
-        return posixpath.normpath(posixpath.join(self.cwd, path))
+        return self._files.absolute(path, self.cwd)
 
     def _local(self, call: PendingCall, e: Json, now: float) -> Json:
         name = call.name
