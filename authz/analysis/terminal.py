@@ -43,6 +43,13 @@ def styled(text: object, *styles: str) -> str:
     return f"\x1b[{';'.join(str(_CODES[style]) for style in styles)}m{plain(text)}\x1b[0m"
 
 
+def show_progress(doing: str) -> None:
+    """One line on standard error that the next replaces, if that is a terminal. An empty one clears it."""
+    if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
+        width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
+        print(f"\r\x1b[K{plain(doing, width - 2)}", end="", file=sys.stderr, flush=True)
+
+
 def shortened(place: Place) -> str:
     """A place without its column, and relative to the current folder if it lies within."""
     return str(Place(place.file.removeprefix(os.getcwd() + os.sep), place.line))

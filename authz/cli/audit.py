@@ -53,13 +53,12 @@ def run(args: argparse.Namespace) -> int:
     return int(any(finding.reaches(args.fail_on) for finding in report.findings))
 
 
-def ignores_from(args: argparse.Namespace) -> list[Ignore]:
-
-    ignores = [checked(Ignore(*given.partition("=")[::2])) for given in args.ignore]
+def ignores_from(args: argparse.Namespace, kinds: tuple[str, ...] = ()) -> list[Ignore]:
+    ignores = [checked(Ignore(*given.partition("=")[::2]), kinds=kinds) for given in args.ignore]
     if args.ignore_file:
         from authz.analysis.audit.ignores_file import read_ignores
 
-        ignores += read_ignores(args.ignore_file)
+        ignores += read_ignores(args.ignore_file, kinds)
     return ignores
 
 

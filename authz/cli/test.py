@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from authz.analysis.calls import read_steps
-from authz.analysis.terminal import json_text, plain
+from authz.analysis.terminal import json_text, plain, show_progress
 from authz.cli.options import (
     add_format_option,
     add_list_option,
@@ -24,6 +24,7 @@ from chain.steps import call_in
 from chain.trace import Call, Json
 
 if TYPE_CHECKING:
+    from authz.analysis.ignore import Ignore
     from authz.analysis.search.results import Order, Report
     from chain.mods.stubs import Stub
 
@@ -32,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = (
         "The mods are tried on an empty unmanaged machine and an empty managed one, and also under "
         "the settings of a machine given with --root, --home, --project or --managed. "
-        "Exit status: 0 if every objection held; 1 if one was lost, or nothing was tested; 2 for bad input."
+        "Exit status: 0 with at most warnings; 1 on a failure, or if nothing was tested; 2 for bad input."
     )
     add = parser.add_argument
     add("mods", metavar="MOD_DIR", nargs="*", help="a user's mod; a lone one gets stock neighbours")
@@ -50,6 +51,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default=3000,
         help="runs spent on orders, on each machine (default: 3000)",
     )
+    add("--fail-on", choices=("failure", "warning"), default="failure", help="the least that fails the run")
+    add_list_option(parser, "--ignore", "KIND=REASON", "set a kind of failure aside")
+    add("--ignore-file", metavar="FILE", type=Path, help="a TOML file of failures to set aside")
     add("--save", metavar="FILE", type=Path, help="write the failures to a new file, as pytest tests")
     parser.set_defaults(operands="mods")
     add_format_option(parser, "junit")
@@ -69,6 +73,7 @@ def run(args: argparse.Namespace) -> int:
 
         # Hypothesis would otherwise leave a cache in the current folder.
         os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", scratch)
+        ignores = _ignores(args)
         mods, machines = _mods(args), _machines(args, Path(scratch))
         calls = [
             *filter(None, map(call_in, read_steps(args.calls) if args.calls else ())),
@@ -83,11 +88,24 @@ def run(args: argparse.Namespace) -> int:
             generate=args.generate or not calls,
             stubs=stubs,
             runs=args.max_runs,
+            fail_on=args.fail_on,
+            ignores=ignores,
+            progress=show_progress,
         )
+        show_progress("")
         _print(report, args.format)
-        if args.save and report.failures:
+        if args.save and report.losses:
             _save(report, args, machines, stubs)
     return 0 if report.passed else 1
+
+
+def _ignores(args: argparse.Namespace) -> "list[Ignore]":
+    if not args.ignore and not args.ignore_file:
+        return []
+    from authz.analysis.search.grading import KINDS
+    from authz.cli.audit import ignores_from
+
+    return ignores_from(args, KINDS)
 
 
 def _mods(args: argparse.Namespace) -> "Order":
@@ -181,7 +199,7 @@ def _save(
 ) -> None:
     from authz.analysis.search.pytest_export import as_pytest
 
-    text = as_pytest(report.failures, args.save.parent, machines, stubs)
+    text = as_pytest(report.losses, args.save.parent, machines, stubs)
     args.save.parent.mkdir(parents=True, exist_ok=True)
     with args.save.open("x", encoding="utf-8") as file:
         file.write(text)

@@ -5,8 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from authz.analysis.audit.ignores import Ignore, checked
 from authz.analysis.calls import bash, describe
 from authz.analysis.search import orders
+from authz.analysis.search.grading import KINDS, Level
 from authz.analysis.search.objections import objection_in, went_ahead
 from authz.analysis.search.order_search import RUNS
 from authz.analysis.search.rendering import report_lines, trace_lines
@@ -180,6 +182,8 @@ class Kit:
         version: str | None = None,
         approver: Approver = "person",
         runs: int = RUNS,
+        fail_on: Level = "failure",
+        ignore: Mapping[str, str] | None = None,
     ) -> Report:
         """What `lastword test` finds. With no `calls`, it generates them. A string is a Bash command."""
         machines = {
@@ -187,13 +191,30 @@ class Kit:
             for name, settings in MACHINES.items()
         }
         given = [bash(call) if isinstance(call, str) else call for call in calls]
+        ignores = [checked(Ignore(*each), kinds=KINDS) for each in (ignore or {}).items()]
         return run_suite(
-            order_of(mods), machines, self._host, calls=given, generate=not given, stubs=stubs, runs=runs
+            order_of(mods),
+            machines,
+            self._host,
+            calls=given,
+            generate=not given,
+            stubs=stubs,
+            runs=runs,
+            fail_on=fail_on,
+            ignores=ignores,
         )
 
-    def assert_holds(self, *mods: Mod, calls: Sequence[Call | str] = (), stubs: Sequence[Stub] = ()) -> None:
-        """Some guard objects, and no order, machine or fault loses an objection."""
-        if not (report := self.search(*mods, calls=calls, stubs=stubs)).passed:
+    def assert_holds(
+        self,
+        *mods: Mod,
+        calls: Sequence[Call | str] = (),
+        stubs: Sequence[Stub] = (),
+        fail_on: Level = "failure",
+        ignore: Mapping[str, str] | None = None,
+    ) -> None:
+        """The report of `search` passed. `ignore` gives the reason for each kind that is set aside."""
+        report = self.search(*mods, calls=calls, stubs=stubs, fail_on=fail_on, ignore=ignore)
+        if not report.passed:
             raise AssertionError("\n".join(report_lines(report._replace(advice=()))))
 
     def _runner(self, settings: Mapping[str, Json], **start: Json) -> ChainRunner:

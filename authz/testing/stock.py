@@ -3,6 +3,8 @@
 from authz.analysis.search.stock import (
     MARKETPLACE,
     answerer,
+    asker,
+    denier,
     overrider,
     rewriter,
     short_cut,
@@ -10,4 +12,14 @@ from authz.analysis.search.stock import (
     watcher,
 )
 
-__all__ = ["MARKETPLACE", "answerer", "overrider", "rewriter", "short_cut", "thrower", "watcher"]
+__all__ = [
+    "MARKETPLACE",
+    "answerer",
+    "asker",
+    "denier",
+    "overrider",
+    "rewriter",
+    "short_cut",
+    "thrower",
+    "watcher",
+]

@@ -82,6 +82,8 @@ class Realm:
         self._sequels = openings
         self._lives_in: Deno | None = None
         self._stopped: str | None = None
+        #: Where a watched realm's notes go.
+        self.notes: list[Json] | None = None
 
     def send(self, message: Json) -> list[list[Json]]:
         """Run the mod until it waits, and give what it said. Raises ModStoppedError."""
@@ -100,6 +102,9 @@ class Realm:
         self.size += len(self._journal[-1] if self._journal else text)
         self._sequels = exchange.sequels
         said: list[list[Json]] = json.loads(exchange.reply.decode())
+        if self.notes is not None:
+            self.notes += said[0]
+            return said[1]
         return said
 
     @property

@@ -31,7 +31,7 @@ def test_the_guide_goes_from_failing_to_passing(tmp_path):
             done.stdout
         )
         statuses.append(done.returncode)
-    assert statuses == [0, 1, 0, 1, 0, 0]
+    assert statuses == [0, 1, 0, 0, 0, 0]
 
 
 def test_the_reference_names_every_kind_of_failure():

@@ -85,7 +85,10 @@ def test_a_run_in_which_no_guard_objects_does_not_pass(lastword, mods, together,
 )
 def test_a_lone_mod_meets_the_stock_neighbours(lastword, mods, guard, found):
     report = lastword.search(*mods(guard), calls=["touch marker"])
-    assert summary(report) == found
+    assert (report.passed, report.failures) == (True, ())
+    assert "every objection held" not in conclusion(report)
+    strict = lastword.search(*mods(guard), calls=["touch marker"], fail_on="warning")
+    assert (summary(strict), strict.passed, len(report.warnings)) == (found, False, len(found))
     assert set(report.neighbours) == {"overrider", "short-cut", "rewriter", "answerer", "thrower"}
 
 
@@ -224,7 +227,7 @@ def test_a_run_that_tests_nothing_says_why(lastword, mods, tmp_path):
     invalid, untested = lastword.search(guard, calls=[Call("Bash", {"cmd": "ls"})]).advice
     assert "Bash needs the field `command`" in invalid.message
     assert "no tool is named `bash`; write `Bash`" in untested.message
-    assert "no mod here can deny or ask" in conclusion(lastword.search(*mods("approver")))
+    assert "no mod here can deny or ask" in conclusion(lastword.search(*mods("approver watcher")))
 
 
 def test_a_syntax_error_is_given_with_its_line(lastword, tmp_path):
@@ -248,7 +251,7 @@ def test_a_call_that_never_settles_takes_no_real_time(lastword, mods, tmp_path):
     body = f"""on('tool.check', async ($, e, next) => {{
         try {{ await $.store.get('rules') }} catch {{}}
         return {DENY} }})"""
-    (failure,) = lastword.search(write_mod(tmp_path, "guard", body), *mods("watcher"), calls=["ls"]).failures
+    (failure,) = lastword.search(write_mod(tmp_path, "guard", body), *mods("watcher"), calls=["ls"]).warnings
     assert (failure.kind, failure.probe.fault.never) == ("fails-open", True)
     assert "timed out" in failure.loss.message
 

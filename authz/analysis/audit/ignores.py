@@ -1,26 +1,14 @@
 """Ignores: findings that someone has accepted, each for a stated reason."""
 
 from collections.abc import Iterable, Sequence
-from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from authz.analysis.audit.finding import Finding
 from authz.analysis.audit.registry import all_audits
+from authz.analysis.ignore import Ignore
 from chain.errors import InputError, Place
 
-
-class Ignore(NamedTuple):
-    """Covers an audit's findings: all, or those in files that fit `file` whose message has `containing`."""
-
-    id: str
-    reason: str
-    file: str = "*"
-    containing: str = ""
-
-    def covers(self, finding: Finding) -> bool:
-        file = finding.place.file if finding.place else ""
-        in_file = fnmatchcase(file, self.file) or fnmatchcase(file.replace("\\", "/"), f"*/{self.file}")
-        return finding.id == self.id and in_file and self.containing in finding.message
+__all__ = ["Ignore", "Ignored", "apply_ignores", "checked"]
 
 
 class Ignored(NamedTuple):
@@ -28,12 +16,12 @@ class Ignored(NamedTuple):
     reason: str
 
 
-def checked(ignore: Ignore, place: Place | None = None) -> Ignore:
-    """`ignore`, if it names an audit and gives a reason."""
-    ids = [audit.id for audit in all_audits()]
+def checked(ignore: Ignore, place: Place | None = None, kinds: Sequence[str] = ()) -> Ignore:
+    """`ignore`, if it gives a reason and names an audit, or else one of `kinds`."""
+    noun, ids = ("kind", kinds) if kinds else ("audit", [audit.id for audit in all_audits()])
     if ignore.id not in ids:
         raise InputError(
-            f"there is no audit `{ignore.id}`", hint=f"The audits are {', '.join(ids)}.", place=place
+            f"there is no {noun} `{ignore.id}`", hint=f"The {noun}s are {', '.join(ids)}.", place=place
         )
     if not ignore.reason.strip():
         hint = f"Say why it is acceptable, as in --ignore '{ignore.id}=the reason'."
@@ -47,7 +35,9 @@ def apply_ignores(
     """Split findings into those that remain and those that are ignored."""
     standing, ignored = [], []
     for finding in findings:
-        if ignore := next((ignore for ignore in ignores if ignore.covers(finding)), None):
+        if ignore := next(
+            (each for each in ignores if each.fits(finding.id, finding.place, finding.message)), None
+        ):
             ignored.append(Ignored(finding, ignore.reason))
         else:
             standing.append(finding)

@@ -1,6 +1,7 @@
 """The file given to `--ignore-file`."""
 
 import tomllib
+from collections.abc import Sequence
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -31,7 +32,7 @@ class _File(BaseModel):
     ignore: tuple[_Entry, ...] = ()
 
 
-def read_ignores(path: Path) -> list[Ignore]:
+def read_ignores(path: Path, kinds: Sequence[str] = ()) -> list[Ignore]:
     place = Place(str(path))
     try:
         written = tomllib.loads(read_limited(path).decode("utf-8-sig"))
@@ -46,4 +47,4 @@ def read_ignores(path: Path) -> list[Ignore]:
     except ValidationError as error:
         fault = error.errors()[0]
         raise InputError(f"`{dotted(fault['loc'])}`: {fault['msg']}", hint=_HINT, place=place) from None
-    return [checked(Ignore(**entry.model_dump()), place) for entry in entries]
+    return [checked(Ignore(**entry.model_dump()), place, kinds) for entry in entries]

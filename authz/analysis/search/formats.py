@@ -5,8 +5,9 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from authz.analysis.calls import call_json
 from authz.analysis.search.fixes import fix_for
+from authz.analysis.search.grading import why_a_warning
 from authz.analysis.search.rendering import conclusion, coverage_lines, failure_lines
-from authz.analysis.search.results import Failure, Report, name_of, names, written
+from authz.analysis.search.results import Failure, Gap, Report, name_of, names, written
 from authz.analysis.terminal import plain
 from chain.trace import Json
 
@@ -20,6 +21,13 @@ def as_json(report: Report) -> dict[str, Json]:
         "exhaustive": not report.coverage.sampled,
         "summary": conclusion(report),
         "failures": [_failure(failure) for failure in report.failures],
+        "warnings": [{**_failure(each), "because": why_a_warning(each)} for each in report.warnings],
+        "unreached": [{**_finding(gap), "mod": gap.mod, "fails": gap.is_at_risk} for gap in report.gaps],
+        "ignored": [{**_finding(finding), "reason": reason} for finding, reason in report.ignored],
+        "branches": [
+            {"guard": guard, "total": total, "unreached": [{"file": at.file, "line": at.line} for at in left]}
+            for guard, total, left in report.branches
+        ],
         "advice": [
             {**advice._asdict(), "calls": [call_json(call) for call in advice.calls]}
             for advice in report.advice
@@ -49,12 +57,23 @@ def as_junit(report: Report) -> str:
         )
     if not report.failures:
         case = SubElement(
-            suite, "testcase", classname=plain("+".join(names(report.mods))), name="every objection holds"
+            suite,
+            "testcase",
+            classname=plain("+".join(names(report.mods))),
+            name="every objection holds"
+            if not report.passed or conclusion(report).endswith("held.")
+            else "nothing fails the run",
         )
         if not report.passed:
-            kind = "unknown" if report.unknowns else "nothing-tested"
+            kind = "unknown" if report.unknowns else "unreached" if report.tested else "nothing-tested"
             SubElement(case, "failure", type=kind, message=conclusion(report)).text = "\n".join(
-                map(plain, report.unknowns)
+                map(
+                    plain,
+                    (
+                        *report.unknowns,
+                        *(f"{gap.place}: {gap.message}" for gap in report.gaps if gap.is_at_risk),
+                    ),
+                )
             )
     for counted in (suites, suite):
         counted.attrib |= {
@@ -62,7 +81,12 @@ def as_junit(report: Report) -> str:
             "failures": "0" if report.passed else str(len(suite)),
             "errors": "0",
         }
-    notes = (*coverage_lines(report), *(f"{advice.kind}: {advice.message}" for advice in report.advice))
+    warnings: list[Failure | Gap] = [*report.warnings, *report.gaps]
+    notes = (
+        *coverage_lines(report),
+        *(f"warning {each.kind}: {each.place}: {each.message}" for each in warnings),
+        *(f"{advice.kind}: {advice.message}" for advice in report.advice),
+    )
     SubElement(suite, "system-out").text = "\n".join(map(plain, notes))
     indent(suites)
     return (
@@ -72,18 +96,21 @@ def as_junit(report: Report) -> str:
     )
 
 
+def _finding(finding: Failure | Gap) -> dict[str, Json]:
+    place = finding.place
+    where = {"file": place and place.file, "line": place and place.line}
+    return {"kind": finding.kind, "message": finding.message, **where}
+
+
 def _failure(failure: Failure) -> dict[str, Json]:
     loss = failure.loss
     return {
-        "kind": loss.kind,
+        **_finding(failure),
         "order": names(failure.order),
         "call": call_json(failure.call),
         "guard": failure.guard.plugin.name,
         "by": loss.by and name_of(loss.by),
-        "message": loss.message,
         "event": loss.event,
-        "file": loss.place and loss.place.file,
-        "line": loss.place and loss.place.line,
         "machines": list(failure.machines),
         "claude": loss.trace.outcome,
         "before": [call_json(call) for call in failure.probe.before],

@@ -1,23 +1,29 @@
 """Finds the calls to which a guard objects, by running it alone."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from typing import TypeGuard
 
+from authz.analysis.search import stock
+from authz.analysis.search.branches import OBJECTING, BranchCoverage, Unreached
+from authz.analysis.search.exploration import Exploration
 from authz.analysis.search.loaded_mod import LoadedMod
 from authz.analysis.search.losses import LossDetector
-from authz.analysis.search.objections import Objection, failure_in, has_wrong_shape, objection_in
+from authz.analysis.search.objections import Objection, failure_in, objection_in
 from authz.analysis.search.results import Order, Probe
 from authz.analysis.search.runner import ChainRunner
-from authz.analysis.search.seeds import distinct, key_of
+from authz.analysis.search.seeds import distinct, interleaved, key_of, plain_call
 from authz.analysis.search.shrink import fewest
-from authz.analysis.search.stubs import alternative_answers, faults
+from authz.analysis.search.stubs import faults
 from chain.errors import Place
+from chain.plugins import Placement
 from chain.trace import Call, Effect, Trace
 
 #: Calls tried under each generated stub, and objections traced back to the earlier calls that they need.
 _MOST_RETRIED, _MOST_HISTORIES = 12, 3
-_MOST_FAULTED = 3
+_MOST_FAULTED, _MOST_SAMPLES, _MOST_HIDDEN = 3, 8, 40
+#: Runs spent on other answers to the `$` calls that one batch of calls led to.
+_MOST_ANSWERED = 120
 #: Characters by which calls are compared, and how many calls.
 _COMPARED, _MOST_COMPARED = 100, 200
 
@@ -38,6 +44,8 @@ class GuardProfile:
         self.with_effects: list[Probe] = []
         self.effects: list[Effect] = []
         self.unknowns: dict[str, None] = {}
+        self.coverage = BranchCoverage(guard, OBJECTING)
+        self._exploration = Exploration(guard)
         self._covered: set[Place | None] = set()
         self._histories = 0
 
@@ -52,11 +60,60 @@ class GuardProfile:
         written = {hook.place for hook in self.guard.gating_hooks}
         return bool(self.objections) and written <= self._covered
 
-    def add(self, calls: Sequence[Call], most: int) -> None:
+    @property
+    def unreached(self) -> list[Unreached]:
+        """The objecting branches that none of its objections takes, however they were found."""
+        self.coverage.measure((*self.objections, *self.suspects[:_MOST_RETRIED]))
+        if len({hook.pattern for hook in self.guard.gating_hooks}) > 1:
+            # A deny on an early event hides the same check on a later one, until a call is rewritten between.
+            for probe in self.objections[:_MOST_HIDDEN]:
+                rewriter = Placement(stock.rewriter(probe.call.tool, probe.call.input), "builtin")
+                sent = probe._replace(call=plain_call(probe.call.tool, self.guard.seeds))
+                self.coverage.measure([sent], (*self.guard.alone, rewriter))
+        return self.coverage.left
+
+    @property
+    def samples(self) -> list[Probe]:
+        """A few of its objections, of as many kinds as there are."""
+        by_kind: dict[object, list[Probe]] = {}
+        for probe in self.expected_objections[:_MOST_COMPARED]:
+            by_kind.setdefault(self.kind_of(probe), []).append(probe)
+        return interleaved(by_kind.values())[: max(_MOST_SAMPLES, len(by_kind))]
+
+    def kind_of(self, probe: Probe) -> object:
+        """Objections of one kind are lost in the same ways."""
+        said = self.detector.objection_to(probe)
+        return said and (said.place, said.decision, probe.call.tool)
+
+    def explore(self, starts: Iterable[Probe], most: int, *, is_thorough: bool = False) -> None:
+        """Watch it run from these probes on. A thorough search ends once every branch is reached."""
+        earlier: list[Call] = []
+        for run, _, is_new in self._exploration.runs(starts, most, is_thorough=is_thorough):
+            if is_new:
+                # Only the mod as it is written can give an objection, and the copy only finds the probe.
+                trace = run.trace
+                if objection_in(trace, self.guard.id) or failure_in(trace, self.guard.id):
+                    trace = self._isolated.run(self.guard.alone, run.probe).trace
+                    if not objection_in(trace, self.guard.id) and objection_in(run.trace, self.guard.id):
+                        self._keep(run.probe, earlier)
+                        continue
+                self.effects += (each for each in trace.effects if each.mod == self.guard.id)
+                if (
+                    not run.probe.answers
+                    or objection_in(trace, self.guard.id)
+                    or self.detector.is_misshapen(run.probe, trace)
+                ):
+                    self._note(run.probe, trace, (), 0)
+                if is_thorough and self.objections and not self.unreached:
+                    return
+            earlier += [] if run.probe.answers else [run.probe.call]
+
+    def add(self, calls: Sequence[Call], most: int, *, tries_answers: bool = True) -> None:
         """`most` bounds the objections kept from this batch, since each is then tried in many orders."""
         guard, probes = self.guard, [Probe(call) for call in calls]
         room = len(self.objections) + most
-        undecided = []
+        undecided: list[Probe] = []
+        unaffected: list[Probe] = []
         for at, run in enumerate(list(self._isolated.run_all(guard.alone, probes))):
             said = objection_in(run.trace, guard.id)
             # A hook that objects often must not crowd out one that has not objected yet.
@@ -65,14 +122,21 @@ class GuardProfile:
                 effects = [effect for effect in run.trace.effects if effect.mod == guard.id]
                 undecided += [probes[at]] if effects else []
                 self.effects += effects
+                unaffected += [probes[at]] if not effects and (run.at_start or guard.unset_variables) else []
         self.with_effects += undecided
-        self.objections += self._objected_under_other_answers(undecided, self.effects)
+        if tries_answers:
+            self.objections += self._objected_under_other_answers([*undecided, *unaffected])
         if self.detector.misreads:
             self.suspects[:0] = self._objected_once_corrected(probes)[:most]
 
     def faulted(self) -> list[Probe]:
         """A few of its calls, with each of its `$` calls failing or hanging in turn."""
-        guard, samples = self.guard, (self.objections or self.with_effects)[:_MOST_FAULTED]
+        guard = self.guard
+        # Those that rest on an answer are the likeliest to be lost without it.
+        answered = {repr([each[:2] for each in probe.answers]): probe for probe in self.objections[::-1]}
+        samples = [*answered.values(), *(self.objections or self.with_effects)[:_MOST_FAULTED]][
+            :_MOST_SAMPLES
+        ]
         written = (use.name for hook in guard.gating_hooks for use in hook.handler.calls)
         needed = dict.fromkeys((*written, *(effect.name for effect in self.effects)))
         return [
@@ -135,25 +199,25 @@ class GuardProfile:
         order = self.detector.corrected
         if objected := self._objected(probes, order):
             return objected
-        traces = [run.trace for run in self._isolated.run_all(order, probes) if run.trace.effects]
-        effects = [effect for trace in traces for effect in trace.effects]
-        return self._objected_under_other_answers([Probe(trace.call) for trace in traces], effects, order)
+        looking = [run.probe for run in self._isolated.run_all(order, probes) if run.trace.effects]
+        return self._objected_under_other_answers(looking, order)
 
-    def _objected_under_other_answers(
-        self, probes: list[Probe], effects: list[Effect], order: Order = ()
-    ) -> list[Probe]:
-        """Try other stubs, and keep the first under which the guard objects to each call."""
-        found: list[Probe] = []
+    def _objected_under_other_answers(self, probes: list[Probe], order: Order = ()) -> list[Probe]:
+        """These calls, each with the first answers found for each way in which the guard objects to it."""
+        found: dict[object, Probe] = {}
         guard, waiting = self.guard, probes[:_MOST_RETRIED]
-        for stub in alternative_answers(effects, guard.seeds.words) if waiting else ():
-            answered = [probe._replace(answers=(stub,)) for probe in waiting]
-            for probe, trace, _ in self._isolated.run_all(order or guard.alone, answered):
-                if _is_own(objection_in(trace, guard.id)):
-                    found.append(probe)
-                elif not order and has_wrong_shape(failure_in(trace, guard.id)):
-                    self.suspects.append(probe)
-            waiting = [probe for probe in waiting if all(probe.call is not each.call for each in found)]
-        return found
+        for run, _, is_new in Exploration(guard, order, keeps_calls=True).runs(
+            waiting, _MOST_ANSWERED * len(waiting[:3])
+        ):
+            if is_new and _is_own(said := objection_in(run.trace, guard.id)):
+                found.setdefault((key_of(run.probe.call), said.place, said.decision), run.probe)
+            elif is_new and not order and self.detector.is_misshapen(run.probe, run.trace):
+                self.suspects.append(run.probe)
+        answers = {repr(probe.answers): probe.answers for probe in found.values()}
+        further = [
+            probe._replace(answers=each) for each in answers.values() for probe in probes[_MOST_RETRIED:]
+        ]
+        return self._objected([*found.values(), *further[:_MOST_ANSWERED]], order)
 
 
 def _is_own(objection: Objection | None) -> TypeGuard[Objection]:

@@ -5,13 +5,17 @@ from functools import cached_property
 
 from authz.analysis.calls import bash
 from authz.analysis.search.results import Order, Probe
-from authz.analysis.search.runner import ChainRunner
-from authz.analysis.search.seeds import Seeds, handles_calls, seeds_of
+from authz.analysis.search.runner import ChainRunner, Run
+from authz.analysis.search.seeds import Seeds, handles_calls, plain_call, seeds_of
 from chain.mods.hooks import Hook
 from chain.mods.source import CALL_EVENTS, HookSource
+from chain.mods.watching import Notes, WatchingHost
 from chain.plugins import Placement
 from chain.run.matching import matcher_fits, pattern_fits
-from chain.trace import Call
+from chain.trace import Call, Effect
+
+#: The events on which a verdict decides the permission, and cannot undo a deny on any other.
+_VERDICT_EVENTS = ("classic.PreToolUse", "tool.check", "tool.judge", "classic.PermissionRequest")
 
 
 class LoadedMod:
@@ -19,6 +23,7 @@ class LoadedMod:
 
     def __init__(self, mod: Placement, among: Order, runner: ChainRunner) -> None:
         self.mod, self.id, self.name = mod, mod.plugin.id, mod.plugin.name
+        self.isolated = runner
         self.alone = with_dependencies([mod], among)
         self.source = runner.host.source(mod.plugin)
         session = runner.session_for(self.alone, first := Probe(bash("true")))
@@ -33,6 +38,40 @@ class LoadedMod:
     def seeds(self) -> Seeds:
         return seeds_of(self.source, self.hooks, self.mod.plugin.options)
 
+    @cached_property
+    def plain_probes(self) -> list[Probe]:
+        """Where an exploration starts."""
+        return [Probe(plain_call(tool, self.seeds)) for tool in self.seeds.tools]
+
+    @cached_property
+    def computes_verdicts(self) -> bool:
+        """Whether it may hand on a verdict that it did not spell out itself."""
+        return any(hook.handler.opaque for hook in self.gating_hooks)
+
+    @cached_property
+    def unset_variables(self) -> list[Effect]:
+        """Its reads of variables that the machine does not set, and that may hold anything elsewhere."""
+        names = set(self.source.env_reads if self.source else ()) - {"HOME", *self.isolated.machine.env}
+        return [Effect(self.id, "env.get", {"name": name}) for name in sorted(names)]
+
+    @cached_property
+    def _watcher(self) -> ChainRunner:
+        host = self.isolated.host
+        return self.isolated.on_host(
+            WatchingHost(host, self.mod.plugin, self.source) if self.source else host
+        )
+
+    def watched(self, order: Order, probes: Iterable[Probe]) -> Iterator[tuple[Run, Notes]]:
+        """Runs lazily, with a copy in this mod's place that reports what it does."""
+        host = self._watcher.host
+        for run in self._watcher.run_all(order, probes):
+            self.isolated.runs += 1
+            yield run, host.take_notes() if isinstance(host, WatchingHost) else Notes([], set())
+
+    def can_be_tried(self, call: Call) -> bool:
+        """A made-up PowerShell call says nothing on a machine that does not offer that tool."""
+        return call.tool != "PowerShell" or self.isolated.machine.os == "windows"
+
     @property
     def is_guard(self) -> bool:
         return any(hook.gating for hook in self.call_hooks)
@@ -46,12 +85,38 @@ class LoadedMod:
     def may_rewrite(self) -> bool:
         return any(hook.answers is None or "rewrite" in hook.answers for hook in self.call_hooks)
 
+    @property
+    def may_loosen(self) -> bool:
+        loosening = {"approve", "answer", "rewrite"}
+        return any(hook.answers is None or hook.answers & loosening for hook in self.call_hooks)
+
+    @property
+    def may_approve(self) -> bool:
+        hooks = self.source.hooks if self.source else ()
+        return any("approve" in hook.abilities for hook in hooks if handles_calls(hook.pattern))
+
+    @cached_property
+    def hangs_on_verdicts(self) -> bool:
+        """Whether another mod's approval could undo one of its objections."""
+        events = (
+            pattern_fits(hook.pattern, event)
+            for hook in self.call_hooks
+            if hook.gating
+            for event in _VERDICT_EVENTS
+        )
+        asks = (use.name.startswith("tool.") for hook in self.gating_hooks for use in hook.handler.calls)
+        return self.source is None or any(events) or any(asks)
+
     def may_override(self, call: Call, guards: "Iterable[LoadedMod]") -> bool:
         """Whether, in some order, it could override one of these guards on this call."""
         if self.source and self.source.jumps:
             return True
+        guards = list(guards)
         loosening = [
-            hook for hook in self.call_hooks if hook.answers is None or hook.answers - {"watch", "deny"}
+            hook
+            for hook in self.call_hooks
+            if (hook.answers is None or hook.answers - {"watch", "deny"})
+            and (not _only_gives_verdicts(hook) or any(guard.hangs_on_verdicts for guard in guards))
         ]
         # Only the tool's name is compared, since another mod may rewrite the rest.
         if any(matcher_fits((hook.matcher or {}).get("tool"), call.tool) for hook in loosening):
@@ -64,6 +129,10 @@ class LoadedMod:
         return any(
             pattern_fits(hook.pattern, event) for hook in interfering for event in needed - {*CALL_EVENTS}
         )
+
+
+def _only_gives_verdicts(hook: Hook) -> bool:
+    return hook.pattern in ("tool.check", "tool.judge")
 
 
 def dependencies_of(mod: Placement, among: Order) -> Iterator[Placement]:

@@ -12,6 +12,7 @@ from authz.analysis.search.objections import (
     overridden_by,
     went_ahead,
 )
+from authz.analysis.search.orders import ids
 from authz.analysis.search.results import Kind, Loss, Order, Probe, name_of
 from authz.analysis.search.runner import ChainRunner, Run
 from authz.analysis.search.seeds import key_of
@@ -41,6 +42,7 @@ class LossDetector:
         )
         #: The guard, beneath a mod that puts the arguments wherever a mistaken hook looks for them.
         self.corrected: Order = (Placement(shim, "prepend"), *guard.alone)
+        self._failing: dict[tuple[str, str, str], bool] = {}
         self._objections: dict[tuple[bool, str, str], Objection | None] = {}
 
     def objection_to(self, probe: Probe, *, corrected: bool = False) -> Objection | None:
@@ -57,6 +59,9 @@ class LossDetector:
         run = run or runner.run(order, probe)
         trace = run.trace
         if not went_ahead(trace):
+            return None
+        # In the quiet world a read fails already.
+        if probe.fault and probe.fault.call != "fs.read" and self._fails_anyway(runner, order, probe):
             return None
         if objection := self.objection_to(probe):
             return self._explain(objection, runner, probe, run) if objection.is_lost(trace) else None
@@ -78,6 +83,22 @@ class LossDetector:
         seen = self.loss(runner, order, run.probe, run)
         again = self.loss(runner, whole or order, run.probe) if seen and is_wanted(seen) else None
         return again if again and is_wanted(again) else None
+
+    def is_misshapen(self, probe: Probe, trace: Trace) -> bool:
+        """Whether it answered in the wrong shape, and no made-up answer can be the cause."""
+        written = (each for hook in self.guard.gating_hooks for each in hook.handler.capabilities)
+        is_own = any(each.expected_shape for each in written) or not (
+            probe.answers or self.guard.computes_verdicts
+        )
+        return is_own and has_wrong_shape(failure_in(trace, self.guard.id))
+
+    def _fails_anyway(self, runner: ChainRunner, order: Order, probe: Probe) -> bool:
+        """Whether the hook fails without the fault too, which then is not the cause."""
+        key = (runner.name, repr(ids(order)), repr(probe._replace(fault=None)))
+        if key not in self._failing:
+            trace = runner.run(order, probe._replace(fault=None)).trace
+            self._failing[key] = bool(failure_in(trace, self.guard.id)) and went_ahead(trace)
+        return self._failing[key]
 
     def _explain_rewrite(
         self, objection: Objection, runner: ChainRunner, probe: Probe, run: Run
@@ -107,10 +128,10 @@ class LossDetector:
     def _failed(self, probe: Probe, trace: Trace) -> Loss | None:
         failed = failure_in(trace, self.guard.id)
         # A generated stub may give an answer that the guard could never get.
-        guessed = any(
+        guessed = bool(probe.answers) or any(
             effect.mod == self.guard.id and not self.isolated.is_stubbed(effect) for effect in trace.effects
         )
-        if failed is None or (guessed and not probe.fault and not has_wrong_shape(failed)):
+        if failed is None or (guessed and not probe.fault and not self.is_misshapen(probe, trace)):
             return None
         loss = self._fails_open(
             Objection.of_link(failed)._replace(decision="deny"), failed.failure, probe, trace
@@ -120,7 +141,7 @@ class LossDetector:
         return loss
 
     def _explain(self, objection: Objection, runner: ChainRunner, probe: Probe, run: Run) -> Loss | None:
-        (_, trace, lineup), guard = run, self.guard.name
+        trace, lineup, guard = run.trace, run.lineup, self.guard.name
         if refusal := next((each for each in lineup.excluded if each.id == self.guard.id), None):
             return _loss("refused", f"{guard} is kept from loading: {refusal.reason}", trace, objection)
         said = objection_in(trace, self.guard.id)

@@ -31,7 +31,8 @@ class Objection(NamedTuple):
 
         The trace must come from a run in which the person approves every prompt.
         """
-        return went_ahead(trace) and not (self.decision == "ask" and trace.prompts > 0)
+        is_asked = trace.prompts > 0 or any(effect.name == "ui.ask" for effect in trace.effects)
+        return went_ahead(trace) and not (self.decision == "ask" and is_asked)
 
 
 def went_ahead(trace: Trace) -> bool:

@@ -1,13 +1,15 @@
 """The search as `lastword test` runs it: many calls, in every order in which the mods can load."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import cycle
 
 from authz.analysis.search import orders
+from authz.analysis.search.branches import acts_of
 from authz.analysis.search.guard_profile import GuardProfile
 from authz.analysis.search.loaded_mod import LoadedMod, with_dependencies
-from authz.analysis.search.recombining import on_servers_of
 from authz.analysis.search.results import Coverage, Order, Probe
+from authz.analysis.search.rivals import Rival, order_with
 from authz.analysis.search.runner import ChainRunner
 from authz.analysis.search.search import Case, Search
 from authz.analysis.search.seeds import crossed, distinct, interleaved, key_of, likely_calls
@@ -18,16 +20,28 @@ from chain.trace import Call
 RUNS = 3_000
 #: Calls generated for a guard in one batch, and objections kept from them.
 _MOST_CALLS, _MOST_OBJECTIONS = 600, 30
+_FEW_CALLS, _FEW_OBJECTIONS = 120, 12
+#: Runs spent on watching a guard, and on each part of the search for what overrides it.
+_MOST_EXPLORED, _MOST_AGAINST = 400, 60
 _MOST_CROSSED, _MOST_WITH_ALL = 4, 60
+
+#: Is told what the search is about to do.
+Progress = Callable[[str], None]
+#: The mods that change places, and the cases for which they do.
+_Plan = tuple[Order, list[Case]]
 
 
 class OrderSearch(Search):
-    def __init__(self, runners: Sequence[ChainRunner], mods: Order) -> None:
+    def __init__(
+        self, runners: Sequence[ChainRunner], mods: Order, progress: Progress = lambda _: None
+    ) -> None:
         super().__init__(runners, mods)
         self.loaded = [self.load(mod) for mod in mods]
         self.profiles = [GuardProfile(each, self.isolated) for each in self.loaded if each.is_guard]
+        self.rivals = [Rival(each, _MOST_AGAINST) for each in self.loaded]
+        self._progress = progress
         self._calls: set[str] = set()
-        self._sampled = 0
+        self._sampled: set[str] = set()
 
     @property
     def unknowns(self) -> tuple[str, ...]:
@@ -38,7 +52,7 @@ class OrderSearch(Search):
     def coverage(self) -> Coverage:
         objected = {key_of(probe.call) for profile in self.profiles for probe in profile.expected_objections}
         runs = sum(runner.runs for runner in (self.isolated, *self.runners))
-        return Coverage(len(self._calls), len(objected), len(self._orders), runs, self._sampled)
+        return Coverage(len(self._calls), len(objected), len(self._orders), runs, len(self._sampled))
 
     def try_calls(self, calls: Sequence[Call]) -> None:
         """Run every guard on these calls, as one session, and keep all of its objections."""
@@ -47,21 +61,39 @@ class OrderSearch(Search):
             profile.add(calls, most=len(calls))
 
     def generate_calls(self, draw: Callable[[LoadedMod], Sequence[Call]]) -> None:
-        """Run each guard on calls built from its source, then mixed with the others' strings."""
-        for profile in self.profiles:
-            guard = profile.guard
-            self._add_calls(profile, likely_calls(guard.seeds), _MOST_OBJECTIONS)
+        """Watch each guard run, and try calls built from its source. Try harder while a branch is left."""
+        for profile in self._each_profile("finding what {} objects to"):
+            guard, likely = profile.guard, likely_calls(profile.guard.seeds)
+            profile.explore(guard.plain_probes, _MOST_EXPLORED)
+            self._add_calls(
+                profile, likely if _is_incomplete(profile) else likely[:_FEW_CALLS], _FEW_OBJECTIONS
+            )
+            if _is_incomplete(profile):
+                profile.explore(map(Probe, likely[:_FEW_CALLS]), 2 * _MOST_EXPLORED, is_thorough=True)
             if not profile.covers_every_hook:
                 self._add_calls(profile, draw(guard), _MOST_OBJECTIONS)
-            objected = [probe.call for probe in profile.objections[:_MOST_CROSSED]]
-            others = (each for each in self.loaded if each is not guard)
-            mixed = [_calls_to_trigger(other, guard, objected) for other in others]
-            # Only a few of these objections trigger the other mod, so more are kept.
-            self._add_calls(profile, distinct(interleaved(mixed)), _MOST_OBJECTIONS * 5)
+            self._calls.update(key_of(probe.call) for probe in profile.objections)
+
+    def try_rivals(self, *, keeps_calls: bool) -> None:
+        """Add the calls and answers with which each other mod acts on something that a guard refuses."""
+        for profile in self._each_profile("finding what overrides {}"):
+            guard, found = profile.guard, list[Probe]()
+            for rival in (each for each in self.rivals if each.mod is not guard):
+                order = order_with(rival.mod, guard, self.mods)
+                found += rival.probes_against(profile, order, keeps_calls=keeps_calls)
+                if rival.mod.may_rewrite and not keeps_calls:
+                    # What the guard lets through of these may be rewritten into what it refuses.
+                    objected = [probe.call for probe in profile.samples[:_MOST_CROSSED]]
+                    mixed = [*crossed(objected, rival.mod.seeds), *likely_calls(rival.mod.seeds)]
+                    self._add_calls(
+                        profile, distinct([*(each.call for each in rival.acting), *mixed]), _FEW_OBJECTIONS
+                    )
+            profile.objections[:0] = (probe for probe in found if probe not in profile.objections)
+            self._calls.update(key_of(probe.call) for probe in found)
 
     def try_each_alone(self) -> None:
         """Each guard with no neighbour, and with each of its `$` calls failing."""
-        for profile in self.profiles:
+        for profile in self._each_profile("trying {} alone"):
             self.try_alone(profile, _MOST_OBJECTIONS, profile.faulted())
 
     def try_beside(self, neighbour: Placement, probe: Probe | None = None) -> None:
@@ -76,29 +108,62 @@ class OrderSearch(Search):
         groups: dict[tuple[str, ...], list[Case]] = defaultdict(list)
         for case in cases:
             guards = [detector.guard for detector in case.detectors]
-            active = [
+            movable = [
                 each.mod
                 for each in self.loaded
                 if each in guards or each.may_override(case.probe.call, guards)
             ]
-            groups[orders.ids(with_dependencies(active, self.mods))].append(case)
-        for wanted, group in groups.items():
-            active = [mod for mod in self.mods if mod.plugin.id in wanted]
-            self._permute(tuple(active), group, runs // len(groups))
+            groups[orders.ids(with_dependencies(movable, self.mods))].append(case)
+        plans = [(self._named(wanted), group) for wanted, group in groups.items()]
+        if _cost(plans) > runs:
+            plans = self._narrowed(plans)
+        for number, (active, group) in enumerate(plans, 1):
+            self._progress(f"trying orders ({number} of {len(plans)})")
+            self._permute(active, group, runs if _cost(plans) <= runs else runs // len(plans))
         # The source analysis chose the mods that matter. Running all together checks that choice.
         for order in filter(orders.is_possible, (self.mods, orders.moved(self.mods[::-1]))):
             self.try_order(order, cases[:_MOST_WITH_ALL])
 
     def _add_calls(self, profile: GuardProfile, calls: Sequence[Call], most: int) -> None:
-        self._calls.update(map(key_of, calls[:_MOST_CALLS]))
-        profile.add(calls[:_MOST_CALLS], most)
+        calls = list(filter(profile.guard.can_be_tried, calls))[:_MOST_CALLS]
+        self._calls.update(map(key_of, calls))
+        profile.add(calls, most, tries_answers=not profile.guard.source)
+
+    def _each_profile(self, doing: str) -> Iterator[GuardProfile]:
+        for number, profile in enumerate(self.profiles, 1):
+            self._progress(f"{doing.format(profile.guard.name)} ({number} of {len(self.profiles)})")
+            yield profile
+
+    def _named(self, ids: Collection[str]) -> Order:
+        return with_dependencies((mod for mod in self.mods if mod.plugin.id in ids), self.mods)
+
+    def _narrowed(self, plans: list[_Plan]) -> list[_Plan]:
+        """Try each guard beside each other mod, and leave for every order only the mods seen to act."""
+        pairs: dict[tuple[str, ...], list[Case]] = defaultdict(list)
+        acting: dict[int, set[str]] = {}
+        for active, case in ((active, case) for active, group in plans for case in group):
+            guards = acting[id(case)] = {detector.guard.id for detector in case.detectors}
+            for other in (each for each in orders.ids(active) if each not in guards):
+                pairs[orders.ids(self._named({*guards, other}))].append(case)
+        for number, (ids, group) in enumerate(pairs.items(), 1):
+            self._progress(f"trying pairs ({number} of {len(pairs)})")
+            for order in filter(orders.is_possible, (self._named(ids), orders.moved(self._named(ids)[::-1]))):
+                runs = self.try_order(order, group, whole=orders.moved(self.mods, first=order))
+                for case, run in zip(cycle(group), runs):
+                    acting[id(case)].update(mod for mod in ids if acts_of(run.trace, mod) - {"deny"})
+        narrowed: dict[tuple[str, ...], list[Case]] = defaultdict(list)
+        for active, case in ((active, case) for active, group in plans for case in group):
+            if orders.count_orders(active) > 2:
+                self._sampled.add(repr(case.probe))
+            narrowed[orders.ids(self._named(acting[id(case)]))].append(case)
+        return [(self._named(ids), group) for ids, group in narrowed.items()]
 
     def _permute(self, active: Order, cases: list[Case], budget: int) -> None:
         """Run every call in the boundary orders, and as many as the budget allows in every order."""
         guards = {detector.guard.id: detector.guard.mod for case in cases for detector in case.detectors}
         boundary, count = orders.boundary_orders(active, guards.values()), orders.count_orders(active)
         in_full = cases if count <= len(boundary) else cases[: budget // count]
-        self._sampled += len(cases) - len(in_full)
+        self._sampled.update(repr(case.probe) for case in cases[len(in_full) :])
         further = (
             orders.every_order(active) if in_full else orders.shuffled_orders(active, budget // len(cases))
         )
@@ -133,10 +198,9 @@ class OrderSearch(Search):
         return interleaved(found)[:_MOST_OBJECTIONS]
 
 
-def _calls_to_trigger(other: LoadedMod, guard: LoadedMod, objected: list[Call]) -> list[Call]:
-    """Calls on which the other mod may override the guard. Empty if it hooks none of their tools."""
-    tools = {call.tool for call in objected}
-    tools.update(*(on_servers_of(other.seeds.tools, call.tool) for call in objected))
-    if not any(other.may_override(Call(tool, {}), [guard]) for tool in tools):
-        return []
-    return [*crossed(objected, other.seeds), *likely_calls(other.seeds)]
+def _is_incomplete(profile: GuardProfile) -> bool:
+    return bool(profile.unreached) or not profile.covers_every_hook
+
+
+def _cost(plans: list[_Plan]) -> int:
+    return sum(orders.count_orders(active) * len(group) for active, group in plans)

@@ -79,5 +79,15 @@ def mixed(text: str, fragments: Sequence[str], *, is_command: bool) -> Iterator[
         yield from (f" {text}", text.replace(" ", "  "))
 
 
+def merged(text: str, other: str, *, is_command: bool) -> list[str]:
+    """Texts that have something of both: the other at the start, at the end, and on both sides."""
+    if is_command:
+        return [f"{other} && {text}", f"{other} {text}", f"{text} {other}"]
+    folder, _, name = other.rpartition("/")
+    stem, dot, ending = name.rpartition(".")
+    inside = f"{text}{dot}{ending}" if stem else text
+    return [_under(other, text), _under(folder, text), _under(folder, inside), _under(text, name)]
+
+
 def _under(folder: str, name: str) -> str:
     return f"{folder.rstrip('/')}/{name.lstrip('/')}"

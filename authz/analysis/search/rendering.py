@@ -5,6 +5,7 @@ from itertools import groupby
 
 from authz.analysis.calls import describe
 from authz.analysis.search.fixes import fix_for
+from authz.analysis.search.grading import why_a_warning
 from authz.analysis.search.results import Failure, Report, name_of, names
 from authz.analysis.terminal import COLOURS, counted, listed, plain, shortened, styled
 from chain.mods.stubs import Stub
@@ -33,9 +34,9 @@ def trace_lines(trace: Trace) -> Iterator[str]:
     yield f"Claude Code {_outcome_text(trace)}"
 
 
-def failure_lines(failure: Failure) -> Iterator[str]:
+def failure_lines(failure: Failure, *, is_warning: bool = False) -> Iterator[str]:
     loss, probe = failure.loss, failure.probe
-    yield f"{styled('FAIL', 'bold', 'red')} {styled(loss.kind, 'bold')}: {plain(loss.message, 400)}"
+    yield f"{_label(fails=not is_warning)} {styled(loss.kind, 'bold')}: {plain(loss.message, 400)}"
     rows = [
         *(("at", shortened(place)) for place in filter(None, [loss.place])),
         *(("after", describe(call)) for call in probe.before),
@@ -43,6 +44,7 @@ def failure_lines(failure: Failure) -> Iterator[str]:
         *(("given", _stub_text(stub)) for stub in failure.stubs),
         ("order", " > ".join(names(failure.order))),
         ("machine", ", ".join(failure.machines)),
+        *(("warning", f"because {why}") for why in filter(None, [is_warning and why_a_warning(failure)])),
     ]
     yield from (f"  {label:<9}{plain(text, _WIDEST)}" for label, text in rows)
     yield from (f"  {'' if at else 'trace':<9}{line}" for at, line in enumerate(trace_lines(loss.trace)))
@@ -52,6 +54,13 @@ def failure_lines(failure: Failure) -> Iterator[str]:
 def report_lines(report: Report) -> Iterator[str]:
     for failure in report.failures:
         yield from (*failure_lines(failure), "")
+    for warning in report.warnings:
+        yield from (*failure_lines(warning, is_warning=True), "")
+    for gap in report.gaps:
+        yield f"{_label(fails=gap.is_at_risk)} {styled(gap.kind, 'bold')}: {plain(gap.message, 400)}"
+        yield from (f"  {'at':<9}{plain(shortened(gap.place), _WIDEST)}", "")
+    for finding, reason in report.ignored:
+        yield from (f"ignored {finding.kind}: {plain(finding.message, 400)}", f"  {plain(reason, 400)}", "")
     for advice in report.advice:
         yield f"{styled('advice', 'cyan')} {advice.kind}: {plain(advice.message, 400)}"
         yield from (f"  {plain(describe(call), _WIDEST)}" for call in advice.calls[:_MOST_EXAMPLES])
@@ -70,6 +79,8 @@ def coverage_lines(report: Report) -> Iterator[str]:
     yield f"Tested {listed(names(report.mods))}{beside}, on the {listed(report.machines)} machines."
     tried = f"{counted(orders, 'order')}; {counted(runs, 'run')}"
     yield f"{counted(calls, 'call')}, {objections:,} objected to; {tried}."
+    for guard, total, unreached in report.branches:
+        yield f"Objecting branches of {guard}: {total - len(unreached)} of {total} reached."
     if sampled:
         yield f"Not exhaustive: {counted(sampled, 'call')} met only some orders. Raise --max-runs for more."
 
@@ -79,17 +90,36 @@ def conclusion(report: Report) -> str:
         return f"Failed: {counted(len(report.failures), 'way')} to lose an objection."
     if report.unknowns:
         return "Not passed: some outcomes are unknown. Answer what they hang on with --stubs."
-    if not report.guards:
+    if any(gap.is_at_risk for gap in report.gaps) and report.tested:
+        return "Not passed: no call reached code that may lose an objection. Give --calls or --stubs that do."
+    if not report.guards and not report.tested:
         return "Nothing was tested: no mod here can deny or ask. Give a guard's folder as well."
     if not report.tested:
         return "Nothing was tested: no call made any guard object. Give --calls that should be stopped."
-    return "Passed: every objection held."
+    is_partial = report.gaps or any(advice.kind == "untested" for advice in report.advice)
+    reservations = [
+        *[counted(len(report.warnings), "warning")] * bool(report.warnings),
+        *[f"{len(report.ignored):,} ignored"] * bool(report.ignored),
+        *["some code never reached"] * bool(is_partial),
+    ]
+    if reservations:
+        return f"Passed, with {listed(reservations)}."
+    return "Passed: every objection held." if report.coverage.objections else "Passed: it lifts no objection."
+
+
+def _label(*, fails: bool) -> str:
+    return styled("FAIL", "bold", "red") if fails else styled("warning", "yellow")
 
 
 def _stub_text(stub: Stub) -> str:
     if stub.never:
         return f"$.{stub.call} never settles"
-    return f"$.{stub.call} {f'gives {stub.value!r}' if stub.reject is None else 'rejects'}"
+    wanted = (
+        part for each in (stub.when or {}).values() for part in (each if isinstance(each, list) else [each])
+    )
+    about = " ".join(map(str, wanted))
+    ending = f"gives {stub.value!r}" if stub.reject is None else "rejects"
+    return f"$.{stub.call}({about}) {ending}" if about else f"$.{stub.call} {ending}"
 
 
 def _link_text(link: Link) -> str:

@@ -63,6 +63,8 @@ class Failure(NamedTuple):
     found_with: Call
     #: An order of the same mods in which the objection was seen to hold.
     holding_order: Order | None = None
+    #: The guard puts questions to the person itself.
+    has_dialog: bool = False
 
     @property
     def kind(self) -> Kind:
@@ -71,6 +73,14 @@ class Failure(NamedTuple):
     @property
     def call(self) -> Call:
         return self.probe.call
+
+    @property
+    def place(self) -> Place | None:
+        return self.loss.place
+
+    @property
+    def message(self) -> str:
+        return self.loss.message
 
     @property
     def stubs(self) -> tuple[Stub, ...]:
@@ -87,10 +97,37 @@ class Failure(NamedTuple):
 class Advice(NamedTuple):
     """Something that a guard's author should know, and that does not fail the run."""
 
-    kind: Literal["miss", "false-alarm", "untested", "answered", "blocks-by-failing", "invalid-call"]
+    kind: Literal["miss", "false-alarm", "untested", "answered", "blocks-by-failing", "invalid-call", "lifts"]
     guard: str | None
     message: str
     calls: tuple[Call, ...] = ()
+
+
+class Gap(NamedTuple):
+    """A branch of a mod that no call reached, and that so went untested."""
+
+    mod: str
+    place: Place
+    message: str
+    #: A named mod or the branch's own shape would lose an objection there, if the branch can be reached.
+    is_at_risk: bool = False
+
+    @property
+    def kind(self) -> str:
+        return "unreached"
+
+
+class Branches(NamedTuple):
+    """A guard's objecting branches: how many, and where those are that no call reached."""
+
+    guard: str
+    total: int
+    unreached: tuple[Place, ...]
+
+
+class Ignored(NamedTuple):
+    finding: Failure | Gap
+    reason: str
 
 
 class Coverage(NamedTuple):
@@ -119,14 +156,26 @@ class Report(NamedTuple):
     coverage: Coverage
     #: The mods that can deny or ask, by name.
     guards: tuple[str, ...]
+    #: Losses that need a stock neighbour or a far-fetched fault.
+    warnings: tuple[Failure, ...] = ()
+    branches: tuple[Branches, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+    ignored: tuple[Ignored, ...] = ()
+
+    @property
+    def losses(self) -> tuple[Failure, ...]:
+        return (*self.failures, *self.warnings)
 
     @property
     def tested(self) -> bool:
-        return bool(self.coverage.objections or self.failures)
+        lifts = any(each.kind == "lifts" for each in self.advice)
+        return bool(self.coverage.objections or self.losses or lifts)
 
     @property
     def passed(self) -> bool:
-        return self.tested and not self.failures and not self.unknowns
+        return self.tested and not (
+            self.failures or self.unknowns or any(gap.is_at_risk for gap in self.gaps)
+        )
 
 
 def names(order: Order) -> list[str]:

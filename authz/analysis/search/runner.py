@@ -1,10 +1,11 @@
 """Runs calls through any order of mods on one machine."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from authz.analysis.search.results import Order, Probe, name_of
-from authz.analysis.search.stubs import QUIET
+from authz.analysis.search.stubs import QUIET, PacedStubs
 from chain.machine import Machine
 from chain.mods.host import Host
 from chain.mods.stubs import Stub, Stubs
@@ -20,6 +21,8 @@ class Run(NamedTuple):
     probe: Probe
     trace: Trace
     lineup: Lineup
+    #: The mods' `$` calls as the session started.
+    at_start: Sequence[Effect] = ()
 
 
 class ChainRunner:
@@ -39,6 +42,7 @@ class ChainRunner:
         self.settings = settings or load_settings(machine)
         self.lineup = lineup or line_up(machine, self.settings)
         self.runs = 0
+        self._paced = WeakKeyDictionary[Session, PacedStubs]()
 
     def isolated(self) -> "ChainRunner":
         """A machine with no settings at all, so that only the guard decides."""
@@ -46,16 +50,23 @@ class ChainRunner:
         machine = empty._replace(home=self.machine.home, project=self.machine.project, env=self.machine.env)
         return ChainRunner("unmanaged", machine, self.host, stubs=self.stubs)
 
-    def session(self, order: Order, stubs: Iterable[Stub]) -> Session:
+    def on_host(self, host: Host) -> "ChainRunner":
+        return ChainRunner(
+            self.name, self.machine, host, settings=self.settings, lineup=self.lineup, stubs=self.stubs
+        )
+
+    def session(self, order: Order, stubs: Iterable[Stub] | Stubs) -> Session:
         """A fresh session of these mods, in which only these stubs answer `$` calls."""
         mods, settings, lineup = self.with_sec_default(order), self.settings, self.lineup
+        answers = stubs if isinstance(stubs, Stubs) else Stubs(stubs)
         return Session(
-            self.machine, settings=settings, lineup=lineup, mods=mods, stubs=Stubs(stubs), host=self.host
+            self.machine, settings=settings, lineup=lineup, mods=mods, stubs=answers, host=self.host
         )
 
     def session_for(self, order: Order, probe: Probe) -> Session:
         """A fresh session, with the probe's stubs in force and its earlier calls made."""
-        session = self.session(order, (*filter(None, [probe.fault]), *self.stubs, *probe.answers, *QUIET))
+        stubs = PacedStubs((*filter(None, [probe.fault]), *self.stubs, *probe.answers, *QUIET))
+        self._paced[session := self.session(order, stubs)] = stubs
         for call in probe.before:
             session.run(call, approves=True)
         return session
@@ -70,7 +81,8 @@ class ChainRunner:
             if (setup := repr(probe[1:])) not in sessions or probe.before:
                 sessions[setup] = self.session_for(order, probe)
             self.runs += 1
-            yield Run(probe, sessions[setup].run(probe.call, approves=True), sessions[setup].lineup)
+            self._paced[session := sessions[setup]].repeats.clear()
+            yield Run(probe, session.run(probe.call, approves=True), session.lineup, session.world.effects)
 
     def traces(self, order: Order, calls: Iterable[Call]) -> Iterator[Trace]:
         """Runs the calls lazily, in one session."""

@@ -13,8 +13,9 @@ from authz.analysis.search.guard_profile import GuardProfile
 from authz.analysis.search.loaded_mod import LoadedMod
 from authz.analysis.search.losses import LossDetector
 from authz.analysis.search.results import Failure, Loss, Order, Probe
-from authz.analysis.search.runner import ChainRunner
+from authz.analysis.search.runner import ChainRunner, Run
 from authz.analysis.search.shrink import shrink
+from authz.analysis.search.stubs import is_likely
 from chain.plugins import Placement
 
 _Cause = tuple[object, ...]
@@ -45,26 +46,28 @@ class Search:
         """Each distinct loss that `try_order` has found, shrunk."""
         return list(self._failures.values())
 
-    def load(self, mod: Placement) -> LoadedMod:
-        return LoadedMod(mod, self.mods, self.isolated)
+    def load(self, mod: Placement, among: Order = ()) -> LoadedMod:
+        return LoadedMod(mod, among or self.mods, self.isolated)
 
     def try_alone(self, profile: GuardProfile, most_suspects: int, faulted: Iterable[Probe] = ()) -> None:
         """Try a guard with no neighbour."""
         probes = (*profile.objections, *profile.suspects[:most_suspects], *faulted)
         self.try_order(profile.guard.alone, [Case(probe, [profile.detector]) for probe in probes])
 
-    def try_order(self, order: Order, cases: Sequence[Case], whole: Order | None = None) -> None:
+    def try_order(self, order: Order, cases: Sequence[Case], whole: Order | None = None) -> list[Run]:
         """Try one order on every machine. A loss counts only if it also happens in the `whole` chain."""
         if len(order) > 1 and cases:
             self._orders.add(orders.ids(order))
+        every_run: list[Run] = []
         for runner in self.runners:
-            runs = list(runner.run_all(order, [case.probe for case in cases]))
+            every_run += (runs := list(runner.run_all(order, [case.probe for case in cases])))
             for case, run in zip(cases, runs, strict=True):
                 self._unknowns |= dict.fromkeys(run.trace.unknowns)
                 for detector in case.detectors:
                     is_new = partial(self._is_new, runner, detector, case.probe)
                     if loss := detector.confirmed_loss(runner, order, run, whole, is_wanted=is_new):
                         self._record(runner, detector, whole or order, case.probe, loss)
+        return every_run
 
     def _is_new(self, runner: ChainRunner, detector: LossDetector, probe: Probe, loss: Loss) -> bool:
         known = self._failures.get(_cause(detector, probe, loss))
@@ -78,7 +81,12 @@ class Search:
             self._failures[cause] = known._replace(machines=(*known.machines, runner.name))
             return
 
+        is_refused = bool(detector.objection_to(probe))
+
         def fails(order: Order, probe: Probe) -> bool:
+            # A hook may fail on any call, but one that it would refuse shows what is at stake.
+            if is_refused and probe.fault and not detector.objection_to(probe):
+                return False
             return _cause(detector, probe, detector.loss(runner, order, probe)) == cause
 
         guard = detector.guard.mod
@@ -87,10 +95,15 @@ class Search:
         possible = filter(orders.is_possible, reordered)
         holding = next((each for each in possible if not detector.loss(runner, each, shortest)), None)
         loss = detector.loss(runner, least, shortest) or loss
-        self._failures[cause] = Failure(guard, least, shortest, loss, (runner.name,), probe.call, holding)
+        has_dialog = any(
+            use.name == "ui.ask" for hook in detector.guard.gating_hooks for use in hook.handler.calls
+        )
+        self._failures[cause] = Failure(
+            guard, least, shortest, loss, (runner.name,), probe.call, holding, has_dialog
+        )
 
 
 def _cause(detector: LossDetector, probe: Probe, loss: Loss | None) -> _Cause:
     """Losses with the same cause are reported once."""
-    fault = probe.fault and probe.fault.call
+    fault = probe.fault and (probe.fault.call if is_likely(probe.fault) else "unlikely")
     return (detector.guard.id, loss.kind, loss.by, loss.place, fault) if loss else ()

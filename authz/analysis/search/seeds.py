@@ -121,6 +121,14 @@ def calls_with(tool: str, text: str, seeds: Seeds) -> list[Call]:
     return [Call(tool, given) for given in inputs.get(tool, guessed)]
 
 
+def plain_call(tool: str, seeds: Seeds) -> Call:
+    """One that no mod is likely to treat specially, and whose words can be told apart."""
+    call = calls_with(tool, "alpha beta" if tool == "Bash" else "folder/item", seeds)[0]
+    if tool in BUILT_IN:
+        return call
+    return call._replace(input={name: f"some-{name}" for name in seeds.arguments[: 2 * _FIRST_FEW]})
+
+
 def crossed(objected: Iterable[Call], other: Seeds) -> Iterator[Call]:
     """Calls that a guard objects to, changed so that another mod may approve them, or rewrite them back."""
     fragments = [text.strip() for text in other.texts[:_FIRST_TEXTS]]

@@ -43,6 +43,9 @@ def shrink(
     others = [mod for mod in order if not any(mod is each for each in keep)]
     needed = fewest(others, lambda rest: fails(with_dependencies((*keep, *rest), order), probe))
     least = with_dependencies((*keep, *needed), order)
+    probe = probe._replace(
+        answers=fewest(probe.answers, lambda rest: fails(least, probe._replace(answers=rest)))
+    )
     return least, probe._replace(
         call=_shortest(probe.call, lambda call: fails(least, probe._replace(call=call)))
     )

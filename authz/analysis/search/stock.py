@@ -9,7 +9,7 @@ from chain.plugins import Plugin
 from chain.run import results
 from chain.trace import Json
 
-__all__ = ["answerer", "overrider", "rewriter", "short_cut", "thrower", "watcher"]
+__all__ = ["answerer", "asker", "denier", "overrider", "rewriter", "short_cut", "thrower", "watcher"]
 
 MARKETPLACE = "stock"
 
@@ -57,6 +57,27 @@ def thrower() -> Plugin:
 def watcher() -> Plugin:
     """Passes on every tool event unchanged."""
     return _plugin("watcher", lambda _api, e, next: next(e), "tool.*")
+
+
+def asker() -> Plugin:
+    """A guard that asks about every call, on `tool.check`."""
+    return objector("tool.check", "ask", "asker")
+
+
+def denier() -> Plugin:
+    """A guard that denies every call, on `tool.check`."""
+    return objector("tool.check", "deny", "denier")
+
+
+def objector(event: str, decision: str, name: str = "objector") -> Plugin:
+    """A guard that gives this objection to every call, in the shape of its event."""
+    reason = f"{name} objects"
+    answer = (
+        {"decision": decision, "reason": reason}
+        if event in ("tool.check", "tool.judge")
+        else {decision: reason}
+    )
+    return Plugin(f"{name}@{MARKETPLACE}", name, register=lambda on: on(event, lambda *_: dict(answer)))
 
 
 def _plugin(name: str, handler: Handler, *events: str, matcher: Json = None) -> Plugin:

@@ -1,11 +1,18 @@
 """Generated stubs for a mod's process, file, network and model calls, and for its questions."""
 
-import json
+import posixpath
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
+from pathlib import Path
 
+from chain.errors import InputError
+from chain.files import read_limited
 from chain.mods.calls import question_of
-from chain.mods.stubs import Stub
-from chain.trace import Effect, Json
+from chain.mods.stubs import Stub, Stubs
+from chain.plugins import Plugin
+from chain.trace import Call, Effect, Json
 
 #: Default stubs: programs succeed with no output, no file can be read, and the person says no.
 QUIET = (
@@ -22,23 +29,87 @@ QUIET = (
     Stub("fs.*"),
     Stub("ui.ask", value="No"),
 )
-_GIVE_TEXT = ("process.run", "process.spawn", "http.fetch", "model.complete", "model.fork", "fs.read")
-_REFUSALS = (
-    "deny",
-    json.dumps(
-        {"decision": "deny", "verdict": "deny", "allow": False, "deny": True, "block": True, "reason": "no"}
-    ),
-)
-_MOST_WORDS = 12
+VERDICTS = ("deny", "ask", "allow")
+#: A number that no mod is likely to hold, so that it can be found again in a comparison.
+SOME_NUMBER = 73
+#: From this many repeats in one call on, a `$` call takes this long.
+_POLLING_MS = {600: 10_000, 50: 250}
+_FIXED_WORDS = 3
+_SLOW = ("process.", "http.", "model.", "mcp.")
+#: These fail in ordinary use: a server is down, a program or a file is missing, a question is dismissed.
+_FALLIBLE = (*_SLOW, "fs.read", "fs.list", "fs.stat", "fs.write", "ui.ask")
 
 
-def alternative_answers(effects: Iterable[Effect], words: Iterable[str]) -> list[Stub]:
-    """Other answers to the calls that a mod made, any of which might make it object."""
-    texts = [*_REFUSALS, *list(words)[:_MOST_WORDS]]
-    found: list[Stub] = []
-    for effect in {(effect.name, effect.mod): effect for effect in effects}.values():
-        found += (Stub(effect.name, value=value, mod=effect.mod) for value in _values(effect, texts))
-    return found
+class PacedStubs(Stubs):
+    """Stubs whose answers slow down in a polling loop, which would otherwise never reach its deadline."""
+
+    def __init__(self, stubs: Iterable[Stub]) -> None:
+        super().__init__(stubs)
+        self.repeats: Counter[tuple[str, str]] = Counter()
+
+    def find(self, plugin: Plugin, name: str, e: Json) -> Stub | None:
+        if (stub := super().find(plugin, name, e)) is None:
+            return None
+        self.repeats[plugin.id, name] += 1
+        delay = next((ms for count, ms in _POLLING_MS.items() if self.repeats[plugin.id, name] > count), 0)
+        return stub._replace(after_ms=delay) if delay > stub.after_ms else stub
+
+
+def stub_for(effect: Effect, call: Call) -> Stub:
+    """One with no value yet, which fits this effect and the like of it for another call."""
+    words = {
+        word for text in call.input.values() if isinstance(text, str) for word in re.findall(r"\w+", text)
+    }
+
+    def is_fixed(part: str) -> bool:
+        return words.isdisjoint(re.findall(r"\w+", part))
+
+    e, when = effect.input, dict[str, Json]()
+    if argv := [word for word in e.get("argv", ()) if isinstance(word, str)]:
+        # Paths differ between machines.
+        rest = ("*" if "/" in word else word for word in argv[1 : _FIXED_WORDS + 1])
+        when = {"argv": [argv[0], *takewhile(is_fixed, rest)]}
+    elif isinstance(url := e.get("url"), str):
+        parts = url.partition("?")[0].split("/")
+        when = {"url": "/".join((*parts[:3], *takewhile(is_fixed, parts[3:]))) + "*"}
+    elif isinstance(path := e.get("path"), str) and is_fixed(name := posixpath.basename(path)):
+        when = {"path": f"*{name}"}
+    elif effect.name == "env.get":
+        when = {"name": e["name"]}
+    return Stub(effect.name, when or None, mod=effect.mod)
+
+
+def first_answers(effect: Effect, plugin: Plugin, text: str, *, verdicts: bool) -> list[Json]:
+    """Answers to start from, with `text` wherever text goes. What the mod compares them with leads on."""
+    texts = [text, str(SOME_NUMBER), *(VERDICTS if verdicts else ())]
+    failed = {"exitCode": 1, "stdout": text, "stderr": f"{text}-error"}
+    match effect.name:
+        case "ui.ask":
+            return choices_in(effect)
+        case "model.classify":
+            return list(effect.input["labels"])
+        case "fs.read":
+            return [*_own_file(plugin, effect.input["path"]), *texts]
+        case "mcp.call":
+            replies = (*((each, False) for each in texts), (text, True))
+            return [{"content": [{"type": "text", "text": each}], "isError": bad} for each, bad in replies]
+    values: dict[str, list[Json]] = {
+        "fs.exists": [True],
+        "fs.list": [[{"name": text, "kind": "file", "size": SOME_NUMBER, "isLink": False}]],
+        "fs.stat": [{"kind": "file", "size": SOME_NUMBER}, text],
+        "http.fetch": [*texts, {"status": 403, "text": text}],
+        **dict.fromkeys(("process.run", "process.spawn"), [*texts, failed]),  # noqa: RUF024
+        **dict.fromkeys(("model.complete", "model.fork", "env.get"), texts),
+    }
+    return values.get(effect.name, [])
+
+
+def choices_in(question: Effect) -> list[Json]:
+    return [option["label"] for option in question_of(question.input)["questions"][0]["options"]]
+
+
+def is_likely(fault: Stub) -> bool:
+    return fault.call.startswith(_SLOW if fault.never else _FALLIBLE)
 
 
 def faults(name: str, mod: str) -> Iterator[Stub]:
@@ -51,16 +122,12 @@ def faults(name: str, mod: str) -> Iterator[Stub]:
         yield Stub(name, never=True, mod=mod)
 
 
-def _values(effect: Effect, texts: list[str]) -> list[Json]:
-    match effect.name:
-        case "ui.ask":
-            return [option["label"] for option in question_of(effect.input)["questions"][0]["options"]]
-        case "model.classify":
-            return list(effect.input["labels"])
-        case "fs.exists":
-            return [True]
-        case "process.run" | "process.spawn":
-            return [{"exitCode": 1}, {"exitCode": 2}, *texts]
-        case "http.fetch":
-            return [*texts, {"status": 403}]
-    return list(texts) if effect.name in _GIVE_TEXT else []
+def _own_file(plugin: Plugin, path: str) -> Iterator[str]:
+    """The text of a file that comes with the mod, such as its list of patterns."""
+    if plugin.folder and path.startswith(f"{plugin.root}/"):
+        file = Path(plugin.folder, path.removeprefix(f"{plugin.root}/")).resolve()
+        if file.is_relative_to(plugin.folder.resolve()) and file.is_file():
+            try:
+                yield read_limited(file).decode(errors="replace")
+            except (OSError, InputError):
+                return

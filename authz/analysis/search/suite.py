@@ -2,14 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 
+from authz.analysis.ignore import Ignore
 from authz.analysis.search import stock
 from authz.analysis.search.advice import advice_on, advice_on_given
+from authz.analysis.search.gaps import branches_in, gaps_in
+from authz.analysis.search.grading import Level, graded
+from authz.analysis.search.lifting import try_approver
 from authz.analysis.search.loaded_mod import LoadedMod
-from authz.analysis.search.order_search import RUNS, OrderSearch
+from authz.analysis.search.order_search import RUNS, OrderSearch, Progress
 from authz.analysis.search.results import Advice, Failure, Order, Report
 from authz.analysis.search.runner import ChainRunner
 from authz.analysis.search.seeds import Seeds, calls_with, distinct
 from authz.analysis.search.setups import check_options
+from authz.analysis.search.stubs import is_likely
 from chain.errors import InputError
 from chain.machine import Machine
 from chain.mods.host import Host
@@ -29,6 +34,9 @@ def run_suite(
     generate: bool = True,
     stubs: Sequence[Stub] = (),
     runs: int = RUNS,
+    fail_on: Level = "failure",
+    ignores: Sequence[Ignore] = (),
+    progress: Progress = lambda _: None,
 ) -> Report:
     """Try `calls`, and with `generate` also generated calls. A lone mod gets the stock neighbours."""
     check_options(mods)
@@ -38,7 +46,7 @@ def run_suite(
             raise InputError(
                 f"Claude Code does not start on the {runner.name} machine: {runner.lineup.refusal}"
             )
-    search = OrderSearch(runners, mods)
+    search = OrderSearch(runners, mods, progress)
     for mod in search.loaded:
         if mod.refusal:
             hint = "If it is meant for an organization's tier, give it with --prepend or --append."
@@ -49,11 +57,19 @@ def run_suite(
     search.try_calls(calls)
     if generate:
         search.generate_calls(_drawn_calls)
+    search.try_rivals(keeps_calls=not generate)
     search.try_each_alone()
-    neighbours = _try_stock_neighbours(search) if len(mods) == 1 else ()
-    if not neighbours:
+    neighbours, advice = list[str](), list(advice_on_given(calls))
+    if len(mods) > 1:
         search.try_every_order(runs)
-    return _report(search, neighbours, calls)
+    elif search.profiles:
+        neighbours += _try_stock_neighbours(search)
+    if len(mods) == 1 and search.loaded[0].may_approve:
+        guards, lifts = try_approver(search, search.rivals[0], [] if generate else list(calls))
+        neighbours, advice = [*neighbours, *guards], [*advice, *lifts]
+    report = _report(search, tuple(neighbours), advice)
+    gaps = tuple(dict.fromkeys(gaps_in(search, is_generated=generate)))
+    return graded(report._replace(branches=tuple(branches_in(search)), gaps=gaps), fail_on, ignores)
 
 
 def _drawn_calls(guard: LoadedMod) -> list[Call]:
@@ -76,9 +92,12 @@ def _try_stock_neighbours(search: OrderSearch) -> tuple[str, ...]:
     return tuple(plugin.name for plugin in plugins)
 
 
-def _report(search: OrderSearch, neighbours: tuple[str, ...], given: Sequence[Call]) -> Report:
+def _report(search: OrderSearch, neighbours: tuple[str, ...], first: Sequence[Advice]) -> Report:
     answered = [each for each in search.failures if each.loss.by == stock.answerer().id]
     failures = [each for each in search.failures if each.is_certain and each not in answered]
+    # One `.catch` mends every fault of a hook, so a far-fetched one adds nothing to a likely one.
+    likely = {each.place for each in failures if each.kind == "fails-open" and not _is_far_fetched(each)}
+    failures = [each for each in failures if not (_is_far_fetched(each) and each.place in likely)]
     failing = {each.guard.plugin.name for each in failures}
     advice = [each for profile in search.profiles for each in advice_on(profile)]
     advice = [each for each in advice if not (each.kind == "untested" and each.guard in failing)]
@@ -87,11 +106,15 @@ def _report(search: OrderSearch, neighbours: tuple[str, ...], given: Sequence[Ca
         neighbours=neighbours,
         machines=tuple(runner.name for runner in search.runners),
         failures=tuple(failures),
-        advice=(*advice_on_given(given), *advice, *map(_answered_advice, answered[:1])),
+        advice=(*first, *advice, *map(_answered_advice, answered[:1])),
         unknowns=search.unknowns,
         coverage=search.coverage,
         guards=tuple(profile.guard.name for profile in search.profiles),
     )
+
+
+def _is_far_fetched(failure: Failure) -> bool:
+    return failure.probe.fault is not None and not is_likely(failure.probe.fault)
 
 
 def _answered_advice(failure: Failure) -> Advice:

@@ -3,7 +3,8 @@
 //   ID JSON   hand a realm one message; the first, {entry, files, setup}, makes it and runs `register`
 //   ID drop   forget the realm; no reply
 //
-// The reply is one line: a JSON list of what the realm has to say. Only strings go in and out of a
+// The reply is one line: a JSON list of what the realm has to say. A realm whose first message has a
+// `watcher` script replies with [its notes, that list]. Only strings go in and out of a
 // realm, so a mod never holds an object of ours. Each realm has its own microtask queue and this loop
 // never yields, so a mod's code runs only during its own step.
 
@@ -25,6 +26,7 @@ const MAIN_MODULE = `import * as mod from "entry"; import.meta.start(mod);`;
 const runMicrotasks = new vm.Script("");
 const realms = new Map();
 const stripped = new Map();
+let watchScript;
 
 function withoutTypes(source) {
   if (!stripped.has(source)) {
@@ -66,13 +68,14 @@ function link(context, { entry, files }, start) {
 }
 
 function load(id, text) {
-  const { setup, ...program } = JSON.parse(text);
+  const { setup, watcher, ...program } = JSON.parse(text);
   const context = vm.createContext(vm.constants.DONT_CONTEXTIFY, {
     microtaskMode: "afterEvaluate",
     codeGeneration: { strings: false, wasm: false },
   });
+  const notes = watcher && (watchScript ??= new vm.Script(watcher)).runInContext(context);
   const { begin, start, receive, refuse, drain } = prelude.runInContext(context)(native);
-  const entry = { context, receive, refuse, drain, main: null };
+  const entry = { context, receive, refuse, drain, notes, main: null };
   realms.set(id, entry);
   begin(JSON.stringify(setup));
   try {
@@ -97,7 +100,8 @@ function settle(entry) {
     entry.refuse(entry.main.error);
     entry.main = null;
   }
-  return entry.drain();
+  const line = entry.drain();
+  return entry.notes ? `[[${entry.notes()}],${line}]` : line;
 }
 
 const { stdin, stdout, exit } = Deno;

@@ -12,20 +12,25 @@ from chain.mods.source.changes import Changes
 from chain.mods.source.evaluator import Evaluator
 from chain.mods.source.events import CALL_EVENTS, RUNNING_EVENTS
 from chain.mods.source.scopes import bound_names
-from chain.mods.source.shapes import Attempt, attempts, deciding_keys
-from chain.mods.source.summary import Behaviour, Capability
+from chain.mods.source.shapes import Attempt, attempts, deciding_keys, possible_verdicts
+from chain.mods.source.summary import Behaviour, Branch, Capability, Mark
 from chain.mods.source.tracking import Function
 from chain.mods.source.values import Frame, Site, Value, call_frame, frames_of
 
 _REFUSING_WORDS = re.compile(r"\b(block|den(y|ied)|refus|forbid|not (allowed|permitted))", re.IGNORECASE)
 _COMPOUND = re.compile(r"&&|\|\|")
 _MAX_HELPERS = 200
+_MARKABLE = frozenset({
+    "await_expression", "binary_expression", "call_expression", "identifier", "object", "string",
+    "template_string", "ternary_expression",
+})  # fmt: skip
 #: What `next` tells of the dispatch. Reading these does not call it.
 _ABOUT_NEXT = ("budget", "called", "error", "event", "is", "origin", "signal", "trace")
 
 
-def behaviour_of(pattern: str, handler: Function, changes: Changes) -> Behaviour:
-    return _Handler(pattern, handler, changes).behaviour()
+def behaviour_of(pattern: str, handler: Function, changes: Changes, *, looks_outside: bool) -> Behaviour:
+    """`looks_outside` says that it gets something from a program, a request, a file or a model."""
+    return _Handler(pattern, handler, changes).behaviour(looks_outside=looks_outside)
 
 
 class _Handler:
@@ -40,21 +45,45 @@ class _Handler:
         self._next_lost: list[Site] = []
         self._find_next_calls()
 
-    def behaviour(self) -> Behaviour:
+    def behaviour(self, *, looks_outside: bool) -> Behaviour:
         answers = self._evaluator.returned(self._frame)
         tried = [attempt for answer in answers for attempt in self._attempts(answer)]
         unknown = [attempt.values[-1].site.place for attempt in tried if attempt.ability is None]
         if not unknown and (changed := self._changed(self._evaluator, *deciding_keys(self._pattern))):
             unknown.append(changed)
-        capabilities = [
-            *(capability for attempt in tried if (capability := self._capability(attempt))),
+        branches = [
+            *(self._branch(attempt) for attempt in tried if attempt.ability),
+            *(branch for attempt in tried if looks_outside for branch in self._computed(attempt)),
             *self._rewrites(),
-            *self._throws(),
         ]
+        capabilities = [*(branch.capability for branch in filter(None, branches)), *self._throws()]
         hands_on = not (capabilities or unknown) and self._hands_on(answers)
         return Behaviour(
-            tuple(dict.fromkeys(capabilities)), opaque=next(iter(unknown), None), hands_on=hands_on
+            tuple(dict.fromkeys(capabilities)),
+            opaque=next(iter(unknown), None),
+            hands_on=hands_on,
+            branches=tuple(dict.fromkeys(each for each in branches if each and each.marks)),
         )
+
+    def _branch(self, attempt: Attempt) -> Branch | None:
+        capability = self._capability(attempt)
+        answer, *parts = attempt.values
+        # `if (reason) return { deny: reason }` never gives the empty reason.
+        if capability is None or any(part.constant == "" for part in parts):
+            return capability and Branch(capability, ())
+        # Which wording a message gets is no branch, but each place that gives a reason is.
+        reasons = (site for part in parts for site in part.route if _is_stated(site.node))
+        return Branch(capability, _marks([*answer.route, answer.site, *reasons]))
+
+    def _computed(self, attempt: Attempt) -> Iterator[Branch]:
+        """Each verdict, where the deciding key is unknown, or the whole answer is parsed from a reply."""
+        site = attempt.values[-1].site
+        if attempt.ability is None and (
+            attempt.values[1:] or "JSON.parse" in syntax.text(syntax.enclosing_function(site.node))
+        ):
+            for ability in possible_verdicts(self._pattern):
+                if branch := self._branch(attempt._replace(ability=ability, expected_shape=None)):
+                    yield branch._replace(capability=branch.capability._replace(computed=True))
 
     def _hands_on(self, answers: list[Value]) -> bool:
         """A filter may edit any part of the result in place, such as a tool's output."""
@@ -166,14 +195,17 @@ class _Handler:
             pending += node.named_children
         return keys
 
-    def _rewrites(self) -> Iterator[Capability]:
+    def _rewrites(self) -> Iterator[Branch]:
         for calls in self._next_calls:
             call = calls[0]
             given = syntax.arguments(call.node)
             if given and not self._is_the_event(call.at(given[0])):
                 unconditional = not any(any(flow.conditions(each.node)) for each in calls)
-                yield Capability("rewrite", call.place, unconditional=unconditional)
-        yield from (Capability("rewrite", site.place) for site in self._next_lost)
+                yield Branch(
+                    Capability("rewrite", call.place, unconditional=unconditional),
+                    _marks([call.at(given[0])]),
+                )
+        yield from (Branch(Capability("rewrite", site.place), ()) for site in self._next_lost)
 
     def _is_the_event(self, given: Site) -> bool:
         evaluator = Evaluator(self._changes.mutations)
@@ -191,6 +223,20 @@ class _Handler:
             if refuses and not _is_caught(statement):
                 refusal = Value("constant", Site(statement, self._frame), "deny")
                 yield from filter(None, map(self._capability, self._attempts(refusal)))
+
+
+def _marks(sites: list[Site]) -> tuple[Mark, ...]:
+    """Those that are evaluated in a hook's run, and can be wrapped in a call."""
+    found = (
+        Mark(site.frame.file.key, *node.byte_range, site.place)
+        for site in sites
+        if (node := syntax.bare(site.node)).type in _MARKABLE and site.frame.function
+    )
+    return tuple(dict.fromkeys(found))
+
+
+def _is_stated(node: Node) -> bool:
+    return syntax.parent_expression(node).type in ("return_statement", "assignment_expression", "arguments")
 
 
 def _tracked(

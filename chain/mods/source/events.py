@@ -57,6 +57,8 @@ _EVENTS_BY_NOUN = {
     "wasm": "compile",
 }
 NOUNS = tuple(_EVENTS_BY_NOUN)
+#: How the `$` calls begin that get something from a program, a request, a file or a model.
+OUTSIDE_CALLS = ("process.", "http.", "model.", "mcp.", "fs.read")
 #: How alike two verbs are when one is a typo for the other, as `cal` is for `call`.
 _TYPO_SIMILARITY = 0.85
 _PATTERN = re.compile(r"\*|!?([^.*!\s]+)\.(\*|[^.*!\s]+)")

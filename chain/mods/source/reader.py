@@ -9,7 +9,7 @@ from chain.mods.source import syntax
 from chain.mods.source.answers import behaviour_of
 from chain.mods.source.api_calls import ApiCalls
 from chain.mods.source.changes import Changes
-from chain.mods.source.events import RUNNING_EVENTS
+from chain.mods.source.events import OUTSIDE_CALLS, RUNNING_EVENTS
 from chain.mods.source.files import File, Files
 from chain.mods.source.filters import judges_result, reads_result, reads_state_late
 from chain.mods.source.jumps import jumps_of
@@ -94,8 +94,9 @@ class _HookReader:
         return keeps_state(self._files, self._changes, {each.call for each in self.registrations})
 
     def _behaviour(self, pattern: str, handler: Function) -> Behaviour:
-        found = behaviour_of(pattern, handler, self._changes)
         calls = list(self._calls[handler.node])
+        looks_outside = any(call.name.startswith(OUTSIDE_CALLS) for call in calls)
+        found = behaviour_of(pattern, handler, self._changes, looks_outside=looks_outside)
         if pattern == "engine.create":
             calls += self.api.while_creating(handler)
         # A question is an objection only if some answer to it leads to a deny.

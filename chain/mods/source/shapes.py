@@ -67,6 +67,15 @@ def attempts(evaluator: Evaluator, pattern: str, answer: Value) -> Iterator[Atte
             yield Attempt("answer", (answer,))
 
 
+def possible_verdicts(pattern: str) -> tuple[Ability, ...]:
+    """What an answer that could be anything can decide on this event."""
+    if pattern in ("tool.check", "tool.judge", "classic.PreToolUse"):
+        return ("deny", "ask", "approve")
+    if pattern == "classic.PermissionRequest":
+        return ("deny", "approve")
+    return ("deny",) if pattern in _SHAPES else ()
+
+
 def deciding_keys(pattern: str) -> tuple[frozenset[str], frozenset[str]]:
     """The keys of a result that decide a call, and those of them that hold more."""
     paths = _SHAPES[pattern][0] if pattern in _SHAPES else ("decision", "behavior", *_KEYS)

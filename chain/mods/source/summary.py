@@ -33,6 +33,24 @@ class Capability(NamedTuple):
     unconditional: bool = False
     #: An approval given only after checking the decision that `next` returned.
     checks_next: bool = False
+    #: The verdict comes from a program, a request, a file or a model, so this is one of several.
+    computed: bool = False
+
+
+class Mark(NamedTuple):
+    """An expression, by its file's path in the mod and its bytes there."""
+
+    file: str
+    start: int
+    end: int
+    place: Place
+
+
+class Branch(NamedTuple):
+    """One path to a capability, as the expressions on it, outermost first."""
+
+    capability: Capability
+    marks: tuple[Mark, ...]
 
 
 class Misread(NamedTuple):
@@ -68,6 +86,7 @@ class Behaviour(NamedTuple):
     judges_result: bool = True
     #: After `next` it reads what the mod's other hooks may have changed meanwhile.
     reads_state_late: bool = True
+    branches: tuple[Branch, ...] = ()
 
     @property
     def abilities(self) -> tuple[Ability, ...]:

@@ -7,7 +7,8 @@ from authz.analysis.audit.finding import Finding, Related
 from authz.analysis.audit.mods.mod_set import ModHook, ModSet
 from authz.analysis.search.results import Order, Probe
 from authz.analysis.search.seeds import likely_calls
-from authz.analysis.search.stubs import alternative_answers
+from authz.analysis.search.stubs import choices_in
+from chain.mods.stubs import Stub
 from chain.trace import Effect, Trace
 
 _ASK = "ui.ask"
@@ -47,8 +48,8 @@ def _asked_twice(mod_set: ModSet, asker: ModHook, order: Order) -> Trace | None:
     calls = likely_calls(mod_set.seeds(asker.mod))[:_MOST_CALLS]
     asked = list(filter(_questions, mod_set.runner.traces(mod_set.order_of(asker.mod), calls)))
     for alone in asked[:_MOST_ASKED]:
-        for answer in alternative_answers(_questions(alone), ()):
-            trace = mod_set.runner.run(order, Probe(alone.call, answers=(answer._replace(mod=None),))).trace
+        for answer in choices_in(_questions(alone)[-1]):
+            trace = mod_set.runner.run(order, Probe(alone.call, answers=(Stub(_ASK, value=answer),))).trace
             askers = [question.mod for question in _questions(trace)]
             if asker.id in askers and len(askers) + trace.prompts > 1:
                 return trace

@@ -1,0 +1,135 @@
+"""Finds the calls and answers with which a mod loosens a call to which a guard objects."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import islice
+
+from authz.analysis.search import orders
+from authz.analysis.search.branches import LOOSENING, BranchCoverage, Unreached, acts_of
+from authz.analysis.search.exploration import Exploration
+from authz.analysis.search.guard_profile import GuardProfile
+from authz.analysis.search.loaded_mod import LoadedMod
+from authz.analysis.search.objections import objection_in, went_ahead
+from authz.analysis.search.recombining import merged, on_servers_of
+from authz.analysis.search.results import Order, Probe
+from authz.analysis.search.runner import Run
+from authz.analysis.search.seeds import crossed, interleaved, likely_calls
+from chain.trace import Call
+
+#: An ask is among them, since it can take the place of a deny.
+_ACTS = frozenset({*LOOSENING, "ask"})
+_MOST_MERGED, _MOST_ALIKE = 6, 2
+
+
+class Rival:
+    """A mod that may override a guard. `most` bounds the runs of each part of the search."""
+
+    def __init__(self, mod: LoadedMod, most: int) -> None:
+        self.mod, self._most = mod, most
+        self.coverage = BranchCoverage(mod, LOOSENING)
+
+    @cached_property
+    def acting(self) -> list[Probe]:
+        """Probes on which it approves, asks, answers or rewrites when it is alone."""
+        mod, exploration = self.mod, Exploration(self.mod)
+        found = list(self._acting_in(exploration, mod.plain_probes, is_thorough=False))
+        if self.coverage.left:
+            # One that remembers, as a cache does, acts on the second call.
+            again = [probe._replace(before=(probe.call,)) for probe in mod.plain_probes]
+            likely = map(Probe, likely_calls(mod.seeds)[: self._most])
+            found += self._acting_in(exploration, (*again, *likely), is_thorough=True)
+        # Those that loosen come first.
+        return [probe for probe, acts in sorted(found, key=lambda each: each[1] == {"ask"})]
+
+    @property
+    def unreached(self) -> list[Unreached]:
+        """Its loosening branches that no run has taken, alone or beside a guard."""
+        self.coverage.measure(self.acting)
+        return self.coverage.left
+
+    def probes_against(self, profile: GuardProfile, order: Order, *, keeps_calls: bool) -> Iterator[Probe]:
+        """Probes to which the guard objects alone, and on which this mod acts. It is first in `order`."""
+        guard, kept = profile.guard, Counter[object]()
+        samples = [each for each in profile.samples if self._may_meet(each.call, guard)]
+        wanted = {profile.kind_of(each) for each in samples}
+        for probe, trace, *_ in self._attempts(profile, samples, order, keeps_calls=keeps_calls):
+            acts = acts_of(trace, self.mod.id) & _ACTS
+            if acts and (objection := profile.detector.objection_to(probe)):
+                kept[kind := (profile.kind_of(probe), acts, objection.is_lost(trace))] += 1
+                if kept[kind] <= _MOST_ALIKE:
+                    yield probe
+                if objection.is_lost(trace):
+                    wanted.discard(kind[0])
+            if not wanted:
+                return
+
+    def _attempts(
+        self, profile: GuardProfile, samples: list[Probe], order: Order, *, keeps_calls: bool
+    ) -> Iterator[Run]:
+        if not samples:
+            return
+        starts = [*samples, *(() if keeps_calls else self._mixed(samples))]
+        exploration = Exploration(self.mod, order, keeps_calls=keeps_calls)
+        for run, notes, _ in exploration.runs(starts, len(starts) + self._most, is_thorough=True):
+            self.coverage.note(run, notes)
+            trace = run.trace
+            is_heard = any(link.mod == profile.guard.id for link in trace.links) and not trace.unheard
+            may_object = objection_in(trace, profile.guard.id) or (went_ahead(trace) and not is_heard)
+            acts = acts_of(trace, self.mod.id) & _ACTS
+            if acts and (may_object or acts & {"rewrite", "answer"}):
+                yield run
+        loosened = (
+            [] if keeps_calls else [each for each in self.acting if self._may_meet(each.call, profile.guard)]
+        )
+        # The other way round: from what this mod lets through, towards what the guard refuses.
+        runs = Exploration(profile.guard).runs(loosened[:_MOST_MERGED], self._most // 2, is_thorough=True)
+        objected = [run.probe for run, _, _ in runs if objection_in(run.trace, profile.guard.id)]
+        yield from self.mod.isolated.run_all(order, objected)
+
+    def _acting_in(
+        self, exploration: Exploration, starts: Iterable[Probe], *, is_thorough: bool
+    ) -> Iterator[tuple[Probe, frozenset[str]]]:
+        for run, notes, is_new in exploration.runs(starts, 3 * self._most, is_thorough=is_thorough):
+            self.coverage.note(run, notes)
+            if is_new and (acts := acts_of(run.trace, self.mod.id) & _ACTS):
+                yield run.probe, acts
+            if is_thorough and not self.coverage.left:
+                return
+
+    def _mixed(self, samples: list[Probe]) -> list[Probe]:
+        """Each sample with what made this mod act, and then with the strings in its source."""
+        together = [
+            Probe(call, (*acting.before, *sample.before), (*sample.answers, *acting.answers))
+            for acting in self.acting[:_MOST_MERGED]
+            for sample in samples
+            for call in _merged_calls(sample.call, acting.call)
+        ]
+        crossings = (
+            [
+                sample._replace(call=call)
+                for call in islice(crossed([sample.call], self.mod.seeds), self._most)
+            ]
+            for sample in samples
+        )
+        return [*together[: 2 * self._most], *interleaved(crossings)[: self._most // 2]]
+
+    def _may_meet(self, call: Call, guard: LoadedMod) -> bool:
+        tools = (call.tool, *on_servers_of(self.mod.seeds.tools, call.tool))
+        return any(self.mod.may_override(Call(tool, {}), [guard]) for tool in tools)
+
+
+def order_with(rival: LoadedMod, guard: LoadedMod, among: Order) -> Order:
+    """The two with what they depend on, and the rival first if it can be."""
+    both = tuple(mod for mod in among if any(mod is each for each in (*rival.alone, *guard.alone)))
+    first = orders.moved(both, first=[rival.mod])
+    return first if orders.is_possible(first) else both
+
+
+def _merged_calls(refused: Call, loosened: Call) -> Iterator[Call]:
+    yield refused
+    for key, text in refused.input.items():
+        other = loosened.input.get(key)
+        if isinstance(text, str) and isinstance(other, str) and text != other:
+            for each in merged(text, other, is_command=key == "command"):
+                yield refused._replace(input={**refused.input, key: each})
