@@ -9,7 +9,7 @@ from typing import NamedTuple
 from chain import layout
 from chain.errors import InputError
 from chain.files import Files, System
-from chain.trace import Approver
+from chain.trace import Approver, Call
 from chain.versions import NEWEST, Version
 
 PathLike = str | os.PathLike[str]
@@ -50,6 +50,8 @@ class Machine(NamedTuple):
     version_is_assumed: bool = False
     #: The calls come from a session that had their tools, whatever flags and release gave it them.
     offers_every_tool: bool = False
+    #: If given, the permission rules add to it each call that they are asked about.
+    checked_calls: list[Call] | None = None
 
     @property
     def os(self) -> System:

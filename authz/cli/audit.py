@@ -2,15 +2,19 @@
 
 import argparse
 import importlib
+import os
+import re
 import sys
 from pathlib import Path
 
 from authz.analysis.audit.context import Context
+from authz.analysis.audit.deployment import Expected, revision_of
 from authz.analysis.audit.finding import SEVERITIES
 from authz.analysis.audit.ignores import Ignore, checked
 from authz.analysis.audit.report import Report, report_of
 from authz.analysis.terminal import plain
 from authz.cli.options import add_format_option, add_list_option, add_machine_options, machine_from
+from chain.errors import InputError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -31,6 +35,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--fix", action="store_true", help="apply the safe fixes, keeping each file's formatting")
     add_list_option(parser, "--ignore", "ID=REASON", "set an audit's findings aside")
     add("--ignore-file", metavar="FILE", type=Path, help="a TOML file of findings to set aside")
+    add_list_option(
+        parser, "--expect", "REVISION|PATH", "the policy revision, or the policies, that should be deployed"
+    )
     add("--all", action="store_true", help="in text, also show findings at info and ignored ones")
     add_format_option(parser, "sarif", "html")
     add_machine_options(parser)
@@ -47,7 +54,7 @@ def run(args: argparse.Namespace) -> int:
 
         for finding in fix(machine, ignores):
             print(plain(f"fixed [{finding.id}] {finding.place}: {finding.fix}"), file=sys.stderr)
-    with Context(machine) as context:
+    with Context(machine, Expected(revisions_from(args))) as context:
         report = report_of(context, ignores)
     print_report(report, args)
     return int(any(finding.reaches(args.fail_on) for finding in report.findings))
@@ -60,6 +67,19 @@ def ignores_from(args: argparse.Namespace, kinds: tuple[str, ...] = ()) -> list[
 
         ignores += read_ignores(args.ignore_file, kinds)
     return ignores
+
+
+def revisions_from(args: argparse.Namespace) -> tuple[str, ...]:
+    revisions = []
+    for given in args.expect:
+        if re.fullmatch(r"[0-9a-fA-F]{16}", given):
+            revisions.append(given.lower())
+        elif given and os.path.exists(given):
+            revisions.append(revision_of(given))
+        else:
+            hint = "Give a revision as `audit` prints it, or what `deploy --policy` was given."
+            raise InputError(f"`{given}` is neither a revision nor a path", hint=hint)
+    return tuple(revisions)
 
 
 def print_report(report: Report, args: argparse.Namespace) -> None:

@@ -2,15 +2,17 @@
 
 import argparse
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 from authz.analysis.audit.finding import SEVERITIES
 from authz.analysis.audit.output.json import finding_json, report_json
 from authz.analysis.audit.output.text import render
+from authz.analysis.audit.output.wording import state_of, states_of
 from authz.analysis.audit.report import Report
 from authz.analysis.fleet.groups import Fleet, Group, audit_fleet, snapshots_in
 from authz.analysis.terminal import counted, json_text, plain, styled
-from authz.cli.audit import ignores_from, print_report
+from authz.cli.audit import ignores_from, print_report, revisions_from
 from authz.cli.options import machine_option_in
 from chain.errors import InputError
 
@@ -22,7 +24,7 @@ def run(args: argparse.Namespace) -> int:
     if flag := "--fix" if args.fix else machine_option_in(args):
         hint = "Give it to `lastword audit` or `lastword snapshot` on the machine itself."
         raise InputError(f"{flag} does not apply to snapshots", hint=hint)
-    fleet = audit_fleet(snapshots_in(Path(args.snapshots)), ignores_from(args))
+    fleet = audit_fleet(snapshots_in(Path(args.snapshots)), ignores_from(args), revisions_from(args))
     if args.format == "text":
         _print_text(fleet, everything=args.all)
     elif args.format == "json":
@@ -38,9 +40,14 @@ def run(args: argparse.Namespace) -> int:
 def _print_text(fleet: Fleet, *, everything: bool) -> None:
     for number, group in enumerate(fleet.groups, 1):
         print(styled(f"Group {number}: {plain(_named(group.machines, everything=everything))}", "bold"))
+        print(f"lastword: {plain(state_of(group.deployment))}")
         print(f"Chain: {plain(' > '.join(mod.id for mod in group.report.chain)) or 'no mods'}\n")
         print(render(_of_group(group, f"group {number}"), everything=everything), end="\n\n")
     print(styled(f"{_totals(fleet)}.", "bold"))
+    if (states := states_of(_merged(fleet).groups)) and any(
+        group.deployment.state != "absent" for group in fleet.groups
+    ):
+        print(f"lastword: {states}.")
 
 
 def _print_json(fleet: Fleet) -> None:
@@ -49,7 +56,14 @@ def _print_json(fleet: Fleet) -> None:
         for index, group in enumerate(fleet.groups)
         for finding in group.report.findings
     ]
-    groups = [{"machines": group.machines, **report_json(group.report)} for group in fleet.groups]
+    groups = [
+        {
+            "machines": group.machines,
+            "snapshots": [each._asdict() for each in group.members],
+            **report_json(group.report),
+        }
+        for group in fleet.groups
+    ]
     print(json_text({"findings": findings, "groups": groups, "damaged": list(map(str, fleet.damaged))}))
 
 
@@ -63,13 +77,33 @@ def _merged(fleet: Fleet) -> Report:
     ]
     findings.sort(key=lambda finding: -SEVERITIES.index(finding.severity))
     ignored = tuple(each for group in groups for each in group.ignored)
-    return Report(tuple(findings), ignored, subject=_totals(fleet), groups=tuple(groups))
+    return Report(
+        tuple(findings),
+        ignored,
+        subject=_totals(fleet),
+        releases=tuple(sorted({release for group in groups for release in group.releases})),
+        taken=_span(each for group in groups for each in group.taken),
+        damaged=tuple(map(str, fleet.damaged)),
+        groups=tuple(groups),
+    )
 
 
 def _of_group(group: Group, subject: str) -> Report:
     # `--fix` cannot reach the machines, so it is not offered.
     findings = tuple(finding._replace(edits=()) for finding in group.report.findings)
-    return group.report._replace(findings=findings, subject=subject)
+    return group.report._replace(
+        findings=findings,
+        subject=subject,
+        releases=tuple(sorted({each.claude_code for each in group.members})),
+        taken=_span(each.taken for each in group.members),
+        machines=tuple(group.machines),
+        permission_mode=", ".join(sorted({each.permission_mode for each in group.members})),
+    )
+
+
+def _span(times: Iterable[str]) -> tuple[str, ...]:
+    days = sorted({time.partition("T")[0] for time in times})
+    return tuple(days[:1] + days[1:][-1:])
 
 
 def _totals(fleet: Fleet) -> str:

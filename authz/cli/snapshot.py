@@ -1,11 +1,10 @@
 """`lastword snapshot`: what an audit needs from one machine, in one file."""
 
 import argparse
-import socket
 import sys
 from pathlib import Path
 
-from authz.analysis.fleet.capture import take_snapshot
+from authz.analysis.fleet.capture import host_name, take_snapshot
 from authz.analysis.fleet.format import is_snapshot
 from authz.analysis.terminal import plain
 from authz.cli.options import add_machine_options, machine_from
@@ -30,7 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
 
     machine = machine_from(args)
-    name = args.name or (machine.root.name if machine.root else socket.gethostname()) or "machine"
+    name = args.name or (machine.root.name if machine.root else host_name(machine)) or "machine"
     if len(name) > 200 or not name.isprintable() or not {"/", "\\"}.isdisjoint(name):
         raise InputError(
             f"`{name[:200]}` cannot name a snapshot", hint="Give a --name that could be a file's."

@@ -42,6 +42,7 @@ class Permissions:
 
     def removes(self, tool: str) -> Ruling | None:
         """Why the model is not offered `tool`, so that no hook hears of a call to it."""
+        self._note(Call(tool, {}))
         tool = tools.ALIASES.get(tool, tool)
         if (rule := self._rulebook.for_tool("deny", tool)) and tool != "EndConversation":
             return self._ruling(Opinion("deny", "the deny rule takes the tool from the model", rule))
@@ -51,12 +52,14 @@ class Permissions:
 
     def rejects(self, call: Call) -> Ruling | None:
         """Why the tool rejects the input before it is checked, so that no mod's allow can help."""
+        self._note(call)
         if invalid := invalid_input(canonical(call), self.mode):
             return self._ruling(Opinion("deny", invalid))
         return next(map(self._ruling, self._refusals(call)), None)
 
     def check(self, call: Call) -> Checked:
         """The engine's verdict, before `never_prompts` or auto mode's classifier is applied."""
+        self._note(call)
         call = canonical(call)
         own = self._opinions(call, accepts_edits=self.mode == "acceptEdits")
         opinions = [*self._general_objections(call), *own]
@@ -124,6 +127,10 @@ class Permissions:
     @cached_property
     def _web(self) -> Web:
         return Web(self._rulebook, self._machine.version)
+
+    def _note(self, call: Call) -> None:
+        if self._machine.checked_calls is not None:
+            self._machine.checked_calls.append(call)
 
     def _general_objections(self, call: Call) -> Iterator[Opinion]:
         for decision in OBJECTIONS:

@@ -214,6 +214,7 @@ MANAGED_ONLY = frozenset(
     allowManagedPermissionRulesOnly blockedMarketplaces deniedModels
     disableCommandPluginSources disableDirectMcpSkills disableMcpEvents
     disableSideloadFlags forceRemoteSettingsRefresh managedMcpServers
+    allowedProviders availableModelsMatch claudeMd lockedEffortLevel
     managedSourcesBehavior pluginRedirects policyHelper policyHelpers
     requiredMaximumVersion requiredMinimumVersion strictKnownMarketplaces
     strictPluginOnlyCustomization""".split()  # noqa: SIM905

@@ -67,13 +67,19 @@ def test_json_keeps_the_contract(audit):
     assert "sec-default@builtin" in first["fix"]
 
 
-def test_sarif_points_into_the_checkout_and_keeps_what_is_ignored(audit):
+def test_sarif_leaves_out_what_is_ignored(audit):
     status, out, _ = audit(
         {"prependPlugins": []}, "--format", "sarif", "--ignore", "sec-default-missing=meant"
     )
+    assert status == 0
+    assert "sec-default-missing" not in [result["ruleId"] for result in json.loads(out)["runs"][0]["results"]]
+
+
+def test_sarif_points_into_the_checkout(audit):
+    status, out, _ = audit({"prependPlugins": []}, "--format", "sarif")
     (run,) = json.loads(out)["runs"]
-    result = run["results"][-1]
-    assert (status, result["level"], result["suppressions"][0]["justification"]) == (0, "error", "meant")
+    result = run["results"][0]
+    assert (status, result["level"]) == (1, "error")
     assert result["locations"][0]["physicalLocation"] == {
         "artifactLocation": {"uri": "draft.json"},
         "region": {"startLine": 2, "startColumn": 3},

@@ -8,6 +8,7 @@ from authz.cli.main import main
 from chain.live.paths import SETTINGS_FILES
 from chain.permissions import Permissions
 from chain.settings.layers import load_settings
+from chain.trace import Call
 from tests.support.permissions import fetch, machine_of, read, real_verdicts, rules, write
 from tests.support.scenarios import named
 
@@ -103,19 +104,27 @@ EVADED = rules(
 )
 
 
+def spellings_in(found):
+    related = [each.label.split("`")[1] for finding in found for each in finding.related]
+    return [
+        *(finding.example.call for finding in found),
+        *(Call("Bash", {"command": each}) for each in related),
+    ]
+
+
 def test_each_spelling_shown_gets_past_every_rule(tmp_path):
     found, machine = findings(EVADED, tmp_path / "a", "evadable-rule"), machine_of(EVADED, tmp_path / "b")
     permissions = Permissions(machine, load_settings(machine))
     commands = {finding.example.call.input["command"] for finding in found}
-    assert {"git push -f x", "cat .en*"} < commands
-    assert [permissions.decision(finding.example.call) for finding in found] == ["allow"] * 4
+    assert commands == {"git push -f x", "cat .en*"}
+    assert [permissions.decision(call) for call in spellings_in(found)] == ["allow"] * 4
 
 
 def test_a_spelling_that_only_prompts_does_not_fail_the_audit(tmp_path):
     found = findings(
         rules(deny=["Bash(rm -rf *)", "Bash(rm -fr *)", "Bash(nc *)"]), tmp_path, "evadable-rule"
     )
-    assert [finding.severity for finding in found] == ["low", "low"]
+    assert [finding.severity for finding in found] == ["low"]
 
 
 def test_a_spelling_that_another_rule_stops_is_not_reported(tmp_path):
@@ -135,7 +144,7 @@ def test_an_ask_rule_that_outranks_a_deny_is_named(tmp_path):
 
 @pytest.mark.live
 def test_the_real_engine_lets_each_spelling_through(claude, tmp_path):
-    calls = [finding.example.call for finding in findings(EVADED, tmp_path, "evadable-rule")]
+    calls = spellings_in(findings(EVADED, tmp_path, "evadable-rule"))
     assert real_verdicts(EVADED, calls, claude) == ["allow"] * 4
 
 

@@ -157,7 +157,7 @@ def with_entry(path, **entry):
     [
         (lambda snapshot: json.dumps(snapshot)[:-9], "not a snapshot"),
         (lambda _: json.dumps(DEAD), "--managed"),
-        (lambda snapshot: json.dumps({**snapshot, "lastword_snapshot": 2}), "has format 2"),
+        (lambda snapshot: json.dumps({**snapshot, "lastword_snapshot": 3}), "has format 3"),
         (with_entry("/../escaped.js", text="", code=True), "no `.` or `..`"),
         (with_entry("/odd", mode=float("nan")), "a damaged snapshot"),
         (with_entry("/link", target="../etc"), "must be absolute"),

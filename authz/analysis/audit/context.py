@@ -1,18 +1,24 @@
 """What every audit is given: one machine, read once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterable
 from contextlib import ExitStack
-from functools import cached_property
+from functools import cached_property, partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+from authz.agents.claude.config import SEAT_ID
+from authz.analysis.audit.deployment import Deployment, Expected, deployment_in
 from chain.machine import Machine
 from chain.plugins import SEC_DEFAULT, Excluded, Placement, Plugin
 from chain.plugins.lineup import line_up
 from chain.settings import SettingsHook
 from chain.settings.layers import load_settings
 from chain.settings.managed import required_version
+from chain.trace import STRICTNESS, Call, Decision
 
 if TYPE_CHECKING:
+    from authz.decision import Vote
+    from authz.policy import Policies
     from chain.mods.host import Host
     from chain.mods.source import ModSource
 
@@ -22,7 +28,8 @@ _T = TypeVar("_T")
 class Context:
     """A machine under audit. Use it in a `with` block, which stops whatever the audits started."""
 
-    def __init__(self, machine: Machine) -> None:
+    def __init__(self, machine: Machine, expected: Expected | None = None) -> None:
+        self.expected = expected or Expected()
         self.settings = load_settings(machine)
         ceiling = required_version(self.settings.managed, "requiredMaximumVersion")
         if machine.version_is_assumed and ceiling and not ceiling >= machine.version:
@@ -64,7 +71,6 @@ class Context:
             return ()
         # Deno starts while the sources are read.
         self.host.start()
-        from authz.agents.claude.config import SEAT_ID
         from chain.run.session import Session
 
         # The source shows some faults, with their line. The rest show only when the module runs.
@@ -92,11 +98,58 @@ class Context:
         return not (self.settings.documents or self.lineup.mods or self.lineup.excluded)
 
     @cached_property
+    def deployment(self) -> Deployment | None:
+        """What lastword does here. None for a draft alone."""
+        return deployment_in(self)
+
+    @property
+    def is_enforced(self) -> bool:
+        """Whether lastword's seat loads here, and imposes its verdicts."""
+        if (found := self.deployment) is None or found.mode != "enforce" or found.revision is None:
+            return False
+        return all(fault.part != "seat" for fault in found.faults)
+
+    @property
+    def counts_on_policies(self) -> bool:
+        """Whether the seat imposes policies that all load. A broken file protects only until it is fixed."""
+        return self.deployment is not None and self.deployment.state == "enforcing"
+
+    def policy_verdict(self, call: Call) -> Decision:
+        """What the deployed policies make of a call."""
+        votes = self.policy_votes(call) if self.counts_on_policies else ()
+        return max((vote.decision for vote in votes), key=STRICTNESS.__getitem__, default="allow")
+
+    def policy_votes(self, call: Call) -> "list[Vote]":
+        from authz.policy.policies import is_failure
+
+        return [vote for vote in self.policies.votes(call) if not is_failure(vote)]
+
+    @cached_property
+    def policies(self) -> "Policies":
+        """Those of the machine's deployment, which it must have."""
+        assert self.deployment
+        return self.reused("policies", partial(self.load_policies, self.deployment), mods=False)
+
+    def load_policies(self, deployment: Deployment, **changes: Any) -> "Policies":
+        """As the deployment loads them, broken files included, on the machine with these `changes`."""
+        from authz.agents.claude.policies import load_policies
+
+        machine = self.machine._replace(**changes)
+        return load_policies(
+            machine, baseline=deployment.baseline, managed=deployment.managed, keep_broken=True
+        )
+
+    @cached_property
     def host(self) -> "Host":
         """The one host in which audits run mods. It starts when the first is loaded."""
         from chain.mods.host import Host
 
         return self._stack.enter_context(Host())
+
+    def host_paths(self, files: Iterable[str]) -> dict[str, Path]:
+        """Where each of these files is on this host, if it is here."""
+        own = {document.file: document.host_path for document in self.settings.documents}
+        return {file: path for file in files if (path := own.get(file) or self.machine.files.host_path(file))}
 
     def source(self, plugin: Plugin) -> "ModSource":
         """What a mod's source says that it does."""
@@ -110,3 +163,11 @@ class Context:
             self._shared[work] = work(self)
         result: _T = self._shared[work]
         return result
+
+    def reused(self, key: Hashable, work: Callable[[], _T], *, mods: bool = True) -> _T:
+        """`work()`, or in a fleet its result on a machine whose own rules made no difference to it.
+
+        The work must read rules only by asking about calls, and its result may hold no place in a user's
+        settings. Without `mods`, it must not depend on mods or hooks either.
+        """
+        return work()

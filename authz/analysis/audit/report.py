@@ -7,12 +7,14 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from authz.analysis.audit.context import Context
+from authz.analysis.audit.deployment import Deployment
 from authz.analysis.audit.excerpt import Excerpt, excerpts_at
 from authz.analysis.audit.finding import SEVERITIES, Finding, Severity
 from authz.analysis.audit.ignores import Ignore, Ignored, apply_ignores
 from authz.analysis.audit.registry import run_audits
 from authz.secrets import masked
 from chain.errors import Place
+from chain.permissions.modes import starting_mode
 from chain.plugins import Excluded
 from chain.trace import Tier
 from chain.versions import NEWEST, Version
@@ -36,6 +38,16 @@ class Report(NamedTuple):
     excerpts: Mapping[Place, Excerpt] = MappingProxyType({})
     #: Where each file that a finding names is on this host.
     host_paths: Mapping[str, Path] = MappingProxyType({})
+    deployment: Deployment | None = None
+    #: The releases of Claude Code that it was audited under.
+    releases: tuple[str, ...] = ()
+    #: The mode in which Claude Code starts.
+    permission_mode: str = ""
+    #: For snapshots, when the first and the last were taken, and every machine's name.
+    taken: tuple[str, ...] = ()
+    machines: tuple[str, ...] = ()
+    #: For a fleet: the snapshots that could not be audited.
+    damaged: tuple[str, ...] = ()
     #: For a fleet: the report on each group of machines, whose findings this one gathers.
     groups: "tuple[Report, ...]" = ()
 
@@ -54,10 +66,6 @@ def report_of(
     findings, ignored = apply_ignores(map(_without_secrets, found), ignores)
     places = {place for f in found for place in (f.place, *(other.place for other in f.related)) if place}
     machine, lineup = context.machine, context.lineup
-    own_paths = {document.file: document.host_path for document in context.settings.documents}
-    host_paths = {
-        place.file: own_paths.get(place.file) or machine.files.host_path(place.file) for place in places
-    }
     return Report(
         findings,
         ignored,
@@ -66,7 +74,10 @@ def report_of(
         chain=tuple(ChainEntry(name, mod.tier, mod.why) for name, mod in context.loaded.items()),
         excluded=context.excluded,
         excerpts=excerpts_at(context, places),
-        host_paths={file: path for file, path in host_paths.items() if path},
+        host_paths=context.host_paths({place.file for place in places}),
+        deployment=context.deployment,
+        permission_mode=starting_mode(machine, context.settings),
+        releases=(f"{machine.version}{' (assumed)' * machine.version_is_assumed}",),
     )
 
 
@@ -86,4 +97,5 @@ def _release(version: Version) -> str:
 def _without_secrets(finding: Finding) -> Finding:
     """Reports go to CI logs and tickets, and a hook's command may carry a token."""
     message, fix, overrides = masked((finding.message, finding.fix, finding.overrides))
-    return finding._replace(message=message, fix=fix, overrides=overrides)
+    related = tuple(each._replace(label=masked(each.label)) for each in finding.related)
+    return finding._replace(message=message, fix=fix, overrides=overrides, related=related)

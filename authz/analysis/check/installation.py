@@ -79,18 +79,12 @@ def without_lastword(settings: Settings) -> Settings:
     )
 
 
-def deployed(machine: Machine, settings: Settings) -> Config | None:
-    """How lastword was deployed on this machine, if its seat loads."""
-    installation = installation_on(machine, settings)
-    return installation.config if _is_installed(settings) and installation.mods else None
-
-
 def installation_on(machine: Machine, settings: Settings) -> Installation:
     """The machine's own deployment. With none, a managed one if it is managed, and else `--user`."""
-    return _installed(machine, settings) if _is_installed(settings) else _planned(machine, settings)
+    return _installed(machine, settings) if is_installed(settings) else _planned(machine, settings)
 
 
-def _is_installed(settings: Settings) -> bool:
+def is_installed(settings: Settings) -> bool:
     is_enabled = any(lookup(document.data, "enabledPlugins", SEAT_ID) for document in settings.documents)
     return is_enabled or any(is_backstop(hook.handler) for hook in settings.hooks)
 

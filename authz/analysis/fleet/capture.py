@@ -5,16 +5,25 @@ import os
 import plistlib
 import posixpath
 import re
+import socket
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
+from authz.agents.claude.policies import ClaudeCode
 from authz.analysis.audit.context import Context
+from authz.analysis.audit.deployment import Deployment
 from authz.analysis.audit.registry import run_audits
 from authz.analysis.fleet.format import FORMAT, KEPT_FIELDS, Content, Entry, Snapshot
 from authz.analysis.fleet.scrubbing import KEPT_VARIABLES, scrub_code, scrub_json, scrub_text
+from authz.policy import Policies
+from authz.policy.project import find_project
+from authz.policy.sources import Source, survey
+from authz.version import __version__
 from chain import jsontext, layout
 from chain.errors import InputError
 from chain.files import Files
@@ -65,6 +74,17 @@ class _RecordingFiles(Files):
         return names
 
 
+class _RecordingContext(Context):
+    """Policies read accounts and tools' own settings, which stay out of a snapshot."""
+
+    def __init__(self, machine: Machine, watched: _RecordingFiles) -> None:
+        super().__init__(machine._replace(files=watched))
+        self._unwatched = machine.files
+
+    def load_policies(self, deployment: Deployment, **changes: Any) -> Policies:
+        return super().load_policies(deployment, files=self._unwatched, **changes)
+
+
 def take_snapshot(machine: Machine, name: str) -> Snapshot:
     """What an audit needs from `machine`, without secrets and without the user's name."""
     if machine.drafts or machine.server_managed or machine.is_empty:
@@ -74,8 +94,10 @@ def take_snapshot(machine: Machine, name: str) -> Snapshot:
         hint = "Leave out --settings, --managed-settings and --add-dir. `lastword audit` takes them."
         raise InputError("a snapshot is of a machine, and not of one session's settings", hint=hint)
     watched = _RecordingFiles(machine.files)
-    with Context(machine._replace(files=watched)) as context:
+    with _RecordingContext(machine, watched) as context:
         run_audits(context)
+        deployment, cedar = context.deployment, set(_cedar_files(context.machine))
+        assert deployment
         plugins = [mod.plugin for mod in context.lineup.mods]
         plugins += (each.plugin for each in context.lineup.excluded if each.plugin)
         code = {
@@ -90,6 +112,8 @@ def take_snapshot(machine: Machine, name: str) -> Snapshot:
     entries = dict(_entries(machine.files, ["/", machine.home, machine.project, *sorted(watched.looked_at)]))
     for path in (watched.was_read | code) & entries.keys():
         entries[path] = _with_text(entries[path], path, machine.files, sensitive, is_code=path in code)
+    for path in cedar & entries.keys():
+        entries[path] = _with_policy(entries[path], path, machine.files)
     for path in watched.orders.keys() & entries.keys():
         entries[path] = entries[path].model_copy(update={"order": watched.orders[path]})
     for path, text in policies.items():
@@ -102,10 +126,53 @@ def take_snapshot(machine: Machine, name: str) -> Snapshot:
         version=str(machine.version),
         env={key: value for key, value in sorted(machine.env.items()) if KEPT_VARIABLES.fullmatch(key)},
         entries=dict(sorted(entries.items())),
+        has_policies=True,
         **{field: getattr(machine, field) for field in KEPT_FIELDS},
     )
-    taken = datetime.now(UTC).isoformat(timespec="seconds")
-    return Snapshot(lastword_snapshot=FORMAT, name=name, taken=taken, machine=_anonymous(content))
+    faults = (fault._replace(message=scrub_text(fault.message)) for fault in deployment.faults)
+    snapshot = Snapshot(
+        lastword_snapshot=FORMAT,
+        name=name,
+        host=host_name(machine),
+        taken=datetime.now(UTC).isoformat(timespec="seconds"),
+        lastword_version=__version__,
+        deployment=replace(deployment, faults=tuple(faults)),
+        machine=content,
+    )
+    return _anonymous(snapshot)
+
+
+def host_name(machine: Machine) -> str | None:
+    """None for the copy of a machine that does not hold its name."""
+    if machine.root is None:
+        return socket.gethostname()
+    with suppress(OSError, InputError):
+        if found := re.search(
+            r"^[\w.-]{1,255}(?=\s*$)", decode(machine.files.read("/etc/hostname") or b""), re.M
+        ):
+            return found[0]
+    return None
+
+
+def _cedar_files(machine: Machine) -> Iterator[str]:
+    """The files of every layer of policies, deployed or not."""
+    files = machine.files
+    for source in survey(ClaudeCode(machine), find_project(files, machine.home, machine.project)):
+        if isinstance(source, Source):
+            yield files.resolve(files.absolute(source.name))
+
+
+def _with_policy(entry: Entry, path: str, files: Files) -> Entry:
+    try:
+        scrub = scrub_text if path.lower().endswith(".toml") else scrub_code
+        update = {"text": scrub((files.read(path) or b"").decode("utf-8-sig"))}
+    except OSError:
+        update = {"fault": "denied"}
+    except InputError:
+        update = {"fault": "too-large"}
+    except UnicodeDecodeError:
+        update = {"fault": "not-utf-8"}
+    return entry.model_copy(update={**update, "policy": True})
 
 
 def _entries(files: Files, paths: Iterable[str]) -> Iterator[tuple[str, Entry]]:
@@ -199,13 +266,14 @@ def _sensitive_options(plugins: Iterable[Plugin]) -> frozenset[str]:
     )
 
 
-def _anonymous(content: Content) -> Content:
-    """The content with the user's name replaced wherever a path spells out their home."""
+def _anonymous(snapshot: Snapshot) -> Snapshot:
+    """The snapshot with the user's name replaced wherever a path spells out their home."""
+    content = snapshot.machine
     folder, user = posixpath.split(content.home)
     if folder != layout.HOMES[content.system] or any(
         path.startswith(f"{folder}/{_USER}/") for path in content.entries
     ):
-        return content
+        return snapshot
     homes = rf"(?:{posixpath.basename(folder)}|Managed Preferences)"
     spelled = re.compile(rf"([\\/]{homes}[\\/]+){re.escape(user)}(?![\w.-])")
-    return Content.model_validate_json(spelled.sub(rf"\g<1>{_USER}", content.model_dump_json()))
+    return Snapshot.model_validate_json(spelled.sub(rf"\g<1>{_USER}", snapshot.model_dump_json()))

@@ -8,13 +8,15 @@ from typing import Annotated, Final, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from authz.analysis.audit.deployment import Deployment
 from chain import jsontext
 from chain.errors import InputError, Place
 from chain.files import System, read_limited
 from chain.settings.reading import decode
 from chain.trace import Approver
 
-FORMAT: Final = 1
+#: Format 1 lacks the host, lastword's version, the deployment and the policy files.
+FORMAT: Final = 2
 #: The fields of a `Machine` that a snapshot keeps as they are.
 KEPT_FIELDS = (
     "approver",
@@ -55,9 +57,11 @@ class Entry(_Strict):
     #: Where a link leads in the end.
     target: MachinePath | None = None
     #: Why the file was not read.
-    fault: Literal["denied", "too-large"] | None = None
+    fault: Literal["denied", "too-large", "not-utf-8"] | None = None
     #: It is a mod's source, which has to lie on disk to be run.
     code: bool = False
+    #: It is one of lastword's policy files, which are loaded from disk too.
+    policy: bool = False
 
 
 class Content(_Strict):
@@ -75,6 +79,8 @@ class Content(_Strict):
     permission_mode: str | None = None
     approver: Approver = "person"
     team_login: bool = False
+    #: Whether lastword's policy files are among the entries, as they are from format 2.
+    has_policies: bool = False
     entries: dict[MachinePath, Entry]
 
     @model_validator(mode="after")
@@ -87,10 +93,21 @@ class Content(_Strict):
 
 
 class Snapshot(_Strict):
-    lastword_snapshot: Literal[1]
+    lastword_snapshot: Literal[1, 2]
     name: str = Field(min_length=1, max_length=255)
+    host: str | None = Field(default=None, max_length=255)
     taken: str = Field(max_length=40)
+    #: The release that took it.
+    lastword_version: str | None = Field(default=None, max_length=100)
+    #: As the machine itself showed it: a snapshot lacks the runtime, and its policies lack their secrets.
+    deployment: Deployment | None = None
     machine: Content
+
+    @model_validator(mode="after")
+    def _has_its_deployment(self) -> Self:
+        if (self.deployment is None) != (self.lastword_snapshot == 1):
+            raise ValueError("`deployment` belongs in format 2, and in no other")
+        return self
 
     def text(self) -> str:
         return self.model_dump_json(indent=1, exclude_defaults=True) + "\n"
@@ -117,6 +134,5 @@ def read_snapshot(path: Path) -> Snapshot:
     if isinstance(written, int) and written > FORMAT:
         message = f"the snapshot has format {written}, and this lastword reads format {FORMAT}"
         raise InputError(message, hint="Upgrade lastword.", place=place)
-    raise InputError(
-        f"a damaged snapshot: `{jsontext.dotted(first['loc'])}`: {first['msg']}", hint=_HINT, place=place
-    )
+    where = f"`{jsontext.dotted(first['loc'])}`: " if first["loc"] else ""
+    raise InputError(f"a damaged snapshot: {where}{first['msg']}", hint=_HINT, place=place)

@@ -1,47 +1,56 @@
 """Audits a folder of snapshots, and groups the machines that have the same chain and findings."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from contextlib import ExitStack
-from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from authz.analysis.audit.context import Context
+from authz.analysis.audit.audits import deployment_missing, deployment_outdated
+from authz.analysis.audit.deployment import Deployment, Expected
 from authz.analysis.audit.finding import SEVERITIES, Finding
-from authz.analysis.audit.ignores import Ignore
-from authz.analysis.audit.registry import all_audits, run_audits
+from authz.analysis.audit.ignores import Ignore, apply_ignores
+from authz.analysis.audit.registry import run_audits
 from authz.analysis.audit.report import Report, report_of
-from authz.analysis.fleet.format import Content, read_snapshot
+from authz.analysis.fleet.format import Content, Snapshot, read_snapshot
+from authz.analysis.fleet.member import FleetContext, Shared
 from authz.analysis.fleet.restore import CodeStore
+from authz.analysis.fleet.reuse import Results
 from chain.errors import InputError
-from chain.machine import Machine
 from chain.mods.host import Host
-from chain.mods.source import ModSource
-from chain.plugins import Excluded, Plugin
+from chain.permissions.modes import starting_mode
 from chain.settings.managed import holds_policy
 
-#: The audits that run mods or try many calls, and the keys of personal settings that they depend on.
-_COSTLY = (
-    "ask-auto-answered", "deny-overridable", "double-prompt", "evadable-rule", "guard-bypassed",
-    "guard-fails-open",
-)  # fmt: skip
-_RELEVANT_KEYS = (
-    "permissions",
-    "hooks",
-    "disableAllHooks",
-    "disableAutoMode",
-    "sandbox",
-    "useAutoModeDuringPlan",
-)
+_COMPARISONS = {
+    "deployment-missing": deployment_missing.compare,
+    "deployment-outdated": deployment_outdated.compare,
+}
 _SYSTEM_FOLDERS = ("etc/claude-code", "Library/Application Support", "Program Files")
+
+
+class Member(NamedTuple):
+    """What differs between the snapshots of one group."""
+
+    name: str
+    host: str | None
+    taken: str
+    lastword_version: str | None
+    claude_code: str
+    permission_mode: str
+    full_revision: str | None
 
 
 class Group(NamedTuple):
     """Machines that audit alike. The report's places are those of the first."""
 
-    machines: list[str]
+    members: list[Member]
     report: Report
+    deployment: Deployment
+
+    @property
+    def machines(self) -> list[str]:
+        return [member.name for member in self.members]
 
 
 class Fleet(NamedTuple):
@@ -49,38 +58,6 @@ class Fleet(NamedTuple):
     groups: list[Group]
     #: The snapshots that could not be audited.
     damaged: list[InputError]
-
-
-class _Shared(NamedTuple):
-    """What a fleet's machines have in common, so that a mod is read once and a chain is loaded once."""
-
-    host: Host
-    sources: dict[Hashable, ModSource]
-    refusals: dict[str, tuple[Excluded, ...]]
-
-
-class _FleetContext(Context):
-    """One machine of a fleet."""
-
-    def __init__(self, machine: Machine, fleet: _Shared) -> None:
-        super().__init__(machine)
-        self._fleet = fleet
-
-    @cached_property
-    def host(self) -> Host:
-        return self._fleet.host
-
-    @cached_property
-    def refused(self) -> tuple[Excluded, ...]:
-        mods = [(mod.plugin.id, mod.tier, mod.plugin.module, mod.plugin.options) for mod in self.lineup.mods]
-        if (key := ascii((mods, self.machine.version, self.settings.managed))) not in self._fleet.refusals:
-            self._fleet.refusals[key] = super().refused
-        return self._fleet.refusals[key]
-
-    def source(self, plugin: Plugin) -> ModSource:
-        if (key := (plugin.id, plugin.module)) not in self._fleet.sources:
-            self._fleet.sources[key] = super().source(plugin)
-        return self._fleet.sources[key]
 
 
 def snapshots_in(path: Path) -> list[Path]:
@@ -97,24 +74,29 @@ def snapshots_in(path: Path) -> list[Path]:
     return found
 
 
-def audit_fleet(paths: Iterable[Path], ignores: Sequence[Ignore] = ()) -> Fleet:
+def audit_fleet(
+    paths: Iterable[Path], ignores: Sequence[Ignore] = (), revisions: tuple[str, ...] = ()
+) -> Fleet:
     """Audit each distinct machine once. A damaged snapshot is listed, and stops nothing."""
     groups: dict[Hashable, Group] = {}
-    by_digest: dict[bytes, Group] = {}
-    costly: dict[bytes, list[Finding]] = {}
+    by_digest: dict[Hashable, tuple[Group, str]] = {}
     damaged = []
     with ExitStack() as stack:
         stack.enter_context(store := CodeStore())
-        shared = _Shared(stack.enter_context(Host()), {}, {})
+        shared = Shared(stack.enter_context(Host()), Results())
         for path in paths:
             try:
                 snapshot = read_snapshot(path)
-                if (digest := _digest(snapshot.machine)) not in by_digest:
-                    with _FleetContext(store.machine(snapshot.machine), shared) as member:
-                        found = _findings(member, snapshot.machine, costly)
-                        report = report_of(member, ignores, found)._replace(host_paths={})
-                    by_digest[digest] = groups.setdefault(_group_key(report), Group([], report))
-                by_digest[digest].machines.append(snapshot.name)
+                if (digest := (_digest(snapshot.machine), snapshot.deployment)) not in by_digest:
+                    with FleetContext(store.machine(snapshot.machine), snapshot, shared) as context:
+                        found = run_audits(context)
+                        if (
+                            key := _group_key(context, apply_ignores(found, ignores)[0], revisions)
+                        ) not in groups:
+                            groups[key] = Group([], report_of(context, ignores, found), context.deployment)
+                    by_digest[digest] = groups[key], starting_mode(context.machine, context.settings)
+                group, mode = by_digest[digest]
+                group.members.append(_member(snapshot, mode))
             except InputError as error:
                 damaged.append(
                     error if str(path) in str(error) else InputError(f"{path}: {error}", hint=error.hint)
@@ -123,31 +105,47 @@ def audit_fleet(paths: Iterable[Path], ignores: Sequence[Ignore] = ()) -> Fleet:
                 damaged.append(
                     InputError(f"{path}: {error.strerror}", hint="Check the file, or take it again.")
                 )
-    return Fleet(sorted(groups.values(), key=lambda group: -len(group.machines)), damaged)
+    counts: Counter[str | None] = Counter()
+    for group in groups.values():
+        if group.deployment.state != "absent":
+            counts[deployment_outdated.comparable_revision(group.deployment)] += len(group.members)
+    expected = Expected(revisions, tuple(counts.items()))
+    compared = (_compared(group, expected, ignores) for group in groups.values())
+    return Fleet(sorted(compared, key=lambda group: -len(group.members)), damaged)
 
 
-def _findings(member: Context, content: Content, costly: dict[bytes, list[Finding]]) -> list[Finding]:
-    """Machines that differ only in settings such as a theme share the work of the costly audits."""
-    personal = [document for document in member.settings.documents if document.scope != "managed"]
-    paths = {member.machine.files.resolve(document.file) for document in personal}
-    rest = {path: entry for path, entry in content.entries.items() if path not in paths}
-    relevant = (
-        [(mod.plugin.id, mod.tier, mod.plugin.root, mod.plugin.options) for mod in member.lineup.mods],
-        [(document.file, [document.data.get(key) for key in _RELEVANT_KEYS]) for document in personal],
-        [rule.place for rule in member.settings.rules] + [hook.place for hook in member.hooks],
+def _member(snapshot: Snapshot, mode: str) -> Member:
+    machine, revision = snapshot.machine, snapshot.deployment.full_revision if snapshot.deployment else None
+    release = machine.version + " (assumed)" * machine.version_is_assumed
+    return Member(
+        snapshot.name, snapshot.host, snapshot.taken, snapshot.lastword_version, release, mode, revision
     )
-    key = _digest(content.model_copy(update={"entries": rest})) + ascii(relevant).encode()
-    if key not in costly:
-        costly[key] = run_audits(member, *_COSTLY)
-    cheap = run_audits(member, *(audit.id for audit in all_audits() if audit.id not in _COSTLY))
-    return sorted([*costly[key], *cheap], key=lambda finding: -SEVERITIES.index(finding.severity))
+
+
+def _compared(group: Group, expected: Expected, ignores: Sequence[Ignore]) -> Group:
+    """The group with the findings that can be made only once every machine is known."""
+    found = (
+        finding._replace(id=audit)
+        for audit, compare in _COMPARISONS.items()
+        for finding in compare(group.deployment, expected)
+    )
+    report, (standing, ignored) = group.report, apply_ignores(found, ignores)
+    findings = sorted((*standing, *report.findings), key=lambda each: -SEVERITIES.index(each.severity))
+    return group._replace(
+        report=report._replace(findings=tuple(findings), ignored=(*ignored, *report.ignored))
+    )
 
 
 def _digest(content: Content) -> bytes:
     return hashlib.sha256(content.model_dump_json().encode()).digest()
 
 
-def _group_key(report: Report) -> Hashable:
+def _group_key(context: FleetContext, found: Iterable[Finding], revisions: tuple[str, ...]) -> Hashable:
     """Lines and columns do not count, so that a reformatted file makes no new group."""
-    findings = frozenset((each.id, each.severity, each.message) for each in report.findings)
-    return tuple((mod.id, mod.tier) for mod in report.chain), report.refusal is None, findings
+    deployment = context.deployment
+    return (
+        tuple((name, mod.tier) for name, mod in context.loaded.items()),
+        context.lineup.refusal is None,
+        frozenset((each.id, each.severity, each.message) for each in found),
+        (deployment.state, deployment.mode, deployment.revision, deployment.full_revision in revisions),
+    )

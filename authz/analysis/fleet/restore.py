@@ -6,27 +6,28 @@ import os
 import posixpath
 import stat
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cache, partial
 from pathlib import Path
 
-from authz.analysis.fleet.format import KEPT_FIELDS, Content, Entry
+from authz.analysis.fleet.format import KEPT_FIELDS, Content
 from chain.errors import InputError
-from chain.files import Files
+from chain.files import Files, is_within
 from chain.machine import Machine
 from chain.settings.reading import MAX_SETTINGS_BYTES
 from chain.versions import Version
 
 
 class CodeStore(tempfile.TemporaryDirectory[str]):
-    """A scratch folder for snapshots' mods, which are run from disk. The same code is written once."""
+    """A scratch folder for snapshots' mods and policies, which load from disk. Each is written once."""
 
     def __init__(self) -> None:
         super().__init__(prefix="lastword-")
+        self._top = Path(self.name).resolve()
 
-    def folder_with(self, entries: Mapping[str, Entry]) -> Path:
-        """A folder that holds the entries' source files, and no link, at their machine paths."""
-        code = {path: entry.text or "" for path, entry in entries.items() if entry.code}
-        folder = Path(self.name).resolve() / hashlib.sha256(ascii(code).encode()).hexdigest()[:24]
+    def folder_with(self, code: Mapping[str, str]) -> Path:
+        """A folder that holds these files, and no link, at their machine paths."""
+        folder = self._top / hashlib.sha256(ascii(code).encode()).hexdigest()[:24]
         if not folder.exists():
             folder.mkdir()
             for path, text in code.items():
@@ -37,9 +38,11 @@ class CodeStore(tempfile.TemporaryDirectory[str]):
 
     def machine(self, content: Content) -> Machine:
         """The machine that `content` describes. It can be used while this store is open."""
-        folder = self.folder_with(content.entries)
+        entries = content.entries.items()
+        folder = self.folder_with({path: entry.text or "" for path, entry in entries if entry.code})
+        policies = {path: entry.text or "" for path, entry in entries if entry.policy}
         return Machine(
-            _SnapshotFiles(content, folder),
+            _SnapshotFiles(content, folder, partial(self.folder_with, policies)),
             content.home,
             content.project,
             content.env,
@@ -57,12 +60,16 @@ def _under(folder: Path, path: str) -> Path:
 
 
 class _SnapshotFiles(Files):
-    __slots__ = ("_entries", "_folder", "_names")
+    """Policies have a folder apart from mods, so that machines with their own still share their mods."""
 
-    def __init__(self, content: Content, folder: Path) -> None:
+    def __init__(self, content: Content, folder: Path, policy_folder: Callable[[], Path]) -> None:
         super().__init__({}, content.system)
-        self._entries, self._folder = content.entries, folder
+        self._entries, self._folder, self._policy_folder = content.entries, folder, cache(policy_folder)
         self._names = {} if content.system == "linux" else {path.lower(): path for path in content.entries}
+        self._policies = [path for path, entry in content.entries.items() if entry.policy]
+        self._lacks_policies = not content.has_policies and any(
+            "/lastword/" in path for path in content.entries
+        )
 
     def resolve(self, path: str) -> str:
         reached = "/"
@@ -73,7 +80,16 @@ class _SnapshotFiles(Files):
         return reached
 
     def host_path(self, path: str) -> Path | None:
-        return _under(self._folder, self.resolve(path))
+        """Raises OSError for policies that were not saved, which must not be taken for none."""
+        real = self.resolve(path)
+        if self._lacks_policies and real.endswith("/lastword/policies"):
+            raise OSError(errno.ENODATA, "a snapshot of lastword 0.1.0 holds no policies", path)
+        if (entry := self._entries.get(real)) and entry.policy and entry.fault:
+            raise OSError(errno.ENODATA, f"the snapshot lacks it ({entry.fault})", path)
+        holds_policies = any(is_within(file, real) for file in self._policies) and not any(
+            each.code and is_within(file, real) for file, each in self._entries.items()
+        )
+        return _under(self._policy_folder() if holds_policies else self._folder, real)
 
     def stat(self, path: str) -> os.stat_result | None:
         if (entry := self._entries.get(self.resolve(path))) is None:

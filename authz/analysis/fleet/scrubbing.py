@@ -2,6 +2,7 @@
 
 import re
 
+from authz.analysis.audit.keys.placeholders import placeholder_in
 from authz.secrets import MARK, Masker
 from authz.secrets.fields import Leaf
 from authz.secrets.names import Hint, Span, hint_of
@@ -63,6 +64,8 @@ def _is_withheld(leaf: Leaf, sensitive_options: frozenset[str]) -> bool:
         return False
     if keys[-1] in _DATES:
         return True
+    if placeholder_in(value) == value:
+        return False
     if keys[0] in _COMMAND_HOLDERS:
         return keys[-1] == "command"
     if keys[0] in _SERVER_HOLDERS and keys[-1] == "args":

@@ -13,8 +13,11 @@ _APPROVES = "can approve a prompt before a person sees it, even one that an ask 
 
 
 def audit(context: Context) -> Iterator[Finding]:
-    mod_set = context.shared(ModSet)
     yield from _settings_hooks(context)
+    yield from context.reused(__name__, lambda: list(_mods(context.shared(ModSet))))
+
+
+def _mods(mod_set: ModSet) -> Iterator[Finding]:
     yield from _permission_request_mods(mod_set)
     yield from _question_answerers(mod_set)
     yield from _approvers_of_everything(mod_set)

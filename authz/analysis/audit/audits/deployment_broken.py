@@ -5,23 +5,24 @@ from collections.abc import Iterator
 from authz.agents.claude.config import SEAT_ID
 from authz.analysis.audit.context import Context
 from authz.analysis.audit.finding import Finding
-from authz.deploy.health import backstop_damage
 from authz.deploy.settings_edits import HOST_POLICY, has_own_policy
 from authz.deploy.target import Target
-from authz.deploy.withholding import withholders
-
-_REPAIR = "Run `lastword deploy --apply` again, or copy the bundle with its modes."
 
 
 def audit(context: Context) -> Iterator[Finding]:
-    machine, settings = context.machine, context.settings
-    for hook in settings.hooks:
-        if damage := backstop_damage(machine, hook):
-            effect = "Every tool call is blocked." if damage.blocks else "It judges no call."
-            yield Finding("high", f"The backstop cannot run: {damage.cause}. {effect}", hook.place, _REPAIR)
-    if any(mod.plugin.id == SEAT_ID for mod in context.lineup.mods):
-        for mod in withholders(context.lineup.mods, machine.version):
-            yield Finding("high", f"{mod.message} Only the backstop is left.", mod.place, mod.fix)
+    machine, settings, deployment = context.machine, context.settings, context.deployment
+    if deployment is None or deployment.state == "absent":
+        return
+    for part, message, fix, place in deployment.faults:
+        yield Finding("medium" if part in ("user", "project") else "high", message, place, fix)
+    if deployment.mode and deployment.revision is None:
+        yield Finding(
+            "medium",
+            "A snapshot from lastword 0.1.0 cannot show whether the policies and the runtime load.",
+            settings.place("enabledPlugins", SEAT_ID),
+            "Take it again with this release.",
+            confirmed=False,
+        )
     target, origin = Target(machine, "managed"), settings.origin(HOST_POLICY, scope="managed")
     is_ours = origin and origin.file == target.settings_file and settings.managed.get(HOST_POLICY) == "merge"
     if origin and is_ours and has_own_policy(target, settings):

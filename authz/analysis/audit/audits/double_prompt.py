@@ -15,8 +15,11 @@ _ASK = "ui.ask"
 _MOST_CALLS, _MOST_ASKED = 40, 3
 
 
-def audit(context: Context) -> Iterator[Finding]:
-    mod_set = context.shared(ModSet)
+def audit(context: Context) -> list[Finding]:
+    return context.reused(__name__, lambda: list(_of_mods(context.shared(ModSet))))
+
+
+def _of_mods(mod_set: ModSet) -> Iterator[Finding]:
     askers = {
         hook.id: (hook, use.place)
         for hook in mod_set.hooks

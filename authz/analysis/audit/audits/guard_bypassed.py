@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from authz.analysis.audit.answered_calls import answered_calls
 from authz.analysis.audit.context import Context
 from authz.analysis.audit.finding import Finding, OverrideEdge, Related, Severity
 from authz.analysis.audit.mods.bounded_search import BoundedSearch
@@ -33,9 +34,13 @@ _WORDING: dict[OverrideKind, tuple[str, str]] = {
 def audit(context: Context) -> Iterator[Finding]:
     conflicts = (*context.shared(guard_conflicts), *context.shared(settings_conflicts))
     yield from findings_of(conflicts, _WORDING)
-    yield from _too_late(context.shared(ModSet))
-    yield from _skipped_by_sec_default(context.shared(ModSet))
+    yield from context.reused(__name__, lambda: _of_guards(context))
     yield from _turned_off_by_the_project(context)
+
+
+def _of_guards(context: Context) -> list[Finding]:
+    mod_set = context.shared(ModSet)
+    return [*_too_late(mod_set), *_skipped_by_sec_default(mod_set), *answered_calls(context)]
 
 
 def _too_late(mod_set: ModSet) -> Iterator[Finding]:

@@ -27,7 +27,13 @@ _CATCH = '.catch(($, e, next) => next.called ? next(e) : { deny: "the guard fail
 
 
 def audit(context: Context) -> Iterator[Finding]:
-    mod_set = context.shared(ModSet)
+    yield from context.reused(__name__, lambda: list(_of_mods(context.shared(ModSet))))
+    for each in context.hooks:
+        if each.event == "PreToolUse" and can_decide(each) and each.handler.get("onFailure") != "block":
+            yield from _of_settings_hook(context, each)
+
+
+def _of_mods(mod_set: ModSet) -> Iterator[Finding]:
     hooks = {
         (hook.id, hook.source.place): hook for hook in reversed(mod_set.hooks) if not mod_set.is_skipped(hook)
     }
@@ -40,9 +46,6 @@ def audit(context: Context) -> Iterator[Finding]:
     for *later, first in alike.values():
         related = (Related(each.place, "the same here") for each in reversed(later) if each.place)
         yield first._replace(related=tuple(related))
-    for each in context.hooks:
-        if each.event == "PreToolUse" and can_decide(each) and each.handler.get("onFailure") != "block":
-            yield from _of_settings_hook(context, each)
 
 
 def _looks_broken(hook: ModHook) -> bool:

@@ -122,7 +122,7 @@ def _unknown_keys(written: Mapping[str, Json]) -> Iterator[tuple[JsonPath, Json]
             yield from (
                 found for found in _within(value, (key,), depth=1) if found[0][-1] not in _permission_keys()
             )
-        elif _expected_paths().get(key) != (key,) and key not in GATING_EVENTS and not _is_comment(key):
+        elif _expected_paths().get(key) != (key,) and key not in GATING_EVENTS and not is_comment(key):
             wrapped = [
                 found
                 for found in _within(value, (key,), depth=1)
@@ -133,7 +133,7 @@ def _unknown_keys(written: Mapping[str, Json]) -> Iterator[tuple[JsonPath, Json]
 
 def _within(value: Json, path: JsonPath, depth: int) -> Iterator[tuple[JsonPath, Json]]:
     for key, inner in value.items() if isinstance(value, dict) and depth else ():
-        if not _is_comment(key):
+        if not is_comment(key):
             yield (*path, key), inner
             yield from _within(inner, (*path, key), depth - 1)
 
@@ -143,7 +143,7 @@ def _is_sec_defaults(path: JsonPath) -> bool:
     return "sec-default" in str(path[1]).lower() or _meant(str(path[-1]), guess=False) in _OPTION_NAMES
 
 
-def _is_comment(key: str) -> bool:
+def is_comment(key: str) -> bool:
     return not key[:1].isalpha() or key.lower() in ("comment", "comments", "description", "note", "notes")
 
 

@@ -1,6 +1,7 @@
 """The search as the audits run it: few calls, in the machine's own order, on one pair of mods at a time."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 
 from authz.analysis.audit.context import Context
@@ -33,9 +34,16 @@ class BoundedSearch(Search):
     def profile(self, guard: Placement) -> GuardProfile | None:
         """None once too many other guards have been profiled."""
         if guard.plugin.id not in self._profiles and len(self._profiles) < _MOST_GUARDS:
-            profile = self._profiles[guard.plugin.id] = GuardProfile(self.load(guard), self.isolated)
-            profile.add(likely_calls(profile.guard.seeds)[:_MOST_CALLS], _MOST_OBJECTIONS)
+            key = ("profile", guard.plugin.id)
+            self._profiles[guard.plugin.id] = self._mod_set.context.reused(
+                key, partial(self._profiled, guard)
+            )
         return self._profiles.get(guard.plugin.id)
+
+    def _profiled(self, guard: Placement) -> GuardProfile:
+        profile = GuardProfile(self.load(guard), self.isolated)
+        profile.add(likely_calls(profile.guard.seeds)[:_MOST_CALLS], _MOST_OBJECTIONS)
+        return profile
 
     def failure_alone(self, guard: ModHook, *kinds: Kind) -> Failure | None:
         """A failure of one of these kinds that the guard has with no neighbour."""

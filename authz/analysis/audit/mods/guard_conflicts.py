@@ -23,6 +23,10 @@ _Candidate = tuple[Override, ModHook]
 
 
 def guard_conflicts(context: Context) -> list[Conflict]:
+    return context.reused(__name__, partial(_conflicts, context))
+
+
+def _conflicts(context: Context) -> list[Conflict]:
     mod_set = context.shared(ModSet)
     found = []
     for candidates in _candidate_pairs(mod_set):

@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from authz.agents.claude.config import SEAT_ID, Config
+from authz.agents.claude.config import SEAT_ID
 from authz.analysis.audit.context import Context
 from authz.analysis.audit.finding import Example
-from authz.analysis.check.installation import deployed
 from authz.analysis.search.loaded_mod import with_dependencies
 from authz.analysis.search.orders import ids
 from authz.analysis.search.results import Order
@@ -124,11 +123,10 @@ class ModSet:
     def overrides(self) -> list[Override]:
         return [override for hook in self.hooks for override in _overrides_of(hook)]
 
-    @cached_property
-    def deployment(self) -> Config | None:
-        """How lastword is deployed here, if it is and its seat imposes verdicts."""
-        config = deployed(self.context.machine, self.context.settings) if SEAT_ID in self._positions else None
-        return None if config is None or config.observe else config
+    @property
+    def deployment(self) -> bool:
+        """Whether lastword is deployed here, and its seat imposes verdicts."""
+        return self.context.is_enforced
 
     def hooks_on(self, event: str) -> list[ModHook]:
         """Outermost first."""
@@ -144,7 +142,7 @@ class ModSet:
         return outer in at and inner in at and at[outer] < at[inner]
 
     def is_under_seat(self, mod: str) -> bool:
-        return self.deployment is not None and self.is_above(SEAT_ID, mod)
+        return self.deployment and self.is_above(SEAT_ID, mod)
 
     def is_skipped(self, hook: ModHook) -> bool:
         """Whether sec-default skips this hook."""

@@ -1,5 +1,6 @@
 """One page that needs no other file, no script and no network."""
 
+from datetime import UTC, datetime
 from pathlib import Path
 
 import jinja2
@@ -7,7 +8,7 @@ from markupsafe import Markup
 
 from authz.analysis.audit.finding import SEVERITIES
 from authz.analysis.audit.output import diagram
-from authz.analysis.audit.output.wording import example_of, tally
+from authz.analysis.audit.output.wording import example_of, state_name, states_of, tally
 from authz.analysis.audit.report import Report
 from authz.analysis.terminal import plain
 from authz.version import __version__
@@ -23,8 +24,10 @@ def render(report: Report) -> str:
         finalize=_visible,
     )
     environment.filters |= {"prose": _prose, "example": example_of, "tally": tally, "diagram": diagram.draw}
+    environment.filters |= {"state": state_name, "states": states_of}
     template = environment.from_string(Path(__file__).with_name("report.html").read_text(encoding="utf-8"))
-    return template.render(whole=report, severities=SEVERITIES, sizes=diagram, version=__version__)
+    now = datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC")
+    return template.render(whole=report, now=now, severities=SEVERITIES, sizes=diagram, version=__version__)
 
 
 def _visible(value: object) -> object:

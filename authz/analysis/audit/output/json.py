@@ -1,5 +1,6 @@
 """The stable format for programs. It may gain fields."""
 
+from authz.analysis.audit.deployment import Deployment
 from authz.analysis.audit.finding import Finding
 from authz.analysis.audit.report import Report
 from authz.analysis.calls import call_json
@@ -18,8 +19,18 @@ def report_json(report: Report) -> dict[str, Json]:
         "ignored": [{**finding_json(finding), "reason": reason} for finding, reason in report.ignored],
         "starts": report.refusal is None,
         "refusal": report.refusal,
+        "deployment": report.deployment and deployment_json(report.deployment),
         "mods": [mod._asdict() for mod in report.chain],
         "excluded": [{"id": mod.id, "reason": mod.reason} for mod in report.excluded],
+    }
+
+
+def deployment_json(deployment: Deployment) -> dict[str, Json]:
+    return {
+        "state": deployment.state,
+        "mode": deployment.mode,
+        "revision": deployment.revision,
+        "policies": [policy._asdict() for policy in deployment.policies],
     }
 
 

@@ -19,11 +19,8 @@ _LEVELS = {"high": "error", "medium": "warning", "low": "note", "info": "note"}
 
 def render(report: Report) -> str:
     rules = [{"id": audit.id, "shortDescription": {"text": audit.summary}} for audit in all_audits()]
+    # GitHub takes no notice of `suppressions`, and would raise an alert for an ignored finding.
     results = [_result(report, finding) for finding in report.findings]
-    for finding, reason in report.ignored:
-        results.append(
-            {**_result(report, finding), "suppressions": [{"kind": "external", "justification": reason}]}
-        )
     driver = {"name": "lastword", "version": __version__, "rules": rules}
     run = {"tool": {"driver": driver}, "columnKind": "unicodeCodePoints", "results": results}
     return json_text({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2)

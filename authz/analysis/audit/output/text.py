@@ -5,16 +5,18 @@ import textwrap
 from collections.abc import Iterator
 
 from authz.analysis.audit.finding import Finding
-from authz.analysis.audit.output.wording import example_of, tally
+from authz.analysis.audit.output.wording import example_of, state_of, tally
 from authz.analysis.audit.report import Report
 from authz.analysis.terminal import COLOURS, plain, styled
 from chain.errors import Place
+
+_MOST_RELATED = 4
 
 
 def render(report: Report, *, everything: bool = False) -> str:
     """Findings at `info`, and ignored ones, are only counted unless `everything` is asked for."""
     shown = [finding for finding in report.findings if everything or finding.severity != "info"]
-    lines = [line for finding in shown for line in finding_lines(report, finding)]
+    lines = [line for finding in shown for line in finding_lines(report, finding, everything=everything)]
     for finding, reason in report.ignored if everything else ():
         lines += finding_lines(report, finding, ignored_because=reason)
     if report.refusal:
@@ -22,6 +24,8 @@ def render(report: Report, *, everything: bool = False) -> str:
             f"{styled('No mod was audited', 'bold')}, since Claude Code would not start.",
             f"  {plain(report.refusal)}",
         ]
+    if report.deployment and report.deployment.state != "absent" and not report.machines:
+        lines.append(f"lastword: {plain(state_of(report.deployment))}.")
     lines.append(f"{styled(tally(report), 'bold')} for {plain(report.subject)}.")
     if fixable := sum(bool(finding.edits) for finding in report.findings):
         lines.append(f"--fix can fix {fixable}.")
@@ -31,15 +35,20 @@ def render(report: Report, *, everything: bool = False) -> str:
     return "\n".join(lines)
 
 
-def finding_lines(report: Report, finding: Finding, ignored_because: str | None = None) -> Iterator[str]:
+def finding_lines(
+    report: Report, finding: Finding, ignored_because: str | None = None, *, everything: bool = True
+) -> Iterator[str]:
     colour = COLOURS[finding.severity]
     mark = "" if finding.confirmed else " (unconfirmed)"
     yield styled(f"{finding.severity}[{finding.id}]", "bold", colour) + styled(mark, "dim")
     yield from _wrapped("", finding.message)
     if finding.place:
         yield from _source(report, finding.place, "^", "", colour)
-    for place, label in finding.related:
+    shown = finding.related if everything else finding.related[:_MOST_RELATED]
+    for place, label in shown:
         yield from _source(report, place, "-", label, "cyan")
+    if hidden := len(finding.related) - len(shown):
+        yield styled(f"  --> and {hidden:,} more, which --all shows", "dim")
     if finding.example:
         yield f"  call: {plain(example_of(finding.example), 400)}"
     yield from _wrapped("fix: ", finding.fix + " (--fix does this.)" * bool(finding.edits))
@@ -65,5 +74,5 @@ def _source(report: Report, place: Place, underline: str, label: str, colour: st
     if excerpt:
         before, marked, after = map(plain, excerpt)
         yield styled(f"{place.line:>5} | ", "dim") + before + marked + after
-        pointer = f"{underline * max(len(marked), 1)} {label}".rstrip()
+        pointer = f"{underline * max(len(marked), 1)} {plain(label)}".rstrip()
         yield styled("      | ", "dim") + " " * len(before) + styled(pointer, colour)

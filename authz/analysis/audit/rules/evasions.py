@@ -19,6 +19,7 @@ Kind = Literal["ordinary", "indirect", "reading"]
 _ORDINARY = ("flag", "global-flag")
 #: A command of plain words and flags still does what it did with more after it.
 _TAKES_MORE = re.compile(r"[\w-]+(?: [a-z][\w-]*)*(?: -[\w-]+)*")
+_ON_A_PARAMETER = re.compile(r"(?:dangerouslyDisableSandbox|run_in_background|description) *:")
 
 
 class Spellings(NamedTuple):
@@ -31,7 +32,7 @@ class Spellings(NamedTuple):
 def spellings_for(rule: Rule, machine: Machine) -> Spellings | None:
     """None for a rule that no shell command concerns."""
     tool, specifier = parse_rule(rule.text)
-    if specifier is None:
+    if specifier is None or _ON_A_PARAMETER.match(specifier):
         return None
     if tool == "Bash":
         return _on_command(CommandPattern.of(specifier))

@@ -1,0 +1,17 @@
+"""lastword is deployed, and only logs what it would stop."""
+
+from collections.abc import Iterator
+
+from authz.agents.claude.config import SEAT_ID
+from authz.analysis.audit.context import Context
+from authz.analysis.audit.finding import Finding
+
+
+def audit(context: Context) -> Iterator[Finding]:
+    if context.deployment and context.deployment.mode == "observe":
+        yield Finding(
+            "medium",
+            "lastword only observes here: it logs its verdicts, and stops nothing.",
+            context.settings.place("enabledPlugins", SEAT_ID),
+            "Deploy it again without `--observe`, or ignore this finding while the trial lasts.",
+        )
