@@ -40,6 +40,7 @@ class Record(TypedDict):
     event: str
     session: str
     user: NotRequired[str]
+    host: NotRequired[str]
     agent: NotRequired[str | None]
     mod: NotRequired[str | None]
     tool_use_id: NotRequired[str]

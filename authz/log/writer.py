@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from functools import cache
 from pathlib import Path
 
 from authz.decision import Verdict, Vote
@@ -10,6 +11,7 @@ from authz.log.files import KEPT_FILES, MAX_FILE_BYTES, Appender
 from authz.log.records import FORMAT, LoggedVote, Outcome, Record
 from authz.log.trimming import Trimmer
 from authz.secrets import Masker
+from authz.secrets.masking import Known
 from chain.trace import Call, Json
 
 _MAX_REASON = 2_000
@@ -39,11 +41,15 @@ class DecisionLog:
         event: str = "tool.check",
         imposed: bool = True,
         outcome: Outcome = "unknown",
+        known: Known | None = None,
     ) -> str | None:
-        """Log a decision and give its id, or None if it was lost. A failure never reaches the caller."""
+        """Log a decision and give its id, or None if it was lost. A failure never reaches the caller.
+
+        `known` finds the secrets that the session has read.
+        """
         try:
             identifier = os.urandom(6).hex()
-            masker = Masker()
+            masker = Masker(known)
             rewrite = final if final and final.input != call.input else None
             record: Record = {
                 "lastword_log": FORMAT,
@@ -55,6 +61,7 @@ class DecisionLog:
                 "event": event,
                 "session": session,
                 "user": user,
+                "host": _host(),
                 "agent": call.agent,
                 "mod": call.mod,
                 "tool_use_id": tool_use_id,
@@ -94,6 +101,11 @@ def _vote(vote: Vote, field: str, masker: Masker) -> LoggedVote:
         "reason": cleaned(vote.reason, f"{field}.reason"),
         "place": str(vote.place) if vote.place else None,
     }
+
+
+@cache
+def _host() -> str:
+    return os.uname().nodename if hasattr(os, "uname") else os.environ.get("COMPUTERNAME", "")
 
 
 def _now() -> str:

@@ -13,6 +13,8 @@ class UseTool(NamedTuple):
     name: str
     input: Mapping[str, Json]
     server: str = ""
+    #: Its input leaves the machine, or goes to a server that may send it on.
+    sends: bool = False
 
 
 class RunCommand(NamedTuple):

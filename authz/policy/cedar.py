@@ -92,6 +92,7 @@ def _as_json(entity: Entity) -> Json:
         "attrs": {
             **dict.fromkeys(_ON_DEMAND.get(entity.type, ()), ()),
             **dict.fromkeys(_TEXTS_ON_DEMAND.get(entity.type, ()), ""),
+            **({"sendsSecret": False} if entity.type in ("Program", "Tool") else {}),
             **entity.attributes,
         },
         "parents": [{"type": kind, "id": parent} for parent in parents],

@@ -17,6 +17,7 @@ from authz.policy.facts import ModFacts, SessionFacts
 from authz.policy.policies import Policies, is_failure
 from authz.policy.shipped import is_shipped
 from authz.policy.times import parse_moment
+from authz.session import Session
 from chain.errors import InputError, Place
 from chain.files import Files
 from chain.trace import Answer, Call, Link, Tier, Trace
@@ -27,6 +28,7 @@ PROJECT = f"{HOME}/project"
 _SHIPPED_OPTIONS = Options(allowed_hosts=("example.com",), max_agents=4)
 _SETTINGS = (
     "exists", "agents", "agent", "mod", "tier", "hooks", "calls", "user", "groups", "now", "ci", "shell",
+    "secret",
 )  # fmt: skip
 #: When an example runs, unless it says: a Wednesday.
 _NOW = "2025-01-01T12:00Z"
@@ -102,6 +104,9 @@ def staged(example: str, layers: Sequence[Layer], agent: Agent) -> Iterator[Scen
         session = SessionFacts(
             running_agents=int(settings.get("agents", 0)), tiers={mod: tier} if mod else {}
         )
+        if "secret" in settings:
+            session = session._replace(state=(state := session.state or Session()))
+            state.secrets.learn(f"SECRET={settings['secret']}")
         verdict = authorize(Trace(call, call, "runs", tuple(links)), policies, session)
         return [vote for vote in verdict.votes if vote.kind == "policy"]
 

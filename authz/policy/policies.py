@@ -92,7 +92,10 @@ class Policies:
     def votes(self, call: Call, session: SessionFacts = NEW_SESSION) -> list[Vote]:
         """A vote from each policy that the call matches."""
         principal = _principal(call, session)
-        votes = self._judge(principal, self._requests(session, self._wanted).of_call(call), session)
+        requests = self._requests(session, self._wanted)
+        votes = self._judge(principal, requests.of_call(call), session)
+        if requests.leaks and requests.leaks.error:
+            votes.append(state_vote(requests.leaks.error))
         for layer in self._broken:
             if layer.name == "managed" or (
                 judges(layer, principal) and not reads_broken_file(self.agent, self._broken, call, session)

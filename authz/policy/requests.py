@@ -10,6 +10,7 @@ from authz.policy.entities import Entity, Request
 from authz.policy.facts import SessionFacts
 from authz.policy.fields import leaves
 from authz.policy.hosts import host_entities, url_entities
+from authz.policy.leaks import SENDS_SECRET, Leaks
 from authz.policy.paths import Paths
 from chain.errors import InputError
 from chain.shell import facts_of
@@ -49,7 +50,7 @@ class Requests:
     Iterating over them raises InputError for input that has the wrong shape or is past a limit.
     """
 
-    __slots__ = ("_agent", "_cwd", "_is_effect", "_mod", "_paths", "_session", "_wanted", "_watch")
+    __slots__ = ("_agent", "_cwd", "_is_effect", "_mod", "_paths", "_session", "_wanted", "_watch", "leaks")
 
     def __init__(
         self,
@@ -65,13 +66,16 @@ class Requests:
         #: An extension starts a process with no shell, and its words come quoted for bash.
         self._is_effect = False
         self._watch = watch
+        state = session.state if SENDS_SECRET in wanted else None
+        self.leaks = state and Leaks(agent, state, session.call_id)
 
     def of_call(self, call: Call) -> Iterator[Request]:
         self._mod, self._is_effect = call.mod, False
         yield from self._of_actions(self._agent.tool_name(call.tool), self._agent.actions(call))
 
     def of_effect(self, effect: Effect) -> Iterator[Request]:
-        self._mod, self._is_effect = effect.mod, True
+        # What an extension reads, the model does not see, and its tokens are its own to send.
+        self._mod, self._is_effect, self.leaks = effect.mod, True, None
         yield from self._of_actions(effect.name, self._agent.effect_actions(effect))
 
     def _of_actions(self, tool: str, actions: Iterable[Action]) -> Iterator[Request]:
@@ -80,12 +84,16 @@ class Requests:
             match action:
                 case UseTool(name, fields, server):
                     if "call" in self._wanted:
-                        yield Request("call", self._tool(tool, name, server, fields), context)
+                        request = Request("call", self._tool(tool, name, server, fields), context)
+                        is_leak = action.sends and self.leaks and self.leaks.is_in_input(fields)
+                        yield _sending_a_secret(request) if is_leak else request
                 case RunCommand(text, cwd):
                     folder = self._cwd if cwd == "." else self._agent.files.absolute(cwd, self._cwd)
                     yield from self._command(text, {**context, "cwd": folder}, action.powershell)
                 case AccessFile(verb, path, recursive):
                     for spelling in self._paths.spellings(self._agent.locate(path, self._cwd)):
+                        if self.leaks:
+                            self.leaks.read(Access(verb, spelling, recursive))
                         yield from self._access(Access(verb, spelling, recursive), "", context)
                 case FetchUrl(url):
                     for entity in url_entities(url) if "fetch" in self._wanted else ():
@@ -139,8 +147,12 @@ class Requests:
         if not run.traits.isdisjoint(_LOSES_LOCAL_WORK) and self._is_in_scratch(run):
             run = run._replace(traits=run.traits | {"in-scratch"})
         contained = not _CONTAINER_TOOLS.isdisjoint((*run.via, run.program))
+        if self.leaks:
+            self.leaks.ran(run)
         if run.program:
             request = _run(run, context, with_plain_line=PLAIN_LINE in self._wanted)
+            if self.leaks and self.leaks.is_sent_by(run, runs):
+                request = _sending_a_secret(request)
             yield self._with_recipients(self._with_sql(request, run, runs), run)
         if "inspect" in self._wanted:
             yield from self._inspections(run, context)
@@ -213,6 +225,11 @@ class Requests:
             )
             for each in self._paths.in_policies_case(entity):
                 yield Request(action, self._with_lower_paths(each), context)
+
+
+def _sending_a_secret(request: Request) -> Request:
+    attributes = {**request.resource.attributes, "sendsSecret": True}
+    return request._replace(resource=request.resource._replace(attributes=attributes))
 
 
 def _unreadable(why: str, context: _Context) -> Request:

@@ -10,8 +10,9 @@ from authz.secrets.search import NUMBER, Withheld, secrets_in, secrets_in_leaf
 from chain.errors import Place
 from chain.trace import Json
 
-__all__ = ["MARK", "Masker", "masked"]
+__all__ = ["MARK", "Known", "Masker", "masked"]
 
+Known = Callable[[str], Iterable[Span]]
 _Value = TypeVar("_Value")
 _MAX_REMEMBERED = 64
 
@@ -30,9 +31,7 @@ class Masker:
 
     __slots__ = ("_known", "_seen", "_thorough", "removed")
 
-    def __init__(
-        self, known: Callable[[str], Iterable[Span]] | None = None, *, thorough: bool = False
-    ) -> None:
+    def __init__(self, known: Known | None = None, *, thorough: bool = False) -> None:
         #: Each field and kind of removal, once, in order.
         self.removed: dict[tuple[str, str], None] = {}
         self._seen: dict[str, None] = {}
@@ -61,6 +60,7 @@ class Masker:
         return MARK if spans else leaf.value
 
     def _noted(self, text: str, spans: list[Span]) -> list[Span]:
+        spans = [*spans, *self._known(text)] if self._known else spans
         for start, end, _ in spans:
             secret = text[start:end]
             is_distinctive = len(secret) >= 6 and not re.fullmatch(r"[a-z_ -]++|[A-Z_]++", secret)
@@ -71,12 +71,16 @@ class Masker:
         return spans
 
     def _with_repeats(self, text: str, spans: list[Span]) -> list[Span]:
-        spans = [*spans, *self._known(text)] if self._known else spans
         for secret in self._seen:
             at = text.find(secret)
             while at >= 0:
                 spans.append(Span(at, at + len(secret), "repeated"))
                 at = text.find(secret, at + len(secret))
+            # A reason may quote the start of a long command, and end inside the secret.
+            if (at := text.rfind(secret[:6])) >= 0 and len(secret) > 6:
+                end = at + next((n for n, char in enumerate(secret) if text[at + n : at + n + 1] != char), len(secret))
+                if text[end : end + 3] in ("", "...") or text.startswith("`", end):
+                    spans.append(Span(at, end, "repeated"))
         return spans
 
     def _replaced(self, text: str, spans: list[Span], path: tuple[str, ...]) -> str:

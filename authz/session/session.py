@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, NamedTuple
 
+from authz.session.secrets import Secrets
 from authz.session.store import DAY, StateError, Store
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ class Session:
         self.store, self.id, self._parent = store or Store(), id, parent
         self._unsaved: dict[object, _Write] = {}
         self._held: set[str] = set()
+        self.secrets = Secrets(self)
         #: Whether it only reads, for a trial that must leave no trace.
         self.is_frozen = False
         if parent and parent != id and not self.store.is_empty:

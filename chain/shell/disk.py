@@ -243,6 +243,12 @@ def _well_known_names(home: str, folders: tuple[str, ...]) -> dict[str, list[str
     return {folder: list(each) for folder, each in names.items()}
 
 
+def holds_secrets(path: str) -> bool:
+    """Whether the path is that of a credential file or of a process's environment."""
+    credentials, environment = _secret_paths()
+    return len(path) <= _MAX_PATH and bool(credentials.search("/" + path) or environment.fullmatch(path))
+
+
 @cache
 def _secret_paths() -> tuple[re.Pattern[str], re.Pattern[str]]:
     data = read_data("paths.toml")

@@ -112,6 +112,8 @@ class Run(NamedTuple):
     doubts: tuple[Doubt, ...] = ()
     #: The unknown option that must take a value for this run to happen, if it is not the plain reading.
     supposes: str = ""
+    #: The values that it logs in with, like a header's or a password option's.
+    logins: tuple[str, ...] = ()
 
     @property
     def hosts(self) -> frozenset[str]:

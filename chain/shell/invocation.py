@@ -321,6 +321,7 @@ class Invocation:
             self.shell.unknowns.shown(context.stdin) if context.stdin else "",
             self.shell.unknowns.shown(self.folder or self.shell.cwd),
             self._command_words(shown) if self.shell.environment.watch.subcommands else (),
+            logins=tuple(sorted(map(shown, self.logins))) if self.logins else (),
         )
 
     def _command_words(self, shown: Callable[[str], str]) -> tuple[CommandWord, ...]:

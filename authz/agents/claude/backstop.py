@@ -41,6 +41,7 @@ def answer(e: Json, deployment: Deployment, claude_pid: str) -> Json:
     goes_on = verdict.decision != "deny" or deployment.config.observe
     if not (goes_on and outage.seat_restarts and outage.leave_to_the_seat()):
         details = {"session": e["session_id"], "cwd": e["cwd"], "tool_use_id": e["tool_use_id"]}
+        details["known"] = facts.state and facts.state.secrets.found_in
         # It does not learn what becomes of a call that it lets go on.
         deployment.record(
             call, verdict, event="backstop", outcome="unknown" if goes_on else "stopped", **details

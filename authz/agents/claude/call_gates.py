@@ -17,6 +17,7 @@ from authz.agents.claude.roster import may_rewrite
 from authz.agents.claude.state import SessionState
 from authz.agents.claude.wording import objections, reason_for, sentences
 from authz.decision import Verdict, Vote
+from authz.policy.leaks import learn_output
 from chain.run.matching import arguments_in
 from chain.run.shapes import answer_in
 from chain.trace import Answer, Call, Json, Outcome, Ruling
@@ -68,6 +69,8 @@ class CallGates:
                 call.ran = heard.entries[-1].tier == "core"
                 call.was_answered_at_run = not call.ran and "deny" not in (heard.entries[0].returned or {})
                 call.hear(heard)
+                if "output" in report:
+                    learn_output(self._state.facts(call), report["output"])
             case "answered":
                 yield from self._answered(call, report)
             case "fault":
@@ -98,6 +101,8 @@ class CallGates:
             if verdict.decision == "ask" and call.approver == "person" and call.engine_asks:
                 self._explain(call, verdict)
             reply: Reply = {"askAtRun": True} if call.awaits_recheck or self._has_guard("tool.run") else {}
+            if call.id in self._state.session(call.session).secrets.awaited:
+                reply["wantsOutput"] = True
             if is_opposed and not _already_answers(call.result, verdict):
                 reply["answer"] = {"decision": verdict.decision, "reason": reason_for(verdict)}
             return reply

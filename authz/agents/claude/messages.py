@@ -240,6 +240,8 @@ class Run(OnCall):
 class Ran(OnCall):
     kind: Literal["ran"]
     trace: Entries
+    #: What the tool showed, if that was wanted.
+    output: NotRequired[str]
 
 
 class Answered(OnCall):
@@ -343,6 +345,8 @@ class Reply(TypedDict, total=False):
     #: Ask again once the call has passed the `tool.call` hooks; and just before the tool runs.
     askWhenReached: bool
     askAtRun: bool
+    #: The call reads secrets, which are to be learnt from what it shows.
+    wantsOutput: bool
     wanted: Wanted
     n: int
     #: Lines to show the person.

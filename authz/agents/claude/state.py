@@ -101,7 +101,8 @@ class SessionState:
         return [Vote("failure", mod, "deny", reason) for mod, reason in self.unwanted.items()]
 
     def record(self, call: Call, verdict: Verdict, outcome: Outcome, **details: Json) -> None:
-        if failure := self._deps.record(call, verdict, outcome=outcome, **details):
+        known = self.session(details["session"]).secrets.found_in if details.get("session") else None
+        if failure := self._deps.record(call, verdict, outcome=outcome, known=known, **details):
             self.tell_once("log", f"The decision log cannot be written: {failure}")
 
     def tell(self, notice: str) -> None:

@@ -10,6 +10,10 @@ from chain.shell.facts import Verb
 from chain.tools import ALIASES, GATED_TOOLS, TOOLS, Tool, agent_types
 from chain.trace import Call, Effect, Json
 
+_SENDERS = (
+    "WebFetch", "WebSearch", "RemoteTrigger", "PushNotification", "ReadMcpResourceTool", "ArtifactData",
+    "ArtifactComments", "ThreadsSendMessage", "SendToProject", "CodeHost",
+)  # fmt: skip
 _PROCESS_CALLS = ("process.open", "process.run", "process.spawn")
 #: For each `$` call on files, the fields that name them and what it does to them.
 _FILE_CALLS: Mapping[str, Mapping[str, Verb]] = {
@@ -34,9 +38,9 @@ def call_actions(call: Call) -> Iterator[Action]:
     name, fields = ALIASES.get(call.tool, call.tool), call.input
     if name.startswith("mcp__"):
         server, _, short_name = name.removeprefix("mcp__").partition("__")
-        yield UseTool(short_name, fields, server)
+        yield UseTool(short_name, fields, server, sends=True)
     else:
-        yield UseTool(name, fields)
+        yield UseTool(name, fields, sends=name in _SENDERS or (name == "Monitor" and "ws" in fields))
     tool = TOOLS.get(name) or GATED_TOOLS.get(name) or Tool()
     match tool.kind, tool.main:
         case "shell" | "monitor", str(field) if field in fields:

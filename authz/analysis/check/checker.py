@@ -9,6 +9,7 @@ from authz.analysis.check.installation import without_lastword
 from authz.analysis.check.prediction import Prediction
 from authz.decision import Verdict
 from authz.policy import Policies, SessionFacts, authorize
+from authz.policy.leaks import learn_output
 from chain.machine import Machine
 from chain.mods.host import Host
 from chain.mods.stubs import Stubs
@@ -99,6 +100,8 @@ class Checker(ExitStack):
         trace = self.session.run(call)
         heard, enforced = self._prediction.run(call, trace, facts)
         verdict = authorize(heard, self._policies, facts)
+        if isinstance(call, Finished) and enforced != "stops":
+            learn_output(facts, call.fails or call.returns or "")
         gap = self._prediction.gap(heard, verdict, enforced)
         notes, self._prediction.notes = self._prediction.notes, ()
         return Report(trace, verdict, enforced, gap, (*notes, *self._new_failures(trace)))

@@ -8,6 +8,8 @@ import { answerOf, closing, consult, failure, opening, traceOf } from './reports
 // The calls between the start and the end of their `tool.call`, by `tool_use_id`.
 const calls = new Map()
 
+const MAX_OUTPUT = 100_000
+
 const reachedEngine = (trace) => trace.at(-1)?.tier === 'core'
 
 export async function call($, e, next) {
@@ -89,7 +91,7 @@ export async function check($, e, next) {
   const agents = e.tool === 'Agent' ? await $.agent.list() : undefined
   const reply = await consultAt($, e, next, { kind: 'check', traces, result, agents })
   const answer = reply.answer ?? result
-  if (open) open.isSettled = !reply.askAtRun
+  if (open) Object.assign(open, { isSettled: !reply.askAtRun, wantsOutput: reply.wantsOutput })
   // sec-default takes an appended mod's answer for the seat's own, and checks again. That mod must not notice.
   if (open && traces[0].every(({ tier }) => tier !== 'user' && tier !== 'prepend')) {
     open.checked = { input: JSON.stringify(e), answer }
@@ -121,12 +123,16 @@ export async function run($, e, next) {
     const { answer } = await consultAt($, e, next, { kind: 'run' })
     if (answer) return answer
   }
+  let output
   try {
-    return await passOn($, e, next, open?.id)
+    const result = await passOn($, e, next, open?.id)
+    const text = result?.text ?? result?.result
+    if (open?.wantsOutput && typeof text === 'string') output = text.slice(0, MAX_OUTPUT)
+    return result
   } finally {
     const trace = traceOf(next)
     if (open) open.hasRun = reachedEngine(trace)
-    if (open && trace.length) tell({ kind: 'ran', call: open.id, trace })
+    if (open && trace.length) tell({ kind: 'ran', call: open.id, trace, output })
   }
 }
 
