@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, TextIO
 
 from authz.analysis.calls import describe
 from authz.analysis.terminal import COLOURS, plain, shortened, styled
-from authz.secrets import masked
 from chain.run.session import Session
 from chain.trace import STRICTNESS, Trace
 from chain.versions import NEWEST, Since
@@ -18,9 +17,7 @@ _WIDEST_SOURCE = 40
 
 
 def print_report(report: "Report") -> None:
-    # A reason may quote a secret that only the call gives away.
-    call, final, verdict = masked((report.trace.call, report.trace.final, report.verdict))
-    trace, report = report.trace._replace(call=call, final=final), report._replace(verdict=verdict)
+    trace = report.trace
     print(styled(plain(describe(trace.call), 200), "bold"))
     if trace.final != trace.call:
         rewriters = ", ".join(dict.fromkeys(link.mod for link in trace.links if link.rewrote)) or "a hook"

@@ -16,7 +16,7 @@ from authz.cli.options import (
     machine_from,
     supposed_in,
 )
-from authz.secrets import masked
+from authz.secrets import Masker
 from chain.errors import InputError, Place
 from chain.steps import Prompt, Step, Wait
 
@@ -73,11 +73,14 @@ def run(args: argparse.Namespace) -> int:
                     continue
                 cwd = checker.session.permissions.cwd
                 report = checker.check(call)
-                more = {"explanation": explainer.explain(report.trace, cwd)} if explainer else {}
+                more = (
+                    {"explanation": explainer.explain(report.trace, cwd, checker.state)} if explainer else {}
+                )
                 allowed &= report.verdict.decision == "allow"
+                # A reason may quote a secret that only the call, or an earlier one, gives away.
+                report = Masker(checker.state.secrets.found_in).value(report)
                 if args.format == "json":
-                    # The call may be all that gives away a secret which a reason quotes.
-                    print(json_text(masked((call, report.as_json() | more))[1]), flush=args.calls == "-")
+                    print(json_text(report.as_json() | more), flush=args.calls == "-")
                 else:
                     print_report(report)
                     if explainer:

@@ -78,7 +78,9 @@ class Masker:
                 at = text.find(secret, at + len(secret))
             # A reason may quote the start of a long command, and end inside the secret.
             if (at := text.rfind(secret[:6])) >= 0 and len(secret) > 6:
-                end = at + next((n for n, char in enumerate(secret) if text[at + n : at + n + 1] != char), len(secret))
+                end = at + next(
+                    (n for n, char in enumerate(secret) if text[at + n : at + n + 1] != char), len(secret)
+                )
                 if text[end : end + 3] in ("", "...") or text.startswith("`", end):
                     spans.append(Span(at, end, "repeated"))
         return spans

@@ -11,6 +11,7 @@ from authz.policy.authorizer import approvals_in
 from authz.policy.conditions import conditions_in, context_of, unmet, values_read
 from authz.policy.entities import Entity, Request
 from authz.policy.policies import InForce
+from authz.session import Session
 from chain.errors import InputError, Place
 from chain.trace import Call, Effect, Json, Trace
 
@@ -32,10 +33,10 @@ class Explainer:
         self._policies = policies
         self._named = [entry for entry in policies.in_force if entry.policy.id in ids]
 
-    def explain(self, trace: Trace, cwd: str) -> Json:
+    def explain(self, trace: Trace, cwd: str, state: Session | None = None) -> Json:
         """The explanation as JSON, which `print` also renders."""
         policies = self._policies
-        session = SessionFacts(cwd, tiers={link.mod: link.tier for link in trace.links})
+        session = SessionFacts(cwd, tiers={link.mod: link.tier for link in trace.links}, state=state)
         calls = [trace.call] if trace.final == trace.call else [trace.call, trace.final]
         sources: list[tuple[Call | Effect, str | None]] = [(call, None) for call in calls]
         sources += [(effect, None) for effect in trace.effects]
@@ -47,7 +48,7 @@ class Explainer:
                 made += policies.requests(source, session, approver)
         except InputError as error:
             made, refusal = [], str(error)
-        hide = Hider(policies, calls, [request.run for _, request in made if request.run])
+        hide = Hider(policies, calls, [request.run for _, request in made if request.run], state)
         return {
             "refused": refusal,
             "requests": [_request_json(*each, hide) for each in made],

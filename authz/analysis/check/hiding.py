@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 
 from authz.policy import Policies
 from authz.secrets import Masker
+from authz.session import Session
 from chain.shell.facts import Run
 from chain.trace import Call, Json
 
@@ -18,7 +19,9 @@ _LONG = 8
 class Hider:
     """Copies a value, with `${NAME}` in place of such a variable's value."""
 
-    def __init__(self, policies: Policies, calls: Sequence[Call], runs: Sequence[Run]) -> None:
+    def __init__(
+        self, policies: Policies, calls: Sequence[Call], runs: Sequence[Run], state: Session | None
+    ) -> None:
         mentions = (each for entry in policies.in_force for each in entry.policy.mentions)
         named = {"HOME", *(text.partition("=")[0] for field, text in mentions if field == "env")}
         command = "\n".join(str(call.input.get("command", "")) for call in calls)
@@ -31,7 +34,7 @@ class Hider:
             for text in sorted(self._marks, key=len, reverse=True)
         )
         self._texts = re.compile("|".join(patterns) or "(?!)")
-        self._masker = Masker(thorough=True)
+        self._masker = Masker(state.secrets.found_in if state else None, thorough=True)
         self._masker.value(list(calls))
 
     def __call__(self, value: Json) -> Json:
