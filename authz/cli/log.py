@@ -1,4 +1,4 @@
-"""`lastword log`: filter the decision log, or explain one decision."""
+"""`lastword log`: filter or sum up the decision log, or explain one decision."""
 
 import argparse
 import json
@@ -13,12 +13,15 @@ from authz.cli.options import add_format_option, add_machine_options, machine_fr
 from authz.log import log_folder, read_log
 from authz.log.files import log_files
 from authz.log.query import Query, parse_time
+from authz.log.reader import files_under, read_gathered
 from authz.log.records import Record
+from authz.log.summary import FIELDS, summary_of
+from authz.secrets import masked
 from chain.errors import InputError, Place
 from chain.trace import STRICTNESS, Call
 
 _SHOWN_BY_DEFAULT = 50
-_FACTS = ("time", "user", "session", "agent", "mod", "project", "cwd", "event", "revision")
+_FACTS = ("time", "user", "host", "session", "agent", "mod", "project", "cwd", "event", "revision")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +29,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add(
         "id", nargs="?", metavar="ID", help="explain the decision whose id starts so, or the `last` that fits"
     )
-    add("--file", metavar="PATH", help="a log file or folder to read in place of the user's")
+    add("--file", action="append", default=[], metavar="PATH", help="a file or folder of logs; repeatable")
+    add("--summary", action="store_true", help="count the decisions by policy, by user and by project")
+    add("--by", action="append", default=[], choices=FIELDS, help="count by this; repeat it to combine")
     add("--waiver", action="store_true", help="print the narrowest waiver for ID, or for the last objection")
     add("--for", dest="length", default="2h", metavar="AGE", help="how long that lasts (default: 2h)")
     add = parser.add_argument_group("filters").add_argument
@@ -51,8 +56,14 @@ def run(args: argparse.Namespace) -> int:
     since, until = (parse_time(time) if time else "" for time in (args.since, args.until))
     query = Query(args.verdict, args.tool, args.source, args.session, since, until, args.grep)
     damaged: list[Place] = []
-    records = filter(query.matches, read_log(_log_path(args), damaged.append))
-    if args.waiver:
+    if (args.summary or args.by) and (args.id or args.waiver):
+        raise InputError("a summary is of many decisions", hint="Leave out the id and --waiver.")
+    if args.last is not None and args.last < 0:
+        raise InputError(f"--last cannot be `{args.last}`", hint="Give a count, or 0 for all.")
+    records = _records(args, query, damaged)
+    if args.summary or args.by:
+        _sum_up(records, args)
+    elif args.waiver:
         from authz.cli.waiver import waivable, waivers_for
 
         wanted = args.id or "last"
@@ -68,22 +79,32 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _log_path(args: argparse.Namespace) -> Path:
+def _records(args: argparse.Namespace, query: Query, damaged: list[Place]) -> Iterable[Record]:
     machine = machine_from(args)
-    name = args.file or log_folder(machine.config_dir)
-    path = Path(name) if args.file else machine.files.host_path(name)
-    if path is None or not path.exists() or (path.is_dir() and not log_files(path)):
-        hint = "Decisions are logged once `lastword deploy --apply` has put the seat in place."
-        raise InputError(
-            f"there is no decision log at `{name if args.file else machine.files.shown(name)}`", hint=hint
-        )
-    return path
+    files = []
+    for name in args.file or [log_folder(machine.config_dir)]:
+        path = Path(name) if args.file else machine.files.host_path(name)
+        if path is None or not (found := files_under(path)):
+            hint = "Decisions are logged once `lastword deploy --apply` has put the seat in place."
+            raise InputError(f"there is no decision log at `{name}`", hint=hint)
+        files += found
+    if len(args.file) < 2 and (files == [path] or files == log_files(files[0].parent)):
+        return filter(query.matches, (record for file in files for record in read_log(file, damaged.append)))
+    records = filter(query.matches, read_gathered(files, damaged.append))
+    return records if args.summary or args.by else sorted(records, key=lambda record: record["time"])
+
+
+def _sum_up(records: Iterable[Record], args: argparse.Namespace) -> None:
+    from authz.cli.log_summary import summary_lines
+
+    groupings = [("policy",), ("user",), ("project",)] if args.summary else []
+    summary = summary_of(records, [*groupings, *([list(dict.fromkeys(args.by))] if args.by else [])])
+    rows = _SHOWN_BY_DEFAULT if args.last is None else args.last
+    print(json_text(summary) if args.format == "json" else "\n".join(summary_lines(summary, rows)))
 
 
 def _list(records: Iterable[Record], args: argparse.Namespace) -> None:
     last = args.last if args.last is not None else 0 if args.format == "json" else _SHOWN_BY_DEFAULT
-    if last < 0:
-        raise InputError(f"--last cannot be `{last}`", hint="Give a count, or 0 for all.")
     shown = 0
     for record in deque(records, maxlen=last) if last else records:
         print(json_text(record) if args.format == "json" else _line(record))
@@ -119,6 +140,8 @@ def _line(record: Record) -> str:
 
 
 def _explanation(record: Record) -> Iterable[str]:
+    # An older lastword may have left a secret in it.
+    record = masked(record)
     verdict = record["verdict"]
     observed = "" if record.get("imposed", True) else " (not imposed: only observed, or seen too late)"
     yield styled(verdict, "bold", COLOURS[verdict]) + plain(f"{observed}  {record['tool']}  {record['id']}")

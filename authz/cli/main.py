@@ -20,7 +20,7 @@ COMMANDS = {
     "snapshot": "save what an audit needs from one machine",
     "deploy": "put the authorizer in the path of real tool calls",
     "verify": "prove on the installed Claude Code that a deny holds",
-    "log": "filter the decision log, or explain one decision",
+    "log": "filter or sum up the decision log, or explain one decision",
     "policy": "check and list Cedar policies, or import rules",
     "replay": "run transcripts, logs or command lists through the policies",
     "test": "run mods together in every order that matters",

@@ -1,11 +1,34 @@
 """Reads the decision log back."""
 
-from collections.abc import Callable, Iterator
+import os
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from authz.log.files import log_files
 from authz.log.records import Record, is_record, object_in
 from chain.errors import Place
+
+
+def files_under(path: Path) -> list[Path]:
+    """The file itself, or every `.jsonl` file at any depth of a folder."""
+    if not path.is_dir():
+        return [path] if path.exists() else []
+
+    def fail(error: OSError) -> None:
+        raise error
+
+    found = (Path(folder, name) for folder, _, names in os.walk(path, onerror=fail) for name in names)
+    return sorted(file for file in found if file.suffix == ".jsonl" and file.is_file())
+
+
+def read_gathered(files: Sequence[Path], on_damage: Callable[[Place], object]) -> Iterator[Record]:
+    """Each record once, though a file may have been collected twice."""
+    seen: set[int] = set()
+    for file in files:
+        for record in read_log(file, on_damage):
+            if (key := hash((record["id"], record["time"]))) not in seen:
+                seen.add(key)
+                yield record
 
 
 def read_log(path: Path, on_damage: Callable[[Place], object] = lambda place: None) -> Iterator[Record]:

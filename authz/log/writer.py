@@ -105,7 +105,12 @@ def _vote(vote: Vote, field: str, masker: Masker) -> LoggedVote:
 
 @cache
 def _host() -> str:
-    return os.uname().nodename if hasattr(os, "uname") else os.environ.get("COMPUTERNAME", "")
+    # Importing `socket` would add to the start of every session.
+    if hasattr(os, "uname"):
+        return os.uname().nodename
+    import socket
+
+    return socket.gethostname()
 
 
 def _now() -> str:
