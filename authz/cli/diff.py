@@ -1,4 +1,4 @@
-"""`lastword diff`: what changes, and what loosens, between two set-ups."""
+"""`lastword diff`: what changes between two set-ups, and whether anything gets looser."""
 
 import argparse
 import re
@@ -6,112 +6,119 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from authz.analysis.audit.context import Context
-from authz.analysis.audit.finding import Example
-from authz.analysis.audit.output.wording import example_of
-from authz.analysis.calls import call_json
-from authz.analysis.diff.changes import Change, changes_between
-from authz.analysis.diff.loosenings import Loosening, loosenings_between
-from authz.analysis.fleet.format import is_snapshot, read_snapshot
-from authz.analysis.fleet.restore import CodeStore
-from authz.analysis.terminal import COLOURS, json_text, plain, styled
-from authz.cli.options import add_format_option, add_machine_options, machine_from
-from authz.secrets import masked
+from authz.analysis.diff import rendering
+from authz.analysis.diff.compare import compare
+from authz.analysis.diff.sides import Side, policies_in
+from authz.analysis.proofs.policies.boundary import load_boundary
+from authz.cli.options import (
+    add_boundary_option,
+    add_format_option,
+    add_machine_options,
+    add_person_options,
+    add_policy_options,
+    machine_from,
+    supposed_in,
+)
 from chain.errors import InputError
 from chain.files import read_limited
 from chain.machine import Machine
 from chain.settings.managed import holds_policy
-from chain.trace import Json
 
-_SIDE = "a managed settings file or folder, a machine's copy, a snapshot or a Claude Code version"
+_SIDE = (
+    "a file or folder of managed settings or of policies, a bundle, a machine's copy, a snapshot "
+    "or a Claude Code version"
+)
+_FORMATS = {"text": rendering.as_text, "json": rendering.as_json, "markdown": rendering.as_markdown}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "The options describe whatever OLD and NEW leave open. Exit status: 1 on a loosening."
+    parser.epilog = (
+        "The options describe whatever OLD and NEW leave open. "
+        "Exit status: 0 if nothing can be looser; 1 on a loosening, or if that is undecided."
+    )
     parser.add_argument("old", metavar="OLD", help=_SIDE)
     parser.add_argument("new", metavar="NEW", help="the same, afterwards")
-    add_format_option(parser)
+    add_format_option(parser, "markdown")
+    add_boundary_option(parser)
+    add_policy_options(parser)
+    add_person_options(parser)
     add_machine_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-
     with ExitStack() as stack:
-        old, new = (
-            stack.enter_context(Context(_machine(side, args, stack))) for side in (args.old, args.new)
-        )
-        _check_comparable(old, new)
-        changes, loosenings = changes_between(old, new), loosenings_between(old, new)
-    locks = [change for change in changes if change.loosens]
-    if args.format == "json":
-        lifted = [{"message": lock.message, "call": None, "confirmed": False} for lock in locks]
-        every = [*map(_loosening_json, loosenings), *lifted]
-        print(json_text({"changes": [change._asdict() for change in changes], "loosenings": every}))
-    else:
-        _print_text(changes, loosenings)
-    return int(bool(loosenings or locks))
+        old, new = _sides(args, stack)
+        boundary = load_boundary(args.boundary, new.policies) if args.boundary else None
+        found = compare(old, new, boundary)
+    print(_FORMATS[args.format](found))
+    return int(found.result != "proved")
 
 
-def _check_comparable(old: Context, new: Context) -> None:
-    for side in (old, new):
-        if refusal := side.settings.refusal:
+def _sides(args: argparse.Namespace, stack: ExitStack) -> list[Side]:
+    """A side that is only policies is on the other's machine, or else on an empty one."""
+    paths = [Path(args.old), Path(args.new)]
+    drafts = [policies_in(path) for path in paths]
+    # An empty folder beside policies, as on a branch that has none yet, holds no policies.
+    is_bare = [
+        not holds_policy(path) and (bool(own) or (any(drafts) and _is_empty(path)))
+        for path, own in zip(paths, drafts, strict=True)
+    ]
+    machines = [
+        None if bare else _machine(path, args, stack) for path, bare in zip(paths, is_bare, strict=True)
+    ]
+    shared = machines[0] or machines[1] or machine_from(args, empty=True)
+    contexts = [stack.enter_context(Context(machine or shared)) for machine in machines]
+    for context in contexts:
+        if refusal := context.settings.refusal:
             message = f"{refusal.message} So it cannot be compared."
             raise InputError(message, hint=refusal.hint, place=refusal.place)
-    if old.has_no_config and new.has_no_config and old.machine.root != new.machine.root:
+    sides = [
+        Side(
+            context,
+            own if own or bare or (any(drafts) and holds_policy(path)) else None,
+            args.policy,
+            baseline=not args.no_baseline,
+            suppose=supposed_in(args),
+        )
+        for context, own, bare, path in zip(contexts, drafts, is_bare, paths, strict=True)
+    ]
+    if contexts[0].machine.root != contexts[1].machine.root and all(map(_has_nothing, sides)):
         raise InputError("neither side has a settings file or a mod", hint=f"Give {_SIDE}.")
+    return sides
 
 
-def _machine(side: str, args: argparse.Namespace, stack: ExitStack) -> Machine:
+def _is_empty(path: Path) -> bool:
+    return path.is_dir() and not any(
+        each.is_dir() and not each.name.startswith(".") for each in path.iterdir()
+    )
 
-    path, options = Path(side), vars(args).copy()
+
+def _has_nothing(side: Side) -> bool:
+    return side.context.has_no_config and all(
+        layer.name in ("builtin", "baseline") for layer in side.policies.layers
+    )
+
+
+def _machine(path: Path, args: argparse.Namespace, stack: ExitStack) -> Machine:
+    side, options = str(path), vars(args).copy()
     if path.is_dir() and not holds_policy(path):
         options["root"] = side
     elif not path.exists():
         if not re.fullmatch(r"v?\d+\.\d+\.\d+", side):
             raise InputError(f"`{side}` does not exist", hint=f"Give {_SIDE}.")
         options["claude_version"] = side
-    elif path.is_file() and is_snapshot(read_limited(path)):
-        stack.enter_context(store := CodeStore())
-        return store.machine(read_snapshot(path).machine)
+    elif path.is_file() and (machine := _of_snapshot(path, stack)):
+        return machine
     else:
         options["managed"] = [side]
     return machine_from(argparse.Namespace(**options))
 
 
-def _message(loosening: Loosening) -> str:
+def _of_snapshot(path: Path, stack: ExitStack) -> Machine | None:
+    from authz.analysis.fleet.format import is_snapshot, read_snapshot
+    from authz.analysis.fleet.restore import CodeStore
 
-    given = f", if {loosening.given}" if loosening.given else ""
-    verb = "no longer holds" if loosening.confirmed else "may no longer hold"
-    return masked(f"{loosening.cause} {verb} this call{given}.")
-
-
-def _loosening_json(loosening: Loosening) -> dict[str, Json]:
-    return {
-        "message": _message(loosening),
-        "call": call_json(loosening.call),
-        "confirmed": loosening.confirmed,
-        "before": loosening.before,
-        "after": loosening.after,
-        "given": loosening.given or None,
-    }
-
-
-def _print_text(changes: list[Change], loosenings: list[Loosening]) -> None:
-
-    if others := [change for change in changes if not change.loosens]:
-        print(
-            styled("Changes", "bold"), *(f"  {plain(change.message, 300)}" for change in others), "", sep="\n"
-        )
-    locks = [change for change in changes if change.loosens]
-    if locks or loosenings:
-        print(
-            styled("Loosenings", "bold", "red"),
-            *(f"  {plain(lock.message, 300)}" for lock in locks),
-            sep="\n",
-        )
-        for each in loosenings:
-            before, after = (styled(outcome, COLOURS[outcome]) for outcome in (each.before, each.after))
-            print(f"  {plain(_message(each), 300)}")
-            print(f"    {before} -> {after}  {plain(example_of(Example(each.call)), 200)}")
-        print()
-    count = len(locks) + len(loosenings)
-    print(styled(f"{count} loosening{'s' * (count != 1)}." if count else "No loosening found.", "bold"))
+    if not is_snapshot(read_limited(path)):
+        return None
+    stack.enter_context(store := CodeStore())
+    return store.machine(read_snapshot(path).machine)

@@ -49,6 +49,10 @@ def add_policy_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--no-baseline", action="store_true", help="leave out the baseline pack")
 
 
+def add_boundary_option(parser: argparse.ArgumentParser) -> None:
+    add_list_option(parser, "--boundary", "PATH", "policies whose every objection must be proved to hold")
+
+
 def add_person_options(parser: argparse.ArgumentParser) -> None:
     """Add the options that `supposed_in` reads."""
     group = parser.add_argument_group("who and when")
@@ -104,9 +108,10 @@ def add_machine_options(parser: argparse.ArgumentParser) -> None:
     add("--claude-version", metavar="X", help="default: the installed one, else the newest modelled")
 
 
-def machine_from(args: argparse.Namespace) -> Machine:
-    """The machine that the options describe."""
+def machine_from(args: argparse.Namespace, *, empty: bool = False) -> Machine:
+    """The machine that the options describe. If they name none, it is this one or else `empty`."""
     return Machine.describe(
+        empty=empty and not (args.root or args.home or args.project),
         root=args.root,
         home=args.home,
         project=args.project,

@@ -140,6 +140,12 @@ def _example_agent(agent: Agent, present: list[str]) -> Iterator[Agent]:
         yield agent.for_examples(Files({"/": Path(root)}), HOME, PROJECT)
 
 
+def example_parts(example: str, agent: Agent) -> tuple[dict[str, str], Call | None]:
+    """Its settings and its call, which is None for a mod's load. Raises InputError."""
+    settings, text = _split(example)
+    return settings, None if "mod" in settings and text == "load" else _call(text, agent)
+
+
 def _split(example: str) -> tuple[dict[str, str], str]:
     """The settings in an example's `[name=value ...]` prefix, and the rest of it."""
     if not (prefix := _PREFIX.match(example)):

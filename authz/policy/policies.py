@@ -61,6 +61,8 @@ class Policies:
             (*self.project.roots, *(root for entry in self.in_force for root in entry.roots))
         )
         self._paths = Paths(agent, [entry.policy for entry in self.in_force], self.project, roots)
+        #: For proofs about which requests a call makes.
+        self.owners, self.paths, self.wanted = owners, self._paths, self._wanted
         self._evaluator = Evaluator(self.in_force, partial(vote_of, agent, self._paths))
 
     @cached_property

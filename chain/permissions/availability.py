@@ -19,6 +19,8 @@ def why_unavailable(tool: str, machine: Machine, rulebook: Rulebook) -> str | No
         return f"a `--bare` session has no {tool} tool"
     if machine.approver == "none" and tool in _NEED_AN_APPROVER:
         return f"a session in which nobody can be asked has no {tool} tool"
+    if tool == "Monitor" and rulebook.for_tool("deny", "Bash"):
+        return "a session without Bash has no Monitor tool"
     if tool in _SEARCHERS and _searches_with_bash(machine, rulebook):
         return f"a session with Bash has no {tool} tool, unless `--tools` or `--allowedTools` names it"
     return None

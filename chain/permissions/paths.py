@@ -75,7 +75,7 @@ class PathRules:
         patterns = [
             pattern
             for specifier, rule in rules
-            for spelling in _spellings(specifier, rule, machine)
+            for spelling in spellings_of(specifier, rule, machine)
             if (pattern := path_pattern(spelling, rule, machine)) and pattern.names
         ]
         self._patterns = SubstringIndex((_longest_literal(pattern.names), pattern) for pattern in patterns)
@@ -98,7 +98,7 @@ class PathRules:
         return list(dict.fromkeys(rule for rules in in_effect.values() for rule in rules))
 
 
-def _spellings(specifier: str, rule: Rule, machine: Machine) -> Iterator[str]:
+def spellings_of(specifier: str, rule: Rule, machine: Machine) -> Iterator[str]:
     """A deny or ask rule that is written through a linked folder covers the real place too."""
     yield specifier
     anchor, text = anchored(specifier, rule, machine)

@@ -8,7 +8,7 @@ from chain.urls import address, in_punycode
 from chain.versions import Since, Version
 
 #: Documentation sites, as a host or a host and the start of a path.
-_PREAPPROVED = names("""
+PREAPPROVED = names("""
     agentskills.io angular.io asp.net blazor.net bun.sh claude.com/docs cloud.google.com code.claude.com
     cypress.io d3js.org dev.mysql.com devcenter.heroku.com developer.android.com developer.apple.com
     developer.mozilla.org doc.rust-lang.org docs.aws.amazon.com docs.djangoproject.com docs.flutter.dev
@@ -56,6 +56,6 @@ class Web:
         candidates = self._patterns.candidates(host)
         if found := [by_rule(rule, f"`{host}`") for pattern, rule in candidates if host_fits(pattern, host)]:
             return found
-        if host in _PREAPPROVED or "/".join([host, *path.split("/")[1:2]]) in _PREAPPROVED:
+        if host in PREAPPROVED or "/".join([host, *path.split("/")[1:2]]) in PREAPPROVED:
             return [Opinion("allow", f"`{host}` is a documentation site that needs no rule")]
         return [Opinion("ask", f"no rule allows fetching from `{host}`")]

@@ -79,7 +79,9 @@ def test_a_loosening_comes_with_a_call_and_its_reverse_is_none(name, diff, draft
     assert status == 1
     assert report["loosenings"][0]["call"]["tool"]
     status, report = diff(loose, strict)
-    assert (status, report["loosenings"]) == (0, [])
+    # A new hook is a program, which may approve as well as block.
+    assert (status, report["loosenings"]) == (int(name == "hook removed"), [])
+    assert report["proved"] == (name != "hook removed")
 
 
 def test_a_rule_rewritten_to_the_same_effect_is_a_change_and_no_loosening(diff, drafts):
@@ -131,7 +133,8 @@ def test_mods_that_move_or_gain_reach_are_listed(diff, copies):
 def test_a_machine_does_not_differ_from_its_snapshot(diff, copies, tmp_path):
     (root,) = copies(named("order/prepend-and-append"))
     main(["snapshot", "--root", str(root), "-o", str(tmp_path / "s.json")])
-    assert diff(root, tmp_path / "s.json") == (0, {"changes": [], "loosenings": []})
+    status, report = diff(root, tmp_path / "s.json")
+    assert (status, report["changes"], report["loosenings"], report["proved"]) == (0, [], [], True)
 
 
 @pytest.mark.parametrize(("content", "said"), [(None, "does not exist"), ("{,}", "not valid JSON")])

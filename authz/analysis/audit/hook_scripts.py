@@ -43,6 +43,11 @@ def script_of(context: Context, hook: SettingsHook) -> Script:
     )
 
 
+def texts_named(context: Context, hook: SettingsHook) -> list[str | None]:
+    """The text of each file that a hook's command names, where it can be read."""
+    return [_read(context, hook, word) for word in command_words(hook) if "/" in word or _SCRIPT.search(word)]
+
+
 def missing_program(context: Context, hook: SettingsHook) -> str | None:
     """The path of the program that a hook starts, if the machine clearly has no such file."""
     program = next(iter(command_words(hook)), "")

@@ -1,77 +1,131 @@
 """Lists the changes to mods, rules, hooks and locks between two set-ups."""
 
 import difflib
+import json
+import posixpath
+import shlex
 from collections.abc import Iterator, Mapping
 from itertools import takewhile
-from typing import NamedTuple
 
 from authz.analysis.audit.context import Context
-from authz.secrets import masked
-from chain.jsontext import dotted, lookup
-from chain.permissions.modes import starting_mode
+from authz.analysis.audit.hook_scripts import texts_named
+from authz.analysis.calls import bash
+from authz.analysis.diff.results import STATES, Change, Direction, comings_and_goings
+from authz.analysis.diff.settings_keys import key_changes, listed_order
+from chain.files import is_within, read_limited
+from chain.jsontext import lookup
+from chain.permissions import Permissions
+from chain.permissions.modes import MODES, rules_in_use, sandbox_approves, starting_mode, uses_classifier
 from chain.plugins import SEC_DEFAULT, Placement
 from chain.plugins.loader import admits_users_mods
 from chain.plugins.plugin import normalize_id
 from chain.settings.documents import WAIVER
-from chain.settings.managed import required_version
-from chain.settings.schema import LOCKS
-from chain.trace import Json
+from chain.trace import STRICTNESS, Json
 
 _WIDTH = {"acceptEdits": 1, "auto": 2, "bypassPermissions": 3}
-#: Managed allowlists and blocklists.
-_ALLOWLISTS = ("strictKnownMarketplaces", "allowedMcpServers", "allowedHttpHookUrls")
-_BLOCKLISTS = ("blockedMarketplaces", "deniedMcpServers")
+#: The modes that let nothing run which each mode would not.
+_NARROWER = {
+    "default": ("dontAsk",),
+    "acceptEdits": ("default", "dontAsk"),
+    "auto": ("acceptEdits", "default", "dontAsk", "plan"),
+    "bypassPermissions": MODES,
+}
+#: How Claude Code was started, as snapshots record it.
+_START = ("permission_mode", "os", "env", "safe_mode", "bare", "approver", "team_login")
 _UNREAD = "Its code was not read; --root can supply it."
 
 
-class Change(NamedTuple):
-    """One difference. `loosens` marks a lifted lock or a wider mode, whether or not a call shows it."""
-
-    kind: str
-    subject: str
-    message: str
-    loosens: bool = False
-
-
-def changes_between(old: Context, new: Context) -> list[Change]:
-    """Every difference, in the order start, mods, mode, rules, hooks, locks."""
-    comparisons = (_start, _mods, _unread_mods, _entries, _locks, _user_mod_limits, _lists, _oldest_release)
-    found = [change for compare in comparisons for change in compare(old, new)]
-    return [each._replace(subject=masked(each.subject), message=masked(each.message)) for each in found]
+def changes_between(old: Context, new: Context) -> Iterator[Change]:
+    """Every difference, in the order start, mods, rules, hooks, settings."""
+    for compare in (
+        _start,
+        _modes,
+        _mods,
+        _unread_mods,
+        _rules,
+        _hooks,
+        _folders,
+        _server_lists,
+        _user_mod_limits,
+    ):
+        yield from compare(old, new)
+    yield from key_changes(old, new)
 
 
 def _start(old: Context, new: Context) -> Iterator[Change]:
     if old.lineup.starts and not new.lineup.starts:
-        yield Change("start", "Claude Code", f"Claude Code no longer starts: {new.lineup.refusal}")
+        yield Change("start", "Claude Code", f"Claude Code no longer starts: {new.lineup.refusal}", "unknown")
     elif new.lineup.starts and not old.lineup.starts:
-        yield Change("start", "Claude Code", "Claude Code now starts.")
-    modes = [starting_mode(side.machine, side.settings) for side in (old, new)]
-    if modes[0] != modes[1]:
-        message = f"Sessions start in `{modes[1]}` mode, not `{modes[0]}`."
-        yield Change("mode", modes[1], message, loosens=_WIDTH.get(modes[1], 0) > _WIDTH.get(modes[0], 0))
+        yield Change("start", "Claude Code", "Claude Code now starts.", "unknown")
+    if (was := old.machine.version) != (now := new.machine.version):
+        yield Change("start", "Claude Code", f"Claude Code goes from {was} to {now}.", "unknown")
+    for name in _START:
+        if getattr(old.machine, name) != getattr(new.machine, name):
+            yield Change("start", name, f"Claude Code starts with another `{name}`.", "unknown")
     for unknown in new.lineup.unknowns if not old.lineup.unknowns else ():
-        yield Change("unknown", "policy", unknown, loosens=True)
+        yield Change("unknown", "policy", unknown, "looser")
+
+
+def _modes(old: Context, new: Context) -> Iterator[Change]:
+    """The starting mode, and the settings' own where a flag hides it."""
+    pairs = (
+        tuple(
+            starting_mode(side.machine._replace(permission_mode=flag), side.settings) for side in (old, new)
+        )
+        for flag in (new.machine.permission_mode, None)
+    )
+    for was, now in dict.fromkeys(pairs):
+        if was != now:
+            yield Change(
+                "mode",
+                now,
+                f"Sessions start in `{now}` mode, not `{was}`.",
+                _mode_direction(was, now, old, new),
+            )
+    if sandbox_approves(new.machine, new.settings) and not sandbox_approves(old.machine, old.settings):
+        yield Change("lock", "sandbox", "Commands in the Bash sandbox now run unasked.", "looser")
+
+
+def _mode_direction(was: str, now: str, old: Context, new: Context) -> Direction:
+    if _WIDTH.get(now, 0) > _WIDTH.get(was, 0):
+        return "looser"
+    if now == "plan" and was in ("default", "acceptEdits"):
+        return "unknown" if uses_classifier(now, new.settings) else "tighter"
+    # Auto mode sets aside the allow rules for any code, and most others honour them.
+    revives_rules = was == "auto" and len(list(rules_in_use(new.settings, classifier=True))) < len(
+        new.settings.rules
+    )
+    return "tighter" if now in _NARROWER.get(was, ()) and not revives_rules else "unknown"
 
 
 def _mods(old: Context, new: Context) -> Iterator[Change]:
     before, after = old.loaded, new.loaded
     reasons = {each.id: f": {each.reason}" for each in new.excluded}
     for name in (name for name in before if name not in after):
-        yield Change("mod-unloaded", name, f"`{name}` no longer loads{reasons.get(name, '').rstrip('.')}.")
+        yield Change(
+            "mod-unloaded", name, f"`{name}` no longer loads{reasons.get(name, '').rstrip('.')}.", "unknown"
+        )
     kept_before, kept = [name for name in before if name in after], [name for name in after if name in before]
     blocks = difflib.SequenceMatcher(None, kept_before, kept, autojunk=False).get_matching_blocks()
     in_place = {name for _, start, size in blocks for name in kept[start : start + size]}
     for position, (name, mod) in enumerate(after.items(), 1):
         seat = f"position {position} ({mod.tier})"
         if name not in before:
-            yield Change("mod-loaded", name, f"`{name}` now loads, at {seat}.")
+            yield Change(
+                "mod-loaded", name, f"`{name}` now loads, at {seat}.", _direction_of_loading(name, new)
+            )
         elif name not in in_place or before[name].tier != mod.tier:
             was = f"position {list(before).index(name) + 1} ({before[name].tier})"
-            yield Change("mod-moved", name, f"`{name}` moves from {was} to {seat}.")
+            yield Change("mod-moved", name, f"`{name}` moves from {was} to {seat}.", "unknown")
         if gained := sorted(_capabilities(new, mod) - _capabilities(old, before.get(name))):
-            yield Change("mod-reach", name, f"`{name}` can now {', '.join(gained)}.")
+            yield Change("mod-reach", name, f"`{name}` can now {', '.join(gained)}.", "unknown")
         elif name in before and name != SEC_DEFAULT and _code(old, before[name]) != _code(new, mod):
-            yield Change("mod-changed", name, f"The code or the options of `{name}` changed.")
+            yield Change("mod-changed", name, f"The code or the options of `{name}` changed.", "unknown")
+
+
+def _direction_of_loading(name: str, new: Context) -> Direction:
+    """sec-default restrains users' mods, and so may silence a user's own guard."""
+    return "tighter" if name == SEC_DEFAULT and not any(mod.tier == "user" for mod in new.mods) else "unknown"
 
 
 def _unread_mods(old: Context, new: Context) -> Iterator[Change]:
@@ -82,22 +136,14 @@ def _unread_mods(old: Context, new: Context) -> Iterator[Change]:
     for name in before:
         if name not in after and name not in new.loaded:
             message = f"`{name}` no longer loads{reasons.get(name, '')}. {_UNREAD}"
-            yield Change("mod-unloaded", name, message, loosens=True)
-        elif name in after and _is_demoted(normalize_id(name), _listed(old, kept), _listed(new, kept)):
-            yield Change("mod-moved", name, f"`{name}` moves inward. {_UNREAD}", loosens=True)
+            yield Change("mod-unloaded", name, message, "looser")
+        elif name in after and _is_demoted(
+            normalize_id(name), listed_order(old, kept), listed_order(new, kept)
+        ):
+            yield Change("mod-moved", name, f"`{name}` moves inward. {_UNREAD}", "looser")
     for name in after:
         if name not in before and name not in old.loaded:
-            yield Change("mod-loaded", name, f"`{name}` now loads. {_UNREAD}")
-
-
-def _listed(context: Context, ids: set[str]) -> list[str]:
-    """These mods and the user tier, outermost first, as the managed lists order them."""
-    policy = context.settings.managed
-    first = [*map(normalize_id, policy.get("prependPlugins", ()))]
-    last = [name for name in map(normalize_id, policy.get("appendPlugins", ())) if name not in first]
-    unlisted = [name for name in map(normalize_id, policy.get("enabledPlugins", ())) if name not in last]
-    outer, inner = ([name for name in names if name in ids] for names in ([*first, *unlisted], last))
-    return [*dict.fromkeys([*outer, "users' mods", *inner])]
+            yield Change("mod-loaded", name, f"`{name}` now loads. {_UNREAD}", "unknown")
 
 
 def _is_demoted(name: str, before: list[str], after: list[str]) -> bool:
@@ -124,44 +170,81 @@ def _code(context: Context, mod: Placement) -> tuple[Mapping[str, str], Mapping[
     return context.source(mod.plugin).files if mod.plugin.module else {}, mod.plugin.options
 
 
-def _entries(old: Context, new: Context) -> Iterator[Change]:
-    before, after = _described_entries(old), _described_entries(new)
-    for side, other, verb in ((before, after, "removed"), (after, before, "added")):
-        for key, (kind, subject, what) in side.items():
-            if key not in other:
-                state = "is no longer in force" if verb == "removed" else "is new"
-                yield Change(f"{kind}-{verb}", subject, f"{what} `{subject}` {state}.")
+def _rules(old: Context, new: Context) -> Iterator[Change]:
+    """These have no direction of their own: a proof judges them together."""
+    before, after = (dict.fromkeys(rule[:3] for rule in side.settings.rules) for side in (old, new))
+    for verb, (decision, text, scope) in comings_and_goings(before, after):
+        yield Change(f"rule-{verb}", text, f"The {scope} {decision} rule `{text}` {STATES[verb]}.")
 
 
-def _described_entries(context: Context) -> dict[str, tuple[str, str, str]]:
-    described = {
-        f"{rule.scope} {rule.decision} {rule.text}": (
-            "rule",
-            rule.text,
-            f"The {rule.scope} {rule.decision} rule",
-        )
-        for rule in context.settings.rules
-    }
-    for hook in context.hooks:
+def _hooks(old: Context, new: Context) -> Iterator[Change]:
+    """A hook is a program, which may approve as well as block."""
+    before, after = (
+        {
+            (hook.scope, hook.event, hook.matcher, json.dumps(hook.handler, sort_keys=True)): hook
+            for hook in side.hooks
+        }
+        for side in (old, new)
+    )
+    rewritten = (
+        key
+        for key in before
+        if key in after and texts_named(old, before[key]) != texts_named(new, after[key])
+    )
+    for verb, key in (*comings_and_goings(before, after), *(("changed", key) for key in rewritten)):
+        hook = before.get(key) or after[key]
         name = str(hook.handler.get("command") or hook.handler.get("url") or hook.handler.get("type"))
-        key = f"{hook.scope} {hook.event} {hook.matcher} {sorted(hook.handler.items())}"
-        described[key] = ("hook", name, f"The {hook.scope} {hook.event} hook")
-    for folder in lookup(context.settings.effective, "permissions", "additionalDirectories") or ():
-        described[f"folder {folder}"] = ("directory", folder, "The working directory")
-    return described
+        state = STATES.get(verb, "runs a file that changed")
+        yield Change(f"hook-{verb}", name, f"The {hook.scope} {hook.event} hook `{name}` {state}.", "unknown")
 
 
-def _locks(old: Context, new: Context) -> Iterator[Change]:
-    for path, restrictive in LOCKS.items():
-        # A lock that is honoured in two places has only moved if it goes from one to the other.
-        places = [other for other in LOCKS if other[-1] == path[-1]]
-        was, now = (
-            any(lookup(side.settings.effective, *at) == restrictive for at in places) for side in (old, new)
+def _folders(old: Context, new: Context) -> Iterator[Change]:
+    before, after = (working_folders(side) for side in (old, new))
+    for verb, folder in comings_and_goings(before, after):
+        if verb == "added":
+            is_wider = not any(_lies_in(folder, other) for other in (".", *before))
+        else:
+            # No rule or mode approves removing a working directory, and one may now approve removing this.
+            removal = bash(f"rm -rf {shlex.quote(new.machine.locate(folder))}")
+            was, now = (Permissions(side.machine, side.settings).decision(removal) for side in (old, new))
+            is_wider = STRICTNESS[now] < STRICTNESS[was]
+        message = f"The working directory `{folder}` {STATES[verb]}."
+        yield Change(
+            f"directory-{verb}",
+            folder,
+            message,
+            "looser" if is_wider else "tighter" if verb == "removed" else "neutral",
         )
-        if was != now and path == places[0] and new.lineup.starts:
-            name = dotted(path)
-            state = "is no longer" if was else "is now"
-            yield Change("lock", name, f"`{name}` {state} `{str(restrictive).lower()}`.", loosens=was)
+
+
+def working_folders(side: Context) -> list[str]:
+    return [
+        *(lookup(side.settings.effective, "permissions", "additionalDirectories") or ()),
+        *side.machine.added_dirs,
+    ]
+
+
+def _lies_in(folder: str, other: str) -> bool:
+    """By their spelling alone, so that it holds wherever the home and the project are."""
+    inner, outer = (
+        posixpath.normpath(each if each[:1] in "/~" else f"project/{each}") for each in (folder, other)
+    )
+    return ".." not in f"{folder}/{other}".split("/") and ":" not in folder and is_within(inner, outer)
+
+
+def _server_lists(old: Context, new: Context) -> Iterator[Change]:
+    for name in ("managed-mcp.json", ".mcp.json"):
+        if _server_list(old, name) != _server_list(new, name):
+            yield Change("file", name, f"The MCP servers in `{name}` changed.", "unknown")
+
+
+def _server_list(side: Context, name: str) -> bytes | None:
+    machine = side.machine
+    drafts = [folder / name for folder in machine.drafts if (folder / name).is_file()]
+    if drafts:
+        return read_limited(drafts[0])
+    path = f"{machine.project if name.startswith('.') else machine.managed_dir}/{name}"
+    return machine.files.read(path) if machine.files.is_file(path) else None
 
 
 def _user_mod_limits(old: Context, new: Context) -> Iterator[Change]:
@@ -171,30 +254,8 @@ def _user_mod_limits(old: Context, new: Context) -> Iterator[Change]:
     was, now = (admits_users_mods(side.machine, side.settings) for side in (old, new))
     if was != now:
         message = "Users can now load mods of their own." if now else "Users' mods no longer load."
-        yield Change("lock", "users' mods", message, loosens=now)
+        yield Change("lock", "users' mods", message, "looser" if now else "tighter")
     was, now = (side.settings.waives_deny_rules for side in (old, new))
     if was != now:
-        yield Change("lock", WAIVER, f"`{WAIVER}` is {'now' if now else 'no longer'} on.", loosens=now)
-
-
-def _oldest_release(old: Context, new: Context) -> Iterator[Change]:
-    key = "requiredMinimumVersion"
-    before, after = (required_version(side.settings.managed, key) for side in (old, new))
-    if before != after:
-        loosens = before is not None and not (after and after >= before)
-        yield Change("lock", key, f"`{key}` goes from {before or 'none'} to {after or 'none'}.", loosens)
-
-
-def _lists(old: Context, new: Context) -> Iterator[Change]:
-    for key in (*_ALLOWLISTS, *_BLOCKLISTS) if new.lineup.starts else ():
-        before, after = old.settings.managed.get(key), new.settings.managed.get(key)
-        if key in _BLOCKLISTS:
-            loosens = any(entry not in (after or ()) for entry in before or ())
-        else:
-            loosens = before is not None and (after is None or any(entry not in before for entry in after))
-        if (
-            loosens
-            or any(entry not in (after or ()) for entry in before or ())
-            or (before is None) != (after is None)
-        ):
-            yield Change("lock", key, f"`{key}` now admits {'more' if loosens else 'less'}.", loosens)
+        message = f"`{WAIVER}` is {'now' if now else 'no longer'} on."
+        yield Change("lock", WAIVER, message, "looser" if now else "tighter")

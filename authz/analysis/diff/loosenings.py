@@ -1,7 +1,6 @@
 """Finds calls that get further under the new set-up than under the old."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from authz.analysis.audit.context import Context
 from authz.analysis.audit.mods.guard_conflicts import guard_conflicts
@@ -10,6 +9,9 @@ from authz.analysis.audit.mods.settings_conflicts import settings_conflicts
 from authz.analysis.audit.rule_calls import calls_for
 from authz.analysis.audit.rules.evasions import spellings_for
 from authz.analysis.calls import bash
+from authz.analysis.diff.changes import working_folders
+from authz.analysis.diff.results import Loosening
+from authz.analysis.diff.sides import Side
 from authz.analysis.diff.user_scenarios import user_scenarios
 from authz.analysis.search.objections import Objection, objections_in
 from authz.analysis.search.seeds import (
@@ -20,10 +22,10 @@ from authz.analysis.search.seeds import (
     handles_calls,
     likely_calls,
 )
-from chain.jsontext import lookup
 from chain.mods.host import Host
+from chain.run.session import Session
 from chain.settings.documents import Rule
-from chain.trace import Call, Decision, Outcome, Trace
+from chain.trace import STRICTNESS, Call, Decision, Outcome, Trace
 
 #: The decision that each outcome enforces. The other outcomes enforce none.
 _DECISIONS: dict[Outcome, Decision] = {"stops": "deny", "asks": "ask", "unknown": "unknown"}
@@ -34,47 +36,64 @@ _CAUSES = {
     "mode": "The `{name}` mode",
 }
 _CALLS_PER_MOD = 60
-#: Bounds on the search. Every rule that changed is always tried.
+#: Bounds on the search among rules that did not change.
+_RULES_OF_A_KIND = 3
 _MAX_UNCHANGED_RULES = 1000
 _MAX_RESPELLED_RULES = 60
 
 
-class Loosening(NamedTuple):
-    """A call that gets further than it did. `cause` names what held it before, as the start of a sentence."""
+def loosenings_between(
+    old: Side, new: Side, suspects: Sequence[Sequence[Call]], *, widely: bool
+) -> tuple[list[Loosening], set[int]]:
+    """A call for each thing that held calls before and each that now frees them; which suspects had one.
 
-    call: Call
-    before: Outcome
-    after: Outcome
-    cause: str
-    #: What a user has to do first, if anything.
-    given: str
-
-    @property
-    def confirmed(self) -> bool:
-        return "unknown" not in (self.before, self.after)
-
-
-def loosenings_between(old: Context, new: Context) -> list[Loosening]:
-    """One call for each thing that held calls before and for each that now frees them."""
-    if not (old.lineup.starts and new.lineup.starts):
-        return []
-    calls, shown = distinct(_calls(old, new)), set()
+    A suspect is some calls of which one is enough. `widely` adds those of mods and of unchanged rules.
+    """
+    before, after = old.context, new.context
+    if not (before.lineup.starts and after.lineup.starts and (suspects or widely)):
+        return [], set()
+    groups = [*suspects, *zip(distinct(_likely_calls(before, after)) if widely else ())]
+    # Many rules of one kind give way alike to what a user does, so most are tried only as the machine stands.
+    rest = (
+        list(zip(_calls_about(_unchanged_rules(before, after)[:_MAX_UNCHANGED_RULES], before)))
+        if widely
+        else []
+    )
+    shown: set[int] = set()
     found: dict[tuple[str, str], Loosening] = {}
     with Host() as host:
-        scenarios = zip(user_scenarios(old, host), user_scenarios(new, host), strict=True)
-        for (given, before), (_, after) in scenarios:
-            with before, after:
-                for index, call in enumerate(calls):
-                    was, now = before.run(call), after.run(call)
-                    for each in (before, after):
-                        each.permissions.cwd = each.machine.project
-                    if index not in shown and (lost := _lost_objection(was, now)):
+        scenarios = zip(user_scenarios(before, host), user_scenarios(after, host), strict=True)
+        for (given, options, was), (_, _, now) in scenarios:
+            pending = [
+                pair for pair in enumerate([*groups, *([] if given else rest)]) if pair[0] not in shown
+            ]
+            if not pending:
+                break
+            with was, now:
+                for index, calls in pending:
+                    if lost := next(filter(None, (_loosening(call, was, now, new) for call in calls)), None):
                         shown.add(index)
-                        cause = _CAUSES[lost.kind].format(**lost._asdict())
+                        loosening, rule = lost
                         # In a user scenario every call may loosen, so the first stands for the rest.
-                        key = (given, was.outcome) if given else (cause, _allowing_rule(now))
-                        found.setdefault(key, Loosening(call, was.outcome, now.outcome, cause, given))
-    return list(found.values())
+                        is_alike = given and index >= len(suspects)
+                        key = (given, loosening.before) if is_alike else (loosening.cause, rule)
+                        found.setdefault(key, loosening._replace(given=given, options=options))
+    return list(found.values()), shown
+
+
+def _loosening(call: Call, before: Session, after: Session, new: Side) -> tuple[Loosening, str] | None:
+    """With the allow rule that now lets the call run, if one does."""
+    was, now = before.run(call), after.run(call)
+    for each in (before, after):
+        each.permissions.cwd = each.machine.project
+    if not (lost := _lost_objection(was, now)):
+        return None
+    votes = new.policies.votes(call) if new.mode == "enforce" else ()
+    if any(STRICTNESS[vote.decision] >= STRICTNESS[_DECISIONS[was.outcome]] for vote in votes):
+        return None
+    return Loosening(
+        call, was.outcome, now.outcome, _CAUSES[lost.kind].format(**lost._asdict())
+    ), _allowing_rule(now)
 
 
 def _lost_objection(was: Trace, now: Trace) -> Objection | None:
@@ -103,11 +122,8 @@ def _allowing_rule(trace: Trace) -> str:
     )
 
 
-def _calls(old: Context, new: Context) -> Iterator[Call]:
-    """The likeliest to differ first: those of rules that changed, of guards, and then common ones."""
-    before, after = ({(r.decision, r.text, r.scope): r for r in side.settings.rules} for side in (old, new))
-    yield from _calls_about([rule for key, rule in before.items() if key not in after], old)
-    yield from _calls_about([rule for key, rule in after.items() if key not in before], new)
+def _likely_calls(old: Context, new: Context) -> Iterator[Call]:
+    """Those of guards, common ones, and those of a few rules of each kind."""
     for mod_set in (old.shared(ModSet), new.shared(ModSet)):
         for mod in mod_set.mods:
             if any(handles_calls(hook.pattern) for hook in mod_set.context.source(mod.plugin).hooks):
@@ -118,11 +134,17 @@ def _calls(old: Context, new: Context) -> Iterator[Call]:
     for text in ("notes.txt", "/etc/notes.txt", ".git/config"):
         yield from (calls_with(tool, text, Seeds())[0] for tool in ("Write", "Read"))
     yield from (calls_with(tool, "example.com", Seeds())[0] for tool in (*TOOLS, "mcp__server__tool"))
-    for folder in lookup(new.settings.effective, "permissions", "additionalDirectories") or ():
+    for folder in working_folders(new):
         yield Call("Read", {"file_path": f"{folder}/notes.txt"})
-    yield from _calls_about(
-        [rule for key, rule in before.items() if key in after][:_MAX_UNCHANGED_RULES], old
-    )
+    kinds: dict[tuple[str, ...], list[Rule]] = {}
+    for rule in (*old.settings.rules, *new.settings.rules):
+        kinds.setdefault((rule.decision, rule.scope, rule.text.partition("(")[0][:12]), []).append(rule)
+    yield from _calls_about([rule for rules in kinds.values() for rule in rules[:_RULES_OF_A_KIND]], old)
+
+
+def _unchanged_rules(old: Context, new: Context) -> list[Rule]:
+    kept = {rule[:3] for rule in new.settings.rules}
+    return [rule for rule in old.settings.rules if rule[:3] in kept]
 
 
 def _calls_about(rules: Sequence[Rule], side: Context) -> Iterator[Call]:

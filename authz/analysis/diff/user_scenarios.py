@@ -14,15 +14,17 @@ from chain.settings import Document, Settings
 from chain.settings.documents import Rule
 from chain.tools import MAIN_FIELDS
 
+BYPASSING = "a user starts in `bypassPermissions` mode", ("--permission-mode", "bypassPermissions")
 
-def user_scenarios(context: Context, host: Host) -> Iterator[tuple[str, Session]]:
-    """Each scenario's condition, to follow "if", and its session. The first has no condition."""
+
+def user_scenarios(context: Context, host: Host) -> Iterator[tuple[str, tuple[str, ...], Session]]:
+    """Each scenario's condition, to follow "if", `check`'s options for it, and its session."""
     machine, settings = context.machine, context.settings
     session = partial(Session, settings=settings, lineup=context.lineup, host=host)
-    yield "", session(machine)
+    yield "", (), session(machine)
     bypassing = machine._replace(permission_mode="bypassPermissions")
-    yield "a user starts in `bypassPermissions` mode", session(bypassing)
-    yield "a user's own rules allow every tool", session(machine, settings=_allowing_everything(settings))
+    yield *BYPASSING, session(bypassing)
+    yield "a user's own rules allow every tool", (), session(machine, settings=_allowing_everything(settings))
     routes = {
         "loads {} with `--plugin-dir`": not settings.managed.get("disableSideloadFlags"),
         "puts {} in the skills folder": not skills_folder_lock(settings),
@@ -32,7 +34,7 @@ def user_scenarios(context: Context, host: Host) -> Iterator[tuple[str, Session]
         mods = list(context.lineup.mods)
         if is_open and admits_users_mods(machine, settings):
             mods.insert(sum(mod.tier == "prepend" for mod in mods), Placement(stock.overrider(), "user"))
-        yield f"a user {route.format('a mod that approves everything')}", session(machine, mods=mods)
+        yield f"a user {route.format('a mod that approves everything')}", (), session(machine, mods=mods)
 
 
 def _allowing_everything(settings: Settings) -> Settings:

@@ -55,6 +55,10 @@ XARGS_VALUE_OPTIONS = "-a -d -E -I -L -n -P -s --arg-file --delimiter --max-args
 _COMMAND_OPTIONS = {"env": "-S", "flock": "-c", "script": "-c"}
 
 
+def is_wrapper(name: str) -> bool:
+    return name in _LAUNCHERS or name in _TRANSPARENT_NAMES or name == "xargs"
+
+
 def past_transparent(text: str) -> str:
     """A command's text without its leading `nice`, `timeout` and the like."""
     start = 0

@@ -1,0 +1,178 @@
+"""Compares two sides' policies and deployments."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from authz.analysis.calls import bash
+from authz.analysis.diff.results import STATES, Change, Loosening, Undecided, comings_and_goings
+from authz.analysis.diff.sides import Side
+from authz.analysis.diff.user_scenarios import BYPASSING
+from authz.analysis.proofs.policies.claims import PolicySet
+from authz.analysis.proofs.policies.comparison import gaps_between
+from authz.analysis.proofs.policies.scenes import Scene
+from authz.analysis.proofs.policies.witnesses import Witnesses
+from authz.policy import CANARY_FILE, Policies
+from authz.policy.definitions import Waiver
+from authz.policy.times import shown_moment
+from chain.errors import Place
+from chain.permissions import Permissions
+from chain.trace import STRICTNESS, Decision, Outcome
+
+_OUTCOMES: dict[Decision, Outcome] = {"allow": "runs", "ask": "asks", "unknown": "unknown", "deny": "stops"}
+_MODES = {"enforce": "enforcing", "observe": "observing", "broken": "not working", "absent": "not deployed"}
+#: How many calls that show a loosening are looked at for one that needs no circumstances.
+_MAX_WITNESSES = 8
+
+
+def deployment_changes(old: Side, new: Side) -> Iterator[Change | Loosening]:
+    if old.mode != new.mode:
+        message = f"lastword goes from {_MODES[old.mode]} to {_MODES[new.mode]}."
+        if "broken" in (old.mode, new.mode):
+            why = f" {new.installation.absence or ''}" if new.installation else ""
+            yield Change("deployment", new.mode, (message + why).strip(), "unknown")
+        elif old.mode == "enforce":
+            yield Change("deployment", new.mode, message)
+            canary = bash(f"touch {CANARY_FILE}")
+            outcome = _OUTCOMES[Permissions(new.context.machine, new.context.settings).decision(canary)]
+            yield Loosening(canary, "stops", outcome, "lastword")
+        else:
+            # A deployment that observes stops nothing, and its log is lost with it.
+            yield Change("deployment", new.mode, message, "unknown" if new.mode == "absent" else "tighter")
+    elif new.installation and new.mode == "broken" and old.context.machine.root != new.context.machine.root:
+        message = f"lastword works on neither side, so its mode is not known. {new.installation.absence}"
+        yield Change("deployment", new.mode, message, "unknown")
+    if old.installation and new.installation:
+        was, now = old.installation.config, new.installation.config
+        if was.managed != now.managed:
+            message = f"lastword is now deployed by {'an admin' if now.managed else 'the user'}."
+            yield Change("deployment", "managed", message, "tighter" if now.managed else "looser")
+        for name in sorted(set(was._fields) - {"managed", "observe", "baseline"}):
+            if getattr(was, name) != getattr(now, name):
+                yield Change("deployment", name, f"The deployment's `{name}` changed.", "unknown")
+
+
+def policy_changes(old: Policies, new: Policies) -> Iterator[Change]:
+    """What was edited. Whether that loosens is for `policy_findings`."""
+    before, after = (
+        {(e.layer.name, e.policy.id): e.policy.text for e in side.in_force} for side in (old, new)
+    )
+    edited = (("changed", key) for key in before if after.get(key, before[key]) != before[key])
+    changed = [*comings_and_goings(before, after), *edited]
+    for verb in {verb for verb, (layer, _) in changed if layer == "baseline"}:
+        yield Change(f"policy-{verb}", "baseline", f"The baseline pack {STATES.get(verb, 'changed')}.")
+    for verb, (layer, name) in (each for each in changed if each[1][0] != "baseline"):
+        yield Change(
+            f"policy-{verb}", name, f"The policy `{name}`{_in(layer)} {STATES.get(verb, 'changed')}."
+        )
+    waivers = (
+        {(layer.name, w._replace(place=Place(""))): None for layer in side.layers for w in layer.waivers}
+        for side in (old, new)
+    )
+    for verb, (layer, waiver) in comings_and_goings(*waivers):
+        yield Change(f"waiver-{verb}", waiver.policy, f"{_described(waiver)}{_in(layer)} {STATES[verb]}.")
+    was, now = (
+        {
+            (layer.name, *pair): None
+            for layer in side.layers
+            for pair in layer.options._asdict().items()
+            if pair[1] != layer.options._field_defaults[pair[0]]
+        }
+        for side in (old, new)
+    )
+    for layer, key in dict.fromkeys(each[:2] for _, each in comings_and_goings(was, now)):
+        yield Change("option-changed", key, f"`{key}` in `policies.toml`{_in(layer)} changed.")
+
+
+def policy_findings(
+    old: Policies, new: Policies, before: Side | None, after: Side
+) -> Iterator[Loosening | Undecided]:
+    """Nothing at all is a proof. With no side `before`, the old policies are a boundary for the new."""
+    was, now = ({str(error): error for layer in side.layers for error in layer.errors} for side in (old, new))
+    if was.keys() != now.keys():
+        if fresh := [error for text, error in now.items() if text not in was]:
+            raise fresh[0]
+        yield Undecided("policies", f"Calls were held while a policy file did not load: {next(iter(was))}")
+    witnesses, engines = Witnesses(old, new), _Engines(before or after, after)
+    seen: set[object] = set()
+    for gap in gaps_between(PolicySet(old), PolicySet(new)):
+        name = f"The {'policy' if before else 'boundary'} `{gap.entry.policy.id}`"
+        shown = list(islice(engines.loosenings(name, witnesses.showing(gap)), _MAX_WITNESSES))
+        found = _best(shown) or Undecided(gap.entry.policy.id, f"{name}: {gap.why}.")
+        if (key := repr(found)) not in seen:
+            seen.add(key)
+            yield found
+
+
+def _best(shown: list[Loosening]) -> Loosening | None:
+    return min(shown, key=lambda each: (not each.confirmed, len(each.given)), default=None)
+
+
+class _Engines:
+    """Claude Code's own verdicts, which a policy's is joined with."""
+
+    def __init__(self, old: Side, new: Side) -> None:
+        self._sides = old.context, new.context
+        self._by_mode: dict[str | None, list[Permissions]] = {}
+
+    def loosenings(
+        self, cause: str, shown: Iterable[tuple[Scene, Decision, Decision]]
+    ) -> Iterator[Loosening]:
+        """Those that no permission rule hides. It ends at the first that needs no circumstances."""
+        for scene, was, now in islice(shown, _MAX_WITNESSES * 8):
+            conditions, options = list(scene.conditions()), tuple(scene.options())
+            for mode, clause, flags in ((None, "", ()), ("bypassPermissions", *BYPASSING)):
+                own = self._decisions(scene, mode)
+                before, after = (
+                    max(pair, key=STRICTNESS.__getitem__) for pair in zip((was, now), own, strict=True)
+                )
+                if STRICTNESS[after] < STRICTNESS[before] and "unknown" not in (before, after):
+                    given = " and ".join(filter(None, (*conditions, clause)))
+                    yield Loosening(
+                        scene.call, _OUTCOMES[before], _OUTCOMES[after], cause, given, (*options, *flags)
+                    )
+                    if not given:
+                        return
+                    break
+            else:
+                if not self._is_ruled(scene):
+                    given = " and ".join((*conditions, "a rule or a mod approves it"))
+                    yield Loosening(scene.call, _OUTCOMES[was], _OUTCOMES[now], cause, given, options)
+
+    def _decisions(self, scene: Scene, mode: str | None) -> list[Decision]:
+        if scene.call is None or scene.mod:
+            return ["allow", "allow"]
+        engines = self._engines(mode)
+        return [
+            "deny" if (found := each.decision(scene.call)) == "ask" and each.never_prompts else found
+            for each in engines
+        ]
+
+    def _is_ruled(self, scene: Scene) -> bool:
+        """Whether Claude Code holds the call for a reason that no approval lifts."""
+        engine, call = self._engines(None)[1], scene.call
+        return call is not None and (engine.decision(call) == "deny" or bool(engine.check(call).rulings))
+
+    def _engines(self, mode: str | None) -> list[Permissions]:
+        if mode not in self._by_mode:
+            machines = (
+                side.machine._replace(permission_mode=mode or side.machine.permission_mode)
+                for side in self._sides
+            )
+            self._by_mode[mode] = list(map(Permissions, machines, (side.settings for side in self._sides)))
+        return self._by_mode[mode]
+
+
+def _in(layer: str) -> str:
+    return "" if layer == "given" else f" of the {layer} layer"
+
+
+def _described(waiver: Waiver) -> str:
+    if waiver.observes:
+        return f"The entry that only observes `{waiver.policy}`"
+    limits = [
+        f"{key} `{value}`"
+        for key in ("path", "project", "user", "host", "command", "tool")
+        if (value := getattr(waiver, key))
+    ]
+    limits += [f"the time up to {shown_moment(waiver.until)}"] if waiver.until else []
+    return f"A waiver of `{waiver.policy}`" + (f" for {' and '.join(limits)}" if limits else "")

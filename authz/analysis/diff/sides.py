@@ -1,0 +1,90 @@
+"""One side of a comparison: Claude Code's own set-up, lastword's deployment on it, and the policies."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from authz.agents.claude.policies import NOTHING_SUPPOSED, Supposed, load_policies
+from authz.analysis.audit.context import Context
+from authz.analysis.check.installation import Installation, installation_on, without_lastword
+from authz.policy import Policies
+from chain.plugins.lineup import line_up
+
+Mode = Literal["enforce", "observe", "broken", "absent"]
+
+#: At the top of a copy of a machine, or of a bundle.
+_SYSTEM_FOLDERS = frozenset(("etc", "home", "opt", "root", "users", "library", "program files", "c", "c:"))
+
+
+def policies_in(path: Path) -> list[Path]:
+    """`path`, if it is a policy file or a folder that holds some and is no copy of a machine."""
+    if not path.is_dir():
+        return [path] if path.suffix.lower() in (".cedar", ".toml") else []
+    if _SYSTEM_FOLDERS.intersection(
+        each.name.lower() for each in path.iterdir() if each.is_dir()
+    ) and not any(map(_is_policy, path.iterdir())):
+        return []
+    visible = (
+        each
+        for each in path.rglob("*")
+        if not any(part.startswith(".") for part in each.relative_to(path).parts)
+    )
+    return [path] if any(map(_is_policy, visible)) else []
+
+
+def _is_policy(file: Path) -> bool:
+    return file.suffix.lower() == ".cedar" or file.name.lower() == "policies.toml"
+
+
+class Side:
+    """`drafts` take the place of the managed policies, and `more` are added. Raises InputError.
+
+    `context` is changed to describe the machine without lastword.
+    """
+
+    def __init__(
+        self,
+        context: Context,
+        drafts: Sequence[Path] | None = None,
+        more: Sequence[str] = (),
+        *,
+        baseline: bool = True,
+        suppose: Supposed = NOTHING_SUPPOSED,
+    ) -> None:
+        self.context = context
+        self._drafts, self._more, self._baseline, self._suppose = drafts, more, baseline, suppose
+        self.installation: Installation | None = None
+        if (bare := without_lastword(context.settings)) != context.settings:
+            self.installation = installation_on(context.machine, context.settings)
+            context.settings, context.lineup = bare, line_up(context.machine, bare)
+
+    @property
+    def mode(self) -> Mode:
+        if self.installation is None:
+            return "absent"
+        return (
+            "observe"
+            if self.installation.config.observe
+            else "enforce"
+            if self.installation.mods
+            else "broken"
+        )
+
+    @cached_property
+    def policies(self) -> Policies:
+        config = self.installation.config if self.installation else None
+        found = load_policies(
+            self.context.machine,
+            [*(self._drafts or ()), *self._more],
+            self._baseline and (config is None or config.baseline),
+            managed=bool(config and config.managed),
+            keep_broken=True,
+            suppose=self._suppose,
+        )
+        if self._drafts is None or all(layer.name != "managed" for layer in found.layers):
+            return found
+        layers = [layer for layer in found.layers if layer.name != "managed"]
+        drafted = Policies(found.agent, layers, found.owners, found.project)
+        drafted.time = found.time
+        return drafted

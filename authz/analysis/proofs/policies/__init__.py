@@ -1,0 +1,1 @@
+"""Proofs about Cedar policies, with their layers, options and waivers."""

@@ -1,0 +1,126 @@
+"""A call in its circumstances, and what the real evaluator says of it."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from authz.decision import Vote
+from authz.policy import Policies, SessionFacts
+from authz.policy.accounts import Account
+from authz.policy.facts import ModFacts
+from authz.policy.times import shown_moment
+from chain.files import Files
+from chain.trace import Call, Decision, Tier
+
+
+class Scene(NamedTuple):
+    """What is left out is as on the machine."""
+
+    #: None for the load of `mod`.
+    call: Call | None
+    agent: str | None = None
+    mod: ModFacts | None = None
+    #: The mod lifts the call's prompt, and does not make the call.
+    approves: bool = False
+    user: str | None = None
+    groups: tuple[str, ...] = ()
+    time: float | None = None
+    ci: bool = False
+    running_agents: int = 0
+    exists: tuple[str, ...] = ()
+    home: str | None = None
+    project: str | None = None
+
+    def conditions(self) -> Iterator[str]:
+        """Each circumstance, as a clause to follow "if"."""
+        if self.mod:
+            mod = f"the {self.mod.tier}-tier mod `{self.mod.id}`"
+            uses = [f"hooks `{each}`" for each in self.mod.hooks] + [
+                f"calls `{each}`" for each in self.mod.calls
+            ]
+            deed = "approves it" if self.approves else "makes it" if self.call else "loads"
+            yield " and ".join((f"{mod} {deed}", *uses))
+        clauses = (
+            (self.agent, "a subagent makes it"),
+            (self.user, f"the account is `{self.user}`"),
+            *((group, f"the account is in the group `{group}`") for group in self.groups),
+            (self.time, f"the time is {shown_moment(self.time or 0)}"),
+            (self.ci, "`CI` is set"),
+            (self.running_agents, f"{self.running_agents} subagents are running"),
+            *((path, f"`{path}` exists") for path in self.exists),
+            (self.home, f"the home is `{self.home}`"),
+            (self.project, f"the project is `{self.project}`"),
+        )
+        yield from (clause for value, clause in clauses if value)
+
+    def options(self) -> list[str]:
+        """The options of `lastword check` that set the circumstances, as far as it has any."""
+        pairs = (
+            ("--user", self.user),
+            *(("--group", group) for group in self.groups),
+            ("--now", self.time and shown_moment(self.time)),
+            ("--env", self.ci and "CI=1"),
+            ("--home", self.home),
+            ("--project", self.project),
+        )
+        return [word for flag, value in pairs if value for word in (flag, value)]
+
+
+class Judge:
+    """Puts scenes to one set of policies."""
+
+    def __init__(self, policies: Policies) -> None:
+        self._policies = policies
+        self._moved: dict[object, Policies] = {}
+
+    def decision(self, scene: Scene) -> Decision:
+        decisions = {vote.decision for vote in self.votes(scene)} - {"allow"}
+        if decisions and (scene.approves or not scene.call):
+            return "ask" if scene.call else "deny"
+        return "deny" if "deny" in decisions else "ask" if decisions else "allow"
+
+    def votes(self, scene: Scene) -> list[Vote]:
+        policies = self._placed(scene)
+        agent, mod = policies.agent, scene.mod
+        usual = agent.account, agent.ci, policies.time
+        account = Account(scene.user) if scene.user else usual[0]
+        agent.account = account._replace(groups=scene.groups or account.groups)
+        agent.ci, policies.time = scene.ci or usual[1], scene.time or usual[2]
+        tiers: dict[str, Tier] = {mod.id: mod.tier} if mod else {}
+        session = SessionFacts(running_agents=scene.running_agents, tiers=tiers)
+        try:
+            if scene.call is None:
+                return policies.load_votes(mod) if mod else []
+            if mod and scene.approves:
+                return policies.approval_votes(mod.id, scene.call, session)
+            return policies.votes(
+                scene.call._replace(agent=scene.agent, mod=mod.id if mod else None), session
+            )
+        finally:
+            agent.account, agent.ci, policies.time = usual
+
+    def _placed(self, scene: Scene) -> Policies:
+        policies, key = self._policies, (scene.exists, scene.home, scene.project)
+        if not any(key):
+            return policies
+        if key not in self._moved:
+            agent = policies.agent
+            home = scene.home or agent.home
+            project = agent.locate(scene.project) if scene.project else agent.project
+            files = _WithFiles(agent.files)
+            moved = agent.for_examples(files, home, project)
+            moved.account = agent.account
+            files.added = {moved.locate(path) for path in scene.exists}
+            self._moved[key] = Policies(moved, policies.layers, policies.owners)
+            self._moved[key].time = policies.time
+        return self._moved[key]
+
+
+class _WithFiles(Files):
+    """An empty machine but for the names in `added`."""
+
+    def __init__(self, like: Files) -> None:
+        super().__init__({}, like.system)
+        self.added: set[str] = set()
+
+    def exists(self, path: str) -> bool:
+        return path in self.added

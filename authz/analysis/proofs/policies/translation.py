@@ -1,0 +1,383 @@
+"""Turns a policy's scope and conditions into a formula, for one action on one type of resource."""
+
+import operator
+import re
+from collections.abc import Callable, Iterator, Mapping
+from datetime import UTC, datetime
+from decimal import Decimal
+from functools import lru_cache
+from itertools import product
+from typing import Any, NamedTuple, NoReturn
+
+from authz.analysis.proofs.formulas import AtLeast, Flag, Formula, Member, all_of, any_of, like, negated
+from authz.analysis.proofs.globs import Glob, UndecidedError, between, fits, glob
+from authz.analysis.proofs.policies import vocabulary
+from authz.analysis.proofs.policies.places import Places
+from authz.analysis.proofs.policies.regexes import alternatives
+from authz.analysis.proofs.policies.vocabulary import CONTEXTS, ENTITIES, NAMED_SETS, Case
+from authz.policy import cedar
+from authz.policy.definitions import Policy
+from authz.policy.policies import InForce
+from authz.policy.preconditions import conditions_of
+from chain.trace import Json
+
+#: Each policy sees these in its own terms, which only a comparison with a constant keeps track of.
+READ_APART = ("resource.subcommand", "resource.env", "resource.targets", "context.cwd")
+
+_ANNOTATIONS = frozenset(("id", "reason", "ask", "observe", "match", "no_match", "note", "format"))
+_ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_DECIMAL_ORDERS = {"lessThan": "<", "lessThanOrEqual": "<=", "greaterThan": ">", "greaterThanOrEqual": ">="}
+_MILLISECONDS = {"d": 86_400_000, "h": 3_600_000, "m": 60_000, "s": 1000, "ms": 1}
+_UNITS = {"toDays": "d", "toHours": "h", "toMinutes": "m", "toSeconds": "s", "toMilliseconds": "ms"}
+#: Sums of numbers below this cannot overflow, which would be a deny.
+_MAX_NUMBER = 2**50
+_MAX_BRANCHES = 64
+
+
+class _Entity(NamedTuple):
+    type: str
+    id: str
+
+
+class _Variable(NamedTuple):
+    """An attribute or a part of the request, whose `kind` is one of the vocabulary's or its own name."""
+
+    name: str
+    kind: str
+    #: A number stands for its value divided by `unit` and rounded down, plus `offset`.
+    offset: int = 0
+    unit: int = 1
+
+
+class _Truth(NamedTuple):
+    formula: Formula
+
+
+#: One of the above, a text, a number, or a list or dict of values.
+_Value = Any
+#: Each value that an expression can have, after the condition under which it does.
+_Branches = list[tuple[Formula, _Value]]
+
+
+@lru_cache(maxsize=20_000)
+def tree_of(text: str) -> Json:
+    (tree,) = cedar.parse(text)["staticPolicies"].values()
+    return tree
+
+
+def check_annotations(policy: Policy) -> None:
+    for name in tree_of(policy.text).get("annotations", {}).keys() - _ANNOTATIONS:
+        raise UndecidedError(f"what `@{name}` does is not modelled")
+
+
+class Translator:
+    """`naming` tells apart sets of policies that look for different members of `NAMED_SETS`."""
+
+    def __init__(self, entry: InForce, case: Case, places: Places, naming: Mapping[str, str]) -> None:
+        self._entry, self._case, self._places, self._naming = entry, case, places, naming
+
+    def matches(self) -> Formula:
+        """Whether Cedar finds that the policy matches. Raises UndecidedError."""
+        policy = self._entry.policy
+        check_annotations(policy)
+        tree = tree_of(policy.text)
+        scope = tree["resource"]
+        if (scope.get("entity_type") or self._case.resource) != self._case.resource:
+            return False
+        is_open = tree["principal"]["op"] == "All"
+        found = is_open or any_of(*map(vocabulary.is_principal, policy.principals))
+        conditions, count = conditions_of(tree), len(tree["conditions"])
+        # As in Cedar, the scope comes first, and a false test guards those after it.
+        for condition in (*conditions[count:], *conditions[:count]):
+            found = found is not False and all_of(found, self._truth(condition))
+        return found
+
+    def _truth(self, expression: Json) -> Formula:
+        return any_of(*(all_of(guard, value.formula) for guard, value in self._branches(expression)))
+
+    def _branches(self, expression: Json) -> _Branches:
+        ((name, operands),) = expression.items()
+        if name == "Value":
+            return [(True, _constant(operands))]
+        if name == "Var":
+            is_action = operands == "action"
+            return [
+                (True, _Entity("Action", self._case.action) if is_action else _Variable(operands, operands))
+            ]
+        if name in ("&&", "||"):
+            left, settled = self._truth(operands["left"]), name == "||"
+            join = any_of if settled else all_of
+            return [(True, _Truth(left if left is settled else join(left, self._truth(operands["right"]))))]
+        if name == "if-then-else":
+            test = self._truth(operands["if"])
+            sides = ((test, operands["then"]), (negated(test), operands["else"]))
+            return [
+                (all_of(guard, inner), value)
+                for guard, side in sides
+                if guard is not False
+                for inner, value in self._branches(side)
+            ]
+        if isinstance(operands, list):
+            arguments = operands
+        else:
+            arguments = [each for each in operands.values() if isinstance(each, dict)]
+        found: _Branches = []
+        for chosen in product(*map(self._branches, arguments)):
+            value = self._applied(name, operands, [value for _, value in chosen])
+            found.append((all_of(*(guard for guard, _ in chosen)), value))
+            if len(found) > _MAX_BRANCHES:
+                raise UndecidedError("it has too many `if`s in one expression")
+        return found
+
+    def _applied(self, name: str, operands: Json, values: list[_Value]) -> _Value:
+        name = _DECIMAL_ORDERS.get(name, name)
+        match name, values:
+            case "Set", _:
+                return values
+            case "Record", _:
+                return dict(zip(operands, values, strict=True))
+            case ".", [holder]:
+                return self._attribute(holder, operands["attr"])
+            case "getTag", [_Variable("resource"), str(tag)]:
+                return _Variable(f"resource.tag:{tag}", "text")
+            case (("+" | "-" | "*" | "neg" | "offset" | "durationSince"), _):
+                return _arithmetic(name, values)
+            case (("datetime" | "duration" | "decimal"), [str(text)]):
+                return _parsed(name, text)
+            case (("toTime" | "toDate"), [moment]):
+                return _part_of(name, moment)
+            case _, [length] if name in _UNITS:
+                return _in_units(length, _MILLISECONDS[_UNITS[name]])
+        return _Truth(self._test(name, operands, values))
+
+    def _test(self, name: str, operands: Json, values: list[_Value]) -> Formula:
+        match name, values:
+            case "!", [_Truth(formula)]:
+                return negated(formula)
+            case "==", [left, right]:
+                return self._equal(left, right)
+            case "!=", [left, right]:
+                return negated(self._equal(left, right))
+            case _, [left, right] if name in _ORDERS:
+                return _ordered(name, left, right)
+            case "like", [text]:
+                marked = ("\0" if part == "Wildcard" else part["Literal"] for part in operands["pattern"])
+                if any(part != "Wildcard" and "\0" in part["Literal"] for part in operands["pattern"]):
+                    raise UndecidedError("a pattern has a null character")
+                return self._fits(text, between("".join(marked).split("\0")))
+            case "has", [holder] if isinstance(operands["attr"], str):
+                return self._has(holder, operands["attr"])
+            case "hasTag", [_Variable(variable), str(tag)]:
+                return (variable, self._case.resource) == ("resource", "Tool") and Flag(f"resource.tag:{tag}")
+            case "is", [entity, *within]:
+                return all_of(
+                    self._is(entity, operands["entity_type"]), *(self._in(entity, w) for w in within)
+                )
+            case "in", [entity, within]:
+                return self._in(entity, within)
+            case "contains", [holder, member]:
+                return self._contains(holder, member)
+            case ("containsAny", [holder, list(members)]) | ("containsAny", [list(members), holder]):
+                return any_of(*(self._contains(holder, member) for member in members))
+            case "containsAll", [holder, members]:
+                return self._contains_all(holder, members)
+            case "isEmpty", [members]:
+                return self._contains_all([], members)
+        return _opaque(name, values) if name == "containsAny" else _unknown(f"`{name}`")
+
+    def _attribute(self, holder: _Value, name: str) -> _Value:
+        if isinstance(holder, dict):
+            return holder[name]
+        kind = self._attributes(holder).get(name)
+        if kind is None:
+            _unknown(f"`{holder.name}.{name}`")
+        options, full = self._entry.layer.options, f"{holder.name}.{name}"
+        if kind == "hosts":
+            return [_Entity("Host", host) for host in options.allowed_hosts]
+        if full == "context.maxAgents":
+            return options.max_agents
+        return _Truth(vocabulary.flag(full)) if kind == "flag" else _Variable(full, kind)
+
+    def _attributes(self, holder: _Value) -> Mapping[str, str]:
+        match holder:
+            case _Variable("context"):
+                return CONTEXTS[self._case.action]
+            case _Variable("resource"):
+                return ENTITIES[self._case.resource]
+            case _Variable("principal"):
+                return ENTITIES["Mod"]
+        raise UndecidedError("an attribute of an entity that is no part of the request is not modelled")
+
+    def _has(self, holder: _Value, name: str) -> Formula:
+        if name not in (holder if isinstance(holder, dict) else self._attributes(holder)):
+            is_known = isinstance(holder, dict) or f"{holder.name}.{name}" in vocabulary.READABLE
+            return False if is_known else _unknown(f"`{holder.name}.{name}`")
+        return holder != _Variable("principal", "principal") or vocabulary.is_principal("Mod")
+
+    def _is(self, entity: _Value, kind: str) -> Formula:
+        if isinstance(entity, _Entity):
+            return entity.type == kind
+        if entity.kind == "principal":
+            return vocabulary.is_principal(kind)
+        return kind == (self._case.resource if entity.kind == "resource" else "User")
+
+    def _in(self, entity: _Value, within: _Value) -> Formula:
+        match entity, within:
+            case _, list():
+                return any_of(*(self._in(entity, each) for each in within))
+            case _Variable(kind="user"), _Entity("Group", group):
+                return vocabulary.in_group(group)
+            case _Variable("resource"), _Entity("Host", host) if self._case.resource == "Host":
+                return vocabulary.in_domain(host)
+            case _Variable("resource"), _Entity("Path", path) if self._case.resource == "Path":
+                policy, roots = self._entry.policy, self._entry.roots
+                return self._places.holds_resource(
+                    path, roots, follows_links=path not in policy.excepted_paths
+                )
+            case _, _Entity():
+                return self._equal(entity, within)
+        raise UndecidedError("`in` with anything but entities on its right is not modelled")
+
+    def _equal(self, left: _Value, right: _Value) -> Formula:
+        if isinstance(right, _Variable) and not isinstance(left, _Variable):
+            left, right = right, left
+        match left, right:
+            case _Truth(one), _Truth(other):
+                return any_of(all_of(one, other), all_of(negated(one), negated(other)))
+            case ((list() | _Variable(kind="set")), _):
+                return all_of(self._contains_all(left, right), self._contains_all(right, left))
+            case dict(), dict():
+                return left.keys() == right.keys() and all_of(*(self._equal(left[k], right[k]) for k in left))
+            case _Variable(kind="number"), _:
+                return all_of(_ordered("<=", left, right), _ordered(">=", left, right))
+            case _Variable(kind="text"), str():
+                return self._fits(left, glob(right))
+            case _Variable(kind="user"), _Entity(kind, name):
+                return kind == "User" and like("context.user", name)
+            case _Variable(variable), _Entity(kind, name):
+                is_type = self._is(left, kind)
+                return is_type is not False and all_of(is_type, vocabulary.is_entity(variable, kind, name))
+            case _Variable(), _:
+                return left == right or _opaque("==", [left, right])
+        return bool(left == right)
+
+    def _fits(self, text: _Value, pattern: Glob) -> Formula:
+        if isinstance(text, str):
+            return fits(pattern, text)
+        return vocabulary.text_fits(text.name, pattern, self._case, folds_case=self._places.folds_case)
+
+    def _contains(self, holder: _Value, member: _Value) -> Formula:
+        if isinstance(holder, list):
+            return any_of(*(self._equal(member, each) for each in holder))
+        if not isinstance(member, str):
+            return _opaque("contains", [holder, member])
+        if holder.name not in ("resource.matches", "resource.mismatches"):
+            return Member(holder.name, member)
+        name, _, field = member.partition(":")
+        if (pattern := dict(self._entry.layer.options.patterns).get(name)) is None:
+            return False
+        if holder.name == "resource.mismatches":
+            return Member(f"{holder.name}:{field}", alternatives(pattern))
+        return any_of(*(Member(f"{holder.name}:{field}", each) for each in sorted(alternatives(pattern))))
+
+    def _contains_all(self, holder: _Value, members: _Value) -> Formula:
+        if isinstance(members, list):
+            return all_of(*(self._contains(holder, member) for member in members))
+        if not isinstance(holder, list) or not all(isinstance(each, str) for each in holder):
+            return _opaque("containsAll", [holder, members])
+        if members.name in (*READ_APART, "resource.matches", "resource.mismatches"):
+            _unknown(f"a test of all that `{members.name}` holds")
+        return negated(Member(members.name + self._naming.get(members.name, ""), frozenset(holder)))
+
+
+def _unknown(what: str) -> NoReturn:
+    raise UndecidedError(f"{what} is not modelled")
+
+
+def _opaque(name: str, values: list[_Value]) -> Formula:
+    """A test of which nothing is known but that it comes out alike wherever it is written."""
+    names = [each.name for each in _variables_in(values)]
+    if apart := [each for each in names if each in (*READ_APART, *NAMED_SETS, "context.hooks")]:
+        _unknown(f"`{apart[0]}` beside anything but a constant")
+    return Flag(f"resource.test:{name}{values}")
+
+
+def _variables_in(value: _Value) -> Iterator[_Variable]:
+    if isinstance(value, _Variable):
+        yield value
+    elif isinstance(value, _Truth) and not isinstance(value.formula, bool):
+        _unknown("a test inside a set")
+    elif isinstance(value, list | dict):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _variables_in(each)
+
+
+def _constant(value: Json) -> _Value:
+    if isinstance(value, dict) and "__entity" in value:
+        return _Entity(value["__entity"]["type"], value["__entity"]["id"])
+    if isinstance(value, list | dict):
+        _unknown("this kind of constant")
+    return _Truth(value) if isinstance(value, bool) else value
+
+
+def _parsed(function: str, text: str) -> int:
+    """Times and lengths of time are in milliseconds, and decimals in ten-thousandths."""
+    if function == "decimal":
+        return int(Decimal(text) * 10_000)
+    if function == "duration":
+        length = sum(
+            int(count) * _MILLISECONDS[unit] for count, unit in re.findall(r"(\d+)(ms|[dhms])", text)
+        )
+        return -length if text.startswith("-") else length
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise UndecidedError(f"the time `{text}` is not modelled") from None
+    return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)
+
+
+def _arithmetic(name: str, values: list[_Value]) -> _Value:
+    name = {"offset": "+", "durationSince": "-"}.get(name, name)
+    found: _Value
+    match name, values:
+        case "neg", [int(number)]:
+            found = -number
+        case _, [int(left), int(right)]:
+            operations: Mapping[str, Callable[[int, int], int]] = {"+": int.__add__, "-": int.__sub__}
+            found = operations.get(name, int.__mul__)(left, right)
+        case ("+", [_Variable() as variable, int(number)]) | ("+", [int(number), _Variable() as variable]):
+            found = variable._replace(offset=variable.offset + number)
+        case "-", [_Variable() as variable, int(number)]:
+            found = variable._replace(offset=variable.offset - number)
+        case _:
+            _unknown(f"`{name}` on anything but a constant")
+    if abs(found if isinstance(found, int) else found.offset) > _MAX_NUMBER:
+        _unknown("a number that may overflow")
+    return found
+
+
+def _part_of(function: str, moment: _Value) -> _Value:
+    if isinstance(moment, int):
+        return moment % vocabulary.DAY if function == "toTime" else moment - moment % vocabulary.DAY
+    shift = f"{moment.offset:+}" if moment.offset else ""
+    return _Variable(f"{moment.name}{shift}.{function}", "number")
+
+
+def _in_units(length: _Value, unit: int) -> _Value:
+    """Cedar rounds toward zero, which is downward only for a time of day."""
+    if isinstance(length, int):
+        return abs(length) // unit * (-1 if length < 0 else 1)
+    if length.name.endswith(".toTime") and not length.offset:
+        return length._replace(unit=unit)
+    return _Variable(f"({length.name}{length.offset:+})/{unit}", "number")
+
+
+def _ordered(order: str, left: _Value, right: _Value) -> Formula:
+    if isinstance(left, int):
+        if isinstance(right, int):
+            return bool(_ORDERS[order](left, right))
+        return _ordered(order.translate(str.maketrans("<>", "><")), right, left)
+    if not isinstance(right, int):
+        return _opaque(order, [left, right])
+    at_least = AtLeast(left.name, (right - left.offset + (order in (">", "<="))) * left.unit)
+    return at_least if order[0] == ">" else negated(at_least)

@@ -1,0 +1,1 @@
+"""Proofs about permission rules."""
