@@ -41,7 +41,7 @@ def _play(scenario: Mapping[str, Json], flags: list[str], timeout: float) -> Obs
     printed: list[str] = []
     script = Script(scenario.get("calls", []))
     model = ScriptedModel(script, lambda line: printed.append(shell(line).stdout))
-    with serving(model) as address:
+    with serving(model, scenario.get("tokens", 1)) as address:
         env.setdefault("ANTHROPIC_BASE_URL", address)
         for line in scenario.get("setup", []):
             if (done := shell(line)).returncode:

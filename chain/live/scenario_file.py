@@ -75,6 +75,7 @@ class _Scenario(_Strict):
     approver: Approver = "host"
     person: Literal["yes", "no"] = "no"
     calls: list[_Step] = []
+    tokens: int = Field(1, gt=0)
     setup: list[str] = []
     after: str = ""
     timeout: int = Field(90, gt=0, le=86_400)

@@ -13,7 +13,6 @@ from chain.live.script import MAIN, Script
 from chain.trace import Json
 
 _TAG = re.compile(r"\[scripted conversation \d+\]")
-_USAGE = {"input_tokens": 1, "output_tokens": 1}
 _DONE = [{"type": "text", "text": "done"}]
 
 
@@ -79,8 +78,8 @@ class ScriptedModel:
 
 
 @contextmanager
-def serving(model: ScriptedModel) -> Iterator[str]:
-    """Serve the model on a free loopback port, and give its address."""
+def serving(model: ScriptedModel, tokens: int = 1) -> Iterator[str]:
+    """Serve the model on a free loopback port, and give its address. Each reply bills `tokens`."""
 
     class Handler(BaseHTTPRequestHandler):
         disable_nagle_algorithm = True
@@ -92,7 +91,7 @@ def serving(model: ScriptedModel) -> Iterator[str]:
             received = time.perf_counter()
             try:
                 request = json.loads(self.rfile.read(int(self.headers["content-length"])))
-                kind, body = _encode(request, model.reply(request, received))
+                kind, body = _encode(request, model.reply(request, received), tokens)
             except (AttributeError, LookupError, TypeError, ValueError):
                 self.send_error(400)
                 return
@@ -110,22 +109,23 @@ def serving(model: ScriptedModel) -> Iterator[str]:
             server.shutdown()
 
 
-def _encode(request: Json, blocks: list[Json]) -> tuple[str, bytes]:
+def _encode(request: Json, blocks: list[Json], tokens: int) -> tuple[str, bytes]:
+    usage = {"input_tokens": 1, "output_tokens": tokens}
     stop = {"stop_reason": "tool_use" if blocks[0]["type"] == "tool_use" else "end_turn"}
     message = {
         "id": f"msg_{time.time_ns()}",
         "type": "message",
         "role": "assistant",
         "model": request.get("model"),
-        "usage": _USAGE,
+        "usage": usage,
     }
     if not request.get("stream"):
         # A request to count tokens reads its answer from the top level.
-        return "application/json", json.dumps({**message, **_USAGE, **stop, "content": blocks}).encode()
+        return "application/json", json.dumps({**message, **usage, **stop, "content": blocks}).encode()
     events = [
         {"type": "message_start", "message": {**message, "content": []}},
         *(event for index, block in enumerate(blocks) for event in _block_events(index, block)),
-        {"type": "message_delta", "delta": stop, "usage": _USAGE},
+        {"type": "message_delta", "delta": stop, "usage": usage},
         {"type": "message_stop"},
     ]
     stream = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
