@@ -155,7 +155,7 @@ def _list(args: argparse.Namespace) -> int:
         folder = files.shown(layer.folder) if layer.folder else places.get(layer.name, "")
         print(styled(layer.name, "bold"), styled(folder, "dim"))
         for policy, _, waivers, *_ in (entry for entry in policies.in_force if entry.layer is layer):
-            decision = styled(f"{policy.decision:<4}", COLOURS[policy.decision])
+            decision = styled(f"{policy.decision:<4}", COLOURS.get(policy.decision, "cyan"))
             print(f"  {decision}  {plain(policy.id)}  {styled(policy.place, 'dim')}")
             print(f"        {plain(policy.reason)}")
             if policy.observed or any(waiver.observes for waiver in waivers):
@@ -188,6 +188,7 @@ def _as_json(entry: InForce) -> Json:
         "id": policy.id,
         "layer": entry.layer.name,
         "decision": policy.decision,
+        "mark": policy.mark or None,
         "reason": policy.reason,
         "actions": policy.actions,
         "file": policy.place.file,

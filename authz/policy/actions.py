@@ -38,7 +38,14 @@ class FetchUrl(NamedTuple):
 
 
 class SpawnAgent(NamedTuple):
+    """`model` is empty if it is not known yet."""
+
     type: str
+    model: str = ""
 
 
-Action = UseTool | RunCommand | AccessFile | FetchUrl | SpawnAgent
+class AskModel(NamedTuple):
+    """A request to the model, which costs money."""
+
+
+Action = UseTool | RunCommand | AccessFile | FetchUrl | SpawnAgent | AskModel

@@ -1,10 +1,14 @@
 """Joins a trace and the policies into one verdict."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from authz.decision import Verdict, Vote, decide
+from authz.policy.broken import state_vote
 from authz.policy.facts import NEW_SESSION, SessionFacts
+from authz.policy.history import consents_in
+from authz.policy.marks import MARKS, marks_in
 from authz.policy.policies import Policies, is_failure
+from authz.session import StateError
 from chain.trace import Effect, Link, Trace
 
 
@@ -22,6 +26,29 @@ def authorize(trace: Trace, policies: Policies, session: SessionFacts = NEW_SESS
         found = policies.effect_votes(effect, session)
         votes += [_spared(vote, effect) for vote in found] if _only_watches(trace, effect.mod) else found
     return decide(trace, [*votes, *_ignored_approvals(trace, policies, session)])
+
+
+def hold(votes: Iterable[Vote], session: SessionFacts) -> list[Vote]:
+    """Leave the marks of a call that may run, so that calls beside it see them. Gives an ask if that fails.
+
+    `Session.settle` takes them back if the call does not run after all.
+    """
+    if session.state and (marks := marks_in(votes)):
+        session.state.hold(session.call_id, MARKS, marks)
+        try:
+            session.state.save()
+        except StateError as error:
+            return [state_vote(error)]
+    return []
+
+
+def finish(votes: Sequence[Vote], session: SessionFacts, *, ran: bool) -> None:
+    """Record how a call ended. One that ran has left its marks, and had a yes to each ask."""
+    if state := session.state:
+        if ran:
+            state.hold(session.call_id, MARKS, marks_in(votes))
+            state.consents.update(consents_in(votes))
+        state.settle(session.call_id, ran=ran)
 
 
 def _only_watches(trace: Trace, mod: str) -> bool:

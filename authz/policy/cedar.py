@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import cedarpy
 
-from authz.policy.definitions import Options
+from authz.policy.definitions import NO_LIMIT, Options
 from authz.policy.entities import Entity, Request
 from authz.policy.fields import as_text
 from authz.policy.shipped import SCHEMA
@@ -19,12 +19,13 @@ _NUMBERED = re.compile(r"(?:error while evaluating|for) policy `policy(\d+)`[:,]
 #: Sets that are worked out only if a policy reads them.
 _ON_DEMAND = {
     "Program": ("matches", "mismatches", "sql", "tables", "recipients"),
-    "Tool": ("matches", "mismatches", "sql", "tables", "recipients", "fields"),
+    "Tool": ("matches", "mismatches", "sql", "tables", "recipients", "fields", "nameWords"),
     "Path": ("matches", "mismatches"),
     "Host": ("matches", "mismatches"),
 }
 #: Texts that are, too.
 _TEXTS_ON_DEMAND = {"Program": ("plainLine",), "Path": ("lowerPath", "fromProject", "fromHome")}
+_ALONE = {"model": "", "runningOfType": 0, "maxOfType": NO_LIMIT, "runningOfModel": 0, "maxOfModel": NO_LIMIT}
 
 
 class Evaluation(NamedTuple):
@@ -55,21 +56,26 @@ def type_errors(texts: Iterable[str]) -> dict[int | None, str]:
 
 def evaluate(texts: tuple[str, ...], principal: Entity, request: Request, options: Options) -> Evaluation:
     """Judge one request. Cedar skips a policy that errs, so the caller must check the errors too."""
-    context = dict(request.context)
+    context: dict[str, Json] = {"marks": (), "sessionCents": 0, "dailyCents": 0, **request.context}
+    counts = {"type": "Counts", "id": ""}
+    counted = {"uid": counts, "attrs": {}, "parents": [], "tags": context.get("counts", {})}
+    context["counts"] = counts
     user = context.pop("user")
     context["user"] = {"type": "User", "id": user.id}
     context["now"] = {"fn": "datetime", "arg": shown_moment(context["now"])}
     if request.action == "fetch":
         context["allowedHosts"] = [{"type": "Host", "id": host} for host in options.allowed_hosts]
     elif request.action == "spawn":
-        context["maxAgents"] = options.max_agents
+        context = {**_ALONE, **context, "maxAgents": options.max_agents}
+    elif request.action == "spend":
+        context.update(options.cents())
     query = {
         "principal": {"type": principal.type, "id": _encodable(principal.id)},
         "action": {"type": "Action", "id": request.action},
         "resource": {"type": request.resource.type, "id": _encodable(request.resource.id)},
         "context": _dumped(context),
     }
-    entities = _dumped([_as_json(principal), _as_json(request.resource), _as_json(user)])
+    entities = _dumped([_as_json(principal), _as_json(request.resource), _as_json(user), counted])
     result = cedarpy.is_authorized(query, _policy_set(texts), entities, schema())
     errors = _by_position(result.diagnostics.errors)
     if result.decision is cedarpy.Decision.NoDecision:

@@ -8,6 +8,7 @@ from functools import lru_cache
 from authz.policy import cedar
 from authz.policy.definitions import FORMAT, Policy
 from authz.policy.hosts import usual_spelling
+from authz.policy.layer_context import folded
 from authz.policy.mentions import mention_errors, mentions_in
 from authz.policy.preconditions import (
     actions_of,
@@ -23,13 +24,15 @@ from authz.policy.statements import Statement, statements_in
 from chain.errors import InputError
 from chain.trace import Json
 
-_ANNOTATIONS = ("id", "reason", "ask", "observe", "match", "no_match", "note", "format")
+_ANNOTATIONS = ("id", "reason", "ask", "mark", "observe", "match", "no_match", "note", "format")
 _ID = re.compile(r"[A-Za-z0-9][\w./:-]{0,99}", re.ASCII)
 _HOST = re.compile(r'(\bHost\s*::\s*)"([^"\\\n]*)"')
+_AGENT_TYPE = re.compile(r'(\bAgentType\s*::\s*)"([^"\\\n]*)"')
 _TOOL = re.compile(r'(\bTool\s*::\s*|\bcontext\.tool\s*[=!]=\s*)"([^"\\\n]*)"')
 _NAME_EQUALS = re.compile(r'\bresource\.name\s*([=!])=\s*("\w+")|("\w+")\s*([=!])=\s*resource\.name\b')
 _NAME_AMONG = re.compile(r'\[((?:\s*"[^"\\\n]*"\s*,?)+)(?=\s*\]\s*\.contains\(\s*resource\.name\s*\))')
 _USER = {".": {"left": {"Var": "context"}, "attr": "user"}}
+_COUNTS = {".": {"left": {"Var": "context"}, "attr": "counts"}}
 _QUOTED = re.compile(r"`([^`]+)`")
 
 #: Ids that Cedar accepts and no request ever has, so that the policy would quietly never match.
@@ -63,8 +66,9 @@ def compile_policies(text: str, file: str, tool_name: Callable[[str], str] = str
 
 
 def _normalised(statement: Statement, tool_name: Callable[[str], str]) -> Statement:
-    """With hosts and tools spelled as requests spell them, since another spelling would never match."""
+    """With hosts, tools and agent types spelled as in requests, since another spelling would never match."""
     text = _HOST.sub(lambda found: f'{found[1]}"{usual_spelling(found[2])}"', statement.text)
+    text = _AGENT_TYPE.sub(lambda found: f'{found[1]}"{folded(found[2])}"', text)
     text = _TOOL.sub(lambda found: f'{found[1]}"{tool_name(found[2])}"', text)
 
     def other_names(literals: str) -> str:
@@ -128,11 +132,12 @@ def _policy(statement: Statement, tree: Json) -> Policy:
         *_annotation_errors(notes),
         *mention_errors(mentions),
         *_unsatisfiable(conditions),
+        *_mark_errors(notes, actions_of(tree)),
     ):
         raise InputError(message, hint=hint, place=statement.place_of(word))
     return Policy(
         id=notes["id"],
-        decision="ask" if "ask" in notes else "deny",
+        decision="mark" if "mark" in notes else "ask" if "ask" in notes else "deny",
         reason=" ".join(notes["reason"].split()),
         text=statement.text,
         place=statement.place,
@@ -147,6 +152,7 @@ def _policy(statement: Statement, tree: Json) -> Policy:
         must_match=_lines(notes.get("match", "")),
         must_not_match=_lines(notes.get("no_match", "")),
         mentions=mentions,
+        mark=notes.get("mark", ""),
     )
 
 
@@ -167,8 +173,17 @@ def _annotation_errors(notes: Mapping[str, str]) -> Iterator[tuple[str, str, str
             f"`@ask` takes no value, and has `{notes['ask']}`",
             "Write `@ask` to ask; omit it to deny.",
         )
+    if "mark" in notes and not _ID.fullmatch(notes["mark"]):
+        yield "mark", "`@mark` needs a name of letters, digits and dashes", 'Write `@mark("customer-data")`.'
+    if "mark" in notes and "ask" in notes:
+        yield "mark", "a policy that marks stops nothing, so it cannot `@ask`", "Write two policies."
     if notes.get("observe") not in (None, "", "true"):
         yield "observe", "`@observe` takes no value", "Write `@observe` to observe; omit it to enforce."
+
+
+def _mark_errors(notes: Mapping[str, str], actions: tuple[str, ...]) -> Iterator[tuple[str, str, str]]:
+    if "mark" in notes and {"load", "spend"}.issuperset(actions):
+        yield "mark", f"`{actions[0]}` is no call, so it leaves no mark", "Mark what a call does."
 
 
 def _unsatisfiable(conditions: list[Json]) -> Iterator[tuple[str, str, str]]:
@@ -182,7 +197,7 @@ def _unsatisfiable(conditions: list[Json]) -> Iterator[tuple[str, str, str]]:
             yield text, f"`{text}` can never be a recipient", hint
     for operator, operands in nodes_in(conditions):
         tests_entity = operator in ("in", "has", "hasTag") or (operator == "is" and "in" in operands)
-        if tests_entity and "Var" not in operands["left"] and operands["left"] != _USER:
+        if tests_entity and "Var" not in operands["left"] and operands["left"] not in (_USER, _COUNTS):
             hint = "Only those are loaded, and a test of a missing entity is false."
             yield (
                 operator,

@@ -68,6 +68,7 @@ def values_read(
             **context_of(request),
             "allowedHosts": options.allowed_hosts,
             "maxAgents": options.max_agents,
+            **options.cents(),
         },
     }
     values: dict[str, Json] = {}

@@ -11,7 +11,8 @@ from itertools import chain, repeat
 from typing import NamedTuple
 
 from authz.policy import shipped
-from authz.policy.definitions import FORMAT, Layer, LayerName, Options, Waiver
+from authz.policy.definitions import FORMAT, SPEND_LIMITS, Layer, LayerName, Options, Waiver
+from authz.policy.layer_context import folded
 from authz.policy.patterns import searcher
 from chain.errors import InputError, Place
 from chain.trace import Json
@@ -25,11 +26,14 @@ _TEXT, _NUMBER, _LIST = (
     ((int,), "Make it a whole number."),
     ((list,), "Make it a list."),
 )
+_AGENT_CAPS = ("max_agents_by_type", "max_agents_by_model")
 _KEYS: _Keys = {
     "format": _NUMBER,
     "packs": _LIST,
     "allowed_hosts": _LIST,
     "max_agents": _NUMBER,
+    **dict.fromkeys(_AGENT_CAPS, ((dict,), "Write it like `{ opus = 2 }`.")),
+    **dict.fromkeys(SPEND_LIMITS, ((int, float), "Make it a number of dollars, like 12.50.")),
     "observe": _LIST,
     "contact": _TEXT,
     "patterns": ((dict,), "Start them with `[patterns]`."),
@@ -105,7 +109,14 @@ def read_config(name: LayerName, text: str, file: str) -> Layer:
                 for policy, place in source.texts(table, "observe")
             ),
         ),
-        Options(tuple(_hosts(table, source)), _max_agents(table, source), tuple(_patterns(table, source))),
+        Options(
+            tuple(_hosts(table, source)),
+            _max_agents(table, source),
+            tuple(_patterns(table, source)),
+            _agent_caps(table, _AGENT_CAPS[0], source),
+            _agent_caps(table, _AGENT_CAPS[1], source),
+            tuple(_spend_limits(table, source)),
+        ),
         contact=" ".join(table.get("contact", "").split()),
     )
 
@@ -137,6 +148,35 @@ def _max_agents(table: Json, source: _Source) -> int:
         hint = "Use 0 or more." if count < 0 else "Use a smaller number."
         raise InputError(f"`max_agents` cannot be `{count}`", hint=hint, place=source.place("max_agents"))
     return count
+
+
+def _agent_caps(table: Json, key: str, source: _Source) -> tuple[tuple[str, int], ...]:
+    _check_pack("subagent-cap", table, key, source)
+    caps: dict[str, int] = {}
+    for name, count in table.get(key, {}).items():
+        if type(count) is not int or not 0 <= count < 2**31 or not folded(name):
+            place = source.place(name, source.place(key))
+            raise InputError(f"`{name}` cannot have the cap `{count}`", hint="Use 0 or more.", place=place)
+        caps[folded(name)] = min(count, caps.get(folded(name), count))
+    return tuple(caps.items())
+
+
+def _spend_limits(table: Json, source: _Source) -> Iterator[tuple[str, int]]:
+    if "spend-cap" in table.get("packs", ()) and not table.keys() & SPEND_LIMITS:
+        hint = "Set `max_session_usd`, `max_daily_usd` or both, above any `[table]`."
+        raise InputError("the pack `spend-cap` has no cap", hint=hint, place=source.place("spend-cap"))
+    for key in (key for key in SPEND_LIMITS if key in table):
+        _check_pack("spend-cap", table, key, source)
+        if not 0 <= (usd := table[key]) <= 10**9 or round(usd, 2) != usd:
+            hint = "Use dollars and whole cents, from 0 to a billion."
+            raise InputError(f"`{key}` cannot be `{usd}`", hint=hint, place=source.place(key))
+        yield SPEND_LIMITS[key], round(usd * 100)
+
+
+def _check_pack(pack: str, table: Json, key: str, source: _Source) -> None:
+    if key in table and pack not in table.get("packs", ()):
+        hint = f'Add "{pack}" to `packs` in this file.'
+        raise InputError(f"`{key}` limits nothing without its pack", hint=hint, place=source.place(key))
 
 
 def _patterns(table: Json, source: _Source) -> Iterator[tuple[str, str]]:

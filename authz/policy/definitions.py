@@ -12,6 +12,16 @@ ERROR_ID = "policy-error"
 
 ACTIONS = ("run", "read", "write", "fetch", "call", "spawn", "approve", "load")
 
+#: A limit that is not set.
+NO_LIMIT = 2**53
+#: The keys of `policies.toml` that hold dollars, each with the attribute of `context` that has it in cents.
+SPEND_LIMITS = {
+    "max_session_usd": "maxSessionCents",
+    "max_daily_usd": "maxDailyCents",
+    "ask_session_usd": "askSessionCents",
+    "ask_daily_usd": "askDailyCents",
+}
+
 LayerName = Literal["builtin", "baseline", "managed", "given", "user", "project"]
 
 
@@ -35,7 +45,7 @@ class Policy(NamedTuple):
     """One `forbid`, as its file states it."""
 
     id: str
-    decision: Literal["ask", "deny"]
+    decision: Literal["ask", "deny", "mark"]
     reason: str
     text: str
     place: Place
@@ -58,6 +68,8 @@ class Policy(NamedTuple):
     mentions: tuple[tuple[str, str], ...]
     #: Its matches are recorded, and stop nothing.
     observed: bool
+    #: The name that it leaves on the session, if its decision is `mark`.
+    mark: str = ""
 
 
 class Waiver(NamedTuple):
@@ -86,6 +98,14 @@ class Options(NamedTuple):
     max_agents: int = 8
     #: Each name with its regular expression.
     patterns: tuple[tuple[str, str], ...] = ()
+    #: Each folded type, or part of a model's name, with its cap.
+    max_agents_by_type: tuple[tuple[str, int], ...] = ()
+    max_agents_by_model: tuple[tuple[str, int], ...] = ()
+    #: Each attribute in `SPEND_LIMITS` that is set, with its cents.
+    spend_limits: tuple[tuple[str, int], ...] = ()
+
+    def cents(self) -> dict[str, int]:
+        return {**dict.fromkeys(SPEND_LIMITS.values(), NO_LIMIT), **dict(self.spend_limits)}
 
 
 class Layer(NamedTuple):

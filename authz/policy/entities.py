@@ -31,3 +31,8 @@ class Request(NamedTuple):
     context: Mapping[str, Json]
     #: The program that does it, in a command.
     run: Run | None = None
+    #: False in a command whose programs may run in another order than they are listed.
+    is_in_order: bool = True
+    #: Every layer's marks, and the type and model of each subagent that runs. See `layer_context`.
+    marks: Mapping[str, int] = {}
+    beside: Sequence[tuple[str, str]] = ()

@@ -9,11 +9,16 @@ from authz.policy.definitions import ERROR_ID, Layer, Policy
 from authz.policy.entities import Entity, Request
 from authz.policy.fields import named_tags
 from authz.policy.index import Index, apart_from
+from authz.policy.layer_context import in_layer
+from authz.policy.marks import marks_in
 from authz.policy.votes import MAX_DETAIL, InForce
 from chain.trace import Json
 
 #: The source of the vote on input that cannot be judged.
 REFUSAL_ID = "refused-input"
+
+#: What is not known of a subagent until its model is.
+MODEL_READS = frozenset(("context.model", "context.runningOfModel", "context.maxOfModel"))
 
 _FAILED = "A policy could not be evaluated, which counts as a deny."
 _PATTERN_READS = tuple(f"resource.{name}" for name in patterns.ATTRIBUTES)
@@ -46,7 +51,9 @@ class Evaluator:
                 for name in names
             }
             for vote in self._evaluate(principal, _with_attributes(request, sought), admits):
-                if vote.decision != "allow" and vote.source not in settled:
+                if marks_in([vote]):
+                    yield vote
+                elif vote.decision != "allow" and vote.source not in settled:
                     reason = f"This may apply, since `{names[0]}` cannot be told from the call. {vote.reason}"
                     yield vote if is_failure(vote) else vote._replace(decision="ask", reason=reason)
 
@@ -56,7 +63,7 @@ class Evaluator:
         # A layer's policies are evaluated together, if they see the resource in the same parents.
         groups: dict[tuple[int, frozenset[str]], list[InForce]] = {}
         for entry in candidates:
-            if _applies(entry.layer, principal, request):
+            if _applies(entry.layer, principal, request) and not _awaits_model(entry.policy, request):
                 for parents in self._parents_seen(entry, resource):
                     groups.setdefault((id(entry.layer), parents), []).append(entry)
         for (layer_id, parents), entries in groups.items():
@@ -66,7 +73,7 @@ class Evaluator:
             names = (text for entry in entries for of, text in entry.policy.members if of == "tags")
             tags = {**resource.tags, **dict(named_tags(resource.tags, names))}
             seen = request._replace(resource=resource._replace(parents=sorted(parents), tags=tags))
-            seen = _with_attributes(seen, tried.get(layer_id, {}))
+            seen = in_layer(_with_attributes(seen, tried.get(layer_id, {})), entries[0].layer)
             if self._seen is not None:
                 self._seen.append(seen)
             evaluation = cedar.evaluate(texts, principal, seen, entries[0].layer.options)
@@ -86,7 +93,7 @@ class Evaluator:
         tried = {
             layer_id: patterns.tried_on(request.resource, keys, defined)
             for layer_id, (defined, keys) in self._pattern_keys.get(request.action, {}).items()
-            if request.resource.type not in ("Mod", "AgentType")
+            if request.resource.type not in ("Mod", "AgentType", "Budget")
         }
         by_any = {
             name: {key for each in tried.values() for key in each[name]} for name in patterns.ATTRIBUTES
@@ -148,6 +155,10 @@ def _applies(layer: Layer, principal: Entity, request: Request) -> bool:
     if request.action == "load":
         return layer.name == "user" and request.resource.attributes["tier"] == "user"
     return judges(layer, principal)
+
+
+def _awaits_model(policy: Policy, request: Request) -> bool:
+    return request.context.get("model") == "" and not MODEL_READS.isdisjoint(policy.reads)
 
 
 def judges(layer: Layer, principal: Entity) -> bool:

@@ -12,8 +12,9 @@ from authz.decision import Vote
 from authz.policy.accounts import Account
 from authz.policy.agent import Agent
 from authz.policy.authorizer import authorize
-from authz.policy.definitions import Layer, Options, Policy
+from authz.policy.definitions import SPEND_LIMITS, Layer, Options, Policy
 from authz.policy.facts import ModFacts, SessionFacts
+from authz.policy.marks import MARKS
 from authz.policy.policies import Policies, is_failure
 from authz.policy.shipped import is_shipped
 from authz.policy.times import parse_moment
@@ -25,10 +26,16 @@ from chain.trace import Answer, Call, Link, Tier, Trace
 HOME = "/home/dev"
 PROJECT = f"{HOME}/project"
 
-_SHIPPED_OPTIONS = Options(allowed_hosts=("example.com",), max_agents=4)
+_SHIPPED_OPTIONS = Options(
+    allowed_hosts=("example.com",),
+    max_agents=4,
+    max_agents_by_type=(("plan", 2),),
+    max_agents_by_model=(("opus", 1),),
+    spend_limits=tuple(zip(SPEND_LIMITS.values(), (1000, 5000, 500, 2500), strict=True)),
+)
 _SETTINGS = (
     "exists", "agents", "agent", "mod", "tier", "hooks", "calls", "user", "groups", "now", "ci", "shell",
-    "secret",
+    "secret", "marks", "spent", "today", "running", "model",
 )  # fmt: skip
 #: When an example runs, unless it says: a Wednesday.
 _NOW = "2025-01-01T12:00Z"
@@ -101,12 +108,9 @@ def staged(example: str, layers: Sequence[Layer], agent: Agent) -> Iterator[Scen
         call = call._replace(agent=settings.get("agent"), mod=mod)
         # The mod both makes the call and approves it, so that one example serves either kind of policy.
         links = [Link(mod, tier, event, Answer("allow")) for event in agent.approval_events[:1] if mod]
-        session = SessionFacts(
-            running_agents=int(settings.get("agents", 0)), tiers={mod: tier} if mod else {}
-        )
-        if "secret" in settings:
-            session = session._replace(state=(state := session.state or Session()))
-            state.secrets.learn(f"SECRET={settings['secret']}")
+        if "model" in settings:
+            call = call._replace(input={**call.input, "model": settings["model"]})
+        session = _session(settings, policies.now())._replace(tiers={mod: tier} if mod else {})
         verdict = authorize(Trace(call, call, "runs", tuple(links)), policies, session)
         return [vote for vote in verdict.votes if vote.kind == "policy"]
 
@@ -123,6 +127,22 @@ def staged(example: str, layers: Sequence[Layer], agent: Agent) -> Iterator[Scen
         else:
             call = _call(text, agent)
             yield Scene(agent, call, votes_on(call), votes_on)
+
+
+def _session(settings: dict[str, str], now: float) -> SessionFacts:
+    """A session with the past that the example gives it."""
+    state = Session()
+    if "secret" in settings:
+        state.secrets.learn(f"SECRET={settings['secret']}")
+    for name, count in re.findall(r"([^,*]+)\*?(\d*)", settings.get("marks", "")):
+        state.add(MARKS, [f"builtin:{name}"], int(count or 1))
+    if "spent" in settings or "today" in settings:
+        state.charge("own", spent := float(settings.get("spent", 0)), now)
+        Session(state.store, "other").charge("other", float(settings.get("today", 0)) - spent, now)
+    kinds = re.findall("([^,:]+):?([^,]*)", settings.get("running", ""))
+    return SessionFacts(
+        running_agents=int(settings.get("agents", len(kinds))), state=state, agent_kinds=kinds
+    )
 
 
 @contextmanager
@@ -155,6 +175,11 @@ def _split(example: str) -> tuple[dict[str, str], str]:
         raise InputError(f"`{unknown[0]}` is none of {', '.join(_SETTINGS)}")
     if not re.fullmatch(r"[0-9]{1,9}", settings.get("agents", "0")):
         raise InputError("`agents` is not a number")
+    for name in ("spent", "today"):
+        if not re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", settings.get(name, "0")):
+            raise InputError(f"`{name}` is not a number of dollars")
+    if not re.fullmatch(r"([^,*]+(\*[0-9]{1,9})?(,|$))*", settings.get("marks", "")):
+        raise InputError("`marks` is not like `customer-data,push*20`")
     if settings.get("ci", "true") not in ("true", "false"):
         raise InputError("`ci` is neither true nor false")
     if settings.get("shell", "bash") not in ("bash", "zsh"):

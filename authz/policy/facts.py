@@ -22,6 +22,8 @@ class SessionFacts(NamedTuple):
     state: Session | None = None
     #: Names the call in `state`, so that judging it again neither counts it twice nor shows it its own marks.
     call_id: str = ""
+    #: The type and the model of each of `running_agents`, as far as they are known.
+    agent_kinds: Sequence[tuple[str, str]] = ()
 
 
 #: A session in the project's folder, with nothing running.

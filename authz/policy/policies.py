@@ -2,22 +2,24 @@
 
 import re
 import time
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 
 from authz.decision import Vote
+from authz.policy.actions import Action
 from authz.policy.agent import Agent
-from authz.policy.broken import STATE_ID, broken_vote, only_reads, reads_broken_file, state_vote
+from authz.policy.broken import broken_vote, only_reads, reads_broken_file, state_vote
 from authz.policy.definitions import ACTIONS, ERROR_ID, Layer, LayerName, Policy, Waiver
 from authz.policy.entities import Entity, Request
 from authz.policy.evaluation import REFUSAL_ID, Evaluator, failure, is_failure, judges
 from authz.policy.facts import NEW_SESSION, ModFacts, SessionFacts
+from authz.policy.history import History, consented
+from authz.policy.marks import marks_in, with_own_marks
 from authz.policy.paths import Paths
 from authz.policy.project import Project
 from authz.policy.readings import Readings
 from authz.policy.requests import ONLY_CREDENTIALS, Requests, check_count
 from authz.policy.votes import InForce, vote_of
-from authz.session import StateError
 from chain.errors import InputError
 from chain.trace import Call, Effect, Json, Tier
 
@@ -63,12 +65,30 @@ class Policies:
         self._paths = Paths(agent, [entry.policy for entry in self.in_force], self.project, roots)
         #: For proofs about which requests a call makes.
         self.owners, self.paths, self.wanted = owners, self._paths, self._wanted
+        self._history = History([entry.policy for entry in self.in_force])
+        self._marking = {
+            number: f"{layer.name}:{policy.mark}"
+            for number, (policy, layer, *_) in enumerate(self.in_force)
+            if policy.mark
+        }
         self._evaluator = Evaluator(self.in_force, partial(vote_of, agent, self._paths))
 
     @cached_property
     def depends_on_time(self) -> bool:
         waivers = (waiver for entry in self.in_force for waiver in entry.waivers)
         return "context.now" in self._reads or any(waiver.until is not None for waiver in waivers)
+
+    @property
+    def keeps_state(self) -> bool:
+        """Whether a vote may depend on the session's earlier calls, or on what has been spent."""
+        return bool(self._marking) or self._history.is_read
+
+    @property
+    def reads_spend(self) -> bool:
+        return self._history.reads_spend
+
+    def judges(self, action: str) -> bool:
+        return action in self._actions
 
     def now(self, session: SessionFacts = NEW_SESSION) -> float:
         """The time of the session's call, in seconds since 1970."""
@@ -105,6 +125,11 @@ class Policies:
                 votes.append(broken_vote(layer))
         return votes
 
+    def action_votes(self, call: Call, action: Action, session: SessionFacts = NEW_SESSION) -> list[Vote]:
+        """The votes on something that is done with no call to judge. `call` says by whom and with what."""
+        requests = self._requests(session, self._wanted).of_call(call, [action])
+        return self._judge(_principal(call, session), requests, session)
+
     def effect_votes(self, effect: Effect, session: SessionFacts = NEW_SESSION) -> list[Vote]:
         """The votes on a mod's own process, file or network call."""
         requests = self._requests(session, self._wanted).of_effect(effect)
@@ -135,8 +160,7 @@ class Policies:
             principal, requests = _mod(approver, session), _approvals(maker.of_call(call))
         else:
             principal, requests = _principal(call, session), maker.of_call(call)
-        ambient = self._ambient(session)
-        return [(principal, each._replace(context={**each.context, **ambient})) for each in requests]
+        return [(principal, each) for each in self._in_context(principal, requests, session, [])]
 
     def judge_alone(
         self, entry: InForce, principal: Entity, request: Request
@@ -211,9 +235,8 @@ class Policies:
         try:
             with self.agent.files.unchanging():
                 for vote, _ in self._matches(principal, requests, session):
-                    votes.setdefault((vote.source, vote.decision), vote)
-        except StateError as error:
-            votes[STATE_ID] = state_vote(error)
+                    # Two layers may use one id, and each must leave its mark.
+                    votes.setdefault((vote.source, vote.decision, *marks_in([vote])), vote)
         except InputError as error:
             reason = f"This cannot be judged: {error}. Send smaller or plainer input."
             votes[REFUSAL_ID] = Vote("policy", REFUSAL_ID, "deny", reason)
@@ -234,16 +257,47 @@ class Policies:
     def _matches(
         self, principal: Entity, requests: Iterable[Request], session: SessionFacts
     ) -> Iterator[tuple[Vote, Request]]:
-        ambient = self._ambient(session)
         judge = partial(self._evaluator.votes_on, principal)
-        for count, request in enumerate(requests, 1):
-            check_count(count)
-            if request.action in self._actions:
-                request = Request(
-                    request.action, request.resource, {**request.context, **ambient}, request.run
-                )
-                for vote in self._readings.votes(principal, request, judge):
-                    yield vote, request
+        unread: list[tuple[Vote, Request]] = []
+        judged = (request for request in _counted(requests) if request.action in self._actions)
+        for request in self._in_context(principal, judged, session, unread):
+            for vote in self._readings.votes(principal, request, judge):
+                yield consented(vote, request, session), request
+        for vote, request in unread:
+            yield consented(vote, request, session), request
+
+    def _in_context(
+        self,
+        principal: Entity,
+        requests: Iterable[Request],
+        session: SessionFacts,
+        unread: list[tuple[Vote, Request]],
+    ) -> Iterable[Request]:
+        """With the whole of their context. `unread` gains an ask for each whose past cannot be read."""
+        ambient = self._ambient(session)
+        requests = (each._replace(context={**each.context, **ambient}) for each in requests)
+        if not self._history.is_read:
+            return requests
+        requests, earlier = self._history.added_to(list(requests), session, unread)
+        new = {number for number, key in self._marking.items() if key not in earlier}
+
+        def judge(request: Request, admits: Callable[[int], bool]) -> Iterable[Vote]:
+            return self._evaluator.votes_on(
+                principal, request, lambda number: number in new and admits(number)
+            )
+
+        def marks_of(request: Request) -> set[str]:
+            return marks_in(self._readings.votes(principal, request, judge)) if new else set()
+
+        return (
+            with_own_marks(requests, earlier, marks_of) if self._history.reads_marks(requests) else requests
+        )
+
+
+def _counted(requests: Iterable[Request]) -> Iterator[Request]:
+    for count, request in enumerate(requests, 1):
+        check_count(count)
+        yield request
 
 
 def _principal(call: Call, session: SessionFacts) -> Entity:

@@ -7,6 +7,7 @@ from authz.policy.definitions import ACTIONS, EDGE, Precondition, Term
 from chain.trace import Json
 
 _MAX_PRECONDITIONS = 8
+_NOT_MODS = {"kind": "unless", "body": {"is": {"left": {"Var": "principal"}, "entity_type": "Mod"}}}
 #: In a valid policy these cannot fail at run time. Arithmetic and extension functions can.
 _TOTAL = {
     *("Value", "Var", "Set", "Record", ".", "has", "hasTag", "getTag", "if-then-else"),
@@ -25,10 +26,12 @@ def actions_of(policy: Json) -> tuple[str, ...]:
 
 
 def principals_of(policy: Json) -> tuple[str, ...]:
-    """The types of principal in the policy's scope."""
+    """The types of principal in the policy's scope, less mods after `unless { principal is Mod }`."""
     scope = policy["principal"]
     named = scope.get("entity_type") or scope.get("entity", {}).get("type")
-    return (named,) if named else ("Model", "Agent", "Mod")
+    if named:
+        return (named,)
+    return ("Model", "Agent") if _NOT_MODS in policy["conditions"] else ("Model", "Agent", "Mod")
 
 
 def conditions_of(policy: Json) -> list[Json]:

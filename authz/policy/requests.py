@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import assert_never
 
-from authz.policy.actions import AccessFile, Action, FetchUrl, RunCommand, SpawnAgent, UseTool
+from authz.policy.actions import AccessFile, Action, AskModel, FetchUrl, RunCommand, SpawnAgent, UseTool
 from authz.policy.agent import Agent
 from authz.policy.entities import Entity, Request
 from authz.policy.facts import SessionFacts
 from authz.policy.fields import leaves
 from authz.policy.hosts import host_entities, url_entities
+from authz.policy.layer_context import folded
 from authz.policy.leaks import SENDS_SECRET, Leaks
 from authz.policy.paths import Paths
 from chain.errors import InputError
@@ -33,6 +35,7 @@ _INSPECTORS = frozenset(
     ("ls", "cd", "pushd", "stat", "file", "du", "tree", "man", "git diff", "git grep",
      "fmt", "numfmt", "pr", "tsort", "unexpand", "uniq")
 )  # fmt: skip
+_NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
 _RUN_TIME_WORD = re.compile(r"(?:\$\{[^}]*\})*")
 
 #: The part of a request's context that every action has.
@@ -69,9 +72,12 @@ class Requests:
         state = session.state if SENDS_SECRET in wanted else None
         self.leaks = state and Leaks(agent, state, session.call_id)
 
-    def of_call(self, call: Call) -> Iterator[Request]:
+    def of_call(self, call: Call, actions: Iterable[Action] | None = None) -> Iterator[Request]:
+        """`actions` stand in for those of the call's input."""
         self._mod, self._is_effect = call.mod, False
-        yield from self._of_actions(self._agent.tool_name(call.tool), self._agent.actions(call))
+        if actions is None:
+            actions = chain(self._agent.actions(call), () if call.mod else (AskModel(),))
+        yield from self._of_actions(self._agent.tool_name(call.tool), actions)
 
     def of_effect(self, effect: Effect) -> Iterator[Request]:
         # What an extension reads, the model does not see, and its tokens are its own to send.
@@ -98,9 +104,13 @@ class Requests:
                 case FetchUrl(url):
                     for entity in url_entities(url) if "fetch" in self._wanted else ():
                         yield Request("fetch", entity, {**context, "program": "", "remote": False})
-                case SpawnAgent(kind):
-                    running = {"runningAgents": self._session.running_agents}
-                    yield Request("spawn", Entity("AgentType", kind), {**context, **running})
+                case SpawnAgent(kind, model):
+                    about = {**context, "runningAgents": self._session.running_agents, "model": model}
+                    beside = self._session.agent_kinds
+                    yield Request("spawn", Entity("AgentType", folded(kind)), about, beside=beside)
+                case AskModel():
+                    if "spend" in self._wanted:
+                        yield Request("spend", Entity("Budget", "model", {"name": "model"}), context)
                 case _:
                     assert_never(action)
 
@@ -108,6 +118,8 @@ class Requests:
         attributes: dict[str, Json] = {"name": name, "server": server, "lowerServer": server.lower()}
         if "resource.fields" in self._wanted:
             attributes["fields"] = {f"{path}={text}" for path, text in leaves(fields)}
+        if "resource.nameWords" in self._wanted:
+            attributes["nameWords"] = {word.lower() for word in _NAME_WORD.findall(name)}
         entity = Entity("Tool", tool, attributes, tags=fields)
         if "resource.recipients" in self._wanted:
             from authz.policy import mail
@@ -136,10 +148,11 @@ class Requests:
             raise InputError(facts.refusal)
         runs = dict.fromkeys(facts.runs)
         check_count(sum(1 + len(run.accesses) + len(run.fetches) for run in runs))
+        is_in_order = "context.marks" not in self._wanted or _is_in_order(text, facts.runs)
         for run in runs:
             here = context if run.cwd == context["cwd"] else {**context, "cwd": run.cwd}
             for request in self._of_run(run, facts.runs, here):
-                yield Request(request.action, request.resource, request.context, run)
+                yield Request(request.action, request.resource, request.context, run, is_in_order)
         for gap in facts.gaps:
             yield _unreadable(gap, context)
 
@@ -230,6 +243,14 @@ class Requests:
 def _sending_a_secret(request: Request) -> Request:
     attributes = {**request.resource.attributes, "sendsSecret": True}
     return request._replace(resource=request.resource._replace(attributes=attributes))
+
+
+def _is_in_order(text: str, runs: Sequence[Run]) -> bool:
+    """Whether the command is a plain list. `runs` leaves out repeats, and shows a loop's body once."""
+    text = text.replace("&&", ";").replace(">&", ">")
+    parts = re.split(r"[;|\n]+", text.strip("; \n"))
+    is_plain = not re.search(r"[({`&]|\bdo\b", text) and not any(run.via for run in runs)
+    return is_plain and len(parts) == len(runs)
 
 
 def _unreadable(why: str, context: _Context) -> Request:

@@ -7,9 +7,12 @@ from authz.decision import Vote
 from authz.policy.agent import Agent
 from authz.policy.definitions import Layer, Policy, Waiver
 from authz.policy.entities import Request
+from authz.policy.marks import mark_reason
 from authz.policy.paths import Paths
 
 MAX_DETAIL = 200
+#: In the reason of a vote on spending, what follows this changes from one request to the next.
+SPENT = "Spent so far: "
 
 
 class InForce(NamedTuple):
@@ -26,13 +29,17 @@ class InForce(NamedTuple):
 
 def vote_of(agent: Agent, paths: Paths, entry: InForce, request: Request) -> Vote:
     policy = entry.policy
-    reason = policy.reason + _detail(request)
+    reason = policy.reason + (_spending(entry, request) if request.action == "spend" else _detail(request))
     applying = [each for each in entry.waivers if _waives(agent, paths, each, request, entry.roots)]
     if waiver := next((each for each in applying if not each.observes), None):
         return Vote("policy", policy.id, "allow", f"waived: {waiver.reason}", waiver.place)
     if applying or policy.observed:
         return Vote(
             "policy", policy.id, "allow", f"observed: it would {policy.decision}. {reason}", policy.place
+        )
+    if policy.decision == "mark":
+        return Vote(
+            "policy", policy.id, "allow", mark_reason(entry.layer.name, policy.mark, reason), policy.place
         )
     if entry.contact and policy.decision == "deny":
         reason += (
@@ -52,6 +59,15 @@ def _waives(agent: Agent, paths: Paths, waiver: Waiver, request: Request, roots:
         and (not waiver.project or covers(waiver.project, agent.project, roots))
         and (not waiver.path or (resource.type == "Path" and covers(waiver.path, resource.id, roots)))
     )
+
+
+def _spending(entry: InForce, request: Request) -> str:
+    limits = (
+        cents for name, cents in entry.layer.options.spend_limits if f"context.{name}" in entry.policy.reads
+    )
+    session, daily = (request.context[name] / 100 for name in ("sessionCents", "dailyCents"))
+    limit = "".join(f" The limit is ${cents / 100:,.2f}." for cents in limits)
+    return f"{limit} {SPENT}${session:,.2f} in this session, ${daily:,.2f} today."
 
 
 def _detail(request: Request) -> str:

@@ -15,7 +15,10 @@ if TYPE_CHECKING:
 
 #: Takes the database and the session's root.
 _Write = Callable[["Connection", str], object]
-_ADD = "INSERT INTO members {} ON CONFLICT (root, kind, call, value) DO UPDATE SET count = count + 1"
+_ADD = (
+    "INSERT INTO members {} ON CONFLICT (root, kind, call, value) "
+    "DO UPDATE SET count = count + excluded.count"
+)
 
 
 class Spend(NamedTuple):
@@ -28,17 +31,25 @@ class Spend(NamedTuple):
 class Session:
     """Reading raises StateError. A write that fails is kept, and every read fails until it has been made.
 
-    An `id` that the store does not know continues `parent`. With no `store`, the state is in memory.
+    With no `store`, the state is in memory.
     """
 
-    def __init__(self, store: Store | None = None, id: str = "", parent: str | None = None) -> None:
-        self.store, self.id, self._parent = store or Store(), id, parent
+    def __init__(self, store: Store | None = None, id: str = "") -> None:
+        self.store, self.id = store or Store(), id
+        self._parent: str | None = None
         self._unsaved: dict[object, _Write] = {}
-        self._held: set[str] = set()
         self.secrets = Secrets(self)
+        self._held: dict[str, set[tuple[str, str, str]]] = {}
+        self._charged: tuple[str, int] | None = None
         #: Whether it only reads, for a trial that must leave no trace.
         self.is_frozen = False
-        if parent and parent != id and not self.store.is_empty:
+        #: What the person has said yes to. It is never stored, since the user's programs can write the store.
+        self.consents: set[str] = set()
+
+    def continues(self, parent: str) -> None:
+        """Share another session's state, unless this one already has its own."""
+        if parent != self.id and not self.store.is_empty:
+            self._parent = parent
             self._write("parent", lambda db, root: None)
 
     def members(self, kind: str, *, without: str | None = None) -> dict[str, int]:
@@ -51,17 +62,18 @@ class Session:
         with self._reading() as (db, root):
             return dict(db.execute(query, (root, kind, without or None)))
 
-    def add(self, kind: str, values: Iterable[str]) -> None:
+    def add(self, kind: str, values: Iterable[str], times: int = 1) -> None:
         """Add to a set for good."""
-        if rows := [(kind, value) for value in set(values)]:
-            add = _ADD.format("VALUES (?, ?, '', ?, 1)")
+        if rows := [(kind, value, times) for value in set(values)]:
+            add = _ADD.format("VALUES (?, ?, '', ?, ?)")
             self._write(object(), lambda db, root: db.executemany(add, [(root, *row) for row in rows]))
 
     def hold(self, call: str, kind: str, values: Iterable[str]) -> None:
         """Add to a set for a call that may yet run. It counts at once, and once however often it is held."""
-        if rows := [(kind, call, value) for value in set(values)]:
+        held = self._held.get(call, set())
+        if rows := {(kind, call, value) for value in values} - held:
             hold = "INSERT OR IGNORE INTO members VALUES (?, ?, ?, ?, 1)"
-            self._held.add(call)
+            self._held[call] = held | rows
             self._write(object(), lambda db, root: db.executemany(hold, [(root, *row) for row in rows]))
 
     def settle(self, call: str, *, ran: bool) -> None:
@@ -73,8 +85,7 @@ class Session:
                 db.execute(_ADD.format(f"SELECT root, kind, '', value, 1 {held}"), (root, call))
             db.execute(f"DELETE {held}", (root, call))
 
-        if call in self._held:
-            self._held.remove(call)
+        if self._held.pop(call, None):
             self._write(object(), write)
 
     def spend(self, now: float) -> Spend:
@@ -101,8 +112,9 @@ class Session:
                     (root, int(now // DAY), micros - last),
                 )
 
-        micros = round(usd * 1e6)
-        self._write(meter, write)
+        if (micros := round(usd * 1e6)) and self._charged != (meter, micros):
+            self._charged = meter, micros
+            self._write(meter, write)
 
     def save(self) -> None:
         """Make the writes that have failed so far. Raises StateError."""

@@ -170,7 +170,7 @@ print(votes, {{"cedarpy", "pydantic", "ada_url"}} & set(sys.modules))
 
 
 def test_check_passes_every_shipped_example(site, capsys):
-    site.layer("user", toml=f"packs = {json.dumps(shipped.names_in('optional'))}")
+    site.layer("user", toml=f"packs = {json.dumps(shipped.names_in('optional'))}\nmax_session_usd = 1")
     status, output, _ = site.lastword(capsys, "policy", "check", "--format", "json")
     assert (status, json.loads(output)["failures"]) == (0, [])
     assert json.loads(output)["examples"] > 20

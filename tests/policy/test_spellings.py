@@ -77,7 +77,7 @@ def test_another_policy_covers_a_spelling_only_if_it_is_as_strict(site):
 
 
 def test_the_shipped_packs_and_the_docs_let_none_through(site):
-    site.layer("project", toml=f"packs = {json.dumps(shipped.names_in('optional'))}")
+    site.layer("project", toml=f"packs = {json.dumps(shipped.names_in('optional'))}\nmax_session_usd = 1")
     site.layer("user", "".join(blocks("cedar")), *blocks("toml"))
     equip(site)
     assert missed(site.load((TOP / "docs/examples/policies/team.cedar").read_text(), baseline=True)) == []

@@ -21,7 +21,9 @@ def file(tmp_path):
 
 
 def opened(file, id="a", parent=None):
-    return Session(Store(str(file)), id, parent)
+    session = Session(Store(str(file)), id)
+    session.continues(parent or id)
+    return session
 
 
 def test_reading_creates_nothing_and_writing_a_private_file(file):

@@ -10,8 +10,12 @@ from authz.agents.claude.dependencies import Dependencies
 from authz.agents.claude.mod_gates import ModGates
 from authz.agents.claude.open_call import OpenCall
 from authz.agents.claude.replicas.replica import Steps, without_the_seat
+from authz.agents.claude.request_gates import RequestGates
 from authz.agents.claude.state import SessionState
+from authz.agents.claude.status import status
+from authz.agents.claude.subagents import Stage
 from authz.log.records import Outcome
+from authz.policy import finish
 
 if TYPE_CHECKING:
     from authz.agents.claude.messages import Close, Performed, Reply, Report
@@ -26,6 +30,7 @@ class Authorizer:
         #: For each call, the work that waits for the seat to make a `$` call, and that call's name.
         self._waiting: dict[int, tuple[Steps[None], str]] = {}
         self._calls = CallGates(deps, state, self.open_calls.values())
+        self._requests = RequestGates(deps, state)
         self._mods = ModGates(deps, state, self._calls, self.open_calls.values())
 
     def hear(self, report: Report) -> Reply:
@@ -54,6 +59,21 @@ class Authorizer:
                 state.start(report)
             case "mode":
                 state.mode = report["mode"]
+            case "session":
+                state.session(report["session"]).continues(report.get("parent", report["session"]))
+            case "status":
+                session = state.session(report["session"])
+                return {"text": status(self._deps, session, state.sessions, report["args"])}
+            case "spent":
+                self._requests.charge(report)
+            case "request":
+                return self._requests.request(report)
+            case "spawn":
+                return self._requests.spawn(report)
+            case "spawned":
+                self._requests.spawned(report)
+            case "agent-end":
+                state.subagents.drop(lambda each: each["id"] == report["agent"])
             case "reload":
                 state.roster.forget_lost()
                 state.mods_changed()
@@ -113,7 +133,11 @@ class Authorizer:
         if "trace" in report:
             self._calls.ended(call, report["trace"])
         self.state.replicas.finish(call.followed, is_last=not self.open_calls)
-        self._log(call, _outcome_of(call))
+        self.state.subagents.drop(lambda each: each["key"] == call.id and each["stage"] == Stage.CHECKED)
+        self._log(call, outcome := _outcome_of(call))
+        # A skill's inline shell has only its check, and a query runs nothing.
+        is_inline = outcome == "unknown" and call.caller == "engine" and call.verdict().decision == "allow"
+        finish(call.votes, self.state.facts(call), ran=is_inline or outcome in ("ran", "answered"))
 
     def _log(self, call: OpenCall, outcome: Outcome) -> None:
         # With nobody to ask, a call that ran was let through by the classifier or by a hook.

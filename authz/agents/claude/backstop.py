@@ -8,13 +8,17 @@ import os
 import sys
 from collections.abc import Iterable, Sequence
 
+from authz.agents.claude.backstop_agents import note_start, running_agents
 from authz.agents.claude.deployment import Deployment
 from authz.agents.claude.outage import Outage, running_version
+from authz.agents.claude.subagents import spawn_in
 from authz.agents.claude.unloaded_guards import UnloadedGuard, unloaded_guards, votes_for
 from authz.agents.claude.wording import BACKSTOP_VOICE, reason_for
-from authz.decision import Verdict, Vote, decide
-from authz.policy import SessionFacts
-from authz.session import Session
+from authz.decision import Verdict, Vote, decide, strictest
+from authz.policy import Policies, SessionFacts, hold
+from authz.policy.broken import state_vote
+from authz.policy.evaluation import MODEL_READS
+from authz.session import Session, StateError
 from chain.errors import InputError
 from chain.settings.layers import load_settings
 from chain.trace import Call, Json, Trace
@@ -40,6 +44,12 @@ def answer(e: Json, deployment: Deployment, claude_pid: str) -> Json:
     verdict = verdict_on(trace, deployment.policies.votes_on(trace, facts), unloaded)
     goes_on = verdict.decision != "deny" or deployment.config.observe
     if not (goes_on and outage.seat_restarts and outage.leave_to_the_seat()):
+        if goes_on:
+            more = _agent_votes(call, deployment, facts, e.get("transcript_path", ""))
+            verdict = decide(trace, [*verdict.votes, *more])
+            goes_on = verdict.decision != "deny" or deployment.config.observe
+        if goes_on:
+            verdict = decide(trace, [*verdict.votes, *hold(verdict.votes, facts)])
         details = {"session": e["session_id"], "cwd": e["cwd"], "tool_use_id": e["tool_use_id"]}
         details["known"] = facts.state and facts.state.secrets.found_in
         # It does not learn what becomes of a call that it lets go on.
@@ -54,6 +64,48 @@ def answer(e: Json, deployment: Deployment, claude_pid: str) -> Json:
         "permissionDecisionReason": reason_for(verdict, BACKSTOP_VOICE),
     }
     return {"hookSpecificOutput": output}
+
+
+def unjudged_agents(call: Call, policies: Policies) -> list[Vote]:
+    """An ask if the call may start agents that only the seat could judge."""
+    if not policies.judges("spawn"):
+        return []
+    agent = spawn_in(policies.agent, call)
+    if call.tool == "Workflow" or (agent and not agent.model and _limits_models(policies)):
+        return [
+            Vote(
+                "policy",
+                "unjudged-agents",
+                "ask",
+                "What this starts cannot be judged while the seat is down.",
+            )
+        ]
+    return []
+
+
+def _limits_models(policies: Policies) -> bool:
+    return any(
+        "context.model" in policy.reads
+        or (layer.options.max_agents_by_model and MODEL_READS & {*policy.reads})
+        for policy, layer, *_ in policies.in_force
+    )
+
+
+def _agent_votes(call: Call, deployment: Deployment, facts: SessionFacts, transcript: str) -> list[Vote]:
+    policies = deployment.policies.now()
+    votes = unjudged_agents(call, policies)
+    if not (facts.state and policies.judges("spawn") and (agent := spawn_in(policies.agent, call))):
+        return votes
+    try:
+        # The hooks of calls that are made together run at once.
+        with deployment.store.transaction(writes=True):
+            beside = list(running_agents(transcript, facts.state))
+            votes += policies.votes(call, facts._replace(running_agents=len(beside), agent_kinds=beside))
+            if strictest(votes) != "deny":
+                note_start(facts.state, facts.call_id, agent)
+    except StateError as error:
+        votes.append(state_vote(error))
+    return votes
 
 
 def main(config_file: str, claude_pid: str = "") -> None:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections import Counter
+import time
 from collections.abc import Iterable, Mapping
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from authz.agents.claude.config import SEAT_NAME
@@ -15,8 +16,11 @@ from authz.agents.claude.prompts import hooks_may_answer
 from authz.agents.claude.replicas.replica import Steps
 from authz.agents.claude.roster import may_rewrite
 from authz.agents.claude.state import SessionState
+from authz.agents.claude.subagents import Stage, spawn_in
 from authz.agents.claude.wording import objections, reason_for, sentences
-from authz.decision import Verdict, Vote
+from authz.decision import Verdict, Vote, strictest
+from authz.policy import finish, hold
+from authz.policy.actions import SpawnAgent
 from authz.policy.leaks import learn_output
 from chain.run.matching import arguments_in
 from chain.run.shapes import answer_in
@@ -24,6 +28,7 @@ from chain.trace import Answer, Call, Json, Outcome, Ruling
 
 if TYPE_CHECKING:
     from authz.agents.claude.messages import (
+        Admitted,
         Answered,
         CallReport,
         Check,
@@ -33,11 +38,9 @@ if TYPE_CHECKING:
         Reached,
         Reply,
         Run,
-        Subagent,
     )
 
 _OUTCOMES: Mapping[str, Outcome] = {"allow": "runs", "ask": "asks", "deny": "stops"}
-_ACTIVE_AGENT = ("pending", "running", "waiting")
 
 
 class CallGates:
@@ -95,6 +98,8 @@ class CallGates:
     def reply(self, call: OpenCall) -> Reply:
         """The answer to the call's latest gate. With none, the seat passes on the result from beneath."""
         verdict = call.verdict()
+        if call.event == "tool.check" and (call.use_id or call.caller == "engine"):
+            verdict = self._remember(call, verdict)
         is_opposed = bool(objections(verdict))
         call.is_refused |= is_opposed and verdict.decision == "deny" and not self._config.observe
         if call.event in ("tool.check", "tool.judge"):
@@ -193,7 +198,10 @@ class CallGates:
         if not own or call.is_organizations:
             call.note_done("rules", call.sent if own else call.final)
         if "agents" in report:
-            call.running_agents = self._agents_beside(call, report["agents"])
+            own_place = self._state.subagents.find(lambda each: call.id in (each["key"], each.get("call")))
+            call.beside = self._state.subagents.beside(Stage.CHECKED, report["agents"], own_place)
+            call.may_start_agent = True
+        self._mark_for_earlier_calls(call)
         self._note_judged(call, passes[0])
         self._ask_policies(call)
         yield from self._ask_rules(call, call.sent)
@@ -294,7 +302,10 @@ class CallGates:
     def _ask_policies(self, call: OpenCall) -> None:
         """Their votes are kept, since they would differ once the tool has changed the files."""
         approvals = [link for link in call.links if link.said and link.said.decision == "allow"]
-        if call.first_time("policies", call.final, call.running_agents, approvals):
+        # Another call may have left a mark since this one was opened.
+        latest = self._deps.policies.latest
+        stage = call.event == "tool.call" and (latest or self._deps.policies.now()).keeps_state
+        if call.first_time("policies", call.final, call.beside, approvals, stage):
             call.votes += self._policy_votes(call)
 
     def _policy_votes(self, call: OpenCall, only: Call | None = None) -> list[Vote]:
@@ -307,16 +318,45 @@ class CallGates:
         if unshown and not self._config.observe and call.first_time("explain"):
             self._state.tell(sentences(unshown))
 
-    def _agents_beside(self, call: OpenCall, listed: list[Subagent]) -> int:
-        """The subagents that run, and those allowed an instant ago that the engine does not list yet."""
-        running = Counter(each["description"] for each in listed if each["status"] in _ACTIVE_AGENT)
-        allowed = Counter(
-            str(other.final.input.get("description"))
-            for other in self._calls
-            if other is not call and other.sent.tool == "Agent"
-            if other.outcome not in ("pending", "stops") and not other.is_refused
-        )
-        return (running | allowed).total()
+    def _mark_for_earlier_calls(self, call: OpenCall) -> None:
+        """Calls that are made together reach their checks in any order."""
+        for other in takewhile(lambda each: each is not call, self._calls):
+            is_unjudged = other.outcome == "pending" and other.use_id and not other.is_refused
+            if is_unjudged and other.first_time("marks") and self._deps.policies.now().keeps_state:
+                votes = self._policy_votes(other)
+                hold(votes if strictest(votes) != "deny" else (), self._state.facts(other))
+
+    def _remember(self, call: OpenCall, verdict: Verdict) -> Verdict:
+        """Let other calls know of one that may run. Gives its verdict, which asks if that has failed."""
+        facts, agents = self._state.facts(call), self._state.subagents
+        earlier = agents.find(lambda each: each["key"] == call.id and each["stage"] == Stage.CHECKED)
+        if verdict.decision == "deny" and not self._config.observe:
+            finish((), facts, ran=False)
+            agents.drop(lambda each: each is earlier)
+            return verdict
+        if call.may_start_agent and (agent := self._agent_of(call)):
+            admitted: Admitted = {
+                "key": call.id,
+                "id": None,
+                "stage": Stage.CHECKED.value,
+                "since": time.time(),
+                "type": agent.type,
+                "model": agent.model,
+                "tool": call.final.tool,
+                "parent": call.final.agent,
+                "mod": call.final.mod,
+                "passed": [vote.source for vote in call.votes if vote.kind == "policy"],
+            }
+            # After a restart the check is heard again, though its agent has gone on since.
+            if earlier or not agents.find(lambda each: call.id in (each["key"], each.get("call"))):
+                agents.admit(admitted, earlier)
+        unsaved = hold(call.votes, facts)
+        call.votes += unsaved
+        return call.verdict() if unsaved else verdict
+
+    def _agent_of(self, call: OpenCall) -> SpawnAgent | None:
+        policies = self._deps.policies.now()
+        return spawn_in(policies.agent, call.final) if policies.judges("spawn") else None
 
 
 def _take_passes(call: OpenCall, event: str, report: Check) -> list[Pass]:

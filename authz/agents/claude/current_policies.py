@@ -27,6 +27,11 @@ class CurrentPolicies:
         )
 
     @property
+    def latest(self) -> Policies | None:
+        """As they were last read, without looking at their files."""
+        return self._policies
+
+    @property
     def revision(self) -> str:
         return self._policies.revision if self._policies else ""
 

@@ -15,6 +15,15 @@ from chain.settings import Settings
 from chain.trace import Call, Json, Ruling
 
 
+class Logged(NamedTuple):
+    """What became of a decision's record. It has an id, or a failure."""
+
+    id: str = ""
+    failure: str | None = None
+    imposed: bool = True
+    revision: str = ""
+
+
 class Dependencies(NamedTuple):
     config: Config
     policies: CurrentPolicies
@@ -30,7 +39,7 @@ class Dependencies(NamedTuple):
     options_of: Callable[[Plugin, Json], Mapping[str, Json] | None]
     #: The content of the mod's `$.store`.
     store_of: Callable[[Member], Mapping[str, Json]]
-    #: What a session remembers, given its id and that of the session which it continues.
-    session_of: Callable[[str, str | None], Session]
-    #: Takes a call, its verdict, and the call's details for `DecisionLog.record`. Returns why that failed.
-    record: Callable[..., str | None]
+    #: What a session remembers, given its id.
+    session_of: Callable[[str], Session]
+    #: Takes a call, its verdict, and the call's details for `DecisionLog.record`.
+    record: Callable[..., Logged]

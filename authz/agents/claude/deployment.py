@@ -4,6 +4,7 @@ from pathlib import Path
 
 from authz.agents.claude.config_file import read_config
 from authz.agents.claude.current_policies import CurrentPolicies
+from authz.agents.claude.dependencies import Logged
 from authz.decision import Verdict
 from authz.log import DecisionLog, log_folder
 from authz.session import Store, state_file
@@ -26,8 +27,7 @@ class Deployment:
         self.store = Store(files.shown(state_file(own)))
         self.log = DecisionLog(Path(files.shown(log_folder(own))))
 
-    def record(self, call: Call, verdict: Verdict, **details: Json) -> str | None:
-        """Log a call. Returns why that failed, if it did."""
+    def record(self, call: Call, verdict: Verdict, **details: Json) -> Logged:
         got_through = verdict.decision == "deny" and details.get("outcome") in ("ran", "answered")
         imposed = not (self.config.observe or got_through)
         about = {
@@ -35,8 +35,8 @@ class Deployment:
             "user": self.policies.user,
             "project": self.machine.files.shown(self.machine.project),
         }
-        self.log.record(call, verdict, imposed=imposed, **{**about, **details})
-        return self.log.failure
+        id = self.log.record(call, verdict, imposed=imposed, **{**about, **details})
+        return Logged(id or "", self.log.failure, imposed, self.policies.revision)
 
 
 def _content_of(file: str) -> bytes | None:

@@ -62,8 +62,21 @@ class Registration(TypedDict):
 
 
 class Subagent(TypedDict):
-    description: str
+    """One that the engine lists."""
+
+    id: str
+    type: str
     status: str
+    description: NotRequired[str]
+    model: NotRequired[str]
+    parentId: NotRequired[str]
+
+
+class Meter(TypedDict):
+    """What one load of the seat has seen spent."""
+
+    id: str
+    usd: Annotated[float, Field(ge=0, lt=1e12)]
 
 
 # Reports on the session.
@@ -82,6 +95,7 @@ class Start(TypedDict):
     events: list[str]
     peers: list[str]
     fetch: FetchGate
+    gates: NotRequired[list[str]]
     #: The `pluginConfigs` that `--settings` gave, if there is a guard to need them.
     configs: NotRequired[Json]
 
@@ -138,6 +152,69 @@ class Variable(TypedDict):
 class Mode(TypedDict):
     kind: Literal["mode"]
     mode: str
+
+
+class SessionId(TypedDict):
+    """The session has this id from now on, and continues `parent`."""
+
+    kind: Literal["session"]
+    session: str
+    parent: NotRequired[str]
+
+
+class Status(TypedDict):
+    """The person has typed `/lastword`."""
+
+    kind: Literal["status"]
+    session: str
+    args: str
+
+
+class Spent(TypedDict):
+    kind: Literal["spent"]
+    session: str
+    meter: Meter
+
+
+class Gated(TypedDict):
+    """After a `question` the report comes again, with what the person has approved."""
+
+    event: str
+    origin: Origin
+    session: str
+    meter: NotRequired[Meter]
+    cwd: NotRequired[str]
+    approved: NotRequired[list[str]]
+
+
+class ModelRequest(Gated):
+    """`agents` comes with a subagent's first request."""
+
+    kind: Literal["request"]
+    agent: NotRequired[str]
+    model: NotRequired[str]
+    agents: NotRequired[list[Subagent]]
+
+
+class Spawn(Gated):
+    kind: Literal["spawn"]
+    key: str
+    e: Fields
+    agents: list[Subagent]
+
+
+class Spawned(TypedDict):
+    """With no `agent`, none has started."""
+
+    kind: Literal["spawned"]
+    key: str
+    agent: NotRequired[str]
+    model: NotRequired[str]
+
+
+class AgentEnd(TypedDict):
+    kind: Literal["agent-end"]
+    agent: str
 
 
 class Register(TypedDict):
@@ -266,7 +343,8 @@ class Close(OnCall):
 
 CallReport = Reached | Halted | Hooks | Check | Run | Ran | Answered | Fault
 SessionReport = Signal | Start | Mode | Register | ModEffect | Prompt | Answer | Heard | Input | Variable
-Report = SessionReport | Open | Performed | Close | CallReport
+RequestReport = SessionId | Status | Spent | ModelRequest | Spawn | Spawned | AgentEnd
+Report = SessionReport | RequestReport | Open | Performed | Close | CallReport
 
 
 class SavedMod(TypedDict):
@@ -283,6 +361,25 @@ class SavedMod(TypedDict):
     load: str | None
 
 
+class Admitted(TypedDict):
+    """A subagent that has passed a `subagents.Stage`. `key` names its call or its spawn."""
+
+    key: str
+    #: The call that a spawn belongs to, if that was checked as one.
+    call: NotRequired[str]
+    id: str | None
+    stage: int
+    since: float
+    type: str
+    model: str
+    #: What started it, and who.
+    tool: str
+    parent: str | None
+    mod: str | None
+    #: The policies that have voted on it, and whose ask or mark is not repeated.
+    passed: list[str]
+
+
 class SavedState(TypedDict):
     """What the seat keeps for the session, and hands to a restarted authorizer."""
 
@@ -292,6 +389,8 @@ class SavedState(TypedDict):
     unwanted: dict[str, str]
     start: Start | None
     told: list[str]
+    agents: NotRequired[list[Admitted]]
+    consents: NotRequired[list[str]]
 
 
 class Hello(TypedDict):
@@ -331,8 +430,16 @@ class Wanted(TypedDict):
     #: The events that other prepended mods hook.
     peers: list[str]
     fetch: FetchGate
+    #: The events of `request_gates` that some policy needs hooked. `session.usage` stands for the meter.
+    gates: list[str]
     #: Whether the policies must judge where a mod's request is redirected.
     redirects: bool
+
+
+class Question(TypedDict):
+    text: str
+    #: The policies that ask.
+    about: list[str]
 
 
 class Reply(TypedDict, total=False):
@@ -347,6 +454,11 @@ class Reply(TypedDict, total=False):
     askAtRun: bool
     #: The call reads secrets, which are to be learnt from what it shows.
     wantsOutput: bool
+    question: Question
+    #: What `/lastword` shows.
+    text: str
+    #: The attributes of each record for the OpenTelemetry collector.
+    telemetry: list[Fields]
     wanted: Wanted
     n: int
     #: Lines to show the person.

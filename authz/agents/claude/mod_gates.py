@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import time
+from collections.abc import Container, Iterable
 from typing import TYPE_CHECKING
 
 from authz.agents.claude import wording
@@ -14,7 +15,8 @@ from authz.agents.claude.state import SessionState
 from authz.agents.claude.tools import EFFECTS, without_env_values
 from authz.decision import Verdict, Vote, strictest
 from authz.log.records import Outcome
-from authz.policy import ModFacts, SessionFacts
+from authz.policy import ModFacts, SessionFacts, finish, hold
+from authz.policy.marks import marks_in
 from authz.policy.policies import is_failure
 from chain.mods.source import CALL_EVENTS
 from chain.run.early_run import repeats
@@ -73,9 +75,21 @@ class ModGates:
         for call in self._calls:
             if not call.ran:
                 self._add_to_call(call, name, effect, votes)
+        votes += self._leave_marks(votes, session, refused_by=("ask", "deny"))
         call_made = Call(event, without_env_values(e), mod=effect.mod)
         refusal = self._refusal(call_made, votes, session=report["session"], cwd=cwd)
         return {"answer": {"deny": refusal}} if refusal else None
+
+    def _leave_marks(
+        self, votes: list[Vote], session: SessionFacts, refused_by: Container[str]
+    ) -> list[Vote]:
+        """Gives an ask if that fails."""
+        if not marks_in(votes) or (strictest(votes) in refused_by and not self._deps.config.observe):
+            return []
+        session = session._replace(call_id=f"effect@{time.time()}")
+        unsaved = hold(votes, session)
+        finish((), session, ran=not unsaved)
+        return unsaved
 
     def _keep_out(self, mod: str, votes: list[Vote], *, is_too_late: bool) -> None:
         why = wording.sentences(votes)
@@ -89,6 +103,10 @@ class ModGates:
         call = Call("Read", {"file_path": report["e"]["path"]}, report["e"].get("agentId"))
         session = SessionFacts(report["cwd"], state=self._state.session(report["session"]))
         votes = self._policies.votes_on(Trace(call, call, "pending"), session)
+        # The person has not answered an ask about the state.
+        votes += (
+            v._replace(decision="deny") for v in self._leave_marks(votes, session, refused_by=("deny",))
+        )
         if strictest(votes) != "deny":
             return None
         refusal = self._refusal(

@@ -54,7 +54,9 @@ class OpenCall:
         self.engine_verdict: Json = None
         self.approver: Approver = "person"
         self.mode = "default"
-        self.running_agents = 0
+        #: The type and model of each subagent that runs, if this call may start one.
+        self.beside: list[tuple[str, str]] = []
+        self.may_start_agent = False
         self.passes: list[Pass] = []
         self.links: list[Link] = []
         self.rulings: list[Ruling] = []

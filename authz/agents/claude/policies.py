@@ -6,9 +6,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 from authz.agents.claude.session_shell import session_shell
+from authz.agents.claude.skills import agent_of_skill
 from authz.agents.claude.tools import call_actions, effect_actions
 from authz.policy import Policies
 from authz.policy.accounts import Account, account_in
+from authz.policy.actions import Action
 from authz.policy.agent import Agent
 from authz.policy.definitions import LayerName
 from authz.policy.loading import load
@@ -17,7 +19,7 @@ from chain.machine import Machine, PathLike
 from chain.plugins.plugin import Plugin
 from chain.run.matching import pattern_fits
 from chain.shell.facts import Dialect
-from chain.tools import ALIASES, READERS, TOOLS, tool_meant
+from chain.tools import ALIASES, READERS, TOOLS, text_of, tool_meant
 from chain.trace import Call
 
 
@@ -62,7 +64,6 @@ class ClaudeCode(Agent):
         ("lastword", re.compile(r"/\.claude/lastword(/|$)")),
         ("mods", re.compile(r"/\.claude/skills/[^/]+/(hooks|\.claude-plugin)(/|$)")),
     )
-    actions = staticmethod(call_actions)
     effect_actions = staticmethod(effect_actions)
     hook_matches = staticmethod(pattern_fits)
 
@@ -71,6 +72,11 @@ class ClaudeCode(Agent):
         self._machine, self._suppose = machine, suppose
         self._settings_files: list[str] = []
         self._settings_env: tuple[object, Mapping[str, str]] | None = None
+
+    def actions(self, call: Call) -> Iterator[Action]:
+        yield from call_actions(call)
+        if call.tool == "Skill" and (agent := agent_of_skill(self._machine, text_of(call, "skill"))):
+            yield agent
 
     def command_env(self) -> Mapping[str, str]:
         """Claude Code's own, and over it the `env` of its settings, which are read again once they change."""

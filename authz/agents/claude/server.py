@@ -5,8 +5,9 @@ The seat starts it and alone holds its pipes. It ends when they close.
 
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import BinaryIO
 
 from authz.agents.claude.conversation import Conversation, fault
@@ -49,7 +50,13 @@ def warm_up(config_file: str) -> None:
         Deployment(config_file, "/").policies.now().votes(call)
 
 
+def _warming(lines: BinaryIO, config_file: str) -> Iterator[bytes]:
+    """The session waits for the first reply, so that comes before the warm-up."""
+    yield from islice(lines, 1)
+    warm_up(config_file)
+    yield from lines
+
+
 if __name__ == "__main__":
     with suppress(BrokenPipeError, KeyboardInterrupt):
-        warm_up(sys.argv[1])
-        serve(sys.stdin.buffer, sys.stdout.buffer, conversation_for(sys.argv[1]))
+        serve(_warming(sys.stdin.buffer, sys.argv[1]), sys.stdout.buffer, conversation_for(sys.argv[1]))

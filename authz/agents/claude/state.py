@@ -9,9 +9,11 @@ from authz.agents.claude.dependencies import Dependencies
 from authz.agents.claude.open_call import OpenCall
 from authz.agents.claude.replicas.pool import Pool
 from authz.agents.claude.roster import Roster
+from authz.agents.claude.subagents import Subagents
+from authz.agents.claude.telemetry import attributes_of
 from authz.decision import Verdict, Vote
 from authz.log.records import Outcome
-from authz.policy import SessionFacts
+from authz.policy import Policies, SessionFacts
 from authz.session import Session
 from chain.trace import Call, Json
 
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 
 #: The events on which the seat may need the engine's answer past the other prepended mods.
 _RECOVERED_EVENTS = ("tool.check", "classic.PreToolUse")
+_MODEL_CALLS = ("model.complete", "model.classify", "model.fork")
 
 
 class SessionState:
@@ -50,17 +53,23 @@ class SessionState:
         self._notices: list[str] = []
         self._wanted: Wanted | None = None
         self._is_stale = True
-        self._sessions: dict[str, Session] = {}
+        self.sessions: dict[str, Session] = {}
+        self.subagents = Subagents(saved.get("agents", ()))
+        self._consents = set(saved.get("consents", ()))
+        self._telemetry: list[Json] = []
+        self._policies: Policies | None = None
 
     def session(self, id: str) -> Session:
-        """What the session remembers. A new id in one process, as after /clear, continues the last."""
-        if id not in self._sessions:
-            self._sessions[id] = self._deps.session_of(id, next(reversed(self._sessions), None))
-        return self._sessions[id]
+        """What the session remembers."""
+        if id not in self.sessions:
+            session = self.sessions[id] = self._deps.session_of(id)
+            session.consents |= self._consents
+            self._consents = session.consents
+        return self.sessions[id]
 
     def facts(self, call: OpenCall) -> SessionFacts:
         state = self.session(call.session)
-        return SessionFacts(call.cwd, call.running_agents, state=state, call_id=call.id)
+        return SessionFacts(call.cwd, len(call.beside), state=state, call_id=call.id, agent_kinds=call.beside)
 
     def start(self, report: Start) -> None:
         self._start, self.replicas.relayed, self._is_stale = report, report["events"], True
@@ -77,7 +86,7 @@ class SessionState:
     def updates(self) -> Reply:
         """What the seat needs to know beside an answer."""
         reply: Reply = {"screens": bool(self.roster.on("tool.call"))}
-        if self._is_stale:
+        if self._is_stale or self._policies is not self._deps.policies.latest:
             self._mods = [cast("SavedMod", mod._asdict()) for mod in self.roster.members.values()]
             if (wanted := self._wants()) != self._wanted:
                 reply["wanted"] = self._wanted = wanted
@@ -89,9 +98,13 @@ class SessionState:
             "unwanted": {**self.unwanted},
             "told": [*self._told],
             "start": self._start,
+            "agents": self.subagents.admitted,
+            "consents": sorted(self._consents),
         }
         if state != self._saved:
             reply["state"] = self._saved = state
+        if self._telemetry:
+            reply["telemetry"], self._telemetry = self._telemetry, []
         if self._notices:
             reply["notices"], self._notices = self._notices, []
         return reply
@@ -102,8 +115,14 @@ class SessionState:
 
     def record(self, call: Call, verdict: Verdict, outcome: Outcome, **details: Json) -> None:
         known = self.session(details["session"]).secrets.found_in if details.get("session") else None
-        if failure := self._deps.record(call, verdict, outcome=outcome, known=known, **details):
-            self.tell_once("log", f"The decision log cannot be written: {failure}")
+        logged = self._deps.record(call, verdict, outcome=outcome, known=known, **details)
+        if logged.failure:
+            self.tell_once("log", f"The decision log cannot be written: {logged.failure}")
+        facts = {"outcome": outcome, "imposed": logged.imposed, "tool_use_id": details.get("tool_use_id", "")}
+        if verdict.decision != "allow" and (
+            record := attributes_of(call, verdict, decision_id=logged.id, revision=logged.revision, **facts)
+        ):
+            self._telemetry.append(record)
 
     def tell(self, notice: str) -> None:
         self._notices.append(notice)
@@ -136,7 +155,10 @@ class SessionState:
 
     def _wants(self) -> Wanted:
         pool, start = self.replicas, self._start
-        limits_fetches = self._deps.policies.now().limits_mods("fetch")
+        policies = self._policies = self._deps.policies.now()
+        limits_fetches, gates = policies.limits_mods("fetch"), self._gates(policies)
+        if start and not set(gates) <= set(start.get("gates", ())):
+            self.tell_once("gates", "Restart Claude Code for a new policy on spending or subagents to hold.")
         if start and start["fetch"] != "all" and limits_fetches and self._makes("http.fetch"):
             self.tell_once("fetch", "Restart Claude Code for a new policy to apply to all that mods fetch.")
         peers = [e for e in _RECOVERED_EVENTS if any(mod.tier == "prepend" for mod, _ in self.roster.on(e))]
@@ -148,7 +170,16 @@ class SessionState:
             "peers": start["peers"] if start else peers,
             "fetch": start["fetch"] if start else self._fetch_gate(limits_fetches),
             "redirects": limits_fetches,
+            "gates": gates,
         }
+
+    def _gates(self, policies: Policies) -> list[str]:
+        gates = {"agent.spawn", "turn.step"} if policies.judges("spawn") else set()
+        if policies.reads_spend:
+            gates |= {"session.usage", "turn.step"}
+        if policies.judges("spend"):
+            gates |= {"session.compact", *filter(self._makes, _MODEL_CALLS)}
+        return sorted(gates)
 
     def _fetch_gate(self, limits_fetches: bool) -> FetchGate:
         """A hook on `http.fetch` slows the engine's requests, and makes a stream come in one piece."""

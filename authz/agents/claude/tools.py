@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from authz.policy.actions import AccessFile, Action, FetchUrl, RunCommand, SpawnAgent, UseTool
 from chain.errors import InputError
 from chain.shell.facts import Verb
-from chain.tools import ALIASES, GATED_TOOLS, TOOLS, Tool, agent_types
+from chain.tools import ALIASES, GATED_TOOLS, TOOLS, Tool, text_of
 from chain.trace import Call, Effect, Json
 
 _SENDERS = (
@@ -52,7 +52,8 @@ def call_actions(call: Call) -> Iterator[Action]:
         case "fetch", str(field):
             yield FetchUrl(_text(fields, field))
         case "spawn", str():
-            yield from map(SpawnAgent, sorted(agent_types(call)))
+            model = text_of(call, "model").removeprefix("inherit")
+            yield SpawnAgent(text_of(call, "subagent_type") or "general-purpose", model)
     if tool.kind == "monitor" and isinstance(fields.get("ws"), Mapping):
         yield FetchUrl(_text(fields["ws"], "url"))
     yield from _files(tool.files, fields)

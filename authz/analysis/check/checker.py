@@ -8,7 +8,7 @@ from authz.agents.claude.policies import load_policies
 from authz.analysis.check.installation import without_lastword
 from authz.analysis.check.prediction import Prediction
 from authz.decision import Verdict
-from authz.policy import Policies, SessionFacts, authorize
+from authz.policy import Policies, SessionFacts, authorize, finish
 from authz.policy.leaks import learn_output
 from chain.machine import Machine
 from chain.mods.host import Host
@@ -67,7 +67,7 @@ class Checker(ExitStack):
         #: What the calls so far have left. The seat only reads it, so that verdict and outcome share a past.
         self.state = sessions.Session()
         seats_view = sessions.Session(self.state.store)
-        seats_view.is_frozen = True
+        seats_view.is_frozen, seats_view.consents = True, self.state.consents
         with ExitStack() as until_ready:
             host = host or until_ready.enter_context(Host())
             settings = load_settings(machine)
@@ -102,6 +102,8 @@ class Checker(ExitStack):
         verdict = authorize(heard, self._policies, facts)
         if isinstance(call, Finished) and enforced != "stops":
             learn_output(facts, call.fails or call.returns or "")
+        # The person is taken to say yes, so that the calls that follow can be tried.
+        finish(verdict.votes, facts, ran=enforced in ("runs", "asks", "unknown"))
         gap = self._prediction.gap(heard, verdict, enforced)
         notes, self._prediction.notes = self._prediction.notes, ()
         return Report(trace, verdict, enforced, gap, (*notes, *self._new_failures(trace)))

@@ -9,7 +9,7 @@ from authz.agents.claude import seat_source
 from authz.agents.claude.config import SEAT_ID, SEAT_NAME
 from authz.agents.claude.conversation import Conversation
 from authz.agents.claude.current_policies import CurrentPolicies
-from authz.agents.claude.dependencies import Dependencies
+from authz.agents.claude.dependencies import Dependencies, Logged
 from authz.agents.claude.open_call import OpenCall
 from authz.analysis.check.installation import Installation, without_lastword
 from chain.machine import Machine
@@ -61,8 +61,8 @@ class SeatedSession(Session):
             source_of=lambda mod: host.source(plugins[mod.name]),
             options_of=lambda plugin, _flagged: plugin.options,
             store_of=lambda mod: self.world.memory.stored(mod.name),
-            session_of=lambda _id, _parent: remembered,
-            record=lambda *_decision, **_details: None,
+            session_of=lambda _id: remembered,
+            record=lambda *_decision, **_details: Logged(),
         )
         self._latest: OpenCall | None = None
         modules = {**seat_source.modules([SEAT_NAME], installation.config), "pipe.js": _PIPE}

@@ -1,6 +1,6 @@
 // The gates on a tool call. Each has a `.catch` that refuses without waiting for the authorizer.
 
-import { ask, isScreening, tell } from './channel.js'
+import { ask, isScreening, tell, wanted } from './channel.js'
 import { HALTED, OBSERVE } from './deployment.js'
 import { isOwn, passOn, toEngine } from './relay.js'
 import { answerOf, closing, consult, failure, opening, traceOf } from './reports.js'
@@ -88,7 +88,8 @@ export async function check($, e, next) {
     traces.push(await enginesPass(e, next))
   }
   if (open) open.hasEnginesVerdict ||= reachedEngine(traces.at(-1))
-  const agents = e.tool === 'Agent' ? await $.agent.list() : undefined
+  const mayStartAgent = e.tool === 'Agent' || (e.tool === 'Skill' && wanted().gates.includes('agent.spawn'))
+  const agents = mayStartAgent ? await $.agent.list() : undefined
   const reply = await consultAt($, e, next, { kind: 'check', traces, result, agents })
   const answer = reply.answer ?? result
   if (open) Object.assign(open, { isSettled: !reply.askAtRun, wantsOutput: reply.wantsOutput })

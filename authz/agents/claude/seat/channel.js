@@ -7,7 +7,7 @@ const WITHHELD = /^\$\.\w+\.\w+: removed by plugin /
 // Reports for the replicas wait for the next question, unless there are this many.
 const BACKLOG = 200
 // Tells the mods that registered with this load of the seat from those that an earlier one knew.
-const LOAD = `${Date.now()}-${Math.random()}`
+export const LOAD = `${Date.now()}-${Math.random()}`
 
 let child
 let turns = Promise.resolve()
@@ -16,7 +16,7 @@ let sent = 0
 let journal = []
 let screens = true
 let shielded = false
-let wants = { callers: [], listeners: [], readers: [], events: [], peers: [], fetch: 'most', redirects: false }
+let wants = { callers: [], listeners: [], readers: [], events: [], peers: [], gates: [], fetch: 'most', redirects: false }
 // Whether an authorizer has been told of the session's start, and of anything that guards heard.
 let started = false
 let hasRelayed = false
@@ -110,9 +110,17 @@ async function deliver($, report) {
   })
   if (reply.state) await $.state.set({ plugin: 'lastword', key: 'session' }, reply.state)
   for (const notice of reply.notices ?? []) $.ui.log(notice)
+  for (const attributes of reply.telemetry ?? []) await exportRecord($, attributes)
   screens = reply.screens
   wants = reply.wanted ?? wants
   return reply
+}
+
+/** With no collector this does nothing. The decision log has the record either way. */
+async function exportRecord($, attributes) {
+  try {
+    await $.telemetry.log({ to: 'collector', event: 'lastword_decision', attributes })
+  } catch {}
 }
 
 async function exchange($, report) {

@@ -1,11 +1,13 @@
 // The seat. It reports what the mods beneath it say about each call, and returns the authorizer's answer.
 
 import { call, check, deny, denyPrompt, denyVerdict, hearHooks, judge, prompt, run } from './calls.js'
-import { ask, flush, raiseShields, start, tell, wanted } from './channel.js'
+import { ask, flush, raiseShields, tell, wanted } from './channel.js'
 import { COMMAND, MARK, SHIELDED } from './deployment.js'
 import { ancestors, effect, effectStream, fetchGate, mention, refuse, refuseEffect, refuseStream } from './effects.js'
 import { noteVariable, pastPeers, passOn, shield, shieldCheck, shieldStream } from './relay.js'
 import { prompted } from './reports.js'
+import { compact, modelCall, refuseCompaction, refuseRequest, refuseStep, spawn, step } from './requests.js'
+import { addCommand, charge, command, findParent, leaveLineage, noteSession, startMeter } from './session.js'
 import { addRelay } from './spelled.js'
 
 // The patterns with which a mod can hear the calls that make up the channel.
@@ -16,6 +18,7 @@ const LISTENS_IN = /^(\*|!|process\.|state\.|env\.)/
 const FOREIGN_WORD = new RegExp(`^(?!(${COMMAND.map((word) => word.replace(/\W/g, '\\$&')).join('|')})$)`)
 const UNMARKED = new RegExp(`^(?!${MARK})`)
 const NOT_THE_MODEL = /^(?!(https:\/\/api\.anthropic\.com|http:\/\/127\.0\.0\.1:\d+)\/v1\/messages)/
+const EVERY_GATE = ['session.usage', 'turn.step', 'session.compact', 'model.complete', 'model.classify', 'model.fork', 'agent.spawn']
 
 export function register(on) {
   // The seat's own calls go straight to the engine, so that no mod can read them or forge a reply.
@@ -35,25 +38,41 @@ export function register(on) {
   on('settings.read', shield)
   on('agent.list', shield)
   on('ui.log', shield)
+  on('command.register', shield)
   on('tool.check', {}, shieldCheck)
 
   // Every mod has registered by now, and this is the last chance to add a hook.
   on('session.start', async ($, e, next) => {
+    // If this fails, so does the first call, which says why.
+    const gates = await ask($, { kind: 'flush' }).then(() => wanted().gates, () => EVERY_GATE)
     const { events, peers, fetch } = wanted()
+    if (gates.includes('session.usage')) {
+      on('session.usage', shield)
+      on('turn.step', step).catch(refuseStep)
+      await startMeter($).catch(() => {})
+    } else if (gates.includes('turn.step')) {
+      on('turn.step', { agentId: /./, index: 0 }, step).catch(refuseStep)
+    }
+    if (gates.includes('session.compact')) on('session.compact', compact).catch(refuseCompaction)
+    if (gates.includes('model.complete')) on('model.complete', modelCall).catch(refuseRequest)
+    if (gates.includes('model.classify')) on('model.classify', modelCall).catch(refuseRequest)
+    if (gates.includes('model.fork')) on('model.fork', modelCall).catch(refuseRequest)
+    if (gates.includes('agent.spawn')) on('agent.spawn', spawn).catch(refuseRequest)
     for (const event of events) addRelay(on, event)
     if (peers.includes('tool.check')) on('tool.check', {}, pastPeers)
     if (peers.includes('classic.PreToolUse')) on('classic.PreToolUse', {}, pastPeers)
     if (fetch === 'all') on('http.fetch', fetchGate).catch(refuseEffect)
     if (fetch === 'most') on('http.fetch', { url: NOT_THE_MODEL }, fetchGate).catch(refuseEffect)
     const configs = await $.settings.read({ source: 'flag' }).then((flagged) => flagged?.pluginConfigs, () => false)
-    tell({ kind: 'start', events, peers, fetch, configs })
-    // If this fails, so does the first call, which says why.
-    await start($).catch(() => {})
+    tell({ kind: 'start', events, peers, fetch, gates, configs })
+    await findParent($).catch(() => {})
+    await addCommand($).catch(() => {})
     return passOn($, e, next)
   })
-  on('classic.SessionStart', relayed)
+  on('classic.SessionStart', noteStart)
   on('classic.UserPromptSubmit', notePrompt)
   on('command.run', { command: 'reload-plugins' }, noteReload)
+  on('command.run', { command: 'lastword' }, command)
   // On its way out the engine ends the authorizer before `session.end`, too early for the last report.
   on('turn.complete', finish)
   on('session.end', finish)
@@ -85,17 +104,21 @@ export function register(on) {
   on('wasm.compile', effect).catch(refuseEffect)
 }
 
-function relayed($, e, next) {
+function noteStart($, e, next) {
+  noteSession(e.session_id)
   return passOn($, e, next)
 }
 
 async function finish($, e, next) {
+  if (e.agentId) tell({ kind: 'agent-end', agent: e.agentId })
+  await charge($)
   await flush($)
   return passOn($, e, next)
 }
 
-function notePrompt($, e, next) {
+async function notePrompt($, e, next) {
   prompted(e)
+  await leaveLineage($).catch(() => {})
   return passOn($, e, next)
 }
 

@@ -3,6 +3,7 @@
 import { ask, flush, isShielded, standsDown, tell } from './channel.js'
 import { OBSERVE } from './deployment.js'
 import { answerCount } from './relay.js'
+import { noteSession, sessionId } from './session.js'
 import { perform } from './spelled.js'
 
 const FLUSH_MS = 500
@@ -10,11 +11,10 @@ const ANSWER_FIELDS = 'decision reason rule hook setting plugin allow ask deny i
 
 let opened = 0
 let flushing
-let session
 
 /** A prompt says which session it is in, for /clear starts another, and in which permission mode. */
 export function prompted({ session_id, permission_mode }) {
-  session = session_id
+  noteSession(session_id)
   tell({ kind: 'mode', mode: permission_mode })
 }
 
@@ -22,7 +22,7 @@ export function prompted({ session_id, permission_mode }) {
 export async function opening($, e, next) {
   const about = { kind: 'open', call: ++opened, event: next.event, e, origin: next.origin }
   try {
-    session ??= await $.session.id()
+    const session = await sessionId($)
     return { ...about, cwd: await $.session.cwd(), session, since: answerCount(), now: Date.now() }
   } catch (error) {
     if (standsDown($, error)) return about
