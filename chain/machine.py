@@ -52,6 +52,8 @@ class Machine(NamedTuple):
     offers_every_tool: bool = False
     #: If given, the permission rules add to it each call that they are asked about.
     checked_calls: list[Call] | None = None
+    #: What mods find through `$.fs`. None where that is not known, or is this host's own.
+    mod_files: Files | None = None
 
     @property
     def os(self) -> System:
@@ -202,7 +204,7 @@ def _copied_machine(
         project = _folder(files, "project", _path_in_copy(files, root, project))
     else:
         project = layout.find_project(files, home)
-    return Machine(files, home, project, env={}, root=root)
+    return Machine(files, home, project, env={}, root=root, mod_files=files)
 
 
 def _path_in_copy(files: Files, root: Path, path: PathLike) -> str:

@@ -119,3 +119,5 @@ class Trace(NamedTuple):
     #: How often a person or host was asked, and whether the tool ran in the end.
     prompts: int = 0
     ran: bool = False
+    #: The `$` calls behind `unknowns`, in this call or before it, that a stub could answer.
+    unanswered: tuple[Effect, ...] = ()

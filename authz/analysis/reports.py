@@ -1,10 +1,12 @@
 """The text output of `lastword check`, and warnings about the machine."""
 
+import json
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, TextIO
 
 from authz.analysis.calls import describe
 from authz.analysis.terminal import COLOURS, plain, shortened, styled
+from chain.mods.stubs import stubs_for
 from chain.run.session import Session
 from chain.trace import STRICTNESS, Trace
 from chain.versions import NEWEST, Since
@@ -43,6 +45,9 @@ def print_report(report: "Report") -> None:
             print(f"    {'':<7} {'':<{width}}  {styled(shortened(vote.place), 'dim')}")
     if votes and trace.outcome == "asks" and (default := _default_of(trace)):
         print(f"\n  {plain(default)}")
+    if stubs := stubs_for(trace):
+        print("\n  For `stubs` in a --stubs file, with the real values filled in:")
+        print(",\n".join(f"    {plain(json.dumps(stub, ensure_ascii=False))}" for stub in stubs))
     for note in report.notes:
         print(f"\n  note: {plain(note)}")
     print()

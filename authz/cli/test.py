@@ -151,16 +151,23 @@ def _machines(args: argparse.Namespace, scratch: Path) -> dict[str, Machine]:
     from chain.live.paths import HOME, PROJECT
     from chain.live.scenario import lay_out
 
+    places = (args.root, args.home, args.project, args.managed, args.server_managed)
+    described = (
+        machine_from(args) if any((*places, args.settings, args.managed_settings, args.add_dir)) else None
+    )
+
     def rooted(folder: Path, settings: Mapping[str, Json]) -> Machine:
         lay_out(settings, folder)
         place = {"root": folder, "home": HOME, "project": PROJECT, "managed": None, "server_managed": None}
-        return machine_from(argparse.Namespace(**vars(args) | place | {"os": None})).without_flags()
+        machine = machine_from(argparse.Namespace(**vars(args) | place | {"os": None})).without_flags()
+        if described and described.mod_files:
+            return machine._replace(
+                mod_files=described.mod_files, home=described.home, project=described.project
+            )
+        return machine._replace(mod_files=None)
 
     machines = {name: rooted(scratch / name, settings) for name, settings in MACHINES.items()}
-    flags = (args.settings, args.managed_settings, args.add_dir)
-    if args.root or args.home or args.project or args.managed or args.server_managed or any(flags):
-        machines["described"] = machine_from(args)
-    return machines
+    return machines | ({"described": described} if described else {})
 
 
 def _past_calls(paths: list[str], scratch: Path) -> Iterator[Call]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from chain.errors import Place
-from chain.trace import Json
+from chain.trace import Effect, Json
 
 
 class Regex(NamedTuple):
@@ -32,6 +32,17 @@ class RejectedError(Exception):
 
 class UnanswerableError(Exception):
     """A `$` call that nothing can answer. The hook is abandoned and the outcome is unknown."""
+
+    def __init__(self, message: str, effect: Effect | None = None, *, is_earlier: bool = False) -> None:
+        super().__init__(message)
+        #: The call, if a stub could answer it.
+        self.effect, self._is_earlier = effect, is_earlier
+
+    def earlier_in(self, event: str) -> "UnanswerableError":
+        """The same, as the cause of what is unknown later."""
+        if self._is_earlier:
+            return self
+        return UnanswerableError(f"at {event}, {self}", self.effect, is_earlier=True)
 
 
 class Next(Protocol):

@@ -5,12 +5,16 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
+from chain.errors import Place
 from chain.mods import program, python
 from chain.mods.hooks import Hook, HookError, ModStoppedError
 from chain.mods.javascript import JavaScriptMod, PrivateCalls
 from chain.mods.realms import Realm, Realms
 from chain.mods.registry import Registry
 from chain.mods.source import ModSource, read_source
+from chain.mods.source.files import Files
+from chain.mods.source.footprints import Footprint, footprints_of, joined
+from chain.mods.source.hook_index import HookIndex
 from chain.plugins.plugin import Plugin
 from chain.trace import Json
 from chain.versions import NEWEST, Version
@@ -41,6 +45,7 @@ class Host:
     def __init__(self) -> None:
         self._realms = Realms()
         self._sources: dict[tuple[Path, str], ModSource] = {}
+        self._footprints: dict[tuple[Path, str], tuple[dict[Place, Footprint], HookIndex]] = {}
         self._files: dict[tuple[Path, str], Json] = {}
 
     def __enter__(self) -> Self:
@@ -63,6 +68,17 @@ class Host:
         if (key := (plugin.module, plugin.root)) not in self._sources:
             self._sources[key] = read_source(plugin)
         return self._sources[key]
+
+    def footprint(self, plugin: Plugin, hook: Hook) -> Footprint | None:
+        """What a hook reads and writes of lasting state. None if the source does not say."""
+        if (source := self.source(plugin)) is None:
+            return None
+        assert plugin.module and plugin.folder
+        if (key := (plugin.module, plugin.root)) not in self._footprints:
+            files = Files(source.entry, plugin.folder, plugin.root)
+            self._footprints[key] = footprints_of(list(files.by_key.values())), HookIndex(source.hooks)
+        by_place, index = self._footprints[key]
+        return joined([by_place.get(each.place) for each in index.candidates(hook.pattern, hook.matcher)])
 
     def load(self, plugin: Plugin, version: Version = NEWEST) -> tuple[Hook, ...]:
         """Run `register` in a fresh instance of the mod. Raises ModLoadError."""
@@ -119,6 +135,7 @@ class Host:
         """Read the mod's files again when they are next needed."""
         if plugin.module:
             self._sources.pop((plugin.module, plugin.root), None)
+            self._footprints.pop((plugin.module, plugin.root), None)
             self._files.pop((plugin.module, plugin.root), None)
 
     def realm_for(self, plugin: Plugin, source: ModSource) -> tuple[Realm, Json]:

@@ -16,6 +16,7 @@ from chain.mods.api import Api
 from chain.mods.hooks import Handler, HookError, Next, Regex, RejectedError, UnanswerableError
 from chain.mods.realms import Realm
 from chain.mods.registry import Registry
+from chain.mods.source.footprints import TIMER
 from chain.mods.timing import Clock, NeverSettledError
 from chain.trace import Json
 
@@ -106,14 +107,17 @@ class JavaScriptMod:
     def wake(self, clock: Clock, *, gives_up: bool) -> None:
         if gives_up:
             heapq.heappop(self._replies)
-            self._doubt = UnanswerableError(f"its timers fire over {timing.MOST_WAKINGS:,} times in one wait")
+            self._leave_waiting(
+                UnanswerableError(f"timers fire over {timing.MOST_WAKINGS:,} times in one wait")
+            )
             return
         run = _Run(self._api, None, None, clock, timing.WAITING_MS)
         try:
             self._step(run, self._earliest_reply(run), brisk=True)
         except HookError:
             self._replies.clear()
-        self._doubt, self._unanswered = self._doubt or self._unanswered, None
+        self._leave_waiting(self._unanswered)
+        self._unanswered = None
 
     def load(self, program: Json) -> None:
         self._drive(_LOADING, _Run(None, None, None, Clock(), timing.LOADING_MS), program)
@@ -131,8 +135,10 @@ class JavaScriptMod:
             self._api, clock.sleepers[self] = api, None
             if self._replies and not self._runs:
                 self._catch_up(run)
-            if self._doubt and not self._registry.only_watches(index):
-                raise self._doubt
+            # Catching up may have left more unknown than the dispatcher saw.
+            cause = self._doubt and api.world.unknown.enter(api.plugin, self._registry.hooks[index])
+            if cause and not self._registry.only_watches(index):
+                raise cause.with_traceback(None)
             return self._drive(number, run, [clock.now, "run", number, name, e, about])
 
         return handler
@@ -143,7 +149,14 @@ class JavaScriptMod:
             if not self._replies or self._replies[0].due > run.clock.now:
                 break
             self._step(run, self._earliest_reply(run), brisk=True)
-        self._doubt, self._unanswered = self._doubt or self._unanswered, None
+        self._leave_waiting(self._unanswered)
+        self._unanswered = None
+
+    def _leave_waiting(self, cause: UnanswerableError | None) -> None:
+        """What the mod would have done once it had an answer is unknown."""
+        if cause and self._api:
+            self._doubt, call = self._doubt or cause, cause.effect.name if cause.effect else TIMER
+            self._api.world.unknown.left_waiting(self._api.plugin, self._registry.hooks, call, cause)
 
     def _drive(self, number: int, run: _Run, message: Json) -> Json:
         self._runs[number] = run
@@ -156,7 +169,7 @@ class JavaScriptMod:
                 message = self._next_reply(number, run)
             else:
                 raise self._realm.stop(f"one hook made {_MOST_STEPS:,} calls without answering")
-            self._doubt = self._doubt or self._unanswered
+            self._leave_waiting(self._unanswered)
         except UnanswerableError as error:
             self._abandoned = error
             raise

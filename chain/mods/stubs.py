@@ -6,16 +6,29 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from chain.jsontext import lookup
+from chain.mods.calls import question_of
 from chain.mods.hooks import RejectedError
 from chain.mods.timing import Clock, NeverSettledError
 from chain.plugins.plugin import Plugin
-from chain.trace import Json
+from chain.trace import Effect, Json, Trace
 
 #: Claude Code gives up on these by itself, and rejects.
 _GIVES_UP_MS = {"process.run": 30_000, "http.fetch": 30_000}
 _NO_TOKENS = dict.fromkeys(
     ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"), 0
 )
+
+_TELLING_FIELDS = ("argv", "url", "path", "from", "to", "question", "server", "tool", "names", "command")
+_EMPTY_VALUES: Mapping[str, Json] = {
+    **{name: {"exitCode": 0, "stdout": ""} for name in ("process.run", "process.spawn")},
+    **dict.fromkeys(("fs.read", "model.complete", "model.fork"), ""),
+    "fs.ancestors": [],
+    "fs.exists": False,
+    "fs.list": [],
+    "fs.stat": {"kind": "file"},
+    "http.fetch": {"status": 200, "text": ""},
+    "mcp.call": {"content": [], "isError": False},
+}
 
 
 class Stub(NamedTuple):
@@ -32,6 +45,8 @@ class Stub(NamedTuple):
     after_ms: float = 0
     #: The name or id of the only mod that it answers.
     mod: str | None = None
+    #: It yields to a file that is known.
+    is_default: bool = False
 
     def play(self, name: str, e: Json, clock: Clock) -> dict[str, Json]:
         """Let the call's time pass, then give its result or raise its failure."""
@@ -72,6 +87,34 @@ def read_stubs(path: str | os.PathLike[str]) -> Stubs:
     from chain.mods.stubs_file import entries_in
 
     return Stubs(Stub(**dict(entry)) for entry in entries_in(path))
+
+
+def stub_json(stub: Stub) -> dict[str, Json]:
+    """As a stubs file has it."""
+    written = stub._replace(is_default=False)._asdict()
+    return {
+        key: value
+        for key, value in written.items()
+        if value or (key in ("value", "reject") and value is not None)
+    }
+
+
+def stubs_for(trace: Trace) -> list[Json]:
+    """Entries for a stubs file that would answer the calls on which an unknown outcome hangs."""
+    entries = (stub_json(stub_to_fill(effect)) for effect in trace.unanswered)
+    return list({repr(entry): entry for entry in entries}.values())
+
+
+def stub_to_fill(effect: Effect) -> Stub:
+    """One that fits this call, with an empty value of the right shape. Headers and bodies are left out."""
+    when = {key: effect.input[key] for key in _TELLING_FIELDS if key in effect.input}
+    value = _EMPTY_VALUES.get(effect.name)
+    if effect.name == "ui.ask":
+        value = question_of(effect.input)["questions"][0]["options"][-1:]
+        value = value[0]["label"] if value else ""
+    elif effect.name == "model.classify":
+        value = next(iter(effect.input["labels"]), "")
+    return Stub(effect.name, when or None, value)
 
 
 def _fits(wanted: Json, actual: Json) -> bool:

@@ -1,4 +1,4 @@
-"""What lies beneath `$` in one session: memory, time, a screen that nobody watches, and stubs."""
+"""What lies beneath `$` in one session: memory, files, time, a screen that nobody watches, and stubs."""
 
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -7,10 +7,12 @@ from typing import NamedTuple
 from chain.jsontext import lookup
 from chain.machine import Machine
 from chain.mods import calls, timing
+from chain.mods.disk import Disk
 from chain.mods.history import History
 from chain.mods.hooks import RejectedError, UnanswerableError
 from chain.mods.memory import Memory
 from chain.mods.stubs import Stubs
+from chain.mods.unknown_state import UnknownState
 from chain.plugins.plugin import Plugin
 from chain.settings.documents import Scope, Settings
 from chain.trace import Effect, Json
@@ -65,7 +67,7 @@ class Shown(NamedTuple):
 
 
 class World:
-    """Nothing here touches the host. A call that would is an effect, which only a stub can answer."""
+    """Nothing here changes the host. A call that would is an effect, for a stub or the disk to answer."""
 
     def __init__(self, machine: Machine, settings: Settings, stubs: Stubs | None = None) -> None:
         self._machine = machine
@@ -75,6 +77,8 @@ class World:
         self.history = History()
         self._env: dict[str, Json] = {**session_variables(machine, settings)}
         self.clock = timing.Clock()
+        self.disk = Disk(machine, self.clock)
+        self.unknown = UnknownState()
         self.budgets = timing.Budgets.of(machine.version)
         #: The working folder, which follows `cd`.
         self.cwd: Callable[[], str] = lambda: machine.project
@@ -105,13 +109,18 @@ class World:
         own = self._own_answer(name)
         stub = self._stubs.find(plugin, name, e)
         if own is None:
-            self.effects.append(Effect(plugin.id, name, e, answered=stub is not None))
+            self.effects.append(effect := Effect(plugin.id, name, e, answered=True))
+        if stub is None or stub.is_default:
+            self.unknown.check_read(plugin, name, e)
+            if name.startswith("fs.") and (found := self.disk.answer(plugin, name, e)) is not None:
+                return found
         if stub:
             result = stub.play(name, e, self.clock)
         elif own:
             result = own(plugin.name, e)
         else:
-            raise UnanswerableError(f"`{plugin.id}` calls `$.{name}`, and no stub answers it")
+            self.effects[-1] = effect = effect._replace(answered=False)
+            raise UnanswerableError(f"`{plugin.id}` calls `$.{name}`, and no stub answers it", effect)
         return result.get("value") if name in calls.UNWRAPPED else result
 
     def _own_answer(self, name: str) -> Callable[[str, Json], Json] | None:

@@ -76,7 +76,7 @@ class Admission:
 
     def _refusal(self, placement: Placement, hooks: tuple[Hook, ...]) -> str | None:
         """Why a `plugin.register` hook keeps this mod out, if one does."""
-        record, stripped = Record({}), []
+        record, stripped = Record(), []
 
         def core(e: Json) -> Json:
             stripped.append(isinstance(e.get("provides"), dict) and not e["provides"].get("modules"))

@@ -65,7 +65,7 @@ class CallRun:
         # A call that stops only because nobody approved it might be approved by something unknown.
         is_final = outcome != "stops" or self._denied or "deny" in result
         unknowns = [
-            unknown.text
+            unknown
             for unknown in self._record.unknowns
             if not (is_final and outcome in unknown.unaffected_outcomes)
         ]
@@ -76,7 +76,8 @@ class CallRun:
             links=self._record.links(),
             rulings=tuple(dict.fromkeys(self._rulings)),
             unheard=tuple(self._record.unheard()),
-            unknowns=tuple(dict.fromkeys(unknowns)),
+            unknowns=tuple(dict.fromkeys(unknown.text for unknown in unknowns)),
+            unanswered=tuple(filter(None, (unknown.effect for unknown in unknowns))),
             approver=self._engine.machine.approver,
             mode=self._engine.permissions.mode,
             prompts=self._prompts,
@@ -212,6 +213,7 @@ class CallRun:
             self._engine.permissions.ran(self._call)
             if self._step.fails is not None:
                 return results.failed(self._step.fails)
+            self._engine.dispatcher.world.disk.note_ran(self._call)
             return results.ran(self._call.tool, self._step.returns)
 
         result = self._send("tool.run", tool)

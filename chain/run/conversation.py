@@ -49,14 +49,13 @@ class Conversation:
         self._count = 0
         self._latest_spawn: Json = {}
 
-    def start(self) -> dict[str, str]:
-        """Fire `session.start`. Returns the mods whose start-up depended on an unknown, with the cause."""
+    def start(self) -> None:
         self.classic("SessionStart", source="startup")
-        at_terminal, record = self._machine.approver == "person", Record({})
+        at_terminal = self._machine.approver == "person"
         surface = {"surface": "terminal" if at_terminal else None, "isInteractive": at_terminal}
-        e = {"cwd": self._machine.project, **surface}
-        self._dispatcher.send("session.start", e, lambda e: {"cwd": e.get("cwd")}, record=record)
-        return {mod: f"at session.start, {text}" for mod, text in record.unanswered.items()}
+        self._send(
+            "session.start", {"cwd": self._machine.project, **surface}, lambda e: {"cwd": e.get("cwd")}
+        )
 
     def submit(self, text: str) -> Reply:
         """End the turn, and send a prompt. A slash command that nothing provides is a prompt too."""
@@ -64,6 +63,9 @@ class Conversation:
         found = _COMMAND.fullmatch(text.strip())
         if found and (found[1] in self._history.commands or found[1] in _BUILT_IN):
             return self._run_command(found[1], found[2])
+        if found and (cause := self._world.unknown.missing_command()):
+            for step in self._dispatcher.steps("command.run"):
+                self._world.unknown.never_ran(step.placement.plugin, step.hook, cause)
         e = {"text": text, "wait": False, "origin": self._origin}
         result = self._send("prompt.submit", e, self._accept_prompt)
         return Reply(str(result.get("drop", "")), reaches_model=None in self._turns)
@@ -106,8 +108,8 @@ class Conversation:
         return self._send(event, e, lambda _e: {})
 
     def _send(self, event: str, e: Json, core: Callable[[Json], Json]) -> Json:
-        # These records are dropped: a status line that runs `git` each turn makes no call unknown.
-        result = self._dispatcher.send(event, e, core, record=Record({}))
+        # With a record, a hook whose `$` call goes unanswered is passed over. `world.unknown` keeps track.
+        result = self._dispatcher.send(event, e, core, record=Record())
         return result if isinstance(result, dict) else {}
 
     def _accept_prompt(self, e: Json) -> Json:

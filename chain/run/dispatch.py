@@ -190,18 +190,24 @@ class _ModRun:
         if slot is not None and not is_inner:
             self._outermost = slot, step, rest
         handler = step.hook.catch if self.error and step.hook.catch else step.hook.handler
+        plugin, unknown = step.placement.plugin, dispatcher.world.unknown
+        cause, result = unknown.enter(plugin, step.hook), None
         try:
-            result = handler(Api(dispatcher.world, step.placement.plugin, send), e, rest)
+            result = handler(Api(dispatcher.world, plugin, send), e, rest)
         except HookError as failure:
             self._failed = self._failed or (step, failure)
             raise
         except UnanswerableError as error:
+            unknown.cut_short(plugin, step.hook, error)
             if record is None:
                 raise
             # The inner hooks still run, as if this one were absent.
-            record.note_unknown(step, str(error))
+            record.note_unknown(step, error)
             self._outermost = self._outermost if is_inner else None
             return rest.result if rest.passed is not None else rest.descend(e)
+        finally:
+            if cause and record:
+                record.note_unknown(step, cause, has_decided=result is not None and result is not rest.result)
         if record and slot is not None and is_inner and not shape_fault(event, result):
             record.leave_hook(slot, event, step, e, result, rest, None)
         return result

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Protocol
 
-from chain.mods.hooks import Hook, HookError
+from chain.mods.hooks import Hook, HookError, UnanswerableError
 from chain.mods.source import CALL_EVENTS
 from chain.plugins import Placement
 from chain.run.matching import arguments_in, matcher_fits
 from chain.run.shapes import answer_in
 from chain.sec_default import SEC_DEFAULT
-from chain.trace import Json, Link, Outcome, Tier, Unheard
+from chain.trace import Effect, Json, Link, Outcome, Tier, Unheard
 
 
 class Step(NamedTuple):
@@ -46,6 +46,7 @@ class Unknown(NamedTuple):
 
     text: str
     unaffected_outcomes: frozenset[Outcome] = frozenset()
+    effect: Effect | None = None
 
 
 #: A hook that can only deny cannot change a stop. One that only edits results cannot change a run or ask.
@@ -59,9 +60,7 @@ _UNAFFECTED_BY_ABILITIES: dict[frozenset[str] | None, frozenset[Outcome]] = {
 class Record:
     """Each hook's part in one call, the guards that were cut off, and what could not be known."""
 
-    def __init__(self, unknown_state: dict[str, str]) -> None:
-        #: Mods whose state is unknown, because something that they did at start-up went unanswered.
-        self._unknown_state = unknown_state
+    def __init__(self) -> None:
         self._links: list[Link | None] = []
         self._entered: set[tuple[str, int]] = set()
         self._skipped: list[tuple[str, Iterable[Step], Json, str]] = []
@@ -73,8 +72,6 @@ class Record:
     def enter_hook(self, event: str, step: Step) -> int:
         """Reserve a slot for a hook's link, so that links are in the order of entry."""
         self._entered.add((event, id(step.hook)))
-        if self._unknown_state and step.mod in self._unknown_state:
-            self.note_unknown(step, self._unknown_state[step.mod])
         self._links.append(None)
         return len(self._links) - 1
 
@@ -99,14 +96,16 @@ class Record:
             is_organizations=step.is_organizations,
         )
 
-    def note_unknown(self, step: Step, unanswered: str) -> None:
-        """Note a `$` call that nothing could answer, unless the hook can do nothing to a call anyway."""
-        self.unanswered.setdefault(step.mod, unanswered)
+    def note_unknown(self, step: Step, cause: UnanswerableError, *, has_decided: bool = False) -> None:
+        """Note a `$` call that nothing could answer, unless the hook can do nothing to a call anyway.
+
+        If it `has_decided` on unknown state, no outcome stands without it.
+        """
+        self.unanswered.setdefault(step.mod, str(cause))
         abilities = None if step.hook.answers is None else step.hook.answers - {"watch"}
         if abilities is None or abilities:
-            self.unknowns.append(
-                Unknown(f"{step.mod}: {unanswered}", _UNAFFECTED_BY_ABILITIES.get(abilities, frozenset()))
-            )
+            unaffected = _UNAFFECTED_BY_ABILITIES.get(None if has_decided else abilities, frozenset())
+            self.unknowns.append(Unknown(f"{step.mod}: {cause}", unaffected, cause.effect))
 
     def note_short_circuit(
         self, event: str, step: Step, e: Json, result: Json, beneath: Iterable[Step]

@@ -75,7 +75,8 @@ class Session:
             EarlyRun(self._is_allowed_without_users),
             Conversation(machine, self.permissions, dispatcher),
         )
-        self._unknown_state: dict[str, str] | None = None
+        self.world.unknown.footprint_of = self._host.footprint
+        self._is_started = False
         self._calls = 0
         try:
             self._load(self.lineup.mods if mods is None else mods)
@@ -89,11 +90,14 @@ class Session:
         if not self.lineup.starts:
             refusal = Ruling("mode", "refused start", "deny", self.lineup.refusal or "")
             return Trace(step.call, step.call, "stops", rulings=(refusal,), approver=self.machine.approver)
-        record = Record(self._start())
+        self._start()
         self._calls += 1
         use = self._engine.conversation.request(step.call, f"toolu_{self._calls:04}")
         self.world.clock.now += BETWEEN_CALLS_MS
         effects_before = len(self.world.effects)
+        record = Record()
+        for mod, cause in self.world.unknown.missing_hooks().items():
+            record.unknowns.append(Unknown(f"{mod} may have more hooks: {cause}", effect=cause.effect))
         record.unknowns += map(Unknown, self.lineup.unknowns)
         trace = (running := CallRun(self._engine, record, step, use.id, approves=approves)).run()
         self._engine.conversation.finish(use, running.result)
@@ -148,10 +152,10 @@ class Session:
             unknowns=(*self.lineup.unknowns, *admission.unknowns),
         )
 
-    def _start(self) -> dict[str, str]:
-        """Start the session, once. Returns the mods whose start-up depended on an unknown."""
-        if self._unknown_state is not None:
-            return self._unknown_state
+    def _start(self) -> None:
+        if self._is_started:
+            return
+        self._is_started = True
         registered = self.hooks
 
         def take_added_hooks() -> None:
@@ -161,10 +165,9 @@ class Session:
         # A hook that is added during `session.start` counts at once. None can be added later.
         for hooks in registered.values():
             self._host.on_added(hooks, take_added_hooks)
-        self._unknown_state = self._engine.conversation.start()
+        self._engine.conversation.start()
         for hooks in registered.values():
             self._host.on_added(hooks, lambda: None)
-        return self._unknown_state
 
     def _serve(self, event: str, e: Json, caller: Caller) -> Json:
         if event == "tool.check":

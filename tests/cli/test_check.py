@@ -107,11 +107,16 @@ def test_a_mod_that_only_amends_results_leaves_the_outcome_known(checked):
     assert checked(guard(body, "tool.call"))["claude"] == "runs"
 
 
-def test_a_guard_whose_start_hung_on_a_file_is_unknown(checked):
+def test_a_guard_whose_start_hung_on_a_request_is_unknown(checked):
     source = """let words = []
-        on('session.start', async ($, e, next) => { words = [await $.fs.read('/words')]; return next(e) })
+        on('session.start', async ($, e, next) => {
+            words = [await $.http.fetch('https://a.example')]; return next(e) })
         on('tool.call', ($, e, next) => words.some(w => e.command.includes(w)) ? {deny: 'no'} : next(e))"""
-    assert checked({"user": ALLOWED, "mods": {"guard": mod(source)}})["verdict"] == "unknown"
+    report = checked({"user": ALLOWED, "mods": {"guard": mod(source)}})
+    assert report["verdict"] == "unknown"
+    assert report["stubs"] == [
+        {"call": "http.fetch", "when": {"url": "https://a.example"}, "value": {"status": 200, "text": ""}}
+    ]
 
 
 def test_a_mod_that_our_limits_stop_as_it_loads_is_unknown(checked):

@@ -120,7 +120,7 @@ def test_a_rejected_next_can_be_caught(rig):
 
 def test_an_unknown_beneath_cannot_be_caught(rig):
     with pytest.raises(UnanswerableError):
-        rig.run(CATCHES, raising(UnanswerableError()))
+        rig.run(CATCHES, raising(UnanswerableError("no stub")))
 
 
 def test_a_mod_is_entered_again_while_it_waits_for_next(rig):

@@ -12,7 +12,7 @@ from authz.policy import Policies, SessionFacts, authorize, finish
 from authz.policy.leaks import learn_output
 from chain.machine import Machine
 from chain.mods.host import Host
-from chain.mods.stubs import Stubs
+from chain.mods.stubs import Stubs, stubs_for
 from chain.run.session import Session
 from chain.settings.layers import load_settings
 from chain.steps import Finished, Prompt, Wait
@@ -43,6 +43,7 @@ class Report(NamedTuple):
                 for vote in self.verdict.votes
             ],
             "notes": list(self.notes),
+            "stubs": stubs_for(self.trace),
         }
 
 

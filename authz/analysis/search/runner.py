@@ -48,6 +48,7 @@ class ChainRunner:
         """A machine with no settings at all, so that only the guard decides."""
         empty = Machine.describe(empty=True, system=self.machine.os, version=self.machine.version)
         machine = empty._replace(home=self.machine.home, project=self.machine.project, env=self.machine.env)
+        machine = machine._replace(mod_files=self.machine.mod_files)
         return ChainRunner("unmanaged", machine, self.host, stubs=self.stubs)
 
     def on_host(self, host: Host) -> "ChainRunner":

@@ -23,10 +23,10 @@ QUIET = (
     Stub("model.fork", value=""),
     Stub("model.classify", value=""),
     Stub("mcp.call", value={"content": [], "isError": False}),
-    Stub("fs.exists", value=False),
-    Stub("fs.list", value=[]),
-    Stub("fs.read", reject="ENOENT"),
-    Stub("fs.*"),
+    Stub("fs.exists", value=False, is_default=True),
+    Stub("fs.list", value=[], is_default=True),
+    Stub("fs.read", reject="ENOENT", is_default=True),
+    Stub("fs.*", is_default=True),
     Stub("ui.ask", value="No"),
 )
 VERDICTS = ("deny", "ask", "allow")
