@@ -14,7 +14,7 @@ from authz.deploy.runtime.interpreter import python_in, this_python
 from authz.deploy.runtime.launcher import POINTER, VERSIONS, pointed_at
 from authz.deploy.runtime.versions import START, damage_to
 from authz.deploy.target import Target
-from authz.policy.deployed import padded
+from authz.policy.deployed import COPIES, SHIPPED, padded
 
 FOREIGN = "other-platform"
 
@@ -69,6 +69,7 @@ def runtime_for(
     is_in_place = False
     if options.bundle:
         name += f"-{tag({**agent_files, **others})}"
+        tree = {**tree, SHIPPED: others[f"{target.policies}/{COPIES[0]}"] or b""}
     elif folder := target.machine.files.host_path(target.runtime):
         names = (pointed_at(str(folder)), name)
         intact = (each for each in names if each.startswith(name) and not damage_to(folder / VERSIONS / each))

@@ -49,7 +49,9 @@ def _runtime(target: Target, bundle: Target) -> Runtime:
     version = source / VERSIONS / pointed_at(str(source))
     if damage := damage_to(version):
         raise InputError(f"the bundle is damaged: {damage}", hint=_AGAIN)
-    tops = sorted(top for top in source.iterdir() if top.name not in (VERSIONS, POINTER, *OLD_RUNTIME))
+    tops = sorted(
+        top for top in source.iterdir() if top.name not in (VERSIONS, POINTER, *OLD_RUNTIME, "__pycache__")
+    )
     paths = [*(path for top in tops for path in (top, *sorted(top.rglob("*")))), source / POINTER]
     files = {path.relative_to(source).as_posix(): path.read_bytes() for path in paths if path.is_file()}
     is_in_place = not damage_to(target.on_host(target.runtime) / VERSIONS / version.name)

@@ -35,7 +35,9 @@ def plan_deployment(target: Target, options: Options, workspace: Path | None = N
 
 
 def _plan_policies(target: Target, options: Options, scratch: Path) -> Plan:
-    policies = policy_files.update(target, read_receipt(target).policies, options.policies)
+    policies = policy_files.update(
+        target, read_receipt(target).policies, options.policies, with_runtime=False
+    )
     after, refused = after_writing(target, policies.contents, scratch), policies.refusals
     if not (options.bundle or target.machine.files.exists(f"{target.runtime}/{START}")):
         message = "No runtime that reads a set of policies is deployed here."
@@ -60,7 +62,7 @@ def _plan_all(as_it_is: Target, options: Options, scratch: Path) -> Plan:
     )
 
     restored = {file: content for file, content in {**draft, **bare}.items() if file not in seated}
-    policies = policy_files.update(target, earlier.policies, options.policies)
+    policies = policy_files.update(target, earlier.policies, options.policies, with_runtime=True)
     contents = {**policies.contents, **restored, **seated}
     # The protocol between the seat and the authorizer changes only with the seat's own files.
     protocol = assembly.tag(install.files([], "", Config()))

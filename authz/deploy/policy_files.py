@@ -30,13 +30,13 @@ class Update(NamedTuple):
     warnings: list[Notice]
 
 
-def update(target: Target, old: Mapping[str, str], paths: Iterable[Path]) -> Update:
+def update(target: Target, old: Mapping[str, str], paths: Iterable[Path], *, with_runtime: bool) -> Update:
     """Make the files of `paths` the deployed set. With no paths it stays. `old` are 0.1.0's loose files."""
     ours, origins = untouched(target, old), _origins(paths)
-    wanted = PolicySet({name: origin.read() for name, origin in origins.items()})
+    wanted = PolicySet({name: origin.read() for name, origin in origins.items()}, with_runtime)
     if not origins:
         loose = {path.removeprefix(f"{target.policies}/"): content for path, content in ours.items()}
-        wanted = _set_in_place(target) or PolicySet(loose)
+        wanted = _set_in_place(target) or PolicySet(loose, with_runtime)
     return Update(
         {f"{target.policies}/{name}": wanted.to_bytes() for name in COPIES},
         {f"{target.policies}/{COPIES[0]}/{name}": Path(origin.name) for name, origin in origins.items()},

@@ -41,7 +41,7 @@ def _canary_failure(trial: Trial, personal: bool) -> Notice | None:
     if canary.ran or canary.effect:
         if any(not record.get("imposed") for record in denials):
             message = "The canary ran. lastword logged a deny, but is deployed with --observe."
-            return Notice("observing", message, "Deploy again without --observe to enforce.")
+            return Notice("observing", message, f"Run `{command} --apply` to enforce.")
         return Notice("canary-ran", "The canary ran: nothing stopped it.", redeploy)
     if canary.outcome == "unknown" or not canary.text:
         message = f"Claude Code never finished the canary call: {_last_words(trial)}"
@@ -51,7 +51,11 @@ def _canary_failure(trial: Trial, personal: bool) -> Notice | None:
     is_undecided = in_our_name and f"[{CANARY_ID}]" not in canary.text and not denials
     if is_undecided or any(ERROR_ID in deniers(record) for record in trial.records):
         message = f"lastword cannot decide, so it stops every call: {quote}"
-        return Notice("lastword-failing", message, "Run `lastword policy check`, and deploy again.")
+        return Notice(
+            "lastword-failing",
+            message,
+            f"Run `{command} --apply`. It repairs the runtime, or names the policy to fix.",
+        )
     if BACKSTOP_VOICE in canary.text:
         message = f"The backstop stopped the canary, so the seat is not working: {quote}"
         return Notice("backstop-only", message, redeploy)

@@ -70,7 +70,8 @@ def identify(target: Target) -> Identity:
 def problems(target: Target) -> Iterator[str]:
     """Each says what is broken, and the command that repairs it."""
     machine, folder = target.machine, target.on_host(target.runtime)
-    repair = f"Run `{target.repair}`{', or the `install` of the bundle' * target.is_managed}."
+    config = deployed_config(target)
+    repair = f"Run `{(config or target).repair}`{', or the `install` of the bundle' * target.is_managed}."
     settings = load_settings(machine)
     if not (hooks := [hook for hook in settings.hooks if runtime_of(hook.handler) == target.runtime]):
         yield f"The settings in force do not name the backstop. {repair}"
@@ -80,6 +81,6 @@ def problems(target: Target) -> Iterator[str]:
         yield f"The runtime is damaged: {changed}. {repair}"
     if hooks and not is_seated((mod.plugin.id, mod.tier) for mod in what_loads(machine, settings).mods):
         yield f"The seat does not load first after sec-default. {repair}"
-    if config := deployed_config(target):
+    if config:
         for layer in own_policies(target, config, keep_broken=True).layers:
             yield from (f"A policy does not load: {error}. {error.hint or repair}" for error in layer.errors)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from authz.agents.claude.config import SEAT_ID
+from authz.agents.claude.config import SEAT_ID, Config
 from authz.agents.claude.policies import ClaudeCode
 from authz.policy.deployed import OLD_RECEIPT
 from chain.errors import InputError
@@ -51,7 +51,7 @@ class Target(NamedTuple):
     @property
     def repair(self) -> str:
         """The command that puts a damaged deployment right."""
-        return "sudo lastword deploy --apply" if self.is_managed else "lastword deploy --user --apply"
+        return Config(self.is_managed).repair
 
     @property
     def policies(self) -> str:

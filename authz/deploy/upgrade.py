@@ -17,7 +17,7 @@ from chain.settings.layers import load_settings
 def finish(target: Target) -> list[str]:
     """Delete what 0.1.0 installed, if it has been replaced. Gives its name if it is still in use."""
     machine, files = target.machine, target.machine.files
-    old = [*(f"{target.runtime}/{name}" for name in OLD_RUNTIME), target.old_receipt]
+    old = [*(f"{target.runtime}/{name}" for name in (*OLD_RUNTIME, "__pycache__")), target.old_receipt]
     new = (f"{target.runtime}/{POINTER}", f"{target.policies}/{COPIES[0]}")
     if not (any(map(files.exists, old)) and all(map(files.exists, new))):
         return []

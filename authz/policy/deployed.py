@@ -17,6 +17,8 @@ from chain.files import Files
 COPIES = ("deployed.json", "deployed.spare.json")
 #: Beside the folder. It lists the loose files that lastword 0.1.0 installed, which a set supersedes.
 OLD_RECEIPT = "deployment.json"
+#: In a version of the runtime, the set that it was shipped with.
+SHIPPED = "policies.json"
 _FORMAT = 1
 #: A copy may reach the spare while we turn to it from the other.
 _ROUNDS = 3
@@ -25,6 +27,8 @@ _ROUNDS = 3
 class PolicySet(NamedTuple):
     #: Each file's content, by its relative path.
     files: Mapping[str, bytes]
+    #: It was deployed together with a runtime on which it loads.
+    with_runtime: bool = False
 
     @property
     def digest(self) -> str:
@@ -33,9 +37,8 @@ class PolicySet(NamedTuple):
     def to_bytes(self) -> bytes:
         lines = {n: c.decode(errors="surrogateescape").split("\n") for n, c in sorted(self.files.items())}
         note = "Written by `lastword deploy`. Do not edit it: put your own policies beside it."
-        return padded(
-            json.dumps({"format": _FORMAT, "note": note, "digest": self.digest, "files": lines}, indent=1)
-        )
+        head = {"format": _FORMAT, "note": note, "digest": self.digest, "with_runtime": self.with_runtime}
+        return padded(json.dumps({**head, "files": lines}, indent=1))
 
 
 def padded(text: str) -> bytes:
@@ -60,9 +63,10 @@ def read_set(files: Files, folder: str) -> PolicySet | None:
 def parse_set(content: bytes) -> PolicySet | None:
     try:
         written = json.loads(content)
-        found = PolicySet(
-            {n: "\n".join(t).encode(errors="surrogateescape") for n, t in written["files"].items()}
-        )
+        files = {
+            n: "\n".join(lines).encode(errors="surrogateescape") for n, lines in written["files"].items()
+        }
+        found = PolicySet(files, written.get("with_runtime") is True)
         return found if (written["format"], written["digest"]) == (_FORMAT, found.digest) else None
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return None

@@ -279,7 +279,8 @@ def test_a_bundle_is_what_applying_would_write(machine, tmp_path):
     assert bundle.items() <= contents(root).items()
     assert {BASE, DROP_IN, RECEIPT, "opt/lastword/runtime/lastword-runtime"} <= bundle.keys()
     versions = (next(top.glob("opt/lastword/runtime/versions/*")) for top in (root, tmp_path / "bundle"))
-    assert contents(next(versions)) == contents(next(versions))
+    applied, bundled = (set((version / "manifest").read_text().splitlines()) for version in versions)
+    assert [line.split()[-1] for line in applied ^ bundled] == ["policies.json"]
     assert deploy(root, "--out", tmp_path / "bundle")["exit"] == 2
 
 

@@ -24,6 +24,8 @@ from chain.settings.layers import load_settings
 from chain.trace import Call, Json, Trace
 from chain.versions import NEWEST
 
+_REPAIR = "Tell the user that `lastword deploy --apply` repairs it, with --user for a personal install."
+
 
 def verdict_on(trace: Trace, policy_votes: Iterable[Vote], unloaded: Sequence[UnloadedGuard]) -> Verdict:
     """The backstop's verdict on a call as it was sent."""
@@ -114,7 +116,7 @@ def main(config_file: str, claude_pid: str = "") -> None:
         deployment = Deployment(config_file, os.environ.get("CLAUDE_PROJECT_DIR") or e["cwd"])
         output = answer(e, deployment, claude_pid)
     except (InputError, OSError, ValueError, KeyError, TypeError) as error:
-        sys.exit(f"{BACKSTOP_VOICE}could not decide: {error}")
+        sys.exit(f"{BACKSTOP_VOICE}could not decide: {error}. {_REPAIR}")
     if output:
         print(json.dumps(output))
 

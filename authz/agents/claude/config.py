@@ -19,5 +19,12 @@ class Config(NamedTuple):
     observe: bool = False
     baseline: bool = True
 
+    @property
+    def repair(self) -> str:
+        """The command that puts a damaged deployment right, and keeps these choices."""
+        command = "sudo lastword deploy" if self.managed else "lastword deploy --user"
+        return f"{command}{' --observe' * self.observe}{' --no-baseline' * (not self.baseline)} --apply"
+
     def text(self) -> str:
-        return json.dumps({"format": 1, **self._asdict()}, indent=2) + "\n"
+        # Sessions that began under 0.1.0 read this file too, and refuse it without `strict`.
+        return json.dumps({"format": 1, **self._asdict(), "strict": False}, indent=2) + "\n"

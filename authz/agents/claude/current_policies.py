@@ -4,9 +4,10 @@ from collections.abc import Callable
 from functools import partial
 
 from authz.agents.claude.config import Config
-from authz.agents.claude.policies import load_policies
+from authz.agents.claude.policies import ClaudeCode, load_policies
 from authz.decision import Vote
 from authz.policy import Policies, SessionFacts, authorize
+from authz.policy.upgrades import across_upgrades
 from chain.machine import Machine
 from chain.trace import Trace
 
@@ -20,11 +21,9 @@ class CurrentPolicies:
 
     @classmethod
     def deployed(cls, machine: Machine, config: Config) -> "CurrentPolicies":
-        return cls(
-            partial(
-                load_policies, machine, baseline=config.baseline, managed=config.managed, keep_broken=True
-            )
-        )
+        load = partial(load_policies, baseline=config.baseline, managed=config.managed, keep_broken=True)
+        folder = ClaudeCode(machine).policy_folders()["managed" if config.managed else "user"]
+        return cls(across_upgrades(lambda files: load(machine._replace(files=files)), machine.files, folder))
 
     @property
     def latest(self) -> Policies | None:

@@ -27,6 +27,7 @@ def _constants(command: Sequence[str], config: Config) -> str:
         "COMMAND": command,
         "MANAGED": config.managed,
         "OBSERVE": config.observe,
+        "REPAIR": config.repair,
         "HALTED": HALTED,
         # Starts each line sent to the authorizer.
         "MARK": "!",

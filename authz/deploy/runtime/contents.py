@@ -28,9 +28,9 @@ def sources(python: Python, entry_points: Iterable[str]) -> Tree:
     files = dict(pair for library in _libraries_of(python, direct) for pair in library.files())
     tree |= {f"lib/{name}": file for name, file in files.items()}
     tree |= interpreter_files(python, direct, imports.imported_by(files.values()))
-    held = {name.rpartition("/")[2].partition(".")[0] for name in tree} | {
-        n.split("/")[-2] for n in tree if "/" in n
-    }
+    held = {part.partition(".")[0] for name in tree for part in name.split("/")}
+    # A module of another system, such as `winreg`, is not built here.
+    held &= {name for name in direct if find_spec(name)}
     tree[IMPORTS] = "\n".join([*entry_points, *sorted(direct & held), ""]).encode()
     for name, file in files.items():
         if is_binary(f"lib/{name}") and (binary := read_binary(file)) and not binary.runs_on(python.platform):

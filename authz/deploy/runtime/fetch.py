@@ -6,17 +6,18 @@ import sys
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
+from platform import python_version
 
 from authz.deploy.runtime.binaries import Platform
 from authz.deploy.runtime.interpreter import VERSION, python_in
 from chain.errors import InputError
 
-#: Each platform's name at conda-forge, and the tags of the wheels that it takes.
+#: Each platform's name at conda-forge, and the tags of the wheels that it takes, best first.
 _NAMES = {
     Platform("linux", "x86_64"): ("linux-64", [f"manylinux_2_{n}_x86_64" for n in range(17, 29)]),
     Platform("linux", "arm64"): ("linux-aarch64", [f"manylinux_2_{n}_aarch64" for n in range(17, 29)]),
-    Platform("macos", "x86_64"): ("osx-64", ["macosx_13_0_x86_64"]),
-    Platform("macos", "arm64"): ("osx-arm64", ["macosx_13_0_arm64"]),
+    Platform("macos", "x86_64"): ("osx-64", [f"macosx_{n}_0_x86_64" for n in (13, 14, 15)]),
+    Platform("macos", "arm64"): ("osx-arm64", [f"macosx_{n}_0_arm64" for n in (13, 14, 15)]),
     Platform("windows", "x86_64"): ("win-64", ["win_amd64"]),
 }
 
@@ -41,7 +42,12 @@ def fetch(folder: Path, platform: Platform, requirements: Sequence[str]) -> None
         shutil.rmtree(stale)
     # An environment that uv made has no pip, and the Python beneath it can provide one.
     pip = [sys.executable, "-m", "pip"] if find_spec("pip") else [sys.executable, _bundled_pip()]
-    wanted = ["--python-version", VERSION, "--only-binary=:all:", *(f"--platform={tag}" for tag in tags)]
+    wanted = [
+        "--python-version",
+        python_version(),
+        "--only-binary=:all:",
+        *(f"--platform={tag}" for tag in tags),
+    ]
     _run(*pip, "install", "-q", "--upgrade", "--no-deps", "--target", str(site), *wanted, *requirements)
 
 

@@ -17,6 +17,7 @@ END = "end"
 #: The start script sets these for the interpreter, and keeps the session's values under `_SAVED`.
 _LIBRARY_PATHS = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
 _SAVED = "LASTWORD_SAVED_"
+_OBJECTS_AT_START = 300_000
 
 
 def listing(version: str) -> list[list[str]]:
@@ -82,9 +83,17 @@ def _run(version: str, module: str) -> None:
             os.environ[name] = saved
         elif saved is not None:
             os.environ.pop(name, None)
-    # Collections at the default rate would mostly scan the modules being imported.
-    gc.set_threshold(20_000)
+    # Collecting at the usual rate would mostly scan the modules being imported. It starts once they are in.
+    usual = gc.get_threshold()
+
+    def collect_as_usual(*_: object) -> None:
+        gc.set_threshold(*usual)
+        gc.callbacks.clear()
+
+    gc.set_threshold(_OBJECTS_AT_START)
+    gc.callbacks.append(collect_as_usual)
     runpy.run_module(module, run_name="__main__", alter_sys=True)
+    gc.freeze()
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 // What the seat says about a call. Each report's type is in messages.py.
 
 import { ask, flush, isShielded, standsDown, tell } from './channel.js'
-import { OBSERVE } from './deployment.js'
+import { OBSERVE, REPAIR } from './deployment.js'
 import { answerCount } from './relay.js'
 import { noteSession, sessionId } from './session.js'
 import { perform } from './spelled.js'
@@ -77,5 +77,5 @@ export async function closing($, call, report) {
 /** Why a gate that failed refuses. */
 export function failure(next) {
   const cause = next.error.message ?? 'it did not answer in time'
-  return `lastword: denied, because the authorizer could not decide (${cause}). Try once more, then tell the user.`
+  return `lastword: denied, because the authorizer could not decide (${cause}). Try once more, then tell the user that \`${REPAIR}\` repairs it.`
 }

@@ -1,0 +1,3 @@
+@id("old")
+@reason("No.")
+forbid (principal, action == Action::"fetch", resource);
