@@ -23,6 +23,8 @@ _MAX_SEARCHES = 64
 _ASSIGNMENT = r"(?:-D|--?|/|\$env:)?([\w.:/\[\]-]*?\w\]?)(?:\+?=|(?:(?<=pass)|(?<=[pP]assword)):(?! ))"
 _CREDENTIAL_FILE = r"(?i)(?:pgpass|htpasswd|token|secret|passw(?:or)?d|[._-](?:key|pw|pass))(?:\.txt)?$"
 
+_SEARCHES = ("-name", "-iname", "-path", "-user", "-group")
+
 Search = Callable[[str], Iterable[Span]]
 
 
@@ -79,15 +81,17 @@ def _ranges(pipelines: list[Pipeline], inside: Search, more: Sequence[_Found] = 
     stages = [stage for pipeline in pipelines for stage in pipeline]
     words = [word for stage in stages for word in (*stage.words, *stage.stdin, *stage.files)]
     for word in (*words, *map(_sentence, stages)):
-        found += (_Found(word, start, kind, end=end) for start, end, kind in inside(word.text))
+        # A variable or an alias may hold a command.
+        at = len(name[0]) if (name := re.match(r"\w++=(?=\S*+ )", word.text)) else 0
+        found += (_Found(word, at + start, kind, end=at + end) for start, end, kind in inside(word.text[at:]))
     # A secret may come by way of a variable, or of a command that prints it.
     given = {
         id(each.word): each.word for each in found if each.hint is Hint.STRONG and _expands(each)
     }.values()
     variables = {name for word in given for name in word.variables}
     for word in words if variables else ():
-        if (name := word.text.partition("="))[0] in variables:
-            found.append(_Found(word, len(name[0]) + 1, "named-value", Hint.STRONG))
+        if (variable := word.text.partition("=")[0]) in variables:
+            found.append(_Found(word, len(variable) + 1, "named-value", Hint.STRONG))
     for script in (script for word in given for script in word.scripts):
         found += (_Found(word) for pipeline in pipelines_of(script) for word in printed_by(pipeline[0]))
     ranges: dict[str, set[Span]] = {}
@@ -154,7 +158,7 @@ def _wants(names: Sequence[str]) -> Hint:
     by_name = names[:1] in (["read"], ["tee"]) and re.search(_CREDENTIAL_FILE, names[-1])
     if by_flag or by_name or any(present.issuperset(each.split("+")) for each in programs.READERS):
         return Hint.STRONG
-    return Hint.NONE if present.isdisjoint(programs.TRIGGERS) else Hint.WEAK
+    return Hint.NONE if present.isdisjoint((*programs.TOPICS, *programs.FLAGS)) else Hint.WEAK
 
 
 def _by_name(words: Sequence[Word], names: Sequence[str]) -> Iterator[_Found]:
@@ -164,7 +168,7 @@ def _by_name(words: Sequence[Word], names: Sequence[str]) -> Iterator[_Found]:
     for at, word in enumerate(words):
         text, start, hint = word.text, 0, Hint.NONE
         if assigned := re.match(_ASSIGNMENT, text[:200]):
-            start, hint = assigned.end(), hint_of(assigned[1])
+            start, hint = assigned.end(), Hint.NONE if before == "alias" else hint_of(assigned[1])
             if text.startswith("--from-literal="):
                 start, hint = text.find("=", start) + 1, Hint.STRONG
             elif before == "--from-literal" or (is_store and not text.startswith("-")):
@@ -181,10 +185,19 @@ def _by_name(words: Sequence[Word], names: Sequence[str]) -> Iterator[_Found]:
                 hint = max(subject, Hint.WEAK)
             elif word.scripts and before.startswith("-"):
                 hint = hint_of(before.removesuffix("-file"))
-            elif before.startswith("-") and "=" not in before:
-                hint = Hint.WEAK if before in ("-p", "-P", "-passin", "-passout") else hint_of(before)
+            elif before.startswith("-") and not re.search(r"=|^-p(?!ass|w|riv).", before):
+                hint = (
+                    Hint.WEAK
+                    if before in ("-p", "-P") and not re.search(r"[\[(|\\]", text)
+                    else hint_of(before)
+                )
                 start = start if assigned and (hint is Hint.WEAK or assigned[0] == "pass:") else 0
-            elif is_set and not assigned and re.fullmatch(r"[\w.:/-]++", before) and at == len(words) - 1:
+            elif (
+                is_set
+                and not assigned
+                and re.fullmatch(r"[\w.:/-]++", before)
+                and (at == len(words) - 1 or names[at - 2] == "--arg")
+            ):
                 hint = hint_of(before)
             elif not assigned and re.fullmatch(r"[\w.-]++", before):
                 hint = min(hint_of(before), Hint.WEAK)
@@ -198,7 +211,9 @@ def _by_name(words: Sequence[Word], names: Sequence[str]) -> Iterator[_Found]:
 
 def _by_program(words: Sequence[Word], names: Sequence[str]) -> Iterator[_Found]:
     """A program may stand anywhere, as after `sudo` or `docker exec db`."""
-    first = {name: at for at, name in reversed(list(enumerate(names)))}
+    first = {
+        name: at for at, name in reversed(list(enumerate(names))) if not (at and names[at - 1] in _SEARCHES)
+    }
     if "htpasswd" in first and any(re.fullmatch(r"-[a-zA-Z]*b[a-zA-Z]*", name) for name in names):
         first["-b"] = first["htpasswd"]
     for key, flags in programs.FLAGS.items():
@@ -225,7 +240,7 @@ def _flag_values(words: Sequence[Word], flags: Sequence[str], *, once: bool) -> 
     for at, word in enumerate(words):
         if once and not word.text.startswith("-"):
             return
-        for spec in flags if word.text.startswith("-") else ():
+        for spec in flags if word.text.startswith(("-", "/")) else ():
             flag, rule = (spec[:-1], spec[-1]) if spec[-1] in "+:,%" else (spec, "")
             # A short flag may end a row of others, as in `-sSu`.
             in_row = len(flag) == 2 and re.fullmatch(rf"-[a-zA-Z]{{0,5}}{flag[1]}", word.text)

@@ -11,7 +11,7 @@ from chain.trace import Json
 #: Stands between a repeated key and its number.
 REPEAT = "\ufdd2"
 #: Anything beneath these may be a secret under any name.
-_OPAQUE = r"(?i)env|environment|headers|variables|options|pluginConfigs|args|argv|value|values|text|default"
+_OPAQUE = r"(?i)env|environment|headers|variables|stringData|options|pluginConfigs|args|argv"
 _ARGUMENTS = r"(?i)(?:arg[sv]|arguments|command|cmd|entrypoint)$"
 _COMMAND = r"command|cmd|script|\w*Helper|\w*AuthRefresh|\w*CredentialExport"
 #: In a form's field or a variable, one of these says what the value is.

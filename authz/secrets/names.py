@@ -33,8 +33,11 @@ def word_set(text: str) -> frozenset[str]:
 
 
 _PASSWORD = r"pass(?:word|wd|phrase|code)s?$|secrets?$|(?:api|access|private|secret|auth|master)keys?$"
-_TOKEN = r"tokens?$|(?<!by)(?<!com)(?<!sur)(?<!ask)pass$|^(?:credentials?|creds|pwd?|pat|dsn|cookies?)$|auth$"
-_WEAK = word_set("key keys sig signature salt bearer otp totp pin")
+_TOKEN = (
+    r"tokens?$|(?<!by)(?<!com)(?<!sur)(?<!ask)pass$|"
+    r"^(?:credentials?|creds|pwd?|pat|dsn|cookies?|t?otp)$|auth$"
+)
+_WEAK = word_set("key keys sig signature salt bearer pin")
 _KINDS_OF_KEY = word_set(
     "api access account admin app application client deploy encryption functions hmac jwt licence license "
     "master private service session shared signing storage subscription webhook"
@@ -57,10 +60,12 @@ _SWITCHES = word_set(
 #: A variable, a placeholder or a wildcard.
 _STAND_IN = (
     rf"\W*+(?:{MARK}\W*+)*+|\d|\$(?:[A-Z_][A-Z0-9_]*+|[a-z_]++|\d|env:\w++)|"
-    r"\$?\{.*\}|\$\(.*|%\w++%|%s|<[\w -]++>"
+    r"\$\{.*\}|\{\{.*\}\}|\{[\w.]*+\}|\$\(.*|%\w++%|%s|<[\w -]++>"
 )
 _PATH = r"(?:~|\.{0,2}|[A-Za-z]:|\$\w++|\$\{\w++\})[/\\][\w.@ /\\*-]*+"
-_LOCATOR = r"[-@]|\w++://|[\w.*~:@+-]*+[/\\][\w.*:@/\\+-]*+$|.*\.[a-z][a-z0-9]{0,4}(?::\d++)?$"
+_LOCATOR = (
+    r"[-@^]|[a-z]{2}_[A-Z]{2}\.|\w++://|[\w.*~:@+-]*+[/\\][\w.*:@/\\+-]*+$|.*\.[a-z][a-z0-9]{0,4}(?::\d++)?$"
+)
 
 
 @lru_cache(maxsize=1024)

@@ -57,11 +57,14 @@ _BARE = r"""(?P<bare>(?:[^\s"'`;&|<>()\\\[\]{},]|\\[^"\nn]|[,;&](?![\w.-]*+[=:\s
 _VALUE = rf"(?:{_QUOTED}|{_BARE})"
 #: What may stand between a name and its value.
 _LINKS = (
+    # A prompt that `expect` answers, and SQL's SET PASSWORD.
+    r"""(?P<typed>:? ?"[;\s]{1,9}send (?:-- )?| (?:FOR|for) \S{1,100}+ = )(?=["'])""",
     # name: value, name = value, name: Type = value, name type = value
-    r"""\\?["'`]?\]?(?:\??: ?[\w&\[\]<>.| ]{1,40}?(?= ?= ?["'])| string| ?\[\d*+\])?"""
+    r"""\\?["'`]?\]?(?:\??: ?[\w&\[\]<>.|?' ]{1,40}?(?= ?= ?["'])| string| ?\[\d*+\])?"""
     r"[ \t]{0,40}+(?P<sign>=>|[:?]=|:(?!:)|=(?!=))[ \t]{0,40}+",
     # The name is itself a value, and the secret is the next.
-    r"""\\?["']?,?\s{1,80}+\\?["']?(?P<field>[Vv]alue|default)\\?["']? ?[:=] ?""",
+    r"""\\?["']?(?:,| \{(?:\s++(?!default)\w++ *+= [^\n]{1,200}+){0,4}+)?\s{1,80}+\\?["']?"""
+    r"""(?P<field>[Vv]alue|default)\\?["']? {0,20}+[:=] ?""",
     r"""(?P<call>["'], ?|\(|["']\)? ?(?:\|\||\?\?|or) | (?:\|\||\?\?) )(?=["'])""",
 )
 _ELEMENT = (
@@ -108,7 +111,7 @@ def named(text: str) -> Iterator[Span]:
         else:
             continue
         yield from spans
-        done = spans[-1].end if spans else done
+        done = max(done, spans[-1].end) if spans else done
 
 
 def _line_before(text: str, at: int) -> str:
@@ -132,9 +135,9 @@ def _block(text: str, name: re.Match[str], hint: Hint) -> list[Span]:
 
 def _element(text: str, name: re.Match[str], hint: Hint) -> list[Span]:
     """The text of an XML element that has the name as its tag or attribute, or follows it in a plist."""
-    if not re.search(r"<(?:\w++:|\w[^<>]*[\"']|key>)?$", _line_before(text, name.start())[-80:]):
+    if not re.search(r"<(?:\w++:|\w[^<>]*[\"']|key>|name>)?$", _line_before(text, name.start())[-80:]):
         return []
-    at = name.end() + 5 * text.startswith("</key>", name.end())
+    at = _end_of(r"</(?:key|name)", text, name.end())
     found = re.compile(_ELEMENT).match(text, at, at + 5000)
     return [Span(*found.span(1), "named-value")] if found and is_secret(found[1], hint) else []
 
@@ -142,13 +145,17 @@ def _element(text: str, name: re.Match[str], hint: Hint) -> list[Span]:
 def _linked(text: str, name: re.Match[str], hint: Hint) -> list[Span]:
     link = next(filter(None, (re.compile(each).match(text, name.end()) for each in _LINKS)), None)
     if not link:
-        return []
-    if link.lastgroup == "call" and not (name[0].isupper() or re.search(r"(?i)\bset|^x-|^auth", name[0])):
+        return _unlinked(text, name, hint)
+    if link.lastgroup == "call" and not (
+        name[0].rpartition(".")[2].isupper() or re.search(r"(?i)\bset|^x-|^auth", name[0])
+    ):
         hint = Hint.WEAK
     if items := re.compile(r"[\[(][^\[\]()]{0,5000}+").match(text, link.end()):
         quoted = re.compile(r"""["']([^"'\n]*+)["']""").finditer(text, *items.span())
         return [Span(*each.span(1), "named-value") for each in quoted if is_secret(each[1], hint)]
-    if not (found := re.compile(_VALUE).match(text, link.end())):
+    # In a shell, which has no spaces around `=`, a backtick starts a command.
+    pattern = rf"`(?P<e>[^`$\n]++)`|{_VALUE}" if link[0].endswith(" = ") else _VALUE
+    if not (found := re.compile(pattern).match(text, link.end())):
         return []
     start, end = found.span(found.lastgroup or 0)
     is_header = name[0].lower().endswith(("authorization", "cookie"))
@@ -166,6 +173,17 @@ def _linked(text: str, name: re.Match[str], hint: Hint) -> list[Span]:
         return []
     kind = "header" if is_header else "named-value"
     return [Span(start, start + len(value), kind)] if is_secret(value, hint) else []
+
+
+def _unlinked(text: str, name: re.Match[str], hint: Hint) -> list[Span]:
+    """A line of a name and a value, as in `#define` or redis.conf; or a YAML value that precedes its name."""
+    before, found = _line_before(text, name.start()), None
+    if re.fullmatch(r"\s*+(?:#define +)?", before) and re.search(r"_|\w(?i:pass)", name[0]):
+        found = re.compile(r"""(?m)[ \t]++["']?([^\s"'`]++)["']?\r?$""").match(text, name.end())
+    elif re.fullmatch(r"\s*+name: [\"']?", before):
+        at = name.start() - len(before)
+        found = re.compile(r"""- value: ["']?([^\n"']++)["']?\n\Z""").search(text, max(at - 500, 0), at)
+    return [Span(*found.span(1), "named-value")] if found and is_secret(found[1], hint) else []
 
 
 def _end_of(pattern: str, text: str, start: int) -> int:

@@ -8,7 +8,7 @@ _FLAGS = {
     "mysql mysqladmin mysqldump mysqlimport mysqlcheck mysqlshow mysqlsh mysqlpump mariadb mariadb-dump "
     "mariadb-admin 7z 7za 7zz 7zr rar unrar": "-p+ -hp+",
     "sshpass mongo mongosh mongodump mongorestore mongoexport mongoimport cqlsh cypher-shell useradd usermod "
-    "xfreerdp rdesktop ncftp ncftpget ncftpput psexec login": "-p",
+    "twine rdesktop ncftp ncftpget ncftpput psexec login": "-p",
     "zip unzip sqlcmd bcp osql isql tsql ipmitool mosquitto_pub mosquitto_sub": "-P",
     "redis-cli valkey-cli keydb-cli redis-benchmark": "-a",
     "ldapsearch ldapadd ldapmodify ldapdelete ldapwhoami": "-w",
@@ -20,6 +20,10 @@ _FLAGS = {
     "security+unlock-keychain security+create-keychain": "-p",
     "security+import": "-P",
     "openssl": "-k -K",
+    "nuget": "-k -ApiKey",
+    "gem+push": "-k --key",
+    "doctl": "-t",
+    "xfreerdp": "/p:+",
     "curl": "-u: -U: --user: --proxy-user: -E: --cert: -b --cookie --oauth2-bearer",
     "http https xh": "-a: --auth:",
     "ab": "-A: -P:",
@@ -37,7 +41,7 @@ OPERANDS = {
     "wpa_passphrase": 1, "add_user": 1, "change_password": 1, "authenticate_user": 1, "vault+login": 0,
     "mysqladmin+password": 0, "redis-cli+auth": -1, "authtoken": 0, "add-authtoken": 0, "cargo+login": 0,
     "convertto-securestring": 0, "wifi+password": 0, "ansible-vault+encrypt_string": 0, "dscl+-passwd": -1,
-    "unseal": 0,
+    "unseal": 0, "wandb+login": 0, "snyk+auth": 0, "user-secrets+set": 1,
 }  # fmt: skip
 
 #: A command with one of these words, or pairs of words, takes what it is fed for a secret.
@@ -49,11 +53,12 @@ READERS = word_set(
 #: In a command with one of these, the values of `name=value` are secrets whatever their names.
 STORES = word_set("secret+set secrets+set secrets+create kv+put kv+patch")
 #: A name after one of these is followed by its value.
-SETTERS = word_set("set setx setenv config env arg put add write set-item setenvironmentvariable")
+SETTERS = word_set("--arg set setx setenv config env arg put add write set-item setenvironmentvariable")
 #: A command that starts with one of these is about a secret, so any word like a password is taken for one.
-TOPICS = word_set("login auth signin secret secrets password passwd unlock credentials base64")
+TOPICS = word_set("config:set login auth signin secret secrets password passwd unlock credentials base64")
 
 #: A text that has none of these words, and no keyword of a secret's name, holds no secret by its place.
 TRIGGERS = frozenset(
-    {key.partition("+")[0] for key in (*FLAGS, *OPERANDS, *READERS, *STORES, *TOPICS)} | {"sqlplus", "-p"}
+    {key.partition("+")[0] for key in (*FLAGS, *OPERANDS, *READERS, *STORES, *TOPICS)}
+    | {"sqlplus", "-p", "config"}
 )

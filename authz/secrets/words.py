@@ -11,7 +11,7 @@ from chain.shell import syntax
 #: Stands for each character of a variable or a substitution, which masking leaves as it is.
 EXPANDED = "\ufdd1"
 _POWERSHELL = (
-    r"(?i)\$[\w:]++ *+=|\b(?:get|set|new|add|invoke|connect|convertto|write)-[a-z]"
+    r"(?i)\$[\w:]++(?: *+=|\[[\"']|\.\w++ =)|\b(?:get|set|new|add|invoke|connect|convertto|write)-[a-z]"
     r"|`\r?\n|@['\"]\r?\n|@\{|\]::"
 )
 #: PowerShell's tree has no places, so each word is searched for. Longer text is split loosely.
