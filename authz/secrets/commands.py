@@ -81,6 +81,8 @@ def _ranges(pipelines: list[Pipeline], inside: Search, more: Sequence[_Found] = 
     stages = [stage for pipeline in pipelines for stage in pipeline]
     words = [word for stage in stages for word in (*stage.words, *stage.stdin, *stage.files)]
     for word in (*words, *map(_sentence, stages)):
+        if len(word.text) < 6:
+            continue
         # A variable or an alias may hold a command.
         at = len(name[0]) if (name := re.match(r"\w++=(?=\S*+ )", word.text)) else 0
         found += (_Found(word, at + start, kind, end=at + end) for start, end, kind in inside(word.text[at:]))
