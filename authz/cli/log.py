@@ -121,7 +121,8 @@ def _find(records: Iterable[Record], wanted: str) -> Record:
         raise InputError(f"no decision fits `{wanted}`", hint="`lastword log` lists their ids.")
     if wanted != "last" and len(found) > 1:
         raise InputError(f"more than one id starts with `{wanted}`", hint="Give more of it.")
-    return found[-1]
+    # An older lastword may have left a secret in it.
+    return masked(found[-1])
 
 
 def _line(record: Record) -> str:
@@ -140,8 +141,6 @@ def _line(record: Record) -> str:
 
 
 def _explanation(record: Record) -> Iterable[str]:
-    # An older lastword may have left a secret in it.
-    record = masked(record)
     verdict = record["verdict"]
     observed = "" if record.get("imposed", True) else " (not imposed: only observed, or seen too late)"
     yield styled(verdict, "bold", COLOURS[verdict]) + plain(f"{observed}  {record['tool']}  {record['id']}")

@@ -87,7 +87,11 @@ def _parse(words: Sequence[str]) -> argparse.Namespace:
     if rest and "operands" in args and not any(word.startswith("-") for word in rest):
         setattr(args, args.operands, [*getattr(args, args.operands), *rest])
     elif rest:
-        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+        from authz.secrets import masked
+
+        # A command that was not quoted ends up here, secrets and all.
+        shown = dict(zip(words, masked({"args": list(words)})["args"], strict=True))
+        parser.error(f"unrecognized arguments: {' '.join(shown.get(word, word) for word in rest)}")
     return args
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from authz.policy.agent import Agent
 from authz.policy.facts import SessionFacts
-from authz.policy.fields import leaves
+from authz.secrets.fields import leaves
 from authz.secrets.names import hint_of
 from authz.session import Session, StateError
 from chain.errors import InputError
@@ -68,7 +68,7 @@ class Leaks:
             self.read(access)
 
     def is_in_input(self, fields: Mapping[str, Json]) -> bool:
-        return self._is_in(f"{path} {text}" for path, text in leaves(fields))
+        return self._is_in(str(leaf.value) for leaf in leaves(fields))
 
     def is_sent_by(self, run: Run, runs: Sequence[Run]) -> bool:
         return _sends(run) and self._is_in(self._sent_by(run, runs))
@@ -117,7 +117,7 @@ def learn_output(session: SessionFacts, output: Json) -> None:
     """Take what a call has shown to the model. It counts only if the call was seen to read secrets."""
     if not session.state or (whole := session.state.secrets.awaited.pop(session.call_id, None)) is None:
         return
-    text = output if isinstance(output, str) else "\n".join(each for _, each in leaves({"": output}))
+    text = "\n".join(str(leaf.value) for leaf in leaves(output) if not leaf.is_key)
     # A search puts the file's name before each line.
     lines = re.finditer(r"(?m)^([^\s:=]++):(.*)", text[:_MAX_FILE_BYTES])
     shown = [line[2] for line in lines if _is_credential(f"/{line[1]}", "/")]
@@ -140,4 +140,6 @@ def _sends(run: Run) -> bool:
     if _INTERPRETER.fullmatch(run.program):
         hosts = re.findall(r"https?://(?:[^\s/@'\"]*+@)?([\w.-]++)", " ".join((*run.words, run.stdin)))
         return not all(map(is_loopback, hosts))
-    return "sends" in run.traits or run.program == "glab"
+    if run.program in ("gh", "glab"):
+        return run.subcommand.partition(" ")[0] not in ("auth", "secret", "variable", "config")
+    return "sends" in run.traits

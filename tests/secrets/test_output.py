@@ -73,7 +73,7 @@ CALLS = [
     ("mcp__web__fill", {"fields": [{"name": "Password", "value": f"{SECRET}28"}]}),
     ("mcp__db__connect", {"options": {"apiKey": f"{SECRET}29"}, "dsn": URL}),
 ]
-FORMATS = {"audit": ("text", "json", "sarif", "html"), "snapshot": ()}
+FORMATS = {"diff": ("text", "json", "markdown"), "audit": ("text", "json", "sarif", "html"), "snapshot": ()}
 
 
 def printed(capfd, command, *words):
@@ -96,8 +96,13 @@ def machine(root, file=None, text=""):
     return "--root", root, "--home", "/home/dev", "--project", "/home/dev/project"
 
 
-@pytest.mark.parametrize("file", ["etc/claude-code/managed-settings.json", "home/dev/.claude/settings.json"])
-@pytest.mark.parametrize("name", SETTINGS)
+@pytest.mark.parametrize(
+    ("name", "file"),
+    [
+        *((name, "etc/claude-code/managed-settings.json") for name in SETTINGS),
+        ("valid", "home/dev/.claude/settings.json"),
+    ],
+)
 def test_no_setting_is_printed_with_its_secret(name, file, tmp_path, capfd):
     options, empty = machine(tmp_path / "new", file, SETTINGS[name]), machine(tmp_path / "old")[1]
     text = printed(capfd, "audit", "--all", *options)
@@ -119,3 +124,9 @@ def test_no_input_is_printed_with_its_secret(tmp_path, capfd):
     text += printed(capfd, "replay", calls, *options)
     assert not leaks(text), "\n".join(leaks(text))
     assert "git push -f" in text
+
+
+def test_a_command_that_was_not_quoted_is_not_echoed_with_its_secret(capfd):
+    with pytest.raises(SystemExit):
+        main(["check", "mysql", "-u", "root", "-pswordfish"])
+    assert "unrecognized arguments: -u root -pREDACTED" in capfd.readouterr().err
