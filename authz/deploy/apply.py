@@ -22,18 +22,23 @@ def changing(target: Target) -> Iterator[Path | None]:
 
     It is None for one who may not write there, who can still learn that nothing needs changing.
     """
-    lock = target.on_host(target.lock)
+    # A container's home may be read-only, with the settings somewhere else.
+    second = [f"{target.settings_dir}/{target.lock.rpartition('/')[2]}"]
     with ExitStack() as stack:
-        try:
-            stack.enter_context(locking.exclusive(lock))
-        except OSError as error:
-            if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
-                raise
-            yield None
+        for lock in map(
+            target.on_host, (target.lock, *second * target.machine.files.is_dir(target.settings_dir))
+        ):
+            try:
+                stack.enter_context(locking.exclusive(lock))
+            except OSError as error:
+                if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
+                    raise
+                continue
+            for folder in _written_folders(target):
+                transaction.sweep(folder)
+            yield lock.parent
             return
-        for folder in _written_folders(target):
-            transaction.sweep(folder)
-        yield lock.parent
+        yield None
 
 
 def apply(plan: Plan) -> None:

@@ -40,7 +40,8 @@ def main(argv: list[str] | None = None) -> int:
             for name in tidy(target):
                 print(f"The runtime {name} stays while sessions use it. Run `{START} clean` later.")
     except (InputError, OSError) as error:
-        print(f"lastword: {error}\n  hint: {getattr(error, 'hint', 'Run it with sudo.')}", file=sys.stderr)
+        hint = getattr(error, "hint", None) or "Check the path, and run it with sudo."
+        print(f"lastword: {error}\n  hint: {hint}", file=sys.stderr)
         return 2
     return 0
 

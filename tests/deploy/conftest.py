@@ -28,5 +28,5 @@ def small_runtime(request, monkeypatch):
     }
     if not request.node.get_closest_marker("live"):
         monkeypatch.setattr(contents, "sources", lambda *_: tree)
-        monkeypatch.setattr(versions, "GRACE_SECONDS", 0)
+        monkeypatch.setattr(versions, "_settle", lambda _: None)
     return tree

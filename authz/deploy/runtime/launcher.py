@@ -7,6 +7,7 @@ It runs twice before each authorizer, and imports only what is built into Python
 
 import os
 import sys
+import time
 
 VERSIONS = "versions"
 #: Names the version in force, once that is whole.
@@ -18,6 +19,7 @@ END = "end"
 _LIBRARY_PATHS = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
 _SAVED = "LASTWORD_SAVED_"
 _OBJECTS_AT_START = 300_000
+_QUIET_SECONDS, _WAITS = 0.3, 15
 
 
 def listing(version: str) -> list[list[str]]:
@@ -30,13 +32,21 @@ def listing(version: str) -> list[list[str]]:
     return [line.split(" ", 2) for line in lines] if last == END else []
 
 
-def is_whole(version: str) -> bool:
-    """Whether every file has arrived. One that is still being copied is too short."""
+def completed_at(version: str) -> float | None:
+    """When its last file was written. None until all have arrived: one that is being copied is too short."""
+    times = []
     try:
-        files = listing(version)
-        return bool(files) and all(os.stat(f"{version}/{n}").st_size == int(size) for size, _, n in files)
+        for size, _, name in listing(version):
+            if (status := os.stat(f"{version}/{name}")).st_size != int(size):
+                return None
+            times.append(status.st_ctime)
     except (OSError, ValueError):
-        return False
+        return None
+    return max(times, default=None)
+
+
+def is_whole(version: str) -> bool:
+    return completed_at(version) is not None
 
 
 def pointed_at(runtime: str) -> str:
@@ -47,10 +57,11 @@ def pointed_at(runtime: str) -> str:
         return ""
 
 
-def choose(runtime: str, prefix: str = "") -> str | None:
+def choose(runtime: str, prefix: str = "", quiet_for: float = 0) -> str | None:
     """The version in force or, while that is not whole, the last to arrive whole.
 
     Those whose names start with `prefix` come first: they speak to the extension that a session has loaded.
+    One that changed in the last `quiet_for` seconds is waited for, as a copy may be passing through it.
     """
     folder, current = os.path.join(runtime, VERSIONS), pointed_at(runtime)
 
@@ -62,7 +73,15 @@ def choose(runtime: str, prefix: str = "") -> str | None:
         return name.startswith(prefix), name == current, arrived
 
     names = sorted((name for name in os.listdir(folder) if name[0] != "."), key=rank, reverse=True)
-    return next((name for name in names if is_whole(os.path.join(folder, name))), None)
+    for name in names:
+        for _ in range(_WAITS):
+            completed = completed_at(os.path.join(folder, name))
+            if completed is None or not 0 <= time.time() - completed < quiet_for:
+                break
+            time.sleep(quiet_for)
+        if completed is not None:
+            return name
+    return None
 
 
 def _run(version: str, module: str) -> None:
@@ -99,6 +118,6 @@ def _run(version: str, module: str) -> None:
 if __name__ == "__main__":
     own = os.path.dirname(os.path.abspath(__file__))
     if sys.argv[1] == "--choose":
-        print(choose(os.path.dirname(os.path.dirname(own)), sys.argv[2]) or "")
+        print(choose(os.path.dirname(os.path.dirname(own)), sys.argv[2], _QUIET_SECONDS) or "")
     else:
         _run(own, sys.argv.pop(1))

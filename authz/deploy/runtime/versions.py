@@ -29,9 +29,8 @@ OLD_RUNTIME = (LAUNCHER, "lib")
 IMPORTS = "imports"
 MANAGER = "authz.deploy.manage"
 SELF_TEST = "authz.deploy.selftest"
-#: A process that chose the old version just before the switch has this long to take hold of it.
-GRACE_SECONDS = 2.0
 
+_GRACE_SECONDS = 2.0
 _LINKS = ".links"
 _BINARY = re.compile(r"(python|lib)/bin/[^.]+|python/lib/[^/]+|.*\.(so|dylib|dll|pyd|exe)(\.\d+)*")
 
@@ -118,9 +117,16 @@ def clean(runtime: Path) -> list[str]:
     others = [path for path in sorted(folder.glob("[!.]*")) if path.name != current]
     if not others or choose(str(runtime)) != current:
         return []
-    switched = max(path.stat().st_ctime for path in runtime.iterdir() if path.is_file())
-    time.sleep(min(GRACE_SECONDS, max(0, switched + GRACE_SECONDS - time.time())))
+    _settle(runtime)
     return [version.name for version in others if not _delete_unless_held(version)]
+
+
+def _settle(runtime: Path) -> None:
+    """Get the new version onto the disk, and let a process that chose the old one take hold of it."""
+    switched = max(path.stat().st_ctime for path in runtime.iterdir() if path.is_file())
+    if sys.platform != "win32":
+        os.sync()
+    time.sleep(min(_GRACE_SECONDS, max(0, switched + _GRACE_SECONDS - time.time())))
 
 
 def _delete_unless_held(version: Path) -> bool:
