@@ -34,10 +34,16 @@ class PolicySet(NamedTuple):
     def digest(self) -> str:
         return sha256(ascii(sorted(self.files.items())).encode()).hexdigest()[:16]
 
-    def to_bytes(self) -> bytes:
+    def to_bytes(self, *, sealed: bool = True) -> bytes:
+        """A snapshot's copy is not `sealed` with its digest, since names in it are replaced afterwards."""
         lines = {n: c.decode(errors="surrogateescape").split("\n") for n, c in sorted(self.files.items())}
         note = "Written by `lastword deploy`. Do not edit it: put your own policies beside it."
-        head = {"format": _FORMAT, "note": note, "digest": self.digest, "with_runtime": self.with_runtime}
+        head = {
+            "format": _FORMAT,
+            "note": note,
+            "digest": sealed and self.digest,
+            "with_runtime": self.with_runtime,
+        }
         return padded(json.dumps({**head, "files": lines}, indent=1))
 
 
@@ -67,7 +73,7 @@ def parse_set(content: bytes) -> PolicySet | None:
             n: "\n".join(lines).encode(errors="surrogateescape") for n, lines in written["files"].items()
         }
         found = PolicySet(files, written.get("with_runtime") is True)
-        return found if (written["format"], written["digest"]) == (_FORMAT, found.digest) else None
+        return found if written["format"] == _FORMAT and written["digest"] in (found.digest, False) else None
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return None
 

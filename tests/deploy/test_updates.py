@@ -21,6 +21,7 @@ from authz.deploy.runtime import launcher
 from authz.policy import upgrades
 from authz.policy.deployed import COPIES, PolicySet
 from chain.live.scenario import lay_out, machine_for
+from tests.support.auditing import lastword
 from tests.support.deploying import contents, deploy, ids, in_force, policy
 from tests.support.scenarios import MANAGED
 
@@ -151,6 +152,18 @@ def test_policies_placed_by_hand_keep_working_beside_any_bundle(machine, bundle,
     root = machine(files={f"/{POLICIES}/{name}": text for name, text in files.items()})
     copy(bundle("one"), root)
     assert in_force(root) == expected
+
+
+def test_diff_reads_a_deployed_set_in_its_folder_and_in_a_snapshot(machine, given, tmp_path, capsys):
+    token = "ghp_" + "a1B2c3" * 6
+    (tmp_path / "one/secret.cedar").write_text(policy("secret").replace("No.", f"In /home/dev, {token}"))
+    deploy(root := machine(), "--apply", *given("one"))
+    lastword(capsys, "snapshot", "--root", root, "--out", first := tmp_path / "first.json")
+    assert token not in first.read_text()
+    assert "`one`" in lastword(capsys, "diff", root / POLICIES, tmp_path / "two")[1]
+    deploy(root, "--apply", *given("two"))
+    lastword(capsys, "snapshot", "--root", root, "--out", second := tmp_path / "second.json")
+    assert "`one`" in lastword(capsys, "diff", first, second)[1]
 
 
 def test_a_set_that_is_damaged_twice_denies_and_is_repaired_by_the_command_named(machine, given):

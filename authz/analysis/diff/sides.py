@@ -9,6 +9,7 @@ from authz.agents.claude.policies import NOTHING_SUPPOSED, Supposed, load_polici
 from authz.analysis.audit.context import Context
 from authz.analysis.check.installation import Installation, installation_on, without_lastword
 from authz.policy import Policies
+from authz.policy.deployed import COPIES
 from chain.plugins.lineup import line_up
 
 Mode = Literal["enforce", "observe", "broken", "absent"]
@@ -34,7 +35,7 @@ def policies_in(path: Path) -> list[Path]:
 
 
 def _is_policy(file: Path) -> bool:
-    return file.suffix.lower() == ".cedar" or file.name.lower() == "policies.toml"
+    return file.suffix.lower() == ".cedar" or file.name.lower() in ("policies.toml", *COPIES)
 
 
 class Side:

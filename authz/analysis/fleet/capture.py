@@ -21,6 +21,7 @@ from authz.analysis.audit.registry import run_audits
 from authz.analysis.fleet.format import FORMAT, KEPT_FIELDS, Content, Entry, Snapshot
 from authz.analysis.fleet.scrubbing import KEPT_VARIABLES, scrub_code, scrub_json, scrub_text
 from authz.policy import Policies
+from authz.policy.deployed import COPIES, parse_set
 from authz.policy.project import find_project
 from authz.policy.sources import Source, survey
 from authz.version import __version__
@@ -159,13 +160,23 @@ def _cedar_files(machine: Machine) -> Iterator[str]:
     files = machine.files
     for source in survey(ClaudeCode(machine), find_project(files, machine.home, machine.project)):
         if isinstance(source, Source):
-            yield files.resolve(files.absolute(source.name))
+            path = files.absolute(source.name)
+            folder, in_set, _ = path.partition(f"/{COPIES[0]}/")
+            yield from map(files.resolve, [f"{folder}/{name}" for name in COPIES] if in_set else [path])
+
+
+def _scrubbed_policy(name: str, content: bytes) -> str:
+    return (scrub_text if name.lower().endswith(".toml") else scrub_code)(content.decode("utf-8-sig"))
 
 
 def _with_policy(entry: Entry, path: str, files: Files) -> Entry:
     try:
-        scrub = scrub_text if path.lower().endswith(".toml") else scrub_code
-        update = {"text": scrub((files.read(path) or b"").decode("utf-8-sig"))}
+        content = files.read(path) or b""
+        if path.endswith(COPIES) and (found := parse_set(content)):
+            scrubbed = {name: _scrubbed_policy(name, each).encode() for name, each in found.files.items()}
+            update = {"text": found._replace(files=scrubbed).to_bytes(sealed=False).decode()}
+        else:
+            update = {"text": _scrubbed_policy(path, content)}
     except OSError:
         update = {"fault": "denied"}
     except InputError:
