@@ -28,6 +28,7 @@ class Finished(NamedTuple):
 
 
 Step = Call | Finished | Prompt | Wait
+Steps = tuple[Step, ...]
 
 
 def call_in(step: Step) -> Call | None:

@@ -3,10 +3,12 @@
 import argparse
 import sys
 from collections.abc import Iterable
+from pathlib import Path
 
 from authz.analysis.calls import bash, call_from, describe, parse_json, read_steps
 from authz.analysis.terminal import json_text
 from authz.cli.options import (
+    add_claude_option,
     add_format_option,
     add_list_option,
     add_machine_options,
@@ -33,6 +35,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_list_option(parser, "--why", "ID", "also show why this policy matched or did not; repeatable")
     add_stubs_option(parser)
     parser.add_argument(
+        "--record-stubs", metavar="FILE", type=Path, help="first write stubs from a real run in the sandbox"
+    )
+    add_claude_option(parser)
+    parser.add_argument(
         "--run-hooks", action="store_true", help="really run the settings' hooks, on this host"
     )
     add_format_option(parser)
@@ -54,6 +60,10 @@ def run(args: argparse.Namespace) -> int:
         from chain.mods.stubs import read_stubs
 
         stubs = read_stubs(args.stubs) if args.stubs else None
+        if args.record_stubs:
+            from authz.cli.recording import record
+
+            stubs = record(args, machine, calls := list(calls), stubs)
         policies = load_policies(
             machine, args.policy, baseline=not args.no_baseline, keep_broken=True, suppose=supposed_in(args)
         )

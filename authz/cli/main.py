@@ -67,7 +67,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:
         if os.environ.get("LASTWORD_DEBUG"):
             raise
-        _report(error)
+        report_error(error)
         return 2
     return status
 
@@ -95,7 +95,7 @@ def _parse(words: Sequence[str]) -> argparse.Namespace:
     return args
 
 
-def _report(error: Exception) -> None:
+def report_error(error: Exception) -> None:
     from authz.analysis.terminal import plain
     from chain.errors import InputError
 

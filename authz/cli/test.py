@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from authz.analysis.calls import read_steps
-from authz.analysis.terminal import json_text, plain, show_progress
+from authz.analysis.terminal import counted, json_text, plain, show_progress
 from authz.cli.options import (
     add_format_option,
     add_list_option,
@@ -20,7 +20,6 @@ from authz.cli.options import (
 )
 from chain.errors import InputError
 from chain.machine import Machine
-from chain.steps import call_in
 from chain.trace import Call, Json
 
 if TYPE_CHECKING:
@@ -36,11 +35,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "Exit status: 0 with at most warnings; 1 on a failure, or if nothing was tested; 2 for bad input."
     )
     add = parser.add_argument
-    add("mods", metavar="MOD_DIR", nargs="*", help="a user's mod; a lone one gets stock neighbours")
+    add("mods", metavar="MOD_DIR", nargs="*", help="a user's mod (default: .); a lone one gets neighbours")
     add_list_option(parser, "--prepend", "DIR", "a mod in the organization's prepend tier")
     add_list_option(parser, "--append", "DIR", "a mod in the organization's append tier")
     add_list_option(parser, "--option", "MOD.KEY=VALUE", "a value for a mod's userConfig")
-    add("--calls", metavar="FILE", help='calls to try, a {"tool", "input"} a line; - is stdin')
+    add("--calls", metavar="FILE", help='steps to try, like {"tool", "input"}, one a line; - is stdin')
+    add("--cases", metavar="FILE", type=Path, action="append", default=[], help="one more case file")
     add_list_option(parser, "--transcripts", "PATH", "try the calls in transcripts or logs")
     add("--generate", action="store_true", help="make up calls even beside --calls or --transcripts")
     add_stubs_option(parser)
@@ -54,44 +54,80 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--fail-on", choices=("failure", "warning"), default="failure", help="the least that fails the run")
     add_list_option(parser, "--ignore", "KIND=REASON", "set a kind of failure aside")
     add("--ignore-file", metavar="FILE", type=Path, help="a TOML file of failures to set aside")
-    add("--save", metavar="FILE", type=Path, help="write the failures to a new file, as pytest tests")
+    add("--save", metavar="FILE", type=Path, help="keep the failures: as cases in a .json, else in pytest")
+    add("--watch", action="store_true", help="run again whenever a file changes")
+    add(
+        "--replaces",
+        metavar="FILE",
+        type=Path,
+        help="compare the mods with this settings file's hooks instead",
+    )
+    add("--run-hooks", action="store_true", help="with --replaces, run those hooks outside a sandbox")
     parser.set_defaults(operands="mods")
     add_format_option(parser, "junit")
     add_machine_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.save and args.save.suffix != ".json" and args.save.exists():
+        raise InputError(f"`{args.save}` already exists", hint="Give --save the name of a new file.")
+    if args.run_hooks and not args.replaces:
+        raise InputError("--run-hooks has no meaning without --replaces")
+    folders = [*args.prepend, *args.mods, *args.plugin_dir, *args.append]
+    if not folders and Path("hooks/hooks.json").exists():
+        folders = args.mods = ["."]
+    if args.watch:
+        from authz.cli.watch import watch
+
+        if args.save or args.calls == "-":
+            raise InputError("--watch goes with neither --save nor standard input", hint="Run those once.")
+        given = (args.calls, args.stubs, args.replaces, args.ignore_file, *args.cases, *(args.managed or ()))
+        watch([Path(path) for path in (*folders, *given) if path], lambda: _run_once(args))
+    return _run_once(args)
+
+
+def _run_once(args: argparse.Namespace) -> int:
     from chain.mods.host import Host
 
-    if args.save and args.save.exists():
-        raise InputError(f"`{args.save}` already exists", hint="Give --save the name of a new file.")
     with Host() as host, tempfile.TemporaryDirectory(prefix="lastword-") as scratch:
         # Deno starts while Python is still importing.
         host.start()
+        from authz.analysis.search.sessions import GivenSession
         from authz.analysis.search.suite import run_suite
+        from authz.cli.mod_cases import run_cases
         from chain.mods.stubs import read_stubs
 
         # Hypothesis would otherwise leave a cache in the current folder.
         os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", scratch)
         ignores = _ignores(args)
         mods, machines = _mods(args), _machines(args, Path(scratch))
-        calls = [
-            *filter(None, map(call_in, read_steps(args.calls) if args.calls else ())),
-            *_past_calls(args.transcripts, Path(scratch)),
-        ]
+        given = GivenSession(
+            (*(read_steps(args.calls) if args.calls else ()), *_past_calls(args.transcripts, Path(scratch)))
+        )
         stubs = read_stubs(args.stubs).stubs if args.stubs else ()
+        found = run_cases(args, mods, machines["unmanaged"], host, stubs)
+        calls, stubs = given.calls, (*stubs, *found.stubs)
+        if args.replaces:
+            from authz.analysis.search.runner import ChainRunner
+            from authz.cli import replaces
+
+            runner = ChainRunner("unmanaged", machines["unmanaged"], host, stubs=stubs)
+            own = [call for session in found.sessions for call in session.calls]
+            args.generate |= not calls
+            return replaces.run(args, runner, mods, [*calls, *own], Path(scratch))
         report = run_suite(
             mods,
             machines,
             host,
             calls=calls,
+            sessions=[given, *found.sessions],
             generate=args.generate or not calls,
             stubs=stubs,
             runs=args.max_runs,
             fail_on=args.fail_on,
             ignores=ignores,
             progress=show_progress,
-        )
+        )._replace(cases=tuple(found.results))
         show_progress("")
         _print(report, args.format)
         if args.save and report.losses:
@@ -204,6 +240,12 @@ def _print(report: "Report", form: str) -> None:
 def _save(
     report: "Report", args: argparse.Namespace, machines: dict[str, Machine], stubs: "tuple[Stub, ...]"
 ) -> None:
+    if args.save.suffix == ".json":
+        from authz.testing.case_file import save_cases
+
+        added = save_cases(report.losses, args.save, machines, stubs)
+        print(f"Added {counted(added, 'case')} to {plain(args.save)}", file=sys.stderr)
+        return
     from authz.analysis.search.pytest_export import as_pytest
 
     text = as_pytest(report.losses, args.save.parent, machines, stubs)

@@ -6,6 +6,7 @@ from authz.analysis.search.stubs import QUIET
 from authz.testing import stock
 from authz.testing.kit import Chain, Kit, Result, every_order
 from chain.mods.stubs import Stub
+from chain.steps import Finished, Prompt, Wait
 from chain.trace import Call
 
 __all__ = [
@@ -14,10 +15,13 @@ __all__ = [
     "Call",
     "Chain",
     "Failure",
+    "Finished",
     "Kit",
+    "Prompt",
     "Report",
     "Result",
     "Stub",
+    "Wait",
     "every_order",
     "mod",
     "stock",

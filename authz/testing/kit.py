@@ -1,5 +1,6 @@
 """What the `lastword` fixture gives a test: chains of mods, and assertions on what they do with a call."""
 
+import posixpath
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -14,15 +15,17 @@ from authz.analysis.search.order_search import RUNS
 from authz.analysis.search.rendering import report_lines, trace_lines
 from authz.analysis.search.results import Order, Report, names
 from authz.analysis.search.runner import ChainRunner
+from authz.analysis.search.sessions import GivenSession
 from authz.analysis.search.setups import MACHINES, MANAGED, Mod, check_options, machine_in, order_of
 from authz.analysis.search.suite import run_suite
 from authz.analysis.terminal import plain
 from authz.decision import Verdict, decide
 from chain.errors import InputError
+from chain.live.paths import PROJECT
 from chain.mods.host import Host
 from chain.mods.stubs import Stub
 from chain.run.session import Session
-from chain.steps import Finished
+from chain.steps import Finished, Step
 from chain.trace import Approver, Call, Json, Outcome, Trace
 
 if TYPE_CHECKING:
@@ -126,8 +129,8 @@ class Chain:
 class Kit:
     """Builds chains that share one host for JavaScript. Use it as a context manager outside pytest."""
 
-    def __init__(self) -> None:
-        self._host = Host()
+    def __init__(self, host: Host | None = None) -> None:
+        self._host, self._owns_host = host or Host(), host is None
         self._scratch = tempfile.TemporaryDirectory(prefix="lastword-")
         self._runners: dict[str, ChainRunner] = {}
 
@@ -135,7 +138,8 @@ class Kit:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._host.close()
+        if self._owns_host:
+            self._host.close()
         self._scratch.cleanup()
 
     def chain(
@@ -145,6 +149,7 @@ class Kit:
         user: SettingsFile = None,
         project: SettingsFile = None,
         local: SettingsFile = None,
+        files: Mapping[str, str] | None = None,
         stubs: Iterable[Stub] = (),
         answer: str | None = None,
         approves: bool = False,
@@ -156,15 +161,20 @@ class Kit:
         """The mods, outermost first, on a machine with only these settings.
 
         `managed=True` is any managed machine. `answer` is the person's reply to `$.ui.ask`, and
-        `approves` whether they say yes to a permission prompt. Raises InputError if a mod does not load.
+        `approves` whether they say yes to a permission prompt. `files` are all that `$.fs` finds, by
+        their path from the project. Raises InputError if a mod does not load.
         """
-        files = {
+        layers = {
             "managed": MANAGED if managed is True else managed,
             "user": user,
             "project": project,
             "local": local,
         }
-        settings = {scope: text for scope, text in files.items() if text is not None and text is not False}
+        settings: dict[str, Json] = {
+            scope: text for scope, text in layers.items() if text is not None and text is not False
+        }
+        if files is not None:
+            settings["files"] = {posixpath.join(PROJECT, path): text for path, text in files.items()}
         runner = self._runner(settings, mode=mode, approver=approver, env=env, version=version)
         check_options(order := order_of(mods))
         replies = [] if answer is None else [Stub("ui.ask", value=answer)]
@@ -177,7 +187,7 @@ class Kit:
     def search(
         self,
         *mods: Mod,
-        calls: Sequence[Call | str] = (),
+        calls: Sequence[Step | str] = (),
         stubs: Sequence[Stub] = (),
         version: str | None = None,
         approver: Approver = "person",
@@ -190,14 +200,15 @@ class Kit:
             name: self._runner(settings, approver=approver, version=version).machine
             for name, settings in MACHINES.items()
         }
-        given = [bash(call) if isinstance(call, str) else call for call in calls]
+        session = GivenSession(tuple(bash(call) if isinstance(call, str) else call for call in calls))
         ignores = [checked(Ignore(*each), kinds=KINDS) for each in (ignore or {}).items()]
         return run_suite(
             order_of(mods),
             machines,
             self._host,
-            calls=given,
-            generate=not given,
+            calls=session.calls,
+            sessions=[session],
+            generate=not calls,
             stubs=stubs,
             runs=runs,
             fail_on=fail_on,
@@ -207,7 +218,7 @@ class Kit:
     def assert_holds(
         self,
         *mods: Mod,
-        calls: Sequence[Call | str] = (),
+        calls: Sequence[Step | str] = (),
         stubs: Sequence[Stub] = (),
         fail_on: Level = "failure",
         ignore: Mapping[str, str] | None = None,

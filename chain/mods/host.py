@@ -113,6 +113,10 @@ class Host:
         """
         imports = {f"./{name}": name for name in modules}
         files = {name: {"source": text, "imports": imports} for name, text in modules.items()}
+        return self.embed_files(plugin, files, entry, calls)
+
+    def embed_files(self, plugin: Plugin, files: Json, entry: str, calls: PrivateCalls) -> Plugin:
+        """The same, for files in the form that `program.files_of` gives."""
 
         def load(registry: Registry) -> None:
             mod = JavaScriptMod(self._realms.new(plugin.id), registry, calls, reads_trace=True)

@@ -2,24 +2,30 @@
 
 import json
 import os
+from collections.abc import Callable
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from chain import jsontext
 from chain.errors import InputError, Place
 from chain.files import read_limited
-from chain.jsontext import lookup
+from chain.jsontext import JsonPath, lookup
 from chain.trace import Json
 
 FORMAT = 1
 _EXAMPLE = 'Write it like {"format": 1, "stubs": [{"call": "process.run", "value": "main"}]}.'
 
 
-class Entry(BaseModel):
+class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
+
+Model = TypeVar("Model", bound=Strict)
+
+
+class Entry(Strict):
     call: str = Field(pattern=r"^(\*|[a-zA-Z][\w-]*\.[\w*]+)$")
     when: dict[str, Json] | None = None
     value: Json = None
@@ -35,35 +41,43 @@ class Entry(BaseModel):
         return self
 
 
-class _File(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
-
+class _File(Strict):
     format: int = Field(default=FORMAT, ge=1)
     stubs: list[Entry]
 
 
 def entries_in(path: str | os.PathLike[str]) -> list[Entry]:
+    return read_checked(path, _File, "stubs file", _EXAMPLE)[0].stubs
+
+
+def read_checked(
+    path: str | os.PathLike[str], model: type[Model], kind: str, example: str
+) -> tuple[Model, Callable[[JsonPath], Place]]:
+    """One of our JSON files, and a way to find the place of a value in it. Raises InputError."""
     name = os.fspath(path)
     try:
         text = read_limited(Path(path)).decode("utf-8-sig")
         data = jsontext.parse(text)
     except OSError as error:
-        raise InputError(f"cannot read the stubs file `{name}`: {error.strerror}", hint=_EXAMPLE) from error
+        raise InputError(f"cannot read the {kind} `{name}`: {error.strerror}", hint=example) from error
     except UnicodeDecodeError as error:
-        raise InputError(
-            "the stubs file is not UTF-8", hint="Save it as UTF-8.", place=Place(name)
-        ) from error
+        raise InputError(f"the {kind} is not UTF-8", hint="Save it as UTF-8.", place=Place(name)) from error
     except json.JSONDecodeError as error:
         place = Place(name, error.lineno, error.colno)
-        raise InputError(f"the stubs file is not JSON: {error.msg}", hint=_EXAMPLE, place=place) from error
+        raise InputError(f"the {kind} is not JSON: {error.msg}", hint=example, place=place) from error
     if isinstance(version := lookup(data, "format"), int) and version > FORMAT:
-        message = f"the stubs file has format {version}, and this lastword reads {FORMAT}"
+        message = f"the {kind} has format {version}, and this lastword reads {FORMAT}"
         raise InputError(message, hint="Upgrade lastword.", place=Place(name))
+    source = jsontext.JsonText(text)
+
+    def place_of(at: JsonPath) -> Place:
+        return Place(name, *source.position(source.trail(at)[-1].key_start))
+
     try:
-        return _File.model_validate(data).stubs
+        return model.model_validate(data), place_of
     except ValidationError as error:
-        fault, source = error.errors()[0], jsontext.JsonText(text)
-        place = Place(name, *source.position(source.trail(fault["loc"])[-1].key_start))
+        fault = error.errors()[0]
+        place = place_of(fault["loc"])
         why = "Input should be an object" if fault["type"] == "model_type" else fault["msg"]
-        where = jsontext.dotted(fault["loc"]) or "the stubs file"
-        raise InputError(f"`{where}`: {why}", hint=_EXAMPLE, place=place) from error
+        where = jsontext.dotted(fault["loc"]) or f"the {kind}"
+        raise InputError(f"`{where}`: {why}", hint=example, place=place) from error

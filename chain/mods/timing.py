@@ -55,14 +55,15 @@ class Clock:
         self.now: float = _START_MS
         self.sleepers: dict[Sleeper, None] = {}
 
-    def advance(self, ms: float) -> None:
-        """Move on, waking each mod when it is due."""
+    def advance(self, ms: float) -> int:
+        """Move on, waking each mod when it is due. Gives the number of wakings."""
         end, woken = self.now + ms, Counter[Sleeper]()
         while (first := min(self.sleepers, key=lambda each: each.due, default=None)) and first.due <= end:
             self.now = max(self.now, first.due)
             woken[first] += 1
             first.wake(self, gives_up=woken[first] > MOST_WAKINGS)
         self.now = max(self.now, end)
+        return woken.total()
 
 
 class NeverSettledError(Exception):

@@ -8,7 +8,7 @@ import signal
 import subprocess
 import sys
 import urllib.request
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from chain.machine import Machine
@@ -27,14 +27,16 @@ class Reply(NamedTuple):
     stderr: str = ""
 
 
-def run_hook(machine: Machine, hook: SettingsHook, payload: Mapping[str, Json]) -> Reply:
+def run_hook(
+    machine: Machine, hook: SettingsHook, payload: Mapping[str, Json], wrapper: Sequence[str] = ()
+) -> Reply:
     """Run a `command` or `http` hook on this host, with the described machine's folders."""
     seconds = hook.handler.get("timeout") or _DEFAULT_SECONDS
     body = json.dumps(payload, separators=(",", ":")).encode()
     try:
         if hook.handler["type"] == "http":
             return _post(hook.handler, body, seconds)
-        return _execute(machine, hook, body, seconds)
+        return _execute(machine, hook, body, seconds, wrapper)
     except (OSError, ValueError) as error:
         return Reply(None, stderr=str(error))
 
@@ -48,7 +50,9 @@ def _post(handler: Mapping[str, Json], body: bytes, seconds: float) -> Reply:
     return Reply(0, text) if not text or text.startswith("{") else Reply(None, stderr="its reply is not JSON")
 
 
-def _execute(machine: Machine, hook: SettingsHook, body: bytes, seconds: float) -> Reply:
+def _execute(
+    machine: Machine, hook: SettingsHook, body: bytes, seconds: float, wrapper: Sequence[str]
+) -> Reply:
     folders = {"HOME": machine.home, "CLAUDE_PROJECT_DIR": machine.project}
     if hook.plugin_root:
         folders["CLAUDE_PLUGIN_ROOT"] = hook.plugin_root
@@ -64,7 +68,7 @@ def _execute(machine: Machine, hook: SettingsHook, body: bytes, seconds: float) 
     pipe = subprocess.PIPE
     cwd = places.get("CLAUDE_PROJECT_DIR")
     with subprocess.Popen(
-        argv, stdin=pipe, stdout=pipe, stderr=pipe, env=env, cwd=cwd, start_new_session=True
+        [*wrapper, *argv], stdin=pipe, stdout=pipe, stderr=pipe, env=env, cwd=cwd, start_new_session=True
     ) as process:
         try:
             stdout, stderr = process.communicate(body, seconds)

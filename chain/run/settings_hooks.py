@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from chain.jsontext import lookup
@@ -35,12 +35,19 @@ class HookResults(NamedTuple):
 
 
 class SettingsHooks:
-    """The hooks in force. They are only run when `run` is true."""
+    """The hooks in force. They are only run when `run` is true, and under the command `wrapper`."""
 
     def __init__(
-        self, machine: Machine, permissions: Permissions, hooks: Iterable[SettingsHook], *, run: bool
+        self,
+        machine: Machine,
+        permissions: Permissions,
+        hooks: Iterable[SettingsHook],
+        *,
+        run: bool,
+        wrapper: Sequence[str] = (),
     ) -> None:
         self._machine, self._permissions, self._enabled = machine, permissions, run
+        self._wrapper = wrapper
         self._hooks = deciding_hooks(hooks)
 
     def run(self, event: str, call: Call, use_id: str, *, managed: bool | None = None) -> HookResults:
@@ -69,7 +76,7 @@ class SettingsHooks:
         def rulings(decision: Decision, reason: str) -> tuple[Ruling]:
             return (Ruling("hook", hook_name(hook), decision, reason, hook.place),)
 
-        if hook.handler.get("type") not in ("command", "http"):
+        if hook.handler.get("type") not in (("command",) if self._wrapper else ("command", "http")):
             return HookResults(
                 rulings=rulings("unknown", f"a `{hook.handler.get('type')}` hook cannot be run here")
             )
@@ -79,7 +86,7 @@ class SettingsHooks:
             )
         from chain.run.hook_runner import run_hook
 
-        reply = run_hook(self._machine, hook, self._payload(hook.event, call, use_id))
+        reply = run_hook(self._machine, hook, self._payload(hook.event, call, use_id), self._wrapper)
         output, failure = _output_of(reply, hook.event)
         if failure and hook.handler.get("onFailure") == "block":
             blocks = self._machine.version >= Since.HOOK_ON_FAILURE

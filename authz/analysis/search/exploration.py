@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from authz.analysis.search.branches import acts_of
-from authz.analysis.search.inputs import answers_of, arguments_of
+from authz.analysis.search.inputs import answers_of, arguments_of, texts_before
 from authz.analysis.search.loaded_mod import LoadedMod
 from authz.analysis.search.results import Order, Probe
 from authz.analysis.search.runner import Run
@@ -48,6 +48,7 @@ class Exploration:
             inputs = [
                 *(() if self._keeps_calls else arguments_of(probe, mod.seeds)),
                 *answers_of(probe, mod.id),
+                *texts_before(probe),
             ]
             variations = Variations(inputs, verdicts=mod.computes_verdicts)
             found = [*map(variations.of, notes.comparisons), *self._answering(run)]

@@ -3,12 +3,13 @@
 import re
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from authz.analysis.calls import call_json
+from authz.analysis.calls import call_json, step_json
 from authz.analysis.search.fixes import fix_for
 from authz.analysis.search.grading import why_a_warning
 from authz.analysis.search.rendering import conclusion, coverage_lines, failure_lines
-from authz.analysis.search.results import Failure, Gap, Report, name_of, names, written
+from authz.analysis.search.results import Failure, Gap, Report, name_of, names
 from authz.analysis.terminal import plain
+from chain.mods.stubs import stub_json
 from chain.trace import Json
 
 _NOT_IN_XML = re.compile(r"\x1b\[[\d;]*m|[\ufffe\uffff]")
@@ -31,6 +32,10 @@ def as_json(report: Report) -> dict[str, Json]:
         "advice": [
             {**advice._asdict(), "calls": [call_json(call) for call in advice.calls]}
             for advice in report.advice
+        ],
+        "cases": [
+            {"name": name, "file": place.file, "line": place.line, "passed": not failure, "failure": failure}
+            for name, place, failure in report.cases
         ],
         "unknowns": list(report.unknowns),
         "mods": names(report.mods),
@@ -55,6 +60,11 @@ def as_junit(report: Report) -> str:
         SubElement(case, "failure", type=loss.kind, message=plain(loss.message)).text = "\n".join(
             failure_lines(failure)
         )
+    for name, place, problem in report.cases:
+        case = SubElement(suite, "testcase", classname=plain(place.file), name=plain(name))
+        if problem:
+            SubElement(case, "failure", type="case", message=problem.partition("\n")[0]).text = problem
+    report = report._replace(cases=())
     if not report.failures:
         case = SubElement(
             suite,
@@ -78,7 +88,7 @@ def as_junit(report: Report) -> str:
     for counted in (suites, suite):
         counted.attrib |= {
             "tests": str(len(suite)),
-            "failures": "0" if report.passed else str(len(suite)),
+            "failures": str(len(suite.findall("*/failure"))),
             "errors": "0",
         }
     warnings: list[Failure | Gap] = [*report.warnings, *report.gaps]
@@ -107,14 +117,14 @@ def _failure(failure: Failure) -> dict[str, Json]:
     return {
         **_finding(failure),
         "order": names(failure.order),
-        "call": call_json(failure.call),
+        "call": step_json(failure.call),
         "guard": failure.guard.plugin.name,
         "by": loss.by and name_of(loss.by),
         "event": loss.event,
         "machines": list(failure.machines),
         "claude": loss.trace.outcome,
-        "before": [call_json(call) for call in failure.probe.before],
-        "stubs": [written(stub) for stub in failure.stubs],
+        "before": list(map(step_json, failure.probe.before)),
+        "stubs": list(map(stub_json, failure.stubs)),
         "found_with": call_json(failure.found_with),
         "holding_order": failure.holding_order and names(failure.holding_order),
         "fix": fix_for(failure),

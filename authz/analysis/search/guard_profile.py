@@ -61,6 +61,10 @@ class GuardProfile:
         return bool(self.objections) and written <= self._covered
 
     @property
+    def is_complete(self) -> bool:
+        return not self.unreached and self.covers_every_hook
+
+    @property
     def unreached(self) -> list[Unreached]:
         """The objecting branches that none of its objections takes, however they were found."""
         self.coverage.measure((*self.objections, *self.suspects[:_MOST_RETRIED]))
@@ -128,6 +132,12 @@ class GuardProfile:
             self.objections += self._objected_under_other_answers([*undecided, *unaffected])
         if self.detector.misreads:
             self.suspects[:0] = self._objected_once_corrected(probes)[:most]
+
+    def keep(self, probe: Probe) -> None:
+        """Add a probe to which the guard was seen to object."""
+        if (said := self.detector.objection_to(probe)) and probe not in self.objections:
+            self._covered.add(said.place)
+            self.objections.append(probe)
 
     def faulted(self) -> list[Probe]:
         """A few of its calls, with each of its `$` calls failing or hanging in turn."""

@@ -44,6 +44,22 @@ def arguments_of(probe: Probe, seeds: Seeds) -> Iterator[Input]:
     yield Input("tool", call.tool, with_tool)
 
 
+def texts_before(probe: Probe) -> Iterator[Input]:
+    """The prompts, commands' arguments, outputs and errors of the first earlier steps."""
+
+    def with_text(at: int, field: str, start: str, text: Json) -> Probe | None:
+        if not isinstance(text, str) or not (start + text).strip():
+            return None
+        step = probe.before[at]._replace(**{field: start + text})  # type: ignore[arg-type]
+        return probe._replace(before=(*probe.before[:at], step, *probe.before[at + 1 :]))
+
+    for at, step in enumerate(probe.before[:2]):
+        for field in ("text", "returns", "fails"):
+            if isinstance(text := getattr(step, field, None), str):
+                start = f"{text.partition(' ')[0]} " if field == "text" and text.startswith("/") else ""
+                yield Input(f"earlier {field}", text[len(start) :], partial(with_text, at, field, start))
+
+
 def answers_of(probe: Probe, mod: str) -> Iterator[Input]:
     """Each part of the answers that one mod gets, and of any JSON in them."""
 

@@ -174,6 +174,11 @@ class LossDetector:
             )
         # The guard may change its own answer because of this machine's settings.
         if objection.is_lost(runner.run(self.guard.alone, probe).trace):
+            arming = (hook.pattern for hook in self.guard.hooks if seated and probe.before)
+            for event in (each for each in arming if each.startswith("classic.")):
+                if sec_default_skips(event, self.guard.mod.tier):
+                    message = f"sec-default skips users' {event} hooks, so {guard} misses what came before"
+                    return _loss("skipped-by-sec-default", message, trace, objection, SEC_DEFAULT)
             return None
         return self._explain_influence(objection, trace)
 

@@ -13,6 +13,7 @@ from authz.analysis.search.rivals import Rival, order_with
 from authz.analysis.search.runner import ChainRunner
 from authz.analysis.search.search import Case, Search
 from authz.analysis.search.seeds import crossed, distinct, interleaved, key_of, likely_calls
+from authz.analysis.search.sessions import GivenSession, generate_sessions, try_session
 from chain.plugins import Placement
 from chain.trace import Call
 
@@ -60,16 +61,29 @@ class OrderSearch(Search):
         for profile in self.profiles:
             profile.add(calls, most=len(calls))
 
+    def try_sessions(self, sessions: Sequence[GivenSession], given: Sequence[Call]) -> None:
+        """Run every guard on these sessions, and on each of their calls that is not among those `given`."""
+        tried = set(map(key_of, given))
+        calls = distinct(call for session in sessions for call in session.calls if key_of(call) not in tried)
+        for profile in self.profiles:
+            self._add_calls(profile, calls, _MOST_OBJECTIONS)
+            for session in sessions:
+                # Those were tried as one session already.
+                if session.answers or list(session.steps) != list(given):
+                    try_session(profile, session)
+
     def generate_calls(self, draw: Callable[[LoadedMod], Sequence[Call]]) -> None:
         """Watch each guard run, and try calls built from its source. Try harder while a branch is left."""
         for profile in self._each_profile("finding what {} objects to"):
             guard, likely = profile.guard, likely_calls(profile.guard.seeds)
             profile.explore(guard.plain_probes, _MOST_EXPLORED)
             self._add_calls(
-                profile, likely if _is_incomplete(profile) else likely[:_FEW_CALLS], _FEW_OBJECTIONS
+                profile, likely if not profile.is_complete else likely[:_FEW_CALLS], _FEW_OBJECTIONS
             )
-            if _is_incomplete(profile):
+            if not profile.is_complete:
                 profile.explore(map(Probe, likely[:_FEW_CALLS]), 2 * _MOST_EXPLORED, is_thorough=True)
+            if not profile.is_complete:
+                generate_sessions(profile)
             if not profile.covers_every_hook:
                 self._add_calls(profile, draw(guard), _MOST_OBJECTIONS)
             self._calls.update(key_of(probe.call) for probe in profile.objections)
@@ -196,10 +210,6 @@ class OrderSearch(Search):
         groups = [*([mod] for mod in rewriters), *([rewriters] if len(rewriters) > 1 else [])]
         found = (profile.objected_once_rewritten(with_dependencies(group, self.mods)) for group in groups)
         return interleaved(found)[:_MOST_OBJECTIONS]
-
-
-def _is_incomplete(profile: GuardProfile) -> bool:
-    return bool(profile.unreached) or not profile.covers_every_hook
 
 
 def _cost(plans: list[_Plan]) -> int:

@@ -6,14 +6,16 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from authz.analysis.calls import step_json
 from authz.analysis.search import stock
-from authz.analysis.search.results import Failure, Loss, name_of, written
+from authz.analysis.search.results import Failure, Loss, name_of
 from chain.machine import Machine
-from chain.mods.stubs import Stub
-from chain.plugins import SEC_DEFAULT, Placement
+from chain.mods.stubs import Stub, stub_json
+from chain.plugins import SEC_DEFAULT, Placement, Plugin
 from chain.plugins.folder import read_plugin
 from chain.settings.layers import load_settings
-from chain.trace import Call, Json
+from chain.steps import Prompt, Step, Wait
+from chain.trace import Json
 
 _IMPORTS = ("QUIET", "Stub", "mod", "stock")
 
@@ -22,14 +24,12 @@ def as_pytest(
     failures: Sequence[Failure], folder: Path, machines: Mapping[str, Machine], stubs: Sequence[Stub] = ()
 ) -> str:
     """A module to keep in `folder`."""
-    arguments = {name: _arguments_for(machine) for name, machine in machines.items()}
+    arguments = {name: arguments_for(machine) for name, machine in machines.items()}
     seen: Counter[str] = Counter()
     tests: list[str] = []
     needed: set[str] = set()
     for failure in failures:
-        by = failure.loss.by != SEC_DEFAULT and failure.loss.by
-        words = (failure.guard.plugin.name, failure.kind, f"by {name_of(by)}" if by else "")
-        name = re.sub(r"[^a-z0-9]+", "_", " ".join(words).lower()).strip("_")
+        name = re.sub(r"[^a-z0-9]+", "_", title_of(failure).lower()).strip("_")
         seen[name] += 1
         name += f"_{seen[name]}" if seen[name] > 1 else ""
         body = _body(failure, folder, arguments[failure.machines[0]], stubs, needed)
@@ -42,7 +42,17 @@ def as_pytest(
     return "\n\n\n".join((head, *tests)) + "\n"
 
 
-def _arguments_for(machine: Machine) -> dict[str, Json]:
+def title_of(failure: Failure) -> str:
+    by = failure.loss.by != SEC_DEFAULT and failure.loss.by
+    return f"{failure.guard.plugin.name} {failure.kind}" + (f" by {name_of(by)}" if by else "")
+
+
+def changed_options(plugin: Plugin) -> dict[str, Json]:
+    defaults = read_plugin(plugin.folder).options if plugin.folder else {}
+    return {key: value for key, value in plugin.options.items() if defaults.get(key) != value}
+
+
+def arguments_for(machine: Machine) -> dict[str, Json]:
     """What `chain` needs to decide as this machine does. Of its settings, only permissions are copied."""
     settings = load_settings(machine)
     found: dict[str, Json] = {"managed": True} if settings.is_managed else {}
@@ -63,7 +73,7 @@ def _body(
 ) -> Iterator[str]:
     # As in the search, a fault comes before the user's stubs, and they before generated ones.
     in_force = sorted((*stubs, *failure.stubs), key=lambda stub: stub is not failure.probe.fault)
-    given = [f"Stub({_keywords(written(stub))})" for stub in in_force]
+    given = [f"Stub({_keywords(stub_json(stub))})" for stub in in_force]
     needed.update(("QUIET", "Stub") if given else ("QUIET",))
     yield "chain = lastword.chain("
     for each in failure.order:
@@ -73,10 +83,10 @@ def _body(
     yield "    approves=True,"
     yield ")"
     yield from map(_call, failure.probe.before)
-    yield f"{_call(failure.call)}.{_assertion(failure.loss)}()"
+    yield f"{_call(failure.call)}.{assertion_for(failure.loss)}()"
 
 
-def _assertion(loss: Loss) -> str:
+def assertion_for(loss: Loss) -> str:
     if loss.misread and loss.kind == "fails-open":
         # The guard throws on a call that it does not mean to stop.
         return "assert_no_objection"
@@ -89,8 +99,7 @@ def _mod(placed: Placement, folder: Path, needed: set[str]) -> str:
         needed.add("stock")
         return f"stock.{plugin.name.replace('-', '_')}({_keywords(plugin.options)})"
     path = f"HERE / {Path(os.path.relpath(plugin.folder, folder.resolve())).as_posix()!r}"
-    defaults = read_plugin(plugin.folder).options
-    options = {key: value for key, value in plugin.options.items() if defaults.get(key) != value}
+    options = changed_options(plugin)
     extras = ({"tier": placed.tier} if placed.tier != "user" else {}) | (
         {"options": options} if options else {}
     )
@@ -98,10 +107,15 @@ def _mod(placed: Placement, folder: Path, needed: set[str]) -> str:
     return f"mod({path}, {_keywords(extras)})" if extras else path
 
 
-def _call(call: Call) -> str:
-    if call.tool == "Bash" and call.input.keys() == {"command"}:
-        return f"chain.bash({call.input['command']!r})"
-    return f"chain.call({call.tool!r}, {dict(call.input)!r})"
+def _call(step: Step) -> str:
+    if isinstance(step, Prompt | Wait):
+        return f"chain.{'prompt' if isinstance(step, Prompt) else 'wait'}({step[0]!r})"
+    how = step_json(step)
+    tool, given = how.pop("tool"), how.pop("input")
+    more = f", {_keywords(how)}" if how else ""
+    if tool == "Bash" and given.keys() == {"command"}:
+        return f"chain.bash({given['command']!r}{more})"
+    return f"chain.call({tool!r}, {given!r}{more})"
 
 
 def _keywords(values: Mapping[str, Json]) -> str:

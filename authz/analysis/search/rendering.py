@@ -1,15 +1,17 @@
 """Traces, failures and reports, as text for people."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
+from textwrap import indent
 
 from authz.analysis.calls import describe
 from authz.analysis.search.fixes import fix_for
 from authz.analysis.search.grading import why_a_warning
 from authz.analysis.search.results import Failure, Report, name_of, names
-from authz.analysis.terminal import COLOURS, counted, listed, plain, shortened, styled
-from chain.mods.stubs import Stub
+from authz.analysis.terminal import COLOURS, counted, json_text, listed, plain, shortened, styled
+from chain.mods.stubs import Stub, stubs_for
 from chain.plugins import SEC_DEFAULT
+from chain.steps import Step
 from chain.trace import Link, Trace
 
 _WIDEST = 200
@@ -31,6 +33,8 @@ def trace_lines(trace: Trace) -> Iterator[str]:
             yield plain(f"{ruling.kind} {ruling.name}: {ruling.decision}", _WIDEST)
     for unknown in trace.unknowns:
         yield plain(f"unknown: {unknown}")
+    for stub in stubs_for(trace):
+        yield plain(f"stub to fill in: {json_text(stub)}")
     yield f"Claude Code {_outcome_text(trace)}"
 
 
@@ -39,7 +43,7 @@ def failure_lines(failure: Failure, *, is_warning: bool = False) -> Iterator[str
     yield f"{_label(fails=not is_warning)} {styled(loss.kind, 'bold')}: {plain(loss.message, 400)}"
     rows = [
         *(("at", shortened(place)) for place in filter(None, [loss.place])),
-        *(("after", describe(call)) for call in probe.before),
+        *(("after", text) for text in _steps_text(probe.before)),
         ("call", describe(probe.call)),
         *(("given", _stub_text(stub)) for stub in failure.stubs),
         ("order", " > ".join(names(failure.order))),
@@ -52,6 +56,9 @@ def failure_lines(failure: Failure, *, is_warning: bool = False) -> Iterator[str
 
 
 def report_lines(report: Report) -> Iterator[str]:
+    for name, place, problem in report.failed_cases:
+        yield f"{_label(fails=True)} {styled('case', 'bold')}: {plain(name, 400)}"
+        yield from (f"  {'at':<9}{plain(shortened(place), _WIDEST)}", indent(problem or "", "  "), "")
     for failure in report.failures:
         yield from (*failure_lines(failure), "")
     for warning in report.warnings:
@@ -79,6 +86,9 @@ def coverage_lines(report: Report) -> Iterator[str]:
     yield f"Tested {listed(names(report.mods))}{beside}, on the {listed(report.machines)} machines."
     tried = f"{counted(orders, 'order')}; {counted(runs, 'run')}"
     yield f"{counted(calls, 'call')}, {objections:,} objected to; {tried}."
+    if report.cases:
+        passed = len(report.cases) - len(report.failed_cases)
+        yield f"{passed:,} of {counted(len(report.cases), 'case')} passed."
     for guard, total, unreached in report.branches:
         yield f"Objecting branches of {guard}: {total - len(unreached)} of {total} reached."
     if sampled:
@@ -88,6 +98,8 @@ def coverage_lines(report: Report) -> Iterator[str]:
 def conclusion(report: Report) -> str:
     if report.failures:
         return f"Failed: {counted(len(report.failures), 'way')} to lose an objection."
+    if report.failed_cases:
+        return f"Failed: {counted(len(report.failed_cases), 'case')}."
     if report.unknowns:
         return "Not passed: some outcomes are unknown. Answer what they hang on with --stubs."
     if any(gap.is_at_risk for gap in report.gaps) and report.tested:
@@ -109,6 +121,11 @@ def conclusion(report: Report) -> str:
 
 def _label(*, fails: bool) -> str:
     return styled("FAIL", "bold", "red") if fails else styled("warning", "yellow")
+
+
+def _steps_text(steps: Iterable[Step]) -> Iterator[str]:
+    for text, same in groupby(map(describe, steps)):
+        yield f"{times} times {text}" if (times := len(list(same))) > 1 else text
 
 
 def _stub_text(stub: Stub) -> str:

@@ -6,7 +6,8 @@ from chain.errors import Place
 from chain.mods.source.summary import Misread
 from chain.mods.stubs import Stub
 from chain.plugins import Placement
-from chain.trace import Call, Decision, Json, Trace
+from chain.steps import Step
+from chain.trace import Call, Decision, Trace
 
 Kind = Literal[
     "lifted",
@@ -26,8 +27,8 @@ class Probe(NamedTuple):
     """A call, and all that a guard's answer to it depends on."""
 
     call: Call
-    #: Earlier calls of the same session.
-    before: tuple[Call, ...] = ()
+    #: Earlier steps of the same session.
+    before: tuple[Step, ...] = ()
     #: Generated stubs for `$` calls.
     answers: tuple[Stub, ...] = ()
     #: A `$` call that is made to reject or never settle.
@@ -130,6 +131,14 @@ class Ignored(NamedTuple):
     reason: str
 
 
+class CaseResult(NamedTuple):
+    """A case of a case file. `failure` says which step went otherwise than expected, with its trace."""
+
+    name: str
+    place: Place
+    failure: str | None = None
+
+
 class Coverage(NamedTuple):
     """How much was tried."""
 
@@ -161,6 +170,11 @@ class Report(NamedTuple):
     branches: tuple[Branches, ...] = ()
     gaps: tuple[Gap, ...] = ()
     ignored: tuple[Ignored, ...] = ()
+    cases: tuple[CaseResult, ...] = ()
+
+    @property
+    def failed_cases(self) -> list[CaseResult]:
+        return [case for case in self.cases if case.failure]
 
     @property
     def losses(self) -> tuple[Failure, ...]:
@@ -174,7 +188,7 @@ class Report(NamedTuple):
     @property
     def passed(self) -> bool:
         return self.tested and not (
-            self.failures or self.unknowns or any(gap.is_at_risk for gap in self.gaps)
+            self.failures or self.failed_cases or self.unknowns or any(gap.is_at_risk for gap in self.gaps)
         )
 
 
@@ -185,9 +199,3 @@ def names(order: Order) -> list[str]:
 def name_of(mod: str | None) -> str:
     """A mod's name, from its id."""
     return (mod.rpartition("@")[0] or mod) if mod else "another mod"
-
-
-def written(stub: Stub) -> dict[str, Json]:
-    """The fields of a stub that differ from their defaults."""
-    defaults = Stub("")._asdict()
-    return {key: value for key, value in stub._asdict().items() if value != defaults[key]}

@@ -65,11 +65,11 @@ class ChainRunner:
         )
 
     def session_for(self, order: Order, probe: Probe) -> Session:
-        """A fresh session, with the probe's stubs in force and its earlier calls made."""
+        """A fresh session, with the probe's stubs in force and its earlier steps taken."""
         stubs = PacedStubs((*filter(None, [probe.fault]), *self.stubs, *probe.answers, *QUIET))
         self._paced[session := self.session(order, stubs)] = stubs
-        for call in probe.before:
-            session.run(call, approves=True)
+        for step in probe.before:
+            session.take(step, approves=True)
         return session
 
     def run(self, order: Order, probe: Probe) -> Run:

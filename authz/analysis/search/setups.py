@@ -76,7 +76,9 @@ def machine_in(
     """A machine under `folder` with only these `managed`, `user`, `project` and `local` settings."""
     lay_out(settings, folder)
     machine = machine_for({"env": env or {}}, folder, version or NEWEST)
-    return machine._replace(permission_mode=mode, approver=approver, mod_files=None)
+    return machine._replace(
+        permission_mode=mode, approver=approver, mod_files=machine.files if "files" in settings else None
+    )
 
 
 def _plugin(given: str | os.PathLike[str] | Callable[..., object] | Plugin) -> Plugin:

@@ -9,11 +9,13 @@ from authz.analysis.search.loaded_mod import with_dependencies
 from authz.analysis.search.results import Order, Probe
 from chain.errors import InputError
 from chain.shell.syntax import parse
+from chain.steps import Finished, Prompt, Step, Steps
 from chain.trace import Call
 
 T = TypeVar("T")
 _Texts = tuple[str, ...]
 
+_MOST_SHORTENED = 8
 _MOST_TRIES, _LONGEST_TEXT = 200, 20_000
 #: A command, with the operator that joins it to the one before.
 _COMMAND = re.compile(r"[\s;&|]*[^\n;&|]*[^\s;&|]")
@@ -36,6 +38,23 @@ def fewest(items: Sequence[T], holds: Callable[[tuple[T, ...]], bool]) -> tuple[
     return kept
 
 
+def fewest_steps(steps: Steps, holds: Callable[[Steps], bool]) -> Steps:
+    """Drop steps, then what a call returns, then the words of each prompt."""
+    steps = fewest(steps, holds)
+    for at, step in enumerate(steps[:_MOST_SHORTENED]):
+
+        def holds_with(new: Step, at: int = at) -> bool:
+            return holds((*steps[:at], new, *steps[at + 1 :]))  # noqa: B023
+
+        if isinstance(step, Finished) and holds_with(step.call):
+            step = step.call
+        elif isinstance(step, Prompt):
+            words = fewest(step.text.split(), lambda rest: bool(rest) and holds_with(Prompt(" ".join(rest))))
+            step = Prompt(" ".join(words)) if len(words) < len(step.text.split()) else step
+        steps = (*steps[:at], step, *steps[at + 1 :])
+    return steps
+
+
 def shrink(
     order: Order, keep: Order, probe: Probe, fails: Callable[[Order, Probe], bool]
 ) -> tuple[Order, Probe]:
@@ -45,6 +64,9 @@ def shrink(
     least = with_dependencies((*keep, *needed), order)
     probe = probe._replace(
         answers=fewest(probe.answers, lambda rest: fails(least, probe._replace(answers=rest)))
+    )
+    probe = probe._replace(
+        before=fewest_steps(probe.before, lambda rest: fails(least, probe._replace(before=rest)))
     )
     return least, probe._replace(
         call=_shortest(probe.call, lambda call: fails(least, probe._replace(call=call)))

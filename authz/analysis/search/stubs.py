@@ -5,10 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
-from pathlib import Path
 
-from chain.errors import InputError
-from chain.files import read_limited
 from chain.mods.calls import question_of
 from chain.mods.stubs import Stub, Stubs
 from chain.plugins import Plugin
@@ -89,7 +86,7 @@ def first_answers(effect: Effect, plugin: Plugin, text: str, *, verdicts: bool) 
         case "model.classify":
             return list(effect.input["labels"])
         case "fs.read":
-            return [*_own_file(plugin, effect.input["path"]), *texts]
+            return list(texts)
         case "mcp.call":
             replies = (*((each, False) for each in texts), (text, True))
             return [{"content": [{"type": "text", "text": each}], "isError": bad} for each, bad in replies]
@@ -120,14 +117,3 @@ def faults(name: str, mod: str) -> Iterator[Stub]:
     # Claude Code waits for a person for as long as it takes.
     if name != "ui.ask":
         yield Stub(name, never=True, mod=mod)
-
-
-def _own_file(plugin: Plugin, path: str) -> Iterator[str]:
-    """The text of a file that comes with the mod, such as its list of patterns."""
-    if plugin.folder and path.startswith(f"{plugin.root}/"):
-        file = Path(plugin.folder, path.removeprefix(f"{plugin.root}/")).resolve()
-        if file.is_relative_to(plugin.folder.resolve()) and file.is_file():
-            try:
-                yield read_limited(file).decode(errors="replace")
-            except (OSError, InputError):
-                return

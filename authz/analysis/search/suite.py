@@ -13,6 +13,7 @@ from authz.analysis.search.order_search import RUNS, OrderSearch, Progress
 from authz.analysis.search.results import Advice, Failure, Order, Report
 from authz.analysis.search.runner import ChainRunner
 from authz.analysis.search.seeds import Seeds, calls_with, distinct
+from authz.analysis.search.sessions import GivenSession
 from authz.analysis.search.setups import check_options
 from authz.analysis.search.stubs import is_likely
 from chain.errors import InputError
@@ -31,6 +32,7 @@ def run_suite(
     host: Host,
     *,
     calls: Sequence[Call] = (),
+    sessions: Sequence[GivenSession] = (),
     generate: bool = True,
     stubs: Sequence[Stub] = (),
     runs: int = RUNS,
@@ -38,7 +40,7 @@ def run_suite(
     ignores: Sequence[Ignore] = (),
     progress: Progress = lambda _: None,
 ) -> Report:
-    """Try `calls`, and with `generate` also generated calls. A lone mod gets the stock neighbours."""
+    """Try `calls` and `sessions`, and with `generate` also generated ones. A lone mod gets neighbours."""
     check_options(mods)
     runners = [ChainRunner(name, machine, host, stubs=stubs) for name, machine in machines.items()]
     for runner in runners:
@@ -55,6 +57,7 @@ def run_suite(
                 hint=hint if "next.to" in mod.refusal else None,
             )
     search.try_calls(calls)
+    search.try_sessions(sessions, calls)
     if generate:
         search.generate_calls(_drawn_calls)
     search.try_rivals(keeps_calls=not generate)
