@@ -22,6 +22,7 @@ def test_the_guide_goes_from_failing_to_passing(tmp_path):
     statuses = []
     for step in STEP.finditer((DOCS / "mod-author-guide.md").read_text()):
         if step["path"]:
+            (tmp_path / step["path"]).parent.mkdir(exist_ok=True)
             (tmp_path / step["path"]).write_text(step["text"])
             continue
         program, *words = shlex.split(step["command"])
@@ -31,7 +32,7 @@ def test_the_guide_goes_from_failing_to_passing(tmp_path):
             done.stdout
         )
         statuses.append(done.returncode)
-    assert statuses == [0, 1, 0, 0, 0, 0]
+    assert statuses == [0, 1, 0, 0, 0, 0, 0]
 
 
 def test_the_reference_names_every_kind_of_failure():
