@@ -40,7 +40,7 @@ class WatchingHost(Host):
 
     def __init__(self, host: Host, plugin: Plugin, source: ModSource) -> None:
         self._realms, self._sources, self._files = host._realms, host._sources, host._files
-        self._plugin = plugin
+        self._footprints, self._plugin = host._footprints, plugin
         branches = (branch for hook in source.hooks for branch in hook.handler.branches)
         self._marks = list(dict.fromkeys(mark for branch in branches for mark in branch.marks))
         numbers = {mark: number for number, mark in enumerate(self._marks)}
