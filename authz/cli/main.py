@@ -84,8 +84,9 @@ def _parse(words: Sequence[str]) -> argparse.Namespace:
     """argparse ends a list of positionals at the first option, so a command's `operands` take the rest."""
     parser = build_parser(words[:1])
     args, rest = parser.parse_known_args(words)
-    if rest and "operands" in args and not any(word.startswith("-") for word in rest):
-        setattr(args, args.operands, [*getattr(args, args.operands), *rest])
+    end = rest.index("--") if "--" in rest else len(rest)
+    if rest and "operands" in args and not any(word.startswith("-") for word in rest[:end]):
+        setattr(args, args.operands, [*getattr(args, args.operands), *rest[:end], *rest[end + 1 :]])
     elif rest:
         from authz.secrets import masked
 

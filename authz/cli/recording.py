@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from authz.analysis.terminal import counted, plain
 from authz.cli.options import claude_from
+from authz.testing.stub_recording import record_stubs
 from chain.errors import InputError
-from chain.live.stub_recording import record_stubs
 from chain.machine import Machine
 from chain.mods.stubs import Stubs, stub_json
 from chain.mods.stubs_file import FORMAT

@@ -71,7 +71,10 @@ def generate_sessions(profile: GuardProfile) -> None:
     if guard.source is None:
         return
     targets = distinct([*profile.passed[:_MOST_TARGETS], *likely_calls(guard.seeds)[:_MOST_TARGETS]])
-    plain = [probe.call for probe in guard.plain_probes]
+    targets = list(filter(guard.can_be_tried, targets))
+    plain = list(filter(guard.can_be_tried, (probe.call for probe in guard.plain_probes)))
+    if not plain:
+        return
     openings = list(_openings(guard, plain[0]))
     for steps in _by_repeating(guard, [*plain, *targets], openings):
         if profile.is_complete:

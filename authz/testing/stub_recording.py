@@ -15,8 +15,8 @@ from chain.machine import Machine
 from chain.mods.stubs import Stub, stub_to_fill
 from chain.plugins import Plugin
 from chain.run import results
-from chain.steps import Finished, Prompt, Step, Wait, call_in
-from chain.trace import Effect, Json
+from chain.steps import Finished, Prompt, Step, Wait
+from chain.trace import Call, Effect, Json
 
 _LOG = f"{HOME}/recorded-calls.json"
 _MOST_BYTES = 2 << 30
@@ -100,8 +100,8 @@ def _step_in_scenario(step: Step, paths: Mapping[str, str]) -> Json:
 
 def _recorder_files(steps: Sequence[Step]) -> dict[str, Json]:
     answers = {}
-    for number, step in enumerate(step for step in steps if call_in(step)):
-        given = step if isinstance(step, Finished) else Finished(step)  # type: ignore[arg-type]
+    for number, step in enumerate(step for step in steps if isinstance(step, Call | Finished)):
+        given = step if isinstance(step, Finished) else Finished(step)
         result = {"result": results.ran(given.call.tool, given.returns)["result"]}
         answers[f"toolu_{number:04}"] = result if given.fails is None else {"deny": given.fails}
     hooks = "; ".join(f"on('{event}', note)" for event in (*_RECORDED, *_LEFT_OUT))
