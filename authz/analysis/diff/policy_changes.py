@@ -53,6 +53,8 @@ def deployment_changes(old: Side, new: Side) -> Iterator[Change | Loosening]:
 
 def policy_changes(old: Policies, new: Policies) -> Iterator[Change]:
     """What was edited. Whether that loosens is for `policy_findings`."""
+    if "user" in new.owners and "user" not in old.owners:
+        yield Change("lock", "baseline", "The user can now waive the baseline.", "looser")
     before, after = (
         {(e.layer.name, e.policy.id): e.policy.text for e in side.in_force} for side in (old, new)
     )
@@ -128,7 +130,13 @@ class _Engines:
                 if STRICTNESS[after] < STRICTNESS[before] and "unknown" not in (before, after):
                     given = " and ".join(filter(None, (*conditions, clause)))
                     yield Loosening(
-                        scene.call, _OUTCOMES[before], _OUTCOMES[after], cause, given, (*options, *flags)
+                        scene.call,
+                        _OUTCOMES[before],
+                        _OUTCOMES[after],
+                        cause,
+                        given,
+                        (*options, *flags),
+                        scene.earlier,
                     )
                     if not given:
                         return
@@ -136,7 +144,9 @@ class _Engines:
             else:
                 if not self._is_ruled(scene):
                     given = " and ".join((*conditions, "a rule or a mod approves it"))
-                    yield Loosening(scene.call, _OUTCOMES[was], _OUTCOMES[now], cause, given, options)
+                    yield Loosening(
+                        scene.call, _OUTCOMES[was], _OUTCOMES[now], cause, given, options, scene.earlier
+                    )
 
     def _decisions(self, scene: Scene, mode: str | None) -> list[Decision]:
         if scene.call is None or scene.mod:

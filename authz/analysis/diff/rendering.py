@@ -107,4 +107,5 @@ def _loosening_json(loosening: Loosening) -> dict[str, Json]:
         "after": loosening.after,
         "given": loosening.given or None,
         "options": list(loosening.options),
+        "earlier": list(map(call_json, loosening.earlier)),
     }

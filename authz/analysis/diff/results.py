@@ -32,6 +32,8 @@ class Loosening(NamedTuple):
     #: What has to be so, to follow "if", and the options with which `lastword check` supposes it.
     given: str = ""
     options: tuple[str, ...] = ()
+    #: The calls that the session has to make first.
+    earlier: tuple[Call, ...] = ()
 
     @property
     def confirmed(self) -> bool:

@@ -79,7 +79,7 @@ class Side:
             self.context.machine,
             [*(self._drafts or ()), *self._more],
             self._baseline and (config is None or config.baseline),
-            managed=bool(config and config.managed),
+            managed=self._drafts is not None or bool(config and config.managed),
             keep_broken=True,
             suppose=self._suppose,
         )

@@ -64,8 +64,8 @@ class PolicySet:
     def __init__(self, policies: Policies) -> None:
         self.policies = policies
         self.places = Places(policies)
-        self._claims: dict[tuple[int, Case, bool], Claim] = {}
-        self._pools: dict[tuple[Case, bool], Pool[Claim]] = {}
+        self._claims: dict[tuple[int, Case, str], Claim] = {}
+        self._pools: dict[tuple[Case, str], Pool[Claim]] = {}
 
     @cached_property
     def naming(self) -> dict[str, str]:
@@ -75,38 +75,49 @@ class PolicySet:
         named["resource.traits"] &= OPERATIONS
         return {name: f"{sorted(texts)}" for name, texts in named.items()}
 
-    def claim(self, entry: InForce, case: Case, *, denies: bool) -> Claim:
-        """Where the policy denies, or else where it at least asks. Raises UndecidedError."""
-        if (key := (id(entry), case, denies)) not in self._claims:
+    def claim(self, entry: InForce, case: Case, level: str) -> Claim:
+        """Where the policy denies, at least asks, or leaves a mark, as `level` says. Raises UndecidedError."""
+        if (key := (id(entry), case, level)) not in self._claims:
             policy = entry.policy
             formula: Formula = False
-            if (
-                case.action in policy.actions
-                and is_enforced(entry)
-                and (policy.decision == "deny" or not denies)
-            ):
+            if case.action in policy.actions and is_enforced(entry) and level in self._levels(entry):
                 waived = any_of(*(self._waives(waiver, entry, case) for waiver in entry.waivers))
-                matches = _under_doubt(self.matches(entry, case), entry, denies=denies)
+                matches = _under_doubt(self.matches(entry, case), entry, level)
                 formula = all_of(_applies(entry, case), matches, negated(waived))
             named = _named(entry, "subcommand") if case.resource == "Program" else ()
             self._claims[key] = Claim(entry, formula, frozenset(named))
         return self._claims[key]
 
+    def levels_of(self, entry: InForce, case: Case) -> tuple[str, ...]:
+        """What there is to prove. An ask refuses a load or an approval as a deny does."""
+        return self._levels(entry)[-1 if case.action in ("approve", "load") else 0 :]
+
+    def mark_layer(self, entry: InForce) -> str:
+        """Policies see the marks of their own layer and those above. A draft stands for the managed one."""
+        is_draft = entry.layer.name == "given" and all(
+            each.name != "managed" for each in self.policies.layers
+        )
+        return "managed" if is_draft else entry.layer.name
+
+    def _levels(self, entry: InForce) -> tuple[str, ...]:
+        by_decision = {"deny": ("deny", "ask"), "ask": ("ask",)}
+        return by_decision.get(entry.policy.decision, (f"mark {entry.policy.mark} {self.mark_layer(entry)}",))
+
     def matches(self, entry: InForce, case: Case) -> Formula:
-        return Translator(entry, case, self.places, self.naming).matches()
+        return Translator(entry, case, self.places, self.naming, self.mark_layer(entry)).matches()
 
-    def pool(self, case: Case, *, denies: bool) -> Pool[Claim]:
+    def pool(self, case: Case, level: str) -> Pool[Claim]:
         """Every claim that can be translated. One that is left out only makes less provable."""
-        if (case, denies) not in self._pools:
-            claims = self.claims(self.policies.in_force, case, denies=denies)
-            self._pools[case, denies] = Pool((claim.formula, claim) for claim in claims)
-        return self._pools[case, denies]
+        if (case, level) not in self._pools:
+            claims = self.claims(self.policies.in_force, case, level)
+            self._pools[case, level] = Pool((claim.formula, claim) for claim in claims)
+        return self._pools[case, level]
 
-    def claims(self, entries: Iterable[InForce], case: Case, *, denies: bool) -> Iterator[Claim]:
+    def claims(self, entries: Iterable[InForce], case: Case, level: str) -> Iterator[Claim]:
         for entry in entries:
             if case.action in entry.policy.actions:
                 try:
-                    yield self.claim(entry, case, denies=denies)
+                    yield self.claim(entry, case, level)
                 except UndecidedError:
                     continue
 
@@ -129,15 +140,6 @@ def is_enforced(entry: InForce) -> bool:
     return not entry.policy.observed and not any(waiver.observes for waiver in entry.waivers)
 
 
-def levels_of(entry: InForce, case: Case) -> tuple[bool, ...]:
-    """The values of `denies` to prove. An ask refuses a load or an approval as a deny does."""
-    return (
-        (True, False)
-        if entry.policy.decision == "deny" and case.action not in ("approve", "load")
-        else (False,)
-    )
-
-
 def premise(claim: Claim, case: Case, now: float) -> Formula:
     """The requests that a claim is about."""
     if case.resource != "Program":
@@ -147,9 +149,9 @@ def premise(claim: Claim, case: Case, now: float) -> Formula:
     return all_of(claim.formula, any_of(_AT_DEPTH, is_deeper), vocabulary.possible_requests(case, now))
 
 
-def covering(old: Claim, new: Claim, *, denies: bool) -> Formula:
+def covering(old: Claim, new: Claim, level: str) -> Formula:
     """Where `new` is sure to object to a request that `old` objects to."""
-    own, formula = f"{id(new.entry)}:", new.formula
+    own, formula, denies = f"{id(new.entry)}:", new.formula, level == "deny"
     if denies and any(atom.name in _DOUBTFUL for atom, _ in literals_in(formula)):
         # Of several values that a variable may have, one policy must deny them all.
         formula = all_of(formula, renamed(implies(old.formula, formula), tuple(_DOUBTFUL), own))
@@ -210,8 +212,9 @@ def _applies(entry: InForce, case: Case) -> Formula:
     return any_of(negated(vocabulary.is_principal("Mod")), layer == "user" and like("principal.tier", "user"))
 
 
-def _under_doubt(matches: Formula, entry: InForce, *, denies: bool) -> Formula:
+def _under_doubt(matches: Formula, entry: InForce, level: str) -> Formula:
     """Values are supposed for what is not known. A policy denies if all of them match, and asks if any do."""
+    denies = level == "deny"
     literals = [(atom, sign) for atom, sign in literals_in(matches) if atom.name in _DOUBTFUL]
     if not literals:
         return matches

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from authz.analysis.proofs.formulas import Formula, all_of, any_of, negated
 from authz.analysis.proofs.globs import UndecidedError
 from authz.analysis.proofs.policies import vocabulary
-from authz.analysis.proofs.policies.claims import Claim, PolicySet, covering, is_enforced, levels_of, premise
+from authz.analysis.proofs.policies.claims import Claim, PolicySet, covering, is_enforced, premise
+from authz.analysis.proofs.policies.marks import marks_that_matter
 from authz.analysis.proofs.policies.named_paths import lost_requests
 from authz.analysis.proofs.policies.translation import check_annotations, tree_of
 from authz.analysis.proofs.policies.vocabulary import NAMED_SETS, Case
@@ -20,16 +21,16 @@ _MAX_MODELS = 24
 #: The fields that the proofs account for. A difference in any other is undecided.
 _KNOWN_FIELDS: dict[type, str] = {
     Policy: """id decision reason text place actions principals preconditions paths excepted_paths must_match
-        must_not_match reads members mentions observed""",
+        must_not_match reads members mentions observed mark""",
     Waiver: "policy reason path project user until host command tool observes place",
-    Options: "allowed_hosts max_agents patterns",
+    Options: "allowed_hosts max_agents patterns max_agents_by_type max_agents_by_model spend_limits",
     Layer: "name policies waivers options errors contact root folder",
 }
 _OTHER_FIELDS = {
     kind: [name for name in vars(kind)["_fields"] if name not in known.split()]
     for kind, known in _KNOWN_FIELDS.items()
 }
-_OPTION_READS = ("context.allowedHosts", "context.maxAgents", "resource.matches", "resource.mismatches")
+_OPTION_READS = ("context.allowedHosts", "context.max", "context.ask", "context.runningOf", "resource.m")
 
 
 class Lead(NamedTuple):
@@ -61,15 +62,37 @@ def gaps_between(old: PolicySet, new: PolicySet) -> Iterator[Gap]:
     namesakes: dict[str, list[InForce]] = {}
     for entry in new.policies.in_force:
         namesakes.setdefault(entry.policy.id, []).append(entry)
+    needed, feared = marks_that_matter(old, new)
+
+    def matters(entry: InForce) -> bool:
+        return not entry.policy.mark or entry.policy.mark in needed
+
     for key, entry in before.items():
         policy = entry.policy
         if unknown := next((name for name in policy.reads if name not in vocabulary.READABLE), None):
             yield Gap(entry, f"`{unknown}` is not modelled")
-        elif (key not in after or _is_renamed(policy, renamed_sets)) and (
-            gap := gap_in(entry, old, new, likely=namesakes.get(policy.id, ()))
+        elif (
+            matters(entry)
+            and (key not in after or _is_renamed(policy, renamed_sets))
+            and (gap := gap_in(entry, old, new, likely=namesakes.get(policy.id, ())))
         ):
             yield gap
-    for entry, case, model, folder, path in lost_requests(old, new):
+    yield from _lost_gaps(old, new, matters)
+    for key, entry in after.items():
+        is_changed = entry.policy.mark in feared and (
+            key not in before or _is_renamed(entry.policy, renamed_sets)
+        )
+        if is_changed and (gap := gap_in(entry, new, old, likely=old.policies.in_force)):
+            yield gap._replace(
+                why=f"it may leave a new mark, and a policy tests for the lack of `{entry.policy.mark}`"
+            )
+    if feared:
+        for gap in _lost_gaps(new, old, lambda entry: entry.policy.mark in feared):
+            yield gap._replace(why="it may now leave its mark when a folder above a named path is worked on")
+
+
+def _lost_gaps(old: PolicySet, new: PolicySet, matters: Callable[[InForce], bool]) -> Iterator[Gap]:
+    for entry, case, model, folder, path in lost_requests(old, new, matters):
         why = f"no policy names `{path}` any more, so work on a folder above it is not judged for that path"
         yield Gap(entry, why, [Lead(case, model, folder)] if model else ())
 
@@ -85,7 +108,9 @@ def gap_in(
     is_imposed = _is_imposed(entry, old)
 
     def may_cover(other: InForce) -> bool:
-        return counts(other) and (_is_imposed(other, new) or not is_imposed)
+        return counts(other) and (
+            not is_imposed or _is_imposed(other, new) or other.layer.name == entry.layer.name
+        )
 
     if not is_enforced(entry) or any(
         may_cover(each) and _is_reworded(entry, old, each, new) for each in likely
@@ -94,15 +119,14 @@ def gap_in(
     try:
         found: list[Iterator[Lead]] = []
         for case in (case for action in entry.policy.actions for case in vocabulary.cases_of(action)):
-            for denies in levels_of(entry, case):
-                leads = _uncovered(
-                    old.claim(entry, case, denies=denies), case, new, likely, may_cover, denies
-                )
+            for level in old.levels_of(entry, case):
+                leads = _uncovered(old.claim(entry, case, level), case, new, likely, may_cover, level)
                 if first := next(leads, None):
                     found.append(chain([first], islice(leads, _MAX_MODELS)))
     except UndecidedError as error:
         return Gap(entry, str(error))
-    why = "it may object to requests that the others let through, though no call was found that shows it"
+    does = "mark calls that no other policy does" if entry.policy.mark else "hold calls that get through"
+    why = f"it may {does}, though no call was found that shows it"
     return Gap(entry, why, chain.from_iterable(found)) if found else None
 
 
@@ -112,21 +136,19 @@ def _uncovered(
     new: PolicySet,
     likely: Sequence[InForce],
     may_cover: Callable[[InForce], bool],
-    denies: bool,
+    level: str,
 ) -> Iterator[Lead]:
     if claim.formula is False:
         return
     goal = premise(claim, case, new.policies.now())
-    if near := list(new.claims(filter(may_cover, likely), case, denies=denies)):
+    if near := list(new.claims(filter(may_cover, likely), case, level)):
         if any((each.formula, each.subcommands) == (claim.formula, claim.subcommands) for each in near):
             return
-        goal = all_of(goal, negated(any_of(*(covering(claim, each, denies=denies) for each in near))))
+        goal = all_of(goal, negated(any_of(*(covering(claim, each, level) for each in near))))
 
     def excluded(model: Model) -> Formula:
-        others = (
-            other for _, other in new.pool(case, denies=denies).holding(model) if may_cover(other.entry)
-        )
-        return next(filter(model.holds, (covering(claim, other, denies=denies) for other in others)), False)
+        others = (other for _, other in new.pool(case, level).holding(model) if may_cover(other.entry))
+        return next(filter(model.holds, (covering(claim, other, level) for other in others)), False)
 
     yield from (Lead(case, model) for model in models(goal, excluded))
 
@@ -134,13 +156,14 @@ def _uncovered(
 def identity(entry: InForce, side: PolicySet) -> tuple[object, ...]:
     """Equal for two policies that vote alike. The policy's text comes first."""
     policy, layer = entry.policy, entry.layer
-    reads_options = any(name in _OPTION_READS or name not in vocabulary.READABLE for name in policy.reads)
+    reads_options = any(
+        name.startswith(_OPTION_READS) or name not in vocabulary.READABLE for name in policy.reads
+    )
     waivers = frozenset(waiver._replace(reason="", place=Waiver("", "").place) for waiver in entry.waivers)
     paths = (*policy.paths, *(waiver.path for waiver in waivers if waiver.path))
     return (
         policy.text,
-        layer.name,
-        _is_imposed(entry, side),
+        side.mark_layer(entry),
         layer.options if reads_options else _other_fields(layer.options),
         _other_fields(layer),
         waivers,
@@ -154,7 +177,14 @@ def _is_reworded(entry: InForce, old: PolicySet, other: InForce, new: PolicySet)
     def meaning(each: InForce, side: PolicySet) -> object:
         tree = {**tree_of(each.policy.text), "annotations": None}
         naming = _tests_whole_set(each.policy) and side.naming
-        return tree, each.policy.decision, each.policy.observed, naming, identity(each, side)[1:]
+        return (
+            tree,
+            each.policy.decision,
+            each.policy.mark,
+            each.policy.observed,
+            naming,
+            identity(each, side)[1:],
+        )
 
     return meaning(entry, old) == meaning(other, new)
 

@@ -4,7 +4,7 @@ Searching or deleting a folder makes a request for each path beneath it that som
 policy judges those. So to name a path no more can loosen, though each request is judged as before.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from authz.analysis.proofs import globs
@@ -20,7 +20,7 @@ from authz.analysis.proofs.formulas import (
     substituted,
 )
 from authz.analysis.proofs.globs import OTHER, UndecidedError
-from authz.analysis.proofs.policies.claims import Claim, PolicySet, covering, levels_of, premise
+from authz.analysis.proofs.policies.claims import Claim, PolicySet, covering, premise
 from authz.analysis.proofs.policies.places import BELOW
 from authz.analysis.proofs.policies.vocabulary import Case
 from authz.analysis.proofs.solver import Model, Pool, models
@@ -57,8 +57,8 @@ class Lost(NamedTuple):
     path: str
 
 
-def lost_requests(old: PolicySet, new: PolicySet) -> Iterator[Lost]:
-    """At most one for each path."""
+def lost_requests(old: PolicySet, new: PolicySet, matters: Callable[[InForce], bool]) -> Iterator[Lost]:
+    """At most one for each path, among the old policies that matter."""
     if _names(old.policies) <= _names(new.policies) and _skips_reads(old.policies) >= _skips_reads(
         new.policies
     ):
@@ -70,7 +70,7 @@ def lost_requests(old: PolicySet, new: PolicySet) -> Iterator[Lost]:
         for path in before.named:
             actions = _REACHES_BENEATH if path not in after.named else ("read",) * is_skipping
             if lost := next(
-                (each for action in actions for each in _lost(path, action, before, after)), None
+                (each for action in actions for each in _lost(path, action, before, after, matters)), None
             ):
                 found.append(lost)
         if found:
@@ -78,14 +78,16 @@ def lost_requests(old: PolicySet, new: PolicySet) -> Iterator[Lost]:
             return
 
 
-def _lost(path: str, action: str, before: "_Layout", after: "_Layout") -> Iterator[Lost]:
+def _lost(
+    path: str, action: str, before: "_Layout", after: "_Layout", matters: Callable[[InForce], bool]
+) -> Iterator[Lost]:
     case, now = Case(action, "Path"), after.side.policies.now()
     folders = [path[:at] or "/" for at in range(len(path) - 1, -1, -1) if path[at] == "/"]
     related = [each for each in after.named if is_within(each, path) or is_within(path, each)]
-    for entry in before.candidates(action, path):
+    for entry in filter(matters, before.candidates(action, path)):
         try:
-            for denies in levels_of(entry, case):
-                claim = before.on(path, before.side.claim(entry, case, denies=denies))
+            for level in before.side.levels_of(entry, case):
+                claim = before.on(path, before.side.claim(entry, case, level))
                 goal = all_of(premise(claim, case, now), _REACHES_BENEATH[action])
                 for folder in folders if goal is not False else ():
                     if before.skips(action, folder):
@@ -95,9 +97,9 @@ def _lost(path: str, action: str, before: "_Layout", after: "_Layout") -> Iterat
                         after.on(each, other)
                         for each in reached
                         if is_within(each, folder)
-                        for other in after.side.claims(after.candidates(action, each), case, denies=denies)
+                        for other in after.side.claims(after.candidates(action, each), case, level)
                     )
-                    pool = Pool((covering(claim, other, denies=denies), None) for other in others)
+                    pool = Pool((covering(claim, other, level), None) for other in others)
                     if model := next(models(goal, pool.first), None):
                         yield Lost(entry, case, model, before.shortened(folder), before.shortened(path))
         except UndecidedError:

@@ -3,12 +3,17 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from authz.agents.claude.policies import ClaudeCode
+from authz.analysis.calls import describe
+from authz.analysis.terminal import listed
 from authz.decision import Vote
-from authz.policy import Policies, SessionFacts
+from authz.policy import Policies, SessionFacts, finish
 from authz.policy.accounts import Account
 from authz.policy.facts import ModFacts
 from authz.policy.times import shown_moment
-from chain.files import Files
+from authz.session import Session
+from chain.files import Files, System
+from chain.machine import Machine
 from chain.trace import Call, Decision, Tier
 
 
@@ -29,6 +34,14 @@ class Scene(NamedTuple):
     exists: tuple[str, ...] = ()
     home: str | None = None
     project: str | None = None
+    env: tuple[tuple[str, str], ...] = ()
+    system: System | None = None
+    #: The session's past: its earlier calls, the cents spent, a secret read, and subagents' types and models.
+    earlier: tuple[Call, ...] = ()
+    session_cents: int = 0
+    daily_cents: int = 0
+    secret: str | None = None
+    agent_kinds: tuple[tuple[str, str], ...] = ()
 
     def conditions(self) -> Iterator[str]:
         """Each circumstance, as a clause to follow "if"."""
@@ -49,6 +62,15 @@ class Scene(NamedTuple):
             *((path, f"`{path}` exists") for path in self.exists),
             (self.home, f"the home is `{self.home}`"),
             (self.project, f"the project is `{self.project}`"),
+            *((value, f"`{name}` is `{value}`") for name, value in self.env),
+            (self.system, f"the system is `{self.system}`"),
+            (
+                self.earlier,
+                f"it follows {listed(list(dict.fromkeys(f'`{describe(each)}`' for each in self.earlier)))}",
+            ),
+            (self.session_cents, f"the session has spent ${self.session_cents / 100:,.2f}"),
+            (self.daily_cents, f"${self.daily_cents / 100:,.2f} have been spent today"),
+            (self.secret, "the session has read that secret"),
         )
         yield from (clause for value, clause in clauses if value)
 
@@ -61,6 +83,8 @@ class Scene(NamedTuple):
             ("--env", self.ci and "CI=1"),
             ("--home", self.home),
             ("--project", self.project),
+            *(("--env", f"{name}={value}") for name, value in self.env),
+            ("--os", self.system),
         )
         return [word for flag, value in pairs if value for word in (flag, value)]
 
@@ -85,9 +109,8 @@ class Judge:
         account = Account(scene.user) if scene.user else usual[0]
         agent.account = account._replace(groups=scene.groups or account.groups)
         agent.ci, policies.time = scene.ci or usual[1], scene.time or usual[2]
-        tiers: dict[str, Tier] = {mod.id: mod.tier} if mod else {}
-        session = SessionFacts(running_agents=scene.running_agents, tiers=tiers)
         try:
+            session = _session(scene, policies)
             if scene.call is None:
                 return policies.load_votes(mod) if mod else []
             if mod and scene.approves:
@@ -99,15 +122,17 @@ class Judge:
             agent.account, agent.ci, policies.time = usual
 
     def _placed(self, scene: Scene) -> Policies:
-        policies, key = self._policies, (scene.exists, scene.home, scene.project)
+        """The policies on an empty machine that is as the scene says, if it says anything of one."""
+        policies, key = self._policies, (scene.exists, scene.home, scene.project, scene.env, scene.system)
         if not any(key):
             return policies
         if key not in self._moved:
             agent = policies.agent
-            home = scene.home or agent.home
+            files = _WithFiles(scene.system or agent.files.system)
             project = agent.locate(scene.project) if scene.project else agent.project
-            files = _WithFiles(agent.files)
-            moved = agent.for_examples(files, home, project)
+            moved = ClaudeCode(
+                Machine(files, scene.home or agent.home, project, dict(scene.env), is_empty=True)
+            )
             moved.account = agent.account
             files.added = {moved.locate(path) for path in scene.exists}
             self._moved[key] = Policies(moved, policies.layers, policies.owners)
@@ -115,11 +140,31 @@ class Judge:
         return self._moved[key]
 
 
+def _session(scene: Scene, policies: Policies) -> SessionFacts:
+    state, now = Session(), policies.now()
+    if scene.secret:
+        state.secrets.learn(f"SECRET={scene.secret}")
+    if scene.session_cents or scene.daily_cents:
+        state.charge("own", scene.session_cents / 100, now)
+        Session(state.store, "other").charge(
+            "other", max(scene.daily_cents - scene.session_cents, 0) / 100, now
+        )
+    tiers: dict[str, Tier] = {scene.mod.id: scene.mod.tier} if scene.mod else {}
+    session = SessionFacts(
+        running_agents=scene.running_agents, tiers=tiers, state=state, agent_kinds=scene.agent_kinds
+    )
+    for number, call in enumerate(scene.earlier):
+        own = session._replace(call_id=str(number))
+        votes = policies.votes(call, own)
+        finish(votes, own, ran=all(vote.decision != "deny" for vote in votes))
+    return session._replace(call_id="last")
+
+
 class _WithFiles(Files):
     """An empty machine but for the names in `added`."""
 
-    def __init__(self, like: Files) -> None:
-        super().__init__({}, like.system)
+    def __init__(self, system: System) -> None:
+        super().__init__({}, system)
         self.added: set[str] = set()
 
     def exists(self, path: str) -> bool:

@@ -10,13 +10,14 @@ from itertools import product
 from typing import Any, NamedTuple, NoReturn
 
 from authz.analysis.proofs.formulas import AtLeast, Flag, Formula, Member, all_of, any_of, like, negated
-from authz.analysis.proofs.globs import Glob, UndecidedError, between, fits, glob
+from authz.analysis.proofs.globs import ANY, Glob, UndecidedError, between, fits, glob
 from authz.analysis.proofs.policies import vocabulary
 from authz.analysis.proofs.policies.places import Places
 from authz.analysis.proofs.policies.regexes import alternatives
 from authz.analysis.proofs.policies.vocabulary import CONTEXTS, ENTITIES, NAMED_SETS, Case
 from authz.policy import cedar
-from authz.policy.definitions import Policy
+from authz.policy.definitions import NO_LIMIT, Policy
+from authz.policy.evaluation import MODEL_READS
 from authz.policy.policies import InForce
 from authz.policy.preconditions import conditions_of
 from chain.trace import Json
@@ -24,14 +25,18 @@ from chain.trace import Json
 #: Each policy sees these in its own terms, which only a comparison with a constant keeps track of.
 READ_APART = ("resource.subcommand", "resource.env", "resource.targets", "context.cwd")
 
-_ANNOTATIONS = frozenset(("id", "reason", "ask", "observe", "match", "no_match", "note", "format"))
+_ANNOTATIONS = frozenset(("id", "reason", "ask", "mark", "observe", "match", "no_match", "note", "format"))
+#: These follow from a layer's own caps and marks.
+_OF_MODEL = ("context.runningOfModel", "context.maxOfModel")
+_BY_LAYER = (*_OF_MODEL, vocabulary.MARKS, vocabulary.COUNTS)
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _DECIMAL_ORDERS = {"lessThan": "<", "lessThanOrEqual": "<=", "greaterThan": ">", "greaterThanOrEqual": ">="}
 _MILLISECONDS = {"d": 86_400_000, "h": 3_600_000, "m": 60_000, "s": 1000, "ms": 1}
 _UNITS = {"toDays": "d", "toHours": "h", "toMinutes": "m", "toSeconds": "s", "toMilliseconds": "ms"}
 #: Sums of numbers below this cannot overflow, which would be a deny.
 _MAX_NUMBER = 2**50
-_MAX_BRANCHES = 64
+_COUNTED = ("context.running", "context.sessionCents", "context.dailyCents", vocabulary.COUNTS)
+_MAX_BRANCHES = 256
 
 
 class _Entity(NamedTuple):
@@ -73,7 +78,10 @@ def check_annotations(policy: Policy) -> None:
 class Translator:
     """`naming` tells apart sets of policies that look for different members of `NAMED_SETS`."""
 
-    def __init__(self, entry: InForce, case: Case, places: Places, naming: Mapping[str, str]) -> None:
+    def __init__(
+        self, entry: InForce, case: Case, places: Places, naming: Mapping[str, str], mark_layer: str
+    ) -> None:
+        self._mark_layer = mark_layer
         self._entry, self._case, self._places, self._naming = entry, case, places, naming
 
     def matches(self) -> Formula:
@@ -90,7 +98,8 @@ class Translator:
         # As in Cedar, the scope comes first, and a false test guards those after it.
         for condition in (*conditions[count:], *conditions[:count]):
             found = found is not False and all_of(found, self._truth(condition))
-        return found
+        # Such a policy is judged only once the subagent's model is known.
+        return all_of(found, MODEL_READS.isdisjoint(policy.reads) or negated(like("context.model")))
 
     def _truth(self, expression: Json) -> Formula:
         return any_of(*(all_of(guard, value.formula) for guard, value in self._branches(expression)))
@@ -117,6 +126,11 @@ class Translator:
                 if guard is not False
                 for inner, value in self._branches(side)
             ]
+        if name == "." and operands == {"left": {"Var": "context"}, "attr": "maxOfType"}:
+            caps = [
+                (like("resource.id", kind), cap) for kind, cap in self._entry.layer.options.max_agents_by_type
+            ]
+            return [*caps, (negated(any_of(*(guard for guard, _ in caps))), NO_LIMIT)]
         if isinstance(operands, list):
             arguments = operands
         else:
@@ -138,6 +152,8 @@ class Translator:
                 return dict(zip(operands, values, strict=True))
             case ".", [holder]:
                 return self._attribute(holder, operands["attr"])
+            case "getTag", [_Variable(kind="counts"), str(mark)]:
+                return _Variable(f"{vocabulary.COUNTS} {self._mark_layer} {mark}", "number")
             case "getTag", [_Variable("resource"), str(tag)]:
                 return _Variable(f"resource.tag:{tag}", "text")
             case (("+" | "-" | "*" | "neg" | "offset" | "durationSince"), _):
@@ -158,6 +174,16 @@ class Translator:
                 return self._equal(left, right)
             case "!=", [left, right]:
                 return negated(self._equal(left, right))
+            case ">=", [_Variable("context.runningOfModel", _, 0), _Variable("context.maxOfModel", _, 0)]:
+                return any_of(
+                    *(
+                        all_of(
+                            like("context.foldedModel", ANY, key, ANY),
+                            _ordered(">=", _Variable(f"context.runningOn {key}", "number"), cap),
+                        )
+                        for key, cap in self._entry.layer.options.max_agents_by_model
+                    )
+                )
             case _, [left, right] if name in _ORDERS:
                 return _ordered(name, left, right)
             case "like", [text]:
@@ -167,6 +193,8 @@ class Translator:
                 return self._fits(text, between("".join(marked).split("\0")))
             case "has", [holder] if isinstance(operands["attr"], str):
                 return self._has(holder, operands["attr"])
+            case "hasTag", [_Variable(kind="counts"), str(mark)]:
+                return AtLeast(f"{vocabulary.COUNTS} {self._mark_layer} {mark}", 1)
             case "hasTag", [_Variable(variable), str(tag)]:
                 return (variable, self._case.resource) == ("resource", "Tool") and Flag(f"resource.tag:{tag}")
             case "is", [entity, *within]:
@@ -194,8 +222,10 @@ class Translator:
         options, full = self._entry.layer.options, f"{holder.name}.{name}"
         if kind == "hosts":
             return [_Entity("Host", host) for host in options.allowed_hosts]
-        if full == "context.maxAgents":
-            return options.max_agents
+        if name in (limits := {"maxAgents": options.max_agents, **options.cents()}):
+            return limits[name]
+        if full == vocabulary.MARKS:
+            return _Variable(f"{full} {self._mark_layer}", kind)
         return _Truth(vocabulary.flag(full)) if kind == "flag" else _Variable(full, kind)
 
     def _attributes(self, holder: _Value) -> Mapping[str, str]:
@@ -297,7 +327,9 @@ def _unknown(what: str) -> NoReturn:
 def _opaque(name: str, values: list[_Value]) -> Formula:
     """A test of which nothing is known but that it comes out alike wherever it is written."""
     names = [each.name for each in _variables_in(values)]
-    if apart := [each for each in names if each in (*READ_APART, *NAMED_SETS, "context.hooks")]:
+    if apart := [
+        each for each in names if each.startswith((*READ_APART, *NAMED_SETS, *_BY_LAYER, "context.hooks"))
+    ]:
         _unknown(f"`{apart[0]}` beside anything but a constant")
     return Flag(f"resource.test:{name}{values}")
 
@@ -377,7 +409,10 @@ def _ordered(order: str, left: _Value, right: _Value) -> Formula:
         if isinstance(right, int):
             return bool(_ORDERS[order](left, right))
         return _ordered(order.translate(str.maketrans("<>", "><")), right, left)
-    if not isinstance(right, int):
+    if not isinstance(right, int) or left.name in _OF_MODEL:
         return _opaque(order, [left, right])
     at_least = AtLeast(left.name, (right - left.offset + (order in (">", "<="))) * left.unit)
+    # Nothing that is counted is below zero, or ever reaches a limit that is not set.
+    if left.name.startswith(_COUNTED) and not 0 < at_least.bound < NO_LIMIT:
+        return (at_least.bound <= 0) == (order[0] == ">")
     return at_least if order[0] == ">" else negated(at_least)

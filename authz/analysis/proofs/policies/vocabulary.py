@@ -4,14 +4,26 @@ import re
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
-from authz.analysis.proofs.formulas import AtLeast, Flag, Formula, Member, all_of, any_of, like, negated
-from authz.analysis.proofs.globs import ANY, Chars, Glob, between, exact_text, without
+from authz.analysis.proofs.formulas import (
+    AtLeast,
+    Flag,
+    Formula,
+    Member,
+    all_of,
+    any_of,
+    implies,
+    like,
+    negated,
+)
+from authz.analysis.proofs.globs import ANY, Chars, Glob, UndecidedError, between, exact_text, without
 from authz.analysis.proofs.policies.places import PATH, in_any_case
 
-Kind = Literal["text", "set", "flag", "number", "user", "hosts"]
+Kind = Literal["text", "set", "flag", "number", "user", "hosts", "counts"]
 
 DAY = 86_400_000
 PRINCIPAL_TYPE = "principal.type"
+#: These are followed by a space and the layer that sees them, and a count by another and its mark.
+MARKS, COUNTS = "context.marks", "context.counts"
 NOW, TIME_OF_DAY = "context.now", "context.now.toTime"
 
 
@@ -30,6 +42,7 @@ def _attributes(**by_kind: str) -> dict[str, Kind]:
 ENTITIES: Mapping[str, Mapping[str, Kind]] = {
     "Program": _attributes(
         texts="name subcommand line lowerLine plainLine",
+        flags="sendsSecret",
         sets="flags options operands wrappers fedBy traits env targets "
         "matches mismatches sql tables recipients",
     ),
@@ -40,12 +53,21 @@ ENTITIES: Mapping[str, Mapping[str, Kind]] = {
     ),
     "Host": _attributes(texts="name url", flags="local", sets="matches mismatches"),
     "Tool": _attributes(
-        texts="name server lowerServer", sets="matches mismatches sql tables recipients fields"
+        texts="name server lowerServer",
+        sets="matches mismatches sql tables recipients fields nameWords",
+        flags="sendsSecret",
     ),
     "AgentType": {},
+    "Budget": _attributes(texts="name"),
     "Mod": _attributes(texts="name marketplace tier"),
 }
-_ALWAYS: Mapping[str, Kind] = {"user": "user", "now": "number", "ci": "flag"}
+_ALWAYS: Mapping[str, Kind] = {
+    "user": "user",
+    "now": "number",
+    "ci": "flag",
+    "counts": "counts",
+    **_attributes(sets="marks", numbers="sessionCents dailyCents"),
+}
 _IN_A_CALL = {**_ALWAYS, **_attributes(texts="tool cwd")}
 _OF_A_FILE = {**_IN_A_CALL, **_attributes(texts="program", flags="remote recursive")}
 CONTEXTS: Mapping[str, Mapping[str, Kind]] = {
@@ -55,7 +77,16 @@ CONTEXTS: Mapping[str, Mapping[str, Kind]] = {
     "write": {**_OF_A_FILE, "deletes": "flag"},
     "fetch": {**_IN_A_CALL, "program": "text", "remote": "flag", "allowedHosts": "hosts"},
     "call": _IN_A_CALL,
-    "spawn": {**_IN_A_CALL, **_attributes(numbers="runningAgents maxAgents")},
+    "spawn": {
+        **_IN_A_CALL,
+        **_attributes(
+            texts="model", numbers="runningAgents maxAgents runningOfType maxOfType runningOfModel maxOfModel"
+        ),
+    },
+    "spend": {
+        **_IN_A_CALL,
+        **_attributes(numbers="maxSessionCents maxDailyCents askSessionCents askDailyCents"),
+    },
     "approve": {**_IN_A_CALL, "does": "text"},
     "load": {**_ALWAYS, **_attributes(sets="hooks calls")},
 }
@@ -67,6 +98,7 @@ ACTIONS_ON = {
     "Tool": ("call",),
     "AgentType": ("spawn",),
     "Mod": ("load",),
+    "Budget": ("spend",),
 }
 READABLE = frozenset(
     {
@@ -81,13 +113,23 @@ NAMED_SETS = tuple(
 )
 
 _LOWER_CASE = {"lowerLine": "line", "lowerName": "name", "lowerPath": "path", "lowerServer": "server"}
+#: What these folders hold on every machine.
+_HOLDERS = all_of(
+    *(
+        implies(like(PATH, folder), Member("resource.holds", landmark))
+        for folder, landmark in (("/", "home"), ("/", "project"), ("/opt", "lastword"))
+    )
+)
 _TIERS = ("user", "prepend", "append", "builtin", "core")
 _NUMERIC_HOST = re.compile(r"(?:.*\.)?(?:0x[0-9a-f]*|[0-9]*)|.*:.*")
 
 
 def cases_of(action: str) -> list[Case]:
+    """Raises UndecidedError."""
+    if action not in CONTEXTS:
+        raise UndecidedError(f"the action `{action}` is not modelled")
     if action == "approve":
-        return [Case(action, kind) for kind in ACTIONS_ON if kind != "Mod"]
+        return [Case(action, kind) for kind in ACTIONS_ON if kind not in ("Mod", "Budget")]
     return [Case(action, kind) for kind, actions in ACTIONS_ON.items() if action in actions]
 
 
@@ -104,7 +146,7 @@ def possible_requests(case: Case, now: float) -> Formula:
         any_of(negated(is_principal("Mod")), *(like("principal.tier", tier) for tier in _TIERS)),
         case.action != "load" or any_of(*(like("resource.tier", tier) for tier in _TIERS)),
         case.action != "approve" or any_of(*does),
-        case.action != "spawn" or AtLeast("context.runningAgents", 0),
+        case.resource != "Path" or _HOLDERS,
         AtLeast(NOW, int(now * 1000)),
         AtLeast(TIME_OF_DAY, 0),
         negated(AtLeast(TIME_OF_DAY, DAY)),
@@ -149,8 +191,8 @@ def is_entity(variable: str, kind: str, name: str) -> Formula:
         )
         is_usual = bool(tool) and name in (tool, f"mcp__{server}__{tool}") and not name.startswith("mcp____")
         return all_of(like("resource.server", server), like("resource.name", tool), is_usual or Flag(name))
-    if kind == "Model":
-        return name == "main"
+    if kind in ("Model", "Budget"):
+        return name == {"Model": "main", "Budget": "model"}[kind]
     return like(f"{variable}.{ {'Path': 'path', 'Program': 'name', 'Host': 'name'}.get(kind, 'id') }", name)
 
 

@@ -1,17 +1,19 @@
 """Turns a gap in a proof into calls that may show it. Only the real evaluator says whether one does."""
 
+import re
 import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice, product
-from typing import cast
+from typing import Any, cast
 
 from authz.analysis.calls import bash
 from authz.analysis.proofs.formulas import AtLeast, Flag, Member
 from authz.analysis.proofs.globs import UndecidedError
 from authz.analysis.proofs.policies import vocabulary
-from authz.analysis.proofs.policies.claims import SUBCOMMAND, UNKNOWN
-from authz.analysis.proofs.policies.comparison import Gap, Lead
+from authz.analysis.proofs.policies.claims import SUBCOMMAND, UNKNOWN, PolicySet
+from authz.analysis.proofs.policies.comparison import Gap, Lead, gap_in
+from authz.analysis.proofs.policies.marks import readers
 from authz.analysis.proofs.policies.places import BELOW, PATH
 from authz.analysis.proofs.policies.scenes import Judge, Scene
 from authz.analysis.proofs.solver import Model
@@ -20,14 +22,31 @@ from authz.analysis.search.seeds import Seeds, calls_with
 from authz.policy import Policies
 from authz.policy.examples import example_parts
 from authz.policy.facts import ModFacts
+from authz.policy.marks import marks_in
+from authz.policy.policies import InForce
 from authz.policy.times import parse_moment
 from chain.errors import InputError
 from chain.mods.hooks import Regex
 from chain.tools import SHAPES, TOOLS
 from chain.trace import STRICTNESS, Call, Decision, Json, Tier
 
-_MAX_SCENES = 2500
-_MAX_PER_LEAD = 400
+_MAX_SCENES = 4000
+_MAX_PER_LEAD = 200
+_MAX_REPEATS = 100
+#: Where one folder no longer holds what another policy protects too.
+_OTHER_LAYOUTS: list[dict[str, Any]] = [
+    {"home": "/data/dev", "project": "/work/project"},
+    {
+        "env": (
+            ("CLAUDE_CONFIG_DIR", "/data/config/claude"),
+            ("CLAUDE_CODE_PLUGIN_CACHE_DIR", "/data/mods/plugins"),
+        )
+    },
+    {"env": (("CLAUDE_CONFIG_DIR", "/data/config/claude"),)},
+    {"system": "macos"},
+]
+#: For the traits that no shipped example has alone.
+_COMMANDS_WITH = {"shows-credentials": ["kubectl config view --raw"]}
 #: A folder or a file for each member of `kinds`, `within` and `holds`.
 _SAMPLE_PATHS = {
     "scratch": ["/tmp"],
@@ -41,8 +60,22 @@ _SAMPLE_PATHS = {
     "unknown": ["$DIR"],
     "home": ["~", "~/.."],
     "project": [".", "./src"],
-    "claude-settings": ["~/.claude/settings.json", "./.claude", "/etc/claude-code", "~/.claude", "/etc"],
-    "mods": ["~/.claude/plugins/x", "~/.claude/plugins", "~/.claude"],
+    "claude-settings": [
+        "~/.claude/settings.json",
+        "./.claude",
+        "/etc/claude-code",
+        "~/.claude",
+        "/etc",
+        "/data/config",
+    ],
+    "mods": [
+        "~/.claude/plugins/x",
+        "~/.claude/plugins",
+        "~/.claude",
+        "/data/mods/plugins/x",
+        "/data/mods",
+        "/data/config",
+    ],
     "lastword": ["/opt/lastword/x", "~/.claude/lastword", "/opt", "./.claude"],
 }
 #: How each program is given a path, as `{}`.
@@ -110,20 +143,61 @@ class Witnesses:
 
     def __init__(self, old: Policies, new: Policies) -> None:
         self._old, self._judges = old, (Judge(old), Judge(new))
+        self._markers: dict[str, list[Call]] = {}
 
     def showing(self, gap: Gap) -> Iterator[tuple[Scene, Decision, Decision]]:
         """Each scene in which the gap's policy objected and the verdict is now weaker, with both verdicts."""
         before, after = self._judges
         tried: set[str] = set()
-        for scene in islice(self._scenes(gap), _MAX_SCENES):
+        is_mark = bool(gap.entry.policy.mark)
+        for scene in islice(self._after_marking(gap) if is_mark else self._scenes(gap), _MAX_SCENES):
             if (key := repr(scene)) not in tried:
                 tried.add(key)
-                if any(
+                if is_mark or any(
                     v.source == gap.entry.policy.id and v.decision != "allow" for v in before.votes(scene)
                 ):
                     was, now = before.decision(scene), after.decision(scene)
-                    if STRICTNESS[now] < STRICTNESS[was]:
+                    if STRICTNESS[now] < STRICTNESS[was] and self._can_follow(scene):
                         yield scene, was, now
+
+    def _can_follow(self, scene: Scene) -> bool:
+        """Whether the new policies let the earlier calls run."""
+        earlier = (
+            scene._replace(call=call, earlier=scene.earlier[:at]) for at, call in enumerate(scene.earlier)
+        )
+        return all(self._judges[1].decision(each) != "deny" for each in earlier)
+
+    def _after_marking(self, gap: Gap) -> Iterator[Scene]:
+        """A call that only one side marks, and then the calls that policies which read marks are about."""
+        mark, side = gap.entry.policy.mark, PolicySet(self._old)
+        differing = (
+            scene.call
+            for scene in islice(self._scenes(gap), _MAX_PER_LEAD)
+            if scene.call
+            and not any(scene.conditions())
+            and len({_leaves(judge, scene, mark) for judge in self._judges}) > 1
+        )
+        for call, reader in product(list(islice(differing, 2)), readers(side)):
+            for scene in islice(self._scenes(_whole(reader, side)), _MAX_PER_LEAD // 4):
+                others = tuple(
+                    each for each in scene.earlier if not _leaves(self._judges[0], Scene(each), mark)
+                )
+                yield scene._replace(earlier=(*others, *[call] * max(len(scene.earlier) - len(others), 1)))
+
+    def _marking(self, marks: Iterable[tuple[str, int]]) -> tuple[Call, ...]:
+        """Calls that leave each mark so many times."""
+        calls: list[Call] = []
+        for mark, count in marks:
+            if mark not in self._markers:
+                self._markers[mark] = []
+                side = PolicySet(self._old)
+                gaps = (_whole(each, side) for each in self._old.in_force if each.policy.mark == mark)
+                scenes = (scene for gap in gaps for scene in islice(self._scenes(gap), _MAX_PER_LEAD))
+                plain = (each for each in scenes if not any(each._replace(earlier=()).conditions()))
+                if found := next((each for each in plain if _leaves(self._judges[0], each, mark)), None):
+                    self._markers[mark] = [*found.earlier, *filter(None, [found.call])]
+            calls += self._markers[mark] * min(count, _MAX_REPEATS)
+        return tuple(calls)
 
     def _scenes(self, gap: Gap) -> Iterator[Scene]:
         """Those with no circumstances come first, since `check` confirms them as they stand."""
@@ -135,7 +209,7 @@ class Witnesses:
         with suppress(UndecidedError):
             for lead in gap.leads:
                 leads.append(lead)
-                scene = _circumstances(lead, self._old)
+                scene = _circumstances(lead, self._old)._replace(earlier=self._marking(_marks(lead.model)))
                 found = islice(self._in_scene(scene, lead, own), _MAX_PER_LEAD)
                 if any(scene.conditions()) or lead.model.holds(Flag("resource.exists")):
                     later.append(found)
@@ -143,16 +217,15 @@ class Witnesses:
                     yield from found
         yield from own
         yield from chain.from_iterable(later)
-        for lead in (lead for lead in leads if lead.case.resource == "Path"):
-            elsewhere = _circumstances(lead, self._old)._replace(
-                home="/data/dev", project="/data/dev/project"
-            )
-            yield from islice(self._in_scene(elsewhere, lead, []), 20)
+        for lead in [lead for lead in leads if lead.case.resource == "Path"][:3]:
+            for layout in _OTHER_LAYOUTS:
+                scene = _circumstances(lead, self._old)._replace(**layout)
+                yield from islice(self._in_scene(scene, lead, []), _MAX_PER_LEAD)
 
     def _in_scene(self, scene: Scene, lead: Lead, own: list[Scene]) -> Iterator[Scene]:
         model, calls = lead.model, [each.call for each in own if each.call]
-        if lead.case.resource == "Mod":
-            yield scene
+        if lead.case.resource in ("Mod", "Budget"):
+            yield scene._replace(call=bash("ls") if lead.case.resource == "Budget" else None)
             return
         folder = next(iter(model.spellings("context.cwd")), "")
         if lead.case.resource == "Path":
@@ -170,7 +243,8 @@ class Witnesses:
 
     def _commands_with_traits(self, model: Model) -> Iterator[str]:
         """The examples of every policy that looks for a trait which the model has."""
-        for trait in model.members.get("resource.traits", ()):
+        for trait in _members(model, "resource.traits"):
+            yield from _COMMANDS_WITH.get(trait, ())
             for policy, *_ in self._old.in_force:
                 if ("traits", trait) in policy.members:
                     calls = (scene.call for scene in self._examples(policy.must_match, approves=False))
@@ -194,6 +268,11 @@ class Witnesses:
                     settings.get("ci") == "true",
                     int(settings.get("agents", 0)),
                     lists.get("exists", ()),
+                    earlier=self._marking(
+                        (name, int(count or 1))
+                        for name, count in re.findall(r"([^,*]+)\*?(\d*)", settings.get("marks", ""))
+                    ),
+                    secret=settings.get("secret"),
                 )
 
 
@@ -209,6 +288,11 @@ def _circumstances(lead: Lead, policies: Policies) -> Scene:
         )
         uses = (tuple(_members(model, f"context.{each}")) for each in ("hooks", "calls"))
         mod = ModFacts(f"{name}@{marketplace}", cast(Tier, _first(model, f"{of}.tier", "user")), *uses)
+    kind = _first(model, "resource.id", "general-purpose")
+    kinds = [(kind, "")] * min(model.numbers.get("context.runningOfType", 0), _MAX_PER_LEAD)
+    for key, count in model.numbers.items():
+        if key.startswith("context.runningOn "):
+            kinds += [("other", key.partition(" ")[2])] * min(count, _MAX_PER_LEAD)
     projects = (anchor + text for anchor in ("", "~") for text in model.spellings(f"project{anchor}"))
     return Scene(
         None,
@@ -219,9 +303,29 @@ def _circumstances(lead: Lead, policies: Policies) -> Scene:
         tuple(_members(model, "context.groups")),
         _time(model, policies.now()),
         model.holds(Flag("context.ci")),
-        model.numbers.get("context.runningAgents", 0),
+        max(model.numbers.get("context.runningAgents", 0), len(kinds)),
         project=next(projects, None),
+        session_cents=model.numbers.get("context.sessionCents", 0),
+        daily_cents=model.numbers.get("context.dailyCents", 0),
+        agent_kinds=tuple(kinds),
     )
+
+
+def _whole(entry: InForce, side: PolicySet) -> Gap:
+    """All that a policy matches."""
+    return gap_in(entry, side, side, counts=lambda other: False) or Gap(entry, "")
+
+
+def _leaves(judge: Judge, scene: Scene, mark: str) -> bool:
+    return any(each.partition(":")[2] == mark for each in marks_in(judge.votes(scene)))
+
+
+def _marks(model: Model) -> Iterator[tuple[str, int]]:
+    for name in (name for name in model.members if name.startswith(vocabulary.MARKS)):
+        yield from ((mark, 1) for mark in _members(model, name))
+    for name, count in model.numbers.items():
+        if name.startswith(vocabulary.COUNTS):
+            yield name.split(" ", 2)[2], count
 
 
 def _other_user(model: Model, policies: Policies) -> str | None:
@@ -324,7 +428,10 @@ def _other_calls(lead: Lead, examples: Iterable[str]) -> Iterator[Call]:
     if lead.case.resource == "Program":
         yield from map(bash, _commands(model, examples))
     elif lead.case.resource == "AgentType":
-        yield calls_with("Agent", _first(model, "resource.id", "general-purpose"), Seeds())[-1]
+        call = calls_with("Agent", _first(model, "resource.id", "general-purpose"), Seeds())[-1]
+        chosen = [*model.spellings("context.foldedModel")[::-1], *model.spellings("context.model")]
+        yield from (call._replace(input={**call.input, "model": name}) for name in chosen)
+        yield call
     elif lead.case.resource == "Tool":
         yield from _tool_calls(model)
     else:
@@ -415,7 +522,8 @@ def _tool_calls(model: Model) -> Iterator[Call]:
     tools = [
         f"mcp__{server}__{name}" if server else name
         for server in servers
-        for name in model.spellings("resource.name") or ["tool"]
+        for name in model.spellings("resource.name")
+        or ["_".join(_members(model, "resource.nameWords")) or "tool"]
     ]
     for tool in (*model.spellings("context.tool"), *tools, "Bash", "WebSearch"):
         usual = calls_with(tool, "x", Seeds())[0].input if tool in SHAPES else {}
