@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from authz.analysis.audit.context import Context
+from authz.analysis.audit.deployment import Deployment, deployment_in
 from authz.analysis.diff import rendering
 from authz.analysis.diff.compare import compare
 from authz.analysis.diff.sides import Side, policies_in
@@ -28,6 +29,8 @@ _SIDE = (
     "a file or folder of managed settings or of policies, a bundle, a machine's copy, a snapshot "
     "or a Claude Code version"
 )
+#: A machine, and its deployment if a snapshot has recorded that.
+_Read = tuple[Machine, Deployment | None]
 _FORMATS = {"text": rendering.as_text, "json": rendering.as_json, "markdown": rendering.as_markdown}
 
 
@@ -63,11 +66,10 @@ def _sides(args: argparse.Namespace, stack: ExitStack) -> list[Side]:
         not holds_policy(path) and (bool(own) or (any(drafts) and _is_empty(path)))
         for path, own in zip(paths, drafts, strict=True)
     ]
-    machines = [
-        None if bare else _machine(path, args, stack) for path, bare in zip(paths, is_bare, strict=True)
-    ]
-    shared = machines[0] or machines[1] or machine_from(args, empty=True)
-    contexts = [stack.enter_context(Context(machine or shared)) for machine in machines]
+    read = [None if bare else _machine(path, args, stack) for path, bare in zip(paths, is_bare, strict=True)]
+    shared = read[0] or read[1] or (machine_from(args, empty=True), None)
+    machines, recorded = zip(*(each or shared for each in read), strict=True)
+    contexts = [stack.enter_context(Context(machine)) for machine in machines]
     for context in contexts:
         if refusal := context.settings.refusal:
             message = f"{refusal.message} So it cannot be compared."
@@ -79,8 +81,11 @@ def _sides(args: argparse.Namespace, stack: ExitStack) -> list[Side]:
             args.policy,
             baseline=not args.no_baseline,
             suppose=supposed_in(args),
+            recorded=deployment,
         )
-        for context, own, bare, path in zip(contexts, drafts, is_bare, paths, strict=True)
+        for context, own, bare, path, deployment in zip(
+            contexts, drafts, is_bare, paths, recorded, strict=True
+        )
     ]
     if contexts[0].machine.root != contexts[1].machine.root and all(map(_has_nothing, sides)):
         raise InputError("neither side has a settings file or a mod", hint=f"Give {_SIDE}.")
@@ -99,7 +104,7 @@ def _has_nothing(side: Side) -> bool:
     )
 
 
-def _machine(path: Path, args: argparse.Namespace, stack: ExitStack) -> Machine:
+def _machine(path: Path, args: argparse.Namespace, stack: ExitStack) -> _Read:
     side, options = str(path), vars(args).copy()
     if path.is_dir() and not holds_policy(path):
         options["root"] = side
@@ -107,18 +112,21 @@ def _machine(path: Path, args: argparse.Namespace, stack: ExitStack) -> Machine:
         if not re.fullmatch(r"v?\d+\.\d+\.\d+", side):
             raise InputError(f"`{side}` does not exist", hint=f"Give {_SIDE}.")
         options["claude_version"] = side
-    elif path.is_file() and (machine := _of_snapshot(path, stack)):
-        return machine
+    elif path.is_file() and (found := _of_snapshot(path, stack)):
+        return found
     else:
         options["managed"] = [side]
-    return machine_from(argparse.Namespace(**options))
+    return machine_from(argparse.Namespace(**options)), None
 
 
-def _of_snapshot(path: Path, stack: ExitStack) -> Machine | None:
+def _of_snapshot(path: Path, stack: ExitStack) -> _Read | None:
     from authz.analysis.fleet.format import is_snapshot, read_snapshot
     from authz.analysis.fleet.restore import CodeStore
 
     if not is_snapshot(read_limited(path)):
         return None
     stack.enter_context(store := CodeStore())
-    return store.machine(read_snapshot(path).machine)
+    machine = store.machine((snapshot := read_snapshot(path)).machine)
+    return machine, snapshot.deployment or deployment_in(
+        stack.enter_context(Context(machine)), is_whole=False
+    )

@@ -9,6 +9,7 @@ from pathlib import Path
 from authz.agents.claude.policies import ClaudeCode, load_policies
 from authz.analysis.terminal import COLOURS, json_text, plain, styled
 from authz.cli.options import (
+    add_boundary_option,
     add_format_option,
     add_machine_options,
     add_person_options,
@@ -18,7 +19,7 @@ from authz.cli.options import (
 )
 from authz.policy import Policies, shipped
 from authz.policy.definitions import Waiver
-from authz.policy.examples import failures
+from authz.policy.examples import Failure, failures
 from authz.policy.policies import InForce
 from authz.policy.times import shown_moment
 from authz.policy.waivers import void_waivers
@@ -41,8 +42,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         command.set_defaults(action=action, operands="paths")
         if action is _check:
             command.add_argument(
-                "--strict", action="store_true", help="exit 1 if another spelling of an example gets through"
+                "--strict",
+                action="store_true",
+                help="exit 1 if another spelling gets through, or a policy is covered",
             )
+            add_boundary_option(command)
     command = actions.add_parser(
         "import",
         help="print the settings' deny and ask rules as policies",
@@ -76,10 +80,18 @@ def _load(args: argparse.Namespace) -> Policies:
 
 
 def _check(args: argparse.Namespace) -> int:
+    from authz.analysis.proofs.policies.boundary import breaches, load_boundary
+    from authz.analysis.proofs.policies.redundancy import redundant
     from authz.analysis.spellings.misses import misses
 
     policies = _load(args)
     found = [*failures(policies), *void_waivers(policies)]
+    needless = list(redundant(policies))
+    found += (
+        Failure(each.policy.id, each.why, each.policy.place) for each in needless if not each.covered_by
+    )
+    found += breaches(load_boundary(args.boundary, policies), policies) if args.boundary else ()
+    covered = [each for each in needless if each.covered_by]
     # The shipped packs' spellings are tried before a release.
     own = (entry for entry in policies.in_force if not shipped.is_shipped(entry.policy))
     missed = [(entry.policy, miss) for entry in own for miss in misses(entry, policies)]
@@ -95,10 +107,21 @@ def _check(args: argparse.Namespace) -> int:
             {"policy": each.id, **miss._asdict(), "file": each.place.file, "line": each.place.line}
             for each, miss in missed
         ]
-        print(json_text({**summary, "failures": listed, "spellings": spellings}, indent=2))
+        covers = [
+            {
+                "policy": each.id,
+                "by": [other.id for other in by],
+                "file": each.place.file,
+                "line": each.place.line,
+            }
+            for each, by in covered
+        ]
+        print(json_text({**summary, "failures": listed, "spellings": spellings, "covered": covers}, indent=2))
     else:
         for policy, message, place in found:
             print(f"{plain(place)}: {styled(policy, 'bold')}: {plain(message)}")
+        for note in covered:
+            print(f"{plain(note.policy.place)}: {styled(note.policy.id, 'bold')}: {plain(note.why)}")
         result = styled(f"{len(found)} to fix", "red") if found else styled("all pass", "green")
         for (each, example), group in groupby(missed, lambda pair: (pair[0], pair[1].example)):
             print(f"{plain(each.place)}: {styled(each.id, 'bold')}: it matches `{plain(example)}`, and not:")
@@ -106,7 +129,7 @@ def _check(args: argparse.Namespace) -> int:
                 print(f"    {plain(miss.spelling)}  {styled(f'({miss.kind})', 'dim')}")
         through = styled(f" Other spellings that get through: {len(missed)}.", "yellow") if missed else ""
         print(f"Policies: {count}. Examples: {examples}. Result: {result}.{through}")
-    return 1 if found or (missed and args.strict) else 0
+    return 1 if found or (args.strict and (missed or covered)) else 0
 
 
 def _import(args: argparse.Namespace) -> int:

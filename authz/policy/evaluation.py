@@ -41,7 +41,8 @@ class Evaluator:
         votes = list(self._evaluate(principal, request, admits))
         yield from votes
         if names := request.resource.incomplete:
-            settled = {vote.source for vote in votes}
+            # Another layer may use the same id, and its waiver must not settle this one.
+            settled = {vote.source for vote in votes if vote.decision != "allow"}
             held = request.resource.attributes
             sought = {
                 name: {

@@ -91,9 +91,12 @@ class Readings:
             if doubt.field == "traits":
                 attributes = {**resource.attributes, "traits": {*resource.attributes["traits"], doubt.name}}
                 supposed = request._replace(resource=resource._replace(attributes=attributes))
-                settled = {vote.source for vote in votes}
+                # Another layer may use the same id, and its waiver must not settle this one.
+                settled = {vote.source for vote in votes if vote.decision != "allow"}
                 more = [
-                    vote for vote in self._votes(principal, supposed, judge) if vote.source not in settled
+                    vote
+                    for vote in self._votes(principal, supposed, judge)
+                    if vote.source not in settled and vote not in votes
                 ]
                 votes += self._doubted(more, doubt.why)
         return votes

@@ -32,6 +32,7 @@ _NARROWER = {
 }
 #: How Claude Code was started, as snapshots record it.
 _START = ("permission_mode", "os", "env", "safe_mode", "bare", "approver", "team_login")
+_RECEIPT = "lastword/deployment.json"
 _UNREAD = "Its code was not read; --root can supply it."
 
 
@@ -236,13 +237,19 @@ def _server_lists(old: Context, new: Context) -> Iterator[Change]:
     for name in ("managed-mcp.json", ".mcp.json"):
         if _server_list(old, name) != _server_list(new, name):
             yield Change("file", name, f"The MCP servers in `{name}` changed.", "unknown")
+    if _in_drafts(old, _RECEIPT) != _in_drafts(new, _RECEIPT):
+        message = "The deployment changed, and its mode is not in the managed folder. Give the whole bundles."
+        yield Change("deployment", _RECEIPT, message, "unknown")
+
+
+def _in_drafts(side: Context, name: str) -> list[bytes]:
+    return [read_limited(folder / name) for folder in side.machine.drafts if (folder / name).is_file()]
 
 
 def _server_list(side: Context, name: str) -> bytes | None:
     machine = side.machine
-    drafts = [folder / name for folder in machine.drafts if (folder / name).is_file()]
-    if drafts:
-        return read_limited(drafts[0])
+    if drafts := _in_drafts(side, name):
+        return drafts[0]
     path = f"{machine.project if name.startswith('.') else machine.managed_dir}/{name}"
     return machine.files.read(path) if machine.files.is_file(path) else None
 

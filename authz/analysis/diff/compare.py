@@ -25,7 +25,7 @@ _NOT_PROVED = {
 def compare(old: Side, new: Side, boundary: Policies | None = None) -> Comparison:
     """With a `boundary`, the new policies must also hold all that it does. Raises InputError."""
     own = list(changes_between(old.context, new.context))
-    if old.mode == "absent" and new.mode != "absent":
+    if old.deployment.state == "absent" != new.deployment.state:
         own = [
             each._replace(direction="neutral")
             if each.subject == _SET_BY_DEPLOY and each.message.endswith("is new.")

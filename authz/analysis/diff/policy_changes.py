@@ -19,36 +19,40 @@ from chain.permissions import Permissions
 from chain.trace import STRICTNESS, Decision, Outcome
 
 _OUTCOMES: dict[Decision, Outcome] = {"allow": "runs", "ask": "asks", "unknown": "unknown", "deny": "stops"}
-_MODES = {"enforce": "enforcing", "observe": "observing", "broken": "not working", "absent": "not deployed"}
+_STATES = {
+    "enforcing": "enforcing",
+    "observing": "observing",
+    "broken": "broken",
+    "absent": "not deployed",
+    "unknown": "a state that its snapshot does not hold",
+}
 #: How many calls that show a loosening are looked at for one that needs no circumstances.
 _MAX_WITNESSES = 8
 
 
 def deployment_changes(old: Side, new: Side) -> Iterator[Change | Loosening]:
-    if old.mode != new.mode:
-        message = f"lastword goes from {_MODES[old.mode]} to {_MODES[new.mode]}."
-        if "broken" in (old.mode, new.mode):
-            why = f" {new.installation.absence or ''}" if new.installation else ""
-            yield Change("deployment", new.mode, (message + why).strip(), "unknown")
-        elif old.mode == "enforce":
-            yield Change("deployment", new.mode, message)
-            canary = bash(f"touch {CANARY_FILE}")
-            outcome = _OUTCOMES[Permissions(new.context.machine, new.context.settings).decision(canary)]
-            yield Loosening(canary, "stops", outcome, "lastword")
-        else:
-            # A deployment that observes stops nothing, and its log is lost with it.
-            yield Change("deployment", new.mode, message, "unknown" if new.mode == "absent" else "tighter")
-    elif new.installation and new.mode == "broken" and old.context.machine.root != new.context.machine.root:
-        message = f"lastword works on neither side, so its mode is not known. {new.installation.absence}"
-        yield Change("deployment", new.mode, message, "unknown")
-    if old.installation and new.installation:
-        was, now = old.installation.config, new.installation.config
-        if was.managed != now.managed:
-            message = f"lastword is now deployed by {'an admin' if now.managed else 'the user'}."
-            yield Change("deployment", "managed", message, "tighter" if now.managed else "looser")
-        for name in sorted(set(was._fields) - {"managed", "observe", "baseline"}):
-            if getattr(was, name) != getattr(now, name):
-                yield Change("deployment", name, f"The deployment's `{name}` changed.", "unknown")
+    was, now = old.deployment, new.deployment
+    states, machine = (was.state, now.state), new.context.machine
+    message = f"lastword goes from {_STATES[was.state]} to {_STATES[now.state]}."
+    if {"broken", "unknown"}.intersection(states):
+        if was != now or old.context.machine.root != machine.root:
+            faults = (fault.message for fault in (*now.faults, *was.faults))
+            yield Change("deployment", now.state, f"{message} {next(faults, '')}".strip(), "unknown")
+    elif was.state == "enforcing" != now.state:
+        yield Change("deployment", now.state, message)
+        canary = bash(f"touch {CANARY_FILE}")
+        yield Loosening(
+            canary,
+            "stops",
+            _OUTCOMES[Permissions(machine, new.context.settings).decision(canary)],
+            "lastword",
+        )
+    elif was.state != now.state:
+        # A deployment that observes stops nothing, and its log is lost with it.
+        yield Change("deployment", now.state, message, "unknown" if now.state == "absent" else "tighter")
+    if "absent" not in states and was.managed != now.managed:
+        message = f"lastword is now deployed by {'an admin' if now.managed else 'the user'}."
+        yield Change("deployment", "managed", message, "tighter" if now.managed else "looser")
 
 
 def policy_changes(old: Policies, new: Policies) -> Iterator[Change]:

@@ -3,16 +3,14 @@
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
 
 from authz.agents.claude.policies import NOTHING_SUPPOSED, Supposed, load_policies
 from authz.analysis.audit.context import Context
-from authz.analysis.check.installation import Installation, installation_on, without_lastword
+from authz.analysis.audit.deployment import Deployment
+from authz.analysis.check.installation import without_lastword
 from authz.policy import Policies
 from authz.policy.deployed import COPIES
 from chain.plugins.lineup import line_up
-
-Mode = Literal["enforce", "observe", "broken", "absent"]
 
 #: At the top of a copy of a machine, or of a bundle.
 _SYSTEM_FOLDERS = frozenset(("etc", "home", "opt", "root", "users", "library", "program files", "c", "c:"))
@@ -41,7 +39,7 @@ def _is_policy(file: Path) -> bool:
 class Side:
     """`drafts` take the place of the managed policies, and `more` are added. Raises InputError.
 
-    `context` is changed to describe the machine without lastword.
+    `context` is changed to describe the machine without lastword. A snapshot has `recorded` its deployment.
     """
 
     def __init__(
@@ -52,34 +50,24 @@ class Side:
         *,
         baseline: bool = True,
         suppose: Supposed = NOTHING_SUPPOSED,
+        recorded: Deployment | None = None,
     ) -> None:
         self.context = context
         self._drafts, self._more, self._baseline, self._suppose = drafts, more, baseline, suppose
-        self.installation: Installation | None = None
-        if (bare := without_lastword(context.settings)) != context.settings:
-            self.installation = installation_on(context.machine, context.settings)
+        bare = without_lastword(context.settings)
+        # A draft can name the seat, and has no runtime to say more.
+        named = Deployment("enforcing", managed=True) if bare != context.settings else Deployment("absent")
+        self.deployment = recorded or context.deployment or named
+        if bare != context.settings:
             context.settings, context.lineup = bare, line_up(context.machine, bare)
-
-    @property
-    def mode(self) -> Mode:
-        if self.installation is None:
-            return "absent"
-        return (
-            "observe"
-            if self.installation.config.observe
-            else "enforce"
-            if self.installation.mods
-            else "broken"
-        )
 
     @cached_property
     def policies(self) -> Policies:
-        config = self.installation.config if self.installation else None
         found = load_policies(
             self.context.machine,
             [*(self._drafts or ()), *self._more],
-            self._baseline and (config is None or config.baseline),
-            managed=self._drafts is not None or bool(config and config.managed),
+            self._baseline and self.deployment.baseline,
+            managed=self._drafts is not None or self.deployment.managed,
             keep_broken=True,
             suppose=self._suppose,
         )

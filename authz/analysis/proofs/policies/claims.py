@@ -76,7 +76,7 @@ class PolicySet:
         return {name: f"{sorted(texts)}" for name, texts in named.items()}
 
     def claim(self, entry: InForce, case: Case, level: str) -> Claim:
-        """Where the policy denies, at least asks, or leaves a mark, as `level` says. Raises UndecidedError."""
+        """Where the policy denies, at least asks, or marks, as `level` says. Raises UndecidedError."""
         if (key := (id(entry), case, level)) not in self._claims:
             policy = entry.policy
             formula: Formula = False

@@ -17,7 +17,7 @@ from authz.policy.definitions import Layer, Options, Policy, Waiver
 from authz.policy.policies import InForce
 from authz.policy.preconditions import conditions_of, nodes_in
 
-_MAX_MODELS = 24
+_MAX_MODELS = 12
 #: The fields that the proofs account for. A difference in any other is undecided.
 _KNOWN_FIELDS: dict[type, str] = {
     Policy: """id decision reason text place actions principals preconditions paths excepted_paths must_match
@@ -103,8 +103,12 @@ def gap_in(
     new: PolicySet,
     likely: Sequence[InForce] = (),
     counts: Callable[[InForce], bool] = lambda entry: True,
+    used: dict[int, Policy] | None = None,
 ) -> Gap | None:
-    """Whether one of the old policies is covered by those of the new that count. `likely` are tried first."""
+    """Whether one of the old policies is covered by those of the new that count.
+
+    `likely` are tried first. `used` gains each other policy that the proof takes up.
+    """
     is_imposed = _is_imposed(entry, old)
 
     def may_cover(other: InForce) -> bool:
@@ -120,7 +124,15 @@ def gap_in(
         found: list[Iterator[Lead]] = []
         for case in (case for action in entry.policy.actions for case in vocabulary.cases_of(action)):
             for level in old.levels_of(entry, case):
-                leads = _uncovered(old.claim(entry, case, level), case, new, likely, may_cover, level)
+                leads = _uncovered(
+                    old.claim(entry, case, level),
+                    case,
+                    new,
+                    likely,
+                    may_cover,
+                    level,
+                    {} if used is None else used,
+                )
                 if first := next(leads, None):
                     found.append(chain([first], islice(leads, _MAX_MODELS)))
     except UndecidedError as error:
@@ -137,6 +149,7 @@ def _uncovered(
     likely: Sequence[InForce],
     may_cover: Callable[[InForce], bool],
     level: str,
+    used: dict[int, Policy],
 ) -> Iterator[Lead]:
     if claim.formula is False:
         return
@@ -147,8 +160,11 @@ def _uncovered(
         goal = all_of(goal, negated(any_of(*(covering(claim, each, level) for each in near))))
 
     def excluded(model: Model) -> Formula:
-        others = (other for _, other in new.pool(case, level).holding(model) if may_cover(other.entry))
-        return next(filter(model.holds, (covering(claim, other, level) for other in others)), False)
+        for _, other in new.pool(case, level).holding(model):
+            if may_cover(other.entry) and model.holds(cover := covering(claim, other, level)):
+                used[id(other.entry)] = other.entry.policy
+                return cover
+        return False
 
     yield from (Lead(case, model) for model in models(goal, excluded))
 

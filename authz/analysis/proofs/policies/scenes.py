@@ -36,6 +36,7 @@ class Scene(NamedTuple):
     project: str | None = None
     env: tuple[tuple[str, str], ...] = ()
     system: System | None = None
+    links: tuple[tuple[str, str], ...] = ()
     #: The session's past: its earlier calls, the cents spent, a secret read, and subagents' types and models.
     earlier: tuple[Call, ...] = ()
     session_cents: int = 0
@@ -63,6 +64,7 @@ class Scene(NamedTuple):
             (self.home, f"the home is `{self.home}`"),
             (self.project, f"the project is `{self.project}`"),
             *((value, f"`{name}` is `{value}`") for name, value in self.env),
+            *((link, f"`{link}` is a link to `{target}`") for link, target in self.links),
             (self.system, f"the system is `{self.system}`"),
             (
                 self.earlier,
@@ -123,7 +125,10 @@ class Judge:
 
     def _placed(self, scene: Scene) -> Policies:
         """The policies on an empty machine that is as the scene says, if it says anything of one."""
-        policies, key = self._policies, (scene.exists, scene.home, scene.project, scene.env, scene.system)
+        policies, key = (
+            self._policies,
+            (scene.exists, scene.home, scene.project, scene.env, scene.system, scene.links),
+        )
         if not any(key):
             return policies
         if key not in self._moved:
@@ -134,6 +139,7 @@ class Judge:
                 Machine(files, scene.home or agent.home, project, dict(scene.env), is_empty=True)
             )
             moved.account = agent.account
+            files.links = {moved.locate(link): target for link, target in scene.links}
             files.added = {moved.locate(path) for path in scene.exists}
             self._moved[key] = Policies(moved, policies.layers, policies.owners)
             self._moved[key].time = policies.time
@@ -161,11 +167,15 @@ def _session(scene: Scene, policies: Policies) -> SessionFacts:
 
 
 class _WithFiles(Files):
-    """An empty machine but for the names in `added`."""
+    """An empty machine but for the names in `added`, and `links`."""
 
     def __init__(self, system: System) -> None:
         super().__init__({}, system)
         self.added: set[str] = set()
+        self.links: dict[str, str] = {}
+
+    def resolve(self, path: str) -> str:
+        return self.links.get(path, path)
 
     def exists(self, path: str) -> bool:
         return path in self.added

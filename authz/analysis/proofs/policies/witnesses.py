@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import chain, islice, product
+from itertools import chain, islice, product, zip_longest
 from typing import Any, cast
 
 from authz.analysis.calls import bash
@@ -30,7 +30,8 @@ from chain.mods.hooks import Regex
 from chain.tools import SHAPES, TOOLS
 from chain.trace import STRICTNESS, Call, Decision, Json, Tier
 
-_MAX_SCENES = 4000
+_MAX_SCENES = 2500
+_FIRST_PER_LEAD = 24
 _MAX_PER_LEAD = 200
 _MAX_REPEATS = 100
 #: Where one folder no longer holds what another policy protects too.
@@ -43,6 +44,7 @@ _OTHER_LAYOUTS: list[dict[str, Any]] = [
         )
     },
     {"env": (("CLAUDE_CONFIG_DIR", "/data/config/claude"),)},
+    {"links": (("~/.claude/settings.json", "/data/config/settings.json"),)},
     {"system": "macos"},
 ]
 #: For the traits that no shipped example has alone.
@@ -205,22 +207,25 @@ class Witnesses:
             self._examples(gap.entry.policy.must_match, approves="approve" in gap.entry.policy.actions)
         )
         yield from (scene for scene in own if not any(scene.conditions()))
-        leads, later = [], []
+        leads: list[Lead] = []
+        plain, others = [], [iter(own)]
         with suppress(UndecidedError):
             for lead in gap.leads:
                 leads.append(lead)
                 scene = _circumstances(lead, self._old)._replace(earlier=self._marking(_marks(lead.model)))
                 found = islice(self._in_scene(scene, lead, own), _MAX_PER_LEAD)
                 if any(scene.conditions()) or lead.model.holds(Flag("resource.exists")):
-                    later.append(found)
+                    others.append(found)
                 else:
-                    yield from found
-        yield from own
-        yield from chain.from_iterable(later)
-        for lead in [lead for lead in leads if lead.case.resource == "Path"][:3]:
-            for layout in _OTHER_LAYOUTS:
-                scene = _circumstances(lead, self._old)._replace(**layout)
-                yield from islice(self._in_scene(scene, lead, []), _MAX_PER_LEAD)
+                    plain.append(found)
+                    yield from islice(found, _FIRST_PER_LEAD)
+        for lead, layout in product(
+            [each for each in leads if each.case.resource == "Path"][:3], _OTHER_LAYOUTS
+        ):
+            scene = _circumstances(lead, self._old)._replace(**layout)
+            others.append(islice(self._in_scene(scene, lead, []), _MAX_PER_LEAD))
+        yield from chain.from_iterable(plain[:2])
+        yield from filter(None, chain.from_iterable(zip_longest(*plain[2:], *others)))
 
     def _in_scene(self, scene: Scene, lead: Lead, own: list[Scene]) -> Iterator[Scene]:
         model, calls = lead.model, [each.call for each in own if each.call]
