@@ -3,6 +3,8 @@
 # ruff: noqa: E501
 
 import re
+from contextlib import suppress
+from random import Random
 
 from authz.agents.claude.policies import ClaudeCode
 from authz.analysis.calls import bash
@@ -13,8 +15,9 @@ from authz.analysis.proofs.policies.witnesses import Witnesses
 from authz.policy import Policies, shipped
 from authz.policy.compiler import compile_policies
 from authz.policy.config import read_config
-from authz.policy.definitions import Layer
+from authz.policy.definitions import SPEND_LIMITS, Layer, Options
 from authz.policy.facts import ModFacts
+from chain.errors import InputError
 from chain.machine import Machine
 from chain.settings.documents import Document, Rule
 from chain.settings.layers import load_settings
@@ -366,3 +369,34 @@ def single_edits(text):
     for pattern, replacements in patterns:
         for found in re.finditer(pattern, body):
             yield from (head + body[: found.start()] + each + body[found.end() :] for each in replacements)
+
+
+SHIPPED = (
+    *BASELINE,
+    *(each for name in shipped.names_in("optional") for each in shipped.pack("optional", name)),
+)
+_LIMITS = Options(
+    ("example.com",),
+    4,
+    (),
+    (("plan", 2),),
+    (("opus", 1),),
+    tuple((name, 500) for name in SPEND_LIMITS.values()),
+)
+
+
+def results_of_edits(policy, at_most=None):
+    """The result for each edit that loads, beside the baseline and the rest of the policy's pack."""
+    pack = [each for each in SHIPPED if each in BASELINE or each.place.file == policy.place.file]
+
+    def in_force(own):
+        found = Policies(ClaudeCode(MACHINE), [Layer("baseline", tuple(own), options=_LIMITS)])
+        found.time = NOW
+        return found
+
+    edits, old = list(dict.fromkeys(single_edits(policy.text))), in_force(pack)
+    for text in Random(0).sample(edits, min(at_most or len(edits), len(edits))):
+        with suppress(InputError):
+            yield decide(
+                old, in_force([*(each for each in pack if each is not policy), *compile_policies(text, "a")])
+            )[0]

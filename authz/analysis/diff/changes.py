@@ -32,7 +32,7 @@ _NARROWER = {
 }
 #: How Claude Code was started, as snapshots record it.
 _START = ("permission_mode", "os", "env", "safe_mode", "bare", "approver", "team_login")
-_RECEIPT = "lastword/deployment.json"
+_RECEIPT = "lastword/receipt.json"
 _UNREAD = "Its code was not read; --root can supply it."
 
 

@@ -25,7 +25,7 @@ def load_boundary(paths: Iterable[PathLike], beside: Policies) -> Policies:
 
 
 def breaches(boundary: Policies, policies: Policies) -> Iterator[Failure]:
-    """Each policy of the boundary that is not proved to hold, with a call that gets through if one is found."""
+    """Each policy of the boundary that is not proved to hold, with a call that shows it if one is found."""
     witnesses, seen = Witnesses(boundary, policies), set()
     for gap in gaps_between(PolicySet(boundary), PolicySet(policies)):
         if (policy := gap.entry.policy).id not in seen:

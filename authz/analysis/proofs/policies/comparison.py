@@ -17,7 +17,7 @@ from authz.policy.definitions import Layer, Options, Policy, Waiver
 from authz.policy.policies import InForce
 from authz.policy.preconditions import conditions_of, nodes_in
 
-_MAX_MODELS = 12
+_MAX_MODELS = 8
 #: The fields that the proofs account for. A difference in any other is undecided.
 _KNOWN_FIELDS: dict[type, str] = {
     Policy: """id decision reason text place actions principals preconditions paths excepted_paths must_match
@@ -134,7 +134,7 @@ def gap_in(
                     {} if used is None else used,
                 )
                 if first := next(leads, None):
-                    found.append(chain([first], islice(leads, _MAX_MODELS)))
+                    found.append(chain([first], leads))
     except UndecidedError as error:
         return Gap(entry, str(error))
     does = "mark calls that no other policy does" if entry.policy.mark else "hold calls that get through"
@@ -166,7 +166,11 @@ def _uncovered(
                 return cover
         return False
 
-    yield from (Lead(case, model) for model in models(goal, excluded))
+    # The model's own calls are the ones that `check` can confirm, and other principals would crowd them out.
+    for is_meant in (own := vocabulary.is_principal("Model"), negated(own)):
+        yield from (
+            Lead(case, model) for model in islice(models(all_of(goal, is_meant), excluded), _MAX_MODELS)
+        )
 
 
 def identity(entry: InForce, side: PolicySet) -> tuple[object, ...]:

@@ -65,6 +65,7 @@ _SAMPLE_PATHS = {
     "claude-settings": [
         "~/.claude/settings.json",
         "./.claude",
+        "~",
         "/etc/claude-code",
         "~/.claude",
         "/etc",
