@@ -1,10 +1,7 @@
-import sys
-from pathlib import Path
-
 import pytest
 
-from authz.deploy.runtime import contents, launcher, versions
 from chain.live.scenario import lay_out
+from tests.support.deploying import shrink_runtime
 
 
 @pytest.fixture
@@ -20,13 +17,4 @@ def machine(tmp_path):
 
 @pytest.fixture(autouse=True)
 def small_runtime(request, monkeypatch):
-    """Stands in for the interpreter and the libraries, which are most of a deployment's time."""
-    tree = {
-        "run.py": Path(launcher.__file__),
-        "python/bin/python": f'#!/bin/sh\nexec {sys.executable} "$@"\n'.encode(),
-        "lib/data": b"first",
-    }
-    if not request.node.get_closest_marker("live"):
-        monkeypatch.setattr(contents, "sources", lambda *_: tree)
-        monkeypatch.setattr(versions, "_settle", lambda _: None)
-    return tree
+    return None if request.node.get_closest_marker("live") else shrink_runtime(monkeypatch)

@@ -3,11 +3,10 @@ import shutil
 
 import pytest
 
-from authz.deploy import runtime
 from authz.version import __version__
 from chain.live.scenario import lay_out
 from tests.support.auditing import lastword
-from tests.support.deploying import deploy
+from tests.support.deploying import deploy, shrink_runtime
 
 POLICY = """@id("no-{0}") @reason("Use the proxy.")
 forbid (principal, action == Action::"run", resource) when {{ resource.name == "{0}" }};
@@ -28,8 +27,7 @@ def made(tmp_path_factory):
     current = ["--policy", top / "curl"]
     options = {"enforce": current, "observe": [*current, "--observe"], "old": ["--policy", top / "wget"]}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(runtime, "ENTRY_POINTS", ("policies",))
-        patch.setattr(runtime, "_LIBRARIES", ())
+        shrink_runtime(patch)
         for name, given in options.items():
             lay_out(SCENARIO, top / name)
             assert deploy(top / name, "--apply", *given)["exit"] == 0
@@ -191,8 +189,7 @@ def test_the_page_states_its_date_mode_release_and_policies(made, capsys):
 def test_only_the_policies_that_are_deployed_close_a_spelling(
     options, is_reported, tmp_path, capsys, monkeypatch
 ):
-    monkeypatch.setattr(runtime, "ENTRY_POINTS", ("policies",))
-    monkeypatch.setattr(runtime, "_LIBRARIES", ())
+    shrink_runtime(monkeypatch)
     lay_out({"managed": {"permissions": {"deny": ["Bash(git push --force origin main)"]}}}, tmp_path)
     assert deploy(tmp_path, "--apply", *options)["exit"] == 0
     assert ("evadable-rule" in str(alone(capsys, tmp_path)["findings"])) == is_reported

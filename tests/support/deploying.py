@@ -3,9 +3,12 @@
 import contextlib
 import io
 import json
+import sys
+from pathlib import Path
 
 from authz.agents.claude.policies import load_policies
 from authz.cli.main import main
+from authz.deploy.runtime import launcher
 from chain.live.paths import HOME, PROJECT
 from chain.live.scenario import machine_for
 
@@ -16,6 +19,18 @@ def deploy(root, *options):
     with contextlib.redirect_stdout(io.StringIO()) as printed:
         status = main(["deploy", *machine, *map(str, options)])
     return {**json.loads(printed.getvalue() or "{}"), "exit": status}
+
+
+def shrink_runtime(monkeypatch):
+    """Give small files to stand in for the interpreter and the libraries, which take long to copy."""
+    tree = {
+        "run.py": Path(launcher.__file__),
+        "python/bin/python": f'#!/bin/sh\nexec {sys.executable} "$@"\n'.encode(),
+        "lib/data": b"first",
+    }
+    monkeypatch.setattr("authz.deploy.runtime.contents.sources", lambda *_: tree)
+    monkeypatch.setattr("authz.deploy.runtime.versions._settle", lambda _: None)
+    return tree
 
 
 def deployed(*options):
