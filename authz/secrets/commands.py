@@ -148,7 +148,7 @@ def _name(text: str) -> str:
 def _wants(names: Sequence[str]) -> Hint:
     """How surely what a command is fed is a secret."""
     present = set(names)
-    if names[:1] in (["grep"], ["rg"], ["sed"], ["awk"], ["echo"], ["xargs"]):
+    if not names or names[0] in programs.FILTERS:
         return Hint.NONE
     by_flag = any(
         re.match(
@@ -160,7 +160,7 @@ def _wants(names: Sequence[str]) -> Hint:
     by_name = names[:1] in (["read"], ["tee"]) and re.search(_CREDENTIAL_FILE, names[-1])
     if by_flag or by_name or any(present.issuperset(each.split("+")) for each in programs.READERS):
         return Hint.STRONG
-    return Hint.NONE if present.isdisjoint((*programs.TOPICS, *programs.FLAGS)) else Hint.WEAK
+    return Hint.WEAK
 
 
 def _by_name(words: Sequence[Word], names: Sequence[str]) -> Iterator[_Found]:
@@ -183,7 +183,7 @@ def _by_name(words: Sequence[Word], names: Sequence[str]) -> Iterator[_Found]:
             elif re.search(r"[&;]\w[\w ]{0,40}+=", text) and not assigned[1].isupper():
                 hint = Hint.NONE
         if not hint and not text.startswith("-"):
-            if before in ("--value", "-Value"):
+            if before in ("--value", "-Value", "--body", "-b"):
                 hint = max(subject, Hint.WEAK)
             elif word.scripts and before.startswith("-"):
                 hint = hint_of(before.removesuffix("-file"))
@@ -203,10 +203,12 @@ def _by_name(words: Sequence[Word], names: Sequence[str]) -> Iterator[_Found]:
                 hint = hint_of(before)
             elif not assigned and re.fullmatch(r"[\w.-]++", before):
                 hint = min(hint_of(before), Hint.WEAK)
-        if hint or (at > topic and not before.startswith(("-u", "--user", "--name", "-n"))):
+        if hint or (
+            (at > topic or subject is Hint.STRONG) and not before.startswith(("-u", "--user", "--name", "-n"))
+        ):
             is_whole = assigned or before.startswith("-") or is_set
             yield _Found(word, start, "named-value" if is_whole else "password", max(hint, Hint.WEAK))
-        is_set |= before.lower() in programs.SETTERS or names[at] in programs.SETTERS
+        is_set |= before.lower() in programs.SETTERS or names[at].rpartition(":")[2] in programs.SETTERS
         subject = max(subject, hint_of(text)) if len(text) < 100 and at else subject
         before = text
 

@@ -15,7 +15,20 @@ _OPAQUE = r"(?i)env|environment|headers|variables|stringData|options|pluginConfi
 _ARGUMENTS = r"(?i)(?:arg[sv]|arguments|command|cmd|entrypoint)$"
 _COMMAND = r"command|cmd|script|\w*Helper|\w*AuthRefresh|\w*CredentialExport"
 #: In a form's field or a variable, one of these says what the value is.
-_LABELS = ("name", "key", "Name", "Key", "label", "element", "selector", "field", "type", "id", "placeholder")
+_LABELS = (
+    "name",
+    "key",
+    "Name",
+    "Key",
+    "label",
+    "element",
+    "selector",
+    "field",
+    "type",
+    "id",
+    "placeholder",
+    "path",
+)
 _VALUES = ("value", "Value", "text", "values", "default")
 
 

@@ -44,6 +44,7 @@ _KINDS_OF_KEY = word_set(
 )
 #: After the telling word, these name something about the secret. Before it, those below do.
 _ABOUT = word_set(
+    "address audience backend engine project role strategy symbol "
     "algorithm arn cmd command count dir directory domain enabled endpoint env expires expiry fd field file "
     "files format header helper host issuer label len length lifetime limit location method mode name names "
     "path paths policy port prefix prompt provider ref region regex required scheme scope server size sock "
@@ -86,7 +87,9 @@ def _hint_at(words: list[str], at: int, is_variable: bool) -> Hint:
     if re.search(_PASSWORD, word):
         return Hint.WEAK if after == ["id"] else Hint.STRONG
     if is_key or word == "authorization" or re.search(_TOKEN, word):
-        return Hint.STRONG if not after or (is_variable and "id" not in after) else Hint.WEAK
+        return (
+            Hint.STRONG if not after or (is_variable and "id" not in after and word != "auth") else Hint.WEAK
+        )
     return Hint.WEAK if word in _WEAK else Hint.NONE
 
 

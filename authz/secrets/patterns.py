@@ -10,7 +10,8 @@ from authz.secrets.names import KEYWORDS, Hint, Span, hint_of, is_secret, looks_
 
 _VENDOR_TOKENS = (
     r"(?:AKIA|ASIA)[A-Z0-9]{16}",
-    r"(?:gh[pousr]|github_pat|npm|hf|dop_v1|shp(?:at|ss)|whsec|lin_api|[sr]k_(?:live|test))_\w{16,}",
+    r"(?:gh[pousr]|github_pat|npm|hf|dop_v1|shp(?:at|ss)|whsec|lin_api|[sr]k_(?:live|test))_"
+    r"(?=\w{0,30}?[A-Za-z0-9]{16})\w++",
     r"(?:sk|glpat|pypi|xapp|xox[a-z])-(?=[a-z_-]{0,40}[A-Z0-9])[\w-]{16,}",
     r"(?:AIza|ya29\.|hv[sb]\.|SG\.|AGE-SECRET-KEY-)[\w.-]{20,}",
     r"eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*",
@@ -44,6 +45,7 @@ _SHAPES = (
         r"""(?i)\b(?:password|identified(?: with \w++)? by) N?'([^'\n]++)'""",
     ),
     ("password", ("identified",), r"""(?i)\bidentified by "?(?!password)([^\s'";]++)"""),
+    ("password", (".login(",), r"""\.login\([^,()\n]{1,200}+, ?["']([^"'\n]++)"""),
     ("password", ("login",), r"\blogin \S{1,100}+\s++password (\S++)"),
 )
 _LONG_WORD = r"(?<![\w+-])[\w+-]{32,}+|(?<![\w+/.~-])[A-Za-z0-9+][A-Za-z0-9+/]{39,}+"
@@ -60,10 +62,10 @@ _LINKS = (
     # A prompt that `expect` answers, and SQL's SET PASSWORD.
     r"""(?P<typed>:? ?"[;\s]{1,9}send (?:-- )?| (?:FOR|for) \S{1,100}+ = )(?=["'])""",
     # name: value, name = value, name: Type = value, name type = value
-    r"""\\?["'`]?\]?(?:\??: ?[\w&\[\]<>.|?' ]{1,40}?(?= ?= ?["'])| string| ?\[\d*+\])?"""
-    r"[ \t]{0,40}+(?P<sign>=>|[:?]=|:(?!:)|=(?!=))[ \t]{0,40}+",
+    r"""\\?["'`]?\]?(?:\??: ?[\w&\[\]<>.|?' ]{1,40}?(?= ?= ?["'\[])| \{ get;[^{}]{0,30}+\}| string| ?\[\d*+\])?"""
+    r"[ \t]{0,40}+(?P<sign>=>|[:?]=|:(?!:)|=(?!=))[ \t]{0,40}+(?:(?<=: )(?:!!|&)\w++ )?",
     # The name is itself a value, and the secret is the next.
-    r"""\\?["']?(?:,| \{(?:\s++(?!default)\w++ *+= [^\n]{1,200}+){0,4}+)?\s{1,80}+\\?["']?"""
+    r"""\\?["']?(?:,|(?:\n ++(?!value)\w++: [^\n]{1,80}+){1,3}+| \{(?:\s++(?!default)\w++ *+= [^\n]{1,200}+){0,4}+)?\s{1,80}+\\?["']?"""
     r"""(?P<field>[Vv]alue|default)\\?["']? {0,20}+[:=] ?""",
     r"""(?P<call>["'], ?|\(|["']\)? ?(?:\|\||\?\?|or) | (?:\|\||\?\?) )(?=["'])""",
 )
@@ -158,7 +160,7 @@ def _linked(text: str, name: re.Match[str], hint: Hint) -> list[Span]:
     if not (found := re.compile(pattern).match(text, link.end())):
         return []
     start, end = found.span(found.lastgroup or 0)
-    is_header = name[0].lower().endswith(("authorization", "cookie"))
+    is_header = bool(re.search(r"(?i:authorization$|cookie$|^x-)|^[A-Z]\w*+-[A-Z]", name[0]))
     if found["bare"] and link.lastgroup == "sign":
         if is_header and link["sign"] == ":":
             end = _end_of(r"""(?:[^\n"'`\\|;&)]|; ?(?=[\w.-]++=))*+""", text, start)
@@ -183,6 +185,10 @@ def _unlinked(text: str, name: re.Match[str], hint: Hint) -> list[Span]:
     elif re.fullmatch(r"\s*+name: [\"']?", before):
         at = name.start() - len(before)
         found = re.compile(r"""- value: ["']?([^\n"']++)["']?\n\Z""").search(text, max(at - 500, 0), at)
+    elif hint is Hint.STRONG:
+        # Failing all else, the next string on the line counts if it looks like a password.
+        hint = Hint.WEAK
+        found = re.compile(r"""["']?[^"'\n]{1,80}+["']([^"'\s]{8,200}+)["']""").match(text, name.end())
     return [Span(*found.span(1), "named-value")] if found and is_secret(found[1], hint) else []
 
 
@@ -194,7 +200,7 @@ def _end_of(pattern: str, text: str, start: int) -> int:
 def _end_of_bare(text: str, name: re.Match[str], link: re.Match[str], found: re.Match[str]) -> int | None:
     """Where a value without quotes ends. None if it is code or prose."""
     value, (start, end) = found["bare"], found.span()
-    is_tight = link[0] == "="
+    is_tight = link[0] in ("=", "]=")
     if (
         link[0].startswith("= ")
         or value.endswith("$")

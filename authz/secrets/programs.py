@@ -41,7 +41,7 @@ OPERANDS = {
     "wpa_passphrase": 1, "add_user": 1, "change_password": 1, "authenticate_user": 1, "vault+login": 0,
     "mysqladmin+password": 0, "redis-cli+auth": -1, "authtoken": 0, "add-authtoken": 0, "cargo+login": 0,
     "convertto-securestring": 0, "wifi+password": 0, "ansible-vault+encrypt_string": 0, "dscl+-passwd": -1,
-    "unseal": 0, "wandb+login": 0, "snyk+auth": 0, "user-secrets+set": 1,
+    "unseal": 0, "mc+alias": 4, "wandb+login": 0, "snyk+auth": 0, "user-secrets+set": 1,
 }  # fmt: skip
 
 #: A command with one of these words, or pairs of words, takes what it is fed for a secret.
@@ -49,6 +49,10 @@ READERS = word_set(
     "sudo+-S su passwd chpasswd smbpasswd htpasswd vncpasswd kinit cryptsetup sshpass ssh-add openconnect "
     "login secret secrets secret-tool keyring secretsmanager pass+insert gopass+insert env+add vault "
     "credential docker-credential convertto-securestring encrypt_string kubeseal"
+)
+#: These only work on text. Any other program may be fed a secret, if that looks like a password.
+FILTERS = word_set(
+    "awk bc cat column cut echo egrep fold grep head jq perl rev rg sed sort tail tr uniq wc xargs"
 )
 #: In a command with one of these, the values of `name=value` are secrets whatever their names.
 STORES = word_set("secret+set secrets+set secrets+create kv+put kv+patch")
@@ -60,5 +64,5 @@ TOPICS = word_set("config:set login auth signin secret secrets password passwd u
 #: A text that has none of these words, and no keyword of a secret's name, holds no secret by its place.
 TRIGGERS = frozenset(
     {key.partition("+")[0] for key in (*FLAGS, *OPERANDS, *READERS, *STORES, *TOPICS)}
-    | {"sqlplus", "-p", "config"}
+    | {"sqlplus", "-p", "config", "echo", "printf"}
 )

@@ -18,7 +18,7 @@ _SETTING = (
 _PUBLIC = (
     r"(?i)public|publishable|(?:^|[_.-]|(?-i:(?=[A-Z][a-z])))(?:ids?|uuid|sha|commit|hash|rev|revision|version|"
     r"name|user|username|email|host|hostname|region|bucket|project|account|org|tenant|model|image|tag|branch|"
-    r"database|db|domain|url|uri|path|dir|file|sock|arn|fingerprint)$"
+    r"database|db|domain|url|uri|path|dir|file|sock|arn|fingerprint|address)$"
 )
 _PLACEHOLDER = (
     r"(?i)your|change|replace|example|placeholder|dummy|todo|xxxx|insert|here$|\$\{|^(?:pass(?:word)?|secret|"
@@ -34,11 +34,10 @@ def values_in(text: str) -> set[str]:
     public: set[str] = set()
     for setting in re.finditer(_SETTING, text):
         name, value = setting[1], setting[setting.lastindex or 0].rstrip()
-        hint = hint_of(name)
-        if hint is not Hint.STRONG and re.search(_PUBLIC, name):
-            public.add(value)
-        elif "://" not in value and (is_secret(value, hint) if hint else _is_like_a_key(value)):
+        if _is_secret_setting(name, value):
             found |= {value, re.sub(r"\\(.)", r"\1", value)}
+        elif re.search(_PUBLIC, name) or hint_of(name):
+            public.add(value)
     for start, end, kind in secrets_in(text):
         value = text[start:end]
         if "\n" in value or kind == "private-key":
@@ -52,10 +51,22 @@ def values_in(text: str) -> set[str]:
     return set(filter(_is_distinctive, found - public))
 
 
-def _is_like_a_key(value: str) -> bool:
-    """Under a name that says nothing, a hash or an id is more likely than a secret in one case."""
-    is_mixed = value not in (value.lower(), value.upper())
-    return is_mixed and looks_like_password(value) and (looks_random(value) or len(value) >= 12)
+def _is_secret_setting(name: str, value: str) -> bool:
+    """An address is none, though it may have a password in it."""
+    hint = hint_of(name)
+    if re.match(r"\w++://|[\w./-]+\.(?:json|pem|key|txt|p12|ya?ml)$", value):
+        return False
+    if hint is Hint.STRONG and re.search(r"(?i)pass|(?:secret|token|key)s?$", name):
+        return is_secret(value, hint)
+    if hint is Hint.STRONG or (hint and not re.search(_PUBLIC, name)):
+        return looks_like_password(value)
+    # Under a name that says nothing, a value in one case or with a prefix is more likely a hash or an id.
+    is_id = (
+        re.search(_PUBLIC, name)
+        or re.match(r"0x|[a-z]{2,8}_", value)
+        or re.search("[;,]|=.", value.rstrip("="))
+    )
+    return not is_id and looks_like_password(value) and looks_random(value)
 
 
 def _decoded(value: str) -> Iterator[str]:

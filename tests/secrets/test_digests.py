@@ -98,5 +98,11 @@ def test_defaults_and_settings_are_not_learnt():
         TOKEN_TTL=86400000
         SSH_AUTH_SOCK=/tmp/ssh-Xk29dLq0/agent.123
         LANG=en_US.UTF-8
+        AUTH0_AUDIENCE=https://api.acme.test/v2/
+        SECRET_MANAGER_PROJECT=acme-prod-4412
+        STRIPE_PRICE=price_1KykF8VH1oF7JCqH7aWY2TYG
+        GOOGLE_APPLICATION_CREDENTIALS=keys/service-account.json
+        npm_config_user_agent=npm/10.2.4 node/v20.11.0 linux x64
+        LS_COLORS=rs=0:di=01;34:ln=01;36:*.Z=01;31
     """
     assert values_in(text) == set()

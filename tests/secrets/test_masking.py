@@ -41,6 +41,7 @@ def test_a_command_in_a_message_is_masked(spelling, quoting):
         ("""TOKEN='{"a": "b"}' make""", "TOKEN='REDACTED' make"),
         ("mysql -pMySecret shop", "mysql -pREDACTED shop"),
         ("alias pwd='pwd -P'", "alias pwd='pwd -P'"),
+        (f"echo {SECRET} | unheard-of link", "echo REDACTED | unheard-of link"),
         ("API_KEYS=(one two)", "API_KEYS=(REDACTED)"),
         ("echo bob:hunter | chpasswd", "echo REDACTED | chpasswd"),
         (f"login '{SECRET}", "login 'REDACTED"),
