@@ -103,7 +103,7 @@ def is_secret(value: str, hint: Hint) -> bool:
 
 def looks_like_password(word: str) -> bool:
     """Not a word, a number, a version, a path or an address."""
-    if len(word) < 8 or re.search(r"\s", word) or MARK in word or re.fullmatch(_STAND_IN, word):
+    if len(word) < 8 or re.search(r"\s|^[\[<>{]|\\n", word) or MARK in word or re.fullmatch(_STAND_IN, word):
         return False
     if re.match(_LOCATOR, word):
         return "://" not in word and len(word) >= 20 and looks_random(word)
