@@ -1,4 +1,4 @@
-"""Auditing 10,000 snapshots that have 20 distinct chains."""
+"""Auditing 10,000 snapshots that have 20 distinct chains, and 1,000 that have rules of their own."""
 
 import itertools
 import json
@@ -9,6 +9,7 @@ from authz.analysis.fleet.capture import take_snapshot
 from chain.live.scenario import lay_out, machine_for
 from tests.benchmarks.harness import LASTWORD, Figure, command, medians
 from tests.benchmarks.mod_audits import APPROVER, GUARD, WATCHER
+from tests.support.fleets import own_settings, write_fleet
 from tests.support.scenarios import enabling, mod
 
 BODIES = {"approver": APPROVER, "guard": GUARD, "other": GUARD, "watcher": WATCHER}
@@ -38,5 +39,9 @@ def measure():
         texts = [snapshot_text(Path(scratch, str(number)), order) for number, order in enumerate(CHAINS)]
         alike = per_snapshot(Path(scratch, "alike"), texts, 10_000, lambda _: "en")
         unlike = per_snapshot(Path(scratch, "unlike"), texts, 10_000, "l{}".format)
+        write_fleet(Path(scratch), (own_settings(number, seed=1) for number in range(1000)))
+        audit = command(LASTWORD, "audit", Path(scratch, "fleet"), "--format", "json", statuses=(1,))
+        [own_rules] = medians(audit, runs=1)
     yield Figure("each of 10,000 snapshots with 20 chains", alike, "ms", at_most=20)
     yield Figure("the same, if each has a setting of its own", unlike, "ms", at_most=20)
+    yield Figure("each of 1,000 snapshots with rules and hooks of their own", own_rules / 1000, "ms", at_most=10)

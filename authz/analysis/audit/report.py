@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from types import MappingProxyType
 from typing import NamedTuple
@@ -96,6 +97,15 @@ def _release(version: Version) -> str:
 
 def _without_secrets(finding: Finding) -> Finding:
     """Reports go to CI logs and tickets, and a hook's command may carry a token."""
-    message, fix, overrides = masked((finding.message, finding.fix, finding.overrides))
-    related = tuple(each._replace(label=masked(each.label)) for each in finding.related)
-    return finding._replace(message=message, fix=fix, overrides=overrides, related=related)
+    return finding._replace(
+        message=_masked(finding.message),
+        fix=_masked(finding.fix),
+        overrides=masked(finding.overrides),
+        related=tuple(each._replace(label=_masked(each.label)) for each in finding.related),
+    )
+
+
+@lru_cache(maxsize=10_000)
+def _masked(text: str) -> str:
+    """A fleet's reports share most of their sentences."""
+    return masked(text)

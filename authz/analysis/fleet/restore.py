@@ -54,7 +54,7 @@ class CodeStore(tempfile.TemporaryDirectory[str]):
 
 def _under(folder: Path, path: str) -> Path:
     # On Windows, a name like `C:` would start a path afresh.
-    if not (host := folder.joinpath(*path.split("/"))).is_relative_to(folder):
+    if not (host := folder / path.lstrip("/")).is_relative_to(folder):
         raise InputError(f"the path `{path}` leads out of the snapshot", hint="Take the snapshot again.")
     return host
 
@@ -66,12 +66,19 @@ class _SnapshotFiles(Files):
         super().__init__({}, content.system)
         self._entries, self._folder, self._policy_folder = content.entries, folder, cache(policy_folder)
         self._names = {} if content.system == "linux" else {path.lower(): path for path in content.entries}
+        self._has_other_names = bool(self._names) or any(entry.target for entry in content.entries.values())
+        self._real: dict[str, str] = {}
         self._policies = [path for path, entry in content.entries.items() if entry.policy]
         self._lacks_policies = not content.has_policies and any(
             "/lastword/" in path for path in content.entries
         )
 
     def resolve(self, path: str) -> str:
+        if path not in self._real:
+            self._real[path] = self._followed(path) if self._has_other_names else self.absolute(path)
+        return self._real[path]
+
+    def _followed(self, path: str) -> str:
         reached = "/"
         for name in self.absolute(path).split("/"):
             step = posixpath.join(reached, name) if name else reached
@@ -110,6 +117,6 @@ class _SnapshotFiles(Files):
         entry = self._entries.get(folder := self.resolve(path))
         if as_stored and entry and entry.order:
             return entry.order
-        return tuple(
-            name for parent, name in map(posixpath.split, self._entries) if parent == folder and name
-        )
+        top = folder.rstrip("/") + "/"
+        beneath = (path.removeprefix(top) for path in self._entries if path.startswith(top))
+        return tuple(name for name in beneath if name and "/" not in name)

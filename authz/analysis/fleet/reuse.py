@@ -6,7 +6,7 @@ it has the same rules among those that could match any of these calls.
 
 import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, TypeVar
 
 from chain.rule_syntax import parse_rule
@@ -20,6 +20,7 @@ RuleKey = tuple[str, str, str]
 
 _WORD = re.compile(r"[^\W_]+")
 _WORD_IN_PATTERN = re.compile(r"([*?]?)([^\W_]+)(?=([*?]?))")
+_QUOTING = re.compile(r"\\\n|\$?['\"]|\\")
 #: With these, a pattern's words need not be those of what it matches.
 _UNREADABLE = re.compile(r"[^ -~]|\.\.|\[|^!|%|xn--")
 _PATTERN_TOOLS = ("Bash", "Read", "Edit", "WebFetch")
@@ -35,20 +36,13 @@ class Footprint:
         written = " ".join(f"{key} {value}" for call in self.calls for key, value in call.input.items())
         self._words = frozenset(_WORD.findall(f"{written} {re.sub(_QUOTING, '', written)} {ambient}".lower()))
         self._text = " ".join(self._words)
-        self._known: dict[str, bool] = {}
+        self.may_match = cache(self._may_match)
 
-    def may_match(self, rule: str) -> bool:
+    def _may_match(self, rule: str) -> bool:
         """False only if the rule can have no say in any of the calls."""
-        if (known := self._known.get(rule)) is None:
-            tool, whole, parts = _needs(rule)
-            has_tool = any(each.startswith(tool) for each in self._tools)
-            known = self._known[rule] = (
-                has_tool and whole <= self._words and all(p in self._text for p in parts)
-            )
-        return known
-
-
-_QUOTING = re.compile(r"\\\n|\$?['\"]|\\")
+        tool, whole, parts = _needs(rule)
+        has_words = whole <= self._words and all(part in self._text for part in parts)
+        return has_words and any(each.startswith(tool) for each in self._tools)
 
 
 @lru_cache(maxsize=100_000)

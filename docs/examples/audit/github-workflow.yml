@@ -1,16 +1,18 @@
 name: Audit managed settings
 on: [push, pull_request]
 permissions:
+  actions: read # upload-sarif needs it in a private repository
   contents: read
   security-events: write
 jobs:
   audit:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           fetch-depth: 0
-      - uses: actions/setup-python@v5
+          persist-credentials: false
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
       # LASTWORD_SOURCE is a repository variable: a wheel's URL, or git+URL@COMMIT.
@@ -18,11 +20,18 @@ jobs:
         env:
           LASTWORD_SOURCE: ${{ vars.LASTWORD_SOURCE }}
       # The folder, so that the drop-ins in managed-settings.d are audited with the file.
-      - run: lastword audit --managed . --format sarif > audit.sarif
-      - if: ${{ !cancelled() }}
-        uses: github/codeql-action/upload-sarif@v3
+      # Status 1 means findings, and leaves a report to upload. Any other failure leaves none.
+      - id: audit
+        run: |
+          status=0
+          lastword audit --managed . --format sarif > audit.sarif || status=$?
+          echo "status=$status" >> "$GITHUB_OUTPUT"
+          exit "$status"
+      - if: ${{ !cancelled() && contains(fromJSON('["0", "1"]'), steps.audit.outputs.status) }}
+        uses: github/codeql-action/upload-sarif@v4
         with:
           sarif_file: audit.sarif
+          category: lastword
       - name: Fail on a loosening
         if: ${{ !cancelled() && github.base_ref }}
         run: |

@@ -26,7 +26,7 @@ _ABOUT_SECRETS = re.compile(
 _ADVICE = {
     "ordinary": "Deny those spellings too, or the program as a whole.",
     "indirect": "Keep `Bash` and shells out of the allow rules.",
-    "reading": "Set `sandbox.enabled`, which holds every process to them.",
+    "reading": "Set `sandbox.enabled`, which holds every process to Read rules.",
 }
 _POLICY_HINT = "A lastword policy judges what a command does, however it is spelled."
 
