@@ -44,4 +44,6 @@ def measure():
         [own_rules] = medians(audit, runs=1)
     yield Figure("each of 10,000 snapshots with 20 chains", alike, "ms", at_most=20)
     yield Figure("the same, if each has a setting of its own", unlike, "ms", at_most=20)
-    yield Figure("each of 1,000 snapshots with rules and hooks of their own", own_rules / 1000, "ms", at_most=10)
+    yield Figure(
+        "each of 1,000 snapshots with rules and hooks of their own", own_rules / 1000, "ms", at_most=10
+    )

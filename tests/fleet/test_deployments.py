@@ -107,7 +107,7 @@ def test_policies_of_a_users_own_make_no_other_group(made, changed, audit, capsy
         ({MANAGED_POLICY: b"// caf\xe9"}, "high"),
         ({OWN_POLICY: b"forbid ("}, "medium"),
         ({DROP_IN: None}, "high"),
-        ({"opt/lastword/runtime/config.json": b"{"}, "high"),
+        ({f"opt/lastword/runtime/config{each}.json": b"{" for each in ("", ".spare")}, "high"),
         ({"opt/lastword/runtime/lastword-backstop": None}, "high"),
         ({"home/dev/.claude/plugins/known_marketplaces.json": b"{"}, "high"),
     ],

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from authz.agents.claude.policies import load_policies
 from authz.cli.main import main
-from authz.deploy.runtime import launcher
+from authz.deploy.runtime import contents as runtime_contents
+from authz.deploy.runtime import launcher, versions
 from chain.live.paths import HOME, PROJECT
 from chain.live.scenario import machine_for
 
@@ -41,6 +42,18 @@ def deployed(*options):
         assert report["exit"] == 0, report.get("refusals")
 
     return prepare
+
+
+def shrink_runtime(monkeypatch):
+    """Stands in for the interpreter and the libraries, which are most of a deployment's time."""
+    tree = {
+        "run.py": Path(launcher.__file__),
+        "python/bin/python": f'#!/bin/sh\nexec {sys.executable} "$@"\n'.encode(),
+        "lib/data": b"first",
+    }
+    monkeypatch.setattr(runtime_contents, "sources", lambda *_: tree)
+    monkeypatch.setattr(versions, "GRACE_SECONDS", 0)
+    return tree
 
 
 def contents(root):
