@@ -150,7 +150,7 @@ def as_format_1(snapshot):
     entries = {
         path: entry
         for path, entry in snapshot["machine"]["entries"].items()
-        if not entry.get("policy") and not path.endswith(("/run.py", "/lib", "/lastword-backstop"))
+        if not entry.get("policy") and not path.endswith(("/run.py", "/current", "/lastword-backstop"))
     }
     machine = {key: value for key, value in snapshot["machine"].items() if key != "has_policies"}
     kept = {key: snapshot[key] for key in ("name", "taken")}
@@ -173,6 +173,24 @@ def test_a_snapshot_keeps_no_account_and_no_secret_of_a_policy(changed, capsys):
     text = lastword(capsys, "snapshot", "--root", changed("m", files))[1]
     assert "mine.cedar" in text
     assert [word for word in (token, "someone", "/home/dev") if word in text] == []
+
+
+def test_a_deployed_policy_still_loads_from_a_snapshot_that_masked_it(tmp_path, monkeypatch, audit):
+    shrink_runtime(monkeypatch)
+    token = "ghp_" + "aB3dE5" * 6
+    (policy := tmp_path / "a.cedar").write_text(f"// {token} is in /home/dev/a\n{POLICY.format('curl')}")
+    lay_out(SCENARIO, tmp_path / "m")
+    assert deploy(tmp_path / "m", "--apply", "--policy", policy)["exit"] == 0
+    assert "evadable-rule" not in str(audit(tmp_path / "m")["m"]["findings"])
+    assert token not in (tmp_path / "fleet/m.json").read_text()
+
+
+def test_an_older_release_of_lastword_is_reported(made, changed, capsys):
+    path = "opt/lastword/runtime/seat/.claude-plugin/plugin.json"
+    root = changed(
+        "m", {path: (made / "enforce" / path).read_bytes().replace(__version__.encode(), b"0.0.9")}
+    )
+    assert said(alone(capsys, root)) == ("enforcing", [("deployment-outdated", "low")])
 
 
 def test_the_page_states_its_date_mode_release_and_policies(made, capsys):

@@ -52,7 +52,7 @@ def shrink_runtime(monkeypatch):
         "lib/data": b"first",
     }
     monkeypatch.setattr(runtime_contents, "sources", lambda *_: tree)
-    monkeypatch.setattr(versions, "GRACE_SECONDS", 0)
+    monkeypatch.setattr(versions, "_settle", lambda _: None)
     return tree
 
 

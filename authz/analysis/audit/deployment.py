@@ -49,6 +49,8 @@ class Deployment:
     revision: str | None = None
     #: Of those with the user's and the project's own, as the decision log has it.
     full_revision: str | None = None
+    #: The release of lastword that was deployed.
+    version: str | None = None
     managed: bool = False
     baseline: bool = True
     policies: tuple[PolicyEntry, ...] = ()
@@ -102,6 +104,10 @@ def deployment_in(context: _Audited, *, is_whole: bool = True) -> Deployment | N
         "observe" if config.observe else "enforce",
         managed=config.managed,
         baseline=config.baseline,
+    )
+    seats = (mod.plugin for mod in context.lineup.mods if mod.plugin.id == SEAT_ID)
+    deployment = replace(
+        deployment, version=next((str(seat.manifest.get("version")) for seat in seats), None)
     )
     if is_whole:
         policies = context.load_policies(deployment)

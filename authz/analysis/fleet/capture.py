@@ -21,7 +21,7 @@ from authz.analysis.audit.registry import run_audits
 from authz.analysis.fleet.format import FORMAT, KEPT_FIELDS, Content, Entry, Snapshot
 from authz.analysis.fleet.scrubbing import KEPT_VARIABLES, scrub_code, scrub_json, scrub_text
 from authz.policy import Policies
-from authz.policy.deployed import COPIES, parse_set
+from authz.policy.deployed import COPIES, OLD_RECEIPT, parse_set
 from authz.policy.project import find_project
 from authz.policy.sources import Source, survey
 from authz.version import __version__
@@ -220,7 +220,8 @@ def _with_text(entry: Entry, path: str, files: Files, sensitive: frozenset[str],
         content = files.read(path)
     except OSError as error:
         return entry.model_copy(update={"fault": "denied"} if isinstance(error, PermissionError) else {})
-    if content is None or path.lower().endswith((".reg", ".plist")):
+    # A receipt quotes whole settings files.
+    if content is None or path.lower().endswith((".reg", ".plist", f"/lastword/{OLD_RECEIPT}")):
         return entry
     text = decode(content)
     if is_code:

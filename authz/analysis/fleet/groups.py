@@ -147,6 +147,6 @@ def _group_key(context: FleetContext, found: Iterable[Finding], revisions: tuple
         tuple((name, mod.tier) for name, mod in context.loaded.items()),
         context.lineup.refusal is None,
         frozenset((each.id, each.severity, each.message) for each in found),
-        (deployment.state, deployment.mode, deployment.revision),
+        (deployment.state, deployment.mode, deployment.revision, deployment.version),
         {deployment.revision, deployment.full_revision}.isdisjoint(revisions),
     )

@@ -1,11 +1,13 @@
-"""The deployed policies are not the expected ones, or not those of most machines."""
+"""An older lastword is deployed, or other policies than those expected or than most machines have."""
 
+import re
 from collections.abc import Iterator
 
 from authz.analysis.audit.context import Context
 from authz.analysis.audit.deployment import Deployment, Expected
 from authz.analysis.audit.finding import Finding
 from authz.analysis.terminal import counted
+from authz.version import __version__
 
 _FIX = "Deploy the current policies there."
 
@@ -15,6 +17,9 @@ def audit(context: Context) -> Iterator[Finding]:
 
 
 def compare(deployment: Deployment | None, expected: Expected) -> Iterator[Finding]:
+    if deployment and deployment.version and _numbers(deployment.version) < _numbers(__version__):
+        message = f"lastword {deployment.version} is deployed, with its baseline, and this is {__version__}."
+        yield Finding("low", message, None, "Run `lastword deploy --apply` again, or install a new bundle.")
     # The revision of policies that do not load says nothing about which were deployed.
     if deployment is None or (revision := comparable_revision(deployment)) is None:
         return
@@ -41,3 +46,7 @@ def compare(deployment: Deployment | None, expected: Expected) -> Iterator[Findi
 def comparable_revision(deployment: Deployment) -> str | None:
     layers = {"managed", *(policy.layer for policy in deployment.policies)}
     return None if any(fault.part in layers for fault in deployment.faults) else deployment.revision
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d{1,9}", version)[:3]]

@@ -29,6 +29,7 @@ def deployment_json(deployment: Deployment) -> dict[str, Json]:
     return {
         "state": deployment.state,
         "mode": deployment.mode,
+        "version": deployment.version,
         "revision": deployment.revision,
         "policies": [policy._asdict() for policy in deployment.policies],
     }
