@@ -8,8 +8,7 @@ from pathlib import Path
 
 from authz.agents.claude.policies import load_policies
 from authz.cli.main import main
-from authz.deploy.runtime import contents as runtime_contents
-from authz.deploy.runtime import launcher, versions
+from authz.deploy.runtime import launcher
 from chain.live.paths import HOME, PROJECT
 from chain.live.scenario import machine_for
 
@@ -42,18 +41,6 @@ def deployed(*options):
         assert report["exit"] == 0, report.get("refusals")
 
     return prepare
-
-
-def shrink_runtime(monkeypatch):
-    """Stands in for the interpreter and the libraries, which are most of a deployment's time."""
-    tree = {
-        "run.py": Path(launcher.__file__),
-        "python/bin/python": f'#!/bin/sh\nexec {sys.executable} "$@"\n'.encode(),
-        "lib/data": b"first",
-    }
-    monkeypatch.setattr(runtime_contents, "sources", lambda *_: tree)
-    monkeypatch.setattr(versions, "_settle", lambda _: None)
-    return tree
 
 
 def contents(root):
