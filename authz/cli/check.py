@@ -1,6 +1,7 @@
 """`lastword check`: what Claude Code does with a call, beside what deny-wins decides."""
 
 import argparse
+import re
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -33,6 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--tool", metavar="NAME", help="the tool to call (default: Bash)")
     parser.add_argument("--explain", action="store_true", help="show the requests that the policies saw")
     add_list_option(parser, "--why", "ID", "also show why this policy matched or did not; repeatable")
+    parser.add_argument("--spent", metavar="USD", type=_dollars, default=0, help="what the session has spent")
     add_stubs_option(parser)
     parser.add_argument(
         "--record-stubs", metavar="FILE", type=Path, help="first write stubs from a real run in the sandbox"
@@ -74,6 +76,7 @@ def run(args: argparse.Namespace) -> int:
             explainer = Explainer(policies, args.why)
         allowed = True
         with Checker(machine, policies, stubs=stubs, run_hooks=args.run_hooks, host=host) as checker:
+            checker.state.charge("supposed", args.spent, policies.now())
             print_caveats(checker.session, file=sys.stderr)
             for call in calls:
                 if isinstance(call, Prompt | Wait):
@@ -96,6 +99,12 @@ def run(args: argparse.Namespace) -> int:
                     if explainer:
                         explainer.print(more["explanation"])
     return 0 if allowed else 1
+
+
+def _dollars(text: str) -> float:
+    if not re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", text):
+        raise argparse.ArgumentTypeError(f"`{text}` is not a number of dollars, like 4.50")
+    return float(text)
 
 
 def _calls(args: argparse.Namespace) -> Iterable[Step]:

@@ -1,6 +1,8 @@
 """One session's calls, each seen three ways: by Claude Code alone, by the votes, and with the seat."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from typing import NamedTuple, Self
 
 from authz import session as sessions
@@ -64,6 +66,7 @@ class Checker(ExitStack):
         host: Host | None = None,
     ) -> None:
         super().__init__()
+        self._finish: Callable[[], None] | None = None
         self._noted: set[tuple[str, str]] = set()
         #: What the calls so far have left. The seat only reads it, so that verdict and outcome share a past.
         self.state = sessions.Session()
@@ -87,6 +90,7 @@ class Checker(ExitStack):
 
     def take(self, step: Prompt | Wait) -> str:
         """Take a step that is no call. Gives what the person is told, with lastword deployed."""
+        self._finish_latest()
         reply = ""
         for session in filter(None, (self.session, self._prediction.seated)):
             if isinstance(step, Prompt):
@@ -97,6 +101,7 @@ class Checker(ExitStack):
 
     def check(self, call: Call | Finished) -> Report:
         """Judge the session's next call."""
+        self._finish_latest()
         facts = SessionFacts(self.session.permissions.cwd, state=self.state, call_id="checked")
         trace = self.session.run(call)
         heard, enforced = self._prediction.run(call, trace, facts)
@@ -104,10 +109,17 @@ class Checker(ExitStack):
         if isinstance(call, Finished) and enforced != "stops":
             learn_output(facts, call.fails or call.returns or "")
         # The person is taken to say yes, so that the calls that follow can be tried.
-        finish(verdict.votes, facts, ran=enforced in ("runs", "asks", "unknown"))
+        ran = enforced in ("runs", "asks", "answered", "unknown")
+        self._finish = partial(finish, verdict.votes, facts, ran=ran)
         gap = self._prediction.gap(heard, verdict, enforced)
         notes, self._prediction.notes = self._prediction.notes, ()
         return Report(trace, verdict, enforced, gap, (*notes, *self._new_failures(trace)))
+
+    def _finish_latest(self) -> None:
+        """It waits for the next step, so that until then `state` is as the call saw it."""
+        if self._finish:
+            self._finish()
+        self._finish = None
 
     def _new_failures(self, trace: Trace) -> tuple[str, ...]:
         notes = []

@@ -62,7 +62,7 @@ def _calls_in_progress(line: dict[str, Json], file: Input, place: Place) -> list
         return _calls_in_progress({**line, "data": None, **inner}, file, place)
     if inner.get("type") != "assistant":
         return []
-    agent = _text(data, "agentId")
+    agent = text_in(data, "agentId")
     own = next((each for each in file.subagents if each.path.stem == f"agent-{agent}"), None)
     message = {**line, "message": None, **inner, "agentId": agent}
     return _calls_in_message(message, place, _call_ids(own) if own else frozenset())
@@ -72,7 +72,7 @@ def _calls_in_progress(line: dict[str, Json], file: Input, place: Place) -> list
 def _call_ids(file: Input) -> frozenset[str]:
     lines = (object_in(line or b"") or {} for line, _ in lines_of(Piece(file, 0, file.size)))
     uses = (use for line in lines if line.get("type") == "assistant" for use in _tool_uses(line) or ())
-    return frozenset(filter(None, (_text(use, "id") for use in uses)))
+    return frozenset(filter(None, (text_in(use, "id") for use in uses)))
 
 
 def _tool_uses(line: dict[str, Json]) -> list[dict[str, Json]] | None:
@@ -89,37 +89,37 @@ def _calls_in_message(
     """The calls in one of the model's messages, but for those whose ids are in `without`."""
     if (uses := _tool_uses(line)) is None:
         return None
-    uses = [use for use in uses if _text(use, "id") not in without]
+    uses = [use for use in uses if text_in(use, "id") not in without]
     calls = (call_from({"tool": use.get("name"), "input": use.get("input")}, place) for use in uses)
-    agent, session, cwd = (_text(line, key) for key in ("agentId", "sessionId", "cwd"))
+    agent, session, cwd = (text_in(line, key) for key in ("agentId", "sessionId", "cwd"))
     return [
-        Entry(call._replace(agent=agent), session, cwd=cwd, time=_time(line, "timestamp")) for call in calls
+        Entry(call._replace(agent=agent), session, cwd=cwd, time=time_in(line, "timestamp")) for call in calls
     ]
 
 
 def _calls_in_record(record: Record) -> list[Entry]:
     if "." in record["tool"] and not record["tool"].startswith("mcp__"):  # A mod's load or `$` call.
         return []
-    call = Call(record["tool"], record["input"], _text(record, "agent"), _text(record, "mod"))
+    call = Call(record["tool"], record["input"], text_in(record, "agent"), text_in(record, "mod"))
     cut = any(item["kind"] == CUT and item["field"].startswith("input") for item in record["redacted"])
     return [
         Entry(
             call,
-            _text(record, "session"),
-            _text(record, "project"),
-            _text(record, "cwd"),
+            text_in(record, "session"),
+            text_in(record, "project"),
+            text_in(record, "cwd"),
             not cut,
-            _time(record, "time"),
+            time_in(record, "time"),
         )
     ]
 
 
-def _time(value: Mapping[str, object], key: str) -> float | None:
+def time_in(value: Mapping[str, object], key: str) -> float | None:
     try:
-        return parse_moment(_text(value, key) or "")
+        return parse_moment(text_in(value, key) or "")
     except InputError:
         return None
 
 
-def _text(value: Mapping[str, object], key: str) -> str | None:
+def text_in(value: Mapping[str, object], key: str) -> str | None:
     return text if isinstance(text := value.get(key), str) and text else None

@@ -1,14 +1,18 @@
 """Evaluates past calls against the current policies and chain."""
 
+import time
 from collections import OrderedDict
-from functools import lru_cache
+from collections.abc import Sequence
+from functools import cache, lru_cache
 from typing import NamedTuple
 
+from authz import session as sessions
 from authz.agents.claude.policies import NOTHING_SUPPOSED, Supposed, load_policies
 from authz.analysis.check.installation import without_lastword
+from authz.analysis.replay.costs import Cost
 from authz.analysis.replay.entries import Entry
 from authz.decision import Verdict, Vote, strictest
-from authz.policy import Policies, SessionFacts, authorize
+from authz.policy import Policies, SessionFacts, authorize, finish
 from chain.machine import Machine
 from chain.mods.stubs import read_stubs
 from chain.plugins import SEC_DEFAULT
@@ -69,11 +73,22 @@ class Evaluator:
         self._policies_in = lru_cache(maxsize=16)(setup.policies_in)
         self._stateless: OrderedDict[str | None, Session] = OrderedDict()
         self._stateful: OrderedDict[tuple[str | None, str | None], Session] = OrderedDict()
+        stores = [sessions.Store() for _ in range(2 if setup.against else 1)]
+        #: What a session remembers, under each set of policies.
+        self._states_of = cache(lambda id: [sessions.Session(store, id) for store in stores])
         self._known: dict[str, list[Verdict]] = {}
 
-    def verdicts(self, entry: Entry) -> list[Verdict]:
+    def charge(self, cost: Cost) -> None:
+        supposed = self._setup.suppose.time
+        for state in self._states_of(cost.session):
+            state.charge(cost.id, cost.usd, (cost.time or time.time()) if supposed is None else supposed)
+
+    def verdicts(self, entry: Entry, file: str) -> list[Verdict]:
         """The call's verdict, and its verdict under the other policies if there are any."""
         session = self._session_of(entry)
+        if any(policies.keeps_state for policies in self._policies_in(entry.project)):
+            entry = entry if self._setup.suppose.time is None else entry._replace(time=None)
+            return self._evaluate(entry, session, self._states_of(entry.session or file))
         timeless = not any(policies.depends_on_time for policies in self._policies_in(entry.project))
         if timeless or self._setup.suppose.time is not None:
             entry = entry._replace(time=None)
@@ -103,19 +118,26 @@ class Evaluator:
         else:
             session.close()
             self._stateless[entry.project] = session
-        for sessions in (self._stateful, self._stateless):
-            if len(sessions) > _OPEN_SESSIONS:
-                sessions.popitem(last=False)[1].close()
+        for kept in (self._stateful, self._stateless):
+            if len(kept) > _OPEN_SESSIONS:
+                kept.popitem(last=False)[1].close()
         return session
 
-    def _evaluate(self, entry: Entry, session: Session) -> list[Verdict]:
+    def _evaluate(
+        self, entry: Entry, session: Session, states: Sequence[sessions.Session] = ()
+    ) -> list[Verdict]:
         machine = session.machine
         session.permissions.cwd = cwd = machine.files.absolute(entry.cwd or ".", machine.project)
         # The past session was in plan mode, where this always asks. This one would refuse it.
         leaves_plan = entry.call.tool == "ExitPlanMode"
         trace = Trace(entry.call, entry.call, "asks") if leaves_plan else session.run(entry.call)
-        facts = SessionFacts(cwd, time=entry.time)
-        verdicts = [authorize(trace, policies, facts) for policies in self._policies_in(entry.project)]
+        verdicts = []
+        for number, policies in enumerate(self._policies_in(entry.project)):
+            facts = SessionFacts(
+                cwd, time=entry.time, state=states[number] if states else None, call_id="replayed"
+            )
+            verdicts.append(verdict := authorize(trace, policies, facts))
+            finish(verdict.votes, facts, ran=verdict.decision != "deny")
         if entry.whole:
             return verdicts
         return [Verdict(strictest((*votes, _CUT_SHORT)), (*votes, _CUT_SHORT)) for _, votes in verdicts]

@@ -7,10 +7,12 @@ import re
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, Literal, NamedTuple
 
 from authz.log.records import object_in
+from authz.policy.times import parse_moment
 from chain.errors import InputError, Place
 
 Kind = Literal["json", "commands"]
@@ -19,6 +21,7 @@ MAX_LINE_BYTES = 32 * 2**20
 #: About a second's work each. A transcript is mostly text that holds no call.
 PIECE_BYTES: dict[Kind, int] = {"commands": 2**17, "json": 2**22}
 
+_PROJECT = re.compile(rb'^\{"lastword_log".*?("project": ?"(?:[^"\\]|\\.)+")')
 _OPENING_LINES = 50
 _HINT = "Give transcripts, decision logs or lists of commands, uncompressed and in UTF-8."
 
@@ -34,6 +37,8 @@ class Input(NamedTuple):
     session: str | None = None
     #: The transcripts of its subagents that are replayed too.
     subagents: tuple["Input", ...] = ()
+    #: When a transcript begins, in seconds since 1970.
+    first_time: float = 0
 
 
 class Skipped(NamedTuple):
@@ -100,6 +105,13 @@ def lines_of(piece: Piece) -> Iterator[tuple[bytes | None, int]]:
                 yield None, position
 
 
+def logged_projects(file: Input) -> set[str]:
+    """The projects that the records of a decision log name."""
+    lines = lines_of(Piece(file, 0, file.size)) if file.kind == "json" and not file.first_cwd else ()
+    named = {found[1] for line, _ in lines if line and (found := _PROJECT.search(line))}
+    return {str(value["project"]) for text in named if (value := object_in(b"{%s}" % text))}
+
+
 def project_of(file: Input, cwd: str) -> str:
     """Claude Code files a transcript under its project's name, which a subagent's `cwd` may lie beneath."""
     folder = cwd
@@ -148,6 +160,8 @@ def _inspect(name: str, path: Path) -> Input:
             objects += 1
             if isinstance(value.get("cwd"), str) and "type" in value:
                 file = file._replace(first_cwd=value["cwd"], session=str(value.get("sessionId") or ""))
+                with suppress(InputError):
+                    file = file._replace(first_time=parse_moment(str(value.get("timestamp"))))
                 break
         elif line and line.strip():
             plain += 1

@@ -7,9 +7,9 @@ from functools import cache
 from pathlib import Path
 
 from authz.analysis.replay.evaluator import Evaluator, Setup
-from authz.analysis.replay.inputs import Input, Piece, pieces_of, project_of
+from authz.analysis.replay.inputs import Input, Piece, logged_projects, pieces_of, project_of
 from authz.analysis.replay.tally import Change, Tally, moved
-from authz.analysis.replay.worker import Task, replay_piece
+from authz.analysis.replay.worker import Task, replay_piece, replay_together
 from chain.errors import Place
 
 #: For less input than this, starting processes costs more than it saves.
@@ -24,6 +24,9 @@ class Replay:
         self._setup = setup
         self._keeps_state = cache(self._has_stateful_session)
         self._lines_before: list[int] = []
+        projects = {self._project_of(file) for file in inputs}.union(*map(logged_projects, inputs))
+        #: Whether marks or spend pass from call to call, and from file to file.
+        self._is_serial = any(each.keeps_state for project in projects for each in setup.policies_in(project))
         self._tasks = [
             Task(piece, project, samples, scratch / f"changes-{number}" if setup.against else None)
             for number, (piece, project) in enumerate(each for file in inputs for each in self._plan(file))
@@ -53,17 +56,21 @@ class Replay:
                         yield Change(moved(Place(*place), lines_before), *rest)
 
     def _plan(self, file: Input) -> list[tuple[Piece, str | None]]:
-        project = file.first_cwd and project_of(file, self._setup.machine.files.absolute(file.first_cwd))
-        pieces = pieces_of(file)
-        if len(pieces) > 1 and self._keeps_state(project):
+        project, pieces = self._project_of(file), pieces_of(file)
+        if len(pieces) > 1 and (self._is_serial or self._keeps_state(project)):
             pieces = [Piece(file, 0, file.size)]
         return [(piece, project) for piece in pieces]
+
+    def _project_of(self, file: Input) -> str | None:
+        return file.first_cwd and project_of(file, self._setup.machine.files.absolute(file.first_cwd))
 
     def _has_stateful_session(self, project: str | None) -> bool:
         with self._setup.session_in(project) as session:
             return self._setup.keeps_state(session)
 
     def _tallies(self, jobs: int, advance: Callable[[int], object]) -> Iterator[Tally]:
+        if self._is_serial:
+            return iter(replay_together(self._tasks, Evaluator(self._setup), advance))
         jobs = min(jobs, len(self._tasks))
         if jobs > 1 and sum(task.piece.end - task.piece.start for task in self._tasks) > _WORTH_A_POOL:
             from authz.analysis.replay.pool import tallies

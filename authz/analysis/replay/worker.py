@@ -1,11 +1,13 @@
-"""Replays one piece of a file."""
+"""Replays pieces of files, alone or together."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Sequence
 from contextlib import nullcontext
+from heapq import heappop, heappush
 from pathlib import Path
 from typing import NamedTuple
 
+from authz.analysis.replay.costs import cost_in
 from authz.analysis.replay.entries import entries_in
 from authz.analysis.replay.evaluator import Evaluator
 from authz.analysis.replay.inputs import Piece, lines_of
@@ -26,27 +28,62 @@ class Task(NamedTuple):
 
 def replay_piece(task: Task, evaluator: Evaluator, advance: Callable[[int], object]) -> Tally:
     """The piece's tally. `advance` is told of the bytes as they are done."""
-    file, reported = task.piece.input, task.piece.start
     tally = Tally(task.samples)
     try:
-        with task.changes.open("w", encoding="ascii") if task.changes else nullcontext() as changes:
-            for line, position in lines_of(task.piece):
-                tally.lines += 1
-                place = Place(file.name, tally.lines)
-                entries = None if line is None else entries_in(line, file)
-                if entries is None:
-                    tally.count_damage(place)
-                for entry in entries or ():
-                    verdict, *others = evaluator.verdicts(
-                        entry._replace(project=entry.project or task.project)
-                    )
-                    tally.count(entry.call, verdict, place)
-                    if others and (change := tally.compare(entry.call, verdict, others[0], place)):
-                        print(json.dumps(change), file=changes)
-                if tally.lines % _LINES_PER_REPORT == 0:
-                    advance(position - reported)
-                    reported = position
+        for _ in _steps(task, evaluator, tally, advance, with_costs=False):
+            pass
     finally:
         evaluator.end_sessions()
-    advance(task.piece.end - reported)
     return tally
+
+
+def replay_together(
+    tasks: Sequence[Task], evaluator: Evaluator, advance: Callable[[int], object]
+) -> list[Tally]:
+    """Each file's tally, with all files' lines taken in the order of time, since they share state."""
+    tallies = [Tally(task.samples) for task in tasks]
+    steps = [
+        _steps(task, evaluator, tally, advance, with_costs=True)
+        for task, tally in zip(tasks, tallies, strict=True)
+    ]
+    # A file is opened only once its time has come.
+    due = sorted((task.piece.input.first_time, number) for number, task in enumerate(tasks))
+    try:
+        while due:
+            now, number = heappop(due)
+            if (time := next(steps[number], None)) is not None:
+                heappush(due, (max(now, time), number))
+    finally:
+        for each in steps:
+            each.close()
+        evaluator.end_sessions()
+    return tallies
+
+
+def _steps(
+    task: Task, evaluator: Evaluator, tally: Tally, advance: Callable[[int], object], *, with_costs: bool
+) -> Generator[float, None, None]:
+    """Yields the time of each line that has one, before judging it."""
+    file, reported = task.piece.input, task.piece.start
+    with task.changes.open("w", encoding="ascii") if task.changes else nullcontext() as changes:
+        for line, position in lines_of(task.piece):
+            tally.lines += 1
+            place = Place(file.name, tally.lines)
+            entries = None if line is None else entries_in(line, file)
+            if entries is None:
+                tally.count_damage(place)
+            cost = cost_in(line) if with_costs and line else None
+            if time := entries[0].time if entries else cost and cost.time:
+                yield time
+            if cost:
+                evaluator.charge(cost._replace(session=cost.session or file.name))
+            for entry in entries or ():
+                entry = entry._replace(project=entry.project or task.project)
+                verdict, *others = evaluator.verdicts(entry, file.name)
+                tally.count(entry.call, verdict, place)
+                if others and (change := tally.compare(entry.call, verdict, others[0], place)):
+                    print(json.dumps(change), file=changes)
+            if tally.lines % _LINES_PER_REPORT == 0:
+                advance(position - reported)
+                reported = position
+    advance(task.piece.end - reported)
