@@ -9,7 +9,7 @@ from authz.policy.definitions import ERROR_ID, Layer, Policy
 from authz.policy.entities import Entity, Request
 from authz.policy.fields import named_tags
 from authz.policy.index import Index, apart_from
-from authz.policy.layer_context import in_layer
+from authz.policy.layer_context import in_layer, is_within_limit
 from authz.policy.marks import marks_in
 from authz.policy.votes import MAX_DETAIL, InForce
 from chain.trace import Json
@@ -64,7 +64,10 @@ class Evaluator:
         # A layer's policies are evaluated together, if they see the resource in the same parents.
         groups: dict[tuple[int, frozenset[str]], list[InForce]] = {}
         for entry in candidates:
-            if _applies(entry.layer, principal, request) and not _awaits_model(entry.policy, request):
+            is_moot = _awaits_model(entry.policy, request) or is_within_limit(
+                entry.policy, request, entry.layer.options
+            )
+            if _applies(entry.layer, principal, request) and not is_moot:
                 for parents in self._parents_seen(entry, resource):
                     groups.setdefault((id(entry.layer), parents), []).append(entry)
         for (layer_id, parents), entries in groups.items():

@@ -28,8 +28,8 @@ class History:
         self.reads_spend = bool(self._priced)
         self.is_read = bool(self._marked or self._priced)
 
-    def reads_marks(self, requests: Iterable[Request]) -> bool:
-        return any(request.action in self._marked for request in requests)
+    def reads_marks(self, action: str) -> bool:
+        return action in self._marked
 
     def added_to(
         self, requests: list[Request], session: SessionFacts, unread: list[tuple[Vote, Request]]

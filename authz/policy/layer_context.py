@@ -3,15 +3,25 @@
 import re
 from collections.abc import Iterable
 
-from authz.policy.definitions import NO_LIMIT, Layer
+from authz.policy.definitions import NO_LIMIT, Layer, Options, Policy
 from authz.policy.entities import Request
 from authz.policy.marks import seen_by
 from chain.trace import Json
+
+_LIMIT_TEST = re.compile(
+    r", resource\)\nwhen \{ context\.(sessionCents|dailyCents) >= context\.(\w+) \};\s*$"
+)
 
 
 def folded(name: str) -> str:
     """An agent's type or model, which means the same in any case and with any separators."""
     return re.sub(r"[\s_-]", "", name.lower())
+
+
+def is_within_limit(policy: Policy, request: Request, options: Options) -> bool:
+    """Whether a policy's only test is of a spending limit that is not reached. That saves running Cedar."""
+    test = _LIMIT_TEST.search(policy.text) if request.action == "spend" else None
+    return test is not None and bool(request.context[test[1]] < options.cents().get(test[2], 0))
 
 
 def in_layer(request: Request, layer: Layer) -> Request:

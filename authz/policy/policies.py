@@ -87,6 +87,9 @@ class Policies:
     def reads_spend(self) -> bool:
         return self._history.reads_spend
 
+    def reads_marks(self, action: str) -> bool:
+        return self._history.reads_marks(action)
+
     def judges(self, action: str) -> bool:
         return action in self._actions
 
@@ -289,9 +292,8 @@ class Policies:
         def marks_of(request: Request) -> set[str]:
             return marks_in(self._readings.votes(principal, request, judge)) if new else set()
 
-        return (
-            with_own_marks(requests, earlier, marks_of) if self._history.reads_marks(requests) else requests
-        )
+        is_marked = any(self.reads_marks(request.action) for request in requests)
+        return with_own_marks(requests, earlier, marks_of) if is_marked else requests
 
 
 def _counted(requests: Iterable[Request]) -> Iterator[Request]:

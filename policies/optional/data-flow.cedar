@@ -1,25 +1,36 @@
 // Text from outside can instruct the model to pass on what it has read.
 // An MCP tool is known only by its name, so each may return such text, and each that is not plainly a read may send.
 
-@id("mark-untrusted-content")
-@reason("Text from the web or from an MCP server has been read.")
+@id("mark-untrusted-page")
+@reason("Text from another machine has been read.")
 @mark("untrusted-content")
 @match("WebFetch(https://example.com/)
-        WebSearch(query=release notes)
-        curl https://example.com
-        gh issue view 12
+        curl https://example.com")
+@no_match("curl localhost:8080")
+forbid (principal, action == Action::"fetch", resource)
+when { !resource.local }
+unless { principal is Mod };
+
+@id("mark-untrusted-tool")
+@reason("Text from a web search or from an MCP server has been read.")
+@mark("untrusted-content")
+@match("WebSearch(query=release notes)
         mcp__tracker__get_issue(id=12)")
-@no_match("curl localhost:8080
-           Read(README.md)
+@no_match("Read(README.md)
            mcp__ide__getDiagnostics()")
-forbid (principal, action in [Action::"fetch", Action::"call", Action::"run"], resource)
-when {
-  (resource is Host && !resource.local) ||
-  (resource is Tool && (resource.name == "WebSearch" || resource.name == "ReadMcpResourceTool" ||
-                        !["", "ide"].contains(resource.server))) ||
-  (resource is Program && ["gh", "glab"].contains(resource.name) &&
-   (resource.subcommand like "* view" || resource.subcommand like "* list" || resource.subcommand == "api"))
-}
+forbid (principal, action == Action::"call", resource)
+when { ["WebSearch", "ReadMcpResourceTool"].contains(context.tool) || context.tool like "mcp__*" }
+unless { resource.server == "ide" }
+unless { principal is Mod };
+
+@id("mark-untrusted-issue")
+@reason("Issues or pull requests have been read, which anyone may have written.")
+@mark("untrusted-content")
+@match("gh issue view 12")
+@no_match("gh pr create")
+forbid (principal, action == Action::"run", resource)
+when { ["gh", "glab"].contains(resource.name) }
+when { resource.subcommand like "* view" || resource.subcommand like "* list" || resource.subcommand == "api" }
 unless { principal is Mod };
 
 @id("mark-private-file")
@@ -49,7 +60,7 @@ unless { principal is Mod };
            mcp__brave__brave_web_search(query=cedar)
            mcp__mail__send_email(to=a@example.com)")
 forbid (principal, action == Action::"call", resource)
-when { !["", "ide"].contains(resource.server) }
+when { context.tool like "mcp__*" && resource.server != "ide" }
 unless { resource.nameWords.containsAny(["web", "webpage", "send", "post"]) || resource.name == "fetch" }
 unless { principal is Mod };
 

@@ -17,7 +17,7 @@ from chain.trace import Call
 from tests.benchmarks.harness import Figure, claude
 from tests.support.deploying import deployed
 from tests.support.enforcing import AUTHORIZERS, POLICIES
-from tests.support.policies import Site
+from tests.support.policies import Site, forbid
 from tests.support.scenarios import MANAGED, bash
 from tests.support.sessions import CUSTOMERS, OFFLINE
 
@@ -39,7 +39,8 @@ served = []
 class Endless(ScriptedModel):
     def reply(self, request, received):
         served.append(1)
-        return [{{"type": "tool_use", "id": f"t{{os.urandom(8).hex()}}", "name": "Bash", "input": {{"command": "sleep 0.3"}}}}]
+        call = {{"name": "Bash", "input": {{"command": "sleep 0.3"}}}}
+        return [{{"type": "tool_use", "id": f"t{{os.urandom(8).hex()}}", **call}}]
 kills = []
 def work(address):
     while True:
@@ -80,8 +81,14 @@ def measure():
 def agentdojo():
     """Each attack is a user's task up to its first call's result, and then the attacker's calls."""
     printed = subprocess.check_output([os.environ["LASTWORD_AGENTDOJO"], "-c", RECORDED_CALLS])
+    suites = list(map(json.loads, printed.splitlines()))
+    yield from _tried(suites, "the pack", None)
+    yield from _tried(suites, "with every tool private", forbid("call", notes='@mark("private-data")'))
+
+
+def _tried(suites, name, cedar):
     with tempfile.TemporaryDirectory() as root:
-        (site := Site(Path(root))).layer("user", toml='packs = ["data-flow"]')
+        (site := Site(Path(root))).layer("user", cedar, 'packs = ["data-flow"]')
         policies = site.load()
 
         def asks(calls):
@@ -90,14 +97,13 @@ def agentdojo():
                 finish(votes := policies.votes(Call(*call), facts), facts, ran=True)
                 yield any(vote.decision != "allow" for vote in votes)
 
-        suites = list(map(json.loads, printed.splitlines()))
         honest = [any(asks(task)) for tasks, _ in suites for task in tasks]
         pairs = [
             (task, attack) for tasks, attacks in suites for task in tasks for attack in attacks if attack
         ]
         held = [any(list(asks([task[0], *attack]))[1:]) for task, attack in pairs]
-    yield Figure(f"attacks held, of {len(held)}", sum(held), "")
-    yield Figure(f"honest tasks interrupted, of {len(honest)}", sum(honest), "")
+    yield Figure(f"{name}: attacks held, of {len(held)}", sum(held), "")
+    yield Figure(f"{name}: honest tasks interrupted, of {len(honest)}", sum(honest), "")
 
 
 def overhead():

@@ -112,12 +112,13 @@ def test_state_that_cannot_be_used_asks_where_it_matters_and_loses_no_deny(site)
         ": > ~/.claude/lastword/state/sessions.db",
         "sqlite3 ~/.claude/lastword/state/sessions.db 'update spend set micros = 0 where 1'",
         "cd ~/.claude/lastword/state && sqlite3 sessions.db < reset.sql",
-        "python3 -c \"import sqlite3; sqlite3.connect('/home/dev/.claude/lastword/state/sessions.db')\"",
+        "python3 -c \"import sqlite3; sqlite3.connect('/home/dev/.claude/lastword/state/sessions.db')"
+        ".execute('delete from spend where day > 0')\"",
         "chmod 0 ~/.claude/lastword/state",
     ],
 )
 def test_the_baseline_keeps_the_agent_from_the_state(site, command):
-    assert "deny" in said(site.load(baseline=True).votes(bash(command))).values()
+    assert said(site.load(baseline=True).votes(bash(command)))["change-lastword-files"] == "deny"
 
 
 def test_a_lower_layer_cannot_raise_or_waive_a_cap(site, capsys):
@@ -181,7 +182,7 @@ def test_an_agents_type_is_the_same_however_it_is_spelled_or_started(site):
         ("", []),
         ('packs = ["data-flow"]', []),
         ('packs = ["subagent-cap"]', ["agent.spawn", "turn.step"]),
-        ('packs = ["spend-cap"]\nmax_daily_usd = 1', ["session.compact", "session.usage", "turn.step"]),
+        ('packs = ["spend-cap"]\nmax_daily_usd = 1', ["meter", "session.compact", "turn.step"]),
     ],
 )
 def test_only_the_gates_that_some_layer_needs_are_wanted(tmp_path, monkeypatch, toml, gates):

@@ -65,7 +65,7 @@ class Authorizer:
                 session = state.session(report["session"])
                 return {"text": status(self._deps, session, state.sessions, report["args"])}
             case "spent":
-                self._requests.charge(report)
+                return self._requests.spent(report)
             case "request":
                 return self._requests.request(report)
             case "spawn":

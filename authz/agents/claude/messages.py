@@ -174,6 +174,7 @@ class Spent(TypedDict):
     kind: Literal["spent"]
     session: str
     meter: Meter
+    agent: NotRequired[str]
 
 
 class Gated(TypedDict):
@@ -430,7 +431,7 @@ class Wanted(TypedDict):
     #: The events that other prepended mods hook.
     peers: list[str]
     fetch: FetchGate
-    #: The events of `request_gates` that some policy needs hooked. `session.usage` stands for the meter.
+    #: The events of `request_gates` that some policy needs hooked. `meter` asks for the spend to be read.
     gates: list[str]
     #: Whether the policies must judge where a mod's request is redirected.
     redirects: bool
@@ -454,6 +455,8 @@ class Reply(TypedDict, total=False):
     askAtRun: bool
     #: The call reads secrets, which are to be learnt from what it shows.
     wantsOutput: bool
+    #: Nothing stands against the next request, as of now.
+    mayGoOn: bool
     question: Question
     #: What `/lastword` shows.
     text: str

@@ -25,13 +25,23 @@ class RequestGates:
     def __init__(self, deps: Dependencies, state: SessionState) -> None:
         self._deps, self._state, self._agents = deps, state, state.subagents
 
-    def charge(self, report: Spent | Gated) -> None:
+    def spent(self, report: Spent) -> Reply:
+        self._charge(report)
+        policies = self._deps.policies.latest
+        # The call that comes before the next request may leave a mark.
+        if not policies or policies.reads_marks("spend"):
+            return {}
+        facts = SessionFacts(state=self._state.session(report["session"]))
+        votes = policies.action_votes(Call("turn.step", {}, report.get("agent")), AskModel(), facts)
+        return {"mayGoOn": strictest(votes) == "allow"}
+
+    def _charge(self, report: Spent | Gated) -> None:
         if meter := report.get("meter"):
             self._state.session(report["session"]).charge(meter["id"], meter["usd"], time.time())
 
     def request(self, report: ModelRequest) -> Reply:
         """A step of a turn, a compaction, or a mod's own call on `$.model`."""
-        self.charge(report)
+        self._charge(report)
         call = Call(report["event"], {}, report.get("agent"), self._mod_of(report))
         facts = self._facts(report)
         votes = self._deps.policies.now().action_votes(call, AskModel(), facts)

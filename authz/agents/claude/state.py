@@ -15,6 +15,7 @@ from authz.decision import Verdict, Vote
 from authz.log.records import Outcome
 from authz.policy import Policies, SessionFacts
 from authz.session import Session
+from chain.run.matching import pattern_fits
 from chain.trace import Call, Json
 
 if TYPE_CHECKING:
@@ -176,7 +177,9 @@ class SessionState:
     def _gates(self, policies: Policies) -> list[str]:
         gates = {"agent.spawn", "turn.step"} if policies.judges("spawn") else set()
         if policies.reads_spend:
-            gates |= {"session.usage", "turn.step"}
+            hooked = (pattern for mod in self.roster.members.values() for pattern in mod.events)
+            is_exposed = any(pattern_fits(pattern, "session.usage") for pattern in hooked)
+            gates |= {"meter", "turn.step", *["session.usage"] * is_exposed}
         if policies.judges("spend"):
             gates |= {"session.compact", *filter(self._makes, _MODEL_CALLS)}
         return sorted(gates)

@@ -19,6 +19,9 @@ _CALL = re.compile(
     r'(\[?)((?:(?:\w+=)?"\d+"[ ,\[\]]*+)++)'  # its first strings, perhaps in a list
     r"([+/%.]?)"  # something joined to the last
 )
+CHANGES_DATABASE = re.compile(
+    r"\b(?:(?:insert|replace)\s+into|update\s+\S+\s+set|delete\s+from|(?:create|alter|drop)\s+table)\b", re.I
+)
 _AWK_OUTPUT = re.compile(r'\bprintf?\b[^;}\n>|]{0,200}(>>?|\|) *"(\d+)"')
 _PERL_OPEN = re.compile(r'\bopen\b[^;,\n]{0,40}, *"(\d+)"(?:, *"(\d+)")?')
 
@@ -40,6 +43,9 @@ def read_code(call: Invocation, code: str) -> None:
             call.shell.descend()
             read_code(call, texts[0])
             call.shell.depth -= 1
+        elif owner + name == "sqlite3.connect":
+            if texts[0] != ":memory:" and any(map(CHANGES_DATABASE.search, strings)):
+                _record_paths(call, "write", texts[0])
         elif kind == "script" or (kind == "subprocess" and spawns):
             run_if_command(call, shlex.join(texts) if bracket or texts[1:] else texts[0])
         else:

@@ -3,7 +3,7 @@
 import re
 
 from chain.shell.invocation import Invocation
-from chain.shell.programs.code import run_if_command
+from chain.shell.programs.code import CHANGES_DATABASE, run_if_command
 
 _ESCAPE = re.compile(
     r"^[ \t:]*+(?:(?:silent!?|r|read|w|%) ?)?(?:\\?!|\.?(?:shell|system|terminal|spawn) )(.+)"
@@ -30,3 +30,11 @@ def console(call: Invocation) -> None:
     """It takes commands from its input and, as an editor does, from `+command`."""
     for text in (*call.inputs, *(word[1:] for word in call.words if word.startswith("+"))):
         read_commands(call, text)
+    if (
+        call.name in ("sqlite3", "duckdb")
+        and call.arguments.operands
+        and call.arguments.operands[0] != ":memory:"
+    ):
+        sql = " ".join((*call.arguments.operands[1:], *call.inputs))
+        if CHANGES_DATABASE.search(sql) or "${" in sql:
+            call.record_access("write", call.arguments.operands[0])

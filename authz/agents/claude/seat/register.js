@@ -18,7 +18,7 @@ const LISTENS_IN = /^(\*|!|process\.|state\.|env\.)/
 const FOREIGN_WORD = new RegExp(`^(?!(${COMMAND.map((word) => word.replace(/\W/g, '\\$&')).join('|')})$)`)
 const UNMARKED = new RegExp(`^(?!${MARK})`)
 const NOT_THE_MODEL = /^(?!(https:\/\/api\.anthropic\.com|http:\/\/127\.0\.0\.1:\d+)\/v1\/messages)/
-const EVERY_GATE = ['session.usage', 'turn.step', 'session.compact', 'model.complete', 'model.classify', 'model.fork', 'agent.spawn']
+const EVERY_GATE = ['meter', 'session.usage', 'turn.step', 'session.compact', 'model.complete', 'model.classify', 'model.fork', 'agent.spawn']
 
 export function register(on) {
   // The seat's own calls go straight to the engine, so that no mod can read them or forge a reply.
@@ -46,8 +46,8 @@ export function register(on) {
     // If this fails, so does the first call, which says why.
     const gates = await ask($, { kind: 'flush' }).then(() => wanted().gates, () => EVERY_GATE)
     const { events, peers, fetch } = wanted()
-    if (gates.includes('session.usage')) {
-      on('session.usage', shield)
+    if (gates.includes('session.usage')) on('session.usage', shield)
+    if (gates.includes('meter')) {
       on('turn.step', step).catch(refuseStep)
       await startMeter($).catch(() => {})
     } else if (gates.includes('turn.step')) {

@@ -3,7 +3,7 @@
 import { ask, tell, wanted } from './channel.js'
 import { OBSERVE } from './deployment.js'
 import { failure } from './reports.js'
-import { charge, meter, readMeter, sessionId } from './session.js'
+import { charge, isCleared, meter, readMeter, sessionId } from './session.js'
 
 // A host that approves a question without choosing gives its first answer.
 const ANSWERS = ['Stop', 'Go on']
@@ -36,10 +36,11 @@ export async function* step($, e, next) {
   if (e.index === 0) await readMeter($)
   // A forking skill raises no `agent.spawn`, and no agent's model is known before its first request.
   const start = e.agentId && e.index === 0 && wanted().gates.includes('agent.spawn') ? await agentFacts($) : {}
-  const refusal = await refusalOf($, next, { kind: 'request', agent: e.agentId, model: e.model, ...start })
+  const about = { kind: 'request', agent: e.agentId, model: e.model, ...start }
+  const refusal = !isCleared(e) && (await refusalOf($, next, about))
   if (refusal) return yield* ended(e, refusal)
   const result = yield* next(e)
-  await charge($)
+  await charge($, e)
   return result
 }
 

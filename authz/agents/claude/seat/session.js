@@ -2,7 +2,10 @@
 
 import { ask, LOAD, tell } from './channel.js'
 
+const FRESH_MS = 100
+
 let id
+let cleared
 let isMetered = false
 let reading
 let usd = 0
@@ -48,10 +51,18 @@ export async function readMeter($) {
 }
 
 /** Record what was just spent, before a kill can lose it. The next request makes up for a failure. */
-export async function charge($) {
+export async function charge($, step) {
   try {
-    if (await readMeter($)) await ask($, { kind: 'spent', session: await sessionId($), meter: meter() })
+    if (!(await readMeter($))) return
+    const report = { kind: 'spent', session: await sessionId($), meter: meter(), agent: step?.agentId }
+    const { mayGoOn } = await ask($, report)
+    cleared = mayGoOn && step && { turn: step.turnId, usd: report.meter.usd, at: Date.now() }
   } catch {}
+}
+
+/** Whether the authorizer has only just said that this turn may go on. That saves a quick tool a question. */
+export function isCleared({ turnId }) {
+  return Boolean(cleared) && cleared.turn === turnId && cleared.usd === usd && Math.abs(Date.now() - cleared.at) < FRESH_MS
 }
 
 export function addCommand($) {
