@@ -390,7 +390,10 @@ def results_of_edits(policy, at_most=None):
     pack = [each for each in SHIPPED if each in BASELINE or each.place.file == policy.place.file]
 
     def in_force(own):
-        found = Policies(ClaudeCode(MACHINE), [Layer("baseline", tuple(own), options=_LIMITS)])
+        default = tuple(each for each in own if each.id in {other.id for other in BASELINE})
+        optional = tuple(each for each in own if each not in default)
+        layers = [Layer("baseline", default), Layer("given", optional, options=_LIMITS)]
+        found = Policies(ClaudeCode(MACHINE), layers)
         found.time = NOW
         return found
 

@@ -75,7 +75,7 @@ def _with_direction(change: Change) -> str:
 
 def _summary(found: Comparison) -> str:
     if found.result == "proved":
-        return "No loosening: proved."
+        return "No loosening found: proved."
     count = len(found.lifted) + len(found.loosenings)
     parts = [counted(count, "loosening")] * bool(count) + [f"{len(found.undecided):,} undecided"] * bool(
         found.undecided
