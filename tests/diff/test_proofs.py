@@ -154,6 +154,7 @@ SPEND, AGENTS = (
         (AGENTS.format("type", "Plan = 1"), AGENTS.format("type", "Plan = 2")),
         (AGENTS.format("model", "opus = 1"), AGENTS.format("model", "opus = 2")),
         (rules(deny=["Read(.env)"]), rules(deny=["Read(/.env)"])),
+        (rules(deny=["Agent"]), rules(deny=["Agent(model:*)"])),
         (
             rules(ask=["Bash(* --force*)"], allow=["Bash(git *)"]),
             rules(ask=["Bash(* --force)"], allow=["Bash(git *)"]),

@@ -91,7 +91,7 @@ class _Comparison:
             return (new.rule.scope == "managed" or old.rule.scope != "managed") and self._is_as_wide(new, old)
 
         def excluded(model: Model) -> Formula:
-            return next(self._new.matching(decisions, old.form.tool, model, counts), (False,))[0]
+            return next(self._new.matching(decisions, old, model, counts), (False,))[0]
 
         return self._gap(old, excluded, f"the new rules may not match all that it did, {_NOT_SHOWN}")
 
@@ -111,8 +111,8 @@ class _Comparison:
 
         def excluded(model: Model) -> Formula:
             found = chain(
-                self._old.matching(("allow",), tool, model, counts),
-                self._new.matching(objections, tool, model, lambda each: self._is_as_wide(each, new)),
+                self._old.matching(("allow",), new, model, counts),
+                self._new.matching(objections, new, model, lambda each: self._is_as_wide(each, new)),
             )
             return needs_no_rule if model.holds(needs_no_rule) else next(found, (False,))[0]
 

@@ -96,7 +96,9 @@ def reaches(parsed: Parsed, machines: Sequence[Machine]) -> Iterator[Reach]:
     if decision != "allow" and (parameter := parsed.form.parameter):
         shape = tools.SHAPES.get(tool)
         if not (shape and shape.closed) or parameter[0] in (*shape.required, *shape.optional):
-            field = all_of(like(TOOL, tool), like(FIELD + parameter[0], *between(parameter[1].split("*"))))
+            name = FIELD + parameter[0]
+            # Even `*` needs the field to be there.
+            field = all_of(like(TOOL, tool), Flag(name), like(name, *between(parameter[1].split("*"))))
             # Earlier releases skip these, so they are counted on for nothing there.
             is_skipped = (
                 tool.startswith("mcp__") and machines[0].version < Since.PARAMETER_RULES_MATCH_MCP_TOOLS

@@ -62,7 +62,7 @@ def _covering(
     used: dict[Rule, None] = {}
 
     def excluded(model: Model) -> Formula:
-        for formula, other in side.matching(decisions, parsed.form.tool, model, counts):
+        for formula, other in side.matching(decisions, parsed, model, counts):
             used[other.rule] = None
             return formula
         return False

@@ -23,10 +23,15 @@ class RuleSet:
         return list(reaches(parsed, self.layouts))
 
     def matching(
-        self, decisions: Sequence[RuleDecision], tool: str, model: Model, counts: Callable[[Parsed], bool]
+        self,
+        decisions: Sequence[RuleDecision],
+        covered: Parsed,
+        model: Model,
+        counts: Callable[[Parsed], bool],
     ) -> Iterator[tuple[Formula, Parsed]]:
-        """The rules, for this tool or for whole tools, that count and that match in the model."""
-        for key in ((decision, each) for decision in decisions for each in (None, tool)):
+        """The rules that count and that match in the model. No specifier stands in for a whole tool."""
+        tools = (None,) if covered.form.specifier is None else (None, covered.form.tool)
+        for key in ((decision, each) for decision in decisions for each in tools):
             if key not in self._pools:
                 rules = self._grouped.get(key, ())
                 self._pools[key] = Pool((any_of(*(r.at_least for r in self.reaches(p))), p) for p in rules)
