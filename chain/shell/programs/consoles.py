@@ -36,5 +36,7 @@ def console(call: Invocation) -> None:
         and call.arguments.operands[0] != ":memory:"
     ):
         sql = " ".join((*call.arguments.operands[1:], *call.inputs))
-        if CHANGES_DATABASE.search(sql) or "${" in sql:
+        if CHANGES_DATABASE.search(sql) or any(
+            "${" in call.shell.unknowns.shown(text) for text in call.inputs
+        ):
             call.record_access("write", call.arguments.operands[0])
