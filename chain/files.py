@@ -20,6 +20,7 @@ System = Literal["linux", "macos", "windows"]
 
 MAX_FILE_BYTES = 32 * 2**20
 _MAX_LINKS = 40
+_STORED_CASE: dict[str, str] = {}
 
 
 def read_limited(path: Path) -> bytes:
@@ -152,17 +153,30 @@ class Files:
             name = windows_paths.opened_name(name)
         if not name or not (host := self._mounted(folder)):
             return name
+        entry = os.path.join(host, name)
         try:
-            if not os.path.lexists(entry := os.path.join(host, name)):
-                # The disk that holds a copy may heed case, and knows no short names.
-                names = os.listdir(host)
-                long = windows_paths.long_name(name, names) if self.system == "windows" else None
-                return min((other for other in names if other.lower() == name.lower()), default=long or name)
-            if os.name == "nt" and self._link_target(f"{folder}/{name}") is None:
-                return os.path.basename(os.path.realpath(entry)) or name
+            if os.name == "nt":
+                return self._asked_of_windows(f"{folder}/{name}", entry)
+            if os.path.lexists(entry):
+                return name
+            names = os.listdir(host)
         except (OSError, ValueError):
-            pass
-        return name
+            return name
+        # The disk that holds a copy may heed case, and knows no short names.
+        long = windows_paths.long_name(name, names) if self.system == "windows" else None
+        return min((other for other in names if other.lower() == name.lower()), default=long or name)
+
+    def _asked_of_windows(self, path: str, entry: str) -> str:
+        """Asking is slow, so an answer that only changes the case is kept. Raises OSError."""
+        name = os.path.basename(entry)
+        if (key := entry.lower()) in _STORED_CASE:
+            return _STORED_CASE[key]
+        if self._link_target(path) is not None:
+            return name
+        stored = os.path.basename(os.path.realpath(entry, strict=True)) or name
+        if stored.lower() == name.lower():
+            _STORED_CASE[key] = stored
+        return stored
 
     def _follow(self, reached: str, path: str) -> str:
         pending, links = self._slashed(path).split("/")[::-1], 0

@@ -20,16 +20,18 @@ _SHARE_ALL = 0x7
 _OPEN_EXISTING, _OPEN_ALWAYS = 3, 4
 _OPEN_LINK_ITSELF = 0x200000
 _INVALID_HANDLE = c_void_p(-1).value
-_QUERY_AND_ASSIGN = 0x1000 | 0x100 | 0x1
+_QUERY, _ASSIGN, _STILL_ACTIVE = 0x1000, 0x100 | 0x1, 259
+_OWNER, _ACCESS_LIST = 0x1, 0x4
+_AT_RESTART = 0x4
 _EXTENDED_LIMITS, _KILL_ON_CLOSE = 9, 0x2000
-_OWN_PROCESS, _TOKEN_QUERY, _TOKEN_GROUPS = c_void_p(-1), 0x8, 2
+_OWN_PROCESS, _TOKEN_QUERY, _TOKEN_USER, _TOKEN_GROUPS = c_void_p(-1), 0x8, 1, 2
 
 
 class _JobLimits(ctypes.Structure):
     _fields_ = (("times", ctypes.c_int64 * 2), ("flags", wintypes.DWORD), ("rest", ctypes.c_size_t * 15))
 
 
-class _Group(ctypes.Structure):
+class _SidEntry(ctypes.Structure):
     _fields_ = (("sid", c_void_p), ("attributes", wintypes.DWORD))
 
 
@@ -52,7 +54,7 @@ class Child:
     """A process that Windows kills when this one ends. Raises OSError."""
 
     def __init__(self, pid: int) -> None:
-        self._process = c_void_p(_checked(_kernel.OpenProcess(_QUERY_AND_ASSIGN, False, pid)))
+        self._process = c_void_p(_checked(_kernel.OpenProcess(_QUERY | _ASSIGN, False, pid)))
         self._job = c_void_p(_checked(_kernel.CreateJobObjectW(None, None)))
         limits = _JobLimits(flags=_KILL_ON_CLOSE)
         _checked(
@@ -74,24 +76,80 @@ class Child:
             _kernel.CloseHandle(handle)
 
 
-def own_groups() -> Iterator[str]:
-    """This process's groups, each by its name, as `DOMAIN\\name`, and by its SID, which needs no network."""
-    token, size = c_void_p(), wintypes.DWORD()
+def parent_of(pid: int) -> tuple[int, str] | None:
+    """The id of a running process's parent, and the path of its own program. None if it has ended."""
+    if not (process := c_void_p(_kernel.OpenProcess(_QUERY, False, pid))):
+        return None
+    basics, name = (ctypes.c_size_t * 6)(), ctypes.create_unicode_buffer(32768)
+    try:
+        ctypes.WinDLL("ntdll").NtQueryInformationProcess(process, 0, basics, ctypes.sizeof(basics), None)
+        _kernel.QueryFullProcessImageNameW(process, 0, name, byref(wintypes.DWORD(len(name))))
+    finally:
+        _kernel.CloseHandle(process)
+    return (basics[5], name.value) if basics[0] & 0xFFFFFFFF == _STILL_ACTIVE else None
+
+
+def own_sids() -> list[str]:
+    """This process's user, and then its groups."""
+    token, size, found = c_void_p(), wintypes.DWORD(), []
     _checked(_security.OpenProcessToken(_OWN_PROCESS, _TOKEN_QUERY, byref(token)))
     try:
-        _security.GetTokenInformation(token, _TOKEN_GROUPS, None, 0, byref(size))
-        found = ctypes.create_string_buffer(size.value)
-        _checked(_security.GetTokenInformation(token, _TOKEN_GROUPS, found, size, byref(size)))
+        for kind in (_TOKEN_USER, _TOKEN_GROUPS):
+            _security.GetTokenInformation(token, kind, None, 0, byref(size))
+            data = ctypes.create_string_buffer(size.value)
+            _checked(_security.GetTokenInformation(token, kind, data, size, byref(size)))
+            count, start = (1, 0) if kind == _TOKEN_USER else (wintypes.DWORD.from_buffer(data).value, 8)
+            for entry in (_SidEntry * count).from_buffer(data, start):
+                _checked(
+                    _security.ConvertSidToStringSidW(c_void_p(entry.sid), byref(text := wintypes.LPWSTR()))
+                )
+                found.append(_taken(text))
     finally:
         _kernel.CloseHandle(token)
-    count = wintypes.DWORD.from_buffer(found).value
-    for group in (_Group * count).from_buffer(found, ctypes.sizeof(c_void_p)):
-        sid, text = c_void_p(group.sid), wintypes.LPWSTR()
-        _checked(_security.ConvertSidToStringSidW(sid, byref(text)))
-        yield str(text.value)
-        _kernel.LocalFree(text)
+    return found
+
+
+def own_groups() -> Iterator[str]:
+    """This process's groups, each by its name, as `DOMAIN\\name`, and by its SID, which needs no network."""
+    for text in own_sids()[1:]:
+        yield text
+        _checked(_security.ConvertStringSidToSidW(text, byref(sid := c_void_p())))
         name, domain = (ctypes.create_unicode_buffer(512) for _ in range(2))
         room, more, kind = (byref(wintypes.DWORD(512)) for _ in range(3))
         if _security.LookupAccountSidW(None, sid, name, room, domain, more, kind):
             yield name.value
             yield from [f"{domain.value}\\{name.value}"] if domain.value else []
+        _kernel.LocalFree(sid)
+
+
+def security_of(path: os.PathLike[str]) -> str | None:
+    """A file's owner and access list as SDDL, or None if they cannot be read."""
+    if not (descriptor := _descriptor(path, _OWNER | _ACCESS_LIST)):
+        return None
+    convert = _security.ConvertSecurityDescriptorToStringSecurityDescriptorW
+    _checked(convert(descriptor, 1, _OWNER | _ACCESS_LIST, byref(text := wintypes.LPWSTR()), None))
+    return _taken(text)
+
+
+def copy_access_list(source: os.PathLike[str], destination: os.PathLike[str]) -> None:
+    if descriptor := _descriptor(source, _ACCESS_LIST):
+        _checked(_security.SetFileSecurityW(os.fspath(destination), _ACCESS_LIST, descriptor))
+
+
+def delete_at_restart(path: str) -> None:
+    """Only an administrator may ask for this, and for anyone else nothing happens."""
+    _kernel.MoveFileExW(path, None, _AT_RESTART)
+
+
+def _descriptor(path: os.PathLike[str], parts: int) -> ctypes.Array[ctypes.c_char] | None:
+    size = wintypes.DWORD()
+    _security.GetFileSecurityW(os.fspath(path), parts, None, 0, byref(size))
+    found = ctypes.create_string_buffer(size.value)
+    return found if _security.GetFileSecurityW(os.fspath(path), parts, found, size, byref(size)) else None
+
+
+def _taken(text: wintypes.LPWSTR) -> str:
+    """Text that Windows has allocated."""
+    value = str(text.value)
+    _kernel.LocalFree(text)
+    return value

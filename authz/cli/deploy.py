@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
@@ -125,7 +126,7 @@ def _check_usage(args: argparse.Namespace) -> None:
 
 
 def _is_under_sudo() -> bool:
-    return os.environ.get("SUDO_UID", "0") != "0" and os.geteuid() == 0
+    return sys.platform != "win32" and os.environ.get("SUDO_UID", "0") != "0" and os.geteuid() == 0
 
 
 def _carry_out(plan: Plan, args: argparse.Namespace) -> str:
@@ -145,8 +146,18 @@ def _carry_out(plan: Plan, args: argparse.Namespace) -> str:
 def _report(plan: Plan) -> dict[str, Json]:
     return {
         "scope": plan.target.scope,
-        "files": [{"path": write.path, "diff": list(diff_lines(write))} for write in shown_writes(plan)],
-        "runtime": {"path": plan.target.runtime, "changes": plan.runtime_changes, "python": plan.python},
+        "files": [
+            {
+                "path": plan.target.shown(write.path),
+                "diff": list(diff_lines(write._replace(path=plan.target.shown(write.path)))),
+            }
+            for write in shown_writes(plan)
+        ],
+        "runtime": {
+            "path": plan.target.shown(plan.target.runtime),
+            "changes": plan.runtime_changes,
+            "python": plan.python and plan.target.shown(plan.python),
+        },
         "config": plan.config and plan.config._asdict(),
         "mods": [{"id": mod.plugin.id, "tier": mod.tier} for mod in plan.chain],
         "refusals": list(map(notice_json, plan.refusals)),
@@ -171,7 +182,7 @@ def _print(plan: Plan, report: dict[str, Json], args: argparse.Namespace) -> Non
 def _summary(plan: Plan) -> Iterator[str]:
     if plan.runtime_changes:
         what = f"install lastword {__version__} ({plan.runtime.name}) in" if plan.runtime else "remove"
-        yield f"Runtime: {what} {plan.target.runtime}"
+        yield f"Runtime: {what} {plan.target.shown(plan.target.runtime)}"
     if config := plan.config:
         mode = "observe" if config.observe else "enforce"
         yield f"Mode: {mode}{', no baseline' * (not config.baseline)}"
@@ -183,6 +194,8 @@ def _ending(plan: Plan, status: str, args: argparse.Namespace) -> str:
     match status:
         case "bundled":
             steps = Path(args.out, plan.target.programs[1:], POLICY_STEPS if args.policies_only else STEPS)
+            if plan.target.machine.os == "windows":
+                return f"Wrote the bundle. On each machine run {steps / 'install.cmd'} as an administrator."
             return f"Wrote the bundle. On each machine run {steps / 'install'} as root, or copy it onto /."
         case "applied" if args.policies_only:
             return "Deployed. Running sessions follow the new policies from their next call."

@@ -12,7 +12,7 @@ from authz.deploy.plan import Plan, Runtime, Write
 from authz.deploy.runtime import versions
 from authz.deploy.runtime.binaries import read_binary, this_platform
 from authz.deploy.runtime.launcher import VERSIONS
-from authz.deploy.target import POLICY_STEPS, STEPS, Target
+from authz.deploy.target import AS_ADMIN, POLICY_STEPS, STEPS, Target
 from chain.errors import InputError
 
 
@@ -63,7 +63,7 @@ def apply(plan: Plan) -> None:
             for each in (each for each in receipts if not each.after):
                 write(each)
     except OSError as error:
-        advice = "Run it with sudo." if isinstance(error, PermissionError) and target.is_managed else ""
+        advice = AS_ADMIN if isinstance(error, PermissionError) and target.is_managed else ""
         raise InputError(
             f"cannot write {error.filename or 'the deployment'}: {error.strerror}",
             hint=f"Nothing was changed. {advice}".strip(),

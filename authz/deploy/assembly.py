@@ -10,6 +10,7 @@ from authz.deploy.apply import stale_files
 from authz.deploy.plan import Contents, Notice, Options, Runtime
 from authz.deploy.runtime import contents
 from authz.deploy.runtime.binaries import Platform, read_binary, this_platform
+from authz.deploy.runtime.executables import START_SCRIPT, as_programs
 from authz.deploy.runtime.interpreter import python_in, this_python
 from authz.deploy.runtime.launcher import POINTER, VERSIONS, pointed_at
 from authz.deploy.runtime.versions import START, damage_to
@@ -74,9 +75,12 @@ def runtime_for(
         names = (pointed_at(str(folder)), name)
         intact = (each for each in names if each.startswith(name) and not damage_to(folder / VERSIONS / each))
         is_in_place, name = (True, found) if (found := next(intact, None)) else (False, name)
-    start = Path(contents.__file__).with_name("start.sh").read_bytes()
+    if python.platform.system == "windows":
+        files = as_programs({START: START_SCRIPT, **agent_files}, name, python.platform.processor)
+    else:
+        files = {START: Path(contents.__file__).with_name("start.sh").read_bytes(), **agent_files}
     build = partial(contents.built, tree, reproducible=options.bundle)
-    return Runtime(name, {START: start, **agent_files, POINTER: padded(name)}, None if is_in_place else build)
+    return Runtime(name, {**files, POINTER: padded(name)}, None if is_in_place else build)
 
 
 def differs(target: Target, runtime: Runtime) -> bool:

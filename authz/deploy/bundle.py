@@ -26,6 +26,18 @@ _RESTORE_MODES = """for each in "$bundle{start}" "$bundle{versions}"/*/*/bin/pyt
   [ -x "$each" ] || chmod +x "$each"
 done
 """
+_BATCH_PREAMBLE = """@echo off
+rem {purpose}
+setlocal
+set "installed={start}"
+set "bundle=%~dp0..\\..\\..\\.."
+set "own=%bundle%{inside}"
+"""
+_BATCH_NO_RUNTIME = """if not exist "%installed%" (
+  echo lastword is not installed. Run the install.cmd of a whole bundle. 1>&2
+  exit /b 1
+)
+"""
 _NO_RUNTIME = """[ -x "$installed" ] || {
   echo "lastword is not installed, or is release 0.1.0. Run the \\`install\\` of a whole bundle." >&2
   exit 1
@@ -48,7 +60,7 @@ def write_bundle(plan: Plan, folder: Path) -> None:
     private = {write.path for write in plan.writes if write.private}
     if private:
         # A profile repeats the settings, as the receipt does.
-        private |= {f"{steps}/{name}" for name in handed_over if "." in name}
+        private |= {f"{steps}/{name}" for name in handed_over if "." in name.removesuffix(".cmd")}
 
     def fill(root: Path) -> None:
         if runtime and runtime.build:
@@ -73,6 +85,8 @@ def _steps(plan: Plan) -> dict[str, str]:
 
     own, restore = f'"$bundle{places["start"]}"', _RESTORE_MODES.format(**places)
     expected += f" --runtime {plan.runtime.name}" if plan.runtime else ""
+    if target.machine.os == "windows":
+        return _batch_steps(plan, expected)
     steps = {
         "install": script(
             "Installs this bundle in place of any earlier one. Run it as root.",
@@ -92,5 +106,33 @@ def _steps(plan: Plan) -> dict[str, str]:
             _BUNDLE,
             f'if [ -f {own} ]; then\n{restore}exec {own} remove --root "$root"\nfi\n',
             f'[ -e "${{root%/}}{target.runtime}" ] || exit 0\n{_NO_RUNTIME}exec "$installed" remove\n',
+        )
+    return steps
+
+
+def _batch_steps(plan: Plan, expected: str) -> dict[str, str]:
+    start = plan.target.start
+    places = {"start": plan.target.shown(start), "inside": start.replace("/", "\\")}
+
+    def script(purpose: str, *lines: str) -> str:
+        text = _BATCH_PREAMBLE.format(purpose=purpose, **places) + "".join(lines) + "\n"
+        return text.replace("\n", "\r\n")
+
+    installer = '"%own%"' if plan.runtime else f'{_BATCH_NO_RUNTIME}"%installed%"'
+    steps = {
+        "install.cmd": script(
+            "Installs this bundle in place of any earlier one. Run it as an administrator.",
+            f'{installer} install "%bundle%" --root /',
+        ),
+        "detect.cmd": script(
+            "Exits 0 if this very bundle is in force and sound. It needs no other file of the bundle.",
+            f'{_BATCH_NO_RUNTIME}"%installed%" status {expected}',
+        ),
+    }
+    if plan.runtime:
+        steps["uninstall.cmd"] = script(
+            "Removes lastword. Run it as an administrator. In the bundle it needs no sound runtime.",
+            'if not exist "%own%" set "own=%installed%"\nif not exist "%own%" exit /b 0\n',
+            '"%own%" remove --root /',
         )
     return steps

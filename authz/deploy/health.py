@@ -8,7 +8,7 @@ from authz.agents.claude.backstop_hook import BACKSTOP, runs_its_input, runtime_
 from authz.agents.claude.config import CONFIG_FILE, SEAT_ID
 from authz.agents.claude.config_file import read_config
 from authz.deploy.runtime.launcher import MANIFEST, VERSIONS, is_whole
-from authz.deploy.runtime.versions import LAUNCHER, OLD_RUNTIME, PROGRAMS, START
+from authz.deploy.runtime.versions import LAUNCHER, OLD_RUNTIME, PROGRAMS, START, program_named
 from chain.errors import InputError
 from chain.files import Files
 from chain.machine import Machine
@@ -29,13 +29,13 @@ def backstop_damage(machine: Machine, hook: SettingsHook) -> Damage | None:
     """None for a backstop that can run, and for any other hook."""
     if not (runtime := runtime_of(hook.handler)) or machine.is_empty:
         return None
-    files, script = machine.files, f"{runtime}/{BACKSTOP}"
+    files, script = machine.files, f"{runtime}/{program_named(BACKSTOP, machine.os)}"
     enforces = hook.handler.get("onFailure") == "block"
     failure_blocks = enforces and machine.version >= Since.HOOK_ON_FAILURE
     is_old = runs_its_input(hook.handler)
-    if not is_old and (status := files.stat(script)) is None:
-        return Damage(f"{script} is missing", failure_blocks)
-    if not is_old and status and not status.st_mode & stat.S_IXUSR:
+    if not is_old and not files.exists(script):
+        return Damage(f"{files.shown(script)} is missing", failure_blocks)
+    if not is_old and not _is_executable(files, script):
         return Damage(f"{script} is not executable", failure_blocks)
     # Once the script runs, it blocks by its exit status.
     cause = _missing_part(machine, runtime, hook)
@@ -64,13 +64,13 @@ def is_seated(chain: Iterable[tuple[str, str]]) -> bool:
 def _missing_part(machine: Machine, runtime: str, hook: SettingsHook) -> str | None:
     files, config = machine.files, f"{runtime}/{CONFIG_FILE}"
     is_old = runs_its_input(hook.handler)
-    needed = [f"{runtime}/{name}" for name in (OLD_RUNTIME if is_old else [START])]
+    needed = [f"{runtime}/{name}" for name in (OLD_RUNTIME if is_old else [program_named(START, machine.os)])]
     # 0.1.0 names the machine's Python before `-I`. A copy of a machine seldom holds that.
     if is_old and not machine.root and "-I" in (words := hook.handler["args"]):
         needed.append(words[words.index("-I") - 1])
     try:
         if missing := next((path for path in (*needed, config) if not files.exists(path)), None):
-            return f"{missing} is missing"
+            return f"{files.shown(missing)} is missing"
         read_config(config, files.read)
         return None if is_old else _no_version(files, runtime)
     except (InputError, ValueError) as error:
@@ -80,7 +80,7 @@ def _missing_part(machine: Machine, runtime: str, hook: SettingsHook) -> str | N
 
 
 def _no_version(files: Files, runtime: str) -> str | None:
-    if not _is_executable(files, f"{runtime}/{START}"):
+    if not _is_executable(files, f"{runtime}/{program_named(START, files.system)}"):
         return f"{runtime}/{START} is not executable"
     for name in (name for name in files.list(f"{runtime}/{VERSIONS}") if not name.startswith(".")):
         version = f"{runtime}/{VERSIONS}/{name}"
@@ -91,7 +91,7 @@ def _no_version(files: Files, runtime: str) -> str | None:
             is_snapshot or is_whole(str(files.host_path(version)))
         ):
             return None
-    return f"no version in {runtime}/{VERSIONS} is whole"
+    return f"no version in {files.shown(f'{runtime}/{VERSIONS}')} is whole"
 
 
 def _is_executable(files: Files, path: str) -> bool:

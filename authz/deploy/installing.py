@@ -70,7 +70,7 @@ def _refusals(after: Target, contents: Contents) -> Iterator[Notice]:
     # A profile from the same bundle holds lastword's keys, and no others.
     if merges and has_own_policy(after, settings) and settings.managed.get(HOST_POLICY) == "merge":
         origin = settings.origin(HOST_POLICY, scope="managed")
-        if origin and origin.file == after.settings_file:
+        if origin and origin.file == after.shown(after.settings_file):
             message = (
                 "This bundle is for machines with no other managed settings, and would loosen this one's."
             )

@@ -13,13 +13,15 @@ from authz.deploy.removal import plan_removal
 from authz.deploy.runtime.binaries import this_platform
 from authz.deploy.runtime.versions import START
 from authz.deploy.status import identify, problems
-from authz.deploy.target import Target
+from authz.deploy.target import AS_ADMIN, Target
 from chain import layout
 from chain.errors import InputError
 from chain.machine import Machine
 
 #: The folder that holds `versions/`, once this file is installed.
-_RUNTIME = Path(os.path.abspath(__file__)).parent.parent.parent.parent.parent.parent
+_RUNTIME = Path(
+    os.path.realpath(__file__) if os.name == "nt" else os.path.abspath(__file__)
+).parent.parent.parent.parent.parent.parent
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -36,11 +38,11 @@ def main(argv: list[str] | None = None) -> int:
                 if _carry_out(plan, "Installed."):
                     return 1
             if not workspace:
-                raise InputError(f"cannot write {target.lock}", hint="Run it with sudo.")
+                raise InputError(f"cannot write {target.shown(target.lock)}", hint=AS_ADMIN)
             for name in tidy(target):
                 print(f"The runtime {name} stays while sessions use it. Run `{START} clean` later.")
     except (InputError, OSError) as error:
-        hint = getattr(error, "hint", None) or "Check the path, and run it with sudo."
+        hint = getattr(error, "hint", None) or f"Check the path. {AS_ADMIN}"
         print(f"lastword: {error}\n  hint: {hint}", file=sys.stderr)
         return 2
     return 0
@@ -63,14 +65,15 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _own_deployment() -> Target:
-    if _RUNTIME.as_posix().endswith(place := _managed(Path("/")).runtime):
-        return _managed(Path(_RUNTIME.as_posix().removesuffix(place) or "/"))
+    here = _managed(Path("/"))
+    if (own := here.machine.files.absolute(str(_RUNTIME))).endswith(here.runtime):
+        return _managed(Path(here.shown(own.removesuffix(here.runtime) or "/")))
     return Target(Machine.describe(project="/", env={"CLAUDE_CONFIG_DIR": str(_RUNTIME.parents[1])}), "user")
 
 
 def _managed(root: Path) -> Target:
     """As no user in particular sees it."""
-    if root.resolve() == Path("/").resolve():
+    if root == Path("/") or root.resolve() == Path("C:/" if os.name == "nt" else "/"):
         machine = Machine.describe(project="/")
     else:
         machine = Machine(layout.files_under(root, this_platform().system), "/", "/", {}, root=root)

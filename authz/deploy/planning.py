@@ -11,12 +11,11 @@ from authz.deploy.overlay import after_writing
 from authz.deploy.plan import Contents, Notice, Options, Plan, writes_of
 from authz.deploy.receipt import Edit, Receipt, read_receipt, receipt_write
 from authz.deploy.removal import in_the_way, unseated
-from authz.deploy.runtime.versions import PROGRAMS, START
+from authz.deploy.runtime.versions import PROGRAMS
 from authz.deploy.side_effects import side_effects
 from authz.deploy.status import deployed_config
 from authz.deploy.target import Target
 from authz.deploy.transaction import SCRATCH
-from chain.errors import InputError
 from chain.files import read_limited
 from chain.plugins.lineup import line_up
 from chain.settings.layers import load_settings
@@ -26,10 +25,6 @@ _PROFILES = (".plist", ".mobileconfig", ".reg")
 
 def plan_deployment(target: Target, options: Options, workspace: Path | None = None) -> Plan:
     """The plan that takes the machine, with or without an earlier deployment, to this one."""
-    if target.machine.os == "windows":
-        raise InputError(
-            "lastword cannot be deployed on Windows", hint="The backstop needs /bin/sh. Use WSL."
-        )
     with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=workspace) as scratch:
         return (_plan_policies if options.policies_only else _plan_all)(target, options, Path(scratch))
 
@@ -39,7 +34,7 @@ def _plan_policies(target: Target, options: Options, scratch: Path) -> Plan:
         target, read_receipt(target).policies, options.policies, with_runtime=False
     )
     after, refused = after_writing(target, policies.contents, scratch), policies.refusals
-    if not (options.bundle or target.machine.files.exists(f"{target.runtime}/{START}")):
+    if not (options.bundle or target.machine.files.exists(target.start)):
         message = "No runtime that reads a set of policies is deployed here."
         refused.append(Notice("no-runtime", message, f"Run `{target.repair} --policy PATH`."))
     untested = policy_files.check(
@@ -56,7 +51,7 @@ def _plan_all(as_it_is: Target, options: Options, scratch: Path) -> Plan:
 
     bare = unseated(target, earlier)
     without = after_writing(target, bare, scratch)
-    hooks = backstop_hook.hooks(target.runtime, config)
+    hooks = backstop_hook.hooks(target.shown(target.runtime), config)
     edits, seated = _seated(
         target, earlier, settings_edits.seat(without, load_settings(without.machine), hooks)
     )
@@ -66,8 +61,8 @@ def _plan_all(as_it_is: Target, options: Options, scratch: Path) -> Plan:
     contents = {**policies.contents, **restored, **seated}
     # The protocol between the seat and the authorizer changes only with the seat's own files.
     protocol = assembly.tag(install.files([], "", Config()))
-    launcher = (f"{target.runtime}/{START}", "run", protocol)
-    seat = {name: text.encode() for name, text in install.files(launcher, target.runtime, config).items()}
+    launcher, prefix = (target.shown(target.start), "run", protocol), target.shown(target.runtime)
+    seat = {name: text.encode() for name, text in install.files(launcher, prefix, config).items()}
 
     installed = {f"{target.runtime}/{name}": content for name, content in seat.items()}
     after = after_writing(target, {**contents, **installed, target.receipt: b"{}"}, scratch)
@@ -165,4 +160,5 @@ def _missing_folders(target: Target, contents: Contents) -> set[str]:
         *(path for path, content in contents.items() if content is not None),
     )
     folders = {str(folder) for path in paths for folder in PurePosixPath(path).parents[:-2]}
+    folders.discard("/c/Program Files")
     return {folder for folder in folders if not target.machine.files.exists(folder)}

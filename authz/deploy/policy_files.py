@@ -1,6 +1,5 @@
 """The policies that a deployment writes and takes away. It never loses a file that it did not write."""
 
-import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -106,7 +105,7 @@ def _in_the_way(target: Target, wanted: PolicySet, ours: Mapping[str, bytes]) ->
         path = f"{target.policies}/{name}"
         if path not in ours and target.machine.files.read(path) not in (None, content):
             message = "This file was written or changed by hand, and would stay in force beside the new one."
-            fix = f"Move it away: `mv {shlex.quote(path)} .`"
+            fix = f"Move it away: `mv {target.quoted(path)} .`"
             yield Notice("policy-in-the-way", message, fix, Place(path))
 
 

@@ -31,14 +31,19 @@ def send_canary(
 ) -> tuple[Observation, list[Json]]:
     """What became of the canary, and what the decision log says of that session."""
     started = datetime.now(UTC).replace(microsecond=0)
-    with tempfile.TemporaryDirectory(prefix="lastword-") as scratch:
-        canary = f"{scratch}/{CANARY_FILE}"
-        script = Script([{"tool": "Bash", "input": {"command": f"touch {quote(canary)}"}, "effect": canary}])
-        model, cwd = ScriptedModel(script), project or scratch
-        with serving(model) as address:
-            env = {**env, **_OFFLINE, "ANTHROPIC_BASE_URL": address}
-            # Every prompt gets a yes, so that nothing short of a deny stops the call.
-            run = drive(command, model.prompts(), env=env, cwd=cwd, approve=True, timeout=timeout)
+    with tempfile.TemporaryDirectory(prefix="lastword-", ignore_cleanup_errors=True) as scratch:
+        canary, cwd = Path(scratch, CANARY_FILE).as_posix(), project or scratch
+        # Windows has Bash only with Git, and then PowerShell may be off.
+        for tool in ("PowerShell", "Bash") if sys.platform == "win32" else ("Bash",):
+            script = Script(
+                [{"tool": tool, "input": {"command": f"touch {quote(canary)}"}, "effect": canary}]
+            )
+            with serving(model := ScriptedModel(script)) as address:
+                env = {**env, **_OFFLINE, "ANTHROPIC_BASE_URL": address}
+                # Every prompt gets a yes, so that nothing short of a deny stops the call.
+                run = drive(command, model.prompts(), env=env, cwd=cwd, approve=True, timeout=timeout)
+            if all(tool in message.get("tools", [tool]) for message in run.messages):
+                break
         seen = interpret(script, model, run, cwd)
     sessions = {message.get("session_id") for message in run.messages}
     # A log can be long, and it rotates at most once in so short a session.

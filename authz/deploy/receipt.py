@@ -2,7 +2,6 @@
 
 import hashlib
 import posixpath
-import shlex
 import stat
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -71,9 +70,10 @@ def receipt_write(target: Target, receipt: Receipt) -> Write:
 def _read(target: Target, file: str) -> Receipt:
     if (content := target.machine.files.read(file)) is None:
         return Receipt()
-    place = Place(file)
+    place = Place(target.shown(file))
     hint = (
-        f"Run `rm {shlex.quote(file)}`, and this command again. Removal then takes out only lastword's keys."
+        f"Run `rm {target.quoted(file)}`, and this command again. "
+        "Removal then takes out only lastword's keys."
     )
     try:
         if (found := _Versioned.model_validate_json(content).format) > FORMAT:

@@ -80,7 +80,10 @@ def for_old_backstops(machine: Machine, settings: Settings) -> Iterator[Notice]:
 
 
 def _known_causes(target: Target, settings: Settings, lineup: Lineup) -> Iterator[Notice]:
-    ours = next((document for document in settings.documents if document.file == target.settings_file), None)
+    ours = next(
+        (document for document in settings.documents if document.file == target.shown(target.settings_file)),
+        None,
+    )
     if ours and ours.ignored and not target.is_managed:
         problem = next(problem for problem in settings.problems if problem.document is ours)
         message = f"Claude Code ignores this whole file: {ours.ignored}"
@@ -108,7 +111,7 @@ def _known_causes(target: Target, settings: Settings, lineup: Lineup) -> Iterato
         yield Notice(
             "marketplace-not-allowed",
             "`strictKnownMarketplaces` does not admit the folder that holds the seat.",
-            f"Add {json.dumps({'source': 'directory', 'path': target.runtime})} to it.",
+            f"Add {json.dumps({'source': 'directory', 'path': target.shown(target.runtime)})} to it.",
             excluded.place,
         )
 

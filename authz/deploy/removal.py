@@ -1,6 +1,5 @@
 """Works out a removal. The runtime holds this module, so that it can remove itself."""
 
-import shlex
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -65,14 +64,17 @@ def unseated(target: Target, earlier: Receipt) -> Contents:
 def in_the_way(target: Target) -> Iterator[Notice]:
     if target.machine.files.exists(target.runtime) and not _is_ours(target):
         message = "Something that lastword did not install is here, and the runtime would replace it."
-        path = shlex.quote(target.runtime)
+        path = target.quoted(target.runtime)
         yield Notice(
-            "runtime-in-the-way", message, f"Move it away: `mv {path} {path}.old`", Place(target.runtime)
+            "runtime-in-the-way",
+            message,
+            f"Move it away: `mv {path} {target.quoted(target.runtime + '.old')}`",
+            Place(target.shown(target.runtime)),
         )
 
 
 def _is_ours(target: Target) -> bool:
     """Whether the runtime folder holds a runtime, whole or damaged, or nothing yet."""
-    files, marks = target.machine.files, (START, VERSIONS, LAUNCHER, "lib/authz")
+    files, marks = target.machine.files, (START, f"{START}.exe", VERSIONS, LAUNCHER, "lib/authz")
     is_empty = files.is_dir(target.runtime) and not files.list(target.runtime)
     return is_empty or any(files.exists(f"{target.runtime}/{name}") for name in marks)

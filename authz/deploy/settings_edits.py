@@ -33,7 +33,7 @@ def seat(target: Target, settings: Settings, hooks: Json) -> dict[str, Edit]:
             edits[earlier] = Edit(before=text, after=_put_first(text, listed, head))
     before = read_text(target, target.settings_file)
     written = _value(before, target.settings_file)
-    source = {"source": {"source": "directory", "path": target.runtime}}
+    source = {"source": {"source": "directory", "path": target.shown(target.runtime)}}
     keys = {"extraKnownMarketplaces": {MARKETPLACE: source}, "enabledPlugins": {SEAT_ID: True}}
     # The first managed file would drop the policy that an SDK or desktop host passes. Beside other managed
     # settings that policy is dropped already, and merging it would loosen them.
@@ -51,7 +51,12 @@ def seat(target: Target, settings: Settings, hooks: Json) -> dict[str, Edit]:
 
 def has_own_policy(target: Target, settings: Settings) -> bool:
     """Whether the machine has managed settings besides lastword's drop-in."""
-    return any(has_policy(doc) for doc in settings.applied("managed") if doc.file != target.settings_file)
+    ours = target.shown(target.settings_file)
+    return any(
+        has_policy(doc)
+        for doc in settings.applied("managed")
+        if doc.file != ours and doc.source not in ("host", "user-registry")
+    )
 
 
 def unseat(target: Target, file: str, edit: Edit | None) -> str | None:
@@ -107,11 +112,12 @@ def _earlier_order(target: Target, settings: Settings) -> str | None:
     """The first managed file to list mods ahead of the drop-in's. Lists are joined in file order."""
     base = f"{target.settings_dir}/managed-settings.json"
     for document in settings.applied("managed"):
-        is_earlier = document.file == base or document.file < target.settings_file
+        file = target.machine.files.absolute(document.file)
+        is_earlier = file == base or file < target.settings_file
         listed = document.data.get(ORDER) or ()
         # A list of sec-default alone leaves the seat next, so that file can stay as its owner wrote it.
-        if is_earlier and document.file.startswith(target.settings_dir) and set(listed) - {SEC_DEFAULT}:
-            return document.file
+        if is_earlier and file.startswith(target.settings_dir) and set(listed) - {SEC_DEFAULT}:
+            return file
     return None
 
 

@@ -36,10 +36,10 @@ class SideEffects(NamedTuple):
 
 def side_effects(today: Machine, deployed: Machine, *, for_all: bool) -> SideEffects:
     """Compare the machine as it is with the machine as it would be. `for_all` is for every user in reach."""
-    found = [_for_one_user(today, deployed)]
+    found = [_for_one_user(today, deployed), SideEffects(list(_displaced_policy(today, deployed)))]
     for home in _other_homes(today) if for_all else ():
         theirs = (
-            each._replace(home=home, project=home, env={}, plugin_dirs=()) for each in (today, deployed)
+            each.without_flags()._replace(home=home, project=home, env={}) for each in (today, deployed)
         )
         with suppress(PermissionError):
             found.append(_for_one_user(*theirs))
@@ -47,6 +47,23 @@ def side_effects(today: Machine, deployed: Machine, *, for_all: bool) -> SideEff
         tuple(dict.fromkeys(itertools.chain(*notices))) for notices in zip(*found, strict=True)
     )
     return SideEffects(refusals, warnings)
+
+
+def _displaced_policy(today: Machine, deployed: Machine) -> Iterator[Notice]:
+    """Windows' per-user registry policy counts only while there is no other."""
+    if today.os != "windows":
+        return
+    before, after = (
+        [doc for doc in load_settings(each).applied("managed") if doc.source == "user-registry" and doc.data]
+        for each in (today, deployed)
+    )
+    for document in before if not after else ():
+        yield Notice(
+            "policy-dropped",
+            "The policy in the user's registry is in force, and any managed file would take its place.",
+            f"Save its `Settings` as {today.files.shown(f'{today.managed_dir}/managed-settings.json')}.",
+            document.place(),
+        )
 
 
 def _other_homes(machine: Machine) -> list[str]:

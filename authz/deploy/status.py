@@ -71,7 +71,8 @@ def problems(target: Target) -> Iterator[str]:
     """Each says what is broken, and the command that repairs it."""
     machine, folder = target.machine, target.on_host(target.runtime)
     config = deployed_config(target)
-    repair = f"Run `{(config or target).repair}`{', or the `install` of the bundle' * target.is_managed}."
+    command = config.repair(machine.os == "windows") if config else target.repair
+    repair = f"Run `{command}`{', or the `install` of the bundle' * target.is_managed}."
     settings = load_settings(machine)
     if not (hooks := [hook for hook in settings.hooks if runtime_of(hook.handler) == target.runtime]):
         yield f"The settings in force do not name the backstop. {repair}"

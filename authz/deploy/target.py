@@ -1,10 +1,13 @@
 """Where a deployment stands on a machine."""
 
+import shlex
+import sys
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from authz.agents.claude.config import SEAT_ID, Config
 from authz.agents.claude.policies import ClaudeCode
+from authz.deploy.runtime.versions import START, program_named
 from authz.policy.deployed import OLD_RECEIPT
 from chain.errors import InputError
 from chain.machine import Machine
@@ -12,6 +15,7 @@ from chain.machine import Machine
 MARKETPLACE = SEAT_ID.partition("@")[2]
 #: Beside the runtime, the folders in which a whole bundle and one of policies alone keep their steps.
 STEPS, POLICY_STEPS = "bundle", "policy-bundle"
+AS_ADMIN = "Run it as an administrator." if sys.platform == "win32" else "Run it with sudo."
 
 
 class Target(NamedTuple):
@@ -41,17 +45,26 @@ class Target(NamedTuple):
 
     @property
     def programs(self) -> str:
-        return "/opt/lastword" if self.is_managed else f"{self.settings_dir}/lastword"
+        return f"{self._for_programs if self.is_managed else self.settings_dir}/lastword"
+
+    @property
+    def start(self) -> str:
+        """The program that starts the runtime."""
+        return f"{self.runtime}/{program_named(START, self.machine.os)}"
 
     @property
     def lock(self) -> str:
         """Outside every folder that a deployment makes or removes."""
-        return f"{'/opt' if self.is_managed else self.machine.home}/.lastword.lock"
+        return f"{self._for_programs if self.is_managed else self.machine.home}/.lastword.lock"
 
     @property
     def repair(self) -> str:
         """The command that puts a damaged deployment right."""
-        return Config(self.is_managed).repair
+        return Config(self.is_managed).repair(self.machine.os == "windows")
+
+    @property
+    def _for_programs(self) -> str:
+        return "/c/Program Files" if self.machine.os == "windows" else "/opt"
 
     @property
     def policies(self) -> str:
@@ -65,6 +78,15 @@ class Target(NamedTuple):
     def old_receipt(self) -> str:
         """That of 0.1.0. A bundle leaves it alone, since it tells that release's policies from an admin's."""
         return f"{self.settings_dir}/lastword/{OLD_RECEIPT}"
+
+    def shown(self, path: str) -> str:
+        return self.machine.files.shown(path)
+
+    def quoted(self, path: str) -> str:
+        """The path as a word for the machine's shell, which on Windows is PowerShell."""
+        if self.machine.os == "windows":
+            return "'{}'".format(self.shown(path).replace("'", "''"))
+        return shlex.quote(path)
 
     def on_host(self, path: str) -> Path:
         if (found := self.machine.files.host_path(path)) is None:

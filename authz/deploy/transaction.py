@@ -3,13 +3,18 @@
 import os
 import shutil
 import stat
-import tempfile
+import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+if sys.platform == "win32":
+    from chain import win32
+
 #: Claude Code skips dot-files in the drop-in folder, as lastword does among policies and versions.
 SCRATCH = ".lastword-tmp-"
+_WAITS = (0.01, 0.05, 0.2, 0.5, 1, 2)
 
 
 class Transaction:
@@ -31,13 +36,20 @@ class Transaction:
             status = path.stat()
             new.chmod(mode or stat.S_IMODE(status.st_mode) & (0o600 if private else 0o7777))
             _give(new, status)
+            if sys.platform == "win32":
+                win32.copy_access_list(path, new)
+            if sys.platform == "win32" and path.suffix == ".exe":
+                # A running program can be moved, but not replaced.
+                self._move(path, scratch / "old")
+                self._move(new, path)
+                return
             os.link(path, scratch / "old")
-            self._undo.callback(os.replace, scratch / "old", path)
+            self._undo.callback(_replace, scratch / "old", path)
         else:
             new.chmod(mode or (0o600 if private else 0o644))
             _give(new, self._owner)
             self._undo.callback(path.unlink, missing_ok=True)
-        new.replace(path)
+        _replace(new, path)
 
     def write_folder(self, path: Path, fill: Callable[[Path], None]) -> None:
         """Create or replace a folder. `fill` makes the new one before the old one is touched."""
@@ -51,10 +63,23 @@ class Transaction:
     def remove(self, path: Path) -> None:
         """Remove a file or a folder, if it is there."""
         if path.exists():
-            self._move(path, self._scratch_beside(path) / "old")
+            self._move_away(path, self._scratch_beside(path) / "old")
 
-    def _move(self, source: Path, destination: Path) -> None:
-        source.rename(destination)
+    def _move_away(self, source: Path, destination: Path) -> None:
+        """Windows moves no folder in which a file is open, but it does move that file."""
+        try:
+            self._move(source, destination, patient=source.is_file())
+        except PermissionError:
+            if sys.platform != "win32" or not source.is_dir():
+                raise
+            destination.mkdir()
+            for inner in list(source.iterdir()):
+                self._move_away(inner, destination / inner.name)
+            source.rmdir()
+            self._undo.callback(source.mkdir)
+
+    def _move(self, source: Path, destination: Path, *, patient: bool = True) -> None:
+        (_replace if patient else os.replace)(source, destination)
         self._undo.callback(destination.rename, source)
 
     def _scratch_beside(self, path: Path) -> Path:
@@ -63,11 +88,14 @@ class Transaction:
             _give(folder, self._owner)
             self._undo.callback(remove_if_empty, folder)
         try:
-            scratch = Path(tempfile.mkdtemp(prefix=SCRATCH, dir=path.parent))
+            # On Windows a file keeps the access list of the folder that it was made in.
+            (scratch := path.with_name(SCRATCH + os.urandom(4).hex())).mkdir(
+                0o777 if sys.platform == "win32" else 0o700
+            )
         except OSError as error:
             raise OSError(error.errno, error.strerror, str(path.parent)) from None
         for stack in (self._undo, self._cleanup):
-            stack.callback(shutil.rmtree, scratch, ignore_errors=True)
+            stack.callback(_discard, scratch)
         return scratch
 
 
@@ -87,7 +115,24 @@ def begin(owner: os.stat_result | None = None) -> Iterator[Transaction]:
 def sweep(folder: Path) -> None:
     """Delete what a killed transaction left here. Call it only under the deployment's lock."""
     for scratch in folder.glob(f"{SCRATCH}*"):
-        shutil.rmtree(scratch, ignore_errors=True)
+        _discard(scratch)
+
+
+def _discard(scratch: Path) -> None:
+    shutil.rmtree(scratch, ignore_errors=True)
+    if sys.platform == "win32":  # What is left is a program that still runs.
+        for folder, _, names in os.walk(scratch, topdown=False):
+            for path in (*(os.path.join(folder, name) for name in names), folder):
+                win32.delete_at_restart(path)
+
+
+def _replace(source: Path, destination: Path) -> None:
+    """Windows refuses while a reader, such as a virus scanner, has either open."""
+    for wait in _WAITS if sys.platform == "win32" else ():
+        with suppress(PermissionError):
+            return os.replace(source, destination)
+        time.sleep(wait)
+    return os.replace(source, destination)
 
 
 def remove_if_empty(folder: Path) -> None:
@@ -96,5 +141,5 @@ def remove_if_empty(folder: Path) -> None:
 
 
 def _give(path: Path, owner: os.stat_result | None) -> None:
-    if owner and os.geteuid() == 0 and (owner.st_uid, owner.st_gid) != (0, 0):
+    if sys.platform != "win32" and owner and os.geteuid() == 0 and (owner.st_uid, owner.st_gid) != (0, 0):
         os.chown(path, owner.st_uid, owner.st_gid)

@@ -13,6 +13,7 @@ from chain.live import sandbox
 from chain.live.observation import Observation
 from chain.live.paths import CLAUDE
 from chain.machine import Machine
+from chain.settings.reading import decode, draft_bytes
 from chain.trace import Json
 
 _PROBE = "authz.deploy.probe"
@@ -20,6 +21,8 @@ _SECONDS = 90
 #: The variables that say who the user is and what loads. No other is passed on, so no credential is.
 _PASSED_ON = re.compile(
     r"PATH|SHELL|LANG|USER|LOGNAME|TMPDIR|CLAUDE_CONFIG_DIR|CLAUDE_CODE_(SAFE_MODE|SIMPLE|PLUGIN_\w+)"
+    r"|SYSTEM(ROOT|DRIVE)|WINDIR|COMSPEC|PATHEXT|TE?MP|USER(NAME|PROFILE)|(LOCAL)?APPDATA|PROGRAM(DATA|FILES.*)"
+    r"|CLAUDE_CODE_(GIT_BASH_PATH|USE_POWERSHELL_TOOL)"
 )
 _NO_PROJECT = ("--setting-sources", "user")
 _NOT_COPIED = (*sandbox.SYSTEM_FOLDERS, "/sys", "/run", "/boot")
@@ -41,11 +44,14 @@ def deniers(record: Json) -> set[str]:
 def run_trial(machine: Machine, claude: str, *, trusted: bool) -> Trial:
     """The session starts in the project. Unless that is `trusted`, its settings and hooks are left out."""
     passed_on = {name: value for name, value in machine.env.items() if _PASSED_ON.fullmatch(name)}
+    shown, is_windows = machine.files.shown, machine.os == "windows"
+    home = shown(machine.home)
     job = {
         "command": [CLAUDE if machine.root else claude, *_flags(machine), *(() if trusted else _NO_PROJECT)],
-        "env": {"PATH": os.defpath, **passed_on, "HOME": machine.home},
-        "project": machine.project if machine.files.is_dir(machine.project) else None,
-        "log_folder": log_folder(machine.config_dir),
+        "env": {"PATH": os.defpath, **passed_on, "HOME": home}
+        | ({"USERPROFILE": home} if is_windows else {}),
+        "project": shown(machine.project) if machine.files.is_dir(machine.project) else None,
+        "log_folder": shown(log_folder(machine.config_dir)),
         "timeout": _SECONDS,
     }
     if machine.root:
@@ -60,7 +66,12 @@ def run_trial(machine: Machine, claude: str, *, trusted: bool) -> Trial:
 
 def _flags(machine: Machine) -> list[str]:
     flags = ["--no-session-persistence", "--permission-mode", machine.permission_mode or "manual"]
-    flags += [word for folder in machine.plugin_dirs for word in ("--plugin-dir", folder)]
+    shown = machine.files.shown
+    flags += [word for folder in machine.plugin_dirs for word in ("--plugin-dir", shown(folder))]
+    flags += [f"--add-dir={shown(folder)}" for folder in machine.added_dirs]
+    for flag, given in (("--settings", machine.flag_settings), ("--managed-settings", machine.host_policy)):
+        if given is not None:
+            flags += [flag, decode(draft_bytes(given)) if isinstance(given, Path) else shown(given)]
     flags += ["--safe-mode"] * machine.safe_mode + ["--bare"] * machine.bare
     # The user's MCP servers stay off, unless an organization's list of them forbids the flag.
     if not machine.files.exists(f"{machine.managed_dir}/managed-mcp.json"):

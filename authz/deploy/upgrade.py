@@ -19,7 +19,7 @@ def finish(target: Target) -> list[str]:
     machine, files = target.machine, target.machine.files
     old = [*(f"{target.runtime}/{name}" for name in (*OLD_RUNTIME, "__pycache__")), target.old_receipt]
     new = (f"{target.runtime}/{POINTER}", f"{target.policies}/{COPIES[0]}")
-    if not (any(map(files.exists, old)) and all(map(files.exists, new))):
+    if machine.os == "windows" or not (any(map(files.exists, old)) and all(map(files.exists, new))):
         return []
     if _is_running(target) or old_backstops(machine, load_settings(machine)):
         return ["0.1.0"]

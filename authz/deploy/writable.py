@@ -5,6 +5,7 @@ import re
 import stat
 from typing import NamedTuple
 
+from authz.deploy.access_lists import access_list, own_admin_accounts, why_open
 from chain.files import Files
 
 _USERS_FOLDERS = re.compile(r"/(home|Users|tmp|var/tmp|private/tmp|c/Users|c/ProgramData|c/Temp)(?=/)", re.I)
@@ -36,9 +37,11 @@ def opening_to(files: Files, path: str) -> Opening | None:
 
 
 def _why_open(files: Files, path: str, holds_next: bool) -> str | None:
+    if files.system == "windows":
+        sddl = access_list(files, path)
+        return sddl and why_open(sddl, own_admin_accounts(), holds_next=holds_next)
     status, top = files.stat(path), files.stat("/")
-    # Windows keeps its access lists elsewhere.
-    if status is None or top is None or files.system == "windows":
+    if status is None or top is None:
         return None
     # Whoever copies a machine owns the copy, and stands for its root.
     if status.st_uid not in (0, top.st_uid):

@@ -106,7 +106,10 @@ def _run_module(wrapper: list[str], module: str, job: Json, timeout: float) -> J
         done = subprocess.run(
             [*wrapper, sys.executable, "-P", "-m", module],
             input=json.dumps(job).encode(),
-            env={"PYTHONPATH": _PACKAGES},
+            # Windows starts no Python without its own variables, and has no sandbox to keep them from.
+            env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
+            if os.name == "nt"
+            else {"PYTHONPATH": _PACKAGES},
             capture_output=True,
             timeout=timeout + _GRACE_SECONDS,
         )

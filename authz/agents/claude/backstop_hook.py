@@ -1,10 +1,14 @@
-"""The backstop as `deploy` installs it: a script, and the settings hook that runs it. Paths in, text out."""
+"""The backstop as `deploy` installs it: a script, and the settings hook that runs it. Paths in, text out.
+
+A `prefix` is written as its machine writes it. For Windows the script is Python, which becomes an `.exe`.
+"""
 
 import re
 import shlex
 from collections.abc import Sequence
 
 from authz.agents.claude.config import CONFIG_FILE, Config
+from chain import windows_paths
 from chain.jsontext import lookup
 from chain.trace import Json
 
@@ -13,6 +17,18 @@ BACKSTOP = "lastword-backstop"
 # The seat sets the variable to Claude Code's process id and the authorizer's. The authorizer ends when
 # the seat unloads, so neither an inherited value nor a stale one passes.
 _EXIT_IF_SEATED = '[ "${LASTWORD_SEAT%:*}" = "$PPID" ] && kill -0 "${LASTWORD_SEAT#*:}" 2>/dev/null && exit 0'
+# Windows soon reuses an id, so there the process must also be Claude Code's child, and our program.
+_WINDOWS_SCRIPT = """#!python
+import os, sys
+from chain.win32 import parent_of
+claude = str(parent_of(parent_of(os.getpid())[0])[0])
+owner, _, authorizer = os.environ.get("LASTWORD_SEAT", "").partition(":")
+parent, program = owner == claude and authorizer.isdecimal() and parent_of(int(authorizer)) or (0, "")
+if str(parent) == claude and os.path.basename(program).lower() == {program!r}:
+    sys.exit(0)
+import subprocess
+sys.exit(subprocess.call([*{command!r}, claude], stdin=0, stdout=1, stderr=2) and {status})
+"""
 _SECONDS = 30
 #: No character outside ASCII means anything to a shell.
 _NEEDS_NO_QUOTES = re.compile(r"[\w@%+=:,./\x80-\U0010ffff-]+")
@@ -20,9 +36,13 @@ _NEEDS_NO_QUOTES = re.compile(r"[\w@%+=:,./\x80-\U0010ffff-]+")
 
 def script(launcher: Sequence[str], prefix: str, config: Config) -> str:
     """The text of the script. `launcher` runs a module of the copy that is installed in `prefix`."""
-    command = shlex.join([*launcher, "authz.agents.claude.backstop", f"{prefix}/{CONFIG_FILE}"])
+    command = [*launcher, "authz.agents.claude.backstop", f"{prefix}/{CONFIG_FILE}"]
     # Status 2 blocks the call even on releases that ignore `onFailure`.
-    return f"#!/bin/sh\n{_EXIT_IF_SEATED}\n{command} $PPID || exit {1 if config.observe else 2}\n"
+    status = 1 if config.observe else 2
+    if windows_paths.is_absolute(prefix):
+        program = launcher[0].rpartition("\\")[2]
+        return _WINDOWS_SCRIPT.format(program=program, command=command, status=status)
+    return f"#!/bin/sh\n{_EXIT_IF_SEATED}\n{shlex.join(command)} $PPID || exit {status}\n"
 
 
 def hooks(prefix: str, config: Config) -> Json:
@@ -33,10 +53,17 @@ def hooks(prefix: str, config: Config) -> Json:
     path = f"{prefix}/{BACKSTOP}"
     # With `args` no shell is used, so a user's CLAUDE_CODE_SHELL_PREFIX cannot replace the hook.
     # With a shell, `exec` keeps Claude Code the script's parent.
-    is_plain = _NEEDS_NO_QUOTES.fullmatch(path)
+    if windows_paths.is_absolute(prefix):
+        # Claude Code shows the command line of a hook that cannot start, so that names the repair.
+        repair = f"(to repair it, run: {config.repair(on_windows=True)})"
+        start: Json = {"command": f"{prefix}\\{BACKSTOP}.exe", "args": [repair]}
+    elif _NEEDS_NO_QUOTES.fullmatch(path):
+        start = {"command": path, "args": []}
+    else:
+        start = {"command": f"exec {shlex.quote(path)}"}
     handler = {
         "type": "command",
-        **({"command": path, "args": []} if is_plain else {"command": f"exec {shlex.quote(path)}"}),
+        **start,
         "timeout": _SECONDS,
         **({} if config.observe else {"onFailure": "block"}),
     }
@@ -51,6 +78,9 @@ def runtime_of(handler: Json) -> str | None:
     command = lookup(handler, "command")
     if not isinstance(command, str) or BACKSTOP not in command:
         return None
+    if windows_paths.is_absolute(command):
+        folder, _, name = windows_paths.as_machine_path(windows_paths.slashed(command)).rpartition("/")
+        return folder if name == f"{BACKSTOP}.exe" else None
     try:
         (path,) = shlex.split(command.removeprefix("exec "))
     except ValueError:

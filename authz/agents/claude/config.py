@@ -19,10 +19,9 @@ class Config(NamedTuple):
     observe: bool = False
     baseline: bool = True
 
-    @property
-    def repair(self) -> str:
+    def repair(self, on_windows: bool) -> str:
         """The command that puts a damaged deployment right, and keeps these choices."""
-        command = "sudo lastword deploy" if self.managed else "lastword deploy --user"
+        command = f"{'sudo ' * (not on_windows)}lastword deploy" if self.managed else "lastword deploy --user"
         return f"{command}{' --observe' * self.observe}{' --no-baseline' * (not self.baseline)} --apply"
 
     def text(self) -> str:

@@ -137,7 +137,12 @@ class ClaudeCode(Agent):
             ".claude/settings.local.json",
         ):
             yield "claude-settings", path
-        for folder in (managed, config, ".claude", "/opt"):
+        for folder in (
+            managed,
+            config,
+            ".claude",
+            "/c/Program Files" if self.files.system == "windows" else "/opt",
+        ):
             yield "lastword", f"{folder}/lastword"
         for folder in (self._plugins_folder(), *(mod.root for mod in self._installed_mods)):
             yield "mods", folder

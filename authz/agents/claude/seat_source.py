@@ -7,6 +7,7 @@ from pathlib import Path
 from authz.agents.claude import events
 from authz.agents.claude.config import Config
 from authz.agents.claude.wording import HALTED
+from chain import windows_paths
 
 ENTRY = "register.js"
 SPELLED = "spelled.js"
@@ -27,7 +28,7 @@ def _constants(command: Sequence[str], config: Config) -> str:
         "COMMAND": command,
         "MANAGED": config.managed,
         "OBSERVE": config.observe,
-        "REPAIR": config.repair,
+        "REPAIR": config.repair(on_windows=any(map(windows_paths.is_absolute, command))),
         "HALTED": HALTED,
         # Starts each line sent to the authorizer.
         "MARK": "!",

@@ -2,6 +2,7 @@
 
 `run.py --choose PREFIX` prints the name of the version to start, and `run.py MODULE ARG...` runs a module
 of this one. Any version may choose among the others, so the manifest and the pointer keep their formats.
+`run.py --start WORD...` does on Windows what `start.sh` does.
 It runs twice before each authorizer, and imports only what is built into Python.
 """
 
@@ -84,15 +85,44 @@ def choose(runtime: str, prefix: str = "", quiet_for: float = 0) -> str | None:
     return None
 
 
+def _start(own: str, words: list[str]) -> None:
+    is_run = words[:1] == ["run"]
+    prefix, *command = words[1:] if is_run else ["", "authz.deploy.manage", *words]
+    runtime = os.path.dirname(os.path.dirname(own))
+    name = os.path.basename(own)
+    # The program that led here is written last, and to look at every file is slow on Windows.
+    is_in_force = name == pointed_at(runtime) and name.startswith(prefix)
+    if (chosen := name if is_in_force else choose(runtime, prefix)) is None:
+        sys.exit(
+            f"lastword: no whole runtime is in {runtime}. Repair it with `lastword deploy --apply` "
+            "(--user for a personal one), or the bundle's `install`."
+        )
+    if chosen != name:
+        import subprocess
+
+        other = os.path.join(runtime, VERSIONS, chosen)
+        program = [f"{other}/python/python.exe", "-I", "-S", "-B", f"{other}/run.py"]
+        sys.exit(subprocess.call([*program, *command], stdin=0, stdout=1, stderr=2))
+    sys.argv[1:] = command[1:]
+    _run(own, command[0])
+
+
 def _run(version: str, module: str) -> None:
     import gc
     import runpy
 
-    # Held until the process ends, so that this version is not cleaned up. On Windows, open is enough.
-    held = os.open(os.path.join(version, MANIFEST), os.O_RDONLY)
-    if sys.platform != "win32":
+    # Held until the process ends, so that this version is not cleaned up.
+    if sys.platform == "win32":
+        import _winapi
+
+        # Open is enough. Sharing it in full lets a removal move it.
+        _winapi.CreateFile(
+            os.path.join(version, MANIFEST), _winapi.GENERIC_READ, 7, 0, _winapi.OPEN_EXISTING, 0, 0
+        )
+    else:
         import fcntl
 
+        held = os.open(os.path.join(version, MANIFEST), os.O_RDONLY)
         try:  # noqa: SIM105 (contextlib is not built in)
             fcntl.flock(held, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except OSError:
@@ -119,5 +149,7 @@ if __name__ == "__main__":
     own = os.path.dirname(os.path.abspath(__file__))
     if sys.argv[1] == "--choose":
         print(choose(os.path.dirname(os.path.dirname(own)), sys.argv[2], _QUIET_SECONDS) or "")
+    elif sys.argv[1] == "--start":
+        _start(own, sys.argv[2:])
     else:
         _run(own, sys.argv.pop(1))

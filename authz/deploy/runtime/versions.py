@@ -35,6 +35,10 @@ _LINKS = ".links"
 _BINARY = re.compile(r"(python|lib)/bin/[^.]+|python/lib/[^/]+|.*\.(so|dylib|dll|pyd|exe)(\.\d+)*")
 
 
+def program_named(script: str, system: str) -> str:
+    return f"{script}.exe" if system == "windows" else script
+
+
 def is_binary(name: str) -> bool:
     return bool(_BINARY.fullmatch(name))
 
@@ -58,7 +62,7 @@ def write(tree: Tree, folder: Path) -> None:
         else:
             shutil.copyfile(content, file)
         lines.append(f"{file.stat().st_size} {digest_of(content)} {name}\n")
-        if is_binary(name):
+        if is_binary(name) and PROGRAMS["windows"] not in tree:
             file.chmod(0o755)
             # `cp -a` replaces a file that has two links. Any other it overwrites, under whoever runs it.
             with suppress(OSError):
@@ -95,7 +99,7 @@ def prove(version: Path) -> None:
     """Raises InputError unless this copy starts, imports all that it may need, and denies the canary."""
     program = version / PROGRAMS["windows" if sys.platform == "win32" else "linux"]
     env = dict.fromkeys(("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH"), str(version / "python/lib"))
-    env |= {name: os.environ[name] for name in ("SYSTEMROOT",) if name in os.environ}
+    env |= {name: os.environ[name] for name in ("SYSTEMROOT", "TEMP", "USERNAME") if name in os.environ}
     command = [str(program), "-I", "-S", "-B", str(version / LAUNCHER), SELF_TEST]
     try:
         done = subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=120)

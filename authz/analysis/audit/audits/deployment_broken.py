@@ -24,7 +24,11 @@ def audit(context: Context) -> Iterator[Finding]:
             confirmed=False,
         )
     target, origin = Target(machine, "managed"), settings.origin(HOST_POLICY, scope="managed")
-    is_ours = origin and origin.file == target.settings_file and settings.managed.get(HOST_POLICY) == "merge"
+    is_ours = (
+        origin
+        and origin.file == target.shown(target.settings_file)
+        and settings.managed.get(HOST_POLICY) == "merge"
+    )
     if origin and is_ours and has_own_policy(target, settings):
         yield Finding(
             "medium",
