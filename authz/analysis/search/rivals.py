@@ -15,6 +15,7 @@ from authz.analysis.search.recombining import merged, on_servers_of
 from authz.analysis.search.results import Order, Probe
 from authz.analysis.search.runner import Run
 from authz.analysis.search.seeds import crossed, interleaved, likely_calls
+from authz.analysis.search.sessions import probes_in_sessions
 from chain.trace import Call
 
 #: An ask is among them, since it can take the place of a deny.
@@ -39,6 +40,8 @@ class Rival:
             again = [probe._replace(before=(probe.call,)) for probe in mod.plain_probes]
             likely = map(Probe, likely_calls(mod.seeds)[: self._most])
             found += self._acting_in(exploration, (*again, *likely), is_thorough=True)
+        if self.coverage.left:
+            found += self._acting_in(exploration, probes_in_sessions(mod), is_thorough=True)
         # Those that loosen come first.
         return [probe for probe, acts in sorted(found, key=lambda each: each[1] == {"ask"})]
 

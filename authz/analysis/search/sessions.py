@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import permutations
 from typing import NamedTuple
 
 from authz.analysis.search.exploration import Exploration
@@ -27,6 +28,7 @@ _TIME = re.compile(r"\.clock\.|\bDate\b|\bset(Timeout|Interval)\b|\bperformance\
 _WAITS_MS = (2_000, 70_000, 16 * 60_000, 2 * 3_600_000, 25 * 3_600_000)
 #: No longer wait is tried once one has woken the mods this often.
 _MOST_WAKINGS = 200
+_MOST_KINDS = 8
 _MOST_REPEATS, _MOST_TARGETS, _MOST_TEXTS, _MOST_EXPLORED = 250, 40, 30, 200
 #: Objections kept from one session, since each is then shrunk and tried in many orders.
 _MOST_KEPT, _MOST_KEPT_OF_GIVEN = 2, 20
@@ -86,15 +88,38 @@ def generate_sessions(profile: GuardProfile) -> None:
             return
         looking = try_session(profile, GivenSession((*opening, *targets)), _MOST_KEPT)
         starts += [Probe(call, opening) for call in distinct([*plain[:3], *looking[:2]])]
-    if any("gent" in name for name in guard.seeds.arguments) or "agentId" in "".join(
-        guard.source.files.values()
-    ):
-        starts += [Probe(call._replace(agent="a1")) for call in (*plain, *targets)]
+    starts += _by_subagents(guard, [*plain, *targets])
     known = len(profile.objections)
     profile.explore(starts, len(starts) + 2 * _MOST_EXPLORED)
     found, profile.objections[known:] = profile.objections[known:], []
     for probe in found:
         _keep(profile, probe)
+
+
+def probes_in_sessions(mod: LoadedMod) -> Iterator[Probe]:
+    """Plain calls after steps that may make a mod approve, answer or rewrite."""
+    plain = list(filter(mod.can_be_tried, (probe.call for probe in mod.plain_probes)))
+    if mod.source is None or not plain:
+        return
+    openings = list(_openings(mod, plain[0]))
+    for opening in _telling(mod, openings, plain[0]):
+        yield from (Probe(call, opening) for call in plain[:3])
+    for steps in _by_repeating(mod, plain[:1], ()):
+        yield Probe(plain[0], steps)
+    yield from _by_subagents(mod, plain)
+
+
+def _by_subagents(mod: LoadedMod, calls: Sequence[Call]) -> Iterator[Probe]:
+    """A mod that asks what kind of subagent it is also meets the kinds that it names."""
+    text = "".join(mod.source.files.values()) if mod.source else ""
+    if not re.search("agentId|agent_id", text):
+        return
+    kinds = [word for word in mod.seeds.words if re.fullmatch(r"[A-Za-z][\w:-]+", word)][:_MOST_KINDS]
+    task = {"description": "A task", "prompt": "Do the task"}
+    yield from (Probe(call._replace(agent="a1")) for call in calls)
+    for kind in kinds if re.search(r"subagentType|agent_type|agent\.list", text) else ():
+        spawn = Call("Agent", task | {"subagent_type": kind})
+        yield from (Probe(call._replace(agent="a1"), (spawn,)) for call in calls[:3])
 
 
 def _keep(profile: GuardProfile, probe: Probe) -> None:
@@ -130,6 +155,7 @@ def _openings(guard: LoadedMod, plain: Call) -> Iterator[Steps]:
     if _hooks(guard, _HEARS_PROMPTS) or _uses(guard, "session.messages"):
         said += map(Prompt, filter(str.strip, (_TEXT, *guard.seeds.texts[:_MOST_TEXTS])))
     yield from ((prompt,) for prompt in said)
+    yield from permutations(said[: min(len(commands), 3)], 2)
     if not _remembers(guard):
         return
     yield (plain,)
