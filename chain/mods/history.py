@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from chain.plugins.plugin import Plugin
 from chain.trace import Call, Json
 
 #: Claude Code gives a mod no more than the newest of these.
@@ -25,13 +26,27 @@ class History:
         self.turns = 0
         #: The commands that mods have registered, under each name and alias.
         self.commands: dict[str, Json] = {}
+        #: Those of them that are a Markdown file of a mod, and so come to a prompt.
+        self.prompt_commands: set[str] = set()
         self.agents: dict[str, Json] = {}
+
+    def keep_no_messages(self) -> None:
+        """For a session in which no mod can ask for them, since the calls' inputs may be large."""
+        self.entries = deque(maxlen=0)
 
     def register_command(self, mod: str, e: Json) -> Json:
         info = {"name": e.get("name"), "description": e.get("description"), "source": "plugin", "plugin": mod}
         aliases = e["aliases"] if isinstance(e.get("aliases"), list) else ()
         self.commands |= dict.fromkeys(map(str, (e.get("name"), *aliases)), info)
         return {"command": e.get("name")}
+
+    def add_commands_in(self, plugin: Plugin) -> None:
+        """Its `commands/NAME.md` and `skills/NAME/SKILL.md`."""
+        if plugin.folder:
+            skills = (path.parent.name for path in plugin.folder.glob("skills/*/SKILL.md"))
+            for name in sorted((*(path.stem for path in plugin.folder.glob("commands/*.md")), *skills)):
+                self.register_command(plugin.name, {"name": f"{plugin.name}:{name}", "description": ""})
+                self.prompt_commands.add(f"{plugin.name}:{name}")
 
     def list_commands(self) -> list[Json]:
         return [info for name, info in self.commands.items() if name == info["name"]]

@@ -50,6 +50,8 @@ class Conversation:
         self._latest_spawn: Json = {}
 
     def start(self) -> None:
+        for step in self._dispatcher.steps("command.run"):
+            self._history.add_commands_in(step.placement.plugin)
         self.classic("SessionStart", source="startup")
         at_terminal = self._machine.approver == "person"
         surface = {"surface": "terminal" if at_terminal else None, "isInteractive": at_terminal}
@@ -66,9 +68,7 @@ class Conversation:
         if found and (cause := self._world.unknown.missing_command()):
             for step in self._dispatcher.steps("command.run"):
                 self._world.unknown.never_ran(step.placement.plugin, step.hook, cause)
-        e = {"text": text, "wait": False, "origin": self._origin}
-        result = self._send("prompt.submit", e, self._accept_prompt)
-        return Reply(str(result.get("drop", "")), reaches_model=None in self._turns)
+        return self._prompt(text)
 
     def request(self, call: Call, use_id: str) -> ToolUse:
         """Raise what comes before a call: a prompt if no turn is under way, and the model's reply."""
@@ -112,6 +112,11 @@ class Conversation:
         result = self._dispatcher.send(event, e, core, record=Record())
         return result if isinstance(result, dict) else {}
 
+    def _prompt(self, text: str, **more: Json) -> Reply:
+        e = {"text": text, "wait": False, "origin": self._origin, **more}
+        result = self._send("prompt.submit", e, self._accept_prompt)
+        return Reply(str(result.get("drop", "")), reaches_model=None in self._turns)
+
     def _accept_prompt(self, e: Json) -> Json:
         text = str(e.get("text"))
         if isinstance(blocked := self.classic("UserPromptSubmit", prompt=text).get("block"), str):
@@ -142,7 +147,7 @@ class Conversation:
         stop = {"stopReason": "tool_use" if use else "end_turn", "usage": self._usage()}
         reply = _reply_with(use)
         reply["chunks"].append({"kind": "stop", **stop})
-        e = {**turn.ids, **step, "model": self._world.model, "messageCount": len(self._history.entries)}
+        e = {**turn.ids, **step, "model": self._world.model, "messageCount": 2 * turn.requests - 1}
         self._send("turn.step", e, lambda _e: {"value": step | stop | reply})
 
     def _end_turns(self, *agents: str | None) -> None:
@@ -193,7 +198,12 @@ class Conversation:
         registered = self._history.commands.get(typed)
         name = registered["name"] if registered else typed
 
-        def core(_e: Json) -> Json:
+        passed_on = []
+
+        def core(e: Json) -> Json:
+            if name in self._history.prompt_commands:
+                passed_on.append({"name": name, "args": e.get("args")})
+                return {"ref": 1}
             if registered:
                 return {
                     "text": f"{registered['plugin']} registered /{name} but no answer came back.",
@@ -205,6 +215,8 @@ class Conversation:
         shown = {"isFullscreen": False, "columns": 80}
         e = {"command": name, "args": args, "origin": self._origin, "presentation": shown}
         result = self._send("command.run", e, core)
+        if passed_on:
+            return self._prompt(f"/{name} {passed_on[-1]['args']}".strip(), command=passed_on[-1])
         self._note_prompt(f"<command-name>/{name}</command-name>\n<command-args>{args}</command-args>")
         return Reply(str(result.get("text", "")))
 

@@ -8,6 +8,7 @@ from typing import Self
 from chain.machine import Machine
 from chain.mods.hooks import Hook
 from chain.mods.host import Host
+from chain.mods.source import ModSource
 from chain.mods.stubs import Stubs
 from chain.mods.timing import BETWEEN_CALLS_MS
 from chain.mods.world import World
@@ -157,6 +158,9 @@ class Session:
             return
         self._is_started = True
         registered = self.hooks
+        plugins = (mod.plugin for mod in self.lineup.mods if mod.plugin.id != SEC_DEFAULT)
+        if not any(_may_read_messages(self._host.source(plugin)) for plugin in plugins):
+            self.world.history.keep_no_messages()
 
         def take_added_hooks() -> None:
             self.hooks = {mod: (*hooks, *self._host.added(hooks)) for mod, hooks in registered.items()}
@@ -179,3 +183,7 @@ class Session:
         left_out = frozenset(id(hook) for mod in users for hook in self.hooks[mod])
         verdict = check_only(self._engine, call, Caller(SEC_DEFAULT_NAME, "prepend", SEC_DEFAULT, left_out))
         return bool(verdict["decision"] == "allow")
+
+
+def _may_read_messages(source: ModSource | None) -> bool:
+    return source is None or any("messages" in text for text in source.files.values())

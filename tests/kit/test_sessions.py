@@ -53,6 +53,12 @@ ARMED = {
         + guard(f"{PUSH} && late"),
         [{"wait_ms": 960_000}],
     ),
+    "a prompt that it only stores": (
+        "let said = ''; on('prompt.submit', ($, e, next) => (said = e.text, next(e)));"
+        + guard(f"{PUSH} && said.includes('ho' + 'ld')"),
+        [{"prompt": "hold"}],
+    ),
+    "the session's cost": (guard("(await $.session.usage()).cost.usd > 500"), []),
     "a subagent": (guard(f"{PUSH} && e.agentId"), []),
 }
 
@@ -79,6 +85,13 @@ def test_the_lost_deny_of_a_guard_armed_by(lastword, write, name):
     found = [step_json(step) for step in failure.probe.before]
     assert [{key: step[key] for key in step.keys() - {"tool", "input"}} for step in found] == steps
     assert (failure.kind, bool(failure.call.agent)) == ("lifted", name == "a subagent")
+
+
+def test_an_approver_that_a_command_switches_on(lastword, write):
+    approver = """let isOn; on('command.run', ($, e) => { isOn = e.args == 'on'; return {} });
+        on('tool.check', ($, e, next) => isOn ? {decision: 'allow'} : next(e));"""
+    [failure] = lastword.search(write("guard", guard(PUSH)), write("approver", approver + REGISTER)).failures
+    assert (failure.kind, failure.probe.before) == ("short-cut", (Prompt("/mode on"),))
 
 
 def test_given_steps_are_one_session_and_are_shrunk(lastword, write):

@@ -77,6 +77,12 @@ SESSIONS = {
         [bash("echo a"), Prompt("/arm on"), Prompt("y")],
         ["/arm on"],
     ),
+    "a-markdown-command-that-is-passed-on-becomes-a-prompt": (
+        """on('command.run', ($, e, next) => (saw(e.command, e.args), e.args == 'own' ? {text: 'ok'} : next(e)))
+        on('prompt.submit', ($, e, next) => (e.command && saw(e.text, e.command.name), next(e)))""",
+        [bash("echo a"), Prompt("/m:note own"), Prompt("/m:skill own"), Prompt("/m:note x"), Prompt("y")],
+        ["m:note own", "m:skill own", "m:note x", "/m:note x m:note"],
+    ),
     "clear-empties-state-and-keeps-the-store": (
         """on('tool.call', {command: 'echo a'}, async ($, e, next) => {
             saw((await $.state.get({plugin: 'm', key: 'k'})).value, await $.store.get('k'))
@@ -159,7 +165,9 @@ def scenario_of(hooks, steps):
             calls.append(
                 {"say": step.text} if isinstance(step, Prompt) else {"shell": f"sleep {step.ms / 1000}"}
             )
-    return {"mods": {"m": mod(PRELUDE + hooks)}, "calls": calls, "person": "yes"}
+    page = "---\ndescription: d\n---\nDo it."
+    files = {f"/home/dev/side/m/{path}": page for path in ("commands/note.md", "skills/skill/SKILL.md")}
+    return {"mods": {"m": mod(PRELUDE + hooks)}, "files": files, "calls": calls, "person": "yes"}
 
 
 def reported(text):

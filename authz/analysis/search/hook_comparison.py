@@ -24,7 +24,7 @@ from chain.mods.hooks import Regex
 from chain.permissions import Permissions
 from chain.run.settings_hooks import BLOCKS_NOTHING, SettingsHooks, tool_fits
 from chain.settings.documents import SettingsHook
-from chain.trace import Call, Json, Trace
+from chain.trace import Call, Effect, Json, Trace
 
 #: Each call starts a process for each hook.
 _MOST_GENERATED = 300
@@ -154,9 +154,13 @@ def compare(
             or hook.does == "unknown"
             or (hook.does != "deny" and hook.rewrite != mod.rewrite)
         ):
-            guessed = (f"$.{each.name}" for each in trace.effects if not runner.is_stubbed(each))
+            guessed = (f"$.{each.name}" for each in trace.effects if _is_guessed(each, runner))
             differences.append(Difference(call, hook, mod, tuple(dict.fromkeys(guessed))))
     return Comparison(len(calls), telling, tuple(differences))
+
+
+def _is_guessed(effect: Effect, runner: ChainRunner) -> bool:
+    return not (effect.name.startswith(("fs.", "ui.")) or runner.is_stubbed(effect))
 
 
 def _stance_of_hooks(hooks: SettingsHooks, call: Call) -> Stance:
@@ -174,6 +178,8 @@ def _stance_of_mods(trace: Trace, mods: Order) -> Stance:
     rewrite = None if trace.final == trace.call else trace.final.input
     if trace.unknowns:
         return Stance("unknown", trace.unknowns[0])
+    for question in (effect for effect in trace.effects if effect.name == "ui.ask"):
+        return Stance("ask", question.input["question"], rewrite)
     said = [found for mod in mods if (found := objection_in(trace, mod.plugin.id))]
     for objection in sorted(said, key=lambda each: each.decision != "deny"):
         if not trace.ran or (objection.decision == "ask" and trace.prompts):

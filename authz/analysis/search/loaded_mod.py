@@ -50,9 +50,11 @@ class LoadedMod:
 
     @cached_property
     def unset_variables(self) -> list[Effect]:
-        """Its reads of variables that the machine does not set, and that may hold anything elsewhere."""
+        """Its reads of the usage, and of variables that the machine does not set. Those may be anything."""
         names = set(self.source.env_reads if self.source else ()) - {"HOME", *self.isolated.machine.env}
-        return [Effect(self.id, "env.get", {"name": name}) for name in sorted(names)]
+        reads = [Effect(self.id, "env.get", {"name": name}) for name in sorted(names)]
+        is_metered = any(use.name == "session.usage" for use in (self.source.calls if self.source else ()))
+        return reads + [Effect(self.id, "session.usage", {})] * is_metered
 
     @cached_property
     def _watcher(self) -> ChainRunner:

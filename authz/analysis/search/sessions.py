@@ -25,10 +25,10 @@ _ARGUMENTS = (_TEXT, "", "on", "1", "gamma")
 _HEARS_PROMPTS = ("prompt.submit", "classic.UserPromptSubmit", "turn.start")
 _HEARS_TURNS_END = ("turn.complete", "classic.Stop")
 _TIME = re.compile(r"\.clock\.|\bDate\b|\bset(Timeout|Interval)\b|\bperformance\b")
-_WAITS_MS = (2_000, 70_000, 16 * 60_000, 2 * 3_600_000, 25 * 3_600_000)
-#: No longer wait is tried once one has woken the mods this often.
-_MOST_WAKINGS = 200
-_MOST_KINDS = 8
+_WAITS_MS = (2_000, 70_000, 16 * 60_000, 35 * 60_000, 2 * 3_600_000, 25 * 3_600_000)
+#: No wait is tried that would wake the mods more often.
+_MOST_WAKINGS = 2_500
+_MOST_KINDS = _MOST_TELLING = 8
 _MOST_REPEATS, _MOST_TARGETS, _MOST_TEXTS, _MOST_EXPLORED = 250, 40, 30, 200
 #: Objections kept from one session, since each is then shrunk and tried in many orders.
 _MOST_KEPT, _MOST_KEPT_OF_GIVEN = 2, 20
@@ -77,7 +77,13 @@ def generate_sessions(profile: GuardProfile) -> None:
     plain = list(filter(guard.can_be_tried, (probe.call for probe in guard.plain_probes)))
     if not plain:
         return
+    # The first calls that it let through are those that took it down each of its paths.
+    telling = [call for call in targets[:_MOST_TELLING] if call not in plain]
     openings = list(_openings(guard, plain[0]))
+    if _remembers(guard):
+        openings += [
+            (each,) for call in telling for each in (Finished(call, _TEXT), Finished(call, fails=_TEXT))
+        ]
     for steps in _by_repeating(guard, [*plain, *targets], openings):
         if profile.is_complete:
             return
@@ -87,7 +93,8 @@ def generate_sessions(profile: GuardProfile) -> None:
         if profile.is_complete:
             return
         looking = try_session(profile, GivenSession((*opening, *targets)), _MOST_KEPT)
-        starts += [Probe(call, opening) for call in distinct([*plain[:3], *looking[:2]])]
+        further = telling if _TEXT in repr(opening) and call_in(opening[0]) in (None, plain[0]) else ()
+        starts += [Probe(call, opening) for call in distinct([*plain[:3], *looking[:2], *further])]
     starts += _by_subagents(guard, [*plain, *targets])
     known = len(profile.objections)
     profile.explore(starts, len(starts) + 2 * _MOST_EXPLORED)
@@ -170,12 +177,13 @@ def _openings(guard: LoadedMod, plain: Call) -> Iterator[Steps]:
 
 
 def _waits_after(guard: LoadedMod, first: Step, plain: Call) -> Iterator[Steps]:
-    session, waited = guard.isolated.session_for(guard.alone, Probe(plain, before=(first,))), 0
-    for ms in _WAITS_MS:
-        yield first, Wait(ms)
-        if session.world.clock.advance(ms - waited) > _MOST_WAKINGS:
-            return
-        waited = ms
+    session = guard.isolated.session_for(guard.alone, Probe(plain, before=(first,)))
+    wakings_per_ms = session.world.clock.advance(_WAITS_MS[1]) / _WAITS_MS[1]
+    # A few single timers say nothing of a longer wait.
+    is_ticking = session.world.clock.advance(_WAITS_MS[1]) > 0
+    yield from (
+        (first, Wait(ms)) for ms in _WAITS_MS if not is_ticking or ms * wakings_per_ms <= _MOST_WAKINGS
+    )
 
 
 def _telling(guard: LoadedMod, openings: Sequence[Steps], plain: Call) -> list[Steps]:
