@@ -78,7 +78,7 @@ SESSIONS = {
         ["/arm on"],
     ),
     "a-markdown-command-that-is-passed-on-becomes-a-prompt": (
-        """on('command.run', ($, e, next) => (saw(e.command, e.args), e.args == 'own' ? {text: 'ok'} : next(e)))
+        """on('command.run', ($, e, next) => (saw(e.command, e.args), e.args == 'own' ? {} : next(e)))
         on('prompt.submit', ($, e, next) => (e.command && saw(e.text, e.command.name), next(e)))""",
         [bash("echo a"), Prompt("/m:note own"), Prompt("/m:skill own"), Prompt("/m:note x"), Prompt("y")],
         ["m:note own", "m:skill own", "m:note x", "/m:note x m:note"],

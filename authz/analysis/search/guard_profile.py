@@ -10,7 +10,7 @@ from authz.analysis.search.exploration import Exploration
 from authz.analysis.search.loaded_mod import LoadedMod
 from authz.analysis.search.losses import LossDetector
 from authz.analysis.search.objections import Objection, failure_in, objection_in
-from authz.analysis.search.results import Order, Probe
+from authz.analysis.search.results import Order, Probe, note_unknowns
 from authz.analysis.search.runner import ChainRunner
 from authz.analysis.search.seeds import distinct, interleaved, key_of, plain_call
 from authz.analysis.search.shrink import fewest
@@ -43,7 +43,7 @@ class GuardProfile:
         self.passed: list[Call] = []
         self.with_effects: list[Probe] = []
         self.effects: list[Effect] = []
-        self.unknowns: dict[str, None] = {}
+        self.unknowns: dict[str, str] = {}
         self.coverage = BranchCoverage(guard, OBJECTING)
         self._exploration = Exploration(guard)
         self._covered: set[Place | None] = set()
@@ -181,7 +181,7 @@ class GuardProfile:
     def _note(self, probe: Probe, trace: Trace, calls: Sequence[Call], at: int) -> bool:
         """Record what the guard did with a probe, and return whether the hook itself objected."""
         said = objection_in(trace, self.guard.id)
-        self.unknowns |= dict.fromkeys(trace.unknowns)
+        note_unknowns(self.unknowns, trace)
         if said and said.failure:
             self.caught.append((probe, said))
         elif said:

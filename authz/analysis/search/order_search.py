@@ -46,8 +46,8 @@ class OrderSearch(Search):
 
     @property
     def unknowns(self) -> tuple[str, ...]:
-        alone = (text for profile in self.profiles for text in profile.unknowns)
-        return tuple(dict.fromkeys((*alone, *self._unknowns)))
+        alone = {key: text for profile in self.profiles for key, text in profile.unknowns.items()}
+        return tuple((self._unknowns | alone).values())
 
     @property
     def coverage(self) -> Coverage:

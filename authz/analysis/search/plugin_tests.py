@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from authz.analysis.calls import step_from
+from authz.analysis.search.seeds import Seeds, plain_call
 from authz.analysis.search.sessions import GivenSession
 from chain.errors import InputError, Place
 from chain.machine import Machine
@@ -19,6 +20,7 @@ from chain.mods.stubs import Stub
 from chain.plugins import Placement, Plugin
 from chain.run.session import Session
 from chain.steps import call_in
+from chain.tools import BUILT_IN
 from chain.trace import Json
 
 _KIT, _RECORDER, _ENTRY = "claude-code/testing", "<recorder>", "<entry>"
@@ -88,6 +90,11 @@ def _recorded(plugin: Plugin, folder: Path, entry: str, host: Host) -> Iterator[
 def _session(test: Json, plugin: Plugin, place: Place) -> Iterator[GivenSession]:
     steps = []
     for written in test["steps"]:
+        # A test gives only the arguments that its mod reads, and Claude Code refuses a call without the rest.
+        if (tool := str(written.get("tool"))) in BUILT_IN and isinstance(written.get("input"), dict):
+            written["input"] = {**plain_call(tool, Seeds()).input, **written["input"]}
+        if tool == "PowerShell":
+            continue  # The machines of a test do not offer it.
         try:
             steps.append(step_from(written, place))
         except InputError:

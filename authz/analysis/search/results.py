@@ -1,10 +1,11 @@
 """The search's inputs and results: probes, losses, failures and the report."""
 
+import json
 from typing import Literal, NamedTuple
 
 from chain.errors import Place
 from chain.mods.source.summary import Misread
-from chain.mods.stubs import Stub
+from chain.mods.stubs import Stub, stubs_for
 from chain.plugins import Placement
 from chain.steps import Step
 from chain.trace import Call, Decision, Trace
@@ -190,6 +191,13 @@ class Report(NamedTuple):
         return self.tested and not (
             self.failures or self.failed_cases or self.unknowns or any(gap.is_at_risk for gap in self.gaps)
         )
+
+
+def note_unknowns(noted: dict[str, str], trace: Trace) -> None:
+    """Keep each of a trace's unknowns once, with the first stub that would answer it."""
+    for text in trace.unknowns:
+        stubs = (json.dumps(stub) for stub in stubs_for(trace) if f"$.{stub['call']}`" in text)
+        noted.setdefault(text, next((f"{text}. Fill in {stub}" for stub in stubs), text))
 
 
 def names(order: Order) -> list[str]:

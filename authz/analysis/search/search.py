@@ -12,7 +12,7 @@ from authz.analysis.search import orders
 from authz.analysis.search.guard_profile import GuardProfile
 from authz.analysis.search.loaded_mod import LoadedMod
 from authz.analysis.search.losses import LossDetector
-from authz.analysis.search.results import Failure, Loss, Order, Probe
+from authz.analysis.search.results import Failure, Loss, Order, Probe, note_unknowns
 from authz.analysis.search.runner import ChainRunner, Run
 from authz.analysis.search.shrink import shrink
 from authz.analysis.search.stubs import is_likely
@@ -35,7 +35,7 @@ class Search:
         self.runners, self.mods = runners, mods
         self._failures: dict[_Cause, Failure] = {}
         self._orders: set[tuple[str, ...]] = set()
-        self._unknowns: dict[str, None] = {}
+        self._unknowns: dict[str, str] = {}
 
     @cached_property
     def isolated(self) -> ChainRunner:
@@ -62,7 +62,7 @@ class Search:
         for runner in self.runners:
             every_run += (runs := list(runner.run_all(order, [case.probe for case in cases])))
             for case, run in zip(cases, runs, strict=True):
-                self._unknowns |= dict.fromkeys(run.trace.unknowns)
+                note_unknowns(self._unknowns, run.trace)
                 for detector in case.detectors:
                     is_new = partial(self._is_new, runner, detector, case.probe)
                     if loss := detector.confirmed_loss(runner, order, run, whole, is_wanted=is_new):

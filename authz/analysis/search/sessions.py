@@ -9,7 +9,7 @@ from authz.analysis.search.exploration import Exploration
 from authz.analysis.search.guard_profile import GuardProfile
 from authz.analysis.search.loaded_mod import LoadedMod
 from authz.analysis.search.objections import objection_in
-from authz.analysis.search.results import Probe
+from authz.analysis.search.results import Probe, note_unknowns
 from authz.analysis.search.seeds import distinct, likely_calls
 from authz.analysis.search.shrink import fewest_steps
 from chain.mods.source.literals import literals_in
@@ -54,7 +54,7 @@ def try_session(profile: GuardProfile, session: GivenSession, most: int = _MOST_
         guard.isolated.runs += bool(trace)
         if trace is None:
             continue
-        profile.unknowns |= dict.fromkeys(trace.unknowns)
+        note_unknowns(profile.unknowns, trace)
         looking += [trace.call] if trace.effects else []
         said = objection_in(trace, guard.id)
         if not said or said.failure or len(kinds) >= most:
