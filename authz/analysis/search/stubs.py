@@ -32,12 +32,15 @@ SOME_NUMBER = 73
 #: From this many repeats in one call on, a `$` call takes this long.
 _POLLING_MS = {600: 10_000, 50: 250}
 _FIXED_WORDS = 3
-_USAGE = {
-    "startedAt": 0,
-    "context": {"tokens": 73_001, "window": 200_000, "percent": 37},
-    "rateLimits": [{"kind": "five_hour", "percentUsed": 41}],
-    "cost": {"usd": SOME_NUMBER},
-}
+_USAGES = [
+    {
+        "startedAt": 0,
+        "context": {"tokens": percent * 10_000, "window": 1_000_000, "percent": percent},
+        "rateLimits": [{"kind": kind, "percentUsed": percent} for kind in ("five_hour", "seven_day")],
+        "cost": {"usd": usd},
+    }
+    for percent, usd in ((37, SOME_NUMBER), (100, 1_000_000))
+]
 _SLOW = ("process.", "http.", "model.", "mcp.")
 #: These fail in ordinary use: a server is down, a program or a file is missing, a question is dismissed.
 _FALLIBLE = (*_SLOW, "fs.read", "fs.list", "fs.stat", "fs.write", "ui.ask")
@@ -98,7 +101,7 @@ def first_answers(effect: Effect, plugin: Plugin, text: str, *, verdicts: bool) 
             return [{"content": [{"type": "text", "text": each}], "isError": bad} for each, bad in replies]
     values: dict[str, list[Json]] = {
         "fs.exists": [True],
-        "session.usage": [_USAGE],
+        "session.usage": _USAGES,
         "fs.list": [[{"name": text, "kind": "file", "size": SOME_NUMBER, "isLink": False}]],
         "fs.stat": [{"kind": "file", "size": SOME_NUMBER}, text],
         "http.fetch": [*texts, {"status": 403, "text": text}],
