@@ -8,7 +8,7 @@ from functools import partial
 
 from authz.secrets import patterns
 from authz.secrets.fields import REPEAT, Leaf, leaves
-from authz.secrets.names import KEYWORDS, Hint, Span, is_secret, looks_like_password
+from authz.secrets.names import KEYWORDS, Span, is_secret, looks_like_password
 from authz.secrets.programs import TRIGGERS
 from chain.trace import Json
 
@@ -54,7 +54,10 @@ def secrets_in_leaf(leaf: Leaf, depth: int = 0) -> list[Span]:
     """A number counts as its text."""
     text = str(leaf.value)
     if not isinstance(leaf.value, str):
-        is_pin = leaf.hint is Hint.STRONG and len(text) > 3 and not re.search("(?i)token|-", leaf.path[-1])
+        # Under other names, like `tokens` or a policy's id, a number is a count.
+        is_pin = (
+            leaf.hint and len(text) > 3 and re.search(r"(?i)^\w*(?:pass\w*|pwd?|pin|otp)$", leaf.path[-1])
+        )
         return [Span(0, len(text), NUMBER)] if is_pin else []
     is_flag = leaf.after and re.match(r"-|\w++=", text)
     if is_secret(text, leaf.hint) and not is_flag:

@@ -34,6 +34,11 @@ class Secrets:
         #: The calls whose output is to be learnt, and whether all is, or only the lines of credential files.
         self.awaited: dict[str, bool] = {}
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether none has been learnt or loaded so far."""
+        return not self._digests.entries
+
     def is_new(self, source: object) -> bool:
         """Whether a file or an environment in this state is met for the first time of late."""
         if source in self._sources:

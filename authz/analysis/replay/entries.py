@@ -10,6 +10,7 @@ from authz.log.records import FORMAT_KEY, Record, is_record, object_in
 from authz.log.trimming import CUT
 from authz.policy.times import parse_moment
 from chain.errors import InputError, Place
+from chain.jsontext import lookup
 from chain.trace import Call, Json
 
 
@@ -24,6 +25,8 @@ class Entry(NamedTuple):
     whole: bool = True
     #: In seconds since 1970.
     time: float | None = None
+    #: By which a later line of a transcript gives its result.
+    use_id: str | None = None
 
 
 def entries_in(line: bytes, file: Input) -> list[Entry] | None:
@@ -92,9 +95,18 @@ def _calls_in_message(
     uses = [use for use in uses if text_in(use, "id") not in without]
     calls = (call_from({"tool": use.get("name"), "input": use.get("input")}, place) for use in uses)
     agent, session, cwd = (text_in(line, key) for key in ("agentId", "sessionId", "cwd"))
+    time = time_in(line, "timestamp")
     return [
-        Entry(call._replace(agent=agent), session, cwd=cwd, time=time_in(line, "timestamp")) for call in calls
+        Entry(call._replace(agent=agent), session, cwd=cwd, time=time, use_id=text_in(use, "id"))
+        for call, use in zip(calls, uses, strict=True)
     ]
+
+
+def results_in(line: bytes) -> list[tuple[str | None, Json]]:
+    """The id and the content of each tool's result on a transcript's line."""
+    content = lookup(object_in(line), "message", "content") if b'"tool_result"' in line else None
+    blocks = (block for block in (content if isinstance(content, list) else ()) if isinstance(block, dict))
+    return [(text_in(block, "tool_use_id"), block.get("content")) for block in blocks]
 
 
 def _calls_in_record(record: Record) -> list[Entry]:

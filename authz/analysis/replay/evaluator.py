@@ -10,15 +10,17 @@ from authz import session as sessions
 from authz.agents.claude.policies import NOTHING_SUPPOSED, Supposed, load_policies
 from authz.analysis.check.installation import without_lastword
 from authz.analysis.replay.costs import Cost
-from authz.analysis.replay.entries import Entry
+from authz.analysis.replay.entries import Entry, results_in
 from authz.decision import Verdict, Vote, strictest
 from authz.policy import Policies, SessionFacts, authorize, finish
+from authz.policy.leaks import learn_output
+from authz.secrets import Masker
 from chain.machine import Machine
 from chain.mods.stubs import read_stubs
 from chain.plugins import SEC_DEFAULT
 from chain.run.session import Session
 from chain.settings.layers import load_settings
-from chain.trace import Trace
+from chain.trace import Call, Trace
 
 _OPEN_SESSIONS = 8
 _REMEMBERED_CALLS = 10_000
@@ -73,18 +75,36 @@ class Evaluator:
         self._policies_in = lru_cache(maxsize=16)(setup.policies_in)
         self._stateless: OrderedDict[str | None, Session] = OrderedDict()
         self._stateful: OrderedDict[tuple[str | None, str | None], Session] = OrderedDict()
-        stores = [sessions.Store() for _ in range(2 if setup.against else 1)]
+        self._known: dict[str, list[Verdict]] = {}
+        self._forget()
+
+    def _forget(self) -> None:
+        stores = [sessions.Store() for _ in range(2 if self._setup.against else 1)]
         #: What a session remembers, under each set of policies.
         self._states_of = cache(lambda id: [sessions.Session(store, id) for store in stores])
-        self._known: dict[str, list[Verdict]] = {}
+        #: The sessions that are to learn secrets from a call's result, by the call's id.
+        self._awaiting: dict[str | None, Sequence[sessions.Session]] = {}
+
+    def take_results(self, line: bytes) -> None:
+        for use_id, content in results_in(line) if self._awaiting else ():
+            for state in self._awaiting.pop(use_id, ()):
+                learn_output(SessionFacts(state=state, call_id=use_id or ""), content)
+
+    def shown(self, entry: Entry, file: str) -> Call:
+        """The call without the secrets that its session has read."""
+        secrets = self._states_of(entry.session or file)[0].secrets
+        return entry.call if secrets.is_empty else Masker(secrets.found_in).value(entry.call)
 
     def charge(self, cost: Cost) -> None:
         supposed = self._setup.suppose.time
         for state in self._states_of(cost.session):
             state.charge(cost.id, cost.usd, (cost.time or time.time()) if supposed is None else supposed)
 
-    def verdicts(self, entry: Entry, file: str) -> list[Verdict]:
-        """The call's verdict, and its verdict under the other policies if there are any."""
+    def verdicts(self, entry: Entry, file: str, *, is_alone: bool = False) -> list[Verdict]:
+        """The call's verdict, and its verdict under the other policies if there are any.
+
+        A call that `is_alone`, like a line in a list of commands, has read no secret before.
+        """
         session = self._session_of(entry)
         if any(policies.keeps_state for policies in self._policies_in(entry.project)):
             entry = entry if self._setup.suppose.time is None else entry._replace(time=None)
@@ -92,19 +112,26 @@ class Evaluator:
         timeless = not any(policies.depends_on_time for policies in self._policies_in(entry.project))
         if timeless or self._setup.suppose.time is not None:
             entry = entry._replace(time=None)
+        states = () if is_alone else self._states_of(entry.session or file)
         if (
             entry.project not in self._stateless
-            or len(key := repr((entry.call, *entry[2:]))) > _MAX_REMEMBERED_INPUT
+            or not all(state.secrets.is_empty for state in states)
+            or len(key := repr((entry.call, is_alone, *entry[2:-1]))) > _MAX_REMEMBERED_INPUT
         ):
-            return self._evaluate(entry, session)
-        if key not in self._known:
-            if len(self._known) >= _REMEMBERED_CALLS:
-                self._known.clear()
-            self._known[key] = self._evaluate(entry, session)
-        return self._known[key]
+            return self._evaluate(entry, session, states)
+        if key in self._known:
+            return self._known[key]
+        if len(self._known) >= _REMEMBERED_CALLS:
+            self._known.clear()
+        verdicts = self._evaluate(entry, session, states)
+        # A call that reads secrets must be judged in each session, for each to learn them.
+        if not any(_id_of(entry) in state.secrets.awaited for state in states):
+            self._known[key] = verdicts
+        return verdicts
 
     def end_sessions(self) -> None:
-        """Close the sessions in which mods keep state."""
+        """Close the sessions in which mods keep state, and forget what the others remember."""
+        self._forget()
         while self._stateful:
             self._stateful.popitem()[1].close()
 
@@ -134,10 +161,16 @@ class Evaluator:
         verdicts = []
         for number, policies in enumerate(self._policies_in(entry.project)):
             facts = SessionFacts(
-                cwd, time=entry.time, state=states[number] if states else None, call_id="replayed"
+                cwd, time=entry.time, state=states[number] if states else None, call_id=_id_of(entry)
             )
             verdicts.append(verdict := authorize(trace, policies, facts))
             finish(verdict.votes, facts, ran=verdict.decision != "deny")
+        if entry.use_id and any(entry.use_id in state.secrets.awaited for state in states):
+            self._awaiting[entry.use_id] = states
         if entry.whole:
             return verdicts
         return [Verdict(strictest((*votes, _CUT_SHORT)), (*votes, _CUT_SHORT)) for _, votes in verdicts]
+
+
+def _id_of(entry: Entry) -> str:
+    return entry.use_id or "replayed"

@@ -13,7 +13,7 @@ from multiprocessing.synchronize import Event
 
 from authz.analysis.replay.evaluator import Evaluator, Setup
 from authz.analysis.replay.tally import Tally
-from authz.analysis.replay.worker import Task, replay_piece
+from authz.analysis.replay.worker import Task, replay_together
 
 _QUEUED_PER_PROCESS = 64
 _SECONDS_PER_REPORT = 0.2
@@ -39,17 +39,17 @@ class _Worker:
 
 
 def tallies(
-    tasks: Sequence[Task], setup: Setup, jobs: int, advance: Callable[[int], object]
-) -> Iterator[Tally]:
-    """Each task's tally, in the tasks' order. `advance` is told of the bytes as they are done."""
+    groups: Sequence[Sequence[Task]], setup: Setup, jobs: int, advance: Callable[[int], object]
+) -> Iterator[list[Tally]]:
+    """Each group's tallies, in the groups' order. `advance` is told of the bytes as they are done."""
     done, stop, reported = multiprocessing.Value("q", 0), multiprocessing.Event(), 0
-    waiting = iter(tasks)
-    running: deque[Future[Tally]] = deque()
+    waiting = iter(groups)
+    running: deque[Future[list[Tally]]] = deque()
     pool = ProcessPoolExecutor(jobs, initializer=_Worker, initargs=(setup, done, stop))
     try:
-        for _ in tasks:
+        for _ in groups:
             room = jobs * _QUEUED_PER_PROCESS - len(running)
-            running.extend(pool.submit(_work, task) for task in islice(waiting, room))
+            running.extend(pool.submit(_work, group) for group in islice(waiting, room))
             first, finished = running.popleft(), False
             while not finished:
                 finished = bool(wait([first], timeout=_SECONDS_PER_REPORT).done)
@@ -62,8 +62,8 @@ def tallies(
         pool.shutdown(cancel_futures=True)
 
 
-def _work(task: Task) -> Tally:
-    return replay_piece(task, _Worker.current.evaluator, _Worker.current.advance)
+def _work(tasks: Sequence[Task]) -> list[Tally]:
+    return replay_together(tasks, _Worker.current.evaluator, _Worker.current.advance)
 
 
 def _exit_with_parent() -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from authz.analysis.replay.evaluator import Evaluator, Setup
 from authz.analysis.replay.inputs import Input, Piece, logged_projects, pieces_of, project_of
 from authz.analysis.replay.tally import Change, Tally, moved
-from authz.analysis.replay.worker import Task, replay_piece, replay_together
+from authz.analysis.replay.worker import Task, replay_together
 from chain.errors import Place
 
 #: For less input than this, starting processes costs more than it saves.
@@ -57,7 +57,7 @@ class Replay:
 
     def _plan(self, file: Input) -> list[tuple[Piece, str | None]]:
         project, pieces = self._project_of(file), pieces_of(file)
-        if len(pieces) > 1 and (self._is_serial or self._keeps_state(project)):
+        if len(pieces) > 1 and (self._is_serial or file.session or self._keeps_state(project)):
             pieces = [Piece(file, 0, file.size)]
         return [(piece, project) for piece in pieces]
 
@@ -70,14 +70,31 @@ class Replay:
 
     def _tallies(self, jobs: int, advance: Callable[[int], object]) -> Iterator[Tally]:
         if self._is_serial:
-            return iter(replay_together(self._tasks, Evaluator(self._setup), advance))
-        jobs = min(jobs, len(self._tasks))
+            yield from replay_together(self._tasks, Evaluator(self._setup), advance, with_costs=True)
+            return
+        # A session and its subagents share the secrets that they have read.
+        numbers: dict[object, list[int]] = {}
+        for number, task in enumerate(self._tasks):
+            numbers.setdefault(task.piece.input.session or number, []).append(number)
+        groups = [[self._tasks[number] for number in group] for group in numbers.values()]
+        done: dict[int, Tally] = {}
+        results = zip(numbers.values(), self._replayed(groups, min(jobs, len(groups)), advance), strict=True)
+        due = 0
+        for group, tallies in results:
+            done.update(zip(group, tallies, strict=True))
+            while due in done:
+                yield done.pop(due)
+                due += 1
+
+    def _replayed(
+        self, groups: list[list[Task]], jobs: int, advance: Callable[[int], object]
+    ) -> Iterator[list[Tally]]:
         if jobs > 1 and sum(task.piece.end - task.piece.start for task in self._tasks) > _WORTH_A_POOL:
             from authz.analysis.replay.pool import tallies
 
-            return tallies(self._tasks, self._setup, jobs, advance)
+            return tallies(groups, self._setup, jobs, advance)
         evaluator = Evaluator(self._setup)
-        return (replay_piece(task, evaluator, advance) for task in self._tasks)
+        return (replay_together(group, evaluator, advance) for group in groups)
 
 
 def _cores() -> int:

@@ -26,24 +26,16 @@ class Task(NamedTuple):
     changes: Path | None
 
 
-def replay_piece(task: Task, evaluator: Evaluator, advance: Callable[[int], object]) -> Tally:
-    """The piece's tally. `advance` is told of the bytes as they are done."""
-    tally = Tally(task.samples)
-    try:
-        for _ in _steps(task, evaluator, tally, advance, with_costs=False):
-            pass
-    finally:
-        evaluator.end_sessions()
-    return tally
-
-
 def replay_together(
-    tasks: Sequence[Task], evaluator: Evaluator, advance: Callable[[int], object]
+    tasks: Sequence[Task], evaluator: Evaluator, advance: Callable[[int], object], *, with_costs: bool = False
 ) -> list[Tally]:
-    """Each file's tally, with all files' lines taken in the order of time, since they share state."""
+    """Each piece's tally, with all their lines taken in the order of time, since they share state.
+
+    `advance` is told of the bytes as they are done.
+    """
     tallies = [Tally(task.samples) for task in tasks]
     steps = [
-        _steps(task, evaluator, tally, advance, with_costs=True)
+        _steps(task, evaluator, tally, advance, with_costs=with_costs)
         for task, tally in zip(tasks, tallies, strict=True)
     ]
     # A file is opened only once its time has come.
@@ -77,11 +69,17 @@ def _steps(
                 yield time
             if cost:
                 evaluator.charge(cost._replace(session=cost.session or file.name))
+            if line and not entries:
+                evaluator.take_results(line)
             for entry in entries or ():
                 entry = entry._replace(project=entry.project or task.project)
-                verdict, *others = evaluator.verdicts(entry, file.name)
-                tally.count(entry.call, verdict, place)
-                if others and (change := tally.compare(entry.call, verdict, others[0], place)):
+                verdict, *others = evaluator.verdicts(entry, file.name, is_alone=file.kind == "commands")
+                is_shown = (
+                    others or verdict.decision != "allow" or any(v.kind != "engine" for v in verdict.votes)
+                )
+                call = evaluator.shown(entry, file.name) if is_shown else entry.call
+                tally.count(call, verdict, place)
+                if others and (change := tally.compare(call, verdict, others[0], place)):
                     print(json.dumps(change), file=changes)
             if tally.lines % _LINES_PER_REPORT == 0:
                 advance(position - reported)
