@@ -19,5 +19,6 @@ class InputError(Exception):
 
     def __init__(self, message: str, *, hint: str | None = None, place: Place | None = None) -> None:
         super().__init__(f"{place}: {message}" if place else message)
+        self.message = message
         self.hint = hint
         self.place = place

@@ -1,1 +1,4 @@
-"""The live path. Each folder connects one coding agent to the authorizer."""
+"""The live path: a folder for each coding agent, and what they share."""
+
+CLAUDE = "claude"
+NAMES = (CLAUDE, "pi", "codex")

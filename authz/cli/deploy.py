@@ -4,13 +4,22 @@ import argparse
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 
-from authz.agents.claude.install import ENTRY_POINTS
+from authz.agents import CLAUDE
+from authz.agents.adapters import ADAPTERS
 from authz.analysis.terminal import json_text, plain, styled
 from authz.cli.notices import notice_json, print_notice
-from authz.cli.options import add_format_option, add_machine_options, add_policy_options, machine_from
+from authz.cli.options import (
+    add_agent_option,
+    add_format_option,
+    add_machine_options,
+    add_policy_options,
+    agents_from,
+    machine_from,
+)
+from authz.deploy.agents import ENTRY_POINTS, deployed
 from authz.deploy.apply import apply, changing, tidy
 from authz.deploy.assembly import FOREIGN, platform_of
 from authz.deploy.bundle import write_bundle
@@ -49,6 +58,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--arch", choices=PROCESSORS, help="their processor; --os names their system")
     add("--runtime-from", metavar="DIR", type=Path, help="a Python for them, with lastword's libraries")
     add("--fetch", action="store_true", help="first fill that folder from conda-forge and PyPI")
+    add_agent_option(parser)
     add_policy_options(parser)
     add_machine_options(parser)
     add_format_option(parser)
@@ -56,20 +66,49 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     _check_usage(args)
-    target = _target(args)
+    served = _served(_target(args), args)
     acts = (args.apply or args.remove) and not args.dry_run
-    with changing(target) if acts else nullcontext() as workspace:
-        plan = plan_removal(target, workspace, line_up) if args.remove else _plan(target, args, workspace)
-        # The plan is read from the machine, so it is rendered before the machine changes.
-        report = _report(plan)
-        report["status"] = _carry_out(plan, args)
-        if workspace and not plan.refusals:
-            tidy(target)
+    with ExitStack() as locks:
+        workspaces = [locks.enter_context(changing(target)) if acts else None for target, _ in served]
+        plans = [
+            plan_removal(target, workspace, line_up, names)
+            if args.remove
+            # A personal install reads the managed policies too.
+            else _plan(target, names, args, workspace, with_policies=target is served[0][0])
+            for (target, names), workspace in zip(served, workspaces, strict=True)
+        ]
+        # A plan is read from the machine, so it is rendered before the machine changes.
+        reports = list(map(_report, plans))
+        is_refused = any(plan.refusals for plan in plans)
+        for plan, report, workspace in zip(plans, reports, workspaces, strict=True):
+            report["status"] = "refused" if is_refused else _carry_out(plan, args)
+            if workspace and not is_refused:
+                tidy(plan.target)
     if args.format == "json":
-        print(json_text(report, indent=2))
+        joined = {
+            key: [each for r in reports for each in r[key]] for key in ("files", "refusals", "warnings")
+        }
+        changed = next((report for report in reports if report["status"] != "unchanged"), reports[0])
+        print(json_text({**changed, **joined, "agents": agents_from(args)}, indent=2))
     else:
-        _print(plan, report, args)
-    return 1 if plan.refusals else 0
+        for plan, report, (_, names) in zip(plans, reports, served, strict=True):
+            _print(plan, report, names, args)
+    return int(is_refused)
+
+
+def _served(target: Target, args: argparse.Namespace) -> list[tuple[Target, tuple[str, ...]]]:
+    """The agents for each scope. One that has only personal installs needs no --user."""
+    names = agents_from(args)
+    personal = tuple(name for name in names if name in ADAPTERS and ADAPTERS[name].scope == "user")
+    if (args.user or personal) and not (args.root or args.home or args.out) and _is_under_sudo():
+        raise InputError(
+            f"under sudo, {'--user' if args.user else personal[0]} would be for root and not for you",
+            hint="Run it without sudo, or name the user's home with --home.",
+        )
+    if args.user or args.out:
+        return [(target, names)]
+    managed = tuple(name for name in names if name not in personal)
+    return [each for each in ((target, managed), (target._replace(scope="user"), personal)) if each[1]]
 
 
 def _target(args: argparse.Namespace) -> Target:
@@ -81,15 +120,25 @@ def _target(args: argparse.Namespace) -> Target:
     return Target(machine, "user" if args.user else "managed")
 
 
-def _plan(target: Target, args: argparse.Namespace, workspace: Path | None) -> Plan:
+def _plan(
+    target: Target,
+    names: tuple[str, ...],
+    args: argparse.Namespace,
+    workspace: Path | None,
+    *,
+    with_policies: bool,
+) -> Plan:
+    if args.policies_only and not with_policies:
+        return Plan(target)
     options = Options(
         args.observe,
         not args.no_baseline,
-        tuple(map(Path, args.policy)),
+        tuple(map(Path, args.policy)) if with_policies else (),
         args.policies_only,
         bool(args.out),
         args.arch,
         args.runtime_from,
+        names,
     )
     if args.fetch:
         fetch(args.runtime_from, platform_of(target, options), requirements(ENTRY_POINTS))
@@ -111,11 +160,6 @@ def _check_usage(args: argparse.Namespace) -> None:
         )
     if args.out and (args.user or args.remove):
         raise InputError("--out writes a managed deployment", hint="Leave out --user and --remove.")
-    if args.user and not (args.root or args.home) and _is_under_sudo():
-        raise InputError(
-            "under sudo, --user would be for root and not for you",
-            hint="Run it without sudo, or name the user's home with --home.",
-        )
     if args.fetch and not args.runtime_from:
         raise InputError("--fetch needs a folder to fill", hint="Add --runtime-from DIR.")
     if args.policies_only and (not args.policy or args.remove or args.observe or args.no_baseline):
@@ -130,8 +174,6 @@ def _is_under_sudo() -> bool:
 
 
 def _carry_out(plan: Plan, args: argparse.Namespace) -> str:
-    if plan.refusals:
-        return "refused"
     if args.out and not args.dry_run:
         write_bundle(plan, args.out)
         return "bundled"
@@ -165,32 +207,37 @@ def _report(plan: Plan) -> dict[str, Json]:
     }
 
 
-def _print(plan: Plan, report: dict[str, Json], args: argparse.Namespace) -> None:
+def _print(plan: Plan, report: dict[str, Json], names: tuple[str, ...], args: argparse.Namespace) -> None:
     for file in report["files"]:
         for line in file["diff"]:
             print(styled(line.expandtabs(4), *_LINE_STYLES.get(line[:1], ())))
         print()
     if not args.policies_only and (plan.config or plan.changes):
-        print(*map(plain, _summary(plan)), sep="\n", end="\n\n")
+        print(*map(plain, _summary(plan, names)), sep="\n", end="\n\n")
     for notice in plan.warnings:
         print_notice("warning", notice)
     for notice in plan.refusals:
         print_notice("refused", notice)
-    print(plain(_ending(plan, report["status"], args)))
+    print(plain(_ending(plan, report["status"], names, args)))
 
 
-def _summary(plan: Plan) -> Iterator[str]:
+def _summary(plan: Plan, names: tuple[str, ...]) -> Iterator[str]:
     if plan.runtime_changes:
         what = f"install lastword {__version__} ({plan.runtime.name}) in" if plan.runtime else "remove"
         yield f"Runtime: {what} {plan.target.shown(plan.target.runtime)}"
     if config := plan.config:
         mode = "observe" if config.observe else "enforce"
         yield f"Mode: {mode}{', no baseline' * (not config.baseline)}"
-    order = ", ".join(f"{mod.plugin.id} ({mod.tier})" for mod in plan.chain)
-    yield f"Order on Claude Code {plan.target.machine.version}: {order or 'no mods'}"
+    if CLAUDE in names:
+        order = ", ".join(f"{mod.plugin.id} ({mod.tier})" for mod in plan.chain)
+        yield f"Order on Claude Code {plan.target.machine.version}: {order or 'no mods'}"
 
 
-def _ending(plan: Plan, status: str, args: argparse.Namespace) -> str:
+def _ending(plan: Plan, status: str, names: tuple[str, ...], args: argparse.Namespace) -> str:
+    titles = " and ".join(ADAPTERS[name].title if name in ADAPTERS else "Claude Code" for name in names)
+    chosen = "".join(f" --agent {name}" for name in names if args.agent)
+    staying = [name for name in deployed(plan.target) if name not in names] if args.remove else []
+    left = f" It stays deployed for {', '.join(staying)}; --agent removes that." if staying else ""
     match status:
         case "bundled":
             steps = Path(args.out, plan.target.programs[1:], POLICY_STEPS if args.policies_only else STEPS)
@@ -200,11 +247,13 @@ def _ending(plan: Plan, status: str, args: argparse.Namespace) -> str:
         case "applied" if args.policies_only:
             return "Deployed. Running sessions follow the new policies from their next call."
         case "applied" if args.observe:
-            return "Deployed. Restart Claude Code, and read its verdicts with `lastword log`."
+            return f"Deployed. Restart {titles}, and read its verdicts with `lastword log`."
         case "applied":
-            return "Deployed. Restart Claude Code, and prove it with `lastword verify`."
+            return f"Deployed. Restart {titles}, and prove it with `lastword verify{chosen}`."
         case "removed":
-            return "Removed; the decision log is kept. Restart Claude Code."
+            return f"Removed; the decision log is kept. Restart {titles}.{left}"
+        case "unchanged" if staying:
+            return f"lastword is not deployed for {titles}.{left}"
         case "unchanged" if args.remove:
             others = deployed_scopes(plan.target.machine)
             advice = "For the managed one, leave out --user." if args.user else "For the user's, add --user."

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Iterable
 from pathlib import Path
 
+from authz.agents import NAMES
 from authz.analysis.calls import describe
 from authz.analysis.terminal import COLOURS, json_text, plain, styled
 from authz.cli.options import add_format_option, add_machine_options, machine_from
@@ -21,7 +22,19 @@ from chain.errors import InputError, Place
 from chain.trace import STRICTNESS, Call
 
 _SHOWN_BY_DEFAULT = 50
-_FACTS = ("time", "user", "host", "session", "agent", "mod", "project", "cwd", "event", "revision")
+_FACTS = (
+    "time",
+    "user",
+    "host",
+    "coding_agent",
+    "session",
+    "agent",
+    "mod",
+    "project",
+    "cwd",
+    "event",
+    "revision",
+)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -37,6 +50,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("filters").add_argument
     add("--verdict", action="append", default=[], choices=tuple(STRICTNESS), help="repeatable")
     add("--tool", action="append", default=[], metavar="NAME", help="repeatable")
+    add("--agent", action="append", default=[], choices=NAMES, help="the coding agent; repeatable")
     add("--source", action="append", default=[], metavar="ID", help="a policy, mod or rule that voted")
     add("--session", default="", metavar="ID", help="a session's id, or its start")
     add("--since", metavar="TIME", help="an age like 2h, or a date")
@@ -54,7 +68,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     since, until = (parse_time(time) if time else "" for time in (args.since, args.until))
-    query = Query(args.verdict, args.tool, args.source, args.session, since, until, args.grep)
+    query = Query(args.verdict, args.tool, args.source, args.session, since, until, args.grep, args.agent)
     damaged: list[Place] = []
     if (args.summary or args.by) and (args.id or args.waiver):
         raise InputError("a summary is of many decisions", hint="Leave out the id and --waiver.")

@@ -5,6 +5,7 @@ import os
 import shutil
 from typing import TYPE_CHECKING, get_args
 
+from authz.agents import CLAUDE, NAMES
 from chain.errors import InputError
 from chain.files import System
 from chain.machine import Machine
@@ -39,6 +40,16 @@ def claude_from(args: argparse.Namespace) -> str:
     if not (found := shutil.which(os.path.abspath(name) if os.path.isfile(args.claude or "") else name)):
         raise InputError(f"`{name}` is not a program that can be run", hint="Name Claude Code with --claude.")
     return os.path.abspath(found)
+
+
+def add_agent_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--agent", action="append", choices=NAMES, help="the coding agent (default: claude); repeatable"
+    )
+
+
+def agents_from(args: argparse.Namespace) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(args.agent or [CLAUDE]))
 
 
 def add_policy_options(parser: argparse.ArgumentParser) -> None:

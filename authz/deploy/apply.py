@@ -56,6 +56,8 @@ def apply(plan: Plan) -> None:
                 _install(plan.runtime, target.on_host(target.runtime), changes)
             for each in (each for each in writes if each not in receipts):
                 write(each)
+            for path in plan.dropped:
+                changes.remove(target.on_host(path))
             if plan.runtime_changes and not plan.runtime:
                 for name in (STEPS, POLICY_STEPS) if target.is_managed else ():
                     changes.remove(target.on_host(f"{target.programs}/{name}"))

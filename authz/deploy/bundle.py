@@ -54,7 +54,7 @@ def write_bundle(plan: Plan, folder: Path) -> None:
     handed_over = {name: text.encode() for name, text in _steps(plan).items()}
     if runtime:
         files |= {f"{target.runtime}/{name}": content for name, content in runtime.files.items()}
-        handed_over |= profiles(plan.managed or {}, target.machine.os)
+        handed_over |= profiles(plan.managed, target.machine.os) if plan.managed else {}
     steps = f"{target.programs}/{STEPS if runtime else POLICY_STEPS}"
     files |= {f"{steps}/{name}": content for name, content in handed_over.items()}
     private = {write.path for write in plan.writes if write.private}

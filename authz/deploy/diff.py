@@ -24,9 +24,9 @@ def shown_writes(plan: Plan) -> list[Write]:
             ]
         elif write.path not in (spare, target.receipt, target.old_receipt):
             writes.append(write)
-    if plan.runtime:
-        path = f"{target.runtime}/{CONFIG_FILE}"
-        writes.append(Write(path, target.machine.files.read(path), plan.runtime.files[CONFIG_FILE]))
+    for name, content in plan.runtime.files.items() if plan.runtime else ():
+        if name.rpartition("/")[2] == CONFIG_FILE:
+            writes.append(Write(path := f"{target.runtime}/{name}", target.machine.files.read(path), content))
     return [write for write in writes if write.changes]
 
 

@@ -4,7 +4,9 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from authz.agents import NAMES
 from authz.agents.claude.config import Config
+from authz.deploy import agents
 from authz.deploy.overlay import after_writing
 from authz.deploy.plan import Contents, Notice, Plan, Runtime, writes_of
 from authz.deploy.policy_files import own_policies
@@ -38,7 +40,12 @@ def plan_install(target: Target, bundle: Target, workspace: Path | None) -> Plan
             if (content := bundle.machine.files.read(file)) is not None:
                 contents[file] = content
         writes = (receipt_write(target, receipt.over(read_receipt(target))),)
-        plan = Plan(target, writes, _runtime(target, bundle), True, refusals=tuple(in_the_way(target)))
+        # Another agent's file is this machine's own, and gets the hook in place.
+        configs = {name: found for name in NAMES if (found := agents.config_of(bundle, name))}
+        others = agents.part_for(target, configs, configs)
+        contents |= others.contents
+        refused = (*in_the_way(target), *others.refusals)
+        plan = Plan(target, writes, _runtime(target, bundle), True, refusals=refused)
     with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=workspace) as scratch:
         refusals = tuple(_refusals(after_writing(target, contents, Path(scratch)), contents))
     return plan._replace(writes=plan.writes + writes_of(target, contents), refusals=plan.refusals + refusals)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from authz.agents import CLAUDE
 from authz.agents.claude.config import Config
 from authz.deploy.runtime.versions import Tree
 from authz.deploy.target import Target
@@ -28,6 +29,8 @@ class Options(NamedTuple):
     #: The machines' processor, and a Python for them. Default: those that run lastword now.
     processor: str | None = None
     runtime_from: Path | None = None
+    #: Other agents that are deployed already keep their modes.
+    agents: tuple[str, ...] = (CLAUDE,)
 
 
 class Runtime(NamedTuple):
@@ -79,6 +82,8 @@ class Plan(NamedTuple):
     managed: Mapping[str, Json] | None = None
     #: Folders that deploying made, which a removal takes away if they are empty.
     folders: tuple[str, ...] = ()
+    #: Files and folders of the runtime that only the agents being removed need.
+    dropped: tuple[str, ...] = ()
     #: The mods that would load afterwards, outermost first.
     chain: tuple[Placement, ...] = ()
     refusals: tuple[Notice, ...] = ()
@@ -86,7 +91,7 @@ class Plan(NamedTuple):
 
     @property
     def changes(self) -> bool:
-        return self.runtime_changes or any(write.changes for write in self.writes)
+        return self.runtime_changes or bool(self.dropped) or any(write.changes for write in self.writes)
 
 
 def writes_of(target: Target, contents: Contents) -> tuple[Write, ...]:

@@ -4,9 +4,10 @@ import json
 import tempfile
 from pathlib import Path, PurePosixPath
 
+from authz.agents import CLAUDE
 from authz.agents.claude import backstop_hook, install
 from authz.agents.claude.config import Config
-from authz.deploy import assembly, exposure, policy_files, refusals, settings_edits, warnings
+from authz.deploy import agents, assembly, exposure, policy_files, refusals, settings_edits, warnings
 from authz.deploy.overlay import after_writing
 from authz.deploy.plan import Contents, Notice, Options, Plan, writes_of
 from authz.deploy.receipt import Edit, Receipt, read_receipt, receipt_write
@@ -37,41 +38,37 @@ def _plan_policies(target: Target, options: Options, scratch: Path) -> Plan:
     if not (options.bundle or target.machine.files.exists(target.start)):
         message = "No runtime that reads a set of policies is deployed here."
         refused.append(Notice("no-runtime", message, f"Run `{target.repair} --policy PATH`."))
-    untested = policy_files.check(
-        after, deployed_config(target) or Config(target.is_managed), policies.origins
-    )
+    config = deployed_config(target) or Config(target.is_managed)
+    untested = policy_files.check(after, config, policies.origins)
     writes = writes_of(target, policies.contents)
     return Plan(target, writes, refusals=tuple(refused), warnings=(*untested, *policies.warnings))
 
 
 def _plan_all(as_it_is: Target, options: Options, scratch: Path) -> Plan:
-    target, draft = _with_draft_in_place(as_it_is, options, scratch)
+    config = Config(as_it_is.is_managed, options.observe, options.baseline)
+    # The runtime is replaced, so each agent that stays is deployed again with it.
+    kept = [] if options.bundle else agents.deployed(as_it_is)
+    configs = {name: found for name in kept if (found := agents.config_of(as_it_is, name))}
+    configs |= dict.fromkeys(options.agents, config)
+    target, draft = _with_draft_in_place(as_it_is, options, scratch) if CLAUDE in configs else (as_it_is, {})
     earlier = read_receipt(target)
-    config = Config(target.is_managed, options.observe, options.baseline)
-
-    bare = unseated(target, earlier)
-    without = after_writing(target, bare, scratch)
-    hooks = backstop_hook.hooks(target.shown(target.runtime), config)
-    edits, seated = _seated(
-        target, earlier, settings_edits.seat(without, load_settings(without.machine), hooks)
-    )
-
-    restored = {file: content for file, content in {**draft, **bare}.items() if file not in seated}
     policies = policy_files.update(target, earlier.policies, options.policies, with_runtime=True)
-    contents = {**policies.contents, **restored, **seated}
+    others = agents.part_for(target, configs, options.agents)
+    contents, own_files = {**policies.contents, **others.contents}, others.runtime_files
     # The protocol between the seat and the authorizer changes only with the seat's own files.
     protocol = assembly.tag(install.files([], "", Config()))
-    launcher, prefix = (target.shown(target.start), "run", protocol), target.shown(target.runtime)
-    seat = {name: text.encode() for name, text in install.files(launcher, prefix, config).items()}
+    edits = dict(earlier.settings)
+    if CLAUDE in configs:
+        edits, seated = _seat(target, earlier, configs[CLAUDE], draft, scratch)
+        launcher = (target.shown(target.start), "run", protocol)
+        seat = install.files(launcher, target.shown(target.runtime), configs[CLAUDE])
+        contents |= seated
+        own_files |= {name: text.encode() for name, text in seat.items()}
 
-    installed = {f"{target.runtime}/{name}": content for name, content in seat.items()}
+    installed = {f"{target.runtime}/{name}": content for name, content in own_files.items()}
     after = after_writing(target, {**contents, **installed, target.receipt: b"{}"}, scratch)
     untested = policy_files.check(after, config, policies.origins)
-    # Even beside a draft, the seat's own files are known.
-    modelled = after._replace(machine=after.machine._replace(is_empty=False))
-    settings = load_settings(modelled.machine)
-    lineup = line_up(modelled.machine, settings)
-    effects = side_effects(target.machine, modelled.machine, for_all=target.is_managed)
+    in_claude = _in_claude(target, after) if CLAUDE in configs else Plan(target)
 
     if as_it_is.machine.drafts and as_it_is.machine.drafts[0].suffix.lower() in _PROFILES and options.bundle:
         # Those settings go back into a profile or the registry, and into no file.
@@ -83,10 +80,9 @@ def _plan_all(as_it_is: Target, options: Options, scratch: Path) -> Plan:
     runtime = (
         None
         if foreign
-        else assembly.runtime_for(target, options, protocol, install.ENTRY_POINTS, seat, contents)
+        else assembly.runtime_for(target, options, protocol, agents.ENTRY_POINTS, own_files, contents)
     )
-    return Plan(
-        target,
+    return in_claude._replace(
         # The receipt comes first, so that a deployment cut short can still be removed.
         writes=(
             receipt_write(target, Receipt(settings=edits, folders=folders)),
@@ -96,24 +92,60 @@ def _plan_all(as_it_is: Target, options: Options, scratch: Path) -> Plan:
         runtime_changes=runtime is not None and assembly.differs(target, runtime),
         config=config,
         python=runtime and f"{target.runtime}/versions/{runtime.name}/{PROGRAMS[target.machine.os]}",
-        managed=settings.managed,
-        chain=lineup.mods,
         refusals=(
             *foreign,
             *in_the_way(target),
             *policies.refusals,
+            *in_claude.refusals,
+            *others.refusals,
+            *exposure.refusals(as_it_is, after),
+        ),
+        warnings=(
+            *in_claude.warnings,
+            *warnings.about_the_mode(config),
+            *others.warnings,
+            *exposure.warnings(as_it_is, after),
+            *untested,
+            *policies.warnings,
+        ),
+    )
+
+
+def _seat(
+    target: Target, earlier: Receipt, config: Config, draft: Contents, scratch: Path
+) -> tuple[dict[str, Edit], Contents]:
+    """The edits of Claude Code's settings to record, and the files to have."""
+    bare = unseated(target, earlier)
+    without = after_writing(target, bare, scratch)
+    hooks = backstop_hook.hooks(target.shown(target.runtime), config)
+    edits, seated = _seated(
+        target, earlier, settings_edits.seat(without, load_settings(without.machine), hooks)
+    )
+    return edits, {
+        file: content for file, content in {**draft, **bare}.items() if file not in seated
+    } | seated
+
+
+def _in_claude(target: Target, after: Target) -> Plan:
+    """What Claude Code would make of the machine afterwards."""
+    # Even beside a draft, the seat's own files are known.
+    modelled = after._replace(machine=after.machine._replace(is_empty=False))
+    settings = load_settings(modelled.machine)
+    lineup = line_up(modelled.machine, settings)
+    effects = side_effects(target.machine, modelled.machine, for_all=target.is_managed)
+    return Plan(
+        target,
+        managed=settings.managed,
+        chain=lineup.mods,
+        refusals=(
             *(list(refusals.to_deploy(modelled, settings, lineup)) or effects.refusals),
             *refusals.for_old_backstops(modelled.machine, settings),
-            *exposure.refusals(as_it_is, after),
         ),
         warnings=(
             *warnings.about_the_order(target, after),
             *effects.warnings,
             *warnings.about_unknowns(lineup),
-            *warnings.about_the_install(target, config),
-            *exposure.warnings(as_it_is, after),
-            *untested,
-            *policies.warnings,
+            *warnings.about_the_install(target),
         ),
     )
 

@@ -1,11 +1,12 @@
 """Works out a removal. The runtime holds this module, so that it can remove itself."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
+from authz.agents import CLAUDE, NAMES
 from authz.agents.claude.backstop_hook import runtime_of
-from authz.deploy import policy_files, settings_edits
+from authz.deploy import agents, policy_files, settings_edits
 from authz.deploy.overlay import after_writing
 from authz.deploy.plan import Contents, Notice, Plan, writes_of
 from authz.deploy.receipt import Receipt, read_receipt
@@ -22,17 +23,24 @@ from chain.settings.layers import load_settings
 
 
 def plan_removal(
-    target: Target, workspace: Path | None, line_up: Callable[[Machine, Settings], Lineup] = what_loads
+    target: Target,
+    workspace: Path | None,
+    line_up: Callable[[Machine, Settings], Lineup] = what_loads,
+    names: Collection[str] = NAMES,
 ) -> Plan:
-    """The plan that puts back what was there. The decision log stays. `line_up` orders the mods."""
+    """The plan that puts back what was there. The decision log stays. `line_up` orders the mods.
+
+    The runtime and the policies go with the last agent.
+    """
     earlier = read_receipt(target)
+    is_last = set(agents.deployed(target)) <= set(names)
+    contents = {**(unseated(target, earlier) if CLAUDE in names else {}), **agents.unhooked(target, names)}
     policies = policy_files.removal(target, earlier.policies)
-    contents = {
-        **unseated(target, earlier),
-        **policies.contents,
-        target.old_receipt: None,
-        target.receipt: None,
-    }
+    if is_last:
+        contents |= {**policies.contents, target.old_receipt: None, target.receipt: None}
+    elif CLAUDE in names and earlier.settings:
+        contents[target.receipt] = Receipt(folders=earlier.folders).to_bytes()
+    own = (path for name in names for path in agents.own_paths(target, name))
     with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=workspace) as scratch:
         after = after_writing(target, contents, Path(scratch))
         settings = load_settings(after.machine)
@@ -41,14 +49,16 @@ def plan_removal(
         return Plan(
             target,
             writes=writes_of(target, contents),
-            runtime_changes=_is_ours(target),
+            runtime_changes=is_last and _is_ours(target),
+            dropped=() if is_last else tuple(filter(target.machine.files.exists, own)),
             folders=earlier.folders,
             chain=line_up(after.machine, settings).mods,
             refusals=tuple(
                 Notice("backstop-remains", message, "Take lastword's keys out of it first.", hook.place)
                 for hook in remaining
+                if is_last or CLAUDE in names
             ),
-            warnings=tuple(policies.warnings),
+            warnings=tuple(policies.warnings) if is_last else (),
         )
 
 

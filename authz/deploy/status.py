@@ -6,17 +6,17 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+from authz.agents import CLAUDE, NAMES
 from authz.agents.claude.backstop_hook import runtime_of
-from authz.agents.claude.config import CONFIG_FILE, Config
-from authz.agents.claude.config_file import read_config
+from authz.agents.claude.config import Config
 from authz.agents.claude.install import SEAT_FOLDER
+from authz.deploy import agents
 from authz.deploy.health import backstop_damage, is_seated
 from authz.deploy.policy_files import own_policies
 from authz.deploy.runtime.launcher import VERSIONS, pointed_at
 from authz.deploy.runtime.versions import damage_to
 from authz.deploy.target import Target
 from authz.policy.deployed import read_set
-from chain.errors import InputError
 from chain.plugins.loader import what_loads
 from chain.settings.layers import load_settings
 
@@ -39,22 +39,22 @@ class Identity(NamedTuple):
 
 
 def deployed_config(target: Target) -> Config | None:
-    try:
-        return read_config(f"{target.runtime}/{CONFIG_FILE}", target.machine.files.read)
-    except (InputError, OSError):
-        return None
+    """Claude Code's, or else that of another agent."""
+    return next(filter(None, (agents.config_of(target, name) for name in NAMES)), None)
 
 
-def identify(target: Target) -> Identity:
+def identify(target: Target, agent: str | None = None) -> Identity:
     files, host = target.machine.files, platform.node()
     if target.machine.root:
         host = (files.read("/etc/hostname") or b"").decode(errors="replace").strip()
-    if not (config := deployed_config(target)):
+    if not (config := agents.config_of(target, agent) if agent else deployed_config(target)):
         return Identity(host or None)
     version = policy_set = None
     with suppress(OSError, ValueError, LookupError, TypeError):
         manifest = files.read(f"{target.runtime}/{SEAT_FOLDER}/.claude-plugin/plugin.json")
-        version = str(json.loads(manifest or b"")["version"])
+        version = str(
+            json.loads(manifest or files.read(f"{target.runtime}/{agents.RELEASE}") or b"")["version"]
+        )
     with suppress(OSError, ValueError):
         policy_set = found.digest if (found := read_set(files, target.policies)) else None
     return Identity(
@@ -69,19 +69,31 @@ def identify(target: Target) -> Identity:
 
 def problems(target: Target) -> Iterator[str]:
     """Each says what is broken, and the command that repairs it."""
-    machine, folder = target.machine, target.on_host(target.runtime)
+    folder = target.on_host(target.runtime)
     config = deployed_config(target)
-    command = config.repair(machine.os == "windows") if config else target.repair
-    repair = f"Run `{command}`{', or the `install` of the bundle' * target.is_managed}."
-    settings = load_settings(machine)
-    if not (hooks := [hook for hook in settings.hooks if runtime_of(hook.handler) == target.runtime]):
-        yield f"The settings in force do not name the backstop. {repair}"
-    elif damage := next(filter(None, (backstop_damage(machine, hook) for hook in hooks)), None):
-        yield f"The backstop cannot run: {damage.cause}. {repair}"
-    elif changed := damage_to(folder / VERSIONS / pointed_at(str(folder))):
-        yield f"The runtime is damaged: {changed}. {repair}"
-    if hooks and not is_seated((mod.plugin.id, mod.tier) for mod in what_loads(machine, settings).mods):
-        yield f"The seat does not load first after sec-default. {repair}"
+    served, on_windows = agents.deployed(target) or [CLAUDE], target.machine.os == "windows"
+
+    def command(agent: str) -> str:
+        return (agents.config_of(target, agent) or Config(target.is_managed)).repair(on_windows, agent)
+
+    repair = f"Run `{command(served[0])}`{', or the `install` of the bundle' * target.is_managed}."
+    found = list(_in_claude(target)) if CLAUDE in served else []
+    if not found and (changed := damage_to(folder / VERSIONS / pointed_at(str(folder)))):
+        found.append(f"The runtime is damaged: {changed}.")
+    yield from (f"{each} {repair}" for each in found)
+    for name in (name for name in served if name != CLAUDE):
+        yield from (f"{each} Run `{command(name)}`." for each in agents.problems(target, name))
     if config:
         for layer in own_policies(target, config, keep_broken=True).layers:
             yield from (f"A policy does not load: {error}. {error.hint or repair}" for error in layer.errors)
+
+
+def _in_claude(target: Target) -> Iterator[str]:
+    machine = target.machine
+    settings = load_settings(machine)
+    if not (hooks := [hook for hook in settings.hooks if runtime_of(hook.handler) == target.runtime]):
+        yield "The settings in force do not name the backstop."
+    elif damage := next(filter(None, (backstop_damage(machine, hook) for hook in hooks)), None):
+        yield f"The backstop cannot run: {damage.cause}."
+    if hooks and not is_seated((mod.plugin.id, mod.tier) for mod in what_loads(machine, settings).mods):
+        yield "The seat does not load first after sec-default."

@@ -5,7 +5,8 @@ import sys
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from authz.agents.claude.config import SEAT_ID, Config
+from authz.agents import NAMES
+from authz.agents.claude.config import CONFIG_FILE, SEAT_ID, Config
 from authz.agents.claude.policies import ClaudeCode
 from authz.deploy.runtime.versions import START, program_named
 from authz.policy.deployed import OLD_RECEIPT
@@ -95,9 +96,18 @@ class Target(NamedTuple):
 
 
 def deployed_scopes(machine: Machine) -> list[str]:
-    """The scopes that have a runtime on this machine."""
+    """The scopes that have a runtime for Claude Code on this machine."""
     targets = (Target(machine, "managed"), Target(machine, "user"))
-    return [target.scope for target in targets if machine.files.exists(target.runtime)]
+    return [
+        target.scope
+        for target in targets
+        if machine.files.exists(target.runtime) and not _is_for_others(target)
+    ]
+
+
+def _is_for_others(target: Target) -> bool:
+    names = set(target.machine.files.list(target.runtime))
+    return CONFIG_FILE not in names and not names.isdisjoint(NAMES)
 
 
 def deployed_target(machine: Machine) -> Target:

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ _PASSED_ON = re.compile(
     r"PATH|SHELL|LANG|USER|LOGNAME|TMPDIR|CLAUDE_CONFIG_DIR|CLAUDE_CODE_(SAFE_MODE|SIMPLE|PLUGIN_\w+)"
     r"|SYSTEM(ROOT|DRIVE)|WINDIR|COMSPEC|PATHEXT|TE?MP|USER(NAME|PROFILE)|(LOCAL)?APPDATA|PROGRAM(DATA|FILES.*)"
     r"|CLAUDE_CODE_(GIT_BASH_PATH|USE_POWERSHELL_TOOL)"
+    r"|CODEX_HOME|PI_CODING_AGENT_DIR"
 )
 _NO_PROJECT = ("--setting-sources", "user")
 _NOT_COPIED = (*sandbox.SYSTEM_FOLDERS, "/sys", "/run", "/boot")
@@ -43,25 +45,32 @@ def deniers(record: Json) -> set[str]:
 
 def run_trial(machine: Machine, claude: str, *, trusted: bool) -> Trial:
     """The session starts in the project. Unless that is `trusted`, its settings and hooks are left out."""
+    command = [CLAUDE if machine.root else claude, *_flags(machine), *(() if trusted else _NO_PROJECT)]
+    reply, isolated = run_probe(machine, _PROBE, {"command": command}, claude)
+    return Trial(Observation.from_json(reply[0]), reply[1], isolated)
+
+
+def run_probe(
+    machine: Machine, module: str, job: Json, program: str, binds: Sequence[str] = ()
+) -> tuple[Json, bool]:
+    """The module's reply, and whether it ran with no network. `binds` are what a copy needs of this host."""
     passed_on = {name: value for name, value in machine.env.items() if _PASSED_ON.fullmatch(name)}
     shown, is_windows = machine.files.shown, machine.os == "windows"
     home = shown(machine.home)
+    search = os.environ.get("PATH", os.defpath) if binds else os.defpath
     job = {
-        "command": [CLAUDE if machine.root else claude, *_flags(machine), *(() if trusted else _NO_PROJECT)],
-        "env": {"PATH": os.defpath, **passed_on, "HOME": home}
-        | ({"USERPROFILE": home} if is_windows else {}),
+        **job,
+        "env": {"PATH": search, **passed_on, "HOME": home} | ({"USERPROFILE": home} if is_windows else {}),
         "project": shown(machine.project) if machine.files.is_dir(machine.project) else None,
         "log_folder": shown(log_folder(machine.config_dir)),
         "timeout": _SECONDS,
     }
-    if machine.root:
-        with tempfile.TemporaryDirectory(prefix="lastword-", ignore_cleanup_errors=True) as copy:
-            _copy(machine, Path(copy))
-            reply = sandbox.run_inside(Path(copy), claude, _PROBE, job, timeout=_SECONDS, home=machine.home)
-        isolated = True
-    else:
-        reply, isolated = sandbox.run_offline(_PROBE, job, timeout=_SECONDS)
-    return Trial(Observation.from_json(reply[0]), reply[1], isolated)
+    if not machine.root:
+        return sandbox.run_offline(module, job, timeout=_SECONDS)
+    with tempfile.TemporaryDirectory(prefix="lastword-", ignore_cleanup_errors=True) as copy:
+        _copy(machine, Path(copy))
+        where: Json = {"home": machine.home, "binds": binds}
+        return sandbox.run_inside(Path(copy), program, module, job, timeout=_SECONDS, **where), True
 
 
 def _flags(machine: Machine) -> list[str]:
@@ -87,7 +96,7 @@ def _copy(machine: Machine, copy: Path) -> None:
     def skipped(folder: str, names: list[str]) -> list[str]:
         paths = (Path(folder, name) for name in names)
         special = (path.name for path in paths if not (path.is_symlink() or path.is_dir() or path.is_file()))
-        return [*special, ".credentials.json"]
+        return [*special, ".credentials.json", "auth.json"]
 
     for top in (f"/{name}" for name in machine.files.list("/")):
         if top not in _NOT_COPIED and machine.files.is_dir(top) and (source := machine.files.host_path(top)):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from authz.agents.adapters import ADAPTERS
 from authz.agents.claude.config import Config
 from authz.deploy.plan import Notice, Plan
 from authz.deploy.settings_edits import HOST_POLICY, ORDER
@@ -50,6 +51,13 @@ def about_unknowns(lineup: Lineup) -> Iterator[Notice]:
 
 
 def about_a_bundle(plan: Plan) -> Iterator[Notice]:
+    shared = {adapter.settings_file(plan.target.machine) for adapter in ADAPTERS.values()}
+    for path in shared.intersection(write.path for write in plan.writes):
+        yield Notice(
+            "replaces-file",
+            f"Copying this bundle onto a machine replaces its {path}.",
+            "Run the bundle's `install`, which adds to the file that is there.",
+        )
     ours = (write.after for write in plan.writes if write.path == plan.target.settings_file)
     if any(content and HOST_POLICY.encode() in content for content in ours):
         yield Notice(
@@ -60,10 +68,13 @@ def about_a_bundle(plan: Plan) -> Iterator[Notice]:
         )
 
 
-def about_the_install(target: Target, config: Config) -> Iterator[Notice]:
+def about_the_mode(config: Config) -> Iterator[Notice]:
     if config.observe:
         message = "With --observe verdicts are logged and nothing is stopped."
         yield Notice("observing", message, "Read `lastword log`, then deploy again without --observe.")
+
+
+def about_the_install(target: Target) -> Iterator[Notice]:
     yield from _unchecked(target.machine.version)
     if not target.is_managed:
         yield _USER_INSTALL

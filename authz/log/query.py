@@ -6,7 +6,7 @@ from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from authz.log.records import Record
+from authz.log.records import FIRST_AGENT, Record
 from chain.errors import InputError
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
@@ -23,6 +23,7 @@ class Query(NamedTuple):
     since: str = ""
     until: str = ""
     text: str = ""
+    agents: Collection[str] = ()
 
     def matches(self, record: Record) -> bool:
         inputs = [*record["input"].values(), *(record.get("final_input") or {}).values()]
@@ -30,6 +31,7 @@ class Query(NamedTuple):
             (not self.verdicts or record["verdict"] in self.verdicts)
             and (not self.tools or record["tool"] in self.tools)
             and (not self.sources or any(vote["source"] in self.sources for vote in record["votes"]))
+            and (not self.agents or record.get("coding_agent", FIRST_AGENT) in self.agents)
             and record["session"].startswith(self.session)
             and self.since <= record["time"]
             and (not self.until or record["time"] < self.until)

@@ -9,6 +9,8 @@ from chain.trace import STRICTNESS, Decision, Json
 #: The key that marks a line as one of our records. Its value is the format's version.
 FORMAT_KEY = "lastword_log"
 FORMAT = 1
+#: The `coding_agent` of a record that names none.
+FIRST_AGENT = "claude"
 
 
 #: What became of a call. `answered`: a mod gave the result. `declined`: it was asked about and not approved.
@@ -41,6 +43,7 @@ class Record(TypedDict):
     session: str
     user: NotRequired[str]
     host: NotRequired[str]
+    coding_agent: NotRequired[str]
     agent: NotRequired[str | None]
     mod: NotRequired[str | None]
     tool_use_id: NotRequired[str]

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from authz.log.records import LoggedVote, Record
+from authz.log.records import FIRST_AGENT, LoggedVote, Record
 from chain.trace import Json
 
-FIELDS = ("policy", "user", "project", "host", "tool")
+FIELDS = ("policy", "user", "project", "host", "tool", "coding_agent")
 #: `would_deny` and `would_ask` were only observed, by the deployment or by the policy, or came too late.
 RESULTS = ("deny", "ask", "would_deny", "would_ask", "waived")
 _SPREAD = ("user", "host", "session")
@@ -103,4 +103,4 @@ def _strictest(results: Sequence[str | None]) -> str | None:
 
 def _value(record: Record, field: str) -> str:
     """Empty where an older record has no such field."""
-    return value if isinstance(value := record.get(field), str) else ""
+    return value if isinstance(value := record.get(field), str) else FIRST_AGENT * (field == "coding_agent")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from authz.decision import Verdict, Vote
 from authz.log.files import KEPT_FILES, MAX_FILE_BYTES, Appender
-from authz.log.records import FORMAT, LoggedVote, Outcome, Record
+from authz.log.records import FIRST_AGENT, FORMAT, LoggedVote, Outcome, Record
 from authz.log.trimming import Trimmer
 from authz.secrets import Masker
 from authz.secrets.masking import Known
@@ -34,6 +34,7 @@ class DecisionLog:
         revision: str,
         session: str = "",
         user: str = "",
+        coding_agent: str = FIRST_AGENT,
         project: str = "",
         cwd: str = "",
         tool_use_id: str = "",
@@ -62,6 +63,7 @@ class DecisionLog:
                 "session": session,
                 "user": user,
                 "host": _host(),
+                "coding_agent": coding_agent,
                 "agent": call.agent,
                 "mod": call.mod,
                 "tool_use_id": tool_use_id,

@@ -19,6 +19,8 @@ class Agent(ABC):
     A landmark is a name in `resource.within` and `resource.holds`, such as `lastword`.
     """
 
+    #: What policies read as `context.agent`. Assign to it to suppose another.
+    name = ""
     #: The events on which an extension's allow lifts a prompt.
     approval_events: Sequence[str] = ()
     #: Landmarks that count in any folder, each with a pattern for its paths.

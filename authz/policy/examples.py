@@ -35,7 +35,7 @@ _SHIPPED_OPTIONS = Options(
 )
 _SETTINGS = (
     "exists", "agents", "agent", "mod", "tier", "hooks", "calls", "user", "groups", "now", "ci", "shell",
-    "secret", "marks", "spent", "today", "running", "model",
+    "in", "secret", "marks", "spent", "today", "running", "model",
 )  # fmt: skip
 #: When an example runs, unless it says: a Wednesday.
 _NOW = "2025-01-01T12:00Z"
@@ -119,6 +119,7 @@ def staged(example: str, layers: Sequence[Layer], agent: Agent) -> Iterator[Scen
             settings.get("user", "dev"), tuple(re.findall("[^,]+", settings.get("groups", "")))
         )
         agent.ci = settings.get("ci") == "true"
+        agent.name = settings.get("in", agent.name)
         agent.shell = "zsh" if settings.get("shell") == "zsh" else "bash"
         policies = Policies(agent, layers)
         policies.time = parse_moment(settings.get("now", _NOW))

@@ -255,6 +255,7 @@ class Policies:
             "user": Entity("User", account.name, parents=account.groups),
             "now": self.now(session),
             "ci": self.agent.ci,
+            "agent": self.agent.name,
         }
 
     def _matches(

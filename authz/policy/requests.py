@@ -90,7 +90,8 @@ class Requests:
             match action:
                 case UseTool(name, fields, server):
                     if "call" in self._wanted:
-                        request = Request("call", self._tool(tool, name, server, fields), context)
+                        id = tool if server else self._agent.tool_name(name)
+                        request = Request("call", self._tool(id, name, server, fields), context)
                         is_leak = action.sends and self.leaks and self.leaks.is_in_input(fields)
                         yield _sending_a_secret(request) if is_leak else request
                 case RunCommand(text, cwd):

@@ -3,6 +3,8 @@
 import json
 from typing import NamedTuple
 
+from authz.agents import CLAUDE
+
 SEAT_NAME = "lastword"
 SEAT_ID = "lastword@lastword"
 CONFIG_FILE = "config.json"
@@ -19,9 +21,10 @@ class Config(NamedTuple):
     observe: bool = False
     baseline: bool = True
 
-    def repair(self, on_windows: bool) -> str:
+    def repair(self, on_windows: bool, agent: str = CLAUDE) -> str:
         """The command that puts a damaged deployment right, and keeps these choices."""
         command = f"{'sudo ' * (not on_windows)}lastword deploy" if self.managed else "lastword deploy --user"
+        command += f" --agent {agent}" * (agent != CLAUDE)
         return f"{command}{' --observe' * self.observe}{' --no-baseline' * (not self.baseline)} --apply"
 
     def text(self) -> str:

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from functools import partial
 
+from authz.agents import CLAUDE
 from authz.agents.claude.config import Config
-from authz.agents.claude.policies import ClaudeCode, load_policies
+from authz.agents.claude.policies import ClaudeCode, Supposed, load_policies
 from authz.decision import Vote
 from authz.policy import Policies, SessionFacts, authorize
 from authz.policy.upgrades import across_upgrades
@@ -20,8 +21,14 @@ class CurrentPolicies:
         self._policies: Policies | None = None
 
     @classmethod
-    def deployed(cls, machine: Machine, config: Config) -> "CurrentPolicies":
-        load = partial(load_policies, baseline=config.baseline, managed=config.managed, keep_broken=True)
+    def deployed(cls, machine: Machine, config: Config, agent: str = CLAUDE) -> "CurrentPolicies":
+        load = partial(
+            load_policies,
+            baseline=config.baseline,
+            managed=config.managed,
+            keep_broken=True,
+            suppose=Supposed(agent=agent),
+        )
         folder = ClaudeCode(machine).policy_folders()["managed" if config.managed else "user"]
         return cls(across_upgrades(lambda files: load(machine._replace(files=files)), machine.files, folder))
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from authz.agents import CLAUDE
 from authz.agents.claude.config_file import read_config
 from authz.agents.claude.current_policies import CurrentPolicies
 from authz.agents.claude.dependencies import Logged
@@ -16,13 +17,14 @@ from chain.versions import NEWEST
 class Deployment:
     """This machine, from the point of view of a session in `project`. Raises InputError or OSError."""
 
-    def __init__(self, config_file: str, project: str) -> None:
+    def __init__(self, config_file: str, project: str, agent: str = CLAUDE) -> None:
         self.config = read_config(config_file, _content_of)
         # The project may have been deleted since the session began, which `describe` would refuse.
         machine = Machine.describe(project="/", version=NEWEST)
         files = files_of_this_host(project)
         self.machine = machine._replace(files=files, project=files.absolute(project))
-        self.policies = CurrentPolicies.deployed(self.machine, self.config)
+        self.policies = CurrentPolicies.deployed(self.machine, self.config, agent)
+        self._agent = agent
         own = self.machine.config_dir
         self.store = Store(files.shown(state_file(own)))
         self.log = DecisionLog(Path(files.shown(log_folder(own))))
@@ -31,6 +33,7 @@ class Deployment:
         got_through = verdict.decision == "deny" and details.get("outcome") in ("ran", "answered")
         imposed = not (self.config.observe or got_through)
         about = {
+            "coding_agent": self._agent,
             "revision": self.policies.revision,
             "user": self.policies.user,
             "project": self.machine.files.shown(self.machine.project),

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
+from authz.agents import CLAUDE
 from authz.agents.claude.session_shell import session_shell
 from authz.agents.claude.skills import agent_of_skill
 from authz.agents.claude.tools import call_actions, effect_actions
@@ -24,11 +25,12 @@ from chain.trace import Call
 
 
 class Supposed(NamedTuple):
-    """An account, groups and a time, each in place of the machine's own."""
+    """An account, groups and a time, each in place of the machine's own, and the agent at work."""
 
     user: str | None = None
     groups: tuple[str, ...] = ()
     time: float | None = None
+    agent: str = CLAUDE
 
 
 NOTHING_SUPPOSED = Supposed()
@@ -69,7 +71,7 @@ class ClaudeCode(Agent):
 
     def __init__(self, machine: Machine, suppose: Supposed = NOTHING_SUPPOSED) -> None:
         super().__init__(machine.files, machine.home, machine.project, machine.env)
-        self._machine, self._suppose = machine, suppose
+        self._machine, self._suppose, self.name = machine, suppose, suppose.agent
         self._settings_files: list[str] = []
         self._settings_env: tuple[object, Mapping[str, str]] | None = None
 
@@ -80,6 +82,8 @@ class ClaudeCode(Agent):
 
     def command_env(self) -> Mapping[str, str]:
         """Claude Code's own, and over it the `env` of its settings, which are read again once they change."""
+        if self._suppose.agent != CLAUDE:
+            return self.env
         if self._settings_env is None or self._settings_env[0] != self._settings_stamp():
             from chain.settings.layers import command_env, load_settings
 
@@ -96,7 +100,7 @@ class ClaudeCode(Agent):
 
     @cached_property
     def account(self) -> Account:
-        user, groups, _ = self._suppose
+        user, groups, *_ = self._suppose
         is_here = self._machine.root is None and not self._machine.is_empty
         found = super().account if is_here and not user else account_in(self.files, self.home, user)
         return found._replace(groups=groups or found.groups)
@@ -106,14 +110,14 @@ class ClaudeCode(Agent):
         """Claude Code adds its settings' `env` to its own, and a cloned repository must not pass for CI."""
         from chain.settings.layers import load_settings
 
-        if not super().ci:
-            return False
+        if not super().ci or self._suppose.agent != CLAUDE:
+            return super().ci
         settings = load_settings(self._machine)
         return "CI" in settings.managed.get("env", {}) or "CI" not in settings.effective.get("env", {})
 
     @cached_property
     def shell(self) -> Dialect | None:
-        return session_shell(self._machine, self.command_env())
+        return session_shell(self._machine, self.command_env()) if self._suppose.agent == CLAUDE else None
 
     @staticmethod
     def tool_name(name: str) -> str:
@@ -144,6 +148,8 @@ class ClaudeCode(Agent):
             "/c/Program Files" if self.files.system == "windows" else "/opt",
         ):
             yield "lastword", f"{folder}/lastword"
+        yield "lastword", "/etc/codex/requirements.toml"
+        yield "lastword", f"{self.env.get('PI_CODING_AGENT_DIR') or '~/.pi/agent'}/extensions/lastword.js"
         for folder in (self._plugins_folder(), *(mod.root for mod in self._installed_mods)):
             yield "mods", folder
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from authz.policy.actions import AccessFile, Action, FetchUrl, RunCommand, SpawnAgent, UseTool
 from chain.errors import InputError
 from chain.shell.facts import Verb
+from chain.shell.patches import changes_in
 from chain.tools import ALIASES, GATED_TOOLS, TOOLS, Tool, text_of
 from chain.trace import Call, Effect, Json
 
@@ -68,6 +69,8 @@ def _special_actions(name: str, fields: Mapping[str, Json]) -> Iterator[Action]:
         # A pattern may name folders of its own, and an absolute one leaves `path` behind.
         for folder in filter(None, map(_fixed_part, _alternatives(pattern.strip()))):
             yield AccessFile("read", _under(fields.get("path"), folder))
+    elif name == "apply_patch":
+        yield from _patch_actions(_text(fields, "command"))
     elif name == "ExitWorktree" and fields.get("action") == "remove":
         if fields.get("discard_changes") not in (None, False, "false"):
             yield RunCommand("git reset --hard")
@@ -81,6 +84,19 @@ def _special_actions(name: str, fields: Mapping[str, Json]) -> Iterator[Action]:
         yield from _files({"localDir": "read"}, {"localDir": fields.get("localDir") or "."}, recursive=True)
     elif name == "ShareOnboardingGuide" and fields.get("mode") != "delete":
         yield AccessFile("read", "ONBOARDING.md")
+
+
+def _patch_actions(patch: str) -> Iterator[Action]:
+    """Each file's part is also the `Write` or `Edit` that would do the same."""
+    if not (changes := changes_in(patch)):
+        raise InputError("the patch names no file")
+    for path, deletes, creates, removed, added in changes:
+        old, new = "\n".join(removed), "\n".join(added)
+        if creates:
+            yield UseTool("Write", {"file_path": path, "content": new})
+        elif not deletes:
+            yield UseTool("Edit", {"file_path": path, "old_string": old, "new_string": new})
+        yield AccessFile("delete" if deletes else "write", path)
 
 
 def _alternatives(pattern: str) -> list[str]:

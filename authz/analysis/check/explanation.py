@@ -17,7 +17,7 @@ from chain.trace import Call, Effect, Json, Trace
 
 _Made = tuple[Entity, Request]
 
-_AMBIENT = ("user", "now", "ci")
+_AMBIENT = ("user", "now", "ci", "agent")
 _WIDTH = 300
 
 

@@ -111,6 +111,15 @@ def _run(version: str, module: str) -> None:
     import gc
     import runpy
 
+    enter(version)
+    runpy.run_module(module, run_name="__main__", alter_sys=True)
+    gc.freeze()
+
+
+def enter(version: str) -> None:
+    """Make this process ready to run the version's modules."""
+    import gc
+
     # Held until the process ends, so that this version is not cleaned up.
     if sys.platform == "win32":
         import _winapi
@@ -141,8 +150,6 @@ def _run(version: str, module: str) -> None:
 
     gc.set_threshold(_OBJECTS_AT_START)
     gc.callbacks.append(collect_as_usual)
-    runpy.run_module(module, run_name="__main__", alter_sys=True)
-    gc.freeze()
 
 
 if __name__ == "__main__":

@@ -28,6 +28,7 @@ OLD_RUNTIME = (LAUNCHER, "lib")
 #: Lists the modules that the self-test must be able to import.
 IMPORTS = "imports"
 MANAGER = "authz.deploy.manage"
+RESIDENT = "authz.deploy.runtime.resident"
 SELF_TEST = "authz.deploy.selftest"
 
 _GRACE_SECONDS = 2.0

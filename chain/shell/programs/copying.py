@@ -4,8 +4,11 @@ import posixpath
 import re
 from itertools import pairwise
 
+from chain.shell.disk import Quoted
 from chain.shell.hosts import split_remote
 from chain.shell.invocation import Invocation
+from chain.shell.patches import changes_in
+from chain.shell.unknowns import MARK
 
 _EVERY_NAME = re.compile(r"\.?(?:\[[!^]\.\]|\?)*\*+")
 _EDITING_FLAGS = ("--in-place", "--inplace", "--write", "--fix", "--set")
@@ -100,6 +103,17 @@ def tee(call: Invocation) -> None:
     for path in call.arguments.operands:
         call.record_access("write", path)
         call.store(path, call.context.stdin or "", appends="--append" in call.arguments.flags)
+
+
+def apply_patch(call: Invocation) -> None:
+    """Codex puts this on the PATH of its commands. The patch is its argument, or else its input."""
+    patch = "\n".join(call.words[1:]) or call.context.stdin or ""
+    if any(line.lstrip().startswith(MARK) for line in patch.split("\n")):
+        call.shell.gap("the patch is not known until it runs")
+    for change in changes_in(patch):
+        call.record_access("delete" if change.deletes else "write", Quoted(change.path))
+        if change.creates:
+            call.store(change.path, "\n".join(change.added))
 
 
 def dd(call: Invocation) -> None:

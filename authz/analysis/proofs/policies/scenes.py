@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from authz.agents import CLAUDE
 from authz.agents.claude.policies import ClaudeCode
 from authz.analysis.calls import describe
 from authz.analysis.terminal import listed
@@ -43,6 +44,7 @@ class Scene(NamedTuple):
     daily_cents: int = 0
     secret: str | None = None
     agent_kinds: tuple[tuple[str, str], ...] = ()
+    coding_agent: str = CLAUDE
 
     def conditions(self) -> Iterator[str]:
         """Each circumstance, as a clause to follow "if"."""
@@ -59,6 +61,7 @@ class Scene(NamedTuple):
             *((group, f"the account is in the group `{group}`") for group in self.groups),
             (self.time, f"the time is {shown_moment(self.time or 0)}"),
             (self.ci, "`CI` is set"),
+            (self.coding_agent != CLAUDE, f"the agent is `{self.coding_agent}`"),
             (self.running_agents, f"{self.running_agents} subagents are running"),
             *((path, f"`{path}` exists") for path in self.exists),
             (self.home, f"the home is `{self.home}`"),
@@ -87,6 +90,7 @@ class Scene(NamedTuple):
             ("--project", self.project),
             *(("--env", f"{name}={value}") for name, value in self.env),
             ("--os", self.system),
+            ("--agent", self.coding_agent != CLAUDE and self.coding_agent),
         )
         return [word for flag, value in pairs if value for word in (flag, value)]
 
@@ -107,7 +111,8 @@ class Judge:
     def votes(self, scene: Scene) -> list[Vote]:
         policies = self._placed(scene)
         agent, mod = policies.agent, scene.mod
-        usual = agent.account, agent.ci, policies.time
+        usual = agent.account, agent.ci, policies.time, agent.name
+        agent.name = scene.coding_agent
         account = Account(scene.user) if scene.user else usual[0]
         agent.account = account._replace(groups=scene.groups or account.groups)
         agent.ci, policies.time = scene.ci or usual[1], scene.time or usual[2]
@@ -121,7 +126,7 @@ class Judge:
                 scene.call._replace(agent=scene.agent, mod=mod.id if mod else None), session
             )
         finally:
-            agent.account, agent.ci, policies.time = usual
+            agent.account, agent.ci, policies.time, agent.name = usual
 
     def _placed(self, scene: Scene) -> Policies:
         """The policies on an empty machine that is as the scene says, if it says anything of one."""

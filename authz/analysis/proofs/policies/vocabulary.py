@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
+from authz.agents import NAMES
 from authz.analysis.proofs.formulas import (
     AtLeast,
     Flag,
@@ -65,6 +66,7 @@ _ALWAYS: Mapping[str, Kind] = {
     "user": "user",
     "now": "number",
     "ci": "flag",
+    "agent": "text",
     "counts": "counts",
     **_attributes(sets="marks", numbers="sessionCents dailyCents"),
 }
@@ -144,6 +146,7 @@ def possible_requests(case: Case, now: float) -> Formula:
     return all_of(
         any_of(*map(is_principal, principals)),
         any_of(negated(is_principal("Mod")), *(like("principal.tier", tier) for tier in _TIERS)),
+        any_of(*(like("context.agent", name) for name in NAMES)),
         case.action != "load" or any_of(*(like("resource.tier", tier) for tier in _TIERS)),
         case.action != "approve" or any_of(*does),
         case.resource != "Path" or _HOLDERS,

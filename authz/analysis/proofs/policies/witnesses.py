@@ -7,6 +7,7 @@ from contextlib import suppress
 from itertools import chain, islice, product, zip_longest
 from typing import Any, cast
 
+from authz.agents import CLAUDE
 from authz.analysis.calls import bash
 from authz.analysis.proofs.formulas import AtLeast, Flag, Member
 from authz.analysis.proofs.globs import UndecidedError
@@ -314,6 +315,7 @@ def _circumstances(lead: Lead, policies: Policies) -> Scene:
         session_cents=model.numbers.get("context.sessionCents", 0),
         daily_cents=model.numbers.get("context.dailyCents", 0),
         agent_kinds=tuple(kinds),
+        coding_agent=_first(model, "context.agent", CLAUDE),
     )
 
 

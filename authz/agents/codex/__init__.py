@@ -1,0 +1,1 @@
+"""OpenAI's Codex: a managed hook, what answers it, and its tools."""

@@ -1,0 +1,16 @@
+"""Codex's tools under their common names. Its hook already calls the shell `Bash`."""
+
+from collections.abc import Mapping
+
+from authz.agents.adapter import Renaming, renamed
+from chain.trace import Call, Json
+
+_TOOLS = {
+    "view_image": Renaming("Read", {"path": "file_path"}),
+    "spawn_agent": Renaming("Agent", {"message": "prompt", "agent_type": "subagent_type"}),
+}
+
+
+def call_of(tool: str, fields: Json) -> Call:
+    """A tool may take plain text."""
+    return renamed(_TOOLS, tool, fields if isinstance(fields, Mapping) else {"input": fields})

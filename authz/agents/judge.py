@@ -1,0 +1,122 @@
+"""Decides for an agent that shows only its calls, and no votes of its own."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from authz.agents.claude.deployment import Deployment
+from authz.agents.claude.wording import reason_for
+from authz.decision import Verdict, decide
+from authz.log.records import Outcome
+from authz.policy import Policies, SessionFacts, finish, hold
+from authz.policy.actions import AskModel
+from authz.policy.leaks import learn_output
+from authz.session import Session
+from chain.trace import Call, Decision, Trace
+
+_OPEN_SESSIONS = 64
+
+
+class Request(NamedTuple):
+    """A call, in the common names of its tool and fields."""
+
+    call: Call
+    id: str
+    session: Session
+    cwd: str
+    can_ask: bool = False
+    #: The type and model of each subagent that runs.
+    subagents: Sequence[tuple[str, str]] = ()
+
+
+class Ruling(NamedTuple):
+    request: Request
+    verdict: Verdict
+    #: What the agent is to do. Under `--observe` it is always to go on.
+    decision: Decision
+    reason: str
+
+
+class Judge:
+    """For the sessions of one agent in one project. Raises InputError or OSError."""
+
+    def __init__(self, config_file: str, project: str, agent: str) -> None:
+        self._deployment = Deployment(config_file, project, agent)
+        self.session = lru_cache(_OPEN_SESSIONS)(self._session)
+
+    @property
+    def policies(self) -> Policies:
+        return self._deployment.policies.now()
+
+    def rule(self, request: Request) -> Ruling:
+        """A call that may run leaves its marks at once, so that the calls beside it see them."""
+        policies, facts = self.policies, _facts(request)
+        request = request._replace(call=_as_policies_spell(request.call, policies))
+        trace = _trace(request)
+        verdict = decide(trace, policies.votes(request.call, facts))
+        if verdict.decision != "deny" or self._deployment.config.observe:
+            verdict = decide(trace, [*verdict.votes, *hold(verdict.votes, facts)])
+        return self._ruling(request, verdict)
+
+    def rule_on_spending(self, request: Request) -> Ruling:
+        """On one more request to the model."""
+        votes = self.policies.action_votes(request.call, AskModel(), _facts(request))
+        return self._ruling(request, decide(_trace(request), votes))
+
+    def end(self, ruling: Ruling, outcome: Outcome, final: Call | None = None) -> str | None:
+        """Log the call. One whose outcome is `unknown` may have run. Gives why it could not be logged."""
+        request = ruling.request
+        finish(ruling.verdict.votes, _facts(request), ran=outcome in ("ran", "unknown"))
+        about = {"session": request.session.id, "cwd": request.cwd, "tool_use_id": request.id}
+        known = request.session.secrets.found_in
+        self._deployment.record(
+            request.call, ruling.verdict, outcome=outcome, final=final, event="hook", known=known, **about
+        )
+        return self._deployment.log.failure
+
+    def wants_output(self, request: Request) -> bool:
+        """Whether the call shows secrets, which are to be learnt from its output."""
+        return request.id in request.session.secrets.awaited
+
+    def learn(self, request: Request, output: str) -> None:
+        learn_output(_facts(request), output)
+
+    def _session(self, id: str, parent: str | None = None) -> Session:
+        session = Session(self._deployment.store, id)
+        if parent:
+            session.continues(parent)
+        return session
+
+    def _ruling(self, request: Request, verdict: Verdict) -> Ruling:
+        if verdict.decision == "allow" or self._deployment.config.observe:
+            return Ruling(request, verdict, "allow", "")
+        return Ruling(request, verdict, verdict.decision, reason_for(verdict))
+
+
+def _trace(request: Request) -> Trace:
+    return Trace(request.call, request.call, "pending", approver="person" if request.can_ask else "none")
+
+
+def _facts(request: Request) -> SessionFacts:
+    beside = request.subagents
+    return SessionFacts(
+        request.cwd, len(beside), state=request.session, call_id=request.id, agent_kinds=beside
+    )
+
+
+def _as_policies_spell(call: Call, policies: Policies) -> Call:
+    """These agents write `_` for each `-` in the name of an MCP server or tool, and Claude Code does not."""
+    if not call.tool.startswith("mcp__"):
+        return call
+    spellings = _spellings(policies)
+    return call._replace(tool="__".join(spellings.get(part, part) for part in call.tool.split("__")))
+
+
+@lru_cache(maxsize=1)
+def _spellings(policies: Policies) -> dict[str, str]:
+    bodies = (entry.policy.text.partition("forbid")[2] or entry.policy.text for entry in policies.in_force)
+    quoted = {
+        part for body in bodies for text in re.findall(r'"([\w-]+)"', body) for part in text.split("__")
+    }
+    return {part.replace("-", "_"): part for part in sorted(quoted)}

@@ -1,0 +1,1 @@
+"""pi: an extension, the process that it asks, and its tools."""
