@@ -29,7 +29,7 @@ EVERYTHING = {
     f"{POLICIES}/policies.toml": 'packs = ["spend-cap", "subagent-cap", "data-flow"]\n'
     "max_session_usd = 900\nmax_daily_usd = 900\n",
 }
-DAILY_CAP, USD_A_REQUEST, SESSIONS = 30, 0.2, 8
+DAILY_CAP, USD_A_REQUEST, SESSIONS = 8, 0.2, 8
 #: Eight users of one scripted model. Each kills its session after a random time, and starts another.
 CROWD = f"""
 import os, random, subprocess, threading
