@@ -381,7 +381,7 @@ _LIMITS = Options(
     (),
     (("plan", 2),),
     (("opus", 1),),
-    tuple((name, 500) for name in SPEND_LIMITS.values()),
+    tuple(zip(SPEND_LIMITS.values(), (1000, 5000, 500, 2500), strict=True)),
 )
 
 
