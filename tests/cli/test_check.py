@@ -119,6 +119,22 @@ def test_a_guard_whose_start_hung_on_a_request_is_unknown(checked):
     ]
 
 
+def test_a_calls_file_may_hold_other_steps_which_print_no_json(lastword, tmp_path):
+    source = """let failed, armed
+        on('prompt.submit', ($, e, next) => (armed = e.text == 'careful', next(e)))
+        on('tool.call', async ($, e, next) => {
+          if (armed && failed) return {deny: 'no'}
+          const r = await next(e); failed = r.isError; return r })"""
+    call = {"tool": "Bash", "input": {"command": "ls"}}
+    steps = [call | {"fails": "oh"}, {"prompt": "careful"}, {"wait_ms": 10}, call]
+    (file := tmp_path / "steps.jsonl").write_text("\n".join(map(json.dumps, steps)))
+    out = lastword({"mods": {"guard": mod(source)}}, "check", "--calls", str(file), "--format=json")[1]
+    assert [(each["claude"], each["enforced"]) for each in map(json.loads, out.splitlines())] == [
+        ("runs", "runs"),
+        ("stops", "stops"),
+    ]
+
+
 def test_a_mod_that_our_limits_stop_as_it_loads_is_unknown(checked):
     assert checked({"user": ALLOWED, "mods": {"busy": mod("for (;;) {}")}})["verdict"] == "unknown"
 

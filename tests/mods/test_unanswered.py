@@ -92,6 +92,10 @@ def guarding(condition, first=""):
         + starting(f"put({ASKS})")
         + guarding("get()"),
         "let a, b;" + starting(f"a = {ASKS}") + starting("b = a + ''", "turn.start") + guarding("b"),
+        "let ready, b;"
+        + starting("await (ready = $.process.run(['git']))")
+        + starting("await ready; b = true", "turn.start")
+        + guarding("b"),
         starting(f"globalThis.b = {ASKS}") + guarding("globalThis.b"),
         starting(f"await $.store.set('b', {ASKS})") + guarding("await $.store.get('b')"),
         starting(f"await $.store.set('b' + 1, {ASKS})") + guarding("await $.store.get('b1')"),

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache, reduce
+from itertools import dropwhile
 from operator import or_
 from typing import NamedTuple
 
@@ -95,62 +96,99 @@ def overlaps(some: Iterable[Slot], others: Iterable[Slot]) -> bool:
     )
 
 
+class _Piece(NamedTuple):
+    """What one piece of code does itself, without the code that it names."""
+
+    calls: list[_Code]
+    writes: list[Write]
+    #: What each name refers to, with the key taken from it, and whether any mention reads it.
+    names: dict[tuple[Binding | File | None, str | None], bool]
+
+
 class _Reader:
     def __init__(self, files: list[File], registrations: list[Registration]) -> None:
-        self._files = files
         self._registering = {each.call for each in registrations}
-        self._nodes = cache(_nodes_under)
-        self._is_shared = cache(_is_shared)
-        every = [(file, node) for file in files for node in self._nodes(file.root)]
-        self._calls = [(file, node) for file, node in every if node.type in _CALLS]
-        api_calls = {call for _, call in self._calls if _API_WRITE.fullmatch(_called(call))}
-        self._writes = [write for file in files for write in writes_in(file, api_calls)]
+        self._is_shared, self._piece = cache(_is_shared), cache(self._read)
+        self._leads_to, self._aliases_of = cache(self._find_leads), cache(self._find_aliases)
+        calls = [(file, node) for file in files for node in _nodes_under(file.root) if node.type in _CALLS]
+        self._called = {call: _called(call) for _, call in calls}
+        #: The calls in which each name stands as the function, as its method, or as an argument.
+        self._calls_by_name: dict[str, list[_Code]] = defaultdict(list)
+        for file, call in calls:
+            called = self._called[call]
+            imported = file.imported.get(called)
+            given = (text(each) for each in syntax.arguments(call) if each.type in syntax.NAMES)
+            for name in {"", imported.name if imported else called.rpartition(".")[2], *given}:
+                self._calls_by_name[name] += [] if call in self._registering else [(file, call)]
+        api_calls = {call for call, called in self._called.items() if _API_WRITE.fullmatch(called)}
+        self._writes: dict[Node, list[Write]] = defaultdict(list)
         #: For each variable, the keys under which something is put in it, and the code that gives that.
         self._stored: dict[Binding, list[tuple[str | None, _Code]]] = defaultdict(list)
-        for write in self._writes:
+        for write in (write for file in files for write in writes_in(file, api_calls)):
+            self._writes[write.node].append(write)
             if (root := _root_of(write.target)) and isinstance(found := resolve(write.file, root), Binding):
                 values = syntax.arguments(write.node) or filter(None, [field(write.node, "right")])
                 self._stored[found] += [(_key_at(found, root), (write.file, each)) for each in values]
 
     def footprint(self, hook: Registration) -> Footprint:
         handlers = [(each.file, each.node) for each in (hook.handler, hook.catch) if each]
-        _, reads = self._reach(handlers, for_reading=True)
         file, node = handlers[0]
         body = field(node, "body")
-        late = syntax.parts(body) if body and body.type == "statement_block" else [node]
-        while late and not self._may_go_unanswered((file, late[0])):
-            late.pop(0)
-        later = [*((file, statement) for statement in late), *handlers[1:]]
-        called = (_called(call) for _, call in self._calls_in(self._reach(handlers)[0]))
-        calls = frozenset(TIMER if _TIMER.match(each) else each.partition(".")[2] for each in called)
-        return Footprint(frozenset(reads), self._written_by(handlers), self._written_by(later), calls)
+        statements = syntax.parts(body) if body and body.type == "statement_block" else [node]
+        late = dropwhile(self._is_always_answered, ((file, each) for each in statements))
+        called = (self._called[call] for piece in self._reach(handlers)[0] for _, call in piece.calls)
+        return Footprint(
+            frozenset(self._reach(handlers, for_reading=True)[1]),
+            self._written_by(handlers),
+            self._written_by([*late, *handlers[1:]]),
+            frozenset(TIMER if _TIMER.match(each) else each.partition(".")[2] for each in called),
+        )
 
-    def _may_go_unanswered(self, statement: _Code) -> bool:
-        calls = self._calls_in(self._reach([statement])[0])
-        return any(not _ALWAYS_ANSWERED.search(_called(call)) for _, call in calls)
+    def _is_always_answered(self, statement: _Code) -> bool:
+        calls = self._piece(statement).calls
+        # More waits than calls means a wait for a promise from elsewhere.
+        is_self_contained = text(statement[1]).count("await") <= len(calls)
+        return is_self_contained and all(_ALWAYS_ANSWERED.search(self._called[call]) for _, call in calls)
 
-    def _calls_in(self, code: list[_Code]) -> Iterator[_Code]:
-        return (call for call in self._calls if _is_in(call, code))
+    def _read(self, code: _Code) -> _Piece:
+        file, piece = code[0], _Piece([], [], {})
+        for node in _nodes_under(code[1]):
+            piece.writes.extend(self._writes.get(node, ()))
+            if node.type in _CALLS:
+                piece.calls.append((file, node))
+            elif node.type in syntax.NAMES and (
+                (found := resolve(file, node)) or text(node) == _GLOBALS.owner
+            ):
+                name = found, _key_at(found, node) if isinstance(found, Binding) else None
+                piece.names[name] = piece.names.get(name) or not _is_not_read(node)
+        return piece
 
     def _written_by(self, start: list[_Code]) -> frozenset[Slot]:
-        code, everything = self._reach(start)
-        slots = {slot for call in self._calls_in(code) for slot in self._written_through_api(*call)}
-        for write in self._writes:
-            if _is_in((write.file, write.node), code):
-                slots |= self._changed_by(write, everything)
-        return frozenset(slots)
+        pieces, everything = self._reach(start)
+        slots = {
+            slot for piece in pieces for call in piece.calls for slot in self._written_through_api(*call)
+        }
+        changed = {each for piece in pieces for write in piece.writes for each in self._changed_by(write)}
+        if None in changed:
+            return frozenset(slots | everything)
+        slots.update(each for each in changed if isinstance(each, Slot))
+        # An object may go by other names too.
+        names = [each for each in changed if each and not isinstance(each, Slot)]
+        _, aliases = self._reach(names, through_callers=True)
+        return frozenset(slots.union(slot for slot in aliases if overlaps([slot], everything)))
 
-    def _changed_by(self, write: Write, everything: set[Slot]) -> set[Slot]:
-        file, target = write.file, write.target
-        if target is None or (root := _root_of(target)) is None:
-            return everything
-        if isinstance(found := resolve(file, root), Binding) and (
-            write.kind == "variable" or (root == target and _is_fresh(found))
+    def _changed_by(self, write: Write) -> Iterator[Slot | _Code | None]:
+        """A variable, or the name through which an object is changed. None could be any."""
+        if (root := _root_of(write.target)) is None:
+            yield None
+        elif isinstance(found := resolve(write.file, root), Binding) and (
+            write.kind == "variable" or (root == write.target and _is_fresh(found))
         ):
-            return {_slot(found, root)} if self._is_shared(found) else set()
-        # The object may go by other names too.
-        _, names = self._reach([(file, root)], through_callers=True)
-        return {slot for slot in names if overlaps([slot], everything)}
+            yield from [_slot(found, write.key if write.kind == "property" else None)] * self._is_shared(
+                found
+            )
+        else:
+            yield write.file, root
 
     def _written_through_api(self, file: File, call: Node) -> Iterator[Slot]:
         if call in self._registering:
@@ -165,67 +203,53 @@ class _Reader:
 
     def _reach(
         self, start: list[_Code], *, for_reading: bool = False, through_callers: bool = False
-    ) -> tuple[list[_Code], set[Slot]]:
+    ) -> tuple[list[_Piece], set[Slot]]:
         """The code that this may run or take objects from, and the shared variables that it names."""
-        code, slots, seen = list(start), set[Slot](), set[object]()
-        #: Arguments that a function holds on to.
-        kept: set[Node] = set()
-        for file, node in code:
-            for name in self._nodes(node):
-                if name.type not in syntax.NAMES or (for_reading and _is_not_read(name)):
+        # The flag marks an argument that a function holds on to.
+        pending, slots, seen = [(code, False) for code in start], set[Slot](), set[object]()
+        for code, is_kept in pending:
+            for (found, key), is_read in self._piece(code).names.items():
+                if (found, key, is_kept) in seen or (for_reading and not is_read):
                     continue
-                found = resolve(file, name)
-                if (
-                    mark := (
-                        found or text(name),
-                        isinstance(found, Binding) and _key_at(found, name),
-                        node in kept,
-                    )
-                ) in seen:
-                    continue
-                seen.add(mark)
-                if isinstance(found, File):
-                    code += [(each, each.root) for each in (found, *found.links.values())]
-                elif found:
-                    if self._is_shared(found) or node in kept:
-                        slots.add(_slot(found, name))
-                    code += self._sources_of(found, _key_at(found, name))
-                    if found.declared.kind == "parameter" and (through_callers or self._is_shared(found)):
-                        code += (given := list(self._passed_to(found)))
-                        kept.update(each for _, each in given if self._is_shared(found))
-                elif text(name) == _GLOBALS.owner:
+                seen.add((found, key, is_kept))
+                if found is None:
                     slots.add(_GLOBALS)
-        return code, slots
+                elif isinstance(found, File):
+                    pending += [((each, each.root), False) for each in (found, *found.links.values())]
+                else:
+                    is_shared = self._is_shared(found)
+                    slots.update([_slot(found, key)] * (is_shared or is_kept))
+                    pending += [(each, False) for each in self._leads_to(found, key)]
+                    if found.declared.kind == "parameter" and (through_callers or is_shared or is_kept):
+                        pending += [(each, is_shared or is_kept) for each in self._aliases_of(found)]
+        return [self._piece(code) for code in {code for code, _ in pending}], slots
 
-    def _sources_of(self, found: Binding, key: str | None) -> Iterator[_Code]:
+    def _find_leads(self, found: Binding, key: str | None) -> list[_Code]:
+        """The code that gives a variable an object or a function."""
         file, declared = found
+        values = [declared.value] if declared.value else []
         if declared.kind == "other":
             classes = (
-                each for each in self._nodes(declared.scope) if each.type.endswith("class_declaration")
+                each for each in _nodes_under(declared.scope) if each.type.endswith("class_declaration")
             )
-            yield from ((file, each) for each in classes if text(field(each, "name")) == declared.name)
+            values += (each for each in classes if text(field(each, "name")) == declared.name)
         stored = (code for at, code in self._stored.get(found, ()) if at == key or None in (at, key))
-        for code in (*([(file, declared.value)] if declared.value else ()), *stored):
-            if not _is_primitive(code[1]):
-                yield code
+        return [code for code in (*((file, each) for each in values), *stored) if not _is_primitive(code[1])]
 
-    def _passed_to(self, parameter: Binding) -> Iterator[_Code]:
+    def _find_aliases(self, parameter: Binding) -> list[_Code]:
         """The arguments that a parameter may hold. Those of a callback come from what it is handed to."""
         function = parameter.declared.scope
         if passed := syntax.passed_in(function):
-            if passed[0] not in self._registering and not _called(passed[0]).startswith("on("):
-                yield parameter.file, syntax.callee(passed[0]) or passed[0]
-            return
+            is_hook = passed[0] in self._registering or self._called[passed[0]].startswith("on(")
+            return [] if is_hook else [(parameter.file, syntax.callee(passed[0]) or passed[0])]
         name = text(field(function, "name") or field(syntax.parent_expression(function), "name"))
-        for file, call in self._calls:
-            called, given = syntax.callee(call), syntax.arguments(call)
-            # A method, or a function that is handed on, may be called under any name.
-            if name in map(text, given) and call not in self._registering:
-                yield file, called or call
-            found = resolve(file, called) if called and called.type in syntax.NAMES else None
-            is_this = isinstance(found, Binding) and found.declared.value == function
-            if is_this or name in ("", "constructor") or _called(call).endswith(f".{name}"):
-                yield from ((file, each) for each in given if call not in self._registering)
+        found = []
+        # A function with no name of its own may be called under any.
+        for file, call in self._calls_by_name["" if name == "constructor" else name]:
+            given = syntax.arguments(call)
+            is_handed_on = name in map(text, given)
+            found += [(file, each) for each in ([syntax.callee(call) or call] if is_handed_on else given)]
+        return found
 
 
 def _nodes_under(node: Node) -> list[Node]:
@@ -233,10 +257,6 @@ def _nodes_under(node: Node) -> list[Node]:
     for each in nodes:
         nodes += (child for child in each.named_children if child.type != "type_annotation")
     return nodes
-
-
-def _is_in(part: _Code, code: Iterable[_Code]) -> bool:
-    return any(file is part[0] and syntax.within(part[1], node) for file, node in code)
 
 
 def _called(call: Node) -> str:
@@ -249,20 +269,24 @@ def _root_of(target: Node | None) -> Node | None:
     return target if target and target.type in syntax.NAMES else None
 
 
-def _slot(found: Binding, name: Node) -> Slot:
+def _slot(found: Binding, key: str | None) -> Slot:
     file, declared = found
-    return Slot(f"{file.key}:{declared.scope.start_byte}:{declared.name}", _key_at(found, name))
+    return Slot(
+        f"{file.key}:{declared.scope.start_byte}:{declared.name}", key if _has_own_fields(found) else None
+    )
 
 
 def _key_at(found: Binding, name: Node) -> str | None:
+    member = syntax.member_of(name) if _has_own_fields(found) else None
+    return member[1] if member else None
+
+
+def _has_own_fields(found: Binding) -> bool:
     """The fields of a constant object are told apart, unless it has methods, which may reach any."""
     value = found.declared.value
     if not (_is_fresh(found) and value and value.type == "object"):
-        return None
-    if any(part.type != "pair" or "this" in text(part) for part in syntax.parts(value)):
-        return None
-    member = syntax.member_of(name)
-    return member[1] if member else None
+        return False
+    return all(part.type == "pair" and "this" not in text(part) for part in syntax.parts(value))
 
 
 def _is_fresh(found: Binding) -> bool:
