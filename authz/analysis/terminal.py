@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import sys
 from collections.abc import Sequence
 
@@ -46,7 +47,7 @@ def styled(text: object, *styles: str) -> str:
 def show_progress(doing: str) -> None:
     """One line on standard error that the next replaces, if that is a terminal. An empty one clears it."""
     if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
-        width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
+        width = shutil.get_terminal_size().columns
         print(f"\r\x1b[K{plain(doing, width - 2)}", end="", file=sys.stderr, flush=True)
 
 

@@ -89,7 +89,7 @@ def run(args: argparse.Namespace) -> int:
 def _run_once(args: argparse.Namespace) -> int:
     from chain.mods.host import Host
 
-    with Host() as host, tempfile.TemporaryDirectory(prefix="lastword-") as scratch:
+    with Host(for_search=True) as host, tempfile.TemporaryDirectory(prefix="lastword-") as scratch:
         # Deno starts while Python is still importing.
         host.start()
         from authz.analysis.search.sessions import GivenSession

@@ -130,7 +130,7 @@ class Kit:
     """Builds chains that share one host for JavaScript. Use it as a context manager outside pytest."""
 
     def __init__(self, host: Host | None = None) -> None:
-        self._host, self._owns_host = host or Host(), host is None
+        self._host, self._owns_host = host or Host(for_search=True), host is None
         self._scratch = tempfile.TemporaryDirectory(prefix="lastword-")
         self._runners: dict[str, ChainRunner] = {}
 

@@ -31,11 +31,11 @@ ENVIRONMENT = {
     **{name: os.environ[name] for name in ("SYSTEMROOT", "TZ") if name in os.environ},
 }
 OFFLINE = ("--quiet", "--no-config", "--no-lock", "--no-npm", "--no-remote")
-#: The last two keep a session's process near 60 MB, where garbage would let it grow threefold.
-_V8_FLAGS = (
-    f"--v8-flags=--disallow-code-generation-from-strings,--max-old-space-size={_HEAP_MB},"
-    "--optimize-for-size,--max-semi-space-size=1"
-)
+_V8_FLAGS = f"--v8-flags=--disallow-code-generation-from-strings,--max-old-space-size={_HEAP_MB},"
+#: These keep a session's process near 60 MB, where garbage would let it grow threefold.
+_SMALL = "--optimize-for-size,--max-semi-space-size=1"
+#: A search makes thousands of realms, and with those would spend half its time collecting garbage.
+_FAST = "--min-semi-space-size=32,--max-semi-space-size=32,--single-threaded-gc"
 
 
 class DenoDiedError(Exception):
@@ -67,10 +67,11 @@ def binary() -> str:
 class Deno:
     """One run of `js/host.js`. Making one does not wait for it to start."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, for_search: bool = False) -> None:
+        flags = _V8_FLAGS + (_FAST if for_search else _SMALL)
         script = Path(__file__).with_name("js") / "host.js"
         self._process = subprocess.Popen(
-            [binary(), "run", *OFFLINE, "--no-prompt", "--no-code-cache", _V8_FLAGS, str(script)],
+            [binary(), "run", *OFFLINE, "--no-prompt", "--no-code-cache", flags, str(script)],
             env=ENVIRONMENT,
             cwd=script.anchor,
             stdin=subprocess.PIPE,

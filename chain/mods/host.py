@@ -42,8 +42,9 @@ class _Embedded(partial[None]):
 class Host:
     """Runs mods for any number of sessions on one thread. It reads each mod's files once."""
 
-    def __init__(self) -> None:
-        self._realms = Realms()
+    def __init__(self, *, for_search: bool = False) -> None:
+        """`for_search` trades memory for speed."""
+        self._realms = Realms(for_search=for_search)
         self._sources: dict[tuple[Path, str], ModSource] = {}
         self._footprints: dict[tuple[Path, str], tuple[dict[Place, Footprint], HookIndex]] = {}
         self._files: dict[tuple[Path, str], Json] = {}

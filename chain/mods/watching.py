@@ -39,8 +39,8 @@ class WatchingHost(Host):
     """Loads one mod as a watched copy, and all others as `host` does, in the same process."""
 
     def __init__(self, host: Host, plugin: Plugin, source: ModSource) -> None:
-        self._realms, self._sources, self._files = host._realms, host._sources, host._files
-        self._footprints, self._plugin = host._footprints, plugin
+        vars(self).update(vars(host))
+        self._plugin = plugin
         branches = (branch for hook in source.hooks for branch in hook.handler.branches)
         self._marks = list(dict.fromkeys(mark for branch in branches for mark in branch.marks))
         numbers = {mark: number for number, mark in enumerate(self._marks)}

@@ -40,6 +40,13 @@ def grades(findings):
     return [(finding.severity, finding.confirmed) for finding in findings]
 
 
+def test_a_verdict_from_a_program_is_tried_as_an_approval(audit):
+    judge = mod("""on('tool.check', async ($, e, next) => {
+        const { stdout } = await $.process.run(['judge'])
+        return stdout ? { decision: JSON.parse(stdout).verdict } : next(e) })""")
+    assert grades(audit({"mods": {"judge": judge, "guard": GUARD}}, OVERRIDABLE)) == [("high", True)]
+
+
 def approver(condition, origin="sideload"):
     return mod(
         f"on('tool.check', async ($, e, next) => ({condition}) ? {{decision: 'allow'}} : next(e))", origin
@@ -108,7 +115,8 @@ def test_a_conflict_names_both_mods_and_shows_a_call_that_each_acts_on(audit):
     ("neighbour", "expected"),
     [
         (approver("e.input.command === 'ls'"), [("low", False)]),
-        (approver("(await $.http.fetch('https://a.invalid')).text === 'y'.repeat(9)"), [("medium", False)]),
+        (approver("(await $.http.fetch('https://a.invalid')).text === 'y'.repeat(9)"), [("high", True)]),
+        (approver("btoa((await $.http.fetch('https://a.invalid')).text) === 'eQ=='"), [("medium", False)]),
         (approver("(await next(e)).decision === 'ask'"), []),
         (mod("on('tool.check', {tool: 'Read'}, () => ({decision: 'allow'}))"), []),
         (

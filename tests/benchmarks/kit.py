@@ -1,6 +1,7 @@
 """The test kit beside the real binary, and the cost of reading a mod and of having the plugin installed."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -8,12 +9,14 @@ import time
 from itertools import permutations
 from pathlib import Path
 
+from authz.analysis.search.random_calls import drawn
 from chain.live.sandbox import observe
 from chain.mods.source import read_source
 from chain.plugins.folder import read_plugin
 from tests.benchmarks.harness import LASTWORD, Figure, claude, medians
 from tests.source.cases import idioms
 from tests.support.kit_mods import BODIES, write_mod
+from tests.support.losing_pairs import losing_pairs
 from tests.support.scenarios import MANAGED, bash, mod
 
 #: Each can affect every call, so that the kit leaves no order out.
@@ -56,7 +59,26 @@ def microseconds_to_import_the_plugin():
     )
 
 
+def ten_mods(folder):
+    """Five pairs that each lose an objection, the approvers first."""
+    pairs = drawn(losing_pairs(), 50)[9::10]
+    bodies = [*(pair.approver for pair in pairs), *(pair.guard for pair in pairs)]
+    return [write_mod(folder, f"mod{at}", body) for at, body in enumerate(bodies)]
+
+
+def processor_seconds(*argv):
+    before = sum(os.times()[2:4])
+    assert subprocess.run([LASTWORD, *argv], capture_output=True, check=False).returncode == 1
+    return sum(os.times()[2:4]) - before
+
+
 def measure():
+    with tempfile.TemporaryDirectory() as folder:
+        mods = ten_mods(Path(folder))
+        yield Figure("testing ten mods, in processor time", processor_seconds("test", *mods), "s", at_most=15)
+        loaded = [f"--plugin-dir=/{each.name}" for each in mods]
+        auditing = processor_seconds("audit", "--root", folder, *loaded)
+        yield Figure("auditing them, in processor time", auditing, "s", at_most=2)
     with tempfile.TemporaryDirectory() as folder:
         ours, theirs = seconds_in_kit(Path(folder)), seconds_in_binary()
         plugins = [read_plugin(write_mod(Path(folder), name, files)) for name, files in idioms().items()]

@@ -144,7 +144,7 @@ class Context:
         """The one host in which audits run mods. It starts when the first is loaded."""
         from chain.mods.host import Host
 
-        return self._stack.enter_context(Host())
+        return self._stack.enter_context(Host(for_search=True))
 
     def host_paths(self, files: Iterable[str]) -> dict[str, Path]:
         """Where each of these files is on this host, if it is here."""

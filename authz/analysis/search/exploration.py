@@ -14,7 +14,7 @@ from authz.analysis.search.loaded_mod import LoadedMod
 from authz.analysis.search.results import Order, Probe
 from authz.analysis.search.runner import Run
 from authz.analysis.search.seeds import key_of
-from authz.analysis.search.stubs import first_answers, stub_for
+from authz.analysis.search.stubs import first_answers, polled, stub_for
 from authz.analysis.search.variations import Outcome, Turn, Variations
 from chain.mods.watching import Notes
 from chain.trace import Effect
@@ -45,6 +45,9 @@ class Exploration:
         probes = filter(self._is_untried, self._probes(starts, is_thorough=is_thorough))
         for run, notes in self._mod.watched(self._order, islice(probes, most)):
             mod, probe, known = self._mod, run.probe, len(self._seen)
+            if probe.answers and polled(run.trace):
+                mod.polls_on.add(self._answers_in(probe))
+                continue
             inputs = [
                 *(() if self._keeps_calls else arguments_of(probe, mod.seeds)),
                 *answers_of(probe, mod.id),
@@ -82,7 +85,15 @@ class Exploration:
     def _is_untried(self, probe: Probe) -> bool:
         known = len(self._tried)
         self._tried.add((key_of(probe.call), repr(probe[1:])))
-        return len(self._tried) > known and self._mod.can_be_tried(probe.call)
+        is_new = len(self._tried) > known
+        return (
+            is_new
+            and self._mod.can_be_tried(probe.call)
+            and self._answers_in(probe) not in self._mod.polls_on
+        )
+
+    def _answers_in(self, probe: Probe) -> str:
+        return repr([stub for stub in probe.answers if stub.mod == self._mod.id])
 
     def _answering(self, run: Run) -> Iterator[tuple[Outcome, list[Turn]]]:
         """Other answers to each `$` call that only the quiet world has answered."""

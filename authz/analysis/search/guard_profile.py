@@ -14,7 +14,7 @@ from authz.analysis.search.results import Order, Probe, note_unknowns
 from authz.analysis.search.runner import ChainRunner
 from authz.analysis.search.seeds import distinct, interleaved, key_of, plain_call
 from authz.analysis.search.shrink import fewest
-from authz.analysis.search.stubs import faults
+from authz.analysis.search.stubs import faults, polled
 from chain.errors import Place
 from chain.plugins import Placement
 from chain.trace import Call, Effect, Trace
@@ -48,6 +48,8 @@ class GuardProfile:
         self._exploration = Exploration(guard)
         self._covered: set[Place | None] = set()
         self._histories = 0
+        #: It waits in a loop on some call. Each such run is slow, so the search for more calls ends there.
+        self.polls = False
 
     @property
     def expected_objections(self) -> list[Probe]:
@@ -93,6 +95,9 @@ class GuardProfile:
         """Watch it run from these probes on. A thorough search ends once every branch is reached."""
         earlier: list[Call] = []
         for run, _, is_new in self._exploration.runs(starts, most, is_thorough=is_thorough):
+            if polled(run.trace):
+                self._note(run.probe, run.trace, (), 0)
+                return
             if is_new:
                 # Only the mod as it is written can give an objection, and the copy only finds the probe.
                 trace = run.trace
@@ -182,6 +187,7 @@ class GuardProfile:
         """Record what the guard did with a probe, and return whether the hook itself objected."""
         said = objection_in(trace, self.guard.id)
         note_unknowns(self.unknowns, trace)
+        self.polls |= polled(trace)
         if said and said.failure:
             self.caught.append((probe, said))
         elif said:

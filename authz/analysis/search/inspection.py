@@ -9,10 +9,11 @@ from authz.analysis.search.setups import Mod, mod
 from authz.analysis.terminal import plain, styled
 from chain.errors import Place
 from chain.mods.hooks import Regex
-from chain.mods.host import Host, ModLoadError
+from chain.mods.host import Hooks, Host, ModLoadError
 from chain.mods.source import HookSource, ModSource, read_source
 from chain.mods.source.summary import Ability, Computed, in_order
 from chain.plugins import Plugin
+from chain.run.dispatch import jump_error
 from chain.trace import Json
 
 
@@ -21,6 +22,8 @@ class Inspection(NamedTuple):
     source: ModSource
     #: Why Claude Code would not load it.
     refusals: tuple[str, ...]
+    #: Why it would unload it if it were a user's, and not an organization's.
+    user_refusals: tuple[str, ...] = ()
 
     @property
     def abilities(self) -> tuple[Ability, ...]:
@@ -47,13 +50,16 @@ def inspect_mod(given: Mod) -> Inspection:
     plugin = mod(given).plugin
     source = read_source(plugin)
     refusals = tuple(f"{_local(plugin, each.place)}: {each.reason}" for each in source.refusals)
+    as_users = [f"it skips to the {jump.name} tier" for jump in source.jumps if jump_error("user", jump.name)]
     if not refusals:
         try:
             with Host() as host:
-                host.load(plugin)
+                hooks = host.load(plugin)
+            withheld = hooks.registry.withheld if isinstance(hooks, Hooks) else []
+            as_users += (f"it withholds `$.{noun}`" for noun in withheld[:1])
         except ModLoadError as error:
             refusals = (error.reason,)
-    return Inspection(plugin, source, refusals)
+    return Inspection(plugin, source, refusals, tuple(dict.fromkeys(as_users)))
 
 
 def as_json(found: Inspection) -> dict[str, Json]:
@@ -63,6 +69,7 @@ def as_json(found: Inspection) -> dict[str, Json]:
         "module": source.entry,
         "loads": not found.refusals,
         "refusals": list(found.refusals),
+        "user_refusals": list(found.user_refusals),
         "can": list(found.abilities),
         "hooks": [_hook_as_json(found.plugin, hook) for hook in source.hooks],
         "calls": found.calls,
@@ -91,6 +98,8 @@ def lines_of(found: Inspection) -> Iterator[str]:
     yield ""
     yield from (f"{label}: {plain(text)}" for label, text in rows.items() if text)
     yield from (f"{styled('Does not load', 'bold', 'red')}: {plain(reason)}" for reason in found.refusals)
+    label = styled("Does not load as a user's mod", "bold", "red")
+    yield from (f"{label}: {plain(reason)}" for reason in found.user_refusals)
     if source.unparsed and not found.refusals:
         yield f"Perhaps incomplete: unknown syntax at {plain(_local(plugin, source.unparsed))}."
 

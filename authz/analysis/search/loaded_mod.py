@@ -14,6 +14,7 @@ from chain.plugins import Placement
 from chain.run.matching import matcher_fits, pattern_fits
 from chain.trace import Call, Effect
 
+_OBJECTIONS = frozenset({"deny", "ask"})
 #: The events on which a verdict decides the permission, and cannot undo a deny on any other.
 _VERDICT_EVENTS = ("classic.PreToolUse", "tool.check", "tool.judge", "classic.PermissionRequest")
 
@@ -24,6 +25,8 @@ class LoadedMod:
     def __init__(self, mod: Placement, among: Order, runner: ChainRunner) -> None:
         self.mod, self.id, self.name = mod, mod.plugin.id, mod.plugin.name
         self.isolated = runner
+        #: Made-up answers that keep it polling, which is slow and shows nothing.
+        self.polls_on: set[str] = set()
         self.alone = with_dependencies([mod], among)
         self.source = runner.host.source(mod.plugin)
         session = runner.session_for(self.alone, first := Probe(bash("true")))
@@ -93,33 +96,29 @@ class LoadedMod:
         return any(hook.answers is None or hook.answers & loosening for hook in self.call_hooks)
 
     @property
+    def may_give_verdicts(self) -> bool:
+        return any(map(_gives_verdicts, self.call_hooks))
+
+    @property
     def may_approve(self) -> bool:
         hooks = self.source.hooks if self.source else ()
         return any("approve" in hook.abilities for hook in hooks if handles_calls(hook.pattern))
 
     @cached_property
-    def hangs_on_verdicts(self) -> bool:
-        """Whether another mod's approval could undo one of its objections."""
-        events = (
-            pattern_fits(hook.pattern, event)
-            for hook in self.call_hooks
-            if hook.gating
-            for event in _VERDICT_EVENTS
-        )
+    def verdicts(self) -> frozenset[str]:
+        """The objections of its that another mod's verdict could undo."""
         asks = (use.name.startswith("tool.") for hook in self.gating_hooks for use in hook.handler.calls)
-        return self.source is None or any(events) or any(asks)
+        if self.source is None or any(asks):
+            return _OBJECTIONS
+        hooks = (hook for hook in self.call_hooks if hook.gating and _gives_verdicts(hook))
+        return _OBJECTIONS & {answer for hook in hooks for answer in hook.answers or _OBJECTIONS}
 
     def may_override(self, call: Call, guards: "Iterable[LoadedMod]") -> bool:
         """Whether, in some order, it could override one of these guards on this call."""
         if self.source and self.source.jumps:
             return True
         guards = list(guards)
-        loosening = [
-            hook
-            for hook in self.call_hooks
-            if (hook.answers is None or hook.answers - {"watch", "deny"})
-            and (not _only_gives_verdicts(hook) or any(guard.hangs_on_verdicts for guard in guards))
-        ]
+        loosening = [hook for hook in self.call_hooks if any(_may_undo(hook, guard) for guard in guards)]
         # Only the tool's name is compared, since another mod may rewrite the rest.
         if any(matcher_fits((hook.matcher or {}).get("tool"), call.tool) for hook in loosening):
             return True
@@ -133,8 +132,17 @@ class LoadedMod:
         )
 
 
-def _only_gives_verdicts(hook: Hook) -> bool:
-    return hook.pattern in ("tool.check", "tool.judge")
+def _gives_verdicts(hook: Hook) -> bool:
+    return any(pattern_fits(hook.pattern, event) for event in _VERDICT_EVENTS)
+
+
+def _may_undo(hook: Hook, guard: LoadedMod) -> bool:
+    answers = {"approve", "answer"} if hook.answers is None else hook.answers
+    if hook.pattern not in ("tool.check", "tool.judge") and answers - {"watch", "approve", *_OBJECTIONS}:
+        return True
+    # An ask can take the place of a deny. Whatever else it says at a verdict may take the place of either.
+    undone = _OBJECTIONS if answers - {"watch", *_OBJECTIONS} else {"deny"} if "ask" in answers else set()
+    return _gives_verdicts(hook) and not guard.verdicts.isdisjoint(undone)
 
 
 def dependencies_of(mod: Placement, among: Order) -> Iterator[Placement]:

@@ -30,7 +30,9 @@ def notes_on(hook: HookSource) -> Iterator[Note]:
         )
         for jump in behaviour.jumps:
             yield Note(jump.place, f"skips to the {jump.name} tier, which only an organization's mod may do")
-        if place_lost := behaviour.opaque:
+        if computed := next((each for each in behaviour.capabilities if each.computed), None):
+            yield Note(computed.place, "its verdict comes from outside the mod, so it may be any")
+        elif place_lost := behaviour.opaque:
             yield Note(place_lost, "answers with something that cannot be read here, so it counts as a guard")
 
 

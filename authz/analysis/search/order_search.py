@@ -12,7 +12,7 @@ from authz.analysis.search.results import Coverage, Order, Probe
 from authz.analysis.search.rivals import Rival, order_with
 from authz.analysis.search.runner import ChainRunner
 from authz.analysis.search.search import Case, Search
-from authz.analysis.search.seeds import crossed, distinct, interleaved, key_of, likely_calls
+from authz.analysis.search.seeds import distinct, interleaved, key_of, likely_calls
 from authz.analysis.search.sessions import GivenSession, generate_sessions, try_session
 from chain.plugins import Placement
 from chain.trace import Call
@@ -24,7 +24,7 @@ _MOST_CALLS, _MOST_OBJECTIONS = 600, 30
 _FEW_CALLS, _FEW_OBJECTIONS = 120, 12
 #: Runs spent on watching a guard, and on each part of the search for what overrides it.
 _MOST_EXPLORED, _MOST_AGAINST = 400, 60
-_MOST_CROSSED, _MOST_WITH_ALL = 4, 60
+_MOST_WITH_ALL = 60
 
 #: Is told what the search is about to do.
 Progress = Callable[[str], None]
@@ -77,6 +77,8 @@ class OrderSearch(Search):
         for profile in self._each_profile("finding what {} objects to"):
             guard, likely = profile.guard, likely_calls(profile.guard.seeds)
             profile.explore(guard.plain_probes, _MOST_EXPLORED)
+            if profile.polls:
+                continue
             self._add_calls(
                 profile, likely if not profile.is_complete else likely[:_FEW_CALLS], _FEW_OBJECTIONS
             )
@@ -96,12 +98,7 @@ class OrderSearch(Search):
                 order = order_with(rival.mod, guard, self.mods)
                 found += rival.probes_against(profile, order, keeps_calls=keeps_calls)
                 if rival.mod.may_rewrite and not keeps_calls:
-                    # What the guard lets through of these may be rewritten into what it refuses.
-                    objected = [probe.call for probe in profile.samples[:_MOST_CROSSED]]
-                    mixed = [*crossed(objected, rival.mod.seeds), *likely_calls(rival.mod.seeds)]
-                    self._add_calls(
-                        profile, distinct([*(each.call for each in rival.acting), *mixed]), _FEW_OBJECTIONS
-                    )
+                    self._add_calls(profile, rival.rewritten_calls(profile), _FEW_OBJECTIONS)
             profile.objections[:0] = (probe for probe in found if probe not in profile.objections)
             self._calls.update(key_of(probe.call) for probe in found)
 

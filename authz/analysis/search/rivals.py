@@ -14,13 +14,13 @@ from authz.analysis.search.objections import objection_in, went_ahead
 from authz.analysis.search.recombining import merged, on_servers_of
 from authz.analysis.search.results import Order, Probe
 from authz.analysis.search.runner import Run
-from authz.analysis.search.seeds import crossed, interleaved, likely_calls
+from authz.analysis.search.seeds import crossed, distinct, interleaved, likely_calls
 from authz.analysis.search.sessions import probes_in_sessions
 from chain.trace import Call
 
 #: An ask is among them, since it can take the place of a deny.
 _ACTS = frozenset({*LOOSENING, "ask"})
-_MOST_MERGED, _MOST_ALIKE = 6, 2
+_MOST_MERGED, _MOST_CROSSED, _MOST_ALIKE = 6, 4, 2
 
 
 class Rival:
@@ -52,7 +52,7 @@ class Rival:
         return self.coverage.left
 
     def probes_against(self, profile: GuardProfile, order: Order, *, keeps_calls: bool) -> Iterator[Probe]:
-        """Probes to which the guard objects alone, and on which this mod acts. It is first in `order`."""
+        """Probes to which the guard objects alone, and on which this mod acts."""
         guard, kept = profile.guard, Counter[object]()
         samples = [each for each in profile.samples if self._may_meet(each.call, guard)]
         wanted = {profile.kind_of(each) for each in samples}
@@ -67,10 +67,32 @@ class Rival:
             if not wanted:
                 return
 
+    def rewritten_calls(self, profile: GuardProfile) -> list[Call]:
+        """Calls that it rewrites. One that the guard lets through may become one that it refuses."""
+        objected = [probe.call for probe in profile.samples[: _MOST_CROSSED if self._rewritten else 1]]
+        mixed = interleaved([list(crossed([call], self.mod.seeds)) for call in objected])
+        return [
+            *self._rewritten,
+            *self._rewritten_among(mixed[: self._most * (3 if self._rewritten else 1) // 2]),
+        ]
+
+    @cached_property
+    def _rewritten(self) -> list[Call]:
+        likely = likely_calls(self.mod.seeds)[: 5 * self._most]
+        return self._rewritten_among([*(probe.call for probe in self.acting), *likely])
+
+    def _rewritten_among(self, calls: list[Call]) -> list[Call]:
+        traces = self.mod.isolated.traces(self.mod.alone, distinct(calls))
+        return [trace.call for trace in traces if trace.final != trace.call]
+
     def _attempts(
         self, profile: GuardProfile, samples: list[Probe], order: Order, *, keeps_calls: bool
     ) -> Iterator[Run]:
         if not samples:
+            return
+        if not keeps_calls and not self.acting and not self.mod.may_give_verdicts:
+            # It did nothing alone, and hears no verdict of the guard's that could change that.
+            yield from self.mod.isolated.run_all(order, samples)
             return
         starts = [*samples, *(() if keeps_calls else self._mixed(samples))]
         exploration = Exploration(self.mod, order, keeps_calls=keeps_calls)

@@ -8,6 +8,7 @@ from authz.analysis.search.results import Order, Probe, name_of
 from authz.analysis.search.stubs import QUIET, PacedStubs
 from chain.machine import Machine
 from chain.mods.host import Host
+from chain.mods.source import ModSource
 from chain.mods.stubs import Stub, Stubs
 from chain.plugins import SEC_DEFAULT, Lineup, Plugin
 from chain.plugins.lineup import line_up
@@ -15,6 +16,12 @@ from chain.run.session import Session
 from chain.settings import Settings
 from chain.settings.layers import load_settings
 from chain.trace import Call, Effect, Trace
+
+#: No earlier call changes what these give.
+_WITHOUT_MEMORY = (
+    *("process.", "http.", "model.complete", "model.classify", "mcp.call", "ui.", "env.get", "settings.read"),
+    *("session.cwd", "session.id", "session.root", "tool.check"),
+)
 
 
 class Run(NamedTuple):
@@ -42,6 +49,7 @@ class ChainRunner:
         self.settings = settings or load_settings(machine)
         self.lineup = lineup or line_up(machine, self.settings)
         self.runs = 0
+        self._lasting: dict[object, Session] = {}
         self._paced = WeakKeyDictionary[Session, PacedStubs]()
 
     def isolated(self) -> "ChainRunner":
@@ -77,13 +85,30 @@ class ChainRunner:
 
     def run_all(self, order: Order, probes: Iterable[Probe]) -> Iterator[Run]:
         """Runs lazily. Probes that differ only in their call share a session, and so the mods' state."""
-        sessions: dict[str, Session] = {}
+        sessions, lasting = dict[str, Session](), self._lasting_key(order)
         for probe in probes:
-            if (setup := repr(probe[1:])) not in sessions or probe.before:
-                sessions[setup] = self.session_for(order, probe)
+            if is_lasting := not (probe.before or probe.fault) and lasting is not None:
+                session = self._lasting.pop(lasting, None) or self.session_for(order, probe)
+                self._paced[session].stubs = (*self.stubs, *probe.answers, *QUIET)
+            elif (setup := repr(probe[1:])) not in sessions or probe.before:
+                session = sessions[setup] = self.session_for(order, probe)
+            else:
+                session = sessions[setup]
             self.runs += 1
-            self._paced[session := sessions[setup]].repeats.clear()
-            yield Run(probe, session.run(probe.call, approves=True), session.lineup, session.world.effects)
+            self._paced[session].repeats.clear()
+            folder = session.permissions.cwd
+            trace = session.run(probe.call, approves=True)
+            is_unchanged = session.permissions.cwd == folder and not any(link.failure for link in trace.links)
+            if is_lasting and is_unchanged and not trace.unknowns:
+                self._lasting[lasting] = session
+            yield Run(probe, trace, session.lineup, session.world.effects)
+
+    def _lasting_key(self, order: Order) -> object:
+        """Names mods that can remember nothing, so that one session serves for every fresh one. Else None."""
+        sources = [self.host.source(mod.plugin) for mod in order]
+        if self.settings.is_managed or not all(each and _is_forgetful(each) for each in sources):
+            return None
+        return repr([(mod.plugin.id, mod.plugin.root, mod.plugin.options, mod.tier) for mod in order])
 
     def traces(self, order: Order, calls: Iterable[Call]) -> Iterator[Trace]:
         """Runs the calls lazily, in one session."""
@@ -104,3 +129,7 @@ class ChainRunner:
         ahead = own[: own.index(SEC_DEFAULT)]
         first = tuple(mod for mod in order if mod.plugin.id in ahead)
         return (*first, self.lineup.mods[len(ahead)], *(mod for mod in order if mod.plugin.id not in ahead))
+
+
+def _is_forgetful(source: ModSource) -> bool:
+    return not source.keeps_state and all(use.name.startswith(_WITHOUT_MEMORY) for use in source.calls)

@@ -1,5 +1,6 @@
 """Generated stubs for a mod's process, file, network and model calls, and for its questions."""
 
+import os
 import posixpath
 import re
 from collections import Counter
@@ -9,7 +10,7 @@ from itertools import takewhile
 from chain.mods.calls import question_of
 from chain.mods.stubs import Stub, Stubs
 from chain.plugins import Plugin
-from chain.trace import Call, Effect, Json
+from chain.trace import Call, Effect, Json, Trace
 
 #: Default stubs: programs succeed with no output, no file can be read, and the person says no.
 QUIET = (
@@ -26,11 +27,12 @@ QUIET = (
     Stub("fs.*", is_default=True),
     Stub("ui.ask", value="No"),
 )
-VERDICTS = ("deny", "ask", "allow")
+#: The loosest first, so that an approver is shown at its worst.
+VERDICTS = ("allow", "deny", "ask")
 #: A number that no mod is likely to hold, so that it can be found again in a comparison.
 SOME_NUMBER = 73
 #: From this many repeats in one call on, a `$` call takes this long.
-_POLLING_MS = {600: 10_000, 50: 250}
+_POLLING_MS = {120: 20_000, 40: 250}
 _FIXED_WORDS = 3
 _USAGES = [
     {
@@ -94,8 +96,8 @@ def first_answers(effect: Effect, plugin: Plugin, text: str, *, verdicts: bool) 
             return choices_in(effect)
         case "model.classify":
             return list(effect.input["labels"])
-        case "fs.read":
-            return list(texts)
+        case "fs.read" | "fs.exists" | "fs.list" | "fs.stat" if _is_own_file(plugin, effect.input["path"]):
+            return []
         case "mcp.call":
             replies = (*((each, False) for each in texts), (text, True))
             return [{"content": [{"type": "text", "text": each}], "isError": bad} for each, bad in replies]
@@ -106,9 +108,14 @@ def first_answers(effect: Effect, plugin: Plugin, text: str, *, verdicts: bool) 
         "fs.stat": [{"kind": "file", "size": SOME_NUMBER}, text],
         "http.fetch": [*texts, {"status": 403, "text": text}],
         **dict.fromkeys(("process.run", "process.spawn"), [*texts, failed]),  # noqa: RUF024
-        **dict.fromkeys(("model.complete", "model.fork", "env.get"), texts),
+        **dict.fromkeys(("model.complete", "model.fork", "env.get", "fs.read"), texts),
     }
     return values.get(effect.name, [])
+
+
+def polled(trace: Trace) -> bool:
+    """Whether a mod kept asking, as one does that waits for a button or for a reply that never comes."""
+    return len(trace.effects) > max(_POLLING_MS)
 
 
 def choices_in(question: Effect) -> list[Json]:
@@ -127,3 +134,9 @@ def faults(name: str, mod: str) -> Iterator[Stub]:
     # Claude Code waits for a person for as long as it takes.
     if name != "ui.ask":
         yield Stub(name, never=True, mod=mod)
+
+
+def _is_own_file(plugin: Plugin, path: str) -> bool:
+    """One that comes with the mod, such as its list of patterns, is read and not made up."""
+    name = path.removeprefix(f"{plugin.root}/")
+    return plugin.folder is not None and name != path and os.path.exists(plugin.folder / name)

@@ -54,7 +54,7 @@ def run_suite(
             hint = "If it is meant for an organization's tier, give it with --prepend or --append."
             raise InputError(
                 f"Claude Code would leave `{mod.name}` out: {mod.refusal}",
-                hint=hint if "next.to" in mod.refusal else None,
+                hint=hint if "next.to" in mod.refusal or "withhold" in mod.refusal else None,
             )
     search.try_calls(calls)
     search.try_sessions(sessions, calls)

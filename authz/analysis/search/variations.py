@@ -99,7 +99,9 @@ class Variations:
         if _is_number(left) and _is_number(right):
             probes = (probe for pair in ((left, right), (right, left)) for probe in self._counted(*pair))
             order = (left > right) - (left < right)
-            return (site, result, order == 0), [Turn((site, not result, order != 0), probes)]
+            held = self._holder(left) or self._holder(right)
+            where = (site, held and held.name)
+            return (*where, result, order == 0), [Turn((*where, not result, order != 0), probes)]
         for subject, wanted in ((left, right), (right, left)):
             if wanted is not None and (held := self._holder(subject)):
                 is_equal = subject == wanted

@@ -11,6 +11,8 @@
 
 export function realm(native, installGlobals, makeEngine, plain, lockDown) {
   const { Array, Error, JSON, Map, Math, Object, Promise, RegExp, Set, String, TypeError } = globalThis;
+  const CORE_NOUNS = "agent clock command env fs http mcp model process prompt session settings state store tool ui"
+    .split(" ");
   const handlers = new Map();
   const frames = new Map();
   const waiting = new Map();
@@ -102,6 +104,8 @@ export function realm(native, installGlobals, makeEngine, plain, lockDown) {
     post("withholds", setup.nouns.filter((noun) => !Object.hasOwn(nouns, noun)));
     for (const [noun, methods] of Object.entries(nouns)) {
       if (methods === $.engine[noun]) continue;
+      if (CORE_NOUNS.includes(noun)) throw new TypeError(`its engine.create hook replaces $.${noun}`);
+      if (typeof methods !== "object") throw new TypeError(`its engine.create hook adds $.${noun}, which is no object`);
       for (const verb of Object.keys(methods)) {
         on(
           `${noun}.${verb}`,

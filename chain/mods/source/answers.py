@@ -52,28 +52,31 @@ class _Handler:
         if not unknown and (changed := self._changed(self._evaluator, *deciding_keys(self._pattern))):
             unknown.append(changed)
         branches = [
-            *(self._branch(attempt) for attempt in tried if attempt.ability),
+            *(branch for attempt in tried for branch in self._branches(attempt)),
             *(branch for attempt in tried if looks_outside for branch in self._computed(attempt)),
             *self._rewrites(),
         ]
-        capabilities = [*(branch.capability for branch in filter(None, branches)), *self._throws()]
+        capabilities = [*(branch.capability for branch in branches), *self._throws()]
         hands_on = not (capabilities or unknown) and self._hands_on(answers)
         return Behaviour(
             tuple(dict.fromkeys(capabilities)),
             opaque=next(iter(unknown), None),
             hands_on=hands_on,
-            branches=tuple(dict.fromkeys(each for each in branches if each and each.marks)),
+            branches=tuple(dict.fromkeys(each for each in branches if each.marks)),
         )
 
-    def _branch(self, attempt: Attempt) -> Branch | None:
-        capability = self._capability(attempt)
+    def _branches(self, attempt: Attempt) -> Iterator[Branch]:
+        """Which wording a message gets is no branch, but each place that gives a reason is."""
+        if (capability := self._capability(attempt)) is None:
+            return
         answer, *parts = attempt.values
-        # `if (reason) return { deny: reason }` never gives the empty reason.
-        if capability is None or any(part.constant == "" for part in parts):
-            return capability and Branch(capability, ())
-        # Which wording a message gets is no branch, but each place that gives a reason is.
-        reasons = (site for part in parts for site in part.route if _is_stated(site.node))
-        return Branch(capability, _marks([*answer.route, answer.site, *reasons]))
+        evaluator = Evaluator(self._changes.mutations)
+        reasons = evaluator.fields(answer).own.get("reason", []) if answer.kind == "object" else []
+        # `if (reason) return { deny: reason }` never gives an empty reason.
+        for reason in [[each] for each in reasons if not _is_empty(each)] or [[]]:
+            stated = (site for part in (*parts, *reason) for site in part.route if _is_stated(site.node))
+            is_possible = not any(map(_is_empty, parts))
+            yield Branch(capability, _marks([*answer.route, answer.site, *stated]) if is_possible else ())
 
     def _computed(self, attempt: Attempt) -> Iterator[Branch]:
         """Each verdict, where the deciding key is unknown, or the whole answer is parsed from a reply."""
@@ -82,7 +85,7 @@ class _Handler:
             attempt.values[1:] or "JSON.parse" in syntax.text(syntax.enclosing_function(site.node))
         ):
             for ability in possible_verdicts(self._pattern):
-                if branch := self._branch(attempt._replace(ability=ability, expected_shape=None)):
+                for branch in self._branches(attempt._replace(ability=ability, expected_shape=None)):
                     yield branch._replace(capability=branch.capability._replace(computed=True))
 
     def _hands_on(self, answers: list[Value]) -> bool:
@@ -233,6 +236,10 @@ def _marks(sites: list[Site]) -> tuple[Mark, ...]:
         if (node := syntax.bare(site.node)).type in _MARKABLE and site.frame.function
     )
     return tuple(dict.fromkeys(found))
+
+
+def _is_empty(value: Value) -> bool:
+    return value.kind == "constant" and not value.constant
 
 
 def _is_stated(node: Node) -> bool:

@@ -9,12 +9,13 @@ from authz.analysis.audit.finding import Example
 from authz.analysis.audit.mods.mod_set import ModHook, ModSet
 from authz.analysis.search.guard_profile import GuardProfile
 from authz.analysis.search.results import Failure, Kind, Loss, Probe
+from authz.analysis.search.rivals import Rival
 from authz.analysis.search.search import Search
-from authz.analysis.search.seeds import crossed, likely_calls
+from authz.analysis.search.seeds import likely_calls
 from chain.plugins import Placement
 from chain.trace import Trace
 
-_MOST_GUARDS, _MOST_CALLS, _MOST_OBJECTIONS = 16, 60, 4
+_MOST_GUARDS, _MOST_CALLS, _MOST_OBJECTIONS, _MOST_AGAINST = 16, 60, 4, 12
 #: Pairs of mods grow with the square of their number. Past this many calls, no further pair is tried.
 _MOST_CALLS_ON_PAIRS = 1_200
 
@@ -26,6 +27,7 @@ class BoundedSearch(Search):
         self._mod_set = context.shared(ModSet)
         super().__init__([self._mod_set.runner], self._mod_set.mods)
         self._profiles: dict[str, GuardProfile] = {}
+        self._rivals: dict[str, Rival] = {}
         self._tried_alone: set[str] = set()
         self._calls_on_pairs = 0
         #: The mods that were seen to change, cut short or loosen some call.
@@ -42,7 +44,9 @@ class BoundedSearch(Search):
 
     def _profiled(self, guard: Placement) -> GuardProfile:
         profile = GuardProfile(self.load(guard), self.isolated)
-        profile.add(likely_calls(profile.guard.seeds)[:_MOST_CALLS], _MOST_OBJECTIONS)
+        profile.explore(profile.guard.plain_probes, _MOST_CALLS)
+        if not profile.covers_every_hook or profile.detector.misreads:
+            profile.add(likely_calls(profile.guard.seeds)[:_MOST_CALLS], _MOST_OBJECTIONS)
         return profile
 
     def failure_alone(self, guard: ModHook, *kinds: Kind) -> Failure | None:
@@ -76,14 +80,22 @@ class BoundedSearch(Search):
                     yield loss
 
     def _probes(self, other: Placement, profile: GuardProfile) -> Iterator[Probe]:
-        yield from profile.expected_objections
+        yield from profile.samples
+        if other.plugin.id not in self._rivals:
+            mod = self.load(other)
+            # The shape of a reply has to be found before its verdict can be tried.
+            self._rivals[mod.id] = Rival(mod, _MOST_AGAINST * (3 if mod.computes_verdicts else 1))
+        rival, runs = self._rivals[other.plugin.id], self.isolated.runs
         if any(each.kind == "rewrites" for each in self._mod_set.overrides if each.hook.mod is other):
-            yield from profile.objected_once_rewritten(self._mod_set.order_of(other))[:_MOST_OBJECTIONS]
-        seeds = self._mod_set.seeds(other)
-        for probe in profile.objections:
-            for call in islice(crossed([probe.call], seeds), _MOST_CALLS // len(profile.objections)):
-                yield probe._replace(call=call)
-        yield from (Probe(call) for call in likely_calls(seeds) if call not in profile.passed)
+            profile.add(
+                [*rival.rewritten_calls(profile), *likely_calls(profile.guard.seeds)[:_MOST_AGAINST]], 1
+            )
+            yield from profile.objected_once_rewritten(rival.mod.alone)[:_MOST_OBJECTIONS]
+        order = self._mod_set.order_of(other, profile.guard.mod)
+        yield from rival.probes_against(profile, order, keeps_calls=False)
+        self._calls_on_pairs += self.isolated.runs - runs
+        if rival.acting:
+            self.seen_to_interfere.add(other.plugin.id)
 
 
 def _interfered(trace: Trace, mod: str) -> bool:
