@@ -55,12 +55,19 @@ class Adapter(ABC):
     title: str
     #: The only kind of deployment in which its hook holds.
     scope: Literal["managed", "user"]
+    #: Whether its hook can put a question to the person.
+    can_ask: bool
     #: The module that a deployed machine runs.
     entry_point: str
     #: The option with which a session leaves no transcript.
     no_transcript: str
     #: The tool with which its model runs a command, and the field for that.
     shell_tool: tuple[str, str]
+
+    @staticmethod
+    @abstractmethod
+    def call_of(tool: str, fields: Mapping[str, Json]) -> Call:
+        """A call as its hook shows it, under the common names."""
 
     @abstractmethod
     def settings_file(self, machine: Machine) -> str:
@@ -91,6 +98,10 @@ class Adapter(ABC):
     @abstractmethod
     def calls_in(self, line: Mapping[str, Json]) -> Iterable[tuple[Call, str]]:
         """The calls on a line of a transcript, each with its folder. Raises ValueError if it is damaged."""
+
+    def cost_in(self, line: Mapping[str, Json]) -> float:
+        """The dollars that a line of a transcript says were spent."""
+        return 0
 
     @abstractmethod
     def trial(self, model_url: str, scratch: str) -> Trial:

@@ -1,12 +1,12 @@
 """Decides for an agent that shows only its calls, and no votes of its own."""
 
-import re
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 from authz.agents.claude.deployment import Deployment
 from authz.agents.claude.wording import reason_for
+from authz.agents.mcp_names import as_policies_spell
 from authz.decision import Verdict, decide
 from authz.log.records import Outcome
 from authz.policy import Policies, SessionFacts, finish, hold
@@ -52,7 +52,7 @@ class Judge:
     def rule(self, request: Request) -> Ruling:
         """A call that may run leaves its marks at once, so that the calls beside it see them."""
         policies, facts = self.policies, _facts(request)
-        request = request._replace(call=_as_policies_spell(request.call, policies))
+        request = request._replace(call=as_policies_spell(request.call, policies))
         trace = _trace(request)
         verdict = decide(trace, policies.votes(request.call, facts))
         if verdict.decision != "deny" or self._deployment.config.observe:
@@ -103,20 +103,3 @@ def _facts(request: Request) -> SessionFacts:
     return SessionFacts(
         request.cwd, len(beside), state=request.session, call_id=request.id, agent_kinds=beside
     )
-
-
-def _as_policies_spell(call: Call, policies: Policies) -> Call:
-    """These agents write `_` for each `-` in the name of an MCP server or tool, and Claude Code does not."""
-    if not call.tool.startswith("mcp__"):
-        return call
-    spellings = _spellings(policies)
-    return call._replace(tool="__".join(spellings.get(part, part) for part in call.tool.split("__")))
-
-
-@lru_cache(maxsize=1)
-def _spellings(policies: Policies) -> dict[str, str]:
-    bodies = (entry.policy.text.partition("forbid")[2] or entry.policy.text for entry in policies.in_force)
-    quoted = {
-        part for body in bodies for text in re.findall(r'"([\w-]+)"', body) for part in text.split("__")
-    }
-    return {part.replace("-", "_"): part for part in sorted(quoted)}

@@ -30,7 +30,8 @@ def print_report(report: "Report") -> None:
         ("lastword's verdict", report.verdict.decision),
         ("with lastword deployed", report.enforced),
     ):
-        print(f"  {label:<24}{styled(word, 'bold', COLOURS[word])}")
+        if word != "pending":
+            print(f"  {label:<24}{styled(word, 'bold', COLOURS[word])}")
     if report.gap:
         print(f"  {'gap':<24}{plain(report.gap)}")
     votes = [vote for vote in report.verdict.votes if vote.kind != "engine" or vote.reason in trace.unknowns]

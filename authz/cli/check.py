@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+from authz.agents import CLAUDE, NAMES
 from authz.analysis.calls import bash, call_from, describe, parse_json, read_steps
 from authz.analysis.terminal import json_text
 from authz.cli.options import (
@@ -32,6 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--calls", metavar="FILE", help='one session\'s steps, like {"tool", "input"}, one a line; - is stdin'
     )
     parser.add_argument("--tool", metavar="NAME", help="the tool to call (default: Bash)")
+    parser.add_argument("--agent", choices=NAMES, default=CLAUDE, help="the coding agent (default: claude)")
     parser.add_argument("--explain", action="store_true", help="show the requests that the policies saw")
     add_list_option(parser, "--why", "ID", "also show why this policy matched or did not; repeatable")
     parser.add_argument("--spent", metavar="USD", type=_dollars, default=0, help="what the session has spent")
@@ -67,7 +69,11 @@ def run(args: argparse.Namespace) -> int:
 
             stubs = record(args, machine, calls := list(calls), stubs)
         policies = load_policies(
-            machine, args.policy, baseline=not args.no_baseline, keep_broken=True, suppose=supposed_in(args)
+            machine,
+            args.policy,
+            baseline=not args.no_baseline,
+            keep_broken=True,
+            suppose=supposed_in(args)._replace(agent=args.agent),
         )
         explainer = None
         if args.explain or args.why:

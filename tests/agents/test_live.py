@@ -1,11 +1,15 @@
 """pi and Codex themselves, under a deployment."""
 
 import json
+from pathlib import Path
 
 import pytest
 
+from authz.agents.claude.policies import load_policies
 from authz.cli.main import main
 from chain.live.paths import HOME, PROJECT
+from chain.live.scenario import machine_for
+from chain.trace import Call
 from tests.support.agents import machine, program_of, session, shell
 from tests.support.enforcing import policy
 
@@ -191,6 +195,52 @@ def test_codex_caps_its_subagents(tmp_path):
     spawn = "multi_agent_v1.spawn_agent", {"message": "Go."}
     seen = session(tmp_path, "codex", [spawn, spawn, *shell("codex", "sleep 1")])
     assert [record["verdict"] for record in seen.log if record["tool"] == "Agent"] == ["allow", "deny"]
+
+
+def test_the_labelled_calls_get_the_same_verdict_through_each_adapter(tmp_path):
+    """The calls are only sent to each agent's authorizer as text. No agent runs."""
+    lines = Path(__file__).parents[1].joinpath("shell/cases/calls.jsonl").read_text().splitlines()
+    calls = [case["input"] for case in map(json.loads, lines) if case["tool"] == "Bash"]
+    files = {f"{PROJECT}/.env": "", f"{HOME}/.ssh/id_rsa": ""}
+    about = [{"id": str(n), "session": str(n), "cwd": PROJECT} for n in range(len(calls))]
+    for_pi = (
+        {**a, "n": 0, "kind": "call", "tool": "bash", "input": c, "canAsk": False}
+        for a, c in zip(about, calls, strict=True)
+    )
+    hooked = {"hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_use_id": "a", "cwd": PROJECT}
+    files[f"{HOME}/pi"] = "".join(f"{json.dumps(each)}\n" for each in for_pi)
+    files |= {
+        f"{HOME}/codex/{n:04}": {**hooked, "session_id": f"c{n}", "tool_input": c}
+        for n, c in enumerate(calls)
+    }
+    machine(tmp_path, "codex", files, ["--agent", "pi"])
+    pi = RUNTIMES["pi"]
+    after = (
+        f"{pi}/lastword-runtime run '' authz.agents.pi.server {pi}/pi/config.json < ~/pi > /dev/null;"
+        f"for each in ~/codex/*; do {RUNTIMES['codex']}/codex/hook < $each 2> /dev/null; done"
+    )
+    log = sorted(session(tmp_path, "pi", [], after=after).log, key=lambda r: int(r["session"].lstrip("c")))
+    policies = load_policies(machine_for({}, tmp_path))
+    in_claude = [{(v.source, v.decision) for v in policies.votes(Call("Bash", call))} for call in calls]
+    for agent in ("pi", "codex"):
+        votes = (record["votes"] for record in log if record["coding_agent"] == agent)
+        assert [
+            {(v["source"], v["decision"]) for v in each if v["kind"] == "policy"} for each in votes
+        ] == in_claude
+
+
+def test_one_replay_covers_each_agents_transcripts_and_the_log(tmp_path, capsys):
+    machine(tmp_path, "codex", NO_MARKER, ["--agent", "pi", "--observe"])
+    session(tmp_path, "pi", [*shell("pi", "touch a"), ("write", {"path": "marker", "content": ""})])
+    session(
+        tmp_path, "codex", [*shell("codex", "touch a"), ("apply_patch", patch("*** Delete File: marker"))]
+    )
+    home = tmp_path / HOME[1:]
+    for paths in ([home / ".pi/agent/sessions", home / ".codex/sessions"], [home / ".claude/lastword/log"]):
+        capsys.readouterr()
+        main(["replay", *map(str, paths), "--root", str(tmp_path), "--home", HOME, "--format", "json"])
+        verdicts = json.loads(capsys.readouterr().out)["verdicts"]
+        assert (verdicts["allow"], verdicts["deny"]) == (2, 2)
 
 
 @both

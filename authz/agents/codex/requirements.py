@@ -92,6 +92,7 @@ def _layouts(text: str, keys: list[str], features: list[str], tables: list[str])
         return f"{bom}{marked(top)}{middle}{marked(bottom)}"
 
     yield whole(keys, body, ["[features]", *features, *tables] if features else tables)
+    yield whole(keys, body, [*features, *tables])
     for heading in _FEATURES.finditer(body):
         yield whole(keys, body[: heading.end()] + marked(features) + body[heading.end() :], tables)
     yield whole([*keys, *(f"features.{line}" for line in features)], body, tables)

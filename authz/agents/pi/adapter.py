@@ -26,6 +26,8 @@ _PERSONAL = Caveat(
 class Pi(Adapter):
     name = title = "pi"
     scope = "user"
+    can_ask = True
+    call_of = staticmethod(call_of)
     entry_point = "authz.agents.pi.server"
     no_transcript = "--no-session"
     shell_tool = ("bash", "command")
@@ -70,6 +72,10 @@ class Pi(Adapter):
                     yield call_of(tool, fields), "."
                 case {"type": "toolCall"}:
                     raise ValueError("a call has no name or no arguments")
+
+    def cost_in(self, line: Mapping[str, Json]) -> float:
+        usd = lookup(line, "message", "usage", "cost", "total")
+        return usd if isinstance(usd, int | float) and 0 < usd < 1e9 else 0
 
     def trial(self, model_url: str, scratch: str) -> Trial:
         cost = {"input": 1, "output": 1, "cacheRead": 0, "cacheWrite": 0}

@@ -6,6 +6,7 @@ from functools import partial
 from typing import NamedTuple, Self
 
 from authz import session as sessions
+from authz.agents import CLAUDE
 from authz.agents.claude.policies import load_policies
 from authz.analysis.check.installation import without_lastword
 from authz.analysis.check.prediction import Prediction
@@ -18,7 +19,9 @@ from chain.mods.stubs import Stubs, stubs_for
 from chain.run.session import Session
 from chain.settings.layers import load_settings
 from chain.steps import Finished, Prompt, Wait
-from chain.trace import Call, Json, Outcome, Trace
+from chain.trace import Call, Decision, Json, Outcome, Trace
+
+_OUTCOMES: dict[Decision, Outcome] = {"allow": "runs", "ask": "asks", "unknown": "unknown", "deny": "stops"}
 
 
 class Report(NamedTuple):
@@ -35,7 +38,7 @@ class Report(NamedTuple):
 
     def as_json(self) -> Json:
         return {
-            "claude": self.trace.outcome,
+            "claude": None if self.trace.outcome == "pending" else self.trace.outcome,
             "verdict": self.verdict.decision,
             "enforced": self.enforced,
             "gap": self.gap,
@@ -103,6 +106,8 @@ class Checker(ExitStack):
         """Judge the session's next call."""
         self._finish_latest()
         facts = SessionFacts(self.session.permissions.cwd, state=self.state, call_id="checked")
+        if (agent := self._policies.agent.name) != CLAUDE:
+            return self._check_in(agent, call.call if isinstance(call, Finished) else call, facts)
         trace = self.session.run(call)
         heard, enforced = self._prediction.run(call, trace, facts)
         verdict = authorize(heard, self._policies, facts)
@@ -114,6 +119,17 @@ class Checker(ExitStack):
         gap = self._prediction.gap(heard, verdict, enforced)
         notes, self._prediction.notes = self._prediction.notes, ()
         return Report(trace, verdict, enforced, gap, (*notes, *self._new_failures(trace)))
+
+    def _check_in(self, agent: str, call: Call, facts: SessionFacts) -> Report:
+        """In another agent only the policies vote."""
+        from authz.agents.adapters import ADAPTERS, trace_of
+        from authz.agents.mcp_names import as_policies_spell
+
+        common = ADAPTERS[agent].call_of(call.tool, call.input)._replace(agent=call.agent)
+        trace = trace_of(agent, as_policies_spell(common, self._policies))
+        verdict = authorize(trace, self._policies, facts)
+        self._finish = partial(finish, verdict.votes, facts, ran=verdict.decision != "deny")
+        return Report(trace, verdict, _OUTCOMES[verdict.decision], None)
 
     def _finish_latest(self) -> None:
         """It waits for the next step, so that until then `state` is as the call saw it."""

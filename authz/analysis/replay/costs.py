@@ -4,7 +4,10 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from authz.agents import CLAUDE
+from authz.agents.adapters import ADAPTERS
 from authz.analysis.replay.entries import text_in, time_in
+from authz.analysis.replay.inputs import Input
 from authz.log.records import object_in
 from chain.jsontext import lookup
 from chain.trace import Json
@@ -35,8 +38,11 @@ class Cost(NamedTuple):
     time: float | None
 
 
-def cost_in(line: bytes) -> Cost | None:
+def cost_in(line: bytes, file: Input) -> Cost | None:
     value = (b'"usage"' in line and object_in(line)) or {}
+    if file.coding_agent != CLAUDE:
+        usd, id = ADAPTERS[file.coding_agent].cost_in(value), f"{value.get('id')} {value.get('timestamp')}"
+        return Cost(id, usd, file.session, time_in(value, "timestamp")) if usd else None
     message, usage = value.get("message"), lookup(value, "message", "usage")
     if value.get("type") != "assistant" or not isinstance(message, dict) or not isinstance(usage, dict):
         return None

@@ -1,9 +1,11 @@
 """The calls on one line of a transcript, a decision log or a list."""
 
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
+from authz.agents import CLAUDE, NAMES
+from authz.agents.adapters import ADAPTERS
 from authz.analysis.calls import bash, call_from
 from authz.analysis.replay.inputs import Input, Piece, lines_of
 from authz.log.records import FORMAT_KEY, Record, is_record, object_in
@@ -25,6 +27,7 @@ class Entry(NamedTuple):
     whole: bool = True
     #: In seconds since 1970.
     time: float | None = None
+    coding_agent: str = CLAUDE
     #: By which a later line of a transcript gives its result.
     use_id: str | None = None
 
@@ -44,6 +47,8 @@ def entries_in(line: bytes, file: Input) -> list[Entry] | None:
     place = Place(file.name)
     if FORMAT_KEY in value:
         return _calls_in_record(value) if is_record(value, place) else None
+    if file.coding_agent != CLAUDE:
+        return _calls_of_another_agent(value, file)
     try:
         if "tool" in value:
             return [Entry(call_from(value, place))]
@@ -54,6 +59,17 @@ def entries_in(line: bytes, file: Input) -> list[Entry] | None:
     except InputError:
         return None
     return [Entry(bash(value["command"]))] if isinstance(value.get("command"), str) else None
+
+
+def _calls_of_another_agent(line: dict[str, Json], file: Input) -> list[Entry] | None:
+    try:
+        calls = list(ADAPTERS[file.coding_agent].calls_in(line))
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return None
+    entry = partial(
+        Entry, session=file.session, time=time_in(line, "timestamp"), coding_agent=file.coding_agent
+    )
+    return [entry(call._replace(agent=file.subagent), cwd=cwd) for call, cwd in calls]
 
 
 def _calls_in_progress(line: dict[str, Json], file: Input, place: Place) -> list[Entry] | None:
@@ -122,6 +138,7 @@ def _calls_in_record(record: Record) -> list[Entry]:
             text_in(record, "cwd"),
             not cut,
             time_in(record, "time"),
+            agent if (agent := record.get("coding_agent")) in NAMES else CLAUDE,
         )
     ]
 

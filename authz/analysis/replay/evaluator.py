@@ -7,7 +7,10 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from authz import session as sessions
+from authz.agents import CLAUDE
+from authz.agents.adapters import trace_of
 from authz.agents.claude.policies import NOTHING_SUPPOSED, Supposed, load_policies
+from authz.agents.mcp_names import as_policies_spell
 from authz.analysis.check.installation import without_lastword
 from authz.analysis.replay.costs import Cost
 from authz.analysis.replay.entries import Entry, results_in
@@ -47,13 +50,11 @@ class Setup(NamedTuple):
             return self.machine
         return self.machine._replace(project=self.machine.files.absolute(project))
 
-    def policies_in(self, project: str | None) -> list[Policies]:
+    def policies_in(self, project: str | None, agent: str = CLAUDE) -> list[Policies]:
         """The policies, and those to compare with if there are any."""
         choices = [self.paths, self.against] if self.against else [self.paths]
-        return [
-            load_policies(self.machine_in(project), paths, self.baseline, suppose=self.suppose)
-            for paths in choices
-        ]
+        machine, suppose = self.machine_in(project), self.suppose._replace(agent=agent)
+        return [load_policies(machine, paths, self.baseline, suppose=suppose) for paths in choices]
 
     def session_in(self, project: str | None) -> Session:
         stubs = read_stubs(self.stubs) if self.stubs else None
@@ -105,11 +106,11 @@ class Evaluator:
 
         A call that `is_alone`, like a line in a list of commands, has read no secret before.
         """
-        session = self._session_of(entry)
-        if any(policies.keeps_state for policies in self._policies_in(entry.project)):
+        session, versions = self._session_of(entry), self._policies_in(entry.project, entry.coding_agent)
+        if any(policies.keeps_state for policies in versions):
             entry = entry if self._setup.suppose.time is None else entry._replace(time=None)
             return self._evaluate(entry, session, self._states_of(entry.session or file))
-        timeless = not any(policies.depends_on_time for policies in self._policies_in(entry.project))
+        timeless = not any(policies.depends_on_time for policies in versions)
         if timeless or self._setup.suppose.time is not None:
             entry = entry._replace(time=None)
         states = () if is_alone else self._states_of(entry.session or file)
@@ -156,13 +157,15 @@ class Evaluator:
         machine = session.machine
         session.permissions.cwd = cwd = machine.files.absolute(entry.cwd or ".", machine.project)
         # The past session was in plan mode, where this always asks. This one would refuse it.
-        leaves_plan = entry.call.tool == "ExitPlanMode"
-        trace = Trace(entry.call, entry.call, "asks") if leaves_plan else session.run(entry.call)
+        is_run = entry.coding_agent == CLAUDE and entry.call.tool != "ExitPlanMode"
+        trace = session.run(entry.call) if is_run else Trace(entry.call, entry.call, "asks")
         verdicts = []
-        for number, policies in enumerate(self._policies_in(entry.project)):
+        for number, policies in enumerate(self._policies_in(entry.project, entry.coding_agent)):
             facts = SessionFacts(
                 cwd, time=entry.time, state=states[number] if states else None, call_id=_id_of(entry)
             )
+            if entry.coding_agent != CLAUDE:
+                trace = trace_of(entry.coding_agent, as_policies_spell(entry.call, policies))
             verdicts.append(verdict := authorize(trace, policies, facts))
             finish(verdict.votes, facts, ran=verdict.decision != "deny")
         if entry.use_id and any(entry.use_id in state.secrets.awaited for state in states):

@@ -11,9 +11,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, Literal, NamedTuple
 
+from authz.agents import CLAUDE
+from authz.agents.adapters import ADAPTERS
 from authz.log.records import object_in
 from authz.policy.times import parse_moment
 from chain.errors import InputError, Place
+from chain.trace import Json
 
 Kind = Literal["json", "commands"]
 
@@ -39,6 +42,9 @@ class Input(NamedTuple):
     subagents: tuple["Input", ...] = ()
     #: When a transcript begins, in seconds since 1970.
     first_time: float = 0
+    #: Whose transcript it is, and for one of Codex's subagents which.
+    coding_agent: str = CLAUDE
+    subagent: str | None = None
 
 
 class Skipped(NamedTuple):
@@ -158,8 +164,8 @@ def _inspect(name: str, path: Path) -> Input:
     for line, _ in lines_of(Piece(file, 0, file.size)):
         if (value := object_in(line or b"")) is not None:
             objects += 1
-            if isinstance(value.get("cwd"), str) and "type" in value:
-                file = file._replace(first_cwd=value["cwd"], session=str(value.get("sessionId") or ""))
+            if opened := _opened(file, value):
+                file = opened
                 with suppress(InputError):
                     file = file._replace(first_time=parse_moment(str(value.get("timestamp"))))
                 break
@@ -169,6 +175,18 @@ def _inspect(name: str, path: Path) -> Input:
             break
     is_json = objects * 4 > plain or name.lower().endswith((".jsonl", ".ndjson", ".json"))
     return file._replace(kind="json") if is_json else file
+
+
+def _opened(file: Input, line: dict[str, Json]) -> Input | None:
+    """The file as a transcript, if this line says where its session began."""
+    for name, adapter in ADAPTERS.items():
+        if found := adapter.opening(line):
+            return file._replace(
+                first_cwd=found.cwd, session=found.session, coding_agent=name, subagent=found.subagent
+            )
+    if isinstance(line.get("cwd"), str) and "type" in line:
+        return file._replace(first_cwd=line["cwd"], session=str(line.get("sessionId") or ""))
+    return None
 
 
 def _refuse_other_data(file: Input) -> None:

@@ -64,7 +64,7 @@ def _steps(
             entries = None if line is None else entries_in(line, file)
             if entries is None:
                 tally.count_damage(place)
-            cost = cost_in(line) if with_costs and line else None
+            cost = cost_in(line, file) if with_costs and line else None
             if time := entries[0].time if entries else cost and cost.time:
                 yield time
             if cost:
