@@ -65,18 +65,19 @@ class Files:
     @contextmanager
     def unchanging(self) -> Iterator[None]:
         """Follow each link only once, for a burst of reads. At other times, links may have moved."""
-        self._resolved = {}
+        outer = self._resolved
+        self._resolved = {} if outer is None else outer
         try:
             yield
         finally:
-            self._resolved = None
+            self._resolved = outer
 
     def resolve(self, path: str) -> str:
         """`path` with its links followed. Missing parts stay as written; a loop raises OSError."""
         if (known := self._resolved) is None:
             return self._follow("", path)
         if path not in known:
-            folder, _, name = path.rpartition("/")
+            folder, _, name = self._slashed(path).rpartition("/")
             if folder not in known:
                 known[folder] = self._follow("", folder)
             known[path] = self._follow(known[folder].rstrip("/"), f"./{name}")
@@ -171,7 +172,7 @@ class Files:
         name = os.path.basename(entry)
         if (key := entry.lower()) in _STORED_CASE:
             return _STORED_CASE[key]
-        if self._link_target(path) is not None:
+        if getattr(os.lstat(entry), "st_reparse_tag", 0) and self._link_target(path) is not None:
             return name
         stored = os.path.basename(os.path.realpath(entry, strict=True)) or name
         if stored.lower() == name.lower():
@@ -211,7 +212,7 @@ class Files:
         try:
             if os.name == "nt" and host == f"{path[1:]}:\\":
                 # A drive that `subst` has made stands for a folder on another.
-                target = self._slashed(os.path.realpath(host))
+                target = path if path == "/c" else self._slashed(os.path.realpath(host))
                 return None if target == path or target.startswith(windows_paths.SHARES) else target
             return self._slashed(os.readlink(host))
         except (OSError, ValueError):

@@ -26,7 +26,10 @@ _PROFILES = (".plist", ".mobileconfig", ".reg")
 
 def plan_deployment(target: Target, options: Options, workspace: Path | None = None) -> Plan:
     """The plan that takes the machine, with or without an earlier deployment, to this one."""
-    with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=workspace) as scratch:
+    with (
+        tempfile.TemporaryDirectory(prefix=SCRATCH, dir=workspace) as scratch,
+        target.machine.files.unchanging(),
+    ):
         return (_plan_policies if options.policies_only else _plan_all)(target, options, Path(scratch))
 
 

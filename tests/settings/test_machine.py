@@ -163,3 +163,9 @@ def test_what_a_host_may_not_set_is_reported():
     policy = {"permissions": {"deny": ["Bash"], "defaultMode": "plan"}, "env": {"A": "1"}}
     settings = load_settings(Machine.describe(empty=True, managed_settings=json.dumps(policy)))
     assert [problem.path for problem in settings.problems] == [("permissions", "defaultMode"), ("env",)]
+
+
+def test_a_burst_of_reads_resolves_windows_paths_as_single_reads_do(tmp_path):
+    files = Files({"/c": write(tmp_path, {"/Work/a": ""})}, "windows")
+    with files.unchanging():
+        assert {files.resolve(path) for path in (r"C:\work\A", "c:/WORK/a.", "/c/work/a:b")} == {"/c/Work/a"}

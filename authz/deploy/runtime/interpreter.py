@@ -76,7 +76,7 @@ def this_python() -> Python:
             for name in (f"lib/{triplet}", "lib64", "lib")
         ),
     ]
-    folders = (*_library_folders(prefix), *map(Path, system))
+    folders = (*_library_folders(prefix), *map(Path, system if os.name != "nt" else ()))
     return Python(this_platform(), next(filter(Path.is_file, programs)), stdlib, extensions, folders, paths)
 
 
@@ -158,9 +158,15 @@ def _shared_libraries(python: Python, binaries: Iterable[Path], also: list[str])
 
     for file in binaries:
         follow(file)
+    tried = set()
     for need, own in pending:
-        if (name := need.rpartition("/")[2]) in found or _OF_THE_SYSTEM.fullmatch(need):
+        if (
+            (name := need.rpartition("/")[2]) in found
+            or _OF_THE_SYSTEM.fullmatch(need)
+            or (need, *own) in tried
+        ):
             continue
+        tried.add((need, *own))
         spellings = dict.fromkeys((name, name.lower()))
         places = [folder / each for folder in (*own, *python.library_folders) for each in spellings]
         for place in [Path(need)] * need.startswith("/") + places:

@@ -58,11 +58,8 @@ def write(tree: Tree, folder: Path) -> None:
         parent.mkdir(parents=True, exist_ok=True)
     for number, (name, content) in enumerate(sorted(tree.items())):
         file = folder / name
-        if isinstance(content, bytes):
-            file.write_bytes(content)
-        else:
-            shutil.copyfile(content, file)
-        lines.append(f"{file.stat().st_size} {digest_of(content)} {name}\n")
+        data = content if isinstance(content, bytes) else content.read_bytes()
+        lines.append(f"{file.write_bytes(data)} {digest_of(data)} {name}\n")
         if is_binary(name) and PROGRAMS["windows"] not in tree:
             file.chmod(0o755)
             # `cp -a` replaces a file that has two links. Any other it overwrites, under whoever runs it.
