@@ -61,7 +61,7 @@ def this_python() -> Python:
         prefix / "python.exe",
         Path(os.path.realpath(getattr(sys, "_base_executable", sys.executable))),
     )
-    paths = tuple(map(Path, filter(None, sys.path)))
+    paths = tuple(Path(each).absolute() for each in sys.path)
     extensions = next(
         (path for path in paths if path.name in ("lib-dynload", "DLLs")), stdlib / "lib-dynload"
     )

@@ -29,7 +29,7 @@ class Library(NamedTuple):
         site = self.metadata.parent
         for file in self.recorded:
             path = PurePosixPath(file)
-            if self.name == "deno" and path.stem == "deno" and path.parent.name in ("bin", "Scripts"):
+            if self.name == "deno" and path.stem == "deno" and path.parent.name.lower() in ("bin", "scripts"):
                 # `pip install --target` records one place for programs and uses another.
                 found = site / file if (site / file).is_file() else site / "bin" / path.name
                 yield deno.BUNDLED.removesuffix(".exe") + path.suffix, found
