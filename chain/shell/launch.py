@@ -34,7 +34,10 @@ def run_program(shell: Shell, words: list[str], context: Context, *, in_shell: b
     is_defined = words[0] in shell.functions or words[0] in shell.aliases
     if shell.disk.is_windows and not is_defined and not context.remote:
         folder, slash, name = words[0].replace("\\", "/").rpartition("/")
-        words = [folder + slash + name.lower().removesuffix(".exe"), *words[1:]]
+        name = name[:-4] if name.lower().endswith(".exe") else name
+        # The data spells a few names with a capital, such as `R`.
+        is_listed_so = program_named(name).key and not program_named(name.lower()).key
+        words = [folder + slash + (name if is_listed_so else name.lower()), *words[1:]]
     shell.descend()
     shell.step(len("".join(words)), len(words) // 16)
     call = Invocation(shell, words, context)
