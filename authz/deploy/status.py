@@ -1,7 +1,7 @@
 """What is deployed on a machine and whether it is sound, told from its files without starting a session."""
 
 import json
-import platform
+import socket
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
@@ -44,7 +44,7 @@ def deployed_config(target: Target) -> Config | None:
 
 
 def identify(target: Target, agent: str | None = None) -> Identity:
-    files, host = target.machine.files, platform.node()
+    files, host = target.machine.files, socket.gethostname()
     if target.machine.root:
         host = (files.read("/etc/hostname") or b"").decode(errors="replace").strip()
     if not (config := agents.config_of(target, agent) if agent else deployed_config(target)):

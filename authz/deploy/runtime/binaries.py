@@ -1,9 +1,10 @@
 """What the headers of a program or shared library say: its platform, and the libraries that it loads."""
 
 import mmap
-import platform
+import os
 import struct
 import sys
+import sysconfig
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -47,7 +48,8 @@ class Binary(NamedTuple):
 
 def this_platform() -> Platform:
     systems: dict[str, System] = {"darwin": "macos", "win32": "windows"}
-    name = platform.machine().lower()
+    # On Windows `platform` asks WMI, which can hang a busy machine's Python.
+    name = sysconfig.get_platform().removeprefix("win-") if sys.platform == "win32" else os.uname().machine
     return Platform(
         systems.get(sys.platform, "linux"), {"amd64": "x86_64", "aarch64": "arm64"}.get(name, name)
     )

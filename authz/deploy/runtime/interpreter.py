@@ -26,10 +26,11 @@ _IMPORTED_FROM_C = (
     "uuid",
     "zoneinfo",
 )
-#: Libraries import these only to test, debug or document themselves.
+#: Libraries import these only to test, debug or document themselves. `platform` does without `_wmi`,
+#: which can hang.
 _FOR_DEVELOPERS = re.compile(
     r"_?(test.*|tkinter|curses.*|pyrepl)|idlelib|turtle.*|lib2to3|distutils|ensurepip|venv|unittest|doctest"
-    r"|pydoc.*|pdb|readline|webbrowser|xmlrpc|site(customize)?"
+    r"|pydoc.*|pdb|readline|webbrowser|xmlrpc|_wmi|site(customize)?"
 )
 _NOT_RUN = {"__pycache__", "test", "tests"}
 #: The C library and the kernel's interfaces, which must be the machine's own.
