@@ -16,9 +16,15 @@ class Version(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> "Version":
         """Read `2.1.358`, alone or at the start of what `claude --version` prints."""
-        if not (found := re.match(r"v?(\d{1,6})\.(\d{1,6})\.(\d{1,6})(?![\d.])", text.strip())):
+        if not (found := cls.find(text)):
             raise InputError(f"`{text}` is not a Claude Code version", hint=f"Write it like `{NEWEST}`.")
-        return cls(*map(int, found.groups()))
+        return found
+
+    @classmethod
+    def find(cls, text: str) -> "Version | None":
+        """As `parse`, but None for any other text."""
+        found = re.match(r"v?(\d{1,6})\.(\d{1,6})\.(\d{1,6})(?![\d.])", text.strip())
+        return cls(*map(int, found.groups())) if found else None
 
     def __str__(self) -> str:
         return f"{self.major}.{self.minor}.{self.patch}"
@@ -47,6 +53,8 @@ class Since:
     HOSTS_SET_MODS_ONLY = Version(2, 1, 328)
     #: These came after 2.1.287, and are known to this release.
     HOSTS_SET_MORE_LOCKS = Version(2, 1, 358)
+
+    MANAGED_SOURCES_MERGE = Version(2, 1, 242)
 
     HOOK_ARGS = Version(2, 1, 139)
     HOOK_ON_FAILURE = Version(2, 1, 295)
@@ -80,5 +88,5 @@ class Since:
     NEWER_SETTINGS_KEYS = Version(2, 1, 358)
     #: The release after the one whose events `mods/source/events.py` lists. It may have others.
     UNLISTED_EVENTS = Version(2, 1, 359)
-    #: The oldest release on which the seat has passed its live tests.
-    ENFORCEABLE = Version(2, 1, 358)
+    #: The oldest release on which the seat runs: the first with `$.process.open`, its pipe to the authorizer.
+    ENFORCEABLE = Version(2, 1, 336)

@@ -21,6 +21,12 @@ def old_claude():
 
 
 @pytest.fixture(scope="session")
+def oldest_claude():
+    """The oldest release on which the seat runs."""
+    return binary_in("LASTWORD_OLDEST_CLAUDE")
+
+
+@pytest.fixture(scope="session")
 def pwsh():
     return binary_in("LASTWORD_PWSH")
 

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterable, Sequence
 
 from authz.agents.claude.backstop_agents import note_start, running_agents
+from authz.agents.claude.config import SEAT_NAME
 from authz.agents.claude.deployment import Deployment
 from authz.agents.claude.outage import Outage, running_version
 from authz.agents.claude.subagents import spawn_in
@@ -22,7 +23,6 @@ from authz.session import Session, StateError
 from chain.errors import InputError
 from chain.settings.layers import load_settings
 from chain.trace import Call, Json, Trace
-from chain.versions import NEWEST
 
 _REPAIR = "Tell the user that `lastword deploy --apply` repairs it, with --user for a personal install."
 
@@ -34,8 +34,7 @@ def verdict_on(trace: Trace, policy_votes: Iterable[Vote], unloaded: Sequence[Un
 
 def answer(e: Json, deployment: Deployment, claude_pid: str) -> Json:
     """The hook's output for its input; None is no opinion. It never allows, which would lift a prompt."""
-    version = running_version(os.environ)
-    machine = deployment.machine._replace(version=version or NEWEST, version_is_assumed=version is None)
+    machine = deployment.machine
     settings = load_settings(machine)
     outage = Outage(machine, settings, claude_pid)
     unloaded = unloaded_guards(machine, settings, worker_is_down=outage.worker_is_down)
@@ -54,18 +53,24 @@ def answer(e: Json, deployment: Deployment, claude_pid: str) -> Json:
             verdict = decide(trace, [*verdict.votes, *hold(verdict.votes, facts)])
         details = {"session": e["session_id"], "cwd": e["cwd"], "tool_use_id": e["tool_use_id"]}
         details["known"] = facts.state and facts.state.secrets.found_in
+        if outage.cause:
+            verdict = verdict._replace(
+                votes=(*verdict.votes, Vote("engine", SEAT_NAME, "allow", outage.cause))
+            )
         # It does not learn what becomes of a call that it lets go on.
         deployment.record(
             call, verdict, event="backstop", outcome="unknown" if goes_on else "stopped", **details
         )
+    notice = outage.notice(e["session_id"], deployment.config)
+    told = {"systemMessage": BACKSTOP_VOICE + notice} if notice else {}
     if verdict.decision == "allow" or deployment.config.observe:
-        return None
+        return told or None
     output = {
         "hookEventName": "PreToolUse",
         "permissionDecision": verdict.decision,
         "permissionDecisionReason": reason_for(verdict, BACKSTOP_VOICE),
     }
-    return {"hookSpecificOutput": output}
+    return {"hookSpecificOutput": output, **told}
 
 
 def unjudged_agents(call: Call, policies: Policies) -> list[Vote]:
@@ -113,7 +118,8 @@ def _agent_votes(call: Call, deployment: Deployment, facts: SessionFacts, transc
 def main(config_file: str, claude_pid: str = "") -> None:
     try:
         e = json.load(sys.stdin.buffer)
-        deployment = Deployment(config_file, os.environ.get("CLAUDE_PROJECT_DIR") or e["cwd"])
+        project = os.environ.get("CLAUDE_PROJECT_DIR") or e["cwd"]
+        deployment = Deployment(config_file, project, version=running_version(os.environ))
         output = answer(e, deployment, claude_pid)
     except (InputError, OSError, ValueError, KeyError, TypeError) as error:
         sys.exit(f"{BACKSTOP_VOICE}could not decide: {error}. {_REPAIR}")

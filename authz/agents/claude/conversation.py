@@ -16,9 +16,9 @@ if TYPE_CHECKING:
 
 
 class Conversation:
-    """`connect` gives the dependencies for a session in a project folder."""
+    """`connect` gives the dependencies for the session that a `hello` describes."""
 
-    def __init__(self, connect: Callable[[str], Dependencies]) -> None:
+    def __init__(self, connect: Callable[[Hello], Dependencies]) -> None:
         self._connect = connect
         self.authorizer: Authorizer | None = None
 
@@ -37,7 +37,7 @@ class Conversation:
             self.authorizer.close()
 
     def _start(self, hello: Hello) -> Authorizer:
-        deps = self._connect(hello["project"])
+        deps = self._connect(hello)
         return Authorizer(deps, SessionState(hello, deps))
 
 

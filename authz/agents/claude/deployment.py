@@ -11,18 +11,22 @@ from authz.log import DecisionLog, log_folder
 from authz.session import Store, state_file
 from chain.machine import Machine, files_of_this_host
 from chain.trace import Call, Json
-from chain.versions import NEWEST
+from chain.versions import NEWEST, Version
 
 
 class Deployment:
     """This machine, from the point of view of a session in `project`. Raises InputError or OSError."""
 
-    def __init__(self, config_file: str, project: str, agent: str = CLAUDE) -> None:
+    def __init__(
+        self, config_file: str, project: str, agent: str = CLAUDE, *, version: Version | None = None
+    ) -> None:
         self.config = read_config(config_file, _content_of)
         # The project may have been deleted since the session began, which `describe` would refuse.
-        machine = Machine.describe(project="/", version=NEWEST)
+        machine = Machine.describe(project="/", version=version or NEWEST)
         files = files_of_this_host(project)
-        self.machine = machine._replace(files=files, project=files.absolute(project))
+        self.machine = machine._replace(
+            files=files, project=files.absolute(project), version_is_assumed=not version
+        )
         self.policies = CurrentPolicies.deployed(self.machine, self.config, agent)
         self._agent = agent
         own = self.machine.config_dir

@@ -403,6 +403,8 @@ class Hello(TypedDict):
     #: Whether this load has had its `session.start`, and whether an earlier authorizer heard events.
     started: NotRequired[bool]
     missed: NotRequired[bool]
+    #: Claude Code's release, or empty if it does not say.
+    version: NotRequired[str]
 
 
 class Message(TypedDict):

@@ -6,13 +6,15 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from authz.agents.claude.config import SEAT_ID
+from authz.agents.claude.config import SEAT_ID, Config
 from chain.machine import Machine, is_set
 from chain.settings import Settings
 from chain.versions import NEWEST, Since, Version
 
 #: Names the last dead authorizer past which a call was let through.
 _MARKER = "lastword/restarting"
+#: Names the latest sessions whose person has been told why the seat is down.
+_TOLD, _MOST_TOLD = "lastword/told", 100
 
 
 class Outage:
@@ -23,12 +25,52 @@ class Outage:
         self._seat = machine.env.get("LASTWORD_SEAT", "")
         self._marker = Path(machine.files.shown(machine.config_dir), _MARKER)
         self._has_worker = self._find_worker()
-        was_seated = self._seat.startswith(f"{claude_pid}:") and self._seat_can_load()
+        stood_down = f"{claude_pid}:down "
+        #: What a seat that stood down has said.
+        self._resignation = self._seat.removeprefix(stood_down) if self._seat.startswith(stood_down) else ""
+        was_seated = (
+            self._seat.startswith(f"{claude_pid}:") and not self._resignation and self._seat_can_load()
+        )
         had_its_chance = was_seated and self._marked() == self._seat
         #: Only the authorizer died, and the seat starts another when this call reaches it.
         self.seat_restarts = was_seated and not had_its_chance and self._has_worker is not False
         #: Where threads cannot be listed, a sound seat that did not restart has lost its worker.
         self.worker_is_down = had_its_chance if self._has_worker is None else not self._has_worker
+
+    @property
+    def cause(self) -> str:
+        """What the release has to do with the outage, if anything."""
+        version = self._machine.version
+        if self._resignation:
+            return f"The seat stood down: {self._resignation}."
+        if self.seat_restarts:
+            return ""
+        if self._machine.version_is_assumed:
+            return f"The seat is down, and Claude Code does not say which release it is. {NEWEST} is assumed."
+        if version > NEWEST:
+            return (
+                f"The seat is down on Claude Code {version}, which is newer than {NEWEST}, the last checked."
+            )
+        if version < Since.ENFORCEABLE:
+            return f"The seat does not run on Claude Code {version}, which is older than {Since.ENFORCEABLE}."
+        return ""
+
+    def notice(self, session: str, config: Config) -> str:
+        """The cause with its repair, once a session. A seat that stood down has said it already."""
+        if self._resignation or not self.cause:
+            return ""
+        file = self._marker.parents[1] / _TOLD
+        with suppress(OSError):
+            if session in (told := file.read_text(errors="replace").split() if file.exists() else []):
+                return ""
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text("\n".join([*told[-_MOST_TOLD:], session]), errors="replace")
+        repair = "Run `claude update`"
+        if self._machine.version > NEWEST:
+            repair = f"Upgrade lastword, then run `{config.repair(self._machine.os == 'windows')}`"
+        elif self._machine.version_is_assumed:
+            repair = "`lastword verify` says why"
+        return f"{self.cause} Only the policies are enforced. {repair}."
 
     def leave_to_the_seat(self) -> bool:
         """Note that a call goes on to the seat. False if that cannot be noted."""

@@ -8,6 +8,7 @@ from authz.agents.claude import events
 from authz.agents.claude.config import Config
 from authz.agents.claude.wording import HALTED
 from chain import windows_paths
+from chain.versions import NEWEST, Since
 
 ENTRY = "register.js"
 SPELLED = "spelled.js"
@@ -29,6 +30,7 @@ def _constants(command: Sequence[str], config: Config) -> str:
         "MANAGED": config.managed,
         "OBSERVE": config.observe,
         "REPAIR": config.repair(on_windows=any(map(windows_paths.is_absolute, command))),
+        "CHECKED": [str(Since.ENFORCEABLE), str(NEWEST)],
         "HALTED": HALTED,
         # Starts each line sent to the authorizer.
         "MARK": "!",

@@ -11,12 +11,14 @@ from itertools import islice
 from typing import BinaryIO
 
 from authz.agents.claude.conversation import Conversation, fault
+from authz.agents.claude.dependencies import Dependencies
 from authz.agents.claude.deployment import Deployment
 from authz.agents.claude.live_dependencies import live_dependencies
-from authz.agents.claude.messages import MESSAGE
+from authz.agents.claude.messages import MESSAGE, Hello
 from authz.policy import CANARY_FILE
 from chain.errors import InputError
 from chain.trace import Call
+from chain.versions import Version
 
 #: The seat starts each line with this; seat/pipe.js says why.
 _MARK = b"!"
@@ -40,7 +42,11 @@ def serve(lines: Iterable[bytes], replies: BinaryIO, conversation: Conversation)
 
 
 def conversation_for(config_file: str) -> Conversation:
-    return Conversation(lambda project: live_dependencies(Deployment(config_file, project)))
+    def connect(hello: Hello) -> Dependencies:
+        version = Version.find(hello.get("version", ""))
+        return live_dependencies(Deployment(config_file, hello["project"], version=version))
+
+    return Conversation(connect)
 
 
 def warm_up(config_file: str) -> None:

@@ -29,6 +29,7 @@ _PIPE = """
 export const open = async () => ({ project: '' })
 export const send = ($, token, message) => $.pipe.send(message)
 export const close = async () => {}
+export const resign = async () => {}
 """
 
 
@@ -98,5 +99,5 @@ class SeatedSession(Session):
 
     def _conversation_for(self, message: Message) -> Conversation:
         if "hello" in message:
-            self._conversation = Conversation(lambda _project: self._deps)
+            self._conversation = Conversation(lambda _hello: self._deps)
         return self._conversation

@@ -1,7 +1,8 @@
 // The gates on a tool call. Each has a `.catch` that refuses without waiting for the authorizer.
 
-import { ask, isScreening, tell, wanted } from './channel.js'
+import { ask, hasStoodDown, isScreening, tell, wanted } from './channel.js'
 import { HALTED, OBSERVE } from './deployment.js'
+import { watchGates } from './footing.js'
 import { isOwn, passOn, toEngine } from './relay.js'
 import { answerOf, closing, consult, failure, opening, traceOf } from './reports.js'
 
@@ -13,10 +14,12 @@ const MAX_OUTPUT = 100_000
 const reachedEngine = (trace) => trace.at(-1)?.tier === 'core'
 
 export async function call($, e, next) {
+  if (hasStoodDown()) return next(e)
   const first = await opening($, e, next)
   const open = { id: first.call, input: JSON.stringify(e) }
   calls.set(e.tool_use_id, open)
   let last = {}
+  let ran
   try {
     const reply = isScreening() ? await consult($, first) : tell(first)
     if (reply?.answer) return reply.answer
@@ -32,12 +35,14 @@ export async function call($, e, next) {
     const hidesRefusal = !open.hasRun && trace.at(-1)?.returned?.isError && !result.isError && result.deny === undefined
     if (reachedEngine(trace) && !hidesRefusal) {
       last = { trace }
+      ran = result
       return result
     }
     return (await consult($, { kind: 'answered', call: open.id, trace, result: answerOf(result) })).answer ?? result
   } finally {
     calls.delete(e.tool_use_id)
     await closing($, open.id, last)
+    if (ran) await watchGates($, e, next, open, ran)
   }
 }
 
@@ -60,6 +65,7 @@ async function enginesPass(e, next) {
 }
 
 export async function hearHooks($, e, next) {
+  if (hasStoodDown()) return next(e)
   const open = calls.get(e.tool_use_id)
   // The engine lists a `tool.call` guard's failure only once the call is over. So if one seems to have
   // failed, the call ends here, and the list is read.
@@ -77,8 +83,9 @@ export async function hearHooks($, e, next) {
 }
 
 export async function check($, e, next) {
-  if (isOwn(next)) return next(e)
+  if (isOwn(next) || hasStoodDown()) return next(e)
   const open = calls.get(e.tool_use_id)
+  if (open) open.wasChecked = true
   if (open?.isHalted) return { decision: 'deny', reason: HALTED }
   if (open?.checked?.input === JSON.stringify(e)) return open.checked.answer
   const result = await passOn($, e, next, open?.id)
@@ -101,11 +108,13 @@ export async function check($, e, next) {
 }
 
 export async function judge($, e, next) {
+  if (hasStoodDown()) return next(e)
   const result = await passOn($, e, next, calls.get(e.tool_use_id)?.id)
   return (await consultAt($, e, next, { kind: 'judge', traces: [traceOf(next)], result })).answer ?? result
 }
 
 export async function prompt($, e, next) {
+  if (hasStoodDown()) return next(e)
   const result = await passOn($, e, next)
   const trace = traceOf(next)
   // The prompt is already with the person or the host, and the first answer stands.
@@ -118,7 +127,9 @@ export async function prompt($, e, next) {
 }
 
 export async function run($, e, next) {
+  if (hasStoodDown()) return next(e)
   const open = calls.get(e.tool_use_id)
+  if (open) open.wasAtRun = true
   if (open?.isHalted) return { deny: HALTED }
   if (!open?.isSettled || open.input !== JSON.stringify(e)) {
     const { answer } = await consultAt($, e, next, { kind: 'run' })

@@ -1,7 +1,8 @@
 // The conversation with the authorizer, which survives its restart.
 // One message goes out, with every report that the authorizer has not had yet, and one reply comes back.
 
-import { close, open, send } from './pipe.js'
+import { REPAIR } from './deployment.js'
+import { close, open, resign, send } from './pipe.js'
 
 const WITHHELD = /^\$\.\w+\.\w+: removed by plugin /
 // Reports for the replicas wait for the next question, unless there are this many.
@@ -16,16 +17,19 @@ let sent = 0
 let journal = []
 let screens = true
 let shielded = false
-let wants = { callers: [], listeners: [], readers: [], events: [], peers: [], gates: [], fetch: 'most', redirects: false }
+const NO_WANTS = { callers: [], listeners: [], readers: [], events: [], peers: [], gates: [], fetch: 'most', redirects: false }
+let wants = NO_WANTS
+let version
 // Whether an authorizer has been told of the session's start, and of anything that guards heard.
 let started = false
 let hasRelayed = false
-// An organization's mod has withheld a part of `$` that the seat needs.
+// An organization's mod has withheld a part of `$` that the seat needs, or the engine has changed.
 let isStoodDown = false
 
 /** Whether the authorizer wants to see a call before other mods do. */
 export const isScreening = () => screens
 export const isShielded = () => shielded
+export const hasStoodDown = () => isStoodDown
 export const wanted = () => wants
 export const isBacklogged = () => journal.length > BACKLOG && journal.filter(({ sentTo }) => !sentTo).length > BACKLOG
 
@@ -42,6 +46,31 @@ export function standsDown($, error) {
     $.ui.log(`Only the policies are enforced, and mods' votes are not combined: ${error.message}.`)
   }
   return isStoodDown
+}
+
+/** Leave this session to the backstop, and say why. */
+export function standDown($, why) {
+  return inTurn(async () => {
+    if (isStoodDown) return
+    if (child) await deliver($, { kind: 'flush' }).catch(() => {})
+    isStoodDown = true
+    journal = []
+    wants = NO_WANTS
+    // Either of these brings in the backstop.
+    await child?.then((current) => discard($, current)).catch(() => {})
+    await resign($, why).catch(() => {})
+    $.ui.log(`Only the policies are enforced, and mods' votes are not combined: ${why}. Upgrade lastword, then run \`${REPAIR}\`.`)
+  })
+}
+
+/** The release of Claude Code, or '' if it does not say. */
+export async function release($) {
+  try {
+    version ??= String((await $.session.version()).version ?? '')
+  } catch {
+    version = ''
+  }
+  return version
 }
 
 /** Send a report and wait for the reply. Rejects if there is none. */
@@ -99,7 +128,7 @@ function closedIn(entries) {
 async function spawn($) {
   const { value: state } = await $.state.get({ plugin: 'lastword', key: 'session' })
   const { token, project } = await open($, shielded)
-  return { token, hello: { load: LOAD, project, state, started, missed: hasRelayed } }
+  return { token, hello: { load: LOAD, project, state, started, missed: hasRelayed, version: await release($) } }
 }
 
 async function deliver($, report) {

@@ -17,6 +17,12 @@ export async function open($, isShielded) {
   return { token, project: CLAUDE_PROJECT_DIR }
 }
 
+/** Hand over to the backstop, which logs `why`. */
+export async function resign($, why) {
+  const { CLAUDE_PID } = await $.process.hookEnv()
+  await $.env.set('LASTWORD_SEAT', `${CLAUDE_PID}:down ${why.replace(/[:\s]+/g, ' ').slice(0, 300)}`)
+}
+
 /** Send one message and wait for the reply. */
 export async function send($, token, message) {
   // No Python program starts with the mark, which the gate on `process.spawn` relies on.

@@ -4,6 +4,7 @@ import { call, check, deny, denyPrompt, denyVerdict, hearHooks, judge, prompt, r
 import { ask, flush, raiseShields, tell, wanted } from './channel.js'
 import { COMMAND, MARK, SHIELDED } from './deployment.js'
 import { ancestors, effect, effectStream, fetchGate, mention, refuse, refuseEffect, refuseStream } from './effects.js'
+import { checkFooting, isChecked, PROBE, probeCaught, probeCheck, probeEffect } from './footing.js'
 import { noteVariable, pastPeers, passOn, shield, shieldCheck, shieldStream } from './relay.js'
 import { prompted } from './reports.js'
 import { compact, modelCall, refuseCompaction, refuseRequest, refuseStep, spawn, step } from './requests.js'
@@ -21,6 +22,9 @@ const NOT_THE_MODEL = /^(?!(https:\/\/api\.anthropic\.com|http:\/\/127\.0\.0\.1:
 const EVERY_GATE = ['meter', 'session.usage', 'turn.step', 'session.compact', 'model.complete', 'model.classify', 'model.fork', 'agent.spawn']
 
 export function register(on) {
+  on('tool.check', { input: { file_path: PROBE } }, probeCheck).catch(probeCaught)
+  on('fs.read', { path: PROBE }, probeEffect)
+
   // The seat's own calls go straight to the engine, so that no mod can read them or forge a reply.
   // These come first, and apart from the gates, since a hook does not hear the calls that it makes.
   on('process.hookEnv', shield)
@@ -35,6 +39,7 @@ export function register(on) {
   on('env.set', noteVariable)
   on('session.cwd', shield)
   on('session.id', shield)
+  on('session.version', shield)
   on('settings.read', shield)
   on('agent.list', shield)
   on('ui.log', shield)
@@ -63,6 +68,10 @@ export function register(on) {
     if (peers.includes('classic.PreToolUse')) on('classic.PreToolUse', {}, pastPeers)
     if (fetch === 'all') on('http.fetch', fetchGate).catch(refuseEffect)
     if (fetch === 'most') on('http.fetch', { url: NOT_THE_MODEL }, fetchGate).catch(refuseEffect)
+    if (!(await isChecked($))) {
+      on('tool.list', shield)
+      await checkFooting($)
+    }
     const configs = await $.settings.read({ source: 'flag' }).then((flagged) => flagged?.pluginConfigs, () => false)
     tell({ kind: 'start', events, peers, fetch, gates, configs })
     await findParent($).catch(() => {})
