@@ -13,7 +13,13 @@ from authz.analysis.audit.finding import SEVERITIES
 from authz.analysis.audit.ignores import Ignore, checked
 from authz.analysis.audit.report import Report, report_of
 from authz.analysis.terminal import plain
-from authz.cli.options import add_format_option, add_list_option, add_machine_options, machine_from
+from authz.cli.options import (
+    add_format_option,
+    add_list_option,
+    add_machine_options,
+    machine_from,
+    note_if_assumed,
+)
 from chain.errors import InputError
 
 
@@ -49,6 +55,7 @@ def run(args: argparse.Namespace) -> int:
         status: int = importlib.import_module("authz.cli.fleet").run(args)
         return status
     machine, ignores = machine_from(args), ignores_from(args)
+    note_if_assumed(machine)
     if args.fix:
         from authz.analysis.audit.fix import fix
 

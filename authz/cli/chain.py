@@ -4,7 +4,7 @@ import argparse
 from typing import TYPE_CHECKING
 
 from authz.analysis.terminal import json_text, plain, shortened, styled
-from authz.cli.options import add_format_option, add_machine_options, machine_from
+from authz.cli.options import add_format_option, add_machine_options, machine_from, note_if_assumed
 from chain.errors import Place
 from chain.trace import Json
 
@@ -24,7 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from chain.mods.host import Host
 
-    machine = machine_from(args)
+    note_if_assumed(machine := machine_from(args))
     with Host() as host:
         # Deno starts while Python is still importing.
         host.start()

@@ -18,6 +18,7 @@ from authz.cli.options import (
     add_policy_options,
     add_stubs_option,
     machine_from,
+    note_if_assumed,
     supposed_in,
 )
 from authz.secrets import Masker
@@ -55,6 +56,7 @@ def run(args: argparse.Namespace) -> int:
     from chain.mods.host import Host
 
     machine, calls = machine_from(args), _calls(args)
+    note_if_assumed(machine)
     with Host() as host:
         # Deno starts while Python is still importing.
         host.start()

@@ -10,6 +10,7 @@ from pathlib import Path
 from authz.agents import CLAUDE
 from authz.agents.adapters import ADAPTERS
 from authz.analysis.terminal import json_text, plain, styled
+from authz.cli import deploy_server
 from authz.cli.notices import notice_json, print_notice
 from authz.cli.options import (
     add_agent_option,
@@ -18,6 +19,7 @@ from authz.cli.options import (
     add_policy_options,
     agents_from,
     machine_from,
+    note_if_assumed,
 )
 from authz.deploy.agents import ENTRY_POINTS, deployed
 from authz.deploy.apply import apply, changing, tidy
@@ -58,6 +60,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--arch", choices=PROCESSORS, help="their processor; --os names their system")
     add("--runtime-from", metavar="DIR", type=Path, help="a Python for them, with lastword's libraries")
     add("--fetch", action="store_true", help="first fill that folder from conda-forge and PyPI")
+    deploy_server.configure(parser)
     add_agent_option(parser)
     add_policy_options(parser)
     add_machine_options(parser)
@@ -65,8 +68,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if deploy_server.is_asked_for(args):
+        return deploy_server.run(args)
     _check_usage(args)
     served = _served(_target(args), args)
+    if CLAUDE in agents_from(args) and not (args.remove or args.policies_only):
+        note_if_assumed(served[0][0].machine)
     acts = (args.apply or args.remove) and not args.dry_run
     with ExitStack() as locks:
         workspaces = [locks.enter_context(changing(target)) if acts else None for target, _ in served]

@@ -18,6 +18,7 @@ from authz.cli.options import (
     add_person_options,
     add_policy_options,
     machine_from,
+    note_if_assumed,
     supposed_in,
 )
 from chain.errors import InputError
@@ -69,6 +70,7 @@ def _sides(args: argparse.Namespace, stack: ExitStack) -> list[Side]:
     read = [None if bare else _machine(path, args, stack) for path, bare in zip(paths, is_bare, strict=True)]
     shared = read[0] or read[1] or (machine_from(args, empty=True), None)
     machines, recorded = zip(*(each or shared for each in read), strict=True)
+    note_if_assumed(*machines)
     contexts = [stack.enter_context(Context(machine)) for machine in machines]
     for context in contexts:
         if refusal := context.settings.refusal:

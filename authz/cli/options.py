@@ -3,6 +3,7 @@
 import argparse
 import os
 import shutil
+import sys
 from typing import TYPE_CHECKING, get_args
 
 from authz.agents import CLAUDE, NAMES
@@ -161,3 +162,10 @@ def _variable(assignment: str) -> tuple[str, str]:
     if not name or not equals:
         raise InputError(f"--env `{assignment}` is not an assignment", hint="Write it as NAME=VALUE.")
     return name, value
+
+
+def note_if_assumed(*machines: Machine) -> None:
+    """For a command whose answer depends on the release."""
+    if any(machine.version_is_assumed for machine in machines):
+        message = "no release of Claude Code was found, so the newest is assumed"
+        print(f"note: {message}. Name it with --claude-version.", file=sys.stderr)

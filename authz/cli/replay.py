@@ -18,6 +18,7 @@ from authz.cli.options import (
     add_policy_options,
     add_stubs_option,
     machine_from,
+    note_if_assumed,
     supposed_in,
 )
 from chain.errors import InputError
@@ -82,8 +83,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if min(args.samples, args.jobs) < 0:
         raise InputError("--samples and --jobs cannot be negative", hint="Give a count.")
+    note_if_assumed(machine := machine_from(args))
     setup = Setup(
-        machine_from(args),
+        machine,
         paths=tuple(args.policy),
         baseline=not args.no_baseline,
         against=tuple(args.against),

@@ -17,6 +17,7 @@ from authz.cli.options import (
     add_machine_options,
     add_stubs_option,
     machine_from,
+    note_if_assumed,
 )
 from chain.errors import InputError
 from chain.machine import Machine
@@ -101,6 +102,7 @@ def _run_once(args: argparse.Namespace) -> int:
         os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", scratch)
         ignores = _ignores(args)
         mods, machines = _mods(args), _machines(args, Path(scratch))
+        note_if_assumed(*machines.values())
         given = GivenSession(
             (*(read_steps(args.calls) if args.calls else ()), *_past_calls(args.transcripts, Path(scratch)))
         )

@@ -88,10 +88,16 @@ def _known_causes(target: Target, settings: Settings, lineup: Lineup) -> Iterato
         problem = next(problem for problem in settings.problems if problem.document is ours)
         message = f"Claude Code ignores this whole file: {ours.ignored}"
         yield Notice("settings-ignored", message, problem.hint, problem.place)
+    elif ours and ours.ignored and any(each.source == "server" for each in settings.applied("managed")):
+        yield Notice(
+            "settings-outranked",
+            "Claude Code takes its managed settings from the server, and then reads no managed file.",
+            "Save them as OLD, run `lastword deploy --server-managed OLD --for-server NEW`, and paste NEW.",
+        )
     elif ours is None or ours.ignored:
         yield Notice(
             "settings-outranked",
-            "Claude Code takes its managed settings from a server, a profile or the registry, "
+            "Claude Code takes its managed settings from a profile or the registry, "
             "and then reads no managed file.",
             "Export that source as FILE, and run `lastword deploy --managed FILE --out DIR`. "
             "The bundle has the profile or registry keys to use in its place.",

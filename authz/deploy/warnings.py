@@ -89,9 +89,9 @@ def about_a_trial(machine: Machine, trial: Trial) -> Iterator[Notice]:
     if machine.files.exists(f"{machine.config_dir}/remote-settings.json"):
         yield Notice(
             "server-managed",
-            "This user's login may fetch server-managed settings, which replace the managed files. "
+            "This user's login may fetch server-managed settings, which can replace the managed files. "
             "The canary's session has no login, so it ran without them.",
-            "Put lastword's keys in those settings, and check with `lastword chain --server-managed FILE`.",
+            "Save them as OLD, run `lastword deploy --server-managed OLD --for-server NEW`, and paste NEW.",
         )
 
 

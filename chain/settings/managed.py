@@ -25,6 +25,11 @@ _SOURCE_NAMES: dict[Source, str] = {
     "host": "the host's managed settings",
     "user-registry": "the user's registry",
 }
+_MOVE_OR_MERGE = 'Move its keys there, or set `"managedSourcesBehavior": "merge"` there.'
+_MERGE_ON_SERVER = (
+    'Set `"managedSourcesBehavior": "merge"` there. Keys that are moved there reach every machine and cloud '
+    "session, so move none that needs a local file."
+)
 _NOT_POLICY = {"managedSourcesBehavior", "wslInheritsWindowsSettings"}
 
 
@@ -56,6 +61,7 @@ def read_managed(machine: Machine) -> ManagedSettings:
     present = [source for source, docs in sourced.items() if any(map(has_policy, docs))]
     leading = (data for source, data in by_source.items() if source in present or data.keys() & _NOT_POLICY)
     merges = next(leading, {}).get("managedSourcesBehavior") == "merge"
+    merges &= machine.version >= Since.MANAGED_SOURCES_MERGE
     admins: list[Source] = [source for source in present if source != "user-registry"]
     admins = admins if merges else admins[:1]
     host = host_document(machine, _combined(admins, by_source) if admins else None)
@@ -66,7 +72,7 @@ def read_managed(machine: Machine) -> ManagedSettings:
         if document.source not in used and has_policy(document):
             document.ignore(
                 f"{_SOURCE_NAMES[used[0]]} take its place, and only the strongest managed source counts",
-                'Move its keys there, or set `"managedSourcesBehavior": "merge"` there.',
+                _MERGE_ON_SERVER if used[0] == "server" else _MOVE_OR_MERGE,
                 fatal=False,
             )
     data = _combined(used, by_source)

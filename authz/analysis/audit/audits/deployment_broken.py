@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from authz.agents.claude.backstop_hook import is_backstop
 from authz.agents.claude.config import SEAT_ID
 from authz.analysis.audit.context import Context
 from authz.analysis.audit.finding import Finding
@@ -11,6 +12,16 @@ from authz.deploy.target import Target
 
 def audit(context: Context) -> Iterator[Finding]:
     machine, settings, deployment = context.machine, context.settings, context.deployment
+    for document in settings.documents:
+        for hook in document.hooks if document.source == "server" else ():
+            if is_backstop(hook.handler):
+                yield Finding(
+                    "high",
+                    "The server sends lastword's backstop to every user and cloud session. It blocks every "
+                    "call, with no explanation, wherever this path has no runtime.",
+                    hook.place,
+                    "Paste what `lastword deploy --server-managed FILE --for-server NEW` writes.",
+                )
     if deployment is None or deployment.state == "absent":
         return
     for part, message, fix, place in deployment.faults:
