@@ -75,7 +75,7 @@ def warnings(written: Mapping[str, Json], no_runtime: NoRuntime) -> Iterator[Not
         yield Notice(
             "first-server-settings",
             "These are taken for your only server-managed settings. With any, Claude Code drops the policy "
-            f"that an SDK or desktop host passes, and before {Since.MANAGED_SOURCES_MERGE} all managed files.",
+            f"of an SDK or desktop host, and before {Since.MANAGED_SOURCES_MERGE} all managed files.",
             "If you have some, give them as --server-managed FILE. If not, a bundle needs none.",
         )
     elif written.get(_MERGE) != "merge":

@@ -125,7 +125,7 @@ def test_warnings_and_ignores_on_the_command_line(mods, tmp_path, capsys):
 
 
 def test_progress_is_shown_only_on_a_terminal(mods, capsys, monkeypatch):
-    argv = ["test", *map(str, mods("check-guard approver"))]
+    argv = ["test", *map(str, mods("check-guard approver")), "--claude-version", "2.1.358"]
     main(argv)
     assert not capsys.readouterr().err
     monkeypatch.setenv("TERM", "xterm")
