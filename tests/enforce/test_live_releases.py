@@ -80,7 +80,7 @@ def test_a_sound_new_release_enforces_and_nobody_notices_the_check(enforce, unse
     seen = enforce({**machine, "user": MACHINE["user"], "mods": mods, "calls": CALLS})
     assert "hook failed closed: lastword" in seen.debug_log
     assert (seen.outcomes, notices(seen), seen.run.prompts) == (["stops", "stops", "runs"], [], [])
-    assert [record["event"] for record in enforce.log()] == ["tool.call"] * 3
+    assert [record["event"] for record in enforce.log()] == ["tool.check"] * 3
 
 
 def above_the_seat(root):
@@ -121,7 +121,7 @@ def test_a_gate_that_real_calls_miss_is_noticed_at_the_first(enforce, unseen):
     )
     assert seen.outcomes == ["runs", "stops"]
     assert ["without passing tool.run" in notice for notice in notices(seen)] == [True]
-    assert [record["event"] for record in enforce.log()] == ["tool.call", "backstop"]
+    assert [record["event"] for record in enforce.log()] == ["tool.check", "backstop"]
 
 
 def test_the_backstop_says_once_that_it_cannot_tell_the_release(enforce):
