@@ -5,6 +5,7 @@ import json
 from authz.agents.claude.policies import load_policies
 from authz.cli.main import main
 from chain.machine import Machine
+from chain.versions import NEWEST
 
 HOME = "/home/dev"
 PROJECT = f"{HOME}/project"
@@ -44,7 +45,7 @@ class Site:
     def __init__(self, root):
         self.root = root
         self.path(PROJECT).mkdir(parents=True)
-        self.options = ["--root", str(root), "--home", HOME]
+        self.options = ["--root", str(root), "--home", HOME, "--claude-version", str(NEWEST)]
 
     def path(self, name):
         return self.root / name.lstrip("/")
