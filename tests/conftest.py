@@ -3,10 +3,19 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.deploying import shrink_runtime
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def small_runtime(request):
+    """Only live tests run a deployed runtime, so only they pay for building one."""
+    with pytest.MonkeyPatch.context() as patch:
+        yield None if request.node.get_closest_marker("live") else shrink_runtime(patch)
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,6 @@
 import pytest
 
 from chain.live.scenario import lay_out
-from tests.support.deploying import shrink_runtime
 
 
 @pytest.fixture
@@ -13,8 +12,3 @@ def machine(tmp_path):
         return tmp_path / "root"
 
     return make
-
-
-@pytest.fixture(autouse=True)
-def small_runtime(request, monkeypatch):
-    return None if request.node.get_closest_marker("live") else shrink_runtime(monkeypatch)

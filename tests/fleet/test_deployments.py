@@ -175,8 +175,7 @@ def test_a_snapshot_keeps_no_account_and_no_secret_of_a_policy(changed, capsys):
     assert [word for word in (token, "someone", "/home/dev") if word in text] == []
 
 
-def test_a_deployed_policy_still_loads_from_a_snapshot_that_masked_it(tmp_path, monkeypatch, audit):
-    shrink_runtime(monkeypatch)
+def test_a_deployed_policy_still_loads_from_a_snapshot_that_masked_it(tmp_path, audit):
     token = "ghp_" + "aB3dE5" * 6
     (policy := tmp_path / "a.cedar").write_text(f"// {token} is in /home/dev/a\n{POLICY.format('curl')}")
     lay_out(SCENARIO, tmp_path / "m")
@@ -204,10 +203,7 @@ def test_the_page_states_its_date_mode_release_and_policies(made, capsys):
 
 
 @pytest.mark.parametrize(("options", "is_reported"), [([], False), (["--no-baseline"], True)])
-def test_only_the_policies_that_are_deployed_close_a_spelling(
-    options, is_reported, tmp_path, capsys, monkeypatch
-):
-    shrink_runtime(monkeypatch)
+def test_only_the_policies_that_are_deployed_close_a_spelling(options, is_reported, tmp_path, capsys):
     lay_out({"managed": {"permissions": {"deny": ["Bash(git push --force origin main)"]}}}, tmp_path)
     assert deploy(tmp_path, "--apply", *options)["exit"] == 0
     assert ("evadable-rule" in str(alone(capsys, tmp_path)["findings"])) == is_reported
