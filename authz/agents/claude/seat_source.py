@@ -8,29 +8,29 @@ from authz.agents.claude import events
 from authz.agents.claude.config import Config
 from authz.agents.claude.wording import HALTED
 from chain import windows_paths
-from chain.versions import NEWEST, Since
+from chain.versions import NEWEST, Since, Version
 
 ENTRY = "register.js"
 SPELLED = "spelled.js"
 
 
-def modules(command: Sequence[str], config: Config) -> dict[str, str]:
-    """By file name. `command` starts the authorizer."""
+def modules(command: Sequence[str], config: Config, trusted: Version | None = None) -> dict[str, str]:
+    """By file name. `command` starts the authorizer. On releases up to `trusted` the seat probes nothing."""
     written = sorted(Path(__file__).with_name("seat").glob("*.js"))
     return {
-        "deployment.js": _constants(command, config),
+        "deployment.js": _constants(command, config, trusted or NEWEST),
         SPELLED: _spelled_out(),
         **{module.name: module.read_text(encoding="utf-8") for module in written},
     }
 
 
-def _constants(command: Sequence[str], config: Config) -> str:
+def _constants(command: Sequence[str], config: Config, trusted: Version) -> str:
     constants = {
         "COMMAND": command,
         "MANAGED": config.managed,
         "OBSERVE": config.observe,
         "REPAIR": config.repair(on_windows=any(map(windows_paths.is_absolute, command))),
-        "CHECKED": [str(Since.ENFORCEABLE), str(NEWEST)],
+        "CHECKED": [str(Since.ENFORCEABLE), str(trusted)],
         "HALTED": HALTED,
         # Starts each line sent to the authorizer.
         "MARK": "!",

@@ -66,7 +66,8 @@ class SeatedSession(Session):
             record=lambda *_decision, **_details: Logged(),
         )
         self._latest: OpenCall | None = None
-        modules = {**seat_source.modules([SEAT_NAME], installation.config), "pipe.js": _PIPE}
+        # The model of a newer release is that of the newest, so a probe of it would show nothing.
+        modules = {**seat_source.modules([SEAT_NAME], installation.config, machine.version), "pipe.js": _PIPE}
         seat = host.embed(Plugin(SEAT_ID, SEAT_NAME), modules, seat_source.ENTRY, {"pipe.send": self._send})
         super().__init__(
             machine,
