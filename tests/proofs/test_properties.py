@@ -7,7 +7,8 @@ from random import Random
 import pytest
 
 from authz.analysis.proofs import globs
-from authz.analysis.proofs.policies import vocabulary
+from authz.analysis.proofs.policies import comparison, vocabulary
+from authz.analysis.proofs.policies.claims import PolicySet
 from authz.analysis.proofs.policies.scenes import Judge
 from authz.analysis.proofs.rules.comparison import gaps_between
 from authz.policy import shipped
@@ -48,6 +49,19 @@ def test_no_sampled_call_contradicts_a_proof_about_policies():
     assert min(results.count("proved"), results.count("looser")) > 15
 
 
+def test_no_sampled_session_contradicts_a_proof_about_marks_and_spending():
+    proved = 0
+    for seed in range(60):
+        action, sides = proving.session_pair(random := Random(seed))
+        old, new = (proving.policies(*side) for side in sides)
+        if not any(comparison.gaps_between(PolicySet(old), PolicySet(new))):
+            proved += 1
+            before, after = Judge(old), Judge(new)
+            for scene in (proving.sample_scene(random, action) for _ in range(10)):
+                assert STRICTNESS[after.decision(scene)] >= STRICTNESS[before.decision(scene)], (seed, scene)
+    assert proved > 15
+
+
 def test_no_sampled_call_contradicts_a_proof_about_rules():
     results = []
     for seed in range(200):
@@ -79,6 +93,12 @@ def test_no_sampled_call_contradicts_a_proof_about_rules():
 def test_single_edits_to_a_shipped_policy_are_decided(policy):
     """A sample of them. The `proofs` benchmark tries all."""
     assert "undecided" not in proving.results_of_edits(policy, at_most=3)
+
+
+def test_every_edit_to_the_policy_on_lastwords_files_is_decided():
+    """Others deny deleting most of the folders that hold these."""
+    (policy,) = (each for each in proving.SHIPPED if each.id == "change-lastword-files")
+    assert "undecided" not in proving.results_of_edits(policy)
 
 
 def test_the_prover_knows_every_attribute_of_the_schema():

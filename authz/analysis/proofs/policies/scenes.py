@@ -90,6 +90,7 @@ class Scene(NamedTuple):
             ("--project", self.project),
             *(("--env", f"{name}={value}") for name, value in self.env),
             ("--os", self.system),
+            ("--spent", (cents := max(self.session_cents, self.daily_cents)) and f"{cents / 100:.2f}"),
             ("--agent", self.coding_agent != CLAUDE and self.coding_agent),
         )
         return [word for flag, value in pairs if value for word in (flag, value)]
