@@ -6,10 +6,10 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from authz.analysis.audit.context import Context
-from authz.analysis.audit.deployment import Deployment, deployment_in
+from authz.analysis.audit.deployment import deployment_in
 from authz.analysis.diff import rendering
 from authz.analysis.diff.compare import compare
-from authz.analysis.diff.sides import Side, policies_in
+from authz.analysis.diff.sides import Recorded, Side, policies_in
 from authz.analysis.proofs.policies.boundary import load_boundary
 from authz.cli.options import (
     add_boundary_option,
@@ -30,8 +30,7 @@ _SIDE = (
     "a file or folder of managed settings or of policies, a bundle, a machine's copy, a snapshot "
     "or a Claude Code version"
 )
-#: A machine, and its deployment if a snapshot has recorded that.
-_Read = tuple[Machine, Deployment | None]
+_Read = tuple[Machine, Recorded | None]
 _FORMATS = {"text": rendering.as_text, "json": rendering.as_json, "markdown": rendering.as_markdown}
 
 
@@ -83,11 +82,10 @@ def _sides(args: argparse.Namespace, stack: ExitStack) -> list[Side]:
             args.policy,
             baseline=not args.no_baseline,
             suppose=supposed_in(args),
-            recorded=deployment,
+            recorded=record,
+            folder=path if path.is_dir() and (own or bare or holds_policy(path)) else None,
         )
-        for context, own, bare, path, deployment in zip(
-            contexts, drafts, is_bare, paths, recorded, strict=True
-        )
+        for context, own, bare, path, record in zip(contexts, drafts, is_bare, paths, recorded, strict=True)
     ]
     if contexts[0].machine.root != contexts[1].machine.root and all(map(_has_nothing, sides)):
         raise InputError("neither side has a settings file or a mod", hint=f"Give {_SIDE}.")
@@ -101,8 +99,10 @@ def _is_empty(path: Path) -> bool:
 
 
 def _has_nothing(side: Side) -> bool:
-    return side.context.has_no_config and all(
-        layer.name in ("builtin", "baseline") for layer in side.policies.layers
+    return (
+        side.context.has_no_config
+        and not side.deployment.others
+        and all(layer.name in ("builtin", "baseline") for layer in side.policies.layers)
     )
 
 
@@ -129,6 +129,6 @@ def _of_snapshot(path: Path, stack: ExitStack) -> _Read | None:
         return None
     stack.enter_context(store := CodeStore())
     machine = store.machine((snapshot := read_snapshot(path)).machine)
-    return machine, snapshot.deployment or deployment_in(
-        stack.enter_context(Context(machine)), is_whole=False
-    )
+    deployment = snapshot.deployment or deployment_in(stack.enter_context(Context(machine)), is_whole=False)
+    assert deployment
+    return machine, Recorded(deployment, snapshot.mcp_servers)

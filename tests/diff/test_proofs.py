@@ -7,7 +7,7 @@ import pytest
 from authz.analysis.proofs.policies import vocabulary
 from authz.cli.main import main
 from tests.support.auditing import findings_for
-from tests.support.deploying import deploy
+from tests.support.deploying import deploy, shrink_runtime
 from tests.support.policies import forbid, no_program, waive
 
 ORDER = ["allow", "ask", "unknown", "deny"]
@@ -188,7 +188,8 @@ def test_the_home_is_not_taken_to_hold_the_project(run, sides):
     assert not run("diff", *sides(rules(deny=["Read(.env)"]), rules(deny=["Read(~/**/.env)"])))[1]["proved"]
 
 
-def test_a_deployment_that_only_observes_is_looser(run, tmp_path):
+def test_a_deployment_that_only_observes_is_looser(run, tmp_path, monkeypatch):
+    shrink_runtime(monkeypatch)
     for name, options in (("on", ()), ("observing", ("--observe",))):
         (tmp_path / name / "home/dev/project").mkdir(parents=True)
         deploy(tmp_path / name, "--apply", *options)

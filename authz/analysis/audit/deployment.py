@@ -39,6 +39,16 @@ class PolicyEntry(NamedTuple):
     waivers: int
 
 
+class Served(NamedTuple):
+    """The deployment for one agent."""
+
+    agent: str
+    state: State
+    baseline: bool = True
+    #: A digest of the agent's file that turns the hook on, without lastword's lines.
+    settings: str = ""
+
+
 @dataclass(frozen=True)
 class Deployment:
     """Snapshots store this, so a change here is a change of their format."""
@@ -55,6 +65,8 @@ class Deployment:
     baseline: bool = True
     policies: tuple[PolicyEntry, ...] = ()
     faults: tuple[Fault, ...] = ()
+    #: The agents other than Claude Code. Only snapshots and `diff` look for them.
+    others: tuple[Served, ...] = ()
 
 
 class Expected(NamedTuple):

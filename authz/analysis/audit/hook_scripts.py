@@ -1,6 +1,8 @@
 """What a settings hook appears to do, from its command and the scripts that it names. Nothing is run."""
 
+import hashlib
 import re
+from contextlib import suppress
 from typing import NamedTuple
 
 from authz.agents.claude.backstop_hook import is_backstop
@@ -43,9 +45,20 @@ def script_of(context: Context, hook: SettingsHook) -> Script:
     )
 
 
-def texts_named(context: Context, hook: SettingsHook) -> list[str | None]:
-    """The text of each file that a hook's command names, where it can be read."""
-    return [_read(context, hook, word) for word in command_words(hook) if "/" in word or _SCRIPT.search(word)]
+def contents_named(context: Context, hook: SettingsHook) -> list[bytes | None]:
+    """Each file that a hook's command names, where it can be read. A large one is given as its digest."""
+    files, found = context.machine.files, []
+    for word in (word for word in command_words(hook) if "/" in word or _SCRIPT.search(word)):
+        path, content = _located(context, hook, word), None
+        with suppress(OSError):
+            try:
+                content = files.read(path) if files.is_file(path) else None
+            except InputError:
+                if on_host := files.host_path(path):
+                    with on_host.open("rb") as file:
+                        content = hashlib.file_digest(file, "sha256").digest()
+        found.append(content)
+    return found
 
 
 def missing_program(context: Context, hook: SettingsHook) -> str | None:

@@ -2,17 +2,16 @@
 
 import difflib
 import json
-import posixpath
 import shlex
 from collections.abc import Iterator, Mapping
 from itertools import takewhile
 
 from authz.analysis.audit.context import Context
-from authz.analysis.audit.hook_scripts import texts_named
+from authz.analysis.audit.hook_scripts import contents_named
 from authz.analysis.calls import bash
 from authz.analysis.diff.results import STATES, Change, Direction, comings_and_goings
-from authz.analysis.diff.settings_keys import key_changes, listed_order
-from chain.files import is_within, read_limited
+from authz.analysis.diff.settings_keys import key_changes, lies_in, listed_order
+from chain.files import read_limited
 from chain.jsontext import lookup
 from chain.permissions import Permissions
 from chain.permissions.modes import MODES, rules_in_use, sandbox_approves, starting_mode, uses_classifier
@@ -33,6 +32,7 @@ _NARROWER = {
 #: How Claude Code was started, as snapshots record it.
 _START = ("permission_mode", "os", "env", "safe_mode", "bare", "approver", "team_login")
 _RECEIPT = "lastword/receipt.json"
+_SERVERS = "managed-mcp.json"
 _UNREAD = "Its code was not read; --root can supply it."
 
 
@@ -190,7 +190,7 @@ def _hooks(old: Context, new: Context) -> Iterator[Change]:
     rewritten = (
         key
         for key in before
-        if key in after and texts_named(old, before[key]) != texts_named(new, after[key])
+        if key in after and contents_named(old, before[key]) != contents_named(new, after[key])
     )
     for verb, key in (*comings_and_goings(before, after), *(("changed", key) for key in rewritten)):
         hook = before.get(key) or after[key]
@@ -203,7 +203,7 @@ def _folders(old: Context, new: Context) -> Iterator[Change]:
     before, after = (working_folders(side) for side in (old, new))
     for verb, folder in comings_and_goings(before, after):
         if verb == "added":
-            is_wider = not any(_lies_in(folder, other) for other in (".", *before))
+            is_wider = not any(lies_in(folder, other) for other in (".", *before))
         else:
             # No rule or mode approves removing a working directory, and one may now approve removing this.
             removal = bash(f"rm -rf {shlex.quote(new.machine.locate(folder))}")
@@ -225,18 +225,9 @@ def working_folders(side: Context) -> list[str]:
     ]
 
 
-def _lies_in(folder: str, other: str) -> bool:
-    """By their spelling alone, so that it holds wherever the home and the project are."""
-    inner, outer = (
-        posixpath.normpath(each if each[:1] in "/~" else f"project/{each}") for each in (folder, other)
-    )
-    return ".." not in f"{folder}/{other}".split("/") and ":" not in folder and is_within(inner, outer)
-
-
 def _server_lists(old: Context, new: Context) -> Iterator[Change]:
-    for name in ("managed-mcp.json", ".mcp.json"):
-        if _server_list(old, name) != _server_list(new, name):
-            yield Change("file", name, f"The MCP servers in `{name}` changed.", "unknown")
+    if _managed_servers(old) != _managed_servers(new):
+        yield Change("file", _SERVERS, f"The MCP servers in `{_SERVERS}` changed.", "unknown")
     if _in_drafts(old, _RECEIPT) != _in_drafts(new, _RECEIPT):
         message = "The deployment changed, and its mode is not in the managed folder. Give the whole bundles."
         yield Change("deployment", _RECEIPT, message, "unknown")
@@ -246,11 +237,11 @@ def _in_drafts(side: Context, name: str) -> list[bytes]:
     return [read_limited(folder / name) for folder in side.machine.drafts if (folder / name).is_file()]
 
 
-def _server_list(side: Context, name: str) -> bytes | None:
+def _managed_servers(side: Context) -> bytes | None:
     machine = side.machine
-    if drafts := _in_drafts(side, name):
+    if drafts := _in_drafts(side, _SERVERS):
         return drafts[0]
-    path = f"{machine.project if name.startswith('.') else machine.managed_dir}/{name}"
+    path = f"{machine.managed_dir}/{_SERVERS}"
     return machine.files.read(path) if machine.files.is_file(path) else None
 
 

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 
+from authz.agents import CLAUDE
 from authz.analysis.audit.context import Context
 from authz.analysis.audit.rule_calls import calls_for
 from authz.analysis.diff.changes import changes_between
-from authz.analysis.diff.policy_changes import deployment_changes, policy_changes, policy_findings
+from authz.analysis.diff.deployment_changes import deployment_changes
+from authz.analysis.diff.policy_changes import policy_changes, policy_findings
 from authz.analysis.diff.results import Change, Comparison, Loosening, Undecided
 from authz.analysis.diff.sides import Side
+from authz.analysis.diff.unread import unread_changes
 from authz.analysis.proofs.rules.comparison import gaps_between
 from authz.analysis.terminal import listed
 from authz.policy import Policies
@@ -32,12 +35,17 @@ def compare(old: Side, new: Side, boundary: Policies | None = None) -> Compariso
             else each
             for each in own
         ]
-    found: list[Change | Loosening | Undecided] = [*deployment_changes(old, new), *own]
+    found: list[Change | Loosening | Undecided] = [
+        *deployment_changes(old, new),
+        *own,
+        *unread_changes(old, new),
+    ]
     found += policy_changes(old.policies, new.policies)
     searched: list[str] = []
     found += _of_claude_code(old, new, own, searched)
     found += policy_findings(old.policies, new.policies, old, new)
-    found += policy_findings(boundary, new.policies, None, new) if boundary else ()
+    found += _of_other_agents(old, new)
+    found += _of_boundary(boundary, new) if boundary else ()
     changes = [each for each in found if isinstance(each, Change)]
     unknown = (
         Undecided(
@@ -53,6 +61,26 @@ def compare(old: Side, new: Side, boundary: Policies | None = None) -> Compariso
         [*(each for each in found if isinstance(each, Undecided)), *unknown],
         searched,
     )
+
+
+def _of_other_agents(old: Side, new: Side) -> Iterator[Loosening | Undecided]:
+    """The proof for Claude Code holds for every agent that has the baseline where Claude Code does."""
+    for was in old.deployment.others:
+        now, usual = new.served.get(was.agent), (old.deployment.baseline, new.deployment.baseline)
+        if now and was.state == now.state == "enforcing" and (was.baseline, now.baseline) != usual:
+            yield from policy_findings(old.policies_for(was), new.policies_for(now), old, new, was.agent)
+
+
+def _of_boundary(boundary: Policies, side: Side) -> Iterator[Loosening | Undecided]:
+    for served in side.served.values():
+        if served.state not in ("enforcing", "absent"):
+            yield Undecided(
+                "boundary", f"No boundary holds while lastword does not enforce for `{served.agent}`."
+            )
+        elif served.agent == CLAUDE:
+            yield from policy_findings(boundary, side.policies, None, side)
+        elif served.baseline != side.deployment.baseline:
+            yield from policy_findings(boundary, side.policies_for(served), None, side, served.agent)
 
 
 def _of_claude_code(

@@ -88,7 +88,7 @@ def _loosening(call: Call, before: Session, after: Session, new: Side) -> tuple[
         each.permissions.cwd = each.machine.project
     if not (lost := _lost_objection(was, now)):
         return None
-    votes = new.policies.votes(call) if new.deployment.state == "enforcing" else ()
+    votes = new.policies.votes(call) if new.counts_on_policies else ()
     if any(STRICTNESS[vote.decision] >= STRICTNESS[_DECISIONS[was.outcome]] for vote in votes):
         return None
     return Loosening(

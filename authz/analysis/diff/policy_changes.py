@@ -1,58 +1,25 @@
-"""Compares two sides' policies and deployments."""
+"""Compares two sides' policies."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from authz.analysis.calls import bash
-from authz.analysis.diff.results import STATES, Change, Loosening, Undecided, comings_and_goings
+from authz.agents import CLAUDE
+from authz.analysis.diff.results import OUTCOMES, STATES, Change, Loosening, Undecided, comings_and_goings
 from authz.analysis.diff.sides import Side
 from authz.analysis.diff.user_scenarios import BYPASSING
 from authz.analysis.proofs.policies.claims import PolicySet
 from authz.analysis.proofs.policies.comparison import gaps_between
 from authz.analysis.proofs.policies.scenes import Scene
 from authz.analysis.proofs.policies.witnesses import Witnesses
-from authz.policy import CANARY_FILE, Policies
+from authz.policy import Policies
 from authz.policy.definitions import Waiver
 from authz.policy.times import shown_moment
 from chain.errors import Place
 from chain.permissions import Permissions
-from chain.trace import STRICTNESS, Decision, Outcome
+from chain.trace import STRICTNESS, Decision
 
-_OUTCOMES: dict[Decision, Outcome] = {"allow": "runs", "ask": "asks", "unknown": "unknown", "deny": "stops"}
-_STATES = {
-    "enforcing": "enforcing",
-    "observing": "observing",
-    "broken": "broken",
-    "absent": "not deployed",
-    "unknown": "a state that its snapshot does not hold",
-}
 #: How many calls that show a loosening are looked at for one that needs no circumstances.
 _MAX_WITNESSES = 8
-
-
-def deployment_changes(old: Side, new: Side) -> Iterator[Change | Loosening]:
-    was, now = old.deployment, new.deployment
-    states, machine = (was.state, now.state), new.context.machine
-    message = f"lastword goes from {_STATES[was.state]} to {_STATES[now.state]}."
-    if {"broken", "unknown"}.intersection(states):
-        if was != now or old.context.machine.root != machine.root:
-            faults = (fault.message for fault in (*now.faults, *was.faults))
-            yield Change("deployment", now.state, f"{message} {next(faults, '')}".strip(), "unknown")
-    elif was.state == "enforcing" != now.state:
-        yield Change("deployment", now.state, message)
-        canary = bash(f"touch {CANARY_FILE}")
-        yield Loosening(
-            canary,
-            "stops",
-            _OUTCOMES[Permissions(machine, new.context.settings).decision(canary)],
-            "lastword",
-        )
-    elif was.state != now.state:
-        # A deployment that observes stops nothing, and its log is lost with it.
-        yield Change("deployment", now.state, message, "unknown" if now.state == "absent" else "tighter")
-    if "absent" not in states and was.managed != now.managed:
-        message = f"lastword is now deployed by {'an admin' if now.managed else 'the user'}."
-        yield Change("deployment", "managed", message, "tighter" if now.managed else "looser")
 
 
 def policy_changes(old: Policies, new: Policies) -> Iterator[Change]:
@@ -90,15 +57,18 @@ def policy_changes(old: Policies, new: Policies) -> Iterator[Change]:
 
 
 def policy_findings(
-    old: Policies, new: Policies, before: Side | None, after: Side
+    old: Policies, new: Policies, before: Side | None, after: Side, agent: str | None = None
 ) -> Iterator[Loosening | Undecided]:
-    """Nothing at all is a proof. With no side `before`, the old policies are a boundary for the new."""
+    """Nothing at all is a proof. With no side `before`, the old policies are a boundary for the new.
+
+    Calls are made by `agent`, or else by whichever shows a loosening.
+    """
     was, now = ({str(error): error for layer in side.layers for error in layer.errors} for side in (old, new))
     if was.keys() != now.keys():
         if fresh := [error for text, error in now.items() if text not in was]:
             raise fresh[0]
         yield Undecided("policies", f"Calls were held while a policy file did not load: {next(iter(was))}")
-    witnesses, engines = Witnesses(old, new), _Engines(before or after, after)
+    witnesses, engines = Witnesses(old, new, agent), _Engines(before or after, after)
     seen: set[object] = set()
     for gap in gaps_between(PolicySet(old), PolicySet(new)):
         name = f"The {'policy' if before else 'boundary'} `{gap.entry.policy.id}`"
@@ -126,6 +96,7 @@ class _Engines:
         """Those that no permission rule hides. It ends at the first that needs no circumstances."""
         for scene, was, now in islice(shown, _MAX_WITNESSES * 8):
             conditions, options = list(scene.conditions()), tuple(scene.options())
+            call = scene.call and scene.call._replace(agent=scene.agent)
             for mode, clause, flags in ((None, "", ()), ("bypassPermissions", *BYPASSING)):
                 own = self._decisions(scene, mode)
                 before, after = (
@@ -134,9 +105,9 @@ class _Engines:
                 if STRICTNESS[after] < STRICTNESS[before] and "unknown" not in (before, after):
                     given = " and ".join(filter(None, (*conditions, clause)))
                     yield Loosening(
-                        scene.call,
-                        _OUTCOMES[before],
-                        _OUTCOMES[after],
+                        call,
+                        OUTCOMES[before],
+                        OUTCOMES[after],
                         cause,
                         given,
                         (*options, *flags),
@@ -148,12 +119,10 @@ class _Engines:
             else:
                 if not self._is_ruled(scene):
                     given = " and ".join((*conditions, "a rule or a mod approves it"))
-                    yield Loosening(
-                        scene.call, _OUTCOMES[was], _OUTCOMES[now], cause, given, options, scene.earlier
-                    )
+                    yield Loosening(call, OUTCOMES[was], OUTCOMES[now], cause, given, options, scene.earlier)
 
     def _decisions(self, scene: Scene, mode: str | None) -> list[Decision]:
-        if scene.call is None or scene.mod:
+        if scene.call is None or scene.mod or scene.coding_agent != CLAUDE:
             return ["allow", "allow"]
         engines = self._engines(mode)
         return [

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from authz.analysis.audit.finding import Example
 from authz.analysis.audit.output.wording import example_of
-from authz.analysis.calls import call_json
+from authz.analysis.calls import call_json, step_json
 from authz.analysis.diff.results import Change, Comparison, Loosening
 from authz.analysis.terminal import COLOURS, counted, json_text, plain, styled
 from chain.trace import Json
@@ -101,7 +101,7 @@ def _inert(message: str) -> str:
 def _loosening_json(loosening: Loosening) -> dict[str, Json]:
     return {
         "message": loosening.message,
-        "call": call_json(loosening.call) if loosening.call else None,
+        "call": step_json(loosening.call) if loosening.call else None,
         "confirmed": loosening.confirmed,
         "before": loosening.before,
         "after": loosening.after,

@@ -3,12 +3,13 @@
 from collections.abc import Collection, Iterator
 from typing import Literal, NamedTuple, TypeVar
 
-from chain.trace import Call, Outcome
+from chain.trace import Call, Decision, Outcome
 
 T = TypeVar("T")
 
 Direction = Literal["looser", "unknown", "tighter", "neutral"]
 
+OUTCOMES: dict[Decision, Outcome] = {"allow": "runs", "ask": "asks", "unknown": "unknown", "deny": "stops"}
 STATES = {"removed": "is no longer in force", "added": "is new"}
 
 

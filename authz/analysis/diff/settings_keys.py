@@ -1,6 +1,7 @@
 """Lists each settings key that changed, with its direction. A key that is in no table here is `unknown`."""
 
 import json
+import posixpath
 import re
 from collections.abc import Iterator, Mapping
 from itertools import dropwhile
@@ -9,8 +10,10 @@ from authz.agents.claude.config import SEAT_ID, SEAT_NAME
 from authz.analysis.audit.context import Context
 from authz.analysis.diff.results import Change, Direction
 from authz.secrets import MARK, masked
+from chain.files import is_within
 from chain.jsontext import JsonPath, dotted, lookup
 from chain.permissions.lists import names
+from chain.permissions.modes import sandbox_approves
 from chain.plugins.plugin import normalize_id
 from chain.sec_default import SEC_DEFAULT, SEC_DEFAULT_CONFIG
 from chain.settings.documents import WAIVER
@@ -57,7 +60,19 @@ _OPENINGS = names("""
     sandbox.allowAppleEvents sandbox.enableWeakerNestedSandbox sandbox.enableWeakerNetworkIsolation
     sandbox.filesystem.disabled sandbox.network.allowAllUnixSockets sandbox.network.allowLocalBinding
 """)
+#: By the type of hook, the keys that can shut it out.
+_NEEDED_BY_HOOKS = {
+    "http": names("allowedHttpHookUrls httpHookAllowedEnvVars"),
+    "mcp_tool": names("""
+        allowedMcpServers allowManagedMcpServersOnly deniedMcpServers disableClaudeAiConnectors
+        disabledMcpjsonServers enableAllProjectMcpServers enabledMcpjsonServers
+    """),
+}
+_FOLDER_LISTS = names(
+    "sandbox.filesystem.allowWrite sandbox.filesystem.denyRead sandbox.filesystem.denyWrite"
+)
 _LOCKS = {**LOCKS, ("sandbox", "failIfUnavailable"): True}
+_PLAIN_PATH = re.compile(r"~?/[^*?[]*")
 _ON_UNLESS_SET = names("sandbox.allowUnsandboxedCommands useAutoModeDuringPlan")
 _WORST_FIRST: tuple[Direction, ...] = ("looser", "unknown", "tighter", "neutral")
 
@@ -76,6 +91,7 @@ def key_changes(old: Context, new: Context) -> Iterator[Change]:
                     if path[0] in ("prependPlugins", "appendPlugins")
                     else _direction(path, *layers)
                 )
+                note = _side_effect(_name(path), new) if direction == "tighter" else ""
                 kind = (
                     "lock"
                     if path in _LOCKS
@@ -83,7 +99,8 @@ def key_changes(old: Context, new: Context) -> Iterator[Change]:
                     or path == ("requiredMinimumVersion",)
                     else "setting"
                 )
-                change = Change(kind, dotted(path), prefix + _message(path, was, now), direction)
+                message = f"{prefix}{_message(path, was, now)} {note}".strip()
+                change = Change(kind, dotted(path), message, "unknown" if note else direction)
             elif MARK in json.dumps(now, ensure_ascii=False) and not _is_neutral(path):
                 message = f"A snapshot withholds the value of `{dotted(path)}`, so it may have changed."
                 change = Change("setting", dotted(path), message, "unknown")
@@ -95,6 +112,18 @@ def key_changes(old: Context, new: Context) -> Iterator[Change]:
                 key=lambda each: _WORST_FIRST.index(each.direction or "unknown"),
             )
     return iter(found.values())
+
+
+def _side_effect(name: str, new: Context) -> str:
+    """How a key that gets tighter may let a call through all the same."""
+    for kind, keys in _NEEDED_BY_HOOKS.items():
+        handlers = [hook.handler for hook in new.hooks if hook.handler.get("type") == kind and name in keys]
+        urls = new.settings.effective.get(name, ()) if name == "allowedHttpHookUrls" else ()
+        if any(handler.get("url") not in urls for handler in handlers):
+            return f"A hook of the type `{kind}` may no longer work."
+    if name == "sandbox.excludedCommands" and sandbox_approves(new.machine, new.settings):
+        return "In the sandbox those commands run unasked."
+    return ""
 
 
 def listed_order(context: Context, ids: set[str]) -> list[str]:
@@ -146,6 +175,10 @@ def _direction(path: JsonPath, old: Mapping[str, Json], new: Mapping[str, Json])
     if name in _ALLOWLISTS and None in (was, now):
         return _by_rank(was is None, now is None)
     before, after = (was or [], now or [])[:: -1 if name in _BLOCKLISTS else 1]
+    # Where `allowRead` opens a part again, it matters which entry is the closer.
+    is_reopened = name.endswith("denyRead") and lookup(new, *path[:-1], "allowRead")
+    if name in _FOLDER_LISTS and not is_reopened and _are_beneath(after, before):
+        return "neutral" if _are_beneath(before, after) else "tighter"
     if _exceeds(after, before, name) or (name == "allowedMcpServers" and _falls_back_on_names(before, after)):
         return "looser"
     return "tighter" if _exceeds(before, after, name) else "neutral"
@@ -171,6 +204,22 @@ def _exceeds(entries: list[Json], others: list[Json], name: str) -> bool:
         each[1:] for each in others if name.endswith("Domains") and re.fullmatch(r"\*(\.[^*:]+)?", each)
     )
     return any(each not in others and not (endings and each.endswith(endings)) for each in entries)
+
+
+def _are_beneath(paths: list[str], folders: list[str]) -> bool:
+    plain = [each for each in folders if _PLAIN_PATH.fullmatch(each)]
+    return all(
+        path in folders or (_PLAIN_PATH.fullmatch(path) and any(lies_in(path, each) for each in plain))
+        for path in paths
+    )
+
+
+def lies_in(folder: str, other: str) -> bool:
+    """By their spelling alone, so that it holds wherever the home and the project are."""
+    inner, outer = (
+        posixpath.normpath(each if each[:1] in "/~" else f"project/{each}") for each in (folder, other)
+    )
+    return not re.search(r"(^|/)\.\.(/|$)|[:\\]", f"{folder}/{other}") and is_within(inner, outer)
 
 
 def _falls_back_on_names(before: list[Json], after: list[Json]) -> bool:

@@ -17,6 +17,8 @@ from typing import Any
 from authz.agents.claude.policies import ClaudeCode
 from authz.analysis.audit.context import Context
 from authz.analysis.audit.deployment import Deployment
+from authz.analysis.audit.mcp_servers import servers_digest
+from authz.analysis.audit.other_agents import other_agents
 from authz.analysis.audit.registry import run_audits
 from authz.analysis.fleet.format import FORMAT, KEPT_FIELDS, Content, Entry, Snapshot
 from authz.analysis.fleet.scrubbing import KEPT_VARIABLES, scrub_code, scrub_json, scrub_text
@@ -137,7 +139,8 @@ def take_snapshot(machine: Machine, name: str) -> Snapshot:
         host=host_name(machine),
         taken=datetime.now(UTC).isoformat(timespec="seconds"),
         lastword_version=__version__,
-        deployment=replace(deployment, faults=tuple(faults)),
+        deployment=replace(deployment, faults=tuple(faults), others=other_agents(machine)),
+        mcp_servers=servers_digest(machine),
         machine=content,
     )
     return _anonymous(snapshot)

@@ -101,6 +101,8 @@ class Snapshot(_Strict):
     lastword_version: str | None = Field(default=None, max_length=100)
     #: As the machine itself showed it: a snapshot lacks the runtime, and its policies lack their secrets.
     deployment: Deployment | None = None
+    #: A digest of the user's and the project's MCP servers.
+    mcp_servers: str = Field(default="", max_length=64)
     machine: Content
 
     @model_validator(mode="after")
