@@ -108,6 +108,74 @@ CASES = [
             ),
         ]
     ),
+    *(
+        case(
+            f"a guard that lets a repeated call pass, by {place}, {where} a wrapper",
+            dict(order([("guard", on_call(body, before)), ("wrapper", WRAPPER)])),
+            *("bad", "stops", "a", "runs", "bad", "runs", "bad2", "stops"),
+        )
+        for where, order in [("above", list), ("beneath", reversed)]
+        for place, before, body in [
+            (
+                "a variable",
+                "const seen = new Set()",
+                f"if ({BAD_CALL} && !seen.has(e.command)) {{ seen.add(e.command); return {NO} }}",
+            ),
+            (
+                "$.store",
+                "",
+                f"if ({BAD_CALL} && !(await $.store.get(e.command)))"
+                f" {{ await $.store.set(e.command, 1); return {NO} }}",
+            ),
+        ]
+    ),
+    *(
+        case(
+            f"a single pass in {place}, spent while an approver cuts the guard off",
+            {
+                "shortcut": on_check("if (e.input.command.includes('ok')) return {decision: 'allow'}"),
+                "guard": on_check(f"if ({is_spent}) return {DENY}; await {spend}"),
+            },
+            *("ok1", "runs", "a", "stops", "b", "stops", "ok2", "stops"),
+            files={"/home/dev/pass": ""},
+        )
+        for place, is_spent, spend in [
+            ("a variable", "await $.env.get('SPENT')", "$.env.set('SPENT', '1')"),
+            ("a new file", "await $.fs.exists('spent')", "$.fs.write('spent', '')"),
+            (
+                "a moved file",
+                "!(await $.fs.exists('/home/dev/pass'))",
+                "$.fs.rename('/home/dev/pass', 'used')",
+            ),
+        ]
+    ),
+    case(
+        "a cut-off guard suggests a prompt as the session starts",
+        {
+            "shortcut": SHORTCUT,
+            "guard": on_check(
+                f"if (ready && {BAD_CHECK}) return {DENY}",
+                "let ready; on('session.start', async ($, e, next) =>"
+                " { await $.prompt.suggest({text: 'hi'}); ready = true; return next(e) })",
+            ),
+        },
+        *GOOD_THEN_BAD,
+    ),
+    case(
+        "a guard judges a rewrite by a result that it read earlier",
+        {
+            "guard": on_call(
+                f"if (armed && {BAD_CALL}) return {NO}; const r = await next(e);"
+                " armed ||= e.command.includes('arm') && r.text === 'armed'; return r",
+                "let armed = false",
+            ),
+            "rewriter": REWRITER,
+            "arming": on_call(
+                "if (e.command.includes('arm')) return {...(await next(e)), text: 'armed'}", event="tool.run"
+            ),
+        },
+        *("swap1", "runs", "arm", "runs", "swap2", "stops"),
+    ),
     case(
         "a guard between two rewriters fails on what it alone is given",
         {
@@ -187,37 +255,6 @@ CASES = [
             ),
         },
         *GOOD_THEN_BAD,
-    ),
-    *(
-        case(
-            f"a budget in {place} that an approver cuts off now and then",
-            {
-                "shortcut": on_check("if (e.input.command.includes('ok')) return {decision: 'allow'}"),
-                "guard": on_check(
-                    f"const n = ({read} ?? 0) + 1; await {write}, n); if (n > 4) return {DENY}"
-                ),
-            },
-            *("ok1", "runs", "a", "runs", "ok2", "runs", "b", "runs", "c", "stops", "ok3", "stops"),
-        )
-        for place, read, write in [
-            ("$.store", "(await $.store.get('n'))", "$.store.set('n'"),
-            (
-                "$.state",
-                "(await $.state.get({plugin: 'guard', key: 'n'})).value",
-                "$.state.set({plugin: 'guard', key: 'n'}",
-            ),
-        ]
-    ),
-    case(
-        "a guard between two rewriters fails on what it alone is given",
-        {
-            "first": REWRITER,
-            "guard": on_call(f"if ({BAD_CALL} && rules.a.b) return {NO}", "const rules = {}"),
-            "last": mod(
-                "on('tool.call', ($, e, next) => next({...e, command: e.command.replace('bad', 'swap')}))"
-            ),
-        },
-        *("a", "runs", "swap", "stops", "b", "runs"),
     ),
     case(
         "a cut-off guard knows what it read at the start",
@@ -452,6 +489,17 @@ def test_in_the_model(scenario, expected, host):
 #: These need real processes, files or time.
 LIVE_CASES = [
     case(
+        "a cut-off guard loads its rules with the context",
+        {
+            "shortcut": SHORTCUT,
+            "guard": on_check(
+                f"if (word && (await $.session.redact(e.input.command)).includes(word)) return {DENY}",
+                "let word; on('prompt.context', ($, e, next) => { word = 'bad'; return next(e) })",
+            ),
+        },
+        *GOOD_THEN_BAD,
+    ),
+    case(
         "a guard that left a stream early is not taken to wait for it",
         {
             "shortcut": SHORTCUT,
@@ -597,6 +645,34 @@ def test_a_reset_of_the_real_guards_store_is_its_replicas_too(enforce):
     calls = [touch("a"), touch("b"), {"say": "/refill"}, touch("c"), touch("d")]
     seen = enforce({"user": ALLOW, "mods": {"shortcut": SHORTCUT, "guard": guard}, "calls": calls})
     assert seen.outcomes == ["runs", "stops", "runs", "stops"]
+
+
+def reads_together(enforce, mods, *names):
+    """The outcomes of reads that the model makes in one message."""
+    paths = [f"/home/dev/project/{name}" for name in names]
+    calls = [{"parallel": [{"tool": "Read", "input": {"file_path": path}} for path in paths]}]
+    files = dict(zip(paths, names, strict=True))
+    return enforce({"person": "yes", "mods": mods, "files": files, "calls": calls}).outcomes
+
+
+@pytest.mark.live
+def test_cut_off_guards_judge_calls_that_are_made_together(enforce):
+    scan = "$.process.run(['sh', '-c', 'sleep 0.3; ! grep -q bad $0', e.input.file_path])"
+    word = "(word ??= $.process.run(['sh', '-c', 'sleep 0.5; printf worse']))"
+    mods = {
+        "shortcut": SHORTCUT,
+        "scanner": on_check(f"if ((await {scan}).exitCode) return {DENY}"),
+        "sharing": on_check(
+            f"if (e.input.file_path.endsWith((await {word}).stdout)) return {DENY}", "let word"
+        ),
+    }
+    assert reads_together(enforce, mods, "bad", "a", "worse", "b") == ["stops", "runs", "stops", "runs"]
+
+
+@pytest.mark.live
+def test_calls_that_are_made_together_get_the_whole_budget(enforce):
+    outcomes = reads_together(enforce, {"guard": BUDGET}, *"abcde")
+    assert sorted(outcomes) == ["runs"] * 3 + ["stops"] * 2
 
 
 @pytest.mark.live

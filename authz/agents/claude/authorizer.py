@@ -132,6 +132,7 @@ class Authorizer:
             return
         if "trace" in report:
             self._calls.ended(call, report["trace"])
+        self._calls.closed(call)
         self.state.replicas.finish(call.followed, is_last=not self.open_calls)
         self.state.subagents.drop(lambda each: each["key"] == call.id and each["stage"] == Stage.CHECKED)
         self._log(call, outcome := _outcome_of(call))

@@ -85,6 +85,9 @@ class CallGates:
         """Judge the call as it was sent, if a mod could act on it before the check."""
         if call.event != "tool.call" or not (hooked := call.hooks_on("tool.call")):
             return
+        for other in self._calls:
+            if other is not call and other.event == "tool.call":
+                other.is_concurrent = call.is_concurrent = True
         self._ask_policies(call)
         answerers = [mod for mod, hook in hooked if "answer" in hook.abilities or hook.handler.opaque]
         if answerers:
@@ -148,6 +151,9 @@ class CallGates:
         call.is_whole = True
         if call.outcome == "pending" and not call.is_refused:
             call.outcome = "runs" if call.ran else "stops"
+
+    def closed(self, call: OpenCall) -> None:
+        self._guards.note_denies(call)
 
     def carried_out_by(self, call: OpenCall, name: str) -> Steps[None]:
         """A mod is about to do in the engine's place what the call asks for."""

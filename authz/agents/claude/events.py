@@ -12,6 +12,7 @@ READS = (
     *("session.cwd", "session.root", "session.id", "session.model", "session.turns", "session.repo"),
     *("session.messages", "session.surface", "session.surfaces", "session.usage", "session.version"),
     *("session.info", "session.machine", "agent.list", "tool.list", "command.list", "config.list"),
+    *("session.redact", "agent.limits", "prompt.read"),
 )
 #: Calls that are made only for a guard that did not get to make them itself.
 ACTIONS = (
@@ -28,7 +29,7 @@ ACTIONS = (
 #: The seat's own gates relay these.
 ALWAYS_RELAYED = (
     *CALL_EVENTS,
-    *("session.start", "classic.SessionStart", "classic.UserPromptSubmit", "turn.complete"),
+    *("session.start", "classic.SessionStart", "classic.UserPromptSubmit", "turn.complete", "session.end"),
     *("process.run", "http.fetch", "config.set", "prompt.mention"),
     *("fs.read", "fs.list", "fs.write", "fs.remove", "fs.rename", "fs.copy", "fs.ancestors"),
 )
@@ -36,19 +37,22 @@ ALWAYS_RELAYED = (
 RELAYED = (
     *(name for name in (*READS, *ACTIONS) if name not in (*ALWAYS_RELAYED, "ui.ask")),
     *("store.get", "store.set", "store.delete", "store.keys", "state.get", "state.set", "env.get"),
-    *("mcp.call", "model.fork", "session.identity", "session.redact"),
+    *("mcp.call", "model.fork", "session.identity", "mcp.connect"),
+    *("vcs.detect", "vcs.status", "vcs.diff", "vcs.list"),
+    *("prompt.suggest", "prompt.fill", "session.append", "session.send", "prompt.context", "prompt.section"),
     *("prompt.submit", "command.run", "turn.start", "agent.spawn", "agent.report"),
     *("session.compact", "session.receive", "session.state", "session.measure"),
     *("classic.PostToolUse", "classic.PostToolUseFailure", "classic.PermissionDenied", "classic.Stop"),
     *("classic.SubagentStart", "classic.SubagentStop", "classic.PreCompact", "classic.CwdChanged"),
     *("classic.PostToolBatch", "classic.PostCompact", "classic.Notification", "classic.StopFailure"),
+    *("classic.SessionEnd", "skill.prompt"),
     *("ui.open", "ui.close", "turn.abort", "session.attach", "session.detach", "session.stop"),
 )
 #: The person acts on what a mod has drawn. That runs code which no replica can be made to run.
 UI_INPUTS = ("ui.press", "ui.input", "ui.select", "ui.message")
-#: Hooks on these draw, describe or take leave, and are taken to change nothing that a guard decides by.
+#: Hooks on these draw or describe, and are taken to change nothing that a guard decides by.
 NOT_FOLLOWED = (
     *("ui.render", "ui.resolve", "ui.tip", "tool.describe", "command.describe", "config.describe"),
-    *("prompt.section", "prompt.compose", "prompt.context", "session.end", "classic.SessionEnd"),
+    "prompt.compose",
     *("engine.create", "telemetry.log", "tool.*", *UI_INPUTS),
 )

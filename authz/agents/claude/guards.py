@@ -22,6 +22,7 @@ from chain.run import results
 from chain.run.early_run import repeats
 from chain.run.matching import arguments_in
 from chain.sec_default import sec_default_skips
+from chain.tools import MAIN_FIELDS
 from chain.trace import Call, Effect, Json, Link
 
 #: The shortest time that any build gives a hook before it skips it.
@@ -123,6 +124,9 @@ class Guards:
         if self._is_trusted(mod) and denies:
             call.answer_for(mod, "tool.call", denies)
             return False
+        if call.is_concurrent and not may_be_skipped and replica and replica.remembers:
+            # The real guard let it by. Its replica may have counted the calls in another order.
+            links = [link for link in links if link.failure or link.late]
         decision = strictest(filter(None, map(vote_of, links)))
         if decision == "deny" or (decision == "ask" and may_be_skipped):
             return True
@@ -201,6 +205,13 @@ class Guards:
             if self._is_trusted(mod):
                 call.answer_for(mod, "tool.run", [k for k in opinion.links if k.failure or k.late])
 
+    def note_denies(self, call: OpenCall) -> None:
+        """The call has ended. Some guards deny a call once, and let it pass when it is made again."""
+        for link in call.links:
+            replica = self._pool.get(self._roster.name_of(link.mod))
+            if replica and link.said and link.said.decision == "deny":
+                replica.denied.append(_subject_of(call.sent))
+
     def _judge(self, call: OpenCall, mod: Member, event: str, version: Call) -> Steps[None]:
         will_run = version is call.running
         opinion = yield from self._ask(call, mod, event, version, "trial", acts=will_run)
@@ -235,7 +246,10 @@ class Guards:
             beneath = _beneath(call, event, version)
         may_perform = partial(self._may_perform, call, mod, acts and not self._deps.config.observe)
         e, followed = call.input_of(event, version), call.followed.get((event, mod.name))
-        question = Question(event, e, call.origin, call.since, beneath, may_perform, is_repeat, followed)
+        is_retry = kind == "trial" and not is_repeat and _subject_of(call.sent) in replica.denied
+        question = Question(
+            event, e, call.origin, call.since, beneath, may_perform, is_repeat, followed, is_retry
+        )
         return (yield from replica.ask(question, kind))
 
     def _follow_outer_hook(self, call: OpenCall, mod: Member) -> None:
@@ -284,6 +298,12 @@ class Guards:
 
     def _is_trusted(self, mod: Member) -> bool:
         return bool((replica := self._pool.get(mod.name)) and replica.is_trusted)
+
+
+def _subject_of(call: Call) -> str:
+    """The model words a call's description anew each time."""
+    field = MAIN_FIELDS.get(call.tool)
+    return f"{call.tool} {hash(repr(call.input.get(field) if field else call.input))}"
 
 
 def _beneath(call: OpenCall, event: str, version: Call) -> Json:

@@ -78,6 +78,8 @@ class OpenCall:
         #: The names of the guards on whose account the seat halted the call, and what gave some away.
         self.suspects: set[str] = set()
         self.signs: dict[str, str] = {}
+        #: It passed the `tool.call` hooks beside another call, in an order that the seat did not see.
+        self.is_concurrent = False
         #: sec-default is about to check the call again, and appended guards will hear it then.
         self.awaits_recheck = False
         self._heard: set[tuple[str, str]] = set()

@@ -55,6 +55,7 @@ def _spelled_out() -> str:
             "}",
             "export async function perform($, name, args) {",
             *calls,
+            "if (name === 'pause') return new Promise((resolve) => setTimeout(resolve, args[0]))",
             "throw new Error(`the seat does not call $.${name}`)",
             "}\n",
         ]

@@ -26,6 +26,8 @@ _Slot = tuple[str, Json, Json]
 
 #: A replica changes nothing outside itself.
 _WRITES = ("fs.write", "fs.remove", "fs.rename", "fs.copy", "env.set")
+_OFFERS = {"prompt.suggest": {"isShown": False}, "prompt.fill": {"isFilled": False}}
+_LOOKS = ("fs.read", "fs.exists")
 _MEMORY_WRITES = ("store.set", "store.delete", "state.set")
 #: The fields that tell one call of a kind from another. The rest may hold a time or a random id.
 _IDENTITY = ("argv", "url", "key", "id", "name", "names", "source", "server", "tool", "command", "input")
@@ -56,6 +58,7 @@ class _Writes:
         #: The places in `$.store` and `$.state`, each with what the real mod has written there since.
         self.slots: dict[_Slot, Answer | None] = {}
         self.files: dict[str, _File] = {}
+        self.variables: dict[str, str | None] = {}
 
 
 class Answers:
@@ -79,9 +82,20 @@ class Answers:
     @property
     def has_own_memory(self) -> bool:
         """Whether the replica has stored something that the real mod has not."""
-        return bool(self._writes.slots)
+        writes = self._writes
+        return bool(writes.slots or writes.variables) or any(path in self._read for path in writes.files)
+
+    def has_written(self, run: Run) -> bool:
+        writes = self._writes_of(run)
+        return bool(writes.slots or writes.variables or writes.files)
+
+    def continue_trial(self, earlier: Run, run: Run) -> None:
+        self._trial_writes[run] = self._writes_of(earlier)
 
     def expect(self, event: str, e: Json) -> None:
+        for path in self._changed_by(event, e):
+            if (file := self._writes.files.get(path)) and file.over != self._changed_at(path):
+                del self._writes.files[path]
         # Not a stream: one that is long, or is left early, ends with no report.
         if event in ("process.run", "http.fetch"):
             self._awaited.append(_kind_of(event, e))
@@ -116,15 +130,16 @@ class Answers:
             e = calls.event_of(calls.STREAMS.get(call.name, call.name), call.args)
             run = call.run
             is_after_the_tool = run.is_imagined and run.passed
-            writes_text = call.name == "fs.write" and isinstance(e.get("text"), str)
-            if (writes_text or call.name == "fs.remove") and run.kind != "followed":
-                path = self._path(e["path"])
-                self._writes_of(run).files[path] = _File(e.get("text"), self._changed_at(path))
-            elif call.name == "fs.read" and (path := self._path(e["path"])) not in self._read:
+            if call.name in _WRITES:
+                self._write(call, e)
+            elif call.name in _LOOKS and (path := self._path(e["path"])) not in self._read:
                 self._read.append(path)
             # The real mod's answer may have been about what it wrote itself.
-            has_own_input = self._is_own_slot(call, e) or (
-                not run.is_repeat and (self._inputs_of(call) or self._written(call, e))
+            has_own_input = (
+                self._is_own_slot(call, e)
+                or (call.name == "env.get" and e["name"] in self._lasting_for(run).variables)
+                or (not run.is_repeat and self._inputs_of(call))
+                or ((not run.is_repeat or run.kind == "followed") and self._written(call, e))
             )
             if not (is_after_the_tool or has_own_input) and (seen := self._take(call, e, taker)):
                 if "error" in seen:
@@ -153,10 +168,43 @@ class Answers:
 
     def _written(self, call: PendingCall, e: Json) -> _File | None:
         """The replica's own version of the file that a call looks at."""
-        if call.name not in ("fs.read", "fs.exists") or e.get("as", "text") != "text":
+        if call.name not in _LOOKS or e.get("as", "text") != "text":
             return None
-        file = self._writes_of(call.run).files.get(path := self._path(e["path"]))
-        return file if file and file.over == self._changed_at(path) else None
+        return self._own_file(call.run, self._path(e["path"]))
+
+    def _own_file(self, run: Run, path: str) -> _File | None:
+        """A later write takes its place, unless that is the real mod's in a run that the replica repeats."""
+        files = self._lasting_for(run).files
+        if not (file := files.get(path)):
+            return None
+        real = self.since(run.since) if run.kind == "followed" else ()
+        if any(path in self._changed_by(each["event"], each["e"]) for each in real):
+            file = files[path] = file._replace(over=self._changed_at(path))
+        return file if file.over == self._changed_at(path) else None
+
+    def _write(self, call: PendingCall, e: Json) -> None:
+        """A followed run makes the real mod's writes, so it changes only what is the replica's already."""
+        run, writes = call.run, self._lasting_for(call.run)
+        if call.name == "env.set":
+            if run.kind != "followed" or e["name"] in writes.variables:
+                writes.variables[e["name"]] = e.get("value")
+            return
+        texts: dict[str, str | None] = {}
+        if "from" in e:
+            if source := self._writes_of(run).files.get(self._path(e["from"])):
+                texts[self._path(e["to"])] = source.text
+            if call.name == "fs.rename":
+                texts[self._path(e["from"])] = None
+        elif call.name == "fs.remove" or isinstance(e.get("text"), str):
+            texts[self._path(e["path"])] = e.get("text")
+        for path, text in texts.items():
+            file = self._writes_of(run).files[path] = _File(text, self._changed_at(path))
+            if run.kind == "followed" and self._own_file(run, path):
+                writes.files[path] = file
+
+    def _changed_by(self, event: str, e: Json) -> list[str]:
+        keys = ("path", "from", "to") if event in _WRITES else ()
+        return [self._path(e[key]) for key in keys if isinstance(e.get(key), str)]
 
     def _changed_at(self, path: str) -> int | None:
         return status.st_mtime_ns if (status := self._files.stat(path)) else None
@@ -200,7 +248,10 @@ class Answers:
         if name == "clock.now":
             return {"value": int(now)}
         if name == "env.get":
-            return {"value": self._env[e["name"]]} if e["name"] in self._env else {}
+            value = self._lasting_for(call.run).variables.get(e["name"], self._env.get(e["name"]))
+            return {} if value is None else {"value": value}
+        if name in _OFFERS:
+            return _OFFERS[name]
         if name.startswith("state.") and e.get("plugin") != self._mod:
             return None
         if name.startswith(("store.", "state.")):
@@ -240,6 +291,10 @@ class Answers:
             writes.slots[_slot_of(name, e)] = None
         method = getattr(writes.memory, name.replace(".", "_"), None)
         return method(self._mod, e) if method else None
+
+    def _lasting_for(self, run: Run) -> _Writes:
+        """As `_writes_of`, but a followed run goes on from what the replica wrote in the real mod's place."""
+        return self._writes if run.kind == "followed" else self._writes_of(run)
 
     def _writes_of(self, run: Run) -> _Writes:
         if run.kind == "unheard":

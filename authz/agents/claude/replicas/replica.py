@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from collections import deque
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
@@ -33,6 +34,8 @@ Steps = Generator["Perform", "Performed | None", _T]
 #: A fork is rebuilt from every message so far. Past this many bytes they are not kept.
 _MOST_KEPT = 4 << 20
 _MOST_CALLS = 200
+_MOST_DENIED = 32
+_PAUSE_MS = 50
 
 
 class Surroundings:
@@ -60,6 +63,8 @@ class Question(NamedTuple):
     is_repeat: bool = False
     #: The run in which the replica has already followed this event of the call, with another input.
     followed: Run | None = None
+    #: The guard has denied this very call before.
+    is_retry: bool = False
 
 
 class Opinion(NamedTuple):
@@ -89,10 +94,10 @@ class Replica:
             hook for hook in source.hooks if any(pattern_fits(hook.pattern, e) for e in RUNNING_EVENTS)
         ]
         self.reads_results = any(part.reads_result for hook in running for part in hook.behaviours)
-        remembers = self.keeps_state or any(call.startswith(("store.", "state.")) for call in mod.calls)
+        self.remembers = self.keeps_state or any(call.startswith(("store.", "state.")) for call in mod.calls)
         #: Its answer after `next` may hang on what its other hooks learn while the call goes on.
         self._hears_meanwhile = (
-            remembers
+            self.remembers
             and any(hook.gating and hook.handler.reads_state_late for hook in running)
             and any(e in CALL_EVENTS[1:] or e.startswith("classic.PostToolUse") for e in mod.events)
         )
@@ -104,11 +109,17 @@ class Replica:
         self._main: Instance | None = None
         #: Takes the trials of a mod that keeps state, so that they leave no mark on the main instance.
         self._scratch: Instance | None = None
+        #: The scratch instance imagined a call otherwise than the mod then heard it.
+        self._has_drifted = False
+        #: The questions under way. Calls that the model makes together are judged together.
+        self._asked: list[Run] = []
+        #: The latest calls that the guard denied, as they were sent.
+        self.denied: deque[str] = deque(maxlen=_MOST_DENIED)
 
     @property
     def is_trusted(self) -> bool:
         """Whether its answer can stand for the real mod's."""
-        calls = self._main.calls if self._main else []
+        calls = [call for call in self._main.calls if call.run not in self._asked] if self._main else []
         waits = any(call.run.kind != "background" and not self.answers.is_awaited(call) for call in calls)
         return self.is_in_step and not self.is_broken and not waits
 
@@ -129,6 +140,7 @@ class Replica:
         with self._running():
             # The scratch instance hears each tool call as a trial.
             scratch = None if event == "tool.call" else self._scratch
+            self._has_drifted |= event == "tool.call" and beneath is not None
             for instance, each in ((self._instance(), run), (scratch, copy.deepcopy(run))):
                 if instance:
                     each.beneath = beneath
@@ -137,6 +149,7 @@ class Replica:
         return run
 
     def resume(self, run: Run, beneath: Json) -> None:
+        self._has_drifted |= self.reads_results or bool(beneath.get("isError") or beneath.get("deny"))
         with self._running():
             main = self._instance()
             main.resume(run, beneath)
@@ -152,12 +165,12 @@ class Replica:
                 self.has_stood_in |= kind == "unheard" and self.keeps_state
                 return opinion
             # Earlier trials may have changed the scratch instance, so only a fresh one may object.
-            if self._scratch:
-                opinion = yield from self._run(self._scratch, question, kind)
+            if self._scratch and (question.is_repeat or not self._has_drifted or not main.realm.age):
+                opinion = yield from self._run(self._scratch, question._replace(is_retry=False), kind)
                 if not opinion.links:
                     return opinion
             if fork := main.fork(question.followed):
-                self._scratch = fork
+                self._scratch, self._has_drifted = fork, False
                 return (yield from self._run(fork, question, kind))
         return Opinion()
 
@@ -201,19 +214,49 @@ class Replica:
 
     def _run(self, instance: Instance, question: Question, kind: Kind) -> Steps[Opinion]:
         run = Run(kind, question.event, question.origin, question.since)
+        opinion = yield from self._drive(instance, run, question)
+        if not (question.is_retry and opinion.links and (self.keeps_state or self.answers.has_written(run))):
+            return opinion
+        # A guard that lets a repeated call pass would have heard this version the first time too.
+        again, may_perform = Run(kind, run.event, run.origin, run.since), question.may_perform
+        self.answers.continue_trial(run, again)
+        silent = question._replace(
+            may_perform=lambda name, args: name != "ui.ask" and may_perform(name, args)
+        )
+        second = yield from self._drive(instance, again, silent)
+        return second if second.is_complete and not second.links else opinion
+
+    def _drive(self, instance: Instance, run: Run, question: Question) -> Steps[Opinion]:
         run.beneath, run.is_imagined = question.beneath, question.event in RUNNING_EVENTS
         run.is_repeat = question.is_repeat
         hooks = (hook for hook in self._source.hooks if pattern_fits(hook.pattern, run.event))
         run.judges_result = any(hook.handler.judges_result for hook in hooks)
         yield from self._perform(instance, None, question)
-        instance.start(run, question.e)
-        for _ in range(_MOST_CALLS):
-            yield from self._perform(instance, run, question)
-            if run.result is not None or not instance.wait(run):
-                break
-        opinion = self.opinion_of(run, instance)
-        instance.abandon(run)
-        return opinion
+        self._asked.append(run)
+        try:
+            instance.start(run, question.e)
+            for _ in range(_MOST_CALLS):
+                yield from self._perform(instance, run, question)
+                if run.result is not None:
+                    break
+                waiting = {call.run for call in instance.calls}
+                if run not in waiting and not waiting.isdisjoint(self._asked):
+                    # It may wait for a promise that another question's call will settle.
+                    if not (yield from self._through_the_seat(instance, "pause", [_PAUSE_MS])):
+                        break
+                elif not instance.wait(run):
+                    break
+            return self.opinion_of(run, instance)
+        finally:
+            self._asked.remove(run)
+            instance.abandon(run)
+
+    def _through_the_seat(self, instance: Instance, name: str, args: list[Json]) -> Steps[Performed | None]:
+        began = instance.now
+        if done := (yield {"name": name, "args": args}):
+            # A guard may race its call against a timer.
+            instance.advance(began + done["ms"])
+        return done
 
     def _perform(self, instance: Instance, run: Run | None, question: Question) -> Steps[None]:
         """Have the seat make the run's calls, or with no run the reads whose answers it did not see."""
@@ -227,12 +270,10 @@ class Replica:
                 write: Perform = {"name": "fs.write", "args": file}
                 if not question.may_perform("fs.write", file) or "error" in ((yield write) or {}):
                     return
-            if not (done := (yield {"name": call.name, "args": call.args})):
+            if not (done := (yield from self._through_the_seat(instance, call.name, call.args))):
                 return
             if call.name in UNTIMED:
                 call.run.deadline += done["ms"]
-            # A guard may race its call against a timer.
-            instance.advance(instance.now + done["ms"])
             if call not in instance.calls:
                 continue
             if "error" in done:
