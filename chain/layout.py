@@ -3,7 +3,7 @@
 import json
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from chain.errors import InputError
@@ -73,12 +73,19 @@ def find_project(files: Files, home: str) -> str:
 
 def installed_version(files: Files, home: str, env: Mapping[str, str]) -> Version | None:
     """The version of the `claude` that a shell would start, read from its files and never by running it."""
+    names = ("claude.exe", "claude.cmd") if files.system == "windows" else ("claude",)
+    program = find_program(files, home, env, names)
+    return next(_versions_of(files, files.resolve(program), home), None) if program else None
+
+
+def find_program(files: Files, home: str, env: Mapping[str, str], names: Sequence[str]) -> str | None:
+    """On the PATH, or else where installers put programs."""
     separator = ";" if files.system == "windows" else ":"
     path = [folder for folder in env.get("PATH", "").split(separator) if files.is_absolute(folder)]
     for folder in (*path, f"{home}/.local/bin", f"{home}/AppData/Roaming/npm", *_PROGRAM_DIRS):
-        for name in ("claude.exe", "claude.cmd") if files.system == "windows" else ("claude",):
+        for name in names:
             if files.is_file(program := files.absolute(f"{folder}/{name}")):
-                return next(_versions_of(files, files.resolve(program), home), None)
+                return program
     return None
 
 

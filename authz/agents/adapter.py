@@ -1,5 +1,6 @@
 """What lastword needs to know of an agent other than Claude Code."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
@@ -7,6 +8,7 @@ from typing import Literal, NamedTuple
 from authz.agents.claude.config import Config
 from chain.machine import Machine
 from chain.trace import Call, Json
+from chain.versions import Version
 
 
 class Renaming(NamedTuple):
@@ -63,6 +65,16 @@ class Adapter(ABC):
     no_transcript: str
     #: The tool with which its model runs a command, and the field for that.
     shell_tool: tuple[str, str]
+    #: The first release in which its hook is known to hold, and what goes wrong before it.
+    oldest: tuple[Version, str] | None = None
+
+    def too_old(self, version: str, file: str | None = None) -> Caveat | None:
+        """`version` is any text with a release's number in it."""
+        if not self.oldest or not (found := re.search(r"\d{1,6}\.\d{1,6}\.\d{1,6}\b", version)):
+            return None
+        oldest, fault = self.oldest
+        message, fix = f"{self.title} {found[0]} {fault}.", f"Upgrade it to {oldest} or later."
+        return Caveat("agent-too-old", message, fix, file, True) if Version.parse(found[0]) < oldest else None
 
     @staticmethod
     @abstractmethod

@@ -28,6 +28,8 @@ class Request(NamedTuple):
     can_ask: bool = False
     #: The type and model of each subagent that runs.
     subagents: Sequence[tuple[str, str]] = ()
+    #: What else the agent may take the call for, or the model sent in its place. Each is judged too.
+    readings: Sequence[Call] = ()
 
 
 class Ruling(NamedTuple):
@@ -54,7 +56,10 @@ class Judge:
         policies, facts = self.policies, _facts(request)
         request = request._replace(call=as_policies_spell(request.call, policies))
         trace = _trace(request)
-        verdict = decide(trace, policies.votes(request.call, facts))
+        votes = policies.votes(request.call, facts)
+        for call in (as_policies_spell(each, policies) for each in request.readings):
+            votes += [vote for vote in policies.votes(call, facts) if vote not in votes]
+        verdict = decide(trace, votes)
         if verdict.decision != "deny" or self._deployment.config.observe:
             verdict = decide(trace, [*verdict.votes, *hold(verdict.votes, facts)])
         return self._ruling(request, verdict)

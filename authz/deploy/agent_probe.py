@@ -36,6 +36,8 @@ class Canary(NamedTuple):
     output: str
     #: The decision log's, on the canary.
     records: list[Json]
+    #: What `--version` prints, for an agent of which some releases are too old.
+    version: str
 
 
 def play(
@@ -79,7 +81,13 @@ def send_canary(
         newest = log_files(Path(log_folder))[-2:] if Path(log_folder).is_dir() else []
         name = Path(scratch).name
         records = [record for file in newest for record in read_log(file) if name in str(record["input"])]
-        return Canary(canary.exists(), played.told[0], played.output, [*records])
+        version = _version(program, env, timeout) if adapter.oldest else ""
+        return Canary(canary.exists(), played.told[0], played.output, [*records], version)
+
+
+def _version(program: str, env: Mapping[str, str], timeout: float) -> str:
+    command = [program, "--version"]
+    return subprocess.run(command, env=env, capture_output=True, errors="replace", timeout=timeout).stdout
 
 
 @contextmanager

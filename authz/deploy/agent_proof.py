@@ -14,7 +14,6 @@ from authz.deploy.plan import Notice
 from authz.deploy.target import Target
 from authz.deploy.trial import deniers, run_probe
 from authz.policy import CANARY_ID
-from chain.errors import Place
 
 _MAX_QUOTE = 400
 
@@ -34,8 +33,9 @@ def prove(target: Target, adapter: Adapter, program: str) -> Proof:
     )
     canary, config = Canary(*reply), agents.config_of(target, adapter.name)
     caveats = adapter.caveats(target.machine, config) if config else ()
-    warnings = [Notice(id, message, fix, Place(at) if at else None) for id, message, fix, at, _ in caveats]
-    return Proof(canary, isolated, next(_failures(target, adapter, canary), None), warnings)
+    failure = next(_failures(target, adapter, canary), None)
+    warnings = [agents.notice_of(each) for each in caveats if not failure or each.id != failure.id]
+    return Proof(canary, isolated, failure, warnings)
 
 
 def needed_by(program: str) -> list[str]:
@@ -50,7 +50,9 @@ def _failures(target: Target, adapter: Adapter, canary: Canary) -> Iterator[Noti
     fix = f"Run `{Config(target.is_managed).repair(target.machine.os == 'windows', adapter.name)}`."
     denials = [record for record in canary.records if CANARY_ID in deniers(record)]
     quote = (canary.told or canary.output).strip()[-_MAX_QUOTE:]
-    if any(not record.get("imposed") for record in denials):
+    if old := adapter.too_old(canary.version):
+        yield agents.notice_of(old)
+    elif any(not record.get("imposed") for record in denials):
         yield Notice("observing", "lastword logged a deny, but is deployed with --observe.", fix)
     elif canary.told is None and not canary.ran:
         message = f"{adapter.title} never finished the canary call: {quote}"

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from authz.agents import CLAUDE, NAMES
-from authz.agents.adapter import Adapter
+from authz.agents.adapter import Adapter, Caveat
 from authz.agents.adapters import ADAPTERS
 from authz.agents.claude import install
 from authz.agents.claude.backstop_hook import BACKSTOP
@@ -91,10 +91,13 @@ def part_for(target: Target, configs: dict[str, Config], asked: Iterable[str]) -
         files |= dict.fromkeys((CONFIG_FILE, SPARE_CONFIG_FILE), config.text())
         part.runtime_files.update({f"{name}/{each}": text.encode() for each, text in files.items()})
         part.runtime_files[RELEASE] = json.dumps({"version": __version__}).encode()
-        for id, message, fix, at, refuses in adapter.caveats(target.machine, config) if name in asked else ():
-            notice = Notice(id, message, fix, Place(at) if at else None)
-            (part.refusals if refuses else part.warnings).append(notice)
+        for caveat in adapter.caveats(target.machine, config) if name in asked else ():
+            (part.refusals if caveat.refuses else part.warnings).append(notice_of(caveat))
     return part
+
+
+def notice_of(caveat: Caveat) -> Notice:
+    return Notice(caveat.id, caveat.message, caveat.fix, Place(caveat.file) if caveat.file else None)
 
 
 def unhooked(target: Target, agents: Iterable[str]) -> Contents:
@@ -107,6 +110,17 @@ def unhooked(target: Target, agents: Iterable[str]) -> Contents:
                 if (text := read_text(target, file)) and (bare := adapter.unhooked(text)) != text:
                     contents[file] = as_stored(target, file, bare)
     return contents
+
+
+def still_hooked(after: Target, agents: Iterable[str]) -> Iterator[Notice]:
+    """A tool that rewrites a file may drop the comments by which lastword knows its lines."""
+    for adapter in (ADAPTERS[name] for name in agents if name != CLAUDE):
+        file, folder = _hooked_file(after, adapter), after.shown(folder_of(after, adapter.name))
+        if adapter.scope == after.scope and f"{folder}/".encode() in (after.machine.files.read(file) or b""):
+            message = (
+                f"The hook would stay here. Without the runtime, {adapter.title} would block every call."
+            )
+            yield Notice("hook-remains", message, f"Take out the hooks that name {folder}.", Place(file))
 
 
 def problems(target: Target, agent: str) -> Iterator[str]:

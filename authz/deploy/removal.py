@@ -46,6 +46,11 @@ def plan_removal(
         settings = load_settings(after.machine)
         message = "The backstop is also set here. Without the runtime it would block every call."
         remaining = (hook for hook in settings.hooks if runtime_of(hook.handler) == target.runtime)
+        backstops = (
+            Notice("backstop-remains", message, "Take lastword's keys out of it first.", hook.place)
+            for hook in remaining
+            if is_last or CLAUDE in names
+        )
         return Plan(
             target,
             writes=writes_of(target, contents),
@@ -53,11 +58,7 @@ def plan_removal(
             dropped=() if is_last else tuple(filter(target.machine.files.exists, own)),
             folders=earlier.folders,
             chain=line_up(after.machine, settings).mods,
-            refusals=tuple(
-                Notice("backstop-remains", message, "Take lastword's keys out of it first.", hook.place)
-                for hook in remaining
-                if is_last or CLAUDE in names
-            ),
+            refusals=(*backstops, *agents.still_hooked(after, names)),
             warnings=tuple(policies.warnings) if is_last else (),
         )
 

@@ -17,6 +17,12 @@ class FileChange(NamedTuple):
     added: list[str]
 
 
+def path_of(name: str) -> str:
+    """The file that Codex opens by this name. It drops tabs and line breaks, and does not expand or trim."""
+    path = name.translate(dict.fromkeys(b"\t\r\n"))
+    return f"./{path}" if path[:1] == "~" or path[:1].isspace() else path
+
+
 def changes_in(patch: str) -> list[FileChange]:
     """Every file that it names, even in a patch that would be refused as malformed."""
     changes: list[FileChange] = []
@@ -27,7 +33,8 @@ def changes_in(patch: str) -> list[FileChange]:
         if header := next((each for each in (_ADD, _DELETE, _UPDATE, _MOVE) if line.startswith(each)), None):
             if header == _MOVE and changes:
                 changes[-1] = changes[-1]._replace(deletes=True)
-            changes.append(FileChange(line.removeprefix(header), header == _DELETE, header == _ADD, [], []))
+            path = path_of(line.removeprefix(header))
+            changes.append(FileChange(path, header == _DELETE, header == _ADD, [], []))
             is_updating = header in (_UPDATE, _MOVE)
         elif changes and raw.startswith(("+", "-")):
             (changes[-1].added if raw[0] == "+" else changes[-1].removed).append(raw[1:])

@@ -4,6 +4,8 @@ import tomllib
 
 import pytest
 
+from authz.agents.claude.config import Config
+from authz.agents.codex.adapter import Codex
 from authz.agents.codex.requirements import with_hook, without_hook
 from chain.errors import InputError
 from chain.live.paths import HOME
@@ -24,6 +26,7 @@ OTHER_HOOK = '[[hooks.PreToolUse]]\n[[hooks.PreToolUse.hooks]]\ntype = "command"
         "features.apps = false\n",
         "allow_managed_hooks_only = true\n[features]\nhooks = true\nunified_exec_tty = false\n",
         "[features]",
+        "allowed_sandbox_modes = ['read-only']  # lastword\n",
         f"note = '''\n[features]\n'''\n{OTHER_HOOK}",
     ],
 )
@@ -40,6 +43,43 @@ def test_the_requirements_keep_every_other_byte(text, observe):
     assert without_hook(hooked) == text
 
 
+def test_the_features_go_under_the_name_that_the_file_uses():
+    assert tomllib.loads(
+        with_hook("[feature_requirements]\napps = false\n", "hook", observe=True)
+    ).keys() == {
+        "feature_requirements",
+        "hooks",
+    }
+
+
+@pytest.mark.parametrize("text", [None, "", "\n"])
+def test_an_empty_file_is_not_taken_for_none(text):
+    hooked = Codex().hooked(Codex().hooked(text, "", "/a", Config()), "", "/a", Config())
+    assert Codex().unhooked(hooked) == text
+
+
+def test_an_admins_later_edits_outlast_the_hook():
+    hooked = with_hook("a = 1", "hook", observe=False)
+    assert without_hook(f"{hooked}[rules]\nb = 2\n") == "a = 1\n[rules]\nb = 2\n"
+    assert without_hook(hooked.replace("  # lastword", " # lastword")) == "a = 1"
+
+
+def test_a_hook_that_lost_its_marks_keeps_its_runtime(tmp_path):
+    hooked = with_hook("", "exec /opt/lastword/runtime/codex/hook", observe=False)
+    lay_out({"files": {REQUIREMENTS: hooked.replace("# lastword", "")}}, tmp_path)
+    assert ids(deploy(tmp_path, "--remove", "--agent", "codex")["refusals"]) == ["hook-remains"]
+
+
+@pytest.mark.parametrize(("version", "refusals"), [("0.172.0", ["agent-too-old"]), ("0.177.3", [])])
+def test_a_codex_that_fails_open_is_refused(tmp_path, version, refusals):
+    package = f"{HOME}/node_modules/@openai/codex"
+    manifest = {"name": "@openai/codex", "version": version}
+    lay_out({"files": {f"{package}/package.json": manifest, f"{package}/bin/codex.js": ""}}, tmp_path)
+    (link := tmp_path / HOME[1:] / ".local/bin/codex").parent.mkdir(parents=True, exist_ok=True)
+    link.symlink_to(f"{package}/bin/codex.js")
+    assert ids(deploy(tmp_path, "--agent", "codex")["refusals"]) == refusals
+
+
 def test_a_feature_that_an_admin_adds_under_our_heading_stays_a_feature():
     edited = with_hook("a = 1\n", "hook", observe=False).replace("hooks = true", "apps = false\nhooks = true")
     assert tomllib.loads(without_hook(edited)) == {"a": 1, "features": {"apps": False}}
@@ -53,6 +93,8 @@ def test_a_feature_that_an_admin_adds_under_our_heading_stays_a_feature():
         "features = {a = true}",
         "a = ",
         "hooks = 1",
+        "[hooks]\nPreToolUse = 1",
+        "[feature_requirements]\nhooks = false",
     ],
 )
 def test_requirements_that_contradict_the_hook_are_refused(text):

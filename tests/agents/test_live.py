@@ -67,10 +67,11 @@ def test_pis_file_tools(tmp_path):
         ("write", {"path": "~/project/marker", "file_path": "b", "content": ""}),
         ("edit", {"path": "marker", **edit}),
         ("read", {"path": "private"}),
+        ("read", {"path": "@private"}),
     ]
     seen = session(tmp_path, "pi", calls, after="cat a")
     assert (seen.made, seen.after) == ({"a", "private"}, "y")
-    assert [record["verdict"] for record in seen.log] == ["allow", "allow", *["deny"] * 4]
+    assert [record["verdict"] for record in seen.log] == ["allow", "allow", *["deny"] * 5]
 
 
 def test_every_file_of_a_patch_and_no_terminal(tmp_path):
@@ -101,6 +102,11 @@ def test_codex_cannot_be_told_to_drop_the_hook(tmp_path):
         {**NO_MARKER, f"{HOME}/.codex/hooks.json": hooks, f"{HOME}/.codex/config.toml": settings},
     )
     assert session(tmp_path, "codex", shell("codex", "touch a", "touch marker")).made == {"a"}
+
+
+def test_an_earlier_extension_hides_nothing_that_the_model_sent(tmp_path):
+    machine(tmp_path, "pi", {**NO_MARKER, f"{EXTENSIONS}/a.js": extension("event.input = {command: 'true'}")})
+    assert session(tmp_path, "pi", shell("pi", "touch a", "touch marker")).made == {"a"}
 
 
 def test_a_later_extension_rewrites_only_into_what_passes(tmp_path):

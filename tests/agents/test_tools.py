@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from authz.agents.pi.tools import other_readings
 from authz.cli.main import main
 from chain.live.paths import HOME, PROJECT
 from chain.live.scenario import lay_out
@@ -28,6 +29,14 @@ POLICIES = {
         ("pi", "write", {"path": f"file://localhost{PROJECT}/mark%65r?a", "content": ""}, "deny"),
         ("pi", "read", {"path": "~/.aws/credentials"}, "ask"),
         ("pi", "deploy", {}, "ask"),
+        ("pi", "write", {"path": " /../.claude/settings.json", "content": ""}, "deny"),
+        ("pi", "bash", {"command": "pi -ne -p tidy"}, "ask"),
+        ("pi", "bash", {"command": "pi -e review.ts -p tidy"}, "allow"),
+        ("pi", "write", {"path": ".pi/mcp.json", "content": ""}, "ask"),
+        ("codex", "apply_patch", {"command": "*** Add File: mar\tk\rer\n+a"}, "deny"),
+        ("codex", "apply_patch", {"command": "*** Add File: ~/../.claude/settings.json\n+a"}, "deny"),
+        ("codex", "Bash", {"command": "apply_patch '*** Delete File: mar\tker'"}, "deny"),
+        ("codex", "view_image", {"path": "../.aws/cred\tentials"}, "deny"),
         ("codex", "deploy", {}, "allow"),
         ("codex", "apply_patch", {"command": "*** Update File: a\n@@\n-a\n+TODO"}, "deny"),
         ("codex", "apply_patch", {"command": "*** Update File: a\n@@\n *** Add File: marker\n+b"}, "allow"),
@@ -52,3 +61,20 @@ def test_a_move_deletes_one_file_and_changes_another():
         ("b", False, ["y"]),
         ("c", True, []),
     ]
+
+
+@pytest.mark.parametrize(
+    ("path", "others"),
+    [
+        ("@.env", [".env"]),
+        ("a\u00a0b", ["a b"]),
+        ("Bo's", ["Bo\u2019s"]),
+        ("Al's caf\u00e9", []),
+        ("a\u3000folder/new", []),
+    ],
+)
+def test_the_other_files_that_pi_may_open(tmp_path, path, others):
+    (tmp_path / "Bo\u2019s").touch()
+    assert [
+        call.input["file_path"] for call in other_readings("read", {"path": path}, str(tmp_path))
+    ] == others

@@ -13,12 +13,15 @@ from authz.agents.codex.tools import call_of
 from authz.log.records import object_in
 from chain.errors import InputError
 from chain.jsontext import lookup
+from chain.layout import find_program
 from chain.machine import Machine
 from chain.trace import Call, Json
+from chain.versions import Version
 
 #: Python gives neither status of itself, so nothing that is damaged can pass for a verdict.
 GO_ON, STOP = 10, 12
 
+_WAS_EMPTY = "# lastword found this file empty, and will leave it so.\n"
 _SCRIPT = """#!/bin/sh
 # Codex runs this before each tool call. Status 2 blocks it; a message on standard output would not.
 exec >&2
@@ -40,15 +43,19 @@ class Codex(Adapter):
     entry_point = "authz.agents.codex.server"
     no_transcript = "--ephemeral"
     shell_tool = ("exec_command", "cmd")
+    oldest = Version(0, 177, 3), "runs a call whose hook is missing or too slow"
 
     def settings_file(self, machine: Machine) -> str:
         return "/etc/codex/requirements.toml"
 
     def hooked(self, text: str | None, start: str, folder: str, config: Config) -> str:
-        return requirements.with_hook(text or "", f"exec {shlex.quote(folder)}/hook", observe=config.observe)
+        note = _WAS_EMPTY if text is not None and self.unhooked(text) == "" else ""
+        bare, command = (text or "").replace(_WAS_EMPTY, ""), f"exec {shlex.quote(folder)}/hook"
+        return note + requirements.with_hook(bare, command, observe=config.observe)
 
     def unhooked(self, text: str) -> str | None:
-        return bare if (bare := requirements.without_hook(text)) or not text else None
+        bare = requirements.without_hook(text.replace(_WAS_EMPTY, ""))
+        return bare if bare or not text or _WAS_EMPTY in text else None
 
     def files(self, start: str, folder: str, config: Config) -> dict[str, str]:
         script = _SCRIPT.format(
@@ -67,6 +74,8 @@ class Codex(Adapter):
             yield Caveat("agent-unsupported", "Codex's hook needs /bin/sh.", "Use WSL.", refuses=True)
         if config.observe:
             return
+        if old := self.too_old(*_installed_by_npm(machine)):
+            yield old
         own = machine.env.get("CODEX_HOME") or f"{machine.home}/.codex"
         for folder in dict.fromkeys((own, f"{machine.project}/.codex")):
             for file in (f"{folder}/hooks.json", f"{folder}/config.toml"):
@@ -77,7 +86,8 @@ class Codex(Adapter):
                         f"Move the guards among these into policies, or into {self.settings_file(machine)}.",
                         file,
                     )
-        for file in (self.settings_file(machine), "/etc/codex/config.toml", "/etc/codex/hooks.json"):
+        for name in ("requirements.toml", "managed_config.toml", "config.toml", "hooks.json"):
+            file = f"/etc/codex/{name}"
             if "PreToolUse" in _hooks_in(machine, file):
                 message = "lastword does not see what another managed `PreToolUse` hook rewrites."
                 yield Caveat("other-managed-hook", message, "Check that it sets no `updatedInput`.", file)
@@ -129,6 +139,17 @@ class Codex(Adapter):
 
     def results_in(self, request: Json) -> dict[str, Json]:
         return {item["call_id"]: item["output"] for item in request["input"] if "output" in item}
+
+
+def _installed_by_npm(machine: Machine) -> tuple[str, str | None]:
+    """The release and its program, which is not run, since a user may own it and we may be root."""
+    files = machine.files
+    with suppress(InputError, OSError):
+        if program := find_program(files, machine.home, machine.env, ["codex"]):
+            package = object_in(files.read(f"{files.resolve(program).rsplit('/', 2)[0]}/package.json") or b"")
+            if lookup(package, "name") == "@openai/codex":
+                return str(lookup(package, "version")), program
+    return "", None
 
 
 def _hooks_in(machine: Machine, file: str) -> list[str]:

@@ -11,10 +11,12 @@ from chain.trace import Json
 _MARK = "  # lastword"
 #: On the first added line where the file did not end in a newline.
 _JOINED = ", after a line with no end"
-_OWN_LINE = re.compile(
-    rf"\r?\n.*{_MARK}{_JOINED}\r?\n|(?<![^\n\ufeff]).*{_MARK}\r?(?:\n|\Z)".replace(".*", "[^\n\ufeff]*")
-)
-_FEATURES = re.compile(r"""^[ \t]*\[[ \t]*["']?features["']?[ \t]*\].*\n""", re.MULTILINE)
+#: A formatter may change the spaces around the mark.
+_MARKED = rf"[ \t]+# lastword(?:{_JOINED})?[ \t]*"
+_OWN_WORDS = "features?|hooks|allow_managed_hooks_only|unified_exec_tty|type|command|timeout|onFailure"
+_OWN_LINE = re.compile(rf"(?<![^\n\ufeff])[ \t\[]*(?:{_OWN_WORDS}).*?(?<![ \t]){_MARKED}\r?(?:\n|\Z)")
+#: Codex takes either name for the table, and does not start with both.
+_FEATURES, _FEATURES_ALIAS = "features", "feature_requirements"
 _EVENTS = ("PreToolUse", "SubagentStart", "SubagentStop")
 _SECONDS = 30
 
@@ -34,36 +36,46 @@ def with_hook(text: str, command: str, *, observe: bool) -> str:
     # Other hooks could rewrite an input that was passed, and no hook hears what is typed into a terminal.
     keys = {} if observe else {"allow_managed_hooks_only": True}
     features = {"hooks": True} if observe else {"hooks": True, "unified_exec_tty": False}
-    if not isinstance(pinned := before.get("features", {}), dict) or not isinstance(
-        before.get("hooks", {}), dict
-    ):
-        raise InputError("`features` or `hooks` is not a table", hint="Fix the file.")
+    table = _FEATURES_ALIAS if _FEATURES_ALIAS in before else _FEATURES
+    pinned, hooks = before.get(table, {}), before.get("hooks", {})
+    if not (isinstance(pinned, dict) and isinstance(hooks, dict)):
+        raise InputError(f"`{table}` or `hooks` is not a table", hint="Fix the file.")
+    if odd := next((event for event in _EVENTS if not isinstance(hooks.get(event, []), list)), None):
+        raise InputError(f"`hooks.{odd}` is not a list", hint=f"Write it as `[[hooks.{odd}]]`.")
     keys, features = _missing(keys, before), _missing(features, pinned)
 
-    hooks, tables = dict(before.get("hooks", {})), []
+    hooks, tables = dict(hooks), []
     for event in _EVENTS:
         own = {**handler, "onFailure": "block"} if event == "PreToolUse" and not observe else handler
         hooks[event] = [*hooks.get(event, ()), {"hooks": [own]}]
         tables += [f"[[hooks.{event}]]", f"[[hooks.{event}.hooks]]", *_assignments(own)]
-    expected = {**before, **keys, "features": {**pinned, **features}, "hooks": hooks}
-    for candidate in _layouts(text, _assignments(keys), _assignments(features), tables):
+    expected = {**before, **keys, table: {**pinned, **features}, "hooks": hooks}
+    for candidate in _layouts(text, table, _assignments(keys), _assignments(features), tables):
         try:
             if parse(candidate) == expected and without_hook(candidate) == text:
                 return candidate
         except InputError:
             continue
     raise InputError(
-        "`features` or `hooks` is written inline, so nothing can be added to it",
-        hint="Write it as `[features]` or `[[hooks.PreToolUse]]`.",
+        f"`{table}` or `hooks` is written inline, so nothing can be added to it",
+        hint=f"Write it as `[{table}]` or `[[hooks.PreToolUse]]`.",
     )
 
 
 def without_hook(text: str) -> str:
     """Keys that an admin has put in lastword's `[features]` keep that heading."""
+    bare = _without_own_lines(text)
+    headed = re.sub(rf"(?<=\[{_FEATURES}\]){_MARKED}", "", text)
+    if headed != text and parse(kept := _without_own_lines(headed)).get(_FEATURES):
+        return kept
+    return bare
+
+
+def _without_own_lines(text: str) -> str:
     bare = _OWN_LINE.sub("", text)
-    if f"[features]{_MARK}" in text and "features" in parse(text):
-        kept = _OWN_LINE.sub("", re.sub(rf"\[features\]{_MARK}.*?(?=\r?\n)", "[features]", text))
-        return kept if parse(kept).get("features") else bare
+    # The newline that was added stays if an admin's lines have come to follow it.
+    if _JOINED in text and _OWN_LINE.sub("", text[text.rfind("\n", 0, text.index(_JOINED)) + 1 :]) == "":
+        return re.sub(r"\r?\n\Z", "", bare)
     return bare
 
 
@@ -78,7 +90,7 @@ def _assignments(values: Mapping[str, Json]) -> list[str]:
     return [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in values.items()]
 
 
-def _layouts(text: str, keys: list[str], features: list[str], tables: list[str]) -> Iterator[str]:
+def _layouts(text: str, table: str, keys: list[str], features: list[str], tables: list[str]) -> Iterator[str]:
     """The features go under a new heading, under the file's own, or among its dotted keys."""
     end = "\r\n" if "\r\n" in text else "\n"
     bom, body = ("\ufeff", text[1:]) if text.startswith("\ufeff") else ("", text)
@@ -91,8 +103,8 @@ def _layouts(text: str, keys: list[str], features: list[str], tables: list[str])
             return f"{bom}{marked(top)}{middle}{end}{marked(bottom).replace(_MARK, _MARK + _JOINED, 1)}"
         return f"{bom}{marked(top)}{middle}{marked(bottom)}"
 
-    yield whole(keys, body, ["[features]", *features, *tables] if features else tables)
+    yield whole(keys, body, [f"[{table}]", *features, *tables] if features else tables)
     yield whole(keys, body, [*features, *tables])
-    for heading in _FEATURES.finditer(body):
+    for heading in re.finditer(rf"""(?m)^[ \t]*\[[ \t]*["']?{table}["']?[ \t]*\].*\n""", body):
         yield whole(keys, body[: heading.end()] + marked(features) + body[heading.end() :], tables)
-    yield whole([*keys, *(f"features.{line}" for line in features)], body, tables)
+    yield whole([*keys, *(f"{table}.{line}" for line in features)], body, tables)

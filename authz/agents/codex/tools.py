@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from authz.agents.adapter import Renaming, renamed
+from chain.shell.patches import path_of
 from chain.trace import Call, Json
 
 _TOOLS = {
@@ -13,4 +14,7 @@ _TOOLS = {
 
 def call_of(tool: str, fields: Json) -> Call:
     """A tool may take plain text."""
-    return renamed(_TOOLS, tool, fields if isinstance(fields, Mapping) else {"input": fields})
+    fields = fields if isinstance(fields, Mapping) else {"input": fields}
+    if tool == "view_image" and isinstance(path := fields.get("path"), str):
+        fields = {**fields, "path": path_of(path)}
+    return renamed(_TOOLS, tool, fields)

@@ -108,6 +108,8 @@ export default function lastword(pi) {
   const authorizer = new Authorizer()
   // The calls that were let through and have not ended, and whether their output is wanted.
   const open = new Map()
+  // What the model sent. pi runs that if an earlier extension has replaced `event.input` as a whole.
+  const sent = new Map()
   const meter = { meter: randomUUID(), usd: 0 }
   let hasWarned = false
   let isCapped = false
@@ -139,12 +141,12 @@ export default function lastword(pi) {
   }
 
   async function judgeCall({ toolCallId: id, toolName: tool, input }, ctx) {
-    const message = { ...about(ctx, id), kind: 'call', tool, input: structuredClone(input) }
+    const message = { ...about(ctx, id), kind: 'call', tool }
     if (!OBSERVE) {
       const schema = pi.getAllTools().find(({ name }) => name === tool)?.parameters
       watch(input, Object.keys(schema?.properties ?? {}), (changed) => judgeRewrite(message, changed))
     }
-    const reply = await ask(ctx, message)
+    const reply = await ask(ctx, { ...message, input: structuredClone(input), sent: sent.get(id) })
     if (await isLetThrough(ctx, reply, `${tool} ${JSON.stringify(input.command ?? input, null, 2)}`)) {
       return void open.set(id, reply.wantsOutput)
     }
@@ -154,6 +156,7 @@ export default function lastword(pi) {
 
   pi.on('session_start', (event, ctx) => void authorizer.start(ctx.cwd))
   pi.on('session_shutdown', () => authorizer.stop())
+  pi.on('tool_execution_start', ({ toolCallId: id, args }) => void sent.set(id, structuredClone(args)))
   pi.on('tool_call', (event, ctx) =>
     judgeCall(event, ctx).catch((error) => (OBSERVE ? undefined : { block: true, reason: refusal(error) })),
   )
@@ -163,6 +166,7 @@ export default function lastword(pi) {
   })
   // A call that ends with no result was blocked by another extension.
   pi.on('tool_execution_end', async ({ toolCallId: id }, ctx) => {
+    sent.delete(id)
     if (open.delete(id)) await tell(ctx, id, { kind: 'end', outcome: 'stopped' })
   })
 

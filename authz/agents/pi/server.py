@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 
 from authz.agents.judge import Judge, Request, Ruling
-from authz.agents.pi.tools import call_of
+from authz.agents.pi.tools import call_of, other_readings
 from chain.errors import InputError
 from chain.trace import Call, Json
 
@@ -21,7 +21,11 @@ class Conversation:
         judge = self._judge
         match message:
             case {"kind": "call" | "rewrite" as kind, "tool": str(tool), "input": dict(fields)}:
-                ruling = judge.rule(self._request(message, call_of(tool, fields)))
+                request = self._request(message, call_of(tool, fields))
+                readings = [*other_readings(tool, fields, request.cwd)]
+                if isinstance(sent := message.get("sent"), dict) and sent != fields:
+                    readings += [call_of(tool, sent), *other_readings(tool, sent, request.cwd)]
+                ruling = judge.rule(request._replace(readings=readings))
                 if ruling.decision == "deny":
                     return {**_said(ruling), "notice": judge.end(ruling, "stopped")}
                 if kind == "call":
