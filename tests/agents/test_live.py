@@ -195,10 +195,17 @@ def test_pi_stops_at_the_spending_cap(tmp_path):
     assert "spending cap" in seen.output
 
 
-def test_codex_caps_its_subagents(tmp_path):
+@pytest.mark.parametrize(
+    ("spawn", "features"),
+    [
+        (("multi_agent_v1.spawn_agent", {"message": "Go."}), ""),
+        (("collaboration.spawn_agent", {"message": "Go.", "task_name": "a"}), "multi_agent_v2 = true"),
+    ],
+)
+def test_codex_caps_its_subagents(tmp_path, spawn, features):
     config = 'format = 1\npacks = ["subagent-cap"]\nmax_agents = 1\n'
-    machine(tmp_path, "codex", {"/etc/claude-code/lastword/policies/policies.toml": config})
-    spawn = "multi_agent_v1.spawn_agent", {"message": "Go."}
+    files = {"/etc/claude-code/lastword/policies/policies.toml": config}
+    machine(tmp_path, "codex", {**files, "/etc/codex/config.toml": f"[features]\n{features}"})
     seen = session(tmp_path, "codex", [spawn, spawn, *shell("codex", "sleep 1")])
     assert [record["verdict"] for record in seen.log if record["tool"] == "Agent"] == ["allow", "deny"]
 

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from authz.agents.codex.forks import ancestors
 from authz.agents.pi.tools import other_readings
 from authz.cli.main import main
 from chain.live.paths import HOME, PROJECT
@@ -44,6 +45,8 @@ POLICIES = {
         ("codex", "Bash", {"command": "cat a | apply_patch"}, "deny"),
         ("codex", "mcp__issue_tracker__close_all", {}, "deny"),
         ("codex", "spawn_agent", {"message": "Go.", "agent_type": "explorer"}, "deny"),
+        ("codex", "collaborationspawn_agent", {"message": "Go.", "agent_type": "explorer"}, "deny"),
+        ("codex", "mcp__team__spawn_agent", {"agent_type": "explorer"}, "allow"),
         ("claude", "Bash", {"command": "apply_patch '*** Delete File: marker'"}, "deny"),
     ],
 )
@@ -78,3 +81,11 @@ def test_the_other_files_that_pi_may_open(tmp_path, path, others):
     assert [
         call.input["file_path"] for call in other_readings("read", {"path": path}, str(tmp_path))
     ] == others
+
+
+def test_a_fork_in_codex_is_traced_to_its_first_session(tmp_path):
+    for day, (id, parent) in enumerate([("a", None), ("b", "a"), ("c", "b")]):
+        (file := tmp_path / f"2027/01/{day}/rollout-0-{id}.jsonl").parent.mkdir(parents=True)
+        file.write_text(json.dumps({"type": "session_meta", "payload": {"id": id, "forked_from_id": parent}}))
+    assert ancestors(str(file)) == ["b", "a"]
+    assert ancestors(None) == ancestors(str(tmp_path / "gone")) == []

@@ -104,11 +104,11 @@ class Codex(Adapter):
             case {"type": "function_call", "name": str(tool), "arguments": str(arguments), **rest}:
                 if (fields := object_in(arguments or "{}")) is None:
                     raise ValueError("a call's arguments are no object")
-                space, command = str(rest.get("namespace")), fields.get("cmd", fields.get("command"))
+                space, command = str(rest.get("namespace") or ""), fields.get("cmd", fields.get("command"))
                 if tool in ("exec_command", "shell_command", "shell"):
                     yield _command(command), str(fields.get("workdir") or ".")
                 elif tool != "write_stdin":
-                    yield call_of(f"{space}__{tool}" if space.startswith("mcp__") else tool, fields), "."
+                    yield call_of(f"{space}{'__' * space.startswith('mcp__')}{tool}", fields), "."
             case {"type": "custom_tool_call", "name": "apply_patch", "input": str(patch)}:
                 yield Call("apply_patch", {"command": patch}), "."
             # The calls that a script in code mode makes are listed only once they have run.

@@ -6,12 +6,15 @@ import json
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import pairwise
 
 from authz.agents.codex.adapter import GO_ON, STOP
+from authz.agents.codex.forks import ancestors
 from authz.agents.codex.subagents import Subagents
 from authz.agents.codex.tools import call_of
 from authz.agents.judge import Judge, Request
 from authz.log.records import object_in
+from authz.session import Session
 from chain.errors import InputError
 from chain.jsontext import lookup
 from chain.trace import Json
@@ -24,6 +27,7 @@ class Hook:
         self._judge, self._process = Judge(config_file, project, "codex"), process
         #: The calls that show secrets, each with its transcript and how far that has been read.
         self._awaited: dict[str, tuple[Request, str, int]] = {}
+        self._parents: dict[str, str | None] = {}
 
     def answer(self, text: bytes) -> tuple[int, str]:
         try:
@@ -33,7 +37,7 @@ class Hook:
 
     def _answer(self, e: Json) -> tuple[int, str]:
         judge = self._judge
-        session = judge.session(str(e["session_id"]))
+        session = self._session(str(e["session_id"]), None if e.get("agent_id") else e.get("transcript_path"))
         agents = Subagents(session, self._process) if judge.policies.judges("spawn") else None
         if (event := e["hook_event_name"]) != "PreToolUse":
             if agents:
@@ -60,6 +64,15 @@ class Hook:
             with suppress(OSError), open(file, "rb") as transcript:
                 self._awaited[request.id] = request, file, transcript.seek(0, 2)
         return GO_ON, ""
+
+    def _session(self, id: str, transcript: str | None) -> Session:
+        """A fork shares its parent's state, even by way of forks that made no call."""
+        if id not in self._parents:
+            self._parents[id] = None
+            for child, parent in reversed([*pairwise([id, *ancestors(transcript)])]):
+                self._parents[child] = parent
+                self._judge.session(child, parent)
+        return self._judge.session(id, self._parents[id])
 
     def _learn_outputs(self) -> None:
         """A second hook, after each call, would double the cost. The transcript has the output by now."""

@@ -15,6 +15,9 @@ _TOOLS = {
 def call_of(tool: str, fields: Json) -> Call:
     """A tool may take plain text."""
     fields = fields if isinstance(fields, Mapping) else {"input": fields}
+    # The hook joins a namespace, which a setting can rename, to the name: `collaborationspawn_agent`.
+    if tool.endswith("spawn_agent") and not tool.startswith("mcp__"):
+        tool = "spawn_agent"
     if tool == "view_image" and isinstance(path := fields.get("path"), str):
         fields = {**fields, "path": path_of(path)}
     return renamed(_TOOLS, tool, fields)
