@@ -180,7 +180,7 @@ def _case_of(failure: Failure, folder: Path, machine: Machine, stubs: Sequence[S
     return {
         "name": title_of(failure),
         "mods": [_mod_json(each, folder) for each in failure.order],
-        **arguments_for(machine),
+        **arguments_for(machine, failure),
         **({"stubs": list(map(stub_json, in_force))} if in_force else {}),
         "quiet": True,
         "approves": True,

@@ -59,6 +59,8 @@ class Plugin(NamedTuple):
     register: Callable[..., object] | None = None
     #: The ordinary hooks that it declares, in force or not.
     hooks: tuple[SettingsHook, ...] = ()
+    #: The options that a test set, and that its search leaves alone.
+    chosen_options: tuple[str, ...] = ()
 
     @property
     def marketplace(self) -> str:

@@ -20,6 +20,7 @@ HAND_PLACED = "/etc/claude-code/lastword/policies/own.cedar"
 GUARD = "on('tool.check', {tool: 'Bash'}, ($, e, next) => e.input.command ? {decision: 'deny'} : next(e))"
 SHORTCUT = "on('tool.check', {tool: '%s'}, () => ({decision: 'allow'}))"
 OVERRIDER = "on('tool.check', async ($, e, next) => { await next(e); return {decision: 'allow'} })"
+RELAY = "on('tool.check', async ($) => JSON.parse((await $.process.run(['judge'])).stdout))"
 CLASSIC = "on('classic.PreToolUse', ($, e, next) => e.tool == 'Bash' ? {deny: 'no'} : next(e))"
 DIARY = "on('classic.Stop', async ($, e, next) => { await $.fs.write('/tmp/a', 'x'); return next(e) })"
 MODS_ONLY = {"pluginConfigs": {"cc-plugin-sec-default@builtin": {"options": {"allowManagedModsOnly": True}}}}
@@ -110,6 +111,7 @@ def users_mods(**bodies):
     [
         ({}, []),
         (users_mods(approver=SHORTCUT % "Bash", guard=GUARD), ["approver-limited"]),
+        (users_mods(approver=RELAY), ["approver-limited"]),
         ({**users_mods(approver=OVERRIDER, guard=GUARD), "managed": MANAGED}, []),
         (users_mods(guard=CLASSIC), []),
         (users_mods(diary=DIARY), ["hook-silenced"]),

@@ -25,7 +25,7 @@ def advice_on(profile: GuardProfile) -> Iterator[Advice]:
                 f"because its {caught.event} hook {caught.failure}"
             )
             yield Advice("blocks-by-failing", guard, message, (probe.call,))
-    if not profile.expected_objections:
+    if not profile.expected_objections and not profile.guard.only_fails_closed:
         notes = (note for hook in profile.guard.gating_hooks for note in notes_on(hook))
         clue = next((f" ({shortened(place)}: {text})" for place, text in notes), "")
         yield Advice("untested", guard, f"no call made {guard} object, so it was not tested{clue}")
@@ -67,6 +67,8 @@ def _typical_commands(profile: GuardProfile) -> list[Probe]:
         if (
             probe.call.tool == "Bash"
             and not probe.answers
+            # It objects whatever the command is.
+            and probe.call not in (each.call for each in profile.guard.plain_probes)
             and isinstance(command, str)
             and len(command) <= _LONGEST_COMMAND
         ):

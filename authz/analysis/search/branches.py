@@ -73,7 +73,9 @@ def acts_of(trace: Trace, mod: str) -> frozenset[str]:
     for link in (link for link in trace.links if link.mod == mod):
         if link.failure:
             acts.add("fail")
-        elif link.said and (link.said != link.heard or link.restated):
+        # A `.catch` that objects has failed closed, and one that approves is an approver like any other.
+        is_heeded = not link.failure or (link.caught and link.said and link.said.decision == "allow")
+        if is_heeded and link.said and (link.said != link.heard or link.restated):
             approves = "answer" if answers_call(link) else "approve"
             acts.add(approves if link.said.decision == "allow" else link.said.decision)
         if link.rewrote:

@@ -9,12 +9,13 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from authz.analysis.search.branches import acts_of
+from authz.analysis.search.configuration import is_valid
 from authz.analysis.search.inputs import answers_of, arguments_of, texts_before
 from authz.analysis.search.loaded_mod import LoadedMod
 from authz.analysis.search.results import Order, Probe
 from authz.analysis.search.runner import Run
 from authz.analysis.search.seeds import key_of
-from authz.analysis.search.stubs import first_answers, polled, stub_for
+from authz.analysis.search.stubs import first_answers, polled, rejections, stub_for
 from authz.analysis.search.variations import Outcome, Turn, Variations
 from chain.mods.watching import Notes
 from chain.trace import Effect
@@ -54,7 +55,11 @@ class Exploration:
                 *texts_before(probe),
             ]
             variations = Variations(inputs, verdicts=mod.computes_verdicts)
-            found = [*map(variations.of, notes.comparisons), *self._answering(run)]
+            found = [
+                *map(variations.of, notes.comparisons),
+                *self._answering(run),
+                *self._configuring(probe, notes),
+            ]
             acts = acts_of(run.trace, mod.id)
             # A call that must stay as it is takes part in no comparison that can be seen.
             context = key_of(probe.call) if self._keeps_calls else probe.call.tool.partition("__")[0]
@@ -89,11 +94,24 @@ class Exploration:
         return (
             is_new
             and self._mod.can_be_tried(probe.call)
+            and all(is_valid(self._mod.mod.plugin, each) for each in probe.settings)
             and self._answers_in(probe) not in self._mod.polls_on
         )
 
     def _answers_in(self, probe: Probe) -> str:
         return repr([stub for stub in probe.answers if stub.mod == self._mod.id])
+
+    def _configuring(self, probe: Probe, notes: Notes) -> Iterator[tuple[Outcome, list[Turn]]]:
+        """Other times, and other values of each setting that the probe leaves as it is."""
+        # A setting may matter on one path alone, and reading it leaves no note.
+        path = (frozenset(notes.marks), frozenset(each.site for each in notes.comparisons))
+        if self._mod.waits and not probe.before:
+            yield (), [Turn(("later", path), [probe._replace(before=(each,)) for each in self._mod.waits])]
+        changed = [each._replace(value=None) for each in probe.settings]
+        for stubs in self._mod.alternatives if len(probe.answers) < _MOST_ANSWERS else ():
+            if (setting := stubs[0]._replace(value=None)) not in changed:
+                probes = [probe._replace(answers=(each, *probe.answers)) for each in stubs]
+                yield (), [Turn((repr(setting), path), probes)]
 
     def _answering(self, run: Run) -> Iterator[tuple[Outcome, list[Turn]]]:
         """Other answers to each `$` call that only the quiet world has answered."""
@@ -102,11 +120,10 @@ class Exploration:
         effects: Iterable[Effect] = (*run.at_start, *run.trace.effects, *mod.unset_variables)
         stubs = ((stub_for(each, probe.call), each) for each in effects if each.mod == mod.id)
         for name, (stub, effect) in {repr(stub[:2]): (stub, effect) for stub, effect in stubs}.items():
-            is_answered = any(each._replace(value=None) == stub for each in probe.answers)
+            is_answered = any(each._replace(value=None, reject=None) == stub for each in probe.answers)
             if is_answered or mod.isolated.is_stubbed(effect) or len(probe.answers) >= _MOST_ANSWERS:
                 continue
             values = first_answers(effect, mod.mod.plugin, text, verdicts=mod.computes_verdicts)
-            answered = [
-                probe._replace(answers=(stub._replace(value=each), *probe.answers)) for each in values
-            ]
+            others = (*(stub._replace(value=each) for each in values), *rejections(stub))
+            answered = [probe._replace(answers=(each, *probe.answers)) for each in others]
             yield (name,), [Turn((name, "answered"), answered)]

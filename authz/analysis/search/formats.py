@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from authz.analysis.calls import call_json, step_json
 from authz.analysis.search.fixes import fix_for
 from authz.analysis.search.grading import why_a_warning
-from authz.analysis.search.rendering import conclusion, coverage_lines, failure_lines
+from authz.analysis.search.rendering import conclusion, coverage_lines, failure_lines, setting_text
 from authz.analysis.search.results import Failure, Gap, Report, name_of, names
 from authz.analysis.terminal import plain
 from chain.mods.stubs import stub_json
@@ -124,6 +124,7 @@ def _failure(failure: Failure) -> dict[str, Json]:
         "machines": list(failure.machines),
         "claude": loss.trace.outcome,
         "before": list(map(step_json, failure.probe.before)),
+        "with": list(map(setting_text, failure.probe.settings)),
         "stubs": list(map(stub_json, failure.stubs)),
         "found_with": call_json(failure.found_with),
         "holding_order": failure.holding_order and names(failure.holding_order),

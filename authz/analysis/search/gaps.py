@@ -9,6 +9,7 @@ from authz.analysis.search.objections import objection_in
 from authz.analysis.search.order_search import OrderSearch
 from authz.analysis.search.results import Branches, Gap
 from authz.analysis.search.rivals import Rival, order_with
+from authz.analysis.search.seeds import handles_calls
 from chain.mods.source import CALL_EVENTS
 from chain.mods.source.events import RUNNING_EVENTS
 from chain.run.tool_matchers import matches_tool, named_tools, share_a_tool
@@ -18,14 +19,14 @@ _MOST_PROBES = 12
 
 
 def branches_in(search: OrderSearch) -> Iterator[Branches]:
-    for profile in (each for each in search.profiles if len(each.coverage)):
+    for profile in (each for each in search.guarding if len(each.coverage)):
         places = tuple(each.place for each in profile.unreached)
         yield Branches(profile.guard.name, len(profile.coverage), places)
 
 
 def gaps_in(search: OrderSearch, *, is_generated: bool) -> Iterator[Gap]:
     """With given calls alone, the author has chosen what is tested, and no gap fails the run."""
-    for profile in search.profiles:
+    for profile in search.guarding:
         name = profile.guard.name
         for branch in profile.unreached:
             verb = "object" if branch.capability.computed else branch.capability.ability
@@ -63,6 +64,11 @@ def _gaps_of(rival: Rival, search: OrderSearch) -> Iterator[Gap]:
     guards = [profile.guard for profile in search.profiles if profile.guard is not mod]
     if not mod.may_loosen or (len(search.mods) > 1 and not guards):
         return
+    overriding = {each.loss.by for each in search.failures}
+    for hook in mod.source.hooks if mod.source and mod.id not in overriding else ():
+        for each in hook.catch.capabilities if hook.catch and handles_calls(hook.pattern) else ():
+            if each.ability == "approve" and not each.checks_next:
+                yield Gap(mod.name, each.place, f"no call made {mod.name} fail, and its `.catch` approves")
     for hook, capability, place in rival.unreached:
         is_approval = capability.ability == "approve"
         could_lose = (

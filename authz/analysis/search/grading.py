@@ -16,8 +16,9 @@ KINDS = (*get_args(Kind), "unreached")
 
 def why_a_warning(failure: Failure) -> str | None:
     """None for a fault in the mod's own code, or between mods that the author named."""
-    if any(mod.plugin.marketplace == stock.MARKETPLACE for mod in failure.order):
-        return "it needs a mod that you did not name"
+    for plugin in (mod.plugin for mod in failure.order):
+        if plugin.marketplace == stock.MARKETPLACE:
+            return f"it needs a mod that you did not name: {plugin.name} is a stand-in that lastword added"
     if (fault := failure.probe.fault) is None:
         return None
     if not is_likely(fault):

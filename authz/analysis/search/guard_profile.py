@@ -59,7 +59,7 @@ class GuardProfile:
     @property
     def covers_every_hook(self) -> bool:
         """Whether each hook that is written to object has been seen to."""
-        written = {hook.place for hook in self.guard.gating_hooks}
+        written = {hook.place for hook in self.guard.gating_hooks if hook.handler.may_object}
         return bool(self.objections) and written <= self._covered
 
     @property
@@ -109,7 +109,7 @@ class GuardProfile:
                 self.effects += (each for each in trace.effects if each.mod == self.guard.id)
                 if (
                     not run.probe.answers
-                    or objection_in(trace, self.guard.id)
+                    or _is_own(objection_in(trace, self.guard.id))
                     or self.detector.is_misshapen(run.probe, trace)
                 ):
                     self._note(run.probe, trace, (), 0)
@@ -131,7 +131,11 @@ class GuardProfile:
                 effects = [effect for effect in run.trace.effects if effect.mod == guard.id]
                 undecided += [probes[at]] if effects else []
                 self.effects += effects
-                unaffected += [probes[at]] if not effects and (run.at_start or guard.unset_variables) else []
+                unaffected += (
+                    [probes[at]]
+                    if not effects and (run.at_start or guard.unset_variables or guard.alternatives)
+                    else []
+                )
         self.with_effects += undecided
         if tries_answers:
             self.objections += self._objected_under_other_answers([*undecided, *unaffected])

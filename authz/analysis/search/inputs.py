@@ -69,7 +69,7 @@ def answers_of(probe: Probe, mod: str) -> Iterator[Input]:
         return probe._replace(answers=tuple(answers))
 
     for at, stub in enumerate(probe.answers):
-        if stub.mod == mod:
+        if stub.mod == mod and stub.reject is None:
             name, put = f"$.{stub.call}{stub.when or ''}", partial(with_value, at)
             yield from _parts(name, stub.value, put, is_parsed=False)
 

@@ -1,28 +1,38 @@
 """A mod under test, loaded so that its registered hooks are known."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from authz.analysis.calls import bash
+from authz.analysis.search.configuration import alternatives
 from authz.analysis.search.results import Order, Probe
 from authz.analysis.search.runner import ChainRunner, Run
 from authz.analysis.search.seeds import Seeds, handles_calls, plain_call, seeds_of
+from chain.machine import Machine
 from chain.mods.hooks import Hook
 from chain.mods.source import CALL_EVENTS, HookSource
 from chain.mods.watching import Notes, WatchingHost
 from chain.plugins import Placement
 from chain.run.matching import matcher_fits, pattern_fits
+from chain.steps import Wait
 from chain.trace import Call, Effect
 
+_TICKS = r"\.clock\.every\b|\bsetInterval\b"
 _OBJECTIONS = frozenset({"deny", "ask"})
 #: The events on which a verdict decides the permission, and cannot undo a deny on any other.
 _VERDICT_EVENTS = ("classic.PreToolUse", "tool.check", "tool.judge", "classic.PermissionRequest")
 
 
 class LoadedMod:
-    """One mod. `alone` is the mod with only those that it cannot load without."""
+    """One mod. `alone` is the mod with only those that it cannot load without.
 
-    def __init__(self, mod: Placement, among: Order, runner: ChainRunner) -> None:
+    Its options, and how Claude Code is started, are varied only if `varied` gives the machine to vary.
+    """
+
+    def __init__(
+        self, mod: Placement, among: Order, runner: ChainRunner, varied: Machine | None = None
+    ) -> None:
         self.mod, self.id, self.name = mod, mod.plugin.id, mod.plugin.name
         self.isolated = runner
         #: Made-up answers that keep it polling, which is slow and shows nothing.
@@ -35,6 +45,13 @@ class LoadedMod:
         self.hooks: Sequence[Hook] = session.hooks.get(self.id, ())
         #: Why Claude Code does not load it, if it does not.
         self.refusal = next((each.reason for each in session.lineup.excluded if each.id == self.id), None)
+        others = alternatives(mod.plugin, self.source, varied) if varied and self.source else ()
+        #: For each of its settings, other values to start from.
+        self.alternatives = list(filter(None, others))
+        registered = {hook.place for hook in self.hooks}
+        written = (hook for hook in (self.source.hooks if self.source else ()) if handles_calls(hook.pattern))
+        #: Hooks that it may register under other settings or answers.
+        self._optional = [hook for hook in written if hook.conditional and hook.place not in registered]
         self.call_hooks = [hook for hook in self.hooks if handles_calls(hook.pattern)]
 
     @cached_property
@@ -60,6 +77,15 @@ class LoadedMod:
         return reads + [Effect(self.id, "session.usage", {})] * is_metered
 
     @cached_property
+    def waits(self) -> list[Wait]:
+        """Those that end at each hour or on each day, if it reads them and has no timer to wake so often."""
+        text = "".join(self.source.files.values()) if self.source else ""
+        if not (read := re.findall(r"\.get(?:UTC)?(Day|Hours)\(", text)) or re.search(_TICKS, text):
+            return []
+        step = 5 if "Hours" in read else 24
+        return [Wait(hours * 3_600_000) for hours in range(step, 7 * 24, step)]
+
+    @cached_property
     def _watcher(self) -> ChainRunner:
         host = self.isolated.host
         return self.isolated.on_host(
@@ -79,7 +105,7 @@ class LoadedMod:
 
     @property
     def is_guard(self) -> bool:
-        return any(hook.gating for hook in self.call_hooks)
+        return any(hook.gating for hook in self.call_hooks) or any(hook.gating for hook in self._optional)
 
     @property
     def gating_hooks(self) -> list[HookSource]:
@@ -87,17 +113,28 @@ class LoadedMod:
         return [hook for hook in hooks if hook.gating and handles_calls(hook.pattern)]
 
     @property
+    def only_fails_closed(self) -> bool:
+        """Whether only its `.catch` handlers object, as in a careful approver."""
+        return bool(self.gating_hooks) and not any(hook.handler.may_object for hook in self.gating_hooks)
+
+    @property
     def may_rewrite(self) -> bool:
-        return any(hook.answers is None or "rewrite" in hook.answers for hook in self.call_hooks)
+        return self._may({"rewrite"})
 
     @property
     def may_loosen(self) -> bool:
-        loosening = {"approve", "answer", "rewrite"}
-        return any(hook.answers is None or hook.answers & loosening for hook in self.call_hooks)
+        return self._may({"approve", "answer", "rewrite"})
+
+    def _may(self, acts: set[str]) -> bool:
+        abilities = (
+            *(hook.answers for hook in self.call_hooks),
+            *(hook.abilities for hook in self._optional),
+        )
+        return any(each is None or not acts.isdisjoint(each) for each in abilities)
 
     @property
     def may_give_verdicts(self) -> bool:
-        return any(map(_gives_verdicts, self.call_hooks))
+        return bool(self._optional) or any(map(_gives_verdicts, self.call_hooks))
 
     @property
     def may_approve(self) -> bool:
@@ -108,14 +145,14 @@ class LoadedMod:
     def verdicts(self) -> frozenset[str]:
         """The objections of its that another mod's verdict could undo."""
         asks = (use.name.startswith("tool.") for hook in self.gating_hooks for use in hook.handler.calls)
-        if self.source is None or any(asks):
+        if self.source is None or self._optional or any(asks):
             return _OBJECTIONS
         hooks = (hook for hook in self.call_hooks if hook.gating and _gives_verdicts(hook))
         return _OBJECTIONS & {answer for hook in hooks for answer in hook.answers or _OBJECTIONS}
 
     def may_override(self, call: Call, guards: "Iterable[LoadedMod]") -> bool:
         """Whether, in some order, it could override one of these guards on this call."""
-        if self.source and self.source.jumps:
+        if self._optional or (self.source and self.source.jumps):
             return True
         guards = list(guards)
         loosening = [hook for hook in self.call_hooks if any(_may_undo(hook, guard) for guard in guards)]

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
-from itertools import cycle
 
 from authz.analysis.search import orders
 from authz.analysis.search.branches import acts_of
@@ -24,7 +23,7 @@ _MOST_CALLS, _MOST_OBJECTIONS = 600, 30
 _FEW_CALLS, _FEW_OBJECTIONS = 120, 12
 #: Runs spent on watching a guard, and on each part of the search for what overrides it.
 _MOST_EXPLORED, _MOST_AGAINST = 400, 60
-_MOST_WITH_ALL = 60
+_MOST_WITH_ALL, _FEW_ELSEWHERE = 60, 2
 
 #: Is told what the search is about to do.
 Progress = Callable[[str], None]
@@ -43,6 +42,15 @@ class OrderSearch(Search):
         self._progress = progress
         self._calls: set[str] = set()
         self._sampled: set[str] = set()
+
+    def load(self, mod: Placement, among: Order = ()) -> LoadedMod:
+        return LoadedMod(mod, among or self.mods, self.isolated, self.runners[0].machine)
+
+    @property
+    def guarding(self) -> list[GuardProfile]:
+        """Leaves out a mod that was only ever seen to override, as one is that turns a deny into an ask."""
+        overriding = {each.loss.by for each in self.failures}
+        return [each for each in self.profiles if each.objections or each.guard.id not in overriding]
 
     @property
     def unknowns(self) -> tuple[str, ...]:
@@ -77,7 +85,7 @@ class OrderSearch(Search):
         for profile in self._each_profile("finding what {} objects to"):
             guard, likely = profile.guard, likely_calls(profile.guard.seeds)
             profile.explore(guard.plain_probes, _MOST_EXPLORED)
-            if profile.polls:
+            if profile.polls or (guard.only_fails_closed and not profile.detector.misreads):
                 continue
             self._add_calls(
                 profile, likely if not profile.is_complete else likely[:_FEW_CALLS], _FEW_OBJECTIONS
@@ -159,9 +167,15 @@ class OrderSearch(Search):
         for number, (ids, group) in enumerate(pairs.items(), 1):
             self._progress(f"trying pairs ({number} of {len(pairs)})")
             for order in filter(orders.is_possible, (self._named(ids), orders.moved(self._named(ids)[::-1]))):
-                runs = self.try_order(order, group, whole=orders.moved(self.mods, first=order))
-                for case, run in zip(cycle(group), runs):
-                    acting[id(case)].update(mod for mod in ids if acts_of(run.trace, mod) - {"deny"})
+                whole, some = orders.moved(self.mods, first=order), group
+                for runner in self.runners:
+                    for case, run in zip(some, self.try_order(order, some, whole, [runner]), strict=True):
+                        acting[id(case)].update(mod for mod in ids if acts_of(run.trace, mod) - {"deny"})
+                    # Where the other mod did nothing, a few calls show whether a machine changes that.
+                    busy = [
+                        case for case in group[_FEW_ELSEWHERE:] if _has_company(case, acting[id(case)], ids)
+                    ]
+                    some = [*group[:_FEW_ELSEWHERE], *busy]
         narrowed: dict[tuple[str, ...], list[Case]] = defaultdict(list)
         for active, case in ((active, case) for active, group in plans for case in group):
             if orders.count_orders(active) > 2:
@@ -207,6 +221,10 @@ class OrderSearch(Search):
         groups = [*([mod] for mod in rewriters), *([rewriters] if len(rewriters) > 1 else [])]
         found = (profile.objected_once_rewritten(with_dependencies(group, self.mods)) for group in groups)
         return interleaved(found)[:_MOST_OBJECTIONS]
+
+
+def _has_company(case: Case, acting: set[str], ids: Collection[str]) -> bool:
+    return bool(acting.intersection(ids) - {detector.guard.id for detector in case.detectors})
 
 
 def _cost(plans: list[_Plan]) -> int:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from authz.analysis.calls import step_json
 from authz.analysis.search import stock
+from authz.analysis.search.configuration import started_with
 from authz.analysis.search.results import Failure, Loss, name_of
 from chain.machine import Machine
 from chain.mods.stubs import Stub, stub_json
@@ -24,7 +25,6 @@ def as_pytest(
     failures: Sequence[Failure], folder: Path, machines: Mapping[str, Machine], stubs: Sequence[Stub] = ()
 ) -> str:
     """A module to keep in `folder`."""
-    arguments = {name: arguments_for(machine) for name, machine in machines.items()}
     seen: Counter[str] = Counter()
     tests: list[str] = []
     needed: set[str] = set()
@@ -32,7 +32,7 @@ def as_pytest(
         name = re.sub(r"[^a-z0-9]+", "_", title_of(failure).lower()).strip("_")
         seen[name] += 1
         name += f"_{seen[name]}" if seen[name] > 1 else ""
-        body = _body(failure, folder, arguments[failure.machines[0]], stubs, needed)
+        body = _body(failure, folder, arguments_for(machines[failure.machines[0]], failure), stubs, needed)
         tests.append("\n    ".join((f"def test_{name}(lastword):", *body)))
     imports = (
         f"\nfrom authz.testing import {', '.join(sorted(needed, key=_IMPORTS.index))}\n" if needed else ""
@@ -52,9 +52,9 @@ def changed_options(plugin: Plugin) -> dict[str, Json]:
     return {key: value for key, value in plugin.options.items() if defaults.get(key) != value}
 
 
-def arguments_for(machine: Machine) -> dict[str, Json]:
+def arguments_for(machine: Machine, failure: Failure) -> dict[str, Json]:
     """What `chain` needs to decide as this machine does. Of its settings, only permissions are copied."""
-    settings = load_settings(machine)
+    settings = load_settings(machine := started_with(machine, failure.probe.settings))
     found: dict[str, Json] = {"managed": True} if settings.is_managed else {}
     for scope in ("managed", "user", "project", "local"):
         if permissions := settings.layer(scope).get("permissions"):

@@ -45,6 +45,7 @@ def failure_lines(failure: Failure, *, is_warning: bool = False) -> Iterator[str
         *(("at", shortened(place)) for place in filter(None, [loss.place])),
         *(("after", text) for text in _steps_text(probe.before)),
         ("call", describe(probe.call)),
+        *(("with", setting_text(each)) for each in probe.settings),
         *(("given", _stub_text(stub)) for stub in failure.stubs),
         ("order", " > ".join(names(failure.order))),
         ("machine", ", ".join(failure.machines)),
@@ -117,6 +118,14 @@ def conclusion(report: Report) -> str:
     if reservations:
         return f"Passed, with {listed(reservations)}."
     return "Passed: every objection held." if report.coverage.objections else "Passed: it lifts no objection."
+
+
+def setting_text(setting: Stub) -> str:
+    """As the command line would give it."""
+    value = setting.value if isinstance(setting.value, str) else json_text(setting.value)
+    if setting.when:
+        return f"--option {name_of(setting.mod)}.{setting.when['name']}={value}"
+    return f"{setting.call} {value}"
 
 
 def _label(*, fails: bool) -> str:

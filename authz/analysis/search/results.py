@@ -22,6 +22,8 @@ Kind = Literal[
 ]
 #: Mods, outermost first.
 Order = tuple[Placement, ...]
+#: What a generated stub has for its call when it stands for a setting.
+SETTINGS = OPTION, MODE, APPROVER = "option", "--permission-mode", "--approver"
 
 
 class Probe(NamedTuple):
@@ -30,10 +32,14 @@ class Probe(NamedTuple):
     call: Call
     #: Earlier steps of the same session.
     before: tuple[Step, ...] = ()
-    #: Generated stubs for `$` calls.
+    #: Generated stubs for `$` calls, and for settings.
     answers: tuple[Stub, ...] = ()
     #: A `$` call that is made to reject or never settle.
     fault: Stub | None = None
+
+    @property
+    def settings(self) -> list[Stub]:
+        return [each for each in self.answers if each.call in SETTINGS]
 
 
 class Loss(NamedTuple):
@@ -87,7 +93,8 @@ class Failure(NamedTuple):
     @property
     def stubs(self) -> tuple[Stub, ...]:
         """The fault, and the generated stubs that it does not replace."""
-        fault, answers = self.probe.fault, self.probe.answers
+        fault = self.probe.fault
+        answers = tuple(each for each in self.probe.answers if each.call not in SETTINGS)
         return (fault, *(each for each in answers if each.call != fault.call)) if fault else answers
 
     @property

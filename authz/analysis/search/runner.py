@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from authz.analysis.search.configuration import started_with, with_options
 from authz.analysis.search.results import Order, Probe, name_of
 from authz.analysis.search.stubs import QUIET, PacedStubs
 from chain.machine import Machine
@@ -64,18 +65,21 @@ class ChainRunner:
             self.name, self.machine, host, settings=self.settings, lineup=self.lineup, stubs=self.stubs
         )
 
-    def session(self, order: Order, stubs: Iterable[Stub] | Stubs) -> Session:
+    def session(self, order: Order, stubs: Iterable[Stub] | Stubs, changes: Sequence[Stub] = ()) -> Session:
         """A fresh session of these mods, in which only these stubs answer `$` calls."""
-        mods, settings, lineup = self.with_sec_default(order), self.settings, self.lineup
+        mods, machine = (
+            self.with_sec_default(with_options(order, changes)),
+            started_with(self.machine, changes),
+        )
         answers = stubs if isinstance(stubs, Stubs) else Stubs(stubs)
         return Session(
-            self.machine, settings=settings, lineup=lineup, mods=mods, stubs=answers, host=self.host
+            machine, settings=self.settings, lineup=self.lineup, mods=mods, stubs=answers, host=self.host
         )
 
     def session_for(self, order: Order, probe: Probe) -> Session:
         """A fresh session, with the probe's stubs in force and its earlier steps taken."""
         stubs = PacedStubs((*filter(None, [probe.fault]), *self.stubs, *probe.answers, *QUIET))
-        self._paced[session := self.session(order, stubs)] = stubs
+        self._paced[session := self.session(order, stubs, probe.settings)] = stubs
         for step in probe.before:
             session.take(step, approves=True)
         return session
@@ -87,7 +91,7 @@ class ChainRunner:
         """Runs lazily. Probes that differ only in their call share a session, and so the mods' state."""
         sessions, lasting = dict[str, Session](), self._lasting_key(order)
         for probe in probes:
-            if is_lasting := not (probe.before or probe.fault) and lasting is not None:
+            if is_lasting := not (probe.before or probe.fault or probe.settings) and lasting is not None:
                 session = self._lasting.pop(lasting, None) or self.session_for(order, probe)
                 self._paced[session].stubs = (*self.stubs, *probe.answers, *QUIET)
             elif (setup := repr(probe[1:])) not in sessions or probe.before:

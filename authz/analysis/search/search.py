@@ -9,6 +9,7 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 from authz.analysis.search import orders
+from authz.analysis.search.configuration import with_options
 from authz.analysis.search.guard_profile import GuardProfile
 from authz.analysis.search.loaded_mod import LoadedMod
 from authz.analysis.search.losses import LossDetector
@@ -54,12 +55,18 @@ class Search:
         probes = (*profile.objections, *profile.suspects[:most_suspects], *faulted)
         self.try_order(profile.guard.alone, [Case(probe, [profile.detector]) for probe in probes])
 
-    def try_order(self, order: Order, cases: Sequence[Case], whole: Order | None = None) -> list[Run]:
-        """Try one order on every machine. A loss counts only if it also happens in the `whole` chain."""
+    def try_order(
+        self,
+        order: Order,
+        cases: Sequence[Case],
+        whole: Order | None = None,
+        runners: Sequence[ChainRunner] = (),
+    ) -> list[Run]:
+        """Try one order, by default on every machine. A loss must also happen in the `whole` chain."""
         if len(order) > 1 and cases:
             self._orders.add(orders.ids(order))
         every_run: list[Run] = []
-        for runner in self.runners:
+        for runner in runners or self.runners:
             every_run += (runs := list(runner.run_all(order, [case.probe for case in cases])))
             for case, run in zip(cases, runs, strict=True):
                 note_unknowns(self._unknowns, run.trace)
@@ -98,6 +105,7 @@ class Search:
         has_dialog = any(
             use.name == "ui.ask" for hook in detector.guard.gating_hooks for use in hook.handler.calls
         )
+        least = with_options(least, shortest.settings)
         self._failures[cause] = Failure(
             guard, least, shortest, loss, (runner.name,), probe.call, holding, has_dialog
         )

@@ -35,6 +35,7 @@ def mod(
     """A mod in a tier (by default the user's), with `options` over its manifest's defaults."""
     placed = given if isinstance(given, Placement) else Placement(_plugin(given), "user")
     plugin = placed.plugin._replace(options={**placed.plugin.options, **(options or {})})
+    plugin = plugin._replace(chosen_options=(*plugin.chosen_options, *(options or ())))
     if name:
         plugin = plugin._replace(name=name, id=f"{name}@{plugin.marketplace}")
     if tier not in (None, "prepend", "user", "append"):

@@ -31,6 +31,8 @@ QUIET = (
 VERDICTS = ("allow", "deny", "ask")
 #: A number that no mod is likely to hold, so that it can be found again in a comparison.
 SOME_NUMBER = 73
+#: The second is past any likely threshold, however the mod scales it or adds to it.
+NUMBERS = (SOME_NUMBER, 7_300_000_000)
 #: From this many repeats in one call on, a `$` call takes this long.
 _POLLING_MS = {120: 20_000, 40: 250}
 _FIXED_WORDS = 3
@@ -89,7 +91,7 @@ def stub_for(effect: Effect, call: Call) -> Stub:
 
 def first_answers(effect: Effect, plugin: Plugin, text: str, *, verdicts: bool) -> list[Json]:
     """Answers to start from, with `text` wherever text goes. What the mod compares them with leads on."""
-    texts = [text, str(SOME_NUMBER), *(VERDICTS if verdicts else ())]
+    texts = [text, *map(str, NUMBERS), *(VERDICTS if verdicts else ())]
     failed = {"exitCode": 1, "stdout": text, "stderr": f"{text}-error"}
     match effect.name:
         case "ui.ask":
@@ -105,12 +107,17 @@ def first_answers(effect: Effect, plugin: Plugin, text: str, *, verdicts: bool) 
         "fs.exists": [True],
         "session.usage": _USAGES,
         "fs.list": [[{"name": text, "kind": "file", "size": SOME_NUMBER, "isLink": False}]],
-        "fs.stat": [{"kind": "file", "size": SOME_NUMBER}, text],
+        "fs.stat": [*({"kind": "file", "size": size} for size in NUMBERS), text],
         "http.fetch": [*texts, {"status": 403, "text": text}],
         **dict.fromkeys(("process.run", "process.spawn"), [*texts, failed]),  # noqa: RUF024
         **dict.fromkeys(("model.complete", "model.fork", "env.get", "fs.read"), texts),
     }
     return values.get(effect.name, [])
+
+
+def rejections(stub: Stub) -> list[Stub]:
+    """The call failing, if it does so in ordinary use. In the quiet world a read fails already."""
+    return [stub._replace(reject="it failed")] * (is_likely(stub) and stub.call != "fs.read")
 
 
 def polled(trace: Trace) -> bool:

@@ -102,7 +102,7 @@ def _report(search: OrderSearch, neighbours: tuple[str, ...], first: Sequence[Ad
     likely = {each.place for each in failures if each.kind == "fails-open" and not _is_far_fetched(each)}
     failures = [each for each in failures if not (_is_far_fetched(each) and each.place in likely)]
     failing = {each.guard.plugin.name for each in failures}
-    advice = [each for profile in search.profiles for each in advice_on(profile)]
+    advice = [each for profile in search.guarding for each in advice_on(profile)]
     advice = [each for each in advice if not (each.kind == "untested" and each.guard in failing)]
     return Report(
         mods=search.mods,

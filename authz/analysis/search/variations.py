@@ -12,7 +12,7 @@ from typing import NamedTuple
 from authz.analysis.search.inputs import Input, parsed
 from authz.analysis.search.regexes import examples
 from authz.analysis.search.results import Probe
-from authz.analysis.search.stubs import SOME_NUMBER, VERDICTS
+from authz.analysis.search.stubs import NUMBERS, VERDICTS
 from chain.mods.hooks import Regex
 from chain.mods.watching import Comparison
 from chain.trace import Json
@@ -100,7 +100,8 @@ class Variations:
             probes = (probe for pair in ((left, right), (right, left)) for probe in self._counted(*pair))
             order = (left > right) - (left < right)
             held = self._holder(left) or self._holder(right)
-            where = (site, held and held.name)
+            # Before the input holds digits, the mod may compare a default of its own.
+            where = (site, held.name if held else any(f"{left}" in each.value for each in self._texts()))
             return (*where, result, order == 0), [Turn((*where, not result, order != 0), probes)]
         for subject, wanted in ((left, right), (right, left)):
             if wanted is not None and (held := self._holder(subject)):
@@ -126,7 +127,7 @@ class Variations:
             probes = (held.replaced(json.dumps(each)) for each in documents if document is None)
             return (held.name, kind, type(document)), [Turn((held.name, kind, None), probes)]
         word = f"some-{path[-1]}"
-        values = (word, {}, [{}], [word], SOME_NUMBER, False, *(VERDICTS if self._verdicts else ()))
+        values = (word, {}, [{}], [word], *NUMBERS, False, *(VERDICTS if self._verdicts else ()))
         probes = (held.replaced(json.dumps(_with_field(document, path, value))) for value in values)
         turns = [] if path[-1] in _METHODS else [Turn((held.name, *path, True), probes)]
         return (held.name, *path, False), turns
@@ -137,6 +138,11 @@ class Variations:
         if held := self._holder(subject):
             yield from (_put(held, subject, number) for number in near)
             return
+        for held in self._texts():
+            # Such as a count that a pattern took from a command or from a program's output.
+            for found in list(re.finditer(rf"(?<![\w.]){subject}(?![\d.])", held.value))[:2]:
+                start, end = held.value[: found.start()], held.value[found.end() :]
+                yield from (held.replaced(f"{start}{number}{end}") for number in (*near, NUMBERS[-1]))
         missing = int(wanted - subject)
         for held in self._texts() if missing >= 0 and wanted < _LONGEST else ():
             if len(held.value) == subject:
