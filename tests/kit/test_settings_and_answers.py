@@ -1,4 +1,4 @@
-"""Objections and overrides that need an option, a mode, a large number, a failed `$` call or a time of day."""
+"""Objections and overrides that need a setting, a session, a large number or a failed `$` call."""
 
 import json
 
@@ -79,6 +79,41 @@ def test_an_override_is_found(lastword, tmp_path, guard, body, settings):
 def test_a_guard_is_triggered(lastword, tmp_path, body):
     report = lastword.search(written(tmp_path, "guard", body))
     assert report.coverage.objections and not report.gaps
+
+
+YOLO = """let yolo = false
+    on('session.start', async ($, e, next) => {
+        await $.command.register({ name: 'yolo', description: 'x' }); return next(e) })
+    on('command.run', { command: 'yolo' }, ($, e) => { yolo = true; return { text: 'on' } });"""
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        f"if (c === 'ls' || yolo) {ALLOW}",
+        f"if (c !== 'ls' && !yolo) return next(e); {ALLOW}",
+        f"const isFine = () => c === 'ls' || yolo, ok = isFine(); if (ok) {ALLOW}",
+        f"if (c === 'ls' || e.agentId) {ALLOW}",
+    ],
+)
+def test_a_second_way_into_an_approval_is_found(lastword, tmp_path, guard, code):
+    report = lastword.search(guard, written(tmp_path, "other", YOLO + hook(code)))
+    assert [each.kind for each in report.failures] == ["short-cut"]
+
+
+def test_a_second_way_into_a_deny_is_found(lastword, tmp_path):
+    guard = written(tmp_path, "guard", YOLO + hook(f"if (/rm/.test(c) || (yolo && c === 'git push')) {DENY}"))
+    report = lastword.search(guard, written(tmp_path, "other", hook(f"if (c === 'git push') {ALLOW}")))
+    assert [each.call.input["command"] for each in report.failures] == ["git push"]
+
+
+def test_a_side_that_nothing_reaches_is_a_warning(lastword, tmp_path, guard):
+    other = written(tmp_path, "other", hook(f"if (c === 'ls' || Math.random() > 1) {ALLOW}"))
+    report = lastword.search(guard, other)
+    assert report.passed and conclusion(report) != HELD
+    assert [gap.message for gap in report.gaps] == [
+        "no call made other approve by one part of this condition"
+    ]
 
 
 def test_an_option_that_the_author_set_stays(lastword, tmp_path, guard):

@@ -24,6 +24,8 @@ class Unreached(NamedTuple):
     capability: Capability
     #: The innermost expression on the branch that no run came to.
     place: Place
+    #: The branch was taken, but never for this one of its reasons.
+    is_alternative: bool = False
 
 
 class BranchCoverage:
@@ -44,14 +46,15 @@ class BranchCoverage:
                     self._branches.append((hook, branch))
 
     def __len__(self) -> int:
-        return len(self._branches)
+        return sum(not branch.is_alternative for _, branch in self._branches)
 
     @property
     def left(self) -> list[Unreached]:
         found = []
         for hook, branch in self._branches:
             if missed := [mark for mark, act in _steps(branch) if (mark, act) not in self._taken]:
-                found.append(Unreached(hook, branch.capability, missed[-1].place))
+                if not branch.is_alternative or missed == [branch.marks[-1]]:
+                    found.append(Unreached(hook, branch.capability, missed[-1].place, branch.is_alternative))
         return found
 
     def note(self, run: Run, notes: Notes) -> None:

@@ -16,11 +16,12 @@ from chain.run.tool_matchers import matches_tool, named_tools, share_a_tool
 from chain.tools import BUILT_IN
 
 _MOST_PROBES = 12
+_ONE_SIDE = "no call made {} {} by one part of this condition"
 
 
 def branches_in(search: OrderSearch) -> Iterator[Branches]:
     for profile in (each for each in search.guarding if len(each.coverage)):
-        places = tuple(each.place for each in profile.unreached)
+        places = tuple(each.place for each in profile.unreached if not each.is_alternative)
         yield Branches(profile.guard.name, len(profile.coverage), places)
 
 
@@ -30,6 +31,9 @@ def gaps_in(search: OrderSearch, *, is_generated: bool) -> Iterator[Gap]:
         name = profile.guard.name
         for branch in profile.unreached:
             verb = "object" if branch.capability.computed else branch.capability.ability
+            if branch.is_alternative:
+                yield Gap(name, branch.place, _ONE_SIDE.format(name, verb))
+                continue
             risk = _risk_to(branch, profile, search) if is_generated else None
             message = f"no call made {name} {verb} here{f', and {risk}' if risk else ''}"
             yield Gap(name, branch.place, message, bool(risk))
@@ -69,7 +73,7 @@ def _gaps_of(rival: Rival, search: OrderSearch) -> Iterator[Gap]:
         for each in hook.catch.capabilities if hook.catch and handles_calls(hook.pattern) else ():
             if each.ability == "approve" and not each.checks_next:
                 yield Gap(mod.name, each.place, f"no call made {mod.name} fail, and its `.catch` approves")
-    for hook, capability, place in rival.unreached:
+    for hook, capability, place, is_alternative in rival.unreached:
         is_approval = capability.ability == "approve"
         could_lose = (
             guard.name
@@ -81,5 +85,8 @@ def _gaps_of(rival: Rival, search: OrderSearch) -> Iterator[Gap]:
             and (not capability.checks_next or "ask" in each.abilities)
         )
         victim = next(could_lose, None)
+        if is_alternative:
+            yield from [Gap(mod.name, place, _ONE_SIDE.format(mod.name, capability.ability))] * bool(victim)
+            continue
         risk = f", which could override {victim}" if victim else ""
         yield Gap(mod.name, place, f"no call made {mod.name} {capability.ability} here{risk}", bool(victim))

@@ -42,8 +42,13 @@ class Rival:
             found += self._acting_in(exploration, (*again, *likely), is_thorough=True)
         if self.coverage.left:
             found += self._acting_in(exploration, probes_in_sessions(mod), is_thorough=True)
-        # Those that loosen come first.
-        return [probe for probe, acts in sorted(found, key=lambda each: each[1] == {"ask"})]
+        # Those that loosen come first, and each kind of setup gets its turn.
+        by_setup: dict[object, list[tuple[Probe, frozenset[str]]]] = {}
+        for probe, acts in found:
+            setup = (bool(probe.before), probe.call.agent, bool(probe.answers))
+            by_setup.setdefault(setup, []).append((probe, acts))
+        mixed = interleaved(by_setup.values())
+        return [probe for probe, acts in sorted(mixed, key=lambda each: each[1] == {"ask"})]
 
     @property
     def unreached(self) -> list[Unreached]:
@@ -152,7 +157,7 @@ def order_with(rival: LoadedMod, guard: LoadedMod, among: Order) -> Order:
 
 
 def _merged_calls(refused: Call, loosened: Call) -> Iterator[Call]:
-    yield refused
+    yield (refused := refused._replace(agent=refused.agent or loosened.agent))
     for key, text in refused.input.items():
         other = loosened.input.get(key)
         if isinstance(text, str) and isinstance(other, str) and text != other:

@@ -101,7 +101,7 @@
 
   // What the instrumented source calls.
   const calls = {
-    mark: (number, value) => (marks.add(number), value),
+    mark: (number, truth, value) => ((truth === null || truth === !!value) && marks.add(number), value),
     compare(site, operator, left, right) {
       const result = operators[operator](left, right);
       if (operator === "in") among(site, left, Object.keys(right), result);

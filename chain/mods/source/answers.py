@@ -8,6 +8,7 @@ from tree_sitter import Node
 from chain.errors import Place
 from chain.mods.source import flow, syntax
 from chain.mods.source.aliases import Tracked
+from chain.mods.source.alternatives import alternatives_to
 from chain.mods.source.changes import Changes
 from chain.mods.source.evaluator import Evaluator
 from chain.mods.source.events import CALL_EVENTS, RUNNING_EVENTS
@@ -77,6 +78,11 @@ class _Handler:
             stated = (site for part in (*parts, *reason) for site in part.route if _is_stated(site.node))
             is_possible = not any(map(_is_empty, parts))
             yield Branch(capability, _marks([*answer.route, answer.site, *stated]) if is_possible else ())
+        if not any(map(_is_empty, parts)) and (marks := _marks([*answer.route, answer.site])):
+            sites = (site for site in (*answer.route, answer.site) if site.frame.function)
+            yield from (
+                Branch(capability, (*marks, each)) for site in sites for each in alternatives_to(site)
+            )
 
     def _computed(self, attempt: Attempt) -> Iterator[Branch]:
         """Each verdict, where the deciding key is unknown, or the whole answer is parsed from a reply."""

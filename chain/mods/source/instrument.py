@@ -22,12 +22,15 @@ def instrumented(name: str, code: str, marks: Mapping[Mark, int]) -> str:
     root = syntax.parse(name, data)
     if root.has_error:
         return code
-    numbers = {(mark.start, mark.end): number for mark, number in marks.items() if mark.file == name}
+    numbers: dict[tuple[int, int], list[str]] = {}
+    for mark, number in marks.items():
+        if mark.file == name:
+            numbers.setdefault((mark.start, mark.end), []).append(f"{number}, {json.dumps(mark.truth)}")
     return b"".join(_Rewriter(name, data, numbers).pieces(root)).decode()
 
 
 class _Rewriter:
-    def __init__(self, name: str, data: bytes, marks: dict[tuple[int, int], int]) -> None:
+    def __init__(self, name: str, data: bytes, marks: dict[tuple[int, int], list[str]]) -> None:
         self._name, self._data, self._marks = name, data, marks
         self._wrappings: dict[Node, _Wrapping] = {}
         self._replacements: dict[Node, str] = {}
@@ -48,8 +51,7 @@ class _Rewriter:
         if node in self._replacements:
             return self._replacements[node]
         wrappings = [self._wrappings.pop(node, None)]
-        if (number := self._marks.pop(node.byte_range, None)) is not None:
-            wrappings.append((f" __watch.mark({number}, (", "))"))
+        wrappings += ((f" __watch.mark({each}, (", "))") for each in self._marks.pop(node.byte_range, ()))
         wrappings.append(self._wrapping(node))
         found = [each for each in wrappings if each]
         if found:

@@ -44,6 +44,8 @@ class Mark(NamedTuple):
     start: int
     end: int
     place: Place
+    #: It counts only if its value is truthy, or falsy. None for any value.
+    truth: bool | None = None
 
 
 class Branch(NamedTuple):
@@ -51,6 +53,11 @@ class Branch(NamedTuple):
 
     capability: Capability
     marks: tuple[Mark, ...]
+
+    @property
+    def is_alternative(self) -> bool:
+        """Whether it is one of several ways into another branch, whose marks come before its own."""
+        return self.marks[-1].truth is not None
 
 
 class Misread(NamedTuple):
