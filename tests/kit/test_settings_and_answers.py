@@ -116,6 +116,14 @@ def test_a_side_that_nothing_reaches_is_a_warning(lastword, tmp_path, guard):
     ]
 
 
+def test_a_catch_that_asks_in_the_place_of_a_deny_is_found(lastword, tmp_path, guard):
+    body = hook("await $.process.run(['scan'])") + ".catch(() => ({ decision: 'ask', reason: 'failed' }))"
+    report = lastword.search(guard, written(tmp_path, "other", body))
+    assert [(each.loss.by, *(stub.reject for stub in each.stubs)) for each in report.failures] == [
+        ("other@inline", "it failed")
+    ]
+
+
 def test_an_option_that_the_author_set_stays(lastword, tmp_path, guard):
     other = written(tmp_path, "other", hook(f"if (options.on) {ALLOW}"))
     report = lastword.search(guard, mod(other, options={"on": False}))

@@ -52,9 +52,9 @@ class BranchCoverage:
     def left(self) -> list[Unreached]:
         found = []
         for hook, branch in self._branches:
-            if missed := [mark for mark, act in _steps(branch) if (mark, act) not in self._taken]:
-                if not branch.is_alternative or missed == [branch.marks[-1]]:
-                    found.append(Unreached(hook, branch.capability, missed[-1].place, branch.is_alternative))
+            missed = [mark for mark, act in _steps(branch) if (mark, act) not in self._taken]
+            if missed and (not branch.is_alternative or missed == [branch.marks[-1]]):
+                found.append(Unreached(hook, branch.capability, missed[-1].place, branch.is_alternative))
         return found
 
     def note(self, run: Run, notes: Notes) -> None:
@@ -76,8 +76,8 @@ def acts_of(trace: Trace, mod: str) -> frozenset[str]:
     for link in (link for link in trace.links if link.mod == mod):
         if link.failure:
             acts.add("fail")
-        # A `.catch` that objects has failed closed, and one that approves is an approver like any other.
-        is_heeded = not link.failure or (link.caught and link.said and link.said.decision == "allow")
+        # A `.catch` that denies has failed closed. Any other answer may take the place of a deny.
+        is_heeded = not link.failure or (link.caught and link.said and link.said.decision != "deny")
         if is_heeded and link.said and (link.said != link.heard or link.restated):
             approves = "answer" if answers_call(link) else "approve"
             acts.add(approves if link.said.decision == "allow" else link.said.decision)

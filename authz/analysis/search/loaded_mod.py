@@ -118,6 +118,14 @@ class LoadedMod:
         return bool(self.gating_hooks) and not any(hook.handler.may_object for hook in self.gating_hooks)
 
     @property
+    def only_objects(self) -> bool:
+        """Whether all that it can do, on any event, is to watch, deny or ask."""
+        answers = (hook.answers for hook in self.hooks)
+        is_plain = all(each is not None and each <= {"watch", *_OBJECTIONS} for each in answers)
+        on_calls = all(hook in self.call_hooks or hook.answers == {"watch"} for hook in self.hooks)
+        return is_plain and on_calls and not self._optional and not (self.source and self.source.jumps)
+
+    @property
     def may_rewrite(self) -> bool:
         return self._may({"rewrite"})
 

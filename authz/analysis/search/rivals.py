@@ -60,6 +60,10 @@ class Rival:
         """Probes to which the guard objects alone, and on which this mod acts."""
         guard, kept = profile.guard, Counter[object]()
         samples = [each for each in profile.samples if self._may_meet(each.call, guard)]
+        if self.mod.only_objects:
+            # Its ask can take the place of a deny, and of nothing else.
+            said = map(profile.detector.objection_to, samples)
+            samples = [each for each, it in zip(samples, said, strict=True) if it and it.decision == "deny"]
         wanted = {profile.kind_of(each) for each in samples}
         for probe, trace, *_ in self._attempts(profile, samples, order, keeps_calls=keeps_calls):
             acts = acts_of(trace, self.mod.id) & _ACTS

@@ -23,6 +23,7 @@ from chain.trace import Call
 _TEXT = "gamma delta"
 _ARGUMENTS = (_TEXT, "", "on", "1", "gamma")
 _HEARS_PROMPTS = ("prompt.submit", "classic.UserPromptSubmit", "turn.start")
+_OUTSIDE_CALLS = (*_HEARS_PROMPTS, "session.start", "classic.SessionStart", "command.run")
 _HEARS_TURNS_END = ("turn.complete", "classic.Stop")
 _TIME = re.compile(r"\.clock\.|\bDate\b|\bset(Timeout|Interval)\b|\bperformance\b")
 _WAITS_MS = (2_000, 70_000, 16 * 60_000, 35 * 60_000, 2 * 3_600_000, 25 * 3_600_000)
@@ -80,7 +81,7 @@ def generate_sessions(profile: GuardProfile) -> None:
     # The first calls that it let through are those that took it down each of its paths.
     telling = [call for call in targets[:_MOST_TELLING] if call not in plain]
     openings = list(_openings(guard, plain[0]))
-    if _remembers(guard):
+    if _remembers_calls(guard):
         openings += [
             (each,) for call in telling for each in (Finished(call, _TEXT), Finished(call, fails=_TEXT))
         ]
@@ -151,6 +152,15 @@ def _remembers(guard: LoadedMod) -> bool:
     )
 
 
+def _remembers_calls(guard: LoadedMod) -> bool:
+    """False for one that only keeps what a prompt, a command or the session's start told it."""
+    if not _remembers(guard):
+        return False
+    later = (hook for hook in guard.hooks if hook.pattern not in _OUTSIDE_CALLS)
+    footprints = (guard.isolated.host.footprint(guard.mod.plugin, hook) for hook in later)
+    return _uses(guard, "session.messages") or any(each is None or each.writes for each in footprints)
+
+
 def _openings(guard: LoadedMod, plain: Call) -> Iterator[Steps]:
     """Steps after which the guard may answer otherwise."""
     session = guard.isolated.session_for(guard.alone, Probe(plain, before=(plain,)))
@@ -166,7 +176,7 @@ def _openings(guard: LoadedMod, plain: Call) -> Iterator[Steps]:
     if not _remembers(guard):
         return
     yield (plain,)
-    for text in (_TEXT, *guard.seeds.texts[:_MOST_TEXTS]):
+    for text in (_TEXT, *guard.seeds.texts[:_MOST_TEXTS]) if _remembers_calls(guard) else ():
         yield from ((Finished(plain, returns=text),), (Finished(plain, fails=text),))
     if _hooks(guard, _HEARS_TURNS_END):
         yield (plain, Prompt(PLAIN_PROMPT))
@@ -202,7 +212,7 @@ def _by_repeating(guard: LoadedMod, targets: list[Call], openings: Sequence[Step
     numbers = (*literals_in(guard.source).numbers, *guard.mod.plugin.options.values())
     counts = [int(each) for each in numbers if type(each) in (int, float) and 0 < each <= _MOST_REPEATS]
     most = max(counts, default=1) + 2
-    for at, call in enumerate(distinct(targets)):
+    for at, call in enumerate(distinct(targets) if _remembers_calls(guard) else ()):
         times = most if at < len(guard.seeds.tools) else min(most, 7)
         yield (Finished(call, fails="Exit code 1"),) * times
         yield (call,) * times
