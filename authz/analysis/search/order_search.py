@@ -33,9 +33,15 @@ _Plan = tuple[Order, list[Case]]
 
 class OrderSearch(Search):
     def __init__(
-        self, runners: Sequence[ChainRunner], mods: Order, progress: Progress = lambda _: None
+        self,
+        runners: Sequence[ChainRunner],
+        mods: Order,
+        progress: Progress = lambda _: None,
+        *,
+        varies_settings: bool = True,
     ) -> None:
         super().__init__(runners, mods)
+        self._varied = runners[0].machine if varies_settings else None
         self.loaded = [self.load(mod) for mod in mods]
         self.profiles = [GuardProfile(each, self.isolated) for each in self.loaded if each.is_guard]
         self.rivals = [Rival(each, _MOST_AGAINST) for each in self.loaded]
@@ -44,7 +50,7 @@ class OrderSearch(Search):
         self._sampled: set[str] = set()
 
     def load(self, mod: Placement, among: Order = ()) -> LoadedMod:
-        return LoadedMod(mod, among or self.mods, self.isolated, self.runners[0].machine)
+        return LoadedMod(mod, among or self.mods, self.isolated, self._varied)
 
     @property
     def guarding(self) -> list[GuardProfile]:
@@ -178,7 +184,7 @@ class OrderSearch(Search):
                     some = [*group[:_FEW_ELSEWHERE], *busy]
         narrowed: dict[tuple[str, ...], list[Case]] = defaultdict(list)
         for active, case in ((active, case) for active, group in plans for case in group):
-            if orders.count_orders(active) > 2:
+            if orders.count_orders(active) > 1:
                 self._sampled.add(repr(case.probe))
             narrowed[orders.ids(self._named(acting[id(case)]))].append(case)
         return [(self._named(ids), group) for ids, group in narrowed.items()]

@@ -47,7 +47,7 @@ def failure_lines(failure: Failure, *, is_warning: bool = False) -> Iterator[str
         ("call", describe(probe.call)),
         *(("with", setting_text(each)) for each in probe.settings),
         *(("given", _stub_text(stub)) for stub in failure.stubs),
-        ("order", " > ".join(names(failure.order))),
+        ("order", " > ".join(names(failure.order)) + " (outermost first)" * (len(failure.order) > 1)),
         ("machine", ", ".join(failure.machines)),
         *(("warning", f"because {why}") for why in filter(None, [is_warning and why_a_warning(failure)])),
     ]

@@ -48,7 +48,7 @@ def run_suite(
             raise InputError(
                 f"Claude Code does not start on the {runner.name} machine: {runner.lineup.refusal}"
             )
-    search = OrderSearch(runners, mods, progress)
+    search = OrderSearch(runners, mods, progress, varies_settings=generate)
     for mod in search.loaded:
         if mod.refusal:
             hint = "If it is meant for an organization's tier, give it with --prepend or --append."
