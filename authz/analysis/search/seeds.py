@@ -112,7 +112,7 @@ def calls_with(tool: str, text: str, seeds: Seeds) -> list[Call]:
         "NotebookEdit": [{"notebook_path": text, "new_source": text}],
         "WebFetch": [{"url": url.replace(" ", "%20"), "prompt": "Summarize it"}],
         "WebSearch": [{"query": text}],
-        "Grep": [{"pattern": text}, {"pattern": "todo", "path": text}],
+        "Grep": [{"pattern": text}, {"pattern": "todo", "path": text}, {"pattern": "todo", "glob": text}],
         "Glob": [{"pattern": text}, {"pattern": "*", "path": text}],
         "Skill": [{"skill": text}],
         "Agent": [task | {"prompt": text}, task | {"subagent_type": text}],

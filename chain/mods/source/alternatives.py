@@ -10,8 +10,8 @@ from chain.mods.source.summary import Mark
 from chain.mods.source.values import Site
 
 _DEEPEST = 3
-#: A test of a value's type, which no well-formed call turns.
-_DEFENSIVE = re.compile(r"\btypeof\b|\b(null|undefined)\b|Array\.isArray")
+#: No well-formed call turns a test of a value's type, and most machines offer no PowerShell.
+_DEFENSIVE = re.compile(r"\btypeof\b|\b(null|undefined)\b|Array\.isArray|PowerShell")
 _HANDS_ON = re.compile(r"return\s+((await\s+)?next\(\w+\)|\w+)[\s;}]*$")
 
 
