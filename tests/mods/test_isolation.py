@@ -150,7 +150,7 @@ def test_a_run_leaves_no_file(tmp_path):
 
 
 def test_instances_that_are_no_longer_used_are_freed(tmp_path, monkeypatch):
-    monkeypatch.setattr(deno, "_V8_FLAGS", "--v8-flags=--max-old-space-size=64")
+    monkeypatch.setattr(deno, "_V8_FLAGS", "--v8-flags=--max-old-space-size=64,")
     with Host() as host:
         plugin, process = Rig(host, tmp_path).plugin(module_of("")), host._realms.process()
         for _ in range(500):
