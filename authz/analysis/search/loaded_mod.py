@@ -122,7 +122,7 @@ class LoadedMod:
         """Whether all that it can do, on any event, is to watch, deny or ask."""
         answers = (hook.answers for hook in self.hooks)
         is_plain = all(each is not None and each <= {"watch", *_OBJECTIONS} for each in answers)
-        on_calls = all(hook in self.call_hooks or hook.answers == {"watch"} for hook in self.hooks)
+        on_calls = all(hook in self.call_hooks or hook.answers == frozenset({"watch"}) for hook in self.hooks)
         return is_plain and on_calls and not self._optional and not (self.source and self.source.jumps)
 
     @property
