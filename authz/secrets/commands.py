@@ -47,7 +47,9 @@ def secrets_in_command(text: str, inside: Search, *, strict: bool) -> tuple[list
     rule = re.fullmatch(r"\w++\((.*?)(?::\*)?\)", text, re.DOTALL)
     parts = [rule] if rule else [] if strict else list(re.finditer(r"`((?:[^`]|`\n)++)`", text))
     pipelines = parsed(text, is_command=strict)
-    spans = None if pipelines is None else _located(text, _ranges(pipelines, inside))
+    stages = (stage for pipeline in pipelines or () for stage in pipeline if strict)
+    operands = [found for stage in stages for found in _after_names(stage.words)]
+    spans = None if pipelines is None else _located(text, _ranges(pipelines, inside, operands))
     if was_parsed := spans is not None:
         parts += re.finditer(r"(?:^|(?<=\s))#++(.+)", text)
     if spans is None:
@@ -166,6 +168,9 @@ def _wants(names: Sequence[str]) -> Hint:
 def _by_name(words: Sequence[Word], names: Sequence[str]) -> Iterator[_Found]:
     is_store = any(set(names).issuperset(each.split("+")) for each in programs.STORES)
     topic = min((at for at, name in enumerate(names[:4]) if name in programs.TOPICS), default=len(names))
+    gives_none = _gives_none(names)
+    has_user = "-u" in names and not gives_none and {"sudo", *programs.FLAGS}.isdisjoint(names)
+    topic = len(names) if gives_none else topic
     is_set, before, subject = False, "", Hint.NONE
     for at, word in enumerate(words):
         text, start, hint = word.text, 0, Hint.NONE
@@ -183,8 +188,10 @@ def _by_name(words: Sequence[Word], names: Sequence[str]) -> Iterator[_Found]:
             elif re.search(r"[&;]\w[\w ]{0,40}+=", text) and not assigned[1].isupper():
                 hint = Hint.NONE
         if not hint and not text.startswith("-"):
-            if before in ("--value", "-Value", "--body", "-b"):
+            if before in ("--value", "-Value", "--body") or (before == "-b" and not gives_none):
                 hint = max(subject, Hint.WEAK)
+            elif before == "-p" and has_user and re.search("[A-Za-z]", text) and "/" not in text:
+                hint = Hint.STRONG
             elif word.scripts and before.startswith("-"):
                 hint = hint_of(before.removesuffix("-file"))
             elif before.startswith("-") and not re.search(r"=|^-p(?!ass|w|riv).", before):
@@ -194,6 +201,8 @@ def _by_name(words: Sequence[Word], names: Sequence[str]) -> Iterator[_Found]:
                     else hint_of(before)
                 )
                 start = start if assigned and (hint is Hint.WEAK or assigned[0] == "pass:") else 0
+            elif gives_none:
+                pass
             elif (
                 is_set
                 and not assigned
@@ -209,8 +218,29 @@ def _by_name(words: Sequence[Word], names: Sequence[str]) -> Iterator[_Found]:
             is_whole = assigned or before.startswith("-") or is_set
             yield _Found(word, start, "named-value" if is_whole else "password", max(hint, Hint.WEAK))
         is_set |= before.lower() in programs.SETTERS or names[at].rpartition(":")[2] in programs.SETTERS
-        subject = max(subject, hint_of(text)) if len(text) < 100 and at else subject
+        if len(text) < 100 and at and not gives_none:
+            subject = max(subject, hint_of(text))
         before = text
+
+
+def _gives_none(names: Sequence[str]) -> bool:
+    """Whether a command's operands are names of things, as in `grep token src` or `kubectl get secret db`."""
+    if not names or "config" in names[:3]:
+        return False
+    is_lookup = names[0] != "echo" and not programs.LOOKUPS.isdisjoint(names[1:2])
+    return is_lookup or names[0] in programs.EVERYDAY
+
+
+def _after_names(words: Sequence[Word]) -> Iterator[_Found]:
+    """As in `set-password VALUE` or `API_TOKEN VALUE`, for any program. Prose has such pairs too."""
+    names = [_name(word.text) for word in words]
+    if _gives_none(names) or not {"echo", "printf", "in", *programs.LOOKUPS}.isdisjoint(names[:4]):
+        return
+    for earlier, name, word in zip(words[1:], words[2:], words[3:], strict=False):
+        is_name = re.fullmatch(r"(?i)(?!get|show|print)\w[\w.:-]{0,80}[_.:-]\w++(?<!s)(?<!auth)", name.text)
+        is_value = re.fullmatch(r"(?!-|[A-Z_]++$)[^\s./=]++", word.text) and not hint_of(word.text)
+        if is_name and is_value and hint_of(name.text) is Hint.STRONG and not earlier.text.startswith("-"):
+            yield _Found(word, kind="named-value")
 
 
 def _by_program(words: Sequence[Word], names: Sequence[str]) -> Iterator[_Found]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 #: A plain word, so that a masked command still parses as it did.
 MARK = "REDACTED"
 #: Every name that may hold a secret has one of these, in lower case.
-KEYWORDS = "pass|pw|secret|token|cred|key|auth|sig|cookie|dsn|salt|bearer|otp|pat(?![a-z])|pin(?![a-z])"
+KEYWORDS = "pass|pw|psk|secret|token|cred|key|auth|sig|cookie|dsn|salt|bearer|otp|pat(?![a-z])|pin(?![a-z])"
 
 
 class Span(NamedTuple):
@@ -32,10 +32,10 @@ def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-_PASSWORD = r"pass(?:word|wd|phrase|code)s?$|secrets?$|(?:api|access|private|secret|auth|master)keys?$"
+_PASSWORD = r"pass(?:word|wd|phrase|code)s?$|secrets?$|(?:api|access|private|secret|auth|master|shared)keys?$"
 _TOKEN = (
     r"tokens?$|(?<!by)(?<!com)(?<!sur)(?<!ask)pass$|"
-    r"^(?:credentials?|creds|pwd?|pat|dsn|cookies?|t?otp)$|auth$"
+    r"^(?:credentials?|creds|(?:root|bind|admin|db)?pwd?|psk|pat|dsn|cookies?|t?otp)$|auth$"
 )
 _WEAK = word_set("key keys sig signature salt bearer pin")
 _KINDS_OF_KEY = word_set(
@@ -111,6 +111,18 @@ def looks_like_password(word: str) -> bool:
         return False
     changes = max(len(re.findall(r"\d(?=\D)|\D(?=\d)", part)) for part in re.split(r"[\W_]", word))
     return changes >= 3 or word not in (word.lower(), word.upper()) or bool(re.search(r"\w[!#%^&]", word))
+
+
+def is_no_name(word: str) -> bool:
+    """Whether a word looks like a password wherever it stands. Names like `OAuth2Client` do not."""
+    if not looks_like_password(word) or word in (word.lower(), word.upper()) or len(word) < 10:
+        return False
+    has_digits_for_letters = len(re.findall(r"[a-z][013457](?=[a-z]{2})", word)) > 1
+    numbers, has_words = len(re.findall(r"\d++", word)), bool(re.search(r"[A-Z][a-z]{3}", word))
+    is_random = word.isalnum() and looks_random(word) and numbers > 1 + has_words
+    return (
+        has_digits_for_letters or is_random or bool(re.fullmatch(r"[A-Z][A-Za-z]{3,}[@#]?\d++[!#]++", word))
+    )
 
 
 def looks_random(word: str) -> bool:

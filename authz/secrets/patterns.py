@@ -6,7 +6,16 @@ Every pattern takes time linear in the text, and is compiled only when a text ha
 import re
 from collections.abc import Iterator
 
-from authz.secrets.names import KEYWORDS, Hint, Span, hint_of, is_secret, looks_like_password, looks_random
+from authz.secrets.names import (
+    KEYWORDS,
+    Hint,
+    Span,
+    hint_of,
+    is_no_name,
+    is_secret,
+    looks_like_password,
+    looks_random,
+)
 
 _VENDOR_TOKENS = (
     r"(?:AKIA|ASIA)[A-Z0-9]{16}",
@@ -45,14 +54,23 @@ _SHAPES = (
         r"""(?i)\b(?:password|identified(?: with \w++)? by) N?'([^'\n]++)'""",
     ),
     ("password", ("identified",), r"""(?i)\bidentified by "?(?!password)([^\s'";]++)"""),
+    (
+        "password",
+        ("auth(", "auth=("),
+        r"""[aA]uth=?\([^,()\n]{1,200}+, ?["']([^"'\n]++)["']\)""",
+    ),
     ("password", (".login(",), r"""\.login\([^,()\n]{1,200}+, ?["']([^"'\n]++)"""),
     ("password", ("login",), r"\blogin \S{1,100}+\s++password (\S++)"),
 )
 _LONG_WORD = r"(?<![\w+-])[\w+-]{32,}+|(?<![\w+/.~-])[A-Za-z0-9+][A-Za-z0-9+/]{39,}+"
+#: What the model's providers call a tool call or a message.
+_CALL_IDS = ("toolu_", "srvtoolu_", "tooluse_", "call_", "msg_")
+_OPERAND = r"""(?:(?<=[\s'":])|(?<=['"]>))(?=[\w!#-]*?\d)\w[\w!#%^*+-]{9,}+(?=[\s'"@);]|:\*|$)"""
 
 #: A quote before a space or a separator more likely closes a string than opens one.
 _QUOTED = (
-    r'''[bru@$]?(?:"""(?P<a>[^"]++)|"(?![ ;|&])(?P<b>(?:[^"\\\n`$]|\\.|\$(?!\())++)'''
+    r'''[bru@$]?(?:(?:"""|\'{3})(?P<a>[^"']++(?:["'](?!["'])[^"']*+)*+)|'''
+    r""""(?![ ;|&])(?P<b>(?:[^"\\\n`$]|\\.|\$(?!\())++)"""
     r"""|'(?![ ;|&])(?P<c>[^'\n]++)|\\"(?P<d>[^"\\\n]++))"""
 )
 _BARE = r"""(?P<bare>(?:[^\s"'`;&|<>()\\\[\]{},]|\\[^"\nn]|[,;&](?![\w.-]*+[=:\s]|["']|$))++)"""
@@ -64,12 +82,12 @@ _LINKS = (
     # name: value, name = value, name: Type = value, name type = value
     r"""\\?["'`]?\]?(?:\??: ?[\w&\[\]<>.|?' ]{1,40}?(?= ?= ?["'\[])"""
     r"""| \{ get;[^{}]{0,30}+\}| string| ?\[\d*+\])?"""
-    r"[ \t]{0,40}+(?P<sign>=>|[:?]=|:(?!:)|=(?!=))[ \t]{0,40}+(?:(?<=: )(?:!!|&)\w++ )?",
+    r"[ \t]{0,40}+(?P<sign>=>|<-|\|\|=|\?\?=|[:?]=|:(?!:)|=(?!=))[ \t]{0,40}+(?:(?<=: )(?:!!|&)\w++ )?",
     # The name is itself a value, and the secret is the next.
     r"""\\?["']?(?:,|(?:\n ++(?!value)\w++: [^\n]{1,80}+){1,3}+"""
     r"""| \{(?:\s++(?!default)\w++ *+= [^\n]{1,200}+){0,4}+)?\s{1,80}+\\?["']?"""
     r"""(?P<field>[Vv]alue|default)\\?["']? {0,20}+[:=] ?""",
-    r"""(?P<call>["'], ?|\(|["']\)? ?(?:\|\||\?\?|or) | (?:\|\||\?\?) )(?=["'])""",
+    r"""(?P<call>["']\)\.(?:fill|type)\(|["'], ?|\(|["']\)? ?(?:\|\||\?\?|or) | (?:\|\||\?\?) )(?=["'])""",
 )
 _ELEMENT = (
     r"""["']?(?: [^<>\n]{0,200}+)?>(?:\s{0,80}+(?:<string>|<value>|<!\[CDATA\[))?"""
@@ -92,8 +110,15 @@ def shaped(text: str) -> Iterator[Span]:
                 if is_secret(found[found.lastindex or 0], Hint.STRONG):
                     yield Span(*found.span(found.lastindex or 0), kind)
     for found in re.finditer(_LONG_WORD, text) if has_long_word else ():
-        if looks_random(found[0]):
+        if looks_random(found[0]) and not found[0].startswith(_CALL_IDS):
             yield Span(*found.span(), "random-text")
+
+
+def passwords(command: str) -> Iterator[Span]:
+    """The words and strings of a command that can hardly be anything else, whichever program gets them."""
+    for found in re.finditer(_OPERAND, command):
+        if is_no_name(found[0]):
+            yield Span(*found.span(), "password")
 
 
 def named(text: str) -> Iterator[Span]:
@@ -150,8 +175,13 @@ def _linked(text: str, name: re.Match[str], hint: Hint) -> list[Span]:
     link = next(filter(None, (re.compile(each).match(text, name.end()) for each in _LINKS)), None)
     if not link:
         return _unlinked(text, name, hint)
+    # In a call that stores or types something, the string after a name is its value. In a list it is not.
+    is_stored = re.search(r"""(?:put|set|fill|type)\w*\(["']#?$""", _line_before(text, name.start())[-40:])
     if link.lastgroup == "call" and not (
-        name[0].rpartition(".")[2].isupper() or re.search(r"(?i)\bset|^x-|^auth", name[0])
+        is_stored
+        or ")." in link[0]
+        or name[0].rpartition(".")[2].isupper()
+        or re.search(r"(?i)\bset|^x-|^auth", name[0])
     ):
         hint = Hint.WEAK
     if items := re.compile(r"[\[(][^\[\]()]{0,5000}+").match(text, link.end()):
@@ -182,7 +212,7 @@ def _linked(text: str, name: re.Match[str], hint: Hint) -> list[Span]:
 def _unlinked(text: str, name: re.Match[str], hint: Hint) -> list[Span]:
     """A line of a name and a value, as in `#define` or redis.conf; or a YAML value that precedes its name."""
     before, found = _line_before(text, name.start()), None
-    if re.fullmatch(r"\s*+(?:#define +)?", before) and re.search(r"_|\w(?i:pass)", name[0]):
+    if re.fullmatch(r"\s*+(?:#define +)?", before) and re.search(r"_|\w(?i:pass|pw)|^password$", name[0]):
         found = re.compile(r"""(?m)[ \t]++["']?([^\s"'`]++)["']?\r?$""").match(text, name.end())
     elif re.fullmatch(r"\s*+name: [\"']?", before):
         at = name.start() - len(before)

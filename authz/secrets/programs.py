@@ -41,7 +41,8 @@ OPERANDS = {
     "wpa_passphrase": 1, "add_user": 1, "change_password": 1, "authenticate_user": 1, "vault+login": 0,
     "mysqladmin+password": 0, "redis-cli+auth": -1, "authtoken": 0, "add-authtoken": 0, "cargo+login": 0,
     "convertto-securestring": 0, "wifi+password": 0, "ansible-vault+encrypt_string": 0, "dscl+-passwd": -1,
-    "unseal": 0, "mc+alias": 4, "wandb+login": 0, "snyk+auth": 0, "user-secrets+set": 1,
+    "unseal": 0, "mc+alias": 4, "wandb+login": 0, "snyk+auth": 0,
+    "mosquitto_passwd+-b": -1, "bw+unlock": 0, "rclone+obscure": 0, "user-secrets+set": 1,
 }  # fmt: skip
 
 #: A command with one of these words, or pairs of words, takes what it is fed for a secret.
@@ -54,6 +55,13 @@ READERS = word_set(
 FILTERS = word_set(
     "awk bc cat column cut echo egrep fold grep head jq perl rev rg sed sort tail tr uniq wc xargs"
 )
+#: The operands of these are files, patterns and names, even after a word like `password`.
+EVERYDAY = word_set(
+    "cat cd chmod cp diff egrep export fd find git go grep journalctl ln ls lsof man mkdir mv printenv ps "
+    "pytest rg rm rsync systemctl tar touch unset vi vim which"
+)
+#: A command with one of these names a secret that is stored, and gives none.
+LOOKUPS = word_set("get describe delete list show view inspect rm remove unset")
 #: In a command with one of these, the values of `name=value` are secrets whatever their names.
 STORES = word_set("secret+set secrets+set secrets+create kv+put kv+patch")
 #: A name after one of these is followed by its value.

@@ -33,6 +33,10 @@ def secrets_in(
     if is_like_json and (spans := _in_json(text, depth, withheld)) is not None:
         return spans
     spans, was_parsed = list(patterns.shaped(text)), False
+    if is_command:
+        spans += patterns.passwords(text)
+    elif rule := re.search(r"\b(?:Bash|PowerShell)\(", text):
+        spans += (span for span in patterns.passwords(text) if span.start >= rule.end())
     if depth <= _MAX_DEPTH and (is_like_json or _may_hold_one(text, depth, is_command)):
         from authz.secrets.commands import secrets_in_command
 

@@ -42,6 +42,11 @@ def test_a_command_in_a_message_is_masked(spelling, quoting):
         ("mysql -pMySecret shop", "mysql -pREDACTED shop"),
         ("alias pwd='pwd -P'", "alias pwd='pwd -P'"),
         (f"echo {SECRET} | unheard-of link", "echo REDACTED | unheard-of link"),
+        ("unheard-of admin reset-admin-password swordfish", "unheard-of admin reset-admin-password REDACTED"),
+        (
+            "aws configure set aws_session_token abc --profile a",
+            "aws configure set aws_session_token REDACTED --profile a",
+        ),
         ("API_KEYS=(one two)", "API_KEYS=(REDACTED)"),
         ("echo bob:hunter | chpasswd", "echo REDACTED | chpasswd"),
         (f"login '{SECRET}", "login 'REDACTED"),
@@ -73,6 +78,13 @@ def test_quoting_does_not_hide_a_secret(written, shown):
         "token: ${{ secrets.GITHUB_TOKEN }}",
         "Invalid token: expected a name",
         "ssh -i ~/.ssh/key.pem -p 2222 host",
+        "git checkout -b PROJ-1234-AddOAuth2Login",
+        "git add secrets README",
+        "grep -r token Base64Encoder",
+        "kubectl describe secret db-creds-7f9c8d",
+        "journalctl -u nginx -p err",
+        "make Sha256ToBase64Url Win32_x64_Release K8sE2eTests",
+        "toolu_bdrk_01KpLm3Qz8Xw2Rt5Yb7Nc9Vd",
     ],
 )
 def test_what_an_admin_needs_stays(text):
@@ -97,6 +109,15 @@ def test_a_field_is_masked_as_a_value_and_as_text(fields):
     before, after = (json.dumps(fields, indent=1).replace("@@", each) for each in ("swordfish", "REDACTED"))
     assert masked(json.loads(before)) == json.loads(after)
     assert masked(before) == after
+
+
+@pytest.mark.parametrize("secret", [SECRET, "kX9mQ2vLp7Rz4wYb", "Summer2024!"])
+@pytest.mark.parametrize(
+    "spelling", ["./deploy.sh prod @@", "node -e 'sign({}, \"@@\")'", "a dom/me:@@@host"]
+)
+def test_what_can_only_be_a_password_is_masked_whichever_program_gets_it(spelling, secret):
+    written, shown = (spelling.replace("@@", each, 1) for each in (secret, "REDACTED"))
+    assert (command(written), masked(f"Bash({written})")) == (shown, f"Bash({shown})")
 
 
 def test_json_keeps_its_lines_its_repeated_keys_and_its_validity():

@@ -7,6 +7,7 @@ import pytest
 from authz.cli.main import main
 from chain.settings.schema import known_keys
 from chain.versions import NEWEST
+from tests.support.deploying import shrink_runtime
 
 SECRET = "Tr0ub4dor-horse"
 URL = f"https://me:{SECRET}1@a.test/x"
@@ -103,7 +104,8 @@ def machine(root, file=None, text=""):
         ("valid", "home/dev/.claude/settings.json"),
     ],
 )
-def test_no_setting_is_printed_with_its_secret(name, file, tmp_path, capfd):
+def test_no_setting_is_printed_with_its_secret(name, file, tmp_path, capfd, monkeypatch):
+    shrink_runtime(monkeypatch)
     options, empty = machine(tmp_path / "new", file, SETTINGS[name]), machine(tmp_path / "old")[1]
     text = printed(capfd, "audit", "--all", *options)
     text += printed(capfd, "chain", *options)
