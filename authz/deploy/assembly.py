@@ -24,6 +24,10 @@ def tag(files: Mapping[str, object]) -> str:
     return hashlib.sha256(ascii(sorted(files.items())).encode()).hexdigest()[:8]
 
 
+def start_script() -> bytes:
+    return Path(contents.__file__).with_name("start.sh").read_bytes()
+
+
 def platform_of(target: Target, options: Options) -> Platform:
     """The processor is the one asked for, or that of the image's shell, the given Python, or this host."""
     machine, here = target.machine, this_platform()
@@ -78,7 +82,7 @@ def runtime_for(
     if python.platform.system == "windows":
         files = as_programs({START: START_SCRIPT, **agent_files}, name, python.platform.processor)
     else:
-        files = {START: Path(contents.__file__).with_name("start.sh").read_bytes(), **agent_files}
+        files = {START: start_script(), **agent_files}
     build = partial(contents.built, tree, reproducible=options.bundle)
     return Runtime(name, {**files, POINTER: padded(name)}, None if is_in_place else build)
 

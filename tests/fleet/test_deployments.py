@@ -109,6 +109,10 @@ def test_policies_of_a_users_own_make_no_other_group(made, changed, audit, capsy
         ({DROP_IN: None}, "high"),
         ({f"opt/lastword/runtime/config{each}.json": b"{" for each in ("", ".spare")}, "high"),
         ({"opt/lastword/runtime/lastword-backstop": None}, "high"),
+        ({"opt/lastword/runtime/lastword-backstop": b""}, "high"),
+        ({"opt/lastword/runtime/lastword-runtime": b"#!/bin/sh\n"}, "high"),
+        ({"opt/lastword/runtime/seat/hooks/register.js": b"export function register(on) {}"}, "high"),
+        ({f"etc/claude-code/lastword/policies/deployed{each}.json": None for each in ("", ".spare")}, "high"),
         ({"home/dev/.claude/plugins/known_marketplaces.json": b"{"}, "high"),
     ],
     ids=str,
@@ -120,6 +124,48 @@ def test_a_broken_deployment_is_reported_on_the_machine_and_from_its_snapshot(
     assert (
         said(alone(capsys, root)) == said(audit(root)["m"]) == ("broken", [("deployment-broken", severity)])
     )
+
+
+def test_a_runtime_whose_files_keep_their_size_can_be_broken(changed, audit):
+    roots = changed("a", {}), changed("b", {})
+    for root in roots:
+        next(root.glob("opt/lastword/runtime/versions/*/lib/data")).write_bytes(b"other")
+    (group,) = audit(*roots).values()
+    assert said(group) == ("broken", [("deployment-broken", "high")])
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ('"hooks": [', '"matcher": "Read", "hooks": ['),
+        ('"timeout"', '"async": true, "timeout"'),
+        ("onF", "f"),
+    ],
+)
+def test_a_backstop_that_was_narrowed_is_broken(old, new, made, changed, capsys):
+    root = changed("m", {DROP_IN: (made / "enforce" / DROP_IN).read_text().replace(old, new).encode()})
+    assert said(alone(capsys, root)) == ("broken", [("deployment-broken", "high")])
+
+
+def test_other_agents_have_states_of_their_own(made, changed, audit, monkeypatch, tmp_path):
+    shrink_runtime(monkeypatch)
+    both, unhooked, only = changed("both", {}), changed("unhooked", {}), tmp_path / "only"
+    lay_out(SCENARIO, only)
+    for root, options in ((both, []), (unhooked, []), (only, ["--observe"])):
+        assert deploy(root, "--apply", "--agent", "codex", *options)["exit"] == 0
+    (unhooked / "etc/codex/requirements.toml").unlink()
+    groups = audit(made / "enforce", both, unhooked, only)
+    assert {name: (*said(group), group["deployment"]["other_agents"]) for name, group in groups.items()} == {
+        "enforce": ("enforcing", [], {}),
+        "both": ("enforcing", [], {"codex": "enforcing"}),
+        "unhooked": ("enforcing", [("deployment-broken", "high")], {"codex": "broken"}),
+        "only": (
+            "absent",
+            [("deployment-missing", "medium"), ("deployment-observing", "medium")],
+            {"codex": "observing"},
+        ),
+    }
+    assert "/etc/codex" not in (tmp_path / "fleet/both.json").read_text()
 
 
 def test_the_rarer_revision_is_reported_unless_the_expected_one_is_named(made, changed, audit):

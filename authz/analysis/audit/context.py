@@ -97,6 +97,11 @@ class Context:
         """Whether there is nothing to audit, which may mean that the wrong folder was given."""
         return not (self.settings.documents or self.lineup.mods or self.lineup.excluded)
 
+    @property
+    def unrecorded(self) -> Machine:
+        """The machine, for reading what stays out of a snapshot: accounts, and other tools' settings."""
+        return self.machine
+
     @cached_property
     def deployment(self) -> Deployment | None:
         """What lastword does here. None for a draft alone."""
@@ -134,7 +139,7 @@ class Context:
         """As the deployment loads them, broken files included, on the machine with these `changes`."""
         from authz.agents.claude.policies import load_policies
 
-        machine = self.machine._replace(**changes)
+        machine = self.unrecorded._replace(**changes)
         return load_policies(
             machine, baseline=deployment.baseline, managed=deployment.managed, keep_broken=True
         )

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
-from authz.agents.claude.backstop_hook import is_backstop
+from authz.agents import CLAUDE, NAMES
+from authz.agents.claude.backstop_hook import is_backstop, runs_its_input, runtime_of
 from authz.agents.claude.config import SEAT_ID, Config
+from authz.version import __version__
 from chain.errors import InputError, Place
 from chain.machine import Machine, PathLike
 from chain.plugins import Excluded, Lineup
@@ -22,7 +25,7 @@ _REDEPLOY = "Run `lastword deploy --apply` again, or copy the bundle with its mo
 
 
 class Fault(NamedTuple):
-    """Why a deployment does not work as it should. `part` is `seat`, `backstop` or a layer of policies."""
+    """Why a deployment does not work as it should. `part` is `seat`, `backstop`, a layer or an agent."""
 
     part: str
     message: str
@@ -53,6 +56,7 @@ class Served(NamedTuple):
 class Deployment:
     """Snapshots store this, so a change here is a change of their format."""
 
+    #: In Claude Code, unless a field says otherwise.
     state: State
     mode: Literal["enforce", "observe"] | None = None
     #: Of the policies that were deployed, and so the same on every machine that got them.
@@ -67,6 +71,8 @@ class Deployment:
     faults: tuple[Fault, ...] = ()
     #: The agents other than Claude Code. Only snapshots and `diff` look for them.
     others: tuple[Served, ...] = ()
+    #: Each other agent that lastword is deployed for, with its state there.
+    other_agents: tuple[tuple[str, State], ...] = ()
 
 
 class Expected(NamedTuple):
@@ -87,17 +93,29 @@ class _Audited(Protocol):
     @property
     def refused(self) -> tuple[Excluded, ...]: ...
 
+    @property
+    def unrecorded(self) -> Machine: ...
+
     def load_policies(self, deployment: Deployment, **changes: Any) -> "Policies": ...
 
 
 def deployment_in(context: _Audited, *, is_whole: bool = True) -> Deployment | None:
     """None for a draft alone. A machine that is not whole lacks the runtime's files and the policies."""
+    if context.machine.is_empty:
+        return None
+    found = _in_claude(context, is_whole)
+    for name, state, faults in _in_other_agents(context.unrecorded) if is_whole else ():
+        found = replace(
+            found, other_agents=(*found.other_agents, (name, state)), faults=found.faults + faults
+        )
+    return found
+
+
+def _in_claude(context: _Audited, is_whole: bool) -> Deployment:
     from authz.analysis.check.installation import installation_on, is_installed
     from authz.deploy.target import deployed_scopes
 
     machine, settings = context.machine, context.settings
-    if machine.is_empty:
-        return None
     if not is_installed(settings):
         if machine.drafts or not deployed_scopes(machine):
             return Deployment("absent")
@@ -122,6 +140,7 @@ def deployment_in(context: _Audited, *, is_whole: bool = True) -> Deployment | N
         deployment, version=next((str(seat.manifest.get("version")) for seat in seats), None)
     )
     if is_whole:
+        faults = faults or tuple(_faults_of_files(context, config, deployment.version))
         policies = context.load_policies(deployment)
         faults += _faults_of_policies(policies, config)
         deployment = _with_policies(context, deployment, policies)
@@ -163,6 +182,43 @@ def _faults_of_parts(context: _Audited, absence: str | None, is_whole: bool) -> 
     elif not backstops:
         message = "The backstop is not in the settings, so nothing judges a call while the seat is down."
         yield Fault("backstop", message, _REDEPLOY, place)
+
+
+def _faults_of_files(context: _Audited, config: Config, version: str | None) -> Iterator[Fault]:
+    from authz.analysis.audit import runtime_damage
+    from authz.deploy.target import Target
+
+    target = Target(context.unrecorded, "managed" if config.managed else "user")
+    hooks = [hook for hook in context.settings.hooks if runtime_of(hook.handler) == target.runtime]
+    if not (hooks := [hook for hook in hooks if not runs_its_input(hook.handler)]):
+        return
+    place = context.settings.place("enabledPlugins", SEAT_ID)
+    damage = runtime_damage.changed_runtime(target)
+    if damage := damage or (version == __version__ and runtime_damage.changed_seat(target, config)) or None:
+        yield Fault("seat", f"lastword's runtime is damaged: {damage}.", _REDEPLOY, place)
+    if all(causes := [runtime_damage.narrowed_backstop(hook, config) for hook in hooks]):
+        yield Fault(
+            "backstop", f"The backstop's hook was changed, so {causes[0]}.", _REDEPLOY, hooks[0].place
+        )
+    if missing := runtime_damage.missing_policies(target):
+        yield Fault(target.scope, f"lastword is deployed, but {missing}.", _REDEPLOY, place)
+
+
+def _in_other_agents(machine: Machine) -> Iterator[tuple[str, State, tuple[Fault, ...]]]:
+    from authz.deploy.target import Target
+
+    for target, name in product((Target(machine, "managed"), Target(machine, "user")), NAMES):
+        if name == CLAUDE or not machine.files.exists(f"{target.runtime}/{name}"):
+            continue
+        from authz.analysis.audit.runtime_damage import changed_agent
+        from authz.deploy.agents import config_of
+
+        config = config_of(target, name) or Config(target.is_managed)
+        if damage := changed_agent(target, name, config):
+            fix = f"Run `{config.repair(machine.os == 'windows', name)}`."
+            yield name, "broken", (Fault(name, f"lastword is damaged for {name}: {damage}.", fix),)
+        else:
+            yield name, "observing" if config.observe else "enforcing", ()
 
 
 def _faults_of_policies(policies: "Policies", config: Config) -> tuple[Fault, ...]:

@@ -12,17 +12,14 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 from authz.agents.claude.policies import ClaudeCode
 from authz.analysis.audit.context import Context
-from authz.analysis.audit.deployment import Deployment
 from authz.analysis.audit.mcp_servers import servers_digest
 from authz.analysis.audit.other_agents import other_agents
 from authz.analysis.audit.registry import run_audits
 from authz.analysis.fleet.format import FORMAT, KEPT_FIELDS, Content, Entry, Snapshot
 from authz.analysis.fleet.scrubbing import KEPT_VARIABLES, scrub_code, scrub_json, scrub_text
-from authz.policy import Policies
 from authz.policy.deployed import COPIES, OLD_RECEIPT, parse_set
 from authz.policy.project import find_project
 from authz.policy.sources import Source, survey
@@ -78,14 +75,13 @@ class _RecordingFiles(Files):
 
 
 class _RecordingContext(Context):
-    """Policies read accounts and tools' own settings, which stay out of a snapshot."""
-
     def __init__(self, machine: Machine, watched: _RecordingFiles) -> None:
         super().__init__(machine._replace(files=watched))
         self._unwatched = machine.files
 
-    def load_policies(self, deployment: Deployment, **changes: Any) -> Policies:
-        return super().load_policies(deployment, files=self._unwatched, **changes)
+    @property
+    def unrecorded(self) -> Machine:
+        return self.machine._replace(files=self._unwatched)
 
 
 def take_snapshot(machine: Machine, name: str) -> Snapshot:

@@ -148,5 +148,6 @@ def _group_key(context: FleetContext, found: Iterable[Finding], revisions: tuple
         context.lineup.refusal is None,
         frozenset((each.id, each.severity, each.message) for each in found),
         (deployment.state, deployment.mode, deployment.revision, deployment.version),
+        deployment.other_agents,
         {deployment.revision, deployment.full_revision}.isdisjoint(revisions),
     )

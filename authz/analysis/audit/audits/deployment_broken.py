@@ -22,10 +22,12 @@ def audit(context: Context) -> Iterator[Finding]:
                     hook.place,
                     "Paste what `lastword deploy --server-managed FILE --for-server NEW` writes.",
                 )
-    if deployment is None or deployment.state == "absent":
+    if deployment is None:
         return
     for part, message, fix, place in deployment.faults:
         yield Finding("medium" if part in ("user", "project") else "high", message, place, fix)
+    if deployment.state == "absent":
+        return
     if deployment.mode and deployment.revision is None:
         yield Finding(
             "medium",

@@ -17,8 +17,9 @@ def audit(context: Context) -> Iterator[Finding]:
 def compare(deployment: Deployment | None, expected: Expected) -> Iterator[Finding]:
     if deployment is None or deployment.state != "absent":
         return
+    absent = f"lastword is not deployed{' for Claude Code' * bool(deployment.other_agents)}"
     if expected.revisions:
-        yield Finding("high", "lastword is not deployed, so the expected policies judge no call.", None, _FIX)
+        yield Finding("high", f"{absent}, so the expected policies judge no call.", None, _FIX)
     elif others := sum(count for _, count in expected.in_fleet):
-        message = f"lastword is not deployed here, and is on {counted(others, 'other machine')}."
+        message = f"{absent} here, and is on {counted(others, 'other machine')}."
         yield Finding("medium", message, None, _FIX)

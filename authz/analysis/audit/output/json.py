@@ -31,6 +31,7 @@ def deployment_json(deployment: Deployment) -> dict[str, Json]:
         "mode": deployment.mode,
         "version": deployment.version,
         "revision": deployment.revision,
+        "other_agents": dict(deployment.other_agents),
         "policies": [policy._asdict() for policy in deployment.policies],
     }
 

@@ -24,8 +24,12 @@ def render(report: Report, *, everything: bool = False) -> str:
             f"{styled('No mod was audited', 'bold')}, since Claude Code would not start.",
             f"  {plain(report.refusal)}",
         ]
-    if report.deployment and report.deployment.state != "absent" and not report.machines:
-        lines.append(f"lastword: {plain(state_of(report.deployment))}.")
+    if (
+        (found := report.deployment)
+        and (found.state != "absent" or found.other_agents)
+        and not report.machines
+    ):
+        lines.append(f"lastword: {plain(state_of(found))}.")
     lines.append(f"{styled(tally(report), 'bold')} for {plain(report.subject)}.")
     if fixable := sum(bool(finding.edits) for finding in report.findings):
         lines.append(f"--fix can fix {fixable}.")

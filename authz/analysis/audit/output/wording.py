@@ -37,7 +37,9 @@ def state_of(deployment: Deployment) -> str:
     state = state_name(deployment)
     if deployment.state in ("broken", "unknown") and deployment.mode:
         state += f", set to {deployment.mode}"
-    return f"{state}, policy revision {deployment.revision}" if deployment.revision else state
+    state += f", policy revision {deployment.revision}" if deployment.revision else ""
+    others = "".join(f"; {other} for {name}" for name, other in deployment.other_agents)
+    return f"for Claude Code, {state}{others}" if others else state
 
 
 def states_of(groups: Iterable[Report]) -> str:
