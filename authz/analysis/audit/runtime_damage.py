@@ -46,11 +46,15 @@ def changed_seat(target: Target, config: Config) -> str | None:
 
 def changed_agent(target: Target, name: str, config: Config) -> str | None:
     """For an agent other than Claude Code. Of another release's hook, only that it is there can be told."""
+    from authz.agents.adapters import ADAPTERS
     from authz.deploy import agents
     from authz.deploy.policy_files import own_policies
 
     if not agents.unhooked(target, [name]):
         return "its hook is gone"
+    for caveat in ADAPTERS[name].caveats(target.machine, config):
+        if caveat.refuses:
+            return caveat.message.rstrip(".")
     is_this_release = f'"{__version__}"'.encode() in (
         target.machine.files.read(f"{target.runtime}/{agents.RELEASE}") or b""
     )
