@@ -85,4 +85,7 @@ def _read(path: Path) -> Document:
     for problem in document.problems:
         if document.ignored or problem.path[:1] in (("hooks",), ("prependPlugins",)):
             raise InputError(problem.message, hint=problem.hint, place=problem.place)
+    if not document.text.strip():
+        hint = "Export the settings again. If you have none, leave out --server-managed."
+        raise InputError(f"{path} is empty, and what is written from it would drop your settings", hint=hint)
     return document

@@ -11,9 +11,10 @@ from authz.agents.claude.config import SEAT_ID
 from authz.deploy import server_hooks
 from authz.deploy.plan import Notice
 from authz.deploy.server_hooks import RUNTIME, WINDOWS_RUNTIME, NoRuntime, is_server_hook
-from authz.deploy.settings_edits import ORDER
+from authz.deploy.settings_edits import HOST_POLICY, ORDER
 from authz.deploy.target import MARKETPLACE
 from chain.jsontext import lookup
+from chain.plugins.sources import blocking_key
 from chain.sec_default import SEC_DEFAULT, SEC_DEFAULT_CONFIG
 from chain.settings.documents import Document
 from chain.trace import Json
@@ -32,6 +33,9 @@ def with_lastword(written: Mapping[str, Json], no_runtime: NoRuntime) -> dict[st
     if (listed := settings.get(ORDER)) is not None:
         rest = [mod for mod in listed if mod not in (SEC_DEFAULT, SEC_DEFAULT_CONFIG, SEAT_ID)]
         settings[ORDER] = [SEC_DEFAULT, SEAT_ID, *rest]
+    if written and written.get(_MERGE) != "merge":
+        # These settings drop a host's policy today. Merged in, a drop-in's own value would admit it.
+        settings.setdefault(HOST_POLICY, "first-wins")
     hooks = settings["hooks"] = settings.get("hooks") or {}
     for event, groups in server_hooks.hooks(no_runtime).items():
         hooks[event] = [*_without_ours(hooks.get(event) or []), *groups]
@@ -57,16 +61,16 @@ def refusals(document: Document) -> Iterator[Notice]:
     if lookup(data, "enabledPlugins", SEAT_ID) is False:
         place = document.place("enabledPlugins", SEAT_ID)
         yield Notice("seat-not-loaded", "These settings turn the seat off.", "Remove that entry.", place)
-    allowed = data.get("strictKnownMarketplaces")
-    if allowed is not None and not any(
-        lookup(entry, "path") in (RUNTIME, WINDOWS_RUNTIME) or lookup(entry, "pathPattern")
-        for entry in allowed
-    ):
+    keys = [blocking_key(data, {"source": "directory", "path": path}) for path in (RUNTIME, WINDOWS_RUNTIME)]
+    if all(keys) and (key := keys[0]):
+        entry = f'{{"source": "directory", "path": "{RUNTIME}"}}'
         yield Notice(
             "marketplace-not-allowed",
-            "`strictKnownMarketplaces` does not admit the folder that holds the seat.",
-            f'Add {{"source": "directory", "path": "{RUNTIME}"}} to it, or for Windows {WINDOWS_RUNTIME}.',
-            document.place("strictKnownMarketplaces"),
+            f"`{key}` does not admit the folder that holds the seat.",
+            "Remove the entry that covers it."
+            if key == "blockedMarketplaces"
+            else f"Add {entry} to it, or for Windows {WINDOWS_RUNTIME}.",
+            document.place(key),
         )
 
 

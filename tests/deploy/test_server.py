@@ -16,8 +16,9 @@ from authz.deploy import server_hooks
 from authz.deploy.server_hooks import RUNTIME, NoRuntime
 from authz.deploy.server_settings import with_lastword
 from chain.live.sandbox import observe
-from chain.live.scenario import lay_out
-from tests.support.deploying import deploy, deployed, ids, shrink_runtime
+from chain.live.scenario import lay_out, machine_for
+from chain.settings.layers import load_settings
+from tests.support.deploying import deploy, deployed, ids
 from tests.support.scenarios import mod, touch
 
 REMEDY = 'Run `it\'s` $(touch x) ${HOME} #> "Café" \u2019 100% \\n\nnow.'
@@ -54,6 +55,14 @@ def test_the_organizations_keys_stay_and_copies_of_the_drop_ins_go(tmp_path):
     [
         ({"disableAllHooks": True}, "hooks-disabled"),
         ({"strictKnownMarketplaces": []}, "marketplace-not-allowed"),
+        (
+            {"strictKnownMarketplaces": [{"source": "pathPattern", "pathPattern": "^/srv/"}]},
+            "marketplace-not-allowed",
+        ),
+        (
+            {"blockedMarketplaces": [{"source": "pathPattern", "pathPattern": ".*"}]},
+            "marketplace-not-allowed",
+        ),
     ],
 )
 def test_settings_that_would_keep_lastword_off_are_refused(tmp_path, settings, refusal):
@@ -78,8 +87,7 @@ def test_bad_input_is_named_and_nothing_is_written(tmp_path, capsys, settings, o
     assert "internal error" not in capsys.readouterr().err
 
 
-def test_the_drop_in_stays_in_force_and_a_copy_of_it_on_the_server_is_reported(tmp_path, monkeypatch, capsys):
-    shrink_runtime(monkeypatch)
+def test_the_drop_in_stays_in_force_and_a_copy_of_it_on_the_server_is_reported(tmp_path, capsys):
     lay_out({}, tmp_path)
     _, new = written(tmp_path, {"model": "opus"})
     (refusal,) = deploy(tmp_path, "--server-managed", tmp_path / "old.json")["refusals"]
@@ -90,6 +98,24 @@ def test_the_drop_in_stays_in_force_and_a_copy_of_it_on_the_server_is_reported(t
         (tmp_path / "old.json").write_text(json.dumps(settings))
         main(["audit", "--server-managed", str(tmp_path / "old.json")])
         assert ("--for-server" in capsys.readouterr().out) == is_reported
+
+
+def test_a_failed_export_is_not_taken_for_no_settings(tmp_path):
+    lay_out({"files": {"/old.json": "\n"}}, tmp_path)
+    report = deploy(
+        tmp_path, "--server-managed", tmp_path / "old.json", "--for-server", tmp_path / "new.json"
+    )
+    assert (report["exit"], (tmp_path / "new.json").exists()) == (2, False)
+
+
+def test_merging_the_drop_in_admits_no_hosts_policy(tmp_path):
+    lay_out({}, tmp_path)
+    deploy(tmp_path, "--apply")
+    written(tmp_path, {"permissions": {"deny": ["WebFetch"]}})
+    machine = machine_for({}, tmp_path)._replace(host_policy='{"permissions": {"allow": ["Bash"]}}')
+    for name, rules in ((None, ["Bash"]), ("old.json", ["WebFetch"]), ("new.json", ["WebFetch"])):
+        settings = load_settings(machine._replace(server_managed=name and tmp_path / name))
+        assert [rule.text for rule in settings.rules] == rules
 
 
 @pytest.fixture(params=["sh", "bash", pytest.param("pwsh", marks=pytest.mark.live)])
