@@ -29,7 +29,8 @@ class InForce(NamedTuple):
 
 def vote_of(agent: Agent, paths: Paths, entry: InForce, request: Request) -> Vote:
     policy = entry.policy
-    reason = policy.reason + (_spending(entry, request) if request.action == "spend" else _detail(request))
+    detail = _spending(entry, request) if request.action == "spend" else _detail(agent, request)
+    reason = policy.reason + detail
     applying = [each for each in entry.waivers if _waives(agent, paths, each, request, entry.roots)]
     if waiver := next((each for each in applying if not each.observes), None):
         return Vote("policy", policy.id, "allow", f"waived: {waiver.reason}", waiver.place)
@@ -70,10 +71,12 @@ def _spending(entry: InForce, request: Request) -> str:
     return f"{limit} {SPENT}${session:,.2f} in this session, ${daily:,.2f} today."
 
 
-def _detail(request: Request) -> str:
+def _detail(agent: Agent, request: Request) -> str:
     """What matched, where a long command would leave that in doubt."""
     resource = request.resource
-    if resource.type in ("Path", "Host"):
+    if resource.type == "Path" and resource.id:
+        subject = agent.files.shown(resource.id)
+    elif resource.type in ("Path", "Host"):
         subject = resource.id or "an unknown host"
     elif resource.type == "Program" and not resource.id:
         subject = resource.attributes["line"]

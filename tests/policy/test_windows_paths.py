@@ -117,3 +117,13 @@ def test_the_shells_know_windows_folders(judge, tool, command, policy):
 def test_a_file_tool_starts_a_rooted_path_on_the_current_drive(judge):
     assert judge("Write", file_path="/Users/Pat/app/.env", content="") == {"change-env-file"}
     assert judge("Read", file_path="~/.SSH/id_rsa.") == {"read-credentials"}
+
+
+def test_a_reason_gives_the_path_as_windows_writes_it(tmp_path):
+    for name in ("Users/Pat/app", "Windows/System32", "Program Files"):
+        (tmp_path / name).mkdir(parents=True)
+    (own := tmp_path / "own.cedar").write_text("".join(OWN))
+    policies = load_policies(Machine.describe(root=tmp_path, project=r"C:\Users\Pat\app"), [own])
+    for path in (r"C:\Users\Pat\app\prod.tfvars", r"\\nas\team\hr\x"):
+        (vote,) = policies.votes(Call("Write", {"file_path": path, "content": ""}))
+        assert f"({path})" in vote.reason
