@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from authz.deploy import transaction
+from authz.deploy import locking, transaction
 from authz.deploy.apply import fill_version, mode_of
 from authz.deploy.plan import Plan
 from authz.deploy.profiles import profiles
@@ -70,8 +70,10 @@ def write_bundle(plan: Plan, folder: Path) -> None:
             file.write_bytes(content)
             file.chmod(0o600 if path in private else mode_of(content))
 
-    with transaction.begin() as changes:
-        changes.write_folder(folder.resolve(), fill)
+    real = folder.resolve()
+    with locking.exclusive(real.parent / f".lastword-{real.name}.lock"), transaction.begin() as changes:
+        transaction.sweep(real.parent, only_for=real)
+        changes.write_folder(real, fill)
 
 
 def _steps(plan: Plan) -> dict[str, str]:

@@ -16,15 +16,21 @@ _SECONDS = 300
 
 
 @contextmanager
-def exclusive(path: Path) -> Iterator[None]:
-    """Hold the lock file at `path`, and delete it afterwards. Only its owner can open it, and so hold it."""
+def stoppable() -> Iterator[None]:
+    """Being told to stop takes back what was begun, as Ctrl-C does."""
     with ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
-            # Being told to stop then takes back what was begun, as Ctrl-C does.
             for number in (getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)):
                 if signal.getsignal(number) == signal.SIG_DFL:
                     signal.signal(number, lambda number, _: sys.exit(128 + number))
                     stack.callback(signal.signal, number, signal.SIG_DFL)
+        yield
+
+
+@contextmanager
+def exclusive(path: Path) -> Iterator[None]:
+    """Hold the lock file at `path`, and delete it afterwards. Only its owner can open it, and so hold it."""
+    with stoppable(), ExitStack() as stack:
         if not path.parent.exists():
             stack.callback(remove_if_empty, path.parent)
         deadline = time.monotonic() + _SECONDS

@@ -5,6 +5,7 @@ import shutil
 import stat
 import sys
 import time
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -89,7 +90,7 @@ class Transaction:
             self._undo.callback(remove_if_empty, folder)
         try:
             # On Windows a file keeps the access list of the folder that it was made in.
-            (scratch := path.with_name(SCRATCH + os.urandom(4).hex())).mkdir(
+            (scratch := path.with_name(_scratch_prefix(path) + os.urandom(3).hex())).mkdir(
                 0o777 if sys.platform == "win32" else 0o700
             )
         except OSError as error:
@@ -112,10 +113,14 @@ def begin(owner: os.stat_result | None = None) -> Iterator[Transaction]:
         os.umask(umask)
 
 
-def sweep(folder: Path) -> None:
-    """Delete what a killed transaction left here. Call it only under the deployment's lock."""
-    for scratch in folder.glob(f"{SCRATCH}*"):
+def sweep(folder: Path, only_for: Path | None = None) -> None:
+    """Delete what a killed transaction left here. Call it only under a lock that its writers take."""
+    for scratch in folder.glob(f"{_scratch_prefix(only_for) if only_for else SCRATCH}*"):
         _discard(scratch)
+
+
+def _scratch_prefix(path: Path) -> str:
+    return f"{SCRATCH}{zlib.crc32(os.fsencode(path.name)):08x}"
 
 
 def _discard(scratch: Path) -> None:

@@ -287,6 +287,18 @@ def test_a_killed_deployment_leaves_a_working_machine_and_the_next_no_litter(
     assert nth > 15
 
 
+@pytest.mark.parametrize("by", [signal.SIGKILL, signal.SIGTERM])
+def test_a_killed_bundle_leaves_no_litter_once_it_is_written_again(machine, tmp_path, by):
+    root, (out, other) = machine(), (tmp_path / "bundles" / name for name in ("a", "b"))
+    for folder in (other, out):
+        assert os.waitpid(in_child(lambda at=folder: deploy(root, "--out", at), killed_at=3, by=by), 0)[1]
+    assert bool(litter(tmp_path)) == (by == signal.SIGKILL)
+    assert deploy(root, "--out", out)["exit"] == 0
+    # That could be the work of a process that still runs.
+    assert bool(litter(tmp_path)) == (by == signal.SIGKILL)
+    assert (deploy(root, "--out", other)["exit"], litter(tmp_path)) == (0, [])
+
+
 def test_racing_deployments_leave_one_of_them_whole(machine, given, small_runtime):
     deploy(root := machine(managed=MANAGED))
     for number in range(10 if EVERY_STEP else 1):
