@@ -2,6 +2,8 @@
 
 import argparse
 import os
+import shlex
+import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -26,6 +28,7 @@ from authz.deploy.apply import apply, changing, tidy
 from authz.deploy.assembly import FOREIGN, platform_of
 from authz.deploy.bundle import write_bundle
 from authz.deploy.diff import diff_lines, shown_writes
+from authz.deploy.locking import stoppable
 from authz.deploy.plan import Notice, Options, Plan
 from authz.deploy.planning import plan_deployment
 from authz.deploy.removal import plan_removal
@@ -75,7 +78,7 @@ def run(args: argparse.Namespace) -> int:
     if CLAUDE in agents_from(args) and not (args.remove or args.policies_only):
         note_if_assumed(served[0][0].machine)
     acts = (args.apply or args.remove) and not args.dry_run
-    with ExitStack() as locks:
+    with stoppable(), ExitStack() as locks:
         workspaces = [locks.enter_context(changing(target)) if acts else None for target, _ in served]
         plans = [
             plan_removal(target, workspace, line_up, names)
@@ -250,7 +253,7 @@ def _ending(plan: Plan, status: str, names: tuple[str, ...], args: argparse.Name
             steps = Path(args.out, plan.target.programs[1:], POLICY_STEPS if args.policies_only else STEPS)
             if plan.target.machine.os == "windows":
                 return f"Wrote the bundle. On each machine run {steps / 'install.cmd'} as an administrator."
-            return f"Wrote the bundle. On each machine run {steps / 'install'} as root, or copy it onto /."
+            return f"Wrote the bundle. On each machine run {steps / 'install'} as root."
         case "applied" if args.policies_only:
             return "Deployed. Running sessions follow the new policies from their next call."
         case "applied" if args.observe:
@@ -272,4 +275,6 @@ def _ending(plan: Plan, status: str, names: tuple[str, ...], args: argparse.Name
             needed += ["add --apply"] * (not (args.apply or args.remove or args.out))
             return f"Nothing was changed. To do this, {' and '.join(needed)}."
         case _:
-            return "Nothing was changed."
+            join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
+            command = f"{'sudo ' * _is_under_sudo()}lastword {join(args.words)}"
+            return f"Nothing was changed. Once that is fixed, run `{command}` again."

@@ -93,6 +93,7 @@ def _parse(words: Sequence[str]) -> argparse.Namespace:
         # A command that was not quoted ends up here, secrets and all.
         shown = dict(zip(words, masked({"args": list(words)})["args"], strict=True))
         parser.error(f"unrecognized arguments: {' '.join(shown.get(word, word) for word in rest)}")
+    args.words = words
     return args
 
 

@@ -6,13 +6,15 @@ import os
 import sys
 from pathlib import Path
 
+from authz.agents import CLAUDE
+from authz.deploy import agents
 from authz.deploy.apply import apply, changing, tidy
 from authz.deploy.installing import plan_install
-from authz.deploy.plan import Plan
+from authz.deploy.plan import Notice, Plan
 from authz.deploy.removal import plan_removal
 from authz.deploy.runtime.binaries import this_platform
 from authz.deploy.runtime.versions import START
-from authz.deploy.status import identify, problems
+from authz.deploy.status import identify, in_claude, problems
 from authz.deploy.target import AS_ADMIN, Target
 from chain import layout
 from chain.errors import InputError
@@ -37,6 +39,7 @@ def main(argv: list[str] | None = None) -> int:
                 plan = plan_install(target, _managed(args.bundle), workspace)
                 if _carry_out(plan, "Installed."):
                     return 1
+                _warn_unless_enforcing(target)
             if not workspace:
                 raise InputError(f"cannot write {target.shown(target.lock)}", hint=AS_ADMIN)
             for name in tidy(target):
@@ -96,11 +99,22 @@ def _status(target: Target, args: argparse.Namespace) -> int:
     return int(bool(found))
 
 
+def _warn_unless_enforcing(target: Target) -> None:
+    """The bundle was planned without this machine's settings. Its profile may also be still to come."""
+    fix = "Change that, or deliver the bundle's profile if the settings come from one. Then run its `detect`."
+    for problem in in_claude(target) if CLAUDE in agents.deployed(target) else ():
+        _print("warning", Notice("not-enforcing", problem, fix))
+
+
+def _print(kind: str, notice: Notice) -> None:
+    at = f"\n  at: {notice.place}" if notice.place else ""
+    print(f"{kind} [{notice.id}] {notice.message}{at}\n  fix: {notice.fix}", file=sys.stderr)
+
+
 def _carry_out(plan: Plan, ending: str) -> int:
     for kind, notices in (("warning", plan.warnings), ("refused", plan.refusals)):
         for notice in notices:
-            at = f"\n  at: {notice.place}" if notice.place else ""
-            print(f"{kind} [{notice.id}] {notice.message}{at}\n  fix: {notice.fix}", file=sys.stderr)
+            _print(kind, notice)
     if not plan.refusals:
         apply(plan)
         print(ending)

@@ -24,7 +24,7 @@ def to_deploy(target: Target, settings: Settings, lineup: Lineup) -> Iterator[No
     needed, limit = Since.ENFORCEABLE, required_version(settings.managed, "requiredMaximumVersion")
     if not target.machine.version >= needed:
         message = f"Claude Code {target.machine.version} lacks gates that the seat needs."
-        yield Notice("claude-too-old", message, f"Upgrade it to {needed} or later.")
+        yield Notice("claude-too-old", message, f"Upgrade it to {needed} or later: `claude update`")
     if limit and not limit >= needed:
         yield Notice(
             "claude-too-old",

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from authz.agents import CLAUDE, NAMES
 from authz.agents.claude.backstop_hook import runtime_of
-from authz.agents.claude.config import Config
+from authz.agents.claude.config import SEAT_ID, Config
 from authz.agents.claude.install import SEAT_FOLDER
 from authz.deploy import agents
 from authz.deploy.health import backstop_damage, is_seated
@@ -16,8 +16,10 @@ from authz.deploy.policy_files import own_policies
 from authz.deploy.runtime.launcher import VERSIONS, pointed_at
 from authz.deploy.runtime.versions import damage_to
 from authz.deploy.target import Target
+from authz.policy.broken import repair_of
 from authz.policy.deployed import read_set
 from chain.plugins.loader import what_loads
+from chain.settings import Settings
 from chain.settings.layers import load_settings
 
 
@@ -77,7 +79,7 @@ def problems(target: Target) -> Iterator[str]:
         return (agents.config_of(target, agent) or Config(target.is_managed)).repair(on_windows, agent)
 
     repair = f"Run `{command(served[0])}`{', or the `install` of the bundle' * target.is_managed}."
-    found = list(_in_claude(target)) if CLAUDE in served else []
+    found = list(in_claude(target)) if CLAUDE in served else []
     if not found and (changed := damage_to(folder / VERSIONS / pointed_at(str(folder)))):
         found.append(f"The runtime is damaged: {changed}.")
     yield from (f"{each} {repair}" for each in found)
@@ -85,15 +87,28 @@ def problems(target: Target) -> Iterator[str]:
         yield from (f"{each} Run `{command(name)}`." for each in agents.problems(target, name))
     if config:
         for layer in own_policies(target, config, keep_broken=True).layers:
-            yield from (f"A policy does not load: {error}. {error.hint or repair}" for error in layer.errors)
+            yield from (f"A policy does not load: {each}. {repair_of(layer, each)}" for each in layer.errors)
 
 
-def _in_claude(target: Target) -> Iterator[str]:
+def in_claude(target: Target) -> Iterator[str]:
+    """What keeps Claude Code from enforcing."""
     machine = target.machine
     settings = load_settings(machine)
     if not (hooks := [hook for hook in settings.hooks if runtime_of(hook.handler) == target.runtime]):
-        yield "The settings in force do not name the backstop."
+        yield f"The settings in force do not name the backstop{_why_not(target, settings)}."
     elif damage := next(filter(None, (backstop_damage(machine, hook) for hook in hooks)), None):
         yield f"The backstop cannot run: {damage.cause}."
-    if hooks and not is_seated((mod.plugin.id, mod.tier) for mod in what_loads(machine, settings).mods):
-        yield "The seat does not load first after sec-default."
+    lineup = what_loads(machine, settings)
+    if hooks and not is_seated((mod.plugin.id, mod.tier) for mod in lineup.mods):
+        order = f"the order is {', '.join(mod.plugin.id for mod in lineup.mods) or 'empty'}"
+        cause = next((mod.reason for mod in lineup.excluded if mod.id == SEAT_ID), order)
+        yield f"The seat does not load first after sec-default: {cause.removesuffix('.')}."
+
+
+def _why_not(target: Target, settings: Settings) -> str:
+    if settings.refusal:
+        return f": {settings.refusal.message.removesuffix('.')}"
+    if settings.layer(target.scope).get("disableAllHooks") is True:
+        return ": `disableAllHooks` is set"
+    ours = (each for each in settings.documents if each.file == target.shown(target.settings_file))
+    return next((f": {each.file} is ignored ({each.ignored})" for each in ours if each.ignored), "")

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from authz.decision import Vote
+from authz.policy import deployed
 from authz.policy.actions import AccessFile, UseTool
 from authz.policy.agent import Agent
 from authz.policy.definitions import ERROR_ID, Layer
@@ -22,11 +23,17 @@ def state_vote(error: StateError) -> Vote:
 def broken_vote(layer: Layer) -> Vote:
     """The person may answer for their own or their project's policies, and not for the organization's."""
     error = layer.errors[0]
+    fault = f"{str(error).removesuffix('.')}. {repair_of(layer, error)}"
     if layer.name == "managed":
-        reason = f"Every call is denied until an admin fixes a managed policy file. Tell the user: {error}"
+        reason = f"Every call is denied until an admin fixes a managed policy file. Tell the user: {fault}"
         return Vote("policy", ERROR_ID, "deny", reason, error.place)
-    reason = f"Every call asks until a {layer.name} policy file is fixed: {error}"
+    reason = f"Every call asks until a {layer.name} policy file is fixed: {fault}"
     return Vote("policy", ERROR_ID, "ask", reason, error.place)
+
+
+def repair_of(layer: Layer, error: InputError) -> str:
+    anew = error.place and deployed.repair(layer.name, error.place.file)
+    return anew or "`lastword policy check` says how to fix it."
 
 
 def reads_broken_file(agent: Agent, layers: Iterable[Layer], call: Call, session: SessionFacts) -> bool:

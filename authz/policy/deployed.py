@@ -47,6 +47,14 @@ class PolicySet(NamedTuple):
         return padded(json.dumps({**head, "files": lines}, indent=1))
 
 
+def repair(layer: str, file: str) -> str | None:
+    """How to put right a file that is a layer's set, or in it. Those are never edited."""
+    if COPIES[0] not in file or layer not in ("managed", "user"):
+        return None
+    command = f"lastword deploy{' --user' * (layer == 'user')} --policies-only --policy PATH --apply"
+    return f"`{command}` writes the policies anew{', as does a bundle' * (layer == 'managed')}."
+
+
 def padded(text: str) -> bytes:
     """rsync skips a file whose size and second are unchanged, so the size depends on the content."""
     return (text + " " * sha256(text.encode()).digest()[0] + "\n").encode()

@@ -45,7 +45,8 @@ class Unreachable(NamedTuple):
     folder: str = ""
 
     def error(self) -> InputError:
-        hint = "A policy that cannot be read is never skipped. Fix or remove it."
+        repair = deployed.repair(self.layer, self.name) or "Fix or remove it."
+        hint = f"A policy that cannot be read is never skipped. {repair}"
         return InputError(self.why, hint=hint, place=Place(self.name))
 
 
@@ -104,8 +105,7 @@ def _in_folder(files: Files, layer: LayerName, folder: str) -> list[Source | Unr
     try:
         found, host = deployed.read_set(files, folder), files.host_path(file)
     except (OSError, ValueError, InputError) as error:
-        cause = getattr(error, "strerror", error)
-        why = f"cannot be read: {cause}. `lastword deploy --policy PATH --apply` writes it anew"
+        why = f"cannot be read: {getattr(error, 'strerror', error)}"
         return [*loose, Unreachable(layer, files.shown(file), why)]
     if found is None or host is None:
         return loose

@@ -90,6 +90,24 @@ def test_installing_refuses_a_damaged_bundle_and_one_that_would_loosen_the_machi
     assert contents(root) == before
 
 
+@pytest.mark.parametrize(
+    ("own", "cause"),
+    [
+        ({}, None),
+        ({"disableAllHooks": True}, "`disableAllHooks`"),
+        ({"strictKnownMarketplaces": []}, "`strictKnownMarketplaces`"),
+    ],
+)
+def test_installing_says_what_keeps_lastword_off_on_that_machine(
+    machine, draft, tmp_path, capsys, own, cause
+):
+    written(capsys, tmp_path / "out", "--managed", draft)
+    root = machine(files={"/etc/claude-code/managed-settings.d/50-own.json": own})
+    assert manage.main(["install", str(tmp_path / "out"), "--root", str(root)]) == 0
+    said = capsys.readouterr().err
+    assert ("not-enforcing" in said and cause in said) if cause else not said
+
+
 def test_status_names_the_machine_and_fails_on_any_other_bundle(machine, capsys):
     deploy(root := machine(files={"/etc/hostname": "box\n"}), "--apply", "--observe")
 

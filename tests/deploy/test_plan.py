@@ -181,6 +181,12 @@ def test_removing_from_the_wrong_scope_names_the_right_one(machine, capsys):
     assert capsys.readouterr().out == "No managed deployment is here. For the user's, add --user.\n"
 
 
+def test_a_refusal_ends_with_the_command_to_run_again(machine, capsys):
+    words = ["deploy", "--root", str(machine(managed={"disableAllHooks": True})), "--observe", "--apply"]
+    assert main(words) == 1
+    assert capsys.readouterr().out.endswith(f"lastword {' '.join(words)}` again.\n")
+
+
 def test_a_policy_that_fails_its_own_example_is_named(machine, tmp_path):
     annotations = '@id("p") @reason("No.") @match("echo") @no_match("ls")'
     (policy := tmp_path / "p.cedar").write_text(

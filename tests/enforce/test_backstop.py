@@ -95,6 +95,8 @@ def test_a_program_that_reads_only_the_command_never_runs_the_input(home, config
     done = subprocess.run(handler["command"], shell=True, input=hook_input, cwd=tmp_path)
     assert (done.returncode, (tmp_path / "ran").exists()) == (status, False)
     assert backstop_hook.runtime_of(handler) == str(prefix)
+    # Claude Code shows these words if the script is missing.
+    assert config.repair(on_windows=False) in " ".join([handler["command"], *handler.get("args", ())])
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import pytest
 from authz.agents.claude.policies import load_policies
 from authz.analysis.calls import bash
 from authz.policy import ModFacts, SessionFacts
+from authz.policy.deployed import COPIES
 from chain.trace import Call, Effect
 from tests.support.policies import FOLDERS, forbid, no_program, said
 
@@ -84,3 +85,18 @@ def test_which_actions_of_mods_are_limited(site):
     assert [action for action in ("run", "read", "write", "fetch") if policies.limits_mods(action)] == [
         "fetch"
     ]
+
+
+@pytest.mark.parametrize(
+    ("layer", "names", "command"),
+    [
+        ("managed", ["a.cedar"], "`lastword policy check`"),
+        ("managed", COPIES, "`lastword deploy --policies-only --policy PATH --apply`"),
+        ("user", COPIES, "`lastword deploy --user --policies-only --policy PATH --apply`"),
+    ],
+)
+def test_the_vote_names_the_command_that_repairs_it(site, layer, names, command):
+    for name in names:
+        site.write(f"{FOLDERS[layer]}/{name}", CONFLICT)
+    (vote,) = live(site).votes(bash("ls"))
+    assert command in vote.reason

@@ -51,16 +51,17 @@ def hooks(prefix: str, config: Config) -> Json:
     `command` alone must be safe to run, because releases before 2.1.139 ignore `args`.
     """
     path = f"{prefix}/{BACKSTOP}"
+    on_windows = windows_paths.is_absolute(prefix)
+    # Claude Code shows the command line of a hook that cannot start, so that names the repair.
+    repair = f"(to repair it, run: {config.repair(on_windows)})"
     # With `args` no shell is used, so a user's CLAUDE_CODE_SHELL_PREFIX cannot replace the hook.
     # With a shell, `exec` keeps Claude Code the script's parent.
-    if windows_paths.is_absolute(prefix):
-        # Claude Code shows the command line of a hook that cannot start, so that names the repair.
-        repair = f"(to repair it, run: {config.repair(on_windows=True)})"
+    if on_windows:
         start: Json = {"command": f"{prefix}\\{BACKSTOP}.exe", "args": [repair]}
     elif _NEEDS_NO_QUOTES.fullmatch(path):
-        start = {"command": path, "args": []}
+        start = {"command": path, "args": [repair]}
     else:
-        start = {"command": f"exec {shlex.quote(path)}"}
+        start = {"command": f"exec {shlex.quote(path)} # {repair}"}
     handler = {
         "type": "command",
         **start,
@@ -82,7 +83,7 @@ def runtime_of(handler: Json) -> str | None:
         folder, _, name = windows_paths.as_machine_path(windows_paths.slashed(command)).rpartition("/")
         return folder if name == f"{BACKSTOP}.exe" else None
     try:
-        (path,) = shlex.split(command.removeprefix("exec "))
+        (path,) = shlex.split(command.removeprefix("exec "), comments=True)
     except ValueError:
         return None
     folder, _, name = path.rpartition("/")
