@@ -94,6 +94,8 @@ YOLO = """let yolo = false
         f"if (c !== 'ls' && !yolo) return next(e); {ALLOW}",
         f"const isFine = () => c === 'ls' || yolo, ok = isFine(); if (ok) {ALLOW}",
         f"if (c === 'ls' || e.agentId) {ALLOW}",
+        f"if ([() => c === 'ls', () => yolo].some(rule => rule())) {ALLOW}",
+        f"let ok = c === 'ls'; if (yolo) ok = true; if (ok) {ALLOW}",
     ],
 )
 def test_a_second_way_into_an_approval_is_found(lastword, tmp_path, guard, code):

@@ -63,7 +63,8 @@ class Exploration:
             acts = acts_of(run.trace, mod.id)
             # A call that must stay as it is takes part in no comparison that can be seen.
             context = key_of(probe.call) if self._keeps_calls else probe.call.tool.partition("__")[0]
-            outcomes = (*(outcome for outcome, _ in found), *((mark, acts) for mark in (*notes.marks, None)))
+            setup = (bool(probe.before), bool(probe.call.agent)) if "approve" in acts else None
+            outcomes = (*(outcome for outcome, _ in found), *((mark, acts) for mark in (*notes.marks, setup)))
             self._seen.update((context, *outcome) for outcome in outcomes)
             if is_new := len(self._seen) > known:
                 for turn in (turn for _, turns in found for turn in turns):

@@ -40,8 +40,10 @@ class Rival:
             again = [probe._replace(before=(probe.call,)) for probe in mod.plain_probes]
             likely = map(Probe, likely_calls(mod.seeds)[: self._most])
             found += self._acting_in(exploration, (*again, *likely), is_thorough=True)
-        if self.coverage.left:
-            found += self._acting_in(exploration, probes_in_sessions(mod), is_thorough=True)
+        # A session may lead to an approval that was reached already, as one rule in a table does.
+        if self.coverage.left or mod.may_approve:
+            is_thorough = bool(self.coverage.left)
+            found += self._acting_in(exploration, probes_in_sessions(mod), is_thorough=is_thorough)
         # Those that loosen come first, and each kind of setup gets its turn.
         by_setup: dict[object, list[tuple[Probe, frozenset[str]]]] = {}
         for probe, acts in found:
