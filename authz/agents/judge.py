@@ -90,7 +90,7 @@ class Judge:
     def _session(self, id: str, parent: str | None = None) -> Session:
         session = Session(self._deployment.store, id)
         if parent:
-            session.continues(parent)
+            session.continues(Session(session.store, parent))
         return session
 
     def _ruling(self, request: Request, verdict: Verdict) -> Ruling:

@@ -40,6 +40,8 @@ class History:
         priced = [request for request in requests if request.action in self._priced]
         marked = [request for request in requests if request.action in self._marked]
         try:
+            if priced or marked:
+                state.store.check_writable()
             spend = state.spend(priced[0].context["now"]) if priced else spend
             marks = state.members(MARKS, without=session.call_id) if marked else marks
         except StateError as error:

@@ -16,10 +16,12 @@ _SETTING = (
 )
 #: The names of values that are no secret, however random they look.
 _PUBLIC = (
-    r"(?i)public|publishable|(?:^|[_.-]|(?-i:(?=[A-Z][a-z])))(?:ids?|uuid|sha|commit|hash|rev|revision|version|"
+    r"(?i)public|publishable|(?:^|[_.-]|(?-i:(?=[A-Z][a-z])))(?:s?ids?|uuid|sha|commit|hash|rev|revision|version|"
     r"name|user|username|email|host|hostname|region|bucket|project|account|org|tenant|model|image|tag|branch|"
     r"database|db|domain|url|uri|path|dir|file|sock|arn|fingerprint|address)$"
 )
+#: Like `PASSWORD_HASHER` and `JIRA_PROJECT_KEY`, whose values are often plain names.
+_MAY_BE_A_SETTING = r"(?i)^password[_.-]|^(?!.*(?:secret|api|access|private|crypt|sign|master|auth|jwt)).*keys?$"
 _PLACEHOLDER = (
     r"(?i)your|change|replace|example|placeholder|dummy|todo|xxxx|insert|here$|\$\{|^(?:pass(?:word)?|secret|"
     r"admin|root|test|postgres|dev)[\W_]?\d{0,6}\W?$"
@@ -56,8 +58,11 @@ def _is_secret_setting(name: str, value: str) -> bool:
     hint = hint_of(name)
     if re.match(r"\w++://|[\w./-]+\.(?:json|pem|key|txt|p12|ya?ml)$", value):
         return False
+    if re.search("(?i)public|publishable", name) and not re.search("(?i)secret|pass|private", name):
+        return False
     if hint is Hint.STRONG and re.search(r"(?i)pass|(?:secret|token|key)s?$", name):
-        return is_secret(value, hint)
+        is_a_name = re.search(_MAY_BE_A_SETTING, name) and re.fullmatch(r"(?:[^\W_]{1,12}+(?:[_./:-]|$))++", value)
+        return looks_like_password(value) if is_a_name else is_secret(value, hint)
     if hint is Hint.STRONG or (hint and not re.search(_PUBLIC, name)):
         return looks_like_password(value)
     # Under a name that says nothing, a value in one case or with a prefix is more likely a hash or an id.

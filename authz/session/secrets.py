@@ -51,7 +51,8 @@ class Secrets:
         self.awaited[call] = whole or self.awaited.get(call, False)
         _trim(self.awaited)
 
-    def learn(self, text: str) -> None:
+    def learn(self, text: str) -> bool:
+        """Says whether the text holds any."""
         from authz.secrets.values import values_in
 
         if values := values_in(text):
@@ -60,6 +61,7 @@ class Secrets:
             new = set(map(self._digests.entry_for, values)) - self._digests.entries
             self._digests.add(new)
             self._session.add(_KIND, new)
+        return bool(values)
 
     def load(self) -> bool:
         """Take in what other processes have learnt, and say whether any is known. Raises StateError."""

@@ -46,10 +46,11 @@ class Session:
         #: What the person has said yes to. It is never stored, since the user's programs can write the store.
         self.consents: set[str] = set()
 
-    def continues(self, parent: str) -> None:
-        """Share another session's state, unless this one already has its own."""
-        if parent != self.id and not self.store.is_empty:
-            self._parent = parent
+    def continues(self, parent: Session) -> None:
+        """Share another session's state, unless this one already has its own, and take over its failed writes."""
+        if parent.id != self.id and not parent._is_new:
+            self._parent = parent.id
+            self._unsaved, parent._unsaved = parent._unsaved | self._unsaved, {}
             self._write("parent", lambda db, root: None)
 
     def members(self, kind: str, *, without: str | None = None) -> dict[str, int]:

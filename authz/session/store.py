@@ -69,6 +69,14 @@ class Store:
             return isinstance(error, FileNotFoundError)
         return False
 
+    def check_writable(self) -> None:
+        """Raises StateError, since a file that takes no writes may lack what an earlier process knew."""
+        if (path := self.file) is None:
+            return
+        while not os.access(path, os.W_OK):
+            if os.path.lexists(path) or path == (path := os.path.dirname(path)):
+                raise StateError(f"`{self.file}` cannot be used: `{path}` is read-only")
+
     @contextmanager
     def transaction(self, *, writes: bool = False) -> Iterator[Connection]:
         """All of it happens or none. One that writes shuts out other writers. Raises StateError."""

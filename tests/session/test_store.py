@@ -22,7 +22,7 @@ def file(tmp_path):
 
 def opened(file, id="a", parent=None):
     session = Session(Store(str(file)), id)
-    session.continues(parent or id)
+    session.continues(Session(session.store, parent or id))
     return session
 
 
@@ -103,6 +103,29 @@ def test_state_that_cannot_be_written_is_not_taken_for_none(file):
     file.parent.write_text("a file where the folder belongs")
     with pytest.raises(StateError, match=str(file)):
         opened(file).spend(NOON)
+
+
+def test_what_could_not_be_written_passes_to_the_session_that_continues(file, monkeypatch):
+    def refuse(*_, **__):
+        raise PermissionError(13, "Permission denied")
+
+    first = opened(file)
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "makedirs", refuse)
+        first.add("mark", ["x"])
+        (cleared := Session(first.store, "b")).continues(first)
+        with pytest.raises(StateError, match=str(file)):
+            cleared.members("mark")
+    assert cleared.members("mark") == {"x": 1}
+
+
+@pytest.mark.parametrize("exists", [True, False])
+def test_a_read_only_file_or_folder_is_found_out_before_any_write(file, monkeypatch, exists):
+    opened(file).add("mark", ["x"] * exists)
+    (store := Store(str(file))).check_writable()
+    monkeypatch.setattr(os, "access", lambda *_: False)  # The superuser may write anywhere.
+    with pytest.raises(StateError, match=f"`{file if exists else file.parent.parent}` is read-only"):
+        store.check_writable()
 
 
 def test_only_sessions_that_are_both_idle_and_not_the_latest_are_forgotten(file, monkeypatch):

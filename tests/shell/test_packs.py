@@ -113,7 +113,9 @@ def test_a_project_and_a_home_in_a_temporary_folder_are_no_scratch(tmp_path, com
 
 def test_every_baseline_policy_has_cases_so_that_none_can_be_removed_unnoticed(policies):
     baseline = {entry.policy.id for entry in policies.in_force if entry.layer.name == "baseline"}
-    assert baseline == {section.values[0] for section in sections()} - {*ACCEPTED, "unreadable-command"}
+    # That one needs an earlier call, so its cases are in tests/secrets/test_leaks.py.
+    covered = {"send-read-secret", *(section.values[0] for section in sections())}
+    assert baseline == covered - {*ACCEPTED, "unreadable-command"}
 
 
 def test_the_baseline_denies_only_where_no_person_is_likely_to_agree(policies):

@@ -60,7 +60,8 @@ class Authorizer:
             case "mode":
                 state.mode = report["mode"]
             case "session":
-                state.session(report["session"]).continues(report.get("parent", report["session"]))
+                parent = state.session(report.get("parent", report["session"]))
+                state.session(report["session"]).continues(parent)
             case "status":
                 session = state.session(report["session"])
                 return {"text": status(self._deps, session, state.sessions, report["args"])}
