@@ -8,6 +8,8 @@ import { answerOf, closing, consult, failure, opening, traceOf } from './reports
 
 // The calls between the start and the end of their `tool.call`, by `tool_use_id`.
 const calls = new Map()
+// The texts of the seat's own open questions, by `tool_use_id`. No mod or hook may answer for the person.
+const questions = new Map()
 
 const MAX_OUTPUT = 100_000
 
@@ -15,6 +17,10 @@ const reachedEngine = (trace) => trace.at(-1)?.tier === 'core'
 
 export async function call($, e, next) {
   if (hasStoodDown()) return next(e)
+  if (isOwn(next) && e.tool === 'AskUserQuestion') {
+    questions.set(e.tool_use_id, e.questions[0].question)
+    return next.to(e, 'core').finally(() => questions.delete(e.tool_use_id))
+  }
   const first = await opening($, e, next)
   const open = { id: first.call, input: JSON.stringify(e) }
   calls.set(e.tool_use_id, open)
@@ -66,6 +72,7 @@ async function enginesPass(e, next) {
 
 export async function hearHooks($, e, next) {
   if (hasStoodDown()) return next(e)
+  if (questions.has(e.tool_use_id)) return {}
   const open = calls.get(e.tool_use_id)
   // The engine lists a `tool.call` guard's failure only once the call is over. So if one seems to have
   // failed, the call ends here, and the list is read.
@@ -116,6 +123,7 @@ export async function judge($, e, next) {
 export async function prompt($, e, next) {
   if (hasStoodDown()) return next(e)
   const result = await passOn($, e, next)
+  if ([...questions.values()].includes(e.tool_input?.questions?.[0]?.question)) return {}
   const trace = traceOf(next)
   // The prompt is already with the person or the host, and the first answer stands.
   if (result.decision?.behavior === 'deny') {
@@ -128,6 +136,7 @@ export async function prompt($, e, next) {
 
 export async function run($, e, next) {
   if (hasStoodDown()) return next(e)
+  if (questions.has(e.tool_use_id)) return next.to(e, 'core')
   const open = calls.get(e.tool_use_id)
   if (open) open.wasAtRun = true
   if (open?.isHalted) return { deny: HALTED }
