@@ -21,7 +21,9 @@ _PUBLIC = (
     r"database|db|domain|url|uri|path|dir|file|sock|arn|fingerprint|address)$"
 )
 #: Like `PASSWORD_HASHER` and `JIRA_PROJECT_KEY`, whose values are often plain names.
-_MAY_BE_A_SETTING = r"(?i)^password[_.-]|^(?!.*(?:secret|api|access|private|crypt|sign|master|auth|jwt)).*keys?$"
+_MAY_BE_A_SETTING = (
+    r"(?i)^password[_.-]|^(?!.*(?:secret|api|access|private|crypt|sign|master|auth|jwt)).*keys?$"
+)
 _PLACEHOLDER = (
     r"(?i)your|change|replace|example|placeholder|dummy|todo|xxxx|insert|here$|\$\{|^(?:pass(?:word)?|secret|"
     r"admin|root|test|postgres|dev)[\W_]?\d{0,6}\W?$"
@@ -61,7 +63,9 @@ def _is_secret_setting(name: str, value: str) -> bool:
     if re.search("(?i)public|publishable", name) and not re.search("(?i)secret|pass|private", name):
         return False
     if hint is Hint.STRONG and re.search(r"(?i)pass|(?:secret|token|key)s?$", name):
-        is_a_name = re.search(_MAY_BE_A_SETTING, name) and re.fullmatch(r"(?:[^\W_]{1,12}+(?:[_./:-]|$))++", value)
+        is_a_name = re.search(_MAY_BE_A_SETTING, name) and re.fullmatch(
+            r"(?:[^\W_]{1,12}+(?:[_./:-]|$))++", value
+        )
         return looks_like_password(value) if is_a_name else is_secret(value, hint)
     if hint is Hint.STRONG or (hint and not re.search(_PUBLIC, name)):
         return looks_like_password(value)
