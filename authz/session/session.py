@@ -47,7 +47,7 @@ class Session:
         self.consents: set[str] = set()
 
     def continues(self, parent: Session) -> None:
-        """Share another session's state, unless this one already has its own, and take over its failed writes."""
+        """Share another session's state unless this one has its own, and take over its failed writes."""
         if parent.id != self.id and not parent._is_new:
             self._parent = parent.id
             self._unsaved, parent._unsaved = parent._unsaved | self._unsaved, {}
