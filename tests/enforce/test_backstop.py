@@ -45,6 +45,15 @@ def test_it_denies_and_asks_but_never_allows(hook, seat):
     assert [record["verdict"] for record in read_log(seat.log)] == ["allow", "ask", "deny", "deny"]
 
 
+def test_a_limit_on_spending_that_it_cannot_count_asks_unless_it_is_waived(hook, seat):
+    (folder := seat.folder / ".claude/lastword/policies").mkdir(parents=True)
+    (file := folder / "policies.toml").write_text('packs = ["spend-cap"]\nmax_session_usd = 5\n')
+    assert hook("ls")["permissionDecision"] == "ask"
+    assert "uncounted-spend" in hook("ls")["permissionDecisionReason"]
+    file.write_text(f'{file.read_text()}[[waive]]\npolicy = "session-spend-cap"\nreason = "A trial."\n')
+    assert hook("ls") is None
+
+
 def test_observing_it_only_logs(hook, seat):
     seat.config.write_text(Config(observe=True).text())
     assert hook("touch lastword-canary") is None

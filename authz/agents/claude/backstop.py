@@ -18,7 +18,9 @@ from authz.agents.claude.wording import BACKSTOP_VOICE, reason_for
 from authz.decision import Verdict, Vote, decide, strictest
 from authz.policy import Policies, SessionFacts, hold
 from authz.policy.broken import state_vote
+from authz.policy.definitions import NO_LIMIT
 from authz.policy.evaluation import MODEL_READS
+from authz.policy.votes import InForce
 from authz.session import Session, StateError
 from chain.errors import InputError
 from chain.settings.layers import load_settings
@@ -46,7 +48,7 @@ def answer(e: Json, deployment: Deployment, claude_pid: str) -> Json:
     goes_on = verdict.decision != "deny" or deployment.config.observe
     if not (goes_on and outage.seat_restarts and outage.leave_to_the_seat()):
         if goes_on:
-            more = _agent_votes(call, deployment, facts, e.get("transcript_path", ""))
+            more = _session_votes(call, deployment, facts, e.get("transcript_path", ""))
             verdict = decide(trace, [*verdict.votes, *more])
             goes_on = verdict.decision != "deny" or deployment.config.observe
         if goes_on:
@@ -73,21 +75,25 @@ def answer(e: Json, deployment: Deployment, claude_pid: str) -> Json:
     return {"hookSpecificOutput": output, **told}
 
 
-def unjudged_agents(call: Call, policies: Policies) -> list[Vote]:
-    """An ask if the call may start agents that only the seat could judge."""
-    if not policies.judges("spawn"):
-        return []
-    agent = spawn_in(policies.agent, call)
-    if call.tool == "Workflow" or (agent and not agent.model and _limits_models(policies)):
-        return [
-            Vote(
-                "policy",
-                "unjudged-agents",
-                "ask",
-                "What this starts cannot be judged while the seat is down.",
-            )
-        ]
-    return []
+def unjudged(call: Call, policies: Policies) -> list[Vote]:
+    """An ask for each kind of limit on this call that only the seat could keep."""
+    votes = []
+    if any(map(_limits_spending, policies.in_force)):
+        reason = "Spending is limited, and cannot be counted while the seat is down. Run `lastword verify`."
+        votes.append(Vote("policy", "uncounted-spend", "ask", reason))
+    if policies.judges("spawn"):
+        agent = spawn_in(policies.agent, call)
+        if call.tool == "Workflow" or (agent and not agent.model and _limits_models(policies)):
+            reason = "What this starts cannot be judged while the seat is down."
+            votes.append(Vote("policy", "unjudged-agents", "ask", reason))
+    return votes
+
+
+def _limits_spending(entry: InForce) -> bool:
+    policy = entry.policy
+    unset = {f"context.{name}" for name, cents in entry.layer.options.cents().items() if cents == NO_LIMIT}
+    is_waived = policy.observed or any(each.user is None and each.until is None for each in entry.waivers)
+    return "spend" in policy.actions and unset.isdisjoint(policy.reads) and not is_waived
 
 
 def _limits_models(policies: Policies) -> bool:
@@ -98,9 +104,9 @@ def _limits_models(policies: Policies) -> bool:
     )
 
 
-def _agent_votes(call: Call, deployment: Deployment, facts: SessionFacts, transcript: str) -> list[Vote]:
+def _session_votes(call: Call, deployment: Deployment, facts: SessionFacts, transcript: str) -> list[Vote]:
     policies = deployment.policies.now()
-    votes = unjudged_agents(call, policies)
+    votes = unjudged(call, policies)
     if not (facts.state and policies.judges("spawn") and (agent := spawn_in(policies.agent, call))):
         return votes
     try:

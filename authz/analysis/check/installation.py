@@ -32,12 +32,12 @@ class Backstop(NamedTuple):
 
     def outcome(self, trace: Trace, policies: Policies, session: SessionFacts) -> Outcome:
         """What becomes of a call that is `trace` without lastword."""
-        from authz.agents.claude.backstop import unjudged_agents, verdict_on
+        from authz.agents.claude.backstop import unjudged, verdict_on
 
         if self.failure:
             return "stops"
         sent = Trace(trace.call, trace.call, "pending", mode=trace.mode, approver=trace.approver)
-        votes = [*policies.votes(trace.call, session), *unjudged_agents(trace.call, policies)]
+        votes = [*policies.votes(trace.call, session), *unjudged(trace.call, policies)]
         decision = verdict_on(sent, votes, self.unloaded).decision
         if decision == "deny":
             return "stops"
