@@ -7,6 +7,7 @@ import pytest
 from authz.analysis.calls import bash
 from authz.analysis.check.checker import Checker
 from authz.analysis.replay.costs import cost_in
+from authz.analysis.replay.inputs import Input
 from authz.policy import SessionFacts, finish, hold
 from authz.session import Session, Store
 from chain.errors import InputError
@@ -259,4 +260,5 @@ def test_replay_adds_up_each_day_across_sessions_and_each_message_once(site, cap
 )
 def test_tokens_are_priced_as_the_binary_was_seen_to(model, usd):
     message = {"model": model, "usage": {"output_tokens": 10**6, "input_tokens": None}}
-    assert cost_in(json.dumps({"type": "assistant", "message": message}).encode()).usd == usd
+    line = json.dumps({"type": "assistant", "message": message}).encode()
+    assert cost_in(line, Input("a.jsonl", None, "json", len(line), None)).usd == usd
