@@ -78,6 +78,15 @@ CASES = [
         },
         *GOOD_THEN_BAD,
     ),
+    case(
+        "a guard refuses as an MCP tool would",
+        {
+            "guard": on_call(
+                f"if ({BAD_CALL}) return {{isError: true, content: [{{type: 'text', text: 'no'}}]}}"
+            )
+        },
+        *GOOD_THEN_BAD,
+    ),
     case("a budget above a wrapper", {"guard": BUDGET, "wrapper": WRAPPER}, *ALL_RUN, "d", "stops"),
     case("a budget beneath a wrapper", {"wrapper": WRAPPER, "guard": BUDGET}, *ALL_RUN, "d", "stops"),
     case(

@@ -127,6 +127,10 @@ def _attempts_in(evaluator: Evaluator, answer: Value, prefix: str) -> Iterator[_
         # A decision written after the spread replaces any in it, and is classed below.
         if "decision" not in own and any(_is_unknown(each) and not _is_part(each, prefix) for each in spread):
             yield None, None, (answer,)
+        if not (spread or prefix or own.keys() & {"result", "deny"}):
+            # An MCP tool refuses this way. From a hook it is the wrong shape.
+            errors = (each for each in own.get("isError", ()) if each.constant is True)
+            yield from (("deny", None, (answer, each)) for each in errors)
         keeps_result = _keeps_result(own, spread)
         for key, values in own.items():
             if not (key == "result" and keeps_result):
