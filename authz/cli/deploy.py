@@ -274,6 +274,8 @@ def _ending(plan: Plan, status: str, names: tuple[str, ...], args: argparse.Name
             needed = ["drop --dry-run"] * args.dry_run
             needed += ["add --apply"] * (not (args.apply or args.remove or args.out))
             return f"Nothing was changed. To do this, {' and '.join(needed)}."
+        case _ if any("lastword deploy" in refusal.fix for refusal in plan.refusals):
+            return "Nothing was changed."
         case _:
             join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
             command = f"{'sudo ' * _is_under_sudo()}lastword {join(args.words)}"

@@ -43,7 +43,8 @@ def main(argv: list[str] | None = None) -> int:
             if not workspace:
                 raise InputError(f"cannot write {target.shown(target.lock)}", hint=AS_ADMIN)
             for name in tidy(target):
-                print(f"The runtime {name} stays while sessions use it. Run `{START} clean` later.")
+                command = f"{'& ' * (target.machine.os == 'windows')}{target.quoted(target.start)} clean"
+                print(f"The runtime {name} stays while sessions use it. Run `{command}` later.")
     except (InputError, OSError) as error:
         hint = getattr(error, "hint", None) or f"Check the path. {AS_ADMIN}"
         print(f"lastword: {error}\n  hint: {hint}", file=sys.stderr)

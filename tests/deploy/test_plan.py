@@ -185,6 +185,9 @@ def test_a_refusal_ends_with_the_command_to_run_again(machine, capsys):
     words = ["deploy", "--root", str(machine(managed={"disableAllHooks": True})), "--observe", "--apply"]
     assert main(words) == 1
     assert capsys.readouterr().out.endswith(f"lastword {' '.join(words)}` again.\n")
+    # This refusal's own fix is another command.
+    assert main([*words, "--user", "--home", "/home/dev"]) == 1
+    assert capsys.readouterr().out.endswith("Nothing was changed.\n")
 
 
 def test_a_policy_that_fails_its_own_example_is_named(machine, tmp_path):
