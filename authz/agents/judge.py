@@ -54,11 +54,12 @@ class Judge:
     def rule(self, request: Request) -> Ruling:
         """A call that may run leaves its marks at once, so that the calls beside it see them."""
         policies, facts = self.policies, _facts(request)
-        request = request._replace(call=as_policies_spell(request.call, policies))
-        trace = _trace(request)
-        votes = policies.votes(request.call, facts)
-        for call in (as_policies_spell(each, policies) for each in request.readings):
-            votes += [vote for vote in policies.votes(call, facts) if vote not in votes]
+        calls = [
+            call for each in (request.call, *request.readings) for call in as_policies_spell(each, policies)
+        ]
+        request = request._replace(call=calls[0])
+        trace, distinct = _trace(request), (call for at, call in enumerate(calls) if call not in calls[:at])
+        votes = [vote for call in distinct for vote in policies.votes(call, facts)]
         verdict = decide(trace, votes)
         if verdict.decision != "deny" or self._deployment.config.observe:
             verdict = decide(trace, [*verdict.votes, *hold(verdict.votes, facts)])

@@ -7,18 +7,22 @@ from authz.policy import Policies
 from chain.trace import Call
 
 
-def as_policies_spell(call: Call, policies: Policies) -> Call:
-    """The call with the hyphens that a policy has in those names, so that one policy serves every agent."""
+def as_policies_spell(call: Call, policies: Policies) -> tuple[Call, Call]:
+    """The call with the hyphens that policies have in those names. They may have two spellings of one."""
     if not call.tool.startswith("mcp__"):
-        return call
-    spellings = _spellings(policies)
-    return call._replace(tool="__".join(spellings.get(part, part) for part in call.tool.split("__")))
+        return call, call
+    parts = [_spellings(policies).get(part, [part]) for part in call.tool.split("__")]
+    first, last = ("__".join(each[end] for each in parts) for end in (0, -1))
+    return call._replace(tool=first), call._replace(tool=last)
 
 
 @lru_cache(maxsize=16)
-def _spellings(policies: Policies) -> dict[str, str]:
+def _spellings(policies: Policies) -> dict[str, list[str]]:
     bodies = (entry.policy.text.partition("forbid")[2] or entry.policy.text for entry in policies.in_force)
     quoted = {
         part for body in bodies for text in re.findall(r'"([\w-]+)"', body) for part in text.split("__")
     }
-    return {part.replace("-", "_"): part for part in sorted(quoted)}
+    spellings: dict[str, list[str]] = {}
+    for part in sorted(quoted):
+        spellings.setdefault(part.replace("-", "_"), []).append(part)
+    return spellings

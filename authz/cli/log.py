@@ -11,6 +11,7 @@ from authz.agents import NAMES
 from authz.analysis.calls import describe
 from authz.analysis.terminal import COLOURS, json_text, plain, styled
 from authz.cli.options import add_format_option, add_machine_options, machine_from
+from authz.decision import NOBODY_TO_ASK
 from authz.log import log_folder, read_log
 from authz.log.files import log_files
 from authz.log.query import Query, parse_time
@@ -141,7 +142,12 @@ def _find(records: Iterable[Record], wanted: str) -> Record:
 
 def _line(record: Record) -> str:
     verdict = record["verdict"]
-    deciders = [vote["source"] for vote in record["votes"] if vote["decision"] == verdict != "allow"]
+    against = [vote for vote in record["votes"] if vote["decision"] != "allow"]
+    deciding = [vote for vote in against if vote["decision"] == verdict]
+    # An ask that nobody could answer is behind the deny that it became.
+    if len(against) > len(deciding) and all(vote["reason"] == NOBODY_TO_ASK for vote in deciding):
+        deciding = [vote for vote in against if vote not in deciding]
+    deciders = [vote["source"] for vote in deciding]
     notes = [*dict.fromkeys(deciders), *([] if record.get("imposed", True) else ["not imposed"])]
     return "  ".join(
         (

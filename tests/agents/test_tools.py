@@ -16,6 +16,7 @@ CALL = 'principal, action == Action::"call", resource'
 POLICIES = {
     **policy("marker", 'principal, action == Action::"write", resource', 'resource.name == "marker"'),
     **policy("tracker", CALL, 'resource.server == "issue-tracker" && resource.name == "close_all"'),
+    **policy("respelled", CALL, 'resource.server == "issue_tracker" && resource.name == "open_all"'),
     **policy("todo", CALL, 'resource.hasTag("new_string") && resource.getTag("new_string") like "*TODO*"'),
     **policy("unknown", CALL, 'resource.name == "deploy" && context.agent == "pi"', ask=True),
     **policy("explorer", 'principal, action == Action::"spawn", resource == AgentType::"explorer"', ask=True),
@@ -44,6 +45,7 @@ POLICIES = {
         ("codex", "apply_patch", {"command": "no patch"}, "deny"),
         ("codex", "Bash", {"command": "cat a | apply_patch"}, "deny"),
         ("codex", "mcp__issue_tracker__close_all", {}, "deny"),
+        ("codex", "mcp__issue_tracker__open_all", {}, "deny"),
         ("codex", "spawn_agent", {"message": "Go.", "agent_type": "explorer"}, "deny"),
         ("codex", "collaborationspawn_agent", {"message": "Go.", "agent_type": "explorer"}, "deny"),
         ("codex", "mcp__team__spawn_agent", {"agent_type": "explorer"}, "allow"),

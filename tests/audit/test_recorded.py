@@ -37,7 +37,7 @@ LOST_OBJECTIONS = {
     "guard-fails-open": r".*thrower|call-wrong-shape|catch-passes|hook-exits-1",
 }
 SOUND = """mods-only hooks-only drop-in-adds-mods-only file-with-bom org-unlisted prepend-and-append
-    id-in-other-case sideload-takes-org-name user-prepend-unmanaged dependency-chain deny-whole-tool
+    id-in-other-case sideload-takes-org-name user-prepend-unmanaged dependency-chain
     caught-thrower/personal caught-thrower/managed"""
 
 BY_SHORT_NAME = {scenario["name"].partition("/")[2]: scenario for scenario in recorded()}

@@ -1,11 +1,11 @@
 """What lastword does on one machine: whether it enforces, and with which policies."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import product
+from hashlib import sha256
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
-from authz.agents import CLAUDE, NAMES
 from authz.agents.claude.backstop_hook import is_backstop, runs_its_input, runtime_of
 from authz.agents.claude.config import SEAT_ID, Config
 from authz.version import __version__
@@ -69,10 +69,12 @@ class Deployment:
     baseline: bool = True
     policies: tuple[PolicyEntry, ...] = ()
     faults: tuple[Fault, ...] = ()
-    #: The agents other than Claude Code. Only snapshots and `diff` look for them.
+    #: The agents other than Claude Code that lastword is deployed for.
     others: tuple[Served, ...] = ()
-    #: Each other agent that lastword is deployed for, with its state there.
-    other_agents: tuple[tuple[str, State], ...] = ()
+
+    @property
+    def other_agents(self) -> tuple[tuple[str, State], ...]:
+        return tuple((each.agent, each.state) for each in self.others)
 
 
 class Expected(NamedTuple):
@@ -104,10 +106,8 @@ def deployment_in(context: _Audited, *, is_whole: bool = True) -> Deployment | N
     if context.machine.is_empty:
         return None
     found = _in_claude(context, is_whole)
-    for name, state, faults in _in_other_agents(context.unrecorded) if is_whole else ():
-        found = replace(
-            found, other_agents=(*found.other_agents, (name, state)), faults=found.faults + faults
-        )
+    for served, faults in _in_other_agents(context.unrecorded) if is_whole else ():
+        found = replace(found, others=(*found.others, served), faults=found.faults + faults)
     return found
 
 
@@ -204,21 +204,32 @@ def _faults_of_files(context: _Audited, config: Config, version: str | None) -> 
         yield Fault(target.scope, f"lastword is deployed, but {missing}.", _REDEPLOY, place)
 
 
-def _in_other_agents(machine: Machine) -> Iterator[tuple[str, State, tuple[Fault, ...]]]:
+def _in_other_agents(machine: Machine) -> Iterator[tuple[Served, tuple[Fault, ...]]]:
+    """Those that have a deployment, even one that no longer works."""
+    from authz.agents.adapters import ADAPTERS
     from authz.deploy.target import Target
 
-    for target, name in product((Target(machine, "managed"), Target(machine, "user")), NAMES):
-        if name == CLAUDE or not machine.files.exists(f"{target.runtime}/{name}"):
+    for name, adapter in ADAPTERS.items():
+        target, file = Target(machine, adapter.scope), adapter.settings_file(machine)
+        text = own = (machine.files.read(file) or b"").decode(errors="replace")
+        with suppress(InputError):
+            own = adapter.unhooked(text) or ""
+        if own == text and not machine.files.exists(f"{target.runtime}/{name}"):
             continue
         from authz.analysis.audit.runtime_damage import changed_agent
         from authz.deploy.agents import config_of
 
         config = config_of(target, name) or Config(target.is_managed)
+        state: State = "observing" if config.observe else "enforcing"
+        served = Served(name, state, config.baseline, sha256(own.encode()).hexdigest()[:16])
         if damage := changed_agent(target, name, config):
             fix = f"Run `{config.repair(machine.os == 'windows', name)}`."
-            yield name, "broken", (Fault(name, f"lastword is damaged for {name}: {damage}.", fix),)
+            yield (
+                served._replace(state="broken"),
+                (Fault(name, f"lastword is damaged for {name}: {damage}.", fix),),
+            )
         else:
-            yield name, "observing" if config.observe else "enforcing", ()
+            yield served, ()
 
 
 def _faults_of_policies(policies: "Policies", config: Config) -> tuple[Fault, ...]:

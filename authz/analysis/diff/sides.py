@@ -1,7 +1,6 @@
 """One side of a comparison: Claude Code's own set-up, lastword's deployment on it, and the policies."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +10,6 @@ from authz.agents.claude.policies import NOTHING_SUPPOSED, Supposed, load_polici
 from authz.analysis.audit.context import Context
 from authz.analysis.audit.deployment import Deployment, Served
 from authz.analysis.audit.mcp_servers import servers_digest
-from authz.analysis.audit.other_agents import other_agents
 from authz.analysis.check.installation import without_lastword
 from authz.policy import Policies
 from authz.policy.deployed import COPIES
@@ -74,8 +72,6 @@ class Side:
         named = Deployment("enforcing", managed=True) if bare != context.settings else Deployment("absent")
         self.deployment = recorded.deployment if recorded else context.deployment or named
         self.mcp_servers = recorded.mcp_servers if recorded else servers_digest(context.machine)
-        if not recorded:
-            self.deployment = replace(self.deployment, others=other_agents(context.machine))
         self.is_snapshot, self.folder, self.written = recorded is not None, folder, context.settings
         if bare != context.settings:
             context.settings, context.lineup = bare, line_up(context.machine, bare)

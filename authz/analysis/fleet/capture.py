@@ -16,7 +16,6 @@ from pathlib import Path
 from authz.agents.claude.policies import ClaudeCode
 from authz.analysis.audit.context import Context
 from authz.analysis.audit.mcp_servers import servers_digest
-from authz.analysis.audit.other_agents import other_agents
 from authz.analysis.audit.registry import run_audits
 from authz.analysis.fleet.format import FORMAT, KEPT_FIELDS, Content, Entry, Snapshot
 from authz.analysis.fleet.scrubbing import KEPT_VARIABLES, scrub_code, scrub_json, scrub_text
@@ -135,7 +134,7 @@ def take_snapshot(machine: Machine, name: str) -> Snapshot:
         host=host_name(machine),
         taken=datetime.now(UTC).isoformat(timespec="seconds"),
         lastword_version=__version__,
-        deployment=replace(deployment, faults=tuple(faults), others=other_agents(machine)),
+        deployment=replace(deployment, faults=tuple(faults)),
         mcp_servers=servers_digest(machine),
         machine=content,
     )

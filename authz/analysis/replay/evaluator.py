@@ -10,7 +10,6 @@ from authz import session as sessions
 from authz.agents import CLAUDE
 from authz.agents.adapters import trace_of
 from authz.agents.claude.policies import NOTHING_SUPPOSED, Supposed, load_policies
-from authz.agents.mcp_names import as_policies_spell
 from authz.analysis.check.installation import without_lastword
 from authz.analysis.replay.costs import Cost
 from authz.analysis.replay.entries import Entry, results_in
@@ -165,7 +164,7 @@ class Evaluator:
                 cwd, time=entry.time, state=states[number] if states else None, call_id=_id_of(entry)
             )
             if entry.coding_agent != CLAUDE:
-                trace = trace_of(entry.coding_agent, as_policies_spell(entry.call, policies))
+                trace = trace_of(entry.coding_agent, entry.call, policies)
             verdicts.append(verdict := authorize(trace, policies, facts))
             finish(verdict.votes, facts, ran=verdict.decision != "deny")
         if entry.use_id and any(entry.use_id in state.secrets.awaited for state in states):
