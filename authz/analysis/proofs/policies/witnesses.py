@@ -54,6 +54,7 @@ class Witnesses:
 
     def __init__(self, old: Policies, new: Policies, agent: str | None = None) -> None:
         self._agent = agent
+        self._tells_agents_apart = any("context.agent" in side.wanted for side in (old, new))
         self._old, self._judges = old, (Judge(old), Judge(new))
         self._markers: dict[str, list[Call]] = {}
 
@@ -123,6 +124,9 @@ class Witnesses:
         plain, others = [], [iter(own)]
         with suppress(UndecidedError):
             for lead in gap.leads:
+                # The same lead comes once for each agent, and the copies would use up the search.
+                if not self._tells_agents_apart and first(lead.model, "context.agent", CLAUDE) != CLAUDE:
+                    continue
                 leads.append(lead)
                 scene = _circumstances(lead, self._old)._replace(earlier=self._marking(_marks(lead.model)))
                 found = islice(self._in_scene(scene, lead, own), _MAX_PER_LEAD)
