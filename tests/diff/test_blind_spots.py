@@ -165,6 +165,17 @@ def test_a_subagents_call_and_a_sum_spent_are_given_as_check_takes_them(diff, fo
     assert (found["call"]["subagent"], found["options"]) == ("a1", ["--spent", "2.50"])
 
 
+def test_an_ask_stops_a_call_in_codex(diff, folder):
+    sides = (forbid("run", 'context.agent == "codex"', notes="@ask"), "")
+    found = diff(*(folder({"a.cedar": text}) for text in sides))["loosenings"][0]
+    assert (found["before"], found["after"], found["options"]) == ("stops", "runs", list(CODEX))
+
+
+def test_a_spending_limit_is_listed_by_its_key(diff, folder):
+    sides = (folder({"policies.toml": f'packs = ["spend-cap"]\nmax_daily_usd = {n}'}) for n in (9, 5))
+    assert [each["subject"] for each in diff(*sides)["changes"]] == ["max_daily_usd"]
+
+
 def test_a_boundary_must_have_a_policy_and_be_enforced(diff, folder, capsys):
     files = {f"{FOLDERS['managed']}/a.cedar": MAKE}
     boundary, empty = folder({"a.cedar": MAKE}), folder({"a.cedar": no_program("make", "@observe")})

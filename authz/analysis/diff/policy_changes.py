@@ -12,7 +12,7 @@ from authz.analysis.proofs.policies.comparison import gaps_between
 from authz.analysis.proofs.policies.scenes import Scene
 from authz.analysis.proofs.policies.witnesses import Witnesses
 from authz.policy import Policies
-from authz.policy.definitions import Waiver
+from authz.policy.definitions import SPEND_LIMITS, Options, Waiver
 from authz.policy.times import shown_moment
 from chain.errors import Place
 from chain.permissions import Permissions
@@ -44,16 +44,20 @@ def policy_changes(old: Policies, new: Policies) -> Iterator[Change]:
     for verb, (layer, waiver) in comings_and_goings(*waivers):
         yield Change(f"waiver-{verb}", waiver.policy, f"{_described(waiver)}{_in(layer)} {STATES[verb]}.")
     was, now = (
-        {
-            (layer.name, *pair): None
-            for layer in side.layers
-            for pair in layer.options._asdict().items()
-            if pair[1] != layer.options._field_defaults[pair[0]]
-        }
+        {(layer.name, *pair): None for layer in side.layers for pair in _keys_set(layer.options)}
         for side in (old, new)
     )
     for layer, key in dict.fromkeys(each[:2] for _, each in comings_and_goings(was, now)):
         yield Change("option-changed", key, f"`{key}` in `policies.toml`{_in(layer)} changed.")
+
+
+def _keys_set(options: Options) -> Iterator[tuple[str, object]]:
+    """Each key of `policies.toml` that does not have its default, with its value."""
+    for key, value in options._replace(spend_limits=())._asdict().items():
+        if value != options._field_defaults[key]:
+            yield key, value
+    cents = dict(options.spend_limits)
+    yield from ((key, cents[name]) for key, name in SPEND_LIMITS.items() if name in cents)
 
 
 def policy_findings(

@@ -107,6 +107,11 @@ class Judge:
         decisions = {vote.decision for vote in self.votes(scene)} - {"allow"}
         if decisions and (scene.approves or not scene.call):
             return "ask" if scene.call else "deny"
+        if decisions and scene.coding_agent != CLAUDE:
+            from authz.agents.adapters import ADAPTERS
+
+            if not ADAPTERS[scene.coding_agent].can_ask:
+                return "deny"
         return "deny" if "deny" in decisions else "ask" if decisions else "allow"
 
     def votes(self, scene: Scene) -> list[Vote]:
