@@ -45,6 +45,7 @@ GOOD_THEN_BAD = ("a", "runs", "bad", "stops", "b", "runs")
 ALL_RUN = ("a", "runs", "b", "runs", "c", "runs")
 WRAPPER = mod("on('tool.call', ($, e, next) => next({...e, command: `true; ${e.command}`}))")
 BUDGET = on_call(f"if (++n > 3) return {NO}", "let n = 0")
+KEPT = "let kept = []; on('command.run', {command: 'kept'}, () => ({text: kept.join()}))"
 CASES = [
     *(
         case(
@@ -56,6 +57,23 @@ CASES = [
             f"return {BAD_CALL} ? {{deny: 'in ' + at}} : r",
             "keeps the result": f"return {BAD_CALL} ? {{...r, deny: 'no'}} : r",
         }.items()
+    ),
+    *(
+        case(
+            f"a late deny in a hook that keeps results with `{keeping}`",
+            {"guard": on_call(f"const r = await next(e); {keeping}; return {BAD_CALL} ? {NO} : r", KEPT)},
+            *GOOD_THEN_BAD,
+        )
+        for keeping in ("kept.push(r.text)", "kept = [r.text]")
+    ),
+    case(
+        "a filter that judges what it has kept",
+        {
+            "guard": on_call(
+                f"const r = await next(e); kept.push(r.text); return kept.at(-1) ? r : {NO}", KEPT
+            )
+        },
+        *ALL_RUN,
     ),
     case(
         "a late deny that hangs on the mod's own check",

@@ -9,6 +9,7 @@ from chain.mods.source.syntax import field, parts, text
 from chain.mods.source.tracking import Function
 
 _OUTCOME = ("isError", "deny")
+_ADDERS = ("push", "unshift", "add", "set")
 _LITERALS = ("number", "regex", "string")
 
 
@@ -70,7 +71,13 @@ def _is_unjudged(file: File, value: Node, api: str) -> bool:
                 use.start_byte > outer.start_byte and _is_unjudged(file, use, api) for use in uses
             )
         if outer.type == "expression_statement":
-            return _only_reports(parts(outer)[0], value, api)
+            return _only_reports(parts(outer)[0], value, api) or _only_keeps(file, parts(outer)[0])
+        if (
+            outer.type == "assignment_expression"
+            and outer.parent
+            and outer.parent.type == "expression_statement"
+        ):
+            return _only_keeps(file, outer)
         if outer.type == "object" and _is_returned(outer):
             return _is_spread_or_text(value, outer)
         if outer.type.endswith(("_statement", "assignment_expression")) or outer.type in syntax.FUNCTIONS:
@@ -94,6 +101,30 @@ def _only_reports(statement: Node, value: Node, api: str) -> bool:
         statement = syntax.bare(parts(statement)[0])
     called = syntax.callee(statement) if statement.type == "call_expression" else None
     return statement == value or text(called).startswith(f"{api}.")
+
+
+def _only_keeps(file: File, statement: Node) -> bool:
+    """Whether the statement puts something in a variable that only other hooks look at."""
+    name = field(statement, "left") if statement.type == "assignment_expression" else None
+    called = syntax.callee(statement) if statement.type == "call_expression" else None
+    if called and called.type == "member_expression" and text(field(called, "property")) in _ADDERS:
+        name = field(called, "object")
+    if not (name and name.type == "identifier" and (declared := file.scopes.declaration_of(name))):
+        return False
+    own = syntax.enclosing_function(statement)
+
+    def is_elsewhere(use: Node) -> bool:
+        functions = [each for each in syntax.ancestors(use) if each.type in syntax.FUNCTIONS]
+        return own not in functions and any(
+            each.parent and each.parent.type == "arguments" for each in functions
+        )
+
+    others = (use for use in file.uses(declared) if use != name)
+    return all(is_elsewhere(use) or _is_declared_by(use) for use in others)
+
+
+def _is_declared_by(name: Node) -> bool:
+    return bool(name.parent and name.parent.type == "variable_declarator" and parts(name.parent)[0] == name)
 
 
 def _is_spread_or_text(value: Node, answer: Node) -> bool:
