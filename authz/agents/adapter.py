@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
 
-from authz.agents.claude.config import Config
+from authz.agents.config import Config
 from chain.machine import Machine
 from chain.trace import Call, Json
 from chain.versions import Version

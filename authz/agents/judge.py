@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from authz.agents.claude.deployment import Deployment
-from authz.agents.claude.wording import reason_for
+from authz.agents.deployment import Deployment
 from authz.agents.mcp_names import as_policies_spell
+from authz.agents.wording import reason_for
 from authz.decision import Verdict, decide
 from authz.log.records import Outcome
 from authz.policy import Policies, SessionFacts, finish, hold

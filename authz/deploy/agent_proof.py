@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from authz.agents.adapter import Adapter
-from authz.agents.claude.config import Config
+from authz.agents.config import Config
 from authz.deploy import agents
 from authz.deploy.agent_probe import Canary
 from authz.deploy.plan import Notice

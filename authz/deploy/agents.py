@@ -10,8 +10,8 @@ from authz.agents.adapter import Adapter, Caveat
 from authz.agents.adapters import ADAPTERS
 from authz.agents.claude import install
 from authz.agents.claude.backstop_hook import BACKSTOP
-from authz.agents.claude.config import CONFIG_FILE, SPARE_CONFIG_FILE, Config
-from authz.agents.claude.config_file import read_config
+from authz.agents.config import CONFIG_FILE, SPARE_CONFIG_FILE, Config
+from authz.agents.config_file import read_config
 from authz.deploy.plan import Contents, Notice
 from authz.deploy.runtime.versions import RESIDENT
 from authz.deploy.settings_edits import as_stored, read_text

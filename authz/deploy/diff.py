@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterator
 
-from authz.agents.claude.config import CONFIG_FILE
+from authz.agents.config import CONFIG_FILE
 from authz.deploy.plan import Plan, Write
 from authz.policy.deployed import COPIES, PolicySet, parse_set
 from authz.secrets import Masker

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from authz.agents.claude.backstop_hook import BACKSTOP, runs_its_input, runtime_of
-from authz.agents.claude.config import CONFIG_FILE, SEAT_ID
-from authz.agents.claude.config_file import read_config
+from authz.agents.config import CONFIG_FILE, SEAT_ID
+from authz.agents.config_file import read_config
 from authz.deploy.runtime.launcher import MANIFEST, VERSIONS, is_whole
 from authz.deploy.runtime.versions import LAUNCHER, OLD_RUNTIME, PROGRAMS, START, program_named
 from chain.errors import InputError

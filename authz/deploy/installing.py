@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from authz.agents import NAMES
-from authz.agents.claude.config import Config
+from authz.agents.config import Config
 from authz.deploy import agents
 from authz.deploy.overlay import after_writing
 from authz.deploy.plan import Contents, Notice, Plan, Runtime, writes_of

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from authz.agents.claude.config import SEAT_ID
+from authz.agents.config import SEAT_ID
 from authz.deploy.plan import Notice
 from authz.deploy.side_effects import admitted
 from authz.deploy.trial import Trial, deniers

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from authz.agents import CLAUDE
-from authz.agents.claude.config import Config
+from authz.agents.config import Config
 from authz.deploy.runtime.versions import Tree
 from authz.deploy.target import Target
 from chain.errors import Place

@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from authz.agents import CLAUDE
 from authz.agents.claude import backstop_hook, install
-from authz.agents.claude.config import Config
+from authz.agents.config import Config
 from authz.deploy import agents, assembly, exposure, policy_files, refusals, settings_edits, warnings
 from authz.deploy.overlay import after_writing
 from authz.deploy.plan import Contents, Notice, Options, Plan, writes_of

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from authz.agents.claude.config import Config
 from authz.agents.claude.policies import ClaudeCode, load_policies
+from authz.agents.config import Config
 from authz.deploy.plan import Notice
 from authz.deploy.receipt import digest
 from authz.deploy.target import Target

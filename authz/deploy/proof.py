@@ -1,7 +1,7 @@
 """Whether a trial proves that lastword holds. Only the seat's own deny, and no other, is a pass."""
 
 from authz.agents.claude.backstop_hook import BACKSTOP
-from authz.agents.claude.wording import BACKSTOP_VOICE, SEAT_VOICE
+from authz.agents.wording import BACKSTOP_VOICE, SEAT_VOICE
 from authz.deploy.health import is_seated
 from authz.deploy.loaded_mods import difference
 from authz.deploy.plan import Notice

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 
 from authz.agents.claude.backstop_hook import is_backstop
-from authz.agents.claude.config import SEAT_ID
+from authz.agents.config import SEAT_ID
 from authz.deploy.health import is_seated, old_backstops
 from authz.deploy.plan import Notice
 from authz.deploy.target import Target

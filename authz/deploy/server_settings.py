@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from copy import deepcopy
 
 from authz.agents.claude.backstop_hook import is_backstop
-from authz.agents.claude.config import SEAT_ID
+from authz.agents.config import SEAT_ID
 from authz.deploy import server_hooks
 from authz.deploy.plan import Notice
 from authz.deploy.server_hooks import RUNTIME, WINDOWS_RUNTIME, NoRuntime, is_server_hook

@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 
 from authz.agents.claude.backstop_hook import is_backstop
-from authz.agents.claude.config import SEAT_ID
+from authz.agents.config import SEAT_ID
 from authz.deploy import jsonedit
 from authz.deploy.receipt import Edit
 from authz.deploy.target import MARKETPLACE, Target

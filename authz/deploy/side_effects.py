@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from authz.agents.claude.config import SEAT_ID
+from authz.agents.config import SEAT_ID
 from authz.deploy.plan import Notice
 from chain import layout
 from chain.machine import Machine

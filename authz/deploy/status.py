@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from authz.agents import CLAUDE, NAMES
 from authz.agents.claude.backstop_hook import runtime_of
-from authz.agents.claude.config import SEAT_ID, Config
 from authz.agents.claude.install import SEAT_FOLDER
+from authz.agents.config import SEAT_ID, Config
 from authz.deploy import agents
 from authz.deploy.health import backstop_damage, is_seated
 from authz.deploy.policy_files import own_policies

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from authz.agents import NAMES
-from authz.agents.claude.config import CONFIG_FILE, SEAT_ID, Config
 from authz.agents.claude.policies import ClaudeCode
+from authz.agents.config import CONFIG_FILE, SEAT_ID, Config
 from authz.deploy.runtime.versions import START, program_named
 from authz.policy.deployed import OLD_RECEIPT
 from chain.errors import InputError

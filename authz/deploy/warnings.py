@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from authz.agents.adapters import ADAPTERS
-from authz.agents.claude.config import Config
+from authz.agents.config import Config
 from authz.deploy.plan import Notice, Plan
 from authz.deploy.settings_edits import HOST_POLICY, ORDER
 from authz.deploy.target import Target, deployed_scopes

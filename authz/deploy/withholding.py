@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from authz.agents.claude import seat_source
-from authz.agents.claude.config import SEAT_ID, Config
+from authz.agents.config import SEAT_ID, Config
 from chain.errors import Place
 from chain.mods.host import Hooks, Host, ModLoadError
 from chain.plugins import Placement

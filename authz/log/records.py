@@ -1,7 +1,7 @@
 """A record of the decision log. `docs/log.md` explains each field."""
 
 import json
-from typing import Literal, NotRequired, TypedDict, TypeGuard
+from typing import Literal, NamedTuple, NotRequired, TypedDict, TypeGuard
 
 from chain.errors import InputError, Place
 from chain.trace import STRICTNESS, Decision, Json
@@ -56,6 +56,15 @@ class Record(TypedDict):
     redacted: list[Removal]
     revision: str
     lost_before: NotRequired[int]
+
+
+class Logged(NamedTuple):
+    """What became of a decision's record. It has an id, or a failure."""
+
+    id: str = ""
+    failure: str | None = None
+    imposed: bool = True
+    revision: str = ""
 
 
 def _text_fields(shape: type) -> tuple[str, ...]:

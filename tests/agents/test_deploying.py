@@ -4,9 +4,9 @@ import tomllib
 
 import pytest
 
-from authz.agents.claude.config import Config
 from authz.agents.codex.adapter import Codex
 from authz.agents.codex.requirements import with_hook, without_hook
+from authz.agents.config import Config
 from chain.errors import InputError
 from chain.live.paths import HOME
 from chain.live.scenario import lay_out

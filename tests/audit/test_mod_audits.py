@@ -1,7 +1,7 @@
 import pytest
 
 from authz.agents.claude import install
-from authz.agents.claude.config import SEAT_ID, Config
+from authz.agents.config import SEAT_ID, Config
 from authz.analysis.audit.context import Context
 from authz.analysis.audit.output.diagram import override_graph
 from authz.analysis.audit.registry import run_audits

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from authz import decision
 from authz.agents.claude import seat_source
-from authz.agents.claude.config import Config
+from authz.agents.config import Config
 from authz.decision import Vote, strictest
 from chain.plugins.lineup import line_up
 from chain.settings.layers import load_settings

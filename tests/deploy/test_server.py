@@ -10,7 +10,7 @@ from urllib.parse import parse_qs
 import pytest
 
 from authz.agents.claude import backstop_hook
-from authz.agents.claude.config import Config
+from authz.agents.config import Config
 from authz.cli.main import main
 from authz.deploy import server_hooks
 from authz.deploy.server_hooks import RUNTIME, NoRuntime

@@ -13,14 +13,16 @@ from pathlib import Path
 
 import pytest
 
-from authz.agents.claude.config import Config
-from authz.agents.claude.config_file import read_config
-from authz.agents.claude.current_policies import CurrentPolicies
+from authz.agents.claude.policies import load_policies
+from authz.agents.config import Config
+from authz.agents.config_file import read_config
+from authz.agents.current_policies import CurrentPolicies
 from authz.deploy import manage
 from authz.deploy.runtime import launcher
 from authz.policy import upgrades
 from authz.policy.deployed import COPIES, PolicySet
 from chain.live.scenario import lay_out, machine_for
+from chain.trace import Call
 from tests.support.auditing import lastword
 from tests.support.deploying import contents, deploy, ids, in_force, policy
 from tests.support.scenarios import MANAGED
@@ -171,9 +173,9 @@ def test_a_set_that_is_damaged_twice_denies_and_is_repaired_by_the_command_named
     for name in COPIES:
         assert in_force(root) == EXPECTED["one"]
         (file := root / POLICIES / name).write_text(file.read_text().replace("For now", "For ever"))
-    with pytest.raises(Exception, match="deploy --policy PATH --apply"):
-        in_force(root)
-    assert deploy(root, "--apply", *given("two"))["exit"] == 0
+    (vote,) = load_policies(machine_for({}, root), keep_broken=True).votes(Call("Bash", {"command": "ls"}))
+    assert vote.decision == "deny" and "deploy --policies-only --policy PATH --apply" in vote.reason
+    assert deploy(root, "--policies-only", "--apply", *given("two"))["exit"] == 0
     assert in_force(root) == EXPECTED["two"]
 
 

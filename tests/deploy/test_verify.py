@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from authz.agents.claude.policies import load_policies
-from authz.agents.claude.wording import BACKSTOP_VOICE
+from authz.agents.wording import BACKSTOP_VOICE
 from authz.cli.main import main
 from authz.version import __version__
 from chain.live.sandbox import observe

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from authz.agents.claude.config import Config
-from authz.agents.claude.wording import HALTED
+from authz.agents.config import Config
+from authz.agents.wording import HALTED
 from authz.log import read_log
 from tests.support.seat_messages import ALLOW, ASK, DENY, checks, entry, numbered
 

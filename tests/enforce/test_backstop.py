@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from authz.agents.claude import backstop, backstop_hook
-from authz.agents.claude.config import Config
-from authz.agents.claude.config_file import parse_config
 from authz.agents.claude.outage import Outage
 from authz.agents.claude.unloaded_guards import unloaded_guards
+from authz.agents.config import Config
+from authz.agents.config_file import parse_config
 from authz.log import read_log
 from chain.errors import InputError
 from chain.live.scenario import lay_out, machine_for

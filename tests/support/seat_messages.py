@@ -3,8 +3,8 @@
 import io
 import json
 
-from authz.agents.claude.config import Config
 from authz.agents.claude.server import conversation_for, serve
+from authz.agents.config import Config
 
 ENGINE = {"plugin": "engine", "tier": "core"}
 ALLOW, ASK, DENY = ({"decision": decision} for decision in ("allow", "ask", "deny"))

@@ -2,8 +2,8 @@
 
 import json
 
-from authz.agents.claude.current_policies import CurrentPolicies
 from authz.agents.claude.server import reply_line
+from authz.agents.current_policies import CurrentPolicies
 from authz.analysis.check.installation import installation_on
 from authz.analysis.check.seated_session import SeatedSession
 from chain.mods.hooks import RejectedError

@@ -9,12 +9,12 @@ import sys
 from collections.abc import Iterable, Sequence
 
 from authz.agents.claude.backstop_agents import note_start, running_agents
-from authz.agents.claude.config import SEAT_NAME
-from authz.agents.claude.deployment import Deployment
 from authz.agents.claude.outage import Outage, running_version
 from authz.agents.claude.subagents import spawn_in
 from authz.agents.claude.unloaded_guards import UnloadedGuard, unloaded_guards, votes_for
-from authz.agents.claude.wording import BACKSTOP_VOICE, reason_for
+from authz.agents.config import SEAT_NAME
+from authz.agents.deployment import Deployment
+from authz.agents.wording import BACKSTOP_VOICE, reason_for
 from authz.decision import Verdict, Vote, decide, strictest
 from authz.policy import Policies, SessionFacts, hold
 from authz.policy.broken import state_vote

@@ -7,7 +7,7 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from authz.agents.claude.config import CONFIG_FILE, Config
+from authz.agents.config import CONFIG_FILE, Config
 from chain import windows_paths
 from chain.jsontext import lookup
 from chain.trace import Json

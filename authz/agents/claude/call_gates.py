@@ -7,7 +7,6 @@ from collections.abc import Iterable, Mapping
 from itertools import takewhile
 from typing import TYPE_CHECKING
 
-from authz.agents.claude.config import SEAT_NAME
 from authz.agents.claude.dependencies import Dependencies
 from authz.agents.claude.guards import Guards
 from authz.agents.claude.open_call import BEFORE_RUN, OpenCall
@@ -17,7 +16,8 @@ from authz.agents.claude.replicas.replica import Steps
 from authz.agents.claude.roster import may_rewrite
 from authz.agents.claude.state import SessionState
 from authz.agents.claude.subagents import Stage, spawn_in
-from authz.agents.claude.wording import objections, reason_for, sentences
+from authz.agents.config import SEAT_NAME
+from authz.agents.wording import objections, reason_for, sentences
 from authz.decision import Verdict, Vote, strictest
 from authz.policy import finish, hold
 from authz.policy.actions import SpawnAgent

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
-from authz.agents.claude.config import Config
-from authz.agents.claude.current_policies import CurrentPolicies
 from authz.agents.claude.roster import Member
+from authz.agents.config import Config
+from authz.agents.current_policies import CurrentPolicies
+from authz.log.records import Logged
 from authz.session import Session
 from chain.machine import Machine
 from chain.mods.host import Host
@@ -13,15 +14,6 @@ from chain.mods.source import ModSource
 from chain.plugins import Plugin
 from chain.settings import Settings
 from chain.trace import Call, Json, Ruling
-
-
-class Logged(NamedTuple):
-    """What became of a decision's record. It has an id, or a failure."""
-
-    id: str = ""
-    failure: str | None = None
-    imposed: bool = True
-    revision: str = ""
 
 
 class Dependencies(NamedTuple):

@@ -13,7 +13,7 @@ from authz.agents.claude.replicas.instance import Kind
 from authz.agents.claude.replicas.replica import Opinion, Question, Steps
 from authz.agents.claude.roster import Hooked, Member, may_rewrite
 from authz.agents.claude.state import SessionState
-from authz.agents.claude.wording import HALTED
+from authz.agents.wording import HALTED
 from authz.decision import Vote, strictest, vote_of
 from authz.policy import SessionFacts
 from chain.mods.calls import event_of

@@ -8,7 +8,7 @@ import json
 from collections.abc import Sequence
 
 from authz.agents.claude import backstop_hook, seat_source
-from authz.agents.claude.config import CONFIG_FILE, SEAT_NAME, SPARE_CONFIG_FILE, Config
+from authz.agents.config import CONFIG_FILE, SEAT_NAME, SPARE_CONFIG_FILE, Config
 from authz.version import __version__
 
 SEAT_FOLDER = "seat"

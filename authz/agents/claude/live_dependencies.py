@@ -7,8 +7,8 @@ from hashlib import sha256
 from pathlib import Path
 
 from authz.agents.claude.dependencies import Dependencies
-from authz.agents.claude.deployment import Deployment
 from authz.agents.claude.roster import Member
+from authz.agents.deployment import Deployment
 from authz.session import Session
 from chain.errors import InputError
 from chain.machine import Machine

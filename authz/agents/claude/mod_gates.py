@@ -6,7 +6,7 @@ import time
 from collections.abc import Container, Iterable
 from typing import TYPE_CHECKING
 
-from authz.agents.claude import wording
+from authz.agents import wording
 from authz.agents.claude.call_gates import CallGates
 from authz.agents.claude.dependencies import Dependencies
 from authz.agents.claude.open_call import OpenCall

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from authz.agents.claude.passes import Pass
 from authz.agents.claude.roster import Hooked, Member, Roster
-from authz.agents.claude.wording import objections
+from authz.agents.wording import objections
 from authz.decision import Verdict, Vote, decide
 from chain.machine import Machine
 from chain.run.matching import arguments_in, event_input

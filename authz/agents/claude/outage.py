@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from authz.agents.claude.config import SEAT_ID, Config
+from authz.agents.config import SEAT_ID, Config
 from chain.machine import Machine, is_set
 from chain.settings import Settings
 from chain.versions import NEWEST, Since, Version

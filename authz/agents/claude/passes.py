@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
-from authz.agents.claude.config import SEAT_NAME
 from authz.agents.claude.roster import Member, Roster
+from authz.agents.config import SEAT_NAME
 from chain.mods.source import HookSource
 from chain.run.shapes import answer_in, shape_fault
 from chain.sec_default import SEC_DEFAULT_NAME, sec_default_skips

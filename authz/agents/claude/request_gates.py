@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from typing import TYPE_CHECKING
 
-from authz.agents.claude import wording
+from authz.agents import wording
 from authz.agents.claude.dependencies import Dependencies
 from authz.agents.claude.state import SessionState
 from authz.agents.claude.subagents import Stage

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from authz.agents.claude import events
-from authz.agents.claude.config import Config
-from authz.agents.claude.wording import HALTED
+from authz.agents.config import Config
+from authz.agents.wording import HALTED
 from chain import windows_paths
 from chain.versions import NEWEST, Since, Version
 

@@ -12,9 +12,9 @@ from typing import BinaryIO
 
 from authz.agents.claude.conversation import Conversation, fault
 from authz.agents.claude.dependencies import Dependencies
-from authz.agents.claude.deployment import Deployment
 from authz.agents.claude.live_dependencies import live_dependencies
 from authz.agents.claude.messages import MESSAGE, Hello
+from authz.agents.deployment import Deployment
 from authz.policy import CANARY_FILE
 from chain.errors import InputError
 from chain.trace import Call

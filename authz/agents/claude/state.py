@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, cast
 
-from authz.agents.claude import wording
+from authz.agents import wording
 from authz.agents.claude.dependencies import Dependencies
 from authz.agents.claude.open_call import OpenCall
 from authz.agents.claude.replicas.pool import Pool

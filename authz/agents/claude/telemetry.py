@@ -2,7 +2,7 @@
 
 import re
 
-from authz.agents.claude.wording import objections
+from authz.agents.wording import objections
 from authz.decision import Verdict
 from chain.trace import Call, Json
 

@@ -7,9 +7,9 @@ from contextlib import suppress
 from urllib.parse import unquote
 
 from authz.agents.adapter import Adapter, Caveat, Opening, Trial
-from authz.agents.claude.config import CONFIG_FILE, Config
 from authz.agents.codex import requirements
 from authz.agents.codex.tools import call_of
+from authz.agents.config import CONFIG_FILE, Config
 from authz.log.records import object_in
 from chain.errors import InputError
 from chain.jsontext import lookup

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from authz.agents.adapter import Adapter, Caveat, Opening, Trial
-from authz.agents.claude.config import CONFIG_FILE, Config
+from authz.agents.config import CONFIG_FILE, Config
 from authz.agents.pi.tools import call_of
 from authz.log.records import object_in
 from chain.errors import InputError

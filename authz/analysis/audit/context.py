@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from authz.agents.claude.config import SEAT_ID
+from authz.agents.config import SEAT_ID
 from authz.analysis.audit.deployment import Deployment, Expected, deployment_in
 from chain.machine import Machine
 from chain.plugins import SEC_DEFAULT, Excluded, Placement, Plugin

@@ -7,7 +7,7 @@ from hashlib import sha256
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 from authz.agents.claude.backstop_hook import is_backstop, runs_its_input, runtime_of
-from authz.agents.claude.config import SEAT_ID, Config
+from authz.agents.config import SEAT_ID, Config
 from authz.version import __version__
 from chain.errors import InputError, Place
 from chain.machine import Machine, PathLike

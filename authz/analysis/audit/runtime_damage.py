@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from authz.agents.claude import install
 from authz.agents.claude.backstop_hook import BACKSTOP
-from authz.agents.claude.config import CONFIG_FILE, SPARE_CONFIG_FILE, Config
+from authz.agents.config import CONFIG_FILE, SPARE_CONFIG_FILE, Config
 from authz.deploy.runtime.launcher import VERSIONS, choose, pointed_at
 from authz.deploy.runtime.versions import START, damage_to
 from authz.deploy.target import Target

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from authz.agents.claude.backstop_hook import is_backstop, runs_its_input
-from authz.agents.claude.config import CONFIG_FILE, SEAT_ID, SEAT_NAME, Config
-from authz.agents.claude.config_file import read_config
 from authz.agents.claude.unloaded_guards import UnloadedGuard, unloaded_guards
+from authz.agents.config import CONFIG_FILE, SEAT_ID, SEAT_NAME, Config
+from authz.agents.config_file import read_config
 from authz.deploy.health import backstop_damage
 from authz.deploy.withholding import withholders
 from authz.policy import Policies, SessionFacts

@@ -1,7 +1,7 @@
 """What a call comes to with the seat deployed: the `enforced` and `gap` of `lastword check`."""
 
-from authz.agents.claude.current_policies import CurrentPolicies
-from authz.agents.claude.wording import objections
+from authz.agents.current_policies import CurrentPolicies
+from authz.agents.wording import objections
 from authz.analysis.check.installation import installation_on
 from authz.analysis.check.seated_session import SeatedSession
 from authz.decision import Verdict, Vote

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING
 
 from authz import session as sessions
 from authz.agents.claude import seat_source
-from authz.agents.claude.config import SEAT_ID, SEAT_NAME
 from authz.agents.claude.conversation import Conversation
-from authz.agents.claude.current_policies import CurrentPolicies
-from authz.agents.claude.dependencies import Dependencies, Logged
+from authz.agents.claude.dependencies import Dependencies
 from authz.agents.claude.open_call import OpenCall
+from authz.agents.config import SEAT_ID, SEAT_NAME
+from authz.agents.current_policies import CurrentPolicies
 from authz.analysis.check.installation import Installation, without_lastword
+from authz.log.records import Logged
 from chain.machine import Machine
 from chain.mods.host import Host
 from chain.mods.stubs import Stubs

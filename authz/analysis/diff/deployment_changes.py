@@ -6,7 +6,7 @@ from itertools import takewhile
 from authz.agents import CLAUDE
 from authz.agents.adapters import ADAPTERS
 from authz.agents.claude.backstop_hook import is_backstop
-from authz.agents.claude.config import SEAT_ID, SEAT_NAME
+from authz.agents.config import SEAT_ID, SEAT_NAME
 from authz.analysis.audit.deployment import Served
 from authz.analysis.calls import bash
 from authz.analysis.diff.results import OUTCOMES, Change, Loosening

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from itertools import dropwhile
 
-from authz.agents.claude.config import SEAT_ID, SEAT_NAME
+from authz.agents.config import SEAT_ID, SEAT_NAME
 from authz.analysis.audit.context import Context
 from authz.analysis.diff.results import Change, Direction
 from authz.secrets import MARK, masked

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from authz.agents.claude.backstop_hook import is_backstop
-from authz.agents.claude.config import SEAT_ID
+from authz.agents.config import SEAT_ID
 from authz.analysis.audit.context import Context
 from authz.analysis.audit.finding import Finding
 from authz.deploy.settings_edits import HOST_POLICY, has_own_policy

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from authz.agents.claude.config import SEAT_ID
+from authz.agents.config import SEAT_ID
 from authz.analysis.audit.context import Context
 from authz.analysis.audit.finding import Finding
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from authz.agents.claude.config import SEAT_ID
+from authz.agents.config import SEAT_ID
 from authz.analysis.audit.context import Context
 from authz.analysis.audit.finding import Finding, Related, Severity
 from chain.errors import Place

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from authz.agents.claude.config import SEAT_ID
+from authz.agents.config import SEAT_ID
 from authz.analysis.audit.context import Context
 from authz.analysis.audit.finding import Example
 from authz.analysis.search.loaded_mod import with_dependencies

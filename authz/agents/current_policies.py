@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import partial
 
 from authz.agents import CLAUDE
-from authz.agents.claude.config import Config
 from authz.agents.claude.policies import ClaudeCode, Supposed, load_policies
+from authz.agents.config import Config
 from authz.decision import Vote
 from authz.policy import Policies, SessionFacts, authorize
 from authz.policy.upgrades import across_upgrades

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from authz.agents import CLAUDE
-from authz.agents.claude.config_file import read_config
-from authz.agents.claude.current_policies import CurrentPolicies
-from authz.agents.claude.dependencies import Logged
+from authz.agents.config_file import read_config
+from authz.agents.current_policies import CurrentPolicies
 from authz.decision import Verdict
 from authz.log import DecisionLog, log_folder
+from authz.log.records import Logged
 from authz.session import Store, state_file
 from chain.machine import Machine, files_of_this_host
 from chain.trace import Call, Json

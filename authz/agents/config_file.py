@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 
-from authz.agents.claude.config import CONFIG_FILE, SPARE_CONFIG_FILE, Config
+from authz.agents.config import CONFIG_FILE, SPARE_CONFIG_FILE, Config
 from chain.errors import InputError, Place
 
 

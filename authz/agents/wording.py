@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from authz.agents.claude.config import SEAT_NAME
+from authz.agents.config import SEAT_NAME
 from authz.decision import NOBODY_TO_ASK, Verdict, Vote
 
 SEAT_VOICE = "lastword: "
