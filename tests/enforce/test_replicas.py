@@ -193,12 +193,14 @@ CASES = [
         {
             "guard": on_call(
                 f"if (armed && {BAD_CALL}) return {NO}; const r = await next(e);"
-                " armed ||= e.command.includes('arm') && r.text === 'armed'; return r",
+                " armed ||= e.command.includes('arm') && r.result.stdout === 'armed'; return r",
                 "let armed = false",
             ),
             "rewriter": REWRITER,
             "arming": on_call(
-                "if (e.command.includes('arm')) return {...(await next(e)), text: 'armed'}", event="tool.run"
+                "if (e.command.includes('arm'))"
+                " return {result: {...(await next(e)).result, stdout: 'armed'}}",
+                event="tool.run",
             ),
         },
         *("swap1", "runs", "arm", "runs", "swap2", "stops"),
