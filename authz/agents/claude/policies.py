@@ -148,7 +148,8 @@ class ClaudeCode(Agent):
             "/c/Program Files" if self.files.system == "windows" else "/opt",
         ):
             yield "lastword", f"{folder}/lastword"
-        yield "lastword", "/etc/codex/requirements.toml"
+        if self._machine.os != "windows":
+            yield "lastword", "/etc/codex/requirements.toml"
         yield "lastword", f"{self.env.get('PI_CODING_AGENT_DIR') or '~/.pi/agent'}/extensions/lastword.js"
         for folder in (self._plugins_folder(), *(mod.root for mod in self._installed_mods)):
             yield "mods", folder

@@ -44,6 +44,7 @@ _OTHER_LAYOUTS: list[dict[str, Any]] = [
     {"env": (("CLAUDE_CONFIG_DIR", "/data/config/claude"),)},
     {"links": (("~/.claude/settings.json", "/data/config/settings.json"),)},
     {"system": "macos"},
+    {"system": "windows"},
 ]
 #: For the traits that no shipped example has alone.
 _COMMANDS_WITH = {"shows-credentials": ["kubectl config view --raw"]}
