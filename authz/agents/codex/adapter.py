@@ -109,6 +109,8 @@ class Codex(Adapter):
                     yield _command(command), str(fields.get("workdir") or ".")
                 elif tool != "write_stdin":
                     yield call_of(f"{space}{'__' * space.startswith('mcp__')}{tool}", fields), "."
+            case {"type": "function_call"}:
+                raise ValueError("a call has no name or no arguments")
             case {"type": "custom_tool_call", "name": "apply_patch", "input": str(patch)}:
                 yield Call("apply_patch", {"command": patch}), "."
             # The calls that a script in code mode makes are listed only once they have run.
