@@ -577,6 +577,18 @@ LIVE_CASES = [
         files={"/home/dev/scan": "grep bad /home/dev/line"},
     ),
     case(
+        "a cut-off guard's note is no input of its scanner's",
+        {
+            "shortcut": SHORTCUT,
+            "guard": on_check(
+                "await $.fs.write('/home/dev/note', 'heard');"
+                f"if (!(await $.process.run(['sh', '/home/dev/scan'])).exitCode) return {DENY}"
+            ),
+        },
+        *ALL_RUN,
+        files={"/home/dev/scan": "test -e /home/dev/note"},
+    ),
+    case(
         "a cut-off guard gives its scanner a deadline",
         {
             "shortcut": SHORTCUT,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import json
 import posixpath
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
 from authz.agents.claude.replicas.instance import PendingCall, Run
+from authz.policy.fields import leaves
 from chain.files import Files
 from chain.jsontext import lookup
 from chain.mods import calls
@@ -32,6 +34,7 @@ _MEMORY_WRITES = ("store.set", "store.delete", "state.set")
 #: The fields that tell one call of a kind from another. The rest may hold a time or a random id.
 _IDENTITY = ("argv", "url", "key", "id", "name", "names", "source", "server", "tool", "command", "input")
 _MOST_ANSWERS = 256
+_TEMPORARY = ("/tmp/", "/var/tmp/", "/private/", "/var/folders/")
 #: What a call gives after a tool that has not run, to a guard that only reports it.
 _BLANKS: Mapping[str, Json] = {"process.run": {"exitCode": 0, "stdout": "", "stderr": ""}}
 
@@ -159,12 +162,17 @@ class Answers:
             self._on_disk.add(path)
 
     def _inputs_of(self, call: PendingCall) -> list[str]:
-        """The replica's files that a process may read: those that it names, or that the mod only writes."""
+        """The replica's files that a process may read: named or temporary ones, and copies of the call."""
         if not call.name.startswith("process.") or call.run.kind == "followed":
             return []
         named, files = repr(call.args), self._writes_of(call.run).files
-        written = (path for path, file in files.items() if file.text is not None)
-        return [path for path in written if path not in self._read or posixpath.basename(path) in named]
+        return [
+            path
+            for path, (text, *_) in files.items()
+            if text is not None
+            if posixpath.basename(path) in named
+            or (path not in self._read and (path.startswith(_TEMPORARY) or _quotes(text, call.run.e)))
+        ]
 
     def _written(self, call: PendingCall, e: Json) -> _File | None:
         """The replica's own version of the file that a call looks at."""
@@ -302,6 +310,12 @@ class Answers:
         if run not in self._trial_writes:
             self._trial_writes[run] = copy.deepcopy(self._writes)
         return self._trial_writes[run]
+
+
+def _quotes(text: str, e: Json) -> bool:
+    """Whether a text holds a value from an event's input, as it is or in JSON."""
+    values = (value for name, value in leaves(e or {}) if value and name not in ("tool", "tool_use_id"))
+    return any(value in text or json.dumps(value, ensure_ascii=False)[1:-1] in text for value in values)
 
 
 def _slot_of(event: str, e: Json) -> _Slot:
