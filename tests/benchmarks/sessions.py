@@ -143,8 +143,9 @@ def overshoot():
 def _session(files, calls, **more):
     scenario = {"managed": MANAGED, "user": {"permissions": {"allow": ["Bash"]}}, "timeout": 1800}
     seen = observe({**scenario, "files": files, "calls": calls, **more}, claude(), prepare=deployed())
-    if any(call.outcome != "runs" for call in seen.calls):
-        raise RuntimeError(f"not every call ran: {seen.texts[-1]}")
+    # Of a long session's early calls the sandbox sees the result, and no longer that the tool ran.
+    if stopped := [call.text for call in seen.calls if call.outcome not in ("runs", "answered")]:
+        raise RuntimeError(f"not every call ran: {stopped[0]}")
     return seen
 
 
