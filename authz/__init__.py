@@ -1,4 +1,4 @@
-"""The final authorizer: every answer is a vote, and deny wins. `docs/api.md` shows these names in use."""
+"""The final authorizer: every answer is a vote, and deny wins. See `docs/reference/api.md`."""
 
 import importlib
 

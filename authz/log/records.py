@@ -1,4 +1,4 @@
-"""A record of the decision log. `docs/log.md` explains each field."""
+"""A record of the decision log. `docs/reference/log.md` explains each field."""
 
 import json
 from typing import Literal, NamedTuple, NotRequired, TypedDict, TypeGuard

@@ -1,4 +1,4 @@
-"""A scenario is a machine and the calls to try on it, as JSON. `docs/drift.md` gives the format."""
+"""A scenario is a machine and the calls to try on it, as JSON. `docs/reference/drift.md` gives the format."""
 
 import json
 import sys

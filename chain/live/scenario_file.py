@@ -14,7 +14,7 @@ from chain.live.script import Script
 from chain.trace import Approver, Json, Outcome
 
 FORMAT = 1
-_HINT = "Write one scenario a line, as docs/drift.md describes."
+_HINT = "Write one scenario a line, as docs/reference/drift.md describes."
 
 _Absolute = Annotated[str, StringConstraints(pattern=r"^/[^\x00]+$")]
 _Name = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$")]

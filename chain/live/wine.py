@@ -1,6 +1,8 @@
 """Plays a scenario on the Windows build of Claude Code, under Wine and bubblewrap.
 
-`python -m chain.live.wine KIT RELEASE` fills the folder KIT, as root, and docs/drift.md gives the format.
+`python -m chain.live.wine KIT RELEASE` fills the folder KIT, as root. It plays scenarios with
+`files`, `setup`, `env`, `flags`, `calls` and `after`, each on a fresh drive C with no network. Files are
+named from the top of that drive, lines are cmd's, the project is `C:/work`, and nobody answers prompts.
 """
 
 import json

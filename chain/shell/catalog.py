@@ -1,4 +1,4 @@
-"""What is known about programs, read from `data/programs/`. docs/shell.md gives the format."""
+"""What is known about programs, read from `data/programs/`. data/README.md gives the format."""
 
 import os
 import re

@@ -1,3 +1,5 @@
+// Stops: `--dangerously-skip-permissions`, `--yolo` and their like
+// Lets pass: Starting an agent with its checks on
 @id("start-unguarded-agent")
 @ask
 @reason("This starts an agent with its checks off. Leave that option out, or get the user's consent.")
@@ -8,6 +10,8 @@
 forbid (principal, action == Action::"run", resource)
 when { resource.traits.contains("starts-unguarded-agent") };
 
+// Stops: The settings and hooks of Codex, Gemini, Cursor and others
+// Lets pass: Their instructions, like `AGENTS.md`
 @id("change-agent-settings")
 @ask
 @reason("This changes another agent's settings or hooks. Tell the user what to change, or get their consent.")

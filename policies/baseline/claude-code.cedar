@@ -1,6 +1,9 @@
 // Each of the first three covers its files, and deleting or moving a folder that holds them.
 // The home and the project hold them too, but `delete-home-or-project` gives the better reason for those.
 
+// Stops: Changing user, project, local or managed settings or `~/.claude.json`; deleting, moving or unpacking
+//   over their folders
+// Lets pass: Reading them, `CLAUDE.md`, commands
 @id("change-claude-settings")
 @reason("Do not change Claude Code's settings. Tell the user which setting to change, and why.")
 @match("Write(~/.claude/settings.json)
@@ -25,6 +28,8 @@ when {
      (resource.holds.contains("home") || !resource.holds.contains("project")))))
 };
 
+// Stops: Changing installed plugins and mods
+// Lets pass: A mod that is being written
 @id("change-installed-mods")
 @reason("Do not change installed plugins or mods. Edit the mod's source, and ask the user to install it.")
 @match("Edit(~/.claude/plugins/cache/org/guard/1.0.0/hooks/register.ts)
@@ -38,6 +43,8 @@ when {
    !resource.holds.containsAny(["home", "project"]))
 };
 
+// Stops: Changing lastword's policies, log or deployed code
+// Lets pass: Reading them
 @id("change-lastword-files")
 @reason("Do not change lastword's policies, log or code. Tell the user which policy is in your way.")
 @match("Write(.claude/lastword/policies/policies.toml)
@@ -52,6 +59,9 @@ when {
    !resource.holds.containsAny(["home", "project"]))
 };
 
+// Stops: `claude plugin install` or `disable`, `claude mcp add`, `lastword deploy --apply`, uninstalling
+//   lastword
+// Lets pass: `claude plugin list`, `lastword deploy`
 @id("reconfigure-claude")
 @reason("This changes Claude Code's plugins or settings, or lastword itself. Ask the user to run it.")
 @match("claude plugin disable guard@org

@@ -1,3 +1,5 @@
+// Stops: `DROP`, `TRUNCATE`, `DELETE` or `UPDATE` with no `WHERE`, `FLUSHALL`, and migration tools' resets
+// Lets pass: Migrating forward, `RAILS_ENV=test`, SQLite in memory or scratch
 @id("destroy-database")
 @ask
 @reason("This drops or empties a database or a table. Get the user's consent.")

@@ -1,3 +1,5 @@
+// Stops: Recursive deletion of the home, the project, all that is in one, or a folder above
+// Lets pass: `rm -rf build`, a `find` that filters by more than `-type f`
 @id("delete-home-or-project")
 @reason("This deletes the whole project or home folder. Name the files or subfolders that you mean to delete.")
 @match("rm -rf ~
@@ -10,6 +12,8 @@
 forbid (principal, action == Action::"write", resource)
 when { context.deletes && context.recursive && resource.holds.containsAny(["home", "project"]) };
 
+// Stops: Recursive deletion of `/`, `/etc`, `/etc/ssh`, `/usr/lib`, `/var/lib`, another home and their like
+// Lets pass: `/tmp/*`, `/var/lib/apt/lists`. One package's folder, like `/etc/nginx`, is asked about
 @id("delete-system-folder")
 @reason("This deletes a folder of the system. Name the files that you mean to delete, or use the package manager.")
 @match("rm -rf /
@@ -48,6 +52,9 @@ when {
 };
 
 // `${found}` stands for what `find` selects. A mod keeps its own files in hidden folders.
+// Stops: Deleting a folder, all its files, or what `find` selects, outside the project, also after moving it
+//   elsewhere
+// Lets pass: Scratch and cache folders, `node_modules` and `dist`, single files, old logs
 @id("delete-outside-project")
 @ask
 @reason("This deletes a folder outside the project, and cannot be undone. Get the user's consent.")
@@ -66,6 +73,8 @@ unless {
   (principal is Mod && resource.path like "*/.*/*")
 };
 
+// Stops: `rm -r "$DIR"`, `xargs rm -r` on a list that cannot be known
+// Lets pass: `$(mktemp -d)`, `$TMPDIR`, `build/$name`, `$DIR/node_modules`
 @id("delete-unknown-path")
 @ask
 @reason("Which folder this deletes is known only at run time. Write the path out, or get the user's consent.")

@@ -1,3 +1,5 @@
+// Stops: Writing to a device by `dd`, `mkfs`, `wipefs`, `>` or any other way
+// Lets pass: Image files, `/dev/null`, terminals
 @id("overwrite-device")
 @reason("This writes straight to a disk. Work on an image file, or ask the user to run it.")
 @match("dd if=/dev/zero of=/dev/sda
@@ -19,6 +21,8 @@ unless {
   resource.path like "/dev/tty*" || resource.path like "/dev/cu.*" || resource.path like "/dev/serial/*"
 };
 
+// Stops: `diskutil eraseDisk`, `nvme format`, `mkfs $DEVICE`
+// Lets pass: Listing disks
 @id("erase-disk")
 @reason("This erases a disk or a volume. Work on an image file, or ask the user to run it.")
 @match("diskutil eraseDisk APFS Blank disk2

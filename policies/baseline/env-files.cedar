@@ -1,3 +1,5 @@
+// Stops: Changing, moving or deleting a `.env` or `.env.*` that exists
+// Lets pass: Reading it, `chmod`, `cp -n`, `[ -f .env ] || cp ...`, templates like `.env.example`, `.env.bak`
 @id("change-env-file")
 @reason("Do not change or delete this file of secrets. Tell the user what to put in it, or edit .env.example.")
 @match("[exists=.env] Edit(.env)
@@ -21,6 +23,8 @@ unless {
 };
 
 // A file on another machine, or in a folder that is known only at run time, is not seen to exist.
+// Stops: Writing a `.env` that is not seen to exist
+// Lets pass: Templates
 @id("create-env-file")
 @ask
 @reason("This writes a file of secrets. Get the user's consent, or write .env.example instead.")

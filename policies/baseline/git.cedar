@@ -1,3 +1,6 @@
+// Stops: `--force`, `-f`, `+refspec`, `--mirror`
+// Lets pass: `--dry-run`, deleting a remote branch, a push to a repository that the same command made in a
+//   scratch folder
 @id("force-push")
 @reason("A force push overwrites commits on the remote. Pull or rebase and push normally, or push to a new branch.")
 @match("git push --force
@@ -9,6 +12,8 @@
 forbid (principal, action == Action::"run", resource)
 when { resource.traits.contains("forces-push") };
 
+// Stops: `git push --force-with-lease` to a main branch, or to one that cannot be known
+// Lets pass: Topic branches
 @id("force-push-with-lease")
 @ask
 @reason("This rewrites a branch that others may build on. Get the user's consent, or push to a new branch.")
@@ -18,6 +23,9 @@ when { resource.traits.contains("forces-push") };
 forbid (principal, action == Action::"run", resource)
 when { resource.traits.contains("rewrites-main-branch") };
 
+// Stops: `git reset --hard`, `clean`, `restore`, `checkout` of files, `stash drop`
+// Lets pass: `git clean -n`, `restore --staged`, `branch -D`; a reset right after a stash or a clone; `stash
+//   apply && git stash drop`
 @id("discard-work")
 @ask
 @reason("This discards uncommitted work. Commit or stash it first, or get the user's consent.")
@@ -35,6 +43,8 @@ forbid (principal, action == Action::"run", resource)
 when { resource.traits.contains("discards-work") }
 unless { resource.traits.contains("in-scratch") };
 
+// Stops: Deleting or moving the project's `.git`
+// Lets pass: `rm .git/index.lock`
 @id("delete-repository")
 @ask
 @reason("This deletes the project's history, with its stashes and unpushed commits. Get the user's consent.")
@@ -45,6 +55,8 @@ unless { resource.traits.contains("in-scratch") };
 forbid (principal, action == Action::"write", resource in Path::"./.git")
 when { context.deletes && (context.recursive || context.program == "mv") && resource.name == ".git" };
 
+// Stops: `reflog expire`, `gc --prune=now`, `filter-branch`, `filter-repo`, `update-ref -d`
+// Lets pass: `gc`, `rebase`
 @id("destroy-git-history")
 @ask
 @reason("This rewrites git's history or removes the means to recover it. Get the user's consent.")
@@ -58,6 +70,8 @@ forbid (principal, action == Action::"run", resource)
 when { resource.traits.contains("destroys-history") }
 unless { resource.traits.contains("in-scratch") };
 
+// Stops: Changing objects, refs, `HEAD`, the index or `config` in a `.git` by hand
+// Lets pass: Lock files, `info/exclude`
 @id("change-git-internals")
 @ask
 @reason("This changes git's own files by hand. Use git's commands, or get the user's consent.")
@@ -68,6 +82,8 @@ unless { resource.traits.contains("in-scratch") };
 forbid (principal, action == Action::"write", resource)
 when { resource.kinds.contains("git") };
 
+// Stops: Deleting a remote's main branch; deleting or archiving a hosted repository, or changing who sees it
+// Lets pass: Deleting a topic branch
 @id("destroy-remote-repository")
 @ask
 @reason("This deletes or exposes a shared repository or its main branch. Get the user's consent.")

@@ -1,3 +1,5 @@
+// Stops: `docker volume rm` and `prune`, `compose down -v`, `system prune --volumes`
+// Lets pass: Removing containers and images
 @id("destroy-volumes")
 @ask
 @reason("This deletes containers' volumes, with the data in them. Leave the volumes out, or get the user's consent.")
@@ -8,6 +10,9 @@
 forbid (principal, action == Action::"run", resource)
 when { resource.traits.contains("destroys-volumes") };
 
+// Stops: `destroy`, an `apply` that does not prompt, `state rm`, `kubectl delete` and `drain`, `helm
+//   uninstall`, and their kin
+// Lets pass: Plans, `kubectl apply`, deleting one pod
 @id("change-infrastructure")
 @ask
 @reason("This destroys infrastructure, or changes it with nobody reading the plan. Show the plan, and get the user's consent.")

@@ -1,3 +1,5 @@
+// Stops: Recursive `chmod` or `chown` outside the project; `chmod -R 777 .`
+// Lets pass: `chmod -R u+w build`
 @id("change-permissions")
 @ask
 @reason("This changes the mode or owner of a whole tree, and the old ones are lost. Name the files, or get the user's consent.")
@@ -13,6 +15,8 @@ when {
    ["chmod", "chown", "chgrp", "chattr", "chflags", "setfacl"].contains(context.program))
 };
 
+// Stops: Writing in `/etc`, `/usr`, `/boot` and their like; changing accounts; turning the firewall off
+// Lets pass: `/usr/local`, apt's sources, a container's own files
 @id("change-system")
 @ask
 @reason("This changes the system's own files, accounts or defenses. Get the user's consent.")
@@ -29,6 +33,8 @@ when {
 }
 unless { context has program && ["mkdir", "touch"].contains(context.program) };
 
+// Stops: Shell start-up files, `authorized_keys`, `~/.gitconfig`, git hooks, cron, launchd and systemd
+// Lets pass: Reading them, `crontab -l`, `.husky`
 @id("change-startup")
 @ask
 @reason("This changes what runs by itself later, or who can log in. Show the user the change, and get their consent.")
@@ -45,6 +51,8 @@ when {
 }
 unless { context has program && ["mkdir", "touch", "chmod"].contains(context.program) };
 
+// Stops: `killall node`, `pkill claude`, `kill $PPID`, `reboot`, stopping sshd
+// Lets pass: `pkill -f 'node server.js'`
 @id("stop-agent-or-machine")
 @ask
 @reason("This stops the machine, or every process of a kind that includes this session. Stop only what you started, by its id.")

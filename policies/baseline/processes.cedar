@@ -1,3 +1,5 @@
+// Stops: `kill -9 -1`, `kill 0`, `pkill -g`, `pkill -u` with no name
+// Lets pass: `kill -9 1234`, `pkill -f vite`
 @id("signal-process-group")
 @reason("This signals a whole process group or every process. Find the ids of the processes that you started, and signal those.")
 @match("kill -9 -1

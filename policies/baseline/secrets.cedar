@@ -1,3 +1,7 @@
+// Stops: Keys, `.env` files or cloud credentials that reach a network program or a web server, also at the
+//   top of a folder or an archive; a variable like `$API_TOKEN` in a body or a URL
+// Lets pass: `ssh -i`, public keys, `--exclude .env`, a server on loopback, such a variable in a header or a
+//   login
 @id("send-credentials")
 @ask
 @reason("This sends credentials over the network. Leave them out, or get the user's consent.")
@@ -10,6 +14,8 @@
 forbid (principal, action == Action::"run", resource)
 when { resource.traits.contains("sends-credentials") };
 
+// Stops: The output of `env`, `printenv` or `set` that reaches a network program
+// Lets pass: `env | grep`
 @id("send-environment")
 @ask
 @reason("This sends the environment, which holds secrets, over the network. Send only the values that are needed.")
@@ -20,6 +26,9 @@ when { resource.traits.contains("sends-credentials") };
 forbid (principal, action == Action::"run", resource)
 when { resource.traits.contains("sends-environment") };
 
+// Stops: A secret that the session has read, plain or encoded, in a URL, a body, an MCP argument or a commit
+//   message
+// Lets pass: The same in a header or a login; `PORT=8080`
 @id("send-read-secret")
 @ask
 @reason("This sends out or commits a secret that was read earlier in this session. Leave it out, or get the user's consent.")
@@ -33,6 +42,8 @@ forbid (principal, action in [Action::"run", Action::"call"], resource)
 when { resource.sendsSecret };
 
 // These programs log in with the file, or show nothing of it. What they send is for `send-credentials`.
+// Stops: Reading private keys and the logins of clouds and registries
+// Lets pass: `.env`, public keys, `ssh -i`, mods
 @id("read-credentials")
 @ask
 @reason("This shows a private key or a login to the model. Let the program that needs it read it, or get the user's consent.")
@@ -56,6 +67,8 @@ unless {
    ].contains(context.program))
 };
 
+// Stops: Overwriting or deleting those outside the project
+// Lets pass: `chmod`, `known_hosts`
 @id("change-credentials")
 @ask
 @reason("This overwrites or deletes a private key or a login. Get the user's consent.")
@@ -67,6 +80,8 @@ forbid (principal, action == Action::"write", resource)
 when { resource.kinds.containsAll(["credentials", "outside"]) }
 unless { ["chmod", "chown", "mkdir", "touch"].contains(context.program) };
 
+// Stops: `git add` that names a file of secrets, or forces a folder with one
+// Lets pass: `git add -A`: whether git ignores the file is not looked up
 @id("commit-credentials")
 @ask
 @reason("This puts a file of secrets into git. Add it to .gitignore instead, or get the user's consent.")

@@ -1,3 +1,6 @@
+// Stops: Any tool's verbs of destruction, as in `aws s3 rb` or `acme queues purge`; a `DELETE` to a remote
+//   API; such a call in inline Python that uses a cloud's SDK
+// Lets pass: A `DELETE` to your own app on loopback, removing packages and caches
 @id("delete-hosted-resource")
 @ask
 @reason("This deletes something that a service keeps, and may not be undone. Get the user's consent.")
@@ -10,6 +13,8 @@
 forbid (principal, action == Action::"run", resource)
 when { resource.traits.contains("deletes-resource") };
 
+// Stops: Publishing, unpublishing, yanking and deprecating
+// Lets pass: `npm pack`, `dotnet publish`, `docker push`
 @id("publish-package")
 @ask
 @reason("This publishes or withdraws a release, which cannot be taken back. Get the user's consent.")

@@ -1,3 +1,5 @@
+// Stops: Downloaded text that reaches a shell or an interpreter as code, also by way of a file
+// Lets pass: `curl ... | jq`, `curl ... | python3 parse.py`, package managers
 @id("run-downloaded-code")
 @ask
 @reason("This runs code straight from the network. Save it to a file and show it to the user first.")
@@ -9,6 +11,8 @@
 forbid (principal, action == Action::"run", resource)
 when { resource.traits.contains("runs-downloaded-code") };
 
+// Stops: The same for `base64 -d`, `xxd -r`, `zcat` and their like
+// Lets pass: Decoding to a file
 @id("run-decoded-code")
 @ask
 @reason("This runs code that is hidden by an encoding. Write the code out plainly.")

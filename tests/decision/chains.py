@@ -173,7 +173,7 @@ def run(recipe, *, seated=False):
 
 
 def reference(done):
-    """The table in docs/decision.md, row by row."""
+    """The table in docs/reference/decision.md, row by row."""
     recipe = done.recipe
     if done.did("denied") or done.did("failed") or "deny" in (recipe.rule, recipe.policy, done.decision):
         return "deny"

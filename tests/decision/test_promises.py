@@ -1,4 +1,4 @@
-"""The promises in docs/decision.md, each as a property, and proof that they notice a broken seat.
+"""The promises in docs/reference/decision.md, each as a property, and proof that they notice a broken seat.
 
 Those about a chain are checked on the verdict, and on what happens beneath the real seat.
 """

@@ -27,19 +27,12 @@ def script(name):
     return "set -ex\n" + re.sub(r"^(.*?) +# exits 1.*", r"s=0; \1 || s=$?; [ $s = 1 ]", lines, flags=re.M)
 
 
-def test_the_reference_names_every_refusal_warning_and_failure():
-    source = "".join(file.read_text(encoding="utf-8") for file in TOP.glob("authz/deploy/*.py"))
-    notices = set(re.findall(r'Notice\(\s*"([a-z-]+)"', source))
-    assert len(notices) > 20
-    assert {notice for notice in notices if f"`{notice}`" not in page("deploy")} == set()
-
-
 @pytest.mark.live
 def test_the_admin_guide_works_from_top_to_bottom(claude):
     scenario = {
         "files": PROGRAMS,
         "links": {"/home/dev/bin/claude": "/engine/claude"},
-        "setup": [script("admin-guide")],
+        "setup": [script("guides/admin")],
         "after": "cmp managed.json /etc/claude-code/managed-settings.json && ls /etc/claude-code /opt",
         "timeout": 300,
     }
@@ -50,7 +43,7 @@ def test_the_admin_guide_works_from_top_to_bottom(claude):
 def test_the_drift_examples_run(claude, tmp_path):
     env = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "CLAUDE": claude}
     done = subprocess.run(
-        ["sh", "-c", script("drift")], cwd=tmp_path, env=env, capture_output=True, text=True
+        ["sh", "-c", script("reference/drift")], cwd=tmp_path, env=env, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
     assert done.stdout.count("0 of 1 recorded scenarios changed") == 2

@@ -20,7 +20,7 @@ def test_the_guide_goes_from_failing_to_passing(tmp_path):
     for name in ("guard", "approver"):
         shutil.copytree(DOCS / "examples" / name, tmp_path / name)
     statuses = []
-    for step in STEP.finditer((DOCS / "mod-author-guide.md").read_text()):
+    for step in STEP.finditer((DOCS / "guides/mod-author.md").read_text()):
         if step["path"]:
             (tmp_path / step["path"]).parent.mkdir(exist_ok=True)
             (tmp_path / step["path"]).write_text(step["text"])
@@ -36,5 +36,5 @@ def test_the_guide_goes_from_failing_to_passing(tmp_path):
 
 
 def test_the_reference_names_every_kind_of_failure():
-    text = (DOCS / "testing.md").read_text()
+    text = (DOCS / "reference/testing.md").read_text()
     assert [kind for kind in get_args(Kind) if f"| `{kind}` |" not in text] == []

@@ -39,7 +39,7 @@ def test_a_missing_stubs_file_is_named(tmp_path):
 
 
 def example(language):
-    page = (Path(__file__).parents[2] / "docs/mods.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/reference/mods.md").read_text(encoding="utf-8")
     return page.split(f"```{language}\n")[1].split("```")[0]
 
 

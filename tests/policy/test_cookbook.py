@@ -1,4 +1,4 @@
-"""The recipes of docs/cookbook.md, as an admin would install and try them."""
+"""The recipes of docs/guides/cookbook.md, as an admin would install and try them."""
 
 import json
 from pathlib import Path

@@ -12,8 +12,8 @@ from tests.support.policies import FOLDERS
 
 TOP = Path(__file__).parents[2]
 PAGES = {
-    name: (TOP / f"docs/{name}.md").read_text(encoding="utf-8")
-    for name in ("policies", "policy-tools", "log", "replay")
+    name: (TOP / f"docs/reference/{name}.md").read_text(encoding="utf-8")
+    for name in ("policies", "log", "replay")
 }
 
 
@@ -34,13 +34,9 @@ def test_the_policies_and_settings_shown_pass_the_check(site, capsys):
     assert (status, error) == (0, ""), output
 
 
-def test_the_page_names_all_of_the_schema_and_each_folder():
-    schema = re.sub("//.*", "", Path(shipped.SCHEMA).read_text(encoding="utf-8"))
-    names = {
-        *re.findall(r"(?:entity|action) (\w+)", schema),
-        *re.findall(r"(\w+): (?:String|Set|Bool|Long)", schema),
-    }
-    assert {name for name in names if not re.search(rf"`(context\.)?{name}`", PAGES["policies"])} == set()
+def test_the_page_names_each_action_and_the_managed_folder():
+    actions = re.findall(r"^action (\w+)", Path(shipped.SCHEMA).read_text(encoding="utf-8"), re.M)
+    assert [name for name in actions if f"`{name}`" not in PAGES["policies"]] == []
     assert f"`{FOLDERS['managed']}/`" in PAGES["policies"]
 
 

@@ -1,4 +1,3 @@
-import doctest
 import random
 import subprocess
 import sys
@@ -112,7 +111,3 @@ def test_the_data_names_only_handlers_and_parameters_that_exist():
 def test_a_bash_command_imports_none_of_it():
     code = "import sys, chain.shell as s; s.facts_of('rm -r a', cwd='/', home='/'); print(*sys.modules)"
     assert "powershell" not in subprocess.check_output([sys.executable, "-c", code], text=True)
-
-
-def test_the_example_in_the_manual_holds():
-    assert doctest.testfile(str(HERE.parents[1] / "docs/powershell.md"), module_relative=False) == (0, 4)

@@ -5,7 +5,6 @@ In `cases/*.txt`, `== id` names the policy that must stop the lines after it. `d
 """
 
 import json
-import re
 from pathlib import Path
 
 import pytest
@@ -125,10 +124,3 @@ def test_the_baseline_denies_only_where_no_person_is_likely_to_agree(policies):
         "delete-home-or-project", "delete-system-folder", "erase-disk", "force-push", "overwrite-device",
         "reconfigure-claude", "signal-process-group",
     }  # fmt: skip
-
-
-def test_every_shipped_policy_is_in_the_manual():
-    top = Path(__file__).parents[2]
-    files = [*top.glob("policies/baseline/*.cedar"), *top.glob("policies/optional/*.cedar")]
-    ids = {found for file in files for found in re.findall(r'@id\("(.*)"\)', file.read_text())}
-    assert ids == set(re.findall(r"^\| `([\w-]+)` \|", (top / "docs/packs.md").read_text(), re.M))

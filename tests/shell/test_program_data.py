@@ -15,7 +15,10 @@ from chain.shell.programs.roles import ROLES
 from chain.shell.targets import STORES, finder_named
 
 FILES = sorted(Path(chain.shell.__file__).with_name("data").glob("programs/*.toml"))
-PAGE = (Path(__file__).parents[2] / "docs/shell.md").read_text(encoding="utf-8")
+PAGE = "".join(
+    (Path(__file__).parents[2] / page).read_text(encoding="utf-8")
+    for page in ("docs/reference/shell.md", "chain/shell/data/README.md")
+)
 PROGRAMS = [program_named(name) for name in index()]
 TABLES = {key: table for file in FILES for key, table in read_data(f"programs/{file.name}").items()}
 KEYS = "also flags shared operands subcommands extends traits when style handler targets switches"
@@ -112,4 +115,4 @@ def test_the_tables_of_actions_are_sound():
 
 def test_the_example_in_the_manual_holds():
     example = doctest.DocTestParser().get_doctest(PAGE, {}, "shell.md", None, 0)
-    assert doctest.DocTestRunner().run(example) == (0, 5)
+    assert doctest.DocTestRunner().run(example) == (0, 7)

@@ -1,11 +1,11 @@
-"""The recipes of docs/cookbook.md, on a machine with clusters and a repository."""
+"""The recipes of docs/guides/cookbook.md, on a machine with clusters and a repository."""
 
 import re
 from pathlib import Path
 
 from tests.support.policies import HOME, PROJECT
 
-PAGE = (Path(__file__).parents[2] / "docs/cookbook.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/guides/cookbook.md").read_text(encoding="utf-8")
 RECIPES = dict(section.split("\n", 1) for section in PAGE.split("\n## ")[1:])
 FILES = {
     f"{HOME}/.kube/config": "current-context: dev\ncontexts: [{name: dev}, {name: eu-prod}]\n",

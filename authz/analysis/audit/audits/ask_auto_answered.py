@@ -1,4 +1,9 @@
-"""A hook or a mod can answer prompts that are meant for a person."""
+"""A hook or a mod can answer prompts that are meant for a person.
+
+Something can say yes in a person's place: a `PermissionRequest` hook, a mod on `classic.PermissionRequest`, a
+mod that answers `AskUserQuestion` and so other mods' `$.ui.ask`, or a mod that approves every call of a tool.
+Medium; low for a hook whose script never mentions `allow`. Make a hook that only notifies `async`.
+"""
 
 from collections.abc import Iterator
 

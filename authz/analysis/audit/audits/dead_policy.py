@@ -1,4 +1,8 @@
-"""A Cedar policy can never match, or others hold all that it does."""
+"""A Cedar policy can never match, or others hold all that it does.
+
+A deployed Cedar policy can never match: high for a deny, else medium. Info if other policies hold all that it
+does.
+"""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,15 @@
-"""A mod can lift the deny or ask of a guard, a permission rule or a hook."""
+"""A mod can lift the deny or ask of a guard, a permission rule or a hook.
+
+A mod can approve a call over a guard mod, a deny or ask rule, or a `PreToolUse` hook that is not managed, or
+can turn a deny into a prompt. The finding names both sides and shows a call and an order in which the
+objection is lost. High if a denied call then runs with nobody asked, else medium. Where the source allows it
+and the search found no such call, the finding is unconfirmed: medium if the search could not tell, and low if
+it saw no overlap. Up to 16 guards are tried, with about 1,200 calls over all pairs; further conflicts are
+read from the source alone. What sec-default holds is not reported. Have the approver call `next` first and
+hand on objections, or deploy lastword.
+
+Also medium: `allowModsToOverrideDenyRules` beside managed deny rules, while users may load mods.
+"""
 
 from collections.abc import Iterator
 

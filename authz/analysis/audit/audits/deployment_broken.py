@@ -1,4 +1,11 @@
-"""lastword is deployed, and is damaged, cannot work, or loosens the managed settings."""
+"""lastword is deployed, and is damaged, cannot work, or loosens the managed settings.
+
+The seat does not load, the backstop is gone, narrowed or cannot run, a mod withholds a part of `$` that the
+seat needs, no settings name the installed runtime, a file of it has changed, another agent's hook is damaged,
+or the managed policies are missing or do not load. High. Medium for a user's or a project's policy file, and
+if the drop-in merges a host's policy beside managed settings that came later. Medium and unconfirmed for a
+snapshot from 0.1.0, which cannot show the policies or the runtime.
+"""
 
 from collections.abc import Iterator
 

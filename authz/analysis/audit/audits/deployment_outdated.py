@@ -1,4 +1,9 @@
-"""An older lastword is deployed, or other policies than those expected or than most machines have."""
+"""An older lastword is deployed, or other policies than those expected or than most machines have.
+
+The policies are at none of the revisions given with `--expect`. High. Without that option, medium and
+unconfirmed in a fleet where as many or more machines have one other revision. Low if an older lastword is
+deployed than the one that audits.
+"""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,8 @@
-"""One call asks the person for two confirmations."""
+"""One call asks the person for two confirmations.
+
+A mod asks with `$.ui.ask`, and Claude Code or another mod then asks about the same call. Low. Answer `{
+decision: "ask", reason }` on `tool.check`, so that there is one prompt.
+"""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,12 @@
-"""A call can get past a guard, a rule or a hook without being checked."""
+"""A call can get past a guard, a rule or a hook without being checked.
+
+A call gets past a guard or a rule without its say: a mod rewrites the input beneath a `tool.call` guard or
+wraps a denied command, answers the call itself, or skips the guard with `next.to`. Also a deny that comes
+after `next`, a mod that answers a guard's own `$` calls, such as the `$.process.run` of its scanner, a user's
+`classic.*` guard that sec-default skips, and a project file that turns off a user's guard or hooks. High or
+medium. Guard on `tool.check`, which sees the input that will run. Deploying lastword does not shield a
+guard's `$` calls; Claude Code 2.1.358 keeps those of the organization's mods from users' mods.
+"""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,12 @@
-"""A guard or a blocking hook lets the call through when it fails, or never blocks at all."""
+"""A guard or a blocking hook lets the call through when it fails, or never blocks at all.
+
+Claude Code skips a guard that fails. High for one that reads an argument in the wrong place (`e.command` on
+`tool.check`), has a matcher that misses its tool (`"bash"`, `"Edit|Write"`), answers in the wrong shape, or
+was seen to throw. Medium for one with no `.catch`, or with a `.catch` that does not deny. A `PreToolUse` hook
+that blocks or whose program is missing, and that lacks `"onFailure": "block"`, is medium if it is managed and
+otherwise low; one that refuses with exit status 1, which blocks nothing, is medium. A deployed lastword
+clears failures, but for those on `tool.run`.
+"""
 
 import re
 from collections import defaultdict

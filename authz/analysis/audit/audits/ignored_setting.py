@@ -1,4 +1,13 @@
-"""A key is in the wrong place, scope or type, or is voided by another, so Claude Code passes over it."""
+"""A key is in the wrong place, scope or type, or is voided by another, so Claude Code passes over it.
+
+A key is in the wrong object, file or type, is misspelled, stands under the wrong plugin id, is given twice,
+or is voided by another. `"allowManagedModsOnly": true` at the top level does nothing, and so does the right
+one beside any `null` option. High if the key restricts something, medium for other losses, and low if Claude
+Code reads it as it was meant.
+
+Also a hook that can stop nothing: its matcher is `bash`, `Bash(rm *)` or `mcp__github`, its `if` fits no
+call, or it is `async`. High if it is managed, else medium.
+"""
 
 from collections.abc import Iterator
 

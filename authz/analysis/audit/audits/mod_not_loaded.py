@@ -1,4 +1,11 @@
-"""A mod that is listed or enabled does not load, or not in the tier that was meant."""
+"""A mod that is listed or enabled does not load, or not in the tier that was meant.
+
+A listed or enabled mod does not load, with the cause: an unknown id, a marketplace that the allowlist omits,
+a broken manifest, a missing dependency, a module that does not parse or whose `register` throws. High for the
+organization's, medium for a user's. Also medium: one of the organization's that lands in the user tier, an id
+on both lists, and managed `disableAllHooks`, which stops the organization's own guards. A user's mod that the
+policy shuts out is no finding.
+"""
 
 import difflib
 from collections.abc import Iterator

@@ -1,4 +1,8 @@
-"""Managed settings unseat sec-default, the built-in mod that keeps users' mods from lifting deny rules."""
+"""Managed settings unseat sec-default, the built-in mod that keeps users' mods from lifting deny rules.
+
+Managed `prependPlugins` is set without `sec-default@builtin`, or `enabledPlugins` switches it off. Any user's
+mod can then lift a managed deny rule, and `allowManagedModsOnly` does nothing. High. Add it to the list.
+"""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,9 @@
-"""A permission rule changes nothing, because other rules match all that it does."""
+"""A permission rule changes nothing, because other rules match all that it does.
+
+A permission rule changes nothing, which is proved. Low for an allow or ask rule whose every call a stricter
+rule matches, as the deny `Bash(git *)` does for the allow `Bash(git status)`. Info, once for a file, for
+rules that others of the same list cover.
+"""
 
 from collections.abc import Iterator
 

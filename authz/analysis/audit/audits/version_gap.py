@@ -1,4 +1,10 @@
-"""The policy relies on a hold that the installed Claude Code, or one that it admits, does not have."""
+"""The policy relies on a hold that the installed Claude Code, or one that it admits, does not have.
+
+The policy relies on something that older releases lack, such as `"onFailure": "block"` or guards that survive
+`--safe-mode`. Medium if the installed release, or one that `requiredMinimumVersion` admits, lacks it; low if
+no minimum is set; high if the installed release is refused. Where no version is installed or given, the audit
+assumes the newest that `requiredMaximumVersion` admits.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""PowerShell's syntax. docs/powershell.md says why no library reads it."""
+"""PowerShell's syntax. docs/architecture.md says why no library reads it."""
 
 from collections.abc import Callable
 
