@@ -1,6 +1,7 @@
 """Entry point. Only the chosen subcommand's module is imported, which keeps start-up short."""
 
 import argparse
+import errno
 import gc
 import importlib
 import io
@@ -28,6 +29,9 @@ COMMANDS = {
     "drift": "replay recorded scenarios on a Claude Code binary",
     "completion": "print a shell completion script",
 }
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+#: What `tempfile` says when every folder that it tries is full.
+_NO_TEMPORARY_FOLDER = "No usable temporary directory"
 
 
 def build_parser(configured: Sequence[str] = tuple(COMMANDS)) -> argparse.ArgumentParser:
@@ -61,8 +65,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
-        # Python flushes again at exit, and would report the closed pipe then.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _drop_output()
         return 141
     except Exception as error:
         if os.environ.get("LASTWORD_DEBUG"):
@@ -76,8 +79,17 @@ def as_process() -> None:
     """The console entry point. Garbage collection is reduced, as it would mostly scan imported modules."""
     gc.set_threshold(50_000)
     status = main()
+    try:
+        sys.stdout.flush()
+    except OSError:
+        _drop_output()
     gc.freeze()
     sys.exit(status)
+
+
+def _drop_output() -> None:
+    """Python flushes again at exit, and would report a closed pipe or a full disk a second time."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _parse(words: Sequence[str]) -> argparse.Namespace:
@@ -103,6 +115,9 @@ def report_error(error: Exception) -> None:
 
     if isinstance(error, InputError):
         message, hint = str(error), error.hint
+    elif isinstance(error, OSError) and (error.errno in _NO_ROOM or _NO_TEMPORARY_FOLDER in str(error)):
+        message = f"cannot write{f' {error.filename}' if error.filename else ''}: {error.strerror}"
+        hint = "Free some space there, or in the temporary folder, which TMPDIR can move."
     elif isinstance(error, OSError) and error.filename:
         message, hint = f"{error.filename}: {error.strerror}", "Check the path and its permissions."
     else:
