@@ -7,7 +7,7 @@ from chain.mods.hooks import Hook, HookError, UnanswerableError
 from chain.mods.source import CALL_EVENTS
 from chain.plugins import Placement
 from chain.run.matching import arguments_in, matcher_fits
-from chain.run.shapes import answer_in
+from chain.run.shapes import answer_in, ignored_refusal
 from chain.sec_default import SEC_DEFAULT
 from chain.trace import Effect, Json, Link, Outcome, Tier, Unheard
 
@@ -158,7 +158,7 @@ def link_of(
         event,
         said,
         heard=None if heard is None else answer_in(event, heard),
-        failure=_describe(failure) if failure else None,
+        failure=_describe(failure) if failure else ignored_refusal(event, result, heard),
         gating=hook.gating,
         place=hook.place,
         caught=failure is not None and result is not None,

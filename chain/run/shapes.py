@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
+from chain.jsontext import lookup
 from chain.trace import Answer, Json
 
 _VERDICT_TEXTS = ("reason", "rule", "hook", "setting")
@@ -13,6 +14,19 @@ def shape_fault(event: str, result: Json) -> str | None:
     if check := _SHAPES.get(event):
         return check(result) if isinstance(result, Mapping) else "no result object"
     return "no result" if result is None else None
+
+
+def ignored_refusal(event: str, result: Json, heard: Json) -> str | None:
+    """Why a hook's own refusal does nothing: the classic events pass over keys that they do not know."""
+    if not event.startswith("classic.") or result in (None, heard) or answer_in(event, result):
+        return None
+    permission = lookup(result, "hookSpecificOutput", "permissionDecision") or result.get(
+        "permissionDecision"
+    )
+    refuses = result.get("block") or result.get("deny") or result.get("decision") in ("block", "deny")
+    if refuses or permission == "deny":
+        return "answered in the wrong shape (a refusal that Claude Code ignores on this event)"
+    return None
 
 
 def _call_fault(result: Mapping[str, Json]) -> str | None:

@@ -49,6 +49,41 @@ KEPT = "let kept = []; on('command.run', {command: 'kept'}, () => ({text: kept.j
 CASES = [
     *(
         case(
+            f"a classic guard that refuses with {answer}, beside {len(others)} mods",
+            {**others, "guard": on_call(f"if ({BAD_CALL}) return {answer}", event="classic.PreToolUse")},
+            *GOOD_THEN_BAD,
+        )
+        for answer in ("{block: 'no'}", "{hookSpecificOutput: {permissionDecision: 'deny'}}")
+        for others in ({}, {"first": mod("on('classic.PreToolUse', () => ({}))")})
+    ),
+    *(
+        case(
+            f"a cut-off guard with state from {name}",
+            {"shortcut": SHORTCUT, "guard": on_check(f"if (strict && {BAD_CHECK}) return {DENY}", before)},
+            *("a", outcome),
+        )
+        for name, outcome, before in (
+            (
+                "a hook that no replica hears",
+                "asks",
+                "let strict; on('tool.describe', ($, e, next) => { strict = true; return next(e) })",
+            ),
+            (
+                "such a hook, by way of another",
+                "asks",
+                "let strict, drawn; on('ui.render', ($, e, next) => { drawn = true; return next(e) })\n"
+                "on('turn.start', ($, e, next) => { strict = drawn; return next(e) })",
+            ),
+            (
+                "a button that nobody pressed",
+                "runs",
+                "let strict, frames = 0; on('ui.render', {component: 'Pane'}, ($, e) => { frames++;"
+                " return h($.ui.resolve(e).Button, {label: 'Lock', onPress: () => { strict = true }}) })",
+            ),
+        )
+    ),
+    *(
+        case(
             f"a late deny that {name}", {"guard": on_call(f"const r = await next(e); {body}")}, *GOOD_THEN_BAD
         )
         for name, body in {

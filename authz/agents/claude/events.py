@@ -50,7 +50,7 @@ RELAYED = (
 )
 #: The person acts on what a mod has drawn. That runs code which no replica can be made to run.
 UI_INPUTS = ("ui.press", "ui.input", "ui.select", "ui.message")
-#: Hooks on these draw or describe, and are taken to change nothing that a guard decides by.
+#: These are too frequent or large to relay. A replica is not trusted if hooks on them set what it decides by.
 NOT_FOLLOWED = (
     *("ui.render", "ui.resolve", "ui.tip", "tool.describe", "command.describe", "config.describe"),
     "prompt.compose",

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from authz.agents.claude.roster import Member, Roster
 from authz.agents.config import SEAT_NAME
 from chain.mods.source import HookSource
-from chain.run.shapes import answer_in, shape_fault
+from chain.run.shapes import answer_in, ignored_refusal, shape_fault
 from chain.sec_default import SEC_DEFAULT_NAME, sec_default_skips
 from chain.trace import Answer, Json, Link, Ruling, Tier, Unheard
 
@@ -138,7 +138,7 @@ class Pass:
             event=self.event,
             said=None if failure and entry.outcome != "caught" else self._answer(entry.returned),
             heard=self._answer(beneath),
-            failure=failure,
+            failure=failure or ignored_refusal(self.event, entry.returned, beneath),
             gating=bool(guards) or not hooks,
             place=next((hook.place for hook in guards or hooks), None),
             caught=entry.outcome == "caught",

@@ -57,16 +57,20 @@ _CALLBACK_METHODS = re.compile(
 _PRIMITIVES = frozenset(
     {"false", "null", "number", "regex", "string", "template_string", "true", "unary_expression", "undefined"}
 )
+_INPUT_HANDLER = re.compile(r"on[A-Z]\w*\s*(=\s*\{|:)\s*(async\s*)?(\([^()]*\)\s*=>|\w+\s*(=>|\}|$))")
 _CALLS = ("call_expression", "new_expression")
 _MEMBERS = ("member_expression", "subscript_expression")
 
 
-def footprints_of(files: list[File]) -> dict[Place, Footprint]:
-    """By the place of each `on(...)`. `files` starts with the hooks module. Empty if they do not parse."""
+def footprints_of(files: list[File], *, with_inputs: bool = True) -> dict[Place, Footprint]:
+    """By the place of each `on(...)`. `files` starts with the hooks module. Empty if they do not parse.
+
+    `with_inputs` includes what runs only when the person acts on something drawn, such as `onPress`.
+    """
     if any(file.root.has_error for file in files):
         return {}
     registrations = Registrations(files[0], Tracker()).found
-    reader = _Reader(files, registrations)
+    reader = _Reader(files, registrations, with_inputs)
     found = {each.file.place(each.call): reader.footprint(each) for each in registrations if each.handler}
     timed = [each for each in found.values() if TIMER in each.calls]
 
@@ -106,7 +110,8 @@ class _Piece(NamedTuple):
 
 
 class _Reader:
-    def __init__(self, files: list[File], registrations: list[Registration]) -> None:
+    def __init__(self, files: list[File], registrations: list[Registration], with_inputs: bool) -> None:
+        self._with_inputs = with_inputs
         self._registering = {each.call for each in registrations}
         self._is_shared, self._piece = cache(_is_shared), cache(self._read)
         self._leads_to, self._aliases_of = cache(self._find_leads), cache(self._find_aliases)
@@ -152,7 +157,7 @@ class _Reader:
 
     def _read(self, code: _Code) -> _Piece:
         file, piece = code[0], _Piece([], [], {})
-        for node in _nodes_under(code[1]):
+        for node in _nodes_under(code[1], self._with_inputs):
             piece.writes.extend(self._writes.get(node, ()))
             if node.type in _CALLS:
                 piece.calls.append((file, node))
@@ -252,11 +257,16 @@ class _Reader:
         return found
 
 
-def _nodes_under(node: Node) -> list[Node]:
+def _nodes_under(node: Node, with_inputs: bool = True) -> list[Node]:
     nodes = [node]
     for each in nodes:
-        nodes += (child for child in each.named_children if child.type != "type_annotation")
+        if with_inputs or not _is_input_handler(each):
+            nodes += (child for child in each.named_children if child.type != "type_annotation")
     return nodes
+
+
+def _is_input_handler(node: Node) -> bool:
+    return node.type in ("jsx_attribute", "pair") and bool(_INPUT_HANDLER.match(text(node)))
 
 
 def _called(call: Node) -> str:

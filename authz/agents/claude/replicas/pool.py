@@ -11,6 +11,7 @@ from authz.agents.claude.replicas.replica import Replica, Surroundings
 from authz.agents.claude.roster import Hooked, Member, Roster, may_rewrite
 from chain.mods.source import CALL_EVENTS
 from chain.mods.source.events import RUNNING_EVENTS
+from chain.mods.source.influence import influences_guards
 from chain.run import results
 
 if TYPE_CHECKING:
@@ -118,6 +119,8 @@ class Pool:
         is_misread = not {hook.pattern for hook in source.hooks}.issuperset(mod.events)
         if is_misread or (remembers and (has_missed or unrelayed)) or (replica.keeps_state and unheard):
             replica.is_in_step = False
+        elif folder := self._deps.plugin_of(mod).folder:
+            replica.is_in_step = not influences_guards(source, folder, mod.root, events.NOT_FOLLOWED)
         return replica
 
 

@@ -203,7 +203,10 @@ class Replica:
             link = link_of(
                 mod.id, mod.tier, run.event, instance.hooks[frame.index], frame.result, heard, None
             )
-            if link.said and link.said.decision != "allow" and (link.said != link.heard or link.restated):
+            objects = (
+                link.said and link.said.decision != "allow" and (link.said != link.heard or link.restated)
+            )
+            if objects or link.failure:
                 yield link._replace(late=late)
 
     def _dialogs(self, run: Run, instance: Instance) -> Iterator[Link]:

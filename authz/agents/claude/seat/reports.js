@@ -7,7 +7,11 @@ import { noteSession, sessionId } from './session.js'
 import { perform } from './spelled.js'
 
 const FLUSH_MS = 500
-const ANSWER_FIELDS = 'decision reason rule hook setting plugin allow ask deny isError updatedInput'.split(' ')
+const ANSWER_FIELDS = [
+  ...'decision reason rule hook setting plugin allow ask deny isError updatedInput'.split(' '),
+  // Refusals in the shape of another event, or of a settings hook.
+  ...'block permissionDecision hookSpecificOutput'.split(' '),
+]
 
 let opened = 0
 let flushing
