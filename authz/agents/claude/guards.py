@@ -238,7 +238,7 @@ class Guards:
         """With `acts`, the seat also runs the guard's processes and requests, which it did not get to."""
         if not (replica := self._pool.get(mod.name)):
             return Opinion()
-        replica.answers.cwd = call.cwd
+        replica.answers.files.cwd = call.cwd
         replica.catch_up(call.now)
         if event != "tool.call":
             self._follow_outer_hook(call, mod)

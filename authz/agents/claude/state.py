@@ -74,7 +74,7 @@ class SessionState:
 
     def start(self, report: Start) -> None:
         self._start, self.replicas.relayed, self._is_stale = report, report["events"], True
-        self.replicas.surroundings.plugin_configs = report.get("configs")
+        self.replicas.shared.plugin_configs = report.get("configs")
 
     def mods_changed(self) -> None:
         self.replicas.refresh()

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from authz.agents.claude import events
 from authz.agents.claude.dependencies import Dependencies
 from authz.agents.claude.replicas.instance import Run
-from authz.agents.claude.replicas.replica import Replica, Surroundings
+from authz.agents.claude.replicas.replica import Replica, SharedState
 from authz.agents.claude.roster import Hooked, Member, Roster, may_rewrite
 from chain.mods.source import CALL_EVENTS
 from chain.mods.source.events import RUNNING_EVENTS
@@ -27,7 +27,7 @@ class Pool:
         #: The events for which the seat added a hook as the session started. None until then.
         self.relayed: list[str] | None = None
         self._has_missed_events = has_missed_events
-        self.surroundings = Surroundings(deps.machine.env)
+        self.shared = SharedState(deps.machine.env)
         self._inherited = dict(roster.members)
 
     def get(self, name: str) -> Replica | None:
@@ -68,9 +68,9 @@ class Pool:
 
     def set_variable(self, name: str, value: str | None) -> None:
         if value is None:
-            self.surroundings.env.pop(name, None)
+            self.shared.env.pop(name, None)
         else:
-            self.surroundings.env[name] = value
+            self.shared.env[name] = value
 
     def follow(self, report: Heard, started: dict[tuple[str, str], Run]) -> None:
         """`started` holds a call's runs by event and mod. Those that wait for this result are resumed."""
@@ -107,7 +107,7 @@ class Pool:
     def _new(self, mod: Member) -> Replica | None:
         if (source := self._roster.source_of(mod)) is None or not source.files:
             return None
-        replica = Replica(mod, source, self._deps, self.surroundings)
+        replica = Replica(mod, source, self._deps, self.shared)
         remembers = replica.keeps_state or "state.get" in mod.calls
         earlier = self._inherited.get(mod.name)
         # A new load of the seat hears mods register again, though they have kept running.

@@ -38,7 +38,7 @@ _MOST_DENIED = 32
 _PAUSE_MS = 50
 
 
-class Surroundings:
+class SharedState:
     """What all mods share, and no file holds."""
 
     def __init__(self, env: Mapping[str, str]) -> None:
@@ -81,7 +81,7 @@ class Opinion(NamedTuple):
 
 
 class Replica:
-    def __init__(self, mod: Member, source: ModSource, deps: Dependencies, session: Surroundings) -> None:
+    def __init__(self, mod: Member, source: ModSource, deps: Dependencies, session: SharedState) -> None:
         self.mod, self._source, self._deps, self._session = mod, source, deps, session
         self.answers = Answers(mod.name, session.env, deps.machine.files, lambda: deps.store_of(mod))
         #: It will hear all that the real mod hears.
@@ -218,11 +218,13 @@ class Replica:
     def _run(self, instance: Instance, question: Question, kind: Kind) -> Steps[Opinion]:
         run = Run(kind, question.event, question.origin, question.since)
         opinion = yield from self._drive(instance, run, question)
-        if not (question.is_retry and opinion.links and (self.keeps_state or self.answers.has_written(run))):
+        if not (
+            question.is_retry and opinion.links and (self.keeps_state or self.answers.writes.has_written(run))
+        ):
             return opinion
         # A guard that lets a repeated call pass would have heard this version the first time too.
         again, may_perform = Run(kind, run.event, run.origin, run.since), question.may_perform
-        self.answers.continue_trial(run, again)
+        self.answers.writes.continue_trial(run, again)
         silent = question._replace(
             may_perform=lambda name, args: name != "ui.ask" and may_perform(name, args)
         )
@@ -269,7 +271,7 @@ class Replica:
             call = next((call for call in wanted if question.may_perform(call.name, call.args)), None)
             if not call:
                 return
-            for file in self.answers.files_for(call):
+            for file in self.answers.files.take_inputs(call):
                 write: Perform = {"name": "fs.write", "args": file}
                 if not question.may_perform("fs.write", file) or "error" in ((yield write) or {}):
                     return
