@@ -13,7 +13,7 @@ from authz.agents.claude.backstop_hook import BACKSTOP
 from authz.agents.config import CONFIG_FILE, SPARE_CONFIG_FILE, Config
 from authz.agents.config_file import read_config
 from authz.deploy.plan import Contents, Notice
-from authz.deploy.runtime.versions import RESIDENT
+from authz.deploy.runtime.versions import RESIDENT, tag
 from authz.deploy.settings_edits import as_stored, read_text
 from authz.deploy.target import Target
 from authz.version import __version__
@@ -59,6 +59,18 @@ def deployed(target: Target) -> list[str]:
 
     exists = target.machine.files.exists
     return [name for name in NAMES if exists(f"{folder_of(target, name)}/{CONFIG_FILE}") or is_deployed(name)]
+
+
+def protocol() -> str:
+    """Starts each version's name. How the seat and the authorizer talk changes only with the seat's files."""
+    return tag(install.files([], "", Config()))
+
+
+def seat_files(target: Target, config: Config) -> dict[str, bytes]:
+    """Claude Code's part of the runtime, by path in its folder."""
+    launcher = (target.shown(target.start), "run", protocol())
+    texts = install.files(launcher, target.shown(target.runtime), config)
+    return {name: text.encode() for name, text in texts.items()}
 
 
 def own_paths(target: Target, agent: str) -> list[str]:

@@ -1,11 +1,10 @@
 """Puts a runtime together for a machine: the version that it needs, and the files that lead to it."""
 
-import hashlib
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
-from pathlib import Path
 
+from authz.deploy.agents import ENTRY_POINTS, protocol
 from authz.deploy.apply import stale_files
 from authz.deploy.plan import Contents, Notice, Options, Runtime
 from authz.deploy.runtime import contents
@@ -13,19 +12,11 @@ from authz.deploy.runtime.binaries import Platform, read_binary, this_platform
 from authz.deploy.runtime.executables import START_SCRIPT, as_programs
 from authz.deploy.runtime.interpreter import python_in, this_python
 from authz.deploy.runtime.launcher import POINTER, VERSIONS, pointed_at
-from authz.deploy.runtime.versions import START, damage_to
+from authz.deploy.runtime.versions import START, damage_to, start_script, tag
 from authz.deploy.target import Target
 from authz.policy.deployed import COPIES, SHIPPED, padded
 
 FOREIGN = "other-platform"
-
-
-def tag(files: Mapping[str, object]) -> str:
-    return hashlib.sha256(ascii(sorted(files.items())).encode()).hexdigest()[:8]
-
-
-def start_script() -> bytes:
-    return Path(contents.__file__).with_name("start.sh").read_bytes()
 
 
 def platform_of(target: Target, options: Options) -> Platform:
@@ -55,12 +46,7 @@ def foreign_platform(target: Target, options: Options) -> Iterator[Notice]:
 
 
 def runtime_for(
-    target: Target,
-    options: Options,
-    protocol: str,
-    entry_points: Iterable[str],
-    agent_files: Mapping[str, bytes],
-    others: Contents,
+    target: Target, options: Options, agent_files: Mapping[str, bytes], others: Contents
 ) -> Runtime:
     """`agent_files` go beside `versions/`, and `others` are the rest of the deployment.
 
@@ -69,8 +55,8 @@ def runtime_for(
     """
     given = options.runtime_from
     python = python_in(given, platform_of(target, options)) if given else this_python()
-    tree = contents.sources(python, tuple(entry_points))
-    name = f"{protocol}-{contents.fingerprint(tree)}"
+    tree = contents.sources(python, ENTRY_POINTS)
+    name = f"{protocol()}-{contents.fingerprint(tree)}"
     is_in_place = False
     if options.bundle:
         name += f"-{tag({**agent_files, **others})}"

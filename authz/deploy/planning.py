@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path, PurePosixPath
 
 from authz.agents import CLAUDE
-from authz.agents.claude import backstop_hook, install
+from authz.agents.claude import backstop_hook
 from authz.agents.config import Config
 from authz.deploy import agents, assembly, exposure, policy_files, refusals, settings_edits, warnings
 from authz.deploy.overlay import after_writing
@@ -58,15 +58,11 @@ def _plan_all(as_it_is: Target, options: Options, scratch: Path) -> Plan:
     policies = policy_files.update(target, earlier.policies, options.policies, with_runtime=True)
     others = agents.part_for(target, configs, options.agents)
     contents, own_files = {**policies.contents, **others.contents}, others.runtime_files
-    # The protocol between the seat and the authorizer changes only with the seat's own files.
-    protocol = assembly.tag(install.files([], "", Config()))
     edits = dict(earlier.settings)
     if CLAUDE in configs:
         edits, seated = _seat(target, earlier, configs[CLAUDE], draft, scratch)
-        launcher = (target.shown(target.start), "run", protocol)
-        seat = install.files(launcher, target.shown(target.runtime), configs[CLAUDE])
         contents |= seated
-        own_files |= {name: text.encode() for name, text in seat.items()}
+        own_files |= agents.seat_files(target, configs[CLAUDE])
 
     installed = {f"{target.runtime}/{name}": content for name, content in own_files.items()}
     after = after_writing(target, {**contents, **installed, target.receipt: b"{}"}, scratch)
@@ -80,11 +76,7 @@ def _plan_all(as_it_is: Target, options: Options, scratch: Path) -> Plan:
             contents.pop(file, None)
     folders = tuple(sorted({*earlier.folders, *_missing_folders(target, contents)}))
     foreign = list(assembly.foreign_platform(target, options))
-    runtime = (
-        None
-        if foreign
-        else assembly.runtime_for(target, options, protocol, agents.ENTRY_POINTS, own_files, contents)
-    )
+    runtime = None if foreign else assembly.runtime_for(target, options, own_files, contents)
     return in_claude._replace(
         # The receipt comes first, so that a deployment cut short can still be removed.
         writes=(

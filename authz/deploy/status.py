@@ -10,16 +10,15 @@ from authz.agents import CLAUDE, NAMES
 from authz.agents.claude.backstop_hook import runtime_of
 from authz.agents.claude.install import SEAT_FOLDER
 from authz.agents.config import SEAT_ID, Config
-from authz.deploy import agents
+from authz.deploy import agents, damage
 from authz.deploy.health import backstop_damage, is_seated
 from authz.deploy.policy_files import own_policies
-from authz.deploy.runtime.launcher import VERSIONS, pointed_at
-from authz.deploy.runtime.versions import damage_to
+from authz.deploy.runtime.launcher import pointed_at
 from authz.deploy.target import Target
 from authz.policy.broken import repair_of
 from authz.policy.deployed import read_set
 from chain.plugins.loader import what_loads
-from chain.settings import Settings
+from chain.settings import Settings, SettingsHook
 from chain.settings.layers import load_settings
 
 
@@ -70,34 +69,44 @@ def identify(target: Target, agent: str | None = None) -> Identity:
 
 
 def problems(target: Target) -> Iterator[str]:
-    """Each says what is broken, and the command that repairs it."""
-    folder = target.on_host(target.runtime)
-    config = deployed_config(target)
-    served, on_windows = agents.deployed(target) or [CLAUDE], target.machine.os == "windows"
-
-    def command(agent: str) -> str:
-        return (agents.config_of(target, agent) or Config(target.is_managed)).repair(on_windows, agent)
-
-    repair = f"Run `{command(served[0])}`{', or the `install` of the bundle' * target.is_managed}."
-    found = list(in_claude(target)) if CLAUDE in served else []
-    if not found and (changed := damage_to(folder / VERSIONS / pointed_at(str(folder)))):
-        found.append(f"The runtime is damaged: {changed}.")
-    yield from (f"{each} {repair}" for each in found)
-    for name in (name for name in served if name != CLAUDE):
-        yield from (f"{each} Run `{command(name)}`." for each in agents.problems(target, name))
-    if config:
-        for layer in own_policies(target, config, keep_broken=True).layers:
+    """Each says what is broken, and what repairs it."""
+    served = agents.deployed(target) or [CLAUDE]
+    for name in served:
+        config = agents.config_of(target, name) or Config(target.is_managed)
+        if name == CLAUDE:
+            found = list(in_claude(target)) or list(_changes_for_claude(target, config))
+        else:
+            changed = damage.changed_hook(target, name, config)
+            found = [f"lastword is damaged for {name}: {changed}."] if changed else []
+        if name == served[0] and not found:
+            changed = damage.changed_runtime(target) or damage.missing_policies(target)
+            found = [f"The deployment is damaged: {changed}."] if changed else []
+        yield from (f"{each} Run {config.remedy(target.machine.os == 'windows', name)}." for each in found)
+    if deployed := deployed_config(target):
+        for layer in own_policies(target, deployed, keep_broken=True).layers:
             yield from (f"A policy does not load: {each}. {repair_of(layer, each)}" for each in layer.errors)
+
+
+def _changes_for_claude(target: Target, config: Config) -> Iterator[str]:
+    if changed := damage.changed_seat(target, config):
+        yield f"The deployment is damaged: {changed}."
+    hooks = _backstops(target, load_settings(target.machine))
+    if all(causes := [damage.narrowed_backstop(hook, config) for hook in hooks]):
+        yield f"The backstop's hook was changed, so {causes[0]}."
+
+
+def _backstops(target: Target, settings: Settings) -> list[SettingsHook]:
+    return [hook for hook in settings.hooks if runtime_of(hook.handler) == target.runtime]
 
 
 def in_claude(target: Target) -> Iterator[str]:
     """What keeps Claude Code from enforcing."""
     machine = target.machine
     settings = load_settings(machine)
-    if not (hooks := [hook for hook in settings.hooks if runtime_of(hook.handler) == target.runtime]):
+    if not (hooks := _backstops(target, settings)):
         yield f"The settings in force do not name the backstop{_why_not(target, settings)}."
-    elif damage := next(filter(None, (backstop_damage(machine, hook) for hook in hooks)), None):
-        yield f"The backstop cannot run: {damage.cause}."
+    elif fault := next(filter(None, (backstop_damage(machine, hook) for hook in hooks)), None):
+        yield f"The backstop cannot run: {fault.cause}."
     lineup = what_loads(machine, settings)
     if hooks and not is_seated((mod.plugin.id, mod.tier) for mod in lineup.mods):
         order = f"the order is {', '.join(mod.plugin.id for mod in lineup.mods) or 'empty'}"

@@ -7,6 +7,7 @@ import pytest
 
 from authz.analysis.audit.context import Context
 from authz.analysis.audit.registry import run_audits
+from authz.deploy import manage
 from chain.live.scenario import lay_out, machine_for
 from tests.support.auditing import findings_for, lastword
 from tests.support.deploying import deploy, ids
@@ -167,3 +168,30 @@ def test_settings_added_beside_a_merging_drop_in_are_reported_until_it_is_writte
     assert len(audited(root)) == 1
     deploy(root, "--apply")
     assert audited(root) == []
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "problem"),
+    [
+        ("opt/lastword/runtime/seat/hooks/register.js", "function", "(", "register.js is not as it was"),
+        ("opt/lastword/runtime/lastword-backstop", "&& exit 0", "; exit 0", "backstop is not as it was"),
+        ("opt/lastword/runtime/current", "-", "_", "manifest is missing"),
+        ("etc/claude-code/managed-settings.d/00-*", '"timeout"', '"async": true, "timeout"', "not wait"),
+        ("etc/claude-code/lastword/policies/*", "", None, "policies are missing"),
+    ],
+)
+def test_status_fails_on_all_that_was_changed_and_names_the_bundle(machine, capsys, file, old, new, problem):
+    deploy(root := machine(), "--apply")
+    for path in root.glob(file):
+        path.unlink() if new is None else path.write_text(path.read_text().replace(old, new))
+    assert manage.main(["status", "--root", str(root)]) == 1
+    last = capsys.readouterr().out.splitlines()[-1]
+    assert problem in last and last.endswith("or the `install` of the bundle.")
+
+
+@pytest.mark.parametrize("options", [[], ["--user"]])
+def test_outage_messages_name_the_bundle_wherever_there_can_be_one(machine, options):
+    deploy(root := machine(), "--apply", *options, *([] if options else ["--agent=claude", "--agent=codex"]))
+    names = ("deployment.js", "00-lastword.json", "settings.json", "hook")
+    texts = [path.read_text() for name in names for path in root.rglob(name)]
+    assert ["bundle" in text for text in texts] == ([False] * 2 if options else [True] * 3)

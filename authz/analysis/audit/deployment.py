@@ -185,7 +185,7 @@ def _faults_of_parts(context: _Audited, absence: str | None, is_whole: bool) -> 
 
 
 def _faults_of_files(context: _Audited, config: Config, version: str | None) -> Iterator[Fault]:
-    from authz.analysis.audit import runtime_damage
+    from authz.deploy import damage as runtime_damage
     from authz.deploy.target import Target
 
     target = Target(context.unrecorded, "managed" if config.managed else "user")
@@ -216,8 +216,8 @@ def _in_other_agents(machine: Machine) -> Iterator[tuple[Served, tuple[Fault, ..
             own = adapter.unhooked(text) or ""
         if own == text and not machine.files.exists(f"{target.runtime}/{name}"):
             continue
-        from authz.analysis.audit.runtime_damage import changed_agent
         from authz.deploy.agents import config_of
+        from authz.deploy.damage import changed_agent
 
         config = config_of(target, name) or Config(target.is_managed)
         state: State = "observing" if config.observe else "enforcing"

@@ -12,8 +12,6 @@ from authz.deploy.runtime.interpreter import Python, interpreter_files, this_pyt
 from authz.deploy.runtime.versions import IMPORTS, LAUNCHER, MANAGER, SELF_TEST, Tree, digest_of, is_binary
 from chain.errors import InputError
 
-#: Bytecode, and the files that an agent loads, which have a place of their own.
-_NOT_DATA = {"__pycache__", "seat"}
 _OWN = tuple(f"lib/{package}/" for package in imports.OWN_PACKAGES)
 
 
@@ -90,5 +88,5 @@ def _data_files(folder: Path) -> Iterator[Path]:
     for path in sorted(folder.iterdir()):
         if path.is_file() and path.suffix not in (".py", ".typed"):
             yield path
-        elif path.is_dir() and path.name not in _NOT_DATA and not (path / "__init__.py").exists():
+        elif path.is_dir() and path.name != "__pycache__" and not (path / "__init__.py").exists():
             yield from _data_files(path)

@@ -51,6 +51,14 @@ def digest_of(content: bytes | Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def tag(files: Mapping[str, object]) -> str:
+    return digest_of(ascii(sorted(files.items())).encode())[:8]
+
+
+def start_script() -> bytes:
+    return Path(__file__).with_name("start.sh").read_bytes()
+
+
 def write(tree: Tree, folder: Path) -> None:
     """Fill `folder`, the manifest last."""
     lines = []

@@ -2,11 +2,13 @@
 
 from contextlib import suppress
 
-from authz.agents.claude import install
+from authz.agents.adapters import ADAPTERS
 from authz.agents.claude.backstop_hook import BACKSTOP
 from authz.agents.config import CONFIG_FILE, SPARE_CONFIG_FILE, Config
-from authz.deploy.runtime.launcher import VERSIONS, choose, pointed_at
-from authz.deploy.runtime.versions import START, damage_to
+from authz.deploy import agents
+from authz.deploy.policy_files import own_policies
+from authz.deploy.runtime.launcher import POINTER, VERSIONS, pointed_at
+from authz.deploy.runtime.versions import START, damage_to, start_script
 from authz.deploy.target import Target
 from authz.policy.deployed import read_set
 from authz.version import __version__
@@ -14,24 +16,19 @@ from chain.settings import SettingsHook
 
 
 def changed_runtime(target: Target) -> str | None:
-    """The version that would start, against its manifest."""
+    """The version in force, against its manifest."""
     folder = target.on_host(target.runtime)
-    with suppress(OSError):
-        if name := choose(str(folder)):
-            damage = damage_to(folder / VERSIONS / name)
-            return damage and damage.replace(str(folder), target.shown(target.runtime))
-    return f"no version in {target.shown(f'{target.runtime}/{VERSIONS}')} is whole"
+    if not (name := pointed_at(str(folder))):
+        return f"{target.shown(f'{target.runtime}/{POINTER}')} names no version"
+    damage = damage_to(folder / VERSIONS / name)
+    return damage and damage.replace(str(folder), target.shown(target.runtime))
 
 
 def changed_seat(target: Target, config: Config) -> str | None:
     """The seat and the scripts have no manifest, so only the release that wrote them can tell."""
-    from authz.deploy.assembly import start_script, tag
-
-    protocol = tag(install.files([], "", Config()))
-    if not pointed_at(str(target.on_host(target.runtime))).startswith(protocol):
+    if not pointed_at(str(target.on_host(target.runtime))).startswith(agents.protocol()):
         return None
-    texts = install.files((target.shown(target.start), "run", protocol), target.shown(target.runtime), config)
-    wanted = {START: start_script(), **{name: text.encode() for name, text in texts.items()}}
+    wanted = {START: start_script(), **agents.seat_files(target, config)}
     # One configuration stands in for the other. On Windows the scripts are built into programs.
     for name in (CONFIG_FILE, SPARE_CONFIG_FILE, *((START, BACKSTOP) * (target.machine.os == "windows"))):
         del wanted[name]
@@ -44,22 +41,23 @@ def changed_seat(target: Target, config: Config) -> str | None:
     return None
 
 
-def changed_agent(target: Target, name: str, config: Config) -> str | None:
+def changed_hook(target: Target, name: str, config: Config) -> str | None:
     """For an agent other than Claude Code. Of another release's hook, only that it is there can be told."""
-    from authz.agents.adapters import ADAPTERS
-    from authz.deploy import agents
-    from authz.deploy.policy_files import own_policies
-
     if not agents.unhooked(target, [name]):
         return "its hook is gone"
     for caveat in ADAPTERS[name].caveats(target.machine, config):
         if caveat.refuses:
             return caveat.message.rstrip(".")
-    is_this_release = f'"{__version__}"'.encode() in (
-        target.machine.files.read(f"{target.runtime}/{agents.RELEASE}") or b""
-    )
-    if is_this_release and (problem := next(agents.problems(target, name), None)):
+    release = target.machine.files.read(f"{target.runtime}/{agents.RELEASE}") or b""
+    if f'"{__version__}"'.encode() in release and (problem := next(agents.problems(target, name), None)):
         return problem.rstrip(".")
+    return None
+
+
+def changed_agent(target: Target, name: str, config: Config) -> str | None:
+    """All that such an agent needs."""
+    if changed := changed_hook(target, name, config):
+        return changed
     if any(layer.errors for layer in own_policies(target, config, keep_broken=True).layers):
         return "a policy file does not load"
     return changed_runtime(target) or missing_policies(target)
