@@ -27,6 +27,10 @@ class Config(NamedTuple):
         command += f" --agent {agent}" * (agent != CLAUDE)
         return f"{command}{' --observe' * self.observe}{' --no-baseline' * (not self.baseline)} --apply"
 
+    def remedy(self, on_windows: bool, agent: str = CLAUDE) -> str:
+        """What a message says to run. A machine that was given a bundle has no `lastword` command."""
+        return f"`{self.repair(on_windows, agent)}`{' or the `install` of the bundle' * self.managed}"
+
     def text(self) -> str:
         # Sessions that began under 0.1.0 read this file too, and refuse it without `strict`.
         return json.dumps({"format": 1, **self._asdict(), "strict": False}, indent=2) + "\n"

@@ -32,4 +32,4 @@ def parse_config(content: bytes, file: str) -> Config:
 
 
 def _damaged(message: str, file: str) -> InputError:
-    return InputError(message, hint="Run `lastword deploy --apply` again.", place=Place(file))
+    return InputError(message, hint="Deploy, or install the bundle, again.", place=Place(file))

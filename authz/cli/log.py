@@ -79,7 +79,7 @@ def run(args: argparse.Namespace) -> int:
     if args.summary or args.by:
         _sum_up(records, args)
     elif args.waiver:
-        from authz.cli.waiver import waivable, waivers_for
+        from authz.agents.claude.waiver import waivable, waivers_for
 
         wanted = args.id or "last"
         record = _find(filter(waivable, records) if wanted == "last" else records, wanted)
@@ -167,7 +167,7 @@ def _explanation(record: Record) -> Iterable[str]:
     for label, given in (("sent", record["input"]), ("would run", record.get("final_input"))):
         for field, value in (given or {}).items():
             yield plain(f"  {label:<10}{field}: {value if isinstance(value, str) else json.dumps(value)}")
-    yield from (f"  {fact:<10}{plain(record.get(fact))}" for fact in _FACTS if record.get(fact))
+    yield from (f"  {fact:<9} {plain(record.get(fact))}" for fact in _FACTS if record.get(fact))
     if record["redacted"]:
         yield f"  {'removed':<10}" + plain(
             ", ".join(f"{r['field']} ({r['kind']})" for r in record["redacted"])

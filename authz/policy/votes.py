@@ -43,9 +43,8 @@ def vote_of(agent: Agent, paths: Paths, entry: InForce, request: Request) -> Vot
             "policy", policy.id, "allow", mark_reason(entry.layer.name, policy.mark, reason), policy.place
         )
     if entry.contact and policy.decision == "deny":
-        reason += (
-            f" For an exception, the user can send what `lastword log --waiver` prints to {entry.contact}."
-        )
+        asking = "`/lastword waiver` or `lastword log --waiver`"
+        reason += f" For an exception, the user can send what {asking} prints to {entry.contact}."
     return Vote("policy", policy.id, policy.decision, reason, policy.place)
 
 

@@ -240,12 +240,14 @@ http.server.HTTPServer(("127.0.0.1", 4318), Handler).serve_forever()
         "/opt/collect": collector,
     }
     calls = [touch(), bash("mkdir private-name"), {"say": "/lastword"}, {"say": "/lastword why"}]
+    calls.append({"say": "/lastword waiver"})
     setup = ["$PYTHON /opt/collect >/dev/null 2>&1 &"]
     seen = enforce(
         capped("max_session_usd = 5", files=files, env=env, setup=setup, calls=calls, after="cat ~/collected")
     )
     denied = enforce.log()[1]
-    _, summary, why = answers(seen)
+    _, summary, why, waiver = answers(seen)
+    assert 'policy = "team.no-mkdir"\nuser = "dev"' in waiver and 'command = "mkdir private-name"' in waiver
     assert "Spent: $0.60 in this session" in summary and "max_session_usd $5.00" in summary
     assert f"{denied['id']}  deny  Bash(mkdir private-name)  [team.no-mkdir]" in summary
     assert denied["id"] in why and "Not here." in why

@@ -37,7 +37,8 @@ def test_only_the_layer_that_holds_a_policy_can_waive_it(site, owner, waiver):
     site.layer(waiver, toml=waive("no-npm"))
     policies = site.load()
     (vote,) = policies.votes(bash("npm i"))
-    recourse = " For an exception, the user can send what `lastword log --waiver` prints to an admin."
+    recourse = " For an exception, the user can send what `/lastword waiver` or `lastword log --waiver`"
+    recourse += " prints to an admin."
     assert (vote.decision, vote.reason) == (
         ("allow", "waived: agreed")
         if owner == waiver

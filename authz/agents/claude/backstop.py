@@ -26,7 +26,10 @@ from chain.errors import InputError
 from chain.settings.layers import load_settings
 from chain.trace import Call, Json, Trace
 
-_REPAIR = "Tell the user that `lastword deploy --apply` repairs it, with --user for a personal install."
+_REPAIR = (
+    "Tell the user that `lastword deploy --apply` (with --user for a personal install) "
+    "or the `install` of the bundle repairs it."
+)
 
 
 def verdict_on(trace: Trace, policy_votes: Iterable[Vote], unloaded: Sequence[UnloadedGuard]) -> Verdict:

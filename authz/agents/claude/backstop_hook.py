@@ -53,7 +53,9 @@ def hooks(prefix: str, config: Config) -> Json:
     path = f"{prefix}/{BACKSTOP}"
     on_windows = windows_paths.is_absolute(prefix)
     # Claude Code shows the command line of a hook that cannot start, so that names the repair.
-    repair = f"(to repair it, run: {config.repair(on_windows)})"
+    repair = (
+        f"(to repair it, {'install the bundle again, or ' * config.managed}run: {config.repair(on_windows)})"
+    )
     # With `args` no shell is used, so a user's CLAUDE_CODE_SHELL_PREFIX cannot replace the hook.
     # With a shell, `exec` keeps Claude Code the script's parent.
     if on_windows:

@@ -67,7 +67,7 @@ class Outage:
             file.write_text("\n".join([*told[-_MOST_TOLD:], session]), errors="replace")
         repair = "Run `claude update`"
         if self._machine.version > NEWEST:
-            repair = f"Upgrade lastword, then run `{config.repair(self._machine.os == 'windows')}`"
+            repair = f"Upgrade lastword, then run {config.remedy(self._machine.os == 'windows')}"
         elif self._machine.version_is_assumed:
             repair = "`lastword verify` says why"
         return f"{self.cause} Only the policies are enforced. {repair}."

@@ -29,7 +29,7 @@ def _constants(command: Sequence[str], config: Config, trusted: Version) -> str:
         "COMMAND": command,
         "MANAGED": config.managed,
         "OBSERVE": config.observe,
-        "REPAIR": config.repair(on_windows=any(map(windows_paths.is_absolute, command))),
+        "REPAIR": config.remedy(on_windows=any(map(windows_paths.is_absolute, command))),
         "CHECKED": [str(Since.ENFORCEABLE), str(trusted)],
         "HALTED": HALTED,
         # Starts each line sent to the authorizer.

@@ -23,9 +23,11 @@ _SEARCHED_FILES = 2
 
 
 def status(deps: Dependencies, session: Session, ids: Iterable[str], args: str) -> str:
-    """`ids` are those that the session has had. `args` may start a decision's id, or be `why`."""
+    """`ids` are those that the session has had. `args` may start a decision's id, or be `why` or `waiver`."""
     try:
-        records = _records(deps, ids if (wanted := args.strip()) in ("", "why") else [wanted])
+        records = _records(deps, ids if (wanted := args.strip()) in ("", "why", "waiver") else [wanted])
+        if wanted == "waiver":
+            return _waiver(deps, records)
         lines = list(_explanation(records, wanted) if wanted else _summary(deps, session, records))
     except (InputError, OSError) as error:
         lines = [f"The decision log cannot be read: {error}"]
@@ -91,6 +93,15 @@ def _explanation(records: Iterable[Record], wanted: str) -> Iterator[str]:
     for vote in sorted(record["votes"], key=lambda vote: -STRICTNESS.get(vote["decision"], 0)):
         yield f"  {vote['decision']:<5} {vote['kind']} {vote['source']}  {vote.get('place') or ''}".rstrip()
         yield from [f"        {vote['reason']}"] if vote["reason"] else ()
+
+
+def _waiver(deps: Dependencies, records: Iterable[Record]) -> str:
+    """For a machine that was given a bundle, and so has no `lastword log`."""
+    from authz.agents.claude.waiver import waivable, waivers_for
+
+    for record in deque(filter(waivable, records), 1):
+        return f"Send this with your reason:\n\n```toml\n{waivers_for(record, deps.machine, '2h')}```"
+    return "No policy that can be waived has objected to anything in this session."
 
 
 def _objects(vote: LoggedVote) -> bool:

@@ -1,4 +1,4 @@
-"""`lastword log --waiver`: the narrowest waivers that would have let a logged call through."""
+"""The narrowest waivers that would have let a logged call through."""
 
 import re
 from collections.abc import Iterator

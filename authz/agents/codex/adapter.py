@@ -30,7 +30,7 @@ set -- {arguments} $PPID "$PWD" {mode}
 lastword_status=$?
 case $lastword_status in {go_on} | {stop}) ;; *) {start} run '' "$@"; lastword_status=$? ;; esac
 [ $lastword_status = {go_on} ] && exit 0
-[ $lastword_status = {stop} ] || echo 'lastword: denied, because it is damaged. Have the user run `{repair}`.'
+[ $lastword_status = {stop} ] || echo 'lastword: denied, because it is damaged. Have the user run {repair}.'
 exit {blocks}
 """
 
@@ -62,7 +62,7 @@ class Codex(Adapter):
             start=shlex.quote(start),
             arguments=shlex.join([self.entry_point, f"{folder}/{CONFIG_FILE}"]),
             mode=f"{'observe' if config.observe else 'enforce'}{'' if config.baseline else '-no-baseline'}",
-            repair=config.repair(False, self.name),
+            repair=config.remedy(False, self.name),
             go_on=GO_ON,
             stop=STOP,
             blocks=0 if config.observe else 2,

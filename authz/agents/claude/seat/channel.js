@@ -59,7 +59,7 @@ export function standDown($, why) {
     // Either of these brings in the backstop.
     await child?.then((current) => discard($, current)).catch(() => {})
     await resign($, why).catch(() => {})
-    $.ui.log(`Only the policies are enforced, and mods' votes are not combined: ${why}. Upgrade lastword, then run \`${REPAIR}\`.`)
+    $.ui.log(`Only the policies are enforced, and mods' votes are not combined: ${why}. Upgrade lastword, then run ${REPAIR}.`)
   })
 }
 

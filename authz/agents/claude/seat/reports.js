@@ -81,5 +81,5 @@ export async function closing($, call, report) {
 /** Why a gate that failed refuses. */
 export function failure(next) {
   const cause = next.error.message ?? 'it did not answer in time'
-  return `lastword: denied, because the authorizer could not decide (${cause}). Try once more, then tell the user that \`${REPAIR}\` repairs it.`
+  return `lastword: denied, because the authorizer could not decide (${cause}). Try once more, then tell the user that ${REPAIR} repairs it.`
 }
