@@ -41,10 +41,11 @@ def facts_of(
     """
     place = (cwd, home, project or cwd, env or {}, files, watch)
     with GcPause():
-        first = _interpreter()(*place).facts_of(text, powershell, zsh=shell == "zsh")
-        if shell or powershell or first.refusal:
+        interpreter = _interpreter()(*place)
+        first = interpreter.facts_of(text, shell, powershell=powershell)
+        if not interpreter.depends_on_dialect or first.refusal:
             return first
-        second = _interpreter()(*place).facts_of(text, zsh=True)
+        second = _interpreter()(*place).facts_of(text, "zsh")
     if second.refusal:
         return second
     return Facts(

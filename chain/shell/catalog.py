@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache, lru_cache
+from importlib import import_module
 from typing import Any, NamedTuple
 
 _DATA = os.path.join(os.path.dirname(__file__), "data")
@@ -136,6 +137,14 @@ def actions_of(name: str) -> dict[str, Any] | None:
     known = index("actions")
     found = known.get(name) or known.get(plain_name(name))
     return tomllib.loads(found[1]) if found else None
+
+
+@cache
+def function_named(package: str, name: str) -> Callable[..., Any]:
+    """The function that the data names as `module.function`. Only the modules in use are imported."""
+    module, _, function = name.rpartition(".")
+    found: Callable[..., Any] = getattr(import_module(f"chain.shell.{package}.{module}"), function)
+    return found
 
 
 def subcommand_of(program: Program, word: str) -> Program | None:

@@ -42,23 +42,10 @@ from chain.shell.unknowns import MARK
 _MAX_COMBINATIONS = 64
 #: So many values are tried in a coarse reading, the first time that it meets the command.
 _COARSE_TURNS = 4
-_VARIABLE = re.compile(r"\$(?:\{(\w+)(?=:?[-=+][^}])|\{?(\w+|[@*]))")
 #: Zsh allows flags before the name.
-_ZSH_VARIABLE = re.compile(r"\$(?:\{(\w+)(?=:?[-=+][^}])|(?:\{(?:\([^)$]*+\))?)?[=~^#+]*+(\w+|[@*]))")
+_VARIABLE = re.compile(r"\$(?:\{(\w+)(?=:?[-=+][^}])|(?:\{(?:\([^)$]*+\))?)?[=~^#+]*+(\w+|[@*]))")
 #: Setting one of these makes zsh run other code, or read a command in another way.
-_ZSH_CODE_VARIABLES = frozenset(
-    (
-        "aliases",
-        "galiases",
-        "saliases",
-        "functions",
-        "commands",
-        "options",
-        "nameddirs",
-        "NULLCMD",
-        "READNULLCMD",
-    )
-)
+_ZSH_CODE_VARIABLE = re.compile("[gs]?aliases|functions|commands|options|nameddirs|(?:READ)?NULLCMD")
 _T = TypeVar("_T")
 _DECLARES = ("declare", "typeset", "local", "readonly", "export")
 #: What a command is judged under, besides the variables that it names.
@@ -69,8 +56,14 @@ _SOCKET = re.compile(r"/dev/(?:tcp|udp)/([^/]+)/")
 
 def run_command(shell: Shell, command: Command, context: Context) -> str:
     """Follows a command once for each combination of values that its variables may have."""
-    may_vary = shell.scope.undecided or "${" in command.source or (context.zsh and "[" in command.source)
-    if not may_vary or not (choices := _values_to_try(shell, command, context)):
+    source = command.source
+    may_vary = (
+        shell.scope.undecided
+        or "${" in source
+        or "<<" in source  # A here-document's body is not in the source.
+        or ("[" in source and _SUBSCRIPTED.search(source) and shell.is_zsh(context))
+    )
+    if not may_vary or not (choices := _values_to_try(shell, command)):
         return _run(shell, command, context)
     if isinstance(command, Compound) and command.bodies and not command.redirects and command.kind != "()":
         # Only its own words are expanded for each, or nested branches would multiply the work.
@@ -118,16 +111,14 @@ def _for_each(shell: Shell, command: Command, choices: Changes, action: Callable
     return outputs
 
 
-def _values_to_try(shell: Shell, command: Command, context: Context) -> Changes:
+def _values_to_try(shell: Shell, command: Command) -> Changes:
     """The values to try for each variable that the command uses and that may have several."""
     if isinstance(command, Compound) and not command.words and not command.redirects:
         return {}
     scope = shell.scope
     choices = {name: scope.choices(name) for name in _SETTINGS if name in scope.undecided}
     for word in words_of(command):
-        for defaulted, plain in dict.fromkeys(
-            (_ZSH_VARIABLE if context.zsh else _VARIABLE).findall(word.source)
-        ):
+        for defaulted, plain in dict.fromkeys(_VARIABLE.findall(word.source)):
             written = defaulted or plain
             name = POSITIONAL if written.isdigit() or written in ("*", "argv") else written
             values = scope.choices(name)
@@ -170,17 +161,17 @@ def _run(shell: Shell, command: Command, context: Context) -> str:
         return _perform(shell, command, words, context)
     redirection = Invocation(shell, [""], context)
     inherited_input = context.stdin
-    is_teed = context.zsh and command is shell.piping  # Zsh writes to a pipe as well as to the files.
+    is_piped = command is shell.piping
     targets: list[tuple[str, bool]] = []
     for redirect in command.redirects:
         before, context = context, _redirect(redirection, redirect, context, targets)
-        if context.zsh and before.stdin and context.stdin != before.stdin:  # It reads each of its inputs.
+        if before.stdin and context.stdin != before.stdin and shell.is_zsh(context):  # It reads every input.
             context = context._replace(stdin=f"{before.stdin}{context.stdin}", stdin_file=None)
     if words == ["exec"] and context.stdin != inherited_input and context.stdin_file != "/dev/null":
         shell.gap("`exec` changes the input of every later command")
     first = len(shell.runs)
     output = _perform(shell, command, words, context)
-    if not words and isinstance(command, Simple) and (context.stdin_file or context.zsh):
+    if not words and isinstance(command, Simple) and (context.stdin_file or shell.is_zsh(context)):
         output = context.stdin or ""  # `$(<file)`
     for path, appends in targets:
         redirection.store(path, output, appends=appends)
@@ -191,7 +182,8 @@ def _run(shell: Shell, command: Command, context: Context) -> str:
         shell.check_dropped(*(path for path, _ in targets))
     if redirection.accesses or redirection.fetches:
         _record(shell, redirection.as_run(), first, words)
-    return "" if targets and not is_teed else output
+    # Zsh writes to a pipe as well as to the files.
+    return "" if targets and not (is_piped and shell.is_zsh(context)) else output
 
 
 def _record(shell: Shell, opened: Run, first: int, words: list[str]) -> None:
@@ -254,7 +246,7 @@ def _perform(shell: Shell, command: Command, words: list[str], context: Context)
         and not (words and words[0] in shell.stand_ins)
     ):
         shell.gap("a program's name is known only at run time")
-    while context.zsh and words[:1] in (["noglob"], ["-"]):
+    while words and words[0] in ("noglob", "-") and shell.is_zsh(context):
         words = words[1:]
     if not command.assignments:
         output = run_program(shell, words, context, in_shell=True)
@@ -294,13 +286,10 @@ def _is_computed(word: Word) -> bool:
 
 def _assign(shell: Shell, assignment: Assignment, context: Context) -> None:
     name, parts = assignment.name, assignment.value.parts
-    if (
-        context.zsh
-        and name in _ZSH_CODE_VARIABLES
-        and (name.isupper() or assignment.subscript or assignment.appends)
-    ):
+    takes_effect = name.isupper() or assignment.subscript or assignment.appends
+    if takes_effect and _ZSH_CODE_VARIABLE.fullmatch(name) and shell.is_zsh(context):
         shell.gap(f"zsh runs what `{name}` is set to")
-    name = POSITIONAL if context.zsh and name == "argv" else name
+    name = POSITIONAL if name == "argv" and shell.is_zsh(context) else name
     value: tuple[str, ...]
     if parts and isinstance(parts[0], Array):
         value = tuple(expand_words(shell, parts[0].words, context))
@@ -315,9 +304,14 @@ def _assign(shell: Shell, assignment: Assignment, context: Context) -> None:
         if assignment.subscript:
             expand_text(shell, assignment.subscript.parts, context)
             value = _unordered(shell, name, *shell.elements(name), text)
-        elif context.zsh and assignment.appends and isinstance(before := shell.elements(name), Elements):
+        elif (
+            assignment.appends
+            and isinstance(before := shell.elements(name), Elements)
+            and shell.is_zsh(context)
+        ):
             value = Elements((*before, text))
         else:
-            rest = () if context.zsh else (shell.scope.choices(name)[0] or ())[1:]
+            rest = (shell.scope.choices(name)[0] or ())[1:]
+            rest = () if rest and shell.is_zsh(context) else rest
             value = (shell.value(name) + text if assignment.appends else text, *rest)
     shell.assign(name, value)

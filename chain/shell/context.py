@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from chain.shell.facts import Dialect
+
 
 class Context(NamedTuple):
     #: What arrives on standard input, if anything, and the file that it comes straight from.
@@ -13,8 +15,8 @@ class Context(NamedTuple):
     remote: bool = False
     #: In a container: each mounted folder, and the folder of this machine that it shows.
     mounts: tuple[tuple[str, str], ...] = ()
-    #: The shell that runs it is zsh.
-    zsh: bool = False
+    #: The shell that runs it, or None if that may be either. Read it only through `Shell.is_zsh`.
+    dialect: Dialect | None = "bash"
     #: A file that exists, though this runs only if it does not, as in `[ -f .env ] || cp example .env`.
     untouched: str = ""
     #: The `&&` or `||` before it, if any.

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from chain.shell.braces import expand_braces
 from chain.shell.context import Context
 from chain.shell.disk import Quoted
-from chain.shell.fields import WORDS_PER_STEP, joined, operate, split_fields
+from chain.shell.fields import WORDS_PER_STEP, chunks_of, joined, operate, split_fields
 from chain.shell.scope import CWD, POSITIONAL, AnyElement, Elements
 from chain.shell.state import Shell
 from chain.shell.syntax import Arithmetic, Array, Parameter, Part, Substitution, Text, Word, walk
@@ -18,7 +18,9 @@ from chain.shell.unknowns import MARK
 
 _TILDE = re.compile(r"(\w+=)?~([\w.+-]*)(?=[/:]|$)")
 _EXPANDS = re.compile(r"[{~*?\[(]")
-_ZSH_EXPANDS = re.compile(r"^=|[$(*#^]|.~")
+_MAY_EXPAND = re.compile(r"[~(]|\{(?!\}\Z)|^=|\*\*/")
+_ZSH_PATTERN = re.compile(r"^=|\(|\*\*/")
+_ZSH_OPTION_APPLIES = re.compile(r"^=|[$(*#^]|.~")
 _LOOKERS = ("which", "command", "type", "whence")
 _LOOKUP = re.compile(
     r"(?:\$\(|`)(?: *+(?:which|command +-v|(?:type|whence) +-[pP]) ++[\w./+\"'${}-]++"
@@ -30,46 +32,48 @@ _PART_COST = 8
 
 def expand_words(shell: Shell, words: Iterable[Word], context: Context) -> list[str]:
     fields: list[str] = []
+    # In text that is read a second time, the quotes may be around a pattern's matches.
+    quoted = str if context.via or shell.active else Quoted
     for word in words:
-        if word.source.isalnum():
-            fields.append(word.source)
-            continue
-        only = word.parts[0] if len(word.parts) == 1 else None
-        if context.zsh and _ZSH_EXPANDS.search(word.source):
+        source, parts = word
+        if len(parts) == 1 and type(only := parts[0]) is Text:
+            if only.quoted:
+                fields.append(quoted(only.value))
+                continue
+            if not shell.has_options and not _MAY_EXPAND.search(source):
+                fields.append(only.value)
+                continue
+        if _may_differ_in_zsh(shell, word) and shell.is_zsh(context):
             fields += _zsh_fields(shell, word, context)
-        elif type(only) is Text and not only.quoted and "{" not in only.value and "~" not in only.value:
-            fields.append(only.value)
-        elif type(only) is Text and only.quoted:
-            fields.append(only.value if context.via or shell.active else Quoted(only.value))
-        elif _is_quoted(word):
-            # In text that is read a second time, the quotes may be around a pattern's matches.
-            reread = context.via or shell.active
-            fields.append(word.text if reread else Quoted(word.text))
+        elif len(parts) > 1 and _is_quoted(word):
+            fields.append(quoted(word.text))
         else:
-            for parts in _without_braces(shell, word):
-                shell.spend(len(parts) * _PART_COST)
-                fields += split_fields(shell, expand_pieces(shell, parts, context))
+            for each in _without_braces(shell, word):
+                fields += split_fields(shell, expand_pieces(shell, each, context))
     return fields
 
 
 def _without_braces(shell: Shell, word: Word) -> list[tuple[Part, ...]]:
-    if "{" not in word.source:
-        return [word.parts]
-    words = expand_braces(word.parts, shell.unknowns.new("number"))
-    if len(words) > 1:
-        shell.step(0, len(words) // 2)
+    words = expand_braces(word.parts, shell.unknowns.new("number")) if "{" in word.source else [word.parts]
+    shell.step(sum(map(len, words)) * _PART_COST, len(words) // 2)
     return words
+
+
+def _may_differ_in_zsh(shell: Shell, word: Word) -> bool:
+    """Whether it has a pattern of zsh's own, or is distributed over an array's elements."""
+    if shell.has_options and _ZSH_OPTION_APPLIES.search(word.source):
+        return not _is_quoted(word) or bool(_ZSH_OPTION_APPLIES.search(word.unquoted))
+    if "^" in word.source and any(type(part) is Parameter and "^" in part.flags for part in word.parts):
+        return True
+    return _ZSH_PATTERN.search(word.unquoted) is not None
 
 
 def _zsh_fields(shell: Shell, word: Word, context: Context) -> list[str]:
     from chain.shell.zsh_parameters import distributed
     from chain.shell.zsh_patterns import plain_patterns
 
-    if _is_quoted(word) and not re.search(r"^=|[#^]", word.source):
-        return [word.text if context.via or shell.active else Quoted(word.text)]
     fields: list[str] = []
     for parts in _without_braces(shell, word):
-        shell.spend(len(parts) * _PART_COST)
         each = distributed(shell, word._replace(parts=parts), context)
         fields += split_fields(shell, expand_pieces(shell, parts, context)) if each is None else each
     return plain_patterns(shell, word, fields)
@@ -88,7 +92,10 @@ def expand_pieces(
         if isinstance(part, Text):
             text = part.value if index or part.quoted else _tilde(shell, part.value, len(parts) == 1, context)
             yield text, False
-        elif context.zsh and isinstance(part, Parameter):
+        elif isinstance(part, Parameter) and (value := _plain_value(shell, part)):
+            shell.spend(len(value) + _PART_COST)
+            yield value, False
+        elif isinstance(part, Parameter) and shell.is_zsh(context):
             from chain.shell.zsh_parameters import expand_parameter
 
             yield from expand_parameter(shell, part, context)
@@ -116,13 +123,24 @@ def _tilde(shell: Shell, text: str, whole: bool, context: Context) -> str:
     user, home = found[2], shell.disk.home
     if variable := {"": "HOME", "+": CWD, "-": "OLDPWD"}.get(user):
         folder = shell.value(variable)
-    elif context.zsh and shell.value(user).startswith("/"):
+    elif shell.value(user).startswith("/") and shell.is_zsh(context):
         folder = shell.value(user)
     elif user == posixpath.basename(home):
         folder = home
     else:
         folder = "/root" if user == "root" else f"{posixpath.dirname(home).rstrip('/') or '/home'}/{user}"
     return (found[1] or "") + folder + text[found.end() :]
+
+
+def _plain_value(shell: Shell, parameter: Parameter) -> str | None:
+    """The value of a bare `$name`, if bash and zsh alike make one piece of it."""
+    name = parameter.name
+    if parameter.source[1:] not in (name, f"{{{name}}}") or not name.isidentifier() or name == "argv":
+        return None
+    elements = shell.elements(CWD if name == "PWD" else name)
+    if len(elements) != 1 or not (parameter.quoted or chunks_of(shell, elements[0]) == list(elements)):
+        return None
+    return elements[0]
 
 
 def _parameter(shell: Shell, parameter: Parameter, context: Context) -> tuple[str, ...]:
@@ -172,7 +190,7 @@ def _element(shell: Shell, name: str, index: int) -> str:
 
 def _substitute(shell: Shell, substitution: Substitution, context: Context) -> str:
     """The output of `$(...)`, or the path of `<(...)`."""
-    if "<<" in substitution.source and not context.zsh and _hits_semicolon_bug(substitution):
+    if "<<" in substitution.source and _hits_semicolon_bug(substitution) and not shell.is_zsh(context):
         shell.gap("some versions of bash misread a `;` after a here-document in a substitution")
     if substitution.kind == ">(":
         context = context._replace(stdin=shell.unknowns.computed("input", context.stdin or ""))

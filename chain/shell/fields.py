@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from chain.shell.disk import is_pattern
 from chain.shell.state import Shell
@@ -21,7 +22,7 @@ def joined(pieces: Iterable[tuple[str | None, bool]]) -> str:
 def split_fields(shell: Shell, pieces: Iterable[tuple[str | None, bool]]) -> Iterator[str]:
     field: list[str] = []
     for text, splits in pieces:
-        chunks = ["", ""] if text is None else _chunks(shell, text) if splits else [text]
+        chunks = ["", ""] if text is None else chunks_of(shell, text) if splits else [text]
         if len(chunks) > WORDS_PER_STEP:
             shell.step(0, len(chunks) // WORDS_PER_STEP)
         for index, chunk in enumerate(chunks):
@@ -34,11 +35,16 @@ def split_fields(shell: Shell, pieces: Iterable[tuple[str | None, bool]]) -> Ite
         yield "".join(field)
 
 
-def _chunks(shell: Shell, text: str) -> list[str]:
+def chunks_of(shell: Shell, text: str) -> list[str]:
     separators = shell.value("IFS")
     if MARK in separators or (MARK in text and any(map(str.isdigit, separators))):
         return [shell.unknowns.computed("fields", text)]
-    return re.split(f"[{re.escape(separators)}]", text) if separators else [text]
+    return _any_of(separators).split(text) if separators else [text]
+
+
+@lru_cache(maxsize=16)
+def _any_of(characters: str) -> re.Pattern[str]:
+    return re.compile(f"[{re.escape(characters)}]")
 
 
 def operate(value: str, operator: str, operand: str, *, is_set: bool) -> str | None:

@@ -11,7 +11,7 @@ from chain.shell.commands import run_command
 from chain.shell.conditions import guarded
 from chain.shell.context import Context
 from chain.shell.expansion import expand_pieces
-from chain.shell.facts import Facts
+from chain.shell.facts import Dialect, Facts
 from chain.shell.launch import call_function, run_program
 from chain.shell.scope import CWD
 from chain.shell.state import BUDGET_PER_CHARACTER, Shell
@@ -23,7 +23,7 @@ _TRIAL_BUDGET = 200_000
 
 
 class Interpreter(Shell):
-    def facts_of(self, text: str, powershell: bool = False, *, zsh: bool = False) -> Facts:
+    def facts_of(self, text: str, dialect: Dialect | None, *, powershell: bool = False) -> Facts:
         self._budget += BUDGET_PER_CHARACTER * len(text)
         try:
             if powershell:
@@ -31,7 +31,7 @@ class Interpreter(Shell):
 
                 PowerShell(self, Context()).run(text)
             else:
-                self.code(text, Context(zsh=zsh))
+                self.code(text, Context(dialect=dialect))
             for deferred, context in self._deferred:
                 self.code(deferred, context)
             # A later command may call these.
@@ -46,20 +46,22 @@ class Interpreter(Shell):
             del self.scope, self.environment
         return Facts(tuple(dict.fromkeys(self.runs) if len(self.runs) > 1 else self.runs), tuple(self._gaps))
 
-    def trial(self, text: str, *, zsh: bool = False) -> Shell | None:
+    def trial(self, text: str, context: Context) -> Shell | None:
         other = Interpreter(
             self.cwd, self.disk.home, self.project, {}, self.disk.files, self.environment.watch
         )
         other.scope.copy_from(self.scope)
         other.environment.inherited = self.environment.inherited
         other.unknowns, other.depth, other._steps = self.unknowns, self.depth + 1, self._steps
+        other.has_options = self.has_options
         other._budget = allowed = min(self._budget // 4, _TRIAL_BUDGET)
         try:
-            other.code(text, Context(zsh=zsh))
+            other.code(text, Context(dialect=context.dialect))
         except ShellLimitError:
             return None
         finally:
             self._budget -= allowed - max(other._budget, 0)
+            self.depends_on_dialect |= other.depends_on_dialect
         return None if other._gaps else other
 
     def launch(self, words: list[str], context: Context) -> str:
@@ -117,17 +119,18 @@ class Interpreter(Shell):
     def _pipeline(self, pipeline: Pipeline, context: Context) -> str:
         if len(pipeline.commands) == 1:
             return run_command(self, pipeline.commands[0], context)
-        output = ""
-        for command in pipeline.commands:
-            first, mark = len(self.runs), self.scope.mark()
-            self.piping = None if command is pipeline.commands[-1] else command
+        for command in pipeline.commands[:-1]:
+            first, mark, self.piping = len(self.runs), self.scope.mark(), command
             output = run_command(self, command, context)
-            if not context.zsh or command is not pipeline.commands[-1]:
-                self.scope.leave(mark)
-            if command is pipeline.commands[-1]:
-                break
+            self.scope.leave(mark)
             piped = context.piped.union([run.program for run in self.runs[first:] if run.program])
             if len(piped) > MAX_PROGRAMS:
                 raise ShellLimitError(f"pipes through more than {MAX_PROGRAMS} different programs")
-            context = Context(output, None, piped, context.via, context.remote, context.mounts, context.zsh)
+            context = Context(
+                output, None, piped, context.via, context.remote, context.mounts, context.dialect
+            )
+        mark, self.piping = self.scope.mark(), None
+        output = run_command(self, pipeline.commands[-1], context)
+        if self.scope.mark() > mark and not self.is_zsh(context):  # Zsh runs the last one in this shell.
+            self.scope.leave(mark)
         return output

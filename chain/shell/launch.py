@@ -16,6 +16,7 @@ from chain.shell.syntax import Script
 from chain.shell.unknowns import COMPUTED, MARK
 
 _OTHER_INTERPRETER = re.compile(r"#!(?!.*sh\b)")
+_ZSH_BINDERS = ("alias", "functions", "hash")
 _PENDING = Run("")
 _SEARCH_PATH = ("~/.local/bin", "~/bin", "/usr/local/bin", "/usr/bin", "/bin")
 
@@ -29,7 +30,7 @@ def run_program(shell: Shell, words: list[str], context: Context, *, in_shell: b
     if shell.loops and words[0] in ("break", "continue"):
         for mark, ends in shell.loops if words[1:] else shell.loops[-1:]:
             ends.append(shell.scope.since(mark))
-    if context.zsh and words[0].startswith("zf_"):  # Its own `rm`, `mv` and so on.
+    if words[0].startswith("zf_") and shell.is_zsh(context):  # Its own `rm`, `mv` and so on.
         words = [words[0][3:], *words[1:]]
     is_defined = words[0] in shell.functions or words[0] in shell.aliases
     if shell.disk.is_windows and not is_defined and not context.remote:
@@ -43,7 +44,7 @@ def run_program(shell: Shell, words: list[str], context: Context, *, in_shell: b
     call = Invocation(shell, words, context)
     index = len(shell.runs)
     shell.runs.append(_PENDING)  # A program comes before those that it starts.
-    if context.zsh or call.traits or not words[0].isalnum():
+    if "redefines-program" in call.traits or not words[0].isalnum() or words[0] in _ZSH_BINDERS:
         _check_name(call)
     if shell.disk.contents:
         _follow_written_file(call)
@@ -162,7 +163,7 @@ def _check_name(call: Invocation) -> None:
         shell.gap("a program's name is known only at run time")
     elif MARK in path and COMPUTED in shell.unknowns.origins(path).labels:
         call.runs_as_code(path)
-    if "redefines-program" in call.traits or (call.context.zsh and _rebinds_in_zsh(call)):
+    if "redefines-program" in call.traits or (_rebinds_in_zsh(call) and shell.is_zsh(call.context)):
         shell.gap("a program's name is bound to another")
 
 
@@ -170,7 +171,7 @@ def _rebinds_in_zsh(call: Invocation) -> bool:
     """As `hash ls=/bin/rm`, `hash -d name=/`, `functions -c a b` and global and suffix aliases do."""
     if call.name == "hash":
         return "=" in "".join(call.words)
-    return call.name in ("alias", "functions") and not call.arguments.flags.isdisjoint(("-g", "-s", "-c"))
+    return call.name in _ZSH_BINDERS and not call.arguments.flags.isdisjoint(("-g", "-s", "-c"))
 
 
 def _follow_written_file(call: Invocation) -> None:

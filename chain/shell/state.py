@@ -14,7 +14,16 @@ from chain.shell.environment import Environment
 from chain.shell.facts import Run, Watch
 from chain.shell.merging import MAX_EXACT, merged
 from chain.shell.scope import CWD, FOLDER_STACK, OPTIONS, POSITIONAL, Changes, Choices, Scope
-from chain.shell.syntax import Command, Part, Script, ShellLimitError, ShellSyntaxError, Size, parse
+from chain.shell.syntax import (
+    Command,
+    Part,
+    Script,
+    ShellLimitError,
+    ShellSyntaxError,
+    Size,
+    parse,
+    parses_alike,
+)
 from chain.shell.syntax.errors import MAX_DEPTH, check_depth
 from chain.shell.unknowns import COMPUTED, DROPPED, MARK, SECRET, Origins, Unknowns
 
@@ -59,6 +68,10 @@ class Shell(ABC):
     #: How many have switched a target, like `git checkout`.
     switches = 0
     has_merged = False
+    #: One of zsh's options has been set.
+    has_options = False
+    #: The shell is unknown, and the command has reached something that bash and zsh do differently.
+    depends_on_dialect = False
     #: Values are no longer combined, and a loop gets one pass.
     is_coarse = False
     #: The latest command whose output goes to a pipe.
@@ -127,8 +140,13 @@ class Shell(ABC):
         """Each piece of a word's text and whether it is to be split."""
 
     @abstractmethod
-    def trial(self, text: str, *, zsh: bool = False) -> "Shell | None":
+    def trial(self, text: str, context: Context) -> "Shell | None":
         """A copy of this shell after the text, whose runs do not count. None if it cannot be followed."""
+
+    def is_zsh(self, context: Context) -> bool:
+        """An unknown shell is read as bash, and again as zsh if this was asked. So ask only where they differ."""
+        self.depends_on_dialect |= context.dialect is None
+        return context.dialect == "zsh"
 
     def gap(self, clause: str) -> None:
         """Records something that could not be analysed."""
@@ -235,6 +253,7 @@ class Shell(ABC):
         if name.startswith("no"):
             name, on = name[2:], not on
         if name in OPTIONS:
+            self.has_options = True
             self.scope.set(OPTIONS[name], () if on else None)
         elif MARK in name or (on and name in _UNFOLLOWED_OPTIONS):
             self.gap(f"zsh's option `{self.unknowns.shown(written)}` changes how commands are read")
@@ -274,11 +293,16 @@ class Shell(ABC):
         if MARK in text and COMPUTED in self.unknowns.origins(text).labels:
             self.gap("a shell runs text that is known only at run time")
         try:
-            script = parse(text, depth=self.depth, zsh=context.zsh, size=self._parsed)
+            script = self._parse(text, context)
         except ShellSyntaxError as error:
             self.gap(f"it cannot be parsed: {error}")
             return self.unknowns.computed("output")
         return self.script(script, context)
+
+    def _parse(self, text: str, context: Context) -> Script:
+        if context.dialect is None and not self.depends_on_dialect and not parses_alike(text, self.depth):
+            self.depends_on_dialect = True
+        return parse(text, depth=self.depth, zsh=context.dialect == "zsh", size=self._parsed)
 
     def defer(self, text: str, context: Context) -> None:
         """Follows a trap both now and at the end, since its variables may change in between."""
@@ -294,10 +318,11 @@ class Shell(ABC):
         ):
             starter = line[1]
         if _ZSH.fullmatch(starter):
-            return self._in_new_shell(text, context._replace(zsh=True), arguments)
-        if context.zsh and not _BASH_FAMILY.fullmatch(starter):  # A program like tmux uses the user's shell.
+            return self._in_new_shell(text, context._replace(dialect="zsh"), arguments)
+        # A program like tmux uses the user's shell.
+        if not _BASH_FAMILY.fullmatch(starter) and self.is_zsh(context):
             self._in_new_shell(text, context, arguments)
-        return self._in_new_shell(text, context._replace(zsh=False) if context.zsh else context, arguments)
+        return self._in_new_shell(text, context._replace(dialect="bash"), arguments)
 
     def _in_new_shell(self, text: str, context: Context, arguments: list[str] | None) -> str:
         if self._scripts.count((text, arguments)) > 1:

@@ -3,7 +3,7 @@
 import re
 
 from chain.shell.state import Shell
-from chain.shell.syntax import Text, Word
+from chain.shell.syntax import Word
 from chain.shell.zsh_parameters import modified
 
 _GROUP = re.compile(r"\(([^()]*+)\)")
@@ -17,7 +17,7 @@ _RECURSIVE = re.compile(r"(?:^|(?<=/))\*\*\*?/")
 
 def plain_patterns(shell: Shell, word: Word, fields: list[str]) -> list[str]:
     """Options decide whether a last `(...)` is a group or qualifiers, so it is read as both."""
-    bare = "".join(part.value if isinstance(part, Text) and not part.quoted else "_" for part in word.parts)
+    bare = word.unquoted
     if bare.startswith("=") and len(bare) > 1 and fields[:1] and not fields[0].startswith("=="):
         return [f"{shell.unknowns.new('folder')}/{fields[0][1:]}", *fields[1:]]
     if re.match(r"\w+\+?=", bare):

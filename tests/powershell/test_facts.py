@@ -7,8 +7,8 @@ import pytest
 
 from chain.files import Files
 from chain.shell import Access, Watch, facts_of
+from chain.shell.catalog import function_named
 from chain.shell.powershell.binding import cmdlets
-from chain.shell.powershell.commands import MODULES
 
 HERE = Path(__file__).parent
 
@@ -101,8 +101,7 @@ def test_no_damaged_text_raises():
 
 def test_the_data_names_only_handlers_and_parameters_that_exist():
     for cmdlet in cmdlets().values():
-        module, _, function = cmdlet.handler.partition(".")
-        assert not cmdlet.handler or callable(getattr(MODULES[module], function))
+        assert not cmdlet.handler or callable(function_named("powershell", cmdlet.handler))
         used = {name.removesuffix("...") for name in (*cmdlet.positional, cmdlet.piped)}
         used |= {word.partition("{")[2][:-1] for word in cmdlet.does}
         assert used - {""} <= {each.name for each in (cmdlet.parameters or {}).values()}, cmdlet.name

@@ -2,17 +2,20 @@
 
 import doctest
 import inspect
+import pkgutil
 import re
 import tomllib
 from collections import Counter
+from importlib import import_module
 from pathlib import Path
 
 import chain.shell
-from chain.shell.catalog import actions_of, index, program_named, read_data, target_variables
+from chain.shell import programs
+from chain.shell.catalog import actions_of, function_named, index, program_named, read_data, target_variables
 from chain.shell.facts import TARGET_KINDS
-from chain.shell.programs import MODULES, actions, copying, handler_named, printing
-from chain.shell.programs.roles import ROLES
-from chain.shell.targets import STORES, finder_named
+from chain.shell.programs import actions, copying, printing, requests
+from chain.shell.programs.roles import ROLES, apply_roles
+from chain.shell.targets import STORES
 
 FILES = sorted(Path(chain.shell.__file__).with_name("data").glob("programs/*.toml"))
 PAGE = "".join(
@@ -52,7 +55,7 @@ def test_every_source_of_a_target_exists():
                 if source == "saved":
                     assert kind in STORES
                 elif source[0] not in "-$=" and source not in ("operand", "unknown"):
-                    assert callable(finder_named(source))
+                    assert callable(function_named("targets", source))
 
 
 def test_every_variable_that_a_finder_reads_is_watched():
@@ -81,12 +84,20 @@ def test_roles_and_handlers_exist_and_none_is_unused():
     assert {role.removesuffix("...") for role in roles} == ROLES
     written = {
         function
-        for module in MODULES
-        for name, function in inspect.getmembers(module, inspect.isfunction)
+        for module in pkgutil.iter_modules(programs.__path__, "chain.shell.programs.")
+        for name, function in inspect.getmembers(import_module(module.name), inspect.isfunction)
         if not name.startswith("_") and list(inspect.signature(function).parameters) == ["call"]
     }
-    called_by_name = {actions.describe_script, copying.unlisted, printing.setup}
-    assert {handler_named(handler) for p in PROGRAMS for handler in p.handlers} == written - called_by_name
+    called_by_name = {
+        actions.describe_actions,
+        actions.describe_script,
+        apply_roles,
+        copying.unlisted,
+        printing.setup,
+        requests.requests_deletion,
+    }
+    named = {function_named("programs", handler) for p in PROGRAMS for handler in p.handlers}
+    assert named == written - called_by_name
 
 
 def test_every_role_trait_and_style_is_in_the_manual():

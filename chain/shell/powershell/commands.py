@@ -5,16 +5,15 @@ from collections.abc import Callable
 from itertools import pairwise
 
 from chain.shell.arguments import Arguments
-from chain.shell.catalog import UNLISTED, program_named
+from chain.shell.catalog import UNLISTED, function_named, program_named
 from chain.shell.invocation import Invocation
-from chain.shell.powershell import files, objects, processes
+from chain.shell.powershell import files, objects
 from chain.shell.powershell.binding import Bound, Cmdlet, bind, cmdlets, data
 from chain.shell.powershell.call import CmdletCall, lines
 from chain.shell.powershell.native import run_native
 from chain.shell.powershell.state import TRUE, Argument, State, Value, charge
 from chain.shell.unknowns import MARK
 
-MODULES = {"files": files, "objects": objects, "processes": processes}
 _MODULE_NAME = re.compile(r"^[A-Za-z][\w.]*\\(?=\w+-\w+$)")
 #: The first argument of `sc.exe`. In Windows PowerShell, `sc` is `Set-Content`.
 _SERVICE_COMMAND = re.compile(
@@ -91,8 +90,7 @@ def _effects(call: CmdletCall) -> Value:
     if (output := files.convert_paths(call)) is not None:
         return output
     if call.cmdlet.handler:
-        module, _, function = call.cmdlet.handler.partition(".")
-        handler: Callable[[CmdletCall], Value] = getattr(MODULES[module], function)
+        handler: Callable[[CmdletCall], Value] = function_named("powershell", call.cmdlet.handler)
         return handler(call)
     if call.cmdlet.does:
         return call.start_described()

@@ -18,7 +18,7 @@ def cd(call: Invocation) -> None:
         scope.set(FOLDER_STACK, stack[:-1])
     elif not operands or operands[0] == "-":
         target = shell.value("OLDPWD" if operands else "HOME")
-    elif call.context.zsh and len(operands) == 2:
+    elif len(operands) == 2 and shell.is_zsh(call.context):
         target = before.replace(operands[0], operands[1], 1)
     else:
         target = operands[0]
@@ -78,9 +78,9 @@ def set_positional(call: Invocation) -> None:
     for option in call.arguments.options:
         if option.written == "-a" or option.value == "allexport":
             call.shell.environment.export_all(call.words[option.position + 1].startswith("-"))
-        elif call.context.zsh and option.value:
+        elif option.value and call.shell.is_zsh(call.context):
             call.shell.set_option(option.value, on=call.words[option.position + 1].startswith("-"))
-    if call.context.zsh and "-A" in call.arguments.flags and call.arguments.operands:
+    if "-A" in call.arguments.flags and call.arguments.operands and call.shell.is_zsh(call.context):
         name, *elements = call.words[2:]
         call.shell.assign(name, Elements(elements[elements[:1] == ["--"] :]))
     elif call.arguments.operands or "--" in call.arguments.flags:
@@ -112,7 +112,7 @@ def read(call: Invocation) -> None:
     unknown = shell.unknowns.new("line", origins) if MARK in text else shell.unknowns.computed("line")
     lines = [line.strip() for line in text.splitlines()]
     plain = call.name == "read" and len(names) == 1 and call.arguments.flags <= {"-r", "-d"}
-    if call.context.zsh:  # A prompt follows a `?`.
+    if "?" in "".join(names) and shell.is_zsh(call.context):  # A prompt follows a `?`.
         names = [name.partition("?")[0] for name in names]
     if call.name == "read" and not plain and call.arguments.flags <= {"-r", "-A", "-a"}:
         _read_fields(call, names, lines, unknown)

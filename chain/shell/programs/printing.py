@@ -25,7 +25,7 @@ def echo(call: Invocation) -> None:
     words = call.words[1:]
     flags = list(takewhile(_ECHO_FLAGS.fullmatch, words))
     letters, text = "".join(flags), " ".join(words[len(flags) :])
-    if "e" in letters or (call.context.zsh and "E" not in letters):
+    if "e" in letters or ("\\" in text and "E" not in letters and call.shell.is_zsh(call.context)):
         text = unescape(text, echo=True)
     elif "\\n" in text and "E" not in letters:  # The `echo` of zsh and dash reads escapes by default.
         text += "\n" + unescape(text, echo=True)

@@ -2,19 +2,24 @@
 
 import re
 
+from chain.shell.catalog import function_named
 from chain.shell.hosts import split_remote
 from chain.shell.invocation import Invocation
-from chain.shell.programs.actions import describe_script
-from chain.shell.programs.code import read_code
-from chain.shell.programs.consoles import read_commands
-from chain.shell.programs.shells import run_code_file, run_file, run_input, serve
 from chain.shell.scope import CWD
 from chain.shell.unknowns import MARK
 
+#: The roles of code, and what reads each. Those modules are imported late.
+_CODE_ROLES = {
+    "code": "code.read_code",
+    "code-file": "shells.run_code_file",
+    "console": "consoles.read_commands",
+    "script-file": "shells.run_file",
+    "served": "shells.serve",
+}
 ROLES = frozenset(
     {"text", "read", "key", "write", "edit", "adjust", "delete", "disk", "upload", "auth", "url", "host"}
-    | {"repository", "reroute", "served", "chdir", "mount", "script", "script-file", "code", "code-file"}
-    | {"subcommand", "command", "entrypoint", "line", "template", "arguments", "console", "unset"}
+    | {"repository", "reroute", "chdir", "mount", "script", *_CODE_ROLES}
+    | {"subcommand", "command", "entrypoint", "line", "template", "arguments", "unset"}
 )
 
 _UPLOADED_FILE = re.compile(r"(?:[^=@<]*=?)[@<]([^;]+)")
@@ -51,7 +56,7 @@ def apply_roles(call: Invocation) -> None:
     elif line:
         call.run_script(" ".join(line))
     elif "opens-shell" in traits:
-        run_input(call)
+        function_named("programs", "shells.run_input")(call)
 
 
 def _starting_folder(call: Invocation) -> str | None:
@@ -100,23 +105,14 @@ def _apply(call: Invocation, role: str, value: str) -> None:
                 _record_address(call, address)
         case "reroute":
             call.record_host(MARK)
-        case "served":
-            serve(call, value)
         case "chdir":
             call.change_folder(value)
         case "mount":
             _mount(call, value)
         case "script":
             call.run_script(value)
-        case "script-file":
-            run_file(call, [value])
-        case "console":
-            read_commands(call, value)
-        case "code":
-            read_code(call, value)
-        case "code-file":
-            run_code_file(call, value)
-            describe_script(call)
+        case _ if role in _CODE_ROLES:
+            function_named("programs", _CODE_ROLES[role])(call, value)
 
 
 def _record_address(call: Invocation, address: str) -> None:

@@ -25,7 +25,7 @@ def shell(call: Invocation) -> None:
         if operands:
             call.run_script(operands[0], operands[1:])
     elif operands and "-s" not in flags:
-        run_file(call, operands)
+        run_file(call, *operands)
     else:
         run_input(call, [call.name, *operands])
 
@@ -36,9 +36,9 @@ def run_input(call: Invocation, arguments: list[str] | None = None) -> None:
         call.run_script(text, arguments)
 
 
-def run_file(call: Invocation, words: list[str]) -> None:
-    if (text := _file(call, words[0])) is not None:
-        call.run_script(text, words)
+def run_file(call: Invocation, path: str, *arguments: str) -> None:
+    if (text := _file(call, path)) is not None:
+        call.run_script(text, [path, *arguments])
 
 
 def serve(call: Invocation, command: str) -> None:
@@ -98,10 +98,8 @@ def _source_variables(call: Invocation, words: list[str]) -> None:
     other = None
     if content is not None and not shell.disk.is_changed(path):
         arguments = f"set -- {shlex.join(words[1:])}\n" if words[1:] else ""
-        other = shell.trial(
-            f"BASH_SOURCE={shlex.quote(path)}\n{arguments}{content.decode(errors='replace')}",
-            zsh=call.context.zsh,
-        )
+        text = f"BASH_SOURCE={shlex.quote(path)}\n{arguments}{content.decode(errors='replace')}"
+        other = shell.trial(text, call.context)
     if other:
         shell.environment.adopt(other.environment)
     else:
@@ -142,13 +140,13 @@ def interpreter(call: Invocation) -> None:
     given = any(option.role in ("code", "code-file") for option in arguments.options)
     if given or arguments.flags & {"-m", "--version", "--help", "--check", "-c"}:
         return
-    describe_script(call)
     # What follows the `--` of php is for the script on its input.
     from_input = not arguments.operands or (call.name.startswith("php") and "--" in arguments.flags)
     run_code_file(call, "-" if from_input else arguments.operands[0])
 
 
 def run_code_file(call: Invocation, path: str) -> None:
+    describe_script(call)
     if re.match("https?://", path):
         call.record_host(path)
         call.traits.add("runs-downloaded-code")

@@ -57,6 +57,11 @@ class Word(NamedTuple):
         return "".join(part.value if isinstance(part, Text) else part.source for part in self.parts)
 
     @property
+    def unquoted(self) -> str:
+        """The text in which patterns count, with `_` for each quotation and expansion."""
+        return "".join([part.value if type(part) is Text and not part.quoted else "_" for part in self.parts])
+
+    @property
     def is_literal(self) -> bool:
         """Whether it has no `$` or backtick expansion. Globs, braces and `~` may still apply."""
         return all(isinstance(part, Text) for part in self.parts)
@@ -84,6 +89,11 @@ class Redirect:
     @property
     def is_here_document(self) -> bool:
         return self.operator in ("<<", "<<-")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Redirect) and all(
+            getattr(self, name) == getattr(other, name) for name in self.__slots__
+        )
 
     def __repr__(self) -> str:
         return f"Redirect({self.source!r}, target={self.target!r})"

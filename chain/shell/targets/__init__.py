@@ -3,15 +3,13 @@
 from collections.abc import Callable, Container, Iterable, Iterator
 from functools import partial
 
+from chain.shell.catalog import function_named
 from chain.shell.facts import Doubt, Run
 from chain.shell.invocation import Invocation
 from chain.shell.scope import Value
-from chain.shell.targets import clouds, databases, docker, git, github, kube
+from chain.shell.targets import clouds, docker, git, kube
 from chain.shell.targets.lookup import Lookup, Outcome, UnknownTargetError, entry, present
 
-MODULES = {
-    module.__name__.rpartition(".")[2]: module for module in (clouds, databases, docker, git, github, kube)
-}
 STORES = {**clouds.STORES, **docker.STORES, **git.STORES, **kube.STORES}
 
 
@@ -31,12 +29,6 @@ def with_targets(call: Invocation, run: Run, kinds: Container[str]) -> Run:
         for kind, sources in arguments.program.switches.items():
             _switch(lookup, kind, sources)
     return run._replace(targets=frozenset(certain), doubts=(*run.doubts, *doubts))
-
-
-def finder_named(name: str) -> Callable[[Lookup], Iterable[str]]:
-    module, _, function = name.partition(".")
-    finder: Callable[[Lookup], Iterable[str]] = getattr(MODULES[module], function)
-    return finder
 
 
 def _doubts(kind: str, outcomes: list[Outcome]) -> Iterator[Doubt]:
@@ -72,7 +64,8 @@ def _values(kind: str, source: str, lookup: Lookup) -> Iterable[str]:
         return lookup.arguments.operands[:1]
     if source in ("operand", "unknown"):
         raise UnknownTargetError(f"an earlier `{lookup.call.name}` changes it")
-    return finder_named(source)(lookup)
+    found: Iterable[str] = function_named("targets", source)(lookup)
+    return found
 
 
 def _switch(lookup: Lookup, kind: str, sources: str) -> None:
