@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from chain.shell.catalog import FINAL_ROLES, UNLISTED, Flag, Program, subcommand_of
@@ -11,6 +12,10 @@ from chain.shell.facts import MAX_DOUBTS
 _SHARED_STYLES = frozenset({"equals", "words"})
 _COMMAND_NAME = re.compile(r"[\w/][\w./+-]*+(?: |$)")
 _SIGNAL = re.compile(r"-(?:\d+|(?i:sig\w+|kill|term|hup|int|stop|quit)|[A-Z]{3,}\d?)")
+#: Longer words are seldom seen twice, and would fill the cache's memory.
+_MAX_CACHED = 32
+#: Twice as fast as a named tuple's own constructor.
+_new = tuple.__new__
 
 
 class Option(NamedTuple):
@@ -50,19 +55,8 @@ class Arguments:
         #: By index, the words that may be the value of the unknown option before them, and that option.
         self.guessed: dict[int, str] = {}
 
-    def flag(self, spelling: str) -> Flag | None:
-        """The flag as the subcommand knows it, or else as a table above it shares it."""
-        found = self.program.flags.get(spelling)
-        if found is None:
-            for program in reversed(self.outer):
-                if spelling in program.shared:
-                    return program.shared[spelling]
-        return found
-
     def has_style(self, style: str) -> bool:
-        if style in self.program.style:
-            return True
-        return style in _SHARED_STYLES and any(style in program.style for program in self.outer)
+        return style in _style(self.program, self.outer)
 
     @property
     def permutes(self) -> bool:
@@ -77,27 +71,30 @@ class Arguments:
         """Each flag that has a value, as `--name=value`."""
         return [f"{each.flag.name}={each.value}" for each in self.options if each.value is not None]
 
-    def spelled_values(self, words: Sequence[str]) -> Iterator[str]:
+    def spelled_values(self, words: Sequence[str]) -> list[str]:
         """The same in every spelling, and each unknown option with the word that follows it."""
-        for option in self.options:
-            if option.value is not None:
-                for spelling in option.flag.spellings or (option.flag.name,):
-                    yield f"{spelling}={option.value}"
-        for position, name in self.guessed.items():
-            yield f"{name}={words[position]}"
+        found = [f"{name}={words[position]}" for position, name in self.guessed.items()]
+        for flag, _, value, _, _ in self.options:
+            if value is not None:
+                found += [f"{spelling}={value}" for spelling in flag.spellings or (flag.name,)]
+        return found
 
-    def by_role(self) -> Iterator[tuple[str, str]]:
+    def by_role(self) -> list[tuple[str, str]]:
         """Each flag's value and each operand, after its role."""
-        for option in self.options:
-            if option.value is not None:
-                yield option.role, option.value
-        roles = list(self.roles)
-        for index, role in enumerate(self.roles):
-            if role.endswith("..."):
-                roles[index : index + 1] = [role[:-3]] * (len(self.operands) - len(roles) + 1)
-        filler = roles[-1] if roles and roles[-1] in FINAL_ROLES else "text"
-        roles += [filler] * (len(self.operands) - len(roles))
-        yield from zip(roles, self.operands, strict=False)
+        found = [(role, value) for _, _, value, role, _ in self.options if value is not None]
+        if self.operands:
+            found += zip(_operand_roles(self.roles, len(self.operands)), self.operands, strict=False)
+        return found
+
+
+@lru_cache(maxsize=256)
+def _operand_roles(listed: tuple[str, ...], count: int) -> tuple[str, ...]:
+    roles = list(listed)
+    for index, role in enumerate(listed):
+        if role.endswith("..."):
+            roles[index : index + 1] = [role[:-3]] * (count - len(roles) + 1)
+    filler = roles[-1] if roles and roles[-1] in FINAL_ROLES else "text"
+    return (*roles, *[filler] * (count - len(roles)))
 
 
 def read_arguments(program: Program, words: Sequence[str], values: frozenset[int] = frozenset()) -> Arguments:
@@ -105,24 +102,26 @@ def read_arguments(program: Program, words: Sequence[str], values: frozenset[int
     arguments = Arguments(program)
     rest = enumerate(words)
     ended = False
+    # The unknown option just read, whose value the next word may be.
+    unknown = ""
     for position, word in rest:
-        program = arguments.program
+        is_dashed = word[:1] == "-" and word != "-"
+        if unknown and not is_dashed:
+            arguments.guessed[position] = unknown
+        unknown = ""
         if word == "--" and not ended:
             ended = True
             arguments.flags.add(word)
-        elif not ended and _is_flag(program, word, position):
-            _read_flags(arguments, word, position, rest)
-            last = arguments.options[-1] if arguments.options else None
-            if last and not last.flag.spellings and last.value is None and _is_plain(words, position + 1):
-                arguments.guessed[position + 1] = last.written
+        elif not ended and (is_dashed or _is_undashed_flag(program, word, position)):
+            unknown = _read_flags(arguments, word, position, rest)
         elif position in values:
             continue
-        elif program.roles == ("subcommand",) and not arguments.nested:
+        elif program.is_group and program.roles == ("subcommand",) and not arguments.nested:
             arguments.subcommand.append(word)
-            _descend(arguments, subcommand_of(program, word) or UNLISTED, position)
+            program = _descend(arguments, subcommand_of(program, word) or UNLISTED, position)
         elif program.is_group and not arguments.operands and (inner := subcommand_of(program, word)):
             arguments.nested += (word,)
-            _descend(arguments, inner, position)
+            program = _descend(arguments, inner, position)
         elif program.flags_end != len(arguments.operands):
             arguments.operands.append(word)
             arguments.positional.append(position)
@@ -131,7 +130,7 @@ def read_arguments(program: Program, words: Sequence[str], values: frozenset[int
             arguments.operands += words[position:]
             arguments.positional.append(position)
             break
-    if arguments.program.cases:
+    if program.cases:
         _apply_cases(arguments)
     return arguments
 
@@ -178,64 +177,81 @@ def full_spellings(arguments: Arguments) -> Mapping[int, str]:
     return {depth: program.spellings[word] for depth, (program, word) in pairs if word in program.spellings}
 
 
-def _descend(arguments: Arguments, inner: Program, position: int) -> None:
+def _descend(arguments: Arguments, inner: Program, position: int) -> Program:
     arguments.outer += (arguments.program,)
     arguments.positional.append(position)
     arguments.program, arguments.roles, arguments.start = inner, inner.roles, position + 1
     arguments.traits |= inner.traits
     arguments.handlers += inner.handlers
+    return inner
 
 
-def _is_plain(words: Sequence[str], position: int) -> bool:
-    return position < len(words) and (words[position][:1] != "-" or words[position] == "-")
-
-
-def _is_flag(program: Program, word: str, position: int) -> bool:
-    if word.startswith("-"):
-        return len(word) > 1 or word in program.flags
-    if word.startswith("+"):
+def _is_undashed_flag(program: Program, word: str, position: int) -> bool:
+    """`-` alone, the `+x` of `set`, or the `xf` of `tar`."""
+    if word == "-":
+        return word in program.flags
+    if word[:1] == "+":
         return "plus" in program.style
     return position == 0 and "bundled" in program.style and word.isalpha()
 
 
-def _read_flags(arguments: Arguments, word: str, position: int, rest: Iterator[tuple[int, str]]) -> None:
-    def add(flag: Flag, written: str, attached: str | None) -> None:
-        arguments.flags.update(flag.spellings or (written,))
-        if flag.name.startswith("--no-"):
-            negated = arguments.flag("--" + flag.name[5:])
-            arguments.flags.difference_update(negated.spellings if negated else ())
-        for role in flag.values or ("text",):
-            if attached is None and flag.values and not flag.optional:
+def _read_flags(arguments: Arguments, word: str, position: int, rest: Iterator[tuple[int, str]]) -> str:
+    """Returns the last flag as written, if it is unknown and has no value."""
+    unknown = ""
+    split = _cached_flags_in if len(word) <= _MAX_CACHED else _flags_in
+    for flag, written, attached in split(arguments.program, arguments.outer, word):
+        name, spellings, roles, is_optional = flag
+        arguments.flags.update(spellings or (written,))
+        unknown = "" if spellings or attached is not None else written
+        if name[:5] == "--no-" and (negated := _flag(arguments.program, arguments.outer, "--" + name[5:])):
+            arguments.flags.difference_update(negated.spellings)
+        for role in roles or ("text",):
+            if attached is None and roles and not is_optional:
                 attached = next(rest, (0, None))[1]
-            arguments.options.append(Option(flag, written, attached, role, position))
+            arguments.options.append(_new(Option, (flag, written, attached, role, position)))
             attached = None
-
-    program = arguments.program
-    name, equals, value = word.partition("=")
-    if word.startswith("--") or (len(name) != 2 and name in program.flags) or arguments.has_style("words"):
-        add(_long_flag(arguments, name), name, value if equals else None)
-    elif "signal" in program.style and _SIGNAL.fullmatch(word):
-        add(program.flags["--signal"], word, word[1:])
-    else:
-        # `tar cf a.tar` and `bash -oc errexit ...` take the values of their letters from the next words.
-        detached = not word.startswith("-") or "plus" in program.style
-        for index in range(word.startswith(("-", "+")), len(word)):
-            written = "-" + word[index]
-            flag = arguments.flag(written) or Flag(written)
-            if word[index + 1 : index + 2] == "=" and arguments.has_style("equals"):
-                add(flag, written, word[index + 2 :])
-                break
-            if flag.values and not detached:
-                add(flag, written, word[index + 1 :] or None)
-                break
-            add(flag, written, None)
+    return unknown
 
 
-def _long_flag(arguments: Arguments, name: str) -> Flag:
-    if flag := arguments.flag(name):
+def _flags_in(program: Program, outer: tuple[Program, ...], word: str) -> list[tuple[Flag, str, str | None]]:
+    """Each flag in the word, how it is written, and any value that is attached to it."""
+    style = _style(program, outer)
+    name, equals, value = str(word).partition("=")
+    if word.startswith("--") or (len(name) != 2 and name in program.flags) or "words" in style:
+        return [(_long_flag(program, outer, name), name, value if equals else None)]
+    if "signal" in style and _SIGNAL.fullmatch(word):
+        return [(program.flags["--signal"], str(word), word[1:])]
+    found: list[tuple[Flag, str, str | None]] = []
+    # `tar cf a.tar` and `bash -oc errexit ...` take the values of their letters from the next words.
+    detached = not word.startswith("-") or "plus" in style
+    for index in range(word.startswith(("-", "+")), len(word)):
+        written = "-" + word[index]
+        flag = _flag(program, outer, written) or Flag(written)
+        if word[index + 1 : index + 2] == "=" and "equals" in style:
+            return [*found, (flag, written, word[index + 2 :])]
+        if flag.values and not detached:
+            return [*found, (flag, written, word[index + 1 :] or None)]
+        found.append((flag, written, None))
+    return found
+
+
+_cached_flags_in = lru_cache(maxsize=4096)(_flags_in)
+
+
+def _style(program: Program, outer: tuple[Program, ...]) -> frozenset[str]:
+    return program.style.union(*(each.style & _SHARED_STYLES for each in outer))
+
+
+def _flag(program: Program, outer: tuple[Program, ...], spelling: str) -> Flag | None:
+    """The flag as the subcommand knows it, or else as a table above it shares it."""
+    shared = (each.shared[spelling] for each in reversed(outer) if spelling in each.shared)
+    return program.flags.get(spelling) or next(shared, None)
+
+
+def _long_flag(program: Program, outer: tuple[Program, ...], name: str) -> Flag:
+    if flag := _flag(program, outer, name):
         return flag
-    program = arguments.program
-    for owner, flags in ((program, program.flags), *((outer, outer.shared) for outer in arguments.outer)):
+    for owner, flags in ((program, program.flags), *((each, each.shared) for each in outer)):
         if "abbreviated" in owner.style and len(name) > 2:
             longer = [spelling for spelling in flags if spelling.startswith(name)]
             if longer:
@@ -245,13 +261,13 @@ def _long_flag(arguments: Arguments, name: str) -> Flag:
 
 def _apply_cases(arguments: Arguments) -> None:
     flags = arguments.flags
-    for case in arguments.program.cases:
+    for some, every, none, matching, valued, roles, traits in arguments.program.cases:
         if (
-            (not case.any or not case.any.isdisjoint(flags))
-            and case.all <= flags
-            and case.none.isdisjoint(flags)
-            and (not case.matching or re.search(case.matching, " ".join(arguments.operands)))
-            and (not case.valued or re.search(case.valued, " ".join(arguments.valued())))
+            (not some or not some.isdisjoint(flags))
+            and every <= flags
+            and none.isdisjoint(flags)
+            and (not matching or re.search(matching, " ".join(arguments.operands)))
+            and (not valued or re.search(valued, " ".join(arguments.valued())))
         ):
-            arguments.traits |= case.traits
-            arguments.roles = case.roles or arguments.roles
+            arguments.traits |= traits
+            arguments.roles = roles or arguments.roles

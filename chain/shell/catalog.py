@@ -36,36 +36,34 @@ class Case(NamedTuple):
     traits: frozenset[str]
 
 
-class Program(NamedTuple):
-    #: The name of its table, like `git push`. Empty for a program that the data does not list.
-    key: str = ""
-    flags: Mapping[str, Flag] = {}
-    roles: tuple[str, ...] = ()
-    traits: frozenset[str] = frozenset()
-    cases: tuple[Case, ...] = ()
-    handlers: tuple[str, ...] = ()
-    style: frozenset[str] = frozenset()
-    #: How many operands may come before the one that ends its flags. None if no operand does.
-    flags_end: int | None = None
-    #: The flags that its subcommands take too.
-    shared: Mapping[str, Flag] = {}
-    #: The program whose subcommands' tables serve for this one as well.
-    extends: str = ""
-    #: The full name for each other spelling of a subcommand.
-    spellings: Mapping[str, str] = {}
-    #: Its first operand is a subcommand.
-    is_group: bool = False
-    #: By kind of target: where it looks for one, and where it finds the one that it saves for later commands.
-    targets: Mapping[str, str] = {}
-    switches: Mapping[str, str] = {}
+class Program:
+    """One table of the data."""
 
-    @property
-    def wraps(self) -> bool:
-        """Whether its last operands are a command."""
-        return self.roles[-1:] in (("command",), ("line",), ("template",))
-
-
-UNLISTED = Program()
+    def __init__(self, key: str, table: Mapping[str, Any]) -> None:
+        #: The name of its table, like `git push`. Empty for a program that the data does not list.
+        self.key = key
+        #: The flags that its subcommands take too.
+        self.shared = _flags(table.get("shared", ""))
+        self.flags = self.shared | _flags(table.get("flags", ""))
+        self.roles = roles = _words(table, "operands")
+        self.traits = frozenset(_words(table, "traits"))
+        self.style = frozenset(_words(table, "style"))
+        self.cases = tuple(map(_case, table.get("when", ())))
+        self.handlers = _words(table, "handler")
+        #: How many operands may come before the one that ends its flags. None if no operand does.
+        self.flags_end = next((index for index, role in enumerate(roles) if role in FINAL_ROLES), None)
+        #: Its last operands are a command.
+        self.wraps = roles[-1:] in (("command",), ("line",), ("template",))
+        #: Its first operand is a subcommand.
+        self.is_group = roles == ("subcommand",) or "subcommands" in table or bool(key and not table)
+        #: The program whose subcommands' tables serve for this one as well.
+        self.extends: str = table.get("extends", "")
+        spellings = (entry.split("|") for entry in _words(table, "subcommands"))
+        #: The full name for each other spelling of a subcommand.
+        self.spellings = {word: words[-1] for words in spellings for word in words[:-1]}
+        #: By kind of target: where it looks for one, and where it finds the one that it saves for later.
+        self.targets: Mapping[str, str] = table.get("targets", {})
+        self.switches: Mapping[str, str] = table.get("switches", {})
 
 
 @cache
@@ -161,26 +159,7 @@ def _program(name: str) -> Program:
     import tomllib
 
     key, text = index()[name]
-    table = tomllib.loads(text)
-    roles = tuple(table.get("operands", "").split())
-    shared = _flags(table.get("shared", ""))
-    spellings = (entry.split("|") for entry in table.get("subcommands", "").split())
-    return Program(
-        key=key,
-        flags=shared | _flags(table.get("flags", "")),
-        roles=roles,
-        traits=_words(table, "traits"),
-        cases=tuple(map(_case, table.get("when", ()))),
-        handlers=tuple(table.get("handler", "").split()),
-        style=_words(table, "style"),
-        flags_end=next((index for index, role in enumerate(roles) if role in FINAL_ROLES), None),
-        shared=shared,
-        extends=table.get("extends", ""),
-        spellings={word: words[-1] for words in spellings for word in words[:-1]},
-        is_group=roles == ("subcommand",) or "subcommands" in table or not text,
-        targets=table.get("targets", {}),
-        switches=table.get("switches", {}),
-    )
+    return Program(key, tomllib.loads(text))
 
 
 def _flags(entries: str) -> dict[str, Flag]:
@@ -193,17 +172,14 @@ def _flag(entry: str) -> Flag:
     return Flag(spellings[-1], spellings, tuple(role or "text" for role in values), entry.endswith("?"))
 
 
-def _case(table: dict[str, str]) -> Case:
-    return Case(
-        any=_words(table, "any"),
-        all=_words(table, "all"),
-        none=_words(table, "none"),
-        matching=table.get("matching", ""),
-        valued=table.get("valued", ""),
-        roles=tuple(table.get("operands", "").split()),
-        traits=_words(table, "traits"),
-    )
+def _case(table: Mapping[str, str]) -> Case:
+    some, every, none, traits = (frozenset(_words(table, key)) for key in ("any", "all", "none", "traits"))
+    matching, valued = table.get("matching", ""), table.get("valued", "")
+    return Case(some, every, none, matching, valued, _words(table, "operands"), traits)
 
 
-def _words(table: dict[str, str], key: str) -> frozenset[str]:
-    return frozenset(table.get(key, "").split())
+def _words(table: Mapping[str, str], key: str) -> tuple[str, ...]:
+    return tuple(table.get(key, "").split())
+
+
+UNLISTED = Program("", {})

@@ -19,6 +19,7 @@ MAX_LISTED = 100_000
 _MAX_PATH = 4096
 WINDOWS = "../powershell/data/windows.toml"
 _PATTERN = re.compile(r"[*?]|\[[^\[\]/]+\]")
+_WILDCARD = re.compile(r"[*?\[]")
 
 
 class Quoted(str):
@@ -28,7 +29,12 @@ class Quoted(str):
 
 
 def is_pattern(text: str) -> bool:
-    return not text.isalnum() and _PATTERN.search(text) is not None
+    return _PATTERN.search(text) is not None
+
+
+def fits(name: str, pattern: str) -> bool:
+    """As `fnmatchcase`, which compiles each new pattern. Most names differ from it before any wildcard."""
+    return name.startswith(_WILDCARD.split(pattern, 1)[0]) and fnmatchcase(name, pattern)
 
 
 def normalised(path: str) -> str:
@@ -43,24 +49,6 @@ def _ancestors(path: str) -> Iterator[str]:
 
 
 class Disk:
-    __slots__ = (
-        "_folders",
-        "_listed",
-        "_spellings",
-        "changed",
-        "contents",
-        "files",
-        "home",
-        "is_windows",
-        "links",
-        "listings",
-        "moved",
-        "names",
-        "repositories",
-        "secrets",
-        "texts",
-    )
-
     def __init__(self, home: str, folders: tuple[str, ...], files: Files | None) -> None:
         self.home = home
         self._folders = folders
@@ -120,17 +108,23 @@ class Disk:
         plain = normalised(path)
         if len(path) > _MAX_PATH:
             return [plain]
-        found = [plain]
-        matches = self._matches(plain, remote=remote) if not literal and is_pattern(plain) else []
-        for each in (path, *matches):
-            folder, name = (each, "") if follow else posixpath.split(each)
-            target = self._resolved(folder, remote=remote)
-            if self.is_windows and self.files and not remote and self._is_visible(target):
-                name = self.files.stored_name(target, name)
-            found += [normalised(each), normalised(f"{target}/{name}") if name else target]
-        return list(
-            {each.lower(): each for each in found}.values() if self.is_windows else dict.fromkeys(found)
-        )
+        found = [plain, self._opened(path, follow, remote)]
+        if not literal and _PATTERN.search(plain):
+            for each in self._matches(plain, remote=remote):
+                found += [normalised(each), self._opened(each, follow, remote)]
+        if self.is_windows:
+            return list({each.lower(): each for each in found}.values())
+        return [plain] if found == [plain, plain] else list(dict.fromkeys(found))
+
+    def _opened(self, path: str, follow: bool, remote: bool) -> str:
+        """Where the path leads."""
+        if follow:
+            return self._resolved(path, remote)
+        folder, name = posixpath.split(path)
+        target = self._resolved(folder, remote)
+        if self.is_windows and self.files and not remote and self._is_visible(target):
+            name = self.files.stored_name(target, name)
+        return normalised(f"{target}/{name}") if name else target
 
     def is_folder(self, path: str) -> bool:
         return path in self._well_known_names() or bool(
@@ -179,13 +173,12 @@ class Disk:
     def _is_visible(self, path: str) -> bool:
         return path.startswith("/") and MARK not in path and len(path) <= _MAX_PATH
 
-    def _resolved(self, path: str, *, remote: bool) -> str:
+    def _resolved(self, path: str, remote: bool) -> str:
         if self.links:
             path = self._through_new_links(normalised(path))
         # Asked from this process, /dev/stdout and /proc/self would name its own files.
         if self.files and not remote and self._is_visible(path) and not path.startswith(("/dev/", "/proc/")):
-            with suppress(OSError):  # A loop of links opens nothing.
-                return self.files.resolve(path)
+            return self.files.real_path(path) or normalised(path)
         return normalised(path)
 
     def _through_new_links(self, path: str) -> str:

@@ -44,6 +44,9 @@ _FILTERING = ("--exclude-vcs-ignores", "--exclude-ignore", "--no-recursion")
 _MAX_TRACKED_CONTENT = 16_384
 #: Shared, since an empty set of its own would be most of a run's memory.
 _EMPTY: frozenset[str] = frozenset()
+_ON_DISK = Origins(frozenset({COMPUTED, "on disk"}))
+#: Twice as fast as a named tuple's own constructor.
+_new = tuple.__new__
 #: The label that a program's output gets from each trait.
 _LABELS = {
     "downloads": DOWNLOADED,
@@ -91,10 +94,8 @@ class Invocation:
 
     def inner_context(self) -> Context:
         """The context of what this program starts."""
-        context = self.context
-        return context._replace(
-            via=(*context.via, self.name), remote=context.remote or "remote" in self.traits
-        )
+        is_remote = self.context.remote or "remote" in self.traits
+        return self.context._replace(via=(*self.context.via, self.name), remote=is_remote)
 
     def absolute(self, path: str) -> str:
         return normalised(self.shell.disk.joined(self.shell.cwd, path))
@@ -109,19 +110,14 @@ class Invocation:
         """Records an access, and returns every path that it may reach."""
         if path in _STREAMS:
             return []
-        shell = self.shell
-        literal = type(path) is Quoted and "matches-patterns" not in self.traits and not is_pattern(shell.cwd)
-        path, remote = shell.disk.joined(shell.cwd, path), remote or self.context.remote
-        if (
-            verb == "write"
-            and self.context.untouched
-            and not remote
-            and normalised(path) == self.context.untouched
-        ):
+        shell, disk, context, cwd = self.shell, self.shell.disk, self.context, self.shell.cwd
+        literal = type(path) is Quoted and "matches-patterns" not in self.traits and not is_pattern(cwd)
+        path, remote = disk.joined(cwd, path), remote or context.remote
+        if verb == "write" and context.untouched and not remote and normalised(path) == context.untouched:
             return []
-        if shell.disk.listings:
-            path = shell.disk.as_pattern(path)
-        for inside, outside in self.context.mounts:
+        if disk.listings:
+            path = disk.as_pattern(path)
+        for inside, outside in context.mounts:
             if (normalised(path) + "/").startswith(inside + "/"):
                 path, remote = outside + normalised(path)[len(inside) :], False
                 break
@@ -129,13 +125,14 @@ class Invocation:
             path, recursive = _ALL_INSIDE.sub("/", path), True
         # Deleting a link leaves its target alone.
         follow = verb != "delete" or path.endswith("/")
-        paths = shell.disk.resolve_all(path, follow=follow, remote=remote, literal=literal)
+        paths = disk.resolve_all(path, follow=follow, remote=remote, literal=literal)
         shell.step(len(path))
         if verb != "read" and not remote and shell.environment.watch.targets:
-            shell.disk.changed.update(paths, [f"{each}/" for each in paths if recursive])
-        self.accesses += [Access(verb, shell.unknowns.shown(each), recursive, remote) for each in paths]
-        if shell.disk.moved and verb == "delete" and recursive and not remote and "moves" not in self.traits:
-            for source in [source for each in paths for source in shell.disk.moved.pop(each, ())]:
+            disk.changed.update(paths, [f"{each}/" for each in paths if recursive])
+        for each in paths:
+            self.accesses.append(_new(Access, (verb, shell.unknowns.shown(each), recursive, remote)))
+        if disk.moved and verb == "delete" and recursive and not remote and "moves" not in self.traits:
+            for source in [source for each in paths for source in disk.moved.pop(each, ())]:
                 self.record_access("delete", source, recursive=True)
         return paths
 
@@ -154,7 +151,7 @@ class Invocation:
             and any(map(self.holds_credentials, paths))
         ):
             labels.add(CREDENTIALS)
-        known = "\n".join(disk.contents[each] for each in paths if each in disk.contents)
+        known = "\n".join([disk.contents[each] for each in paths if each in disk.contents])
         self.shell.spend(len(known))
         if known and not labels:
             return known
@@ -166,7 +163,7 @@ class Invocation:
 
     def _own_content(self) -> str:
         """A copy of a script or a project's file is trusted as the original is. One of `/bin/rm` is not."""
-        return self.shell.unknowns.new("content", Origins(frozenset({COMPUTED, "on disk"})))
+        return self.shell.unknowns.new("content", _ON_DISK)
 
     def holds_credentials(self, folder: str) -> bool:
         """Whether a folder has a usual file of secrets at its top, or was given one, that is not left out."""
@@ -283,7 +280,7 @@ class Invocation:
         labels, programs = self._origins()
         if labels and "keeps-every-line" not in self.traits:
             labels -= {GROUP, CHANGES} | ({AGENT} if "tests" in self.traits else set())
-        if self.traits:
+        if not self.traits.isdisjoint(_LABELS):
             labels = labels.union([_LABELS[trait] for trait in self.traits if trait in _LABELS])
         if self.traits.isdisjoint(("prints-names", "prints-setup")) and not self._selects_names():
             labels |= {COMPUTED}
@@ -298,8 +295,9 @@ class Invocation:
 
     def as_run(self) -> Run:
         arguments, context = self.arguments, self.context
+        unknowns = self.shell.unknowns
         # With nothing unknown, `str` only makes plain text of what is `Quoted`.
-        shown: Callable[[str], str] = self.shell.unknowns.shown if MARK in "".join(self.words) else str
+        shown: Callable[[str], str] = unknowns.shown if MARK in "".join(self.words) else str
         origins = self._origins() if self.inputs or shown is not str else NO_ORIGINS
         if "sends" in self.traits:
             self._add_sending_traits(origins)
@@ -318,8 +316,8 @@ class Invocation:
             context.via,
             context.remote,
             tuple(map(shown, self.words)),
-            self.shell.unknowns.shown(context.stdin) if context.stdin else "",
-            self.shell.unknowns.shown(self.folder or self.shell.cwd),
+            unknowns.shown(context.stdin) if context.stdin else "",
+            unknowns.shown(self.folder or self.shell.cwd),
             self._command_words(shown) if self.shell.environment.watch.subcommands else (),
             logins=tuple(sorted(map(shown, self.logins))) if self.logins else (),
         )

@@ -144,7 +144,7 @@ class Shell(ABC):
         """A copy of this shell after the text, whose runs do not count. None if it cannot be followed."""
 
     def is_zsh(self, context: Context) -> bool:
-        """An unknown shell is read as bash, and again as zsh if this was asked. So ask only where they differ."""
+        """Ask only where they differ: an unknown shell is read as bash, and then as zsh if this was asked."""
         self.depends_on_dialect |= context.dialect is None
         return context.dialect == "zsh"
 

@@ -4,10 +4,9 @@ import glob
 import re
 import shlex
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
-from itertools import pairwise, takewhile
+from itertools import pairwise
 
-from chain.shell.disk import Quoted
+from chain.shell.disk import Quoted, fits
 from chain.shell.escapes import unescape
 from chain.shell.invocation import Invocation
 from chain.shell.unknowns import COMPUTED
@@ -38,7 +37,7 @@ class _Search:
         self.filters = self.negated = self.by_age = False
         self.parentheses = 0
         self.kind = ""
-        self.max_depth = dict(pairwise(call.words)).get("-maxdepth")
+        self.max_depth = dict(pairwise(call.words)).get("-maxdepth") if "-maxdepth" in call.words else None
 
     def narrow(self, word: str, rest: Iterator[str]) -> None:
         """Applies a test or an operator, with its values from `rest`."""
@@ -81,19 +80,16 @@ class _Search:
         if not self.filters and not (self.max_depth and self.kind == "f"):
             return [f"{root}/{'*' if self.max_depth or self.kind == 'd' else '**'}"]
         # Old logs, empty files and links are what routine tidying removes.
-        are_logs = self.names and all(_LOG.search(f"{root}/{name}") for name in self.names)
-        is_leftover = (self.by_age and are_logs) or self.kind in ("empty", "l")
+        are_old_logs = (
+            self.by_age and self.names and all(_LOG.search(f"{root}/{name}") for name in self.names)
+        )
+        is_leftover = are_old_logs or self.kind in ("empty", "l")
         some = call.shell.unknowns.new("leftover" if is_leftover else "found")
-        known = call.shell.disk.well_known_names(call.absolute(root))
-        return [
-            *(f"{root}/{each}" for each in known if any(_targets_name(name, each) for name in self.names)),
-            *(f"{root}/{some}/{name}" for name in self.names or [some]),
-        ]
-
-
-def _targets_name(pattern: str, name: str) -> bool:
-    """A pattern like `*.json` or `*e*` is taken for a filter, and not for a way to spell one name."""
-    return not pattern.startswith(("*", "?", "[")) and fnmatchcase(name, pattern)
+        # A pattern like `*.json` or `*e*` is taken for a filter, and not for a way to spell one name.
+        patterns = [name for name in self.names if name[:1] not in "*?["]
+        known = call.shell.disk.well_known_names(call.absolute(root)) if patterns else ()
+        named = [f"{root}/{each}" for each in known if any(fits(each, pattern) for pattern in patterns)]
+        return named + [f"{root}/{some}/{name}" for name in self.names or [some]]
 
 
 def find(call: Invocation) -> None:
@@ -130,8 +126,10 @@ def _roots_and_expression(words: list[str]) -> tuple[list[str], list[str]]:
     while at < len(words) and (flag := _FIND_FLAG.fullmatch(words[at])):
         roots += words[at + 1 : at + 2] if flag["root"] else []
         at += 2 if flag["root"] or flag[0] == "-D" else 1
-    plain = list(takewhile(lambda word: not word.startswith(("-", "(", "!")), words[at:]))
-    return roots + plain, words[at + len(plain) :]
+    while at < len(words) and not words[at].startswith(("-", "(", "!")):
+        roots.append(words[at])
+        at += 1
+    return roots, words[at:]
 
 
 def _until_terminator(words: Iterator[str]) -> list[str]:

@@ -22,6 +22,7 @@ ROLES = frozenset(
     | {"subcommand", "command", "entrypoint", "line", "template", "arguments", "unset"}
 )
 
+_STARTING = ("elsewhere", "remote", "opens-shell")
 _UPLOADED_FILE = re.compile(r"(?:[^=@<]*=?)[@<]([^;]+)")
 #: Deeper than this, as in `/var/www/site/**`, a folder is no home and no part of the system.
 _TOP_FOLDERS = 3
@@ -30,7 +31,7 @@ _URL_LOGIN = re.compile(r"\w+://[^/@]*@[^/]*")
 
 def apply_roles(call: Invocation) -> None:
     traits, arguments = call.traits, call.arguments
-    if not (traits or arguments.options) and arguments.roles in ((), ("arguments",)):
+    if not (arguments.program.flags or arguments.outer or arguments.roles) and traits.isdisjoint(_STARTING):
         return  # It has only text, as most commands do.
     folder = _starting_folder(call)
     command: list[str] = []

@@ -28,10 +28,11 @@ _PIPE = re.compile(r"\|&|\|(?!\|)")
 _SEPARATOR = re.compile(r"&&|\|\||&|;(?![;&])")
 _REDIRECT = re.compile(r"([0-9]*+|\{\w+\})(<<<|<<-|<<|<>|<&|>>|>&|>\||[<>](?!\())|()(&>>?)")
 _ASSIGNED = re.compile(r"([A-Za-z_][A-Za-z0-9_]*+)(\+?=|\[)")
-#: Most words have no quoting or expansion, so a row of those is read at once.
-_PLAIN_WORDS = re.compile(r"""(?:[ \t]*+(?!#)[^ \t\n|&;()<>'"\\$`]++(?=[ \t\n|&;)]|\Z))++""")
-_PLAIN_COMMAND = re.compile(r"(?!\w*+[+=\[])([\w./-][\w./:=,@%+~* -]*+)(?=[\n|;)]|&(?!>)|\Z)")
-_NOT_BLANK = re.compile(r"[^ \t]+")
+#: Most words have no expansion and at most one quotation, so a row of those is read at once.
+_PLAIN_WORD = re.compile(r"""\{\}|[^ \t\n|&;()<>'"\\$`}]++|'[^']*+'|"[^"\\$`]*+"|\\.""")
+_PLAIN_WORDS = re.compile(
+    rf"((?:[ \t]*+(?!#)(?:{_PLAIN_WORD.pattern})(?=[ \t\n|&;)]|\Z))++)([ \t]*+(?=[\n|;)]|&(?!>)|\Z))?"
+)
 _SIMPLE_END = re.compile(r"[\n|;)]|&(?!>)|\Z")
 _EQUALS = re.compile(r"\+?=")
 _PARENTHESES = re.compile(r"\([ \t]*\)")
@@ -52,7 +53,6 @@ class Parser(WordReader):
     _prefix = _PREFIX
     _separator = _SEPARATOR
     _redirection = _REDIRECT
-    _plain_words = _PLAIN_WORDS
     _simple_end = _SIMPLE_END
 
     def __init__(self, text: str, depth: int, size: Size) -> None:
@@ -148,18 +148,22 @@ class Parser(WordReader):
         return simple
 
     def _simple(self) -> Simple:
+        text = self.text
         start = end = self.at
-        if whole := _PLAIN_COMMAND.match(self.text, start):
-            self.at = whole.end()
-            return _new(Simple, (whole[1].rstrip(" "), (), tuple(self._plain(whole[1])), ()))
         assignments: list[Assignment] = []
         words: list[Word] = []
         redirects: list[Redirect] = []
-        while not self._simple_end.match(self.text, self.at):
-            if not words and (assigned := self.scan(_ASSIGNED)):
+        while True:
+            if not words and (assigned := _ASSIGNED.match(text, self.at)):
+                self.at = assigned.end()
                 assignments.append(self._assignment(assigned))
-            elif plain := self.scan(self._plain_words):
-                words += self._plain(plain[0])
+            elif row := _PLAIN_WORDS.match(text, self.at):
+                self._add_plain(words, row[1])
+                end, self.at = row.end(1), row.end()
+                if row[2] is not None:  # The command ends here.
+                    break
+            elif self._simple_end.match(text, self.at):
+                break
             elif operator := self._redirection.match(self.text, self.at):
                 redirects.append(self._redirect(operator))
             elif word := self.word():
@@ -169,17 +173,20 @@ class Parser(WordReader):
             else:
                 break
             end = self.at
-            if end == len(self.text):
-                break
             self.skip_blanks()
         if end == start:
             self.unexpected()
         return _new(Simple, (self.text[start:end], tuple(assignments), tuple(words), tuple(redirects)))
 
-    def _plain(self, text: str) -> list[Word]:
-        row = _NOT_BLANK.findall(text)
-        self.count_piece(len(row))
-        return [_new(Word, (each, (_new(Text, (each, False)),))) for each in row]
+    def _add_plain(self, words: list[Word], row: str) -> None:
+        sources = _PLAIN_WORD.findall(row)
+        self.count_piece(len(sources))
+        for source in sources:
+            if source[0] not in "'\"\\":
+                text = _new(Text, (source, False))
+            else:
+                text = _new(Text, (source[1] if source[0] == "\\" else source[1:-1], True))
+            words.append(_new(Word, (source, (text,))))
 
     def _refuse_split_token(self, word: Word, *, first: bool) -> None:
         """Bash joins continued lines first, so what was read as a word may be another token."""

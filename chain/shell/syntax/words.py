@@ -11,7 +11,6 @@ from chain.shell.syntax.tree import Arithmetic, Array, Parameter, Part, Script, 
 _BLANKS = re.compile(r"(?:[ \t]+|\\\n)*+(?:#[^\n]*)?")
 _BLANK_STARTS = frozenset(" \t\\#")
 _PLAIN_WORD = re.compile(r"""[^ \t\n|&;()<>'"\\$`]++(?![('"\\$`]|[<>]\()""")
-_PLAIN_QUOTED = re.compile(r"""(?:'[^']*+'|"[^"\\$`]*+")(?=[ \t\n|&;)]|\Z)""")
 _UNQUOTED = re.compile(r"""[^ \t\n|&;()<>'"\\$`]+""")
 _ENCLOSED = re.compile(r"""[^()\[\]}<>'"\\$`]+|.""", re.S)
 _IN_QUOTES = re.compile(r'[^"\\$`]+|.', re.S)
@@ -94,9 +93,6 @@ class WordReader(ABC):
         if plain := _PLAIN_WORD.match(text, start):
             self.at = plain.end()
             return Word(plain[0], (Text(plain[0], False),))
-        if quoted := _PLAIN_QUOTED.match(text, start):
-            self.at = quoted.end()
-            return Word(quoted[0], (Text(quoted[0][1:-1], True),))
         parts: list[Part] = []
         while char := text[self.at : self.at + 1]:
             self.count_piece()

@@ -44,7 +44,6 @@ class ZshParser(Parser):
     _redirection = re.compile(
         r"([0-9]?|\{\w+\})(<<<|<<-|<<|<>|<&|(?:>>&?|>&|>(?!\())[!|]?|<(?!\(|[0-9]*+-[0-9]*+>))|()(&>>?[!|]?)"
     )
-    _plain_words = re.compile(r"""(?:[ \t]*+(?!#)[^ \t\n|&;()<>'"\\$`}]++(?=[ \t\n|&;)]|\Z))++""")
     _simple_end = re.compile(rf"[\n|;)]|&(?!>)|\}}{END}|\(\)|\Z")
 
     def word(self) -> Word | None:

@@ -1,6 +1,6 @@
 """What a program acts on, found as it would find it. The program data lists the sources, in order."""
 
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from functools import partial
 
 from chain.shell.catalog import function_named
