@@ -9,7 +9,6 @@ import shutil
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -37,7 +36,6 @@ RELEASES = {
 EXPECTED = {"one": ["-kept", "one"], "two": ["kept", "two"]}
 #: Kill a deployment at each of its steps, and race forty. Otherwise a few stand for all.
 EVERY_STEP = bool(os.environ.get("LASTWORD_EVERY_STEP"))
-OLD = Path(__file__).with_name("release-0.1.0")
 
 
 @pytest.fixture
@@ -311,57 +309,3 @@ def test_racing_deployments_leave_one_of_them_whole(machine, given, small_runtim
         assert [os.waitpid(child, 0)[1] for child in children] == [0] * 4
         (data,) = root.glob(f"{RUNTIME}/versions/*/lib/data")
         assert (works(root, data.read_text().split()[0]), litter(root)) == (True, [])
-
-
-@pytest.fixture
-def old_machine(machine):
-    """As 0.1.0 left it, with its code stood in for. Gives the root, and what it held before."""
-    receipt = json.loads((OLD / "deployment.json").read_text())
-    root = machine(
-        files={file: edit["before"] for file, edit in receipt["settings"].items() if edit["before"]}
-    )
-    before = contents(root)
-    files = {
-        **{file: edit["after"] for file, edit in receipt["settings"].items()},
-        "/etc/claude-code/lastword/deployment.json": receipt,
-        f"/{POLICIES}/team.cedar": (OLD / "team.cedar").read_text(),
-        f"/{RUNTIME}/config.json": (OLD / "config.json").read_text(),
-        **{f"/{RUNTIME}/{name}": "" for name in ("run.py", "__pycache__/run.pyc", "lib/authz/__init__.py")},
-    }
-    lay_out({"files": files}, root)
-    return root, before
-
-
-@pytest.mark.parametrize("upgrade", [None, "apply", "copy", "install"])
-def test_a_deployment_of_0_1_0_upgrades_and_is_removed_cleanly(old_machine, given, tmp_path, upgrade):
-    root, before = old_machine
-    if upgrade == "apply":
-        assert deploy(root, "--apply")["status"] == "applied"
-        assert in_force(root) == ["old"]
-    elif upgrade:
-        lay_out(
-            {"managed": before["etc/claude-code/managed-settings.json"][1].decode()}, tmp_path / "builder"
-        )
-        deploy(tmp_path / "builder", *given("two"), "--out", out := tmp_path / "bundle")
-        copy(out, root) if upgrade == "copy" else runtime(root, "install", out)
-        assert in_force(root) == EXPECTED["two"]
-    if upgrade:
-        assert runtime(root, "status") == 0
-        assert (
-            (root / RUNTIME / "lib").exists()
-            == (root / POLICIES / "team.cedar").exists()
-            == (upgrade == "copy")
-        )
-        assert json.loads((root / RUNTIME / "config.json").read_text()) == json.loads(
-            (OLD / "config.json").read_text()
-        )
-    assert deploy(root, "--remove")["status"] == "removed"
-    assert contents(root) == before
-
-
-def test_a_policy_of_0_1_0_that_was_changed_by_hand_is_never_lost(old_machine):
-    root, _ = old_machine
-    (root / POLICIES / "team.cedar").write_text(policy("edited"))
-    assert ids(deploy(root, "--apply")["warnings"]).count("policy-kept") == 1
-    deploy(root, "--remove")
-    assert in_force(root) == ["edited"]

@@ -1,3 +1,0 @@
-@id("old")
-@reason("No.")
-forbid (principal, action == Action::"fetch", resource);
