@@ -25,7 +25,9 @@ def objections(verdict: Verdict) -> list[Vote]:
         return []
     deciding = [vote for vote in against if vote.decision == verdict.decision]
     # An ask that nobody can answer is behind the deny that it became.
-    return against if [vote.kind for vote in deciding] in ([], ["mode"]) else deciding
+    if [vote.kind for vote in deciding] in ([], ["mode"]):
+        return against
+    return [vote for vote in deciding if vote.reason != NOBODY_TO_ASK]
 
 
 def reason_for(verdict: Verdict, voice: str = SEAT_VOICE) -> str:
