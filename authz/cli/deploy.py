@@ -24,19 +24,19 @@ from authz.cli.options import (
     note_if_assumed,
 )
 from authz.deploy.agents import ENTRY_POINTS, deployed
-from authz.deploy.apply import apply, changing, tidy
+from authz.deploy.apply import apply, clean_up, locked
 from authz.deploy.assembly import FOREIGN, platform_of
 from authz.deploy.bundle import write_bundle
+from authz.deploy.checks.warnings import about_a_bundle
 from authz.deploy.diff import diff_lines, shown_writes
 from authz.deploy.locking import stoppable
-from authz.deploy.plan import Notice, Options, Plan
+from authz.deploy.plan import Options, Plan
 from authz.deploy.planning import plan_deployment
 from authz.deploy.removal import plan_removal
 from authz.deploy.runtime.binaries import PROCESSORS
 from authz.deploy.runtime.contents import requirements
 from authz.deploy.runtime.fetch import fetch
 from authz.deploy.target import POLICY_STEPS, STEPS, Target, deployed_scopes
-from authz.deploy.warnings import about_a_bundle
 from authz.version import __version__
 from chain.errors import InputError
 from chain.machine import Machine
@@ -56,7 +56,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--user", action="store_true", help="for one user of an unmanaged machine")
     add("--observe", action="store_true", help="log verdicts without imposing them")
     add("--policies-only", action="store_true", help="replace the policies, and leave all else as it is")
-    add("--python", help=argparse.SUPPRESS)
     add = parser.add_argument_group(
         "a runtime for other machines (default: a copy of this Python)"
     ).add_argument
@@ -79,7 +78,7 @@ def run(args: argparse.Namespace) -> int:
         note_if_assumed(served[0][0].machine)
     acts = (args.apply or args.remove) and not args.dry_run
     with stoppable(), ExitStack() as locks:
-        workspaces = [locks.enter_context(changing(target)) if acts else None for target, _ in served]
+        workspaces = [locks.enter_context(locked(target)) if acts else None for target, _ in served]
         plans = [
             plan_removal(target, workspace, line_up, names)
             if args.remove
@@ -93,7 +92,7 @@ def run(args: argparse.Namespace) -> int:
         for plan, report, workspace in zip(plans, reports, workspaces, strict=True):
             report["status"] = "refused" if is_refused else _carry_out(plan, args)
             if workspace and not is_refused:
-                tidy(plan.target)
+                clean_up(plan.target)
     if args.format == "json":
         joined = {
             key: [each for r in reports for each in r[key]] for key in ("files", "refusals", "warnings")
@@ -154,8 +153,6 @@ def _plan(
         fetch(args.runtime_from, platform_of(target, options), requirements(ENTRY_POINTS))
     plan = plan_deployment(target, options, workspace)
     notes = [*about_a_bundle(plan)] if args.out else []
-    if args.python:
-        notes.append(Notice("python-unused", "The runtime brings its own Python.", "Leave out --python."))
     if not (args.out or args.apply):
         # Whether the seat would load can be told without the binaries.
         notes += [each for each in plan.refusals if each.id == FOREIGN]

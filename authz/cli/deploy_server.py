@@ -7,7 +7,7 @@ from pathlib import Path
 
 from authz.analysis.terminal import json_text, plain
 from authz.cli.notices import notice_json, print_notice
-from authz.deploy import server_settings
+from authz.deploy import server_settings, transaction
 from authz.deploy.server_hooks import NoRuntime
 from chain.errors import InputError
 from chain.settings.documents import Document
@@ -45,8 +45,9 @@ def run(args: argparse.Namespace) -> int:
     if status == "written":
         # Output is masked, and these settings may hold secrets. So they go into a file.
         settings = server_settings.with_lastword(document.written, no_runtime)
-        args.for_server.touch(0o600)
-        args.for_server.write_text(json.dumps(settings, indent=2) + "\n")
+        content, file = (json.dumps(settings, indent=2) + "\n").encode(), args.for_server.resolve()
+        with transaction.begin() as changes:
+            changes.write(file, content, private=not file.exists())
     if args.format == "json":
         notices = {"refusals": list(map(notice_json, refusals)), "warnings": list(map(notice_json, warnings))}
         print(json_text({"status": status, **notices}, indent=2))

@@ -18,13 +18,12 @@ from authz.cli.options import (
     claude_from,
     machine_from,
 )
-from authz.deploy.agent_proof import prove
 from authz.deploy.plan import Notice
-from authz.deploy.proof import failure_of
 from authz.deploy.status import Identity, identify
 from authz.deploy.target import Target, deployed_target
-from authz.deploy.trial import run_trial
-from authz.deploy.warnings import about_a_trial
+from authz.deploy.verify.claude import about_a_trial, failure_of
+from authz.deploy.verify.other_agents import prove
+from authz.deploy.verify.trial import run_trial
 from chain.errors import InputError
 from chain.machine import Machine
 from chain.settings.trust import is_trusted

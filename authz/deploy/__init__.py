@@ -1,1 +1,1 @@
-"""Putting the seat on a machine: target -> plan (modelled, then refused or warned of) -> apply -> verify."""
+"""Installs lastword on a machine, or in a bundle: make a plan, check it, apply it, and verify the result."""

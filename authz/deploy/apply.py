@@ -17,17 +17,17 @@ from chain.errors import InputError
 
 
 @contextmanager
-def changing(target: Target) -> Iterator[Path | None]:
+def locked(target: Target) -> Iterator[Path | None]:
     """Keep other deployments out from planning to the end. Gives a folder for scratch files.
 
     It is None for one who may not write there, who can still learn that nothing needs changing.
     """
     # A container's home may be read-only, with the settings somewhere else.
-    second = [f"{target.settings_dir}/{target.lock.rpartition('/')[2]}"]
+    locks = [target.lock]
+    if target.machine.files.is_dir(target.settings_dir):
+        locks.append(f"{target.settings_dir}/{target.lock.rpartition('/')[2]}")
     with ExitStack() as stack:
-        for lock in map(
-            target.on_host, (target.lock, *second * target.machine.files.is_dir(target.settings_dir))
-        ):
+        for lock in map(target.on_host, locks):
             try:
                 stack.enter_context(locking.exclusive(lock))
             except OSError as error:
@@ -65,26 +65,31 @@ def apply(plan: Plan) -> None:
             for each in (each for each in receipts if not each.after):
                 write(each)
     except OSError as error:
-        advice = AS_ADMIN if isinstance(error, PermissionError) and target.is_managed else ""
         raise InputError(
             f"cannot write {error.filename or 'the deployment'}: {error.strerror}",
-            hint=f"Nothing was changed. {advice}".strip(),
+            hint=f"Nothing was changed. {advice_on(error, target.is_managed)}".strip(),
         ) from None
     for folder in sorted(plan.folders, reverse=True):
         transaction.remove_if_empty(target.on_host(folder))
 
 
-def tidy(target: Target) -> list[str]:
+def advice_on(error: OSError, needs_admin: bool) -> str:
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return "Free some space there, and run it again."
+    return AS_ADMIN if isinstance(error, PermissionError) and needs_admin else ""
+
+
+def clean_up(target: Target) -> list[str]:
     """Delete the runtimes that were replaced, but for those that sessions still run, whose names it gives."""
     return [*versions.clean(target.on_host(target.runtime)), *upgrade.finish(target)]
 
 
 def fill_version(build: Callable[[], versions.Tree], folder: Path) -> None:
-    """Write a version, and prove it unless it is for another platform."""
+    """Write a version, and run its self-test unless it is for another platform."""
     versions.write(build(), folder)
     here = this_platform()
     if (program := read_binary(folder / versions.PROGRAMS[here.system])) and program.runs_on(here):
-        versions.prove(folder)
+        versions.self_test(folder)
 
 
 def mode_of(content: bytes) -> int:
@@ -102,13 +107,19 @@ def stale_files(folder: Path, runtime: Runtime) -> Iterator[Path]:
 
 def _install(runtime: Runtime, folder: Path, changes: transaction.Transaction) -> None:
     if runtime.build:
-        changes.write_folder(folder / VERSIONS / runtime.name, partial(fill_version, runtime.build))
+        changes.write_folder(folder / VERSIONS / runtime.name, partial(_fill_and_sync, runtime.build))
     for name, content in runtime.files.items():
         file, mode = folder / name, mode_of(content)
         if not file.is_file() or file.read_bytes() != content or (mode & 1 and not os.access(file, os.X_OK)):
             changes.write(file, content, mode=mode)
     for file in list(stale_files(folder, runtime)):
         changes.remove(file)
+
+
+def _fill_and_sync(build: Callable[[], versions.Tree], folder: Path) -> None:
+    """After a power cut, settings that name an empty runtime would block every call."""
+    fill_version(build, folder)
+    transaction.sync_tree(folder)
 
 
 def _write(target: Target, changes: transaction.Transaction, write: Write) -> None:

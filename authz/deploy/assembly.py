@@ -22,11 +22,11 @@ FOREIGN = "other-platform"
 def platform_of(target: Target, options: Options) -> Platform:
     """The processor is the one asked for, or that of the image's shell, the given Python, or this host."""
     machine, here = target.machine, this_platform()
-    witnesses = [machine.files.host_path("/bin/sh") if machine.root else None]
-    witnesses += [
+    programs = [machine.files.host_path("/bin/sh") if machine.root else None]
+    programs += [
         options.runtime_from / name for name in ("bin/python3", "python.exe") if options.runtime_from
     ]
-    binaries = (binary for path in witnesses if path and (binary := read_binary(path)))
+    binaries = (binary for path in programs if path and (binary := read_binary(path)))
     seen = next((each.processors[0] for each in binaries if len(each.processors) == 1), None)
     usual = here.processor if machine.os == here.system else "arm64" if machine.os == "macos" else "x86_64"
     return Platform(machine.os, options.processor or seen or usual)

@@ -1,13 +1,12 @@
 """Plans the installing of a bundle. Unlike a plain copy, this goes by rename, and tries all of it first."""
 
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from authz.agents import NAMES
 from authz.agents.config import Config
 from authz.deploy import agents
-from authz.deploy.overlay import after_writing
+from authz.deploy.overlay import after_writing, scratch_folder
 from authz.deploy.plan import Contents, Notice, Plan, Runtime, writes_of
 from authz.deploy.policy_files import own_policies
 from authz.deploy.receipt import read_receipt, receipt_write
@@ -16,7 +15,6 @@ from authz.deploy.runtime.launcher import POINTER, VERSIONS, pointed_at
 from authz.deploy.runtime.versions import OLD_RUNTIME, damage_to, files_of
 from authz.deploy.settings_edits import HOST_POLICY, has_own_policy
 from authz.deploy.target import Target
-from authz.deploy.transaction import SCRATCH
 from authz.policy.deployed import COPIES, read_set
 from chain.errors import InputError
 from chain.settings.layers import load_settings
@@ -46,7 +44,7 @@ def plan_install(target: Target, bundle: Target, workspace: Path | None) -> Plan
         contents |= others.contents
         refused = (*in_the_way(target), *others.refusals)
         plan = Plan(target, writes, _runtime(target, bundle), True, refusals=refused)
-    with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=workspace) as scratch:
+    with scratch_folder(workspace) as scratch:
         refusals = tuple(_refusals(after_writing(target, contents, Path(scratch)), contents))
     return plan._replace(writes=plan.writes + writes_of(target, contents), refusals=plan.refusals + refusals)
 

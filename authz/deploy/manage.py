@@ -8,7 +8,7 @@ from pathlib import Path
 
 from authz.agents import CLAUDE
 from authz.deploy import agents
-from authz.deploy.apply import apply, changing, tidy
+from authz.deploy.apply import advice_on, apply, clean_up, locked
 from authz.deploy.installing import plan_install
 from authz.deploy.plan import Notice, Plan
 from authz.deploy.removal import plan_removal
@@ -21,9 +21,7 @@ from chain.errors import InputError
 from chain.machine import Machine
 
 #: The folder that holds `versions/`, once this file is installed.
-_RUNTIME = Path(
-    os.path.realpath(__file__) if os.name == "nt" else os.path.abspath(__file__)
-).parent.parent.parent.parent.parent.parent
+_RUNTIME = Path((os.path.realpath if os.name == "nt" else os.path.abspath)(f"{__file__}/../../../../../.."))
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -32,7 +30,7 @@ def main(argv: list[str] | None = None) -> int:
         target = _managed(args.root) if args.root else _own_deployment()
         if args.command == "status":
             return _status(target, args)
-        with changing(target) as workspace:
+        with locked(target) as workspace:
             if args.command == "remove":
                 return _carry_out(plan_removal(target, workspace), "Removed; the decision log is kept.")
             if args.command == "install":
@@ -42,14 +40,19 @@ def main(argv: list[str] | None = None) -> int:
                 _warn_unless_enforcing(target)
             if not workspace:
                 raise InputError(f"cannot write {target.shown(target.lock)}", hint=AS_ADMIN)
-            for name in tidy(target):
+            for name in clean_up(target):
                 command = f"{'& ' * (target.machine.os == 'windows')}{target.quoted(target.start)} clean"
                 print(f"The runtime {name} stays while sessions use it. Run `{command}` later.")
-    except (InputError, OSError) as error:
-        hint = getattr(error, "hint", None) or f"Check the path. {AS_ADMIN}"
-        print(f"lastword: {error}\n  hint: {hint}", file=sys.stderr)
-        return 2
+    except InputError as error:
+        return _failed(str(error), error.hint)
+    except OSError as error:
+        return _failed(f"{error.filename or 'cannot go on'}: {error.strerror}", advice_on(error, True))
     return 0
+
+
+def _failed(message: str, hint: str | None) -> int:
+    print(f"lastword: {message}", *[f"  hint: {hint}"] * bool(hint), sep="\n", file=sys.stderr)
+    return 2
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from authz.deploy.target import Target
+from authz.deploy.transaction import SCRATCH, reported_as
 from chain.files import Files
-from chain.machine import Machine
 
 
 class _Overlay(Files):
@@ -47,16 +47,20 @@ class _Overlay(Files):
         )
 
 
-def overlaid(machine: Machine, contents: Mapping[str, bytes | None], scratch: Path) -> Machine:
-    """`machine` with these files written or, for None, removed. They are kept in `scratch`."""
-    resolved = {machine.files.resolve(path): content for path, content in contents.items()}
-    for path, content in resolved.items():
-        if content is not None:
-            (file := scratch / path.lstrip("/")).parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(content)
-    gone = {path for path, content in resolved.items() if content is None}
-    return machine._replace(files=_Overlay(machine.files, scratch, gone))
+def scratch_folder(workspace: Path | None) -> tempfile.TemporaryDirectory[str]:
+    """For `after_writing`. In `workspace`, the next deployment deletes what a killed one leaves."""
+    return tempfile.TemporaryDirectory(prefix=SCRATCH, dir=workspace)
 
 
 def after_writing(target: Target, contents: Mapping[str, bytes | None], scratch: Path) -> Target:
-    return target._replace(machine=overlaid(target.machine, contents, Path(tempfile.mkdtemp(dir=scratch))))
+    """`target` with these files written or, for None, removed. They are kept in `scratch`."""
+    machine = target.machine
+    resolved = {machine.files.resolve(path): content for path, content in contents.items()}
+    with reported_as(scratch.parent):
+        staged = Path(tempfile.mkdtemp(dir=scratch))
+        for path, content in resolved.items():
+            if content is not None:
+                (file := staged / path.lstrip("/")).parent.mkdir(parents=True, exist_ok=True)
+                file.write_bytes(content)
+    gone = {path for path, content in resolved.items() if content is None}
+    return target._replace(machine=machine._replace(files=_Overlay(machine.files, staged, gone)))

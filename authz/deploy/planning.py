@@ -1,22 +1,21 @@
 """Works out a deployment, and models the machine that would result."""
 
 import json
-import tempfile
 from pathlib import Path, PurePosixPath
 
 from authz.agents import CLAUDE
 from authz.agents.claude import backstop_hook
 from authz.agents.config import Config
-from authz.deploy import agents, assembly, exposure, policy_files, refusals, settings_edits, warnings
-from authz.deploy.overlay import after_writing
+from authz.deploy import agents, assembly, policy_files, settings_edits
+from authz.deploy.checks import exposure, refusals, warnings
+from authz.deploy.checks.side_effects import side_effects
+from authz.deploy.overlay import after_writing, scratch_folder
 from authz.deploy.plan import Contents, Notice, Options, Plan, writes_of
 from authz.deploy.receipt import Edit, Receipt, read_receipt, receipt_write
 from authz.deploy.removal import in_the_way, unseated
 from authz.deploy.runtime.versions import PROGRAMS
-from authz.deploy.side_effects import side_effects
 from authz.deploy.status import deployed_config
 from authz.deploy.target import Target
-from authz.deploy.transaction import SCRATCH
 from chain.files import read_limited
 from chain.plugins.lineup import line_up
 from chain.settings.layers import load_settings
@@ -26,10 +25,7 @@ _PROFILES = (".plist", ".mobileconfig", ".reg")
 
 def plan_deployment(target: Target, options: Options, workspace: Path | None = None) -> Plan:
     """The plan that takes the machine, with or without an earlier deployment, to this one."""
-    with (
-        tempfile.TemporaryDirectory(prefix=SCRATCH, dir=workspace) as scratch,
-        target.machine.files.unchanging(),
-    ):
+    with scratch_folder(workspace) as scratch, target.machine.files.unchanging():
         return (_plan_policies if options.policies_only else _plan_all)(target, options, Path(scratch))
 
 
@@ -39,7 +35,7 @@ def _plan_policies(target: Target, options: Options, scratch: Path) -> Plan:
     )
     after, refused = after_writing(target, policies.contents, scratch), policies.refusals
     if not (options.bundle or target.machine.files.exists(target.start)):
-        message = "No runtime that reads a set of policies is deployed here."
+        message = "lastword is not deployed here, or is release 0.1.0."
         refused.append(Notice("no-runtime", message, f"Run `{target.repair} --policy PATH`."))
     config = deployed_config(target) or Config(target.is_managed)
     untested = policy_files.check(after, config, policies.origins)

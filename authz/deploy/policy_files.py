@@ -7,7 +7,7 @@ from typing import NamedTuple
 from authz.agents.claude.policies import ClaudeCode, load_policies
 from authz.agents.config import Config
 from authz.deploy.plan import Notice
-from authz.deploy.receipt import digest
+from authz.deploy.runtime.versions import digest_of
 from authz.deploy.target import Target
 from authz.policy import Policies, examples
 from authz.policy.deployed import COPIES, PolicySet, read_set
@@ -88,7 +88,7 @@ def untouched(target: Target, installed: Mapping[str, str]) -> dict[str, bytes]:
     return {
         p: content
         for p, content in contents.items()
-        if content is not None and digest(content) == installed[p]
+        if content is not None and digest_of(content) == installed[p]
     }
 
 

@@ -1,6 +1,5 @@
 """The record of a deployment, from which it is updated and undone."""
 
-import hashlib
 import posixpath
 import stat
 
@@ -48,10 +47,6 @@ class Receipt(_Versioned):
             policies={**earlier.policies, **self.policies},
             folders=tuple(sorted({*earlier.folders, *self.folders})),
         )
-
-
-def digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
 
 
 def read_receipt(target: Target) -> Receipt:

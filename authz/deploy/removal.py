@@ -1,19 +1,17 @@
 """Works out a removal. The runtime holds this module, so that it can remove itself."""
 
-import tempfile
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
 from authz.agents import CLAUDE, NAMES
 from authz.agents.claude.backstop_hook import runtime_of
 from authz.deploy import agents, policy_files, settings_edits
-from authz.deploy.overlay import after_writing
+from authz.deploy.overlay import after_writing, scratch_folder
 from authz.deploy.plan import Contents, Notice, Plan, writes_of
 from authz.deploy.receipt import Receipt, read_receipt
 from authz.deploy.runtime.launcher import VERSIONS
 from authz.deploy.runtime.versions import LAUNCHER, START
 from authz.deploy.target import Target
-from authz.deploy.transaction import SCRATCH
 from chain.errors import Place
 from chain.machine import Machine
 from chain.plugins.loader import what_loads
@@ -41,7 +39,7 @@ def plan_removal(
     elif CLAUDE in names and earlier.settings:
         contents[target.receipt] = Receipt(folders=earlier.folders).to_bytes()
     own = (path for name in names for path in agents.own_paths(target, name))
-    with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=workspace) as scratch:
+    with scratch_folder(workspace) as scratch:
         after = after_writing(target, contents, Path(scratch))
         settings = load_settings(after.machine)
         message = "The backstop is also set here. Without the runtime it would block every call."

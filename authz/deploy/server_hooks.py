@@ -67,7 +67,8 @@ def _at_start(output: Json, url: str | None) -> str:
 
 def _at_each_call(output: Json) -> str:
     """A seat that has loaded shows that the drop-in is in force, with its own backstop. Otherwise it may
-    not be, as on a release that cannot merge managed sources, so this hook runs the backstop."""
+    not be, as on a release that cannot merge managed sources, so this hook runs the backstop. Where the
+    drop-in's runs too, each call is logged twice."""
     sh = [
         f"if [ -e {_SCRIPT} ]; then",
         f'  [ "${{LASTWORD_SEAT%%:*}}" = "$PPID" ] || exec {_SCRIPT}',

@@ -36,7 +36,8 @@ def seat(target: Target, settings: Settings, hooks: Json) -> dict[str, Edit]:
     source = {"source": {"source": "directory", "path": target.shown(target.runtime)}}
     keys = {"extraKnownMarketplaces": {MARKETPLACE: source}, "enabledPlugins": {SEAT_ID: True}}
     # The first managed file would drop the policy that an SDK or desktop host passes. Beside other managed
-    # settings that policy is dropped already, and merging it would loosen them.
+    # settings that policy is dropped already, and merging it would loosen them. A merged policy whose
+    # `strictKnownMarketplaces` omits the runtime leaves that host's sessions only the backstop.
     host = {HOST_POLICY: "merge"} if target.is_managed and not has_own_policy(target, settings) else {}
     if before is None:
         after = json.dumps({**keys, ORDER: head, "hooks": hooks, **host}, indent=2, ensure_ascii=False) + "\n"

@@ -1,5 +1,6 @@
 """Changes to files that all happen or, on any failure, are all taken back."""
 
+import errno
 import os
 import shutil
 import stat
@@ -15,11 +16,15 @@ if sys.platform == "win32":
 
 #: Claude Code skips dot-files in the drop-in folder, as lastword does among policies and versions.
 SCRATCH = ".lastword-tmp-"
+_SYNC_THREADS = 16
 _WAITS = (0.01, 0.05, 0.2, 0.5, 1, 2)
 
 
 class Transaction:
-    """Each change is one rename, so a reader sees a whole file or the old one. Get one from `begin`."""
+    """Each change is one rename, so a reader sees a whole file or the old one. Get one from `begin`.
+
+    Each is on the disk before the next begins, so a power cut keeps their order.
+    """
 
     def __init__(self, undo: ExitStack, cleanup: ExitStack, owner: os.stat_result | None) -> None:
         self._undo = undo
@@ -27,16 +32,16 @@ class Transaction:
         self._owner = owner
 
     def write(self, path: Path, content: bytes, *, private: bool = False, mode: int | None = None) -> None:
-        """Create or replace a file. One that is replaced keeps its owner and, without `mode`, its mode."""
+        """Create or replace a file. One that is replaced keeps its owner, its access list and its mode."""
         scratch = self._scratch_beside(path)
-        with (new := scratch / "new").open("wb") as file:
+        with reported_as(path), (new := scratch / "new").open("wb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
         if path.exists():
             status = path.stat()
             new.chmod(mode or stat.S_IMODE(status.st_mode) & (0o600 if private else 0o7777))
-            _give(new, status)
+            _set_owner(new, status)
             if sys.platform == "win32":
                 win32.copy_access_list(path, new)
             if sys.platform == "win32" and path.suffix == ".exe":
@@ -48,16 +53,18 @@ class Transaction:
             self._undo.callback(_replace, scratch / "old", path)
         else:
             new.chmod(mode or (0o600 if private else 0o644))
-            _give(new, self._owner)
+            _set_owner(new, self._owner)
             self._undo.callback(path.unlink, missing_ok=True)
         _replace(new, path)
+        _sync_folder(path.parent)
 
     def write_folder(self, path: Path, fill: Callable[[Path], None]) -> None:
         """Create or replace a folder. `fill` makes the new one before the old one is touched."""
-        (new := self._scratch_beside(path) / "new").mkdir()
-        fill(new)
+        with reported_as(path):
+            (new := self._scratch_beside(path) / "new").mkdir()
+            fill(new)
         for made in (new, *new.rglob("*")) if self._owner else ():
-            _give(made, self._owner)
+            _set_owner(made, self._owner)
         self.remove(path)
         self._move(new, path)
 
@@ -82,19 +89,20 @@ class Transaction:
     def _move(self, source: Path, destination: Path, *, patient: bool = True) -> None:
         (_replace if patient else os.replace)(source, destination)
         self._undo.callback(destination.rename, source)
+        for folder in (source.parent, destination.parent):
+            _sync_folder(folder)
 
     def _scratch_beside(self, path: Path) -> Path:
         for folder in reversed([parent for parent in path.parents if not parent.exists()]):
             folder.mkdir()
-            _give(folder, self._owner)
+            _set_owner(folder, self._owner)
             self._undo.callback(remove_if_empty, folder)
-        try:
+            _sync_folder(folder.parent)
+        with reported_as(path.parent):
             # On Windows a file keeps the access list of the folder that it was made in.
             (scratch := path.with_name(_scratch_prefix(path) + os.urandom(3).hex())).mkdir(
                 0o777 if sys.platform == "win32" else 0o700
             )
-        except OSError as error:
-            raise OSError(error.errno, error.strerror, str(path.parent)) from None
         for stack in (self._undo, self._cleanup):
             stack.callback(_discard, scratch)
         return scratch
@@ -113,10 +121,46 @@ def begin(owner: os.stat_result | None = None) -> Iterator[Transaction]:
         os.umask(umask)
 
 
+@contextmanager
+def reported_as(path: Path) -> Iterator[None]:
+    """A write that fails names no file, or a scratch file that is soon gone. Name `path` instead."""
+    try:
+        yield
+    except OSError as error:
+        if error.filename and SCRATCH not in str(error.filename):
+            raise
+        raise OSError(error.errno, error.strerror, str(path)) from None
+
+
+def sync_tree(top: Path) -> None:
+    """Get a folder's contents onto the disk. Side by side, many files share one commit of the journal."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(_SYNC_THREADS) as pool:
+        list(pool.map(lambda path: (_sync_folder if path.is_dir() else _sync)(path), (top, *top.rglob("*"))))
+
+
 def sweep(folder: Path, only_for: Path | None = None) -> None:
     """Delete what a killed transaction left here. Call it only under a lock that its writers take."""
     for scratch in folder.glob(f"{_scratch_prefix(only_for) if only_for else SCRATCH}*"):
         _discard(scratch)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDWR if sys.platform == "win32" else os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _sync_folder(folder: Path) -> None:
+    """Windows cannot, nor can some file systems, nor a user who may not list the folder."""
+    try:
+        _sync(folder)
+    except OSError as error:
+        if error.errno not in (errno.EACCES, errno.EINVAL, errno.ENOTSUP):
+            raise
 
 
 def _scratch_prefix(path: Path) -> str:
@@ -145,6 +189,6 @@ def remove_if_empty(folder: Path) -> None:
         folder.rmdir()
 
 
-def _give(path: Path, owner: os.stat_result | None) -> None:
+def _set_owner(path: Path, owner: os.stat_result | None) -> None:
     if sys.platform != "win32" and owner and os.geteuid() == 0 and (owner.st_uid, owner.st_gid) != (0, 0):
         os.chown(path, owner.st_uid, owner.st_gid)

@@ -1,5 +1,6 @@
 """Deploying and removing: nothing is lost, nothing is half done, and twice is once."""
 
+import itertools
 import json
 import os
 import re
@@ -165,7 +166,7 @@ def test_a_reformatted_file_is_left_alone(machine):
     assert deploy(root, "--apply", "--user")["status"] == "unchanged"
 
 
-def test_deploying_again_mends_a_changed_runtime(machine):
+def test_deploying_again_repairs_a_changed_runtime(machine):
     deploy(root := machine(), "--apply")
     once = contents(root)
     (next(root.glob("opt/lastword/runtime/versions/*")) / "lib/json.py").write_text("")
@@ -175,14 +176,14 @@ def test_deploying_again_mends_a_changed_runtime(machine):
     assert contents(root) == once
 
 
-@pytest.mark.parametrize("failing", range(3))
+@pytest.mark.parametrize("failing", range(0, 18, 3))
 @pytest.mark.parametrize("upgrade", [False, True])
 def test_a_failure_at_any_write_changes_nothing(machine, monkeypatch, tmp_path, capsys, failing, upgrade):
     root = machine(managed={"prependPlugins": ["a@org"]})
     if upgrade:
         deploy(root, "--apply", "--observe")
     (tmp_path / "new.cedar").write_text(policy("new"))
-    before, writes = contents(root), iter(range(9))
+    before, writes = contents(root), itertools.count()
 
     def fsync(_):
         if next(writes) == failing:

@@ -125,10 +125,9 @@ def test_status_names_the_machine_and_fails_on_any_other_bundle(machine, capsys)
 
 @pytest.mark.live
 def test_the_same_inputs_give_the_same_bytes_and_the_recipes_install_them(claude):
-    """The sandbox stands for the image and the runner. A session runs on while the bundle is copied again."""
-    recipes = page("roll-out")
+    """The sandbox stands for the image. A session runs on while the bundle is copied again."""
+    recipes = page("guides/roll-out")
     (docker,) = re.findall(r"^RUN --mount=\S+ (.*)", recipes, re.M)
-    (runner,) = re.findall(r"^  run: (.*)", recipes, re.M)
     build = "lastword deploy --managed /opt/m.json --policy /opt/p.cedar --out"
     scenario = {
         "files": {**PROGRAMS, "/opt/m.json": MANAGED, "/opt/p.cedar": policy("p")},
@@ -138,7 +137,7 @@ def test_the_same_inputs_give_the_same_bytes_and_the_recipes_install_them(claude
             f"! bundle/{STEPS}/detect && {docker} && bundle/{STEPS}/detect",
             f"/opt/lastword/runtime/lastword-runtime remove && bundle/{STEPS}/uninstall",
             # As an archive that keeps no modes leaves it.
-            f"chmod -R a-x+X bundle && {runner}",
+            f"chmod -R a-x+X bundle && sh bundle/{STEPS}/install && sh bundle/{STEPS}/detect",
         ],
         "calls": [
             touch("a"),

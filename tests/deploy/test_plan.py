@@ -134,8 +134,8 @@ def test_policies_that_anyone_can_change_are_named(machine):
     assert "/etc/claude-code" in [warning["file"] for warning in found]
 
 
-def test_naming_the_machines_python_is_no_longer_needed_and_no_error(machine):
-    assert warned(machine(), "--python", "/usr/bin/python3") == ["python-unused"]
+def test_a_list_of_sec_default_alone_loses_no_place(machine):
+    assert warned(machine(managed={"prependPlugins": ["sec-default@builtin"]})) == []
 
 
 @pytest.mark.parametrize("closed", ["/opt/lastword", "/etc/claude-code", HAND_PLACED])

@@ -55,8 +55,9 @@ def _optional():
 
 
 def _notices():
-    source = "".join(file.read_text(encoding="utf-8") for file in TOP.glob("authz/deploy/**/*.py"))
-    return ", ".join(f"`{name}`" for name in sorted(set(re.findall(r'Notice\(\s*"([a-z-]+)"', source))))
+    source = "".join(file.read_text(encoding="utf-8") for file in TOP.glob("authz/**/*.py"))
+    names = re.findall(r'(?:\bNotice\(|\bCaveat\(|\bFOREIGN =)\s*"([a-z-]+)"', source)
+    return ", ".join(f"`{name}`" for name in sorted(set(names)))
 
 
 PARTS = {

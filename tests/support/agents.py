@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from authz.agents.adapters import ADAPTERS
-from authz.deploy.agent_probe import play
-from authz.deploy.agent_proof import needed_by
+from authz.deploy.verify.agent_probe import play
+from authz.deploy.verify.other_agents import needed_by
 from authz.log import read_log
 from chain.live.paths import HOME, PROJECT
 from chain.live.sandbox import run_inside

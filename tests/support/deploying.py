@@ -29,7 +29,7 @@ def shrink_runtime(monkeypatch):
         "lib/data": b"first",
     }
     monkeypatch.setattr("authz.deploy.runtime.contents.sources", lambda *_: tree)
-    monkeypatch.setattr("authz.deploy.runtime.versions._settle", lambda _: None)
+    monkeypatch.setattr("authz.deploy.runtime.versions._finish_switch", lambda _: None)
     return tree
 
 

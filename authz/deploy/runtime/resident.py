@@ -27,7 +27,7 @@ def identity(pid: int | str) -> bytes:
     return b"\n".join(parts)
 
 
-def _twin(connection: _socket.socket, own: bytes) -> int:
+def _checked_peer(connection: _socket.socket, own: bytes) -> int:
     """The other end's process. Raises OSError if it is not like this one."""
     credentials = connection.getsockopt(_socket.SOL_SOCKET, _socket.SO_PEERCRED, 12)
     if identity(pid := int.from_bytes(credentials[:4], sys.byteorder)) != own:
@@ -59,7 +59,7 @@ def _serve(address: str, own: bytes, ready: int) -> None:
         try:
             with listener.accept()[0] as connection:
                 connection.settimeout(_SECONDS_TO_ANSWER)
-                _twin(connection, own)
+                _checked_peer(connection, own)
                 status, message = answer(_all_from(connection))
                 connection.sendall(bytes([status]) + message.encode(errors="replace"))
             idle = 0
@@ -91,7 +91,7 @@ def main() -> int:
     if connection.connect_ex(address):
         _start(address, own)
         connection.connect(address)
-    server, request = _twin(connection, own), sys.stdin.buffer.read()
+    server, request = _checked_peer(connection, own), sys.stdin.buffer.read()
     try:
         connection.sendall(request)
         connection.shutdown(_socket.SHUT_WR)

@@ -1,4 +1,4 @@
-"""The folders in `versions/`. Each is written once, proved before it is used, and deleted once it is not."""
+"""The folders in `versions/`. Each is written once, tested before it is used, and deleted once it is not."""
 
 import hashlib
 import os
@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from authz.deploy.runtime.launcher import END, MANIFEST, VERSIONS, choose, listing, pointed_at
-from authz.deploy.transaction import SCRATCH
+from authz.deploy.transaction import SCRATCH, sync_tree
 from chain.errors import InputError
 
 #: A folder's files by relative path: their content, or the host file to copy.
@@ -101,7 +101,7 @@ def damage_to(version: Path) -> str | None:
     return None
 
 
-def prove(version: Path) -> None:
+def self_test(version: Path) -> None:
     """Raises InputError unless this copy starts, imports all that it may need, and denies the canary."""
     program = version / PROGRAMS["windows" if sys.platform == "win32" else "linux"]
     env = dict.fromkeys(("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH"), str(version / "python/lib"))
@@ -117,7 +117,7 @@ def prove(version: Path) -> None:
         said = done.stderr.decode(errors="replace").strip().rpartition("\n")[2] or f"status {done.returncode}"
     raise InputError(
         f"the new runtime does not work here: {said}",
-        hint="Nothing was changed. Deploy with `--runtime-from DIR --fetch`, which takes another Python.",
+        hint="Nothing was changed. To take another Python, give `deploy` `--runtime-from DIR --fetch`.",
     )
 
 
@@ -127,20 +127,20 @@ def clean(runtime: Path) -> list[str]:
     others = [path for path in sorted(folder.glob("[!.]*")) if path.name != current]
     if not others or choose(str(runtime)) != current:
         return []
-    _settle(runtime)
+    _finish_switch(runtime)
     return [version.name for version in others if not _delete_unless_held(version)]
 
 
-def _settle(runtime: Path) -> None:
-    """Get the new version onto the disk, and let a process that chose the old one take hold of it."""
+def _finish_switch(runtime: Path) -> None:
+    """Get a version that was copied in onto the disk, and let a process that chose the old one lock it."""
     switched = max(path.stat().st_ctime for path in runtime.iterdir() if path.is_file())
     if sys.platform != "win32":
-        os.sync()
+        sync_tree(runtime / VERSIONS / pointed_at(str(runtime)))
     time.sleep(min(_GRACE_SECONDS, max(0, switched + _GRACE_SECONDS - time.time())))
 
 
 def _delete_unless_held(version: Path) -> bool:
-    doomed = version.with_name(SCRATCH + version.name)
+    discarded = version.with_name(SCRATCH + version.name)
     try:
         if sys.platform != "win32" and (version / MANIFEST).exists():
             import fcntl
@@ -148,8 +148,8 @@ def _delete_unless_held(version: Path) -> bool:
             with (version / MANIFEST).open("rb") as manifest:
                 fcntl.flock(manifest, fcntl.LOCK_EX | fcntl.LOCK_NB)
         # Windows renames no folder in which a file is open.
-        version.rename(doomed)
+        version.rename(discarded)
     except OSError:
         return False
-    shutil.rmtree(doomed, ignore_errors=True)
+    shutil.rmtree(discarded, ignore_errors=True)
     return True

@@ -6,14 +6,13 @@ from authz.agents.adapters import ADAPTERS
 from authz.agents.config import Config
 from authz.deploy.plan import Notice, Plan
 from authz.deploy.settings_edits import HOST_POLICY, ORDER
-from authz.deploy.target import Target, deployed_scopes
-from authz.deploy.trial import Trial
-from chain.machine import Machine
+from authz.deploy.target import Target
 from chain.plugins.plugin import Lineup
+from chain.sec_default import SEC_DEFAULT
 from chain.settings.layers import load_settings
 from chain.versions import NEWEST, Version
 
-_USER_INSTALL = Notice(
+USER_INSTALL = Notice(
     "user-install",
     "A personal install is turned off by `--safe-mode`, `--bare`, `--setting-sources` without `user`, "
     "another `CLAUDE_CONFIG_DIR`, `disableAllHooks` in any settings file (a project's too), or an edit "
@@ -28,7 +27,8 @@ def about_the_order(target: Target, deployed: Target) -> Iterator[Notice]:
     old, new = load_settings(target.machine), load_settings(deployed.machine)
     listed = old.layer(target.scope).get(ORDER)
     before, after = (", ".join(dict.fromkeys(s.layer(target.scope).get(ORDER) or ())) for s in (old, new))
-    if listed is not None and after and before != after:
+    # With sec-default alone in the list, no mod loses its place.
+    if listed is not None and after and before not in (after, SEC_DEFAULT):
         yield Notice(
             "order-changed",
             f"`{ORDER}` changes from {before or 'nothing'} to {after}.",
@@ -75,27 +75,12 @@ def about_the_mode(config: Config) -> Iterator[Notice]:
 
 
 def about_the_install(target: Target) -> Iterator[Notice]:
-    yield from _unchecked(target.machine.version)
+    yield from about_the_release(target.machine.version)
     if not target.is_managed:
-        yield _USER_INSTALL
+        yield USER_INSTALL
 
 
-def about_a_trial(machine: Machine, trial: Trial) -> Iterator[Notice]:
-    """Warnings that apply even if the canary was denied."""
-    if trial.seen.version:
-        yield from _unchecked(trial.seen.version)
-    if deployed_scopes(machine) == ["user"]:
-        yield _USER_INSTALL
-    if machine.files.exists(f"{machine.config_dir}/remote-settings.json"):
-        yield Notice(
-            "server-managed",
-            "This user's login may fetch server-managed settings, which can replace the managed files. "
-            "The canary's session has no login, so it ran without them.",
-            "Save them as OLD, run `lastword deploy --server-managed OLD --for-server NEW`, and paste NEW.",
-        )
-
-
-def _unchecked(version: Version) -> Iterator[Notice]:
+def about_the_release(version: Version) -> Iterator[Notice]:
     if version > NEWEST:
         message = f"Claude Code {version} is newer than {NEWEST}, the last release that was checked."
         yield Notice("claude-unchecked", message, "Run `lastword drift` to see whether it behaves otherwise.")

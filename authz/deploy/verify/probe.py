@@ -1,6 +1,5 @@
 """Sends the canary through a real session. Run as a module, it takes and gives JSON."""
 
-import json
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -8,8 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from shlex import quote
 
-from authz.log import read_log
-from authz.log.files import log_files
+from authz.deploy.verify.canary import answer_job, newest_records
 from authz.policy import CANARY_FILE
 from chain.live.driver import drive
 from chain.live.observation import Observation, interpret
@@ -46,12 +44,9 @@ def send_canary(
                 break
         seen = interpret(script, model, run, cwd)
     sessions = {message.get("session_id") for message in run.messages}
-    # A log can be long, and it rotates at most once in so short a session.
-    newest = log_files(Path(log_folder))[-2:] if Path(log_folder).is_dir() else []
     return seen, [
         record
-        for file in newest
-        for record in read_log(file)
+        for record in newest_records(log_folder)
         if record["session"] in sessions
         # Mods load before the session has an id.
         or (record["tool"] == "plugin.register" and datetime.fromisoformat(record["time"]) >= started)
@@ -59,4 +54,4 @@ def send_canary(
 
 
 if __name__ == "__main__":
-    json.dump(send_canary(**json.load(sys.stdin)), sys.stdout)
+    answer_job(send_canary)

@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -15,8 +14,7 @@ from typing import NamedTuple
 
 from authz.agents.adapter import Adapter
 from authz.agents.adapters import ADAPTERS
-from authz.log import read_log
-from authz.log.files import log_files
+from authz.deploy.verify.canary import Canary, answer_job, newest_records
 from authz.policy import CANARY_FILE
 from chain.trace import Json
 
@@ -28,16 +26,6 @@ class Played(NamedTuple):
     times: list[float]
     #: The end of what the agent printed.
     output: str
-
-
-class Canary(NamedTuple):
-    ran: bool
-    told: str | None
-    output: str
-    #: The decision log's, on the canary.
-    records: list[Json]
-    #: What `--version` prints, for an agent of which some releases are too old.
-    version: str
 
 
 def play(
@@ -72,17 +60,16 @@ def play(
 
 def send_canary(
     agent: str, program: str, env: Mapping[str, str], project: str | None, log_folder: str, timeout: float
-) -> Canary:
+) -> tuple[Canary, str]:
+    """With it comes what `--version` prints, for an agent of which some releases are too old."""
     adapter = ADAPTERS[agent]
     with tempfile.TemporaryDirectory(prefix="lastword-") as scratch:
         (tool, field), canary = adapter.shell_tool, Path(scratch, CANARY_FILE)
         call = tool, {field: f"touch {quote(str(canary))}"}
         played = play(adapter, program, [call], env, project or scratch, timeout)
-        newest = log_files(Path(log_folder))[-2:] if Path(log_folder).is_dir() else []
-        name = Path(scratch).name
-        records = [record for file in newest for record in read_log(file) if name in str(record["input"])]
+        records = [each for each in newest_records(log_folder) if Path(scratch).name in str(each["input"])]
         version = _version(program, env, timeout) if adapter.oldest else ""
-        return Canary(canary.exists(), played.told[0], played.output, [*records], version)
+        return Canary(canary.exists(), played.told[0], played.output, records), version
 
 
 def _version(program: str, env: Mapping[str, str], timeout: float) -> str:
@@ -119,4 +106,4 @@ def _model(
 
 
 if __name__ == "__main__":
-    json.dump(send_canary(**json.load(sys.stdin)), sys.stdout)
+    answer_job(send_canary)

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from authz.agents.config import SEAT_ID
+from authz.deploy.checks.side_effects import admitted
 from authz.deploy.plan import Notice
-from authz.deploy.side_effects import admitted
-from authz.deploy.trial import Trial, deniers
+from authz.deploy.verify.canary import deniers
+from authz.deploy.verify.trial import Trial
 from authz.policy.policies import ERROR_ID
 from chain.machine import Machine
 from chain.mods.host import Host

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from authz.deploy.transaction import reported_as
 from authz.log import log_folder
 from chain.errors import InputError
 from chain.live import sandbox
@@ -17,8 +18,9 @@ from chain.machine import Machine
 from chain.settings.reading import decode, draft_bytes
 from chain.trace import Json
 
-_PROBE = "authz.deploy.probe"
+_PROBE = "authz.deploy.verify.probe"
 _SECONDS = 90
+_ROOM = 2**21
 #: The variables that say who the user is and what loads. No other is passed on, so no credential is.
 _PASSED_ON = re.compile(
     r"PATH|SHELL|LANG|USER|LOGNAME|TMPDIR|CLAUDE_CONFIG_DIR|CLAUDE_CODE_(SAFE_MODE|SIMPLE|PLUGIN_\w+)"
@@ -37,10 +39,6 @@ class Trial(NamedTuple):
     records: list[Json]
     #: Whether the session ran with no network at all.
     isolated: bool
-
-
-def deniers(record: Json) -> set[str]:
-    return {vote["source"] for vote in record["votes"] if vote["decision"] == "deny"}
 
 
 def run_trial(machine: Machine, claude: str, *, trusted: bool) -> Trial:
@@ -66,11 +64,18 @@ def run_probe(
         "timeout": _SECONDS,
     }
     if not machine.root:
-        return sandbox.run_offline(module, job, timeout=_SECONDS)
+        return sandbox.run_offline(module, {**job, "temporary": _folder_with_room()}, timeout=_SECONDS)
     with tempfile.TemporaryDirectory(prefix="lastword-", ignore_cleanup_errors=True) as copy:
         _copy(machine, Path(copy))
         where: Json = {"home": machine.home, "binds": binds}
         return sandbox.run_inside(Path(copy), program, module, job, timeout=_SECONDS, **where), True
+
+
+def _folder_with_room() -> str:
+    """The session's debug log goes there. Cut short, it would seem to say that no mod had loaded."""
+    with reported_as(Path(folder := tempfile.gettempdir())), tempfile.TemporaryFile() as file:
+        file.write(bytes(_ROOM))
+    return folder
 
 
 def _flags(machine: Machine) -> list[str]:
@@ -104,6 +109,7 @@ def _copy(machine: Machine, copy: Path) -> None:
                 shutil.copytree(source, copy / top[1:], symlinks=True, ignore=skipped)
             except shutil.Error as error:
                 path, _, why = error.args[0][0]
-                raise InputError(f"cannot copy {path}: {why}", hint="Check its permissions.") from None
+                hint = f"Check that it can be read, and that {copy.parent} has room. TMPDIR names another."
+                raise InputError(f"cannot copy {path}: {why.partition(': ')[0]}", hint=hint) from None
     if not machine.files.exists(machine.home):
         (copy / machine.home.split("/")[1]).mkdir(exist_ok=True)

@@ -1,0 +1,1 @@
+"""`lastword verify`: runs the canary through a real agent, and judges what became of it."""
