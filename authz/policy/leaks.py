@@ -21,7 +21,7 @@ SENDS_SECRET = "resource.sendsSecret"
 _MAX_FILE_BYTES = 256 * 1024
 _OTHER_CREDENTIALS = re.compile(
     r"(?:\.(?:env|flaskenv|tfvars(?:\.json)?|dev\.vars|secrets?|mcp\.json)|/local\.settings\.json|"
-    r"/\.env[_-](?!example|sample|template)\w+)$"
+    r"/\.env[_-](?!example|sample|template)\w+|^/proc/[^/]+/cmdline)$"
 )
 _PRINTS = frozenset(("prints-credentials", "prints-secret", "shows-credentials"))
 _PRINTERS = ("echo", "printf", "printenv")
@@ -29,8 +29,16 @@ _PRINTERS = ("echo", "printf", "printenv")
 _MAY_PRINT = re.compile(
     r"(?:(?:docker|podman)[ -](?:compose config|(?:container )?inspect)|git (?:config|remote|credential)|"
     r"(?:heroku|dotenv|doppler|op|vault|pass|gopass|bw|sops|infisical)\b|(?:terraform|tofu) output|"
-    r"az (?:account get-access-token|keyvault secret))"
+    r"az (?:account get-access-token|keyvault secret)|"
+    # These show other programs' arguments and variables.
+    r"(?:ps|pgrep|pstree|procs|top|history|crontab)(?: |$)|(?:docker|podman) (?:ps|top|history)|"
+    r"systemctl (?:status|show|cat)|launchctl print)"
 )
+_NO_FILE_NAMES = {
+    **dict.fromkeys(("grep", "egrep", "fgrep", "ack", "git"), ("-h", "--no-filename")),
+    "rg": ("-I", "--no-filename", "--heading", "-p", "--pretty"),
+    "ag": ("--nofilename", "--heading"),
+}
 _INTERPRETER = re.compile(r"python[\d.]*|node|deno|bun|ruby|perl|php")
 _ENVIRONMENT_IN_CODE = re.compile(r"environ\b|getenv|\.env\b|\bENV\b")
 _SOCKET_IN_CODE = re.compile(r"\b(?:socket|smtplib|ftplib|HTTPS?Connection|net\.connect|TCPSocket)\b")
@@ -85,7 +93,12 @@ class Leaks:
             self._secrets.await_output(self._call, whole=True)
             if not run.remote:
                 self._learn_environment()
-        elif in_code or not _PRINTS.isdisjoint(run.traits) or _MAY_PRINT.match(_name_of(run)):
+        elif (
+            in_code
+            or _hides_file_names(run)
+            or not _PRINTS.isdisjoint(run.traits)
+            or _MAY_PRINT.match(_name_of(run))
+        ):
             self._secrets.await_output(self._call, whole=True)
         for access in run.accesses:
             self.read(access)
@@ -154,9 +167,17 @@ def learn_output(session: SessionFacts, output: Json) -> None:
         return
     text = "\n".join(str(leaf.value) for leaf in leaves(output) if not leaf.is_key)
     # A search puts the file's name before each line.
-    lines = re.finditer(r"(?m)^([^\s:=]++):(.*)", text[:_MAX_FILE_BYTES])
+    lines = re.finditer(r"(?m)^([^\s:=]+?)(?::|-\d++-|-(?=[A-Z_]++=))(.*)", text[:_MAX_FILE_BYTES])
     shown = [line[2] for line in lines if _is_credential(f"/{line[1]}", "/")]
+    # Without the name, as under a heading or from `xargs cat`, a line of a `.env` is known by its shape.
+    shown += re.findall(r"(?m)^(?:\d++[:-])?(?:export )?[A-Z][A-Z0-9_]*+=.*", text[:_MAX_FILE_BYTES])
     session.state.secrets.learn("\n".join([text[:_MAX_FILE_BYTES].strip(), *shown] if whole else shown))
+
+
+def _hides_file_names(run: Run) -> bool:
+    """Then any line that a search of a folder shows may come from a credential file."""
+    flags = _NO_FILE_NAMES.get(run.program, ())
+    return not run.flags.isdisjoint(flags) and any(access.recursive for access in run.accesses)
 
 
 def _is_credential(path: str, home: str) -> bool:

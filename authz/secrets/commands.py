@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from authz.secrets import programs
+from authz.secrets import logins, programs
 from authz.secrets.names import Hint, Span, hint_of, is_secret, looks_like_password
 from authz.secrets.words import (
     EXPANDED,
@@ -49,7 +49,9 @@ def secrets_in_command(text: str, inside: Search, *, strict: bool) -> tuple[list
     pipelines = parsed(text, is_command=strict)
     stages = (stage for pipeline in pipelines or () for stage in pipeline if strict)
     operands = [found for stage in stages for found in _after_names(stage.words)]
+    operands += _of_logins(pipelines or []) if strict else ()
     spans = None if pipelines is None else _located(text, _ranges(pipelines, inside, operands))
+    quoted = [span for part in parts for span in _moved(_logins_in(part[1]), part.start(1))]
     if was_parsed := spans is not None:
         parts += re.finditer(r"(?:^|(?<=\s))#++(.+)", text)
     if spans is None:
@@ -57,7 +59,16 @@ def secrets_in_command(text: str, inside: Search, *, strict: bool) -> tuple[list
         words = (word for pipeline in pipelines for stage in pipeline for word in stage.words)
         suspects = [_Found(word, word.text.find("=") + 1, hint=Hint.WEAK) for word in words if strict]
         spans = [span for found in _ranges(pipelines, inside, suspects).values() for span in found]
-    return spans + [span for part in parts for span in _moved(inside(part[1]), part.start(1))], was_parsed
+    quoted += (span for part in parts for span in _moved(inside(part[1]), part.start(1)))
+    return spans + quoted, was_parsed
+
+
+def _logins_in(command: str) -> list[Span]:
+    """For a command that a message or another command quotes. One with an error was perhaps cut short."""
+    if not re.search(programs.LOGIN_HINTS, command.lower()):
+        return []
+    pipelines = parsed(command, is_command=True) or loosely_split(command)
+    return _located(command, _places(_of_logins(pipelines))) or []
 
 
 def _moved(spans: Iterable[Span], by: int) -> list[Span]:
@@ -98,6 +109,10 @@ def _ranges(pipelines: list[Pipeline], inside: Search, more: Sequence[_Found] = 
             found.append(_Found(word, len(variable) + 1, "named-value", Hint.STRONG))
     for script in (script for word in given for script in word.scripts):
         found += (_Found(word) for pipeline in pipelines_of(script) for word in printed_by(pipeline[0]))
+    return _places(found)
+
+
+def _places(found: Iterable[_Found]) -> dict[str, set[Span]]:
     ranges: dict[str, set[Span]] = {}
     for each in found:
         for start, end in _literal_parts(each):
@@ -172,8 +187,14 @@ def _by_name(words: Sequence[Word], names: Sequence[str]) -> Iterator[_Found]:
     has_user = "-u" in names and not gives_none and {"sudo", *programs.FLAGS}.isdisjoint(names)
     topic = len(names) if gives_none else topic
     is_set, before, subject = False, "", Hint.NONE
+    harmless = {flag for name in names for flag in programs.TAKE_NO_SECRET.get(name, ())}
     for at, word in enumerate(words):
         text, start, hint = word.text, 0, Hint.NONE
+        if before in harmless or text.startswith(("--secret=id=", "--secret=type=")):
+            # Whoever thinks that the flag takes a password may still write one.
+            yield from [_Found(word, hint=Hint.WEAK)] if "=" not in text else ()
+            before = text
+            continue
         if assigned := re.match(_ASSIGNMENT, text[:200]):
             start, hint = assigned.end(), Hint.NONE if before == "alias" else hint_of(assigned[1])
             if text.startswith("--from-literal="):
@@ -241,6 +262,24 @@ def _after_names(words: Sequence[Word]) -> Iterator[_Found]:
         is_value = re.fullmatch(r"(?!-|[A-Z_]++$)[^\s./=]++", word.text) and not hint_of(word.text)
         if is_name and is_value and hint_of(name.text) is Hint.STRONG and not earlier.text.startswith("-"):
             yield _Found(word, kind="named-value")
+
+
+def _of_logins(pipelines: list[Pipeline]) -> Iterator[_Found]:
+    """Prose has such words too, so this is only for what is known to be a command."""
+    for pipeline in pipelines:
+        for at, stage in enumerate(pipeline):
+            yield from (_Found(word, start, end=end) for word, start, end in logins.passwords_in(stage.words))
+            for word in _scripts_of(stage.words):
+                yield from (_Found(word, start, end=end) for start, end, _ in _logins_in(word.text))
+            fed = [*stage.stdin, *(printed_by(pipeline[at - 1]) if at else ())]
+            if fed and logins.reads_password(stage.words):
+                yield from (_Found(word) for word in fed if len(word.text) > 3)
+
+
+def _scripts_of(words: Sequence[Word]) -> list[Word]:
+    """The words that `sh -c`, `ssh` and their like may run."""
+    first = next((at for at, word in enumerate(words) if _name(word.text) in programs.SHELLS), len(words))
+    return [word for word in words[first + 1 :] if " " in word.text]
 
 
 def _by_program(words: Sequence[Word], names: Sequence[str]) -> Iterator[_Found]:

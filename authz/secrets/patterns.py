@@ -236,6 +236,7 @@ def _end_of_bare(text: str, name: re.Match[str], link: re.Match[str], found: re.
     if (
         link[0].startswith("= ")
         or value.endswith("$")
+        or value.startswith(("id=", "type="))  # As in Docker's `--secret=id=npm,src=.npmrc`.
         or re.fullmatch(r"[A-Za-z_]++(?:\.[A-Za-z_]++)++", value)
     ):
         return None

@@ -35,6 +35,18 @@ _FLAGS = {
 }
 FLAGS = {key: tuple(flags.split()) for keys, flags in _FLAGS.items() for key in keys.split()}
 
+#: By program, the flags that are named like a secret, and only prompt for one or take its name.
+TAKE_NO_SECRET = {
+    **dict.fromkeys(
+        word_set(
+            "psql pgcli pg_dump pg_dumpall pg_restore pg_basebackup createdb createuser dropdb dropuser "
+            "vacuumdb reindexdb clusterdb mysql mysqladmin mysqldump mariadb mariadb-dump"
+        ),
+        ("--password",),
+    ),
+    **dict.fromkeys(word_set("docker docker-compose podman buildah buildctl nerdctl gcloud"), ("--secret",)),
+}
+
 #: By the words that lead to it, which operand after them is the secret. -1 is the last.
 OPERANDS = {
     "htpasswd+-b": -1, "net+user": 1, "net+use": -1, "openssl+passwd": -1, "mkpasswd": -1,
@@ -51,6 +63,7 @@ READERS = word_set(
     "login secret secrets secret-tool keyring secretsmanager pass+insert gopass+insert env+add vault "
     "credential docker-credential convertto-securestring encrypt_string kubeseal"
 )
+SHELLS = word_set("sh bash zsh dash su ssh eval watch")
 #: These only work on text. Any other program may be fed a secret, if that looks like a password.
 FILTERS = word_set(
     "awk bc cat column cut echo egrep fold grep head jq perl rev rg sed sort tail tr uniq wc xargs"
@@ -73,4 +86,9 @@ TOPICS = word_set("config:set login auth signin secret secrets password passwd u
 TRIGGERS = frozenset(
     {key.partition("+")[0] for key in (*FLAGS, *OPERANDS, *READERS, *STORES, *TOPICS)}
     | {"sqlplus", "-p", "config", "echo", "printf"}
+)
+#: In lower case, a command without one of these has none of the shapes in `logins`.
+LOGIN_HINTS = (
+    r" (?:-[ulpw]|/[up])|[:/]\S{1,200}@|log.?[io]n|sign.?[iu]|auth|pass|pw|psk|user|account|admin|regist|"
+    r"unlock|unseal|crypt|wi.?fi|wlan|wpa"
 )

@@ -9,7 +9,7 @@ from functools import partial
 from authz.secrets import patterns
 from authz.secrets.fields import REPEAT, Leaf, leaves
 from authz.secrets.names import KEYWORDS, Span, is_secret, looks_like_password
-from authz.secrets.programs import TRIGGERS
+from authz.secrets.programs import LOGIN_HINTS, TRIGGERS
 from chain.trace import Json
 
 #: The kind of a secret that is a number in JSON text, where the mark could not stand.
@@ -51,6 +51,8 @@ def _may_hold_one(text: str, depth: int, is_command: bool) -> bool:
     lowered = text.lower()
     if not (is_command or re.search(r"\s", text) or (not depth and "=" in text)):
         return False
+    if (is_command or "`" in text or text.endswith(")")) and re.search(LOGIN_HINTS, lowered):
+        return True
     return bool(re.search(KEYWORDS, lowered)) or not TRIGGERS.isdisjoint(re.findall(r"[\w-]++", lowered))
 
 
