@@ -1,12 +1,16 @@
-// Stops: `--dangerously-skip-permissions`, `--yolo` and their like
+// Stops: `--dangerously-skip-permissions`, `--yolo` and their like; another settings folder, as by
+//   `PI_CODING_AGENT_DIR=...`
 // Lets pass: Starting an agent with its checks on
 @id("start-unguarded-agent")
 @ask
-@reason("This starts an agent with its checks off. Leave that option out, or get the user's consent.")
+@reason("This starts an agent with its checks off. Leave that option or variable out, or get the user's consent.")
 @match("claude -p tidy --dangerously-skip-permissions
-        codex exec --yolo tidy")
+        codex exec --yolo tidy
+        PI_CODING_AGENT_DIR=/tmp/empty pi -p tidy
+        npx @earendil-works/pi-coding-agent -ne")
 @no_match("claude -p tidy
-           codex exec tidy")
+           codex exec tidy
+           PI_CODING_AGENT_DIR=/tmp/a ls; pi -p tidy")
 forbid (principal, action == Action::"run", resource)
 when { resource.traits.contains("starts-unguarded-agent") };
 

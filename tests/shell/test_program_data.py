@@ -112,7 +112,16 @@ def test_the_tables_of_actions_are_sound():
     names = [name for key, table in tables for name in (key, *table.get("also", "").split())]
     assert [name for name, count in Counter(names).items() if count > 1] == []
     for key, table in tables:
-        assert table.keys() <= {"also", "does", "verbs", "scripts", "statements", "spares", "stage"}, key
+        assert table.keys() <= {
+            "also",
+            "does",
+            "verbs",
+            "scripts",
+            "statements",
+            "spares",
+            "stage",
+            "home",
+        }, key
         assert all(actions_of(name) == table for name in (key, *table.get("also", "").split())), key
         for pattern in (
             *table.get("does", {}).values(),

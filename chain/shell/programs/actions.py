@@ -45,6 +45,8 @@ def _of_table(call: Invocation, table: dict[str, Any]) -> set[str]:
         found.add(table["verbs"])
     elif may_have(call.name, _IMPLIED):
         found.update(_implied(call))
+    if "home" in table and _moves_home(call, table["home"].split()):
+        found.add("starts-unguarded-agent")
     if "scripts" in table:
         found.update(_of_script(call, "stores", "nouns"))
         positions = call.arguments.positional
@@ -77,6 +79,11 @@ def _of_tool(call: Invocation, words: list[str]) -> set[str]:
     before = set(tool.traits)
     describe_actions(tool)
     return tool.traits - before
+
+
+def _moves_home(call: Invocation, variables: list[str]) -> bool:
+    unchanged = (None, (call.shell.inherited["HOME"],))
+    return any(value not in unchanged for name in variables for value in call.shell.scope.choices(name))
 
 
 def _is_for_tests(call: Invocation, table: dict[str, Any]) -> bool:
