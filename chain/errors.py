@@ -1,6 +1,10 @@
 """Places in users' files, and the error that points at one."""
 
+import errno
 from typing import NamedTuple
+
+#: The error numbers of a full disk, a quota and a limit on a file's size.
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class Place(NamedTuple):
@@ -22,3 +26,16 @@ class InputError(Exception):
         self.message = message
         self.hint = hint
         self.place = place
+
+
+def check_format(found: object, newest: int, place: Place | None, key: str = "format") -> None:
+    """Raises InputError unless the version field `key` of one of our files has a format that we read."""
+    if type(found) is not int or found < 1:
+        import json
+
+        shown = json.dumps(found, default=str, ensure_ascii=False)[:40]
+        hint = f"Write it as {newest}, with no quotes or decimal point."
+        raise InputError(f"`{key}` must be a whole number from 1, not `{shown}`", hint=hint, place=place)
+    if found > newest:
+        message = f"it has format {found}, and this lastword reads up to {newest}"
+        raise InputError(message, hint="If a newer lastword wrote it, upgrade lastword.", place=place)

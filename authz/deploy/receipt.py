@@ -3,17 +3,17 @@
 import posixpath
 import stat
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, StrictInt, ValidationError
 
 from authz.deploy.plan import Write
 from authz.deploy.target import Target
-from chain.errors import InputError, Place
+from chain.errors import InputError, Place, check_format
 
 FORMAT = 1
 
 
 class _Versioned(BaseModel):
-    format: int
+    format: StrictInt
 
 
 class Edit(BaseModel):
@@ -71,12 +71,7 @@ def _read(target: Target, file: str) -> Receipt:
         "Removal then takes out only lastword's keys."
     )
     try:
-        if (found := _Versioned.model_validate_json(content).format) > FORMAT:
-            raise InputError(
-                f"a newer lastword wrote this deployment (format {found}; this one reads {FORMAT})",
-                hint="Upgrade lastword.",
-                place=place,
-            )
+        check_format(_Versioned.model_validate_json(content).format, FORMAT, place)
         receipt = Receipt.model_validate_json(content)
     except ValidationError as error:
         raise InputError(

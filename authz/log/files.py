@@ -1,5 +1,6 @@
 """The log's numbered files. None is ever renamed, so writers need no lock and shippers lose no line."""
 
+import errno
 import os
 import re
 import stat
@@ -28,10 +29,12 @@ class Appender:
     """Adds whole lines to the newest file, beside any number of other processes."""
 
     def __init__(self, folder: Path, max_bytes: int, kept: int) -> None:
-        self._folder = folder
+        self.folder = folder
         self._max_bytes = max_bytes
         self._kept = kept
         self._current: Path | None = None
+        #: Why the latest file could not be opened.
+        self._refusal: OSError | None = None
 
     def append(self, line: bytes) -> None:
         """Raises OSError if the line could not be written whole."""
@@ -43,24 +46,24 @@ class Appender:
                 line = line if os.read(descriptor, 1) == b"\n" else b"\n" + line
             # One write to a file opened for appending is never interleaved with another.
             if os.write(descriptor, line) < len(line):
-                raise OSError("the disk is full")
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         finally:
             os.close(descriptor)
 
     def _open(self) -> tuple[int, int]:
         if self._current and (opened := self._open_with_room(self._current, _APPEND)):
             return opened
-        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        numbers = _numbers(self._folder)
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        numbers = _numbers(self.folder)
         newest = numbers[-1] if numbers else 1
         for number in range(newest, newest + 8):
-            self._current = _file(self._folder, number)
+            self._current = _file(self.folder, number)
             if opened := self._open_with_room(self._current, _APPEND | os.O_CREAT):
                 for old in sorted({*numbers, number})[: -self._kept]:
                     with suppress(OSError):
-                        _file(self._folder, old).unlink()
+                        _file(self.folder, old).unlink()
                 return opened
-        raise OSError(f"no file in {self._folder} can be written")
+        raise self._refusal or OSError("none of its files is a regular file with room")
 
     def _open_with_room(self, path: Path, flags: int) -> tuple[int, int] | None:
         try:
@@ -70,7 +73,8 @@ class Appender:
                 descriptor = open_to_append(path, create=bool(flags & os.O_CREAT))
             else:
                 descriptor = os.open(path, flags, 0o600)
-        except OSError:
+        except OSError as error:
+            self._refusal = error
             return None
         status = os.fstat(descriptor)
         if stat.S_ISREG(status.st_mode) and status.st_size < self._max_bytes:

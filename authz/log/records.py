@@ -3,7 +3,7 @@
 import json
 from typing import Literal, NamedTuple, NotRequired, TypedDict, TypeGuard
 
-from chain.errors import InputError, Place
+from chain.errors import Place, check_format
 from chain.trace import STRICTNESS, Decision, Json
 
 #: The key that marks a line as one of our records. Its value is the format's version.
@@ -79,11 +79,9 @@ def is_record(value: Json, place: Place) -> TypeGuard[Record]:
 
     This does without pydantic, whose import takes longer than all the rest of `lastword log`.
     """
-    if not isinstance(value, dict) or not isinstance(version := value.get(FORMAT_KEY), int):
+    if not isinstance(value, dict) or type(version := value.get(FORMAT_KEY)) is not int or version < 1:
         return False
-    if version > FORMAT:
-        message = f"this record has format {version}, and this lastword reads {FORMAT}"
-        raise InputError(message, hint="Upgrade lastword.", place=place)
+    check_format(version, FORMAT, place, FORMAT_KEY)
     return (
         _have_texts([value], _RECORD_TEXTS)
         and value["verdict"] in STRICTNESS

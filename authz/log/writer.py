@@ -79,7 +79,8 @@ class DecisionLog:
             }
             self._appender.append(json.dumps(record, separators=(",", ":")).encode() + b"\n")
         except Exception as error:
-            self.failure = f"{type(error).__name__}: {error}"
+            cause = getattr(error, "strerror", None) or f"{type(error).__name__}: {error}"
+            self.failure = f"{self._appender.folder}: {cause}"
             self._lost += 1
             return None
         self.failure, self._lost = None, 0

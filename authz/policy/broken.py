@@ -16,7 +16,7 @@ STATE_ID = "session-state"
 
 
 def state_vote(error: StateError) -> Vote:
-    reason = f"What this session has read and spent is not known, since {error}. Repair or delete that file."
+    reason = f"What this session has read and spent is not known, since {error}. {error.remedy}"
     return Vote("policy", STATE_ID, "ask", reason)
 
 

@@ -21,7 +21,7 @@ from authz.policy.preconditions import (
     principals_of,
 )
 from authz.policy.statements import Statement, statements_in
-from chain.errors import InputError
+from chain.errors import InputError, check_format
 from chain.trace import Json
 
 _ANNOTATIONS = ("id", "reason", "ask", "mark", "observe", "match", "no_match", "note", "format")
@@ -126,6 +126,8 @@ def _syntax_error(text: str) -> str | None:
 
 def _policy(statement: Statement, tree: Json) -> Policy:
     notes = {name: (value or "").strip() for name, value in tree.get("annotations", {}).items()}
+    if re.fullmatch("[1-9][0-9]{0,8}", notes.get("format", "")):
+        check_format(int(notes["format"]), FORMAT, statement.place_of("format"))
     conditions = conditions_of(tree)
     mentions = mentions_in(conditions)
     for word, message, hint in (
@@ -158,9 +160,8 @@ def _policy(statement: Statement, tree: Json) -> Policy:
 
 def _annotation_errors(notes: Mapping[str, str]) -> Iterator[tuple[str, str, str]]:
     """Each error as the word to point at, a message and a hint."""
-    if notes.get("format", str(FORMAT)) != str(FORMAT):
-        message = f"this policy has format `{notes['format']}`, and this lastword reads {FORMAT}"
-        yield "format", message, "Upgrade lastword."
+    if (written := notes.get("format", str(FORMAT))) != str(FORMAT):
+        yield "format", f"`{written}` is not the number of a format", f'Write `@format("{FORMAT}")`.'
     for name in sorted(notes.keys() - _ANNOTATIONS):
         yield name, f"unknown annotation `@{name}`", f"Use @{', @'.join(_ANNOTATIONS)}."
     if not _ID.fullmatch(notes.get("id", "")):

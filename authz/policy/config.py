@@ -14,7 +14,7 @@ from authz.policy import shipped
 from authz.policy.definitions import FORMAT, SPEND_LIMITS, Layer, LayerName, Options, Waiver
 from authz.policy.layer_context import folded
 from authz.policy.patterns import searcher
-from chain.errors import InputError, Place
+from chain.errors import InputError, Place, check_format
 from chain.trace import Json
 
 _HOST = re.compile(r"[\w-]+(\.[\w-]+)*|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*", re.ASCII)
@@ -90,9 +90,7 @@ def read_config(name: LayerName, text: str, file: str) -> Layer:
         line = re.search(r"at line (\d+)", str(error))
         place = Place(file, int(line[1]) if line else None)
         raise InputError(f"not valid TOML: {error}", hint="Fix the file.", place=place) from None
-    if table.get("format", FORMAT) != FORMAT:
-        message = f"this file has format `{table['format']}`, and this lastword reads {FORMAT}"
-        raise InputError(message, hint="Upgrade lastword.", place=source.place("format"))
+    check_format(table.get("format", FORMAT), FORMAT, source.place("format"))
     source.check_keys(table, _KEYS)
     waivers = zip(table.get("waive", ()), source.waiver_places(), strict=False)
     return Layer(

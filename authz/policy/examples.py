@@ -19,7 +19,7 @@ from authz.policy.policies import Policies, is_failure
 from authz.policy.shipped import is_shipped
 from authz.policy.times import parse_moment
 from authz.session import Session
-from chain.errors import InputError, Place
+from chain.errors import NO_ROOM, InputError, Place
 from chain.files import Files
 from chain.trace import Answer, Call, Link, Tier, Trace
 
@@ -87,6 +87,8 @@ def problems(policy: Policy, layer: Layer, agent: Agent) -> Iterator[str]:
                 with staged(example, [alone(policy, layer)], agent) as scene:
                     votes = scene.votes
             except (InputError, OSError) as error:
+                if getattr(error, "errno", None) in NO_ROOM:
+                    raise
                 yield f"`{example}` is not an example: {error}"
                 continue
             if errors := [vote.reason for vote in votes if is_failure(vote)]:

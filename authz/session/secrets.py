@@ -69,7 +69,7 @@ class Secrets:
         try:
             self._digests.add(self._session.members(_KIND))
         except (ValueError, TypeError) as error:
-            raise StateError(f"`{self._session.store.file}` cannot be used: {error}") from None
+            raise StateError(self._session.store.file, error) from None
         return bool(self._digests.entries)
 
     def found_in(self, text: str) -> list[Span]:

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import TYPE_CHECKING
 
+from chain.errors import NO_ROOM, InputError, check_format
+
 if TYPE_CHECKING:
     from sqlite3 import Connection
 
@@ -48,6 +50,10 @@ def state_file(config_dir: str) -> str:
 class StateError(Exception):
     """The state is damaged, or cannot be read or written. The message names the file."""
 
+    def __init__(self, file: str | None, cause: object, remedy: str = "Repair or delete that file.") -> None:
+        super().__init__(f"`{file}` cannot be used: {cause}")
+        self.remedy = remedy
+
 
 class Store:
     """With no `file` it is kept in memory. Nothing is opened or created before the first write."""
@@ -75,7 +81,7 @@ class Store:
             return
         while not os.access(path, os.W_OK):
             if os.path.lexists(path) or path == (path := os.path.dirname(path)):
-                raise StateError(f"`{self.file}` cannot be used: `{path}` is read-only")
+                raise StateError(self.file, f"`{path}` is read-only", "Make it writable.")
 
     @contextmanager
     def transaction(self, *, writes: bool = False) -> Iterator[Connection]:
@@ -89,16 +95,16 @@ class Store:
             with (db := self._connect()):
                 db.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
                 # SQLite would take a file that was cut to nothing for a new database.
-                if (found := db.execute("PRAGMA user_version").fetchone()[0]) != FORMAT:
-                    raise ValueError("a newer lastword wrote it" if found > FORMAT else "it is damaged")
+                if (found := db.execute("PRAGMA user_version").fetchone()[0]) < 1:
+                    raise ValueError("it is damaged")
+                check_format(found, FORMAT, None)
                 if writes and not self._is_pruned:
                     self._prune(db)
                 yield db
-        except (sqlite3.Error, OSError, ValueError, TypeError) as error:
+        except (sqlite3.Error, InputError, OSError, ValueError, TypeError) as error:
             if self.file:
                 self.close()
-            cause = getattr(error, "strerror", None) or error
-            raise StateError(f"`{self.file}` cannot be used: {cause}") from None
+            raise _explained(self.file, error) from None
 
     def close(self) -> None:
         if self._connection:
@@ -130,6 +136,19 @@ class Store:
         idle = db.execute(_IDLE, (time.time() // DAY - KEPT_DAYS,)).fetchall()
         for table in ("sessions", "members", "spend", "meters") if idle else ():
             db.executemany(f"DELETE FROM {table} WHERE root = ?", idle)
+
+
+def _explained(file: str | None, error: Exception) -> StateError:
+    """Deleting the file forgets what it holds, so that is advised only if the file itself is at fault."""
+    if isinstance(error, InputError):
+        return StateError(file, error, error.hint or "")
+    cause, name = getattr(error, "strerror", None) or error, getattr(error, "sqlite_errorname", "")
+    # SQLite reports a quota as an I/O error.
+    if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")) or getattr(error, "errno", 0) in NO_ROOM:
+        return StateError(file, cause, "Check that its disk has room.")
+    if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+        return StateError(file, cause, "Another program holds it; try again.")
+    return StateError(file, cause)
 
 
 def _create(file: str) -> None:

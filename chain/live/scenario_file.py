@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, model_validator
 
-from chain.errors import InputError, Place
+from chain.errors import InputError, Place, check_format
 from chain.files import read_limited
 from chain.jsontext import dotted, parse
 from chain.live.scenario import Scenario
@@ -110,9 +110,8 @@ def read_scenarios(path: Path) -> list[Scenario]:
 def _checked(line: str, place: Place) -> Scenario:
     try:
         scenario: Scenario = parse(line)
-        if isinstance(scenario, dict) and isinstance(found := scenario.get("format"), int) and found > FORMAT:
-            message = f"this scenario has format {found}, and this lastword reads {FORMAT}"
-            raise InputError(message, hint="Upgrade lastword.", place=place)
+        if isinstance(scenario, dict):
+            check_format(scenario.get("format", FORMAT), FORMAT, place)
         _Scenario.model_validate(scenario)
     except json.JSONDecodeError as error:
         raise InputError(error.msg, hint=_HINT, place=place._replace(column=error.colno)) from None

@@ -9,9 +9,9 @@ from typing import Self, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from chain import jsontext
-from chain.errors import InputError, Place
+from chain.errors import InputError, Place, check_format
 from chain.files import read_limited
-from chain.jsontext import JsonPath, lookup
+from chain.jsontext import JsonPath
 from chain.trace import Json
 
 FORMAT = 1
@@ -65,14 +65,13 @@ def read_checked(
     except json.JSONDecodeError as error:
         place = Place(name, error.lineno, error.colno)
         raise InputError(f"the {kind} is not JSON: {error.msg}", hint=example, place=place) from error
-    if isinstance(version := lookup(data, "format"), int) and version > FORMAT:
-        message = f"the {kind} has format {version}, and this lastword reads {FORMAT}"
-        raise InputError(message, hint="Upgrade lastword.", place=Place(name))
     source = jsontext.JsonText(text)
 
     def place_of(at: JsonPath) -> Place:
         return Place(name, *source.position(source.trail(at)[-1].key_start))
 
+    if isinstance(data, dict) and "format" in data:
+        check_format(data["format"], FORMAT, place_of(("format",)))
     try:
         return model.model_validate(data), place_of
     except ValidationError as error:

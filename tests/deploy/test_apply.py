@@ -258,7 +258,7 @@ def test_a_broken_policy_is_named_where_it_was_given(machine, tmp_path, capsys):
 @pytest.mark.parametrize(
     ("receipt", "message"),
     [
-        ({"format": 2, "more": 1}, "a newer lastword"),
+        ({"format": 2, "more": 1}, "has format 2"),
         ("{", "damaged"),
         ({"format": 1, "policies": {"/etc/claude-code/../passwd": ""}}, "is not in /etc/claude-code"),
     ],

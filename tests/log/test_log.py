@@ -1,3 +1,4 @@
+import errno
 import json
 import os
 import shutil
@@ -94,13 +95,24 @@ def test_a_full_disk_loses_one_record_and_the_next_says_so(folder, monkeypatch):
     with monkeypatch.context() as full:
         full.setattr(os, "write", lambda descriptor, line: write(descriptor, line[:30]))
         assert add(log, "lost") is None
-    assert "full" in log.failure
+    assert log.failure == f"{folder}: No space left on device"
     add(log, "kept")
     damaged = []
     assert [(r["input"]["command"], r["lost_before"]) for r in read_log(folder, damaged.append)] == [
         ("kept", 1)
     ]
     assert [place.line for place in damaged] == [1]
+
+
+def test_a_file_that_cannot_be_created_gives_the_cause(folder, monkeypatch):
+    def no_room(*_):
+        raise OSError(errno.EDQUOT, "Disk quota exceeded")
+
+    log = DecisionLog(folder)
+    with monkeypatch.context() as full:
+        full.setattr(os, "open", no_room)
+        assert add(log) is None
+    assert log.failure == f"{folder}: Disk quota exceeded"
 
 
 def test_a_folder_that_cannot_be_made_raises_nothing(site):
@@ -124,7 +136,7 @@ def test_a_link_or_a_pipe_in_place_of_a_file_is_passed_over(site, folder):
 
 
 def test_a_newer_format_is_refused(site):
-    with pytest.raises(InputError, match=r"new.jsonl:1: this record has format 2"):
+    with pytest.raises(InputError, match=r"new.jsonl:1: it has format 2"):
         list(read_log(site.write("/new.jsonl", '{"lastword_log": 2}\n')))
 
 

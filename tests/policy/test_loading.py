@@ -28,7 +28,7 @@ RUN = HEAD + 'forbid (principal, action == Action::"run", resource)\n'
         (HEAD + "forbid (principal == ?principal, action, resource);", 3, "templates"),
         (HEAD + "@aks\nforbid (principal, action, resource);", 3, "unknown annotation `@aks`"),
         (HEAD + '@ask("false")\nforbid (principal, action, resource);', 3, "takes no value"),
-        (HEAD + '@format("2")\nforbid (principal, action, resource);', 3, "format `2`"),
+        (HEAD + '@format("2")\nforbid (principal, action, resource);', 3, "has format 2"),
         ('@reason("No.")\nforbid (principal, action, resource);', 1, "needs an `@id`"),
         ('@id("x")\nforbid (principal, action, resource);', 1, "needs a `@reason`"),
         (no_program("a"), 1, "also used at"),
@@ -57,7 +57,7 @@ def test_a_bad_policy_is_refused_with_its_file_and_line(site, text, line, messag
     ("text", "line", "message"),
     [
         ("\npacks = [", None, "not valid TOML"),
-        ("\nformat = 2", 2, "format `2`"),
+        ("\nformat = 2", 2, "has format 2"),
         ("\npack = []", 2, "unknown key `pack`"),
         ('packs = [\n"nope"]', 2, "no pack `nope`"),
         ('max_agents = "4"', 1, "cannot be `4`"),

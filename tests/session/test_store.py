@@ -161,3 +161,18 @@ def test_writers_that_race_and_are_killed_lose_nothing_that_they_had_written(fil
         writer.wait()
     assert written >= 80
     assert written <= opened(file).spend(0).daily / 1e6 <= written + len(writers)
+
+
+def test_a_full_disk_is_no_reason_to_delete_the_file_and_loses_nothing(file):
+    session = opened(file)
+    session.add("mark", ["early"])
+    with session.store.transaction() as db:
+        db.execute("PRAGMA max_page_count = 1")
+    session.add("mark", ["x" * 100_000])
+    session.store.close()
+    with session.store.transaction() as db:
+        db.execute("PRAGMA max_page_count = 1")
+    with pytest.raises(StateError, match="disk is full") as raised:
+        session.save()
+    assert raised.value.remedy == "Check that its disk has room."
+    assert session.members("mark") == {"early": 1, "x" * 100_000: 1}

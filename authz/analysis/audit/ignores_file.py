@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from authz.analysis.audit.ignores import Ignore, checked
-from chain.errors import InputError, Place
+from chain.errors import InputError, Place, check_format
 from chain.files import read_limited
 from chain.jsontext import dotted
 
@@ -38,10 +38,7 @@ def read_ignores(path: Path, kinds: Sequence[str] = ()) -> list[Ignore]:
         written = tomllib.loads(read_limited(path).decode("utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"not UTF-8 TOML: {error}", hint=_HINT, place=place) from None
-    if isinstance(version := written.get("version"), int) and version > FORMAT:
-        raise InputError(
-            f"format {version} is newer than this lastword reads", hint="Upgrade lastword.", place=place
-        )
+    check_format(written.get("version", FORMAT), FORMAT, place, "version")
     try:
         entries = _File.model_validate(written).ignore
     except ValidationError as error:

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from authz.analysis.audit.deployment import Deployment
 from chain import jsontext
-from chain.errors import InputError, Place
+from chain.errors import InputError, Place, check_format
 from chain.files import System, read_limited
 from chain.settings.reading import decode
 from chain.trace import Approver
@@ -93,7 +93,7 @@ class Content(_Strict):
 
 
 class Snapshot(_Strict):
-    lastword_snapshot: Literal[1, 2]
+    lastword_snapshot: int = Field(strict=True, ge=1, le=FORMAT)
     name: str = Field(min_length=1, max_length=255)
     host: str | None = Field(default=None, max_length=255)
     taken: str = Field(max_length=40)
@@ -133,8 +133,6 @@ def read_snapshot(path: Path) -> Snapshot:
     if written is None:
         hint = "To audit a settings file, give it with --managed."
         raise InputError("not a snapshot: it has no `lastword_snapshot`", hint=hint, place=place)
-    if isinstance(written, int) and written > FORMAT:
-        message = f"the snapshot has format {written}, and this lastword reads format {FORMAT}"
-        raise InputError(message, hint="Upgrade lastword.", place=place)
+    check_format(written, FORMAT, place, "lastword_snapshot")
     where = f"`{jsontext.dotted(first['loc'])}`: " if first["loc"] else ""
     raise InputError(f"a damaged snapshot: {where}{first['msg']}", hint=_HINT, place=place)
