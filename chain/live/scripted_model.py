@@ -38,6 +38,11 @@ class ScriptedModel:
     def finished(self) -> bool:
         return self.was_asked and not self._turns[MAIN] and not self.awaited
 
+    @property
+    def awaits_person(self) -> bool:
+        turns = self._turns[MAIN]
+        return self.was_asked and not self.awaited and bool(turns) and turns[0].say is not None
+
     def prompts(self) -> Iterator[str]:
         """What the person says. Ask for the next only when Claude Code has finished with the last."""
         turns = self._turns[MAIN]

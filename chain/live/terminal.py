@@ -34,13 +34,18 @@ def drive_terminal(
     _skip_first_questions(env, cwd)
     with tempfile.TemporaryDirectory(prefix="lastword-") as scratch:
         (log := Path(scratch, "debug.log")).touch()
-        first = next(model.prompts())
-        window = _Window(f"{scratch}/tmux", env, cwd, [*command, "--debug-file", str(log), "--", first])
+        lines = model.prompts()
+        said = next(lines)
+        window = _Window(f"{scratch}/tmux", env, cwd, [*command, "--debug-file", str(log), "--", said])
         deadline = time.monotonic() + timeout
         prompts, screens = [], []
         while not model.finished and window.exit() is None and time.monotonic() < deadline:
             time.sleep(_POLL_SECONDS)
-            if _DIALOG.search(window.screen()) and (call := model.awaited):
+            # A slash command ends without a request to the model.
+            if model.awaits_person or said.startswith("/"):
+                time.sleep(_READING_SECONDS)
+                window.press((said := next(lines), "Enter"))
+            elif _DIALOG.search(window.screen()) and (call := model.awaited):
                 time.sleep(_READING_SECONDS)
                 # A hook may have answered meanwhile.
                 if call == model.awaited and (dialog := _DIALOG.search(window.screen())):
