@@ -9,6 +9,7 @@ import pytest
 
 from authz.agents.claude.install import ENTRY_POINTS
 from authz.deploy.runtime import contents, versions
+from authz.deploy.runtime.imports import SOURCE, own_modules
 from authz.deploy.runtime.interpreter import this_python
 
 PACKAGES = ("authz", "chain", "policies")
@@ -63,3 +64,8 @@ def test_no_tool_for_people_and_no_recording_is_deployed(tree):
     )
     assert not [name for name in tree if name.removeprefix("lib/").startswith(folders)]
     assert not [name for name in tree if re.search(r"/(test|tkinter|unittest|site-packages)/", name)]
+
+
+def test_the_modules_that_program_data_names_are_deployed():
+    named = set((SOURCE / "chain/shell/programs").glob("*.py"))
+    assert named and named <= set(own_modules(["authz.agents.claude.server"]))
