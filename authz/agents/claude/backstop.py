@@ -6,7 +6,8 @@ It sees no mod and no rewrite. If it fails, `onFailure: "block"` stops the call.
 import json
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from types import UnionType
 
 from authz.agents.claude.backstop_agents import note_start, running_agents
 from authz.agents.claude.outage import Outage, running_version
@@ -30,6 +31,11 @@ _REPAIR = (
     "Tell the user that `lastword deploy --apply` (with --user for a personal install) "
     "or the `install` of the bundle repairs it."
 )
+_FIELDS: Mapping[str, type | UnionType] = {
+    **dict.fromkeys(("tool_name", "tool_use_id", "session_id", "cwd", "permission_mode"), str),
+    **dict.fromkeys(("agent_id", "transcript_path"), str | None),
+    "tool_input": dict,
+}
 
 
 def verdict_on(trace: Trace, policy_votes: Iterable[Vote], unloaded: Sequence[UnloadedGuard]) -> Verdict:
@@ -44,14 +50,14 @@ def answer(e: Json, deployment: Deployment, claude_pid: str) -> Json:
     outage = Outage(machine, settings, claude_pid)
     unloaded = unloaded_guards(machine, settings, worker_is_down=outage.worker_is_down)
 
-    call = Call(e["tool_name"], dict(e["tool_input"]), e.get("agent_id"))
+    call = Call(e["tool_name"], e["tool_input"], e.get("agent_id"))
     trace = Trace(call, call, "pending", mode=e["permission_mode"])
     facts = SessionFacts(e["cwd"], state=Session(deployment.store, e["session_id"]), call_id=e["tool_use_id"])
     verdict = verdict_on(trace, deployment.policies.votes_on(trace, facts), unloaded)
     goes_on = verdict.decision != "deny" or deployment.config.observe
     if not (goes_on and outage.seat_restarts and outage.leave_to_the_seat()):
         if goes_on:
-            more = _session_votes(call, deployment, facts, e.get("transcript_path", ""))
+            more = _session_votes(call, deployment, facts, e.get("transcript_path") or "")
             verdict = decide(trace, [*verdict.votes, *more])
             goes_on = verdict.decision != "deny" or deployment.config.observe
         if goes_on:
@@ -124,13 +130,23 @@ def _session_votes(call: Call, deployment: Deployment, facts: SessionFacts, tran
     return votes
 
 
+def _read_input(text: bytes) -> Json:
+    """Raises ValueError unless it has the shape that Claude Code gives."""
+    if not isinstance(e := json.loads(text), dict):
+        raise ValueError("its input is not an object")
+    for name, kind in _FIELDS.items():
+        if not isinstance(e.get(name), kind):
+            raise ValueError(f"`{name}` in its input is missing or of the wrong type")
+    return e
+
+
 def main(config_file: str, claude_pid: str = "") -> None:
     try:
-        e = json.load(sys.stdin.buffer)
+        e = _read_input(sys.stdin.buffer.read())
         project = os.environ.get("CLAUDE_PROJECT_DIR") or e["cwd"]
         deployment = Deployment(config_file, project, version=running_version(os.environ))
         output = answer(e, deployment, claude_pid)
-    except (InputError, OSError, ValueError, KeyError, TypeError) as error:
+    except (InputError, OSError, ValueError, RecursionError) as error:
         sys.exit(f"{BACKSTOP_VOICE}could not decide: {error}. {_REPAIR}")
     if output:
         print(json.dumps(output))

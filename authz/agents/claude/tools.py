@@ -139,8 +139,10 @@ def effect_actions(effect: Effect) -> Iterator[Action]:
     """A mod's tool calls are not among these: each is a call of its own."""
     name, fields = effect.name, effect.input
     if name in _PROCESS_CALLS:
-        options = fields.get("init") or fields
-        command = " ".join((*_assignments(options.get("env") or {}), shlex.join(fields["argv"])))
+        options, argv = fields.get("init") or fields, fields.get("argv")
+        if not (argv and isinstance(argv, list | tuple) and all(isinstance(word, str) for word in argv)):
+            raise InputError("`argv` is not a list of words")
+        command = " ".join((*_assignments(options.get("env") or {}), shlex.join(argv)))
         if stdin := options.get("stdin") or options.get("input"):
             command += f" <<< {shlex.quote(stdin)}" if len(stdin) <= _MAX_STDIN else ' <<< "$input"'
         yield RunCommand(command, options.get("cwd") or ".")
