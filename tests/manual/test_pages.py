@@ -24,7 +24,7 @@ def blocks(page, language):
 
 def test_the_readmes_example_prints_what_it_shows(capsys):
     assert main(shlex.split(blocks("README.md", "sh")[0].partition("bin/lastword")[2])) == 1
-    assert capsys.readouterr().out.strip() == blocks("README.md", "text")[0].strip()
+    assert capsys.readouterr().out.strip() == blocks("README.md", "text")[1].strip()
 
 
 def test_ci_runs_the_readmes_test_command():

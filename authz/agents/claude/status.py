@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from authz.agents.claude.dependencies import Dependencies
+from authz.agents.claude.policies import ClaudeCode
+from authz.agents.claude.waiver import waivable, waivers_for
 from authz.log.files import log_files, log_folder
 from authz.log.records import LoggedVote, Record, is_record, object_in
 from authz.policy import Policies
@@ -20,6 +22,7 @@ from chain.trace import STRICTNESS
 
 _SHOWN = 8
 _SEARCHED_FILES = 2
+_HELP = "`/lastword ID` explains a decision, and `/lastword why` the last objection."
 
 
 def status(deps: Dependencies, session: Session, ids: Iterable[str], args: str) -> str:
@@ -51,11 +54,7 @@ def _summary(deps: Dependencies, session: Session, records: Iterable[Record]) ->
     except StateError as error:
         yield f"The spend and the marks are not known, since {error}."
     last = deque(records, _SHOWN)
-    yield (
-        "Last decisions (`/lastword ID` explains one, `/lastword why` the last objection):"
-        if last
-        else "No decisions yet."
-    )
+    yield f"{_HELP} The last decisions:" if last else "No decisions yet."
     for record in last:
         voters = ", ".join(dict.fromkeys(vote["source"] for vote in record["votes"] if _objects(vote)))
         yield f"  {_line(record, 70)}{f'  [{voters}]' if voters else ''}"
@@ -84,23 +83,27 @@ def _explanation(records: Iterable[Record], wanted: str) -> Iterator[str]:
         yield (
             "Nobody has objected to anything in this session."
             if wanted == "why"
-            else f"{len(found) or 'No'} recent decisions have an id that starts with `{wanted[:40]}`."
+            else f"{len(found) or 'No'} recent decisions have an id that starts with `{wanted[:40]}`. {_HELP}"
         )
         return
     (record,) = found
     yield _line(record, 500)
     yield f"{record['time']}, outcome: {record.get('outcome', 'unknown')}. The strictest vote wins:"
-    for vote in sorted(record["votes"], key=lambda vote: -STRICTNESS.get(vote["decision"], 0)):
+    # Beside an objection, the engine's own vote only repeats what the chain answered.
+    is_opposed = any(map(_objects, record["votes"]))
+    votes = [vote for vote in record["votes"] if not (is_opposed and vote["source"] == "claude-code")]
+    for vote in sorted(votes, key=lambda vote: -STRICTNESS.get(vote["decision"], 0)):
         yield f"  {vote['decision']:<5} {vote['kind']} {vote['source']}  {vote.get('place') or ''}".rstrip()
         yield from [f"        {vote['reason']}"] if vote["reason"] else ()
+    if wanted == "why" and waivable(record):
+        yield "`/lastword waiver` shows how to allow it."
 
 
 def _waiver(deps: Dependencies, records: Iterable[Record]) -> str:
-    """For a machine that was given a bundle, and so has no `lastword log`."""
-    from authz.agents.claude.waiver import waivable, waivers_for
-
     for record in deque(filter(waivable, records), 1):
-        return f"Send this with your reason:\n\n```toml\n{waivers_for(record, deps.machine, '2h')}```"
+        folder = deps.machine.files.shown(ClaudeCode(deps.machine).policy_folders()["user"])
+        step = "Send this with your reason" if deps.config.managed else f"Add this to {folder}/policies.toml"
+        return f"{step}:\n\n```toml\n{waivers_for(record, deps.machine, '2h')}```"
     return "No policy that can be waived has objected to anything in this session."
 
 
