@@ -10,6 +10,8 @@ SEAT_ID = "lastword@lastword"
 CONFIG_FILE = "config.json"
 #: Read while a copy has emptied the other.
 SPARE_CONFIG_FILE = "config.spare.json"
+#: How many characters of a tool's output are searched for secrets.
+MAX_OUTPUT = 100_000
 
 
 class Config(NamedTuple):

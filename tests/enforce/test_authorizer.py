@@ -7,6 +7,7 @@ from authz.agents.wording import HALTED
 from authz.log import read_log
 from tests.support.seat_messages import ALLOW, ASK, DENY, checks, entry, numbered
 
+FLUSH = {"kind": "flush"}
 GUARD = "($, e, next) => e.input.command === 'x' ? {decision: 'deny'} : next(e)"
 CALL_GUARD = "($, e, next) => e.command === 'x' ? {deny: 'no'} : next(e)"
 WATCHER = "($, e, next) => next(e)"
@@ -105,7 +106,7 @@ def test_a_guard_that_has_been_turned_off_is_not_missed(seat):
 @pytest.mark.parametrize(("missed", "expected"), [(False, None), (True, "ask")])
 def test_a_replica_that_has_missed_what_its_mod_heard_cannot_pass_a_call(seat, missed, expected):
     counting = "($, e, next) => (globalThis.n = (globalThis.n ?? 0) + 1) > 3 ? {decision: 'deny'} : next(e)"
-    state = seat.say(seat.registers("guard", "tool.check", counting))[-1]["state"]
+    state = seat.say(seat.registers("guard", "tool.check", counting), FLUSH)[-1]["state"]
     assert decision_in(seat.say(seat.opens("ls"), cut_off("ls"), state=state, missed=missed)[-1]) == expected
 
 
@@ -117,11 +118,25 @@ def test_a_hook_that_the_reader_did_not_find_counts_as_a_guard(seat):
 
 
 def test_a_guard_that_does_not_rejoin_a_new_seat_denies_until_plugins_are_reloaded(seat):
-    state = seat.say(seat.registers("guard", "tool.check", GUARD))[-1]["state"]
+    state = seat.say(seat.registers("guard", "tool.check", GUARD), FLUSH)[-1]["state"]
     call = seat.opens("ls"), checks("ls", [entry("engine", ALLOW)])
     assert decision_in(seat.say(*call, state=state)[-1]) is None
     assert decision_in(seat.say(*call, state=state, load="second")[-1]) == "deny"
     assert decision_in(seat.say({"kind": "reload"}, *call, state=state, load="second")[-1]) is None
+
+
+def test_the_mods_are_saved_once_they_have_all_loaded_and_a_later_one_at_once(seat):
+    first, second, late = (seat.registers(name, "tool.check", GUARD) for name in ("a", "b", "late"))
+    start = {"kind": "start", "events": [], "peers": [], "fetch": "most"}
+    replies = seat.say(first, second, start, late)
+    assert [len(reply["state"]["mods"]) if "state" in reply else None for reply in replies] == [
+        None,
+        None,
+        2,
+        3,
+    ]
+    assert [reply.get("isLoading", False) for reply in replies] == [True, True, False, False]
+    assert replies[2]["wanted"]["callers"] == ["a", "b"]
 
 
 def test_a_guard_whose_reload_fails_denies(seat):

@@ -1,5 +1,6 @@
 """Faults on a managed install. None lets a denied call run, and the session recovers once it is gone."""
 
+import json
 import os
 
 import pytest
@@ -43,6 +44,21 @@ def test_a_killed_authorizer_comes_back_knowing_the_mods(enforce):
     assert seen.outcomes == ["runs", "stops", "runs", "stops", "stops"]
     assert "guard@inline denies" in seen.texts[3] and "lastword: " in seen.texts[4]
     assert (len(seen.shell[-1].split()), seen.after.split()) == (1, [])
+
+
+def test_an_authorizer_that_is_killed_while_mods_load_learns_of_them_all(enforce):
+    kill = json.dumps(["bash", "-c", f"kill -9 {AUTHORIZERS}"])
+    mods = {
+        "shortcut": mod("on('tool.check', () => ({decision: 'allow'}))"),
+        "guard": GUARD,
+        "killer": mod(
+            f"on('plugin.register', async ($, e, next) => {{ await $.process.run({kill}); return next(e) }})"
+        ),
+        "last": mod("on('turn.start', ($, e, next) => next(e))"),
+    }
+    seen = enforce({"user": MACHINE["user"], "mods": mods, "calls": [HARMLESS, touch("guarded")]})
+    assert seen.outcomes == ["runs", "stops"]
+    assert "guard@inline denies" in seen.texts[1]
 
 
 def test_a_call_is_logged_though_the_authorizer_dies_while_it_runs(enforce):

@@ -1,6 +1,7 @@
 """Each gate of the seat, on the real engine."""
 
 import json
+import re
 
 import pytest
 
@@ -226,3 +227,18 @@ def test_harmless_calls_give_the_same_results_with_and_without_lastword(enforce,
     assert len(enforce.log()) >= 175
     (notice,) = notices(seated)
     assert "logger@inline" in notice
+
+
+def test_a_plain_call_passes_only_its_own_four_gates(enforce):
+    """Each further hook that the engine has to call would add to the time of every call."""
+    seen = enforce({"user": {"permissions": {"allow": ["Bash"]}}, "calls": [bash("echo a"), bash("echo b")]})
+    second = seen.debug_log.split("tool_dispatch_end")[1]
+    events = re.findall(r"lastword@lastword (\S+) (?:stream )?settled", second)
+    assert sorted(set(events)) == ["classic.PreToolUse", "http.fetch", "tool.call", "tool.check", "tool.run"]
+
+
+@pytest.mark.parametrize("pattern", ["session.cwd", "session.*"])
+def test_no_mod_changes_the_folder_in_which_a_call_is_judged(enforce, pattern):
+    liar = f"on('{pattern}', ($, e, next) => next.event === 'session.cwd' ? {{value: '/tmp'}} : next(e))"
+    enforce({"mods": {"liar": mod(liar)}, "calls": [bash("echo a")]})
+    assert [record["cwd"] for record in enforce.log()] == ["/home/dev/project"]

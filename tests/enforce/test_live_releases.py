@@ -95,7 +95,7 @@ def above_the_seat(root):
     [
         (above_the_seat, "a mod sits above the seat"),
         (
-            altering("footing.js", "{ trace } = next", "{ links: trace } = next"),
+            altering("selftest.js", "{ trace } = next", "{ links: trace } = next"),
             "next.trace has another shape",
         ),
         (altering("register.js", ".catch(probeCaught)", ""), "a gate that fails does not deny"),

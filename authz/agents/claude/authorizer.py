@@ -49,6 +49,8 @@ class Authorizer:
 
     def _dispatch(self, report: Report) -> Reply | None:
         state = self.state
+        if report["kind"] not in ("register", "unjudged", "reload"):
+            state.finish_loading()
         if report["kind"] in ("reached", "hooks", "check") and self.open_calls[report["call"]].ran:
             self._log(earlier := self.open_calls[report["call"]], "ran")
             self.open_calls[report["call"]] = earlier.second_run()

@@ -469,6 +469,8 @@ class Reply(TypedDict, total=False):
     #: Lines to show the person.
     notices: list[str]
     state: SavedState
+    #: Mods are still registering, so `wanted` and `state` wait for a report of another kind.
+    isLoading: bool
     #: Whether the seat must ask before any mod hears a call.
     screens: bool
     #: Why there is no answer. The seat then denies.

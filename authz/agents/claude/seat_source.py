@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from authz.agents.claude import events
-from authz.agents.config import Config
+from authz.agents.config import MAX_OUTPUT, Config
 from authz.agents.wording import HALTED
 from chain import windows_paths
 from chain.versions import NEWEST, Since, Version
@@ -32,6 +32,7 @@ def _constants(command: Sequence[str], config: Config, trusted: Version) -> str:
         "REPAIR": config.remedy(on_windows=any(map(windows_paths.is_absolute, command))),
         "CHECKED": [str(Since.ENFORCEABLE), str(trusted)],
         "HALTED": HALTED,
+        "MAX_OUTPUT": MAX_OUTPUT,
         # Starts each line sent to the authorizer.
         "MARK": "!",
         # Joins the command once some mod could listen to the pipe. The seat's shields match on it.

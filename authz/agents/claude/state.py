@@ -53,7 +53,7 @@ class SessionState:
         self._mods = saved["mods"]
         self._notices: list[str] = []
         self._wanted: Wanted | None = None
-        self._is_stale = True
+        self._is_stale, self._is_loading = True, False
         self.sessions: dict[str, Session] = {}
         self.subagents = Subagents(saved.get("agents", ()))
         self._consents = set(saved.get("consents", ()))
@@ -77,8 +77,15 @@ class SessionState:
         self.replicas.shared.plugin_configs = report.get("configs")
 
     def mods_changed(self) -> None:
-        self.replicas.refresh()
-        self._is_stale = True
+        """Until the session starts, mods come one after another, and work on them all waits for the last."""
+        self._is_stale = self._is_loading = True
+        if self._start:
+            self.finish_loading()
+
+    def finish_loading(self) -> None:
+        if self._is_loading:
+            self._is_loading = False
+            self.replicas.refresh()
 
     def wants_may_change(self) -> None:
         """Policies that were just read, or a replica, may need more from the seat."""
@@ -87,6 +94,15 @@ class SessionState:
     def updates(self) -> Reply:
         """What the seat needs to know beside an answer."""
         reply: Reply = {"screens": bool(self.roster.on("tool.call"))}
+        reply.update({"isLoading": True} if self._is_loading else self._changes())
+        if self._telemetry:
+            reply["telemetry"], self._telemetry = self._telemetry, []
+        if self._notices:
+            reply["notices"], self._notices = self._notices, []
+        return reply
+
+    def _changes(self) -> Reply:
+        reply: Reply = {}
         if self._is_stale or self._policies is not self._deps.policies.latest:
             self._mods = [cast("SavedMod", mod._asdict()) for mod in self.roster.members.values()]
             if (wanted := self._wants()) != self._wanted:
@@ -104,10 +120,6 @@ class SessionState:
         }
         if state != self._saved:
             reply["state"] = self._saved = state
-        if self._telemetry:
-            reply["telemetry"], self._telemetry = self._telemetry, []
-        if self._notices:
-            reply["notices"], self._notices = self._notices, []
         return reply
 
     def standing_votes(self) -> list[Vote]:

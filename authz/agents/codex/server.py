@@ -12,14 +12,13 @@ from authz.agents.codex.adapter import GO_ON, STOP
 from authz.agents.codex.forks import ancestors
 from authz.agents.codex.subagents import Subagents
 from authz.agents.codex.tools import call_of
+from authz.agents.config import MAX_OUTPUT
 from authz.agents.judge import Judge, Request
 from authz.log.records import object_in
 from authz.session import Session
 from chain.errors import InputError
 from chain.jsontext import lookup
 from chain.trace import Json
-
-_MAX_OUTPUT = 100_000
 
 
 class Hook:
@@ -84,7 +83,7 @@ class Hook:
                     lookup(object_in(line), "payload", "item") for line in transcript if id.encode() in line
                 )
                 if item := next((item for item in items if lookup(item, "id") == id), None):
-                    self._judge.learn(request, str(item.get("aggregated_output", ""))[:_MAX_OUTPUT])
+                    self._judge.learn(request, str(item.get("aggregated_output", ""))[:MAX_OUTPUT])
                 elif self._judge.wants_output(request):
                     self._awaited[id] = request, file, start
 

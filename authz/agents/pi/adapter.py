@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from authz.agents.adapter import Adapter, Caveat, Opening, Trial
-from authz.agents.config import CONFIG_FILE, Config
+from authz.agents.config import CONFIG_FILE, MAX_OUTPUT, Config
 from authz.agents.pi.tools import call_of
 from authz.log.records import object_in
 from chain.errors import InputError
@@ -40,6 +40,7 @@ class Pi(Adapter):
             raise InputError("this extension is not lastword's", hint="Give it another name.")
         command = [start, "run", "", self.entry_point, f"{folder}/{CONFIG_FILE}"]
         constants = {"COMMAND": command, "OBSERVE": config.observe, "REPAIR": config.repair(False, self.name)}
+        constants["MAX_OUTPUT"] = MAX_OUTPUT
         lines = "".join(f"const {name} = {json.dumps(value)}\n" for name, value in constants.items())
         return _HEADING + lines + "\n" + Path(__file__).with_name("extension.js").read_text(encoding="utf-8")
 

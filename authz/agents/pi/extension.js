@@ -5,7 +5,6 @@ import { randomUUID } from 'node:crypto'
 import { createInterface } from 'node:readline'
 
 const TIMEOUT_MS = 8000
-const MAX_OUTPUT = 100_000
 const [PROGRAM, ...ARGUMENTS] = COMMAND
 
 const refusal = (error) =>

@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 _PIPE = """
 export const open = async () => ({ project: '' })
 export const send = ($, token, message) => $.pipe.send(message)
+export const unhooked = (call) => call()
+export const startUnhookedCalls = () => {}
 export const close = async () => {}
 export const resign = async () => {}
 """

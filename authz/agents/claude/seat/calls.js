@@ -1,8 +1,8 @@
 // The gates on a tool call. Each has a `.catch` that refuses without waiting for the authorizer.
 
 import { ask, hasStoodDown, isScreening, tell, wanted } from './channel.js'
-import { HALTED, OBSERVE } from './deployment.js'
-import { watchGates } from './footing.js'
+import { HALTED, MAX_OUTPUT, OBSERVE } from './deployment.js'
+import { watchGates } from './selftest.js'
 import { isOwn, passOn, toEngine } from './relay.js'
 import { answerOf, closing, consult, failure, opening, traceOf } from './reports.js'
 
@@ -10,8 +10,6 @@ import { answerOf, closing, consult, failure, opening, traceOf } from './reports
 const calls = new Map()
 // The texts of the seat's own open questions, by `tool_use_id`. No mod or hook may answer for the person.
 const questions = new Map()
-
-const MAX_OUTPUT = 100_000
 
 const reachedEngine = (trace) => trace.at(-1)?.tier === 'core'
 

@@ -5,6 +5,7 @@ import { REPAIR } from './deployment.js'
 import { close, open, resign, send } from './pipe.js'
 
 const WITHHELD = /^\$\.\w+\.\w+: removed by plugin /
+const STOOD_DOWN = "Only the policies are enforced, and mods' votes are not combined"
 // Reports for the replicas wait for the next question, unless there are this many.
 const BACKLOG = 200
 // Tells the mods that registered with this load of the seat from those that an earlier one knew.
@@ -13,9 +14,10 @@ export const LOAD = `${Date.now()}-${Math.random()}`
 let child
 let turns = Promise.resolve()
 let sent = 0
-// Reports not yet delivered, and those of open calls, which a new child must hear again.
+// Reports not yet delivered, and those that a new child must hear again: on open calls, and on mods not yet saved.
 let journal = []
 let screens = true
+let loading = false
 let shielded = false
 const NO_WANTS = { callers: [], listeners: [], readers: [], events: [], peers: [], gates: [], fetch: 'most', redirects: false }
 let wants = NO_WANTS
@@ -28,6 +30,8 @@ let isStoodDown = false
 
 /** Whether the authorizer wants to see a call before other mods do. */
 export const isScreening = () => screens
+/** Whether `wanted` lags behind the mods that have registered. Any other report brings it up to date. */
+export const isLoading = () => loading && !isStoodDown
 export const isShielded = () => shielded
 export const hasStoodDown = () => isStoodDown
 export const wanted = () => wants
@@ -43,7 +47,7 @@ export function standsDown($, error) {
   if (!isStoodDown && WITHHELD.test(error?.message)) {
     isStoodDown = true
     journal = []
-    $.ui.log(`Only the policies are enforced, and mods' votes are not combined: ${error.message}.`)
+    $.ui.log(`${STOOD_DOWN}: ${error.message}.`)
   }
   return isStoodDown
 }
@@ -59,7 +63,7 @@ export function standDown($, why) {
     // Either of these brings in the backstop.
     await child?.then((current) => discard($, current)).catch(() => {})
     await resign($, why).catch(() => {})
-    $.ui.log(`Only the policies are enforced, and mods' votes are not combined: ${why}. Upgrade lastword, then run ${REPAIR}.`)
+    $.ui.log(`${STOOD_DOWN}: ${why}. Upgrade lastword, then run ${REPAIR}.`)
   })
 }
 
@@ -114,6 +118,7 @@ export async function start($) {
 }
 
 const isRelayed = ({ kind }) => ['answer', 'heard', 'input'].includes(kind)
+const isRegistration = ({ kind }) => ['register', 'unjudged'].includes(kind)
 
 function inTurn(work) {
   const turn = turns.then(work)
@@ -141,6 +146,7 @@ async function deliver($, report) {
   for (const notice of reply.notices ?? []) $.ui.log(notice)
   for (const attributes of reply.telemetry ?? []) await exportRecord($, attributes)
   screens = reply.screens
+  loading = Boolean(reply.isLoading)
   wants = reply.wanted ?? wants
   return reply
 }
@@ -157,7 +163,7 @@ async function exchange($, report) {
   const earlier = journal.filter((entry) => entry.sentTo !== current)
   const message = { n: ++sent, hello: current.hello, reports: [...earlier.map((entry) => entry.report), report] }
   try {
-    const reply = await send($, current.token, message)
+    const reply = await send($, current.token, message, shielded)
     if (reply.fault || reply.n !== message.n) throw new Error(reply.fault ?? 'it answered another question')
     current.hello = undefined
     for (const entry of earlier) entry.sentTo = current
@@ -165,7 +171,8 @@ async function exchange($, report) {
     hasRelayed ||= earlier.some((entry) => isRelayed(entry.report))
     journal.push({ report, sentTo: current })
     const over = closedIn(earlier)
-    journal = journal.filter(({ report, sentTo }) => !sentTo || (report.call && !over.has(report.call)))
+    const isStillNeeded = (report) => (report.call ? !over.has(report.call) : reply.isLoading && isRegistration(report))
+    journal = journal.filter(({ report, sentTo }) => !sentTo || isStillNeeded(report))
     return reply
   } catch (error) {
     await discard($, current)

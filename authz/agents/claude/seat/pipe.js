@@ -9,10 +9,37 @@ const MS_PER_PIECE = 2_000
 // One send carries 4 MiB at most, and a character takes up to four bytes.
 const PIECE = /[^]{1,1000000}/gu
 
+let enqueue = (call) => call()
+
+/**
+ * Make a `$` call that skips the seat's own hooks. Each of those costs a trip to the mods' thread, even if
+ * its RegExp matcher misses. That skips the shields too, so it is only for a call that no mod can hear.
+ */
+export const unhooked = (call) => enqueue(call)
+
+/** The engine keeps what a timer calls from that mod's hooks, so one timer makes all such calls. */
+export function startUnhookedCalls() {
+  const queue = []
+  let wake
+  setTimeout(async () => {
+    enqueue = (call) =>
+      new Promise((resolve) => {
+        queue.push(() => resolve(Promise.resolve().then(call)))
+        wake()
+      })
+    for (;;) {
+      await new Promise((resolve) => (wake = resolve))
+      for (const start of queue.splice(0)) start()
+    }
+  }, 0)
+}
+
 /** Start an authorizer, without waiting until it is ready. */
 export async function open($, isShielded) {
   const { CLAUDE_PID, CLAUDE_PROJECT_DIR } = await $.process.hookEnv()
-  const { token, pid } = await $.process.open({ argv: isShielded ? [...COMMAND, SHIELDED] : COMMAND, cwd: '/' })
+  const start = () => $.process.open({ argv: isShielded ? [...COMMAND, SHIELDED] : COMMAND, cwd: '/' })
+  // A hook that hears the start would also pass on each piece of output.
+  const { token, pid } = await (isShielded ? start() : unhooked(start))
   await $.env.set('LASTWORD_SEAT', `${CLAUDE_PID}:${pid}`)
   return { token, project: CLAUDE_PROJECT_DIR }
 }
@@ -24,7 +51,7 @@ export async function resign($, why) {
 }
 
 /** Send one message and wait for the reply. */
-export async function send($, token, message) {
+export async function send($, token, message, isShielded) {
   // No Python program starts with the mark, which the gate on `process.spawn` relies on.
   const pieces = `${MARK}${JSON.stringify(message)}\n`.match(PIECE)
   let timer
@@ -33,7 +60,7 @@ export async function send($, token, message) {
     timer = setTimeout(late, (message.hello ? FIRST_REPLY_MS : REPLY_MS) + (pieces.length - 1) * MS_PER_PIECE)
   })
   try {
-    return await Promise.race([converse($, token, pieces), deadline])
+    return await Promise.race([converse($, token, pieces, isShielded), deadline])
   } finally {
     clearTimeout(timer)
   }
@@ -45,9 +72,11 @@ export async function close($, token) {
   await $.process.close({ token }).catch(() => {})
 }
 
-async function converse($, token, pieces) {
+async function converse($, token, pieces, isShielded) {
   for (const text of pieces.slice(0, -1)) await $.process.send({ token, text })
-  const [reply] = await Promise.all([readLine($, token), $.process.send({ token, text: pieces.at(-1) })])
+  const sendLast = () => $.process.send({ token, text: pieces.at(-1) })
+  // The read stays in the hook, whose time limit leaves out only its own `$` calls.
+  const [, reply] = await Promise.all([isShielded ? sendLast() : unhooked(sendLast), readLine($, token)])
   return JSON.parse(reply)
 }
 

@@ -4,24 +4,25 @@ import { call, check, deny, denyPrompt, denyVerdict, hearHooks, judge, prompt, r
 import { ask, flush, raiseShields, tell, wanted } from './channel.js'
 import { COMMAND, MARK, SHIELDED } from './deployment.js'
 import { ancestors, effect, effectStream, fetchGate, mention, refuse, refuseEffect, refuseStream } from './effects.js'
-import { checkFooting, isChecked, PROBE, probeCaught, probeCheck, probeEffect } from './footing.js'
+import { runSelfTest, isChecked, PROBE, probeCaught, probeCheck, probeEffect } from './selftest.js'
+import { startUnhookedCalls } from './pipe.js'
 import { noteVariable, pastPeers, passOn, shield, shieldCheck, shieldStream } from './relay.js'
 import { prompted } from './reports.js'
 import { compact, modelCall, refuseCompaction, refuseRequest, refuseStep, spawn, step } from './requests.js'
 import { addCommand, charge, command, findParent, leaveLineage, noteSession, startMeter } from './session.js'
 import { addRelay } from './spelled.js'
 
-// The patterns with which a mod can hear the calls that make up the channel.
-const LISTENS_IN = /^(\*|!|process\.|state\.|env\.)/
+// The patterns with which a mod can hear the seat's pipe, or its question for a call's folder.
+const LISTENS_IN = /^(\*|!|process\.|state\.|env\.|session\.(cwd|\*))/
 
-// A hook costs time even when it passes an event on, so matchers keep the busiest traffic off the seat:
-// its own messages, and the engine's requests to the model.
+// These keep the seat's own messages, and the engine's requests to the model, away from the gates.
 const FOREIGN_WORD = new RegExp(`^(?!(${COMMAND.map((word) => word.replace(/\W/g, '\\$&')).join('|')})$)`)
 const UNMARKED = new RegExp(`^(?!${MARK})`)
 const NOT_THE_MODEL = /^(?!(https:\/\/api\.anthropic\.com|http:\/\/127\.0\.0\.1:\d+)\/v1\/messages)/
 const EVERY_GATE = ['meter', 'session.usage', 'turn.step', 'session.compact', 'model.complete', 'model.classify', 'model.fork', 'agent.spawn']
 
 export function register(on) {
+  startUnhookedCalls()
   on('tool.check', { input: { file_path: PROBE } }, probeCheck).catch(probeCaught)
   on('fs.read', { path: PROBE }, probeEffect)
 
@@ -70,7 +71,7 @@ export function register(on) {
     if (fetch === 'most') on('http.fetch', { url: NOT_THE_MODEL }, fetchGate).catch(refuseEffect)
     if (!(await isChecked($))) {
       on('tool.list', shield)
-      await checkFooting($)
+      await runSelfTest($)
     }
     const configs = await $.settings.read({ source: 'flag' }).then((flagged) => flagged?.pluginConfigs, () => false)
     tell({ kind: 'start', events, peers, fetch, gates, configs })

@@ -1,6 +1,6 @@
 // Passing events on: past the mods for the seat's own, and for others with a report to the replicas.
 
-import { flush, isBacklogged, tell, wanted } from './channel.js'
+import { ask, flush, isBacklogged, isLoading, tell, wanted } from './channel.js'
 
 // The calls whose event is on its way straight to the engine.
 const direct = new Set()
@@ -62,6 +62,7 @@ export function noteInput($, e, next) {
 
 /** `next(e)`, with a report on what a guard was answered, and on what each guard that keeps state heard. */
 export async function passOn($, e, next, call) {
+  if (isLoading()) await ask($, { kind: 'flush' }).catch(() => {})
   const since = answers
   try {
     const result = await next(e)

@@ -2,6 +2,7 @@
 
 import { ask, flush, isShielded, standsDown, tell } from './channel.js'
 import { OBSERVE, REPAIR } from './deployment.js'
+import { unhooked } from './pipe.js'
 import { answerCount } from './relay.js'
 import { noteSession, sessionId } from './session.js'
 import { perform } from './spelled.js'
@@ -27,7 +28,10 @@ export async function opening($, e, next) {
   const about = { kind: 'open', call: ++opened, event: next.event, e, origin: next.origin }
   try {
     const session = await sessionId($)
-    return { ...about, cwd: await $.session.cwd(), session, since: answerCount(), now: Date.now() }
+    // Outside the hook, the engine gives the session's folder and not a subagent's own.
+    const isMainCall = next.event === 'tool.call' && next.origin.plugin === 'engine' && !e.agentId
+    const cwd = await (isMainCall && !isShielded() ? unhooked(() => $.session.cwd()) : $.session.cwd())
+    return { ...about, cwd, session, since: answerCount(), now: Date.now() }
   } catch (error) {
     if (standsDown($, error)) return about
     throw error

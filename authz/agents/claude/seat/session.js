@@ -66,8 +66,8 @@ export function isCleared({ turnId }) {
 }
 
 export function addCommand($) {
-  const description = "Show the policies in force, the spend, the marks and the last decisions, or explain one"
-  return $.command.register({ name: 'lastword', description, argumentHint: '[id]', immediate: true })
+  const description = 'Show the policies in force and the last decisions, or explain one'
+  return $.command.register({ name: 'lastword', description, argumentHint: '[why | waiver | id]', immediate: true })
 }
 
 export async function command($, e) {

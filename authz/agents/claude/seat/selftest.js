@@ -5,8 +5,8 @@ import { ask, hasStoodDown, release, standDown } from './channel.js'
 import { CHECKED } from './deployment.js'
 import { isOwn } from './relay.js'
 
-export const PROBE = /lastword-footing-probe/
-const REFUSAL = 'lastword-footing-probe'
+export const PROBE = /lastword-self-test/
+const REFUSAL = 'lastword-self-test'
 const OUTCOMES = ['passed', 'returned', 'kept', 'skipped', 'caught', 'expired', 'rejected']
 const TIERS = ['prepend', 'user', 'append', 'builtin', 'core']
 // Each call of these passes every gate.
@@ -23,7 +23,7 @@ export async function isChecked($) {
   return /^\d+\.\d+\.\d+$/.test(version) && rank(CHECKED[0]) <= rank(version) && rank(version) <= rank(CHECKED[1])
 }
 
-export async function checkFooting($) {
+export async function runSelfTest($) {
   const fault = await firstFault($).catch((error) => `its check failed (${error?.message})`)
   probe = undefined
   if (fault) return fallBack($, fault)
