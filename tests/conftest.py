@@ -18,6 +18,12 @@ def small_runtime(request):
         yield None if request.node.get_closest_marker("live") else shrink_runtime(patch)
 
 
+@pytest.fixture(autouse=True)
+def no_syncing(monkeypatch):
+    """No test cuts the power, and a runtime that has reached the disk can take seconds to delete."""
+    monkeypatch.setattr(os, "fsync", lambda _: None)
+
+
 @pytest.fixture(scope="session")
 def claude():
     return binary_in("LASTWORD_CLAUDE")

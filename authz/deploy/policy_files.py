@@ -73,12 +73,13 @@ def check(after: Target, config: Config, origins: Mapping[str, Path]) -> list[No
     return [
         Notice(
             "policy-example",
-            f"`{failure.policy}`: {failure.message}",
+            f"`{policy.id}`: {message}",
             "Fix the policy or its examples; `lastword policy check` tries them.",
-            failure.place._replace(file=str(origins[failure.place.file])),
+            policy.place._replace(file=str(origins[policy.place.file])),
         )
-        for failure in (examples.failures(policies) if origins else ())
-        if failure.place.file in origins
+        for policy, layer, *_ in policies.in_force
+        if policy.place.file in origins
+        for message in examples.problems(policy, layer, policies.agent)
     ]
 
 

@@ -245,7 +245,6 @@ def in_child(job, *, killed_at=None, by=signal.SIGKILL):
 
     status = 99
     try:
-        os.fsync = lambda _: None  # It guards against a power cut, not against a kill.
         sys.addaudithook(count)
         status = job()["exit"]
     finally:
