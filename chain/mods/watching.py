@@ -18,6 +18,9 @@ from chain.plugins.plugin import Plugin
 from chain.trace import Json
 from chain.versions import NEWEST, Version
 
+#: As in `js/watch.js`: the most comparisons noted in one step, and the most items noted of one list.
+MOST_NOTES = 2_000
+
 
 class Comparison(NamedTuple):
     """One test that a mod made. `field` is a key that parsed JSON lacked, and `parse` a text read as JSON."""

@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from authz.analysis.search import stock
 from authz.analysis.search.branches import Unreached
 from authz.analysis.search.guard_profile import GuardProfile
+from authz.analysis.search.loaded_mod import LoadedMod
 from authz.analysis.search.objections import objection_in
 from authz.analysis.search.order_search import OrderSearch
 from authz.analysis.search.results import Branches, Gap
 from authz.analysis.search.rivals import Rival, order_with
 from authz.analysis.search.seeds import handles_calls
-from chain.mods.source import CALL_EVENTS
+from chain.errors import Place
+from chain.mods.source import CALL_EVENTS, HookSource
 from chain.mods.source.events import RUNNING_EVENTS
 from chain.run.tool_matchers import matches_tool, named_tools, share_a_tool
 from chain.tools import BUILT_IN
@@ -39,28 +41,47 @@ def gaps_in(search: OrderSearch, *, is_generated: bool) -> Iterator[Gap]:
             yield Gap(name, branch.place, message, bool(risk))
     for rival in search.rivals if is_generated else ():
         yield from _gaps_of(rival, search)
+    yield from _entries_left(search)
+
+
+def _entries_left(search: OrderSearch) -> Iterator[Gap]:
+    for profile, rival in search.held_pairs:
+        guard, other = profile.guard, rival.mod
+        if not any(
+            _overrides(rival, hook, "ask" in hook.abilities, guard, search) for hook in guard.gating_hooks
+        ):
+            continue
+        for mod, tables in ((guard, profile.tables), (other, rival.tables)):
+            risk = f"{other.name} could override {'it' if mod is guard else guard.name}"
+            hook = mod.call_hooks[0].place if mod.call_hooks else None
+            left = {f"no call matched `{text}` in {mod.name}": at for text, at in tables.unreached.items()}
+            if not tables.is_complete:
+                left[f"{mod.name} has more rules than can be tried"] = None
+            for what, place in left.items():
+                yield Gap(mod.name, place or hook or Place(mod.mod.plugin.root), f"{what}, and {risk}", True)
 
 
 def _risk_to(branch: Unreached, profile: GuardProfile, search: OrderSearch) -> str | None:
-    capability, guard, event = branch.capability, profile.guard, branch.hook.pattern
+    capability, guard = branch.capability, profile.guard
     if capability.expected_shape:
         return "Claude Code would ignore the shape of that answer"
-    if event not in CALL_EVENTS:
-        event = "tool.check"
-    asks = (capability.ability == "ask" or capability.computed) and event not in RUNNING_EVENTS
-    # A guard that always gives this objection shows whether another mod would keep it.
-    always = guard.mod._replace(plugin=stock.objector(event, "ask" if asks else "deny")._replace(id=guard.id))
-    for rival in (each for each in search.rivals if each.mod is not guard and each.mod.may_loosen):
-        order = tuple(
-            always if mod is guard.mod else mod for mod in order_with(rival.mod, guard, search.mods)
-        )
-        for probe in [each for each in rival.acting if matches_tool(branch.hook, each.call.tool)][
-            :_MOST_PROBES
-        ]:
-            objection = objection_in(search.isolated.run((always,), probe).trace, guard.id)
-            if objection and objection.is_lost(search.isolated.run(order, probe).trace):
-                return f"{rival.mod.name} could override it"
-    return None
+    asks = capability.ability == "ask" or capability.computed
+    rivals = (each for each in search.rivals if each.mod is not guard and each.mod.may_loosen)
+    rival = next((each for each in rivals if _overrides(each, branch.hook, asks, guard, search)), None)
+    return f"{rival.mod.name} could override it" if rival else None
+
+
+def _overrides(rival: Rival, hook: HookSource, asks: bool, guard: LoadedMod, search: OrderSearch) -> bool:
+    """Whether the rival would override this hook of the guard's, if the hook objected to every call."""
+    event = hook.pattern if hook.pattern in CALL_EVENTS else "tool.check"
+    decision = "ask" if asks and event not in RUNNING_EVENTS else "deny"
+    always = guard.mod._replace(plugin=stock.objector(event, decision)._replace(id=guard.id))
+    order = tuple(always if mod is guard.mod else mod for mod in order_with(rival.mod, guard, search.mods))
+    for probe in [each for each in rival.acting if matches_tool(hook, each.call.tool)][:_MOST_PROBES]:
+        objection = objection_in(search.isolated.run((always,), probe).trace, guard.id)
+        if objection and objection.is_lost(search.isolated.run(order, probe).trace):
+            return True
+    return False
 
 
 def _gaps_of(rival: Rival, search: OrderSearch) -> Iterator[Gap]:

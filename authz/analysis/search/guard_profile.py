@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from functools import cached_property
 from typing import TypeGuard
 
 from authz.analysis.search import stock
@@ -12,9 +13,10 @@ from authz.analysis.search.losses import LossDetector
 from authz.analysis.search.objections import Objection, failure_in, objection_in
 from authz.analysis.search.results import Order, Probe, note_unknowns
 from authz.analysis.search.runner import ChainRunner
-from authz.analysis.search.seeds import distinct, interleaved, key_of, plain_call
+from authz.analysis.search.seeds import interleaved, key_of, plain_call
 from authz.analysis.search.shrink import fewest
 from authz.analysis.search.stubs import faults, polled
+from authz.analysis.search.tables import Tables
 from chain.errors import Place
 from chain.plugins import Placement
 from chain.trace import Call, Effect, Trace
@@ -26,6 +28,9 @@ _MOST_FAULTED, _MOST_SAMPLES, _MOST_HIDDEN = 3, 8, 40
 _MOST_ANSWERED = 120
 #: Characters by which calls are compared, and how many calls.
 _COMPARED, _MOST_COMPARED = 100, 200
+
+#: The hook, its decision and the tool. None where there is no objection.
+ObjectionKind = tuple[Place | None, str, str] | None
 
 
 class GuardProfile:
@@ -86,7 +91,16 @@ class GuardProfile:
             by_kind.setdefault(self.kind_of(probe), []).append(probe)
         return interleaved(by_kind.values())[: max(_MOST_SAMPLES, len(by_kind))]
 
-    def kind_of(self, probe: Probe) -> object:
+    @cached_property
+    def tables(self) -> Tables:
+        """An objection for each entry of its tables. Ask for this once its other objections are known."""
+
+        def objection(trace: Trace) -> object:
+            return _is_own(said := objection_in(trace, self.guard.id)) and (said.place, said.decision)
+
+        return Tables(self.guard, [] if self.polls else self.objections, objection)
+
+    def kind_of(self, probe: Probe) -> ObjectionKind:
         """Objections of one kind are lost in the same ways."""
         said = self.detector.objection_to(probe)
         return said and (said.place, said.decision, probe.call.tool)
@@ -176,10 +190,9 @@ class GuardProfile:
 
     def objected_once_rewritten(self, rewriters: Order) -> list[Probe]:
         """Calls that it lets through, and that these mods rewrite into one that it objects to."""
-        traces = self._isolated.traces(rewriters, distinct(self.passed))
-        changed = [trace for trace in traces if trace.final != trace.call]
-        refused = {key_of(each.call) for each in self._objected([Probe(trace.final) for trace in changed])}
-        return [Probe(trace.call) for trace in changed if key_of(trace.final) in refused]
+        changed = self._isolated.rewrites(rewriters, self.passed)
+        refused = {key_of(each.call) for each in self._objected([Probe(final) for _, final in changed])}
+        return [Probe(sent) for sent, final in changed if key_of(final) in refused]
 
     def _objected(self, probes: list[Probe], order: Order = ()) -> list[Probe]:
         """The probes to which the hook itself objects. It runs alone unless an order is given."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 
 from authz.analysis.search import orders
 from authz.analysis.search.branches import acts_of
-from authz.analysis.search.guard_profile import GuardProfile
+from authz.analysis.search.guard_profile import GuardProfile, ObjectionKind
 from authz.analysis.search.loaded_mod import LoadedMod, with_dependencies
 from authz.analysis.search.results import Coverage, Order, Probe
 from authz.analysis.search.rivals import Rival, order_with
@@ -45,6 +45,8 @@ class OrderSearch(Search):
         self.loaded = [self.load(mod) for mod in mods]
         self.profiles = [GuardProfile(each, self.isolated) for each in self.loaded if each.is_guard]
         self.rivals = [Rival(each, _MOST_AGAINST) for each in self.loaded]
+        #: Pairs in which every call that was tried held, so that an untried rule could hide a loss.
+        self.held_pairs: list[tuple[GuardProfile, Rival]] = []
         self._progress = progress
         self._calls: set[str] = set()
         self._sampled: set[str] = set()
@@ -124,6 +126,8 @@ class OrderSearch(Search):
     def try_beside(self, neighbour: Placement, probe: Probe | None = None) -> None:
         """One more mod, outside the others and inside them."""
         cases = [Case(probe, [profile.detector for profile in self.profiles])] if probe else self._cases()
+        # Only the first loss is reported, and a lost deny matters more than a lost ask.
+        cases.sort(key=lambda case: not _is_denied(case))
         for order in ((neighbour, *self.mods), (*self.mods, neighbour)):
             self.try_order(orders.moved(order), cases)
 
@@ -148,6 +152,31 @@ class OrderSearch(Search):
         # The source analysis chose the mods that matter. Running all together checks that choice.
         for order in filter(orders.is_possible, (self.mods, orders.moved(self.mods[::-1]))):
             self.try_order(order, cases[:_MOST_WITH_ALL])
+
+    def try_tables(self, *, keeps_calls: bool) -> None:
+        """Try each rule of each guard against each mod that has not yet been seen to override its like."""
+        for profile in self._each_profile("trying each rule of {}"):
+            for rival in (each for each in self.rivals if each.mod is not profile.guard):
+                order = order_with(rival.mod, profile.guard, self.mods)
+                if not (kinds := self._kinds_not_lost(profile, rival)):
+                    continue
+                for probe in rival.entries_lost(profile, order, kinds, keeps_calls=keeps_calls):
+                    self._calls.add(key_of(probe.call))
+                    profile.keep(probe)
+                    self.try_order(
+                        order, [Case(probe, [profile.detector])], orders.moved(self.mods, first=order)
+                    )
+                    kinds &= self._kinds_not_lost(profile, rival)
+                if kinds and not keeps_calls and rival.mod.may_loosen:
+                    self.held_pairs.append((profile, rival))
+
+    def _kinds_not_lost(self, profile: GuardProfile, rival: Rival) -> set[ObjectionKind]:
+        lost = {
+            (each.place, each.loss.decision)
+            for each in self.failures
+            if each.guard is profile.guard.mod and each.loss.by == rival.mod.id
+        }
+        return {kind for kind in rival.kinds_at_risk(profile) if kind and kind[:2] not in lost}
 
     def _add_calls(self, profile: GuardProfile, calls: Sequence[Call], most: int) -> None:
         calls = list(filter(profile.guard.can_be_tried, calls))[:_MOST_CALLS]
@@ -227,6 +256,11 @@ class OrderSearch(Search):
         groups = [*([mod] for mod in rewriters), *([rewriters] if len(rewriters) > 1 else [])]
         found = (profile.objected_once_rewritten(with_dependencies(group, self.mods)) for group in groups)
         return interleaved(found)[:_MOST_OBJECTIONS]
+
+
+def _is_denied(case: Case) -> bool:
+    said = (detector.objection_to(case.probe) for detector in case.detectors)
+    return any(each and each.decision == "deny" for each in said)
 
 
 def _has_company(case: Case, acting: set[str], ids: Collection[str]) -> bool:

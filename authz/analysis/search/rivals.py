@@ -1,5 +1,6 @@
 """Finds the calls and answers with which a mod loosens a call to which a guard objects."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -8,14 +9,15 @@ from itertools import islice
 from authz.analysis.search import orders
 from authz.analysis.search.branches import LOOSENING, BranchCoverage, Unreached, acts_of
 from authz.analysis.search.exploration import Exploration
-from authz.analysis.search.guard_profile import GuardProfile
+from authz.analysis.search.guard_profile import GuardProfile, ObjectionKind
 from authz.analysis.search.loaded_mod import LoadedMod
 from authz.analysis.search.objections import objection_in, went_ahead
 from authz.analysis.search.recombining import merged, on_servers_of
 from authz.analysis.search.results import Order, Probe
 from authz.analysis.search.runner import Run
-from authz.analysis.search.seeds import crossed, distinct, interleaved, likely_calls
+from authz.analysis.search.seeds import crossed, interleaved, likely_calls
 from authz.analysis.search.sessions import probes_in_sessions
+from authz.analysis.search.tables import Tables
 from chain.trace import Call
 
 #: An ask is among them, since it can take the place of a deny.
@@ -58,14 +60,64 @@ class Rival:
         self.coverage.measure(self.acting)
         return self.coverage.left
 
+    @cached_property
+    def tables(self) -> Tables:
+        """A probe for each entry of its tables on which it loosens a call."""
+        acting = self.acting if self.mod.may_loosen else ()
+        return Tables(self.mod, acting, lambda trace: acts_of(trace, self.mod.id) & {*LOOSENING})
+
+    def entries_lost(
+        self, profile: GuardProfile, order: Order, kinds: set[ObjectionKind], *, keeps_calls: bool
+    ) -> Iterator[Probe]:
+        """Tries each entry of either mod's tables on the other, until the caller has emptied `kinds`."""
+        guard = profile.guard
+        entries = [*profile.objections, *(() if keeps_calls else profile.tables.probes)]
+        entries = [each for each in entries if self._may_meet(each.call, guard)]
+        starts, most = entries, 0
+        if self.mod.may_loosen:
+            most = self._most + len(entries)
+            starts = [*entries, *self._joined(entries, profile, keeps_calls=keeps_calls)]
+        exploration = Exploration(self.mod, order, keeps_calls=keeps_calls)
+        for run, notes, _ in exploration.runs(starts, len(starts) + most):
+            self.coverage.note(run, notes)
+            if acts_of(run.trace, self.mod.id) & _ACTS and went_ahead(run.trace):
+                objection = profile.detector.objection_to(run.probe)
+                if objection and objection.is_lost(run.trace) and profile.kind_of(run.probe) in kinds:
+                    yield run.probe
+            if not kinds:
+                return
+
+    def _joined(self, entries: list[Probe], profile: GuardProfile, *, keeps_calls: bool) -> Iterator[Probe]:
+        """The guard's entries in each setup in which this mod acts, and joined to this mod's own entries."""
+        if keeps_calls:
+            return
+        setups = list({repr((each.call.agent, each[1:])): each for each in self.acting[::-1]}.values())
+        own = [each for each in self.tables.probes if self._may_meet(each.call, profile.guard)]
+        words = [_words_in(each.call) for each in own]
+        for entry in entries:
+            shared = [len(each & _words_in(entry.call)) for each in words]
+            alike = [own[at] for at in sorted(range(len(own)), key=lambda at: -shared[at]) if shared[at]]
+            for acting in (*setups[-_MOST_CROSSED:], *alike[:_MOST_ALIKE]):
+                yield from _together(entry, acting)
+        for sample in {repr(each[1:]): each for each in profile.samples}.values():
+            yield from (_in_both_setups(acting.call, sample, acting) for acting in own)
+
+    def kinds_at_risk(self, profile: GuardProfile) -> set[ObjectionKind]:
+        """The kinds of the guard's objections that this mod might override."""
+        is_active = self.mod.may_give_verdicts or self.acting
+        return set(map(profile.kind_of, self._samples_of(profile) if is_active else ()))
+
+    def _samples_of(self, profile: GuardProfile) -> list[Probe]:
+        samples = [each for each in profile.samples if self._may_meet(each.call, profile.guard)]
+        if not self.mod.only_objects:
+            return samples
+        # Its ask can take the place of a deny, and of nothing else.
+        said = map(profile.detector.objection_to, samples)
+        return [each for each, it in zip(samples, said, strict=True) if it and it.decision == "deny"]
+
     def probes_against(self, profile: GuardProfile, order: Order, *, keeps_calls: bool) -> Iterator[Probe]:
         """Probes to which the guard objects alone, and on which this mod acts."""
-        guard, kept = profile.guard, Counter[object]()
-        samples = [each for each in profile.samples if self._may_meet(each.call, guard)]
-        if self.mod.only_objects:
-            # Its ask can take the place of a deny, and of nothing else.
-            said = map(profile.detector.objection_to, samples)
-            samples = [each for each, it in zip(samples, said, strict=True) if it and it.decision == "deny"]
+        samples, kept = self._samples_of(profile), Counter[object]()
         wanted = {profile.kind_of(each) for each in samples}
         for probe, trace, *_ in self._attempts(profile, samples, order, keeps_calls=keeps_calls):
             acts = acts_of(trace, self.mod.id) & _ACTS
@@ -93,8 +145,7 @@ class Rival:
         return self._rewritten_among([*(probe.call for probe in self.acting), *likely])
 
     def _rewritten_among(self, calls: list[Call]) -> list[Call]:
-        traces = self.mod.isolated.traces(self.mod.alone, distinct(calls))
-        return [trace.call for trace in traces if trace.final != trace.call]
+        return [sent for sent, _ in self.mod.isolated.rewrites(self.mod.alone, calls)]
 
     def _attempts(
         self, profile: GuardProfile, samples: list[Probe], order: Order, *, keeps_calls: bool
@@ -136,10 +187,10 @@ class Rival:
     def _mixed(self, samples: list[Probe]) -> list[Probe]:
         """Each sample with what made this mod act, and then with the strings in its source."""
         together = [
-            Probe(call, (*acting.before, *sample.before), (*sample.answers, *acting.answers))
+            probe
             for acting in self.acting[:_MOST_MERGED]
             for sample in samples
-            for call in _merged_calls(sample.call, acting.call)
+            for probe in _together(sample, acting)
         ]
         crossings = (
             [
@@ -162,10 +213,21 @@ def order_with(rival: LoadedMod, guard: LoadedMod, among: Order) -> Order:
     return first if orders.is_possible(first) else both
 
 
-def _merged_calls(refused: Call, loosened: Call) -> Iterator[Call]:
-    yield (refused := refused._replace(agent=refused.agent or loosened.agent))
-    for key, text in refused.input.items():
-        other = loosened.input.get(key)
+def _together(refused: Probe, loosened: Probe) -> Iterator[Probe]:
+    """The refused call as it is, and then merged with the loosened one."""
+    call = refused.call
+    yield _in_both_setups(call, refused, loosened)
+    for key, text in call.input.items():
+        other = loosened.call.input.get(key)
         if isinstance(text, str) and isinstance(other, str) and text != other:
             for each in merged(text, other, is_command=key == "command"):
-                yield refused._replace(input={**refused.input, key: each})
+                yield _in_both_setups(call._replace(input={**call.input, key: each}), refused, loosened)
+
+
+def _in_both_setups(call: Call, refused: Probe, loosened: Probe) -> Probe:
+    call = call._replace(agent=refused.call.agent or loosened.call.agent)
+    return Probe(call, (*loosened.before, *refused.before), (*refused.answers, *loosened.answers))
+
+
+def _words_in(call: Call) -> set[str]:
+    return set(re.findall(r"\w+", " ".join(map(str, call.input.values()))))

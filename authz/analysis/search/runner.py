@@ -6,6 +6,7 @@ from weakref import WeakKeyDictionary
 
 from authz.analysis.search.configuration import started_with, with_options
 from authz.analysis.search.results import Order, Probe, name_of
+from authz.analysis.search.seeds import key_of
 from authz.analysis.search.stubs import QUIET, PacedStubs
 from chain.machine import Machine
 from chain.mods.host import Host
@@ -51,6 +52,7 @@ class ChainRunner:
         self.lineup = lineup or line_up(machine, self.settings)
         self.runs = 0
         self._lasting: dict[object, Session] = {}
+        self._finals: dict[str, dict[str, Call | None]] = {}
         self._paced = WeakKeyDictionary[Session, PacedStubs]()
 
     def isolated(self) -> "ChainRunner":
@@ -112,11 +114,22 @@ class ChainRunner:
         sources = [self.host.source(mod.plugin) for mod in order]
         if self.settings.is_managed or not all(each and _is_forgetful(each) for each in sources):
             return None
-        return repr([(mod.plugin.id, mod.plugin.root, mod.plugin.options, mod.tier) for mod in order])
+        return _identity(order)
 
     def traces(self, order: Order, calls: Iterable[Call]) -> Iterator[Trace]:
         """Runs the calls lazily, in one session."""
         return (run.trace for run in self.run_all(order, map(Probe, calls)))
+
+    def rewrites(self, order: Order, calls: Iterable[Call]) -> list[tuple[Call, Call]]:
+        """Each call that these mods change, and what it becomes. Many guards ask about the same calls."""
+        finals, by_key = self._finals.setdefault(_identity(order), {}), {key_of(call): call for call in calls}
+        new = [key for key in by_key if key not in finals]
+        traces = self.traces(order, (by_key[key] for key in new))
+        finals.update(
+            (key, trace.final if trace.final != trace.call else None)
+            for key, trace in zip(new, traces, strict=True)
+        )
+        return [(call, final) for key, call in by_key.items() if (final := finals[key])]
 
     def is_stubbed(self, effect: Effect) -> bool:
         """Whether the user, and not the kit, supplied the answer."""
@@ -133,6 +146,10 @@ class ChainRunner:
         ahead = own[: own.index(SEC_DEFAULT)]
         first = tuple(mod for mod in order if mod.plugin.id in ahead)
         return (*first, self.lineup.mods[len(ahead)], *(mod for mod in order if mod.plugin.id not in ahead))
+
+
+def _identity(order: Order) -> str:
+    return repr([(mod.plugin.id, mod.plugin.root, mod.plugin.options, mod.tier) for mod in order])
 
 
 def _is_forgetful(source: ModSource) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
 from typing import NamedTuple
 
-from authz.analysis.search import orders
+from authz.analysis.search import orders, stock
 from authz.analysis.search.configuration import with_options
 from authz.analysis.search.guard_profile import GuardProfile
 from authz.analysis.search.loaded_mod import LoadedMod
@@ -114,4 +114,8 @@ class Search:
 def _cause(detector: LossDetector, probe: Probe, loss: Loss | None) -> _Cause:
     """Losses with the same cause are reported once."""
     fault = probe.fault and (probe.fault.call if is_likely(probe.fault) else "unlikely")
-    return (detector.guard.id, loss.kind, loss.by, loss.place, fault) if loss else ()
+    if loss is None:
+        return ()
+    # A mod may hand on a deny and still lift an ask. A stock neighbour treats both alike.
+    is_named = loss.by and not loss.by.endswith(f"@{stock.MARKETPLACE}")
+    return detector.guard.id, loss.kind, loss.by, loss.place, fault, is_named and loss.decision

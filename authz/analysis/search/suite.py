@@ -65,6 +65,7 @@ def run_suite(
     neighbours, advice = list[str](), list(advice_on_given(calls))
     if len(mods) > 1:
         search.try_every_order(runs)
+        search.try_tables(keeps_calls=not generate)
     elif search.profiles:
         neighbours += _try_stock_neighbours(search)
     if len(mods) == 1 and search.loaded[0].may_approve:

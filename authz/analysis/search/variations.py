@@ -62,9 +62,9 @@ class Variations:
 
     def _of_search(self, comparison: Comparison) -> tuple[Outcome, list[Turn]]:
         kind, flags, subject, wanted, result = comparison
-        held, turns = self._holder(subject), []
+        held, turns = self.holder(subject), []
         # A pattern may itself come from an answer, and the call may be one that must stay as it is.
-        if not result and (source := self._holder(wanted)) and source.is_answer and source.value == wanted:
+        if not result and (source := self.holder(wanted)) and source.is_answer and source.value == wanted:
             text = re.sub(r"[^\w\s]", r"\\\g<0>", subject) if kind == "regex" else subject
             turns.append(Turn((source.name, kind, True), [source.replaced(text)]))
         if held is None:
@@ -77,7 +77,7 @@ class Variations:
 
     def _of_list(self, comparison: Comparison) -> tuple[Outcome, list[Turn]]:
         _, _, subject, items, result = comparison
-        holders = [self._holder(item) for item in items]
+        holders = [self.holder(item) for item in items]
         if subject and all(holders) and (held := holders[0]):
             # The list is made of the input's words.
             if result:
@@ -87,7 +87,7 @@ class Variations:
             return (held.name, "has", subject, result), [
                 Turn((held.name, "has", subject, not result), probes)
             ]
-        if (held := self._holder(subject)) is None:
+        if (held := self.holder(subject)) is None:
             return (), []
         name = (held.name, tuple(items))
         others = [item for item in (*items[:_MOST_ITEMS], None) if item != (subject if result else None)]
@@ -99,12 +99,12 @@ class Variations:
         if _is_number(left) and _is_number(right):
             probes = (probe for pair in ((left, right), (right, left)) for probe in self._counted(*pair))
             order = (left > right) - (left < right)
-            held = self._holder(left) or self._holder(right)
+            held = self.holder(left) or self.holder(right)
             # Before the input holds digits, the mod may compare a default of its own.
             where = (site, held.name if held else any(f"{left}" in each.value for each in self._texts()))
             return (*where, result, order == 0), [Turn((*where, not result, order != 0), probes)]
         for subject, wanted in ((left, right), (right, left)):
-            if wanted is not None and (held := self._holder(subject)):
+            if wanted is not None and (held := self.holder(subject)):
                 is_equal = subject == wanted
                 new = [wanted + 1, wanted - 1, wanted] if _is_number(wanted) else [wanted]
                 probes = (
@@ -135,7 +135,7 @@ class Variations:
     def _counted(self, subject: float, wanted: float) -> Iterator[Probe | None]:
         """A number may stand in an input, or count its characters, words or lines."""
         near = [wanted, wanted + 1, wanted - 1]
-        if held := self._holder(subject):
+        if held := self.holder(subject):
             yield from (_put(held, subject, number) for number in near)
             return
         for held in self._texts():
@@ -167,7 +167,8 @@ class Variations:
     def _texts(self) -> Iterator[Input]:
         return (each for each in self._inputs if isinstance(each.value, str) and each.name != "tool")
 
-    def _holder(self, subject: Json) -> Input | None:
+    def holder(self, subject: Json) -> Input | None:
+        """The input from which a compared value most likely came."""
         if (key := (type(subject), subject)) not in self._holders:
             ranked = ((rank, each) for each in self._inputs if (rank := _likeness(subject, each)))
             self._holders[key] = max(ranked, key=lambda pair: pair[0], default=(0, None))[1]

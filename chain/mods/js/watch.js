@@ -5,7 +5,7 @@
 
 (() => {
   "use strict";
-  const MOST_NOTES = 600, MOST_ITEMS = 64, LONGEST = 2000;
+  const MOST_NOTES = 2000, LONGEST = 2000;
   const { apply } = Reflect, { parse, stringify } = JSON;
   let notes = new Set(), marks = new Set();
 
@@ -22,7 +22,7 @@
     let seen = 0;
     for (const item of items) {
       if (isText(item)) texts.push(item);
-      if (++seen === MOST_ITEMS) break;
+      if (++seen === MOST_NOTES) break;
     }
     // The realm keeps a mod's handlers in a map.
     if (texts.length && texts[0] !== "hook 0") note("among", site, subject, texts, result);

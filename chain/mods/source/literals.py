@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
+from chain.errors import Place
 from chain.mods.hooks import Regex
 from chain.mods.source import syntax
 from chain.mods.source.matchers import regex_of
@@ -57,6 +58,34 @@ def literals_in(source: ModSource) -> Literals:
         keys=tuple(filter(None, dict.fromkeys(keys))),
         properties=tuple(filter(None, dict.fromkeys((*map(syntax.text, members), *unpacked)))),
     )
+
+
+class TableEntry(NamedTuple):
+    #: The outermost array or object that holds it, or else the entry itself.
+    table: Node
+    code: str
+    place: Place
+
+
+def table_entries(source: ModSource, root: str) -> dict[str, list[TableEntry]]:
+    """Where each string and pattern is written, by its value, and each comparison, by its watched site."""
+    found: dict[str, list[TableEntry]] = {}
+    for name, code in source.files.items():
+        for node in _value_nodes(syntax.parse(name, code.encode())):
+            if node.type == "binary_expression":
+                key: str | None = f"{name}:{node.start_byte}-{node.end_byte}"
+            elif node.type in ("regex", *_CALLS):
+                key = regex.source if (regex := _regex(node)) else None
+            else:
+                key = syntax.string_value(node)
+            if key:
+                tables = [
+                    node,
+                    *(each for each in syntax.ancestors(node) if each.type in ("array", "object")),
+                ]
+                place = Place(f"{root}/{name}", node.start_point.row + 1)
+                found.setdefault(key, []).append(TableEntry(tables[-1], syntax.text(node), place))
+    return found
 
 
 def _value_nodes(root: Node) -> Iterator[Node]:
