@@ -188,9 +188,9 @@ class GuardProfile:
         (nearest,) = get_close_matches(key_of(probe.call)[:_COMPARED], passed, n=1, cutoff=0)
         return [probe._replace(before=(passed[nearest], *probe.before))]
 
-    def objected_once_rewritten(self, rewriters: Order) -> list[Probe]:
+    def objected_once_rewritten(self, rewriters: Order, calls: Iterable[Call] | None = None) -> list[Probe]:
         """Calls that it lets through, and that these mods rewrite into one that it objects to."""
-        changed = self._isolated.rewrites(rewriters, self.passed)
+        changed = self._isolated.rewrites(rewriters, self.passed if calls is None else calls)
         refused = {key_of(each.call) for each in self._objected([Probe(final) for _, final in changed])}
         return [Probe(sent) for sent, final in changed if key_of(final) in refused]
 

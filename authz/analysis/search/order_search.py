@@ -252,9 +252,13 @@ class OrderSearch(Search):
 
     def _rewritten_for(self, profile: GuardProfile) -> list[Probe]:
         """Each other mod's rewrites are tried alone, and then all of them together."""
-        rewriters = [each.mod for each in self.loaded if each.may_rewrite and each is not profile.guard]
-        groups = [*([mod] for mod in rewriters), *([rewriters] if len(rewriters) > 1 else [])]
-        found = (profile.objected_once_rewritten(with_dependencies(group, self.mods)) for group in groups)
+        rewriters = [each for each in self.loaded if each.may_rewrite and each is not profile.guard]
+        found = [profile.objected_once_rewritten(each.alone) for each in rewriters]
+        if len(rewriters) > 1:
+            # The first rewrite of several is one that some mod makes alone.
+            changed = [sent for each in rewriters for sent, _ in self.isolated.rewrites(each.alone, profile.passed)]
+            together = with_dependencies((each.mod for each in rewriters), self.mods)
+            found.append(profile.objected_once_rewritten(together, changed))
         return interleaved(found)[:_MOST_OBJECTIONS]
 
 
