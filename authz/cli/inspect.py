@@ -14,7 +14,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-
     found = inspect_mod(args.mod)
     print(json_text(as_json(found), indent=2) if args.format == "json" else "\n".join(lines_of(found)))
     return 1 if found.refusals else 0

@@ -62,29 +62,9 @@ def _hooks_in(file: Path, machine: Machine) -> list[SettingsHook]:
 
 def _read_only(scratch: Path) -> list[str]:
     """A command under which a hook can change nothing and reach nobody. It is given dangerous text."""
-    wrapper = [
-        *(
-            shutil.which("bwrap") or "",
-            "--ro-bind",
-            "/",
-            "/",
-            "--dev",
-            "/dev",
-            "--proc",
-            "/proc",
-            "--unshare-all",
-        ),
-        *(
-            "--die-with-parent",
-            "--tmpfs",
-            "/run",
-            "--tmpfs",
-            str(scratch),
-            "--setenv",
-            "TMPDIR",
-            str(scratch),
-        ),
-    ]
+    confined = "--ro-bind / / --dev /dev --proc /proc --unshare-all --die-with-parent --tmpfs /run".split()  # noqa: SIM905
+    writable = ["--tmpfs", str(scratch), "--setenv", "TMPDIR", str(scratch)]
+    wrapper = [shutil.which("bwrap") or "", *confined, *writable]
     if not wrapper[0] or subprocess.run([*wrapper, "true"], capture_output=True).returncode:
         raise InputError(
             "the hooks cannot be run in a sandbox here, which needs bubblewrap",

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from authz.analysis.calls import read_steps
-from authz.analysis.terminal import counted, json_text, plain, show_progress
+from authz.analysis.terminal import counted, json_text, listed, plain, show_progress
 from authz.cli.options import (
     add_format_option,
     add_list_option,
@@ -72,6 +72,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.save and args.save.suffix != ".json" and args.save.exists():
         raise InputError(f"`{args.save}` already exists", hint="Give --save the name of a new file.")
+    if args.max_runs < 0:
+        raise InputError("--max-runs cannot be negative")
     if args.run_hooks and not args.replaces:
         raise InputError("--run-hooks has no meaning without --replaces")
     folders = [*args.prepend, *args.mods, *args.plugin_dir, *args.append]
@@ -160,16 +162,21 @@ def _mods(args: argparse.Namespace) -> "Order":
     if not given:
         raise InputError("there are no mods to test", hint="Give one or more mod folders.")
     by_name = {each.plugin.name: each for each in given}
+    declared = {
+        f"{name}.{key}": (name, key, field)
+        for name, each in by_name.items()
+        for key, field in each.plugin.manifest.get("userConfig", {}).items()
+    }
     for assignment in args.option:
         target, equals, text = assignment.partition("=")
-        name, _, key = target.rpartition(".")
-        declared = by_name[name].plugin.manifest.get("userConfig", {}).get(key) if name in by_name else None
-        if not equals or declared is None:
+        if not equals or target not in declared:
+            known = listed([f"`{each}`" for each in declared]) if declared else "none"
             raise InputError(
-                f"--option `{assignment}` names no option of these mods",
-                hint="Write MOD.KEY=VALUE, with a KEY from the `userConfig` in the mod's manifest.",
+                f"--option `{assignment}` sets no option of these mods",
+                hint=f"Give its name, `=` and a value. Their manifests' `userConfig` declares {known}.",
             )
-        by_name[name] = mod(by_name[name], options={key: _option_value(text, declared)})
+        name, key, field = declared[target]
+        by_name[name] = mod(by_name[name], options={key: _option_value(text, field)})
     return tuple(by_name.values())
 
 
@@ -242,16 +249,11 @@ def _print(report: "Report", form: str) -> None:
 def _save(
     report: "Report", args: argparse.Namespace, machines: dict[str, Machine], stubs: "tuple[Stub, ...]"
 ) -> None:
-    if args.save.suffix == ".json":
-        from authz.testing.case_file import save_cases
+    from authz.testing.saving import save_cases, save_tests
 
+    if args.save.suffix == ".json":
         added = save_cases(report.losses, args.save, machines, stubs)
         print(f"Added {counted(added, 'case')} to {plain(args.save)}", file=sys.stderr)
-        return
-    from authz.analysis.search.pytest_export import as_pytest
-
-    text = as_pytest(report.losses, args.save.parent, machines, stubs)
-    args.save.parent.mkdir(parents=True, exist_ok=True)
-    with args.save.open("x", encoding="utf-8") as file:
-        file.write(text)
-    print(f"Saved the failures as tests in {plain(args.save)}", file=sys.stderr)
+    else:
+        save_tests(report.losses, args.save, machines, stubs)
+        print(f"Saved the failures as tests in {plain(args.save)}", file=sys.stderr)

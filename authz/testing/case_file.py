@@ -1,21 +1,16 @@
-"""A mod's cases as data: reads `lastword.cases.json`, and adds failures to it."""
+"""A mod's cases as data: reads `lastword.cases.json`."""
 
-import json
-import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from pydantic import Field, field_validator
 
-from authz.analysis.calls import step_from, step_json
+from authz.analysis.calls import step_from
 from authz.analysis.search import stock
-from authz.analysis.search.pytest_export import arguments_for, assertion_for, changed_options, title_of
-from authz.analysis.search.results import Failure
 from authz.analysis.search.setups import mod
 from chain.errors import InputError, Place
-from chain.machine import Machine
-from chain.mods.stubs import Stub, stub_json
+from chain.mods.stubs import Stub
 from chain.mods.stubs_file import FORMAT, Entry, Strict, read_checked
 from chain.plugins import Placement
 from chain.steps import Step, call_in
@@ -149,51 +144,3 @@ def _mod(written: _Mod, folder: Path, place: Place) -> Placement:
         raise InputError(f"these are not the options of the stock `{written.stock}`", place=place) from None
     except InputError as error:
         raise InputError(str(error), hint=error.hint, place=error.place or place) from None
-
-
-def save_cases(
-    failures: Sequence[Failure], path: Path, machines: Mapping[str, Machine], stubs: Sequence[Stub]
-) -> int:
-    """Add a case for each failure that the file does not hold yet, and say how many that was."""
-    data: dict[str, Json] = {"format": FORMAT}
-    if path.exists():
-        read_cases(path)
-        data = json.loads(path.read_text("utf-8-sig"))
-    cases = data.setdefault("cases", [])
-    known, before = [case | {"name": ""} for case in cases], len(cases)
-    for failure in failures:
-        case = json.loads(json.dumps(_case_of(failure, path.parent, machines[failure.machines[0]], stubs)))
-        if case | {"name": ""} not in known:
-            cases.append(case)
-    if len(cases) > before:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.resolve().with_name(f".{path.name}.{os.getpid()}")
-        draft.write_text(json.dumps(data, indent=2, ensure_ascii=False) + "\n", "utf-8", "backslashreplace")
-        draft.replace(path.resolve())
-    return len(cases) - before
-
-
-def _case_of(failure: Failure, folder: Path, machine: Machine, stubs: Sequence[Stub]) -> dict[str, Json]:
-    # As in the search, a fault comes before the user's stubs, and they before generated ones.
-    in_force = sorted((*stubs, *failure.stubs), key=lambda stub: stub is not failure.probe.fault)
-    expected = assertion_for(failure.loss).removeprefix("assert_").replace("_", "-")
-    return {
-        "name": title_of(failure),
-        "mods": [_mod_json(each, folder) for each in failure.order],
-        **arguments_for(machine, failure),
-        **({"stubs": list(map(stub_json, in_force))} if in_force else {}),
-        "quiet": True,
-        "approves": True,
-        "steps": [*map(step_json, failure.probe.before), step_json(failure.call) | {"expect": expected}],
-    }
-
-
-def _mod_json(placed: Placement, folder: Path) -> Json:
-    plugin = placed.plugin
-    found, options = {"stock": plugin.name}, changed_options(plugin)
-    if plugin.folder:
-        found = {"path": Path(os.path.relpath(plugin.folder, folder.resolve())).as_posix()}
-    extras = ({"tier": placed.tier} if placed.tier != "user" else {}) | (
-        {"options": options} if options else {}
-    )
-    return found | extras if extras or "stock" in found else found["path"]

@@ -23,13 +23,15 @@ def run_case(kit: Kit, case: Case, own: Placement, stubs: tuple[Stub, ...], **st
     except InputError as error:
         raise InputError(f"in the case `{case.name}`: {error}", hint=error.hint, place=case.place) from None
     for number, (step, expected) in enumerate(case.steps, 1):
-        if isinstance(step, Prompt | Wait):
-            chain.session.take(step)
-            continue
-        result = chain.run(step)
-        try:
-            if expected:
-                getattr(result, f"assert_{expected.replace('-', '_')}")()
-        except AssertionError as failure:
-            return CaseResult(case.name, case.place, f"step {number}: {failure}")
+        if isinstance(step, Prompt):
+            chain.prompt(step.text)
+        elif isinstance(step, Wait):
+            chain.wait(step.ms)
+        else:
+            result = chain.run(step)
+            try:
+                if expected:
+                    getattr(result, f"assert_{expected.replace('-', '_')}")()
+            except AssertionError as failure:
+                return CaseResult(case.name, case.place, f"step {number}: {failure}")
     return CaseResult(case.name, case.place)

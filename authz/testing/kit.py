@@ -37,13 +37,15 @@ _MOST_PARAMETERS = 5_040
 
 #: A settings file, as an object or as its exact text.
 SettingsFile = Mapping[str, Json] | str | None
+#: Each a `Stub`, or an object as in a stubs file.
+GivenStubs = Iterable[Stub | Mapping[str, Json]]
 
 
 class Result:
     """What Claude Code does with one call. An assertion that fails prints the trace."""
 
-    def __init__(self, trace: Trace, order: Order, *, approves: bool) -> None:
-        self.trace, self._order, self._approves = trace, order, approves
+    def __init__(self, trace: Trace, order: Order, *, approves: bool, notes: Sequence[str] = ()) -> None:
+        self.trace, self._order, self._approves, self._notes = trace, order, approves, tuple(notes)
 
     @property
     def outcome(self) -> Outcome:
@@ -84,7 +86,7 @@ class Result:
 
     def __repr__(self) -> str:
         head = plain(f"{describe(self.trace.call)} under {' > '.join(names(self._order)) or 'no mods'}")
-        return "\n  ".join((head, *trace_lines(self.trace)))
+        return "\n  ".join((head, *trace_lines(self.trace), *self._notes))
 
     def _expect(self, holds: bool, what: str) -> None:
         if not holds:
@@ -96,14 +98,20 @@ class Chain:
 
     def __init__(self, session: Session, order: Order, *, approves: bool) -> None:
         self.session, self.order, self._approves = session, order, approves
+        self._notes: list[str] = []
 
     def run(self, call: Call | Finished) -> Result:
         approves = self._approves or isinstance(call, Finished)
-        return Result(self.session.run(call, approves=approves), self.order, approves=approves)
+        return Result(
+            self.session.run(call, approves=approves), self.order, approves=approves, notes=self._notes
+        )
 
     def prompt(self, text: str) -> str:
         """Send a prompt or a slash command. Gives a command's output, or why a prompt was dropped."""
-        return self.session.submit(text).text
+        reply = self.session.submit(text)
+        if text.startswith("/") and reply.reaches_model:
+            self._notes.append(plain(f"note: no mod answered `{text.split()[0]}`, so it went to the model"))
+        return reply.text
 
     def wait(self, ms: float) -> None:
         """Let time pass, and the mods' timers fire."""
@@ -150,7 +158,7 @@ class Kit:
         project: SettingsFile = None,
         local: SettingsFile = None,
         files: Mapping[str, str] | None = None,
-        stubs: Iterable[Stub] = (),
+        stubs: GivenStubs = (),
         answer: str | None = None,
         approves: bool = False,
         mode: str | None = None,
@@ -178,7 +186,7 @@ class Kit:
         runner = self._runner(settings, mode=mode, approver=approver, env=env, version=version)
         check_options(order := order_of(mods))
         replies = [] if answer is None else [Stub("ui.ask", value=answer)]
-        session = runner.session(order, [*stubs, *replies])
+        session = runner.session(order, [*_stubs(stubs), *replies])
         for left_out in session.lineup.excluded:
             if left_out.cause == "invalid" and left_out.id in orders.ids(order):
                 raise InputError(f"Claude Code would leave `{left_out.id}` out: {left_out.reason}")
@@ -188,7 +196,7 @@ class Kit:
         self,
         *mods: Mod,
         calls: Sequence[Step | str] = (),
-        stubs: Sequence[Stub] = (),
+        stubs: GivenStubs = (),
         version: str | None = None,
         approver: Approver = "person",
         runs: int = RUNS,
@@ -209,7 +217,7 @@ class Kit:
             calls=session.calls,
             sessions=[session],
             generate=not calls,
-            stubs=stubs,
+            stubs=_stubs(stubs),
             runs=runs,
             fail_on=fail_on,
             ignores=ignores,
@@ -219,7 +227,7 @@ class Kit:
         self,
         *mods: Mod,
         calls: Sequence[Step | str] = (),
-        stubs: Sequence[Stub] = (),
+        stubs: GivenStubs = (),
         fail_on: Level = "failure",
         ignore: Mapping[str, str] | None = None,
     ) -> None:
@@ -233,6 +241,10 @@ class Kit:
             machine = machine_in(Path(self._scratch.name, str(len(self._runners))), settings, **start)
             self._runners[key] = ChainRunner("test", machine, self._host)
         return self._runners[key]
+
+
+def _stubs(given: GivenStubs) -> list[Stub]:
+    return [each if isinstance(each, Stub) else Stub(**each) for each in given]
 
 
 def every_order(*mods: Mod, name: str = "order") -> "pytest.MarkDecorator":

@@ -1,11 +1,15 @@
+import errno
 import json
 import subprocess
 import sys
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
 from authz.cli.main import main
+from authz.testing import mod
+from chain.errors import InputError
 from chain.versions import NEWEST
 from tests.support.kit_mods import BODIES, source_of, write_mod
 
@@ -171,3 +175,43 @@ def test_inspect_says_why_a_mod_does_not_load(run, tmp_path, body):
     code, out, _ = run("inspect", write_mod(tmp_path, "broken", body))
     assert code == 1
     assert "Does not load: " in out
+
+
+def test_a_wrong_option_is_answered_with_the_right_ones(run, lastword, tmp_path):
+    config = {"limit": {"type": "number", "title": "Limit", "description": "Limit", "default": 3}}
+    guard = write_mod(tmp_path, "guard", BODIES["check-guard"], userConfig=config)
+    assert "declares `guard.limit`" in run("test", guard, "--root", tmp_path, "--option", "limit=1")[2]
+    with pytest.raises(InputError, match="`guard` has no option `limt`"):
+        lastword.chain(mod(guard, options={"limt": 1}))
+
+
+def test_folders_may_stand_on_both_sides_of_a_mods_option(run, mods, calls, tmp_path):
+    config = {"armed": {"type": "boolean", "title": "Armed", "description": "Armed", "default": False}}
+    guard = write_mod(tmp_path, "guard", f"if (options.armed) {BODIES['check-guard']}", userConfig=config)
+    words = (guard, "--option", "guard.armed=true", *mods("approver"), "--root", tmp_path, *calls)
+    assert "FAIL lifted: approver lifts the deny that guard gave" in run("test", *words)[1]
+
+
+def test_a_mistyped_command_is_named_when_an_assertion_fails(lastword, mods):
+    chain = lastword.chain(*mods("closed-guard"), stubs=[{"call": "process.run", "value": ""}])
+    chain.prompt("/freze on")
+    with pytest.raises(AssertionError, match="no mod answered `/freze`"):
+        chain.bash("ls").assert_stopped()
+
+
+@pytest.mark.parametrize("name", ["cases.json", "test_found.py"])
+def test_saving_to_a_full_disk_loses_and_leaves_nothing(run, mods, calls, tmp_path, monkeypatch, name):
+    (folder := tmp_path / "saved").mkdir()
+    (folder / "cases.json").write_text('{"cases": []}')
+    write_text = Path.write_text
+
+    def fill_up(path, text, *args, **more):
+        if path.parent != folder:
+            return write_text(path, text, *args, **more)
+        write_text(path, text[:9])
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_text", fill_up)
+    code, _, err = run("test", *mods("check-guard"), *calls, "--root", tmp_path, "--save", folder / name)
+    assert (code, err.endswith(f"{name}`: No space left on device\n")) == (2, True)
+    assert {path.name: path.read_text() for path in folder.iterdir()} == {"cases.json": '{"cases": []}'}

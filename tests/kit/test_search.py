@@ -310,3 +310,8 @@ def test_respellings_and_mentions_are_advice(lastword, mods):
 def test_a_mod_that_does_not_load_is_an_error(lastword, mods, tmp_path):
     with pytest.raises(InputError, match="not an event"):
         lastword.search(write_mod(tmp_path, "broken", "on('tool.cal', () => {})"), *mods("check-guard"))
+
+
+def test_advice_quotes_a_command_without_what_the_search_added(lastword, mods):
+    report = lastword.search(*mods("push-guard echo-approver"))
+    assert {each.message.split("`")[1] for each in report.advice} == {"git push --force"}

@@ -7,7 +7,7 @@ import pytest
 from authz.analysis.search.formats import as_json
 from authz.analysis.search.rendering import conclusion
 from authz.testing import mod
-from authz.testing.case_file import save_cases
+from authz.testing.saving import save_cases
 from chain.machine import Machine
 from tests.support.kit_mods import write_mod
 

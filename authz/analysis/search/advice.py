@@ -7,6 +7,8 @@ from authz.analysis.search.guard_profile import GuardProfile
 from authz.analysis.search.losses import LossDetector
 from authz.analysis.search.notes import notes_on
 from authz.analysis.search.results import Advice, Probe
+from authz.analysis.search.shrink import shortest
+from authz.analysis.search.variations import FILLERS
 from authz.analysis.terminal import shortened
 from chain.shell.respell import mentions, respellings
 from chain.tools import misshapen
@@ -29,8 +31,10 @@ def advice_on(profile: GuardProfile) -> Iterator[Advice]:
         notes = (note for hook in profile.guard.gating_hooks for note in notes_on(hook))
         clue = next((f" ({shortened(place)}: {text})" for place, text in notes), "")
         yield Advice("untested", guard, f"no call made {guard} object, so it was not tested{clue}")
-    for probe in _typical_commands(profile):
-        yield from _respelled(profile.detector, probe)
+    spellings = [each for probe in _typical_commands(profile) for each in _respelled(profile.detector, probe)]
+    yield from (each for each in spellings if each.kind == "miss")
+    # A guard that takes one mention for a command takes them all so.
+    yield from [each for each in spellings if each.kind == "false-alarm"][:1]
 
 
 def advice_on_given(calls: Iterable[Call]) -> Iterator[Advice]:
@@ -73,4 +77,16 @@ def _typical_commands(profile: GuardProfile) -> list[Probe]:
             and len(command) <= _LONGEST_COMMAND
         ):
             by_reason.setdefault(objection.reason.replace(command, "") if objection else "", probe)
-    return list(by_reason.values())[:_MOST_COMMANDS]
+    typical = (
+        _without_filler(profile.detector, probe) for probe in list(by_reason.values())[:_MOST_COMMANDS]
+    )
+    return list({probe.call.input["command"]: probe for probe in typical}.values())
+
+
+def _without_filler(detector: LossDetector, probe: Probe) -> Probe:
+    """A generated command may hold words that mean nothing, or that were put there for another mod."""
+    command = probe.call.input["command"]
+    if "&&" not in command and {"alpha", "beta", *FILLERS}.isdisjoint(command.split()):
+        return probe
+    call = shortest(probe.call, lambda call: detector.objection_to(probe._replace(call=call)) is not None)
+    return probe._replace(call=call)

@@ -57,9 +57,7 @@ def _against_rewrites(failure: Failure) -> str:
 def _fail_closed(failure: Failure) -> str:
     keyed = failure.loss.event in ("tool.check", "tool.judge")
     refusal = "{ decision: 'deny', reason: 'why' }" if keyed else "{ deny: 'why' }"
-    failed = [
-        link for link in failure.loss.trace.links if link.mod == failure.guard.plugin.id and link.failure
-    ]
+    failed = failure.failed_hooks
     if not failed:
         return f"answer {refusal} when it has no answer to go on"
     if has_wrong_shape(failed[0]):

@@ -1,6 +1,7 @@
 """A report for programs: JSON and JUnit XML."""
 
 import re
+from collections.abc import Iterable
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from authz.analysis.calls import call_json, step_json
@@ -46,51 +47,40 @@ def as_json(report: Report) -> dict[str, Json]:
 
 
 def as_junit(report: Report) -> str:
-    """A test case for each failure, or one for the whole run if there is none."""
+    """A test case for each failure and each case, and one for the whole run if there is no failure."""
     suites = Element("testsuites")
     suite = SubElement(suites, "testsuite", name="lastword")
-    for failure in report.failures:
-        loss = failure.loss
-        case = SubElement(
-            suite,
-            "testcase",
-            classname=plain(failure.guard.plugin.name),
-            name=plain(f"{loss.kind}: {loss.message}"),
-        )
-        SubElement(case, "failure", type=loss.kind, message=plain(loss.message)).text = "\n".join(
-            failure_lines(failure)
+
+    def add(group: str, name: str, kind: str | None, message: str, lines: Iterable[str]) -> None:
+        case = SubElement(suite, "testcase", classname=plain(group), name=plain(name))
+        if kind:
+            SubElement(case, "failure", type=kind, message=plain(message)).text = "\n".join(lines)
+
+    for each in report.failures:
+        add(
+            each.guard.plugin.name,
+            f"{each.kind}: {each.message}",
+            each.kind,
+            each.message,
+            failure_lines(each),
         )
     for name, place, problem in report.cases:
-        case = SubElement(suite, "testcase", classname=plain(place.file), name=plain(name))
-        if problem:
-            SubElement(case, "failure", type="case", message=problem.partition("\n")[0]).text = problem
+        lines = (problem or "").split("\n")
+        add(place.file, name, problem and "case", lines[0], lines)
     report = report._replace(cases=())
     if not report.failures:
-        case = SubElement(
-            suite,
-            "testcase",
-            classname=plain("+".join(names(report.mods))),
-            name="every objection holds"
-            if not report.passed or conclusion(report).endswith("held.")
-            else "nothing fails the run",
+        summary = conclusion(report)
+        name = (
+            "nothing fails the run"
+            if report.passed and not summary.endswith("held.")
+            else "every objection holds"
         )
-        if not report.passed:
-            kind = "unknown" if report.unknowns else "unreached" if report.tested else "nothing-tested"
-            SubElement(case, "failure", type=kind, message=conclusion(report)).text = "\n".join(
-                map(
-                    plain,
-                    (
-                        *report.unknowns,
-                        *(f"{gap.place}: {gap.message}" for gap in report.gaps if gap.is_at_risk),
-                    ),
-                )
-            )
-    for counted in (suites, suite):
-        counted.attrib |= {
-            "tests": str(len(suite)),
-            "failures": str(len(suite.findall("*/failure"))),
-            "errors": "0",
-        }
+        kind = "unknown" if report.unknowns else "unreached" if report.tested else "nothing-tested"
+        causes = (*report.unknowns, *(f"{gap.place}: {gap.message}" for gap in report.gaps if gap.is_at_risk))
+        add("+".join(names(report.mods)), name, None if report.passed else kind, summary, map(plain, causes))
+    counts = {"tests": str(len(suite)), "failures": str(len(suite.findall("*/failure"))), "errors": "0"}
+    suites.attrib |= counts
+    suite.attrib |= counts
     warnings: list[Failure | Gap] = [*report.warnings, *report.gaps]
     notes = (
         *coverage_lines(report),
@@ -99,11 +89,8 @@ def as_junit(report: Report) -> str:
     )
     SubElement(suite, "system-out").text = "\n".join(map(plain, notes))
     indent(suites)
-    return (
-        _NOT_IN_XML.sub("", tostring(suites, encoding="unicode"))
-        .encode("ascii", "xmlcharrefreplace")
-        .decode()
-    )
+    text = _NOT_IN_XML.sub("", tostring(suites, encoding="unicode"))
+    return text.encode("ascii", "xmlcharrefreplace").decode()
 
 
 def _finding(finding: Failure | Gap) -> dict[str, Json]:

@@ -23,9 +23,7 @@ def why_a_warning(failure: Failure) -> str | None:
         return None
     if not is_likely(fault):
         return f"`$.{fault.call}` is not known to go wrong like this"
-    failed = [
-        link for link in failure.loss.trace.links if link.mod == failure.guard.plugin.id and link.failure
-    ]
+    failed = failure.failed_hooks
     if any(link.caught for link in failed):
         return "its own `.catch` chooses this"
     if any(timing.waited_too_long(timing.WAITING_MS) in str(link.failure) for link in failed):

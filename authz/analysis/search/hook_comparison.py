@@ -1,26 +1,19 @@
 """Compares settings hooks with the mods that replace them, call by call."""
 
 import os
-import re
-import shlex
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from functools import reduce
-from string import Template
 from typing import NamedTuple
 
 from authz.analysis.calls import call_json, describe
+from authz.analysis.search.hook_scripts import texts_sought
 from authz.analysis.search.objections import objection_in
 from authz.analysis.search.order_search import OrderSearch
-from authz.analysis.search.regexes import examples
 from authz.analysis.search.results import Order, Probe
 from authz.analysis.search.runner import ChainRunner
 from authz.analysis.search.seeds import TOOLS, Seeds, distinct, interleaved, key_of, likely_calls
 from authz.analysis.terminal import counted, listed, plain, styled
-from chain.errors import InputError
 from chain.machine import Machine
-from chain.mods.hooks import Regex
 from chain.permissions import Permissions
 from chain.run.settings_hooks import BLOCKS_NOTHING, SettingsHooks, tool_fits
 from chain.settings.documents import SettingsHook
@@ -30,20 +23,6 @@ from chain.trace import Call, Effect, Json, Trace
 _MOST_GENERATED = 300
 _MOST_EXAMPLES = 5
 _LOOSEST_FIRST = ("approve", "pass", "ask", "deny")
-#: In a script: a quoted string, a `/regex/`, what follows `=~`, or a `case` pattern.
-_LITERAL = re.compile(
-    r"""'([^'\n]{2,300})'|"((?:[^"\\\n]|\\.){2,300})"|(?<=[(,=\s\[])/((?:[^/\\\n]|\\.){3,300})/[a-z]*[.,;)\]]"""
-    r"|=~ +(\S.{1,300}?) +\]\]|^\s*(\*[^\n)]{2,300})\)",
-    re.MULTILINE,
-)
-_POSIX = {
-    "[:space:]": r"\s",
-    "[:alnum:]": "a-z0-9",
-    "[:alpha:]": "a-z",
-    "[:digit:]": "0-9",
-    r"\<": "",
-    r"\>": "",
-}
 
 
 class Stance(NamedTuple):
@@ -204,9 +183,7 @@ def _generated(
         for tool in dict.fromkeys((*TOOLS, *own_tools))
         if any(tool_fits(each.matcher, tool) for each in hooks)
     ]
-    texts = dict.fromkeys(
-        text for hook in hooks for script in _scripts(hook, machine) for text in _texts_in(script)
-    )
+    texts = dict.fromkeys(text for hook in hooks for text in texts_sought(hook, machine))
     words = tuple(text for text in texts if " " not in text)
     groups = [
         likely_calls(Seeds(tuple(texts), words, tuple(tools))),
@@ -214,35 +191,3 @@ def _generated(
         interleaved(each.passed for each in search.profiles),
     ]
     return distinct([*groups[0][: _MOST_GENERATED // 2], *interleaved(groups)])[:_MOST_GENERATED]
-
-
-def _scripts(hook: SettingsHook, machine: Machine) -> Iterator[str]:
-    """The command, and the text of each file that it names."""
-    command = str(hook.handler.get("command", ""))
-    yield command
-    folders = {
-        "CLAUDE_PROJECT_DIR": machine.project,
-        "CLAUDE_PLUGIN_ROOT": hook.plugin_root,
-        "HOME": machine.home,
-    }
-    with suppress(ValueError, OSError, InputError):
-        for word in (*shlex.split(command), *hook.handler.get("args", ())):
-            path = machine.locate(Template(word).safe_substitute(folders))
-            content = machine.files.read(path) if machine.files.is_file(path) else None
-            if content and b"\0" not in content:
-                yield content.decode(errors="replace")
-
-
-def _texts_in(script: str) -> Iterator[str]:
-    """Examples of its patterns first, then its plain strings."""
-    patterns, strings = list[str](), list[str]()
-    for found in _LITERAL.finditer(script):
-        text = found[found.lastindex or 0]
-        if found.lastindex == 5:
-            strings += (re.sub(r"""[*"'\\]""", "", each) for each in text.split("|"))
-        elif re.search(r"[\\|\[^]|\.[*+]", text):
-            patterns.append(reduce(lambda so_far, pair: so_far.replace(*pair), _POSIX.items(), text))
-        elif not text.startswith(("$", "{")):
-            strings.append(text)
-    made = interleaved(examples(Regex(pattern)) for pattern in patterns)
-    return (text.strip() for text in (*made, *strings) if text.strip())

@@ -29,16 +29,13 @@ class Inspection(NamedTuple):
     def abilities(self) -> tuple[Ability, ...]:
         """What it can do to a tool call. Nothing, if it hooks none of a call's events."""
         hooks = [hook for hook in self.source.hooks if handles_calls(hook.pattern)]
-        return (
-            in_order(
-                capability.ability
-                for hook in hooks
-                for each in hook.behaviours
-                for capability in each.capabilities
-            )
-            if hooks
-            else ()
+        found = (
+            capability.ability
+            for hook in hooks
+            for each in hook.behaviours
+            for capability in each.capabilities
         )
+        return in_order(found) if hooks else ()
 
     @property
     def calls(self) -> list[str]:
@@ -84,7 +81,7 @@ def lines_of(found: Inspection) -> Iterator[str]:
     for hook in source.hooks:
         yield f"\n  {styled(hook.label, 'bold')}  {styled(_local(plugin, hook.place), 'dim')}"
         if handles_calls(hook.pattern):
-            guard = f"; a guard {'that fails closed' if hook.fails_closed else 'with no .catch that denies'}"
+            guard = "; a guard that fails " + ("closed" if hook.fails_closed else "open (no .catch denies)")
             yield f"    can    {', '.join(hook.abilities)}{guard if hook.gating else ''}"
         if calls := _calls_of(hook):
             yield f"    calls  {plain(', '.join(f'$.{name}' for name in calls))}"

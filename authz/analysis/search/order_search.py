@@ -256,7 +256,9 @@ class OrderSearch(Search):
         found = [profile.objected_once_rewritten(each.alone) for each in rewriters]
         if len(rewriters) > 1:
             # The first rewrite of several is one that some mod makes alone.
-            changed = [sent for each in rewriters for sent, _ in self.isolated.rewrites(each.alone, profile.passed)]
+            changed = [
+                sent for each in rewriters for sent, _ in self.isolated.rewrites(each.alone, profile.passed)
+            ]
             together = with_dependencies((each.mod for each in rewriters), self.mods)
             found.append(profile.objected_once_rewritten(together, changed))
         return interleaved(found)[:_MOST_OBJECTIONS]

@@ -8,7 +8,7 @@ from chain.mods.source.summary import Misread
 from chain.mods.stubs import Stub, stubs_for
 from chain.plugins import Placement
 from chain.steps import Step
-from chain.trace import Call, Decision, Trace
+from chain.trace import Call, Decision, Link, Trace
 
 Kind = Literal[
     "lifted",
@@ -96,6 +96,10 @@ class Failure(NamedTuple):
         fault = self.probe.fault
         answers = tuple(each for each in self.probe.answers if each.call not in SETTINGS)
         return (fault, *(each for each in answers if each.call != fault.call)) if fault else answers
+
+    @property
+    def failed_hooks(self) -> list[Link]:
+        return [link for link in self.loss.trace.links if link.mod == self.guard.plugin.id and link.failure]
 
     @property
     def is_certain(self) -> bool:

@@ -58,7 +58,13 @@ def order_of(given: Iterable[Mod]) -> Order:
 def check_options(order: Order) -> None:
     """Claude Code does not load a mod whose options do not fit its `userConfig`."""
     for plugin in (each.plugin for each in order):
-        if wrong := first_invalid_option(plugin.manifest.get("userConfig", {}), plugin.options):
+        declared = plugin.manifest.get("userConfig", {})
+        if plugin.module and (unknown := [key for key in plugin.chosen_options if key not in declared]):
+            raise InputError(
+                f"`{plugin.name}` has no option `{unknown[0]}`",
+                hint=f"The `userConfig` in its manifest declares {', '.join(declared) or 'none'}.",
+            )
+        if wrong := first_invalid_option(declared, plugin.options):
             raise InputError(
                 f"among the options of `{plugin.name}`, {wrong}",
                 hint="Set it with --option, or in a test with `mod(folder, options=...)`.",

@@ -69,11 +69,12 @@ def shrink(
         before=fewest_steps(probe.before, lambda rest: fails(least, probe._replace(before=rest)))
     )
     return least, probe._replace(
-        call=_shortest(probe.call, lambda call: fails(least, probe._replace(call=call)))
+        call=shortest(probe.call, lambda call: fails(least, probe._replace(call=call)))
     )
 
 
-def _shortest(call: Call, fails: Callable[[Call], bool]) -> Call:
+def shortest(call: Call, fails: Callable[[Call], bool]) -> Call:
+    """The call with as few arguments, commands and words as still fail."""
     for key in _DISPENSABLE_IN_BASH if call.tool == "Bash" else ():
         without = call._replace(input={name: value for name, value in call.input.items() if name != key})
         call = without if key in call.input and fails(without) else call

@@ -99,7 +99,7 @@ def _try_stock_neighbours(search: OrderSearch) -> tuple[str, ...]:
 def _report(search: OrderSearch, neighbours: tuple[str, ...], first: Sequence[Advice]) -> Report:
     answered = [each for each in search.failures if each.loss.by == stock.answerer().id]
     failures = [each for each in search.failures if each.is_certain and each not in answered]
-    # One `.catch` mends every fault of a hook, so a far-fetched one adds nothing to a likely one.
+    # One `.catch` fixes every fault of a hook, so a far-fetched one adds nothing to a likely one.
     likely = {each.place for each in failures if each.kind == "fails-open" and not _is_far_fetched(each)}
     failures = [each for each in failures if not (_is_far_fetched(each) and each.place in likely)]
     failing = {each.guard.plugin.name for each in failures}

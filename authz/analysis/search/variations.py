@@ -21,7 +21,7 @@ from chain.trace import Json
 Outcome = tuple[object, ...]
 
 _MOST_EXAMPLES, _MOST_ITEMS, _MOST_WORDS, _MOST_LINES, _LONGEST = 4, 16, 4, 2_000, 200_000
-_FILLERS = ("delta", "omega", "sigma", "kappa", "theta")
+FILLERS = ("delta", "omega", "sigma", "kappa", "theta")
 _OTHER = "other"
 #: Reading one of these shows that a list or a text was expected, and not an object with such a key.
 _METHODS = frozenset(
@@ -148,7 +148,7 @@ class Variations:
             if len(held.value) == subject:
                 yield held.replaced(held.value + "x" * (missing + 1))
             elif held.name == "command" and missing <= _MOST_WORDS:
-                unused = [word for word in _FILLERS if word not in held.value]
+                unused = [word for word in FILLERS if word not in held.value]
                 yield from (
                     held.replaced(" ".join([held.value, *unused[:n]])) for n in (missing, missing + 1)
                 )
