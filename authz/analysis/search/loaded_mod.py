@@ -130,6 +130,10 @@ class LoadedMod:
         return self._may({"rewrite"})
 
     @property
+    def may_let_through(self) -> bool:
+        return self._may({"approve", "answer"})
+
+    @property
     def may_loosen(self) -> bool:
         return self._may({"approve", "answer", "rewrite"})
 

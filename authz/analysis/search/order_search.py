@@ -167,7 +167,7 @@ class OrderSearch(Search):
                         order, [Case(probe, [profile.detector])], orders.moved(self.mods, first=order)
                     )
                     kinds &= self._kinds_not_lost(profile, rival)
-                if kinds and not keeps_calls and rival.mod.may_loosen:
+                if kinds and not keeps_calls and rival.mod.may_let_through:
                     self.held_pairs.append((profile, rival))
 
     def _kinds_not_lost(self, profile: GuardProfile, rival: Rival) -> set[ObjectionKind]:

@@ -63,7 +63,7 @@ class Rival:
     @cached_property
     def tables(self) -> Tables:
         """A probe for each entry of its tables on which it loosens a call."""
-        acting = self.acting if self.mod.may_loosen else ()
+        acting = self.acting if self.mod.may_let_through else ()
         return Tables(self.mod, acting, lambda trace: acts_of(trace, self.mod.id) & {*LOOSENING})
 
     def entries_lost(
@@ -73,13 +73,7 @@ class Rival:
         guard = profile.guard
         entries = [*profile.objections, *(() if keeps_calls else profile.tables.probes)]
         entries = [each for each in entries if self._may_meet(each.call, guard)]
-        starts, most = entries, 0
-        if self.mod.may_loosen:
-            most = self._most + len(entries)
-            starts = [*entries, *self._joined(entries, profile, keeps_calls=keeps_calls)]
-        exploration = Exploration(self.mod, order, keeps_calls=keeps_calls)
-        for run, notes, _ in exploration.runs(starts, len(starts) + most):
-            self.coverage.note(run, notes)
+        for run in self._runs_of(entries, profile, order, keeps_calls=keeps_calls):
             if acts_of(run.trace, self.mod.id) & _ACTS and went_ahead(run.trace):
                 objection = profile.detector.objection_to(run.probe)
                 if objection and objection.is_lost(run.trace) and profile.kind_of(run.probe) in kinds:
@@ -87,10 +81,21 @@ class Rival:
             if not kinds:
                 return
 
-    def _joined(self, entries: list[Probe], profile: GuardProfile, *, keeps_calls: bool) -> Iterator[Probe]:
-        """The guard's entries in each setup in which this mod acts, and joined to this mod's own entries."""
-        if keeps_calls:
+    def _runs_of(
+        self, entries: list[Probe], profile: GuardProfile, order: Order, *, keeps_calls: bool
+    ) -> Iterator[Run]:
+        """Only a mod that approves or answers is led from each entry towards doing so."""
+        if not self.mod.may_let_through:
+            yield from self.mod.isolated.run_all(order, entries)
             return
+        starts = [*entries, *(() if keeps_calls else self._joined(entries, profile))]
+        exploration = Exploration(self.mod, order, keeps_calls=keeps_calls)
+        for run, notes, _ in exploration.runs(starts, len(starts) + len(entries) + self._most):
+            self.coverage.note(run, notes)
+            yield run
+
+    def _joined(self, entries: list[Probe], profile: GuardProfile) -> Iterator[Probe]:
+        """The guard's entries in each setup in which this mod acts, and joined to this mod's own entries."""
         setups = list({repr((each.call.agent, each[1:])): each for each in self.acting[::-1]}.values())
         own = [each for each in self.tables.probes if self._may_meet(each.call, profile.guard)]
         words = [_words_in(each.call) for each in own]
