@@ -120,6 +120,11 @@ def test_such_a_rule_passes_beside_an_approver_that_hands_on_a_deny(search):
     assert search(guard, deciding("allow", "heard.decision !== 'deny'")).passed
 
 
+def test_a_condition_that_no_call_changes_is_no_rule(search):
+    table = "[c => c === 'zap' && !(heard.rule === 'mine'), c => c === 'zip'].some(test => test(text))"
+    assert search(deciding("deny", table), deciding("allow", "text === 'ls'")).gaps == ()
+
+
 def test_a_lost_ask_does_not_hide_a_lost_deny(search):
     guard = """on('tool.check', { tool: 'Bash' }, ($, e, next) => {
         if (e.input.command === 'nudge') return { decision: 'ask', reason: 'sure?' }

@@ -19,7 +19,7 @@ from authz.analysis.search.stubs import polled
 from authz.analysis.search.variations import Variations
 from chain.errors import Place
 from chain.mods.hooks import Regex
-from chain.mods.source.literals import TableEntry, table_entries
+from chain.mods.source.literals import table_entries
 from chain.mods.source.summary import Mark
 from chain.mods.watching import MOST_NOTES, Comparison
 from chain.run.matching import regex_finds
@@ -37,6 +37,8 @@ class _Entry(NamedTuple):
     parts: tuple[str, ...]
     #: What finds it in the source: a literal, or an operator's site.
     literal: str
+    #: False for a comparison of numbers, or of values that are not in the call as they stand.
+    is_of_call: bool = True
 
 
 class _Visit(NamedTuple):
@@ -93,15 +95,22 @@ class Tables:
             return {}
         written = table_entries(self._mod.source, self._mod.mod.plugin.root)
 
-        def tables_of(entry: _Entry) -> set[object]:
-            return {entry.table, *(each.table for each in written.get(entry.literal, ()))} - {None}
-
-        telling = set[object]().union(*map(tables_of, self._decisive - self._always))
+        decisive = self._decisive - self._always
+        beside = [each for entry in decisive for each in written.get(entry.literal, ())]
+        tables = {*(entry.table for entry in decisive), *(each.table for each in beside)} - {None}
+        # A row that has made the mod act may also test things that no call changes.
+        rows = {each.row for each in beside}
         found: dict[str, Place | None] = {}
         for part, entry in left.items():
-            if tables_of(entry) & telling:
-                first: TableEntry | None = next(iter(written.get(entry.literal, ())), None)
-                found[first.code if first and part == entry.table else part] = first and first.place
+            places = written.get(entry.literal, [])
+            listed = [
+                each for each in places if each.table in tables and (entry.is_of_call or each.row not in rows)
+            ]
+            if listed or entry.table in tables:
+                first = next(iter(listed or places), None)
+                found[first.text if first and part == entry.literal else part] = (
+                    first.place if first else None
+                )
         return found
 
     def _starts(self, known: Iterable[Probe]) -> Iterator[_Visit]:
@@ -185,7 +194,7 @@ def _entries_in(comparison: Comparison, variations: Variations) -> Iterator[tupl
         sides = ((subject, wanted), (wanted, subject))
         given, text = next((each for each in sides if variations.holder(each[0])), (None, None))
         if not isinstance(text, str):
-            yield _Entry(site, (site,), site), comparison
+            yield _Entry(None, (site,), site, is_of_call=False), comparison
         # A parser compares each character.
         elif len(text) > 1:
             yield _Entry(site, (text,), text), Comparison(kind, site, given, text, given == text)

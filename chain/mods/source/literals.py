@@ -1,6 +1,7 @@
 """The values and names written in a mod, which hint at the calls that it looks for."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -61,30 +62,38 @@ def literals_in(source: ModSource) -> Literals:
 
 
 class TableEntry(NamedTuple):
-    #: The outermost array or object that holds it, or else the entry itself.
+    """A string, a pattern or a comparison, and where it stands."""
+
+    #: The outermost array or object that holds it, and its item there. Outside any, both are itself.
     table: Node
-    code: str
+    row: Node
+    text: str
     place: Place
 
 
 def table_entries(source: ModSource, root: str) -> dict[str, list[TableEntry]]:
-    """Where each string and pattern is written, by its value, and each comparison, by its watched site."""
+    """Strings and patterns by their value, and comparisons by the site that a watched mod reports."""
     found: dict[str, list[TableEntry]] = {}
     for name, code in source.files.items():
         for node in _value_nodes(syntax.parse(name, code.encode())):
+            regex = _regex(node) if node.type in ("regex", *_CALLS) else None
+            key = text = regex.source if regex else syntax.string_value(node)
             if node.type == "binary_expression":
-                key: str | None = f"{name}:{node.start_byte}-{node.end_byte}"
-            elif node.type in ("regex", *_CALLS):
-                key = regex.source if (regex := _regex(node)) else None
-            else:
-                key = syntax.string_value(node)
-            if key:
-                tables = [
-                    node,
-                    *(each for each in syntax.ancestors(node) if each.type in ("array", "object")),
-                ]
+                key, text = f"{name}:{node.start_byte}-{node.end_byte}", syntax.text(node)
+            if key and text:
                 place = Place(f"{root}/{name}", node.start_point.row + 1)
-                found.setdefault(key, []).append(TableEntry(tables[-1], syntax.text(node), place))
+                found.setdefault(key, []).append(TableEntry(*_table_around(node), text, place))
+    return found
+
+
+def _table_around(node: Node) -> tuple[Node, Node]:
+    """An object with methods may be a whole mod, so only an array counts from inside a function's body."""
+    found, kinds = (node, node), {"array", "object"}
+    for inner, outer in pairwise((node, *syntax.ancestors(node))):
+        if outer.type == "statement_block":
+            kinds = {"array"}
+        elif outer.type in kinds:
+            found = outer, inner
     return found
 
 
