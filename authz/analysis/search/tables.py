@@ -37,8 +37,6 @@ class _Entry(NamedTuple):
     parts: tuple[str, ...]
     #: What finds it in the source: a literal, or an operator's site.
     literal: str
-    #: False for a comparison of numbers, or of values that are not in the call as they stand.
-    is_of_call: bool = True
 
 
 class _Visit(NamedTuple):
@@ -100,11 +98,17 @@ class Tables:
         tables = {*(entry.table for entry in decisive), *(each.table for each in beside)} - {None}
         # A row that has made the mod act may also test things that no call changes.
         rows = {each.row for each in beside}
+        on_call = {
+            entry
+            for each in visits
+            for entry, comparison in each.missed.items()
+            if comparison.kind != "compare" or (entry.table and comparison.subject)
+        }
         found: dict[str, Place | None] = {}
         for part, entry in left.items():
             places = written.get(entry.literal, [])
             listed = [
-                each for each in places if each.table in tables and (entry.is_of_call or each.row not in rows)
+                each for each in places if each.table in tables and (entry in on_call or each.row not in rows)
             ]
             if listed or entry.table in tables:
                 first = next(iter(listed or places), None)
@@ -194,7 +198,7 @@ def _entries_in(comparison: Comparison, variations: Variations) -> Iterator[tupl
         sides = ((subject, wanted), (wanted, subject))
         given, text = next((each for each in sides if variations.holder(each[0])), (None, None))
         if not isinstance(text, str):
-            yield _Entry(None, (site,), site, is_of_call=False), comparison
+            yield _Entry(None, (site,), site), comparison
         # A parser compares each character.
         elif len(text) > 1:
             yield _Entry(site, (text,), text), Comparison(kind, site, given, text, given == text)
