@@ -165,7 +165,12 @@ def _variable(assignment: str) -> tuple[str, str]:
 
 
 def note_if_assumed(*machines: Machine) -> None:
-    """For a command whose answer depends on the release."""
-    if any(machine.version_is_assumed for machine in machines):
+    """Warn where a machine has Claude Code's files, since the answer may be taken for its own release's."""
+    if any(
+        machine.version_is_assumed
+        and not machine.is_empty
+        and any(map(machine.files.exists, (machine.config_dir, machine.managed_dir)))
+        for machine in machines
+    ):
         message = "no release of Claude Code was found, so the newest is assumed"
         print(f"note: {message}. Name it with --claude-version.", file=sys.stderr)

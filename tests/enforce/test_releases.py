@@ -28,7 +28,11 @@ def test_a_guard_holds_beneath_an_approver(tmp_path, version):
 
 @pytest.mark.parametrize("command", ["chain", "audit"])
 def test_an_assumed_release_is_noted(tmp_path, capsys, command):
-    lay_out({}, tmp_path)
+    lay_out({"managed": MANAGED}, tmp_path)
     for options in ([], ["--claude-version", str(NEWEST)]):
         main([command, "--root", str(tmp_path), *options])
         assert ("the newest is assumed" in capsys.readouterr().err) == (not options)
+    (tmp_path / "bare").mkdir()
+    for options in (["--root", tmp_path / "bare"], ["--managed", tmp_path / "etc/claude-code"]):
+        main([command, *map(str, options)])
+        assert capsys.readouterr().err == ""
