@@ -7,9 +7,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from authz.analysis.audit.hook_scripts import contents_named
+from authz.analysis.audit.keys.misplaced import setting_meant
 from authz.analysis.diff.results import Change
 from authz.analysis.diff.sides import Side, is_policy
+from authz.log.records import object_in
 from authz.secrets import MARK
+from chain.files import read_limited
 from chain.settings.managed import DROP_INS
 
 _READ = re.compile(rf"managed-(settings|mcp)\.json|{re.escape(DROP_INS)}/[^/]+|lastword/receipt\.json")
@@ -25,7 +28,10 @@ def unread_changes(old: Side, new: Side) -> Iterator[Change]:
     if old.folder and new.folder:
         before, after = _unread_in(old.folder), _unread_in(new.folder)
         for name in sorted({*before, *after}):
-            if not (name in before and name in after and filecmp.cmp(before[name], after[name], False)):
+            is_same = name in before and name in after and filecmp.cmp(before[name], after[name], False)
+            if not is_same and not all(
+                _is_other_tools(name, *each) for each in ((old, before), (new, after))
+            ):
                 message = f"`{name}` changed, and is not read as managed settings or as a policy."
                 yield Change("file", name, message, "unknown")
     if old.mcp_servers != new.mcp_servers or not new.mcp_servers:
@@ -51,6 +57,18 @@ def _unread_in(folder: Path) -> dict[str, Path]:
         if (is_program or _MAY_DECIDE.fullmatch(name)) and not (is_read or _OF_TESTS.search(name)):
             found[name] = path
     return found
+
+
+def _is_other_tools(name: str, side: Side, unread: dict[str, Path]) -> bool:
+    """Whether it is JSON like `renovate.json`: at the top, with no setting in it and no code to read it."""
+    if name not in unread:
+        return True
+    written, context = object_in(read_limited(unread[name])), side.context
+    has_code = context.hooks or any(not other.endswith(".json") for other in unread)
+    if written is None or has_code or not re.fullmatch(r"\w[^/]*\.json", name):
+        return False
+    is_named = any(name in json.dumps(each.written, default=str) for each in context.settings.documents)
+    return not is_named and not any(map(setting_meant, written.keys() - {"$schema"}))
 
 
 def _masked(side: Side, *, with_policies: bool) -> Iterator[str]:
