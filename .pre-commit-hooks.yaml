@@ -4,5 +4,5 @@
   entry: lastword audit
   args: [--managed, .]
   language: python
-  files: (^|/)managed-settings(\.d/.*)?\.json$
+  files: (^|/)managed-settings(\.json$|\.d/)
   pass_filenames: false

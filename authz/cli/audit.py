@@ -42,15 +42,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_list_option(parser, "--ignore", "ID=REASON", "set an audit's findings aside")
     add("--ignore-file", metavar="FILE", type=Path, help="a TOML file of findings to set aside")
     add_list_option(
-        parser, "--expect", "REVISION|PATH", "the policy revision, or the policies, that should be deployed"
+        parser, "--expect", "REVISION|PATH", "what should be deployed: a revision, or as for deploy --policy"
     )
-    add("--all", action="store_true", help="in text, also show findings at info and ignored ones")
+    add("--all", action="store_true", help="in text, leave out no finding, place or machine")
     add_format_option(parser, "sarif", "html")
     add_machine_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-
     if args.snapshots:
         status: int = importlib.import_module("authz.cli.fleet").run(args)
         return status

@@ -37,12 +37,7 @@ def run(args: argparse.Namespace) -> int:
     if args.out is None:
         print(text)
     else:
-        try:
-            with args.out.open("x", encoding="utf-8") as file:
-                print(text, file=file)
-        except FileExistsError:
-            hint = "Write a drop-in beside it, in managed-settings.d, or choose another name."
-            raise InputError(f"{args.out} exists, and is left as it is", hint=hint) from None
+        _create(args.out, text)
         print(f"Wrote {plain(args.out)}.", file=sys.stderr)
     if args.posture == "lastword":
         print(
@@ -50,3 +45,16 @@ def run(args: argparse.Namespace) -> int:
             file=sys.stderr,
         )
     return 0
+
+
+def _create(file: Path, text: str) -> None:
+    try:
+        file.touch(exist_ok=False)
+    except FileExistsError:
+        hint = "Write a drop-in beside it, in managed-settings.d, or choose another name."
+        raise InputError(f"{file} exists, and is left as it is", hint=hint) from None
+    try:
+        file.write_text(f"{text}\n", encoding="utf-8")
+    except OSError as error:
+        file.unlink()  # Claude Code would not start on half a file.
+        raise OSError(error.errno, error.strerror, str(file)) from None

@@ -1,7 +1,6 @@
 """Entry point. Only the chosen subcommand's module is imported, which keeps start-up short."""
 
 import argparse
-import errno
 import gc
 import importlib
 import io
@@ -29,7 +28,6 @@ COMMANDS = {
     "drift": "replay recorded scenarios on a Claude Code binary",
     "completion": "print a shell completion script",
 }
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 #: What `tempfile` says when every folder that it tries is full.
 _NO_TEMPORARY_FOLDER = "No usable temporary directory"
 
@@ -111,11 +109,11 @@ def _parse(words: Sequence[str]) -> argparse.Namespace:
 
 def report_error(error: Exception) -> None:
     from authz.analysis.terminal import plain
-    from chain.errors import InputError
+    from chain.errors import NO_ROOM, InputError
 
     if isinstance(error, InputError):
         message, hint = str(error), error.hint
-    elif isinstance(error, OSError) and (error.errno in _NO_ROOM or _NO_TEMPORARY_FOLDER in str(error)):
+    elif isinstance(error, OSError) and (error.errno in NO_ROOM or _NO_TEMPORARY_FOLDER in str(error)):
         message = f"cannot write{f' {error.filename}' if error.filename else ''}: {error.strerror}"
         hint = "Free some space there, or in the temporary folder, which TMPDIR can move."
     elif isinstance(error, OSError) and error.filename:

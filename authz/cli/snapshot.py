@@ -1,6 +1,7 @@
 """`lastword snapshot`: what an audit needs from one machine, in one file."""
 
 import argparse
+import shutil
 import sys
 from pathlib import Path
 
@@ -27,7 +28,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-
     machine = machine_from(args)
     name = args.name or (machine.root.name if machine.root else host_name(machine)) or "machine"
     if len(name) > 200 or not name.isprintable() or not {"/", "\\"}.isdisjoint(name):
@@ -51,8 +51,24 @@ def _destination(output: Path, name: str) -> Path:
 
 
 def _save(file: Path, content: bytes) -> None:
-
     if file.is_file() and file.stat().st_size and not is_snapshot(read_limited(file)):
         raise InputError(f"`{file}` exists and is not a snapshot", hint="Give another --output.")
-    file.write_bytes(content)
+    if file.exists() and not file.is_file():  # Such as /dev/stdout.
+        file.write_bytes(content)
+    else:
+        _replace(file.resolve(), content)
     print(f"Saved {plain(file)}.", file=sys.stderr)
+
+
+def _replace(file: Path, content: bytes) -> None:
+    """By rename, so that a full disk leaves the last snapshot as it was."""
+    new = file.with_name(f".{file.name}.part")
+    try:
+        new.write_bytes(content)
+        if file.exists():
+            shutil.copymode(file, new)
+        new.replace(file)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(file)) from None
+    finally:
+        new.unlink(missing_ok=True)

@@ -253,3 +253,30 @@ def test_only_the_policies_that_are_deployed_close_a_spelling(options, is_report
     lay_out({"managed": {"permissions": {"deny": ["Bash(git push --force origin main)"]}}}, tmp_path)
     assert deploy(tmp_path, "--apply", *options)["exit"] == 0
     assert ("evadable-rule" in str(alone(capsys, tmp_path)["findings"])) == is_reported
+
+
+def test_the_text_gives_a_finding_once_and_ends_with_the_machines_by_state(made, tmp_path, capsys):
+    for name in ("enforce", "observe", "old", "absent"):
+        lastword(capsys, "snapshot", "--root", made / name, "-o", tmp_path)
+    out = lastword(capsys, "audit", tmp_path, "--expect", made / "curl")[1]
+    assert out.splitlines()[-4:] == [
+        "  enforcing: 1 machine (enforce)",
+        "  enforcing other policies: 1 machine (old)",
+        "  not deployed: 1 machine (absent)",
+        "  observing: 1 machine (observe)",
+    ]
+    assert (out.count("Bash rules match text"), out.count("[evadable-rule] as in group 1")) == (1, 2)
+
+
+def test_a_missing_runtime_is_one_finding(changed, capsys):
+    shutil.rmtree((root := changed("m", {})) / "opt/lastword")
+    assert [each["id"] for each in alone(capsys, root)["findings"] if each["severity"] == "high"] == [
+        "deployment-broken"
+    ]
+
+
+def test_an_older_release_is_reported_once_in_a_fleet(made, audit):
+    def older(snapshot):
+        return {**snapshot, "deployment": {**snapshot["deployment"], "version": "0.0.9"}}
+
+    assert said(audit(made / "enforce", edit=older)["enforce"])[1] == [("deployment-outdated", "low")]

@@ -222,3 +222,38 @@ def test_the_page_draws_each_groups_arrows_on_its_own_chain(two_machines, capsys
 def test_an_option_that_a_snapshot_settles_is_refused(tmp_path, capsys, option):
     assert main(["audit", str(tmp_path), *option]) == 2
     assert f"{option[0]} does not apply" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("size", [100, 3 * 2**20, 2**30])
+def test_a_hooks_compiled_program_stays_unread_in_a_snapshot(size, tmp_path):
+    hook = {"hooks": [{"type": "command", "command": "/opt/guard"}]}
+    lay_out(scenario := {"managed": {"hooks": {"PreToolUse": [hook]}}, "files": {"/opt/guard": ""}}, tmp_path)
+    with (tmp_path / "opt/guard").open("wb") as program:
+        program.write(b"\x7fELF\x80")
+        program.truncate(size)
+    machine = machine_for(scenario, tmp_path)
+    assert "guard-fails-open" in {finding[0] for finding in audited(machine)[2]}
+    assert audited_from_snapshot(machine) == audited(machine)
+
+
+def test_the_files_that_macos_adds_are_no_snapshots(fleet):
+    (fleet / "._a.json").write_bytes(b"\0\5\x16\7")
+    assert main(["audit", str(fleet)]) == 1
+
+
+def test_a_full_disk_is_named_and_loses_nothing(tmp_path, capsys):
+    resource = pytest.importorskip("resource")
+    lay_out(
+        {"mods": {"m": mod("// " + "word " * 50, "market")}, "user": enabling("market", "m")}, tmp_path / "m"
+    )
+    snapshot = ["snapshot", "--root", str(tmp_path / "m"), "-o", str(folder := tmp_path / "fleet")]
+    assert main(snapshot) == 0
+    before, limits = (folder / "m.json").read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    for words in (snapshot, ["audit", str(folder)], ["init", "lastword", "--out", str(folder / "new.json")]):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (10, limits[1]))
+        try:
+            status = main(words)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        assert (status, "cannot write" in capsys.readouterr().err) == (2, True)
+    assert [file.read_bytes() for file in folder.iterdir()] == [before]

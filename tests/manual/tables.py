@@ -28,11 +28,11 @@ def _commands():
 
 
 def _audits():
-    """Each audit's docstring. Its first line is a summary for SARIF, which the rest makes needless."""
+    """Each audit's docstring."""
     sections = []
     for audit in all_audits():
         module = importlib.import_module(f"{audits.__name__}.{audit.id.replace('-', '_')}")
-        sections.append(f"### `{audit.id}`\n\n" + module.__doc__.partition("\n")[2].strip())
+        sections.append(f"### `{audit.id}`\n\n" + module.__doc__.replace("\n\n", "\n", 1).strip())
     return "\n\n".join(sections)
 
 

@@ -64,5 +64,10 @@ class Finding(NamedTuple):
     #: The audit's id. The registry fills it in.
     id: str = ""
 
+    @property
+    def rank(self) -> int:
+        """Sorts the most severe first."""
+        return -SEVERITIES.index(self.severity)
+
     def reaches(self, threshold: Severity) -> bool:
         return SEVERITIES.index(self.severity) >= SEVERITIES.index(threshold)

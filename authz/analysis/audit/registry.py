@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from authz.analysis.audit import audits
 from authz.analysis.audit.context import Context
-from authz.analysis.audit.finding import SEVERITIES, Finding
+from authz.analysis.audit.finding import Finding
 
 #: For each audit. Nobody reads more, and a generated file could yield a million.
 MAX_FINDINGS = 1000
@@ -55,4 +55,4 @@ def _with_id(finding: Finding, audit: Audit) -> Finding:
 
 def _rank(finding: Finding) -> tuple[int, str, int, int]:
     file, line, column = finding.place or ("", 0, 0)
-    return -SEVERITIES.index(finding.severity), file, line or 0, column or 0
+    return finding.rank, file, line or 0, column or 0

@@ -85,7 +85,8 @@ def report_of(
 def _subject(context: Context) -> str:
     machine = context.machine
     if machine.is_empty:
-        return ", ".join(str(path) for path in (*machine.drafts, machine.server_managed) if path)
+        paths = (*machine.drafts, machine.server_managed)
+        return "the settings in " + ", ".join(str(path) for path in paths if path)
     name = f"the machine in {machine.root}" if machine.root else "this machine"
     return f"{name}, which has no settings file and no mod," if context.has_no_config else name
 

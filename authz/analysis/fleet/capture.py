@@ -1,5 +1,6 @@
 """Takes a snapshot: audits the machine, and keeps what the audit looked at."""
 
+import codecs
 import json
 import os
 import plistlib
@@ -218,6 +219,8 @@ def _with_text(entry: Entry, path: str, files: Files, sensitive: frozenset[str],
         content = files.read(path)
     except OSError as error:
         return entry.model_copy(update={"fault": "denied"} if isinstance(error, PermissionError) else {})
+    except InputError:
+        return entry.model_copy(update={"fault": "too-large"})
     # A receipt quotes whole settings files.
     if content is None or path.lower().endswith((".reg", ".plist", f"/lastword/{OLD_RECEIPT}")):
         return entry
@@ -230,6 +233,8 @@ def _with_text(entry: Entry, path: str, files: Files, sensitive: frozenset[str],
         return entry.model_copy(update={"fault": "too-large"})
     elif ".json" in posixpath.basename(path) or text.lstrip().startswith("{"):
         text = scrub_json(text, sensitive)
+    elif text.encode() != content.removeprefix(codecs.BOM_UTF8):  # As a hook's compiled program.
+        return entry.model_copy(update={"fault": "not-utf-8"})
     else:
         text = scrub_text(text)
     return entry.model_copy(update={"text": text, "code": is_code})

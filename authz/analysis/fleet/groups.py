@@ -3,25 +3,25 @@
 import hashlib
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
-from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
 from authz.analysis.audit.audits import deployment_missing, deployment_outdated
 from authz.analysis.audit.deployment import Deployment, Expected
-from authz.analysis.audit.finding import SEVERITIES, Finding
+from authz.analysis.audit.finding import Finding
 from authz.analysis.audit.ignores import Ignore, apply_ignores
-from authz.analysis.audit.registry import run_audits
+from authz.analysis.audit.registry import all_audits, run_audits
 from authz.analysis.audit.report import Report, report_of
 from authz.analysis.fleet.format import Content, Snapshot, read_snapshot
 from authz.analysis.fleet.member import FleetContext, Shared
 from authz.analysis.fleet.restore import CodeStore
 from authz.analysis.fleet.reuse import Results
-from chain.errors import InputError
+from chain.errors import NO_ROOM, InputError
 from chain.mods.host import Host
 from chain.permissions.modes import starting_mode
 from chain.settings.managed import holds_policy
 
+#: The audits that are run only once every machine is known.
 _COMPARISONS = {
     "deployment-missing": deployment_missing.compare,
     "deployment-outdated": deployment_outdated.compare,
@@ -67,7 +67,8 @@ def snapshots_in(path: Path) -> list[Path]:
     if holds_policy(path) or any((path / folder).is_dir() for folder in _SYSTEM_FOLDERS):
         hint = "Give a machine's copy with --root, and a folder of managed settings with --managed."
         raise InputError(f"`{path}` is not a folder of snapshots", hint=hint)
-    found = sorted(file for file in path.rglob("*") if file.suffix.lower() == ".json" and file.is_file())
+    # macOS puts a `._` file beside each that it copies to a share or an archive.
+    found = sorted(f for f in path.rglob("*.[jJ][sS][oO][nN]") if f.is_file() and not f.name.startswith("._"))
     if not found:
         problem = "holds no `.json` file" if path.is_dir() else "does not exist"
         raise InputError(f"`{path}` {problem}", hint="Give a folder of files made by `lastword snapshot`.")
@@ -80,28 +81,29 @@ def audit_fleet(
     """Audit each distinct machine once. A damaged snapshot is listed, and stops nothing."""
     groups: dict[Hashable, Group] = {}
     by_digest: dict[Hashable, tuple[Group, str]] = {}
+    own_audits = [audit.id for audit in all_audits() if audit.id not in _COMPARISONS]
     damaged = []
-    with ExitStack() as stack:
-        stack.enter_context(store := CodeStore())
-        shared = Shared(stack.enter_context(Host()), Results())
+    store = CodeStore()
+    with store, Host() as host:
+        shared = Shared(host, Results())
         for path in paths:
             try:
                 snapshot = read_snapshot(path)
                 if (digest := (_digest(snapshot.machine), snapshot.deployment)) not in by_digest:
                     with FleetContext(store.machine(snapshot.machine), snapshot, shared) as context:
-                        found = run_audits(context)
-                        if (
-                            key := _group_key(context, apply_ignores(found, ignores)[0], revisions)
-                        ) not in groups:
+                        found = run_audits(context, *own_audits)
+                        key = _group_key(context, apply_ignores(found, ignores)[0], revisions)
+                        if key not in groups:
                             groups[key] = Group([], report_of(context, ignores, found), context.deployment)
                     by_digest[digest] = groups[key], starting_mode(context.machine, context.settings)
                 group, mode = by_digest[digest]
                 group.members.append(_member(snapshot, mode))
             except InputError as error:
-                damaged.append(
-                    error if str(path) in str(error) else InputError(f"{path}: {error}", hint=error.hint)
-                )
+                is_named = str(path) in str(error)
+                damaged.append(error if is_named else InputError(f"{path}: {error}", hint=error.hint))
             except OSError as error:
+                if error.errno in NO_ROOM:  # A fault of this host, and not of the snapshot.
+                    raise
                 damaged.append(
                     InputError(f"{path}: {error.strerror}", hint="Check the file, or take it again.")
                 )
@@ -123,14 +125,13 @@ def _member(snapshot: Snapshot, mode: str) -> Member:
 
 
 def _compared(group: Group, expected: Expected, ignores: Sequence[Ignore]) -> Group:
-    """The group with the findings that can be made only once every machine is known."""
     found = (
         finding._replace(id=audit)
         for audit, compare in _COMPARISONS.items()
         for finding in compare(group.deployment, expected)
     )
     report, (standing, ignored) = group.report, apply_ignores(found, ignores)
-    findings = sorted((*standing, *report.findings), key=lambda each: -SEVERITIES.index(each.severity))
+    findings = sorted((*standing, *report.findings), key=lambda each: each.rank)
     return group._replace(
         report=report._replace(findings=tuple(findings), ignored=(*ignored, *report.ignored))
     )

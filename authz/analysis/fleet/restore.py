@@ -1,21 +1,22 @@
 """Restores a machine from a snapshot. Files are read from memory, so no path leads to this host."""
 
 import errno
-import hashlib
 import os
 import posixpath
 import stat
 import tempfile
-from collections.abc import Callable, Mapping
-from functools import cache, partial
 from pathlib import Path
 
 from authz.analysis.fleet.format import KEPT_FIELDS, Content
+from authz.secrets import MARK
 from chain.errors import InputError
 from chain.files import Files, is_within
 from chain.machine import Machine
 from chain.settings.reading import MAX_SETTINGS_BYTES
 from chain.versions import Version
+
+#: For a file whose content was not saved. It is no text, and `diff` sees by the mark that it is unknown.
+_WITHHELD = b"\xff" + MARK.encode()
 
 
 class CodeStore(tempfile.TemporaryDirectory[str]):
@@ -24,25 +25,26 @@ class CodeStore(tempfile.TemporaryDirectory[str]):
     def __init__(self) -> None:
         super().__init__(prefix="lastword-")
         self._top = Path(self.name).resolve()
+        self._written: dict[tuple[tuple[str, str], ...], Path] = {}
 
-    def folder_with(self, code: Mapping[str, str]) -> Path:
-        """A folder that holds these files, and no link, at their machine paths."""
-        folder = self._top / hashlib.sha256(ascii(code).encode()).hexdigest()[:24]
-        if not folder.exists():
-            folder.mkdir()
-            for path, text in code.items():
+    def _folder_with(self, files: tuple[tuple[str, str], ...]) -> Path:
+        """A folder that holds these texts, and no link, at their machine paths."""
+        if files not in self._written:
+            folder = Path(tempfile.mkdtemp(dir=self._top))
+            for path, text in files:
                 file = _under(folder, path)
                 file.parent.mkdir(parents=True, exist_ok=True)
                 file.write_bytes(text.encode())
-        return folder
+            self._written[files] = folder
+        return self._written[files]
 
     def machine(self, content: Content) -> Machine:
         """The machine that `content` describes. It can be used while this store is open."""
         entries = content.entries.items()
-        folder = self.folder_with({path: entry.text or "" for path, entry in entries if entry.code})
-        policies = {path: entry.text or "" for path, entry in entries if entry.policy}
+        folder = self._folder_with(tuple((path, each.text or "") for path, each in entries if each.code))
+        policies = self._folder_with(tuple((path, each.text or "") for path, each in entries if each.policy))
         return Machine(
-            _SnapshotFiles(content, folder, partial(self.folder_with, policies)),
+            _SnapshotFiles(content, folder, policies),
             content.home,
             content.project,
             content.env,
@@ -62,9 +64,9 @@ def _under(folder: Path, path: str) -> Path:
 class _SnapshotFiles(Files):
     """Policies have a folder apart from mods, so that machines with their own still share their mods."""
 
-    def __init__(self, content: Content, folder: Path, policy_folder: Callable[[], Path]) -> None:
+    def __init__(self, content: Content, folder: Path, policy_folder: Path) -> None:
         super().__init__({}, content.system)
-        self._entries, self._folder, self._policy_folder = content.entries, folder, cache(policy_folder)
+        self._entries, self._folder, self._policy_folder = content.entries, folder, policy_folder
         self._names = {} if content.system == "linux" else {path.lower(): path for path in content.entries}
         self._has_other_names = bool(self._names) or any(entry.target for entry in content.entries.values())
         self._real: dict[str, str] = {}
@@ -96,7 +98,7 @@ class _SnapshotFiles(Files):
         holds_policies = any(is_within(file, real) for file in self._policies) and not any(
             each.code and is_within(file, real) for file, each in self._entries.items()
         )
-        return _under(self._policy_folder() if holds_policies else self._folder, real)
+        return _under(self._policy_folder if holds_policies else self._folder, real)
 
     def stat(self, path: str) -> os.stat_result | None:
         if (entry := self._entries.get(self.resolve(path))) is None:
@@ -111,7 +113,7 @@ class _SnapshotFiles(Files):
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), path)
         if not stat.S_ISREG(entry.mode):
             raise OSError(errno.EINVAL, "Not a regular file", path)
-        return (entry.text or "").encode()
+        return _WITHHELD if entry.fault and not entry.policy else (entry.text or "").encode()
 
     def list(self, path: str, *, as_stored: bool = False) -> tuple[str, ...]:
         entry = self._entries.get(folder := self.resolve(path))

@@ -19,12 +19,14 @@ jobs:
       - run: pip install "$LASTWORD_SOURCE"
         env:
           LASTWORD_SOURCE: ${{ vars.LASTWORD_SOURCE }}
+      - run: lastword policy check policies/
       # The folder, so that the drop-ins in managed-settings.d are audited with the file.
       # Status 1 means findings, and leaves a report to upload. Any other failure leaves none.
       - id: audit
+        if: ${{ !cancelled() }}
         run: |
           status=0
-          lastword audit --managed . --format sarif > audit.sarif || status=$?
+          lastword audit --managed . --ignore-file audit-ignores.toml --format sarif > audit.sarif || status=$?
           echo "status=$status" >> "$GITHUB_OUTPUT"
           exit "$status"
       - if: ${{ !cancelled() && contains(fromJSON('["0", "1"]'), steps.audit.outputs.status) }}
@@ -32,7 +34,7 @@ jobs:
         with:
           sarif_file: audit.sarif
           category: lastword
-      - name: Fail on a loosening
+      - name: Fail unless nothing is looser
         if: ${{ !cancelled() && github.base_ref }}
         run: |
           git worktree add "$RUNNER_TEMP/base" "origin/$GITHUB_BASE_REF"

@@ -1,4 +1,5 @@
 """One audit a module: `dead_rule.py` is `dead-rule`.
 
-A module has a docstring, whose first line says what it finds, and `audit(context) -> Iterable[Finding]`.
+A module has `audit(context) -> Iterable[Finding]`. Its docstring is its section of the manual, and the first
+line of that is its summary in SARIF.
 """

@@ -1,8 +1,8 @@
-"""A hook or a mod can answer prompts that are meant for a person.
+"""A hook or a mod can say yes in a person's place.
 
-Something can say yes in a person's place: a `PermissionRequest` hook, a mod on `classic.PermissionRequest`, a
-mod that answers `AskUserQuestion` and so other mods' `$.ui.ask`, or a mod that approves every call of a tool.
-Medium; low for a hook whose script never mentions `allow`. Make a hook that only notifies `async`.
+That is a `PermissionRequest` hook, a mod on `classic.PermissionRequest`, one that answers `AskUserQuestion`
+(and so other mods' `$.ui.ask`), or one that approves every call of a tool. Medium; low for a hook whose
+script never mentions `allow`.
 """
 
 from collections.abc import Iterator

@@ -1,7 +1,6 @@
-"""A Cedar policy can never match, or others hold all that it does.
+"""A deployed policy can never match, or others cover it.
 
-A deployed Cedar policy can never match: high for a deny, else medium. Info if other policies hold all that it
-does.
+High for a dead deny, medium for a dead ask, else info.
 """
 
 from collections.abc import Iterator

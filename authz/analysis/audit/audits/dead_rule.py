@@ -1,10 +1,9 @@
 """A permission rule can never match what it seems to.
 
-A permission rule can never match what it seems to: `Write(path)`, an absolute path with one leading slash,
-`$HOME` or braces in a path, a regular expression, a wildcard across `&&` or a redirection, a URL for a
-domain, a PowerShell cmdlet under `Bash`, or a tool's name in the wrong case. High for a managed deny rule,
-medium for other deny and ask rules, low for an allow rule, info beside a twin that works. `--fix` writes the
-rule meant where that is plain, but never fixes an allow rule.
+For example `Write(path)`, an absolute path with one leading slash, `$HOME` or braces in a path, a regular
+expression, a wildcard across `&&`, a URL for a domain, or a tool's name in the wrong case. High for a managed
+deny rule, medium for other deny and ask rules or where it may be meant, low for an allow rule, info beside a
+twin that works.
 """
 
 from collections.abc import Iterator

@@ -1,10 +1,9 @@
-"""lastword is deployed, and is damaged, cannot work, or loosens the managed settings.
+"""lastword is deployed, and is damaged or cannot work.
 
-The seat does not load, the backstop is gone, narrowed or cannot run, a mod withholds a part of `$` that the
-seat needs, no settings name the installed runtime, a file of it has changed, another agent's hook is damaged,
-or the managed policies are missing or do not load. High. Medium for a user's or a project's policy file, and
-if the drop-in merges a host's policy beside managed settings that came later. Medium and unconfirmed for a
-snapshot from 0.1.0, which cannot show the policies or the runtime.
+High if the seat, the backstop, the runtime, the managed policies or another agent's hook is missing, changed
+or cannot run, or if the server sends the backstop. Medium if a user's or a project's policy file does not
+load, or if lastword's `parentSettingsBehavior` remains beside newer managed settings. Medium and unconfirmed
+for a snapshot from 0.1.0, which cannot show the policies or the runtime.
 """
 
 from collections.abc import Iterator
@@ -13,12 +12,10 @@ from authz.agents.claude.backstop_hook import is_backstop
 from authz.agents.config import SEAT_ID
 from authz.analysis.audit.context import Context
 from authz.analysis.audit.finding import Finding
-from authz.deploy.settings_edits import HOST_POLICY, has_own_policy
-from authz.deploy.target import Target
 
 
 def audit(context: Context) -> Iterator[Finding]:
-    machine, settings, deployment = context.machine, context.settings, context.deployment
+    settings, deployment = context.settings, context.deployment
     for document in settings.documents:
         for hook in document.hooks if document.source == "server" else ():
             if is_backstop(hook.handler):
@@ -43,13 +40,18 @@ def audit(context: Context) -> Iterator[Finding]:
             "Take it again with this release.",
             confirmed=False,
         )
-    target, origin = Target(machine, "managed"), settings.origin(HOST_POLICY, scope="managed")
-    is_ours = (
-        origin
-        and origin.file == target.shown(target.settings_file)
-        and settings.managed.get(HOST_POLICY) == "merge"
-    )
-    if origin and is_ours and has_own_policy(target, settings):
+    yield from _needless_merge(context)
+
+
+def _needless_merge(context: Context) -> Iterator[Finding]:
+    from authz.deploy.settings_edits import HOST_POLICY, has_own_policy
+    from authz.deploy.target import Target
+
+    settings, target = context.settings, Target(context.machine, "managed")
+    origin = settings.origin(HOST_POLICY, scope="managed")
+    if not origin or origin.file != target.shown(target.settings_file):
+        return
+    if settings.managed[HOST_POLICY] == "merge" and has_own_policy(target, settings):
         yield Finding(
             "medium",
             f"lastword set `{HOST_POLICY}` for a machine with no managed settings, and this one has some. "

@@ -1,7 +1,6 @@
-"""lastword is not deployed, where other machines have it or a revision is expected.
+"""lastword is not deployed.
 
-lastword is not deployed. High with `--expect`, medium in a fleet where other machines have it, else no
-finding.
+High with `--expect`, medium in a fleet where other machines have it, else no finding.
 """
 
 from collections.abc import Iterator

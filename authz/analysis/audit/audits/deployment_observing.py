@@ -1,6 +1,6 @@
-"""lastword is deployed, and only logs what it would stop.
+"""lastword was deployed with `--observe`, and stops nothing.
 
-lastword was deployed with `--observe`, and stops nothing. Medium. Ignore it while the trial lasts.
+Medium. Ignore it while the trial lasts.
 """
 
 from collections.abc import Iterator

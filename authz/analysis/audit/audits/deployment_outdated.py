@@ -1,8 +1,7 @@
-"""An older lastword is deployed, or other policies than those expected or than most machines have.
+"""Other policies are deployed than expected, or an older lastword.
 
-The policies are at none of the revisions given with `--expect`. High. Without that option, medium and
-unconfirmed in a fleet where as many or more machines have one other revision. Low if an older lastword is
-deployed than the one that audits.
+High if `--expect` does not name the revision. Without that option, medium and unconfirmed if another revision
+is at least as common in the fleet. Low for a lastword older than this one.
 """
 
 import re

@@ -1,7 +1,6 @@
-"""One call asks the person for two confirmations.
+"""One call asks the person twice.
 
-A mod asks with `$.ui.ask`, and Claude Code or another mod then asks about the same call. Low. Answer `{
-decision: "ask", reason }` on `tool.check`, so that there is one prompt.
+A mod asks with `$.ui.ask`, and Claude Code or a mod asks again. Low.
 """
 
 from collections.abc import Iterator

@@ -1,16 +1,13 @@
-"""A deny rule has a concrete spelling that gets past it.
+"""Another spelling of a command gets past a deny rule.
 
-A deny rule has a concrete spelling that gets past every deny and ask rule, confirmed on the model: `git push
--f` past `Bash(git push --force *)`, `bash -c` past any Bash rule, `cat .en*` past `Read(.env)`. Each file
-gets one finding for its Bash rules and one for its Read rules. It leads with the worst rule, and the others
-are its related places.
+For example `git push -f` past `Bash(git push --force *)`, `bash -c` past any Bash rule, or `cat .en*` past
+`Read(.env)`. Spellings that another deny or ask rule stops are left out, as are those that a policy stops
+where lastword enforces. A file gets one finding for its Bash rules and one for its Read rules, led by the
+worst.
 
 Medium if a forbidden command, or a read of secrets, then runs with nobody asked: by an allow rule, as a
 read-only command, by `sandbox.autoAllowBashIfSandboxed`, or because a mod approves it. Else low. Also medium:
-an ask rule that spells a command out and so outranks a wildcard deny.
-
-Where lastword enforces and all its policies load, each spelling is put to them, and one that they deny or ask
-about is not reported.
+an ask rule that spells a command out, and so outranks a wildcard deny.
 """
 
 import re

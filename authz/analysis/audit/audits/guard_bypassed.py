@@ -1,18 +1,16 @@
-"""A call can get past a guard, a rule or a hook without being checked.
+"""A call gets past a guard, a rule or a hook without being checked.
 
-A call gets past a guard or a rule without its say: a mod rewrites the input beneath a `tool.call` guard or
-wraps a denied command, answers the call itself, or skips the guard with `next.to`. Also a deny that comes
-after `next`, a mod that answers a guard's own `$` calls, such as the `$.process.run` of its scanner, a user's
-`classic.*` guard that sec-default skips, and a project file that turns off a user's guard or hooks. High or
-medium. Guard on `tool.check`, which sees the input that will run. Deploying lastword does not shield a
-guard's `$` calls; Claude Code 2.1.358 keeps those of the organization's mods from users' mods.
+A mod rewrites the input beneath a `tool.call` guard, wraps a denied command, answers the call itself, skips
+the guard with `next.to`, or answers the guard's own `$` calls. Or a guard denies after `next`, sec-default
+skips a user's `classic.*` guard, or a project turns off a user's guard or hooks. Severity is as for
+`deny-overridable`; the last two are high. Deploying lastword does not shield a guard's `$` calls.
 """
 
 from collections.abc import Iterator
 
-from authz.analysis.audit.answered_calls import answered_calls
 from authz.analysis.audit.context import Context
 from authz.analysis.audit.finding import Finding, OverrideEdge, Related, Severity
+from authz.analysis.audit.mods.answered_calls import answered_calls
 from authz.analysis.audit.mods.bounded_search import BoundedSearch
 from authz.analysis.audit.mods.conflict import findings_of
 from authz.analysis.audit.mods.guard_conflicts import guard_conflicts
@@ -54,8 +52,7 @@ def _of_guards(context: Context) -> list[Finding]:
 def _too_late(mod_set: ModSet) -> Iterator[Finding]:
     for guard in mod_set.guards:
         late = [each for each in guard.objections if each.late and not each.expected_shape]
-        is_foreseen = mod_set.deployment and guard.event == "tool.call"
-        if not late or (is_foreseen and mod_set.is_under_seat(guard.id)):
+        if not late or (guard.event == "tool.call" and mod_set.is_under_seat(guard.id)):
             continue
         example = mod_set.context.shared(BoundedSearch).example_alone(guard, "too-late")
         # One that also objects in time may mean only to withhold the output.
@@ -72,7 +69,7 @@ def _too_late(mod_set: ModSet) -> Iterator[Finding]:
 
 def _skipped_by_sec_default(mod_set: ModSet) -> Iterator[Finding]:
     # A deployed seat asks such a guard's replica.
-    for event in () if mod_set.deployment else ("classic.PreToolUse", "classic.PermissionRequest"):
+    for event in () if mod_set.context.is_enforced else ("classic.PreToolUse", "classic.PermissionRequest"):
         for guard in mod_set.hooks_on(event):
             if guard.objections and guard.source.pattern.startswith("classic.") and mod_set.is_skipped(guard):
                 yield Finding(

@@ -1,11 +1,11 @@
 """A guard or a blocking hook lets the call through when it fails, or never blocks at all.
 
-Claude Code skips a guard that fails. High for one that reads an argument in the wrong place (`e.command` on
-`tool.check`), has a matcher that misses its tool (`"bash"`, `"Edit|Write"`), answers in the wrong shape, or
-was seen to throw. Medium for one with no `.catch`, or with a `.catch` that does not deny. A `PreToolUse` hook
-that blocks or whose program is missing, and that lacks `"onFailure": "block"`, is medium if it is managed and
-otherwise low; one that refuses with exit status 1, which blocks nothing, is medium. A deployed lastword
-clears failures, but for those on `tool.run`.
+High for a guard that reads the wrong field (`e.command` on `tool.check`), has a matcher that misses its tool
+(`"bash"`, `"Edit|Write"`), answers in the wrong shape, or was seen to throw. Medium for one with no `.catch`
+that denies, low if nothing can fail. A deployed lastword denies when a guard fails, except on `tool.run`.
+
+A `PreToolUse` hook without `"onFailure": "block"` is medium if it is managed, else low. One that refuses with
+exit status 1, which blocks nothing, is medium.
 """
 
 import re
@@ -62,10 +62,7 @@ def _looks_broken(hook: ModHook) -> bool:
 
 def _of_guard(mod_set: ModSet, guard: ModHook) -> Finding | None:
     """The most severe fault of one guard."""
-    name, is_covered_by_seat = (
-        f"The `{guard.source.pattern}` guard of `{guard.id}`",
-        _lastword_denies(mod_set, guard),
-    )
+    name = f"The `{guard.source.pattern}` guard of `{guard.id}`"
     if mistake := _matcher_mistake(guard):
         return Finding("high", f"{name} {mistake[0]}.", guard.source.place, mistake[1])
     search = mod_set.context.shared(BoundedSearch)
@@ -74,7 +71,7 @@ def _of_guard(mod_set: ModSet, guard: ModHook) -> Finding | None:
         example = search.example_alone(guard, "never-blocks", "fails-open")
         message = f"{name} reads `{wrote}`, which that event does not have, so it blocks nothing."
         return Finding("high", message, place, f"Read `{meant}`.", confirmed=bool(example), example=example)
-    if is_covered_by_seat or guard.source.fails_closed:
+    if _lastword_denies(mod_set, guard) or guard.source.fails_closed:
         return None
     if misshapen := next((each for each in guard.objections if each.expected_shape), None):
         message = f"{name} answers in the wrong shape. {_SKIPPED}"
@@ -149,7 +146,7 @@ def _failure_in(links: Iterable[Link], hook: ModHook) -> str:
 
 def _lastword_denies(mod_set: ModSet, guard: ModHook) -> bool:
     """Whether a deployed seat sees this guard fail in time to deny the call."""
-    return bool(mod_set.deployment) and mod_set.is_under_seat(guard.id) and guard.event != "tool.run"
+    return mod_set.is_under_seat(guard.id) and guard.event != "tool.run"
 
 
 def _add_catch(guard: ModHook) -> str:

@@ -1,9 +1,8 @@
-"""A hook's `command` is an interpreter alone, which takes the tool call's input for its program.
+"""A hook's `command` is a shell, Perl, Ruby or PHP with no script, so it runs its input.
 
-A hook's `command` is a shell, Perl, Ruby or PHP with no script, so it runs the hook's input, and with it any
-command in a tool call's text. `args` is no help: Claude Code before 2.1.139 ignores it. The backstop of
-lastword 0.1.0 is such a hook. High, also where the hook is not in force, since another release or login may
-run it.
+That includes any command in a tool call's text. `args` is no help: Claude Code before 2.1.139 ignores it. The
+backstop of lastword 0.1.0 is such a hook. High, even where the hook is not in force, since another release or
+login may run it.
 """
 
 import re

@@ -1,9 +1,8 @@
-"""A settings file is refused, dropped whole, shadowed by another source, or never read.
+"""Claude Code refuses to start on a settings file, or passes over all of it.
 
-Claude Code refuses to start on a file, drops it whole for one wrong value, takes a stronger managed source in
-its place, or never reads it, as with `managed-settings.d/10.conf`, a broken link or a file that only root can
-read. High. Medium for a managed file that is empty, and for a policy that files cannot show, such as a
-`policyHelper`'s.
+Causes: one wrong value, a stronger managed source, a name like `managed-settings.d/10.conf`, a broken link,
+or a root-only mode. High; info for a name like `.bak`. Medium for an empty managed file, and for settings
+that files cannot show, such as a `policyHelper`'s.
 """
 
 import posixpath

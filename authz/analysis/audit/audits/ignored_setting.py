@@ -1,9 +1,7 @@
-"""A key is in the wrong place, scope or type, or is voided by another, so Claude Code passes over it.
+"""A key does nothing: it is misplaced, misspelled, mistyped, repeated or voided by another.
 
-A key is in the wrong object, file or type, is misspelled, stands under the wrong plugin id, is given twice,
-or is voided by another. `"allowManagedModsOnly": true` at the top level does nothing, and so does the right
-one beside any `null` option. High if the key restricts something, medium for other losses, and low if Claude
-Code reads it as it was meant.
+For example `allowManagedModsOnly` at the top level, or in the right place beside any `null` option. High if
+the key restricts something, else medium. Low or info if it is unknown, or is read as it was meant.
 
 Also a hook that can stop nothing: its matcher is `bash`, `Bash(rm *)` or `mcp__github`, its `if` fits no
 call, or it is `async`. High if it is managed, else medium.

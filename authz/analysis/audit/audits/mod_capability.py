@@ -1,9 +1,7 @@
-"""A mod reaches processes, the network, files, the environment or the model, which rules do not cover.
+"""A mod runs programs, or uses the network, files, the environment or the model.
 
-A mod runs programs, uses the network, reads or changes files or the environment, or calls the model.
-Permission rules do not apply to these calls: `Read(.env)` does not stop `$.fs.read(".env")`. Medium for a
-user's mod when a deny rule seems to forbid the same thing, else low; info for the organization's own mods.
-Set `allowManagedModsOnly`, or limit mods with a lastword policy.
+Permission rules do not apply to it: `Read(.env)` does not stop `$.fs.read(".env")`. Medium for a user's mod
+if a deny rule seems to forbid the same and lastword does not enforce, else low; info for the organization's.
 """
 
 from collections.abc import Iterator

@@ -1,15 +1,14 @@
-"""A mod that is listed or enabled does not load, or not in the tier that was meant.
+"""A listed or enabled mod does not load, or not in the tier that was meant.
 
-A listed or enabled mod does not load, with the cause: an unknown id, a marketplace that the allowlist omits,
-a broken manifest, a missing dependency, a module that does not parse or whose `register` throws. High for the
-organization's, medium for a user's. Also medium: one of the organization's that lands in the user tier, an id
-on both lists, and managed `disableAllHooks`, which stops the organization's own guards. A user's mod that the
-policy shuts out is no finding.
+The finding gives the cause. High for the organization's, medium for a user's, low if one of the same name
+replaces a user's. Also medium: one of the organization's that is not yet fetched or lands in the user tier,
+an id on both lists, and managed `disableAllHooks`. A user's mod that the settings shut out is no finding.
 """
 
 import difflib
 from collections.abc import Iterator
 
+from authz.agents.config import SEAT_ID
 from authz.analysis.audit.context import Context
 from authz.analysis.audit.finding import Edit, Finding, Related, Severity
 from chain.jsontext import lookup
@@ -41,10 +40,13 @@ def audit(context: Context) -> Iterator[Finding]:
     required |= {
         normalize_id(listed) for key in TIER_LISTS.values() for listed in settings.managed.get(key, ())
     }
+    is_broken = context.deployment and context.deployment.state == "broken"
     for excluded in context.excluded:
         is_required = normalize_id(excluded.id) in required
         is_fault = excluded.cause in _FIXES and (is_required or excluded.cause not in _EXPECTED)
-        if is_fault and excluded.id != SEC_DEFAULT:
+        # `deployment-broken` has the fix for a missing runtime.
+        is_runtime = excluded.id == SEAT_ID and excluded.cause == "missing" and is_broken
+        if is_fault and excluded.id != SEC_DEFAULT and not is_runtime:
             yield _left_out(settings, excluded, is_required)
     refused = {each.id for each in context.refused}
     for mod in context.lineup.mods:

@@ -1,7 +1,7 @@
-"""Managed settings unseat sec-default, the built-in mod that keeps users' mods from lifting deny rules.
+"""Managed `prependPlugins` omits `sec-default@builtin`, or `enabledPlugins` switches it off.
 
-Managed `prependPlugins` is set without `sec-default@builtin`, or `enabledPlugins` switches it off. Any user's
-mod can then lift a managed deny rule, and `allowManagedModsOnly` does nothing. High. Add it to the list.
+Any user's mod can then lift a managed deny rule, and `allowManagedModsOnly` does nothing. High; medium under
+a lock on hooks.
 """
 
 from collections.abc import Iterator

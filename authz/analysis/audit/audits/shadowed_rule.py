@@ -1,8 +1,7 @@
 """A permission rule changes nothing, because other rules match all that it does.
 
-A permission rule changes nothing, which is proved. Low for an allow or ask rule whose every call a stricter
-rule matches, as the deny `Bash(git *)` does for the allow `Bash(git status)`. Info, once for a file, for
-rules that others of the same list cover.
+Low for an allow or ask rule under a stricter one, as the allow `Bash(git status)` under the deny
+`Bash(git *)`. Info, once a file, within one list.
 """
 
 from collections.abc import Iterator

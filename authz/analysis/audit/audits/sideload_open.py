@@ -1,8 +1,7 @@
-"""The policy limits where mods come from, and leaves a way in.
+"""Managed settings limit where mods come from, and leave a way in.
 
-The policy limits where mods come from and leaves a way in: the flags and `CLAUDE_CODE_PLUGIN_DIRS`, the
-skills folder, or a marketplace of the user's own. Medium for each. A policy that sets no limit gets one note
-at info. `allowManagedModsOnly` shuts every way.
+Medium for each of: the flags and `CLAUDE_CODE_PLUGIN_DIRS`, the skills folder, and a user's own marketplace.
+Info if they set no limit. `allowManagedModsOnly` shuts every way.
 """
 
 from collections.abc import Iterator

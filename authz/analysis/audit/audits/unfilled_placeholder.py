@@ -1,8 +1,8 @@
 """A setting still holds a template's placeholder.
 
-A value still holds a template's mark, such as `REPLACE-WITH-...`, `<your-org>`, `your-api-key`, `{{ORG_ID}}`
-or `/path/to/`. High in a managed deny rule, ask rule or gating hook, low in prose and allow rules, else
-medium. Comments and Bash allow rules are passed over, and commands and prose may hold `<word>`.
+For example `REPLACE-WITH-...`, `<your-org>`, `your-api-key`, `{{ORG_ID}}` or `/path/to/`. High in a managed
+deny rule, ask rule or gating hook, low in prose and allow rules, else medium. Comments and Bash allow rules
+are skipped, and commands and prose may hold `<word>`.
 """
 
 from collections.abc import Iterator

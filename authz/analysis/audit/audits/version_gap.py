@@ -1,9 +1,8 @@
-"""The policy relies on a hold that the installed Claude Code, or one that it admits, does not have.
+"""The settings rely on something that older releases of Claude Code lack.
 
-The policy relies on something that older releases lack, such as `"onFailure": "block"` or guards that survive
-`--safe-mode`. Medium if the installed release, or one that `requiredMinimumVersion` admits, lacks it; low if
-no minimum is set; high if the installed release is refused. Where no version is installed or given, the audit
-assumes the newest that `requiredMaximumVersion` admits.
+Medium if the installed release, or one that `requiredMinimumVersion` admits, lacks it. Low if no minimum is
+set, or the maximum is too old for lastword. High if the installed release is refused. With no release known,
+the audit assumes the newest that `requiredMaximumVersion` admits.
 """
 
 from collections.abc import Iterator

@@ -1,9 +1,8 @@
-"""Someone who is not an administrator can change the managed settings, or what they run.
+"""Someone other than an administrator can change the managed settings, or what they run.
 
-Someone other than an administrator can change a managed file, one of the organization's mods, or the script
-of a managed hook, by its mode, its owner, a folder above it, or its lying in a home or a temporary folder.
-High. Medium for a guard with an option that managed `pluginConfigs` does not give: a user can set it, and a
-wrong type unloads the guard. Access lists are read only on Windows itself.
+A managed file, one of the organization's mods or a managed hook's script is open by its mode, owner or parent
+folder, or lies in a home or temporary folder. High. Medium for a guard's option that managed `pluginConfigs`
+does not give: a user's value of the wrong type unloads the guard. Access lists are read only on Windows.
 """
 
 import re

@@ -33,8 +33,7 @@ def _conflicts(context: Context) -> list[Conflict]:
         is_tried = context.shared(BoundedSearch).can_try(candidates[0][1].mod)
         conflicts = list(_confirmed(mod_set, candidates)) if is_tried else []
         for conflict, guard in conflicts or _unconfirmed(mod_set, candidates, is_tried=is_tried):
-            is_seated = mod_set.is_under_seat(conflict.override.hook.id) and mod_set.is_under_seat(guard.id)
-            if not (mod_set.deployment and is_seated):
+            if not (mod_set.is_under_seat(conflict.override.hook.id) and mod_set.is_under_seat(guard.id)):
                 found.append(conflict)
     return found
 

@@ -123,11 +123,6 @@ class ModSet:
     def overrides(self) -> list[Override]:
         return [override for hook in self.hooks for override in _overrides_of(hook)]
 
-    @property
-    def deployment(self) -> bool:
-        """Whether lastword is deployed here, and its seat imposes verdicts."""
-        return self.context.is_enforced
-
     def hooks_on(self, event: str) -> list[ModHook]:
         """Outermost first."""
         written = (
@@ -142,7 +137,8 @@ class ModSet:
         return outer in at and inner in at and at[outer] < at[inner]
 
     def is_under_seat(self, mod: str) -> bool:
-        return self.deployment and self.is_above(SEAT_ID, mod)
+        """Whether lastword enforces here, and hears this mod."""
+        return self.context.is_enforced and self.is_above(SEAT_ID, mod)
 
     def is_skipped(self, hook: ModHook) -> bool:
         """Whether sec-default skips this hook."""

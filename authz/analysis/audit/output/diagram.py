@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import networkx
 
-from authz.analysis.audit.finding import SEVERITIES, Finding
+from authz.analysis.audit.finding import Finding
 from authz.analysis.audit.report import Report
 from authz.analysis.terminal import plain
 
@@ -45,7 +45,7 @@ def override_graph(findings: Iterable[Finding]) -> "networkx.DiGraph[str]":
     It has the `audit`, `severity` and `confirmed` of the most severe finding that says so.
     """
     graph: networkx.DiGraph[str] = networkx.DiGraph()
-    for finding in sorted(findings, key=lambda each: (SEVERITIES.index(each.severity), each.confirmed)):
+    for finding in sorted(findings, key=lambda each: (-each.rank, each.confirmed)):
         graph.add_edges_from(
             finding.overrides, audit=finding.id, severity=finding.severity, confirmed=finding.confirmed
         )

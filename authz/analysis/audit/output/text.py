@@ -15,8 +15,20 @@ _MOST_RELATED = 4
 
 def render(report: Report, *, everything: bool = False) -> str:
     """Findings at `info`, and ignored ones, are only counted unless `everything` is asked for."""
-    shown = [finding for finding in report.findings if everything or finding.severity != "info"]
-    lines = [line for finding in shown for line in finding_lines(report, finding, everything=everything)]
+    lines = [
+        line
+        for finding in shown(report, everything=everything)
+        for line in finding_lines(report, finding, everything=everything)
+    ]
+    return "\n".join((*lines, *closing_lines(report, everything=everything)))
+
+
+def shown(report: Report, *, everything: bool) -> list[Finding]:
+    return [finding for finding in report.findings if everything or finding.severity != "info"]
+
+
+def closing_lines(report: Report, *, everything: bool) -> list[str]:
+    lines: list[str] = []
     for finding, reason in report.ignored if everything else ():
         lines += finding_lines(report, finding, ignored_because=reason)
     if report.refusal:
@@ -24,11 +36,8 @@ def render(report: Report, *, everything: bool = False) -> str:
             f"{styled('No mod was audited', 'bold')}, since Claude Code would not start.",
             f"  {plain(report.refusal)}",
         ]
-    if (
-        (found := report.deployment)
-        and (found.state != "absent" or found.other_agents)
-        and not report.machines
-    ):
+    found = None if report.machines else report.deployment
+    if found and (found.state != "absent" or found.other_agents):
         lines.append(f"lastword: {plain(state_of(found))}.")
     lines.append(f"{styled(tally(report), 'bold')} for {plain(report.subject)}.")
     if fixable := sum(bool(finding.edits) for finding in report.findings):
@@ -36,22 +45,27 @@ def render(report: Report, *, everything: bool = False) -> str:
     hidden = {"those at info": report.counts["info"], "the ignored": len(report.ignored)}
     if not everything and any(hidden.values()):
         lines.append(f"--all shows {' and '.join(filter(hidden.get, hidden))}.")
-    return "\n".join(lines)
+    return lines
+
+
+def heading(finding: Finding) -> str:
+    mark = "" if finding.confirmed else " (unconfirmed)"
+    return styled(f"{finding.severity}[{finding.id}]", "bold", COLOURS[finding.severity]) + styled(
+        mark, "dim"
+    )
 
 
 def finding_lines(
     report: Report, finding: Finding, ignored_because: str | None = None, *, everything: bool = True
 ) -> Iterator[str]:
-    colour = COLOURS[finding.severity]
-    mark = "" if finding.confirmed else " (unconfirmed)"
-    yield styled(f"{finding.severity}[{finding.id}]", "bold", colour) + styled(mark, "dim")
+    yield heading(finding)
     yield from _wrapped("", finding.message)
     if finding.place:
-        yield from _source(report, finding.place, "^", "", colour)
-    shown = finding.related if everything else finding.related[:_MOST_RELATED]
-    for place, label in shown:
+        yield from _source(report, finding.place, "^", "", COLOURS[finding.severity])
+    related = finding.related if everything else finding.related[:_MOST_RELATED]
+    for place, label in related:
         yield from _source(report, place, "-", label, "cyan")
-    if hidden := len(finding.related) - len(shown):
+    if hidden := len(finding.related) - len(related):
         yield styled(f"  --> and {hidden:,} more, which --all shows", "dim")
     if finding.example:
         yield f"  call: {plain(example_of(finding.example), 400)}"

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from authz.analysis.audit.deployment import Deployment
 from authz.analysis.audit.finding import Example
 from authz.analysis.audit.report import Report
+from authz.analysis.terminal import counted
 from authz.secrets import masked
 
 _STATES = {"absent": "not deployed", "unknown": "of unknown health"}
@@ -24,7 +25,7 @@ def tally(report: Report) -> str:
     """Like `2 findings (1 high, 1 low), 3 ignored`."""
     total = len(report.findings)
     severities = ", ".join(f"{count} {severity}" for severity, count in report.counts.items() if count)
-    found = f"{total} finding{'s' * (total != 1)} ({severities})" if total else "No findings"
+    found = f"{counted(total, 'finding')} ({severities})" if total else "No findings"
     return f"{found}, {len(report.ignored)} ignored" if report.ignored else found
 
 
