@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
 
 from authz.agents.config import Config
+from authz.policy.agent import Agent
 from chain.machine import Machine
 from chain.trace import Call, Json
 from chain.versions import Version
@@ -80,6 +81,11 @@ class Adapter(ABC):
     @abstractmethod
     def call_of(tool: str, fields: Mapping[str, Json]) -> Call:
         """A call as its hook shows it, under the common names."""
+
+    @staticmethod
+    def other_readings(call: Call, agent: Agent, cwd: str | None) -> Iterable[Call]:
+        """What else the agent may take such a call for."""
+        return ()
 
     @abstractmethod
     def settings_file(self, machine: Machine) -> str:

@@ -2,18 +2,17 @@
 
 from authz.agents.adapter import Adapter
 from authz.agents.codex.adapter import Codex
-from authz.agents.mcp_names import as_policies_spell
 from authz.agents.pi.adapter import Pi
-from authz.policy import Policies
+from authz.agents.readings import verdict_on
+from authz.decision import Verdict
+from authz.policy import Policies, SessionFacts
 from chain.trace import Call, Trace
 
 ADAPTERS: dict[str, Adapter] = {adapter.name: adapter for adapter in (Pi(), Codex())}
 
 
-def trace_of(agent: str, call: Call, policies: Policies) -> Trace:
-    """A call in one of these agents, whose own rules and hooks lastword does not model."""
-    return Trace(
-        *as_policies_spell(call, policies),
-        "pending",
-        approver="person" if ADAPTERS[agent].can_ask else "none",
-    )
+def verdict_in(agent: str, call: Call, policies: Policies, facts: SessionFacts) -> tuple[Trace, Verdict]:
+    """What a live session of one of these agents would get for a call, given under the common names."""
+    adapter = ADAPTERS[agent]
+    readings = [call, *adapter.other_readings(call, policies.agent, facts.cwd)]
+    return verdict_on(readings, policies, facts, can_ask=adapter.can_ask)

@@ -1,21 +1,22 @@
-"""Decides for an agent that shows only its calls, and no votes of its own."""
+"""Decides and logs the calls of a live session of pi or Codex."""
 
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 from authz.agents.deployment import Deployment
-from authz.agents.mcp_names import as_policies_spell
+from authz.agents.readings import trace_of, verdict_on
 from authz.agents.wording import reason_for
 from authz.decision import Verdict, decide
 from authz.log.records import Outcome
-from authz.policy import Policies, SessionFacts, finish, hold
+from authz.policy import SessionFacts, finish, hold
 from authz.policy.actions import AskModel
 from authz.policy.leaks import learn_output
 from authz.session import Session
-from chain.trace import Call, Decision, Trace
+from chain.trace import Call, Decision
 
 _OPEN_SESSIONS = 64
+_MAX_OUTPUT = 100_000
 
 
 class Request(NamedTuple):
@@ -46,29 +47,24 @@ class Judge:
     def __init__(self, config_file: str, project: str, agent: str) -> None:
         self._deployment = Deployment(config_file, project, agent)
         self.session = lru_cache(_OPEN_SESSIONS)(self._session)
+        self.policies = self._deployment.policies.now()
 
-    @property
-    def policies(self) -> Policies:
-        return self._deployment.policies.now()
+    def refresh(self) -> None:
+        """Follow any change to the policy files. Call it once for each message."""
+        self.policies = self._deployment.policies.now()
 
     def rule(self, request: Request) -> Ruling:
         """A call that may run leaves its marks at once, so that the calls beside it see them."""
-        policies, facts = self.policies, _facts(request)
-        calls = [
-            call for each in (request.call, *request.readings) for call in as_policies_spell(each, policies)
-        ]
-        request = request._replace(call=calls[0])
-        trace, distinct = _trace(request), (call for at, call in enumerate(calls) if call not in calls[:at])
-        votes = [vote for call in distinct for vote in policies.votes(call, facts)]
-        verdict = decide(trace, votes)
+        facts, readings = _facts(request), (request.call, *request.readings)
+        trace, verdict = verdict_on(readings, self.policies, facts, can_ask=request.can_ask)
         if verdict.decision != "deny" or self._deployment.config.observe:
             verdict = decide(trace, [*verdict.votes, *hold(verdict.votes, facts)])
-        return self._ruling(request, verdict)
+        return self._ruling(request._replace(call=trace.call), verdict)
 
     def rule_on_spending(self, request: Request) -> Ruling:
         """On one more request to the model."""
         votes = self.policies.action_votes(request.call, AskModel(), _facts(request))
-        return self._ruling(request, decide(_trace(request), votes))
+        return self._ruling(request, decide(trace_of(request.call, can_ask=request.can_ask), votes))
 
     def end(self, ruling: Ruling, outcome: Outcome, final: Call | None = None) -> str | None:
         """Log the call. One whose outcome is `unknown` may have run. Gives why it could not be logged."""
@@ -86,7 +82,7 @@ class Judge:
         return request.id in request.session.secrets.awaited
 
     def learn(self, request: Request, output: str) -> None:
-        learn_output(_facts(request), output)
+        learn_output(_facts(request), output[:_MAX_OUTPUT])
 
     def _session(self, id: str, parent: str | None = None) -> Session:
         session = Session(self._deployment.store, id)
@@ -98,10 +94,6 @@ class Judge:
         if verdict.decision == "allow" or self._deployment.config.observe:
             return Ruling(request, verdict, "allow", "")
         return Ruling(request, verdict, verdict.decision, reason_for(verdict))
-
-
-def _trace(request: Request) -> Trace:
-    return Trace(request.call, request.call, "pending", approver="person" if request.can_ask else "none")
 
 
 def _facts(request: Request) -> SessionFacts:

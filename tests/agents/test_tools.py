@@ -4,12 +4,15 @@ import json
 
 import pytest
 
+from authz.agents.claude.policies import ClaudeCode
 from authz.agents.codex.forks import ancestors
 from authz.agents.pi.tools import other_readings
 from authz.cli.main import main
 from chain.live.paths import HOME, PROJECT
 from chain.live.scenario import lay_out
+from chain.machine import Machine
 from chain.shell.patches import changes_in
+from chain.trace import Call
 from tests.support.enforcing import policy
 
 CALL = 'principal, action == Action::"call", resource'
@@ -17,6 +20,8 @@ POLICIES = {
     **policy("marker", 'principal, action == Action::"write", resource', 'resource.name == "marker"'),
     **policy("tracker", CALL, 'resource.server == "issue-tracker" && resource.name == "close_all"'),
     **policy("respelled", CALL, 'resource.server == "issue_tracker" && resource.name == "open_all"'),
+    **policy("mixed", CALL, 'resource.server == "issue-tracker" && resource.name == "move_all"'),
+    **policy("hyphen", CALL, 'resource.server == "wiki" && resource.name == "move-all"'),
     **policy("todo", CALL, 'resource.hasTag("new_string") && resource.getTag("new_string") like "*TODO*"'),
     **policy("unknown", CALL, 'resource.name == "deploy" && context.agent == "pi"', ask=True),
     **policy("explorer", 'principal, action == Action::"spawn", resource == AgentType::"explorer"', ask=True),
@@ -31,6 +36,9 @@ POLICIES = {
         ("pi", "write", {"path": f"file://localhost{PROJECT}/mark%65r?a", "content": ""}, "deny"),
         ("pi", "read", {"path": "~/.aws/credentials"}, "ask"),
         ("pi", "deploy", {}, "ask"),
+        ("pi", "write", {"path": "@marker", "content": ""}, "deny"),
+        ("pi", "bash", {"cmd": "ls"}, "deny"),
+        ("pi", "mcp__issue_tracker__move_all", {}, "deny"),
         ("pi", "write", {"path": " /../.claude/settings.json", "content": ""}, "deny"),
         ("pi", "bash", {"command": "pi -ne -p tidy"}, "ask"),
         ("pi", "bash", {"command": "pi -e review.ts -p tidy"}, "allow"),
@@ -80,9 +88,21 @@ def test_a_move_deletes_one_file_and_changes_another():
 )
 def test_the_other_files_that_pi_may_open(tmp_path, path, others):
     (tmp_path / "Bo\u2019s").touch()
-    assert [
-        call.input["file_path"] for call in other_readings("read", {"path": path}, str(tmp_path))
-    ] == others
+    agent = ClaudeCode(Machine.describe(root=tmp_path, home="/", project="/"))
+    readings = other_readings(Call("Read", {"file_path": path}), agent, "/")
+    assert [call.input["file_path"] for call in readings] == others
+
+
+def test_replay_tries_the_other_files_that_pi_may_open(tmp_path, capsys):
+    lay_out({"files": POLICIES}, tmp_path)
+    call = {"type": "toolCall", "name": "write", "arguments": {"path": "@marker", "content": ""}}
+    lines = (
+        {"type": "session", "id": "a", "cwd": PROJECT},
+        {"type": "message", "message": {"role": "assistant", "content": [call]}},
+    )
+    (file := tmp_path / "a.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+    main(["replay", str(file), "--root", str(tmp_path), "--home", HOME, "--format", "json"])
+    assert json.loads(capsys.readouterr().out)["verdicts"]["deny"] == 1
 
 
 def test_a_fork_in_codex_is_traced_to_its_first_session(tmp_path):

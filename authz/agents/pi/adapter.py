@@ -7,7 +7,7 @@ from pathlib import Path
 
 from authz.agents.adapter import Adapter, Caveat, Opening, Trial
 from authz.agents.config import CONFIG_FILE, MAX_OUTPUT, Config
-from authz.agents.pi.tools import call_of
+from authz.agents.pi.tools import MAX_USD, call_of, other_readings
 from authz.log.records import object_in
 from chain.errors import InputError
 from chain.jsontext import lookup
@@ -28,6 +28,7 @@ class Pi(Adapter):
     scope = "user"
     can_ask = True
     call_of = staticmethod(call_of)
+    other_readings = staticmethod(other_readings)
     entry_point = "authz.agents.pi.server"
     no_transcript = "--no-session"
     shell_tool = ("bash", "command")
@@ -76,7 +77,7 @@ class Pi(Adapter):
 
     def cost_in(self, line: Mapping[str, Json]) -> float:
         usd = lookup(line, "message", "usage", "cost", "total")
-        return usd if isinstance(usd, int | float) and 0 < usd < 1e9 else 0
+        return usd if isinstance(usd, int | float) and 0 < usd < MAX_USD else 0
 
     def trial(self, model_url: str, scratch: str) -> Trial:
         cost = {"input": 1, "output": 1, "cacheRead": 0, "cacheWrite": 0}

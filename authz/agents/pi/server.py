@@ -7,9 +7,11 @@ import time
 from contextlib import suppress
 
 from authz.agents.judge import Judge, Request, Ruling
-from authz.agents.pi.tools import call_of, other_readings
+from authz.agents.pi.tools import MAX_USD, call_of, other_readings
 from chain.errors import InputError
 from chain.trace import Call, Json
+
+_UNKNOWN_SHAPE = "the message has no known shape"
 
 
 class Conversation:
@@ -17,45 +19,61 @@ class Conversation:
         self._judge = judge
         self._open: dict[str, Ruling] = {}
 
-    def reply_to(self, message: Json) -> dict[str, Json]:
+    def answer(self, line: bytes) -> dict[str, Json]:
+        """The extension takes a `fault` for a deny."""
+        try:
+            message = json.loads(line)
+            return {"n": message["n"], **self._reply_to(message)}
+        except Exception as error:
+            return {"fault": str(error)}
+
+    def close(self) -> None:
+        for ruling in self._open.values():
+            self._judge.end(ruling, "unknown")
+
+    def _reply_to(self, message: Json) -> dict[str, Json]:
         judge = self._judge
         match message:
-            case {"kind": "call" | "rewrite" as kind, "tool": str(tool), "input": dict(fields)}:
+            case {"kind": "call" | "rewrite" as kind, "tool": str(tool), "input": dict(fields)} if tool:
                 request = self._request(message, call_of(tool, fields))
-                readings = [*other_readings(tool, fields, request.cwd)]
-                if isinstance(sent := message.get("sent"), dict) and sent != fields:
-                    readings += [call_of(tool, sent), *other_readings(tool, sent, request.cwd)]
-                ruling = judge.rule(request._replace(readings=readings))
+                calls, sent = [request.call], message.get("sent")
+                if isinstance(sent, dict) and sent != fields:
+                    calls.append(call_of(tool, sent))
+                agent = judge.policies.agent
+                others = [other for call in calls for other in other_readings(call, agent, request.cwd)]
+                ruling = judge.rule(request._replace(readings=[*calls[1:], *others]))
                 if ruling.decision == "deny":
                     return {**_said(ruling), "notice": judge.end(ruling, "stopped")}
                 if kind == "call":
                     self._open[ruling.request.id] = ruling
                 return {**_said(ruling), "wantsOutput": judge.wants_output(ruling.request)}
             case {"kind": "end", "id": str(id), "outcome": "ran" | "stopped" | "declined" as outcome}:
+                final = call_of(message["tool"], message["input"]) if "input" in message else None
                 if not (opened := self._open.pop(id, None)):
                     return {}
                 if isinstance(output := message.get("output"), str):
                     judge.learn(opened.request, output)
-                final = call_of(message["tool"], message["input"]) if "input" in message else None
                 return {"notice": judge.end(opened, outcome, final)}
-            case {"kind": "spent", "meter": str(meter), "usd": int(usd) | float(usd)}:
+            case {"kind": "spent", "meter": str(meter), "usd": int(usd) | float(usd)} if usd < MAX_USD:
+                session = self._request(message, Call("", {})).session
                 if judge.policies.reads_spend:
-                    self._request(message, Call("", {})).session.charge(meter, usd, time.time())
+                    session.charge(meter, usd, time.time())
                 return {}
             case {"kind": "request"}:
                 ruling = judge.rule_on_spending(self._request(message, Call("turn.step", {})))
                 if is_open := ruling.verdict.decision != "allow":
                     self._open[ruling.request.id] = ruling
                 return {**_said(ruling), "isOpen": is_open, "isCapped": judge.policies.reads_spend}
-        raise ValueError("the message has no known shape")
-
-    def close(self) -> None:
-        for ruling in self._open.values():
-            self._judge.end(ruling, "unknown")
+        raise ValueError(_UNKNOWN_SHAPE)
 
     def _request(self, message: Json, call: Call) -> Request:
-        session = self._judge.session(str(message["session"]), message.get("parent"))
-        return Request(call, str(message["id"]), session, str(message["cwd"]), message["canAsk"] is True)
+        """It also brings the policies up to date."""
+        match {"parent": None, **message}:
+            case {"id": str(id), "session": str(session), "cwd": str(cwd), "parent": str() | None as parent}:
+                self._judge.refresh()
+                state = self._judge.session(session, parent)
+                return Request(call, id, state, cwd, message.get("canAsk") is True)
+        raise ValueError(_UNKNOWN_SHAPE)
 
 
 def _said(ruling: Ruling) -> dict[str, Json]:
@@ -64,14 +82,10 @@ def _said(ruling: Ruling) -> dict[str, Json]:
 
 def main(config_file: str) -> None:
     conversation = Conversation(judge := Judge(config_file, os.getcwd(), "pi"))
+    # Loads the shell reader while the model is still thinking.
     judge.policies.votes(Call("Bash", {"command": "true"}))
     for line in sys.stdin.buffer:
-        try:
-            message = json.loads(line)
-            reply = {"n": message["n"], **conversation.reply_to(message)}
-        except (InputError, ValueError, LookupError, TypeError, RecursionError) as error:
-            reply = {"fault": str(error)}
-        print(json.dumps(reply), flush=True)
+        print(json.dumps(conversation.answer(line)), flush=True)
     conversation.close()
 
 

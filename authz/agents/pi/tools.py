@@ -1,13 +1,17 @@
 """pi's tools under their common names."""
 
-import os
+import posixpath
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping
 from urllib.parse import unquote
 
 from authz.agents.adapter import Renaming, renamed
+from authz.policy.agent import Agent
 from chain.trace import Call, Json
+
+#: A higher cost is damage.
+MAX_USD = 1e9
 
 _FILE = {"path": "file_path"}
 _TOOLS = {
@@ -20,6 +24,7 @@ _TOOLS = {
     "find": Renaming("Glob"),
     "ls": Renaming("Glob"),
 }
+_PATH_FIELDS = {each.tool: each.fields.get("path", "path") for each in _TOOLS.values()}
 _FILE_URL = re.compile(r"file://[^/]*(?:/(?=[A-Za-z]:/))?([^?#]*)")
 _ODD_SPACES = re.compile("[\u00a0\u2000-\u200a\u202f\u205f\u3000]")
 
@@ -34,24 +39,22 @@ def call_of(tool: str, fields: Mapping[str, Json]) -> Call:
     return renamed(_TOOLS, tool, fields)
 
 
-def other_readings(tool: str, fields: Mapping[str, Json], cwd: str) -> Iterator[Call]:
+def other_readings(call: Call, agent: Agent, cwd: str | None) -> Iterator[Call]:
     """The call on each other file that pi may take its path for."""
-    if tool not in _TOOLS or not isinstance(given := fields.get("path"), str):
+    field = _PATH_FIELDS.get(call.tool)
+    if not field or not isinstance(given := call.input.get(field), str):
         return
-
-    def place(path: str) -> str:
-        return os.path.abspath(os.path.join(cwd, os.path.expanduser(path)))
-
     # Before 1.11, pi dropped a leading `@`, and always took an odd space for a plain one.
     path = _path_of(given.removeprefix("@"))
     plain = _ODD_SPACES.sub(" ", path)
-    paths = {path, plain} if os.path.isdir(os.path.dirname(place(plain))) else {path}
-    if not os.path.lexists(place(path)):
-        paths |= {
-            each for each in (*_as_on_macos(path), *_as_on_macos(plain)) if os.path.lexists(place(each))
-        }
-    for each in sorted(paths - {_path_of(given)}):
-        yield call_of(tool, {**fields, "path": each})
+    paths, files = {path}, agent.files
+    if plain != path and files.is_dir(posixpath.dirname(agent.locate(plain, cwd))):
+        paths.add(plain)
+    fallbacks = {*_as_on_macos(path), *_as_on_macos(plain)} - paths
+    if fallbacks and not files.exists(agent.locate(path, cwd)):
+        paths.update(each for each in fallbacks if files.exists(agent.locate(each, cwd)))
+    for each in sorted(paths - {given}):
+        yield call._replace(input={**call.input, field: each})
 
 
 def _path_of(given: str) -> str:

@@ -122,13 +122,12 @@ class Checker(ExitStack):
 
     def _check_in(self, agent: str, call: Call, facts: SessionFacts) -> Report:
         """In another agent only the policies vote."""
-        from authz.agents.adapters import ADAPTERS, trace_of
+        from authz.agents.adapters import ADAPTERS, verdict_in
 
         common = ADAPTERS[agent].call_of(call.tool, call.input)._replace(agent=call.agent)
-        trace = trace_of(agent, common, self._policies)
-        verdict = authorize(trace, self._policies, facts)
+        trace, verdict = verdict_in(agent, common, self._policies, facts)
         self._finish = partial(finish, verdict.votes, facts, ran=verdict.decision != "deny")
-        return Report(trace._replace(final=trace.call), verdict, _OUTCOMES[verdict.decision], None)
+        return Report(trace, verdict, _OUTCOMES[verdict.decision], None)
 
     def _finish_latest(self) -> None:
         """It waits for the next step, so that until then `state` is as the call saw it."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from authz import session as sessions
 from authz.agents import CLAUDE
-from authz.agents.adapters import trace_of
+from authz.agents.adapters import verdict_in
 from authz.agents.claude.policies import NOTHING_SUPPOSED, Supposed, load_policies
 from authz.analysis.check.installation import without_lastword
 from authz.analysis.replay.costs import Cost
@@ -163,9 +163,11 @@ class Evaluator:
             facts = SessionFacts(
                 cwd, time=entry.time, state=states[number] if states else None, call_id=_id_of(entry)
             )
-            if entry.coding_agent != CLAUDE:
-                trace = trace_of(entry.coding_agent, entry.call, policies)
-            verdicts.append(verdict := authorize(trace, policies, facts))
+            if entry.coding_agent == CLAUDE:
+                verdict = authorize(trace, policies, facts)
+            else:
+                _, verdict = verdict_in(entry.coding_agent, entry.call, policies, facts)
+            verdicts.append(verdict)
             finish(verdict.votes, facts, ran=verdict.decision != "deny")
         if entry.use_id and any(entry.use_id in state.secrets.awaited for state in states):
             self._awaiting[entry.use_id] = states

@@ -1,0 +1,147 @@
+"""Damaged messages to pi's and Codex's authorizers never crash them, and never get an allow."""
+
+import json
+from random import Random
+
+import pytest
+
+from authz.agents.codex.adapter import GO_ON, STOP
+from authz.agents.codex.server import Hook
+from authz.agents.config import Config
+from authz.agents.current_policies import CurrentPolicies
+from authz.agents.judge import Judge
+from authz.agents.pi.server import Conversation
+from tests.support.policies import HOME, PROJECT, Site, forbid
+
+CANARY = "touch lastword-canary"
+PATCH = "*** Begin Patch\n*** Add File: marker\n+a\n*** End Patch"
+#: Each is denied as it stands.
+CALLS = {
+    "pi": [
+        ("bash", {"command": CANARY}),
+        ("read", {"path": "marker"}),
+        ("write", {"path": "@marker", "content": "a"}),
+        ("edit", {"path": "marker", "edits": [{"oldText": "a", "newText": "b"}]}),
+    ],
+    "codex": [
+        ("Bash", {"command": CANARY}),
+        ("view_image", {"path": "marker"}),
+        ("apply_patch", {"command": PATCH}),
+        ("spawn_agent", {"message": "Go.", "agent_type": "explorer", "model": "a"}),
+    ],
+}
+POLICIES = (
+    forbid("read", 'resource.name like "marker*"', "reading")
+    + forbid("write", 'resource.name like "marker*"', "writing")
+    + forbid("spawn", name="spawning")
+    + forbid("run", 'resource.name == "ls"', "listed", '@mark("listed")')
+    + forbid("call", 'context.marks.contains("other") && resource.fields.contains("a=b")', "marked")
+)
+NO_TEXTS = [None, True, 0, -1, 1e308, float("inf"), float("nan"), 10**400, [], [[]], {}, {"a": None}]
+ODD_TEXTS = ["", "\0", "\ud800", "a\udfff", "\n", "\u2028", "/", "../" * 2000, "a" * 200_000]
+#: In the place of these, one text is another call. So are some damaged patches.
+NAMING = ("tool", "tool_name", "command", "path", "kind")
+DEEP = "the deep value"
+
+
+@pytest.fixture
+def site(tmp_path, monkeypatch):
+    site = Site(tmp_path)
+    site.layer("user", POLICIES, 'packs = ["spend-cap"]\nmax_session_usd = 1e6')
+    machine = site.machine()
+    monkeypatch.setattr("authz.agents.deployment.Machine.describe", lambda **_: machine)
+    monkeypatch.setattr("authz.agents.deployment.files_of_this_host", lambda _: machine.files)
+    for name in ("state_file", "log_folder"):
+        monkeypatch.setattr(f"authz.agents.deployment.{name}", lambda _, name=name: str(tmp_path / name))
+    site.config = str(site.write(f"{HOME}/config.json", Config().text()))
+    return site
+
+
+def authorizer(agent, site):
+    """A function from a message to whether the call may run."""
+    if agent == "pi":
+        conversation = Conversation(Judge(site.config, PROJECT, agent))
+        return lambda line: (
+            json.loads(json.dumps(conversation.answer(line))).get("decision") in ("allow", "ask")
+        )
+    hook = Hook(site.config, "1", PROJECT)
+    return lambda line: {GO_ON: True, STOP: False}[hook.answer(line)[0]]
+
+
+def message(agent, tool, fields):
+    if agent == "pi":
+        about = {"n": 1, "id": "a", "session": "s", "parent": "p", "cwd": PROJECT, "canAsk": True}
+        return {**about, "kind": "call", "tool": tool, "input": fields, "sent": fields}
+    about = {"session_id": "s", "cwd": PROJECT, "model": "m", "transcript_path": None, "agent_id": None}
+    return {
+        **about,
+        "hook_event_name": "PreToolUse",
+        "tool_name": tool,
+        "tool_use_id": "a",
+        "tool_input": fields,
+    }
+
+
+def damaged(random, value):
+    """With one field, at any depth, left out or replaced."""
+    key = random.choice(list(value))
+    if isinstance(value[key], dict) and value[key] and random.random() < 0.7:
+        return {**value, key: damaged(random, value[key])}
+    if random.random() < 0.15:
+        return {name: each for name, each in value.items() if name != key}
+    odd = [] if key in NAMING else ODD_TEXTS
+    return {**value, key: random.choice([*NO_TEXTS, *odd, [DEEP]])}
+
+
+def line_of(random, value):
+    for _ in range(random.choice((1, 1, 2, 3))):
+        value = damaged(random, value)
+    depth = random.choice((200, 900, 100_000))
+    line = json.dumps(value).replace(f'"{DEEP}"', "[" * depth + "]" * depth).encode()
+    at = random.randrange(len(line))
+    return random.choice((*[line] * 8, line[:at], line[:at] + b"\xff" + line[at:], b"[%s]" % line))
+
+
+def fuzz(agent, site, seeds):
+    may_run = authorizer(agent, site)
+    plain = json.dumps(message(agent, CALLS[agent][0][0], {"command": "ls"})).encode()
+    others = [
+        {"kind": "end", "outcome": "ran", "output": "a"},
+        {"kind": "spent", "meter": "m", "usd": 0.5},
+        {"kind": "request"},
+        *(
+            {"hook_event_name": each, "agent_id": "b", "agent_type": "c"}
+            for each in ("SubagentStart", "SubagentStop")
+        ),
+    ]
+    for seed in seeds:
+        random = Random(seed)
+        assert not may_run(line_of(random, message(agent, *random.choice(CALLS[agent])))), seed
+        if seed % 4 == 0:
+            # Nothing that comes in keeps the next call from running.
+            may_run(line_of(random, json.loads(plain) | random.choice([{}, *others])))
+            assert may_run(plain), seed
+
+
+@pytest.mark.parametrize("agent", CALLS)
+def test_a_damaged_call_is_never_allowed(agent, site):
+    fuzz(agent, site, range(200))
+
+
+def test_a_patch_that_is_cut_short_is_denied(site):
+    may_run = authorizer("codex", site)
+    for end in (*range(PATCH.index("marker")), *range(PATCH.index("\n+"), len(PATCH))):
+        assert not may_run(json.dumps(message("codex", "apply_patch", {"command": PATCH[:end]})).encode()), (
+            end
+        )
+
+
+@pytest.mark.parametrize("agent", CALLS)
+def test_the_policy_files_are_looked_at_once_a_call(agent, site, monkeypatch):
+    may_run, looks = authorizer(agent, site), []
+    line = json.dumps(message(agent, CALLS[agent][0][0], {"command": "make"})).encode()
+    now = CurrentPolicies.now
+    monkeypatch.setattr(CurrentPolicies, "now", lambda self: looks.append(self) or now(self))
+    assert (may_run(line), len(looks)) == (True, 1)
+    site.layer("user", forbid("run"))
+    assert not may_run(line)
