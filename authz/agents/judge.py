@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from authz.agents.config import MAX_OUTPUT
 from authz.agents.deployment import Deployment
 from authz.agents.readings import trace_of, verdict_on
 from authz.agents.wording import reason_for
@@ -16,7 +17,6 @@ from authz.session import Session
 from chain.trace import Call, Decision
 
 _OPEN_SESSIONS = 64
-_MAX_OUTPUT = 100_000
 
 
 class Request(NamedTuple):
@@ -79,15 +79,15 @@ class Judge:
 
     def wants_output(self, request: Request) -> bool:
         """Whether the call shows secrets, which are to be learnt from its output."""
-        return request.id in request.session.secrets.awaited
+        return storable(request.id) in request.session.secrets.awaited
 
     def learn(self, request: Request, output: str) -> None:
-        learn_output(_facts(request), output[:_MAX_OUTPUT])
+        learn_output(_facts(request), output[:MAX_OUTPUT])
 
     def _session(self, id: str, parent: str | None = None) -> Session:
-        session = Session(self._deployment.store, id)
+        session = Session(self._deployment.store, storable(id))
         if parent:
-            session.continues(Session(session.store, parent))
+            session.continues(Session(session.store, storable(parent)))
         return session
 
     def _ruling(self, request: Request, verdict: Verdict) -> Ruling:
@@ -96,8 +96,13 @@ class Judge:
         return Ruling(request, verdict, verdict.decision, reason_for(verdict))
 
 
+def storable(text: str) -> str:
+    """SQLite refuses half a surrogate pair, and one failed write makes a session's state unreadable."""
+    return text.encode(errors="backslashreplace").decode()
+
+
 def _facts(request: Request) -> SessionFacts:
     beside = request.subagents
     return SessionFacts(
-        request.cwd, len(beside), state=request.session, call_id=request.id, agent_kinds=beside
+        request.cwd, len(beside), state=request.session, call_id=storable(request.id), agent_kinds=beside
     )

@@ -58,14 +58,12 @@ def site(tmp_path, monkeypatch):
 
 
 def authorizer(agent, site):
-    """A function from a message to whether the call may run."""
+    """A function from a message to its decision."""
     if agent == "pi":
         conversation = Conversation(Judge(site.config, PROJECT, agent))
-        return lambda line: (
-            json.loads(json.dumps(conversation.answer(line))).get("decision") in ("allow", "ask")
-        )
+        return lambda line: json.loads(json.dumps(conversation.answer(line))).get("decision", "deny")
     hook = Hook(site.config, "1", PROJECT)
-    return lambda line: {GO_ON: True, STOP: False}[hook.answer(line)[0]]
+    return lambda line: {GO_ON: "allow", STOP: "deny"}[hook.answer(line)[0]]
 
 
 def message(agent, tool, fields):
@@ -103,7 +101,7 @@ def line_of(random, value):
 
 
 def fuzz(agent, site, seeds):
-    may_run = authorizer(agent, site)
+    decide = authorizer(agent, site)
     plain = json.dumps(message(agent, CALLS[agent][0][0], {"command": "ls"})).encode()
     others = [
         {"kind": "end", "outcome": "ran", "output": "a"},
@@ -116,11 +114,11 @@ def fuzz(agent, site, seeds):
     ]
     for seed in seeds:
         random = Random(seed)
-        assert not may_run(line_of(random, message(agent, *random.choice(CALLS[agent])))), seed
+        assert decide(line_of(random, message(agent, *random.choice(CALLS[agent])))) == "deny", seed
         if seed % 4 == 0:
             # Nothing that comes in keeps the next call from running.
-            may_run(line_of(random, json.loads(plain) | random.choice([{}, *others])))
-            assert may_run(plain), seed
+            decide(line_of(random, json.loads(plain) | random.choice([{}, *others])))
+            assert decide(plain) == "allow", seed
 
 
 @pytest.mark.parametrize("agent", CALLS)
@@ -128,20 +126,35 @@ def test_a_damaged_call_is_never_allowed(agent, site):
     fuzz(agent, site, range(200))
 
 
+@pytest.mark.parametrize(
+    ("agent", "odd"),
+    [
+        ("pi", {"id": "\ud800"}),
+        ("pi", {"kind": "spent", "meter": "\ud800", "usd": 1}),
+        ("codex", {"tool_use_id": "\ud800"}),
+        ("codex", {"hook_event_name": "SubagentStart", "agent_id": "\ud800"}),
+    ],
+)
+def test_half_a_surrogate_pair_leaves_the_session_usable(agent, odd, site):
+    decide, plain = authorizer(agent, site), message(agent, CALLS[agent][0][0], {"command": "ls"})
+    decide(json.dumps(plain | odd).encode())
+    assert decide(json.dumps(plain).encode()) == "allow"
+
+
 def test_a_patch_that_is_cut_short_is_denied(site):
-    may_run = authorizer("codex", site)
+    decide = authorizer("codex", site)
     for end in (*range(PATCH.index("marker")), *range(PATCH.index("\n+"), len(PATCH))):
-        assert not may_run(json.dumps(message("codex", "apply_patch", {"command": PATCH[:end]})).encode()), (
-            end
-        )
+        assert (
+            decide(json.dumps(message("codex", "apply_patch", {"command": PATCH[:end]})).encode()) == "deny"
+        ), end
 
 
 @pytest.mark.parametrize("agent", CALLS)
 def test_the_policy_files_are_looked_at_once_a_call(agent, site, monkeypatch):
-    may_run, looks = authorizer(agent, site), []
+    decide, looks = authorizer(agent, site), []
     line = json.dumps(message(agent, CALLS[agent][0][0], {"command": "make"})).encode()
     now = CurrentPolicies.now
     monkeypatch.setattr(CurrentPolicies, "now", lambda self: looks.append(self) or now(self))
-    assert (may_run(line), len(looks)) == (True, 1)
+    assert (decide(line), len(looks)) == ("allow", 1)
     site.layer("user", forbid("run"))
-    assert not may_run(line)
+    assert decide(line) == "deny"

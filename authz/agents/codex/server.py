@@ -11,7 +11,6 @@ from authz.agents.codex.adapter import GO_ON, STOP
 from authz.agents.codex.forks import ancestors
 from authz.agents.codex.subagents import Subagents
 from authz.agents.codex.tools import call_of
-from authz.agents.config import MAX_OUTPUT
 from authz.agents.judge import Judge, Request
 from authz.log.records import object_in
 from authz.session import Session

@@ -2,6 +2,7 @@
 
 import time
 
+from authz.agents.judge import storable
 from authz.session import Session
 
 #: How long an agent may take to start once that is allowed. One that has not has failed to.
@@ -14,7 +15,7 @@ class Subagents:
 
     def note(self, event: str, id: str, type: str = "", model: str = "") -> None:
         """`event` is `allowed`, `started` or `ended`."""
-        self._session.add(self._kind, ["\n".join((f"{time.time():.6f}", event, id, model, type))])
+        self._session.add(self._kind, [storable("\n".join((f"{time.time():.6f}", event, id, model, type)))])
 
     def running(self) -> list[tuple[str, str]]:
         """The type and model of each. Raises StateError."""

@@ -6,7 +6,7 @@ import sys
 import time
 from contextlib import suppress
 
-from authz.agents.judge import Judge, Request, Ruling
+from authz.agents.judge import Judge, Request, Ruling, storable
 from authz.agents.pi.tools import MAX_USD, call_of, other_readings
 from chain.errors import InputError
 from chain.trace import Call, Json
@@ -54,10 +54,10 @@ class Conversation:
                 if isinstance(output := message.get("output"), str):
                     judge.learn(opened.request, output)
                 return {"notice": judge.end(opened, outcome, final)}
-            case {"kind": "spent", "meter": str(meter), "usd": int(usd) | float(usd)} if usd < MAX_USD:
+            case {"kind": "spent", "meter": str(meter), "usd": int(usd) | float(usd)} if 0 <= usd < MAX_USD:
                 session = self._request(message, Call("", {})).session
                 if judge.policies.reads_spend:
-                    session.charge(meter, usd, time.time())
+                    session.charge(storable(meter), usd, time.time())
                 return {}
             case {"kind": "request"}:
                 ruling = judge.rule_on_spending(self._request(message, Call("turn.step", {})))
