@@ -1,19 +1,14 @@
 """`lastword deploy`: print the plan, and carry it out if asked."""
 
 import argparse
-import os
-import shlex
-import subprocess
-import sys
-from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
 from authz.agents import CLAUDE
 from authz.agents.adapters import ADAPTERS
-from authz.analysis.terminal import json_text, plain, styled
+from authz.analysis.terminal import json_text
 from authz.cli import deploy_server
-from authz.cli.notices import notice_json, print_notice
+from authz.cli.deploy_report import is_under_sudo, print_report, report_of
 from authz.cli.options import (
     add_agent_option,
     add_format_option,
@@ -23,12 +18,11 @@ from authz.cli.options import (
     machine_from,
     note_if_assumed,
 )
-from authz.deploy.agents import ENTRY_POINTS, deployed
+from authz.deploy.agents import ENTRY_POINTS
 from authz.deploy.apply import apply, clean_up, locked
 from authz.deploy.assembly import FOREIGN, platform_of
 from authz.deploy.bundle import write_bundle
 from authz.deploy.checks.warnings import about_a_bundle
-from authz.deploy.diff import diff_lines, shown_writes
 from authz.deploy.locking import stoppable
 from authz.deploy.plan import Options, Plan
 from authz.deploy.planning import plan_deployment
@@ -36,14 +30,10 @@ from authz.deploy.removal import plan_removal
 from authz.deploy.runtime.binaries import PROCESSORS
 from authz.deploy.runtime.contents import requirements
 from authz.deploy.runtime.fetch import fetch
-from authz.deploy.target import POLICY_STEPS, STEPS, Target, deployed_scopes
-from authz.version import __version__
+from authz.deploy.target import Target
 from chain.errors import InputError
 from chain.machine import Machine
 from chain.plugins.lineup import line_up
-from chain.trace import Json
-
-_LINE_STYLES = {"+": ("green",), "-": ("red",), "@": ("cyan",)}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -87,7 +77,7 @@ def run(args: argparse.Namespace) -> int:
             for (target, names), workspace in zip(served, workspaces, strict=True)
         ]
         # A plan is read from the machine, so it is rendered before the machine changes.
-        reports = list(map(_report, plans))
+        reports = list(map(report_of, plans))
         is_refused = any(plan.refusals for plan in plans)
         for plan, report, workspace in zip(plans, reports, workspaces, strict=True):
             report["status"] = "refused" if is_refused else _carry_out(plan, args)
@@ -101,7 +91,7 @@ def run(args: argparse.Namespace) -> int:
         print(json_text({**changed, **joined, "agents": agents_from(args)}, indent=2))
     else:
         for plan, report, (_, names) in zip(plans, reports, served, strict=True):
-            _print(plan, report, names, args)
+            print_report(plan, report, names, args)
     return int(is_refused)
 
 
@@ -109,7 +99,7 @@ def _served(target: Target, args: argparse.Namespace) -> list[tuple[Target, tupl
     """The agents for each scope. One that has only personal installs needs no --user."""
     names = agents_from(args)
     personal = tuple(name for name in names if name in ADAPTERS and ADAPTERS[name].scope == "user")
-    if (args.user or personal) and not (args.root or args.home or args.out) and _is_under_sudo():
+    if (args.user or personal) and not (args.root or args.home or args.out) and is_under_sudo():
         raise InputError(
             f"under sudo, {'--user' if args.user else personal[0]} would be for root and not for you",
             hint="Run it without sudo, or name the user's home with --home.",
@@ -176,10 +166,6 @@ def _check_usage(args: argparse.Namespace) -> None:
         )
 
 
-def _is_under_sudo() -> bool:
-    return sys.platform != "win32" and os.environ.get("SUDO_UID", "0") != "0" and os.geteuid() == 0
-
-
 def _carry_out(plan: Plan, args: argparse.Namespace) -> str:
     if args.out and not args.dry_run:
         write_bundle(plan, args.out)
@@ -190,90 +176,3 @@ def _carry_out(plan: Plan, args: argparse.Namespace) -> str:
         return "planned"
     apply(plan)
     return "removed" if args.remove else "applied"
-
-
-def _report(plan: Plan) -> dict[str, Json]:
-    return {
-        "scope": plan.target.scope,
-        "files": [
-            {
-                "path": plan.target.shown(write.path),
-                "diff": list(diff_lines(write._replace(path=plan.target.shown(write.path)))),
-            }
-            for write in shown_writes(plan)
-        ],
-        "runtime": {
-            "path": plan.target.shown(plan.target.runtime),
-            "changes": plan.runtime_changes,
-            "python": plan.python and plan.target.shown(plan.python),
-        },
-        "config": plan.config and plan.config._asdict(),
-        "mods": [{"id": mod.plugin.id, "tier": mod.tier} for mod in plan.chain],
-        "refusals": list(map(notice_json, plan.refusals)),
-        "warnings": list(map(notice_json, plan.warnings)),
-    }
-
-
-def _print(plan: Plan, report: dict[str, Json], names: tuple[str, ...], args: argparse.Namespace) -> None:
-    for file in report["files"]:
-        for line in file["diff"]:
-            print(styled(line.expandtabs(4), *_LINE_STYLES.get(line[:1], ())))
-        print()
-    if not args.policies_only and (plan.config or plan.changes):
-        print(*map(plain, _summary(plan, names)), sep="\n", end="\n\n")
-    for notice in plan.warnings:
-        print_notice("warning", notice)
-    for notice in plan.refusals:
-        print_notice("refused", notice)
-    print(plain(_ending(plan, report["status"], names, args)))
-
-
-def _summary(plan: Plan, names: tuple[str, ...]) -> Iterator[str]:
-    if plan.runtime_changes:
-        what = f"install lastword {__version__} ({plan.runtime.name}) in" if plan.runtime else "remove"
-        yield f"Runtime: {what} {plan.target.shown(plan.target.runtime)}"
-    if config := plan.config:
-        mode = "observe" if config.observe else "enforce"
-        yield f"Mode: {mode}{', no baseline' * (not config.baseline)}"
-    if CLAUDE in names:
-        order = ", ".join(f"{mod.plugin.id} ({mod.tier})" for mod in plan.chain)
-        yield f"Order on Claude Code {plan.target.machine.version}: {order or 'no mods'}"
-
-
-def _ending(plan: Plan, status: str, names: tuple[str, ...], args: argparse.Namespace) -> str:
-    titles = " and ".join(ADAPTERS[name].title if name in ADAPTERS else "Claude Code" for name in names)
-    chosen = "".join(f" --agent {name}" for name in names if args.agent)
-    staying = [name for name in deployed(plan.target) if name not in names] if args.remove else []
-    left = f" It stays deployed for {', '.join(staying)}; --agent removes that." if staying else ""
-    match status:
-        case "bundled":
-            steps = Path(args.out, plan.target.programs[1:], POLICY_STEPS if args.policies_only else STEPS)
-            if plan.target.machine.os == "windows":
-                return f"Wrote the bundle. On each machine run {steps / 'install.cmd'} as an administrator."
-            return f"Wrote the bundle. On each machine run {steps / 'install'} as root."
-        case "applied" if args.policies_only:
-            return "Deployed. Running sessions follow the new policies from their next call."
-        case "applied" if args.observe:
-            return f"Deployed. Restart {titles}, and read its verdicts with `lastword log`."
-        case "applied":
-            return f"Deployed. Restart {titles}, and prove it with `lastword verify{chosen}`."
-        case "removed":
-            return f"Removed; the decision log is kept. Restart {titles}.{left}"
-        case "unchanged" if staying:
-            return f"lastword is not deployed for {titles}.{left}"
-        case "unchanged" if args.remove:
-            others = deployed_scopes(plan.target.machine)
-            advice = "For the managed one, leave out --user." if args.user else "For the user's, add --user."
-            return f"No {plan.target.scope} deployment is here.{f' {advice}' if others else ''}"
-        case "unchanged":
-            return "Already deployed as asked."
-        case "planned":
-            needed = ["drop --dry-run"] * args.dry_run
-            needed += ["add --apply"] * (not (args.apply or args.remove or args.out))
-            return f"Nothing was changed. To do this, {' and '.join(needed)}."
-        case _ if any("lastword deploy" in refusal.fix for refusal in plan.refusals):
-            return "Nothing was changed."
-        case _:
-            join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
-            command = f"{'sudo ' * _is_under_sudo()}lastword {join(args.words)}"
-            return f"Nothing was changed. Once that is fixed, run `{command}` again."

@@ -16,9 +16,11 @@ from authz.deploy.removal import in_the_way, unseated
 from authz.deploy.runtime.versions import PROGRAMS
 from authz.deploy.status import deployed_config
 from authz.deploy.target import Target
+from chain.errors import InputError
 from chain.files import read_limited
 from chain.plugins.lineup import line_up
 from chain.settings.layers import load_settings
+from chain.settings.reading import decode
 
 _PROFILES = (".plist", ".mobileconfig", ".reg")
 
@@ -147,6 +149,10 @@ def _with_draft_in_place(target: Target, options: Options, scratch: Path) -> tup
     kind = machine.drafts[0].suffix.lower() if len(machine.drafts) == 1 else None
     if kind == ".json":
         content = read_limited(machine.drafts[0])
+        if options.bundle and not decode(content).strip():
+            hint = "Export the settings again. If the machines have none, leave out --managed."
+            message = f"{machine.drafts[0]} is empty, and would replace each machine's settings"
+            raise InputError(message, hint=hint)
     elif kind in _PROFILES and options.bundle and not (settings := load_settings(machine)).refusal:
         written = next((each.written for each in settings.applied("managed") if each.source == "mdm"), {})
         content = json.dumps(written, indent=2).encode()

@@ -50,6 +50,12 @@ def test_a_bundle_for_another_platform_is_refused_with_the_options_that_work(dra
     assert not (tmp_path / "out").exists()
 
 
+def test_a_failed_export_is_not_bundled_over_each_machines_settings(machine, draft, tmp_path, capsys):
+    draft.write_text("\ufeff\n")
+    assert deploy(machine(), "--managed", draft, "--out", tmp_path / "out")["exit"] == 2
+    assert "is empty" in capsys.readouterr().err and not (tmp_path / "out").exists()
+
+
 def test_an_image_is_known_by_its_shell(machine):
     (root := machine(files={"/bin/sh": ""})).joinpath("bin/sh").write_bytes(OTHER_SHELL)
     assert ids(deploy(root, "--apply")["refusals"]) == ["other-platform"]
