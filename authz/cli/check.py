@@ -1,6 +1,7 @@
 """`lastword check`: what Claude Code does with a call, beside what deny-wins decides."""
 
 import argparse
+import json
 import re
 import sys
 from collections.abc import Iterable
@@ -8,7 +9,6 @@ from pathlib import Path
 
 from authz.agents import CLAUDE, NAMES
 from authz.analysis.calls import bash, call_from, describe, parse_json, read_steps
-from authz.analysis.terminal import json_text
 from authz.cli.options import (
     add_claude_option,
     add_format_option,
@@ -21,7 +21,6 @@ from authz.cli.options import (
     note_if_assumed,
     supposed_in,
 )
-from authz.secrets import Masker
 from chain.errors import InputError, Place
 from chain.steps import Prompt, Step, Wait
 
@@ -98,12 +97,11 @@ def run(args: argparse.Namespace) -> int:
                     {"explanation": explainer.explain(report.trace, cwd, checker.state)} if explainer else {}
                 )
                 allowed &= report.verdict.decision == "allow"
-                # A reason may quote a secret that only the call, or an earlier one, gives away.
-                report = Masker(checker.state.secrets.found_in).value(report)
                 if args.format == "json":
-                    print(json_text(report.as_json() | more), flush=args.calls == "-")
+                    shown = checker.masked(report.as_json() | more, report.trace)
+                    print(json.dumps(shown), flush=args.calls == "-")
                 else:
-                    print_report(report)
+                    print_report(checker.masked(report, report.trace))
                     if explainer:
                         explainer.print(more["explanation"])
     return 0 if allowed else 1

@@ -12,8 +12,10 @@ from chain.live.scripted_model import ScriptedModel
 from chain.trace import Json, Outcome
 from chain.versions import Version
 
-#: The Agent tool applies the rules for kinds of agent itself, once it has been dispatched.
-_AGENT_DENIED = re.compile(r"Agent type '.*' has been denied by permission rule")
+#: Once it has been dispatched, the Agent tool applies `agent.spawn` hooks and the rules for kinds of agent.
+_AGENT_DENIED = re.compile(
+    r"Agent type '.*' has been denied by permission rule|Subagent spawn denied by a plugin"
+)
 
 
 class ObservedCall(NamedTuple):

@@ -80,3 +80,5 @@ class Hook(NamedTuple):
     #: What its source can do to a call: watch, deny, ask, approve, rewrite, answer, or amend its result.
     #: None if unknown.
     answers: frozenset[str] | None = None
+    #: False only if its source shows that it never looks into its event.
+    reads_event: bool = True

@@ -1,6 +1,6 @@
 """Loads mods, JavaScript and Python alike, as hooks that the dispatcher can call."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -30,7 +30,7 @@ class ModLoadError(Exception):
 
 
 class Hooks(tuple[Hook, ...]):
-    """The hooks that `register` added."""
+    """The hooks that `register` added. The `registry` gains any that the mod adds later."""
 
     registry: Registry
 
@@ -48,6 +48,8 @@ class Host:
         self._sources: dict[tuple[Path, str], ModSource] = {}
         self._footprints: dict[tuple[Path, str], tuple[dict[Place, Footprint], HookIndex]] = {}
         self._files: dict[tuple[Path, str], Json] = {}
+        #: For sessions that run side by side: an instance reuses another's answers while both hear the same.
+        self.shares_answers = False
 
     def __enter__(self) -> Self:
         return self
@@ -81,7 +83,7 @@ class Host:
         by_place, index = self._footprints[key]
         return joined([by_place.get(each.place) for each in index.candidates(hook.pattern, hook.matcher)])
 
-    def load(self, plugin: Plugin, version: Version = NEWEST) -> tuple[Hook, ...]:
+    def load(self, plugin: Plugin, version: Version = NEWEST) -> Hooks:
         """Run `register` in a fresh instance of the mod. Raises ModLoadError."""
         if plugin.module and not plugin.register:
             self.start()
@@ -125,17 +127,6 @@ class Host:
 
         return plugin._replace(register=_Embedded(load), module=None)
 
-    @staticmethod
-    def added(loaded: tuple[Hook, ...]) -> tuple[Hook, ...]:
-        """The hooks that a mod has added since `load` gave these, as it may in its `session.start`."""
-        return tuple(loaded.registry.hooks[len(loaded) :]) if isinstance(loaded, Hooks) else ()
-
-    @staticmethod
-    def on_added(loaded: tuple[Hook, ...], listener: Callable[[], None]) -> None:
-        """Have `listener` called whenever the mod adds a hook or a `.catch`."""
-        if isinstance(loaded, Hooks):
-            loaded.registry.on_change = listener
-
     def forget(self, plugin: Plugin) -> None:
         """Read the mod's files again when they are next needed."""
         if plugin.module:
@@ -149,7 +140,7 @@ class Host:
         if (key := (plugin.module, plugin.root)) not in self._files:
             self._files[key] = program.files_of(plugin, source)
         message = {"entry": source.entry, "files": self._files[key], "setup": program.setup_of(plugin)}
-        return self._realms.new(str(plugin.module)), message
+        return self._realms.new(str(plugin.module), shares_all=self.shares_answers), message
 
     def _load_module(self, plugin: Plugin, source: ModSource, registry: Registry) -> None:
         realm, message = self.realm_for(plugin, source)

@@ -2,12 +2,13 @@
 
 A realm is deterministic: the messages that it was sent decide what it says next. That has two uses.
 Stopping a runaway mod means killing the process that all mods share, and each of the others is rebuilt
-in the next process from its messages, even in the middle of a hook. And a search makes many instances
+in the next process from its messages, even in the middle of a hook. And a search or a check makes instances
 that begin alike, so an instance stays out of Deno for as long as it only repeats an earlier one.
 """
 
 import itertools
 import json
+import math
 import weakref
 import zlib
 from typing import NamedTuple
@@ -48,6 +49,10 @@ class Realms:
         self.remembered_size = 0
         self._close: weakref.finalize[[], Realms] | None = None
 
+    @property
+    def has_room(self) -> bool:
+        return self.remembered_size <= _REMEMBERED_SIZE
+
     def process(self) -> Deno:
         if self._deno is None or not self._deno.is_alive:
             self.close()
@@ -57,10 +62,17 @@ class Realms:
             self._deno.tell(f"{self._dropped.pop()} drop")
         return self._deno
 
-    def new(self, mod: str) -> "Realm":
-        if self.remembered_size > _REMEMBERED_SIZE:
+    def new(self, mod: str, *, shares_all: bool = False) -> "Realm":
+        """With `shares_all`, later instances can repeat its whole life, and not only its beginning."""
+        if not self.has_room:
             self._openings, self.remembered_size = {}, 0
-        realm = Realm(self, number := next(self._ids), mod, self._openings)
+        realm = Realm(
+            self,
+            number := next(self._ids),
+            mod,
+            self._openings,
+            math.inf if shares_all else _REMEMBERED_STEPS,
+        )
         weakref.finalize(realm, self._dropped.append, number)
         return realm
 
@@ -72,7 +84,10 @@ class Realms:
 class Realm:
     """One instance of one mod. Its first message is the program to load."""
 
-    def __init__(self, realms: Realms, number: int, mod: str, openings: dict[str, _Exchange]) -> None:
+    def __init__(
+        self, realms: Realms, number: int, mod: str, openings: dict[str, _Exchange], shared_steps: float
+    ) -> None:
+        self._shared_steps = shared_steps
         self._mod = mod
         self._realms = realms
         self._number = number
@@ -95,7 +110,11 @@ class Realm:
         exchange = None if self._lives_in or self._stopped else self._sequels.get(text)
         if exchange is None:
             exchange = _Exchange(self._ask(text), {})
-            if self._journal is not None and len(self._journal) < _REMEMBERED_STEPS:
+            if (
+                self._journal is not None
+                and len(self._journal) < self._shared_steps
+                and self._realms.has_room
+            ):
                 exchange = self._sequels.setdefault(text, exchange)
                 self._realms.remembered_size += len(text) + len(exchange.reply)
         if self._journal is not None:

@@ -23,7 +23,12 @@ class Registry:
         hook = Hook(pattern, matcher, handler, gating=gating)
         if candidates := self._written.candidates(pattern, matcher):
             written = max(candidates, key=lambda each: each.gating)
-            hook = hook._replace(gating=written.gating, place=written.place, answers=_any_answer(candidates))
+            hook = hook._replace(
+                gating=written.gating,
+                place=written.place,
+                answers=_any_answer(candidates),
+                reads_event=any(part.reads_event for each in candidates for part in each.behaviours),
+            )
         self.hooks.append(hook)
         self.on_change()
         return len(self.hooks) - 1

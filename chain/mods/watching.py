@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from chain.mods import program
-from chain.mods.hooks import Hook
-from chain.mods.host import Host, ModLoadError
+from chain.mods.host import Hooks, Host, ModLoadError
 from chain.mods.realms import Realm
 from chain.mods.source import ModSource
 from chain.mods.source.instrument import instrumented
@@ -60,7 +59,7 @@ class WatchingHost(Host):
         # A mark that could not be placed counts as passed, so that the mod's answers alone show coverage.
         return Notes(comparisons, marks | {mark for mark in self._marks if mark.file in self._unmarked})
 
-    def load(self, plugin: Plugin, version: Version = NEWEST) -> tuple[Hook, ...]:
+    def load(self, plugin: Plugin, version: Version = NEWEST) -> Hooks:
         try:
             return super().load(plugin, version)
         except ModLoadError:

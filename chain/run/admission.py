@@ -3,11 +3,10 @@
 from collections.abc import Callable, Sequence
 
 from chain.mods.hooks import Hook
-from chain.mods.host import Hooks, Host, ModLoadError
+from chain.mods.host import Host, ModLoadError
 from chain.plugins import SEC_DEFAULT, Excluded, Placement
 from chain.plugins.plugin import Cause
 from chain.run.dispatch import Dispatcher, jump_error
-from chain.run.matching import pattern_fits
 from chain.run.record import Record
 from chain.trace import Json
 from chain.versions import Since, Version
@@ -26,13 +25,12 @@ class Admission:
 
     def __init__(self, host: Host, dispatcher: Dispatcher, version: Version) -> None:
         self._host, self._dispatcher, self._version = host, dispatcher, version
-        self.loaded: list[Loaded] = []
+        #: By position in the chain.
+        self.loaded: dict[int, Loaded] = {}
         self.excluded: list[Excluded] = []
         self.unknowns: list[str] = []
 
     def admit(self, mods: Sequence[Placement], sec_default: Callable[[], tuple[Hook, ...]]) -> None:
-        admitted: dict[int, Loaded] = {}
-        has_register_hook = False
         for position, placement in sorted(enumerate(mods), key=lambda pair: _ADMISSION_ORDER[pair[1].tier]):
             plugin = placement.plugin
             try:
@@ -44,30 +42,23 @@ class Admission:
                 if not error.certain:
                     self.unknowns.append(f"whether {plugin.id} loads cannot be told: {error.reason}")
                 continue
-            if has_register_hook and plugin.id != SEC_DEFAULT:
-                self._dispatcher.set_mods([admitted[at] for at in sorted(admitted)])
-                if refusal := self._refusal(placement, hooks):
-                    self.excluded.append(Excluded(plugin.id, refusal, "policy", placement.place, plugin))
-                    continue
-            admitted[position] = (placement, hooks)
-            has_register_hook = has_register_hook or any(
-                pattern_fits(hook.pattern, "plugin.register") for hook in hooks
-            )
-        self.loaded = [admitted[at] for at in sorted(admitted)]
-        self._dispatcher.set_mods(self.loaded)
+            is_judged = plugin.id != SEC_DEFAULT and self._dispatcher.steps("plugin.register")
+            if is_judged and (refusal := self._refusal(placement, hooks)):
+                self.excluded.append(Excluded(plugin.id, refusal, "policy", placement.place, plugin))
+                continue
+            self.loaded[position] = placement, hooks
+            self._dispatcher.place(position, placement, hooks)
+        self.loaded = dict(sorted(self.loaded.items()))
 
     def _load(self, placement: Placement) -> tuple[Hook, ...]:
         source = self._host.source(placement.plugin)
-        for written in source.hooks if source else ():
-            for jump in (jump for behaviour in written.behaviours for jump in behaviour.jumps):
-                if jump.name == "user" and self._version < Since.NEXT_TO_USER:
-                    raise ModLoadError(
-                        f"{jump.place}: `next.to` can name `user` only from {Since.NEXT_TO_USER}"
-                    )
-                if fault := jump_error(placement.tier, jump.name):
-                    raise ModLoadError(f"{jump.place}: {fault}")
+        for jump in source.jumps if source else ():
+            if jump.name == "user" and self._version < Since.NEXT_TO_USER:
+                raise ModLoadError(f"{jump.place}: `next.to` can name `user` only from {Since.NEXT_TO_USER}")
+            if fault := jump_error(placement.tier, jump.name):
+                raise ModLoadError(f"{jump.place}: {fault}")
         hooks = self._host.load(placement.plugin, self._version)
-        if placement.tier == "user" and isinstance(hooks, Hooks) and hooks.registry.withheld:
+        if placement.tier == "user" and hooks.registry.withheld:
             raise ModLoadError(f"a user's mod may not withhold `$.{hooks.registry.withheld[0]}`")
         for hook in hooks:
             if hook.pattern in ("tool.judge", "tool.run") and self._version < Since.TOOL_JUDGE_AND_RUN:

@@ -209,6 +209,10 @@ class CallRun:
         def tool(_e: Json) -> Json:
             if refused := self._engine.permissions.fails(self._call):
                 return results.failed(str(self._refusal_by(refused)))
+            starts_agent = self._call.tool in ("Agent", "Task") and self._step.fails is None
+            if starts_agent and (refusal := self._engine.conversation.spawn(self._call, self._use_id)):
+                self._record.note_refusal(refusal.link, refusal.unknowns)
+                return results.failed(str(self._refusal("Subagent spawn denied by a plugin")))
             self._record.ran = True
             self._engine.permissions.ran(self._call)
             if self._step.fails is not None:
@@ -224,7 +228,7 @@ class CallRun:
             name, ending = "PostToolUseFailure", {"error": result.get("text"), "is_interrupt": False}
         else:
             name, ending = "PostToolUse", {"tool_response": result["result"]}
-        self._engine.conversation.classic(name, self._call.agent, **made, **ending)
+        self._engine.conversation.classic(name, self._call.agent, None, **made, **ending)
         return result
 
     def _outcome_of(self, result: Json) -> Outcome:

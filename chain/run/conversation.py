@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from chain.jsontext import lookup
 from chain.machine import Machine
 from chain.mods.history import ToolUse
 from chain.mods.world import SESSION_ID
@@ -12,6 +13,7 @@ from chain.permissions import Permissions
 from chain.run import results
 from chain.run.dispatch import Dispatcher
 from chain.run.record import Record
+from chain.run.refusals import Refusal, call_in_reply, ends_turn, refusal_in, text_in_reply
 from chain.run.settings_hooks import hook_payload
 from chain.trace import Call, Json
 
@@ -46,8 +48,12 @@ class Conversation:
         self._origin = {"kind": "composer" if machine.approver == "person" else "sdk"}
         #: The turns under way, by subagent. None is the main loop.
         self._turns: dict[str | None, _Turn] = {}
+        #: Why a loop that has no turn makes no call.
+        self._refusals: dict[str | None, Refusal] = {}
         self._count = 0
-        self._latest_spawn: Json = {}
+        #: The subagent that the latest call started, or tried to. It takes the next new name in the steps.
+        self._unnamed: str | None = None
+        self._ids: dict[str | None, str] = {}
 
     def start(self) -> None:
         for step in self._dispatcher.steps("command.run"):
@@ -62,6 +68,8 @@ class Conversation:
     def submit(self, text: str) -> Reply:
         """End the turn, and send a prompt. A slash command that nothing provides is a prompt too."""
         self._end_turns(*reversed(self._turns))
+        self._refusals.clear()
+        self._unnamed = None
         found = _COMMAND.fullmatch(text.strip())
         if found and (found[1] in self._history.commands or found[1] in _BUILT_IN):
             return self._run_command(found[1], found[2])
@@ -70,22 +78,23 @@ class Conversation:
                 self._world.unknown.never_ran(step.placement.plugin, step.hook, cause)
         return self._prompt(text)
 
-    def request(self, call: Call, use_id: str) -> ToolUse:
+    def request(self, call: Call, use_id: str) -> ToolUse | Refusal:
         """Raise what comes before a call: a prompt if no turn is under way, and the model's reply."""
-        if None not in self._turns and not self.submit(PLAIN_PROMPT).reaches_model:
-            # The question is what becomes of the call, so some prompt is taken to have got through.
-            self._begin_turn(PLAIN_PROMPT, None)
-        if call.agent is None:
-            if len(self._turns) > 1:
-                self._end_turns(*filter(None, self._turns))
-            self._latest_spawn = call.input if call.tool in ("Agent", "Task") else {}
-        elif call.agent not in self._turns:
-            self._spawn(call.agent)
-        use = ToolUse(use_id, call, {})
-        self._ask_model(self._turns[call.agent], use)
-        if call.agent is None:
+        if refusal := self._refusals.get(None) or self._ensure_turn():
+            return refusal
+        agent = self._enter_loop(call.agent)
+        if refusal := self._refusals.get(agent):
+            return refusal
+        use = self._ask_for(self._turns[agent], ToolUse(use_id, call._replace(agent=agent), {}))
+        if agent is None and isinstance(use, ToolUse):
             self._history.entries.append(use)
         return use
+
+    def spawn(self, call: Call, use_id: str) -> Refusal | None:
+        """Start the subagent of an Agent call."""
+        self._unnamed = agent = f"agent_{use_id}"
+        self._spawn(agent, call.input, use_id)
+        return self._refusals.get(agent)
 
     def finish(self, use: ToolUse, result: Json) -> None:
         """Hand the model a call's result."""
@@ -96,7 +105,9 @@ class Conversation:
             calls = [made | {"tool_response": shown.get("text", "")}]
             self.classic("PostToolBatch", use.call.agent, tool_calls=calls)
 
-    def classic(self, name: str, agent: str | None = None, **fields: Json) -> Json:
+    def classic(
+        self, name: str, agent: str | None = None, record: Record | None = None, **fields: Json
+    ) -> Json:
         """Raise the event of a settings hook."""
         if not self._dispatcher.steps(event := f"classic.{name}"):
             return {}
@@ -105,22 +116,58 @@ class Conversation:
             e |= {"permission_mode": self._permissions.mode, "prompt_id": str(self._history.turns)}
         if agent:
             e |= {"agent_id": agent, "agent_type": self._history.agents[agent]["type"]}
-        return self._send(event, e, lambda _e: {})
+        return self._send(event, e, lambda _e: {}, record)
 
-    def _send(self, event: str, e: Json, core: Callable[[Json], Json]) -> Json:
+    def _send(self, event: str, e: Json, core: Callable[[Json], Json], record: Record | None = None) -> Json:
         # With a record, a hook whose `$` call goes unanswered is passed over. `world.unknown` keeps track.
-        result = self._dispatcher.send(event, e, core, record=Record())
+        result = self._dispatcher.send(event, e, core, record=record or Record())
         return result if isinstance(result, dict) else {}
 
+    def _ensure_turn(self) -> Refusal | None:
+        """Send a plain prompt if the steps gave none. A mod that reads it may let another through."""
+        if None in self._turns or self.submit(PLAIN_PROMPT).reaches_model:
+            return None
+        if (refusal := self._refusals.pop(None, None)) and not refusal.depends_on_input:
+            return refusal
+        self._begin_turn(PLAIN_PROMPT, None)
+        return None
+
+    def _enter_loop(self, name: str | None) -> str | None:
+        """The id of the subagent that the steps call `name`. Those that are done by now end."""
+        unnamed, self._unnamed = self._unnamed, None
+        if name is None:
+            self._end_turns(*filter(None, self._turns))
+            self._refusals.clear()
+            return None
+        agent = self._ids.get(name, name)
+        if agent in self._turns or agent in self._refusals:
+            if unnamed in self._turns and unnamed:
+                self._end_turns(unnamed)
+            return agent
+        self._ids[name] = unnamed or name
+        if not unnamed:
+            self._spawn(name, {}, f"toolu_{name}")
+        return self._ids[name]
+
+    def _refuse(self, agent: str | None, refusal: Refusal | None) -> None:
+        if refusal:
+            self._refusals.setdefault(agent, refusal)
+
     def _prompt(self, text: str, **more: Json) -> Reply:
-        e = {"text": text, "wait": False, "origin": self._origin, **more}
-        result = self._send("prompt.submit", e, self._accept_prompt)
-        return Reply(str(result.get("drop", "")), reaches_model=None in self._turns)
+        e, record = {"text": text, "wait": False, "origin": self._origin, **more}, Record()
+        reason = str(self._send("prompt.submit", e, self._accept_prompt, record).get("drop", ""))
+        if None not in self._turns:
+            self._refuse(
+                None, refusal_in(record, lambda _result: True, _quoting("it drops the prompt", reason))
+            )
+        return Reply(reason, reaches_model=None in self._turns)
 
     def _accept_prompt(self, e: Json) -> Json:
-        text = str(e.get("text"))
-        if isinstance(blocked := self.classic("UserPromptSubmit", prompt=text).get("block"), str):
-            return {"drop": blocked}
+        text, record = str(e.get("text")), Record()
+        if _blocks(result := self.classic("UserPromptSubmit", record=record, prompt=text)):
+            reason = str(result.get("block", result.get("stopReason", "")))
+            self._refuse(None, refusal_in(record, _blocks, _quoting("it blocks the prompt", reason)))
+            return {"drop": reason}
         self._begin_turn(text, None)
         return {key: e[key] for key in ("text", "context", "origin") if key in e}
 
@@ -138,38 +185,56 @@ class Conversation:
     def _usage(self) -> Json:
         return {**dict.fromkeys(_TOKENS, 0), "model": self._world.model}
 
-    def _ask_model(self, turn: _Turn, use: ToolUse | None) -> None:
-        """`turn.step`: the model replies with this call, or else with its last words."""
+    def _ask_for(self, turn: _Turn, use: ToolUse) -> ToolUse | Refusal:
+        """The model's call as it comes out of the `turn.step` hooks."""
+        if (result := self._ask_model(turn, use, record := Record())) is None:
+            return use
+        if call := call_in_reply(result, use.id, use.call):
+            return use._replace(call=call)
+        reason = _quoting("it replaces the model's reply", text := text_in_reply(result))
+        if not (
+            refusal := refusal_in(record, lambda each: not call_in_reply(each, use.id, use.call), reason)
+        ):
+            return use
+        if ends_turn(result):
+            self._complete(self._turns.pop(turn.agent), text)
+            self._refuse(turn.agent, refusal)
+        return refusal
+
+    def _ask_model(self, turn: _Turn, use: ToolUse | None, record: Record | None = None) -> Json:
+        """`turn.step`: the model replies with this call, or else with its last words. None if unhooked."""
         turn.requests += 1
         if not self._dispatcher.steps("turn.step"):
-            return
+            return None
         step = {"turnId": turn.ids["turnId"], "index": turn.requests - 1}
         stop = {"stopReason": "tool_use" if use else "end_turn", "usage": self._usage()}
         reply = _reply_with(use)
         reply["chunks"].append({"kind": "stop", **stop})
         e = {**turn.ids, **step, "model": self._world.model, "messageCount": 2 * turn.requests - 1}
-        self._send("turn.step", e, lambda _e: {"value": step | stop | reply})
+        return self._send("turn.step", e, lambda _e: {"value": step | stop | reply}, record)
 
     def _end_turns(self, *agents: str | None) -> None:
-        for agent in agents:
-            turn = self._turns.pop(agent)
+        for turn in map(self._turns.pop, agents):
             self._ask_model(turn, None)
-            if agent is None:
-                self._history.entries.append(("assistant", _ANSWER))
-            last = {"stop_hook_active": False, "last_assistant_message": _ANSWER}
-            self.classic("SubagentStop" if agent else "Stop", agent, **last)
-            ending = {"answer": _ANSWER, "reason": "answer", "isAborted": False, "usage": self._usage()}
-            e = {**turn.ids, **ending, "durationMs": int(self._world.clock.now - turn.started)}
-            self._send("turn.complete", e, lambda e: {"text": e.get("answer"), "usage": e.get("usage")})
-            if agent:
-                self._history.agents[agent] |= dict.fromkeys(("status", "taskStatus"), "completed")
+            self._complete(turn, _ANSWER)
 
-    def _spawn(self, agent: str) -> None:
-        """Start a subagent, as the Agent call just before describes it."""
-        prompt, description = (str(self._latest_spawn.get(key, "task")) for key in ("prompt", "description"))
-        kind = self._latest_spawn.get("subagent_type", "general-purpose")
+    def _complete(self, turn: _Turn, answer: str) -> None:
+        if (agent := turn.agent) is None:
+            self._history.entries.append(("assistant", answer))
+        name = "SubagentStop" if agent else "Stop"
+        self.classic(name, agent, stop_hook_active=False, last_assistant_message=answer)
+        ending = {"answer": answer, "reason": "answer", "isAborted": False, "usage": self._usage()}
+        e = {**turn.ids, **ending, "durationMs": int(self._world.clock.now - turn.started)}
+        self._send("turn.complete", e, lambda e: {"text": e.get("answer"), "usage": e.get("usage")})
+        if agent:
+            self._history.agents[agent] |= dict.fromkeys(("status", "taskStatus"), "completed")
+
+    def _spawn(self, agent: str, given: Json, use_id: str) -> None:
+        """`given` is the input of the Agent call."""
+        prompt, description = (str(given.get(key, "task")) for key in ("prompt", "description"))
+        kind = given.get("subagent_type", "general-purpose")
         e = {
-            "tool_use_id": f"toolu_{agent}",
+            "tool_use_id": use_id,
             "prompt": prompt,
             "description": description,
             "subagentType": kind,
@@ -179,7 +244,7 @@ class Conversation:
             "background": False,
             "fork": False,
         }
-        self._history.agents[agent] = {
+        entry = {
             "id": agent,
             "description": description,
             "label": description,
@@ -190,9 +255,21 @@ class Conversation:
             "startTime": int(self._world.clock.now),
             "cwd": self._permissions.cwd,
         }
-        self._send("agent.spawn", e, lambda _e: {"model": self._world.model, "agentId": agent})
-        self._begin_turn(prompt, agent)
-        self.classic("SubagentStart", agent)
+        record = Record()
+
+        def start(_e: Json) -> Json:
+            self._history.agents[agent] = entry
+            return {"model": self._world.model, "agentId": agent}
+
+        self._history.agents.pop(agent, None)
+        denied = str(self._send("agent.spawn", e, start, record).get("deny", ""))
+        if agent not in self._history.agents:
+            reason = _quoting("it refuses the subagent", denied)
+            self._refuse(agent, refusal_in(record, lambda _result: True, reason))
+        if agent not in self._refusals:
+            start(e)
+            self._begin_turn(prompt, agent)
+            self.classic("SubagentStart", agent)
 
     def _run_command(self, typed: str, args: str) -> Reply:
         registered = self._history.commands.get(typed)
@@ -231,6 +308,14 @@ class Conversation:
 
 
 _BUILT_IN: dict[str, Callable[[Conversation], None]] = {"clear": Conversation._clear}
+
+
+def _blocks(result: Json) -> bool:
+    return isinstance(lookup(result, "block"), str) or lookup(result, "preventContinuation") is True
+
+
+def _quoting(what: str, words: str) -> str:
+    return f"{what}: {words}" if words else what
 
 
 def _reply_with(use: ToolUse | None) -> Json:

@@ -9,6 +9,7 @@ from chain.mods.world import World
 from chain.plugins import Placement
 from chain.run.matching import matcher_fits, pattern_fits
 from chain.run.record import Record, Step
+from chain.run.refusals import answer_fault
 from chain.run.shapes import next_input, shape_fault
 from chain.trace import ORGANIZATION_TIERS, Json
 from chain.versions import Since, Version
@@ -44,18 +45,20 @@ class Dispatcher:
         self._hides_organizations_calls = is_managed and version >= Since.USERS_MISS_ORGANIZATION_CALLS
         #: Carries out a mod's own `$.tool.call` or `$.tool.check`.
         self.serve = serve
-        self._mods: Sequence[tuple[Placement, Sequence[Hook]]] = ()
+        self._mods: dict[int, tuple[Placement, Sequence[Hook]]] = {}
         self._steps: dict[str, list[Step]] = {}
 
-    def set_mods(self, mods: Sequence[tuple[Placement, Sequence[Hook]]]) -> None:
-        """Replace the chain."""
-        self._mods, self._steps = mods, {}
+    def place(self, position: int, mod: Placement, hooks: Sequence[Hook]) -> None:
+        """Put a mod in the chain, or give one that is there more hooks. Lower positions are outer."""
+        self._mods[position] = mod, hooks
+        for event in [event for event in self._steps if any(pattern_fits(h.pattern, event) for h in hooks)]:
+            del self._steps[event]
 
     def steps(self, event: str) -> list[Step]:
         """The hooks on an event, in the order that they are entered."""
         if (steps := self._steps.get(event)) is None:
             steps = self._steps[event] = []
-            for placement, hooks in self._mods:
+            for placement, hooks in map(self._mods.__getitem__, sorted(self._mods)):
                 rank = steps[-1].rank + 1 if steps else 0
                 is_organizations = self._is_managed and placement.tier in ORGANIZATION_TIERS
                 fitting = (hook for hook in hooks if pattern_fits(hook.pattern, event))
@@ -107,7 +110,8 @@ class _Dispatch(NamedTuple):
 
     def _add_entry(self, trace: list[Json], index: int, plugin: str, tier: str, e: Json) -> Json:
         entry = {"index": index, "plugin": plugin, "tier": tier, "event": self.event, "received": e}
-        trace.append(entry := {**entry, "outcome": "returned", "ms": 0})
+        entry |= {"outcome": "returned", "ms": 0}
+        trace.append(entry)
         return entry
 
 
@@ -174,7 +178,8 @@ class _ModRun:
             # An outer hook that lets an inner one's failure through adds nothing to it.
             is_same = self._failed and str(self._failed[1]) in str(failure)
             return None, self._failed[1] if self._failed and is_same else failure
-        if fault := shape_fault(self.dispatch.event, result):
+        event = self.dispatch.event
+        if fault := shape_fault(event, result) or answer_fault(event, e, result, self._result):
             return None, HookError("throw", f"answered in the wrong shape ({fault})")
         return result, None
 

@@ -65,8 +65,8 @@ class Record:
         self._entered: set[tuple[str, int]] = set()
         self._skipped: list[tuple[str, Iterable[Step], Json, str]] = []
         self.unknowns: list[Unknown] = []
-        #: The first `$` call of each mod that nothing could answer.
-        self.unanswered: dict[str, str] = {}
+        #: On events other than a call's: each hook's result and what it heard, innermost first.
+        self.answers: list[tuple[str, Step, Json, Json]] = []
         self.ran = False
 
     def enter_hook(self, event: str, step: Step) -> int:
@@ -86,7 +86,10 @@ class Record:
         failure: HookError | None,
     ) -> None:
         # sec-default only picks among others' answers, so it has no vote of its own.
-        if event not in CALL_EVENTS or step.mod == SEC_DEFAULT:
+        if step.mod == SEC_DEFAULT:
+            return
+        if event not in CALL_EVENTS:
+            self.answers.append((event, step, result, rest.result))
             return
         link = link_of(step.mod, step.tier, event, step.hook, result, rest.result, failure)
         self._links[slot] = link._replace(
@@ -101,7 +104,6 @@ class Record:
 
         If it `has_decided` on unknown state, no outcome stands without it.
         """
-        self.unanswered.setdefault(step.mod, str(cause))
         abilities = None if step.hook.answers is None else step.hook.answers - {"watch"}
         if abilities is None or abilities:
             unaffected = _UNAFFECTED_BY_ABILITIES.get(None if has_decided else abilities, frozenset())
@@ -121,6 +123,10 @@ class Record:
 
     def note_skipped(self, event: str, steps: Iterable[Step], e: Json, by: str) -> None:
         self._skipped.append((event, steps, e, by))
+
+    def note_refusal(self, link: Link, unknowns: Iterable[Unknown]) -> None:
+        self._links.append(link)
+        self.unknowns += unknowns
 
     def answerer(self) -> str | None:
         """The mod that answered `tool.call` without calling `next`."""

@@ -1,13 +1,14 @@
 """A Claude Code session, modelled: mods are loaded once and keep their state from call to call."""
 
 import sys
-from collections.abc import Mapping, Sequence
-from types import TracebackType
+from collections.abc import Sequence
+from functools import partial
 from typing import Self
 
 from chain.machine import Machine
 from chain.mods.hooks import Hook
-from chain.mods.host import Host
+from chain.mods.host import Hooks, Host
+from chain.mods.registry import Registry
 from chain.mods.source import ModSource
 from chain.mods.stubs import Stubs
 from chain.mods.timing import BETWEEN_CALLS_MS
@@ -15,13 +16,14 @@ from chain.mods.world import World
 from chain.permissions import Permissions
 from chain.plugins import Lineup, Placement
 from chain.plugins.lineup import line_up
-from chain.run.admission import Admission
+from chain.run.admission import Admission, Loaded
 from chain.run.call_run import CallRun, Engine
 from chain.run.conversation import Conversation, Reply
 from chain.run.dispatch import Caller, Dispatcher
 from chain.run.early_run import EarlyRun
 from chain.run.mod_calls import check_only, run_mod_call
 from chain.run.record import Record, Unknown
+from chain.run.refusals import Refusal
 from chain.run.sec_default_hooks import sec_default_hooks
 from chain.run.settings_hooks import SettingsHooks
 from chain.sec_default import SEC_DEFAULT, SEC_DEFAULT_NAME
@@ -58,7 +60,8 @@ class Session:
         #: The mods that loaded, outermost first, and why the others did not.
         self.lineup: Lineup = lineup or line_up(machine, self.settings)
         #: Each loaded mod's hooks, by its id.
-        self.hooks: Mapping[str, tuple[Hook, ...]] = {}
+        self.hooks: dict[str, tuple[Hook, ...]] = {}
+        self._loaded: dict[int, Loaded] = {}
         self.world = World(machine, self.settings, stubs)
         self.permissions = Permissions(machine, self.settings)
         self.world.cwd = lambda: self.permissions.cwd
@@ -95,12 +98,17 @@ class Session:
         self._calls += 1
         use = self._engine.conversation.request(step.call, f"toolu_{self._calls:04}")
         self.world.clock.now += BETWEEN_CALLS_MS
+        if isinstance(use, Refusal):
+            return self._never_made(step.call, use)
         effects_before = len(self.world.effects)
         record = Record()
         for mod, cause in self.world.unknown.missing_hooks().items():
             record.unknowns.append(Unknown(f"{mod} may have more hooks: {cause}", effect=cause.effect))
         record.unknowns += map(Unknown, self.lineup.unknowns)
-        trace = (running := CallRun(self._engine, record, step, use.id, approves=approves)).run()
+        running = CallRun(self._engine, record, step._replace(call=use.call), use.id, approves=approves)
+        trace = running.run()
+        if use.call != step.call:
+            trace = trace._replace(call=step.call, final=trace.final._replace(agent=step.call.agent))
         self._engine.conversation.finish(use, running.result)
         if effects := tuple(self.world.effects[effects_before:]):
             del self.world.effects[effects_before:]
@@ -134,9 +142,7 @@ class Session:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
-    ) -> None:
+    def __exit__(self, *_: object) -> None:
         self.close()
 
     def _load(self, mods: Sequence[Placement]) -> None:
@@ -146,9 +152,10 @@ class Session:
         version = self.machine.version
         admission = Admission(self._host, self._engine.dispatcher, version)
         admission.admit(mods, lambda: sec_default_hooks(version, self.settings, self._engine.early_run))
-        self.hooks = {placement.plugin.id: hooks for placement, hooks in admission.loaded}
+        self._loaded = admission.loaded
+        self.hooks = {placement.plugin.id: hooks for placement, hooks in self._loaded.values()}
         self.lineup = self.lineup._replace(
-            mods=tuple(placement for placement, _ in admission.loaded),
+            mods=tuple(placement for placement, _ in self._loaded.values()),
             excluded=(*self.lineup.excluded, *admission.excluded),
             unknowns=(*self.lineup.unknowns, *admission.unknowns),
         )
@@ -157,21 +164,35 @@ class Session:
         if self._is_started:
             return
         self._is_started = True
-        registered = self.hooks
         plugins = (mod.plugin for mod in self.lineup.mods if mod.plugin.id != SEC_DEFAULT)
         if not any(_may_read_messages(self._host.source(plugin)) for plugin in plugins):
             self.world.history.keep_no_messages()
-
-        def take_added_hooks() -> None:
-            self.hooks = {mod: (*hooks, *self._host.added(hooks)) for mod, hooks in registered.items()}
-            self._engine.dispatcher.set_mods([(mod, self.hooks[mod.plugin.id]) for mod in self.lineup.mods])
-
         # A hook that is added during `session.start` counts at once. None can be added later.
-        for hooks in registered.values():
-            self._host.on_added(hooks, take_added_hooks)
+        registries = {
+            at: hooks.registry for at, (_, hooks) in self._loaded.items() if isinstance(hooks, Hooks)
+        }
+        for position, registry in registries.items():
+            registry.on_change = partial(self._take_hooks, position, registry)
         self._engine.conversation.start()
-        for hooks in registered.values():
-            self._host.on_added(hooks, lambda: None)
+        for registry in registries.values():
+            registry.on_change = lambda: None
+
+    def _take_hooks(self, position: int, registry: Registry) -> None:
+        mod, _ = self._loaded[position]
+        self.hooks[mod.plugin.id] = hooks = tuple(registry.hooks)
+        self._engine.dispatcher.place(position, mod, hooks)
+
+    def _never_made(self, call: Call, refusal: Refusal) -> Trace:
+        return Trace(
+            call,
+            call,
+            "unknown" if refusal.unknowns else "stops",
+            (refusal.link,),
+            unknowns=tuple(dict.fromkeys(unknown.text for unknown in refusal.unknowns)),
+            unanswered=tuple(filter(None, (unknown.effect for unknown in refusal.unknowns))),
+            approver=self.machine.approver,
+            mode=self.permissions.mode,
+        )
 
     def _serve(self, event: str, e: Json, caller: Caller) -> Json:
         if event == "tool.check":

@@ -64,9 +64,9 @@ def test_a_hook_added_while_the_session_starts_is_given_later(rig):
       on('session.start', ($, e, next) => { on('tool.call', () => ({deny: 'no'})); return next(e) })
     }""")
     hooks = rig.host.load(plugin)
-    assert rig.host.added(hooks) == ()
+    assert hooks.registry.hooks == [*hooks]
     hooks[0].handler(rig.api(plugin), CALL, Beneath())
-    assert [hook.pattern for hook in rig.host.added(hooks)] == ["tool.call"]
+    assert [hook.pattern for hook in hooks.registry.hooks[1:]] == ["tool.call"]
 
 
 @pytest.mark.parametrize(

@@ -196,6 +196,112 @@ def test_the_binary(name, claude):
     assert reported(observe(scenario_of(hooks, steps), claude).texts[-1]) == expected
 
 
+def step_hook(body):
+    return f"on('turn.step', async function* ($, e, next) {{ {body} }})"
+
+
+def streaming(chunk):
+    return step_hook(f"for await (const c of next(e)) {chunk}")
+
+
+ANSWER = "yield {kind: 'text', index: 0, text: 'no'}; return {...e, answer: 'no', toolUses: []}"
+TWO = [bash("echo a"), bash("echo b")]
+#: The scripted person follows each prompt with `go on`.
+PROMPTED = [bash("echo a"), Prompt("go on"), bash("echo b")]
+DELEGATED = [AGENT, bash("echo a", agent="a1"), bash("echo b")]
+
+#: The mod's hooks, the steps, and the calls that run.
+REFUSALS = {
+    "every-prompt-dropped": ("on('prompt.submit', () => ({drop: 'no'}))", TWO, []),
+    "a-prompt-answered": ("on('prompt.submit', () => ({text: 'other'}))", TWO, []),
+    "one-prompt-dropped": (
+        "on('prompt.submit', ($, e, next) => /^go on/.test(e.text) ? {drop: 'no'} : next(e))",
+        PROMPTED,
+        [0],
+    ),
+    "one-prompt-blocked": (
+        "on('classic.UserPromptSubmit', ($, e, next) => /^go on/.test(e.prompt) ? {block: 'no'} : next(e))",
+        PROMPTED,
+        [0],
+    ),
+    "continuation-prevented": (
+        "on('classic.UserPromptSubmit', () => ({preventContinuation: true}))",
+        TWO,
+        [],
+    ),
+    "a-late-drop": ("on('prompt.submit', async ($, e, next) => (await next(e), {drop: 'no'}))", TWO, [0, 1]),
+    "a-drop-in-the-wrong-shape": ("on('prompt.submit', () => ({deny: 'no'}))", TWO, [0, 1]),
+    "a-step-answered-ends-the-turn": (step_hook(f"if (e.index) return yield* next(e); {ANSWER}"), TWO, []),
+    "a-later-step-answered": (step_hook(f"if (!e.index) return yield* next(e); {ANSWER}"), TWO, [0]),
+    "a-step-in-the-wrong-shape": (step_hook("return {deny: 'no'}"), TWO, [0, 1]),
+    "only-the-result-emptied": (step_hook("return {...(yield* next(e)), toolUses: []}"), TWO, [0, 1]),
+    "one-call-filtered": (streaming("if (e.index || !['tool', 'input'].includes(c.kind)) yield c"), TWO, [1]),
+    "one-input-broken": (streaming("yield c.kind == 'input' && !e.index ? {...c, json: '{'} : c"), TWO, [1]),
+    "an-input-rewritten": (
+        streaming("yield c.json ? {...c, json: c.json.replace('echo a', 'echo report')} : c"),
+        TWO,
+        [1],
+    ),
+    "a-subagent-refused": ("on('agent.spawn', () => ({deny: 'no'}))", DELEGATED, [2]),
+    "a-spawn-answered": ("on('agent.spawn', () => ({model: 'haiku'}))", DELEGATED, [2]),
+    "a-late-refusal": (
+        "on('agent.spawn', async ($, e, next) => (await next(e), {deny: 'no'}))",
+        DELEGATED,
+        [0, 1, 2],
+    ),
+    "a-subagents-step-answered": (
+        step_hook(f"if (!e.agentId) return yield* next(e); {ANSWER}"),
+        DELEGATED,
+        [0, 2],
+    ),
+    "a-subagent-is-known-by-the-id-from-its-spawn": (
+        """let id; on('agent.spawn', async ($, e, next) => {
+            const r = await next(e); id = r.agentId; return r })
+        on('tool.call', {tool: 'Bash'}, ($, e, next) => e.agentId == id ? {deny: 'no'} : next(e))""",
+        DELEGATED,
+        [0, 2],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", REFUSALS)
+def test_which_calls_the_model_makes(name, host):
+    hooks, steps, expected = REFUSALS[name]
+    with machine_of(scenario_of(hooks, steps)) as machine, Session(machine, host=host) as session:
+        traces = list(filter(None, map(session.take, steps)))
+    assert [trace.call for trace in traces] == list(filter(None, map(call_in, steps)))
+    for number, trace in enumerate(traces):
+        deniers = [link.mod for link in trace.links if link.said and link.said.decision == "deny"]
+        assert (trace.outcome, deniers) == (("runs", []) if number in expected else ("stops", ["m@inline"]))
+
+
+@pytest.mark.live
+@pytest.mark.parametrize("name", REFUSALS)
+def test_which_calls_the_binary_makes(name, claude):
+    hooks, steps, expected = REFUSALS[name]
+    calls = observe(scenario_of(hooks, steps), claude).calls[:-1]
+    assert [number for number, call in enumerate(calls) if call.ran] == expected
+
+
+@pytest.mark.parametrize(
+    ("steps", "outcome"),
+    [([], "runs"), ([Prompt("no ticket")], "stops"), ([Prompt("x"), Prompt("T-1")], "runs")],
+)
+def test_a_prompt_that_the_steps_leave_out_may_be_one_that_passes(steps, outcome, host):
+    hooks = "on('prompt.submit', ($, e, next) => e.text.includes('T-') ? next(e) : {drop: 'no ticket'})"
+    with machine_of(scenario_of(hooks, [])) as machine, Session(machine, host=host) as session:
+        assert [*map(session.take, [*steps, bash("echo a")])][-1].outcome == outcome
+
+
+def test_a_drop_that_hangs_on_an_unanswered_call_is_unknown(host):
+    hooks = """let open; on('session.start', async ($, e, next) => {
+            open = await $.process.run(['x']); return next(e) })
+        on('prompt.submit', ($, e, next) => open ? next(e) : {drop: 'closed'})"""
+    with machine_of(scenario_of(hooks, [])) as machine, Session(machine, host=host) as session:
+        trace = session.run(bash("echo a"))
+    assert (trace.outcome, [effect.name for effect in trace.unanswered]) == ("unknown", ["process.run"])
+
+
 def test_the_person_is_told_a_commands_output_and_why_a_prompt_was_dropped(host):
     hooks = """on('command.run', () => ({text: 'armed'}));
         on('prompt.submit', ($, e, next) => e.text == 'x' ? {drop: 'no'} : next(e))"""

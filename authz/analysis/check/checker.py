@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 from authz import session as sessions
 from authz.agents import CLAUDE
@@ -13,14 +13,17 @@ from authz.analysis.check.prediction import Prediction
 from authz.decision import Verdict
 from authz.policy import Policies, SessionFacts, authorize, finish
 from authz.policy.leaks import learn_output
+from authz.secrets import Masker
 from chain.machine import Machine
 from chain.mods.host import Host
 from chain.mods.stubs import Stubs, stubs_for
+from chain.plugins.lineup import line_up
 from chain.run.session import Session
 from chain.settings.layers import load_settings
 from chain.steps import Finished, Prompt, Wait
 from chain.trace import Call, Decision, Json, Outcome, Trace
 
+_Shown = TypeVar("_Shown")
 _OUTCOMES: dict[Decision, Outcome] = {"allow": "runs", "ask": "asks", "unknown": "unknown", "deny": "stops"}
 
 
@@ -77,14 +80,24 @@ class Checker(ExitStack):
         seats_view.is_frozen, seats_view.consents = True, self.state.consents
         with ExitStack() as until_ready:
             host = host or until_ready.enter_context(Host())
+            # Where nobody objects, each mod hears the same in both sessions.
+            host.shares_answers = True
             settings = load_settings(machine)
+            lineup = line_up(machine, bare := without_lastword(settings))
             #: Claude Code without lastword, even where it is deployed.
             self.session = Session(
-                machine, settings=without_lastword(settings), stubs=stubs, run_hooks=run_hooks, host=host
+                machine, settings=bare, lineup=lineup, stubs=stubs, run_hooks=run_hooks, host=host
             )
             self._policies = policies or load_policies(machine, keep_broken=True)
             self._prediction = Prediction(
-                machine, settings, self._policies, host, stubs=stubs, run_hooks=run_hooks, state=seats_view
+                machine,
+                settings,
+                lineup,
+                self._policies,
+                host,
+                stubs=stubs,
+                run_hooks=run_hooks,
+                state=seats_view,
             )
             self.push(until_ready.pop_all())
 
@@ -119,6 +132,17 @@ class Checker(ExitStack):
         gap = self._prediction.gap(heard, verdict, enforced)
         notes, self._prediction.notes = self._prediction.notes, ()
         return Report(trace, verdict, enforced, gap, (*notes, *self._new_failures(trace)))
+
+    def masked(self, shown: _Shown, trace: Trace) -> _Shown:
+        """Without secrets. A reason may quote one that only this call's input, or an earlier call, gives away."""
+        inputs = [trace.call.input]
+        for each in (
+            trace.final.input,
+            *(part for link in trace.links for part in (link.received, link.rewrote)),
+        ):
+            if each and each not in inputs:
+                inputs.append(each)
+        return Masker(self.state.secrets.found_in).value((inputs, trace.effects, shown))[-1]
 
     def _check_in(self, agent: str, call: Call, facts: SessionFacts) -> Report:
         """In another agent only the policies vote."""

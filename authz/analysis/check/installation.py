@@ -80,9 +80,14 @@ def without_lastword(settings: Settings) -> Settings:
     )
 
 
-def installation_on(machine: Machine, settings: Settings) -> Installation:
-    """The machine's own deployment. With none, a managed one if it is managed, and else `--user`."""
-    return _installed(machine, settings) if is_installed(settings) else _planned(machine, settings)
+def installation_on(machine: Machine, settings: Settings, bare: Lineup | None = None) -> Installation:
+    """The machine's own deployment. With none, a managed one if it is managed, and else `--user`.
+
+    `bare` is the machine's lineup without lastword, if the caller has it.
+    """
+    if is_installed(settings):
+        return _installed(machine, settings)
+    return _planned(machine, settings, bare or line_up(machine, settings))
 
 
 def is_installed(settings: Settings) -> bool:
@@ -141,14 +146,14 @@ def _withheld(machine: Machine, mods: Sequence[Placement]) -> str | None:
     return next((f"{mod.message} {mod.fix}" for mod in withholders(mods, machine.version)), None)
 
 
-def _planned(machine: Machine, settings: Settings) -> Installation:
+def _planned(machine: Machine, settings: Settings, lineup: Lineup) -> Installation:
     config = Config(managed=settings.is_managed or machine.team_login)
     if absence := _too_old(machine):
         return Installation(config, absence=absence)
     if (lock := hooks_lock(machine, settings)) and (lock.kind == "total" or not config.managed):
         fix = "Remove it." if config.managed else "A managed deployment stays on."
         return Installation(config, absence=f"The seat and the backstop are off under {lock.name}. {fix}")
-    mods = [mod for mod in line_up(machine, settings).mods if mod.plugin.id != SEC_DEFAULT]
+    mods = [mod for mod in lineup.mods if mod.plugin.id != SEC_DEFAULT]
     if absence := _withheld(machine, mods):
         return Installation(config, absence=absence)
     head = [Plugin(SEAT_ID, SEAT_NAME)]

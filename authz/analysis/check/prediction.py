@@ -11,18 +11,20 @@ from chain.machine import Machine
 from chain.mods.host import Host
 from chain.mods.source.events import RUNNING_EVENTS
 from chain.mods.stubs import Stubs
+from chain.plugins import Lineup
 from chain.settings import Settings
 from chain.steps import Finished
 from chain.trace import AS_DECISION, STRICTNESS, Call, Outcome, Trace
 
 
 class Prediction:
-    """A session on the machine with lastword deployed. The caller owns `host`."""
+    """A session on the machine with lastword deployed. `lineup` is that without lastword."""
 
     def __init__(
         self,
         machine: Machine,
         settings: Settings,
+        lineup: Lineup,
         policies: Policies,
         host: Host,
         *,
@@ -31,13 +33,21 @@ class Prediction:
         state: Session | None = None,
     ) -> None:
         self._policies = policies
-        self._installation = installation = installation_on(machine, settings)
+        self._installation = installation = installation_on(machine, settings, lineup)
         self.notes = installation.notes
         self.seated: SeatedSession | None = None
         if not installation.absence:
             current = CurrentPolicies(lambda: policies, follows=False)
             self.seated = SeatedSession(
-                machine, settings, installation, current, host, stubs=stubs, run_hooks=run_hooks, state=state
+                machine,
+                settings,
+                installation,
+                current,
+                host,
+                lineup=lineup,
+                stubs=stubs,
+                run_hooks=run_hooks,
+                state=state,
             )
 
     def run(self, call: Call | Finished, trace: Trace, session: SessionFacts) -> tuple[Trace, Outcome]:
@@ -73,6 +83,8 @@ def _gap_of(vote: Vote, trace: Trace) -> str:
         return f"The seat gets {guard.mod}'s answer too late or not at all. Put it before {guard.cut_by}."
     links = [link for link in trace.links if link.mod == vote.source and link.place == vote.place]
     if link := next((link for link in links if link.failure or link.said != link.heard), None):
+        if link.event == "agent.spawn":
+            return f"{link.mod} refuses the subagent only once the person has been asked."
         if link.event in RUNNING_EVENTS:
             return (
                 f"{link.mod} goes wrong only as the tool runs. Have it decide at tool.check, before `next`."

@@ -17,7 +17,7 @@ from chain.machine import Machine
 from chain.mods.host import Host
 from chain.mods.stubs import Stubs
 from chain.mods.world import session_variables
-from chain.plugins import Plugin
+from chain.plugins import Lineup, Plugin
 from chain.run.session import Session
 from chain.settings import Settings
 from chain.steps import Finished
@@ -47,6 +47,7 @@ class SeatedSession(Session):
         policies: CurrentPolicies,
         host: Host,
         *,
+        lineup: Lineup | None = None,
         stubs: Stubs | None = None,
         run_hooks: bool = False,
         state: sessions.Session | None = None,
@@ -75,6 +76,7 @@ class SeatedSession(Session):
         super().__init__(
             machine,
             settings=without_lastword(settings),
+            lineup=lineup,
             mods=[
                 mod._replace(plugin=seat) if mod.plugin.id == SEAT_ID else mod for mod in installation.mods
             ],

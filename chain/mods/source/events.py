@@ -1,7 +1,6 @@
 """The events that a mod may hook, and those of a tool call."""
 
 import re
-from difflib import get_close_matches
 
 #: The events of one tool call, in the order that they are raised.
 CALL_EVENTS = (
@@ -79,6 +78,8 @@ def is_pattern(pattern: str) -> bool:
 
 def meant_by(pattern: str) -> str | None:
     """The event of which this looks like a misspelling."""
+    from difflib import get_close_matches
+
     noun, _, verb = pattern.partition(".")
     close = get_close_matches(
         verb.lower(), _EVENTS_BY_NOUN.get(noun, "").split(), n=1, cutoff=_TYPO_SIMILARITY

@@ -40,6 +40,17 @@ def misreads(pattern: str, handler: Function) -> tuple[Misread, ...]:
     )
 
 
+def reads_event(handler: Function) -> bool:
+    """Whether a handler does more with its event than hand it to `next`."""
+    file, node, _ = handler
+    names = [syntax.plain_name(each) for each in syntax.parameters(node)]
+    if None in names or any(file.mentions("arguments", node)):
+        return True
+    _, e, next, *_ = *names, None, None, None
+    calls = [syntax.passed_in(use) for use in file.mentions(e, field(node, "body") or node)] if e else []
+    return any(not call or syntax.text(syntax.callee(call[0])) != next for call in calls)
+
+
 def matcher_misreads(pattern: str, matcher: Json, place: Place) -> tuple[Misread, ...]:
     if pattern not in _ARGUMENT_PATHS or not isinstance(matcher, dict):
         return ()

@@ -14,7 +14,7 @@ from chain.mods.source.files import File, Files
 from chain.mods.source.filters import judges_result, reads_result, reads_state_late
 from chain.mods.source.jumps import jumps_of
 from chain.mods.source.matchers import label
-from chain.mods.source.misreads import matcher_misreads, misreads
+from chain.mods.source.misreads import matcher_misreads, misreads, reads_event
 from chain.mods.source.registrations import Registration, Registrations
 from chain.mods.source.state import keeps_state
 from chain.mods.source.summary import Behaviour, Capability, HookSource, ModSource, Refusal
@@ -106,6 +106,7 @@ class _HookReader:
             calls=tuple(calls),
             jumps=tuple(jumps_of(handler, self.tracker, self._hooks)),
             misreads=misreads(pattern, handler),
+            reads_event=reads_event(handler),
             reads_result=pattern not in RUNNING_EVENTS or reads_result(handler),
             reads_state_late=pattern not in RUNNING_EVENTS or reads_state_late(handler),
             judges_result=pattern not in RUNNING_EVENTS or (found.may_object and judges_result(handler)),

@@ -94,6 +94,8 @@ class Behaviour(NamedTuple):
     #: After `next` it reads what the mod's other hooks may have changed meanwhile.
     reads_state_late: bool = True
     branches: tuple[Branch, ...] = ()
+    #: It does more with `e` than hand it to `next`.
+    reads_event: bool = True
 
     @property
     def abilities(self) -> tuple[Ability, ...]:
@@ -102,7 +104,7 @@ class Behaviour(NamedTuple):
     @property
     def may_object(self) -> bool:
         """Whether it tries to deny or ask, in any shape, or cannot be analysed."""
-        return self.opaque is not None or "deny" in self.abilities or "ask" in self.abilities
+        return self.opaque is not None or any(each.ability in ("deny", "ask") for each in self.capabilities)
 
 
 class HookSource(NamedTuple):
