@@ -75,7 +75,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def as_process() -> None:
     """The console entry point. Garbage collection is reduced, as it would mostly scan imported modules."""
-    gc.set_threshold(50_000)
+    gc.set_threshold(250_000)
     status = main()
     try:
         sys.stdout.flush()

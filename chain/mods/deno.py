@@ -100,7 +100,7 @@ class Deno:
         with contextlib.suppress(OSError):
             self._to.write(f"{line}\n".encode())
 
-    def ask(self, line: str, *, patience: float = 1) -> bytes:
+    def ask(self, line: str, *, time_share: float = 1) -> bytes:
         """Send a line and give the reply, within that share of `SPIN_SECONDS`.
 
         Raises DenoDiedError, after which this process is of no use.
@@ -108,7 +108,7 @@ class Deno:
         try:
             if not self._is_ready:
                 self._await_start()
-            self._wait = _Wait(patience * SPIN_SECONDS)
+            self._wait = _Wait(time_share * SPIN_SECONDS)
             self._to.write(f"{line}\n".encode())
             self._to.flush()
             reply = self._from.readline(_LONGEST_REPLY)

@@ -15,7 +15,7 @@ from chain.mods.timing import Clock
 from chain.plugins.plugin import Plugin
 from chain.trace import Call, Json
 
-_MOST_BYTES = 4 << 20
+_MAX_BYTES = 4 << 20
 _VERBS = ("copy", "exists", "list", "read", "remove", "rename", "stat", "write")
 
 
@@ -88,7 +88,7 @@ class _View(NamedTuple):
     def read(self, path: str, e: Json) -> Json:
         start = e.get("offset", 0)
         data = self._bytes(path)[start : start + e["length"] if "length" in e else None]
-        if len(data) > _MOST_BYTES:
+        if len(data) > _MAX_BYTES:
             raise ValueError("the answer is over 4 MiB")
         if e.get("as") == "bytes":
             return {"base64": base64.b64encode(data).decode()}
@@ -118,7 +118,7 @@ class _View(NamedTuple):
         data = e.get("text")
         encoded = data.get("base64") if isinstance(data, Mapping) else None
         content = base64.b64decode(encoded) if encoded is not None else str(data).encode(errors="replace")
-        if len(content) > _MOST_BYTES:
+        if len(content) > _MAX_BYTES:
             raise ValueError("the content is over 4 MiB")
         real = self._real(path)
         if is_set := e.get("ifVersion") in (None, _version(self._find(real))):

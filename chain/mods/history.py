@@ -8,7 +8,7 @@ from chain.plugins.plugin import Plugin
 from chain.trace import Call, Json
 
 #: Claude Code gives a mod no more than the newest of these.
-_MOST_MESSAGES = 4096
+_MAX_MESSAGES = 4096
 
 
 class ToolUse(NamedTuple):
@@ -22,7 +22,7 @@ class ToolUse(NamedTuple):
 class History:
     def __init__(self) -> None:
         #: Each is a call, or a role with what it said.
-        self.entries: deque[ToolUse | tuple[str, str]] = deque(maxlen=_MOST_MESSAGES)
+        self.entries: deque[ToolUse | tuple[str, str]] = deque(maxlen=_MAX_MESSAGES)
         self.turns = 0
         #: The commands that mods have registered, under each name and alias.
         self.commands: dict[str, Json] = {}
@@ -52,7 +52,7 @@ class History:
         return [info for name, info in self.commands.items() if name == info["name"]]
 
     def messages(self, e: Json) -> list[Json]:
-        last = e["last"] if isinstance(e.get("last"), int) and e["last"] > 0 else _MOST_MESSAGES
+        last = e["last"] if isinstance(e.get("last"), int) and e["last"] > 0 else _MAX_MESSAGES
         found = list(self._messages())[-last:]
         return list(map(_as_api, found)) if e.get("as") == "api" else found
 

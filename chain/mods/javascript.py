@@ -21,9 +21,9 @@ from chain.mods.timing import Clock, NeverSettledError
 from chain.trace import Json
 
 #: A hook that takes this many steps is looping over `$` or `next`.
-_MOST_STEPS = 20_000
+_MAX_STEPS = 20_000
 #: After this many, timers slow down, so that a fast one does not fill a long wait with steps.
-_BRISK_STEPS = 5_000
+_UNTHROTTLED_STEPS = 5_000
 _SLOW_TIMER_MS = 1_000
 #: Work that a mod left running may never end, so it gets only so many steps between hooks.
 _CATCH_UP_STEPS = 500
@@ -90,11 +90,11 @@ class JavaScriptMod:
         self._count_run = itertools.count(_LOADING + 1).__next__
         self._replies: list[_Reply] = []
         #: Calls that nothing answered, by their request, and whose value nothing waits for yet.
-        self._unheeded: dict[int, UnanswerableError] = {}
+        self._unawaited: dict[int, UnanswerableError] = {}
         #: A call that nothing answered and that some of the mod's code does wait for.
         self._unanswered: UnanswerableError | None = None
         #: Such a call, if the hook that made it went on without it: its value may have changed the mod.
-        self._doubt: UnanswerableError | None = None
+        self._unknown_since: UnanswerableError | None = None
         #: Such a call, the mod's own or one beneath it, for which a hook was left waiting for good.
         self._abandoned: UnanswerableError | None = None
         #: The `$` of its latest hook, through which its timers make their calls.
@@ -108,12 +108,12 @@ class JavaScriptMod:
         if gives_up:
             heapq.heappop(self._replies)
             self._leave_waiting(
-                UnanswerableError(f"timers fire over {timing.MOST_WAKINGS:,} times in one wait")
+                UnanswerableError(f"timers fire over {timing.MAX_WAKINGS:,} times in one wait")
             )
             return
         run = _Run(self._api, None, None, clock, timing.WAITING_MS)
         try:
-            self._step(run, self._earliest_reply(run), brisk=True)
+            self._step(run, self._earliest_reply(run), throttled=False)
         except HookError:
             self._replies.clear()
         self._leave_waiting(self._unanswered)
@@ -136,7 +136,7 @@ class JavaScriptMod:
             if self._replies and not self._runs:
                 self._catch_up(run)
             # Catching up may have left more unknown than the dispatcher saw.
-            cause = self._doubt and api.world.unknown.enter(api.plugin, self._registry.hooks[index])
+            cause = self._unknown_since and api.world.unknown.enter(api.plugin, self._registry.hooks[index])
             if cause and not self._registry.only_watches(index):
                 raise cause.with_traceback(None)
             return self._drive(number, run, [clock.now, "run", number, name, e, about])
@@ -148,27 +148,30 @@ class JavaScriptMod:
         for _ in range(_CATCH_UP_STEPS):
             if not self._replies or self._replies[0].due > run.clock.now:
                 break
-            self._step(run, self._earliest_reply(run), brisk=True)
+            self._step(run, self._earliest_reply(run), throttled=False)
         self._leave_waiting(self._unanswered)
         self._unanswered = None
 
     def _leave_waiting(self, cause: UnanswerableError | None) -> None:
         """What the mod would have done once it had an answer is unknown."""
         if cause and self._api:
-            self._doubt, call = self._doubt or cause, cause.effect.name if cause.effect else TIMER
+            self._unknown_since, call = (
+                self._unknown_since or cause,
+                cause.effect.name if cause.effect else TIMER,
+            )
             self._api.world.unknown.left_waiting(self._api.plugin, self._registry.hooks, call, cause)
 
     def _drive(self, number: int, run: _Run, message: Json) -> Json:
         self._runs[number] = run
         outer, self._unanswered = self._unanswered, None
         try:
-            for steps in range(_MOST_STEPS):
-                self._step(run, message, brisk=steps < _BRISK_STEPS)
+            for steps in range(_MAX_STEPS):
+                self._step(run, message, throttled=steps >= _UNTHROTTLED_STEPS)
                 if run.end:
                     break
                 message = self._next_reply(number, run)
             else:
-                raise self._realm.stop(f"one hook made {_MOST_STEPS:,} calls without answering")
+                raise self._realm.stop(f"one hook made {_MAX_STEPS:,} calls without answering")
             self._leave_waiting(self._unanswered)
         except UnanswerableError as error:
             self._abandoned = error
@@ -189,9 +192,9 @@ class JavaScriptMod:
             try:
                 run.wait_until(due)
             except HookError:
-                self._step(run, [run.clock.now, "abort", number], brisk=False)
+                self._step(run, [run.clock.now, "abort", number], throttled=True)
                 # It may be waiting for an earlier hook, which was abandoned.
-                if unanswered := self._abandoned or self._doubt:
+                if unanswered := self._abandoned or self._unknown_since:
                     raise unanswered from None
                 raise
         if run.own:
@@ -204,7 +207,7 @@ class JavaScriptMod:
             reply.run.heard = reply.content["value"]
         return [run.clock.now, reply.outcome, reply.request, reply.content]
 
-    def _step(self, run: _Run, message: Json, *, brisk: bool) -> None:
+    def _step(self, run: _Run, message: Json, *, throttled: bool) -> None:
         """Run the mod until it waits. The time that it spent passes before what it asked for is done."""
         said = self._realm.send(message)
         for each in said:
@@ -216,9 +219,9 @@ class JavaScriptMod:
                 case ["next", request, number, content]:
                     self._call_next(request, self._runs.get(number), content)
                 case ["call", request, name, args]:
-                    self._call_engine(request, run, name, args, brisk=brisk)
-                case ["heeded", request] if request in self._unheeded:
-                    self._unanswered = self._unheeded.pop(request)
+                    self._call_engine(request, run, name, args, throttled=throttled)
+                case ["awaited", request] if request in self._unawaited:
+                    self._unanswered = self._unawaited.pop(request)
 
     def _take_note(self, said: list[Json]) -> None:
         match said:
@@ -246,8 +249,8 @@ class JavaScriptMod:
         if self._reads_trace:
             reply.content["trace"] = list(next.trace)
 
-    def _call_engine(self, request: int, run: _Run, name: str, args: list[Json], *, brisk: bool) -> None:
-        if not brisk and (name == "timer" or name in timing.SLEEPS):
+    def _call_engine(self, request: int, run: _Run, name: str, args: list[Json], *, throttled: bool) -> None:
+        if throttled and (name == "timer" or name in timing.SLEEPS):
             args = [_SLOW_TIMER_MS]
         if name == "timer":
             due = run.clock.now + max(1, args[0] or 0)
@@ -261,7 +264,7 @@ class JavaScriptMod:
         except NeverSettledError:
             due = math.inf
         except UnanswerableError as error:
-            self._unheeded[request] = error.with_traceback(None)
+            self._unawaited[request] = error.with_traceback(None)
             return
         if name in timing.UNTIMED and due < math.inf:
             run.free_until = max(run.free_until, due)

@@ -16,7 +16,9 @@ class Memory:
 
     def store_get(self, mod: str, e: Mapping[str, Json]) -> Json:
         held = _versioned(self._store(mod).get(str(e.get("key"))))
-        return held if e.get("isVersioned") else {key: held[key] for key in held.keys() & {"value"}}
+        if not e.get("isVersioned"):
+            del held["version"]
+        return held
 
     def store_set(self, mod: str, e: Mapping[str, Json]) -> Json:
         store, key = self._store(mod), str(e.get("key"))

@@ -1,6 +1,8 @@
 """A mod's files in the form that the host loads."""
 
+import os
 import posixpath
+import re
 import subprocess
 import zlib
 from collections.abc import Mapping
@@ -70,5 +72,8 @@ def _without_jsx(files: Mapping[str, str]) -> dict[str, str]:
                 check=True,
             )
         except subprocess.SubprocessError as error:
+            # Failing to write the result is no fault of the mod's.
+            if found := re.search(rb"\(os error (\d+)\)", getattr(error, "stderr", None) or b""):
+                raise OSError(int(found[1]), os.strerror(int(found[1])), folder) from error
             raise HookError("throw", f"the JSX in {', '.join(names)} does not compile") from error
         return {name: copy.with_suffix(".js").read_text(encoding="utf-8") for name, copy in copies.items()}

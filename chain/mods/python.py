@@ -35,8 +35,8 @@ class On:
         matcher = rest[0] if len(rest) == 2 else None
         if not isinstance(matcher, Mapping | None):
             raise TypeError(f'the matcher of on("{pattern}") must be a dict')
-        index = self._registry.add(pattern, _matcher(matcher), _fenced(rest[-1]), gating=gating)
-        return Registration(lambda rescue: self._registry.rescue(index, _fenced(rescue)))
+        index = self._registry.add(pattern, _matcher(matcher), _isolated(rest[-1]), gating=gating)
+        return Registration(lambda rescue: self._registry.rescue(index, _isolated(rescue)))
 
 
 def register(plugin: Plugin, registry: Registry) -> None:
@@ -82,7 +82,7 @@ class _Next:
             raise
 
 
-def _fenced(handler: Handler) -> Handler:
+def _isolated(handler: Handler) -> Handler:
     def run(api: Api, e: Json, next: Next) -> Json:
         own_next = _Next(next)
         if next.error:

@@ -19,7 +19,7 @@ from chain.mods.values import copied
 from chain.trace import Json
 
 #: A search runs one mod hundreds of times, and must not wait the full time for each spin.
-_PATIENCE_AFTER_A_SPIN = 0.1
+_TIME_SHARE_AFTER_A_SPIN = 0.1
 #: How many of an instance's first exchanges are remembered, and how many characters of them in all.
 _REMEMBERED_STEPS = 12
 _REMEMBERED_SIZE = 32 << 20
@@ -32,7 +32,7 @@ class _Exchange(NamedTuple):
     """A reply, and the exchanges that have been seen to follow it, by their message."""
 
     reply: bytes
-    sequels: "dict[str, _Exchange]"
+    following: "dict[str, _Exchange]"
 
 
 class Realms:
@@ -45,7 +45,7 @@ class Realms:
         self._dropped: list[int] = []
         #: The mods of which an instance has spun.
         self.spinners: set[str] = set()
-        self._openings: dict[str, _Exchange] = {}
+        self._first_exchanges: dict[str, _Exchange] = {}
         self.remembered_size = 0
         self._close: weakref.finalize[[], Realms] | None = None
 
@@ -65,12 +65,12 @@ class Realms:
     def new(self, mod: str, *, shares_all: bool = False) -> "Realm":
         """With `shares_all`, later instances can repeat its whole life, and not only its beginning."""
         if not self.has_room:
-            self._openings, self.remembered_size = {}, 0
+            self._first_exchanges, self.remembered_size = {}, 0
         realm = Realm(
             self,
             number := next(self._ids),
             mod,
-            self._openings,
+            self._first_exchanges,
             math.inf if shares_all else _REMEMBERED_STEPS,
         )
         weakref.finalize(realm, self._dropped.append, number)
@@ -85,7 +85,12 @@ class Realm:
     """One instance of one mod. Its first message is the program to load."""
 
     def __init__(
-        self, realms: Realms, number: int, mod: str, openings: dict[str, _Exchange], shared_steps: float
+        self,
+        realms: Realms,
+        number: int,
+        mod: str,
+        first_exchanges: dict[str, _Exchange],
+        shared_steps: float,
     ) -> None:
         self._shared_steps = shared_steps
         self._mod = mod
@@ -95,8 +100,8 @@ class Realm:
         self._journal: list[str | bytes] | None = []
         #: The bytes that its messages take, or took.
         self.size = 0
-        self._sequels = openings
-        self._lives_in: Deno | None = None
+        self._following = first_exchanges
+        self._process: Deno | None = None
         self._stopped: str | None = None
         #: Where a watched realm's notes go.
         self.notes: list[Json] | None = None
@@ -107,7 +112,7 @@ class Realm:
             text = _encode(message)
         except (TypeError, ValueError, RecursionError) as error:
             raise HookError("throw", f"it cannot be sent what is not JSON: {error}") from error
-        exchange = None if self._lives_in or self._stopped else self._sequels.get(text)
+        exchange = None if self._process or self._stopped else self._following.get(text)
         if exchange is None:
             exchange = _Exchange(self._ask(text), {})
             if (
@@ -115,12 +120,12 @@ class Realm:
                 and len(self._journal) < self._shared_steps
                 and self._realms.has_room
             ):
-                exchange = self._sequels.setdefault(text, exchange)
+                exchange = self._following.setdefault(text, exchange)
                 self._realms.remembered_size += len(text) + len(exchange.reply)
         if self._journal is not None:
             self._journal.append(zlib.compress(text.encode(), 1) if len(text) > _LONG else text)
         self.size += len(self._journal[-1] if self._journal else text)
-        self._sequels = exchange.sequels
+        self._following = exchange.following
         said: list[list[Json]] = json.loads(exchange.reply.decode())
         if self.notes is not None:
             self.notes += said[0]
@@ -137,25 +142,25 @@ class Realm:
         if self._journal is None:
             return None
         fork = self._realms.new(self._mod)
-        fork._journal, fork._sequels, fork.size = self._journal[:age], {}, self.size
+        fork._journal, fork._following, fork.size = self._journal[:age], {}, self.size
         return fork
 
     def forget(self) -> None:
         """Free the memory that its messages take. It then ends with the process that it lives in."""
-        self._journal = None
+        if self._process:
+            self._journal = None
 
     def stop(self, why: str) -> ModStoppedError:
         """Take no more messages, and give the error that says why."""
-        self._stopped = why
-        self.forget()
+        self._stopped, self._journal = why, None
         return ModStoppedError("timeout", f"the mod was stopped: {why}")
 
     def _ask(self, text: str) -> bytes:
         is_retry = False
-        patience = _PATIENCE_AFTER_A_SPIN if self._mod in self._realms.spinners else 1
+        time_share = _TIME_SHARE_AFTER_A_SPIN if self._mod in self._realms.spinners else 1
         while self._stopped is None:
             try:
-                return self._revived().ask(f"{self._number} {text}", patience=patience)
+                return self._ensure_loaded().ask(f"{self._number} {text}", time_share=time_share)
             except DenoDiedError as death:
                 if death.spun:
                     self._realms.spinners.add(self._mod)
@@ -165,13 +170,13 @@ class Realm:
                 is_retry = True
         raise self.stop(self._stopped)
 
-    def _revived(self) -> Deno:
+    def _ensure_loaded(self) -> Deno:
         deno = self._realms.process()
-        if deno is not self._lives_in:
+        if deno is not self._process:
             if self._journal is None:
                 raise self.stop("the process that held its state has ended")
             for kept in self._journal:
                 text = kept if isinstance(kept, str) else zlib.decompress(kept).decode()
                 deno.ask(f"{self._number} {text}")
-            self._lives_in = deno
+            self._process = deno
         return deno

@@ -14,11 +14,11 @@ from chain.trace import Effect, Json, Trace
 
 #: Claude Code gives up on these by itself, and rejects.
 _GIVES_UP_MS = {"process.run": 30_000, "http.fetch": 30_000}
-_NO_TOKENS = dict.fromkeys(
+NO_TOKENS = dict.fromkeys(
     ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"), 0
 )
 
-_TELLING_FIELDS = ("argv", "url", "path", "from", "to", "question", "server", "tool", "names", "command")
+_IDENTIFYING_FIELDS = ("argv", "url", "path", "from", "to", "question", "server", "tool", "names", "command")
 _EMPTY_VALUES: Mapping[str, Json] = {
     **{name: {"exitCode": 0, "stdout": ""} for name in ("process.run", "process.spawn")},
     **dict.fromkeys(("fs.read", "model.complete", "model.fork"), ""),
@@ -107,7 +107,7 @@ def stubs_for(trace: Trace) -> list[Json]:
 
 def stub_to_fill(effect: Effect) -> Stub:
     """One that fits this call, with an empty value of the right shape. Headers and bodies are left out."""
-    when = {key: effect.input[key] for key in _TELLING_FIELDS if key in effect.input}
+    when = {key: effect.input[key] for key in _IDENTIFYING_FIELDS if key in effect.input}
     value = _EMPTY_VALUES.get(effect.name)
     if effect.name == "ui.ask":
         value = question_of(effect.input)["questions"][0]["options"][-1:]
@@ -145,5 +145,5 @@ def _filled(name: str, value: Json, e: Json) -> Json:
         landing = {"realPath": text or e.get("path")} if e.get("resolve") else {}
         return {"kind": "dir", "size": 0, "mtimeMs": 0, "isLink": False, **landing, **given}
     if name in ("model.complete", "model.fork"):
-        return {"isAnswered": True, "text": text, "usage": _NO_TOKENS, **given}
+        return {"isAnswered": True, "text": text, "usage": NO_TOKENS, **given}
     return value

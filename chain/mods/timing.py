@@ -11,7 +11,7 @@ LOADING_MS = 10_000
 #: Time enough before each call for the short timers that a mod set earlier to fire.
 BETWEEN_CALLS_MS = 50
 #: How often one mod is woken during one wait.
-MOST_WAKINGS = 10_000
+MAX_WAKINGS = 10_000
 #: How long a hook may wait for its `$` calls in all.
 WAITING_MS = 20 * 60_000
 WAITING_MS_ON = {"plugin.register": 10_000}
@@ -61,7 +61,7 @@ class Clock:
         while (first := min(self.sleepers, key=lambda each: each.due, default=None)) and first.due <= end:
             self.now = max(self.now, first.due)
             woken[first] += 1
-            first.wake(self, gives_up=woken[first] > MOST_WAKINGS)
+            first.wake(self, gives_up=woken[first] > MAX_WAKINGS)
         self.now = max(self.now, end)
         return woken.total()
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from chain.jsontext import lookup
 from chain.machine import Machine
 from chain.mods.history import ToolUse
+from chain.mods.stubs import NO_TOKENS
 from chain.mods.world import SESSION_ID
 from chain.permissions import Permissions
 from chain.run import results
@@ -21,7 +22,6 @@ from chain.trace import Call, Json
 PLAIN_PROMPT = "hello"
 _ANSWER = "done"
 _COMMAND = re.compile(r"/(\S+)\s*(.*)", re.DOTALL)
-_TOKENS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
 class Reply(NamedTuple):
@@ -71,7 +71,7 @@ class Conversation:
         self._refusals.clear()
         self._unnamed = None
         found = _COMMAND.fullmatch(text.strip())
-        if found and (found[1] in self._history.commands or found[1] in _BUILT_IN):
+        if found and (found[1] in self._history.commands or found[1] == "clear"):
             return self._run_command(found[1], found[2])
         if found and (cause := self._world.unknown.missing_command()):
             for step in self._dispatcher.steps("command.run"):
@@ -183,7 +183,7 @@ class Conversation:
         self._history.entries.append(("user", text))
 
     def _usage(self) -> Json:
-        return {**dict.fromkeys(_TOKENS, 0), "model": self._world.model}
+        return {**NO_TOKENS, "model": self._world.model}
 
     def _ask_for(self, turn: _Turn, use: ToolUse) -> ToolUse | Refusal:
         """The model's call as it comes out of the `turn.step` hooks."""
@@ -286,7 +286,7 @@ class Conversation:
                     "text": f"{registered['plugin']} registered /{name} but no answer came back.",
                     "ref": 1,
                 }
-            _BUILT_IN[name](self)
+            self._clear()
             return {"text": "", "ref": 1}
 
         shown = {"isFullscreen": False, "columns": 80}
@@ -305,9 +305,6 @@ class Conversation:
         self._history.turns = 0
         self._world.memory.clear_state()
         self.classic("SessionStart", source="clear")
-
-
-_BUILT_IN: dict[str, Callable[[Conversation], None]] = {"clear": Conversation._clear}
 
 
 def _blocks(result: Json) -> bool:

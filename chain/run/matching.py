@@ -27,12 +27,14 @@ def matcher_fits(matcher: Json, e: Json) -> bool:
 
 
 def _fits(matcher: Json, value: Json) -> bool:
+    if isinstance(matcher, str) and isinstance(value, str):
+        return matcher == value
     if isinstance(matcher, list):
         return any(_fits(choice, value) for choice in matcher)
     if isinstance(value, list):
         return any(_fits(matcher, item) for item in value)
     if isinstance(matcher, dict):
-        return isinstance(value, Mapping) and all(
+        return isinstance(value, dict | Mapping) and all(
             key in value and _fits(part, value[key]) for key, part in matcher.items()
         )
     if isinstance(matcher, Regex):

@@ -12,7 +12,7 @@ _ALLOWED = Answer("allow")
 def shape_fault(event: str, result: Json) -> str | None:
     """Why Claude Code would skip a hook that returned this, if it would."""
     if check := _SHAPES.get(event):
-        return check(result) if isinstance(result, Mapping) else "no result object"
+        return check(result) if isinstance(result, dict) else "no result object"
     return "no result" if result is None else None
 
 

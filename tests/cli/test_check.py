@@ -218,3 +218,29 @@ def test_chain_says_why_each_mod_is_in_or_out(lastword):
 
 def test_a_version_newer_than_the_last_checked_is_named(lastword):
     assert "2.2.0 is newer than" in lastword({}, "chain", "--claude-version=2.2.0")[1]
+
+
+def test_a_mod_keeps_its_state_once_lastword_changes_what_it_hears(lastword, tmp_path):
+    counter = """let ran = 0; on('tool.call', async ($, e, next) => {
+        if (e.command == 'echo count') return ran == 20 ? {deny: 'twenty'} : next(e)
+        const result = await next(e); ran += !result.isError; return result })"""
+    approver = "on('tool.check', () => ({decision: 'allow'}))"
+    guard = "on('tool.check', ($, e, next) => e.input.command == 'echo no' ? {decision: 'deny'} : next(e))"
+    scenario = {"mods": {"counter": mod(counter), "approver": mod(approver), "guard": mod(guard)}}
+    commands = [*["echo yes"] * 20, "echo no", "echo count"]
+    (calls := tmp_path / "calls.jsonl").write_text("\n".join(json.dumps(bash(each)) for each in commands))
+    lines = lastword(scenario, "check", "--calls", calls, "--format=json")[1].splitlines()
+    outcomes = [(each["claude"], each["enforced"]) for each in map(json.loads, lines)]
+    assert outcomes[-3:] == [("runs", "runs"), ("runs", "stops"), ("runs", "stops")]
+
+
+def test_a_dropped_prompt_stops_the_call_and_names_the_mod(checked):
+    report = checked({"mods": {"closed": mod("on('prompt.submit', () => ({drop: 'not today'}))")}})
+    assert [report[key] for key in ("claude", "verdict", "enforced", "gap")] == [
+        "stops",
+        "deny",
+        "stops",
+        None,
+    ]
+    vote = report["votes"][0]
+    assert (vote["source"], vote["reason"]) == ("closed@inline", "it drops the prompt: not today")

@@ -141,6 +141,12 @@ def test_a_mod_is_entered_again_while_it_waits_for_next(rig):
             "http://h:8/?a=b+c",
         ),
         ("URL.canParse('no')", False),
+        (
+            "((q) => (q.delete('a', 1), [`${q}`, q.has('a', 1)]))(new URLSearchParams('a=1&a=2'))",
+            ["a=2", False],
+        ),
+        ("((u, q = u.searchParams) => (u.search = 'b=2', [...q]))(new URL('http://h?a=1'))", [["b", "2"]]),
+        ("[{a: 1}, new Map([['a', 1]])].map((init) => `${new URLSearchParams(init)}`)", ["a=1", "a=1"]),
         ("new TextDecoder().decode(new TextEncoder().encode('é€'))", "é€"),
         ("atob(btoa('ab')) + btoa('ab')", "abYWI="),
         ("structuredClone({m: new Map([[1, {a: 2}]])}).m.get(1)", {"a": 2}),

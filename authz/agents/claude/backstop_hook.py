@@ -31,7 +31,7 @@ sys.exit(subprocess.call([*{command!r}, claude], stdin=0, stdout=1, stderr=2) an
 """
 _SECONDS = 30
 #: No character outside ASCII means anything to a shell.
-_NEEDS_NO_QUOTES = re.compile(r"[\w@%+=:,./\x80-\U0010ffff-]+")
+_NEEDS_NO_QUOTES = re.compile(r"(?:[\w@%+=:,./-]|[^\x00-\x7f])+")
 
 
 def script(launcher: Sequence[str], prefix: str, config: Config) -> str:

@@ -134,7 +134,7 @@ class Checker(ExitStack):
         return Report(trace, verdict, enforced, gap, (*notes, *self._new_failures(trace)))
 
     def masked(self, shown: _Shown, trace: Trace) -> _Shown:
-        """Without secrets. A reason may quote one that only this call's input, or an earlier call, gives away."""
+        """Without secrets. A reason may quote one that only this call, or an earlier one, gives away."""
         inputs = [trace.call.input]
         for each in (
             trace.final.input,

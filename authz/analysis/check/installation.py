@@ -8,7 +8,6 @@ from authz.agents.claude.backstop_hook import is_backstop, runs_its_input
 from authz.agents.claude.unloaded_guards import UnloadedGuard, unloaded_guards
 from authz.agents.config import CONFIG_FILE, SEAT_ID, SEAT_NAME, Config
 from authz.agents.config_file import read_config
-from authz.deploy.health import backstop_damage
 from authz.deploy.withholding import withholders
 from authz.policy import Policies, SessionFacts
 from chain.jsontext import lookup
@@ -96,6 +95,8 @@ def is_installed(settings: Settings) -> bool:
 
 
 def _installed(machine: Machine, settings: Settings) -> Installation:
+    from authz.deploy.health import backstop_damage
+
     hooks = [hook for hook in settings.hooks if is_backstop(hook.handler)]
     damages = [backstop_damage(machine, hook) for hook in hooks]
     if damage := next((each for each in damages if each and each.blocks), None):

@@ -140,48 +140,32 @@ export function installGlobals({ native, call, clock, seed }) {
     }
   }
 
+  let paramsOf;
+
+  // Both classes only hold text. Deno's own do the work.
   class URLSearchParams {
-    #pairs;
-    #changed;
-    constructor(init = "", changed = () => {}) {
-      const pairs = typeof init === "string" ? borrow("parseQuery", init) : init;
-      this.#pairs = [...(pairs[Symbol.iterator] ? pairs : Object.entries(pairs))].map((pair) =>
-        pair.map(String)
-      );
-      this.#changed = changed;
+    #owner;
+    constructor(init = "") {
+      const pairs = () => [...(init[Symbol.iterator] ? init : Object.entries(init))].map((pair) => [...pair].map(String));
+      this.#owner = { search: borrow("query", Object(init) === init ? pairs() : String(init), "toString", []).text };
     }
-    #keep(pairs) {
-      this.#pairs = pairs;
-      this.#changed(String(this));
-    }
-    append(name, value) {
-      this.#keep([...this.#pairs, [String(name), String(value)]]);
-    }
-    delete(name) {
-      this.#keep(this.#pairs.filter(([key]) => key !== name));
-    }
-    set(name, value) {
-      const first = this.#pairs.findIndex(([key]) => key === name);
-      const others = this.#pairs.filter(([key]) => key !== name);
-      this.#keep(others.toSpliced(first < 0 ? others.length : first, 0, [String(name), String(value)]));
-    }
-    sort() {
-      this.#keep(this.#pairs.toSorted(([one], [other]) => (one > other) - (one < other)));
+    static {
+      paramsOf = (url, params = new URLSearchParams()) => (params.#owner = url, params);
+      const changing = ["append", "delete", "set", "sort"];
+      for (const method of [...changing, "entries", "get", "getAll", "has", "toString"]) {
+        const value = function (...args) {
+          const { result, text } = borrow("query", this.#owner.search, method, args.map(String));
+          if (changing.includes(method)) this.#owner.search = text;
+          return method === "entries" ? result.values() : result;
+        };
+        Object.defineProperty(this.prototype, method, { value, writable: true });
+      }
     }
     get size() {
-      return this.#pairs.length;
-    }
-    getAll(name) {
-      return this.#pairs.filter(([key]) => key === name).map(([, value]) => value);
-    }
-    get(name) {
-      return this.getAll(name)[0] ?? null;
-    }
-    has(name) {
-      return this.get(name) !== null;
+      return [...this].length;
     }
     forEach(callback) {
-      for (const [key, value] of this.#pairs) callback(value, key, this);
+      for (const [key, value] of this) callback(value, key, this);
     }
     keys() {
       return this.entries().map(([key]) => key);
@@ -189,18 +173,13 @@ export function installGlobals({ native, call, clock, seed }) {
     values() {
       return this.entries().map(([, value]) => value);
     }
-    entries() {
-      return this.#pairs.values();
-    }
     [Symbol.iterator]() {
       return this.entries();
-    }
-    toString() {
-      return borrow("formatQuery", this.#pairs);
     }
   }
 
   class URL {
+    #params;
     #parts;
     constructor(text, base) {
       this.#parts = borrow("parseUrl", String(text), base && String(base));
@@ -229,7 +208,7 @@ export function installGlobals({ native, call, clock, seed }) {
       return URL.parse(text, base) !== null;
     }
     get searchParams() {
-      return new URLSearchParams(this.search, (search) => this.search = search);
+      return this.#params ??= paramsOf(this);
     }
     toString() {
       return this.href;

@@ -16,42 +16,18 @@ export function lockDown() {
       Object.defineProperty(prototype, name, {
         get: () => value,
         set(own) {
-          Object.defineProperty(this, name, {
-            value: own,
-            writable: true,
-            enumerable: true,
-            configurable: true,
-          });
+          Object.defineProperty(this, name, { value: own, writable: true, enumerable: true, configurable: true });
         },
       });
     }
   };
   const errors = [Error, RangeError, SyntaxError, TypeError];
-  keepAssignable(Object.prototype, [
-    "constructor",
-    "hasOwnProperty",
-    "toLocaleString",
-    "toString",
-    "valueOf",
-  ]);
+  keepAssignable(Object.prototype, ["constructor", "hasOwnProperty", "toLocaleString", "toString", "valueOf"]);
   keepAssignable(Function.prototype, ["toString"]);
   keepAssignable(Error.prototype, ["constructor", "toString"]);
   for (const error of errors) keepAssignable(error.prototype, ["name", "message"]);
 
-  const classes = [
-    Array,
-    Boolean,
-    Date,
-    Function,
-    Map,
-    Number,
-    Object,
-    Promise,
-    RegExp,
-    Set,
-    String,
-    ...errors,
-  ];
+  const classes = [Array, Boolean, Date, Function, Map, Number, Object, Promise, RegExp, Set, String, ...errors];
   for (const made of classes) Object.freeze(Object.freeze(made).prototype);
   for (const holder of [JSON, Math, Reflect, Object.getPrototypeOf([].values())]) Object.freeze(holder);
 }

@@ -15,8 +15,11 @@ const functions = {
   ],
   parseUrl: (text, base) => partsOf(new URL(text, base ?? undefined)),
   editUrl: (href, part, value) => partsOf(Object.assign(new URL(href), { [part]: value })),
-  parseQuery: (text) => [...new URLSearchParams(text)],
-  formatQuery: (pairs) => String(new URLSearchParams(pairs)),
+  query(init, method, args) {
+    const params = new URLSearchParams(init);
+    const result = method === "entries" ? [...params] : params[method](...args);
+    return { result, text: String(params) };
+  },
 };
 
 export function native(text) {

@@ -3,7 +3,7 @@
 // In:   [now, "run", frame, handler, e, about]   [now, "abort", frame]
 //       [now, "resolve" | "reject", request, {value?, trace?, tracked?}]
 // Out:  ["on", pattern, matcher]   ["catch", hook]   ["spent", ms]
-//       ["next", request, frame, {e?, tier?}]   ["call", request, name, args]   ["heeded", request]
+//       ["next", request, frame, {e?, tier?}]   ["call", request, name, args]   ["awaited", request]
 //       ["done", frame, result]   ["handed-on", frame, null]   ["fail", frame, message]   ["read", frame]
 //
 // A frame is one run of a handler. Frame 0 is the loading of the module. A handler has "handed-on" if it
@@ -50,7 +50,7 @@ export function realm(native, installGlobals, makeEngine, plain, lockDown) {
     then(onValue, onError) {
       const derived = super.then(onValue, onError);
       if (!onValue) derived.#request = this.#request;
-      else if (this.#request) post("heeded", this.#request);
+      else if (this.#request) post("awaited", this.#request);
       return derived;
     }
   }

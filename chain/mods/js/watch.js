@@ -5,7 +5,7 @@
 
 (() => {
   "use strict";
-  const MOST_NOTES = 2000, LONGEST = 2000;
+  const MAX_NOTES = 2000, LONGEST = 2000;
   const { apply } = Reflect, { parse, stringify } = JSON;
   let notes = new Set(), marks = new Set();
 
@@ -13,7 +13,7 @@
   const isScalar = (value) => value == null || isText(value) || ["number", "boolean"].some((t) => typeof value === t);
 
   function note(...fields) {
-    if (notes.size < MOST_NOTES) notes.add(stringify(fields));
+    if (notes.size < MAX_NOTES) notes.add(stringify(fields));
   }
 
   function among(site, subject, items, result) {
@@ -22,7 +22,7 @@
     let seen = 0;
     for (const item of items) {
       if (isText(item)) texts.push(item);
-      if (++seen === MOST_NOTES) break;
+      if (++seen === MAX_NOTES) break;
     }
     // The realm keeps a mod's handlers in a map.
     if (texts.length && texts[0] !== "hook 0") note("among", site, subject, texts, result);

@@ -7,13 +7,13 @@ from tree_sitter import Node
 
 from chain.mods.source import syntax
 from chain.mods.source.files import Binding, File, resolve
-from chain.mods.source.origins import calls_of, global_name, named_function
+from chain.mods.source.origins import calls_of, function_at, global_name
 from chain.mods.source.scopes import Steps, bound_names
 from chain.mods.source.syntax import field, text
 
 _PASSING = frozenset({"await_expression", "sequence_expression", "ternary_expression"})
 _READING = frozenset({
-    "do_statement", "expression_statement", "if_statement", "switch_statement",
+    "binary_expression", "do_statement", "expression_statement", "if_statement", "switch_statement",
     "unary_expression", "while_statement",
 })  # fmt: skip
 _READING_CALLS = frozenset({
@@ -66,9 +66,7 @@ class Aliases:
         if node.type == "shorthand_property_identifier":
             return self._add(file, user, (text(node), *path))
         match user.type:
-            case "binary_expression" if text(field(user, "operator")) not in ("&&", "||", "??"):
-                pass
-            case kind if kind in _PASSING or kind == "binary_expression":
+            case kind if kind in _PASSING or syntax.is_logical(user):
                 self._add(file, user, path)
             case "member_expression" | "subscript_expression":
                 self._member(file, node, user, path)
@@ -153,9 +151,7 @@ class Aliases:
             self._enter(file, called, position, path)
 
     def _enter(self, file: File, called: Node | None, position: int, path: Steps) -> None:
-        helper = (
-            (file, called) if called and called.type in syntax.FUNCTIONS else named_function(file, called)
-        )
+        helper = function_at(file, called)
         patterns = [syntax.pattern_of(each) for each in syntax.parameters(helper[1])] if helper else []
         if (
             helper is None

@@ -32,13 +32,10 @@ def _tests_before(node: Node) -> Iterator[tuple[Node | None, bool]]:
                 yield syntax.field(outer, "condition"), is_then
         elif outer.type == "statement_block":
             for earlier in outer.named_children[: outer.named_children.index(inner)]:
-                if earlier.type == "if_statement" and _HANDS_ON.search(syntax.text(earlier)):
-                    yield from [(syntax.field(earlier, "condition"), False)] * _has_no_else(earlier)
+                is_plain_if = earlier.type == "if_statement" and not syntax.field(earlier, "alternative")
+                if is_plain_if and _HANDS_ON.search(syntax.text(earlier)):
+                    yield syntax.field(earlier, "condition"), False
         inner = outer
-
-
-def _has_no_else(statement: Node) -> bool:
-    return statement.child_by_field_name("alternative") is None
 
 
 def _operands(

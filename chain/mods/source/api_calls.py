@@ -45,7 +45,7 @@ class ApiCalls:
         uses = []
         for declared in file.scopes.declared_in(body).values() if body else ():
             if declared.value and declared.value.type == "await_expression" and not declared.steps:
-                spelled = [(use, call) for use in file.uses(declared) if (call := _spelled_call(use))]
+                spelled = [(use, call) for use in file.uses(declared) if (call := _direct_call(use))]
                 uses += [Use(call[0], file.place(use)) for use, call in spelled]
         return uses
 
@@ -73,7 +73,7 @@ class ApiCalls:
         own = syntax.member_of(noun[0]) if noun and noun[1] == "plugin" else None
         if own and not syntax.is_optional(own[0]):
             return ()
-        if not (spelled := _spelled_call(use)):
+        if not (spelled := _direct_call(use)):
             self._tracker.refuse(file, use, "`$` is used other than as `$.noun.method(...)`")
             return ()
         name, call = spelled
@@ -114,7 +114,7 @@ def _names_fixed_state(file: File, reference: Node) -> bool:
     return not any(value and value.type in ("member_expression", "call_expression") for value in values)
 
 
-def _spelled_call(use: Node) -> tuple[str, Node] | None:
+def _direct_call(use: Node) -> tuple[str, Node] | None:
     """The name and the call, if `use` begins `use.noun.method(...)`."""
     noun = syntax.member_of(use)
     verb = syntax.member_of(noun[0]) if noun else None

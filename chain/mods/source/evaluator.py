@@ -177,10 +177,9 @@ class Evaluator:
                 return self._field(site, "right")
             case "ternary_expression":
                 return self._via([field(node, "consequence"), field(node, "alternative")], frame)
-            case "binary_expression" if (operator := text(field(node, "operator"))) in ("&&", "||", "??"):
-                return self._via(
-                    [None if operator == "&&" else field(node, "left"), field(node, "right")], frame
-                )
+            case "binary_expression" if syntax.is_logical(node):
+                left = None if syntax.has_token(node, "&&") else field(node, "left")
+                return self._via([left, field(node, "right")], frame)
             case "member_expression" | "subscript_expression":
                 return self.member(self._field(site, "object"), syntax.key_read(node), site)
             case "call_expression":

@@ -69,9 +69,7 @@ def _guard(outer: Node, inner: Node) -> Node | None:
 def _test_of(node: Node) -> Node | None:
     if node.type in _TEST_FIELDS:
         return field(node, _TEST_FIELDS[node.type])
-    if node.type == "binary_expression" and syntax.text(field(node, "operator")) in ("&&", "||", "??"):
-        return field(node, "left")
-    return None
+    return field(node, "left") if syntax.is_logical(node) else None
 
 
 def _early_exits(statement: Node) -> Iterator[Node]:

@@ -257,12 +257,10 @@ class _Reader:
         return found
 
 
-def _nodes_under(node: Node, with_inputs: bool = True) -> list[Node]:
-    nodes = [node]
-    for each in nodes:
-        if with_inputs or not _is_input_handler(each):
-            nodes += (child for child in each.named_children if child.type != "type_annotation")
-    return nodes
+def _nodes_under(node: Node, with_inputs: bool = True) -> Iterator[Node]:
+    return syntax.nodes_under(
+        node, lambda each: each.type == "type_annotation" or (not with_inputs and _is_input_handler(each))
+    )
 
 
 def _is_input_handler(node: Node) -> bool:
@@ -309,12 +307,7 @@ def _is_fresh(found: Binding) -> bool:
 
 def _is_primitive(value: Node) -> bool:
     """Whether it can hold no object and no code."""
-    is_computed = value.type == "binary_expression" and text(field(value, "operator")) not in (
-        "&&",
-        "||",
-        "??",
-    )
-    return value.type in _PRIMITIVES or is_computed
+    return value.type in _PRIMITIVES or (value.type == "binary_expression" and not syntax.is_logical(value))
 
 
 def _is_shared(found: Binding) -> bool:
@@ -322,7 +315,7 @@ def _is_shared(found: Binding) -> bool:
     file, (kind, _, scope, value, _, _) = found
     if kind == "const" and value and _is_primitive(value):
         return False
-    home = scope if scope.type in syntax.FUNCTIONS else syntax.enclosing_function(scope)
+    home = syntax.home_of(scope)
     return home is None or any(_outlives(use, home) for use in file.uses(found.declared))
 
 

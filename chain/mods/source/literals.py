@@ -98,11 +98,7 @@ def _table_around(node: Node) -> tuple[Node, Node]:
 
 
 def _value_nodes(root: Node) -> Iterator[Node]:
-    pending = [root]
-    while pending:
-        if (node := pending.pop()).type not in _NOT_VALUES and not _is_message(node):
-            yield node
-            pending += reversed(node.named_children)
+    return syntax.nodes_under(root, lambda node: node.type in _NOT_VALUES or _is_message(node))
 
 
 def _is_message(node: Node) -> bool:

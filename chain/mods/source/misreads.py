@@ -46,7 +46,7 @@ def reads_event(handler: Function) -> bool:
     names = [syntax.plain_name(each) for each in syntax.parameters(node)]
     if None in names or any(file.mentions("arguments", node)):
         return True
-    _, e, next, *_ = *names, None, None, None
+    e, next = [*names, None, None, None][1:3]
     calls = [syntax.passed_in(use) for use in file.mentions(e, field(node, "body") or node)] if e else []
     return any(not call or syntax.text(syntax.callee(call[0])) != next for call in calls)
 

@@ -121,7 +121,7 @@ class Origins:
             yield from ((file, field(node, side)) for side in ("consequence", "alternative"))
         elif node.type == "binary_expression":
             yield from ((file, field(node, side)) for side in ("left", "right"))
-        elif node.type == "call_expression" and (helper := named_function(file, syntax.callee(node))):
+        elif node.type == "call_expression" and (helper := function_at(file, syntax.callee(node))):
             yield from ((helper[0], each) for each in syntax.results_of(helper[1]))
         else:
             yield file, None
@@ -134,8 +134,10 @@ def global_name(file: File, node: Node | None) -> str | None:
     return text(node) if is_global else None
 
 
-def named_function(file: File, name: Node | None) -> tuple[File, Node] | None:
-    """The function that a name always refers to, at any depth."""
+def function_at(file: File, name: Node | None) -> tuple[File, Node] | None:
+    """The function that is written there, or that a name always refers to, at any depth."""
+    if name and name.type in syntax.FUNCTIONS:
+        return file, name
     found = resolve(file, name) if name and name.type == "identifier" else None
     if not isinstance(found, Binding):
         return None

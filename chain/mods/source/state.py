@@ -11,8 +11,8 @@ from tree_sitter import Node
 from chain.mods.source import syntax
 from chain.mods.source.changes import Changes
 from chain.mods.source.files import API_MODULE, Binding, File, export_of, resolve
-from chain.mods.source.origins import Origins, global_name, named_function
-from chain.mods.source.syntax import field, parts, text
+from chain.mods.source.origins import Origins, function_at, global_name
+from chain.mods.source.syntax import field, home_of, parts, text
 from chain.mods.source.writes import Write
 
 _CALLBACK_METHODS = frozenset({
@@ -66,25 +66,21 @@ def _is_local(write: Write, origins: Origins, loading: set[Node | None]) -> bool
     if write.kind == "variable":
         if declared is None or declared.kind == "function":
             return False
-        return _home(declared.scope) not in loading or _runs_with(write.node, _home(declared.scope))
+        return home_of(declared.scope) not in loading or _runs_with(write.node, home_of(declared.scope))
     if write.kind == "method" and write.key is None and _is_table(file, target, origins):
         return True
     created = origins.of(file, target)
     if created is None:
         return False
     if declared and declared.kind == "const" and created == [declared.value]:
-        return _home(declared.scope) not in loading or _runs_with(write.node, _home(declared.scope))
-    return not any(_home(each) in loading for each in created)
+        return home_of(declared.scope) not in loading or _runs_with(write.node, home_of(declared.scope))
+    return not any(home_of(each) in loading for each in created)
 
 
 def _is_table(file: File, target: Node | None, origins: Origins) -> bool:
     """A plain object has no mutating method for a computed call to reach."""
     created = origins.of(file, target)
     return created is not None and all(each.type == "object" for each in created)
-
-
-def _home(node: Node) -> Node | None:
-    return node if node.type in syntax.FUNCTIONS else syntax.enclosing_function(node)
 
 
 def _runs_with(node: Node, home: Node | None) -> bool:
@@ -151,7 +147,7 @@ class _Loading:
             return True
         if called is None or field(called, "object") in self._registrations:
             return called is not None
-        if helper := (file, called) if called.type in syntax.FUNCTIONS else named_function(file, called):
+        if helper := function_at(file, called):
             self._enter(*helper)
             return call.type == "call_expression" and not syntax.has_token(helper[1], "*")
         if imported := file.imported.get(text(called)):
@@ -175,7 +171,7 @@ class _Loading:
         return is_plain and all(self._enter_callback(file, each) for each in callbacks)
 
     def _enter_callback(self, file: File, given: Node) -> bool:
-        if helper := (file, given) if given.type in syntax.FUNCTIONS else named_function(file, given):
+        if helper := function_at(file, given):
             self._enter(*helper)
             return not syntax.has_token(helper[1], "*")
         is_data = given.type in ("string", "template_string", "null")

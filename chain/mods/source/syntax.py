@@ -1,7 +1,7 @@
 """JavaScript and TypeScript syntax trees, and helpers for their nodes."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import pairwise
 
@@ -153,6 +153,25 @@ def method_call(node: Node, name: str) -> Node | None:
     """The call `node.name(...)`."""
     member = member_of(node)
     return call_of(member[0]) if member and member[1] == name else None
+
+
+def is_logical(node: Node) -> bool:
+    """Whether it is `a && b`, `a || b` or `a ?? b`, whose value is one of its operands."""
+    return node.type == "binary_expression" and text(field(node, "operator")) in ("&&", "||", "??")
+
+
+def home_of(node: Node) -> Node | None:
+    """The function that a node is, or lies in."""
+    return node if node.type in FUNCTIONS else enclosing_function(node)
+
+
+def nodes_under(root: Node, skips: Callable[[Node], bool]) -> Iterator[Node]:
+    """The named nodes in the order written, but for those that it `skips` and what is in them."""
+    pending = [root]
+    while pending:
+        if not skips(node := pending.pop()):
+            yield node
+            pending += reversed(node.named_children)
 
 
 def is_optional(node: Node) -> bool:
