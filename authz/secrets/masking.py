@@ -39,7 +39,12 @@ class Masker:
 
     def value(self, value: _Value, field: str = "") -> _Value:
         # All are found first, since a secret may also stand before the field in which it is recognised.
-        found = [(leaf, self._noted(str(leaf.value), secrets_in_leaf(leaf))) for leaf in leaves(value)]
+        found, searched = [], dict[object, list[Span]]()
+        for leaf in leaves(value):
+            # A large report repeats most of its keys and sentences.
+            if (key := (leaf.value, leaf.path[-1:], leaf[2:])) not in searched:
+                searched[key] = secrets_in_leaf(leaf)
+            found.append((leaf, self._noted(str(leaf.value), [*searched[key]])))
         return cast("_Value", _rebuilt(value, (self._leaf(*each, field) for each in found)))
 
     def file(

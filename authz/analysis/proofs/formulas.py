@@ -1,6 +1,7 @@
 """Boolean formulas over named flags, texts, sets and numbers."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from authz.analysis.proofs.globs import Chars, Glob, glob
@@ -46,6 +47,7 @@ class Junction(NamedTuple):
 Formula = bool | Atom | Not | Junction
 
 
+@lru_cache(maxsize=20_000)
 def like(name: str, *parts: str | Chars) -> Text:
     return Text(name, glob(*parts))
 

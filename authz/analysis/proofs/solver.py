@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Generic, TypeVar
 
 from authz.analysis.proofs import globs
@@ -199,6 +199,7 @@ def _needed(formula: Formula, uses: Mapping[tuple[str, str] | None, int]) -> lis
     return [key] if (key := _key(formula)) else []
 
 
+@lru_cache(maxsize=20_000)
 def _key(formula: Formula) -> tuple[str, str] | None:
     if isinstance(formula, Text):
         parts: Iterable[object] = globs.glob("\0", *formula.pattern, "\0")

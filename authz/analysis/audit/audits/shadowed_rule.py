@@ -9,14 +9,15 @@ from collections.abc import Iterator
 from authz.analysis.audit.context import Context
 from authz.analysis.audit.finding import Finding, Related
 from authz.analysis.proofs.rules.redundancy import Overruled, covered, overruled
+from authz.analysis.proofs.rules.rule_set import RuleSet
 from authz.analysis.terminal import listed
 
 _MAX_NAMED = 3
 
 
 def audit(context: Context) -> Iterator[Finding]:
-    rules, machine = context.settings.rules, context.machine
-    beaten = {each.rule: each for each in overruled(rules, machine)}
+    rules = RuleSet(context.settings.rules, context.machine)
+    beaten = {each.rule: each for each in overruled(rules)}
     for found in beaten.values():
         message = (
             f"The {found.rule.decision} rule `{found.rule.text}` never takes effect: {_matched_by(found)}."
@@ -26,7 +27,7 @@ def audit(context: Context) -> Iterator[Finding]:
         )
     # A list often has dozens of these, and one finding says enough.
     by_file: dict[str, list[Overruled]] = {}
-    for found in covered(rules, machine):
+    for found in covered(rules):
         if found.rule not in beaten:
             by_file.setdefault(found.rule.document.file, []).append(found)
     for *others, first in by_file.values():

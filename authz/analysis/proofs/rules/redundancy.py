@@ -1,8 +1,9 @@
 """Permission rules that change nothing, because others match all that they do."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import NamedTuple
 
 from authz.analysis.proofs.formulas import Formula
@@ -10,7 +11,6 @@ from authz.analysis.proofs.globs import UndecidedError
 from authz.analysis.proofs.rules.languages import Parsed
 from authz.analysis.proofs.rules.rule_set import RuleSet
 from authz.analysis.proofs.solver import Model, models
-from chain.machine import Machine
 from chain.permissions.rulebook import OBJECTIONS
 from chain.settings.documents import Rule, RuleDecision
 
@@ -22,9 +22,8 @@ class Overruled(NamedTuple):
     by: tuple[Rule, ...]
 
 
-def overruled(rules: Iterable[Rule], machine: Machine) -> Iterator[Overruled]:
+def overruled(side: RuleSet) -> Iterator[Overruled]:
     """Each allow or ask rule that never takes effect, with the stricter rules that match all that it does."""
-    side = RuleSet(rules, machine)
     for parsed in side.rules:
         decision, tool = parsed.rule.decision, parsed.form.tool
         # An ask that spells out a command beats a deny, and an Edit rule also allows reading.
@@ -36,9 +35,9 @@ def overruled(rules: Iterable[Rule], machine: Machine) -> Iterator[Overruled]:
             yield Overruled(parsed.rule, by)
 
 
-def covered(rules: Iterable[Rule], machine: Machine) -> Iterator[Overruled]:
+def covered(side: RuleSet) -> Iterator[Overruled]:
     """Each rule that others of its own list and file make needless. Of two alike, the later is given."""
-    side, gone = RuleSet(rules, machine), set[int]()
+    gone = set[int]()
     has_exact_asks = bool(side.spelled("ask"))
     for parsed in reversed(side.rules):
 
@@ -67,9 +66,18 @@ def _covering(
             return formula
         return False
 
+    def is_covered(goal: Formula) -> bool:
+        if (example := _example_of(goal)) and excluded(example) is False:
+            return False
+        return not any(models(goal, excluded))
+
     with suppress(UndecidedError):
-        if decisions and not any(
-            next(models(reach.at_most, excluded), None) for reach in side.reaches(parsed)
-        ):
+        if decisions and all(is_covered(reach.at_most) for reach in side.reaches(parsed)):
             return tuple(used)
     return ()
+
+
+@lru_cache(maxsize=10_000)
+def _example_of(goal: Formula) -> Model | None:
+    """Most rules are cleared by one example, and a fleet's machines share many rules."""
+    return next(models(goal), None)

@@ -18,9 +18,12 @@ class RuleSet:
         self.machine, self.layouts = machine, layouts(machine)
         self.rules = list(_parsed(list(rules)))[::-1]
         self._pools: dict[tuple[RuleDecision, str | None], Pool[Parsed]] = {}
+        self._reaches: dict[object, list[Reach]] = {}
 
     def reaches(self, parsed: Parsed) -> list[Reach]:
-        return list(reaches(parsed, self.layouts))
+        if (key := parsed.key) not in self._reaches:
+            self._reaches[key] = list(reaches(parsed, self.layouts))
+        return self._reaches[key]
 
     def matching(
         self,
