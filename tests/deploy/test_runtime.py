@@ -27,6 +27,8 @@ def reached():
         *PACKAGES, include_external_packages=True, exclude_type_checking_imports=True, cache_dir=None
     )
     found, pending = set(), {*ENTRY_POINTS, versions.MANAGER, versions.SELF_TEST}
+    # The shell imports its handlers by the names in its data, so it is deployed whole.
+    pending |= graph.find_descendants("chain.shell")
     while pending:
         found.add(name := pending.pop())
         pending |= {name.rpartition(".")[0], *graph.find_modules_directly_imported_by(name)} - {"", *found}
