@@ -53,6 +53,7 @@ def effects_of(text: str, dialect: str | None = None) -> frozenset[str]:
         readings = [effects_of(text, each) for each in ("postgres", "mysql", "sqlite", "tsql")]
         understood = any(UNKNOWN not in reading for reading in readings)
         return frozenset().union(*readings) - ({UNKNOWN} if understood else set())
+    text = re.sub(r"(?<!\w)\ufeff", " ", text)  # SQLite takes it for a space, and psql skips the first.
     if dialect == "mysql":
         text = _VERSIONED.sub(r" \1 ", text)
     elif dialect == "tsql":
@@ -72,24 +73,27 @@ def _effects(text: str, dialect: str) -> Iterator[str]:
         # A client still runs the statements that come before an open quote.
         tokens = tokenizer.tokens
         yield UNKNOWN
-    for statement in _statements(tokens, text):
+    for statement in _statements(tokens, text, dialect):
         yield from _of_statement(statement, text, dialect) if statement else (UNKNOWN,)
 
 
-def _statements(tokens: list[Token], text: str) -> Iterator[list[Token] | None]:
+def _statements(tokens: list[Token], text: str, dialect: str) -> Iterator[list[Token] | None]:
     """Each statement, without the client's own commands. None stands for one of those that hides SQL."""
     current: list[Token] = []
-    skip_to = 0
+    skip_to = checked_to = 0
     for token in tokens:
         kind = token.token_type
-        if token.start < skip_to and kind is not TokenType.BACKSLASH:
+        is_backslash = kind is TokenType.BACKSLASH and dialect != "sqlite"
+        if token.start < skip_to and not is_backslash:
             # A quote in a client's command ends with its line, and after `\G` or `\\` comes more SQL.
             if token.end > skip_to:
                 yield None
-        elif kind is TokenType.BACKSLASH or (kind is TokenType.DOT and not current):
+        elif is_backslash or (kind is TokenType.DOT and not current):
             skip_to = _end_of_client_command(text, token.start)
             # To the client, what looks like a comment there is only text.
-            if _OPAQUE.match(text, token.start) or re.search(r"/\*|--.*\\\\", text[token.start : skip_to]):
+            line = text[token.start : skip_to] if skip_to > checked_to else ""
+            checked_to = max(checked_to, skip_to)
+            if _OPAQUE.match(text, token.start) or "/*" in line or "\\\\" in line.partition("--")[2]:
                 yield None
             if current:
                 yield current

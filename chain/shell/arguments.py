@@ -225,7 +225,8 @@ def _flags_in(program: Program, outer: tuple[Program, ...], word: str) -> list[t
     # `tar cf a.tar` and `bash -oc errexit ...` take the values of their letters from the next words.
     detached = not word.startswith("-") or "plus" in style
     for index in range(word.startswith(("-", "+")), len(word)):
-        written = "-" + word[index]
+        if (written := "-" + word[index]) == "--":  # In `-a-b`, it does not end the flags.
+            continue
         flag = _flag(program, outer, written) or Flag(written)
         if word[index + 1 : index + 2] == "=" and "equals" in style:
             return [*found, (flag, written, word[index + 2 :])]

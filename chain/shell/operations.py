@@ -13,7 +13,7 @@ from chain.shell.facts import MAX_DOUBTS, Doubt, Run
 _HELP = ("--help", "-help", "-h")
 #: No subcommand or list of tasks is longer, and the cut keeps matching cheap.
 _MAX_WORDS = 32
-_COMPUTED = re.compile(r"\$\{[^}]*\}")
+_COMPUTED = re.compile(r"\$\{[^{}]*\}")
 
 _Entry = dict[str, Any]
 

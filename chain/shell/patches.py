@@ -32,7 +32,9 @@ def changes_in(patch: str) -> list[FileChange]:
         line = raw.rstrip(_SPACE) if is_updating else raw.strip(_SPACE)
         if header := next((each for each in (_ADD, _DELETE, _UPDATE, _MOVE) if line.startswith(each)), None):
             if header == _MOVE and changes:
-                changes[-1] = changes[-1]._replace(deletes=True)
+                # After a file's first change, Codex may ignore the move and keep the change.
+                old = changes[-1] if changes[-1].added or changes[-1].removed else changes.pop()
+                changes.append(FileChange(old.path, True, False, [], []))
             path = path_of(line.removeprefix(header))
             changes.append(FileChange(path, header == _DELETE, header == _ADD, [], []))
             is_updating = header in (_UPDATE, _MOVE)

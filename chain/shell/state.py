@@ -290,6 +290,8 @@ class Shell(ABC):
     def code(self, text: str, context: Context) -> str:
         """Follows text that this shell runs, as `eval` does."""
         self.spend(len(text))
+        if self.disk.is_windows and not context.remote and "wsl" not in context.via:
+            text = text.replace("\r", "")  # Git Bash drops each one, even inside a word.
         if MARK in text and COMPUTED in self.unknowns.origins(text).labels:
             self.gap("a shell runs text that is known only at run time")
         try:

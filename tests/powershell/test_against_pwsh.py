@@ -1,7 +1,6 @@
 """The parser and the cmdlet data beside those of `pwsh`, which parses the texts and runs none."""
 
 import json
-import os
 import random
 import subprocess
 from collections import Counter
@@ -12,7 +11,8 @@ import pytest
 from chain.shell.powershell.binding import cmdlets
 from chain.shell.powershell.syntax import parse
 from chain.shell.powershell.syntax.tree import Command, Member, Redirect, Text
-from chain.shell.syntax import ShellSyntaxError
+from chain.shell.syntax import ShellLimitError, ShellSyntaxError
+from tests.shell.mutations import CASES, POWERSHELL, SEED, mutated
 
 pytestmark = pytest.mark.live
 
@@ -26,31 +26,16 @@ def texts_in(name):
 
 SHAPES = texts_in("syntax.txt")
 WHOLE = SHAPES + texts_in("labelled.txt")
-PIECES = [
-    *"'\"`$#@(){}[];|&,.<>-=:?! \n\r\t\u2018\u201d\u2013\xa0\x85\u2028",
-    "$(x)",
-    "; x ",
-    "<#",
-    "#>",
-    "--% ",
-]
 
 
 def damaged(count):
-    chance = random.Random(0)
+    chance = random.Random(SEED)
     for _ in range(count):
-        text = chance.choice(SHAPES if chance.random() < 0.6 else WHOLE)
-        for _ in range(chance.randint(1, 3)):
-            at = chance.randrange(len(text) + 1)
-            text = (
-                text[:at]
-                + chance.choice(PIECES) * (chance.random() < 0.8)
-                + text[at + chance.randint(0, 1) :]
-            )
-        yield text
+        text = mutated(chance, chance.choice(SHAPES if chance.random() < 0.6 else WHOLE), POWERSHELL)
+        yield text.removeprefix("\ufeff").encode(errors="replace").decode()  # Read as in a file.
 
 
-TEXTS = [*WHOLE, *damaged(int(os.environ.get("LASTWORD_SHELL_CASES", "2000")))]
+TEXTS = [*WHOLE, *damaged(5 * CASES)]
 
 
 @pytest.fixture(scope="module")
@@ -110,8 +95,8 @@ def test_no_command_method_or_redirection_is_lost_from_a_damaged_text(real):
         try:
             lost += [text] if theirs["valid"] and missing(text, theirs) else []
             compared += theirs["valid"]
-        except ShellSyntaxError:
-            pass  # It is asked about.
+        except (ShellSyntaxError, ShellLimitError):
+            pass  # It is asked about, or denied.
     assert lost == []
     assert compared > len(TEXTS) / 4
 

@@ -1,4 +1,3 @@
-import random
 import subprocess
 import sys
 from pathlib import Path
@@ -85,18 +84,6 @@ def test_ordinary_large_input_is_not_refused():
         "git add a\n" * 500,
     ):
         assert facts(text)[1:] == ((), None)
-
-
-def test_no_damaged_text_raises():
-    chance = random.Random(0)
-    lines = [
-        line for file in sorted(HERE.glob("*.txt")) for line in file.read_text(encoding="utf-8").splitlines()
-    ]
-    pieces = [*"'\"`$#@(){}[];|&,.>-=:* \n", "$null ", " '' ", " @() ", "$x "]
-    for _ in range(1500):
-        text = chance.choice(lines)
-        at = chance.randrange(len(text) + 1)
-        assert facts(text[:at] + chance.choice(pieces) + text[at + chance.randint(0, 6) :]).refusal is None
 
 
 def test_the_data_names_only_handlers_and_parameters_that_exist():

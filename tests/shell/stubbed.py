@@ -10,8 +10,6 @@ from contextlib import suppress
 from chain.shell import facts_of
 from tests.shell import generated
 
-#: Set LASTWORD_SHELL_CASES for a longer search.
-CASES = int(os.environ.get("LASTWORD_SHELL_CASES", "400"))
 STUB = """#!/bin/sh
 record=${0##*/}
 for word; do record="$record\037$word"; done

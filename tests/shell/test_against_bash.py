@@ -8,7 +8,8 @@ import pytest
 from chain.shell.respell import mentions, respellings
 from chain.shell.syntax import ShellSyntaxError, parse
 from tests.shell import generated
-from tests.shell.stubbed import CASES, Stubbed, foretells
+from tests.shell.mutations import CASES
+from tests.shell.stubbed import Stubbed, foretells
 
 
 @pytest.fixture

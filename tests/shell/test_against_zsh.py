@@ -6,7 +6,8 @@ from random import Random
 import pytest
 
 from tests.shell import generated
-from tests.shell.stubbed import CASES, Stubbed, foretells
+from tests.shell.mutations import CASES
+from tests.shell.stubbed import Stubbed, foretells
 
 pytestmark = pytest.mark.skipif(not shutil.which("zsh"), reason="zsh is not installed")
 

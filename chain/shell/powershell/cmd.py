@@ -5,7 +5,7 @@ import re
 from chain import windows_paths
 from chain.shell.context import Context
 from chain.shell.invocation import Invocation
-from chain.shell.powershell.native import run_native
+from chain.shell.powershell.native import redirect_output, run_native
 from chain.shell.powershell.paths import Paths
 from chain.shell.powershell.state import charge
 from chain.shell.scope import export_of
@@ -13,13 +13,25 @@ from chain.shell.state import Shell
 from chain.shell.unknowns import COMPUTED
 
 _TOKEN = re.compile(
-    r'(&&|\|\||[&|\r\n()])|(\d?>&\d)|(\d?>>?|<)|((?:\^.|"[^"\r\n]*+"?|[^\s&|()<>"^]++)++)', re.S
+    r'(&&|\|\||[&|\n\x1a])|\d?>&\d|(\d?>>?|<)|([()]|[^\S\n]++|(?:\^\n?.|"[^"\n]*+"?|[^\s\x1a&|()<>"^]++)++)',
+    re.S,
 )
 _ARGUMENT = re.compile(r'(?:\\"|"(?:\\"(?!\s|$)|[^"])*+"?|[^\s"])++')
-_BUILT_IN = re.compile(
-    r"(?i)[@,;=]*+(rd|rmdir|del|erase|cd|chdir|dir|echo|copy|move|md|mkdir)(?=[/\\,;=]|\.\.|\.$)(.*)"
+#: Built-ins also take `,`, `;` and `=` for spaces.
+_WORD = r'(?:"[^"]*+"?|[^\s,;="])++'
+#: What may stand before a command's name, including the conditions that are followed.
+_PREFIX = re.compile(
+    rf"(?i)(?:[@\s,;=]|(?:else|call|if[\s,;=]++(?:not\s++)?(?:exist|defined|errorlevel)[\s,;=]++{_WORD})"
+    r"(?![^\s,;=]))*+"
 )
-_SILENT = ("rem", "cls", "ver", "title", "pause", "exit", "dir", "setlocal", "endlocal", "else")
+#: A name needs no space before a switch, nor a built-in's before a path.
+_NAME = re.compile(
+    rf'(?i)(?:rd|rmdir|del|erase|cd|chdir|dir|echo|copy|move|md|mkdir)(?=[\\"]|\.(?!\w))|[a-z][\w.-]*+(?=/)|{_WORD}'
+)
+_JOINED_SWITCHES = re.compile(r'(?i)^((?:/[a-z])++)(?=")|(?<=[^/])((?:/[sq]){1,2})$')
+_VARIABLE = re.compile(r'%([^%\s:"]++)%|%(~[a-z]*+\d|(?<!\S.)[\d*](?!\S))')
+_SILENT = ("rem", "cls", "ver", "title", "pause", "exit", "dir", "setlocal", "endlocal")
+_NOT_FOLLOWED = ("if", "for", "goto", "mklink", "assoc", "ftype", "popd")
 #: The program that does the same.
 _SAME = {
     "rd": "rmdir", "rmdir": "rmdir", "del": "rm", "erase": "rm", "copy": "cp", "move": "mv", "ren": "mv",
@@ -50,34 +62,36 @@ def run_cmd(call: Invocation) -> None:
     if COMPUTED in shell.unknowns.origins(text).labels:
         shell.gap("cmd runs text that is known only at run time")
     with shell.subshell():
-        _run_line(shell, text, call.inner_context()._replace(stdin=None))
+        _run_line(shell, text.replace("\r", ""), call.inner_context()._replace(stdin=None))
 
 
 def _run_line(shell: Shell, text: str, context: Context) -> None:
     paths = Paths(shell)
-    if text[0] == text[-1] == '"' and text.count('"') > 1 and (text[1] == '"' or text.count('"') == 2):
+    if text.count('"') > 1 and text[0] == text[-1] == '"' and (text[1] == '"' or text.count('"') == 2):
         text = text[1:-1]
     if re.search(r"![\w:]++!|%\w++:[^%]{0,80}%", text):
         shell.gap("cmd computes a variable's value")
-    text = re.sub(r"%([\w()]++)%", lambda found: _variable(shell, paths, found[1].upper()), text)
-    words: list[str] = []
+    text = _VARIABLE.sub(lambda found: _variable(shell, paths, (found[1] or found[2]).upper()), text)
+    line: list[str] = []
     opened: list[tuple[str, str]] = []
-    redirect, stdin = "", None
-    for separator, _, operator, word in _TOKEN.findall(text + "\n"):
-        charge(shell, 4)
-        word = re.sub(r'"([^"]*)"?|\^(.)', r"\1\2", word, flags=re.S)
+    redirect, stdin, blocks = "", None, 0
+    for separator, operator, written in _TOKEN.findall(text + "\n"):
+        charge(shell, 2)
+        # Elsewhere, parentheses are plain text.
+        if (written == ")" and blocks) or (written == "(" and _starts_command(shell, "".join(line))):
+            separator, blocks = written, blocks + (1 if written == "(" else -1)
+        piece = re.sub(r'("[^"]*"?)|\^\n?(.)', r"\1\2", written, flags=re.S)
         if separator:
-            if words or opened:
-                output = _run_redirected(shell, words, opened, context._replace(stdin=stdin))
-                stdin = output if separator == "|" else None
-            words, opened = [], []
+            output = _run_redirected(shell, "".join(line), opened, context._replace(stdin=stdin))
+            stdin = output if separator == "|" else stdin if separator == "(" else None
+            line, opened, redirect = [], [], ""
         elif operator:
             redirect = operator
-        elif word and redirect:
-            opened.append((redirect, paths.of(word)))
+        elif redirect and piece.strip():
+            opened.append((redirect, paths.of(piece.replace('"', ""))))
             redirect = ""
-        elif word:
-            words.append(word)
+        else:
+            line.append(piece)
 
 
 def _variable(shell: Shell, paths: Paths, name: str) -> str:
@@ -85,71 +99,69 @@ def _variable(shell: Shell, paths: Paths, name: str) -> str:
     return windows_paths.shown(value).replace("/", "\\")  # A slash would start a switch.
 
 
-def _run_redirected(shell: Shell, words: list[str], opened: list[tuple[str, str]], context: Context) -> str:
+def _starts_command(shell: Shell, before: str) -> bool:
+    shell.spend(len(before))
+    return _name_and_rest(before)[0].lower() in ("", "if", "for", "do")
+
+
+def _name_and_rest(line: str) -> tuple[str, str]:
+    line = _PREFIX.sub("", line, count=1)
+    found = _NAME.match(line)
+    return (found[0].replace('"', ""), line[found.end() :]) if found else ("", "")
+
+
+def _run_redirected(shell: Shell, line: str, opened: list[tuple[str, str]], context: Context) -> str:
     call = Invocation(shell, [""], context)
     for operator, path in opened:
         if operator == "<":
             context = context._replace(stdin=call.read(path))
-    output = _run(shell, words, context) if words else ""
-    for operator, path in opened:
-        if operator != "<" and path.lower() != "nul":
-            call.record_access("write", path)
-            call.store(path, output, appends=operator.endswith(">>"))
-    if call.accesses:
-        shell.runs.append(call.as_run())
+    output = _run(shell, line, context)
+    redirect_output(call, [each for each in opened if each[0] != "<"], output)
     return output
 
 
-def _run(shell: Shell, words: list[str], context: Context) -> str:
-    if found := _BUILT_IN.fullmatch(words[0]):
-        words = [found[1], *filter(None, [found[2].lstrip(",;=")]), *words[1:]]
-    name, rest = words[0].lstrip("@,;=").lower(), words[1:]
+def _run(shell: Shell, line: str, context: Context) -> str:
+    written, rest = _name_and_rest(line)
+    name, text = written.lower(), rest.replace('"', "").strip()
     if name in _SAME:
         return _run_built_in(shell, name, rest, context)
     if name == "echo":
-        return " ".join(rest) + "\n"
+        return text + "\n"
     if name == "set":
-        key, equals, value = " ".join(rest).partition("=")
+        key, equals, value = text.partition("=")
         if not equals:
             return shell.launch(["env"], context)
         shell.assign(key.upper(), (value,))
         shell.scope.set(export_of(key.upper()), ())
-    elif name in ("if", "call", "start"):
+    elif name == "start":
+        if re.search(r"(?i)(?<!\S)/(?:d|node\b|affinity\b|machine\b)", rest):
+            shell.gap("cmd's `start` is not followed")
         shell.descend()
-        inner = _inner_command(shell, name, rest)
-        output = _run(shell, inner, context) if inner else ""
+        shell.spend(len(rest))
+        # The first quoted word is the window's title.
+        output = _run(shell, re.sub(r'^(?:\s|/\w++)*+(?:"[^"]*+"(?:\s|/\w++)*+)?', "", rest), context)
         shell.depth -= 1
         return output
-    elif name in ("for", "goto", "mklink", "assoc", "ftype", "popd"):
+    elif name in _NOT_FOLLOWED:
         shell.gap(f"cmd's `{name}` is not followed")
-    elif name not in _SILENT:
-        return run_native(shell, [words[0].lstrip("@,;="), *rest], context)
+    elif "%" in name:
+        shell.gap("a program's name is known only at run time")
+    elif name and name not in _SILENT:
+        return run_native(shell, [written, *split_arguments(rest.lstrip(",;="))], context)
     return ""
 
 
-def _inner_command(shell: Shell, name: str, words: list[str]) -> list[str]:
-    if name == "if":
-        if not (found := re.match(r"(?i)(?:not )?(?:exist|defined|errorlevel) ", " ".join(words[:3]))):
-            shell.gap("cmd's `if` is not followed")
-            return []
-        return words[found[0].count(" ") + 1 :]
-    if name == "start" and (any(word.lower() == "/d" for word in words) or " " in "".join(words[:1])):
-        shell.gap("cmd's `start` is not followed")
-    first = next((at for at, word in enumerate(words) if not word.startswith("/")), len(words))
-    return words[first:]
-
-
-def _run_built_in(shell: Shell, name: str, words: list[str], context: Context) -> str:
+def _run_built_in(shell: Shell, name: str, rest: str, context: Context) -> str:
     paths = Paths(shell)
-    given = [word.lower() for word in words if re.fullmatch(r"(?:/+[A-Za-z-](?::[\w-]+)?)+", word)]
+    parts = (part for word in re.findall(_WORD, rest) for part in _JOINED_SWITCHES.split(word))
+    words = [part.replace('"', "") for part in parts if part]
+    given = {word.lower() for word in words if re.fullmatch(r"(?:/+[A-Za-z-](?::[\w-]+)?)+", word)}
     operands = [paths.of(word) for word in words if word.lower() not in given]
     if name in ("cd", "chdir"):
         operands = [" ".join(operands) or "."]
     program, flags = _SAME[name], ["--"]
     if program in ("rm", "rmdir"):
-        operands = [
-            re.sub(r"\*\.\*$", "*", each) for operand in operands for each in re.split("[,;]", operand)
-        ]
+        operands = [re.sub(r"\*\.\*$", "*", each) for each in operands]
         if "/s" in "".join(given):
             program, flags = "rm", ["-r", "--"]
             for each in operands:

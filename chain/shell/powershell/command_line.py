@@ -5,7 +5,6 @@ import base64
 from chain.shell.invocation import Invocation
 from chain.shell.powershell.interpreter import PowerShell
 from chain.shell.powershell.state import charge
-from chain.shell.powershell.syntax.words import DASH
 
 #: Each option with its shortest form. Any longer start of its name counts too.
 _OPTIONS = {
@@ -60,7 +59,7 @@ def run_powershell(call: Invocation) -> None:
 
 def _option(word: str) -> str:
     """The option's name, `other` for a switch, and nothing for a word that is no option."""
-    name = word.lstrip(DASH[1:-1] + "\u2014/").lower()
+    name = word.lstrip("-\u2013\u2014\u2015/").lower()
     for option, shortest in (_OPTIONS | _WITH_VALUE).items():
         if name != word.lower() and name.startswith(shortest) and option.startswith(name):
             return option

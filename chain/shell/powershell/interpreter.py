@@ -11,6 +11,7 @@ from chain.shell.invocation import Invocation
 from chain.shell.powershell.binding import bind_block
 from chain.shell.powershell.commands import run_command
 from chain.shell.powershell.expressions import Expressions
+from chain.shell.powershell.native import redirect_output
 from chain.shell.powershell.state import Argument, Value, charge
 from chain.shell.powershell.syntax import parse
 from chain.shell.powershell.syntax.tree import (
@@ -70,6 +71,8 @@ class PowerShell(Expressions):
         shell.spend(len(text))
         if COMPUTED in shell.unknowns.origins(text).labels:
             shell.gap("PowerShell runs text that is known only at run time")
+        if re.match("\ufeff[^A-Za-z]", text):  # Only in a file is it skipped. Elsewhere it starts a word.
+            shell.gap("its PowerShell starts with a byte order mark")
         try:
             return parse(text, shell.depth, lambda: charge(shell, 3))
         except ShellSyntaxError as error:
@@ -280,11 +283,6 @@ class PowerShell(Expressions):
         return arguments
 
     def _redirect(self, redirect: Redirect, items: Value) -> Value:
-        call = Invocation(self.shell, [""], self.context)
-        for path in map(self.paths.of, self.value(redirect.target)):
-            if path.lower() != "nul":
-                call.record_access("write", path)
-                call.store(path, "\n".join(items) + "\n", appends=redirect.operator.endswith(">>"))
-        if call.accesses:
-            self.shell.runs.append(call.as_run())
+        targets = [(redirect.operator, self.paths.of(path)) for path in self.value(redirect.target)]
+        redirect_output(Invocation(self.shell, [""], self.context), targets, "\n".join(items) + "\n")
         return items if redirect.operator[0] in "23456" else ()

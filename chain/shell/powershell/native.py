@@ -36,6 +36,16 @@ def run_native(shell: Shell, words: list[str], context: Context) -> str:
     return output
 
 
+def redirect_output(call: Invocation, targets: list[tuple[str, str]], output: str) -> None:
+    """Writes to each path, by the operator before it, and records the redirections as a run."""
+    for operator, path in targets:
+        if path.lower() != "nul":
+            call.record_access("write", path)
+            call.store(path, output, appends=operator.endswith(">>"))
+    if call.accesses:
+        call.shell.runs.append(call.as_run())
+
+
 def _windows_tool(call: Invocation, paths: Paths, arguments: list[str]) -> None:
     shell, name, line = call.shell, call.name, " ".join(call.words[1:]).lower()
     switches = {word.lower() for word in call.words[1:] if re.fullmatch(r"/[\w:]+", word)}

@@ -80,6 +80,10 @@ def run_if_command(call: Invocation, text: str) -> None:
     try:
         parse(text, depth=call.shell.depth)
     except ShellSyntaxError:
+        # A shell runs the lines before the one that it cannot read.
+        for line in dict.fromkeys(text.split("\n")) if "\n" in text else ():
+            call.shell.step(len(line))
+            run_if_command(call, line)
         return
     call.run_script(text)
     call.output = None

@@ -151,7 +151,7 @@ def _some_listed(call: Invocation) -> list[str]:
         return []
     some = call.shell.unknowns.new("found")
     lines = (some if line in call.shell.disk.listings else line for line in listed.split("\n"))
-    lines = (re.sub(r"\*+$", some, line) for line in lines)
+    lines = (re.sub(r"(?<!\*)\*++$", some, line) for line in lines)
     return list(dict.fromkeys(f"./{line}" if line == some else line for line in lines if MARK in line))
 
 

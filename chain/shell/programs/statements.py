@@ -7,10 +7,15 @@ from chain.shell.programs.scratch import is_scratch
 
 #: Only text with such a statement is worth loading the parser for.
 _MAY_DESTROY = (
-    r"(?i)(?:\A|[;\n(]|\*/)[ \t]*+(?:drop\s|truncate\s|alter\s[^;]{0,500}?\bdrop\b"
-    r"|(?:delete|update)\s(?!(?:[^;'(/-]|'[^']*+'){0,500}?\swhere\s))"
+    r"(?i)(?:\A|[;\r\n()]|\*/|\\g|analy[sz]e|verbose)(?:[^\S\r\n]|\ufeff)*+"
+    r"(?:drop\b|truncate\b|alter\b[^;]{0,500}?\bdrop\b"
+    r"""|(?:delete|update)\b(?!(?:[^;'"`\[(/#$-]|'[^'\\]*+'|"\w*+"|`\w*+`){0,500}?\swhere\s))"""
 )
 _DROPS_STORE = r"(?i)\s*(?:drop\s+(?:database|schema|keyspace|table|owned|catalog)|truncate)\s"
+#: In SQL that is not understood, such as a `DO` block, this counts wherever it stands.
+_DROPS_ANYWHERE = (
+    r"(?i)\b(?:(?:drop\s++(?:database|schema|table)|truncate\s++table)\s|delete\s++from\s++[\w.]++\s*+;)"
+)
 #: Past this many characters in one command, such text counts as destructive without being parsed.
 MAX_PARSED = 20_000
 _COST_OF_A_PARSE = 60
@@ -39,7 +44,8 @@ def _is_throwaway(call: Invocation) -> bool:
 
 def is_destructive_sql(call: Invocation, text: str) -> bool:
     text = re.sub(_ALWAYS, "", text)
-    if not re.search(_MAY_DESTROY, text):
+    drops = re.search(_DROPS_ANYWHERE, text)
+    if not drops and not re.search(_MAY_DESTROY, text):
         return False
     if re.match(_DROPS_STORE, text):
         return True
@@ -47,7 +53,7 @@ def is_destructive_sql(call: Invocation, text: str) -> bool:
     if call.shell.sql_parsed > MAX_PARSED:
         return True
     call.shell.step(0, (len(text) + _COST_OF_A_PARSE) // _CHARACTERS_PER_STEP)
-    from chain.sql import effects_of
+    from chain.sql import UNKNOWN, effects_of
 
-    effects = effects_of(re.sub(r"\$\{[^}\s]*\}", "_", text))
-    return not effects.isdisjoint(_DESTROYING)
+    effects = effects_of(re.sub(r"\$\{[^{}\s]*\}", "_", text))
+    return not effects.isdisjoint(_DESTROYING) or bool(drops and UNKNOWN in effects)

@@ -20,6 +20,7 @@ _UNQUOTED = re.compile(r"""[^ \t\n|&;()<>'"\\$`{}]+|<[0-9]*+-[0-9]*+>""")
 _WORD_END = re.compile(r"[ \t\n|&;()<>]|\Z")
 _NAME = r"[A-Za-z_]\w*+|[0-9]++|[@*#?$!-]"
 _BARE = re.compile(rf"\$([=~^]*+(?:[#+](?=[\w@*]))?)({_NAME})", re.A)
+_CONTINUED_FLAGS = re.compile(r"\$[=~^#+]++\\\n")
 _BARE_MODIFIERS = re.compile(r"(?::(?:[aAcehlPqQrtu]|g?s([^\w\s])(?:(?!\1)[^\s\"$`])*+\1[\w.-]*+\1?))++")
 _FLAGS = re.compile(r"(?:\([^)]*+\))?[=~^]*+(?:[#+](?=[\w@*$\"]))?")
 _BRACED_NAME = re.compile(rf"(?!\$[({{])(?:{_NAME})", re.A)
@@ -42,7 +43,8 @@ class ZshParser(Parser):
     _prefix = re.compile(rf"(?:!|time|nocorrect){END}")
     _separator = re.compile(r"&&|\|\||&(?=[!|]?)|;(?![;&|])")
     _redirection = re.compile(
-        r"([0-9]?|\{\w+\})(<<<|<<-|<<|<>|<&|(?:>>&?|>&|>(?!\())[!|]?|<(?!\(|[0-9]*+-[0-9]*+>))|()(&>>?[!|]?)"
+        r"([0-9]?|\{\w+\})(<<<|<<-|<<(?!\()|<>|<&|(?:>>(?!\()&?|>&|>(?!\())[!|]?|<(?!\(|[0-9]*+-[0-9]*+>))"
+        r"|()(&>>?[!|]?)"
     )
     _simple_end = re.compile(rf"[\n|;)]|&(?!>)|\}}{END}|\(\)|\Z")
 
@@ -81,6 +83,8 @@ class ZshParser(Parser):
         start = self.at
         if self.take("${"):
             return self._braced(start, quoted=quoted)
+        if self._is_at(_CONTINUED_FLAGS):
+            self.fail("a line continuation after `$`")
         bare = self.scan(_BARE)
         if not bare:
             return super()._dollar(quoted=quoted)
@@ -127,8 +131,11 @@ class ZshParser(Parser):
     def _command(self) -> Command:
         start = self.at
         command = super()._command()
-        if isinstance(command, Simple) and command.words and self.scan(_PARENTHESES):
-            return self._functions(start, list(command.words))
+        if isinstance(command, Simple) and command.words:
+            if self._opener.match(command.words[0].source):
+                self.fail("a redirection or an assignment before a compound command")
+            if self.scan(_PARENTHESES):
+                return self._functions(start, list(command.words))
         return command
 
     def _redirect(self, found: re.Match[str]) -> Redirect:

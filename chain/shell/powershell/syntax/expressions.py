@@ -21,8 +21,8 @@ from chain.shell.powershell.syntax.tree import (
 from chain.shell.powershell.syntax.words import DASH, DOUBLE, SINGLE, Words
 
 NUMBER = re.compile(
-    r"(?i)(?:0x[0-9a-f]++|0b[01]++|(?:\d++(?:\.(?!\.)\d*+)?|\.\d++)(?:e[-+]?\d++)?)(?:u?[lsy]|[dnu])?(?:[kmgtp]b)?"
-    r"(?=[\s{}();,|&!#%*+\-/<=>\]?:]|\.\.|\Z)"
+    r"(?ai)(?:0x[0-9a-f]++|0b[01]++|(?:\d++(?:\.(?!\.)\d*+)?|\.\d++)(?:e[-+]?\d++)?)(?:u?[lsy]|[dnu])?(?:[kmgtp]b)?"
+    r"(?=(?u:\s)|[{}();,|&!#%*+\-/<=>\]?:]|\.\.|\Z)"
 )
 _COMPARISON = "eq|ne|[gl][te]|(?:not)?(?:like|match|contains|in)|replace|split"
 _BINARY = re.compile(

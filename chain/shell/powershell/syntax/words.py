@@ -12,8 +12,7 @@ from chain.shell.syntax.errors import check_depth
 SINGLE = "'\u2018-\u201b"
 DOUBLE = '"\u201c-\u201e'
 DASH = "[-\u2013-\u2015]"
-#: Python also counts four control characters as spaces.
-_BLANK = r"[^\S\r\n\x1c-\x1f]"
+_BLANK = r"[^\S\r\n]"
 WORD_END = rf"(?={_BLANK}|[\r\n{{}}();,|&]|\Z)"
 
 _GAP = rf"{_BLANK}++|`(?:\r\n?|\n|{_BLANK})|<\#.*?\#>|\#[^\r\n]*+"
@@ -28,7 +27,7 @@ _HERE_VERBATIM = re.compile(rf"(.*?)[\r\n][{SINGLE}]@", re.S)
 _HERE_END = re.compile(rf"(?:\r\n?|\n)[{DOUBLE}]@")
 _IN_HERE = re.compile(rf"(?:[^$`\r\n]++|(?!{_HERE_END.pattern})[\r\n])++|\$")
 _IN_STRING = re.compile(rf"[^$`{DOUBLE}]++|\$|[{DOUBLE}]([{DOUBLE}])")
-_IN_WORD = re.compile(rf"(?:[^\s$`{{}}();,|&{SINGLE}{DOUBLE}]++|[\x1c-\x1f])++|\$")
+_IN_WORD = re.compile(rf"[^\s$`{{}}();,|&{SINGLE}{DOUBLE}]++|\$")
 _ESCAPE = re.compile(rf"`(?:u\{{([0-9a-fA-F]{{1,5}})\}}|(?!{_HERE_END.pattern})(.)|)", re.S)
 _ESCAPES = dict(zip("0abefnrtv", "\0\a\b\x1b\f\n\r\t\v", strict=True))
 _SUBEXPRESSION = re.compile(r"\$\(")
@@ -91,8 +90,13 @@ class Words(ABC):
             self.at = found.end()
 
     def variable(self) -> Variable | None:
-        found = self.take(_VARIABLE)
-        return Variable(found[2] or found[1].replace("`", "")) if found else None
+        if not (found := self.take(_VARIABLE)):
+            return None
+        # Python's `\w` takes in more than PowerShell's letters and digits, such as `²`.
+        odd = (each for each in found[2] or "" if not (each.isascii() or each.isalpha()) or each > "\uffff")
+        if any(odd):
+            raise self.error("a plain variable name")
+        return Variable(found[2] or found[1].replace("`", ""))
 
     def string(self) -> Node | None:
         if here := self.take(_HERE):
