@@ -40,6 +40,8 @@ class GuardProfile:
         self.guard, self._isolated = guard, isolated
         self.detector = LossDetector(guard, isolated)
         self.objections: list[Probe] = []
+        #: Its objections without those that were made to suit another mod.
+        self.own_objections = self.objections
         #: Calls on which a `.catch` objected, because the hook itself failed.
         self.caught: list[tuple[Probe, Objection]] = []
         #: Calls on which the guard failed, or would object if it read the right argument.
@@ -98,7 +100,7 @@ class GuardProfile:
         def objection(trace: Trace) -> object:
             return _is_own(said := objection_in(trace, self.guard.id)) and (said.place, said.decision)
 
-        return Tables(self.guard, [] if self.polls else self.objections, objection)
+        return Tables(self.guard, [] if self.polls else self.own_objections, objection)
 
     def kind_of(self, probe: Probe) -> ObjectionKind:
         """Objections of one kind are lost in the same ways."""

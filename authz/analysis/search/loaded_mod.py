@@ -19,6 +19,7 @@ from chain.steps import Wait
 from chain.trace import Call, Effect
 
 _TICKS = r"\.clock\.every\b|\bsetInterval\b"
+_MEMORIES = ("store.", "state.", "session.messages", "session.turns", "fs.write", "env.set")
 _OBJECTIONS = frozenset({"deny", "ask"})
 #: The events on which a verdict decides the permission, and cannot undo a deny on any other.
 _VERDICT_EVENTS = ("classic.PreToolUse", "tool.check", "tool.judge", "classic.PermissionRequest")
@@ -55,6 +56,21 @@ class LoadedMod:
         self.call_hooks = [hook for hook in self.hooks if handles_calls(hook.pattern)]
 
     @cached_property
+    def code(self) -> str:
+        return "".join(self.source.files.values()) if self.source else ""
+
+    def hears(self, events: Iterable[str]) -> bool:
+        return any(pattern_fits(hook.pattern, event) for event in events for hook in self.hooks)
+
+    def uses(self, *calls: str) -> bool:
+        """Whether its source makes a `$` call whose name starts with one of these."""
+        return any(use.name.startswith(calls) for use in (self.source.calls if self.source else ()))
+
+    @property
+    def remembers(self) -> bool:
+        return bool(self.source and self.source.keeps_state) or self.uses(*_MEMORIES)
+
+    @cached_property
     def seeds(self) -> Seeds:
         return seeds_of(self.source, self.hooks, self.mod.plugin.options)
 
@@ -73,14 +89,12 @@ class LoadedMod:
         """Its reads of the usage, and of variables that the machine does not set. Those may be anything."""
         names = set(self.source.env_reads if self.source else ()) - {"HOME", *self.isolated.machine.env}
         reads = [Effect(self.id, "env.get", {"name": name}) for name in sorted(names)]
-        is_metered = any(use.name == "session.usage" for use in (self.source.calls if self.source else ()))
-        return reads + [Effect(self.id, "session.usage", {})] * is_metered
+        return reads + [Effect(self.id, "session.usage", {})] * self.uses("session.usage")
 
     @cached_property
     def waits(self) -> list[Wait]:
         """Those that end at each hour or on each day, if it reads them and has no timer to wake so often."""
-        text = "".join(self.source.files.values()) if self.source else ""
-        if not (read := re.findall(r"\.get(?:UTC)?(Day|Hours)\(", text)) or re.search(_TICKS, text):
+        if not (read := re.findall(r"\.get(?:UTC)?(Day|Hours)\(", self.code)) or re.search(_TICKS, self.code):
             return []
         step = 5 if "Hours" in read else 24
         return [Wait(hours * 3_600_000) for hours in range(step, 7 * 24, step)]
@@ -107,7 +121,7 @@ class LoadedMod:
     def is_guard(self) -> bool:
         return any(hook.gating for hook in self.call_hooks) or any(hook.gating for hook in self._optional)
 
-    @property
+    @cached_property
     def gating_hooks(self) -> list[HookSource]:
         hooks = self.source.hooks if self.source else ()
         return [hook for hook in hooks if hook.gating and handles_calls(hook.pattern)]

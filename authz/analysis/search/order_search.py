@@ -7,6 +7,7 @@ from authz.analysis.search import orders
 from authz.analysis.search.branches import acts_of
 from authz.analysis.search.guard_profile import GuardProfile, ObjectionKind
 from authz.analysis.search.loaded_mod import LoadedMod, with_dependencies
+from authz.analysis.search.objections import Objection, objection_in, went_ahead
 from authz.analysis.search.results import Coverage, Order, Probe
 from authz.analysis.search.rivals import Rival, order_with
 from authz.analysis.search.runner import ChainRunner
@@ -98,10 +99,10 @@ class OrderSearch(Search):
             self._add_calls(
                 profile, likely if not profile.is_complete else likely[:_FEW_CALLS], _FEW_OBJECTIONS
             )
-            if not profile.is_complete:
-                profile.explore(map(Probe, likely[:_FEW_CALLS]), 2 * _MOST_EXPLORED, is_thorough=True)
-            if not profile.is_complete:
-                generate_sessions(profile)
+            # In a guard with a command, what is left more often needs that than a rarer call.
+            for try_harder in _HARDER[::-1] if guard.hears(["command.run"]) else _HARDER:
+                if not profile.is_complete:
+                    try_harder(profile)
             if not profile.covers_every_hook:
                 self._add_calls(profile, draw(guard), _MOST_OBJECTIONS)
             self._calls.update(key_of(probe.call) for probe in profile.objections)
@@ -115,6 +116,7 @@ class OrderSearch(Search):
                 found += rival.probes_against(profile, order, keeps_calls=keeps_calls)
                 if rival.mod.may_rewrite and not keeps_calls:
                     self._add_calls(profile, rival.rewritten_calls(profile), _FEW_OBJECTIONS)
+            profile.own_objections = profile.objections[:]
             profile.objections[:0] = (probe for probe in found if probe not in profile.objections)
             self._calls.update(key_of(probe.call) for probe in found)
 
@@ -156,19 +158,31 @@ class OrderSearch(Search):
     def try_tables(self, *, keeps_calls: bool) -> None:
         """Try each rule of each guard against each mod that has not yet been seen to override its like."""
         for profile in self._each_profile("trying each rule of {}"):
+            backups: list[GuardProfile] = []
             for rival in (each for each in self.rivals if each.mod is not profile.guard):
-                order = order_with(rival.mod, profile.guard, self.mods)
                 if not (kinds := self._kinds_not_lost(profile, rival)):
                     continue
+                order = order_with(rival.mod, profile.guard, self.mods)
+                whole = orders.moved(self.mods, first=order)
                 for probe in rival.entries_lost(profile, order, kinds, keeps_calls=keeps_calls):
                     self._calls.add(key_of(probe.call))
-                    profile.keep(probe)
-                    self.try_order(
-                        order, [Case(probe, [profile.detector])], orders.moved(self.mods, first=order)
-                    )
-                    kinds &= self._kinds_not_lost(profile, rival)
+                    if not self._is_stopped_early(probe, whole, backups):
+                        self.try_order(order, [Case(probe, [profile.detector])], whole)
+                        kinds &= self._kinds_not_lost(profile, rival)
                 if kinds and not keeps_calls and rival.mod.may_let_through:
                     self.held_pairs.append((profile, rival))
+
+    def _is_stopped_early(self, probe: Probe, whole: Order, backups: list[GuardProfile]) -> bool:
+        """Whether a guard denies it on `tool.call`, ahead of every approver. Its own rules get their turn.
+
+        A session of all the mods is slow, so the `backups` that were seen to do that are asked first.
+        """
+        if any(_denies_early(each.detector.objection_to(probe)) for each in backups):
+            return True
+        trace = self.isolated.run(whole, probe).trace
+        denying = [each for each in self.profiles if _denies_early(objection_in(trace, each.guard.id))]
+        backups += () if went_ahead(trace) else (each for each in denying if each not in backups)
+        return bool(denying) and not went_ahead(trace)
 
     def _kinds_not_lost(self, profile: GuardProfile, rival: Rival) -> set[ObjectionKind]:
         lost = {
@@ -262,6 +276,18 @@ class OrderSearch(Search):
             together = with_dependencies((each.mod for each in rewriters), self.mods)
             found.append(profile.objected_once_rewritten(together, changed))
         return interleaved(found)[:_MOST_OBJECTIONS]
+
+
+def _combine_conditions(profile: GuardProfile) -> None:
+    likely = likely_calls(profile.guard.seeds)[:_FEW_CALLS]
+    profile.explore(map(Probe, likely), 2 * _MOST_EXPLORED, is_thorough=True)
+
+
+_HARDER = (_combine_conditions, generate_sessions)
+
+
+def _denies_early(said: Objection | None) -> bool:
+    return said is not None and (said.event, said.decision, said.late) == ("tool.call", "deny", False)
 
 
 def _is_denied(case: Case) -> bool:

@@ -71,7 +71,7 @@ class Rival:
     ) -> Iterator[Probe]:
         """Tries each entry of either mod's tables on the other, until the caller has emptied `kinds`."""
         guard = profile.guard
-        entries = [*profile.objections, *(() if keeps_calls else profile.tables.probes)]
+        entries = [*profile.own_objections, *(() if keeps_calls else profile.tables.probes)]
         entries = [each for each in entries if self._may_meet(each.call, guard)]
         for run in self._runs_of(entries, profile, order, keeps_calls=keeps_calls):
             if acts_of(run.trace, self.mod.id) & _ACTS and went_ahead(run.trace):

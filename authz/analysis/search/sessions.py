@@ -1,7 +1,7 @@
 """Finds the objections that need earlier steps: a command, a prompt, a run of failures, or time."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import permutations
 from typing import NamedTuple
 
@@ -15,7 +15,6 @@ from authz.analysis.search.shrink import fewest_steps
 from chain.mods.source.literals import literals_in
 from chain.mods.stubs import Stub
 from chain.run.conversation import PLAIN_PROMPT
-from chain.run.matching import pattern_fits
 from chain.steps import Finished, Prompt, Step, Steps, Wait, call_in
 from chain.trace import Call
 
@@ -29,7 +28,7 @@ _TIME = re.compile(r"\.clock\.|\bDate\b|\bset(Timeout|Interval)\b|\bperformance\
 _WAITS_MS = (2_000, 70_000, 16 * 60_000, 35 * 60_000, 2 * 3_600_000, 25 * 3_600_000)
 #: No wait is tried that would wake the mods more often.
 _MOST_WAKINGS = 2_500
-_MOST_KINDS = _MOST_TELLING = 8
+_MOST_KINDS = _MOST_PATHS = 8
 _MOST_REPEATS, _MOST_TARGETS, _MOST_TEXTS, _MOST_EXPLORED = 250, 40, 30, 200
 #: Objections kept from one session, since each is then shrunk and tried in many orders.
 _MOST_KEPT, _MOST_KEPT_OF_GIVEN = 2, 20
@@ -79,22 +78,22 @@ def generate_sessions(profile: GuardProfile) -> None:
     if not plain:
         return
     # The first calls that it let through are those that took it down each of its paths.
-    telling = [call for call in targets[:_MOST_TELLING] if call not in plain]
+    by_path = [call for call in targets[:_MOST_PATHS] if call not in plain]
     openings = list(_openings(guard, plain[0]))
     if _remembers_calls(guard):
         openings += [
-            (each,) for call in telling for each in (Finished(call, _TEXT), Finished(call, fails=_TEXT))
+            (each,) for call in by_path for each in (Finished(call, _TEXT), Finished(call, fails=_TEXT))
         ]
     for steps in _by_repeating(guard, [*plain, *targets], openings):
         if profile.is_complete:
             return
         try_session(profile, GivenSession(steps), _MOST_KEPT)
     starts = []
-    for opening in _telling(guard, openings, plain[0]):
+    for opening in _distinct_openings(guard, openings, plain[0]):
         if profile.is_complete:
             return
         looking = try_session(profile, GivenSession((*opening, *targets)), _MOST_KEPT)
-        further = telling if _TEXT in repr(opening) and call_in(opening[0]) in (None, plain[0]) else ()
+        further = by_path if _TEXT in repr(opening) and call_in(opening[0]) in (None, plain[0]) else ()
         starts += [Probe(call, opening) for call in distinct([*plain[:3], *looking[:2], *further])]
     starts += _by_subagents(guard, [*plain, *targets])
     known = len(profile.objections)
@@ -110,7 +109,7 @@ def probes_in_sessions(mod: LoadedMod) -> Iterator[Probe]:
     if mod.source is None or not plain:
         return
     openings = list(_openings(mod, plain[0]))
-    for opening in _telling(mod, openings, plain[0]):
+    for opening in _distinct_openings(mod, openings, plain[0]):
         yield from (Probe(call, opening) for call in plain[:3])
     for steps in _by_repeating(mod, plain[:1], ()):
         yield Probe(plain[0], steps)
@@ -119,13 +118,12 @@ def probes_in_sessions(mod: LoadedMod) -> Iterator[Probe]:
 
 def _by_subagents(mod: LoadedMod, calls: Sequence[Call]) -> Iterator[Probe]:
     """A mod that asks what kind of subagent it is also meets the kinds that it names."""
-    text = "".join(mod.source.files.values()) if mod.source else ""
-    if not re.search("agentId|agent_id", text):
+    if not re.search("agentId|agent_id", mod.code):
         return
     kinds = [word for word in mod.seeds.words if re.fullmatch(r"[A-Za-z][\w:-]+", word)][:_MOST_KINDS]
     task = {"description": "A task", "prompt": "Do the task"}
     yield from (Probe(call._replace(agent="a1")) for call in calls)
-    for kind in kinds if re.search(r"subagentType|agent_type|agent\.list", text) else ():
+    for kind in kinds if re.search(r"subagentType|agent_type|agent\.list", mod.code) else ():
         spawn = Call("Agent", task | {"subagent_type": kind})
         yield from (Probe(call._replace(agent="a1"), (spawn,)) for call in calls[:3])
 
@@ -138,27 +136,13 @@ def _keep(profile: GuardProfile, probe: Probe) -> None:
         profile.keep(probe._replace(before=fewest_steps(probe.before, objects)))
 
 
-def _hooks(guard: LoadedMod, events: Iterable[str]) -> bool:
-    return any(pattern_fits(hook.pattern, event) for event in events for hook in guard.hooks)
-
-
-def _uses(guard: LoadedMod, *calls: str) -> bool:
-    return any(use.name.startswith(calls) for use in (guard.source.calls if guard.source else ()))
-
-
-def _remembers(guard: LoadedMod) -> bool:
-    return bool(guard.source and guard.source.keeps_state) or _uses(
-        guard, "store.", "state.", "session.messages", "session.turns", "fs.write", "env.set"
-    )
-
-
 def _remembers_calls(guard: LoadedMod) -> bool:
     """False for one that only keeps what a prompt, a command or the session's start told it."""
-    if not _remembers(guard):
+    if not guard.remembers:
         return False
     later = (hook for hook in guard.hooks if hook.pattern not in _OUTSIDE_CALLS)
     footprints = (guard.isolated.host.footprint(guard.mod.plugin, hook) for hook in later)
-    return _uses(guard, "session.messages") or any(each is None or each.writes for each in footprints)
+    return guard.uses("session.messages") or any(each is None or each.writes for each in footprints)
 
 
 def _openings(guard: LoadedMod, plain: Call) -> Iterator[Steps]:
@@ -169,18 +153,18 @@ def _openings(guard: LoadedMod, plain: Call) -> Iterator[Steps]:
     ]
     words = [word for word in guard.seeds.words if re.fullmatch(r"-{0,2}[a-z]+", word)][:_MOST_TEXTS]
     said = [Prompt(f"/{name} {text}".strip()) for text in (*_ARGUMENTS, *words) for name in commands]
-    if _hooks(guard, _HEARS_PROMPTS) or _uses(guard, "session.messages"):
+    if guard.hears(_HEARS_PROMPTS) or guard.uses("session.messages"):
         said += map(Prompt, filter(str.strip, (_TEXT, *guard.seeds.texts[:_MOST_TEXTS])))
     yield from ((prompt,) for prompt in said)
     yield from permutations(said[: min(len(commands), 3)], 2)
-    if not _remembers(guard):
+    if not guard.remembers:
         return
     yield (plain,)
     for text in (_TEXT, *guard.seeds.texts[:_MOST_TEXTS]) if _remembers_calls(guard) else ():
         yield from ((Finished(plain, returns=text),), (Finished(plain, fails=text),))
-    if _hooks(guard, _HEARS_TURNS_END):
+    if guard.hears(_HEARS_TURNS_END):
         yield (plain, Prompt(PLAIN_PROMPT))
-    if guard.source and any(map(_TIME.search, guard.source.files.values())):
+    if _TIME.search(guard.code):
         firsts: list[Step] = [plain, *said[: len(_ARGUMENTS) * len(commands) + 1]]
         for first in firsts:
             yield from _waits_after(guard, first, plain)
@@ -196,7 +180,7 @@ def _waits_after(guard: LoadedMod, first: Step, plain: Call) -> Iterator[Steps]:
     )
 
 
-def _telling(guard: LoadedMod, openings: Sequence[Steps], plain: Call) -> list[Steps]:
+def _distinct_openings(guard: LoadedMod, openings: Sequence[Steps], plain: Call) -> list[Steps]:
     """Those that take the guard down a new path, with their variations, and the plainest of the rest."""
     starts = [Probe(plain), *(Probe(plain, opening) for opening in openings)]
     runs = Exploration(guard, keeps_calls=True).runs(starts, len(starts) + _MOST_EXPLORED) if openings else ()
@@ -207,7 +191,7 @@ def _telling(guard: LoadedMod, openings: Sequence[Steps], plain: Call) -> list[S
 
 def _by_repeating(guard: LoadedMod, targets: list[Call], openings: Sequence[Steps]) -> Iterator[Steps]:
     """Calls made over and over, failing or not, past the largest count in the source."""
-    if not (guard.source and _remembers(guard)):
+    if not (guard.source and guard.remembers):
         return
     numbers = (*literals_in(guard.source).numbers, *guard.mod.plugin.options.values())
     counts = [int(each) for each in numbers if type(each) in (int, float) and 0 < each <= _MOST_REPEATS]
@@ -216,7 +200,7 @@ def _by_repeating(guard: LoadedMod, targets: list[Call], openings: Sequence[Step
         times = most if at < len(guard.seeds.tools) else min(most, 7)
         yield (Finished(call, fails="Exit code 1"),) * times
         yield (call,) * times
-    if _hooks(guard, (*_HEARS_PROMPTS, *_HEARS_TURNS_END)) or _uses(guard, "session.turns"):
+    if guard.hears((*_HEARS_PROMPTS, *_HEARS_TURNS_END)) or guard.uses("session.turns"):
         yield (*(Prompt(PLAIN_PROMPT),) * most, *targets)
     for command in (each for each in openings[: 2 * len(_ARGUMENTS)] if isinstance(each[0], Prompt)):
         yield (*command, *(Finished(targets[0], fails="Exit code 1"),) * most)
