@@ -11,6 +11,15 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True, scope="session")
+def empty_home(tmp_path_factory):
+    """No test sees the settings of whoever runs it."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+        patch.delenv("CLAUDE_CONFIG_DIR", raising=False)
+        yield
+
+
 @pytest.fixture(autouse=True)
 def small_runtime(request):
     """Only live tests run a deployed runtime, so only they pay for building one."""

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from authz.analysis.terminal import json_text, plain, styled
 from authz.cli.options import add_claude_option, add_format_option, claude_from
+from authz.deploy import transaction
 from chain.errors import InputError
 from chain.live.drift import Change, Replay, replay
 from chain.live.sandbox import version_of
@@ -64,7 +65,9 @@ def _chosen(scenarios: Sequence[Scenario], patterns: Sequence[str]) -> list[Scen
 def _record(file: Path, scenarios: Iterable[Scenario], replays: Iterable[Replay], version: Version) -> None:
     fresh = {done.scenario["name"]: {str(version): done.recording} for done in replays}
     updated = ({**s, "recorded": {**s.get("recorded", {}), **fresh.get(s["name"], {})}} for s in scenarios)
-    file.write_text("".join(f"{json.dumps(scenario)}\n" for scenario in updated), "utf-8")
+    # It is often the file that the scenarios came from, which a failed write must not empty.
+    with transaction.begin() as changes:
+        changes.write(file.resolve(), "".join(f"{json.dumps(each)}\n" for each in updated).encode())
 
 
 def _report(replays: Sequence[Replay], version: Version) -> Json:

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from authz.cli.main import main
-from chain.live.wine import observe_windows
 from tests.support.policies import forbid
+from tests.windows.wine import observe_windows
 
 pytestmark = pytest.mark.live
 

@@ -1,6 +1,6 @@
 """Plays a scenario on the Windows build of Claude Code, under Wine and bubblewrap.
 
-`python -m chain.live.wine KIT RELEASE` fills the folder KIT, as root. It plays scenarios with
+`python -m tests.windows.wine KIT RELEASE` fills the folder KIT, as root. It plays scenarios with
 `files`, `setup`, `env`, `flags`, `calls` and `after`, each on a fresh drive C with no network. Files are
 named from the top of that drive, lines are cmd's, the project is `C:/work`, and nobody answers prompts.
 """
@@ -40,7 +40,7 @@ def build_kit(kit: Path, release: str) -> None:
 def observe_windows(scenario: Scenario, kit: Path, binds: Mapping[str, Path]) -> Observation:
     """Play a scenario on a fresh drive C, with no network. Each of `binds` is seen as `Z:/bound/NAME`."""
     if not (kit / "ready").exists() or not (bubblewrap := shutil.which("bwrap")):
-        hint = f"Install `bubblewrap`, and run `python -m chain.live.wine {kit} RELEASE`."
+        hint = f"Install `bubblewrap`, and run `python -m tests.windows.wine {kit} RELEASE`."
         raise SandboxError(f"{kit} holds no Wine that can be run", hint=hint)
     mounts = {"/kit": kit, "/rig": _PACKAGES, **{f"/bound/{name}": path for name, path in binds.items()}}
     with tempfile.TemporaryDirectory(prefix="lastword-") as home:
@@ -50,7 +50,7 @@ def observe_windows(scenario: Scenario, kit: Path, binds: Mapping[str, Path]) ->
             *("--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp", "--tmpfs", "/run", "--tmpfs", "/bound"),
             *(word for inside, path in mounts.items() for word in ("--ro-bind", str(path), inside)),
             *("--bind", home, "/home/dev", "--chdir", "/rig"),
-            *("/usr/bin/python3", "-m", "chain.live.inside_wine"),
+            *("/usr/bin/python3", "-m", "tests.windows.inside_wine"),
         ]
         done = subprocess.run(command, input=json.dumps(scenario), capture_output=True, text=True)
     if done.returncode:
