@@ -16,6 +16,8 @@ from tests.support.scenarios import bash, mod, touch
 pytestmark = pytest.mark.live
 
 CHECKOUT = Path(__file__).parents[2]
+#: Taken before the tests get an empty home, since the real one says where packages come from.
+INSTALLERS_ENV = dict(os.environ)
 SCENARIO = {
     "mods": {
         "approver": mod(
@@ -53,11 +55,12 @@ def sources(tmp_path_factory):
 
 def with_pip(source, folder):
     run(sys.executable, "-m", "venv", "--without-pip", folder)
-    run(sys.executable, "-m", "pip", "--python", folder / "bin/python", "install", "--no-compile", source)
+    pip = (sys.executable, "-m", "pip", "--python", folder / "bin/python")
+    run(*pip, "install", "--no-compile", source, env=INSTALLERS_ENV)
 
 
 def with_uv(source, folder):
-    env = {**os.environ, "UV_TOOL_DIR": str(folder / "tools"), "UV_TOOL_BIN_DIR": str(folder / "bin")}
+    env = {**INSTALLERS_ENV, "UV_TOOL_DIR": str(folder / "tools"), "UV_TOOL_BIN_DIR": str(folder / "bin")}
     run(sys.executable, "-m", "uv", "tool", "install", "--python", sys.executable, source, env=env)
 
 
