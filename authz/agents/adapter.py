@@ -58,8 +58,6 @@ class Adapter(ABC):
     title: str
     #: The only kind of deployment in which its hook holds.
     scope: Literal["managed", "user"]
-    #: Whether its hook can put a question to the person.
-    can_ask: bool
     #: The module that a deployed machine runs.
     entry_point: str
     #: The option with which a session leaves no transcript.

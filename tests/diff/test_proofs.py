@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from authz.analysis.proofs.policies import vocabulary
 from authz.cli.main import main
 from tests.support.auditing import findings_for
 from tests.support.deploying import deploy, shrink_runtime
@@ -120,6 +119,13 @@ PROVED = {
         forbid("write", 'resource.name like "*.sql"'),
         forbid("write", 'resource.lowerName like "*.sql"'),
     ),
+    "an ask is a deny in Codex": tuple(
+        forbid("run", 'context.agent == "codex"', notes=n) for n in ("", "@ask")
+    ),
+    "a count is a mark": (
+        MARK + forbid("fetch", 'context.counts.hasTag("data") && context.counts.getTag("data") > 1'),
+        MARK + AFTER,
+    ),
     "a mark that nothing reads": (MARK, ""),
     "a wider deny rule": (
         rules(deny=["Bash(git push *)", "Read(/.env)"]),
@@ -179,9 +185,14 @@ def test_a_key_with_no_known_direction_is_undecided(key, run, sides):
     assert "a1B2" not in json.dumps(report)
 
 
-def test_an_attribute_that_the_prover_does_not_know_is_undecided(run, sides, monkeypatch):
-    monkeypatch.setattr(vocabulary, "READABLE", vocabulary.READABLE - {"context.ci"})
-    assert run("diff", *sides("", forbid("run", "context.ci")))[1]["result"] == "undecided"
+def test_a_mark_that_no_policy_leaves_is_supposed(run, sides):
+    (found,) = run("diff", *sides(AFTER, ""))[1]["loosenings"]
+    assert found["given"] == "the session already has the mark `data`"
+
+
+def test_a_loosening_names_the_rule_that_allows_it(run, sides):
+    (found,) = run("diff", *sides(rules(), rules(allow=["Bash(make *)"])))[1]["loosenings"]
+    assert found["message"] == "The `default` mode no longer holds this call, which `Bash(make *)` allows."
 
 
 def test_the_home_is_not_taken_to_hold_the_project(run, sides):

@@ -7,11 +7,11 @@ from random import Random
 import pytest
 
 from authz.analysis.proofs import globs
-from authz.analysis.proofs.policies import comparison, vocabulary
-from authz.analysis.proofs.policies.claims import PolicySet
+from authz.analysis.proofs.policies import vocabulary
 from authz.analysis.proofs.policies.scenes import Judge
 from authz.analysis.proofs.rules.comparison import gaps_between
 from authz.policy import shipped
+from authz.policy.definitions import Layer, Options, Policy, Waiver
 from chain.permissions import Permissions
 from chain.trace import STRICTNESS
 from tests.support import proving
@@ -50,16 +50,16 @@ def test_no_sampled_call_contradicts_a_proof_about_policies():
 
 
 def test_no_sampled_session_contradicts_a_proof_about_marks_and_spending():
-    proved = 0
+    results = []
     for seed in range(60):
         action, sides = proving.session_pair(random := Random(seed))
         old, new = (proving.policies(*side) for side in sides)
-        if not any(comparison.gaps_between(PolicySet(old), PolicySet(new))):
-            proved += 1
-            before, after = Judge(old), Judge(new)
-            for scene in (proving.sample_scene(random, action) for _ in range(10)):
-                assert STRICTNESS[after.decision(scene)] >= STRICTNESS[before.decision(scene)], (seed, scene)
-    assert proved > 15
+        results.append(proving.decide(old, new)[0])
+        before, after = Judge(old), Judge(new)
+        for scene in (proving.sample_scene(random, action) for _ in range(10 * (results[-1] == "proved"))):
+            assert STRICTNESS[after.decision(scene)] >= STRICTNESS[before.decision(scene)], (seed, scene)
+    assert results.count("proved") > 15
+    assert results.count("undecided") <= len(results) * 0.1
 
 
 def test_no_sampled_call_contradicts_a_proof_about_rules():
@@ -99,6 +99,20 @@ def test_every_edit_to_the_policy_on_lastwords_files_is_decided():
     """Others deny deleting most of the folders that hold these."""
     (policy,) = (each for each in proving.SHIPPED if each.id == "change-lastword-files")
     assert "undecided" not in proving.results_of_edits(policy)
+
+
+def test_the_prover_accounts_for_every_field_of_a_policy_and_its_layer():
+    """A new one may change a vote. See to `comparison.identity` and `claims`, and then add it here."""
+    known = {
+        Policy: """id decision reason text place actions principals preconditions paths excepted_paths
+            must_match must_not_match reads members mentions observed mark""",
+        Waiver: "policy reason path project user until host command tool observes place",
+        Options: "allowed_hosts max_agents patterns max_agents_by_type max_agents_by_model spend_limits",
+        Layer: "name policies waivers options errors contact root folder",
+    }
+    assert {kind: set(kind._fields) for kind in known} == {
+        k: set(names.split()) for k, names in known.items()
+    }
 
 
 def test_the_prover_knows_every_attribute_of_the_schema():

@@ -28,8 +28,8 @@ NOW = 1_800_000_000
 BASELINE = tuple(policy for name in shipped.names_in("baseline") for policy in shipped.pack("baseline", name))
 
 
-def policies(cedar="", toml="", baseline=(), layer="given"):
-    agent = ClaudeCode(MACHINE)
+def policies(cedar="", toml="", baseline=(), layer="given", system="linux"):
+    agent = ClaudeCode(Machine.describe(empty=True, system=system))
     own = read_config(layer, toml, "policies.toml")
     own = own._replace(policies=own.policies + compile_policies(cedar, "a.cedar", agent.tool_name))
     found = Policies(agent, [Layer("baseline", baseline), own], ("given",))

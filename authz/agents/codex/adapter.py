@@ -38,7 +38,6 @@ exit {blocks}
 class Codex(Adapter):
     name, title = "codex", "Codex"
     scope = "managed"
-    can_ask = False
     call_of = staticmethod(call_of)
     entry_point = "authz.agents.codex.server"
     no_transcript = "--ephemeral"

@@ -26,7 +26,6 @@ _PERSONAL = Caveat(
 class Pi(Adapter):
     name = title = "pi"
     scope = "user"
-    can_ask = True
     call_of = staticmethod(call_of)
     other_readings = staticmethod(other_readings)
     entry_point = "authz.agents.pi.server"

@@ -1,6 +1,7 @@
 """Decides whether a change loosens anything: by proof where there can be one, and else by search."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from authz.agents import CLAUDE
 from authz.analysis.audit.context import Context
@@ -15,6 +16,7 @@ from authz.analysis.proofs.rules.comparison import gaps_between
 from authz.analysis.terminal import listed
 from authz.policy import Policies
 from chain.settings.documents import Rule
+from chain.trace import Call
 
 #: Set by `deploy`, so that the first managed file does not drop a host's policy.
 _SET_BY_DEPLOY = "parentSettingsBehavior"
@@ -96,7 +98,7 @@ def _of_claude_code(
         return
     from authz.analysis.diff.loosenings import loosenings_between
 
-    suspects = [[*calls_for(gap.rule, after.machine), *gap.calls] for gap in gaps]
+    suspects: list[Iterable[Call]] = [chain(calls_for(gap.rule, after.machine), gap.calls) for gap in gaps]
     # A mod hears what the rules say, and could answer a stricter verdict with a looser one.
     suspects += [calls_for(rule, after.machine) for rule in _changed_rules(before, after)] if mods else []
     loosenings, shown = loosenings_between(old, new, suspects, widely=widely)

@@ -1,6 +1,7 @@
 """Finds calls that get further under the new set-up than under the old."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import tee
 
 from authz.analysis.audit.context import Context
 from authz.analysis.audit.mods.guard_conflicts import guard_conflicts
@@ -43,7 +44,7 @@ _MAX_RESPELLED_RULES = 60
 
 
 def loosenings_between(
-    old: Side, new: Side, suspects: Sequence[Sequence[Call]], *, widely: bool
+    old: Side, new: Side, suspects: Sequence[Iterable[Call]], *, widely: bool
 ) -> tuple[list[Loosening], set[int]]:
     """A call for each thing that held calls before and each that now frees them; which suspects had one.
 
@@ -70,19 +71,24 @@ def loosenings_between(
             if not pending:
                 break
             with was, now:
-                for index, calls in pending:
-                    if lost := next(filter(None, (_loosening(call, was, now, new) for call in calls)), None):
+                for index, group in pending:
+                    calls, again = tee(group)
+                    if index < len(groups):
+                        groups[index] = again
+                    if loosening := next(
+                        filter(None, (_loosening(call, was, now, new) for call in calls)), None
+                    ):
                         shown.add(index)
-                        loosening, rule = lost
                         # In a user scenario every call may loosen, so the first stands for the rest.
                         is_alike = given and index >= len(suspects)
-                        key = (given, loosening.before) if is_alike else (loosening.cause, rule)
+                        key = (
+                            (given, loosening.before) if is_alike else (loosening.cause, loosening.allowed_by)
+                        )
                         found.setdefault(key, loosening._replace(given=given, options=options))
     return list(found.values()), shown
 
 
-def _loosening(call: Call, before: Session, after: Session, new: Side) -> tuple[Loosening, str] | None:
-    """With the allow rule that now lets the call run, if one does."""
+def _loosening(call: Call, before: Session, after: Session, new: Side) -> Loosening | None:
     was, now = before.run(call), after.run(call)
     for each in (before, after):
         each.permissions.cwd = each.machine.project
@@ -91,9 +97,9 @@ def _loosening(call: Call, before: Session, after: Session, new: Side) -> tuple[
     votes = new.policies.votes(call) if new.counts_on_policies else ()
     if any(STRICTNESS[vote.decision] >= STRICTNESS[_DECISIONS[was.outcome]] for vote in votes):
         return None
-    return Loosening(
-        call, was.outcome, now.outcome, _CAUSES[lost.kind].format(**lost._asdict())
-    ), _allowing_rule(now)
+    cause = _CAUSES[lost.kind].format(**lost._asdict())
+    rules = (each.name for each in now.rulings if each.decision == "allow" and each.kind == "rule")
+    return Loosening(call, was.outcome, now.outcome, cause, allowed_by=next(rules, ""))
 
 
 def _lost_objection(was: Trace, now: Trace) -> Objection | None:
@@ -114,12 +120,6 @@ def _may_be_looser(was: Trace, now: Trace) -> bool:
         # A classifier or a sandbox that gives way to a prompt is no loosening.
         return bool(was.effects) or any(ruling.kind == "hook" for ruling in was.rulings)
     return was.outcome == "stops" or now.outcome in ("runs", "answered")
-
-
-def _allowing_rule(trace: Trace) -> str:
-    return next(
-        (ruling.name for ruling in trace.rulings if ruling.decision == "allow" and ruling.kind == "rule"), ""
-    )
 
 
 def _likely_calls(old: Context, new: Context) -> Iterator[Call]:

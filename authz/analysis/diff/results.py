@@ -35,6 +35,8 @@ class Loosening(NamedTuple):
     options: tuple[str, ...] = ()
     #: The calls that the session has to make first.
     earlier: tuple[Call, ...] = ()
+    #: The allow rule that now lets the call run, if one does.
+    allowed_by: str = ""
 
     @property
     def confirmed(self) -> bool:
@@ -44,7 +46,8 @@ class Loosening(NamedTuple):
     def message(self) -> str:
         verb = "no longer holds" if self.confirmed else "may no longer hold"
         given = f", if {self.given}" if self.given else ""
-        return f"{self.cause} {verb} {'this call' if self.call else 'back a mod'}{given}."
+        allowed = f", which `{self.allowed_by}` allows" if self.allowed_by and not given else ""
+        return f"{self.cause} {verb} {'this call' if self.call else 'back a mod'}{allowed}{given}."
 
 
 class Undecided(NamedTuple):

@@ -203,14 +203,20 @@ def _exceeds(entries: list[Json], others: list[Json], name: str) -> bool:
     endings = tuple(
         each[1:] for each in others if name.endswith("Domains") and re.fullmatch(r"\*(\.[^*:]+)?", each)
     )
-    return any(each not in others and not (endings and each.endswith(endings)) for each in entries)
+    return any(not (endings and each.endswith(endings)) for each in _missing(entries, others))
+
+
+def _missing(entries: list[Json], others: list[Json]) -> list[Json]:
+    """The entries that are not among the others."""
+    known = {json.dumps(each, sort_keys=True) for each in others}
+    return [each for each in entries if json.dumps(each, sort_keys=True) not in known]
 
 
 def _are_beneath(paths: list[str], folders: list[str]) -> bool:
     plain = [each for each in folders if _PLAIN_PATH.fullmatch(each)]
     return all(
-        path in folders or (_PLAIN_PATH.fullmatch(path) and any(lies_in(path, each) for each in plain))
-        for path in paths
+        _PLAIN_PATH.fullmatch(path) and any(lies_in(path, each) for each in plain)
+        for path in _missing(paths, folders)
     )
 
 
@@ -247,11 +253,7 @@ def _message(path: JsonPath, was: Json, now: Json) -> str:
     name = dotted(path)
     if name in _ALLOWLISTS | _GRANTS | _BLOCKLISTS and isinstance(was, list) and isinstance(now, list):
         sides = (("gains", now, was), ("loses", was, now))
-        parts = [
-            f"{verb} {_shown(own)}"
-            for verb, one, other in sides
-            if (own := [e for e in one if e not in other])
-        ]
+        parts = [f"{verb} {_shown(own)}" for verb, one, other in sides if (own := _missing(one, other))]
         return f"`{name}` {' and '.join(parts) or 'is in another order'}."
     if name == "requiredMinimumVersion":
         return f"`{name}` goes from {was or 'none'} to {now or 'none'}."

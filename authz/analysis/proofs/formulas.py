@@ -97,6 +97,10 @@ def literals_in(formula: Formula) -> Iterator[tuple[Atom, bool]]:
         yield (formula.atom, False) if isinstance(formula, Not) else (formula, True)
 
 
+def size(formula: Formula) -> int:
+    return sum(map(size, formula.parts)) if isinstance(formula, Junction) else 1
+
+
 def conjuncts(formula: Formula) -> tuple[Formula, ...]:
     return formula.parts if isinstance(formula, Junction) and formula.needs_all else (formula,)
 

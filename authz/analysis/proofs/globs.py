@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 #: Stands for a character that no glob has.
 OTHER = "\U0010fffd"
-_MAX_STATES = 50_000
+#: About a second's worth of steps and comparisons.
+_MAX_WORK = 5_000_000
 
 
 class UndecidedError(Exception):
@@ -22,9 +23,6 @@ class Chars(NamedTuple):
     negated: bool = False
     repeats: bool = False
 
-    def accepts(self, char: str) -> bool:
-        return (char in self.chars) != self.negated
-
 
 Glob = tuple[str | Chars, ...]
 
@@ -37,11 +35,13 @@ def without(chars: str) -> Chars:
 
 
 def glob(*parts: str | Chars) -> Glob:
-    """The parts in sequence, in a form that equal globs share."""
+    """The parts in sequence, in a form that equal globs share. Raises UndecidedError."""
     joined: list[str | Chars] = []
     for is_text, group in groupby(filter(None, parts), lambda part: isinstance(part, str)):
         if is_text:
-            joined.append("".join(map(str, group)))
+            joined.append(text := "".join(map(str, group)))
+            if OTHER in text:
+                raise UndecidedError("the character U+10FFFD is not modelled")
         else:
             for part in group:
                 if not (isinstance(part, Chars) and part.repeats and joined[-1:] == [part]):
@@ -111,49 +111,49 @@ def _search(required: tuple[Glob, ...], forbidden: tuple[Glob, ...]) -> str | No
     always = OTHER + wanted.excluded + avoided.excluded
     pending = deque([(wanted.start, avoided.start, "")])
     seen: dict[int, list[int]] = {wanted.start: [avoided.start]}
-    for _ in range(_MAX_STATES):
-        if not pending:
-            return None
+    work, cost = 0, 10 + len(required) + (wanted.ends | avoided.ends).bit_length() // 500
+    while pending:
+        if work > _MAX_WORK:
+            raise UndecidedError("its patterns overlap in too many ways")
         state, others, text = pending.popleft()
         if state & wanted.ends == wanted.ends and not others & avoided.ends:
             return text
         for char in dict.fromkeys(wanted.named_next(state) + always):
-            reached = wanted.step(state, char)
+            reached, work = wanted.step(state, char), work + cost
             if all(reached & span for span in wanted.spans):
                 risks, known = avoided.step(others, char), seen.setdefault(reached, [])
+                work += len(known)
                 if not risks & avoided.certain and all(each & ~risks for each in known):
                     known.append(risks)
                     pending.append((reached, risks, text + char))
-    raise UndecidedError("its patterns overlap in too many ways")
+    return None
 
 
 class _Automaton:
     """Several globs side by side. A state has a bit for each position that the text so far can reach."""
 
     def __init__(self, patterns: Sequence[Glob]) -> None:
-        self._tests: dict[int, Chars] = {}
+        #: By position. Each glob ends in one that takes no character.
+        self._tests: list[Chars] = []
         self._masks: dict[str, int] = {}
         self.spans: list[int] = []
-        self.ends = self._repeating = starts = 0
+        self.ends = starts = 0
         #: The positions from which a glob fits whatever follows.
         self.certain = 0
-        bit = 1
         for pattern in patterns:
-            first = bit
-            for test in _tests_in(pattern):
-                self._tests[bit] = test
-                self._repeating |= bit * test.repeats
-                bit <<= 1
-            starts, self.ends = starts | first, self.ends | bit
-            self.certain |= (bit >> 1) * (pattern[-1:] == (ANY,))
-            bit <<= 1
-            self.spans.append(bit - first)
+            first = 1 << len(self._tests)
+            self._tests += (*_tests_in(pattern), Chars(""))
+            end = 1 << len(self._tests) - 1
+            starts, self.ends = starts | first, self.ends | end
+            self.certain |= (end >> 1) * (pattern[-1:] == (ANY,))
+            self.spans.append(2 * end - first)
+        self._repeating = _bits(test.repeats for test in self._tests)
         self.start = self._closed(starts)
-        self.excluded = "".join(dict.fromkeys(t.chars for t in self._tests.values() if t.negated))
+        self.excluded = "".join(dict.fromkeys(test.chars for test in self._tests if test.negated))
 
     def step(self, state: int, char: str) -> int:
         if (mask := self._masks.get(char)) is None:
-            mask = self._masks[char] = sum(bit for bit, test in self._tests.items() if test.accepts(char))
+            mask = self._masks[char] = _bits((char in chars) != negated for chars, negated, _ in self._tests)
         state &= mask
         return self._closed(state & self._repeating | (state & ~self._repeating) << 1)
 
@@ -162,7 +162,7 @@ class _Automaton:
         while state:
             bit = state & -state
             state ^= bit
-            if (test := self._tests.get(bit)) and not test.negated:
+            if not (test := self._tests[bit.bit_length() - 1]).negated:
                 chars += test.chars
         return chars
 
@@ -175,6 +175,11 @@ class _Automaton:
 @lru_cache(maxsize=20_000)
 def _automaton(patterns: tuple[Glob, ...]) -> _Automaton:
     return _Automaton(patterns)
+
+
+def _bits(flags: Iterable[bool]) -> int:
+    """The first is the lowest."""
+    return int("".join(["01"[flag] for flag in flags])[::-1] or "0", 2)
 
 
 def _tests_in(pattern: Glob) -> Iterator[Chars]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import Generic, TypeVar
 
@@ -19,6 +20,7 @@ from authz.analysis.proofs.formulas import (
     conjuncts,
     literals_in,
     negated,
+    size,
     substituted,
 )
 from authz.analysis.proofs.globs import OTHER, UndecidedError
@@ -28,7 +30,9 @@ T = TypeVar("T")
 
 #: In these sets a `*` in a value stands for any text.
 WILDCARD_SETS = ("resource.env", "resource.targets")
-_MAX_STEPS = 5000
+#: A few seconds' worth of atoms looked at.
+_MAX_WORK = 1_000_000
+_LONG_CLAUSE = 16
 
 
 class Model:
@@ -63,10 +67,13 @@ class Model:
         true, false = (
             frozenset(atom.pattern for atom in texts if self.literals[atom] is side) for side in (True, False)
         )
-        found = (globs.find(each, false) for each in (frozenset(map(globs.filled, true)), true))
+        if not true:
+            return []
+        found: list[str | None] = [self.texts[name]]
+        with suppress(UndecidedError):
+            found.insert(0, globs.find(frozenset(map(globs.filled, true)), false))
         readable = (text.replace(OTHER, letter) for text in found if text is not None for letter in "xq")
-        fitting = [text for text in dict.fromkeys(readable) if not any(globs.fits(f, text) for f in false)]
-        return fitting[:3] if true else []
+        return [text for text in dict.fromkeys(readable) if not any(globs.fits(f, text) for f in false)][:3]
 
     def _choose(self, kind: type, name: str, false: list[Atom], true: list[Atom]) -> bool:
         values, others = ([atom[-1] for atom in atoms] for atoms in (true, false))
@@ -97,37 +104,42 @@ def models(goal: Formula, excluded: Callable[[Model], Formula] = lambda model: F
 
     `excluded` is one large `or`, given as a function that returns a part that holds in a model, or False.
     """
-    pending: list[tuple[Formula, dict[Atom, bool]]] = [(goal, {})]
-    for _ in range(_MAX_STEPS):
-        if not pending:
-            return
-        formula, literals = pending.pop()
-        formula, literals = _propagated(formula, literals)
+    # Depth first. Each level holds the cases that are left of one clause.
+    pending: list[tuple[Iterator[Formula], dict[Atom, bool]]] = [(iter([goal]), {})]
+    work = 0
+    while pending:
+        cases, given = pending[-1]
+        if (formula := next(cases, None)) is None:
+            pending.pop()
+            continue
+        if (work := work + 50 + size(formula) + len(given)) > _MAX_WORK:
+            raise UndecidedError("there are too many cases to try")
+        formula, literals = _propagated(formula, given)
         if formula is False or not (model := Model(literals)).is_possible:
             continue
-        failing = [
-            part for part in conjuncts(formula) if isinstance(part, Junction) and not model.holds(part)
-        ]
-        if failing:
-            clause = min(failing, key=lambda part: len(part.parts))
-            rest = [part for part in conjuncts(formula) if part is not clause]
-            pending += reversed([(all_of(case, *rest), literals) for case in _cases(clause)])
+        clauses = [part for part in conjuncts(formula) if isinstance(part, Junction)]
+        if failing := [clause for clause in clauses if not model.holds(clause)]:
+            clause = min(failing, key=lambda each: len(each.parts))
+            if len(clause.parts) > _LONG_CLAUSE:
+                # The other side's copy of a long list may rule out all of these cases at once.
+                long = (each for each in clauses if size(each) > _LONG_CLAUSE)
+                clause = min(long, key=lambda each: len(each.parts))
+            pending.append((_cases(clause, [each for each in clauses if each is not clause]), literals))
         elif (part := excluded(model)) is False:
             yield model
         else:
-            pending.append((all_of(negated(part), formula), literals))
-    raise UndecidedError("there are too many cases to try")
+            pending.append((iter([all_of(negated(part), formula)]), literals))
 
 
 def is_possible(goal: Formula) -> bool:
     return next(models(goal), None) is not None
 
 
-def _cases(clause: Junction) -> Iterator[Formula]:
-    """Each alternative. Denying the flags before it keeps the same dead end from being reached twice."""
+def _cases(clause: Junction, others: list[Junction]) -> Iterator[Formula]:
+    """Each alternative, with the other clauses. Denying the flags before it avoids repeating a dead end."""
     tried: list[Formula] = []
     for part in clause.parts:
-        yield all_of(part, *tried)
+        yield all_of(part, *tried, *others)
         if isinstance(part, Not | Flag):
             tried.append(negated(part))
 
@@ -178,7 +190,8 @@ class Pool(Generic[T]):
 
     @cached_property
     def _index(self) -> tuple[list[int], dict[str, SubstringIndex[int]]]:
-        uses = Counter(_key(atom) for formula, _ in self.items for atom, _ in literals_in(formula))
+        atoms = (atom for formula, _ in self.items for atom, _ in literals_in(formula))
+        uses = Counter(key for atom in atoms for key in _keys(atom))
         always: list[int] = []
         filed: dict[str, list[tuple[str, int]]] = {}
         for number, (formula, _) in enumerate(self.items):
@@ -189,23 +202,24 @@ class Pool(Generic[T]):
         return always, {name: SubstringIndex(pieces) for name, pieces in filed.items()}
 
 
-def _needed(formula: Formula, uses: Mapping[tuple[str, str] | None, int]) -> list[tuple[str, str]]:
+def _needed(formula: Formula, uses: Mapping[tuple[str, str], int]) -> list[tuple[str, str]]:
     """The rarest substrings of which some text or member must have one. Empty if there are none such."""
     if isinstance(formula, Junction):
         found = [_needed(part, uses) for part in formula.parts]
         if formula.needs_all:
             return min(filter(None, found), key=lambda keys: max(uses[key] for key in keys), default=[])
         return [key for keys in found for key in keys] if all(found) else []
-    return [key] if (key := _key(formula)) else []
+    # The index cannot look up a piece of under three characters.
+    return sorted(_keys(formula), key=lambda key: (len(key[1]) < 3, uses[key], -len(key[1])))[:1]
 
 
 @lru_cache(maxsize=20_000)
-def _key(formula: Formula) -> tuple[str, str] | None:
+def _keys(formula: Formula) -> list[tuple[str, str]]:
+    """The name, with each substring that its value must have. A null character stands for either end."""
     if isinstance(formula, Text):
         parts: Iterable[object] = globs.glob("\0", *formula.pattern, "\0")
     elif isinstance(formula, Member) and isinstance(formula.value, str):
         parts = f"\0{formula.value}\0".split("*")
     else:
-        return None
-    piece = max((part for part in parts if isinstance(part, str)), key=len)
-    return (formula.name, piece) if piece.strip("\0") else None
+        return []
+    return [(formula.name, part) for part in parts if isinstance(part, str) and part.strip("\0")]

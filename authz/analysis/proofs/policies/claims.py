@@ -30,7 +30,7 @@ from authz.analysis.proofs.formulas import (
 from authz.analysis.proofs.globs import ANY, OTHER, UndecidedError, between
 from authz.analysis.proofs.policies import vocabulary
 from authz.analysis.proofs.policies.places import Places
-from authz.analysis.proofs.policies.translation import READ_APART, Translator
+from authz.analysis.proofs.policies.translation import READ_APART, Translator, does_arithmetic
 from authz.analysis.proofs.policies.vocabulary import NAMED_SETS, Case
 from authz.analysis.proofs.solver import Pool
 from authz.policy import Policies
@@ -84,6 +84,8 @@ class PolicySet:
                 waived = any_of(*(self._waives(waiver, entry, case) for waiver in entry.waivers))
                 matches = _under_doubt(self.matches(entry, case), entry, level)
                 formula = all_of(_applies(entry, case), matches, negated(waived))
+            elif does_arithmetic(policy):
+                self.matches(entry, case)  # Raises unless it cannot overflow.
             named = _named(entry, "subcommand") if case.resource == "Program" else ()
             self._claims[key] = Claim(entry, formula, frozenset(named))
         return self._claims[key]

@@ -4,32 +4,21 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
 
-from authz.analysis.proofs.formulas import Formula, all_of, any_of, negated
+from authz.agents import CANNOT_ASK
+from authz.analysis.proofs.formulas import Formula, all_of, any_of, like, negated
 from authz.analysis.proofs.globs import UndecidedError
 from authz.analysis.proofs.policies import vocabulary
-from authz.analysis.proofs.policies.claims import Claim, PolicySet, covering, is_enforced, premise
+from authz.analysis.proofs.policies.claims import Claim, PolicySet, covering, premise
 from authz.analysis.proofs.policies.marks import marks_that_matter
 from authz.analysis.proofs.policies.named_paths import lost_requests
-from authz.analysis.proofs.policies.translation import check_annotations, tree_of
+from authz.analysis.proofs.policies.translation import does_arithmetic, hides_reads, tree_of
 from authz.analysis.proofs.policies.vocabulary import NAMED_SETS, Case
 from authz.analysis.proofs.solver import Model, models
-from authz.policy.definitions import Layer, Options, Policy, Waiver
+from authz.policy.definitions import Policy, Waiver
 from authz.policy.policies import InForce
 from authz.policy.preconditions import conditions_of, nodes_in
 
 _MAX_MODELS = 8
-#: The fields that the proofs account for. A difference in any other is undecided.
-_KNOWN_FIELDS: dict[type, str] = {
-    Policy: """id decision reason text place actions principals preconditions paths excepted_paths must_match
-        must_not_match reads members mentions observed mark""",
-    Waiver: "policy reason path project user until host command tool observes place",
-    Options: "allowed_hosts max_agents patterns max_agents_by_type max_agents_by_model spend_limits",
-    Layer: "name policies waivers options errors contact root folder",
-}
-_OTHER_FIELDS = {
-    kind: [name for name in vars(kind)["_fields"] if name not in known.split()]
-    for kind, known in _KNOWN_FIELDS.items()
-}
 _OPTION_READS = ("context.allowedHosts", "context.max", "context.ask", "context.runningOf", "resource.m")
 
 
@@ -56,9 +45,7 @@ def gaps_between(old: PolicySet, new: PolicySet) -> Iterator[Gap]:
     )
     if before.keys() == after.keys():
         return
-    yield from _unmodelled([before[key] for key in before if key not in after])
-    yield from _unmodelled([after[key] for key in after if key not in before])
-    renamed_sets = [name for name in NAMED_SETS if old.naming[name] != new.naming[name]]
+    changed_sets = [name for name in NAMED_SETS if old.naming[name] != new.naming[name]]
     namesakes: dict[str, list[InForce]] = {}
     for entry in new.policies.in_force:
         namesakes.setdefault(entry.policy.id, []).append(entry)
@@ -69,20 +56,21 @@ def gaps_between(old: PolicySet, new: PolicySet) -> Iterator[Gap]:
 
     for key, entry in before.items():
         policy = entry.policy
-        if unknown := next((name for name in policy.reads if name not in vocabulary.READABLE), None):
-            yield Gap(entry, f"`{unknown}` is not modelled")
+        if hides_reads(policy):
+            yield Gap(entry, "it has a part of the request inside a record or an `if`, which is not modelled")
         elif (
-            matters(entry)
-            and (key not in after or _is_renamed(policy, renamed_sets))
+            (matters(entry) or does_arithmetic(policy))
+            and (key not in after or _sees_other_members(policy, changed_sets))
             and (gap := gap_in(entry, old, new, likely=namesakes.get(policy.id, ())))
         ):
             yield gap
     yield from _lost_gaps(old, new, matters)
+    markers = [entry for entry in before.values() if entry.policy.mark]
     for key, entry in after.items():
         is_changed = entry.policy.mark in feared and (
-            key not in before or _is_renamed(entry.policy, renamed_sets)
+            key not in before or _sees_other_members(entry.policy, changed_sets)
         )
-        if is_changed and (gap := gap_in(entry, new, old, likely=old.policies.in_force)):
+        if is_changed and (gap := gap_in(entry, new, old, likely=markers)):
             yield gap._replace(
                 why=f"it may leave a new mark, and a policy tests for the lack of `{entry.policy.mark}`"
             )
@@ -123,9 +111,7 @@ def gap_in(
             not is_imposed or _is_imposed(other, new) or other.layer.name == entry.layer.name
         )
 
-    if not is_enforced(entry) or any(
-        may_cover(each) and _is_reworded(entry, old, each, new) for each in likely
-    ):
+    if any(may_cover(each) and _is_reworded(entry, old, each, new) for each in likely):
         return None
     try:
         found: list[Iterator[Lead]] = []
@@ -161,6 +147,9 @@ def _uncovered(
     if claim.formula is False:
         return
     goal = premise(claim, case, new.policies.now())
+    if level == "deny":
+        # Where nobody can be asked, the proof that the new policies at least ask is enough.
+        goal = all_of(goal, *(negated(like("context.agent", name)) for name in CANNOT_ASK))
     if near := list(new.claims(filter(may_cover, likely), case, level)):
         if any((each.formula, each.subcommands) == (claim.formula, claim.subcommands) for each in near):
             return
@@ -183,16 +172,13 @@ def _uncovered(
 def identity(entry: InForce, side: PolicySet) -> tuple[object, ...]:
     """Equal for two policies that vote alike. The policy's text comes first."""
     policy, layer = entry.policy, entry.layer
-    reads_options = any(
-        name.startswith(_OPTION_READS) or name not in vocabulary.READABLE for name in policy.reads
-    )
+    reads_options = hides_reads(policy) or any(name.startswith(_OPTION_READS) for name in policy.reads)
     waivers = frozenset(waiver._replace(reason="", place=Waiver("", "").place) for waiver in entry.waivers)
     paths = (*policy.paths, *(waiver.path for waiver in waivers if waiver.path))
     return (
         policy.text,
         side.mark_layer(entry),
-        layer.options if reads_options else _other_fields(layer.options),
-        _other_fields(layer),
+        reads_options and layer.options,
         waivers,
         side.places.bearing_on(paths, entry.roots),
     )
@@ -216,9 +202,9 @@ def _is_reworded(entry: InForce, old: PolicySet, other: InForce, new: PolicySet)
     return meaning(entry, old) == meaning(other, new)
 
 
-def _is_renamed(policy: Policy, renamed_sets: Sequence[str]) -> bool:
+def _sees_other_members(policy: Policy, changed_sets: Sequence[str]) -> bool:
     """Whether an unchanged policy may see more or less, now that others look for other members."""
-    return any(name in policy.reads for name in renamed_sets) and _tests_whole_set(policy)
+    return any(name in policy.reads for name in changed_sets) and _tests_whole_set(policy)
 
 
 def _tests_whole_set(policy: Policy) -> bool:
@@ -239,28 +225,3 @@ def _is_imposed(entry: InForce, side: PolicySet) -> bool:
     """Whether it is out of the user's reach. One that the user can delete or waive does not replace it."""
     name = entry.layer.name
     return name not in ("user", "project") and (name != "baseline" or "user" not in side.policies.owners)
-
-
-def _other_fields(value: Policy | Waiver | Options | Layer) -> tuple[tuple[str, object], ...]:
-    """The fields that are not accounted for, unless they have their defaults."""
-    defaults = value._field_defaults
-    others = ((name, getattr(value, name)) for name in _OTHER_FIELDS[type(value)])
-    return tuple((name, repr(held)) for name, held in others if held != defaults.get(name) and held != ())
-
-
-def _unmodelled(changed: Iterable[InForce]) -> Iterator[Gap]:
-    for entry in changed:
-        parts: tuple[Policy | Waiver | Options | Layer, ...] = (
-            entry.policy,
-            entry.layer,
-            entry.layer.options,
-            *entry.waivers,
-        )
-        names = [name for part in parts for name, _ in _other_fields(part)]
-        names += [name for name in entry.policy.reads if name not in vocabulary.READABLE]
-        try:
-            check_annotations(entry.policy)
-        except UndecidedError as error:
-            yield Gap(entry, str(error))
-        else:
-            yield from [Gap(entry, f"`{names[0]}` is not modelled")] if names else ()

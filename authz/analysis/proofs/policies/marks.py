@@ -5,11 +5,13 @@ policies stricter are still left, and those that make them looser are left no mo
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 
-from authz.analysis.proofs.formulas import Member, literals_in
+from authz.analysis.proofs.formulas import AtLeast, Atom, Formula, Member, literals_in, substituted
 from authz.analysis.proofs.globs import UndecidedError
 from authz.analysis.proofs.policies.claims import PolicySet, is_enforced
-from authz.analysis.proofs.policies.vocabulary import COUNTS, MARKS, cases_of
+from authz.analysis.proofs.policies.vocabulary import COUNTS, MARKS, Case, cases_of
+from authz.policy import Policies
 from authz.policy.policies import InForce
 
 
@@ -34,12 +36,48 @@ def readers(side: PolicySet) -> list[InForce]:
 def marks_read(entry: InForce, side: PolicySet, made: set[str]) -> Iterator[tuple[str, bool]]:
     """Each mark, and whether more of it makes the policy match more."""
     try:
-        for case in (case for action in entry.policy.actions for case in cases_of(action)):
-            for atom, sign in literals_in(side.matches(entry, case)):
-                if atom.name.startswith(COUNTS):
-                    yield atom.name.split(" ", 2)[2], sign
-                elif atom.name.startswith(MARKS) and isinstance(atom, Member):
-                    marks = [atom.value] if isinstance(atom.value, str) else made - atom.value
-                    yield from ((mark, sign) for mark in marks)
+        for atom, sign in _literals(entry, side):
+            if mark := mark_of(atom):
+                yield mark, sign
+            elif atom.name.startswith(MARKS) and isinstance(atom, Member):
+                yield from ((mark, sign) for mark in made.difference(atom.value))
     except UndecidedError:
         yield from ((mark, sign) for mark in made for sign in (True, False))
+
+
+def counts_tested(side: PolicySet, mark: str) -> set[int]:
+    """How often a mark must be left for some policy to notice."""
+    found = {1}
+    for entry in readers(side):
+        with suppress(UndecidedError):
+            atoms = (atom for atom, _ in _literals(entry, side) if mark_of(atom) == mark)
+            found.update(atom.bound for atom in atoms if isinstance(atom, AtLeast))
+    return found
+
+
+def mark_of(atom: Atom) -> str | None:
+    """The one mark that an atom is about, if there is one."""
+    if atom.name.startswith(f"{COUNTS} "):
+        return atom.name.split(" ", 2)[2]
+    return atom[-1] if atom.name.startswith(MARKS) and isinstance(atom[-1], str) else None
+
+
+class WithMark(PolicySet):
+    """The policies as they are in a session that has left a mark so many times."""
+
+    def __init__(self, policies: Policies, mark: str, count: int) -> None:
+        super().__init__(policies)
+        self._mark, self._count = mark, count
+
+    def matches(self, entry: InForce, case: Case) -> Formula:
+        return substituted(super().matches(entry, case), self._settled)
+
+    def _settled(self, atom: Atom) -> Formula:
+        if mark_of(atom) != self._mark:
+            return atom
+        return self._count >= (atom.bound if isinstance(atom, AtLeast) else 1)
+
+
+def _literals(entry: InForce, side: PolicySet) -> Iterator[tuple[Atom, bool]]:
+    for case in (case for action in entry.policy.actions for case in cases_of(action)):
+        yield from literals_in(side.matches(entry, case))

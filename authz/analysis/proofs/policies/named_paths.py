@@ -59,13 +59,11 @@ class Lost(NamedTuple):
 
 def lost_requests(old: PolicySet, new: PolicySet, matters: Callable[[InForce], bool]) -> Iterator[Lost]:
     """At most one for each path, among the old policies that matter."""
-    if _names(old.policies) <= _names(new.policies) and _skips_reads(old.policies) >= _skips_reads(
-        new.policies
-    ):
+    is_skipping = _skips_reads(new.policies) > _skips_reads(old.policies)
+    if _names(old.policies) <= _names(new.policies) and not is_skipping:
         return
     for move in (lambda policies: policies, _elsewhere):
         before, after = (_Layout(side, move(side.policies)) for side in (old, new))
-        is_skipping = _skips_reads(new.policies) > _skips_reads(old.policies)
         found = []
         for path in before.named:
             actions = _REACHES_BENEATH if path not in after.named else ("read",) * is_skipping
@@ -83,7 +81,7 @@ def _lost(
 ) -> Iterator[Lost]:
     case, now = Case(action, "Path"), after.side.policies.now()
     folders = [path[:at] or "/" for at in range(len(path) - 1, -1, -1) if path[at] == "/"]
-    related = [each for each in after.named if is_within(each, path) or is_within(path, each)]
+    related = [each for each in (path, *folders) if each in after.named] + after.named_beneath(path)
     for entry in filter(matters, before.candidates(action, path)):
         try:
             for level in before.side.levels_of(entry, case):
@@ -111,7 +109,8 @@ class _Layout:
 
     def __init__(self, side: PolicySet, placed: Policies) -> None:
         self.side, self._placed = side, placed
-        self.named = dict.fromkeys(placed.paths.named_beneath("/"))
+        self.named_beneath = placed.paths.named_beneath
+        self.named = dict.fromkeys(self.named_beneath("/"))
         self._indexes: dict[str, Index] = {}
         self._entities: dict[str, Entity] = {}
 

@@ -6,9 +6,9 @@ from itertools import chain, product
 
 from authz.analysis.calls import bash
 from authz.analysis.proofs.formulas import Flag
+from authz.analysis.proofs.model_values import first, members, regex_samples
 from authz.analysis.proofs.policies.claims import SUBCOMMAND, UNKNOWN
 from authz.analysis.proofs.policies.comparison import Lead
-from authz.analysis.proofs.policies.model_values import first, members, regex_samples
 from authz.analysis.proofs.solver import Model
 from authz.analysis.search.seeds import Seeds, calls_with
 from chain.tools import SHAPES
@@ -199,12 +199,12 @@ def _sql(model: Model) -> list[str]:
     for member in members(model, "resource.sql") or ["select"] * bool(tables):
         kind, _, table = member.partition("=")
         found.append(
-            _STATEMENTS.get(kind, f"{kind.replace('-', ' ').upper()} {{}}").format(
-                table or (*tables, "users")[0]
+            _STATEMENTS.get(kind, f"{kind.replace('-', ' ').upper()} {{}}").replace(
+                "{}", table or (*tables, "users")[0]
             )
         )
     return ["; ".join(found)] if found else []
 
 
 def _recipients(model: Model) -> list[str]:
-    return [f"ann{each}" if each[0] == "@" else each for each in members(model, "resource.recipients")]
+    return [f"ann{each}" if each.startswith("@") else each for each in members(model, "resource.recipients")]

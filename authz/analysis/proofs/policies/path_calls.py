@@ -1,13 +1,12 @@
 """Paths that may fit a model, and calls that work on them."""
 
-import shlex
 from collections.abc import Iterator
 from itertools import islice
 
 from authz.analysis.calls import bash
 from authz.analysis.proofs.formulas import Flag
+from authz.analysis.proofs.model_values import first, members, regex_samples, shell_word
 from authz.analysis.proofs.policies.comparison import Lead
-from authz.analysis.proofs.policies.model_values import first, members, regex_samples
 from authz.analysis.proofs.policies.places import BELOW, PATH
 from authz.analysis.proofs.solver import Model
 from authz.analysis.search.seeds import Seeds, calls_with
@@ -99,16 +98,7 @@ def file_calls(lead: Lead, path: str) -> Iterator[Call]:
     model = lead.model
     action = model.texts.get("context.does", lead.case.action)
     program, tool = first(model, "context.program", ""), first(model, "context.tool", "")
-    word = (
-        path
-        if "$" in path
-        else "~" + shlex.quote(path[1:])
-        if path[:2] == "~/"
-        else path
-        if path == "~"
-        else shlex.quote(path)
-    )
-    word = f"{path[:-1]}*" if path.endswith("/*") else word
+    word = path if "$" in path or path.endswith("/*") else shell_word(path)
     known = {"write": _WRITERS, "read": _READERS}.get(action, {"ls": ["ls {}"]})
     if program:
         yield from (bash(each.replace("{}", word)) for each in known.get(program, [f"{program} {{}}"]))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from authz.agents import CLAUDE
+from authz.agents import CANNOT_ASK, CLAUDE
 from authz.agents.claude.policies import ClaudeCode
 from authz.analysis.calls import describe
 from authz.analysis.terminal import listed
@@ -11,6 +11,7 @@ from authz.decision import Vote
 from authz.policy import Policies, SessionFacts, finish
 from authz.policy.accounts import Account
 from authz.policy.facts import ModFacts
+from authz.policy.marks import MARKS
 from authz.policy.times import shown_moment
 from authz.session import Session
 from chain.files import Files, System
@@ -45,6 +46,8 @@ class Scene(NamedTuple):
     secret: str | None = None
     agent_kinds: tuple[tuple[str, str], ...] = ()
     coding_agent: str = CLAUDE
+    #: Marks that no earlier call accounts for, with their counts.
+    marks: tuple[tuple[str, int], ...] = ()
 
     def conditions(self) -> Iterator[str]:
         """Each circumstance, as a clause to follow "if"."""
@@ -73,6 +76,7 @@ class Scene(NamedTuple):
                 self.earlier,
                 f"it follows {listed(list(dict.fromkeys(f'`{describe(each)}`' for each in self.earlier)))}",
             ),
+            *((mark, f"the session already has the mark `{mark}`") for mark, _ in self.marks),
             (self.session_cents, f"the session has spent ${self.session_cents / 100:,.2f}"),
             (self.daily_cents, f"${self.daily_cents / 100:,.2f} have been spent today"),
             (self.secret, "the session has read that secret"),
@@ -101,17 +105,14 @@ class Judge:
 
     def __init__(self, policies: Policies) -> None:
         self._policies = policies
-        self._moved: dict[object, Policies] = {}
+        self._moved: dict[object, tuple[Policies, _WithFiles]] = {}
 
     def decision(self, scene: Scene) -> Decision:
         decisions = {vote.decision for vote in self.votes(scene)} - {"allow"}
         if decisions and (scene.approves or not scene.call):
             return "ask" if scene.call else "deny"
-        if decisions and scene.coding_agent != CLAUDE:
-            from authz.agents.adapters import ADAPTERS
-
-            if not ADAPTERS[scene.coding_agent].can_ask:
-                return "deny"
+        if decisions and scene.coding_agent in CANNOT_ASK:
+            return "deny"
         return "deny" if "deny" in decisions else "ask" if decisions else "allow"
 
     def votes(self, scene: Scene) -> list[Vote]:
@@ -136,11 +137,8 @@ class Judge:
 
     def _placed(self, scene: Scene) -> Policies:
         """The policies on an empty machine that is as the scene says, if it says anything of one."""
-        policies, key = (
-            self._policies,
-            (scene.exists, scene.home, scene.project, scene.env, scene.system, scene.links),
-        )
-        if not any(key):
+        policies, key = self._policies, (scene.home, scene.project, scene.env, scene.system, scene.links)
+        if not (scene.exists or any(key)):
             return policies
         if key not in self._moved:
             agent = policies.agent
@@ -151,14 +149,16 @@ class Judge:
             )
             moved.account = agent.account
             files.links = {moved.locate(link): target for link, target in scene.links}
-            files.added = {moved.locate(path) for path in scene.exists}
-            self._moved[key] = Policies(moved, policies.layers, policies.owners)
-            self._moved[key].time = policies.time
-        return self._moved[key]
+            self._moved[key] = Policies(moved, policies.layers, policies.owners), files
+        placed, files = self._moved[key]
+        placed.time, files.added = policies.time, set(map(placed.agent.locate, scene.exists))
+        return placed
 
 
 def _session(scene: Scene, policies: Policies) -> SessionFacts:
     state, now = Session(), policies.now()
+    for mark, count in scene.marks:
+        state.add(MARKS, [f"builtin:{mark}"], count)
     if scene.secret:
         state.secrets.learn(f"SECRET={scene.secret}")
     if scene.session_cents or scene.daily_cents:

@@ -2,15 +2,15 @@
 
 import operator
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import lru_cache
 from itertools import product
 from typing import Any, NamedTuple, NoReturn
 
-from authz.analysis.proofs.formulas import AtLeast, Flag, Formula, Member, all_of, any_of, like, negated
-from authz.analysis.proofs.globs import ANY, Glob, UndecidedError, between, fits, glob
+from authz.analysis.proofs.formulas import AtLeast, Flag, Formula, Member, all_of, any_of, like, negated, size
+from authz.analysis.proofs.globs import ANY, Glob, UndecidedError, fits, glob
 from authz.analysis.proofs.policies import vocabulary
 from authz.analysis.proofs.policies.places import Places
 from authz.analysis.proofs.policies.regexes import alternatives
@@ -19,17 +19,17 @@ from authz.policy import cedar
 from authz.policy.definitions import NO_LIMIT, Policy
 from authz.policy.evaluation import MODEL_READS
 from authz.policy.policies import InForce
-from authz.policy.preconditions import conditions_of
+from authz.policy.preconditions import conditions_of, nodes_in
 from chain.trace import Json
 
 #: Each policy sees these in its own terms, which only a comparison with a constant keeps track of.
 READ_APART = ("resource.subcommand", "resource.env", "resource.targets", "context.cwd")
 
-_ANNOTATIONS = frozenset(("id", "reason", "ask", "mark", "observe", "match", "no_match", "note", "format"))
 #: These follow from a layer's own caps and marks.
 _OF_MODEL = ("context.runningOfModel", "context.maxOfModel")
 _BY_LAYER = (*_OF_MODEL, vocabulary.MARKS, vocabulary.COUNTS)
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_ARITHMETIC = ("+", "-", "*", "neg", "offset", "durationSince")
 _DECIMAL_ORDERS = {"lessThan": "<", "lessThanOrEqual": "<=", "greaterThan": ">", "greaterThanOrEqual": ">="}
 _MILLISECONDS = {"d": 86_400_000, "h": 3_600_000, "m": 60_000, "s": 1000, "ms": 1}
 _UNITS = {"toDays": "d", "toHours": "h", "toMinutes": "m", "toSeconds": "s", "toMilliseconds": "ms"}
@@ -37,6 +37,8 @@ _UNITS = {"toDays": "d", "toHours": "h", "toMinutes": "m", "toSeconds": "s", "to
 _MAX_NUMBER = 2**50
 _COUNTED = ("context.running", "context.sessionCents", "context.dailyCents", vocabulary.COUNTS)
 _MAX_BRANCHES = 256
+#: Nesting `==` or `if` doubles a formula at each level.
+_MAX_ATOMS = 30_000
 
 
 class _Entity(NamedTuple):
@@ -70,9 +72,22 @@ def tree_of(text: str) -> Json:
     return tree
 
 
-def check_annotations(policy: Policy) -> None:
-    for name in tree_of(policy.text).get("annotations", {}).keys() - _ANNOTATIONS:
-        raise UndecidedError(f"what `@{name}` does is not modelled")
+def hides_reads(policy: Policy) -> bool:
+    """Whether it may read an attribute by way of a record or an `if`, which `Policy.reads` leaves out."""
+    return any(
+        name in ("Record", "if-then-else") and any("Var" in each for each in operands.values())
+        for name, operands in _unindexed_nodes(policy)
+    )
+
+
+def does_arithmetic(policy: Policy) -> bool:
+    """An overflow is a deny, even if the policy only observes or marks."""
+    return any(name in _ARITHMETIC for name, _ in _unindexed_nodes(policy))
+
+
+def _unindexed_nodes(policy: Policy) -> Iterable[tuple[str, Json]]:
+    """A policy that has preconditions does neither of the above, and need not be parsed again."""
+    return () if policy.preconditions else nodes_in(conditions_of(tree_of(policy.text)))
 
 
 class Translator:
@@ -81,13 +96,14 @@ class Translator:
     def __init__(
         self, entry: InForce, case: Case, places: Places, naming: Mapping[str, str], mark_layer: str
     ) -> None:
-        self._mark_layer = mark_layer
+        self._mark_layer, self._members = mark_layer, frozenset(entry.policy.members)
         self._entry, self._case, self._places, self._naming = entry, case, places, naming
 
     def matches(self) -> Formula:
         """Whether Cedar finds that the policy matches. Raises UndecidedError."""
         policy = self._entry.policy
-        check_annotations(policy)
+        if hides_reads(policy):
+            _unknown("a part of the request inside a record or an `if`")
         tree = tree_of(policy.text)
         scope = tree["resource"]
         if (scope.get("entity_type") or self._case.resource) != self._case.resource:
@@ -96,13 +112,28 @@ class Translator:
         found = is_open or any_of(*map(vocabulary.is_principal, policy.principals))
         conditions, count = conditions_of(tree), len(tree["conditions"])
         # As in Cedar, the scope comes first, and a false test guards those after it.
-        for condition in (*conditions[count:], *conditions[:count]):
-            found = found is not False and all_of(found, self._truth(condition))
+        try:
+            for condition in (*conditions[count:], *conditions[:count]):
+                found = found is not False and all_of(found, self._truth(condition))
+        except RecursionError:
+            raise UndecidedError("it is nested too deeply") from None
         # Such a policy is judged only once the subagent's model is known.
         return all_of(found, MODEL_READS.isdisjoint(policy.reads) or negated(like("context.model")))
 
     def _truth(self, expression: Json) -> Formula:
-        return any_of(*(all_of(guard, value.formula) for guard, value in self._branches(expression)))
+        branches = self._branches(expression)
+        return _bounded(any_of(*(all_of(guard, value.formula) for guard, value in branches)))
+
+    def _chain(self, name: str, expression: Json) -> Formula:
+        """A run of `&&` or of `||`, which Cedar nests on the left, and evaluates until one settles it."""
+        later = []
+        while name in expression:
+            later.append(expression[name]["right"])
+            expression = expression[name]["left"]
+        settled, parts = name == "||", [self._truth(expression)]
+        while later and parts[-1] is not settled:
+            parts.append(self._truth(later.pop()))
+        return any_of(*parts) if settled else all_of(*parts)
 
     def _branches(self, expression: Json) -> _Branches:
         ((name, operands),) = expression.items()
@@ -114,9 +145,7 @@ class Translator:
                 (True, _Entity("Action", self._case.action) if is_action else _Variable(operands, operands))
             ]
         if name in ("&&", "||"):
-            left, settled = self._truth(operands["left"]), name == "||"
-            join = any_of if settled else all_of
-            return [(True, _Truth(left if left is settled else join(left, self._truth(operands["right"]))))]
+            return [(True, _Truth(self._chain(name, expression)))]
         if name == "if-then-else":
             test = self._truth(operands["if"])
             sides = ((test, operands["then"]), (negated(test), operands["else"]))
@@ -138,7 +167,7 @@ class Translator:
         found: _Branches = []
         for chosen in product(*map(self._branches, arguments)):
             value = self._applied(name, operands, [value for _, value in chosen])
-            found.append((all_of(*(guard for guard, _ in chosen)), value))
+            found.append((_bounded(all_of(*(guard for guard, _ in chosen))), value))
             if len(found) > _MAX_BRANCHES:
                 raise UndecidedError("it has too many `if`s in one expression")
         return found
@@ -155,8 +184,8 @@ class Translator:
             case "getTag", [_Variable(kind="counts"), str(mark)]:
                 return _Variable(f"{vocabulary.COUNTS} {self._mark_layer} {mark}", "number")
             case "getTag", [_Variable("resource"), str(tag)]:
-                return _Variable(f"resource.tag:{tag}", "text")
-            case (("+" | "-" | "*" | "neg" | "offset" | "durationSince"), _):
+                return _Variable(f"resource.tag:{self._named('tags', tag)}", "text")
+            case _ if name in _ARITHMETIC:
                 return _arithmetic(name, values)
             case (("datetime" | "duration" | "decimal"), [str(text)]):
                 return _parsed(name, text)
@@ -164,7 +193,7 @@ class Translator:
                 return _part_of(name, moment)
             case _, [length] if name in _UNITS:
                 return _in_units(length, _MILLISECONDS[_UNITS[name]])
-        return _Truth(self._test(name, operands, values))
+        return _Truth(_bounded(self._test(name, operands, values)))
 
     def _test(self, name: str, operands: Json, values: list[_Value]) -> Formula:
         match name, values:
@@ -187,16 +216,16 @@ class Translator:
             case _, [left, right] if name in _ORDERS:
                 return _ordered(name, left, right)
             case "like", [text]:
-                marked = ("\0" if part == "Wildcard" else part["Literal"] for part in operands["pattern"])
-                if any(part != "Wildcard" and "\0" in part["Literal"] for part in operands["pattern"]):
-                    raise UndecidedError("a pattern has a null character")
-                return self._fits(text, between("".join(marked).split("\0")))
+                parts = (ANY if part == "Wildcard" else part["Literal"] for part in operands["pattern"])
+                return self._fits(text, glob(*parts))
             case "has", [holder] if isinstance(operands["attr"], str):
                 return self._has(holder, operands["attr"])
             case "hasTag", [_Variable(kind="counts"), str(mark)]:
-                return AtLeast(f"{vocabulary.COUNTS} {self._mark_layer} {mark}", 1)
+                is_marked = Member(f"{vocabulary.MARKS} {self._mark_layer}", mark)
+                return all_of(is_marked, AtLeast(f"{vocabulary.COUNTS} {self._mark_layer} {mark}", 1))
             case "hasTag", [_Variable(variable), str(tag)]:
-                return (variable, self._case.resource) == ("resource", "Tool") and Flag(f"resource.tag:{tag}")
+                is_tool = (variable, self._case.resource) == ("resource", "Tool")
+                return is_tool and Flag(f"resource.tag:{self._named('tags', tag)}")
             case "is", [entity, *within]:
                 return all_of(
                     self._is(entity, operands["entity_type"]), *(self._in(entity, w) for w in within)
@@ -212,6 +241,12 @@ class Translator:
             case "isEmpty", [members]:
                 return self._contains_all([], members)
         return _opaque(name, values) if name == "containsAny" else _unknown(f"`{name}`")
+
+    def _named(self, holder: str, member: str) -> str:
+        """The evaluator looks for such a member only if the policy spells it out."""
+        if (holder, member) not in self._members:
+            _unknown(f"a computed member of `{holder}`")
+        return member
 
     def _attribute(self, holder: _Value, name: str) -> _Value:
         if isinstance(holder, dict):
@@ -249,7 +284,7 @@ class Translator:
             return entity.type == kind
         if entity.kind == "principal":
             return vocabulary.is_principal(kind)
-        return kind == (self._case.resource if entity.kind == "resource" else "User")
+        return kind == {"resource": self._case.resource, "user": "User", "counts": "Counts"}[entity.kind]
 
     def _in(self, entity: _Value, within: _Value) -> Formula:
         match entity, within:
@@ -282,6 +317,8 @@ class Translator:
                 return all_of(_ordered("<=", left, right), _ordered(">=", left, right))
             case _Variable(kind="text"), str():
                 return self._fits(left, glob(right))
+            case _Variable(kind="counts"), _:
+                _unknown("a comparison of `context.counts` itself")
             case _Variable(kind="user"), _Entity(kind, name):
                 return kind == "User" and like("context.user", name)
             case _Variable(variable), _Entity(kind, name):
@@ -301,6 +338,8 @@ class Translator:
             return any_of(*(self._equal(member, each) for each in holder))
         if not isinstance(member, str):
             return _opaque("contains", [holder, member])
+        if holder.name in NAMED_SETS:
+            self._named(holder.name.removeprefix("resource."), member)
         if holder.name not in ("resource.matches", "resource.mismatches"):
             return Member(holder.name, member)
         name, _, field = member.partition(":")
@@ -320,17 +359,22 @@ class Translator:
         return negated(Member(members.name + self._naming.get(members.name, ""), frozenset(holder)))
 
 
+def _bounded(formula: Formula) -> Formula:
+    if size(formula) > _MAX_ATOMS:
+        raise UndecidedError("it is too large")
+    return formula
+
+
 def _unknown(what: str) -> NoReturn:
     raise UndecidedError(f"{what} is not modelled")
 
 
 def _opaque(name: str, values: list[_Value]) -> Formula:
     """A test of which nothing is known but that it comes out alike wherever it is written."""
-    names = [each.name for each in _variables_in(values)]
-    if apart := [
-        each for each in names if each.startswith((*READ_APART, *NAMED_SETS, *_BY_LAYER, "context.hooks"))
-    ]:
-        _unknown(f"`{apart[0]}` beside anything but a constant")
+    by_policy = (*READ_APART, *NAMED_SETS, *_BY_LAYER, "context.hooks")
+    for variable in _variables_in(values):
+        if variable.name == "context" or any(each in variable.name for each in by_policy):
+            _unknown(f"`{variable.name}` beside anything but a constant")
     return Flag(f"resource.test:{name}{values}")
 
 
@@ -375,8 +419,7 @@ def _arithmetic(name: str, values: list[_Value]) -> _Value:
         case "neg", [int(number)]:
             found = -number
         case _, [int(left), int(right)]:
-            operations: Mapping[str, Callable[[int, int], int]] = {"+": int.__add__, "-": int.__sub__}
-            found = operations.get(name, int.__mul__)(left, right)
+            found = {"+": left + right, "-": left - right, "*": left * right}[name]
         case ("+", [_Variable() as variable, int(number)]) | ("+", [int(number), _Variable() as variable]):
             found = variable._replace(offset=variable.offset + number)
         case "-", [_Variable() as variable, int(number)]:

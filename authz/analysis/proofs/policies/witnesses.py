@@ -1,7 +1,7 @@
 """Turns a gap in a proof into calls that may show it. Only the real evaluator says whether one does."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import chain, islice, product, zip_longest
 from typing import Any, cast
@@ -10,11 +10,11 @@ from authz.agents import CLAUDE
 from authz.analysis.calls import bash
 from authz.analysis.proofs.formulas import AtLeast, Flag
 from authz.analysis.proofs.globs import UndecidedError
+from authz.analysis.proofs.model_values import first, members
 from authz.analysis.proofs.policies import vocabulary
 from authz.analysis.proofs.policies.claims import PolicySet
 from authz.analysis.proofs.policies.comparison import Gap, Lead, gap_in
-from authz.analysis.proofs.policies.marks import readers
-from authz.analysis.proofs.policies.model_values import first, members
+from authz.analysis.proofs.policies.marks import WithMark, counts_tested, readers
 from authz.analysis.proofs.policies.other_calls import adapted, other_calls
 from authz.analysis.proofs.policies.path_calls import file_calls, paths_for
 from authz.analysis.proofs.policies.scenes import Judge, Scene
@@ -32,6 +32,8 @@ _MAX_SCENES = 2500
 _FIRST_PER_LEAD = 24
 _MAX_PER_LEAD = 200
 _MAX_REPEATS = 100
+#: The end of the year 9999, in milliseconds.
+_LAST_TIME = 253_402_300_799_000
 #: Where one folder no longer holds what another policy protects too.
 _OTHER_LAYOUTS: list[dict[str, Any]] = [
     {"home": "/data/dev", "project": "/work/project"},
@@ -56,7 +58,7 @@ class Witnesses:
     def __init__(self, old: Policies, new: Policies, agent: str | None = None) -> None:
         self._agent = agent
         self._tells_agents_apart = any("context.agent" in side.wanted for side in (old, new))
-        self._old, self._judges = old, (Judge(old), Judge(new))
+        self._old, self._new, self._judges = old, new, (Judge(old), Judge(new))
         self._markers: dict[str, list[Call]] = {}
 
     def showing(self, gap: Gap) -> Iterator[tuple[Scene, Decision, Decision]]:
@@ -84,36 +86,43 @@ class Witnesses:
         return all(self._judges[1].decision(each) != "deny" for each in earlier)
 
     def _after_marking(self, gap: Gap) -> Iterator[Scene]:
-        """A call that only one side marks, and then the calls that policies which read marks are about."""
+        """A call that only one side marks, and then the calls on which that mark makes a difference."""
         mark, side = gap.entry.policy.mark, PolicySet(self._old)
         differing = (
-            scene.call
+            (scene.call, leaves)
             for scene in islice(self._scenes(gap), _MAX_PER_LEAD)
             if scene.call
             and not any(scene.conditions())
-            and len({_leaves(judge, scene, mark) for judge in self._judges}) > 1
+            and len(set(leaves := [_leaves(judge, scene, mark) for judge in self._judges])) > 1
         )
-        for call, reader in product(list(islice(differing, 2)), readers(side)):
-            for scene in islice(self._scenes(_whole(reader, side)), _MAX_PER_LEAD // 4):
-                others = tuple(
-                    each for each in scene.earlier if not _leaves(self._judges[0], Scene(each), mark)
-                )
-                yield scene._replace(earlier=(*others, *[call] * max(len(scene.earlier) - len(others), 1)))
+        counts = sorted(each for each in counts_tested(side, mark) if each <= _MAX_REPEATS)
+        for (call, leaves), count in product(islice(differing, 2), counts):
+            old, new = map(WithMark, (self._old, self._new), (mark, mark), (count * each for each in leaves))
+            for reader_gap in filter(None, (gap_in(reader, old, new) for reader in readers(side))):
+                for scene in islice(self._scenes(reader_gap), _MAX_PER_LEAD // 4):
+                    yield scene._replace(earlier=(*scene.earlier, *[call] * count))
 
-    def _marking(self, marks: Iterable[tuple[str, int]]) -> tuple[Call, ...]:
-        """Calls that leave each mark so many times."""
-        calls: list[Call] = []
-        for mark, count in marks:
-            if mark not in self._markers:
-                self._markers[mark] = []
-                side = PolicySet(self._old)
-                gaps = (_whole(each, side) for each in self._old.in_force if each.policy.mark == mark)
-                scenes = (scene for gap in gaps for scene in islice(self._scenes(gap), _MAX_PER_LEAD))
-                plain = (each for each in scenes if not any(each._replace(earlier=()).conditions()))
-                if found := next((each for each in plain if _leaves(self._judges[0], each, mark)), None):
-                    self._markers[mark] = [*found.earlier, *filter(None, [found.call])]
-            calls += self._markers[mark] * min(count, _MAX_REPEATS)
-        return tuple(calls)
+    def _with_marks(self, scene: Scene, counts: Mapping[str, int]) -> Scene:
+        """After calls that leave each mark so often. One that no call leaves may be from earlier policies."""
+        calls = (call for mark, n in counts.items() for call in self._marking(mark) * min(n, _MAX_REPEATS))
+        supposed = ((mark, n) for mark, n in counts.items() if n > 0 and not self._marking(mark))
+        return scene._replace(earlier=tuple(calls), marks=tuple(supposed))
+
+    def _marking(self, mark: str) -> list[Call]:
+        """Calls that leave the mark, under the old policies or else the new."""
+        if mark not in self._markers:
+            self._markers[mark] = []
+            found = (
+                [*scene.earlier, scene.call]
+                for side, judge in zip(map(PolicySet, (self._old, self._new)), self._judges, strict=True)
+                for entry in side.policies.in_force
+                if entry.policy.mark == mark
+                for scene in islice(self._scenes(_whole(entry, side)), _MAX_PER_LEAD)
+                if scene.call and not any(scene._replace(earlier=()).conditions())
+                if _leaves(judge, scene, mark)
+            )
+            self._markers[mark] = next(found, [])
+        return self._markers[mark]
 
     def _scenes(self, gap: Gap) -> Iterator[Scene]:
         """Those with no circumstances come first, since `check` confirms them as they stand."""
@@ -129,7 +138,7 @@ class Witnesses:
                 if not self._tells_agents_apart and first(lead.model, "context.agent", CLAUDE) != CLAUDE:
                     continue
                 leads.append(lead)
-                scene = _circumstances(lead, self._old)._replace(earlier=self._marking(_marks(lead.model)))
+                scene = self._with_marks(_circumstances(lead, self._old), _marks(lead.model))
                 found = islice(self._in_scene(scene, lead, own), _MAX_PER_LEAD)
                 if any(scene.conditions()) or lead.model.holds(Flag("resource.exists")):
                     others.append(found)
@@ -179,7 +188,7 @@ class Witnesses:
                 lists = {name: tuple(filter(None, value.split(","))) for name, value in settings.items()}
                 tier = cast(Tier, settings.get("tier", "user"))
                 uses = (lists.get("hooks", ()), lists.get("calls", ()))
-                yield Scene(
+                scene = Scene(
                     call,
                     settings.get("agent"),
                     ModFacts(settings["mod"], tier, *uses) if "mod" in settings else None,
@@ -190,12 +199,10 @@ class Witnesses:
                     settings.get("ci") == "true",
                     int(settings.get("agents", 0)),
                     lists.get("exists", ()),
-                    earlier=self._marking(
-                        (name, int(count or 1))
-                        for name, count in re.findall(r"([^,*]+)\*?(\d*)", settings.get("marks", ""))
-                    ),
                     secret=settings.get("secret"),
                 )
+                marks = re.findall(r"([^,*]+)\*?(\d*)", settings.get("marks", ""))
+                yield self._with_marks(scene, {name: int(count or 1) for name, count in marks})
 
 
 def _circumstances(lead: Lead, policies: Policies) -> Scene:
@@ -243,12 +250,13 @@ def _leaves(judge: Judge, scene: Scene, mark: str) -> bool:
     return any(each.partition(":")[2] == mark for each in marks_in(judge.votes(scene)))
 
 
-def _marks(model: Model) -> Iterator[tuple[str, int]]:
-    for name in (name for name in model.members if name.startswith(vocabulary.MARKS)):
-        yield from ((mark, 1) for mark in members(model, name))
+def _marks(model: Model) -> dict[str, int]:
+    sets = (name for name in model.members if name.startswith(vocabulary.MARKS))
+    found = {mark: 1 for name in sets for mark in members(model, name)}
     for name, count in model.numbers.items():
-        if name.startswith(vocabulary.COUNTS):
-            yield name.split(" ", 2)[2], count
+        if name.startswith(f"{vocabulary.COUNTS} ") and count > 0:
+            found[name.split(" ", 2)[2]] = count
+    return found
 
 
 def _other_user(model: Model, policies: Policies) -> str | None:
@@ -266,4 +274,4 @@ def _time(model: Model, now: float) -> float | None:
     start, day = max(model.numbers.get(vocabulary.NOW, 0), int(now * 1000)), vocabulary.DAY
     if any(atom.name == vocabulary.TIME_OF_DAY and 0 < atom.bound < day for atom, _ in bounds):
         start += (model.numbers[vocabulary.TIME_OF_DAY] - start) % day
-    return None if start < (now + 1) * 1000 else -(-start // 1000)
+    return -(-start // 1000) if (now + 1) * 1000 <= start < _LAST_TIME else None

@@ -1,7 +1,7 @@
 """Finds each change to permission rules that is not proved to loosen nothing."""
 
-import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import chain, islice
 from typing import NamedTuple
@@ -9,6 +9,7 @@ from typing import NamedTuple
 from authz.analysis.calls import bash
 from authz.analysis.proofs.formulas import Formula, all_of, any_of, like, negated
 from authz.analysis.proofs.globs import ANY, UndecidedError
+from authz.analysis.proofs.model_values import shell_word
 from authz.analysis.proofs.rules import languages
 from authz.analysis.proofs.rules.languages import AGENT, COMMAND, FIELD, HOST, PATH, SKILL, TOOL, Parsed
 from authz.analysis.proofs.rules.outranking import newly_outranked
@@ -39,7 +40,8 @@ class Gap(NamedTuple):
 
     rule: Rule
     why: str
-    calls: Sequence[Call] = ()
+    #: Made as they are needed, and so good for one pass.
+    calls: Iterable[Call] = ()
 
 
 def gaps_between(machine: Machine, old: Settings, new: Settings) -> Iterator[Gap]:
@@ -116,7 +118,8 @@ class _Comparison:
             )
             return needs_no_rule if model.holds(needs_no_rule) else next(found, (False,))[0]
 
-        return self._gap(new, excluded, f"it may allow what the old rules did not, {_NOT_SHOWN}")
+        links = ", even in the project by way of a link" * (tool == "Read" and self._may_follow_links)
+        return self._gap(new, excluded, f"it may allow what the old rules did not{links}, {_NOT_SHOWN}")
 
     def _is_as_wide(self, cover: Parsed, covered: Parsed) -> bool:
         is_whole = cover.form.specifier is None and covered.form.specifier is not None
@@ -128,16 +131,17 @@ class _Comparison:
             return any_of(*(like(TOOL, name) for name in tools.UNPROMPTED))
         if tool == "WebFetch" and not self._is_sandboxed:
             return any_of(*(like(HOST, host) for host in PREAPPROVED))
-        # A link from the project to a folder that another rule allows needs a rule for both ends.
-        outside = (
-            each
-            for each in self._new.specified("allow", "Read")
-            if each.rule.text[5:7] in ("//", "~/") or each.rule.scope == "user"
-        )
-        if tool != "Read" or (next(outside, None) and not self._machine.is_empty):
+        if tool != "Read" or self._may_follow_links:
             return False
         projects = (each.project.lower() for each in self._new.layouts)
         return any_of(*(like(f"{PATH}Read:{at}", project, "/", ANY) for at, project in enumerate(projects)))
+
+    @cached_property
+    def _may_follow_links(self) -> bool:
+        """A link from the project to a folder that another rule allows needs a rule for both ends."""
+        rules = (each.rule for each in self._new.specified("allow", "Read"))
+        allows_outside = any(rule.text[5:7] in ("//", "~/") or rule.scope == "user" for rule in rules)
+        return allows_outside and not self._machine.is_empty
 
     @cached_property
     def _spans_pipes(self) -> list[CommandPattern]:
@@ -149,16 +153,19 @@ class _Comparison:
     def _gap(self, parsed: Parsed, excluded: Callable[[Model], Formula], why: str) -> Gap | None:
         for reach in self._new.reaches(parsed):
             if next(models(reach.at_most, excluded), None):
-                found = (models(goal, excluded) for goal in self._telling(parsed, reach.at_most))
-                calls = (
-                    _calls(model, parsed, self._machine)
-                    for each in found
-                    for model in islice(each, _MAX_MODELS)
-                )
-                return Gap(parsed.rule, why, [*chain.from_iterable(calls), *self._piped(parsed)])
+                return Gap(parsed.rule, why, self._calls_for(parsed, reach.at_most, excluded))
         return None
 
-    def _telling(self, parsed: Parsed, goal: Formula) -> Iterator[Formula]:
+    def _calls_for(
+        self, parsed: Parsed, goal: Formula, excluded: Callable[[Model], Formula]
+    ) -> Iterator[Call]:
+        with suppress(UndecidedError):
+            for narrowed in self._narrowed(parsed, goal):
+                for model in islice(models(narrowed, excluded), _MAX_MODELS):
+                    yield from _calls(model, parsed, self._machine)
+        yield from self._piped(parsed)
+
+    def _narrowed(self, parsed: Parsed, goal: Formula) -> Iterator[Formula]:
         """The goal, narrowed to readable calls and to those that the new rules then allow."""
         if parsed.form.tool != "Bash" or parsed.form.specifier is None:
             yield goal
@@ -248,7 +255,6 @@ def _file_calls(tool: str, path: str, machine: Machine) -> Iterator[Call]:
         if path.startswith(f"{folder.lower()}/"):
             path = anchor + path[len(folder) + 1 :]
             break
-    word = path[:2] + shlex.quote(path[2:]) if path.startswith("~/") else shlex.quote(path)
     for each in ("Read", "Write") if tool == "Read" else ("Write", "Read"):
         yield calls_with(each, path, Seeds())[0]
-    yield bash(f"{'cat' if tool == 'Read' else 'echo x >'} {word}")
+    yield bash(f"{'cat' if tool == 'Read' else 'echo x >'} {shell_word(path)}")

@@ -1,5 +1,7 @@
 """Readable values from a model."""
 
+import shlex
+
 from authz.analysis.proofs.formulas import Member
 from authz.analysis.proofs.solver import Model
 from authz.analysis.search.regexes import examples
@@ -14,6 +16,11 @@ def regex_samples(model: Model, name: str = "resource.matches:") -> list[str]:
 
 def members(model: Model, name: str) -> list[str]:
     return [each if isinstance(each, str) else "x" for each in model.members.get(name, ())]
+
+
+def shell_word(path: str) -> str:
+    """Quoted, but for a `~` that stands for the home."""
+    return path if path == "~" else f"~/{shlex.quote(path[2:])}" if path[:2] == "~/" else shlex.quote(path)
 
 
 def first(model: Model, name: str, default: str) -> str:
