@@ -129,6 +129,6 @@ def _of_snapshot(path: Path, stack: ExitStack) -> _Read | None:
         return None
     stack.enter_context(store := CodeStore())
     machine = store.machine((snapshot := read_snapshot(path)).machine)
-    deployment = snapshot.deployment or deployment_in(stack.enter_context(Context(machine)), is_whole=False)
+    deployment = snapshot.deployment or deployment_in(stack.enter_context(Context(machine)), has_files=False)
     assert deployment
     return machine, Recorded(deployment, snapshot.mcp_servers)

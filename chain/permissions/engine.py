@@ -11,7 +11,7 @@ from chain.permissions import file_tools, modes
 from chain.permissions.availability import why_unavailable
 from chain.permissions.bash.tool import BashTool
 from chain.permissions.checked import AskStrength, Checked, Opinion, by_rule, strictest
-from chain.permissions.rulebook import OBJECTIONS, Rulebook
+from chain.permissions.rulebook import OBJECTIONS, rulebook_of
 from chain.permissions.skills import skill_opinions
 from chain.permissions.validation import invalid_input
 from chain.permissions.web import Web
@@ -33,7 +33,8 @@ class Permissions:
         self.never_prompts = self.mode == "dontAsk" or modes.denies_prompts(machine, settings)
         self.cwd = machine.project
         self._classifies = modes.uses_classifier(self.mode, settings)
-        self._rulebook = Rulebook(modes.rules_in_use(settings, classifier=self._classifies), machine.version)
+        rules = tuple(modes.rules_in_use(settings, classifier=self._classifies))
+        self._rulebook = rulebook_of(rules, machine.version)
         added = lookup(settings.effective, "permissions", "additionalDirectories") or ()
         added = (*added, *machine.added_dirs)
         self._workspace = Workspace(machine, self._rulebook, added, modes.blocks(machine, settings))

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 
 from chain.permissions.wildcards import SubstringIndex, fits
 from chain.rule_syntax import parse_rule, why_skipped
@@ -69,3 +70,9 @@ class Rulebook:
         if decision == "allow" and self._version >= Since.MCP_ALLOW_NAMES_ONE_SERVER:
             return [tool, "__".join(parts[:-1])]
         return ["__".join(parts[:count]) for count in range(len(parts), 1, -1)]
+
+
+@lru_cache(maxsize=8)
+def rulebook_of(rules: tuple[Rule, ...], version: Version) -> Rulebook:
+    """A search starts hundreds of sessions on the same rules."""
+    return Rulebook(rules, version)

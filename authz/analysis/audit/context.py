@@ -39,7 +39,7 @@ class Context:
         self.machine = machine
         self.lineup = line_up(machine, self.settings)
         self._stack = ExitStack()
-        self._shared: dict[Callable[[Context], Any], Any] = {}
+        self._results: dict[Hashable, Any] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -164,15 +164,18 @@ class Context:
 
     def shared(self, work: Callable[["Context"], _T]) -> _T:
         """`work(context)`, done once however many audits ask."""
-        if work not in self._shared:
-            self._shared[work] = work(self)
-        result: _T = self._shared[work]
-        return result
+        return self._once(work, lambda: work(self))
 
     def reused(self, key: Hashable, work: Callable[[], _T], *, mods: bool = True) -> _T:
-        """`work()`, or in a fleet its result on a machine whose own rules made no difference to it.
+        """`work()`, done once. In a fleet, once for all machines whose own rules make no difference to it.
 
         The work must read rules only by asking about calls, and its result may hold no place in a user's
         settings. Without `mods`, it must not depend on mods or hooks either.
         """
-        return work()
+        return self._once(key, work)
+
+    def _once(self, key: Hashable, work: Callable[[], _T]) -> _T:
+        if key not in self._results:
+            self._results[key] = work()
+        result: _T = self._results[key]
+        return result

@@ -101,17 +101,17 @@ class _Audited(Protocol):
     def load_policies(self, deployment: Deployment, **changes: Any) -> "Policies": ...
 
 
-def deployment_in(context: _Audited, *, is_whole: bool = True) -> Deployment | None:
-    """None for a draft alone. A machine that is not whole lacks the runtime's files and the policies."""
+def deployment_in(context: _Audited, *, has_files: bool = True) -> Deployment | None:
+    """None for a draft alone. `has_files` is false for a snapshot of 0.1.0: no runtime, no policies."""
     if context.machine.is_empty:
         return None
-    found = _in_claude(context, is_whole)
-    for served, faults in _in_other_agents(context.unrecorded) if is_whole else ():
+    found = _in_claude(context, has_files)
+    for served, faults in _in_other_agents(context.unrecorded) if has_files else ():
         found = replace(found, others=(*found.others, served), faults=found.faults + faults)
     return found
 
 
-def _in_claude(context: _Audited, is_whole: bool) -> Deployment:
+def _in_claude(context: _Audited, has_files: bool) -> Deployment:
     from authz.analysis.check.installation import installation_on, is_installed
     from authz.deploy.target import deployed_scopes
 
@@ -123,12 +123,12 @@ def _in_claude(context: _Audited, is_whole: bool) -> Deployment:
         return Deployment("broken", faults=(Fault("seat", message, _REDEPLOY),))
     try:
         # The backstop's files are looked for only where they could be found.
-        installation = installation_on(machine, settings if is_whole else settings._replace(hooks=()))
+        installation = installation_on(machine, settings if has_files else settings._replace(hooks=()))
     except InputError as error:
         fault = Fault("seat", f"lastword's runtime is damaged: {_text_of(error)}.", _REDEPLOY, error.place)
         return Deployment("broken", faults=(fault,))
     config = installation.config
-    faults = tuple(_faults_of_parts(context, None if installation.mods else installation.absence, is_whole))
+    faults = tuple(_faults_of_parts(context, None if installation.mods else installation.absence, has_files))
     deployment = Deployment(
         "unknown",
         "observe" if config.observe else "enforce",
@@ -139,12 +139,12 @@ def _in_claude(context: _Audited, is_whole: bool) -> Deployment:
     deployment = replace(
         deployment, version=next((str(seat.manifest.get("version")) for seat in seats), None)
     )
-    if is_whole:
+    if has_files:
         faults = faults or tuple(_faults_of_files(context, config, deployment.version))
         policies = context.load_policies(deployment)
         faults += _faults_of_policies(policies, config)
         deployment = _with_policies(context, deployment, policies)
-    state: State = "unknown" if not is_whole else "observing" if config.observe else "enforcing"
+    state: State = "unknown" if not has_files else "observing" if config.observe else "enforcing"
     return replace(deployment, state="broken" if faults else state, faults=faults)
 
 
@@ -158,13 +158,13 @@ def revision_of(path: PathLike) -> str:
     return Policies(given.agent, layers, ("managed",)).revision
 
 
-def _faults_of_parts(context: _Audited, absence: str | None, is_whole: bool) -> Iterator[Fault]:
+def _faults_of_parts(context: _Audited, absence: str | None, has_files: bool) -> Iterator[Fault]:
     from authz.deploy.health import backstop_damage
     from authz.deploy.withholding import withholders
 
     machine, place = context.machine, context.settings.place("enabledPlugins", SEAT_ID)
     backstops = [hook for hook in context.settings.hooks if is_backstop(hook.handler)]
-    for hook in backstops if is_whole else ():
+    for hook in backstops if has_files else ():
         if damage := backstop_damage(machine, hook):
             effect = "Every tool call is blocked." if damage.blocks else "It judges no call."
             part = "seat" if damage.blocks else "backstop"
@@ -248,8 +248,8 @@ def _with_policies(context: _Audited, deployment: Deployment, whole: "Policies")
     if any(
         layer.name == "project" or (layer.name == "user" and deployment.managed) for layer in whole.layers
     ):
-        nobodys = {"home": _NOWHERE, "env": {}} if deployment.managed else {}
-        deployed = context.load_policies(deployment, project=_NOWHERE, **nobodys)
+        no_user = {"home": _NOWHERE, "env": {}} if deployment.managed else {}
+        deployed = context.load_policies(deployment, project=_NOWHERE, **no_user)
     entries = tuple(
         PolicyEntry(
             each.policy.id,

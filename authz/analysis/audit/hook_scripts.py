@@ -21,7 +21,7 @@ _ALLOWS = re.compile(r"\ballow\b")
 
 class Script(NamedTuple):
     #: False if the hook is a service, a model, or a program that could not be read.
-    is_whole: bool
+    is_readable: bool
     blocks: bool = False
     exits_1: bool = False
     allows: bool = False
@@ -29,7 +29,7 @@ class Script(NamedTuple):
 
 def script_of(context: Context, hook: SettingsHook) -> Script:
     if hook.handler.get("type") != "command":
-        return Script(is_whole=False)
+        return Script(is_readable=False)
     named = [
         word
         for at, word in enumerate(command_words(hook))
@@ -38,7 +38,7 @@ def script_of(context: Context, hook: SettingsHook) -> Script:
     contents = [_read(context, hook, path) for path in named if not _SYSTEM_PROGRAM.match(path)]
     text = "\n".join([hook.handler["command"], *hook.handler.get("args", ()), *filter(None, contents)])
     return Script(
-        is_whole=None not in contents,
+        is_readable=None not in contents,
         blocks=bool(_BLOCKS.search(text)),
         exits_1=bool(_EXITS_1.search(text)),
         allows=bool(_ALLOWS.search(text)),
@@ -79,7 +79,7 @@ def can_decide(hook: SettingsHook) -> bool:
 def may_block(context: Context, hook: SettingsHook) -> bool:
     script = script_of(context, hook)
     return can_decide(hook) and (
-        hook.handler.get("onFailure") == "block" or script.blocks or not script.is_whole
+        hook.handler.get("onFailure") == "block" or script.blocks or not script.is_readable
     )
 
 

@@ -132,7 +132,7 @@ def _outdated(hooks: Sequence[SettingsHook]) -> str | None:
     if not any(runs_its_input(hook.handler) for hook in hooks):
         return None
     return (
-        "The seat of 0.1.0 holds less, so only policies are counted on. Run `lastword deploy --apply` again."
+        "Some denies get past the seat of 0.1.0: rely only on policies. Run `lastword deploy --apply` again."
     )
 
 

@@ -46,7 +46,7 @@ class FleetContext(Context):
 
     @cached_property
     def deployment(self) -> Deployment:
-        found = self._snapshot.deployment or deployment_in(self, is_whole=False)
+        found = self._snapshot.deployment or deployment_in(self, has_files=False)
         assert found
         return found
 

@@ -1,4 +1,4 @@
-"""Shares the audits' work between machines that differ only in rules which have no bearing on it.
+"""Shares the audits' work between machines that differ only in rules that do not affect it.
 
 A piece of work notes the calls that it put to the permission rules. Another machine gets the same result if
 it has the same rules among those that could match any of these calls.
@@ -15,7 +15,7 @@ from chain.tools import ALIASES
 from chain.trace import Call
 
 _T = TypeVar("_T")
-#: A rule as it bears on a call: its decision, its text and its file.
+#: A rule's decision, text and file.
 RuleKey = tuple[str, str, str]
 
 _WORD = re.compile(r"[^\W_]+")
@@ -39,7 +39,7 @@ class Footprint:
         self.may_match = cache(self._may_match)
 
     def _may_match(self, rule: str) -> bool:
-        """False only if the rule can have no say in any of the calls."""
+        """False only if the rule matches none of the calls."""
         tool, whole, parts = _needs(rule)
         has_words = whole <= self._words and all(part in self._text for part in parts)
         return has_words and any(each.startswith(tool) for each in self._tools)
@@ -84,10 +84,10 @@ class Results:
         """`checked` is the list to which the machine's permission rules add each call that they see."""
         earlier = self._results.setdefault(key, {})
         for footprint, results in earlier.items():
-            if (bearing := _bearing(rules, footprint)) in results:
+            if (relevant := _relevant(rules, footprint)) in results:
                 # Work that this is a part of depends on these calls too.
                 checked += footprint.calls
-                result: _T = results[bearing]
+                result: _T = results[relevant]
                 return result
         start = len(checked)
         result = work()
@@ -95,7 +95,7 @@ class Results:
         if (name := (frozenset(calls), ambient)) not in self._footprints:
             self._footprints[name] = Footprint(calls.values(), ambient)
         footprint = self._footprints[name]
-        earlier.setdefault(footprint, {})[_bearing(rules, footprint)] = result
+        earlier.setdefault(footprint, {})[_relevant(rules, footprint)] = result
         return result
 
 
@@ -103,5 +103,5 @@ def rule_keys(rules: Iterable[Rule]) -> list[RuleKey]:
     return [(rule.decision, rule.text, rule.document.file) for rule in rules]
 
 
-def _bearing(rules: Sequence[RuleKey], footprint: Footprint) -> tuple[RuleKey, ...]:
+def _relevant(rules: Sequence[RuleKey], footprint: Footprint) -> tuple[RuleKey, ...]:
     return tuple([rule for rule in rules if footprint.may_match(rule[1])]) if footprint.calls else ()

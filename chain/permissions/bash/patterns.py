@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from chain.permissions.rulebook import RuleWithSpecifier
+from chain.permissions.rulebook import Rulebook, RuleWithSpecifier
 from chain.permissions.wildcards import SubstringIndex, fits
-from chain.settings.documents import Rule
+from chain.settings.documents import Rule, RuleDecision
 
 _BLANKS = re.compile(r"[ \t]+")
 _STAR = re.compile(r"(?<!\\)\*")
@@ -71,3 +72,8 @@ class CommandRules:
         """The rules that spell out `text` in full, with no wildcard standing for any of it."""
         candidates = self._patterns.candidates(_BLANKS.sub(" ", text))
         return [rule for pattern, rule in candidates if pattern.pieces == (text,)]
+
+
+@lru_cache(maxsize=24)
+def command_rules(rulebook: Rulebook, decision: RuleDecision) -> CommandRules:
+    return CommandRules(rulebook.specified(decision, "Bash"))

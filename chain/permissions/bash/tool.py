@@ -7,7 +7,7 @@ from functools import cached_property
 from chain.permissions.bash import access, hazards, spellings
 from chain.permissions.bash.approval import Approval, only_reads
 from chain.permissions.bash.parsing import ParsedCommand, Step, excerpt
-from chain.permissions.bash.patterns import CommandRules
+from chain.permissions.bash.patterns import CommandRules, command_rules
 from chain.permissions.checked import AskStrength, Opinion, by_rule
 from chain.permissions.rulebook import Rulebook
 from chain.permissions.workspace import BLOCK_READS, Workspace
@@ -30,15 +30,15 @@ class BashTool:
 
     @cached_property
     def _deny_rules(self) -> CommandRules:
-        return CommandRules(self._rulebook.specified("deny", "Bash"))
+        return command_rules(self._rulebook, "deny")
 
     @cached_property
     def _ask_rules(self) -> CommandRules:
-        return CommandRules(self._rulebook.specified("ask", "Bash"))
+        return command_rules(self._rulebook, "ask")
 
     @cached_property
     def _approval(self) -> Approval:
-        return Approval(CommandRules(self._rulebook.specified("allow", "Bash")), self._machine)
+        return Approval(command_rules(self._rulebook, "allow"), self._machine)
 
     def parse(self, command: str) -> ParsedCommand:
         """One call is asked about several times, so the latest result is kept."""

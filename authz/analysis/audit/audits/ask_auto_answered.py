@@ -34,7 +34,7 @@ def _settings_hooks(context: Context) -> Iterator[Finding]:
             continue
         script = script_of(context, hook)
         yield Finding(
-            "medium" if script.allows or not script.is_whole else "low",
+            "medium" if script.allows or not script.is_readable else "low",
             f"The `PermissionRequest` hook `{hook_name(hook)}` {_APPROVES}",
             hook.place,
             "Remove it, or make it `async` if it only notifies."

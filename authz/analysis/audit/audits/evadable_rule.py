@@ -89,7 +89,7 @@ def _finding(missed: Sequence[_Missed]) -> Finding:
         message += " That rule guards secrets."
     if others:
         unasked = sum(bool(each.evasion.runs) for each in others)
-        message += f" The like gets past {counted(len(others), 'more rule')} in this file"
+        message += f" Similar spellings get past {counted(len(others), 'more rule')} in this file"
         message += (
             "." if not unasked else ", unasked too." if unasked == len(others) else f", {unasked:,} unasked."
         )

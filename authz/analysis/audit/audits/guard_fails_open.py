@@ -160,9 +160,9 @@ def _of_settings_hook(context: Context, hook: SettingsHook) -> Iterator[Finding]
     if program := missing_program(context, hook):
         message = f"{name} cannot start, since `{program}` is missing, so every call goes on."
         yield Finding(severity, message, hook.place, f"Install that file, or correct the path. {fix}")
-    elif script.exits_1 and script.is_whole and not script.blocks:
+    elif script.exits_1 and script.is_readable and not script.blocks:
         message = f"{name} exits with status 1, which blocks nothing."
         yield Finding("medium", message, hook.place, f"Exit with status 2 to block. {fix}")
-    elif script.blocks or (hook.scope == "managed" and not script.is_whole):
+    elif script.blocks or (hook.scope == "managed" and not script.is_readable):
         message = f"{name} lets the call go on if it crashes, times out or cannot start."
         yield Finding(severity, message, hook.place, fix, confirmed=script.blocks)

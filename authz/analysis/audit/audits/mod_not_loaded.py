@@ -53,7 +53,7 @@ def audit(context: Context) -> Iterator[Finding]:
         if mod.tier == "user" and normalize_id(mod.plugin.id) in required and mod.plugin.id not in refused:
             yield Finding(
                 "medium",
-                f"`{mod.plugin.id}` runs in the user tier, where other users' mods can sit above it. "
+                f"`{mod.plugin.id}` runs in the user tier, where a user's mods can sit above it. "
                 f"It is {mod.why}.",
                 mod.place,
                 "In managed settings, enable it, declare its marketplace, and list it if that is remote.",

@@ -40,7 +40,7 @@ def _of_matcher(hook: SettingsHook) -> Finding | None:
         return None
     meant = "|".join(dict.fromkeys(tool_meant(name) or name for name in _WORD.findall(matcher)))
     if any(tool_fits(meant, name) and not tool_fits(matcher, name) for name in KNOWN_TOOLS):
-        return misses("tools' names are case-sensitive, and `|` parts them", f"Write `{meant}`.")
+        return misses("tools' names are case-sensitive, and `|` separates them", f"Write `{meant}`.")
     if server := next(filter(_WHOLE_SERVER.fullmatch, _WORD.findall(matcher)), None):
         return misses("a plain name must be a tool's whole name", f"Write `{server.removesuffix('__')}__.*`.")
     return None

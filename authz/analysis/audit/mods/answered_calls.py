@@ -11,7 +11,7 @@ from authz.analysis.search.objections import objection_in
 from chain.versions import Since
 
 #: These tell a guard nothing, or are calls of tools, which the other audits cover.
-_PASSED_OVER = ("ui.", "tool.", "fs.write", "store.set", "env.set", "clock.sleep", "state.set")
+_SKIPPED_CALLS = ("ui.", "tool.", "fs.write", "store.set", "env.set", "clock.sleep", "state.set")
 _HIDDEN = f"From Claude Code {Since.USERS_MISS_ORGANIZATION_CALLS}, users' mods miss an organization's calls."
 
 
@@ -20,7 +20,7 @@ def answered_calls(context: Context) -> list[Finding]:
     found: dict[tuple[str, str], Finding] = {}
     for guard in mod_set.guards:
         for use in guard.source.handler.calls:
-            for other in () if use.name.startswith(_PASSED_OVER) else _answerers(mod_set, guard, use.name):
+            for other in () if use.name.startswith(_SKIPPED_CALLS) else _answerers(mod_set, guard, use.name):
                 if (pair := (other.id, guard.id)) in found:
                     continue
                 severity, example = _lost(mod_set, other, guard) or ("low", None)
@@ -47,8 +47,8 @@ def _answerers(mod_set: ModSet, guard: ModHook, event: str) -> Iterator[ModHook]
         is_managed and guard.mod.tier != "user" and machine.version >= Since.USERS_MISS_ORGANIZATION_CALLS
     )
     for hook in mod_set.hooks_on(event):
-        is_deaf = mod_set.is_skipped(hook) or (is_hidden and hook.mod.tier == "user")
-        if hook.id != guard.id and not is_deaf and not hook.source.handler.hands_on:
+        misses_it = mod_set.is_skipped(hook) or (is_hidden and hook.mod.tier == "user")
+        if hook.id != guard.id and not misses_it and not hook.source.handler.hands_on:
             yield hook
 
 

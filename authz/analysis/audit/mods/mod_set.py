@@ -98,7 +98,6 @@ class ModSet:
         self.context = context
         self.mods = tuple(mod for mod in context.mods if mod.plugin.id != SEAT_ID)
         self._positions = {mod.plugin.id: at for at, mod in enumerate(context.lineup.mods)}
-        self._seeds: dict[str, Seeds] = {}
 
     @cached_property
     def runner(self) -> ChainRunner:
@@ -153,10 +152,10 @@ class ModSet:
         return with_dependencies(mods, self.mods)
 
     def seeds(self, mod: Placement) -> Seeds:
-        if mod.plugin.id not in self._seeds:
-            source = self.context.source(mod.plugin)
-            self._seeds[mod.plugin.id] = seeds_of(source, (), mod.plugin.options)
-        return self._seeds[mod.plugin.id]
+        context, plugin = self.context, mod.plugin
+        return context.reused(
+            ("seeds", plugin.id), lambda: seeds_of(context.source(plugin), (), plugin.options)
+        )
 
 
 def generic_calls() -> list[Call]:

@@ -15,7 +15,7 @@ from authz.analysis.audit.rule_calls import calls_for
 from authz.analysis.calls import bash
 from authz.analysis.search.objections import Objection, objections_in
 from authz.analysis.search.results import Probe
-from authz.analysis.search.seeds import Seeds, crossed, distinct, key_of, likely_calls
+from authz.analysis.search.seeds import crossed, distinct, key_of, likely_calls
 from chain.permissions import Permissions
 from chain.run.session import Session
 from chain.run.settings_hooks import hook_name, tool_fits
@@ -65,11 +65,7 @@ class _OverridingMod:
 
     @cached_property
     def _likely(self) -> list[Call]:
-        return self._reused("likely calls", lambda: likely_calls(self._seeds))
-
-    @cached_property
-    def _seeds(self) -> Seeds:
-        return self._reused("seeds", lambda: self._mod_set.seeds(self._mod))
+        return self._reused("likely calls", lambda: likely_calls(self._mod_set.seeds(self._mod)))
 
     def over_rules(self, rule_calls: list[Call]) -> list[Conflict]:
         calls = [call for call in rule_calls if any(each.hook.matches(call.tool) for each in self._overrides)]
@@ -154,7 +150,9 @@ class _OverridingMod:
 
         def work() -> list[Conflict]:
             return (
-                [] if self._is_held(call) else self._lost_on_all(islice(crossed([call], self._seeds), most))
+                []
+                if self._is_held(call)
+                else self._lost_on_all(islice(crossed([call], self._mod_set.seeds(self._mod)), most))
             )
 
         return self._reused((key_of(call), most), work)

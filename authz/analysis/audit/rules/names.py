@@ -64,7 +64,7 @@ def _of_mcp_name(rule: Rule, form: ParsedRule) -> Flaw | None:
         return Flaw("no tool's name follows the server's", form.tool + "*")
     if form.specifier is None and re.search(r"\.\*|\|", form.tool):
         return Flaw(
-            "a rule is no regular expression",
+            "a rule is not a regular expression",
             advice="Write one rule for each tool, with `*` as the wildcard.",
         )
     if form.specifier is None and (meant := re.sub(r"[^\w*-]", "_", form.tool.strip())) != form.tool:
