@@ -25,7 +25,7 @@ def run(args: argparse.Namespace) -> int:
     from chain.mods.host import Host
 
     note_if_assumed(machine := machine_from(args))
-    with Host() as host:
+    with Host(for_check=True) as host:
         # Deno starts while Python is still importing.
         host.start()
         from chain.mods.stubs import read_stubs

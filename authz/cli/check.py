@@ -56,7 +56,7 @@ def run(args: argparse.Namespace) -> int:
 
     machine, calls = machine_from(args), _calls(args)
     note_if_assumed(machine)
-    with Host() as host:
+    with Host(for_check=True) as host:
         # Deno starts while Python is still importing.
         host.start()
         from authz.agents.claude.policies import load_policies

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import threading
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from deno import find_deno_bin  # type: ignore[import-untyped]
 
@@ -32,10 +32,14 @@ ENVIRONMENT = {
 }
 OFFLINE = ("--quiet", "--no-config", "--no-lock", "--no-npm", "--no-remote")
 _V8_FLAGS = f"--v8-flags=--disallow-code-generation-from-strings,--max-old-space-size={_HEAP_MB},"
-#: These keep a session's process near 60 MB, where garbage would let it grow threefold.
-_SMALL = "--optimize-for-size,--max-semi-space-size=1"
-#: A search makes thousands of realms, and with those would spend half its time collecting garbage.
-_FAST = "--min-semi-space-size=32,--max-semi-space-size=32,--single-threaded-gc"
+Purpose = Literal["session", "check", "search"]
+_GC_FLAGS: dict[Purpose, str] = {
+    # These keep a session's process near 60 MB, where garbage would let it grow threefold.
+    "session": "--optimize-for-size,--max-semi-space-size=1",
+    # With those, hundreds of realms spend half their time collecting garbage. A search makes thousands.
+    "check": "--max-semi-space-size=4,--single-threaded-gc",
+    "search": "--min-semi-space-size=32,--max-semi-space-size=32,--single-threaded-gc",
+}
 
 
 class DenoDiedError(Exception):
@@ -67,8 +71,8 @@ def binary() -> str:
 class Deno:
     """One run of `js/host.js`. Making one does not wait for it to start."""
 
-    def __init__(self, *, for_search: bool = False) -> None:
-        flags = _V8_FLAGS + (_FAST if for_search else _SMALL)
+    def __init__(self, purpose: Purpose) -> None:
+        flags = _V8_FLAGS + _GC_FLAGS[purpose]
         script = Path(__file__).with_name("js") / "host.js"
         self._process = subprocess.Popen(
             [binary(), "run", *OFFLINE, "--no-prompt", "--no-code-cache", flags, str(script)],

@@ -42,14 +42,13 @@ class _Embedded(partial[None]):
 class Host:
     """Runs mods for any number of sessions on one thread. It reads each mod's files once."""
 
-    def __init__(self, *, for_search: bool = False) -> None:
-        """`for_search` trades memory for speed."""
-        self._realms = Realms(for_search=for_search)
+    def __init__(self, *, for_search: bool = False, for_check: bool = False) -> None:
+        """Both trade memory for speed. In a check, instances that hear the same share their answers."""
+        self._realms = Realms("search" if for_search else "check" if for_check else "session")
+        self._shares_answers = for_check
         self._sources: dict[tuple[Path, str], ModSource] = {}
         self._footprints: dict[tuple[Path, str], tuple[dict[Place, Footprint], HookIndex]] = {}
         self._files: dict[tuple[Path, str], Json] = {}
-        #: For sessions that run side by side: an instance reuses another's answers while both hear the same.
-        self.shares_answers = False
 
     def __enter__(self) -> Self:
         return self
@@ -140,7 +139,7 @@ class Host:
         if (key := (plugin.module, plugin.root)) not in self._files:
             self._files[key] = program.files_of(plugin, source)
         message = {"entry": source.entry, "files": self._files[key], "setup": program.setup_of(plugin)}
-        return self._realms.new(str(plugin.module), shares_all=self.shares_answers), message
+        return self._realms.new(str(plugin.module), shares_all=self._shares_answers), message
 
     def _load_module(self, plugin: Plugin, source: ModSource, registry: Registry) -> None:
         realm, message = self.realm_for(plugin, source)

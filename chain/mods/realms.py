@@ -13,7 +13,7 @@ import weakref
 import zlib
 from typing import NamedTuple
 
-from chain.mods.deno import Deno, DenoDiedError
+from chain.mods.deno import Deno, DenoDiedError, Purpose
 from chain.mods.hooks import HookError, ModStoppedError
 from chain.mods.values import copied
 from chain.trace import Json
@@ -38,8 +38,8 @@ class _Exchange(NamedTuple):
 class Realms:
     """Keeps a Deno process running for as long as one is wanted."""
 
-    def __init__(self, *, for_search: bool = False) -> None:
-        self._for_search = for_search
+    def __init__(self, purpose: Purpose) -> None:
+        self._purpose = purpose
         self._deno: Deno | None = None
         self._ids = itertools.count()
         self._dropped: list[int] = []
@@ -56,7 +56,7 @@ class Realms:
     def process(self) -> Deno:
         if self._deno is None or not self._deno.is_alive:
             self.close()
-            self._deno = Deno(for_search=self._for_search)
+            self._deno = Deno(self._purpose)
             self._close = weakref.finalize(self, self._deno.close)
         while self._dropped:
             self._deno.tell(f"{self._dropped.pop()} drop")

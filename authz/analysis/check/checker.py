@@ -79,9 +79,7 @@ class Checker(ExitStack):
         seats_view = sessions.Session(self.state.store)
         seats_view.is_frozen, seats_view.consents = True, self.state.consents
         with ExitStack() as until_ready:
-            host = host or until_ready.enter_context(Host())
-            # Where nobody objects, each mod hears the same in both sessions.
-            host.shares_answers = True
+            host = host or until_ready.enter_context(Host(for_check=True))
             settings = load_settings(machine)
             lineup = line_up(machine, bare := without_lastword(settings))
             #: Claude Code without lastword, even where it is deployed.
