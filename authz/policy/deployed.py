@@ -8,7 +8,6 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
-from hashlib import sha256
 from typing import NamedTuple
 
 from chain.errors import InputError
@@ -32,7 +31,7 @@ class PolicySet(NamedTuple):
 
     @property
     def digest(self) -> str:
-        return sha256(ascii(sorted(self.files.items())).encode()).hexdigest()[:16]
+        return _sha256(ascii(sorted(self.files.items())).encode()).hex()[:16]
 
     def to_bytes(self, *, sealed: bool = True) -> bytes:
         """A snapshot's copy is not `sealed` with its digest, since names in it are replaced afterwards."""
@@ -57,7 +56,7 @@ def repair(layer: str, file: str) -> str | None:
 
 def padded(text: str) -> bytes:
     """rsync skips a file whose size and second are unchanged, so the size depends on the content."""
-    return (text + " " * sha256(text.encode()).digest()[0] + "\n").encode()
+    return (text + " " * _sha256(text.encode())[0] + "\n").encode()
 
 
 def read_set(files: Files, folder: str) -> PolicySet | None:
@@ -88,15 +87,20 @@ def parse_set(content: bytes) -> PolicySet | None:
 
 def superseded(files: Files, folder: str, by: PolicySet) -> set[str]:
     """The relative paths of the loose files that repeat one of the set, or that 0.1.0 installed."""
-    digests = [(name, sha256(content).hexdigest()) for name, content in by.files.items()]
+    digests = [(name, _sha256(content).hex()) for name, content in by.files.items()]
     with suppress(OSError, InputError, ValueError, LookupError, TypeError, AttributeError):
         listed = json.loads(files.read(f"{folder.rpartition('/')[0]}/{OLD_RECEIPT}") or b"{}")["policies"]
         digests += [(path.partition("/lastword/policies/")[2], digest) for path, digest in listed.items()]
     found = set()
     for name, digest in digests:
         with suppress(OSError, InputError):
-            if (content := files.read(f"{folder}/{name}")) is not None and sha256(
-                content
-            ).hexdigest() == digest:
+            if (content := files.read(f"{folder}/{name}")) is not None and _sha256(content).hex() == digest:
                 found.add(name)
     return found
+
+
+def _sha256(content: bytes) -> bytes:
+    # Loading OpenSSL takes 2 ms, which a machine with no deployed set need not wait for.
+    from hashlib import sha256
+
+    return sha256(content).digest()
