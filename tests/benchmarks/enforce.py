@@ -1,12 +1,14 @@
-"""The time that lastword adds to a tool call on the real binary, beside two kinds of hook, and its memory.
+"""What lastword adds to a tool call and to a session's start on the real binary, beside three kinds of hook.
 
 LASTWORD_SAFETY_NET names the folder of cc-safety-net: `npm install --prefix DIR cc-safety-net`.
 """
 
 import os
+import re
 import shutil
 import statistics
 import sys
+from datetime import datetime
 from pathlib import Path
 
 from chain.live.sandbox import observe
@@ -46,34 +48,46 @@ def measure():
     setups = {
         "nothing": ({}, {}, None),
         "lastword": ({}, {}, deployed()),
+        "an empty hook": (_hooked("/home/dev/empty", args=[]), {}, None),
         "a bash-and-jq hook": (_hooked("/home/dev/hook"), {}, None),
         "cc-safety-net": (_hooked(safety_net), {}, None),
         "ten mods": ({}, mods, None),
         "lastword beside ten mods": ({}, mods, deployed()),
     }
-    times, memory = {name: [] for name in setups}, {}
+    times, starts, memory = {name: [] for name in setups}, {name: [] for name in setups}, {}
     for _ in range(ROUNDS):
         for name, setup in setups.items():
-            ms, memory[name] = _session(name, *setup, binds=[peer.parent])
+            ms, start, memory[name] = _session(name, *setup, binds=[peer.parent])
             times[name].append(ms)
+            starts[name].append(start)
     yield Figure("a Bash call with nothing installed", statistics.median(times["nothing"]), "ms")
     added = {}
     for name in list(setups)[1:]:
-        base = times["ten mods" if "beside" in name else "nothing"]
-        added[name] = statistics.median(a - b for a, b in zip(times[name], base, strict=True))
+        added[name] = _added(times, name)
         yield Figure(f"added by {name}", added[name], "ms")
     hook = added["a bash-and-jq hook"]
     yield Figure("lastword / bash and jq", added["lastword"] / hook, "x", at_most=0.5)
     yield Figure(
         "lastword beside ten mods / bash and jq", added["lastword beside ten mods"] / hook, "x", at_most=1
     )
+    yield Figure("lastword / an empty hook", added["lastword"] / added["an empty hook"], "x", at_most=2)
     yield Figure("lastword / cc-safety-net", added["lastword"] / added["cc-safety-net"], "x")
+    yield Figure(
+        "to the end of the first call, with nothing installed", statistics.median(starts["nothing"]), "ms"
+    )
+    for name in ("lastword", "lastword beside ten mods"):
+        yield Figure(f"added to that by {name}", _added(starts, name), "ms")
     yield Figure("the authorizer's memory", memory["lastword"], "MB")
     yield Figure("the same with Deno, beside ten mods", memory["lastword beside ten mods"], "MB", at_most=120)
 
 
+def _added(times, name):
+    base = times["ten mods" if "beside" in name else "nothing"]
+    return statistics.median(a - b for a, b in zip(times[name], base, strict=True))
+
+
 def _session(name, hooks, mods, prepare, binds):
-    """The median milliseconds of a call, and lastword's megabytes."""
+    """The median milliseconds of a call, those of the session's start, and lastword's megabytes."""
     calls = [bash(f"echo {n} | tr 0-9 a-j && pwd") for n in range(WARM_UP + CALLS)]
     # The last call shows that each was really deciding. The shell exits before it comes to the push.
     calls += [*[{"shell": MEMORY}] * bool(prepare), bash("exit 0; git push --force origin main")]
@@ -81,17 +95,24 @@ def _session(name, hooks, mods, prepare, binds):
         "managed": {**MANAGED, **hooks},
         "user": {"permissions": {"allow": ["Bash"]}},
         "mods": mods,
-        "files": {"/home/dev/hook": JQ_HOOK},
+        "files": {"/home/dev/hook": JQ_HOOK, "/home/dev/empty": "#!/bin/sh\n"},
         "calls": calls,
         "timeout": 300,
     }
     seen = observe(scenario, claude(), binds=binds, prepare=prepare)
     *timed, last = seen.calls
-    if any(call.outcome != "runs" for call in timed) or (last.outcome == "runs") == bool(hooks or prepare):
+    decides = bool(hooks or prepare) and "empty" not in name
+    if any(call.outcome != "runs" for call in timed) or (last.outcome == "runs") == decides:
         raise RuntimeError(f"{name} did not decide as expected: {timed[0].text} / {last.text}")
     kilobytes = sum(int(word) for output in seen.shell for word in output.split() if word.isdigit())
-    return statistics.median(call.seconds for call in timed[WARM_UP:]) * 1e3, kilobytes / 1024
+    return statistics.median(call.seconds for call in timed[WARM_UP:]) * 1e3, _start(seen), kilobytes / 1024
 
 
-def _hooked(command):
-    return {"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": command}]}]}}
+def _start(seen):
+    """From the first line of the debug log to the end of the first call, since start-up work may delay that."""
+    first, last = (re.search(rf"(?m)^(\S+Z) .*{text}", seen.debug_log) for text in ("", "tool_dispatch_end"))
+    return (datetime.fromisoformat(last[1]) - datetime.fromisoformat(first[1])).total_seconds() * 1e3
+
+
+def _hooked(command, **more):
+    return {"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": command, **more}]}]}}

@@ -7,7 +7,7 @@ import pytest
 from authz.session import Session, Store, state_file
 from tests.support.enforcing import AUTHORIZERS, POLICIES, notices, policy
 from tests.support.scenarios import MANAGED, bash, mod, subagent, touch
-from tests.support.sessions import CUSTOMERS, ELSEWHERE, OFFLINE, answers, skill, workflow
+from tests.support.sessions import COLLECTOR, CUSTOMERS, ELSEWHERE, OFFLINE, answers, skill, workflow
 
 pytestmark = pytest.mark.live
 
@@ -216,34 +216,14 @@ def test_a_mark_reaches_a_call_that_is_made_in_parallel(enforce):
 
 
 def test_the_command_explains_with_no_request_and_objections_reach_the_collector(enforce):
-    collector = """#!/usr/bin/env python3
-import http.server
-class Handler(http.server.BaseHTTPRequestHandler):
-    def do_POST(self):
-        with open("/home/dev/collected", "ab") as file:
-            size = self.headers["content-length"]
-            while size is None and (piece := self.rfile.read(int(self.rfile.readline(), 16) + 2)[:-2]):
-                file.write(piece)
-            file.write(self.rfile.read(int(size or 0)) + b"\\n")
-        self.send_response(200)
-        self.end_headers()
-http.server.HTTPServer(("127.0.0.1", 4318), Handler).serve_forever()
-"""
-    env = {
-        "CLAUDE_CODE_ENABLE_TELEMETRY": "1",
-        "OTEL_LOGS_EXPORTER": "otlp",
-        "OTEL_EXPORTER_OTLP_PROTOCOL": "http/json",
-        "OTEL_EXPORTER_OTLP_ENDPOINT": "http://127.0.0.1:4318",
-    }
     files = {
         **policy("team.no-mkdir", 'principal, action, resource == Program::"mkdir"'),
-        "/opt/collect": collector,
+        **COLLECTOR["files"],
     }
     calls = [touch(), bash("mkdir private-name"), {"say": "/lastword"}, {"say": "/lastword why"}]
     calls.append({"say": "/lastword waiver"})
-    setup = ["$PYTHON /opt/collect >/dev/null 2>&1 &"]
     seen = enforce(
-        capped("max_session_usd = 5", files=files, env=env, setup=setup, calls=calls, after="cat ~/collected")
+        capped("max_session_usd = 5", **{**COLLECTOR, "files": files}, calls=calls, after="cat ~/collected")
     )
     denied = enforce.log()[1]
     _, summary, why, waiver = answers(seen)

@@ -16,6 +16,30 @@ OFFLINE = {
     "/home/dev/bin/curl": "#!/bin/sh\n",
 }
 ELSEWHERE = bash("curl https://a.example.test")
+_COLLECT = """#!/usr/bin/env python3
+import http.server
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_POST(self):
+        with open("/home/dev/collected", "ab") as file:
+            size = self.headers["content-length"]
+            while size is None and (piece := self.rfile.read(int(self.rfile.readline(), 16) + 2)[:-2]):
+                file.write(piece)
+            file.write(self.rfile.read(int(size or 0)) + b"\\n")
+        self.send_response(200)
+        self.end_headers()
+http.server.HTTPServer(("127.0.0.1", 4318), Handler).serve_forever()
+"""
+#: The part of a scenario that exports OpenTelemetry logs to ~/collected.
+COLLECTOR = {
+    "files": {"/opt/collect": _COLLECT},
+    "setup": ["$PYTHON /opt/collect >/dev/null 2>&1 &"],
+    "env": {
+        "CLAUDE_CODE_ENABLE_TELEMETRY": "1",
+        "OTEL_LOGS_EXPORTER": "otlp",
+        "OTEL_EXPORTER_OTLP_PROTOCOL": "http/json",
+        "OTEL_EXPORTER_OTLP_ENDPOINT": "http://127.0.0.1:4318",
+    },
+}
 #: A conversation for which the scripted model has no calls.
 _IDLE = "[scripted conversation 999]"
 
