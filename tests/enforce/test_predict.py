@@ -94,3 +94,14 @@ def test_seating_sec_default_is_part_of_the_supposed_deployment(tmp_path):
     scenario = {**named("verdict/overrider-vs-default-prompt/managed"), "managed": managed}
     (report,) = predicted(scenario, tmp_path)
     assert (report.trace.outcome, report.enforced) == ("runs", "asks")
+
+
+def test_a_policy_holds_though_the_seat_has_relayed_an_answer_that_is_unknown(tmp_path):
+    guard = mod(
+        "let busy; on('session.start', async ($, e, next) => { busy = await $.process.run(['jobs']);"
+        " return next(e) }); on('tool.call', {tool: 'Write'}, ($, e, next) => busy ? {deny: 'no'} : next(e))"
+    )
+    scenario = {"mods": {"guard": guard}, "calls": [touch("lastword-canary")]}
+    lay_out(scenario, tmp_path)
+    (report,) = reports(scenario, tmp_path)
+    assert (report.enforced, report.gap) == ("stops", None)

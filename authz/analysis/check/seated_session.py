@@ -32,7 +32,7 @@ export const send = ($, token, message) => $.pipe.send(message)
 export const unhooked = (call) => call()
 export const startUnhookedCalls = () => {}
 export const close = async () => {}
-export const resign = async () => {}
+export const handOver = async () => {}
 """
 
 
@@ -87,7 +87,15 @@ class SeatedSession(Session):
 
     def run(self, call: Call | Finished, *, approves: bool = False) -> Trace:
         self._latest = None
-        return super().run(call, approves=approves)
+        trace = super().run(call, approves=approves)
+        return trace._replace(outcome="stops", unknowns=()) if self._is_stopped_by_policy(trace) else trace
+
+    def _is_stopped_by_policy(self, trace: Trace) -> bool:
+        """Relaying an unknown answer makes the seat's state unknown. No policy's deny depends on that."""
+        if trace.outcome != "unknown" or trace.ran or not (call := self._latest) or not call.is_refused:
+            return False
+        is_seats = all(unknown.startswith(f"{SEAT_ID}: ") for unknown in trace.unknowns)
+        return is_seats and any((vote.kind, vote.decision) == ("policy", "deny") for vote in call.votes)
 
     def with_replicas(self, trace: Trace) -> Trace:
         """Add to the latest call's trace without lastword the answers that only replicas gave."""

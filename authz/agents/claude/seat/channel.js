@@ -2,7 +2,7 @@
 // One message goes out, with every report that the authorizer has not had yet, and one reply comes back.
 
 import { REPAIR } from './deployment.js'
-import { close, open, resign, send } from './pipe.js'
+import { close, handOver, open, send } from './pipe.js'
 
 const WITHHELD = /^\$\.\w+\.\w+: removed by plugin /
 const STOOD_DOWN = "Only the policies are enforced, and mods' votes are not combined"
@@ -62,7 +62,7 @@ export function standDown($, why) {
     wants = NO_WANTS
     // Either of these brings in the backstop.
     await child?.then((current) => discard($, current)).catch(() => {})
-    await resign($, why).catch(() => {})
+    await handOver($, why).catch(() => {})
     $.ui.log(`${STOOD_DOWN}: ${why}. Upgrade lastword, then run ${REPAIR}.`)
   })
 }

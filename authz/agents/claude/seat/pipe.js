@@ -45,7 +45,7 @@ export async function open($, isShielded) {
 }
 
 /** Hand over to the backstop, which logs `why`. */
-export async function resign($, why) {
+export async function handOver($, why) {
   const { CLAUDE_PID } = await $.process.hookEnv()
   await $.env.set('LASTWORD_SEAT', `${CLAUDE_PID}:down ${why.replace(/[:\s]+/g, ' ').slice(0, 300)}`)
 }
