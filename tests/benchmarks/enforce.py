@@ -109,7 +109,7 @@ def _session(name, hooks, mods, prepare, binds):
 
 
 def _start(seen):
-    """From the first line of the debug log to the end of the first call, since start-up work may delay that."""
+    """From the debug log's first line to the end of the first call, which start-up work may delay."""
     first, last = (re.search(rf"(?m)^(\S+Z) .*{text}", seen.debug_log) for text in ("", "tool_dispatch_end"))
     return (datetime.fromisoformat(last[1]) - datetime.fromisoformat(first[1])).total_seconds() * 1e3
 

@@ -199,3 +199,13 @@ def test_the_seat_and_the_backstop_read_a_zsh_session_as_zsh(enforce, is_seated)
     seen = enforce({**MACHINE, "setup": setup, "env": {"SHELL": "/usr/bin/zsh"}, "calls": calls})
     assert seen.outcomes[0] in ("asks", "stops")
     assert seen.outcomes[1] == "runs"
+
+
+def test_a_disk_that_takes_no_more_changes_no_verdict_and_is_named(enforce):
+    shortcut = mod("on('tool.check', {input: {command: /cut/}}, () => ({decision: 'allow'}))")
+    fill = shell(f"prlimit --fsize=0 --pid {AUTHORIZERS}")
+    calls = [bash("echo cut"), fill, HARMLESS, CANARY, bash("echo cut"), touch("cut-guarded")]
+    seen = enforce({**MACHINE, "mods": {"shortcut": shortcut, "guard": GUARD}, "calls": calls})
+    assert seen.outcomes == ["runs", "runs", "stops", "runs", "stops"]
+    (notice,) = (text for text in notices(seen) if "log cannot be written" in text)
+    assert "File too large" in notice

@@ -1,4 +1,4 @@
-"""The seat's other half: reports in, answers out. It does no input or output of its own."""
+"""Takes the seat's reports and gives its answers. It does no input or output of its own."""
 
 from __future__ import annotations
 

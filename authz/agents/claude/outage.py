@@ -27,22 +27,24 @@ class Outage:
         self._has_worker = self._find_worker()
         stood_down = f"{claude_pid}:down "
         #: What a seat that stood down has said.
-        self._resignation = self._seat.removeprefix(stood_down) if self._seat.startswith(stood_down) else ""
-        was_seated = (
-            self._seat.startswith(f"{claude_pid}:") and not self._resignation and self._seat_can_load()
+        self._stand_down_reason = (
+            self._seat.removeprefix(stood_down) if self._seat.startswith(stood_down) else ""
         )
-        had_its_chance = was_seated and self._marked() == self._seat
+        was_seated = (
+            self._seat.startswith(f"{claude_pid}:") and not self._stand_down_reason and self._seat_can_load()
+        )
+        did_not_restart = was_seated and self._marked() == self._seat
         #: Only the authorizer died, and the seat starts another when this call reaches it.
-        self.seat_restarts = was_seated and not had_its_chance and self._has_worker is not False
+        self.seat_restarts = was_seated and not did_not_restart and self._has_worker is not False
         #: Where threads cannot be listed, a sound seat that did not restart has lost its worker.
-        self.worker_is_down = had_its_chance if self._has_worker is None else not self._has_worker
+        self.worker_is_down = did_not_restart if self._has_worker is None else not self._has_worker
 
     @property
     def cause(self) -> str:
         """What the release has to do with the outage, if anything."""
         version = self._machine.version
-        if self._resignation:
-            return f"The seat stood down: {self._resignation}."
+        if self._stand_down_reason:
+            return f"The seat stood down: {self._stand_down_reason}."
         if self.seat_restarts:
             return ""
         if self._machine.version_is_assumed:
@@ -57,7 +59,7 @@ class Outage:
 
     def notice(self, session: str, config: Config) -> str:
         """The cause with its repair, once a session. A seat that stood down has said it already."""
-        if self._resignation or not self.cause:
+        if self._stand_down_reason or not self.cause:
             return ""
         file = self._marker.parents[1] / _TOLD
         with suppress(OSError):

@@ -7,7 +7,6 @@ import json
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
 from typing import BinaryIO
 
 from authz.agents.claude.conversation import Conversation, fault
@@ -56,13 +55,21 @@ def warm_up(config_file: str) -> None:
         Deployment(config_file, "/").policies.now().votes(call)
 
 
-def _warming(lines: BinaryIO, config_file: str) -> Iterator[bytes]:
-    """The session waits for the first reply, so that comes before the warm-up."""
-    yield from islice(lines, 1)
+def _warming(lines: BinaryIO, config_file: str, conversation: Conversation) -> Iterator[bytes]:
+    """The session's start waits for each reply until the mods have loaded, so the warm-up comes after."""
+    for line in lines:
+        yield line
+        if not (conversation.authorizer and conversation.authorizer.state.is_loading):
+            break
     warm_up(config_file)
     yield from lines
 
 
-if __name__ == "__main__":
+def main(config_file: str) -> None:
+    conversation = conversation_for(config_file)
     with suppress(BrokenPipeError, KeyboardInterrupt):
-        serve(_warming(sys.stdin.buffer, sys.argv[1]), sys.stdout.buffer, conversation_for(sys.argv[1]))
+        serve(_warming(sys.stdin.buffer, config_file, conversation), sys.stdout.buffer, conversation)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

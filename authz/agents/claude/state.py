@@ -53,7 +53,7 @@ class SessionState:
         self._mods = saved["mods"]
         self._notices: list[str] = []
         self._wanted: Wanted | None = None
-        self._is_stale, self._is_loading = True, False
+        self._is_stale, self.is_loading = True, False
         self.sessions: dict[str, Session] = {}
         self.subagents = Subagents(saved.get("agents", ()))
         self._consents = set(saved.get("consents", ()))
@@ -78,13 +78,13 @@ class SessionState:
 
     def mods_changed(self) -> None:
         """Until the session starts, mods come one after another, and work on them all waits for the last."""
-        self._is_stale = self._is_loading = True
+        self._is_stale = self.is_loading = True
         if self._start:
             self.finish_loading()
 
     def finish_loading(self) -> None:
-        if self._is_loading:
-            self._is_loading = False
+        if self.is_loading:
+            self.is_loading = False
             self.replicas.refresh()
 
     def wants_may_change(self) -> None:
@@ -94,7 +94,7 @@ class SessionState:
     def updates(self) -> Reply:
         """What the seat needs to know beside an answer."""
         reply: Reply = {"screens": bool(self.roster.on("tool.call"))}
-        reply.update({"isLoading": True} if self._is_loading else self._changes())
+        reply.update({"isLoading": True} if self.is_loading else self._changes())
         if self._telemetry:
             reply["telemetry"], self._telemetry = self._telemetry, []
         if self._notices:

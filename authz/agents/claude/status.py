@@ -54,7 +54,7 @@ def _summary(deps: Dependencies, session: Session, records: Iterable[Record]) ->
     except StateError as error:
         yield f"The spend and the marks are not known, since {error}."
     last = deque(records, _SHOWN)
-    yield f"{_HELP} The last decisions:" if last else "No decisions yet."
+    yield f"{_HELP} The last decisions:" if last else "The log has no decision of this session."
     for record in last:
         voters = ", ".join(dict.fromkeys(vote["source"] for vote in record["votes"] if _objects(vote)))
         yield f"  {_line(record, 70)}{f'  [{voters}]' if voters else ''}"
