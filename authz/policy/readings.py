@@ -57,6 +57,7 @@ class Readings:
     def __init__(self, policies: Sequence[Policy], is_failure: Callable[[Vote], bool]) -> None:
         self._policies = {number: policy for number, policy in enumerate(policies) if policy.mentions}
         self._indexes: dict[str, Index] = {}
+        self._first_words = {number: _first_words(policy) for number, policy in self._policies.items()}
         self._is_failure = is_failure
         self._operations = OPERATIONS.intersection(
             text for policy in policies for name, text in policy.members if name == "traits"
@@ -107,7 +108,7 @@ class Readings:
             return judge(request, lambda number: True)
         supposed = run.supposes and _takes_value(run.supposes)
         votes = list(self._doubted(judge(request, lambda number: number not in self._policies), supposed))
-        for number in self._candidates(principal, request):
+        for number in self._with_own_subcommand(self._candidates(principal, request), run):
             found, why = self._judged(number, request, run, judge)
             votes += self._doubted(found, why or supposed)
         return votes
@@ -121,6 +122,14 @@ class Readings:
                 if request.action in policy.actions
             )
         return self._indexes[request.action].candidates(principal, request)
+
+    def _with_own_subcommand(self, numbers: list[int], run: Run) -> Iterable[int]:
+        """Without those that need a subcommand whose first word the command does not have."""
+        if not numbers or not all(word.is_known for word in run.command_words):
+            return numbers
+        texts = (run.subcommand, *(text for word in run.command_words for text in word[:2]))
+        words = {text.partition(" ")[0] for text in texts}
+        return (each for each in numbers if not (needed := self._first_words[each]) or needed & words)
 
     def _judged(self, number: int, request: Request, run: Run, judge: Judge) -> tuple[list[Vote], str]:
         """One policy's votes, and the doubt that makes them asks, if there is one."""
@@ -208,6 +217,19 @@ def _names_or_operations(policy: Policy) -> frozenset[str]:
         ):
             return frozenset(str(term.value) for term in terms)
     return frozenset()
+
+
+def _first_words(policy: Policy) -> set[str]:
+    """A subcommand must start with one of these for the policy to match. Empty if any may."""
+    for terms in policy.preconditions:
+        texts = [
+            str(term.value) for term in terms if term.subject == "resource.subcommand" and not term.partial
+        ]
+        if len(texts) == len(terms) and not any(
+            "*" in text or text != " ".join(text.split()) for text in texts
+        ):
+            return {text.partition(" ")[0] for text in texts} if all(texts) else set()
+    return set()
 
 
 def _view(

@@ -1,8 +1,9 @@
-"""`diff` on large sets with ten changes, and on every single edit to a shipped policy."""
+"""`diff` on large sets, on every single edit to a shipped policy, and on changes to marks."""
 
 import json
 import tempfile
 from pathlib import Path
+from random import Random
 
 from tests.benchmarks.harness import LASTWORD, Figure, command, medians
 from tests.support import proving
@@ -47,6 +48,9 @@ def measure():
         for count in (500, 5000):
             for kind, took in zip(("policies", "rules"), _timed(Path(scratch), count), strict=True):
                 yield Figure(f"{count:,} {kind} with ten changed", took, "ms", at_most=4 * count)
+    pairs = (proving.session_pair(Random(seed))[1] for seed in range(1000, 1400))
+    marked = [proving.decide(*(proving.policies(*side) for side in pair))[0] for pair in pairs]
+    yield Figure("decided of 400 pairs with marks", 100 - marked.count("undecided") / 4, "%", at_least=95)
     results = [result for policy in proving.SHIPPED for result in proving.results_of_edits(policy)]
     yield Figure(
         f"undecided of {len(results):,} edits to shipped policies", results.count("undecided"), "", at_most=0

@@ -185,9 +185,6 @@ class Pool(Generic[T]):
                 numbers.update(by_name[name].candidates(f"\0{value}\0"))
         return (pair for number in sorted(numbers) if model.holds((pair := self.items[number])[0]))
 
-    def first(self, model: Model) -> Formula:
-        return next((formula for formula, _ in self.holding(model)), False)
-
     @cached_property
     def _index(self) -> tuple[list[int], dict[str, SubstringIndex[int]]]:
         atoms = (atom for formula, _ in self.items for atom, _ in literals_in(formula))

@@ -17,13 +17,14 @@ from authz.analysis.proofs.formulas import (
     all_of,
     any_of,
     like,
+    negated,
     substituted,
 )
 from authz.analysis.proofs.globs import OTHER, UndecidedError
 from authz.analysis.proofs.policies.claims import Claim, PolicySet, covering, premise
 from authz.analysis.proofs.policies.places import BELOW
 from authz.analysis.proofs.policies.vocabulary import Case
-from authz.analysis.proofs.solver import Model, Pool, models
+from authz.analysis.proofs.solver import Model, models
 from authz.policy import Policies
 from authz.policy.entities import Entity, Request
 from authz.policy.index import Index
@@ -97,8 +98,8 @@ def _lost(
                         if is_within(each, folder)
                         for other in after.side.claims(after.candidates(action, each), case, level)
                     )
-                    pool = Pool((covering(claim, other, level), None) for other in others)
-                    if model := next(models(goal, pool.first), None):
+                    covered = any_of(*(covering(claim, other, level) for other in others))
+                    if model := next(models(all_of(goal, negated(covered))), None):
                         yield Lost(entry, case, model, before.shortened(folder), before.shortened(path))
         except UndecidedError:
             yield Lost(entry, case, None, "", before.shortened(path))
