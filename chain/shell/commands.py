@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Callable
-from itertools import product
-from math import prod
+from functools import partial
 from typing import TypeVar
 
 from chain.shell.compounds import compound_words, run_compound
@@ -21,6 +20,7 @@ from chain.shell.scope import (
     Changes,
     Elements,
     Value,
+    combinations,
     export_of,
 )
 from chain.shell.state import Shell
@@ -38,10 +38,8 @@ from chain.shell.syntax import (
 )
 from chain.shell.unknowns import MARK
 
-#: With more combinations of values than this, one variable is varied at a time.
 _MAX_COMBINATIONS = 64
-#: So many values are tried in a coarse reading, the first time that it meets the command.
-_COARSE_TURNS = 4
+_MAX_SAMPLES = 4
 #: Zsh allows flags before the name.
 _VARIABLE = re.compile(r"\$(?:\{(\w+)(?=:?[-=+][^}])|(?:\{(?:\([^)$]*+\))?)?[=~^#+]*+(\w+|[@*]))")
 #: Setting one of these makes zsh run other code, or read a command in another way.
@@ -75,40 +73,32 @@ def run_command(shell: Shell, command: Command, context: Context) -> str:
 
 
 def _for_each(shell: Shell, command: Command, choices: Changes, action: Callable[[], _T]) -> list[_T]:
-    scope = shell.scope
     size = sum(len(word.source) for word in words_of(command))
-    combinations: list[dict[str, Value]]
-    if shell.is_coarse:
-        is_new = id(command) not in shell.coarsely_read
-        shell.coarsely_read.add(id(command))
-        combinations = (
-            [
-                {name: values[min(at, len(values) - 1)] for name, values in choices.items()}
-                for at in range(min(max(map(len, choices.values())), _COARSE_TURNS))
-            ]
-            if is_new
-            else [{}]
-        )
-    elif len(choices) < _MAX_COMBINATIONS and prod(map(len, choices.values())) <= _MAX_COMBINATIONS:
-        combinations = [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
-    else:
-        combinations = [{name: value} for name, values in choices.items() for value in values]
+    was_coarse = shell.is_coarse
     outputs: list[_T] = []
     branches: list[Changes] = []
-    was_coarse = shell.is_coarse
-    for combination in combinations:
+    for values in (
+        _samples(shell, command, choices) if was_coarse else combinations(choices, _MAX_COMBINATIONS)
+    ):
         if outputs and shell.is_coarse and not was_coarse:
             break
-        mark = scope.mark()
-        for name, value in combination.items():
-            scope.set(name, value)
-        chosen = scope.mark()
         shell.spend(size // 8 + 1)
-        outputs.append(shell.turn(action) if outputs else action())
-        branches.append(scope.undo(chosen))
-        scope.undo(mark)
-    scope.join(branches)
+        output, changes = shell.scope.trying(values, partial(shell.repeat, action) if outputs else action)
+        outputs.append(output)
+        branches.append(changes)
+    shell.scope.join(branches)
     return outputs
+
+
+def _samples(shell: Shell, command: Command, choices: Changes) -> list[dict[str, Value]]:
+    """A coarse reading tries a few values, and only the first time that it meets the command."""
+    if id(command) in shell.coarsely_read:
+        return [{}]
+    shell.coarsely_read.add(id(command))
+    count = min(max(map(len, choices.values())), _MAX_SAMPLES)
+    return [
+        {name: values[min(at, len(values) - 1)] for name, values in choices.items()} for at in range(count)
+    ]
 
 
 def _values_to_try(shell: Shell, command: Command) -> Changes:
@@ -243,7 +233,7 @@ def _perform(shell: Shell, command: Command, words: list[str], context: Context)
         command.words
         and words[:1] != [command.words[0].source]
         and _is_computed(command.words[0])
-        and not (words and words[0] in shell.stand_ins)
+        and not (words and words[0] in shell.program_names)
     ):
         shell.gap("a program's name is known only at run time")
     while words and words[0] in ("noglob", "-") and shell.is_zsh(context):

@@ -105,9 +105,9 @@ def _loop(shell: Shell, loop: Compound, items: list[str], context: Context) -> s
         unknown = _not_constant(grown, body)
         _generalise(shell, unknown)
         # That can reach a branch or a function that changes one more.
-        if later := [name for name in shell.turn(again)[1] if name not in unknown]:
+        if later := [name for name in shell.repeat(again)[1] if name not in unknown]:
             _generalise(shell, later)
-            shell.turn(again)
+            shell.repeat(again)
     return shell.uncertain(output)
 
 

@@ -5,7 +5,6 @@ import re
 from fnmatch import fnmatchcase
 
 from chain.shell.context import Context
-from chain.shell.disk import normalised
 from chain.shell.scope import POSITIONAL
 from chain.shell.state import Shell
 from chain.shell.syntax import Compound, Script
@@ -45,9 +44,8 @@ def guarded(shell: Shell, condition: Script, context: Context, *, succeeds: bool
 
 def unless_exists(shell: Shell, path: str, context: Context) -> Context:
     """The context of what runs only if the file is missing."""
-    disk = shell.disk
-    path = normalised(disk.joined(shell.cwd, path))
-    return context._replace(untouched=path) if disk.exists(path) and not disk.is_folder(path) else context
+    path = shell.absolute(path)
+    return context._replace(untouched=path) if shell.disk.is_file(path) else context
 
 
 def unmatched_branches(shell: Shell, case: Compound) -> set[int]:

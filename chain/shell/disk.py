@@ -127,15 +127,18 @@ class Disk:
         return normalised(f"{target}/{name}") if name else target
 
     def is_folder(self, path: str) -> bool:
-        return path in self._well_known_names() or bool(
+        return path in _well_known_names(self.home, self._folders) or bool(
             self.files and self._is_visible(path) and self.files.is_dir(path)
         )
 
     def well_known_names(self, folder: str) -> list[str]:
-        return self._well_known_names().get(folder, [])
+        return _well_known_names(self.home, self._folders).get(folder, [])
 
     def exists(self, path: str) -> bool:
         return bool(self.files and self._is_visible(path) and self.files.exists(path))
+
+    def is_file(self, path: str) -> bool:
+        return self.exists(path) and not self.is_folder(path)
 
     def note_move(self, source: str, destination: str) -> int:
         """Deleting the destination then deletes what was at the source, unless that is moved back.
@@ -162,9 +165,9 @@ class Disk:
 
     def labels(self, path: str, *, recursive: bool) -> set[Label]:
         """What kind of secret is read from the path, if any."""
-        credentials, environment = _secret_paths()
         if len(path) > _MAX_PATH:
             return set()
+        credentials, environment = _secret_paths()
         name = path if not self.files or self.files.system == "linux" else path.lower()
         if credentials.search("/" + name) or (recursive and path == self.home):
             return {CREDENTIALS}
@@ -215,9 +218,6 @@ class Disk:
             for name in names
             if name.startswith(".") == hidden and fnmatchcase(fold(name), fold(pattern))
         ]
-
-    def _well_known_names(self) -> dict[str, list[str]]:
-        return _well_known_names(self.home, self._folders)
 
 
 @lru_cache(maxsize=32)

@@ -21,7 +21,7 @@ _EXPANDS = re.compile(r"[{~*?\[(]")
 _MAY_EXPAND = re.compile(r"[~(]|\{(?!\}\Z)|^=|\*\*/")
 _ZSH_PATTERN = re.compile(r"^=|\(|\*\*/")
 _ZSH_OPTION_APPLIES = re.compile(r"^=|[$(*#^]|.~")
-_LOOKERS = ("which", "command", "type", "whence")
+_LOOKUP_PROGRAMS = ("which", "command", "type", "whence")
 _LOOKUP = re.compile(
     r"(?:\$\(|`)(?: *+(?:which|command +-v|(?:type|whence) +-[pP]) ++[\w./+\"'${}-]++"
     r"(?: *+2> *+/dev/null)? *+(?:\|\||[)`]\Z))++"
@@ -202,7 +202,7 @@ def _substitute(shell: Shell, substitution: Substitution, context: Context) -> s
             output = shell.unknowns.new(
                 f"path of {' or '.join(names)}", shell.unknowns.origins(output)._replace(labels=frozenset())
             )
-            shell.stand_ins[output] = names
+            shell.program_names[output] = names
         return output.rstrip("\n")
     path = f"/dev/fd/{len(shell.disk.contents) + 63}"
     shell.disk.contents[path] = output
@@ -211,11 +211,13 @@ def _substitute(shell: Shell, substitution: Substitution, context: Context) -> s
 
 def _looked_up(shell: Shell, substitution: Substitution, first: int) -> tuple[str, ...]:
     """The programs whose path it may print, if it is like `$(which a || command -v b)`."""
-    if not _LOOKUP.fullmatch(substitution.source) or not shell.functions.keys().isdisjoint(_LOOKERS):
+    if not _LOOKUP.fullmatch(substitution.source) or not shell.functions.keys().isdisjoint(_LOOKUP_PROGRAMS):
         return ()
-    names = tuple(dict.fromkeys(run.words[-1] for run in shell.runs[first:] if run.program in _LOOKERS))
+    names = tuple(
+        dict.fromkeys(run.words[-1] for run in shell.runs[first:] if run.program in _LOOKUP_PROGRAMS)
+    )
     is_plain = all(re.fullmatch(r"[\w./+-]+", name) for name in names)
-    return names if is_plain and shell.aliases.keys().isdisjoint(_LOOKERS) else ()
+    return names if is_plain and shell.aliases.keys().isdisjoint(_LOOKUP_PROGRAMS) else ()
 
 
 def _hits_semicolon_bug(substitution: Substitution) -> bool:

@@ -1,4 +1,7 @@
-"""The host in a URL or in `user@host:path`."""
+"""The host in a URL or in `user@host:path`, as it is written.
+
+No URL library reads scp's form, a missing scheme or a placeholder. Policies normalise the host with ada.
+"""
 
 import re
 
@@ -7,6 +10,7 @@ from chain.shell.unknowns import MARK
 UNKNOWN_HOST = "?"
 
 _ADDRESS = re.compile(r"(?:([A-Za-z][\w+.-]*+):/+)?(?:[^/?#]*@)?(\[[^\]/]*\]|[^/?#:]*)")
+_BARE_SCHEME = re.compile(r"(?i)(?:https?|wss?|ftp):(?!/)")
 _LOOPBACK = re.compile(r"localhost|127(\.[0-9]+){3}|::1|0\.0\.0\.0")
 _REMOTE_PATH = re.compile(r"((?:[^/:\[]|\[[^\]/]*\])++):(?!//)(.*)", re.S)
 
@@ -15,8 +19,8 @@ def host_in(address: str) -> str | None:
     found = _ADDRESS.match(address)
     if not found or (found[1] or "").lower() == "file":
         return None
-    # Clients disagree on where a host with a backslash, an escape or a pattern ends.
-    if "\\" in found[0] or re.search(rf"[{MARK}%{{*\s]", found[2]):
+    # Clients disagree on a scheme with no slashes, and on a backslash, an escape or a pattern in a host.
+    if "\\" in found[0] or _BARE_SCHEME.match(address) or re.search(rf"[{MARK}%{{*\s]", found[2]):
         return UNKNOWN_HOST
     return found[2].strip("[]").rstrip(".").lower() or None
 

@@ -19,7 +19,7 @@ from chain.shell.syntax import Part, Pipeline, Script, ShellLimitError
 from chain.shell.unknowns import MAX_PROGRAMS
 
 #: The work allowed for one file that is followed for its variables.
-_TRIAL_BUDGET = 200_000
+_SOURCED_BUDGET = 200_000
 
 
 class Interpreter(Shell):
@@ -46,7 +46,7 @@ class Interpreter(Shell):
             del self.scope, self.environment
         return Facts(tuple(dict.fromkeys(self.runs) if len(self.runs) > 1 else self.runs), tuple(self._gaps))
 
-    def trial(self, text: str, context: Context) -> Shell | None:
+    def after_sourcing(self, text: str, context: Context) -> Shell | None:
         other = Interpreter(
             self.cwd, self.disk.home, self.project, {}, self.disk.files, self.environment.watch
         )
@@ -54,7 +54,7 @@ class Interpreter(Shell):
         other.environment.inherited = self.environment.inherited
         other.unknowns, other.depth, other._steps = self.unknowns, self.depth + 1, self._steps
         other.has_options = self.has_options
-        other._budget = allowed = min(self._budget // 4, _TRIAL_BUDGET)
+        other._budget = allowed = min(self._budget // 4, _SOURCED_BUDGET)
         try:
             other.code(text, Context(dialect=context.dialect))
         except ShellLimitError:

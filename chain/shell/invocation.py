@@ -98,7 +98,7 @@ class Invocation:
         return self.context._replace(via=(*self.context.via, self.name), remote=is_remote)
 
     def absolute(self, path: str) -> str:
-        return normalised(self.shell.disk.joined(self.shell.cwd, path))
+        return self.shell.absolute(path)
 
     def expand_home(self, path: str) -> str:
         """For programs that expand a `~` themselves."""

@@ -25,8 +25,8 @@ def run_program(shell: Shell, words: list[str], context: Context, *, in_shell: b
     """Records a run and returns its output. Only `in_shell` do functions and aliases apply."""
     if not words:
         return ""
-    if words[0] in shell.stand_ins:
-        return _run_stand_in(shell, words, context)
+    if words[0] in shell.program_names:
+        return _run_looked_up(shell, words, context)
     if shell.loops and words[0] in ("break", "continue"):
         for mark, ends in shell.loops if words[1:] else shell.loops[-1:]:
             ends.append(shell.scope.since(mark))
@@ -74,12 +74,12 @@ def _is_described(call: Invocation) -> bool:
     return bool(call.arguments.program.key or call.arguments.outer or call.accesses or actions_of(call.name))
 
 
-def _run_stand_in(shell: Shell, words: list[str], context: Context) -> str:
+def _run_looked_up(shell: Shell, words: list[str], context: Context) -> str:
     """Follows `$(which x)`, or a variable like `${CC:-cc}` in which the user may have named a program."""
-    outputs = [run_program(shell, [name, *words[1:]], context) for name in shell.stand_ins[words[0]]]
+    outputs = [run_program(shell, [name, *words[1:]], context) for name in shell.program_names[words[0]]]
     if words[1:] and program_named(words[1]).key:  # It may be empty, or a wrapper like `sudo`.
         outputs.append(run_program(shell, words[1:], context))
-    if not shell.stand_ins[words[0]]:
+    if not shell.program_names[words[0]]:
         call = Invocation(shell, words, context)
         call.runs_as_code(context.stdin or "")
         shell.runs.append(_finished(call))

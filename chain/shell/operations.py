@@ -24,7 +24,7 @@ def with_operations(run: Run, arguments: Arguments, watched: frozenset[str]) -> 
     name, start = ("git", [name[4:]]) if name.startswith("git-") else (name, [])
     for trait, entry in _by_program().get(name, ()):
         if trait in watched:
-            holds, why = _judged(entry, run, arguments, start)
+            holds, why = _has_trait(entry, run, arguments, start)
             if why:
                 run = run._replace(doubts=(*run.doubts, Doubt("traits", trait, why)))
             elif holds:
@@ -47,7 +47,7 @@ def _by_program() -> dict[str, list[tuple[str, _Entry]]]:
     return found
 
 
-def _judged(entry: _Entry, run: Run, arguments: Arguments, start: list[str]) -> tuple[bool, str]:
+def _has_trait(entry: _Entry, run: Run, arguments: Arguments, start: list[str]) -> tuple[bool, str]:
     """Whether the trait holds, and why that is in doubt, if it is."""
     holds, why = _by_words(entry, run, arguments, start)
     options = [*run.flags, *run.options]
@@ -57,11 +57,11 @@ def _judged(entry: _Entry, run: Run, arguments: Arguments, start: list[str]) -> 
         holds, why = True, ""
     if not (holds or why):
         return False, ""
-    excuse = _excuse(entry, run, arguments)
-    if excuse is None:
+    harmless = _help_or_dry_run(entry, run, arguments)
+    if harmless is None:
         return holds, why
-    before = arguments.options[excuse - 1]
-    is_adjacent = before.position + 1 == arguments.options[excuse].position
+    before = arguments.options[harmless - 1]
+    is_adjacent = before.position + 1 == arguments.options[harmless].position
     if entry.get("greedy") and is_adjacent and not before.flag.spellings and before.value is None:
         return False, _takes_value(before.written)
     return False, ""
@@ -98,15 +98,15 @@ def _by_words(entry: _Entry, run: Run, arguments: Arguments, start: list[str]) -
     return plain, ""
 
 
-def _excuse(entry: _Entry, run: Run, arguments: Arguments) -> int | None:
-    """The index of the option that makes this use ask for help or only rehearse. The last one counts."""
+def _help_or_dry_run(entry: _Entry, run: Run, arguments: Arguments) -> int | None:
+    """The index of the option that makes this use ask for help or a dry run. The last one counts."""
     found = None
     for index, option in enumerate(arguments.options):
         name = option.flag.name
         text = name if option.value is None else f"{name}={option.value}"
         if text in _HELP and run.words[option.position + 1] in _HELP:
             return index
-        if "rehearsal" in entry and re.fullmatch(entry["rehearsal"], text):
+        if "dry_run" in entry and re.fullmatch(entry["dry_run"], text):
             # As in npm's `--dry-run false`.
             is_followed = option.position + 1 in arguments.guessed
             found = None if is_followed and "false" in arguments.operands else index

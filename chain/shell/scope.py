@@ -1,6 +1,9 @@
 """The shell's variables, with every value that each may have, and undo for subshells and branches."""
 
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence, Set
+from itertools import product
+from math import prod
+from typing import TypeVar
 
 #: The elements of an array. A plain variable has one. None stands for whatever the shell inherited.
 Value = tuple[str, ...] | None
@@ -35,11 +38,19 @@ SAVED = "saved "
 
 _INHERITED: Choices = (None,)
 _FEW = 6
+_T = TypeVar("_T")
 
 
 def export_of(name: str) -> str:
     """The entry that is set if `name` is passed on to other programs."""
     return f"export {name}"
+
+
+def combinations(choices: Changes, limit: int) -> list[dict[str, Value]]:
+    """Each combination of the values. With more than `limit`, one variable is varied at a time."""
+    if len(choices) < limit and prod(map(len, choices.values())) <= limit:
+        return [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
+    return [{name: value} for name, values in choices.items() for value in values]
 
 
 class Scope:
@@ -86,6 +97,16 @@ class Scope:
             for name, choices in self.undo(mark).items():
                 if name.startswith(SAVED):
                     self.set(name, *choices)
+
+    def trying(self, values: Mapping[str, Value], action: Callable[[], _T]) -> tuple[_T, Changes]:
+        """The action's result and its changes when the variables have these values. All is then undone."""
+        mark = self.mark()
+        for name, value in values.items():
+            self.set(name, value)
+        chosen = self.mark()
+        result, changes = action(), self.undo(chosen)
+        self.undo(mark)
+        return result, changes
 
     def copy_from(self, other: "Scope") -> None:
         self._spend(len(other._choices))

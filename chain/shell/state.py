@@ -9,7 +9,7 @@ from typing import TypeVar
 from chain.files import Files
 from chain.shell.catalog import read_data
 from chain.shell.context import Context
-from chain.shell.disk import Disk
+from chain.shell.disk import Disk, normalised
 from chain.shell.environment import Environment
 from chain.shell.facts import Run, Watch
 from chain.shell.merging import MAX_EXACT, merged
@@ -32,9 +32,9 @@ BASE_BUDGET = 2_000_000
 BUDGET_PER_CHARACTER = 4
 #: However long the command, no more commands and paths are followed, so that a refusal comes soon.
 MAX_STEPS = 15_000
-#: After so many more turns for further values of variables, or so much work in them, the reading is coarse.
-MAX_TURNS = 5_000
-_MAX_TURN_WORK = 800_000
+#: After so many repeats for further values of variables, or so much work in them, the reading is coarse.
+MAX_REPEATS = 5_000
+_MAX_REPEAT_WORK = 800_000
 #: The fixed cost of a command, in addition to its text.
 _COMMAND_COST = 40
 
@@ -76,8 +76,8 @@ class Shell(ABC):
     is_coarse = False
     #: The latest command whose output goes to a pipe.
     piping: Command | None = None
-    _turns = 0.0
-    _turn_work = 0
+    _repeats = 0.0
+    _repeat_work = 0
 
     def __init__(
         self,
@@ -112,7 +112,7 @@ class Shell(ABC):
         #: The text and the arguments of each script being followed.
         self._scripts: list[tuple[str, list[str] | None]] = []
         #: The placeholders that may serve as a program's name, each with the programs that it may be.
-        self.stand_ins: dict[str, tuple[str, ...]] = {}
+        self.program_names: dict[str, tuple[str, ...]] = {}
         #: How many characters of SQL have been parsed.
         self.sql_parsed = 0
         self._deferred: list[tuple[str, Context]] = []
@@ -140,7 +140,7 @@ class Shell(ABC):
         """Each piece of a word's text and whether it is to be split."""
 
     @abstractmethod
-    def trial(self, text: str, context: Context) -> "Shell | None":
+    def after_sourcing(self, text: str, context: Context) -> "Shell | None":
         """A copy of this shell after the text, whose runs do not count. None if it cannot be followed."""
 
     def is_zsh(self, context: Context) -> bool:
@@ -157,16 +157,16 @@ class Shell(ABC):
         if self._budget < 0:
             raise ShellLimitError("expands to too much text to follow")
 
-    def turn(self, action: Callable[[], _T]) -> _T:
+    def repeat(self, action: Callable[[], _T]) -> _T:
         """Follows a command once more. Too much of that makes the reading coarse, and not a refusal."""
-        turns, work, steps, budget = self._turns, self._turn_work, self._steps, self._budget
+        repeats, work, steps, budget = self._repeats, self._repeat_work, self._steps, self._budget
         result = action()
         if not self.is_coarse:
-            self._turns = turns + max(self._steps - steps, 1)
-            self._turn_work = work + budget - self._budget
-            if self._turns > MAX_TURNS or self._turn_work > _MAX_TURN_WORK:
+            self._repeats = repeats + max(self._steps - steps, 1)
+            self._repeat_work = work + budget - self._budget
+            if self._repeats > MAX_REPEATS or self._repeat_work > _MAX_REPEAT_WORK:
                 self.is_coarse = True
-                self._budget += self._turn_work
+                self._budget += self._repeat_work
                 self.gap("its variables may have too many values to follow each")
         return result
 
@@ -195,11 +195,8 @@ class Shell(ABC):
     def unreachable(self) -> Iterator[None]:
         """Code that cannot run is still judged, but it changes no variable and leaves no gap."""
         mark, before = self.scope.mark(), (dict(self._gaps), self.loops, self.is_coarse, self.coarsely_read)
-        self.loops, self.is_coarse, self.coarsely_read = (
-            [],
-            True,
-            self.coarsely_read if self.is_coarse else set(),
-        )
+        self.coarsely_read = self.coarsely_read if self.is_coarse else set()
+        self.loops, self.is_coarse = [], True
         yield
         self.scope.undo(mark)
         self._gaps, self.loops, self.is_coarse, self.coarsely_read = before
@@ -213,6 +210,9 @@ class Shell(ABC):
     def cwd(self) -> str:
         choices = self.scope.choices(CWD)
         return choices[0][0] if len(choices) == 1 and choices[0] else self.value(CWD)
+
+    def absolute(self, path: str) -> str:
+        return normalised(self.disk.joined(self.cwd, path))
 
     def elements(self, name: str) -> tuple[str, ...]:
         """A variable's value, with a placeholder if it is inherited or has several."""
@@ -228,7 +228,7 @@ class Shell(ABC):
         secret = re.search(read_data("paths.toml")["secret_variables"], name)
         value = self.unknowns.new(name, Origins(frozenset({SECRET} if secret else ())))
         if name in _USUAL_PROGRAMS and self._scripts:
-            self.stand_ins[value] = (_USUAL_PROGRAMS[name],)
+            self.program_names[value] = (_USUAL_PROGRAMS[name],)
         return value
 
     def value(self, name: str) -> str:
@@ -261,7 +261,9 @@ class Shell(ABC):
     def note_default(self, name: str) -> None:
         """The command has a value of its own for the variable, so an inherited one is the user's choice."""
         if name.isidentifier() and None in self.scope.choices(name) and not _SET_BY_SHELL.fullmatch(name):
-            self.stand_ins.setdefault(self.inherited_value(name), ("bash", "zsh") if name == "SHELL" else ())
+            self.program_names.setdefault(
+                self.inherited_value(name), ("bash", "zsh") if name == "SHELL" else ()
+            )
 
     def evaluate(self, expression: str) -> str:
         """Arithmetic is not computed. The variables that it sets become unknown."""
@@ -315,9 +317,8 @@ class Shell(ABC):
     def new_shell(self, text: str, context: Context, arguments: list[str] | None = None) -> str:
         """Follows text that another shell runs. `arguments` start at `$0`."""
         starter = context.via[-1] if context.via else ""
-        if not (_BASH_FAMILY.fullmatch(starter) or _ZSH.fullmatch(starter)) and (
-            line := _SHEBANG.match(text)
-        ):
+        is_shell = _BASH_FAMILY.fullmatch(starter) or _ZSH.fullmatch(starter)
+        if not is_shell and (line := _SHEBANG.match(text)):
             starter = line[1]
         if _ZSH.fullmatch(starter):
             return self._in_new_shell(text, context._replace(dialect="zsh"), arguments)

@@ -30,8 +30,9 @@ AGENT: Label = "agent"
 CHANGES: Label = "changes"
 #: Made by the command itself, so it may hold anything, shell syntax too.
 COMPUTED: Label = "computed"
-#: Stands for some values of a variable. Their words are in the values that were kept; they may not be.
+#: Stands for some values of a variable, whose words are all in the values that were kept.
 MERGED: Label = "merged"
+#: The same, where some of their words may be missing.
 DROPPED: Label = "dropped"
 
 

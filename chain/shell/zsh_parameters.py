@@ -7,7 +7,7 @@ from collections.abc import Callable
 from fnmatch import fnmatchcase
 
 from chain.shell.context import Context
-from chain.shell.disk import is_pattern, normalised
+from chain.shell.disk import is_pattern
 from chain.shell.fields import joined, operate, split_fields
 from chain.shell.scope import CWD, POSITIONAL, AnyElement, Elements
 from chain.shell.state import Shell
@@ -218,7 +218,7 @@ def modified(shell: Shell, text: str, modifiers: str) -> str | None:
         at = found.end()
         shell.spend(len(text) * (1 + len(new or "")))
         if letter in ("a", "A", "P"):
-            text = normalised(shell.disk.joined(shell.cwd, text))
+            text = shell.absolute(text)
             if letter != "a" and not is_pattern(text):
                 text = shell.disk.resolve_all(text, follow=True, remote=False)[-1]
         elif MARK in (text.rpartition("/")[2] if letter in ("h", "t") else text):

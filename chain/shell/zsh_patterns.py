@@ -16,7 +16,10 @@ _RECURSIVE = re.compile(r"(?:^|(?<=/))\*\*\*?/")
 
 
 def plain_patterns(shell: Shell, word: Word, fields: list[str]) -> list[str]:
-    """Options decide whether a last `(...)` is a group or qualifiers, so it is read as both."""
+    """Options decide whether a last `(...)` is a group or qualifiers, so it is read as both.
+
+    Claude Code 2.1.358 turns `=command` and qualifiers off, but 2.1.138 does not, and a command may undo it.
+    """
     bare = word.unquoted
     if bare.startswith("=") and len(bare) > 1 and fields[:1] and not fields[0].startswith("=="):
         return [f"{shell.unknowns.new('folder')}/{fields[0][1:]}", *fields[1:]]

@@ -15,6 +15,13 @@ OVERSIZED = (
     "curl -sS -H 'a: b' -d @x https://a.test/b -o f;" * 6_000,
     "f0() { ls; }; " + "".join(f"f{i + 1}() {{ f{i}; f{i}; f{i}; }}; " for i in range(12)) + "f12",
 )
+#: Patterns that backtrack would take minutes on these.
+REPETITIVE = (
+    "[ a" + " " * 100_000 + "b ] || ls",
+    "killall '" + "\\ " * 50_000 + "'",
+    "npm '" + "${" * 50_000 + "'",
+    "ls '" + "*" * 100_000 + "a' | sort",
+)
 
 facts = partial(facts_of, cwd="/home/dev/project", home="/home/dev")
 
@@ -30,9 +37,15 @@ def measure():
     commands = [command.replace("⏎", "\n") for command in commands]
     [everyday] = medians(lambda: [facts(command) for command in commands])
     yield Figure("facts of an everyday command", everyday / len(commands), "ms")
+    known, unknown = medians(
+        *(lambda s=s: [facts(each, shell=s) for each in commands] for s in ("bash", None))
+    )
+    yield Figure("an unknown shell over bash", unknown / known, "x", at_most=1.5)
     small, large = medians(script(10_000), script(100_000), runs=3)
     yield Figure("facts of a 100 kB script", large, "ms")
     yield Figure("100 kB script over 10 kB script", large / small, "x", at_most=15)
+    slowest = max(medians(*(partial(facts, text) for text in REPETITIVE), runs=3))
+    yield Figure("slowest repetitive command of 100 kB", slowest, "ms")
     assert all(facts(text).refusal for text in OVERSIZED)
     slowest = max(medians(*(partial(facts, text) for text in OVERSIZED), runs=3))
     yield Figure("slowest refusal of an oversized command", slowest, "ms")

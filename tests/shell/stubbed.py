@@ -56,7 +56,7 @@ class Stubbed:
         return facts_of(text, cwd=str(self.folder), home="/home/dev", shell=self.shell)
 
 
-def foretells(run, words):
+def predicts(run, words):
     """Whether the run has these words, where `${...}` stands for any text."""
     run = run._replace(words=(run.program, *run.words[1:]))
     if not any("${" in word for word in run.words):

@@ -9,7 +9,7 @@ from chain.shell.respell import mentions, respellings
 from chain.shell.syntax import ShellSyntaxError, parse
 from tests.shell import generated
 from tests.shell.mutations import CASES
-from tests.shell.stubbed import Stubbed, foretells
+from tests.shell.stubbed import Stubbed, predicts
 
 
 @pytest.fixture
@@ -28,7 +28,7 @@ def test_every_program_that_bash_runs_is_in_the_facts_with_its_arguments(bash):
         ran, facts = bash.runs(generated.PRELUDE + text), bash.facts(generated.PRELUDE + text)
         if ran and not facts.gaps and not facts.refusal:
             judged += 1
-            if unseen := [words for words in ran if not any(foretells(run, words) for run in facts.runs)]:
+            if unseen := [words for words in ran if not any(predicts(run, words) for run in facts.runs)]:
                 missed[text] = unseen
     assert missed == {}
     assert judged > CASES * 0.7, "asking about everything would pass too"

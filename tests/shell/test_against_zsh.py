@@ -7,7 +7,7 @@ import pytest
 
 from tests.shell import generated
 from tests.shell.mutations import CASES
-from tests.shell.stubbed import Stubbed, foretells
+from tests.shell.stubbed import Stubbed, predicts
 
 pytestmark = pytest.mark.skipif(not shutil.which("zsh"), reason="zsh is not installed")
 
@@ -23,7 +23,7 @@ def commands(seed):
 
 
 def unseen(ran, facts):
-    return [words for words in ran if not any(foretells(run, words) for run in facts.runs)]
+    return [words for words in ran if not any(predicts(run, words) for run in facts.runs)]
 
 
 @pytest.mark.parametrize("shape", generated.ZSH_SHAPES)

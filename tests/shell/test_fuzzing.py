@@ -11,13 +11,16 @@ from random import Random
 
 import pytest
 
+from authz.policy.hosts import host_entities
 from chain.errors import InputError
 from chain.files import Files
 from chain.shell import Access, Facts, Watch, facts_of, syntax
 from chain.shell.facts import OPERATIONS, TARGET_KINDS
+from chain.shell.hosts import host_in
 from chain.shell.patches import changes_in
 from chain.shell.syntax.zsh import ZshParser
 from chain.sql import UNKNOWN, effects_of
+from chain.urls import address
 from tests.shell import generated, mutations
 from tests.shell.mutations import CASES, SEED, mutated
 
@@ -299,3 +302,11 @@ def test_powershell_runs_no_program_unseen(text):
 def test_a_move_after_the_end_of_a_patch_hides_no_edit():
     patch = "<<EOF\n*** Begin Patch\n*** Update File: b\n-y\n+k\n*** End Patch\n*** Move to: EOF"
     assert ("b", False, False, ["y"], ["k"]) in changes_in(patch)
+
+
+def test_the_host_that_a_browser_would_reach_is_judged_or_unknown():
+    urls = ["https://u:p@a.example:80/a?b#c", "http://0x7f.1/x", "http://[::1]:8/", "https://a.example/@b"]
+    for url in ["https:a.example", "https:\\/a.example", *damaged(urls, "/\\@:#?%.[] ")]:
+        if re.match("https?:", url) and len(url) < 300 and (real := address(url)) and real.host:
+            ours = {each.id for each in host_entities(host_in(url) or "", url)}
+            assert "" in ours or host_entities(real.host.strip("[]"))[0].id in ours, url

@@ -14,7 +14,7 @@ from chain.shell import programs
 from chain.shell.catalog import actions_of, function_named, index, program_named, read_data, target_variables
 from chain.shell.facts import TARGET_KINDS
 from chain.shell.programs import actions, copying, printing, requests
-from chain.shell.programs.roles import ROLES, apply_roles
+from chain.shell.programs.roles import apply_roles
 from chain.shell.targets import STORES
 
 FILES = sorted(Path(chain.shell.__file__).with_name("data").glob("programs/*.toml"))
@@ -24,6 +24,11 @@ PAGE = "".join(
 )
 PROGRAMS = [program_named(name) for name in index()]
 TABLES = {key: table for file in FILES for key, table in read_data(f"programs/{file.name}").items()}
+ROLES = {
+    *("text", "read", "key", "write", "edit", "adjust", "delete", "disk", "upload", "auth", "url", "host"),
+    *("repository", "reroute", "served", "chdir", "mount", "script", "script-file", "code", "code-file"),
+    *("subcommand", "command", "entrypoint", "line", "template", "arguments", "console", "unset"),
+}
 KEYS = "also flags shared operands subcommands extends traits when style handler targets switches"
 
 
@@ -118,14 +123,14 @@ def test_the_tables_of_actions_are_sound():
             "verbs",
             "scripts",
             "statements",
-            "spares",
+            "except",
             "stage",
             "home",
         }, key
         assert all(actions_of(name) == table for name in (key, *table.get("also", "").split())), key
         for pattern in (
             *table.get("does", {}).values(),
-            table.get("spares", ""),
+            table.get("except", ""),
             table.get("statements", ""),
         ):
             re.compile(pattern)

@@ -26,13 +26,9 @@ def _data() -> dict[str, Any]:
 
 def attribute(state: State, owner: str | None, value: Value, name: str, *, is_index: bool = False) -> Value:
     if owner:
-        return (
-            (state.shell.cwd,)
-            if name == "currentdirectory"
-            else (name,)
-            if "folder" in owner
-            else state.computed()
-        )
+        if name == "currentdirectory":
+            return (state.shell.cwd,)
+        return (name,) if "folder" in owner else state.computed()
     if is_index and not (value and value[0] in state.tables):
         if len(value) == 1 and "/" not in value[0]:
             return state.computed(value)
@@ -67,9 +63,8 @@ def method(state: State, owner: str | None, value: Value, name: str, arguments: 
     given = tuple(item for argument in arguments for item in argument)
     if template := _template(key):
         return _as_command(state, template, value, arguments)
-    if (
-        found := _static(state, key, arguments) if owner else _instance(state, value, name, arguments)
-    ) is not None:
+    found = _static(state, key, arguments) if owner else _instance(state, value, name, arguments)
+    if found is not None:
         return found
     if not re.fullmatch(data["harmless"], key, re.X):
         state.shell.gap(

@@ -91,8 +91,7 @@ def children(call: CmdletCall) -> Value:
 
 
 def _is_file(call: CmdletCall, path: str) -> bool:
-    disk = call.shell.disk
-    return path in disk.contents or (disk.exists(path) and not disk.is_folder(path))
+    return path in call.shell.disk.contents or call.shell.disk.is_file(path)
 
 
 def remove(call: CmdletCall) -> Value:
@@ -185,12 +184,13 @@ def split(call: CmdletCall) -> Value:
         return tuple(posixpath.basename(path.rstrip("/")) for path in call["Path"])
     if any(map(call.has, ("Qualifier", "NoQualifier", "LeafBase", "Extension", "IsAbsolute"))):
         return call.state.computed(call["Path"])
-    return tuple(parent(call.state.computed([path])[0], path) for path in call["Path"])
+    return tuple(_parent(call, path) for path in call["Path"])
 
 
-def parent(unknown: str, path: str) -> str:
+def _parent(call: CmdletCall, path: str) -> str:
     """The folder of something that is known only at run time is unknown too."""
-    return unknown if path.startswith(MARK) and "/" not in path else posixpath.dirname(path.rstrip("/"))
+    is_unknown = path.startswith(MARK) and "/" not in path
+    return call.state.computed([path])[0] if is_unknown else posixpath.dirname(path.rstrip("/"))
 
 
 def location(call: CmdletCall) -> Value:

@@ -2,8 +2,6 @@
 
 import re
 from collections.abc import Callable
-from itertools import product
-from math import prod
 
 from chain.shell.conditions import unless_exists
 from chain.shell.context import Context
@@ -30,7 +28,7 @@ from chain.shell.powershell.syntax.tree import (
     Splat,
     Try,
 )
-from chain.shell.scope import CWD
+from chain.shell.scope import CWD, combinations
 from chain.shell.state import Shell
 from chain.shell.syntax import ShellSyntaxError
 from chain.shell.unknowns import COMPUTED, MARK
@@ -225,25 +223,12 @@ class PowerShell(Expressions):
         used = _VARIABLE.findall(source)
         charge(self.shell, len(used) + len(source) // 256)
         names = sorted(scope.undecided.intersection((CWD, *map(self.key, used))))
-        choices = [scope.choices(name) for name in names]
-        if prod(map(len, choices)) <= _MAX_CHOICES:
-            combinations = [dict(zip(names, values, strict=True)) for values in product(*choices)]
-        else:
-            combinations = [{name: value} for name in names for value in scope.choices(name)]
-        output: dict[Value, None] = {}
-        changes = []
-        for combination in combinations:
-            mark = scope.mark()
-            for name, value in combination.items():
-                scope.set(name, value)
-            chosen = scope.mark()
-            output[step() or ()] = None
-            changes.append(scope.undo(chosen))
-            scope.undo(mark)
+        choices = {name: scope.choices(name) for name in names}
+        tried = [scope.trying(values, step) for values in combinations(choices, _MAX_CHOICES)]
         mark = scope.mark()
-        scope.join(changes)
+        scope.join([changes for _, changes in tried])
         self._merge(mark)
-        return tuple(item for value in output for item in value)
+        return tuple(item for value in dict.fromkeys(output for output, _ in tried) for item in value or ())
 
     def _pipeline(self, pipeline: Pipeline) -> Value:
         outer, runs = self.context, self.shell.runs

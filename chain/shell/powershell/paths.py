@@ -65,7 +65,7 @@ class Paths:
         return shell.value(name)
 
     def check_deleted(self, path: str) -> None:
-        """For an absolute path that goes with all beneath it. Policies can judge only one that is placed."""
+        """For an absolute path that goes with all beneath it. Policies can judge only a known one."""
         if path.startswith(MARK):
             self._shell.gap("a folder that is known only at run time is deleted")
         elif not self.is_windows and _CONVERTED.match(path) and not is_within(path, self._shell.project):

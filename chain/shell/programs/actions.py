@@ -34,7 +34,7 @@ def describe_actions(call: Invocation) -> None:
     found = _of_table(call, table) if table is not None else set() if is_listed else set(_guessed(call))
     if (arguments.options or call.fetches) and requests_deletion(call):
         found.add("deletes-resource")
-    if found and not _rehearses(call):
+    if found and not _is_dry_run(call):
         call.traits.update(found)
 
 
@@ -55,7 +55,7 @@ def _of_table(call: Invocation, table: dict[str, Any]) -> set[str]:
                 found.update(_of_tool(call, call.words[at + 1 :]))
     if (language := table.get("statements")) and destroys_data(call, language):
         found.add("destroys-data" if language.startswith("sql") else table.get("verbs", "destroys-data"))
-    if not found or ("spares" in table and _compiled(table["spares"]).search(line)):
+    if not found or ("except" in table and _compiled(table["except"]).search(line)):
         return set()
     return found - {"destroys-data"} if _is_for_tests(call, table) else found
 
@@ -104,7 +104,7 @@ def _is_for_tests(call: Invocation, table: dict[str, Any]) -> bool:
 
 def _guessed(call: Invocation) -> Iterator[str]:
     """A tool that nobody has listed. One that is started by a relative path is the project's own."""
-    if not call.arguments.flags.isdisjoint(_words("unguarding")):
+    if not call.arguments.flags.isdisjoint(_words("skip_checks")):
         yield "starts-unguarded-agent"
     if "/" in call.words[0] and not call.words[0].startswith(("/", "@")):
         yield from _of_script(call, "stores")
@@ -200,14 +200,14 @@ def _compiled(pattern: str) -> re.Pattern[str]:
     return re.compile(f"(?<![^ ])(?:{unwrapped})(?![^ ])")
 
 
-def _rehearses(call: Invocation) -> bool:
+def _is_dry_run(call: Invocation) -> bool:
     """The last use of such a flag decides. One that is another option's value does not count."""
     arguments, words = call.arguments, call.words[1:]
     flags = [words[at] for at in dict.fromkeys(option.position for option in arguments.options)]
     if arguments.program.flags_end is not None:
         flags += arguments.operands  # They go to a script.
     given = dict(flag.lower().partition("=")[::2] for flag in flags if flag[:1] == "-")
-    if any(given[name] not in ("false", "none", "0") for name in given.keys() & _words("rehearsing")):
+    if any(given[name] not in ("false", "none", "0") for name in given.keys() & _words("dry_run")):
         return True
     return flags[-1:] == words[-1:] == ["-h"] and call.name not in ("shutdown", "halt")
 

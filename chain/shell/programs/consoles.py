@@ -30,13 +30,8 @@ def console(call: Invocation) -> None:
     """It takes commands from its input and, as an editor does, from `+command`."""
     for text in (*call.inputs, *(word[1:] for word in call.words if word.startswith("+"))):
         read_commands(call, text)
-    if (
-        call.name in ("sqlite3", "duckdb")
-        and call.arguments.operands
-        and call.arguments.operands[0] != ":memory:"
-    ):
-        sql = " ".join((*call.arguments.operands[1:], *call.inputs))
-        if CHANGES_DATABASE.search(sql) or any(
-            "${" in call.shell.unknowns.shown(text) for text in call.inputs
-        ):
-            call.record_access("write", call.arguments.operands[0])
+    database, *statements = call.arguments.operands or [":memory:"]
+    if call.name in ("sqlite3", "duckdb") and database != ":memory:":
+        is_unknown = "${" in call.shell.unknowns.shown(" ".join(call.inputs))
+        if is_unknown or CHANGES_DATABASE.search(" ".join((*statements, *call.inputs))):
+            call.record_access("write", database)

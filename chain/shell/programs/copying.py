@@ -94,8 +94,7 @@ def _copy_one(call: Invocation, operand: str, target: str, *, into: bool, remote
 
 
 def _is_file(call: Invocation, path: str) -> bool:
-    disk, path = call.shell.disk, call.absolute(path)
-    return not call.context.remote and disk.exists(path) and not disk.is_folder(path)
+    return not call.context.remote and call.shell.disk.is_file(call.absolute(path))
 
 
 def tee(call: Invocation) -> None:

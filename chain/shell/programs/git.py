@@ -31,7 +31,7 @@ SWITCHED_TO = "saved git switched to"
 _KEPT = "git has kept"
 #: With more programs than this since a stash or a clone, there may be new work.
 _MAX_RUNS_SINCE = 12
-_LOOKING = frozenset(("git", "cd", "echo", "ls", "head", "tail", "true", "pwd"))
+_READ_ONLY = frozenset(("git", "cd", "echo", "ls", "head", "tail", "true", "pwd"))
 
 
 def git(call: Invocation) -> None:
@@ -63,10 +63,8 @@ def keep(call: Invocation) -> None:
     name, operands = " ".join(arguments.subcommand), arguments.operands
     if name == "clone" and operands:
         default = operands[0].rstrip("/").rpartition("/")[2].removesuffix(".git")
-        folder, kept = (
-            call.absolute(operands[1] if operands[1:] else default),
-            ["reset", "checkout", "clean", "clean untracked"],
-        )
+        folder = call.absolute(operands[1] if operands[1:] else default)
+        kept = ["reset", "checkout", "clean", "clean untracked"]
     elif name == "stash apply":
         kept = [" ".join(("stash drop", *operands))]
     elif name in ("stash", "stash save") or (name == "stash push" and not operands):
@@ -93,7 +91,7 @@ def discard(call: Invocation) -> None:
         return
     since = call.shell.runs[int(kept[1]) : int(kept[1]) + _MAX_RUNS_SINCE + 1][:-1]
     if len(since) < _MAX_RUNS_SINCE and all(
-        run.program in _LOOKING and all(each.verb == "read" for each in run.accesses) for run in since
+        run.program in _READ_ONLY and all(each.verb == "read" for each in run.accesses) for run in since
     ):
         call.traits.discard("discards-work")
         call.shell.scope.set(_KEPT, *([None] if name.startswith("stash") else [kept]))
@@ -111,25 +109,24 @@ def switch(call: Invocation) -> None:
 
 def add(call: Invocation) -> None:
     """A file of secrets that is named, and not merely in a folder, where git may well ignore it."""
-    for operand in call.arguments.operands:
-        for path in call.shell.disk.resolve_all(call.absolute(operand), follow=False, remote=False):
-            if CREDENTIALS in call.shell.disk.labels(path, recursive=False) and not path.endswith(
-                _OFTEN_SHARED
-            ):
-                call.traits.add("commits-credentials")
-        if CREDENTIALS in call.shell.unknowns.origins(_copied_to(call, operand)).labels:
-            call.traits.add("commits-credentials")
-        if "--force" in call.arguments.flags and call.holds_credentials(call.absolute(operand)):
-            call.traits.add("commits-credentials")
-    if {"--force", "--all"} <= call.arguments.flags and call.holds_credentials(call.shell.cwd):
+    flags, operands = call.arguments.flags, call.arguments.operands
+    if "--dry-run" in flags:
+        return
+    folders = (
+        [*map(call.absolute, operands), *[call.shell.cwd] * ("--all" in flags)] if "--force" in flags else []
+    )
+    if any(_has_credentials(call, each) for each in operands) or any(map(call.holds_credentials, folders)):
         call.traits.add("commits-credentials")
-    if "--dry-run" in call.arguments.flags:
-        call.traits.discard("commits-credentials")
 
 
-def _copied_to(call: Invocation, path: str) -> str:
-    """What the command put there. A template is meant to be made from the file of secrets."""
-    return "" if ".env" in path else call.written_content(path) or ""
+def _has_credentials(call: Invocation, operand: str) -> bool:
+    disk = call.shell.disk
+    for path in disk.resolve_all(call.absolute(operand), follow=False, remote=False):
+        if CREDENTIALS in disk.labels(path, recursive=False) and not path.endswith(_OFTEN_SHARED):
+            return True
+    # A template is meant to be made from the file of secrets.
+    copied = "" if ".env" in operand else call.written_content(operand) or ""
+    return CREDENTIALS in call.shell.unknowns.origins(copied).labels
 
 
 def config(call: Invocation) -> None:
@@ -209,5 +206,5 @@ def current_branch(git: Invocation) -> str:
 
 def top_level(call: Invocation) -> None:
     project = call.shell.project
-    if "--show-toplevel" in call.arguments.flags and f"{call.shell.cwd}/".startswith(f"{project}/"):
+    if "--show-toplevel" in call.arguments.flags and is_within(call.shell.cwd, project):
         call.output = project + "\n"

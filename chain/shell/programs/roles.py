@@ -16,12 +16,6 @@ _CODE_ROLES = {
     "script-file": "shells.run_file",
     "served": "shells.serve",
 }
-ROLES = frozenset(
-    {"text", "read", "key", "write", "edit", "adjust", "delete", "disk", "upload", "auth", "url", "host"}
-    | {"repository", "reroute", "chdir", "mount", "script", *_CODE_ROLES}
-    | {"subcommand", "command", "entrypoint", "line", "template", "arguments", "unset"}
-)
-
 _STARTING = ("elsewhere", "remote", "opens-shell")
 _UPLOADED_FILE = re.compile(r"(?:[^=@<]*=?)[@<]([^;]+)")
 #: Deeper than this, as in `/var/www/site/**`, a folder is no home and no part of the system.

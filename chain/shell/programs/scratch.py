@@ -1,13 +1,14 @@
 """Git repositories that the command itself makes in a scratch folder. A push to one loses nothing."""
 
+from chain.files import is_within
 from chain.shell.invocation import Invocation
 from chain.shell.path_kinds import kinds_of
 
-_LOSING = ("forces-push", "forces-push-with-lease", "deletes-branch", "destroys-repository")
+_DESTRUCTIVE_TRAITS = ("forces-push", "forces-push-with-lease", "deletes-branch", "destroys-repository")
 
 
 def is_scratch(call: Invocation, path: str) -> bool:
-    in_project = f"{path}/".startswith(call.shell.project + "/")
+    in_project = is_within(path, call.shell.project)
     return not in_project and "scratch" in kinds_of(call.shell.unknowns.shown(path), call.shell.disk.home)
 
 
@@ -46,11 +47,7 @@ def remote(call: Invocation) -> None:
 
 def push(call: Invocation) -> None:
     repositories, arguments = call.shell.disk.repositories, call.arguments
-    if (
-        not repositories
-        or call.context.remote
-        or not arguments.flags.isdisjoint(("-c", "--git-dir", "--repo"))
-    ):
+    if not repositories or call.context.remote or arguments.flags & {"-c", "--git-dir", "--repo"}:
         return
     if call.shell.scope.assigned(("GIT_DIR", "GIT_CONFIG_COUNT", "GIT_CONFIG_GLOBAL")):
         return
@@ -63,7 +60,7 @@ def push(call: Invocation) -> None:
     else:
         return
     if targets and all(target in repositories for target in targets):
-        call.traits.difference_update(_LOSING)
+        call.traits.difference_update(_DESTRUCTIVE_TRAITS)
 
 
 def _address(call: Invocation, url: str) -> str:

@@ -99,7 +99,7 @@ def _source_variables(call: Invocation, words: list[str]) -> None:
     if content is not None and not shell.disk.is_changed(path):
         arguments = f"set -- {shlex.join(words[1:])}\n" if words[1:] else ""
         text = f"BASH_SOURCE={shlex.quote(path)}\n{arguments}{content.decode(errors='replace')}"
-        other = shell.trial(text, call.context)
+        other = shell.after_sourcing(text, call.context)
     if other:
         shell.environment.adopt(other.environment)
     else:

@@ -35,11 +35,8 @@ def kill(call: Invocation) -> None:
 
 def by_name(call: Invocation) -> None:
     """Signal 0 only tests whether a process is there, and sshd reloads on a hang-up."""
-    if call.arguments.values("--signal") == ["0"]:
+    signals = call.arguments.values("--signal")
+    if signals == ["0"]:
         call.traits.difference_update(("signals-group", "stops-agent"))
-    elif "sshd" in call.arguments.operands and set(call.arguments.values("--signal")) & {
-        "HUP",
-        "SIGHUP",
-        "1",
-    }:
+    elif "sshd" in call.arguments.operands and set(signals) & {"HUP", "SIGHUP", "1"}:
         call.traits.discard("stops-agent")

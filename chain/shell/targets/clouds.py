@@ -52,8 +52,7 @@ def _default_subscription(lookup: Lookup, path: str) -> str | None:
 
 
 def _gcloud_folder(lookup: Lookup) -> str:
-    files = lookup.call.shell.disk.files
-    base = lookup.variable("APPDATA") if files and files.system == "windows" else None
+    base = lookup.variable("APPDATA") if lookup.call.shell.disk.is_windows else None
     return lookup.path(lookup.variable("CLOUDSDK_CONFIG") or f"{base or lookup.home() + '/.config'}/gcloud")
 
 

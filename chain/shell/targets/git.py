@@ -144,7 +144,7 @@ def _push_remote(lookup: Lookup, repository: Repository) -> str:
 def _fetch_remotes(lookup: Lookup, repository: Repository) -> list[str]:
     arguments = lookup.arguments
     if "--all" in arguments.flags:
-        return [key[7:-4] for key, _ in repository.settings if re.fullmatch(r"remote\..+\.url", key)]
+        return repository.remotes()
     given = arguments.operands if "--multiple" in arguments.flags else arguments.operands[:1]
     return given or [repository.get(f"branch.{repository.branch}.remote") or "origin"]
 

@@ -15,7 +15,7 @@ _ENDPOINT = re.compile(r"(?:https://[^/]+)?/?(?:api/v3/)?(?:repos/([^/]+/[^/?]+)
 #: Endpoints that concern no repository, and the options without which a request only reads.
 _GENERAL = re.compile(r"/?(?:user|rate_limit|meta|zen|versions|licenses(?:/\S+)?|gitignore/\S+)")
 _WRITING = ("--method", "--field", "--raw-field", "--input")
-_PREFERRED_REMOTES = ("origin", "github", "upstream")
+_PREFERRED_REMOTES = {"upstream": 0, "github": 1, "origin": 2}
 
 
 def repository(lookup: Lookup) -> Iterator[str]:
@@ -74,10 +74,7 @@ def _current(lookup: Lookup) -> Iterator[str]:
         yield _name(given)
         return
     local = Repository(lookup)
-    remotes = [key[7:-4] for key, _ in local.settings if re.fullmatch(r"remote\..+\.url", key)]
-    remotes.sort(
-        key=lambda name: _PREFERRED_REMOTES.index(name) if name in _PREFERRED_REMOTES else -1, reverse=True
-    )
+    remotes = sorted(local.remotes(), key=lambda name: _PREFERRED_REMOTES.get(name, len(_PREFERRED_REMOTES)))
     chosen = [name for name in remotes if local.get(f"remote.{name}.gh-resolved")] or remotes
     for remote in chosen[:1]:
         resolved = local.get(f"remote.{remote}.gh-resolved") or "base"

@@ -95,8 +95,7 @@ def _manifest_namespaces(lookup: Lookup, file: str) -> Iterator[str]:
 def _files(lookup: Lookup) -> list[str]:
     if given := lookup.option("--kubeconfig"):
         return [lookup.path(given)]
-    files = lookup.call.shell.disk.files
-    listed = (lookup.variable("KUBECONFIG") or "").split(";" if files and files.system == "windows" else ":")
+    listed = (lookup.variable("KUBECONFIG") or "").split(";" if lookup.call.shell.disk.is_windows else ":")
     return [lookup.path(path) for path in present(*listed)] or [lookup.path(f"{lookup.home()}/.kube/config")]
 
 

@@ -81,9 +81,8 @@ class Repository:
         """Each routing key with its value, in the order in which git reads them."""
         lookup = self._lookup
         lookup.switched("git-settings", "")
-        if lookup.variable("GIT_CONFIG_COUNT") and lookup.call.shell.scope.choices("GIT_CONFIG_COUNT") != (
-            None,
-        ):
+        is_assigned = lookup.call.shell.scope.choices("GIT_CONFIG_COUNT") != (None,)
+        if lookup.variable("GIT_CONFIG_COUNT") and is_assigned:
             raise UnknownTargetError("`GIT_CONFIG_COUNT` may change git's settings")
         home = lookup.home()
         own = [f"{lookup.variable('XDG_CONFIG_HOME') or home + '/.config'}/git/config", f"{home}/.gitconfig"]
@@ -103,6 +102,9 @@ class Repository:
 
     def get(self, key: str) -> str | None:
         return next(reversed(self.all(key)), None)
+
+    def remotes(self) -> list[str]:
+        return [key[7:-4] for key, _ in self.settings if re.fullmatch(r"remote\..+\.url", key)]
 
     def branches(self) -> Iterator[str]:
         files, heads = self._lookup.call.shell.disk.files, f"{self.shared_folder}/refs/heads"

@@ -89,7 +89,7 @@ class Expressions(Words):
                 return self._applied(f"[{node.name}]")
             self.at = end
         elif found := self.take(NUMBER):
-            node = Text(found[0], is_number=True)
+            node = Text(found[0])
         elif (node := self.primary()) is None:
             raise self.error("a value")
         node = self.members(node)

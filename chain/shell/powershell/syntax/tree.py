@@ -5,7 +5,6 @@ from typing import NamedTuple, TypeAlias
 
 class Text(NamedTuple):
     value: str
-    is_number: bool = False
 
 
 class Template(NamedTuple):
