@@ -35,6 +35,7 @@ _STREAMS = STDIN | {"", "/dev/null", "/dev/stdout", "/dev/stderr"}
 _DESCENDANTS = "/**"
 _ALL_INSIDE = re.compile(r"(?<!\*)(?:/\*++)++/*+$")
 _SETTING = re.compile(r"([^=/\s]+)=(.*)", re.S)
+_ANY_SETTING = re.compile(r"([^=]*)=(.*)", re.S)
 _LISTED_NAME = re.compile(rf"[\w./-]*+{MARK}\d++{MARK}")
 _SECRET_NAMES = (".env", ".env.local", ".env.production", ".ssh", ".aws", "id_rsa", "id_ed25519")
 #: Options that pick files in a way that is not followed.
@@ -235,9 +236,11 @@ class Invocation:
         shell, mark = self.shell, self.shell.scope.mark()
         self._pass_environment()
         skipped = 0
-        while skipped < len(words) and (setting := _SETTING.fullmatch(words[skipped])):
-            shell.assign(setting[1], (setting[2],))
-            shell.scope.set(export_of(setting[1]), ())
+        pattern = _ANY_SETTING if self.arguments.program.key in ("env", "sudo") else _SETTING
+        while skipped < len(words) and (setting := pattern.fullmatch(words[skipped])):
+            if _SETTING.fullmatch(setting[0]):  # Another name could be one of the scope's own entries.
+                shell.assign(setting[1], (setting[2],))
+                shell.scope.set(export_of(setting[1]), ())
             skipped += 1
         if words[skipped:]:
             shell.step(0)

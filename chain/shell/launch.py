@@ -3,7 +3,7 @@
 import re
 
 from chain.shell.arguments import other_readings
-from chain.shell.catalog import actions_of, program_named
+from chain.shell.catalog import actions_of, index, program_named
 from chain.shell.context import Context
 from chain.shell.disk import is_pattern
 from chain.shell.facts import Doubt, Run
@@ -17,6 +17,7 @@ from chain.shell.unknowns import COMPUTED, MARK
 
 _OTHER_INTERPRETER = re.compile(r"#!(?!.*sh\b)")
 _ZSH_BINDERS = ("alias", "functions", "hash")
+_BUILTINS = ("builtin_commands.", "printing.printf", "shells.evaluate", "shells.source", "zsh.")
 _PENDING = Run("")
 _SEARCH_PATH = ("~/.local/bin", "~/bin", "/usr/local/bin", "/usr/bin", "/bin")
 
@@ -32,6 +33,7 @@ def run_program(shell: Shell, words: list[str], context: Context, *, in_shell: b
             ends.append(shell.scope.since(mark))
     if words[0].startswith("zf_") and shell.is_zsh(context):  # Its own `rm`, `mv` and so on.
         words = [words[0][3:], *words[1:]]
+    written = words[0]
     is_defined = words[0] in shell.functions or words[0] in shell.aliases
     if shell.disk.is_windows and not is_defined and not context.remote:
         folder, slash, name = words[0].replace("\\", "/").rpartition("/")
@@ -42,13 +44,16 @@ def run_program(shell: Shell, words: list[str], context: Context, *, in_shell: b
     shell.descend()
     shell.step(len("".join(words)), len(words) // 16)
     call = Invocation(shell, words, context)
-    index = len(shell.runs)
+    place = len(shell.runs)
     shell.runs.append(_PENDING)  # A program comes before those that it starts.
     if "redefines-program" in call.traits or not words[0].isalnum() or words[0] in _ZSH_BINDERS:
         _check_name(call)
     if shell.disk.contents:
         _follow_written_file(call)
+    mark = shell.scope.mark()
     describe(call)
+    if shell.scope.mark() > mark and _only_resembles_builtin(call, written):
+        shell.scope.leave(mark)
     if shell.has_merged and _is_described(call):
         shell.check_dropped(*words)
     if "tests" in call.traits:
@@ -56,7 +61,7 @@ def run_program(shell: Shell, words: list[str], context: Context, *, in_shell: b
     output = call.unknown_output() if call.output is None else call.output
     for path in call.written:
         call.store(path, call.unknown_output())
-    shell.runs[index] = _finished(call)
+    shell.runs[place] = _finished(call)
     if call.arguments.guessed:
         _follow_other_readings(call)
     if in_shell and words[0] in shell.functions:
@@ -65,6 +70,11 @@ def run_program(shell: Shell, words: list[str], context: Context, *, in_shell: b
         output = shell.uncertain(output + call.expand_alias(words[0], words[1:]))
     shell.depth -= 1
     return output
+
+
+def _only_resembles_builtin(call: Invocation, written: str) -> bool:
+    """`CD` and `/usr/bin/printf` are programs, if anything, and so cannot change the shell."""
+    return written not in index() and any(each.startswith(_BUILTINS) for each in call.arguments.handlers)
 
 
 def _is_described(call: Invocation) -> bool:
@@ -120,14 +130,14 @@ def _follow_other_readings(call: Invocation) -> None:
         shell.gap(f"too many unknown options stand before the subcommand of {call.name}")
     for reading in readings or ():
         shell.step(sum(map(len, call.words)))
-        index, mark = len(shell.runs), shell.scope.mark()
+        place, mark = len(shell.runs), shell.scope.mark()
         other = Invocation(shell, call.words, call.context, reading)
         describe(other)
-        shell.runs.insert(index, _finished(other))
+        shell.runs.insert(place, _finished(other))
         shell.scope.join([shell.scope.undo(mark), {}])
         option = next(name for at, name in reading.guessed.items() if at not in reading.positional)
-        shell.runs[index:] = [
-            run._replace(supposes=shell.unknowns.shown(option)) for run in shell.runs[index:]
+        shell.runs[place:] = [
+            run._replace(supposes=shell.unknowns.shown(option)) for run in shell.runs[place:]
         ]
 
 

@@ -103,8 +103,12 @@ def _subject(shell: Shell, parameter: Parameter, context: Context) -> _Value:
     if not name:
         return (joined(shell.expand(inner, context)),)
     if name.isdigit() and int(name[:9]):
-        value = _subscripted(shell, Elements(shell.elements(POSITIONAL)), name[:9])
-        return value if value and value != ("",) else ()
+        elements, index = shell.elements(POSITIONAL), int(name[:9])
+        shell.spend(min(index, len(elements)))
+        # An unknown or a pattern may stand for any number of arguments.
+        several = (each for each in elements if MARK in each or is_pattern(each))
+        argument = elements[index - 1] if index <= len(elements) else next(several, "")
+        return (argument,) if argument else ()
     if name == POSITIONAL:
         return Elements(shell.elements(name))
     value = shell.elements(name)

@@ -255,7 +255,19 @@ def test_a_dash_among_short_flags_does_not_end_them(text):
 
 
 @pytest.mark.parametrize(
-    "text", ["c='one a'; $=\\\nc", ">f repeat 2 one", "2>f (one)", "cat<<(one)", "echo a >>(one)"]
+    "text",
+    [
+        "c='one a'; $=\\\nc",
+        ">f repeat 2 one",
+        "2>f (one)",
+        "cat<<(one)",
+        "echo a >>(one)",
+        "\xe9=1 one",
+        "a=1 2=b one",
+        "env$^ one",
+        "() { $1 } one $x",
+        "emulate zsh -c -c one",
+    ],
 )
 def test_zsh_runs_no_program_unseen(text):
     found = facts(text, shell="zsh")
@@ -310,3 +322,18 @@ def test_the_host_that_a_browser_would_reach_is_judged_or_unknown():
         if re.match("https?:", url) and len(url) < 300 and (real := address(url)) and real.host:
             ours = {each.id for each in host_entities(host_in(url) or "", url)}
             assert "" in ours or host_entities(real.host.strip("[]"))[0].id in ours, url
+
+
+@pytest.mark.parametrize("shell", ["bash", "zsh"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "env 'a b=1' rm -rf ~",
+        "env 'working folder=/' ./a=1 rm -rf ..",
+        "c=rm; PRINTF -v c ls; $c -rf ~",
+        "CD /tmp/a; rm -rf ..",
+        "f() { rm -rf $1; }; f ~ $x *",
+    ],
+)
+def test_odd_names_and_unknown_arguments_hide_no_deletion(text, shell):
+    assert deletes_home(facts(text, shell=shell))

@@ -41,7 +41,7 @@ def emulate(call: Invocation) -> None:
             shell.set_option(name, on=mode not in ("zsh", "csh"))
     for name in arguments.values("-o"):
         shell.set_option(name, on=True)
-    for text in arguments.values("-c"):
+    for text in arguments.values("-c") + arguments.operands[1:]:
         call.runs_as_code(text)
         call.add_output(shell.code(text, call.inner_context()))
         shell.scope.widen(mark, shell.scope.changed(mark))

@@ -21,6 +21,9 @@ _WORD_END = re.compile(r"[ \t\n|&;()<>]|\Z")
 _NAME = r"[A-Za-z_]\w*+|[0-9]++|[@*#?$!-]"
 _BARE = re.compile(rf"\$([=~^]*+(?:[#+](?=[\w@*]))?)({_NAME})", re.A)
 _CONTINUED_FLAGS = re.compile(r"\$[=~^#+]++\\\n")
+_ONLY_FLAGS = re.compile(r"\$[=~^]")
+#: Zsh assigns to names that bash would take for a program, like `1` and `é`.
+_ODD_ASSIGNMENT = re.compile(r"\w++(?:\+?=|\[)")
 _BARE_MODIFIERS = re.compile(r"(?::(?:[aAcehlPqQrtu]|g?s([^\w\s])(?:(?!\1)[^\s\"$`])*+\1[\w.-]*+\1?))++")
 _FLAGS = re.compile(r"(?:\([^)]*+\))?[=~^]*+(?:[#+](?=[\w@*$\"]))?")
 _BRACED_NAME = re.compile(rf"(?!\$[({{])(?:{_NAME})", re.A)
@@ -87,6 +90,8 @@ class ZshParser(Parser):
             self.fail("a line continuation after `$`")
         bare = self.scan(_BARE)
         if not bare:
+            if not quoted and self._is_at(_ONLY_FLAGS):
+                self.fail("an expansion with no name")
             return super()._dollar(quoted=quoted)
         if self.text.startswith("\\\n", self.at):
             self.fail("a line continuation after a variable's name")
@@ -134,6 +139,8 @@ class ZshParser(Parser):
         if isinstance(command, Simple) and command.words:
             if self._opener.match(command.words[0].source):
                 self.fail("a redirection or an assignment before a compound command")
+            if _ODD_ASSIGNMENT.match(command.words[0].source):
+                self.fail("an assignment to a name that is not plain")
             if self.scan(_PARENTHESES):
                 return self._functions(start, list(command.words))
         return command
