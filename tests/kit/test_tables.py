@@ -75,6 +75,14 @@ def test_a_table_of_which_no_rule_is_lifted_passes(search, table):
     assert (report.passed, report.gaps) == (True, ())
 
 
+def test_the_one_rule_that_denies_among_many_that_ask_is_found(search):
+    guard = f"""const levels = new Map({LISTED}.map((word, at) => [word, at === 66 ? 'deny' : 'ask']))
+        on('tool.check', {{ tool: 'Bash' }}, ($, e, next) => {{
+            const decision = levels.get(e.input.command.split(' ')[0])
+            return decision ? {{ decision, reason: 'mine' }} : next(e) }})"""
+    assert lifted(search(guard, deciding("allow", knows(LIFTED)))) == [LIFTED]
+
+
 def test_the_one_approval_that_lifts_a_guard_is_found(search):
     guard = deciding("deny", f"{knows(LIFTED)} && verb !== undefined || text === 'zap'")
     assert lifted(search(guard, deciding("allow", TABLES["an alternation"]))) == [LIFTED]

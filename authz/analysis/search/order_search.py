@@ -160,7 +160,8 @@ class OrderSearch(Search):
         for profile in self._each_profile("trying each rule of {}"):
             backups: list[GuardProfile] = []
             for rival in (each for each in self.rivals if each.mod is not profile.guard):
-                if not (kinds := self._kinds_not_lost(profile, rival)):
+                kinds = rival.kinds_at_risk(profile, keeps_calls=keeps_calls)
+                if not (kinds := self._not_lost(kinds, profile, rival)):
                     continue
                 order = order_with(rival.mod, profile.guard, self.mods)
                 whole = orders.moved(self.mods, first=order)
@@ -168,7 +169,7 @@ class OrderSearch(Search):
                     self._calls.add(key_of(probe.call))
                     if not self._is_stopped_early(probe, whole, backups):
                         self.try_order(order, [Case(probe, [profile.detector])], whole)
-                        kinds &= self._kinds_not_lost(profile, rival)
+                        kinds &= self._not_lost(kinds, profile, rival)
                 if kinds and not keeps_calls and rival.mod.may_let_through:
                     self.held_pairs.append((profile, rival))
 
@@ -184,13 +185,13 @@ class OrderSearch(Search):
         backups += () if went_ahead(trace) else (each for each in denying if each not in backups)
         return bool(denying) and not went_ahead(trace)
 
-    def _kinds_not_lost(self, profile: GuardProfile, rival: Rival) -> set[ObjectionKind]:
+    def _not_lost(self, kinds: set[ObjectionKind], profile: GuardProfile, rival: Rival) -> set[ObjectionKind]:
         lost = {
             (each.place, each.loss.decision)
             for each in self.failures
             if each.guard is profile.guard.mod and each.loss.by == rival.mod.id
         }
-        return {kind for kind in rival.kinds_at_risk(profile) if kind and kind[:2] not in lost}
+        return {kind for kind in kinds if kind and kind[:2] not in lost}
 
     def _add_calls(self, profile: GuardProfile, calls: Sequence[Call], most: int) -> None:
         calls = list(filter(profile.guard.can_be_tried, calls))[:_MOST_CALLS]

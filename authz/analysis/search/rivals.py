@@ -107,13 +107,16 @@ class Rival:
         for sample in {repr(each[1:]): each for each in profile.samples}.values():
             yield from (_in_both_setups(acting.call, sample, acting) for acting in own)
 
-    def kinds_at_risk(self, profile: GuardProfile) -> set[ObjectionKind]:
+    def kinds_at_risk(self, profile: GuardProfile, *, keeps_calls: bool) -> set[ObjectionKind]:
         """The kinds of the guard's objections that this mod might override."""
-        is_active = self.mod.may_give_verdicts or self.acting
-        return set(map(profile.kind_of, self._samples_of(profile) if is_active else ()))
+        if not (self.mod.may_give_verdicts or self.acting):
+            return set()
+        # A table may hold each rule's decision, and deny in just one of them.
+        samples = [*profile.samples, *(() if keeps_calls else profile.tables.samples)]
+        return set(map(profile.kind_of, self._at_risk(samples, profile)))
 
-    def _samples_of(self, profile: GuardProfile) -> list[Probe]:
-        samples = [each for each in profile.samples if self._may_meet(each.call, profile.guard)]
+    def _at_risk(self, probes: list[Probe], profile: GuardProfile) -> list[Probe]:
+        samples = [each for each in probes if self._may_meet(each.call, profile.guard)]
         if not self.mod.only_objects:
             return samples
         # Its ask can take the place of a deny, and of nothing else.
@@ -122,7 +125,7 @@ class Rival:
 
     def probes_against(self, profile: GuardProfile, order: Order, *, keeps_calls: bool) -> Iterator[Probe]:
         """Probes to which the guard objects alone, and on which this mod acts."""
-        samples, kept = self._samples_of(profile), Counter[object]()
+        samples, kept = self._at_risk(profile.samples, profile), Counter[object]()
         wanted = {profile.kind_of(each) for each in samples}
         for probe, trace, *_ in self._attempts(profile, samples, order, keeps_calls=keeps_calls):
             acts = acts_of(trace, self.mod.id) & _ACTS

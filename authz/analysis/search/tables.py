@@ -78,6 +78,11 @@ class Tables:
         return list({repr(probe): probe for probe in self._kept.values()}.values())
 
     @property
+    def samples(self) -> list[Probe]:
+        """One for each thing that the mod does to each tool."""
+        return list({key[1:]: probe for key, probe in self._kept.items()}.values())
+
+    @property
     def unreached(self) -> dict[str, Place | None]:
         """The texts that no call matched, in tables of which another entry makes the mod act."""
         visits = self._visits.values()
