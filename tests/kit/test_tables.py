@@ -83,6 +83,12 @@ def test_the_one_rule_that_denies_among_many_that_ask_is_found(search):
     assert lifted(search(guard, deciding("allow", knows(LIFTED)))) == [LIFTED]
 
 
+def test_each_rule_is_tried_where_the_other_conditions_are_met(search):
+    guard = deciding("deny", f"{LISTED}.some(word => word === verb) && /^git /.test(text)")
+    approver = deciding("allow", knows(LIFTED).replace("sum(program)", "sum(verb ?? '')"))
+    assert [each.call.input["command"] for each in search(guard, approver).failures] == [f"git {LIFTED}"]
+
+
 def test_the_one_approval_that_lifts_a_guard_is_found(search):
     guard = deciding("deny", f"{knows(LIFTED)} && verb !== undefined || text === 'zap'")
     assert lifted(search(guard, deciding("allow", TABLES["an alternation"]))) == [LIFTED]

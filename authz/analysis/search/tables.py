@@ -46,7 +46,7 @@ class _Visit(NamedTuple):
     #: What the mod did, if anything.
     act: object
     marks: frozenset[Mark]
-    matched: frozenset[_Entry]
+    matched: dict[_Entry, Comparison]
     #: The other entries that it consulted, each as a comparison that failed.
     missed: dict[_Entry, Comparison]
     variations: Variations
@@ -68,9 +68,11 @@ class Tables:
         self._retries: deque[tuple[_Entry, _Visit]] = deque()
         #: False if a limit kept some entry from being tried.
         self.is_complete = True
-        for start in self._starts(known) if mod.source else ():
-            self._queue(start, None)
-            self._try_queued()
+        for plain, acting in self._starts(known) if mod.source else ():
+            for start in (plain, acting):
+                self._queue(start, None)
+                self._try_queued()
+            self._substitute(acting, plain)
 
     @property
     def probes(self) -> list[Probe]:
@@ -122,7 +124,7 @@ class Tables:
                 )
         return found
 
-    def _starts(self, known: Iterable[Probe]) -> Iterator[_Visit]:
+    def _starts(self, known: Iterable[Probe]) -> Iterator[tuple[_Visit, _Visit]]:
         """The steps and answers that open each path, with a plain call and with one that takes the path."""
         paths: set[object] = set()
         for probe in sorted(known, key=lambda each: (len(each.before), len(each.answers))):
@@ -132,10 +134,28 @@ class Tables:
             paths.add(path)
             call = plain_call(probe.call.tool, self._mod.seeds)._replace(agent=probe.call.agent)
             plain = self._visit(probe._replace(call=call))
-            self._always |= plain.matched
+            self._always.update(plain.matched)
             # A rate limit acts on any call, and its many earlier steps make each run slow.
             if len(probe.before) <= _FEW_STEPS or plain.act != acting.act:
-                yield from (plain, acting)
+                yield plain, acting
+
+    def _substitute(self, acting: _Visit, plain: _Visit) -> None:
+        """Put each entry that has led nowhere in a sibling's place, in a call on which the mod acts."""
+        kept = set[_Entry]().union(*(key[0] for key in self._kept if key[1] == acting.probe.call.tool))
+        hits = {
+            (entry.table, each.kind): each.subject
+            for entry, each in acting.matched.items()
+            if entry not in self._always
+        }
+        # A loop over a table ends at the first hit, so only the plain call has met every entry.
+        missed = {
+            entry: each._replace(subject=hits[entry.table, each.kind])
+            for entry, each in (acting.missed | plain.missed).items()
+            if entry not in kept and (entry.table, each.kind) in hits and each.kind != "among"
+        }
+        parent = acting._replace(missed=missed)
+        self._first += ((entry, parent) for entry in missed)
+        self._try_queued()
 
     def _try_queued(self) -> None:
         retried = 0
@@ -155,8 +175,8 @@ class Tables:
             visit = self._visit(probe)
             # An earlier entry may catch the call first, and then this one is never consulted.
             if visit.act and entry not in visit.missed:
-                self._kept.setdefault((visit.matched | {entry}, probe.call.tool, visit.act), probe)
-                self._decisive |= visit.matched if visit.act != parent.act else set()
+                self._kept.setdefault((frozenset((*visit.matched, entry)), probe.call.tool, visit.act), probe)
+                self._decisive.update(visit.matched if visit.act != parent.act else ())
                 self._queue(visit, None)
                 return
             partial = partial or (visit if entry in visit.matched else None)
@@ -185,7 +205,7 @@ class Tables:
             self.is_complete &= max(map(len, (comparisons, *lists))) < MOST_NOTES
             variations = Variations(list(arguments_of(probe, self._mod.seeds)), verdicts=False)
             seen = [each for comparison in comparisons for each in _entries_in(comparison, variations)]
-            matched = frozenset(entry for entry, comparison in seen if comparison.result)
+            matched = {entry: comparison for entry, comparison in seen if comparison.result}
             # The first use of an entry is on the whole argument or its first word.
             missed = dict[_Entry, Comparison]()
             for entry, comparison in seen:
