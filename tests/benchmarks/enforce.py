@@ -43,7 +43,7 @@ def measure():
     peer = Path(os.environ.get("LASTWORD_SAFETY_NET", ""), "node_modules/cc-safety-net").resolve()
     if not peer.is_dir() or not (node := shutil.which("node")) or not shutil.which("jq"):
         sys.exit(f"This needs node and jq. {__doc__.splitlines()[-1]}")
-    safety_net = f"{node} {peer}/dist/bin/cc-safety-net.js hook --claude-code"
+    safety_net = f"{Path(node).resolve()} {peer}/dist/bin/cc-safety-net.js hook --claude-code"
     mods = {f"mod{number}": mod(body) for number, body in enumerate(TEN_MODS)}
     setups = {
         "nothing": ({}, {}, None),
@@ -57,7 +57,9 @@ def measure():
     times, starts, memory = {name: [] for name in setups}, {name: [] for name in setups}, {}
     for _ in range(ROUNDS):
         for name, setup in setups.items():
-            ms, start, memory[name] = _session(name, *setup, binds=[peer.parent])
+            ms, start, memory[name] = _session(
+                name, *setup, binds=[peer.parent, Path(node).resolve().parents[1]]
+            )
             times[name].append(ms)
             starts[name].append(start)
     yield Figure("a Bash call with nothing installed", statistics.median(times["nothing"]), "ms")
