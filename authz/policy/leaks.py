@@ -165,13 +165,17 @@ def learn_output(session: SessionFacts, output: Json) -> None:
     """Take what a call has shown to the model. It counts only if the call was seen to read secrets."""
     if not session.state or (whole := session.state.secrets.awaited.pop(session.call_id, None)) is None:
         return
-    text = "\n".join(str(leaf.value) for leaf in leaves(output) if not leaf.is_key)
-    # A search puts the file's name before each line.
-    lines = re.finditer(r"(?m)^([^\s:=]+?)(?::|-\d++-|-(?=[A-Z_]++=))(.*)", text[:_MAX_FILE_BYTES])
-    shown = [line[2] for line in lines if _is_credential(f"/{line[1]}", "/")]
-    # Without the name, as under a heading or from `xargs cat`, a line of a `.env` is known by its shape.
-    shown += re.findall(r"(?m)^(?:\d++[:-])?(?:export )?[A-Z][A-Z0-9_]*+=.*", text[:_MAX_FILE_BYTES])
-    session.state.secrets.learn("\n".join([text[:_MAX_FILE_BYTES].strip(), *shown] if whole else shown))
+    text = "\n".join(str(leaf.value) for leaf in leaves(output) if not leaf.is_key)[:_MAX_FILE_BYTES]
+    shown = [text.strip()] if whole else []
+    if ":" in text or "=" in text:
+        # A search puts the file's name before each line.
+        lines = re.findall(r"\n([^\s:=]+?)(?::|-\d++-|-(?=[A-Z_]++=))(.*)", f"\n{text}")
+        files = {file for file in {file for file, _ in lines} if _is_credential(f"/{file}", "/")}
+        shown += (line for file, line in lines if file in files)
+        # Without the name, as under a heading or from `xargs cat`, a line of a `.env` is known by its shape.
+        shown += re.findall(r"\n((?:\d++[:-])?(?:export )?[A-Z][A-Z0-9_]*+=.*)", f"\n{text}")
+    if shown:
+        session.state.secrets.learn("\n".join(shown))
 
 
 def _hides_file_names(run: Run) -> bool:

@@ -263,12 +263,18 @@ class Policies:
     ) -> Iterator[tuple[Vote, Request]]:
         judge = partial(self._evaluator.votes_on, principal)
         unread: list[tuple[Vote, Request]] = []
-        judged = (request for request in _counted(requests) if request.action in self._actions)
-        for request in self._in_context(principal, judged, session, unread):
-            for vote in self._readings.votes(principal, request, judge):
-                yield consented(vote, request, session), request
+        for request in self._in_context(principal, self._judged(requests), session, unread):
+            if self._readings.may_match(principal, request):
+                for vote in self._readings.votes(principal, request, judge):
+                    yield consented(vote, request, session), request
         for vote, request in unread:
             yield consented(vote, request, session), request
+
+    def _judged(self, requests: Iterable[Request]) -> Iterator[Request]:
+        for count, request in enumerate(requests, 1):
+            check_count(count)
+            if request.action in self._actions:
+                yield request
 
     def _in_context(
         self,
@@ -279,7 +285,9 @@ class Policies:
     ) -> Iterable[Request]:
         """With the whole of their context. `unread` gains an ask for each whose past cannot be read."""
         ambient = self._ambient(session)
-        requests = (each._replace(context={**each.context, **ambient}) for each in requests)
+        requests = (
+            Request(each.action, each.resource, {**each.context, **ambient}, *each[3:]) for each in requests
+        )
         if not self._history.is_read:
             return requests
         requests, earlier = self._history.added_to(list(requests), session, unread)
@@ -295,12 +303,6 @@ class Policies:
 
         is_marked = any(self.reads_marks(request.action) for request in requests)
         return with_own_marks(requests, earlier, marks_of) if is_marked else requests
-
-
-def _counted(requests: Iterable[Request]) -> Iterator[Request]:
-    for count, request in enumerate(requests, 1):
-        check_count(count)
-        yield request
 
 
 def _principal(call: Call, session: SessionFacts) -> Entity:

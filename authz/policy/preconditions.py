@@ -118,7 +118,10 @@ def _preconditions(expression: Json) -> list[Precondition]:
     if operator in ("==", "contains", "containsAny"):
         left, right = operands["left"], operands["right"]
         return _one_of(left, right) or _one_of(right, left)
-    if operator in ("in", "containsAll"):
+    if operator == "containsAll":
+        members = operands["right"].get("Set", ())
+        return [each for member in members for each in _one_of(operands["left"], member)]
+    if operator == "in":
         return _one_of(operands["left"], operands["right"])
     return []
 

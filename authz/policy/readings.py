@@ -56,6 +56,7 @@ class Readings:
 
     def __init__(self, policies: Sequence[Policy], is_failure: Callable[[Vote], bool]) -> None:
         self._policies = {number: policy for number, policy in enumerate(policies) if policy.mentions}
+        self._all = policies
         self._indexes: dict[str, Index] = {}
         self._first_words = {number: _first_words(policy) for number, policy in self._policies.items()}
         self._is_failure = is_failure
@@ -84,6 +85,15 @@ class Readings:
         subcommands = any(_named(policy, "subcommand") for policy in self._policies.values())
         return Watch(frozenset(variables), frozenset(kinds), subcommands, None, self._operations, needs)
 
+    def may_match(self, principal: Entity, request: Request) -> bool:
+        """One look-up, which spares most requests all the rest."""
+        is_doubted = (
+            request.run
+            and request.run.doubts
+            and any(doubt.field == "traits" for doubt in request.run.doubts)
+        )
+        return bool(is_doubted or self._candidates(principal, request))
+
     def votes(self, principal: Entity, request: Request, judge: Judge) -> Iterable[Vote]:
         """The votes of all policies, whether they name these facts or not."""
         votes = list(self._votes(principal, request, judge))
@@ -108,7 +118,8 @@ class Readings:
             return judge(request, lambda number: True)
         supposed = run.supposes and _takes_value(run.supposes)
         votes = list(self._doubted(judge(request, lambda number: number not in self._policies), supposed))
-        for number in self._with_own_subcommand(self._candidates(principal, request), run):
+        numbers = [number for number in self._candidates(principal, request) if number in self._policies]
+        for number in self._with_own_subcommand(numbers, run):
             found, why = self._judged(number, request, run, judge)
             votes += self._doubted(found, why or supposed)
         return votes
@@ -118,7 +129,7 @@ class Readings:
         if request.action not in self._indexes:
             self._indexes[request.action] = Index(
                 (number, apart_from(policy, _UNSETTLED))
-                for number, policy in self._policies.items()
+                for number, policy in enumerate(self._all)
                 if request.action in policy.actions
             )
         return self._indexes[request.action].candidates(principal, request)

@@ -64,7 +64,8 @@ class Requests:
         watch: Watch | None = None,
     ) -> None:
         self._agent, self._paths, self._session, self._wanted = agent, paths, session, wanted
-        self._cwd = agent.files.absolute(session.cwd, agent.project) if session.cwd else agent.project
+        cwd = session.cwd or agent.project
+        self._cwd = cwd if cwd == agent.project else agent.files.absolute(cwd, agent.project)
         self._mod: str | None = None
         #: An extension starts a process with no shell, and its words come quoted for bash.
         self._is_effect = False
@@ -147,7 +148,7 @@ class Requests:
         )
         if facts.refusal:
             raise InputError(facts.refusal)
-        runs = dict.fromkeys(facts.runs)
+        runs = dict.fromkeys(facts.runs) if len(facts.runs) > 1 else facts.runs
         check_count(sum(1 + len(run.accesses) + len(run.fetches) for run in runs))
         is_in_order = "context.marks" not in self._wanted or _is_in_order(text, facts.runs)
         for run in runs:
@@ -259,14 +260,15 @@ def _unreadable(why: str, context: _Context) -> Request:
 
 
 def _run(run: Run, context: _Context, *, with_plain_line: bool = False) -> Request:
+    line = " ".join(run.words)
     attributes = {
         "name": run.program,
         "subcommand": run.subcommand,
         "flags": run.flags,
         "options": run.options,
         "operands": run.operands,
-        "line": " ".join(run.words),
-        "lowerLine": " ".join(run.words).lower(),
+        "line": line,
+        "lowerLine": line.lower(),
         "wrappers": run.via,
         "fedBy": run.fed_by,
         "traits": run.traits,

@@ -1,6 +1,6 @@
 """Verdicts: a tool's own opinion of a call, and what the engine hands to the `tool.check` chain."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from enum import IntEnum
 from typing import Literal, NamedTuple
 
@@ -37,8 +37,10 @@ def by_rule(rule: Rule, subject: str) -> Opinion:
     return Opinion(rule.decision, f"the {rule.decision} rule covers {subject}", rule, strength)
 
 
-def strictest(opinions: Iterable[Opinion]) -> Opinion:
+def strictest(opinions: Sequence[Opinion]) -> Opinion:
     """The strictest opinion. Among equals, the first that comes from a rule."""
+    if len(opinions) == 1:
+        return opinions[0]
     applied = (each for each in opinions if each.applied)
     return max(applied, key=lambda each: (STRICTNESS[each.decision], each.strength, each.rule is not None))
 

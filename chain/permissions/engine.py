@@ -67,10 +67,13 @@ class Permissions:
         verdict = self._apply_mode(call, opinions)
         refusals = self._refusals(call) if call.tool in tools.EDITORS else ()
         objections = self._objections([*opinions, *refusals])
-        checked = Checked(verdict.decision, self._ruling(verdict), objections, setting=verdict.setting)
         if verdict.decision != "ask":
-            return checked
-        return checked._replace(
+            return Checked(verdict.decision, self._ruling(verdict), objections, setting=verdict.setting)
+        return Checked(
+            "ask",
+            self._ruling(verdict),
+            objections,
+            setting=verdict.setting,
             pinned=self._is_pinned(call),
             outlasts_hooks=verdict.strength > AskStrength.LOOSE,
             judged=self._classifier_result(call, verdict) if self._classifies else None,
@@ -205,6 +208,8 @@ class Permissions:
         for opinion in opinions:
             if opinion.rule and opinion.decision != "allow":
                 first.setdefault(opinion.rule, opinion)
+        if not first:
+            return ()
         return tuple(sorted(map(self._ruling, first.values()), key=lambda each: -STRICTNESS[each.decision]))
 
     def _ruling(self, opinion: Opinion) -> Ruling:

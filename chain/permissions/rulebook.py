@@ -24,6 +24,7 @@ class Rulebook:
         self._named: dict[tuple[RuleDecision, str], Rule] = {}
         self._specified: defaultdict[tuple[RuleDecision, str], list[RuleWithSpecifier]] = defaultdict(list)
         self._parameters: defaultdict[tuple[str, str], list[tuple[list[str], Rule]]] = defaultdict(list)
+        self._by_tool: dict[tuple[RuleDecision, str], Rule | None] = {}
         globs: list[tuple[list[str], Rule]] = []
         for rule in rules:
             form = parse_rule(rule.text)
@@ -41,6 +42,11 @@ class Rulebook:
 
     def for_tool(self, decision: RuleDecision, tool: str) -> Rule | None:
         """A rule that covers every use of `tool`: by its name, its MCP server's, or a glob."""
+        if (decision, tool) not in self._by_tool:
+            self._by_tool[decision, tool] = self._find(decision, tool)
+        return self._by_tool[decision, tool]
+
+    def _find(self, decision: RuleDecision, tool: str) -> Rule | None:
         for name in self._names(decision, tool):
             if rule := self._named.get((decision, name)):
                 return rule
@@ -53,7 +59,7 @@ class Rulebook:
         """The deny and ask rules that match one of the call's fields, each with that field."""
         if call.tool.startswith("mcp__") and self._version < Since.PARAMETER_RULES_MATCH_MCP_TOOLS:
             return
-        for field, value in call.input.items():
+        for field, value in call.input.items() if self._parameters else ():
             if isinstance(value, str | int | float):
                 for pieces, rule in self._parameters.get((call.tool, field), ()):
                     if fits(pieces, str(value).lower() if isinstance(value, bool) else str(value).strip()):

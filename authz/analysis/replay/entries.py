@@ -34,6 +34,8 @@ class Entry(NamedTuple):
 
 def entries_in(line: bytes, file: Input) -> list[Entry] | None:
     """None if the line is damaged. Raises InputError if a newer lastword logged it."""
+    if file.session and _is_whole_result(line):
+        return []
     try:
         text = line.decode().removeprefix("\ufeff").rstrip("\r\n")
     except UnicodeDecodeError:
@@ -59,6 +61,15 @@ def entries_in(line: bytes, file: Input) -> list[Entry] | None:
     except InputError:
         return None
     return [Entry(bash(value["command"]))] if isinstance(value.get("command"), str) else None
+
+
+def _is_whole_result(line: bytes) -> bool:
+    """Tools' results are most of a transcript and hold no call, so they are not parsed."""
+    return (
+        line.endswith((b"}\n", b"}\r\n"))
+        and line.find(b'"type":"user","message":{"role":"user"', 0, 1000) > 0
+        and b'"tool_use"' not in line
+    )
 
 
 def _calls_of_another_agent(line: dict[str, Json], file: Input) -> list[Entry] | None:

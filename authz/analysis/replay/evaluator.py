@@ -3,6 +3,7 @@
 import time
 from collections import OrderedDict
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -13,16 +14,17 @@ from authz.agents.claude.policies import NOTHING_SUPPOSED, Supposed, load_polici
 from authz.analysis.check.installation import without_lastword
 from authz.analysis.replay.costs import Cost
 from authz.analysis.replay.entries import Entry, results_in
+from authz.analysis.replay.traces import has_own_mods, trace_in
 from authz.decision import Verdict, Vote, strictest
 from authz.policy import Policies, SessionFacts, authorize, finish
 from authz.policy.leaks import learn_output
 from authz.secrets import Masker
+from chain.files import Files
 from chain.machine import Machine
 from chain.mods.stubs import read_stubs
-from chain.plugins import SEC_DEFAULT
 from chain.run.session import Session
 from chain.settings.layers import load_settings
-from chain.trace import Call, Trace
+from chain.trace import Call
 
 _OPEN_SESSIONS = 8
 _REMEMBERED_CALLS = 10_000
@@ -64,7 +66,7 @@ class Setup(NamedTuple):
 
     def keeps_state(self, session: Session) -> bool:
         """Whether a verdict there may depend on earlier calls."""
-        return self.run_hooks or any(mod.plugin.id != SEC_DEFAULT for mod in session.lineup.mods)
+        return self.run_hooks or has_own_mods(session)
 
 
 class Evaluator:
@@ -73,6 +75,7 @@ class Evaluator:
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
         self._policies_in = lru_cache(maxsize=16)(setup.policies_in)
+        self._needs_in = cache(self._needs)
         self._stateless: OrderedDict[str | None, Session] = OrderedDict()
         self._stateful: OrderedDict[tuple[str | None, str | None], Session] = OrderedDict()
         self._known: dict[str, list[Verdict]] = {}
@@ -84,6 +87,15 @@ class Evaluator:
         self._states_of = cache(lambda id: [sessions.Session(store, id) for store in stores])
         #: The sessions that are to learn secrets from a call's result, by the call's id.
         self._awaiting: dict[str | None, Sequence[sessions.Session]] = {}
+
+    def _needs(self, project: str | None, agent: str) -> tuple[bool, bool]:
+        """Whether a verdict there depends on earlier calls, and whether on the time."""
+        versions = self._policies_in(project, agent)
+        return any(each.keeps_state for each in versions), any(each.depends_on_time for each in versions)
+
+    def unchanging(self) -> AbstractContextManager[None]:
+        """Follow each link once, unless hooks really run and may move it."""
+        return nullcontext() if self._setup.run_hooks else self._setup.machine.files.unchanging()
 
     def take_results(self, line: bytes) -> None:
         for use_id, content in results_in(line) if self._awaiting else ():
@@ -105,18 +117,18 @@ class Evaluator:
 
         A call that `is_alone`, like a line in a list of commands, has read no secret before.
         """
-        session, versions = self._session_of(entry), self._policies_in(entry.project, entry.coding_agent)
-        if any(policies.keeps_state for policies in versions):
-            entry = entry if self._setup.suppose.time is None else entry._replace(time=None)
-            return self._evaluate(entry, session, self._states_of(entry.session or file))
-        timeless = not any(policies.depends_on_time for policies in versions)
-        if timeless or self._setup.suppose.time is not None:
+        session = self._session_of(entry)
+        keeps_state, depends_on_time = self._needs_in(entry.project, entry.coding_agent)
+        if entry.time is not None and (
+            self._setup.suppose.time is not None or not (keeps_state or depends_on_time)
+        ):
             entry = entry._replace(time=None)
-        states = () if is_alone else self._states_of(entry.session or file)
+        states = self._states_of(entry.session or file) if keeps_state or not is_alone else ()
         if (
-            entry.project not in self._stateless
+            keeps_state
+            or entry.project not in self._stateless
             or not all(state.secrets.is_empty for state in states)
-            or len(key := repr((entry.call, is_alone, *entry[2:-1]))) > _MAX_REMEMBERED_INPUT
+            or len(key := repr((*entry.call, is_alone, *entry[2:-1]))) > _MAX_REMEMBERED_INPUT
         ):
             return self._evaluate(entry, session, states)
         if key in self._known:
@@ -154,16 +166,14 @@ class Evaluator:
         self, entry: Entry, session: Session, states: Sequence[sessions.Session] = ()
     ) -> list[Verdict]:
         machine = session.machine
-        session.permissions.cwd = cwd = machine.files.absolute(entry.cwd or ".", machine.project)
-        # The past session was in plan mode, where this always asks. This one would refuse it.
-        is_run = entry.coding_agent == CLAUDE and entry.call.tool != "ExitPlanMode"
-        trace = session.run(entry.call) if is_run else Trace(entry.call, entry.call, "asks")
+        session.permissions.cwd = cwd = _located(machine.files, entry.cwd or ".", machine.project)
         verdicts = []
+        trace = trace_in(session, entry.call) if entry.coding_agent == CLAUDE else None
         for number, policies in enumerate(self._policies_in(entry.project, entry.coding_agent)):
             facts = SessionFacts(
                 cwd, time=entry.time, state=states[number] if states else None, call_id=_id_of(entry)
             )
-            if entry.coding_agent == CLAUDE:
+            if trace:
                 verdict = authorize(trace, policies, facts)
             else:
                 _, verdict = verdict_in(entry.coding_agent, entry.call, policies, facts)
@@ -174,6 +184,9 @@ class Evaluator:
         if entry.whole:
             return verdicts
         return [Verdict(strictest((*votes, _CUT_SHORT)), (*votes, _CUT_SHORT)) for _, votes in verdicts]
+
+
+_located = lru_cache(maxsize=256)(Files.absolute)
 
 
 def _id_of(entry: Entry) -> str:

@@ -25,6 +25,8 @@ MAX_LINE_BYTES = 32 * 2**20
 PIECE_BYTES: dict[Kind, int] = {"commands": 2**17, "json": 2**22}
 
 _PROJECT = re.compile(rb'^\{"lastword_log".*?("project": ?"(?:[^"\\]|\\.)+")')
+#: Well over a usual line, which is then read in one step.
+_BUFFER_BYTES = 2**18
 _OPENING_LINES = 50
 _HINT = "Give transcripts, decision logs or lists of commands, uncompressed and in UTF-8."
 
@@ -96,7 +98,7 @@ def pieces_of(file: Input) -> list[Piece]:
 
 def lines_of(piece: Piece) -> Iterator[tuple[bytes | None, int]]:
     """Each line, or None for one past the limit, with the offset of its end."""
-    with piece.input.path.open("rb") as file:
+    with piece.input.path.open("rb", buffering=_BUFFER_BYTES) as file:
         if piece.start:
             file.seek(piece.start - 1)
             _skip_line(file, piece.end)

@@ -1,6 +1,8 @@
 """What a replay found, in a size that does not grow with the number of calls."""
 
 from collections import Counter
+from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 from authz.analysis.calls import describe
@@ -60,10 +62,13 @@ class Tally:
     def calls(self) -> int:
         return self.verdicts.total()
 
-    def count(self, call: Call, verdict: Verdict, place: Place) -> None:
+    def count(self, call: Callable[[], Call], verdict: Verdict, place: Place) -> None:
+        """`call` gives the call as it may be shown, which few are."""
         self.verdicts[verdict.decision] += 1
-        self.hooks.count(verdict, place, lambda reason: _shown(call, reason))
-        for cause, vote in _causes(verdict).items():
+        causes, by_hook = _causes(verdict)
+        if by_hook:
+            self.hooks.count(verdict, place, lambda reason: _shown(call, reason))
+        for cause, vote in causes.items():
             self.causes[cause] += 1
             if len(samples := self.samples.setdefault(cause, [])) < self._samples:
                 samples.append(Sample(place, *_shown(call, vote.reason)))
@@ -73,7 +78,9 @@ class Tally:
         if len(self.first_damaged) < self._samples:
             self.first_damaged.append(place)
 
-    def compare(self, call: Call, verdict: Verdict, other: Verdict, place: Place) -> Change | None:
+    def compare(
+        self, call: Callable[[], Call], verdict: Verdict, other: Verdict, place: Place
+    ) -> Change | None:
         """The change, if the two verdicts on a call differ."""
         ours, theirs = ([vote for vote in each.votes if vote.kind == "policy"] for each in (verdict, other))
         if verdict.decision == other.decision:
@@ -110,15 +117,20 @@ def moved(place: Place, lines: int) -> Place:
     return place._replace(line=(place.line or 0) + lines)
 
 
-def _causes(verdict: Verdict) -> dict[Cause, Vote]:
-    """Every objection and waiver. Claude Code's outcome counts only if nothing else explains the verdict."""
+@lru_cache(maxsize=256)
+def _causes(verdict: Verdict) -> tuple[dict[Cause, Vote], bool]:
+    """Every objection and waiver, and whether a hook voted.
+
+    Claude Code's outcome counts only if nothing else explains the verdict.
+    """
     votes = [v for v in verdict.votes if v.kind == "policy" or (v.kind != "engine" and v.decision != "allow")]
     if verdict.decision != "allow" and strictest(votes) != verdict.decision:
         votes += [vote for vote in verdict.votes if vote.decision == verdict.decision][:1]
-    return {Cause(vote.kind, vote.source, vote.decision): vote for vote in votes}
+    causes = {Cause(vote.kind, vote.source, vote.decision): vote for vote in votes}
+    return causes, any(vote.kind == "hook" for vote in verdict.votes)
 
 
-def _shown(call: Call, *reasons: str) -> list[str]:
+def _shown(call: Callable[[], Call], *reasons: str) -> list[str]:
     """Transcripts hold secrets, and reports get passed on."""
-    call, reasons = masked((call, reasons))
-    return [text[:_MAX_SHOWN] for text in (describe(call), *reasons)]
+    shown, reasons = masked((call(), reasons))
+    return [text[:_MAX_SHOWN] for text in (describe(shown), *reasons)]

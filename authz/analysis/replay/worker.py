@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Generator, Sequence
 from contextlib import nullcontext
+from functools import partial
 from heapq import heappop, heappush
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +16,8 @@ from authz.analysis.replay.tally import Tally
 from chain.errors import Place
 
 _LINES_PER_REPORT = 200
+#: The links that were followed are forgotten after this many, so that memory does not grow.
+_STEPS_PER_BURST = 5_000
 
 
 class Task(NamedTuple):
@@ -42,9 +45,13 @@ def replay_together(
     due = sorted((task.piece.input.first_time, number) for number, task in enumerate(tasks))
     try:
         while due:
-            now, number = heappop(due)
-            if (time := next(steps[number], None)) is not None:
-                heappush(due, (max(now, time), number))
+            with evaluator.unchanging():
+                for _ in range(_STEPS_PER_BURST):
+                    if not due:
+                        break
+                    now, number = heappop(due)
+                    if (time := next(steps[number], None)) is not None:
+                        heappush(due, (max(now, time), number))
     finally:
         for each in steps:
             each.close()
@@ -55,7 +62,7 @@ def replay_together(
 def _steps(
     task: Task, evaluator: Evaluator, tally: Tally, advance: Callable[[int], object], *, with_costs: bool
 ) -> Generator[float, None, None]:
-    """Yields the time of each line that has one, before judging it."""
+    """Yields the time of each line that has one, before judging it, and 0 for other calls."""
     file, reported = task.piece.input, task.piece.start
     with task.changes.open("w", encoding="ascii") if task.changes else nullcontext() as changes:
         for line, position in lines_of(task.piece):
@@ -65,19 +72,17 @@ def _steps(
             if entries is None:
                 tally.count_damage(place)
             cost = cost_in(line, file) if with_costs and line else None
-            if time := entries[0].time if entries else cost and cost.time:
-                yield time
+            if entries or (cost and cost.time):
+                yield (entries[0].time if entries else cost and cost.time) or 0
             if cost:
                 evaluator.charge(cost._replace(session=cost.session or file.name))
             if line and not entries:
                 evaluator.take_results(line)
             for entry in entries or ():
-                entry = entry._replace(project=entry.project or task.project)
+                if task.project and not entry.project:
+                    entry = entry._replace(project=task.project)
                 verdict, *others = evaluator.verdicts(entry, file.name, is_alone=file.kind == "commands")
-                is_shown = (
-                    others or verdict.decision != "allow" or any(v.kind != "engine" for v in verdict.votes)
-                )
-                call = evaluator.shown(entry, file.name) if is_shown else entry.call
+                call = partial(evaluator.shown, entry, file.name)
                 tally.count(call, verdict, place)
                 if others and (change := tally.compare(call, verdict, others[0], place)):
                     print(json.dumps(change), file=changes)

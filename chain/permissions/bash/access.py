@@ -10,6 +10,7 @@ from chain.permissions.checked import AskStrength, Opinion
 from chain.permissions.workspace import Workspace
 from chain.versions import Since
 
+_NAMING_PATHS = operands.TAKING_PATHS | {"git", "pushd"}
 _GLOB = re.compile(r"[*?\[]")
 _EXPANDS = re.compile(rf"[$`{UNKNOWN}]|^~[^/]|^=")
 #: A `..` after a name, which may be a link.
@@ -22,10 +23,10 @@ def objections(
     """The denies and asks for the paths in `steps`."""
     here = start = _PathChecker(workspace, cwd, accepts_edits=accepts_edits)
     yield from here.redirections(parsed.files)
-    stops_on_failure = all(pipeline.then == "&&" for pipeline in parsed.script[:-1])
-    guards_reads = bool(workspace.rules("deny", "Read"))
     moves, is_plain, is_sure = 0, True, True
     for step in steps:
+        if not (moves or step.files or step.runs_past_env[0].rpartition("/")[2] in _NAMING_PATHS):
+            continue
         found = [*here.redirections(step.files), *here.arguments(step)]
         if is_sure:
             yield from found
@@ -36,13 +37,13 @@ def objections(
                 each._replace(strength=AskStrength.LOOSE) if each.strength == AskStrength.PROTECTED else each
                 for each in found
             )
-        if moves and (
-            risk := _risk_after_cd(step, is_sure=is_sure, guards_reads=guards_reads and not is_plain)
-        ):
+        guards_reads = not is_plain and bool(workspace.rules("deny", "Read"))
+        if moves and (risk := _risk_after_cd(step, is_sure=is_sure, guards_reads=guards_reads)):
             yield Opinion("ask", f"it changes folder and then {risk}")
         if (target := step.moves_to) is not None and (folder := workspace.locate(target, cwd)) != cwd:
             # `CDPATH` could send a bare name elsewhere.
             is_plain &= target.startswith(("/", "./")) and ".." not in target.split("/")
+            stops_on_failure = all(pipeline.then == "&&" for pipeline in parsed.script[:-1])
             moves, is_sure = moves + 1, is_plain and stops_on_failure
             cwd, here = folder, _PathChecker(workspace, folder, accepts_edits=accepts_edits)
     if moves > 1:

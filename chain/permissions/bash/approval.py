@@ -72,6 +72,8 @@ class Approval:
         return None
 
     def _rule_allowing(self, step: Step) -> Rule | None:
+        if not self._rules:
+            return None
         # Under `xargs`, a program's path arguments cannot be seen.
         program, *arguments = step.runs
         hides_paths = program == "xargs" and not operands.TAKING_PATHS.isdisjoint(arguments[:1])

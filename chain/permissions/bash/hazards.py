@@ -42,7 +42,7 @@ def hazard(step: Step) -> str | None:
         return "a `jq` program that runs commands"
     if program in operands.AWKS and any(map(_AWK_RUNS.search, argv[1:])):
         return "an `awk` program that is in a file or runs commands"
-    if any(map(_HIDDEN.search, argv)):
+    if _HIDDEN.search(" ".join(argv)) and any(map(_HIDDEN.search, argv)):
         return "an argument that hides a comment or reads a process's environment"
     return None
 

@@ -18,15 +18,17 @@ _SAFE_VARIABLES = names("""
     BASH_VERSION BASHPID HISTFILE HOSTNAME LINENO LOGNAME OLDPWD PATH PPID PWD RANDOM SECONDS SHELL TMPDIR
     UID EUID USER ? $ ! # 0 -
 """)
-_MISLEADING_TEXT = re.compile(
+_MISLEADING_CHARACTER = re.compile(
     r"[\x00-\x08\x0b-\x1f\x7f\xa0\u1680\u2000-\u200b\u2028\u2029\u202f\u205f\u3000\ufeff]"
-    r"|\\[ \t]|[^ \t\n\\]\\\n|~\[|(?:^|\s)!\(|(?:^|[\s;&|])=[A-Za-z_]"
 )
+#: Each branch starts at a rare character and looks back, which makes the search fast.
+_MISLEADING_TEXT = re.compile(r"\\(?:[ \t]|(?<=[^ \t\n\\].)\n)|~\[|!(?<!\S!)\(|=(?<![^\s;&|]=)[A-Za-z_]")
 _BRACE_EXPANSION = re.compile(r"\{(?=[^{}\s]*+\})[^{}\s]*?(?:,|\.\.)")
 _QUOTE_IN_BRACES = re.compile(r"\{[^{}]*\0")
 _LITERAL_ARITHMETIC = re.compile(r"\$\(\([\d\s()+\-*/%<>=!&|^~?:]*\)\)")
 _SPLITS_OR_GLOBS = re.compile(r"[\s*?\[]")
 _GLOB = re.compile(r"[*?]|\[[^\[\]]*\]")
+_MAY_GLOB = re.compile(r"[*?\[]")
 #: Bounds on the work for a long or broken command.
 _REPAIRS = 6
 _MAX_VARIABLES = 256
@@ -39,24 +41,19 @@ class Step(NamedTuple):
     argv: tuple[str, ...]
     #: Each redirection of a file, as an operator and a target.
     files: tuple[tuple[str, str], ...]
-    has_glob: bool
+    #: `argv` past `nice`, `timeout` and the like. A step that only redirects runs the empty name.
+    runs: tuple[str, ...]
+    #: The checks of paths also look past `env`.
+    runs_past_env: tuple[str, ...]
 
     @property
-    def runs(self) -> tuple[str, ...]:
-        """`argv` past `nice`, `timeout` and the like. A step that only redirects runs the empty name."""
-        return self.argv[wrappers.transparent_count(self.argv) :] or ("",)
-
-    @property
-    def runs_past_env(self) -> tuple[str, ...]:
-        """The checks of paths also look past `env`."""
-        argv = self.runs
-        return (argv[0] == "env" and tuple(wrappers.launched(argv, thorough=False))) or argv
+    def has_glob(self) -> bool:
+        return any(_GLOB.search(_bare(word)) for word in self.command.words if _MAY_GLOB.search(word.source))
 
     @property
     def moves_to(self) -> str | None:
         """The folder, as written, to which the step takes the shell."""
-        program, *arguments = self.runs
-        return None if program not in ("cd", "pushd") else arguments[-1] if arguments else "~"
+        return None if self.runs[0] not in ("cd", "pushd") else self.runs[-1] if self.runs[1:] else "~"
 
     @property
     def writes(self) -> bool:
@@ -85,7 +82,7 @@ class ParsedCommand:
         self.uses_assigned = False
         self._variables = {"HOME": home}
         self.script = self._parsed(text)
-        if _MISLEADING_TEXT.search(text):
+        if _MISLEADING_CHARACTER.search(text) or _MISLEADING_TEXT.search(text):
             self._mark_unreadable("characters that shells read in different ways")
         self._script(self.script)
 
@@ -125,7 +122,7 @@ class ParsedCommand:
     def _compound(self, command: Compound) -> None:
         if command.kind == "[[":
             argv = tuple(map(self._value, command.words))
-            self.steps.append(Step(Simple(command.source, (), (), ()), ("[[", *argv), (), has_glob=False))
+            self.steps.append(_step(Simple(command.source, (), (), ()), ("[[", *argv), ()))
             return
         is_understood = command.kind in ("if", "while", "until") or (command.kind == "for" and command.name)
         if not is_understood:
@@ -145,11 +142,13 @@ class ParsedCommand:
         self.files += files if is_understood else ()
 
     def _simple(self, command: Simple) -> None:
-        values = {each.name: self._value(each.value, beside_text=True) for each in command.assignments}
-        if any(each.subscript for each in command.assignments):
+        values = {}
+        for each in command.assignments:
+            values[each.name] = self._value(each.value, beside_text=True)
+        if values and any(each.subscript for each in command.assignments):
             self._mark_unreadable("an array")
         argv = tuple(map(self._value, command.words))
-        files = self._files(command.redirects)
+        files = self._files(command.redirects) if command.redirects else ()
         if command.assignments and not argv:
             for name in values:
                 self._assign(name)
@@ -159,7 +158,7 @@ class ParsedCommand:
             self._variables = {**self._variables, **values} if is_tracked else {}
         self.reads_into_variables |= argv[:1] in (("read",), ("getopts",)) and len(argv) > 1
         if argv or command.redirects:
-            self.steps.append(Step(command, argv, files, any(_GLOB.search(_bare(w)) for w in command.words)))
+            self.steps.append(_step(command, argv, files))
 
     def _assign(self, name: str) -> None:
         self.assigned.add(name)
@@ -182,11 +181,12 @@ class ParsedCommand:
 
     def _value(self, word: Word, *, beside_text: bool = False) -> str:
         """The word's text. An expansion of unknown value is tolerated only beside other quoted text."""
-        if len(word.parts) == 1 and isinstance(word.parts[0], Text) and "{" not in word.source:
-            if word.source.startswith("$") and word.parts[0].quoted:
+        source, parts = word.source, word.parts
+        if len(parts) == 1 and type(only := parts[0]) is Text and "{" not in source:
+            if only.quoted and source.startswith("$"):
                 self._mark_unreadable("a `$'...'` string")
-                return word.source
-            return word.parts[0].value
+                return source
+            return only.value
         if "{" in word.source and (
             _BRACE_EXPANSION.search(bare := _bare(word)) or _QUOTE_IN_BRACES.search(bare)
         ):
@@ -222,6 +222,12 @@ class ParsedCommand:
                 self._script(substitution.body)
         self._mark_unreadable("an expansion whose value is not known")
         return part.source
+
+
+def _step(command: Simple, argv: tuple[str, ...], files: tuple[tuple[str, str], ...]) -> Step:
+    runs = argv[wrappers.transparent_count(argv) :] or ("",)
+    past_env = runs[0] == "env" and tuple(wrappers.launched(runs, thorough=False))
+    return Step(command, argv, files, runs, past_env or runs)
 
 
 def excerpt(text: str) -> str:

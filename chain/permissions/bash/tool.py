@@ -37,6 +37,10 @@ class BashTool:
         return command_rules(self._rulebook, "ask")
 
     @cached_property
+    def _denies_paths(self) -> bool:
+        return any(self._rulebook.specified("deny", tool) for tool in ("Read", "Edit"))
+
+    @cached_property
     def _approval(self) -> Approval:
         return Approval(command_rules(self._rulebook, "allow"), self._machine)
 
@@ -72,12 +76,14 @@ class BashTool:
                 of_paths = (each._replace(applied=False) for each in of_paths)
             found += of_paths
         else:
-            sees_paths = parsed.has_words and self._is_strict
+            sees_paths = parsed.has_words and self._is_strict and self._denies_paths
             found += (opinion for opinion in (of_paths if sees_paths else ()) if opinion.decision == "deny")
             found.append(self._for_unreadable(unreadable_reason, command))
-        # A pipeline whose commands are each approved runs, whatever a rule says of the whole.
-        applied = any(opinion.decision != "allow" for opinion in found)
-        return [*found, *(each._replace(applied=applied) for each in self._pipeline_objections(parsed))]
+        if of_pipeline := list(self._pipeline_objections(parsed)):
+            # A pipeline whose commands are each approved runs, whatever a rule says of the whole.
+            applied = any(opinion.decision != "allow" for opinion in found)
+            found += (each._replace(applied=applied) for each in of_pipeline)
+        return found
 
     def is_read_only(self, command: str) -> bool:
         if len(command) > _MAX_LENGTH:
@@ -136,20 +142,24 @@ class BashTool:
             yield from (by_rule(rule, excerpt(text)) for rule, text in asks.items())
 
     def _pipeline_objections(self, parsed: ParsedCommand) -> Iterator[Opinion]:
-        if parsed.has_pipe:
+        if (self._deny_rules or self._ask_rules) and parsed.has_pipe:
             line = spellings.piped(parsed.script)
             for rules in (self._deny_rules, self._ask_rules):
                 yield from (by_rule(rule, excerpt(line)) for rule in rules.matching([line]))
 
     def _denials_under_pwd(self, command: str, cwd: str) -> Iterator[Opinion]:
         """Deny rules for paths also see the line with `$PWD/` filled in."""
-        if self._is_strict and (filled := _UNDER_THIS_FOLDER.sub(".", command)) != command:
+        if (
+            self._is_strict
+            and self._denies_paths
+            and (filled := _UNDER_THIS_FOLDER.sub(".", command)) != command
+        ):
             parsed = ParsedCommand(filled, self._machine.home)
             found = access.objections(parsed, parsed.steps, self._workspace, cwd, accepts_edits=False)
             yield from (each for each in found if parsed.has_words and each.decision == "deny")
 
     def _removals(self, steps: Sequence[Step], cwd: str) -> Iterator[Opinion]:
-        for step in steps:
+        for step in (step for step in steps if "rm" in " ".join(step.runs)):
             script = hazards.shell_script(step) if self._is_strict else None
             for each in ParsedCommand(script, self._machine.home).steps if script else [step]:
                 if target := hazards.critical_removal(each.runs_past_env, cwd, self._workspace):
