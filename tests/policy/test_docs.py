@@ -43,3 +43,16 @@ def test_the_page_names_each_action_and_the_managed_folder():
 def test_the_page_names_each_field_of_a_record():
     record = next(read_log(TOP / "docs/examples/decisions.jsonl"))
     assert [field for field in record if f"`{field}`" not in PAGES["log"]] == []
+
+
+def test_the_schema_explains_each_attribute():
+    schema = Path(shipped.SCHEMA).read_text(encoding="utf-8")
+    comments = "\n".join(re.findall(r"//.*", schema))
+    explained = {
+        *re.findall(r"(?m)^// (\w+)  ", schema),
+        *re.findall(r"`(\w+)`", comments),
+        *re.findall(r"(?m)^  (\w+): .*//", schema),
+        *re.findall(r"(?m)^  //.*\n  (\w+): ", schema),
+    }
+    attributes = set(re.findall(r"(\w+): ", re.sub(r"//.*", "", schema)))
+    assert attributes - explained <= {"principal", "resource", "context"}
