@@ -176,7 +176,7 @@ def _list(args: argparse.Namespace) -> int:
         return 0
     for layer in policies.layers:
         folder = files.shown(layer.folder) if layer.folder else places.get(layer.name, "")
-        print(styled(layer.name, "bold"), styled(folder, "dim"))
+        print(styled(layer.name, "bold") + (f" {styled(folder, 'dim')}" if folder else ""))
         for policy, _, waivers, *_ in (entry for entry in policies.in_force if entry.layer is layer):
             decision = styled(f"{policy.decision:<4}", COLOURS.get(policy.decision, "cyan"))
             print(f"  {decision}  {plain(policy.id)}  {styled(policy.place, 'dim')}")

@@ -26,7 +26,6 @@ class Query(NamedTuple):
     agents: Collection[str] = ()
 
     def matches(self, record: Record) -> bool:
-        inputs = [*record["input"].values(), *(record.get("final_input") or {}).values()]
         return (
             (not self.verdicts or record["verdict"] in self.verdicts)
             and (not self.tools or record["tool"] in self.tools)
@@ -35,7 +34,7 @@ class Query(NamedTuple):
             and record["session"].startswith(self.session)
             and self.since <= record["time"]
             and (not self.until or record["time"] < self.until)
-            and (not self.text or _as_text(self.text)[1:-1] in _as_text(inputs))
+            and (not self.text or _as_text(self.text)[1:-1] in _as_text(_inputs_of(record)))
         )
 
 
@@ -50,6 +49,10 @@ def parse_time(text: str) -> str:
         hint = "Write an age like `30m`, `2h` or `7d`, or a date like `2027-01-31T09:00`."
         raise InputError(f"`{text}` is not a time", hint=hint) from None
     return time.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def _inputs_of(record: Record) -> list[object]:
+    return [*record["input"].values(), *(record.get("final_input") or {}).values()]
 
 
 def _as_text(value: object) -> str:

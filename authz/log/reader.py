@@ -10,7 +10,7 @@ from chain.errors import Place
 
 
 def files_under(path: Path) -> list[Path]:
-    """The file itself, or every `.jsonl` file at any depth of a folder."""
+    """The file itself, or every `.jsonl` file at any depth of a folder, but for hidden ones."""
     if not path.is_dir():
         return [path] if path.exists() else []
 
@@ -18,7 +18,9 @@ def files_under(path: Path) -> list[Path]:
         raise error
 
     found = (Path(folder, name) for folder, _, names in os.walk(path, onerror=fail) for name in names)
-    return sorted(file for file in found if file.suffix == ".jsonl" and file.is_file())
+    return sorted(
+        file for file in found if file.suffix == ".jsonl" and file.name[0] != "." and file.is_file()
+    )
 
 
 def read_gathered(files: Sequence[Path], on_damage: Callable[[Place], object]) -> Iterator[Record]:

@@ -93,9 +93,10 @@ def is_record(value: Json, place: Place) -> TypeGuard[Record]:
 
 
 def _have_texts(values: Json, keys: tuple[str, ...]) -> bool:
-    return isinstance(values, list) and all(
-        isinstance(value, dict) and isinstance(value.get(key), str) for value in values for key in keys
-    )
+    try:
+        return type(values) is list and {type(value[key]) for value in values for key in keys} <= {str}
+    except (KeyError, TypeError):
+        return False
 
 
 def object_in(line: bytes | str) -> dict[str, Json] | None:

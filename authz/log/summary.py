@@ -98,7 +98,7 @@ def _imposed(decision: str, record: Record) -> str | None:
 
 
 def _strictest(results: Sequence[str | None]) -> str | None:
-    return next((result for result in RESULTS if result in results), None)
+    return next(filter(results.__contains__, RESULTS), None)
 
 
 def _value(record: Record, field: str) -> str:

@@ -108,7 +108,7 @@ def read_config(name: LayerName, text: str, file: str) -> Layer:
             ),
         ),
         Options(
-            tuple(_hosts(table, source)),
+            tuple(_host(host, place) for host, place in source.texts(table, "allowed_hosts")),
             _max_agents(table, source),
             tuple(_patterns(table, source)),
             _agent_caps(table, _AGENT_CAPS[0], source),
@@ -127,10 +127,6 @@ def _packs(table: Json, source: _Source) -> Iterator[str]:
                 f"there is no pack `{pack}`", hint=f"The packs are {', '.join(packs)}.", place=place
             )
         yield pack
-
-
-def _hosts(table: Json, source: _Source) -> Iterator[str]:
-    return (_host(host, place) for host, place in source.texts(table, "allowed_hosts"))
 
 
 def _host(host: str, place: Place) -> str:

@@ -48,7 +48,7 @@ class Policies:
         #: The time to suppose for a call that has none of its own.
         self.time: float | None = None
         self.layers = tuple(layers)
-        self._owners = owners
+        self.owners = owners
         self.in_force = tuple(self._in_force(policy, layer) for layer in layers for policy in layer.policies)
         self._actions = {action for entry in self.in_force for action in entry.policy.actions}
         self._broken = [layer for layer in layers if layer.errors]
@@ -56,22 +56,20 @@ class Policies:
         self._watch = self._readings.watch()._replace(environment=agent.command_env)
         self._reads = {name for entry in self.in_force for name in entry.policy.reads}
         agent.needs_groups = "context.user" in self._reads
-        self._wanted = self._actions | self._reads
+        self.wanted = self._actions | self._reads
         if all(each.layer.name == "baseline" for each in self.in_force if "read" in each.policy.actions):
-            self._wanted.add(ONLY_CREDENTIALS)
+            self.wanted.add(ONLY_CREDENTIALS)
         roots = dict.fromkeys(
             (*self.project.roots, *(root for entry in self.in_force for root in entry.roots))
         )
-        self._paths = Paths(agent, [entry.policy for entry in self.in_force], self.project, roots)
-        #: For proofs about which requests a call makes.
-        self.owners, self.paths, self.wanted = owners, self._paths, self._wanted
+        self.paths = Paths(agent, [entry.policy for entry in self.in_force], self.project, roots)
         self._history = History([entry.policy for entry in self.in_force])
         self._marking = {
             number: f"{layer.name}:{policy.mark}"
             for number, (policy, layer, *_) in enumerate(self.in_force)
             if policy.mark
         }
-        self._evaluator = Evaluator(self.in_force, partial(vote_of, agent, self._paths))
+        self._evaluator = Evaluator(self.in_force, partial(vote_of, agent, self.paths))
 
     @cached_property
     def depends_on_time(self) -> bool:
@@ -117,7 +115,7 @@ class Policies:
     def votes(self, call: Call, session: SessionFacts = NEW_SESSION) -> list[Vote]:
         """A vote from each policy that the call matches."""
         principal = _principal(call, session)
-        requests = self._requests(session, self._wanted)
+        requests = self._requests(session, self.wanted)
         votes = self._judge(principal, requests.of_call(call), session)
         if requests.leaks and requests.leaks.error:
             votes.append(state_vote(requests.leaks.error))
@@ -130,12 +128,12 @@ class Policies:
 
     def action_votes(self, call: Call, action: Action, session: SessionFacts = NEW_SESSION) -> list[Vote]:
         """The votes on something that is done with no call to judge. `call` says by whom and with what."""
-        requests = self._requests(session, self._wanted).of_call(call, [action])
+        requests = self._requests(session, self.wanted).of_call(call, [action])
         return self._judge(_principal(call, session), requests, session)
 
     def effect_votes(self, effect: Effect, session: SessionFacts = NEW_SESSION) -> list[Vote]:
         """The votes on a mod's own process, file or network call."""
-        requests = self._requests(session, self._wanted).of_effect(effect)
+        requests = self._requests(session, self.wanted).of_effect(effect)
         principal = _mod(effect.mod, session)
         votes = self._judge(principal, requests, session)
         # The organization's guards must keep working, and so must any guard that only reads.
@@ -146,7 +144,7 @@ class Policies:
 
     def matches(self, call: Call | Effect, session: SessionFacts = NEW_SESSION) -> list[tuple[Vote, Request]]:
         """Each vote on a call with the request that it is about, repeats included. Raises InputError."""
-        requests = self._requests(session, self._wanted)
+        requests = self._requests(session, self.wanted)
         if isinstance(call, Effect):
             return list(self._matches(_mod(call.mod, session), requests.of_effect(call), session))
         return list(self._matches(_principal(call, session), requests.of_call(call), session))
@@ -156,7 +154,7 @@ class Policies:
     ) -> list[tuple[Entity, Request]]:
         """Each request of a call, or of a mod's approving it, after its principal. Raises InputError."""
         wanted = {*ACTIONS, *self._reads, "resource.sql", *(() if approver else self._actions)}
-        maker = Requests(self.agent, self._paths, session, wanted, self._watch._replace(needs=None))
+        maker = Requests(self.agent, self.paths, session, wanted, self._watch._replace(needs=None))
         if isinstance(call, Effect):
             principal, requests = _mod(call.mod, session), maker.of_effect(call)
         elif approver:
@@ -172,7 +170,7 @@ class Policies:
         entry = entry._replace(policy=entry.policy._replace(preconditions=()))
         seen: list[Request] = []
         judge = partial(
-            Evaluator([entry], partial(vote_of, self.agent, self._paths), seen).votes_on, principal
+            Evaluator([entry], partial(vote_of, self.agent, self.paths), seen).votes_on, principal
         )
         return list(Readings([entry.policy], is_failure).votes(principal, request, judge)), seen
 
@@ -207,7 +205,7 @@ class Policies:
         )
 
     def _requests(self, session: SessionFacts, wanted: Container[str]) -> Requests:
-        return Requests(self.agent, self._paths, session, wanted, self._watch)
+        return Requests(self.agent, self.paths, session, wanted, self._watch)
 
     def _in_force(self, policy: Policy, layer: Layer) -> InForce:
         roots = (layer.root,) if layer.root else self.project.roots
@@ -218,14 +216,14 @@ class Policies:
         if layer.name == "builtin":
             return ""
         managed = layer.name == "managed" or (
-            layer.name == "baseline" and self._owners == ("managed", "given")
+            layer.name == "baseline" and self.owners == ("managed", "given")
         )
         contacts = (owner.contact for owner in self._owners_of(layer) if owner.contact)
         return next(contacts, "an admin" if managed else "")
 
     def _owners_of(self, layer: Layer) -> list[Layer]:
         by_default = layer.name in ("builtin", "baseline")
-        return [other for other in self.layers if other.name in self._owners] if by_default else [layer]
+        return [other for other in self.layers if other.name in self.owners] if by_default else [layer]
 
     def _waivers_of(self, policy: Policy, layer: Layer) -> tuple[Waiver, ...]:
         if policy.id == CANARY_ID and layer.name == "builtin":

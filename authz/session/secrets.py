@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from contextlib import suppress
-from typing import Protocol, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from authz.secrets.digests import Digests
 from authz.secrets.names import Span
-from authz.session.store import StateError, Store
+from authz.session.store import StateError
+
+if TYPE_CHECKING:
+    from authz.session.session import Session
 
 _KIND = "secret"
 _MAX_REMEMBERED = 256
@@ -17,16 +19,8 @@ _MAX_REMEMBERED = 256
 _Key = TypeVar("_Key")
 
 
-class _Session(Protocol):
-    store: Store
-
-    def members(self, kind: str) -> dict[str, int]: ...
-
-    def add(self, kind: str, values: Iterable[str]) -> None: ...
-
-
 class Secrets:
-    def __init__(self, session: _Session) -> None:
+    def __init__(self, session: Session) -> None:
         self._session = session
         self._digests = Digests()
         self._is_loaded = False

@@ -9,6 +9,7 @@ from authz.policy import CANARY_ID, SessionFacts
 from authz.policy.entities import Request
 from authz.policy.policies import ERROR_ID, REFUSAL_ID
 from authz.policy.times import parse_moment, shown_moment
+from authz.secrets import MARK
 from chain.errors import InputError
 from chain.machine import Machine
 from chain.trace import Call, Effect
@@ -65,7 +66,7 @@ def _limit(request: Request) -> dict[str, str]:
     }
     key, value = limits.get(resource.type, ("tool", request.context["tool"]))
     # A waiver for text that the log has masked would never apply.
-    return {key: value} if value and "REDACTED" not in value else {}
+    return {key: value} if value and MARK not in value else {}
 
 
 def _lines(keys: dict[str, str]) -> Iterator[str]:

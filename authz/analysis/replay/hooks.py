@@ -19,7 +19,7 @@ _COLOURS = {"covered": "green", "not-covered": "red", "unknown": "magenta", "idl
 _WIDTH = 100
 
 
-class _Sample(NamedTuple):
+class Sample(NamedTuple):
     place: Place
     call: str
     reason: str
@@ -31,7 +31,7 @@ class HookTally:
     def __init__(self, samples: int) -> None:
         self._limit = samples
         self._counts: Counter[tuple[_Key, str]] = Counter()
-        self._samples: dict[tuple[_Key, str], list[_Sample]] = {}
+        self._samples: dict[tuple[_Key, str], list[Sample]] = {}
         self._policies: dict[_Key, set[str]] = {}
 
     def count(self, verdict: Verdict, place: Place, shown: Callable[[str], list[str]]) -> None:
@@ -59,7 +59,7 @@ class HookTally:
             self._counts[key, kind] += 1
             samples = self._samples.setdefault((key, kind), [])
             if kind in ("missed", "unanswered") and len(samples) < self._limit:
-                samples.append(_Sample(place, *shown(f"{vote.decision}: {vote.reason}")))
+                samples.append(Sample(place, *shown(f"{vote.decision}: {vote.reason}")))
 
     def add(self, later: "HookTally", moved: Callable[[Place], Place]) -> None:
         self._counts += later._counts

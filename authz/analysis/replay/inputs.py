@@ -1,7 +1,6 @@
 """Finds the files to replay, tells their kinds apart, and cuts them into pieces."""
 
 import codecs
-import os
 import posixpath
 import re
 import shutil
@@ -13,6 +12,7 @@ from typing import BinaryIO, Literal, NamedTuple
 
 from authz.agents import CLAUDE
 from authz.agents.adapters import ADAPTERS
+from authz.log.reader import files_under
 from authz.log.records import object_in
 from authz.policy.times import parse_moment
 from chain.errors import InputError, Place
@@ -138,10 +138,7 @@ def _skip_line(file: BinaryIO, at_most_to: int) -> None:
 def _files_named(name: str, copy: Path) -> list[tuple[str, Path]]:
     path = Path(name)
     if name != "-" and path.is_dir():
-        walk = os.walk(path, onerror=_raise)
-        files = sorted(Path(folder, file) for folder, _, files in walk for file in files)
-        files = [file for file in files if file.suffix == ".jsonl" and file.name[0] != "." and file.is_file()]
-        if not files:
+        if not (files := files_under(path)):
             raise InputError(
                 f"`{name}` holds no `.jsonl` file", hint="Name a list of commands by its own path."
             )
@@ -153,10 +150,6 @@ def _files_named(name: str, copy: Path) -> list[tuple[str, Path]]:
     with sys.stdin.buffer if name == "-" else path.open("rb") as pipe, copy.open("wb") as target:
         shutil.copyfileobj(pipe, target)
     return [("<stdin>" if name == "-" else name, copy)]
-
-
-def _raise(error: OSError) -> None:
-    raise error
 
 
 def _inspect(name: str, path: Path) -> Input:

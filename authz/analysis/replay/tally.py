@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from authz.analysis.calls import describe
-from authz.analysis.replay.hooks import HookTally
+from authz.analysis.replay.hooks import HookTally, Sample
 from authz.decision import Verdict, Vote, strictest
 from authz.secrets import masked
 from chain.errors import Place
@@ -21,12 +21,6 @@ class Cause(NamedTuple):
     kind: str
     source: str
     decision: Decision
-
-
-class Sample(NamedTuple):
-    place: Place
-    call: str
-    reason: str
 
 
 class Change(NamedTuple):
