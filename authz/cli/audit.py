@@ -12,12 +12,13 @@ from authz.analysis.audit.deployment import Expected, revision_of
 from authz.analysis.audit.finding import SEVERITIES
 from authz.analysis.audit.ignores import Ignore, checked
 from authz.analysis.audit.report import Report, report_of
-from authz.analysis.terminal import plain
+from authz.analysis.terminal import json_text, plain
 from authz.cli.options import (
     add_format_option,
     add_list_option,
     add_machine_options,
     machine_from,
+    machine_option_in,
     note_if_assumed,
 )
 from chain.errors import InputError
@@ -51,8 +52,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     if args.snapshots:
-        status: int = importlib.import_module("authz.cli.fleet").run(args)
-        return status
+        return _audit_fleet(args)
     machine, ignores = machine_from(args), ignores_from(args)
     note_if_assumed(machine)
     if args.fix:
@@ -60,10 +60,31 @@ def run(args: argparse.Namespace) -> int:
 
         for finding in fix(machine, ignores):
             print(plain(f"fixed [{finding.id}] {finding.place}: {finding.fix}"), file=sys.stderr)
-    with Context(machine, Expected(revisions_from(args))) as context:
+    with Context(machine, Expected(_revisions_from(args))) as context:
         report = report_of(context, ignores)
-    print_report(report, args)
+    _print_report(report, args)
     return int(any(finding.reaches(args.fail_on) for finding in report.findings))
+
+
+def _audit_fleet(args: argparse.Namespace) -> int:
+    """Exit status 2 if a snapshot could not be audited: that machine is not known to be clean."""
+    from authz.analysis.fleet.groups import audit_fleet, snapshots_in
+    from authz.analysis.fleet.output import fleet_json, fleet_lines, merged
+
+    if flag := "--fix" if args.fix else machine_option_in(args):
+        hint = "Give it to `lastword audit` or `lastword snapshot` on the machine itself."
+        raise InputError(f"{flag} does not apply to snapshots", hint=hint)
+    fleet = audit_fleet(snapshots_in(Path(args.snapshots)), ignores_from(args), _revisions_from(args))
+    if args.format == "text":
+        print("\n".join(fleet_lines(fleet, everything=args.all)))
+    elif args.format == "json":
+        print(json_text(fleet_json(fleet)))
+    elif fleet.groups:
+        _print_report(merged(fleet), args)
+    for error in fleet.damaged:
+        print(f"lastword: {plain(error)}\n  hint: {plain(error.hint)}", file=sys.stderr)
+    fails = any(each.reaches(args.fail_on) for group in fleet.groups for each in group.report.findings)
+    return 2 if fleet.damaged else int(fails)
 
 
 def ignores_from(args: argparse.Namespace, kinds: tuple[str, ...] = ()) -> list[Ignore]:
@@ -75,7 +96,7 @@ def ignores_from(args: argparse.Namespace, kinds: tuple[str, ...] = ()) -> list[
     return ignores
 
 
-def revisions_from(args: argparse.Namespace) -> tuple[str, ...]:
+def _revisions_from(args: argparse.Namespace) -> tuple[str, ...]:
     revisions = []
     for given in args.expect:
         if re.fullmatch(r"[0-9a-fA-F]{16}", given):
@@ -88,7 +109,7 @@ def revisions_from(args: argparse.Namespace) -> tuple[str, ...]:
     return tuple(revisions)
 
 
-def print_report(report: Report, args: argparse.Namespace) -> None:
+def _print_report(report: Report, args: argparse.Namespace) -> None:
     render = importlib.import_module(f"authz.analysis.audit.output.{args.format}").render
     if args.format == "text":
         print(render(report, everything=args.all))

@@ -107,6 +107,7 @@ def _requirements(context: Context) -> Iterator[_Requirement]:
 def _of_the_organization(context: Context) -> Iterator[_Requirement]:
     settings = context.settings
     listed = {normalize_id(plugin) for key in TIER_LISTS.values() for plugin in settings.managed.get(key, ())}
+    appended = set(map(normalize_id, settings.managed.get("appendPlugins", ())))
     guards = {
         mod.plugin.id for mod in context.mods if any(h.gating for h in context.source(mod.plugin).hooks)
     }
@@ -132,21 +133,13 @@ def _of_the_organization(context: Context) -> Iterator[_Requirement]:
                 "`--safe-mode` may turn the organization's guards off",
                 place,
             )
-            if has_user_mods and normalize_id(plugin) in map(
-                normalize_id, settings.managed.get("appendPlugins", ())
-            ):
+            if has_user_mods and normalize_id(plugin) in appended:
                 yield _Requirement(
                     Since.SEC_DEFAULT_HOLDS_ORGANIZATION_VERDICTS,
                     "a user's mod may lift an appended guard's deny",
                     place,
                 )
-    if has_user_mods and (
-        ask := next(
-            (rule for rule in settings.rules if rule.decision == "ask" and rule.scope == "managed"), None
-        )
-    ):
-        yield _Requirement(
-            Since.SEC_DEFAULT_HOLDS_ASKS_AND_HOOKS,
-            "a user's mod may approve what an `ask` rule holds",
-            ask.place,
-        )
+    asks = (rule for rule in settings.rules if (rule.scope, rule.decision) == ("managed", "ask"))
+    if has_user_mods and (ask := next(asks, None)):
+        lack = "a user's mod may approve what an `ask` rule holds"
+        yield _Requirement(Since.SEC_DEFAULT_HOLDS_ASKS_AND_HOOKS, lack, ask.place)
