@@ -291,6 +291,8 @@ def _assign(shell: Shell, assignment: Assignment, context: Context) -> None:
             value = _unordered(shell, name, *shell.elements(name), *value)
     else:
         text = expand_text(shell, parts, context)
+        if text[:1] == "=" and re.match("=[^=]", assignment.value.unquoted) and shell.is_zsh(context):
+            text = f"{shell.unknowns.new('folder')}/{text[1:]}"  # The program's path.
         if assignment.subscript:
             expand_text(shell, assignment.subscript.parts, context)
             value = _unordered(shell, name, *shell.elements(name), text)

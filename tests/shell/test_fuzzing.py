@@ -265,6 +265,8 @@ def test_a_dash_among_short_flags_does_not_end_them(text):
         "\xe9=1 one",
         "a=1 2=b one",
         "env$^ one",
+        "c==one; $c",
+        "one''\\",
         "() { $1 } one $x",
         "emulate zsh -c -c one",
     ],

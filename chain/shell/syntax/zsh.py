@@ -77,6 +77,8 @@ class ZshParser(Parser):
         return Word(text[start : self.at], tuple(parts)) if parts else None
 
     def _special(self, parts: list[Part], *, quoted: bool) -> bool:
+        if self.text[self.at : self.at + 2] == "\\":  # Zsh may drop it, where bash keeps it.
+            self.fail("a backslash at the end")
         if self.text.startswith('$"', self.at):  # No translated string.
             self.at += 1
             parts.append(Text("$", True))
