@@ -11,8 +11,14 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session")
+def installers_env():
+    """With the real home, which tells pip, uv and npm where packages come from."""
+    return dict(os.environ)
+
+
 @pytest.fixture(autouse=True, scope="session")
-def empty_home(tmp_path_factory):
+def empty_home(tmp_path_factory, installers_env):
     """No test sees the settings of whoever runs it."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))

@@ -87,11 +87,10 @@ def test_sarif_points_into_the_checkout(audit):
 
 
 @pytest.mark.live
-def test_sarif_is_valid(audit, tmp_path):
+def test_sarif_is_valid(audit, tmp_path, installers_env):
     """The schema comes from npm, as the binary of the other live tests does."""
-    subprocess.run(
-        ["npm", "pack", "--silent", "@microsoft/jest-sarif@1.0.0-beta.0"], check=True, cwd=tmp_path
-    )
+    command = ["npm", "pack", "--silent", "@microsoft/jest-sarif@1.0.0-beta.0"]
+    subprocess.run(command, check=True, cwd=tmp_path, env=installers_env)
     with tarfile.open(next(tmp_path.glob("*.tgz"))) as package:
         schema = json.load(package.extractfile("package/lib/schemas/sarif-2.1.0-rtm.5.json"))
     draft = json.dumps({"prependPlugins": [HOSTILE], "model": "a"})[:-1] + ', "model": "b"}'

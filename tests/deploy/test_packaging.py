@@ -16,8 +16,6 @@ from tests.support.scenarios import bash, mod, touch
 pytestmark = pytest.mark.live
 
 CHECKOUT = Path(__file__).parents[2]
-#: Taken before the tests get an empty home, since the real one says where packages come from.
-INSTALLERS_ENV = dict(os.environ)
 SCENARIO = {
     "mods": {
         "approver": mod(
@@ -53,21 +51,21 @@ def sources(tmp_path_factory):
     return {"wheel": next(repository.glob("dist/*.whl")), "git": f"git+{repository.as_uri()}"}
 
 
-def with_pip(source, folder):
+def with_pip(source, folder, env):
     run(sys.executable, "-m", "venv", "--without-pip", folder)
     pip = (sys.executable, "-m", "pip", "--python", folder / "bin/python")
-    run(*pip, "install", "--no-compile", source, env=INSTALLERS_ENV)
+    run(*pip, "install", "--no-compile", source, env=env)
 
 
-def with_uv(source, folder):
-    env = {**INSTALLERS_ENV, "UV_TOOL_DIR": str(folder / "tools"), "UV_TOOL_BIN_DIR": str(folder / "bin")}
+def with_uv(source, folder, env):
+    env = {**env, "UV_TOOL_DIR": str(folder / "tools"), "UV_TOOL_BIN_DIR": str(folder / "bin")}
     run(sys.executable, "-m", "uv", "tool", "install", "--python", sys.executable, source, env=env)
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
 @pytest.mark.parametrize("install", [with_pip, with_uv])
-def test_an_install_checks_and_deploys(sources, source, install, claude, tmp_path):
-    install(sources[source], tmp_path / "install")
+def test_an_install_checks_and_deploys(sources, source, install, claude, tmp_path, installers_env):
+    install(sources[source], tmp_path / "install", installers_env)
     lay_out(SCENARIO, root := tmp_path / "root")
 
     def lastword(*words, status=0):
