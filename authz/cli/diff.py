@@ -9,7 +9,7 @@ from authz.analysis.audit.context import Context
 from authz.analysis.audit.deployment import deployment_in
 from authz.analysis.diff import rendering
 from authz.analysis.diff.compare import compare
-from authz.analysis.diff.sides import Recorded, Side, policies_in
+from authz.analysis.diff.sides import Recorded, Side, drafts_in
 from authz.analysis.proofs.policies.boundary import load_boundary
 from authz.cli.options import (
     add_boundary_option,
@@ -60,7 +60,7 @@ def run(args: argparse.Namespace) -> int:
 def _sides(args: argparse.Namespace, stack: ExitStack) -> list[Side]:
     """A side that is only policies is on the other's machine, or else on an empty one."""
     paths = [Path(args.old), Path(args.new)]
-    drafts = [policies_in(path) for path in paths]
+    drafts = drafts_in(paths)
     # An empty folder beside policies, as on a branch that has none yet, holds no policies.
     is_bare = [
         not holds_policy(path) and (bool(own) or (any(drafts) and _is_empty(path)))

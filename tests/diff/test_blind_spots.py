@@ -101,6 +101,32 @@ def test_a_file_that_is_not_read_counts_if_it_may_decide(name, result, diff, fol
     assert diff(*(folder({"a.cedar": MAKE, name: text}) for text in "12"))["result"] == result
 
 
+@pytest.mark.parametrize(
+    ("settings", "name", "result"),
+    [
+        (hook(type="command", command="/opt/acme/block_test_db.sh"), "hooks/block_test_db.sh", "undecided"),
+        (hook(type="command", command="/opt/acme/.hooks/guard.sh"), ".hooks/guard.sh", "undecided"),
+        (hook(type="command", command="/opt/acme/guard.sh"), "hooks/blocked.txt", "undecided"),
+        (hook(type="command", command="/opt/acme/guard.sh"), "audit-ignores.toml", "proved"),
+        ({"enabledPlugins": {"guard@acme": True}}, "guard.json", "undecided"),
+        ({}, "console.json", "undecided"),
+        ({}, "package.json", "proved"),
+        ({}, "notes.txt", "proved"),
+    ],
+)
+def test_what_a_hook_or_a_mod_may_read_counts(settings, name, result, diff, folder):
+    texts = ('{"settings": {"permissions": {"deny": ["Bash"]}}}', "{}")
+    assert (
+        diff(*(folder({"managed-settings.json": settings, name: text}) for text in texts))["result"] == result
+    )
+
+
+@pytest.mark.parametrize("elsewhere", ["archive/a.cedar", "boundary.cedar", "tests/a.cedar"])
+def test_a_policy_that_leaves_the_policies_folder_holds_nothing(elsewhere, diff, folder):
+    sides = (folder({"managed-settings.json": {}, name: MAKE}) for name in ("policies/a.cedar", elsewhere))
+    assert diff(*sides)["result"] == "looser"
+
+
 def test_policies_in_a_folder_called_home_are_read(diff, folder):
     sides = (folder({"managed-settings.json": {}, "home/a.cedar": text}) for text in (MAKE, ""))
     assert diff(*sides)["result"] == "looser"

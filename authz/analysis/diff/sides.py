@@ -36,6 +36,13 @@ def policies_in(path: Path) -> list[Path]:
     return [path] if any(map(is_policy, visible)) else []
 
 
+def drafts_in(paths: Sequence[Path]) -> list[list[Path]]:
+    """Each side's policies. Beside managed settings, one that leaves `policies/` is no longer deployed."""
+    first = next(filter(holds_policy, paths), None)
+    has_folder = first and policies_in(first / "policies") and not (first / "policies.toml").exists()
+    return [policies_in(path / "policies" if has_folder and holds_policy(path) else path) for path in paths]
+
+
 def is_policy(file: Path) -> bool:
     return file.suffix.lower() == ".cedar" or file.name.lower() in ("policies.toml", *COPIES)
 
@@ -66,7 +73,7 @@ class Side:
         folder: Path | None = None,
     ) -> None:
         self.context = context
-        self._drafts, self._more, self._baseline, self._suppose = drafts, more, baseline, suppose
+        self.drafts, self._more, self._baseline, self._suppose = drafts, more, baseline, suppose
         bare = without_lastword(context.settings)
         # A draft can name the seat, and has no runtime to say more.
         named = Deployment("enforcing", managed=True) if bare != context.settings else Deployment("absent")
@@ -86,7 +93,7 @@ class Side:
     def counts_on_policies(self) -> bool:
         """Drafts are taken to be enforced, unless the machine says otherwise."""
         return self.deployment.state == "enforcing" or (
-            self.deployment.state == "absent" and bool(self._drafts)
+            self.deployment.state == "absent" and bool(self.drafts)
         )
 
     @cached_property
@@ -96,13 +103,13 @@ class Side:
     def policies_for(self, served: Served) -> Policies:
         found = load_policies(
             self.context.machine,
-            [*(self._drafts or ()), *self._more],
+            [*(self.drafts or ()), *self._more],
             self._baseline and served.baseline,
-            managed=self._drafts is not None or self.deployment.managed,
+            managed=self.drafts is not None or self.deployment.managed,
             keep_broken=True,
             suppose=self._suppose,
         )
-        if self._drafts is None or all(layer.name != "managed" for layer in found.layers):
+        if self.drafts is None or all(layer.name != "managed" for layer in found.layers):
             return found
         layers = [layer for layer in found.layers if layer.name != "managed"]
         drafted = Policies(found.agent, layers, found.owners, found.project)

@@ -4,15 +4,12 @@ import filecmp
 import json
 import re
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
-from authz.analysis.audit.hook_scripts import contents_named
-from authz.analysis.audit.keys.misplaced import setting_meant
+from authz.analysis.audit.hook_scripts import command_words, contents_named
 from authz.analysis.diff.results import Change
 from authz.analysis.diff.sides import Side, is_policy
-from authz.log.records import object_in
 from authz.secrets import MARK
-from chain.files import read_limited
 from chain.settings.managed import DROP_INS
 
 _READ = re.compile(rf"managed-(settings|mcp)\.json|{re.escape(DROP_INS)}/[^/]+|lastword/receipt\.json")
@@ -21,17 +18,17 @@ _MAY_DECIDE = re.compile(
     r".*(\.(jsonc?|plist|mobileconfig|reg|cedar|(ba|z)?sh|ps1|py|rb|pl|[cm]?[jt]sx?)|(policies|requirements)\.toml)",
     re.IGNORECASE | re.DOTALL,
 )
+#: These count only beside a hook, a mod or a helper, which may read them.
+_DATA = re.compile(r".*(?<!ignores)\.(txt|list|csv|conf|cfg|ini|ya?ml|toml|rego)", re.IGNORECASE | re.DOTALL)
+_OF_OTHER_TOOLS = re.compile(r"(renovate|package(-lock)?|[jt]sconfig|biome|cspell|dprint)\.json")
 _OF_TESTS = re.compile(r"(^|[/_.])(conf)?tests?[/_.]")
 
 
 def unread_changes(old: Side, new: Side) -> Iterator[Change]:
     if old.folder and new.folder:
-        before, after = _unread_in(old.folder), _unread_in(new.folder)
+        before, after = (dict(_unread_in(side, old, new)) for side in (old, new))
         for name in sorted({*before, *after}):
-            is_same = name in before and name in after and filecmp.cmp(before[name], after[name], False)
-            if not is_same and not all(
-                _is_other_tools(name, *each) for each in ((old, before), (new, after))
-            ):
+            if not (name in before and name in after and filecmp.cmp(before[name], after[name], False)):
                 message = f"`{name}` changed, and is not read as managed settings or as a policy."
                 yield Change("file", name, message, "unknown")
     if old.mcp_servers != new.mcp_servers or not new.mcp_servers:
@@ -45,30 +42,25 @@ def unread_changes(old: Side, new: Side) -> Iterator[Change]:
             yield Change("setting", subject, message, "unknown")
 
 
-def _unread_in(folder: Path) -> dict[str, Path]:
-    found = {}
-    for path in folder.rglob("*"):
-        parts = path.relative_to(folder).parts
+def _unread_in(side: Side, *both: Side) -> Iterator[tuple[str, Path]]:
+    assert side.folder
+    hooks = [hook for each in both for hook in each.context.hooks]
+    run_by_hooks = {PureWindowsPath(word).name for hook in hooks for word in command_words(hook)}
+    settings = (each.context.settings.effective for each in both)
+    has_code = hooks or any(each.get("enabledPlugins") or each.get("policyHelper") for each in settings)
+    for path in filter(Path.is_file, side.folder.rglob("*")):
+        parts = path.relative_to(side.folder).parts
         hidden, name = [part for part in parts if part.startswith(".")], "/".join(parts)
-        if not all(part.startswith((".claude", ".mcp.json")) for part in hidden) or not path.is_file():
-            continue
-        is_read = _READ.fullmatch(name) or (is_policy(path) and not hidden)
+        is_drafted = is_policy(path) and not hidden and any(map(path.is_relative_to, side.drafts or ()))
         is_program = not path.suffix and path.stat().st_mode & 0o100
-        if (is_program or _MAY_DECIDE.fullmatch(name)) and not (is_read or _OF_TESTS.search(name)):
-            found[name] = path
-    return found
-
-
-def _is_other_tools(name: str, side: Side, unread: dict[str, Path]) -> bool:
-    """Whether it is JSON like `renovate.json`: at the top, with no setting in it and no code to read it."""
-    if name not in unread:
-        return True
-    written, context = object_in(read_limited(unread[name])), side.context
-    has_code = context.hooks or any(not other.endswith(".json") for other in unread)
-    if written is None or has_code or not re.fullmatch(r"\w[^/]*\.json", name):
-        return False
-    is_named = any(name in json.dumps(each.written, default=str) for each in context.settings.documents)
-    return not is_named and not any(map(setting_meant, written.keys() - {"$schema"}))
+        may_decide = is_program or _MAY_DECIDE.fullmatch(name) or (has_code and _DATA.fullmatch(name))
+        is_unrelated = _OF_TESTS.search(name) or (not has_code and _OF_OTHER_TOOLS.fullmatch(name))
+        is_seen = all(part.startswith((".claude", ".mcp.json")) for part in hidden)
+        counts = (may_decide and is_seen and not is_unrelated) or (
+            path.name in run_by_hooks and ".git" not in parts
+        )
+        if counts and not (is_drafted or _READ.fullmatch(name)):
+            yield name, path
 
 
 def _masked(side: Side, *, with_policies: bool) -> Iterator[str]:

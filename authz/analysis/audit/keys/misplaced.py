@@ -48,7 +48,7 @@ def affects_security(path: JsonPath) -> bool:
 def misplaced_keys(document: Document) -> Iterator[Finding]:
     for number, (path, value) in enumerate(_unknown_keys(document.written)):
         name = str(path[-1])
-        meant = setting_meant(name, guess=number < _MAX_GUESSED)
+        meant = _meant(name, guess=number < _MAX_GUESSED)
         if meant is None:
             if len(path) == 1 or path[0] == "permissions":
                 message = f"Claude Code {NEWEST} has no setting `{dotted(path)}`, and passes over it."
@@ -128,7 +128,7 @@ def _unknown_keys(written: Mapping[str, Json]) -> Iterator[tuple[JsonPath, Json]
                 for found in _within(value, (key,), depth=1)
                 if affects_security(_expected_paths().get(str(found[0][-1]), ()))
             ]
-            yield from wrapped if wrapped and not setting_meant(key) else [((key,), value)]
+            yield from wrapped if wrapped and not _meant(key) else [((key,), value)]
 
 
 def _within(value: Json, path: JsonPath, depth: int) -> Iterator[tuple[JsonPath, Json]]:
@@ -140,7 +140,7 @@ def _within(value: Json, path: JsonPath, depth: int) -> Iterator[tuple[JsonPath,
 
 def _is_sec_defaults(path: JsonPath) -> bool:
     """Another plugin may have an option with the name of a setting, but not with one of sec-default's."""
-    return "sec-default" in str(path[1]).lower() or setting_meant(str(path[-1]), guess=False) in _OPTION_NAMES
+    return "sec-default" in str(path[1]).lower() or _meant(str(path[-1]), guess=False) in _OPTION_NAMES
 
 
 def is_comment(key: str) -> bool:
@@ -151,7 +151,7 @@ def _normalized(name: str) -> str:
     return "".join(filter(str.isalnum, name)).lower()
 
 
-def setting_meant(name: str, *, guess: bool = True) -> str | None:
+def _meant(name: str, *, guess: bool = True) -> str | None:
     """The setting that a key spells but for case and punctuation, or with `guess` nearly spells."""
     names = _names()
     if (plain := _normalized(name)) in names or not guess:
