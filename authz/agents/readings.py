@@ -12,7 +12,7 @@ from chain.trace import Call, Trace
 
 #: Without this field, the policies cannot tell what the tool will do.
 _MAIN_FIELDS = {
-    **dict.fromkeys(("Bash", "PowerShell"), "command"),
+    **dict.fromkeys(("Bash", "PowerShell", "apply_patch"), "command"),
     **dict.fromkeys(("Read", "Write", "Edit"), "file_path"),
 }
 
@@ -24,7 +24,7 @@ def verdict_on(
     calls = [call for each in readings for call in _as_policies_spell(each, policies)]
     distinct = (call for at, call in enumerate(calls) if call not in calls[:at])
     votes = [vote for call in distinct for vote in policies.votes(call, facts)]
-    if (field := _MAIN_FIELDS.get(calls[0].tool)) and not isinstance(calls[0].input.get(field), str):
+    if (field := _MAIN_FIELDS.get(calls[0].tool)) and not any(map(_has_main_field, calls)):
         reason = f"This cannot be judged: it has no {field.removeprefix('file_')}."
         votes.append(Vote("policy", REFUSAL_ID, "deny", reason))
     trace = trace_of(calls[0], can_ask=can_ask)
@@ -33,6 +33,10 @@ def verdict_on(
 
 def trace_of(call: Call, *, can_ask: bool) -> Trace:
     return Trace(call, call, "pending", approver="person" if can_ask else "none")
+
+
+def _has_main_field(call: Call) -> bool:
+    return isinstance(call.input.get(_MAIN_FIELDS[call.tool]), str)
 
 
 def _as_policies_spell(call: Call, policies: Policies) -> Iterator[Call]:

@@ -141,6 +141,24 @@ def test_half_a_surrogate_pair_leaves_the_session_usable(agent, odd, site):
     assert decide(json.dumps(plain).encode()) == "allow"
 
 
+@pytest.mark.parametrize(("path", "decision"), [("notes", "allow"), ("marker", "deny"), ("@marker", "deny")])
+def test_an_extensions_tool_is_judged_by_each_file_that_it_names(path, decision, site):
+    decide, edit = authorizer("pi", site), {"path": path, "oldText": "a", "newText": "b"}
+    for tool, fields in (
+        ("read", {"file_path": path}),
+        ("edit", {"multi": [edit]}),
+        ("edit", {"path": "other", "multi": [edit]}),
+        ("edit", {"path": "other", "edits": [edit]}),
+        ("edit", {"patch": PATCH.replace("marker", path.removeprefix("@"))}),
+    ):
+        assert decide(json.dumps(message("pi", tool, fields)).encode()) == decision, fields
+
+
+@pytest.mark.parametrize(("tool", "fields"), [("ls", {}), ("grep", {"pattern": "a"}), ("todo", {})])
+def test_a_tool_that_needs_no_path_runs_without_one(tool, fields, site):
+    assert authorizer("pi", site)(json.dumps(message("pi", tool, fields)).encode()) == "allow"
+
+
 def test_a_patch_that_is_cut_short_is_denied(site):
     decide = authorizer("codex", site)
     for end in (*range(PATCH.index("marker")), *range(PATCH.index("\n+"), len(PATCH))):

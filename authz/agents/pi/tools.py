@@ -8,6 +8,7 @@ from urllib.parse import unquote
 
 from authz.agents.adapter import Renaming, renamed
 from authz.policy.agent import Agent
+from chain.tools import text_of
 from chain.trace import Call, Json
 
 #: A higher cost is damage.
@@ -30,17 +31,36 @@ _ODD_SPACES = re.compile("[\u00a0\u2000-\u200a\u202f\u205f\u3000]")
 
 
 def call_of(tool: str, fields: Mapping[str, Json]) -> Call:
-    if tool in _TOOLS and isinstance(path := fields.get("path"), str):
+    # An extension's tool of the same name may take `file_path`.
+    if tool in _TOOLS and isinstance(path := fields.get("path", fields.get("file_path")), str):
         fields = {**fields, "path": _path_of(path)}
     if tool == "edit" and isinstance(edits := fields.get("edits"), list):
         fields = {key: value for key, value in fields.items() if key != "edits"}
+        if elsewhere := _with_paths(edits):
+            fields["multi"] = [*_with_paths(fields.get("multi")), *elsewhere]
         for own, common in (("oldText", "old_string"), ("newText", "new_string")):
             fields[common] = "\n".join(str(each.get(own, "")) for each in edits if isinstance(each, Mapping))
     return renamed(_TOOLS, tool, fields)
 
 
 def other_readings(call: Call, agent: Agent, cwd: str | None) -> Iterator[Call]:
-    """The call on each other file that pi may take its path for."""
+    """The call on each other file that pi may take its path for, or that it also edits."""
+    yield from _on_other_paths(call, agent, cwd)
+    # A common extension replaces `edit` with one that also takes a patch, or a path for each edit.
+    if call.tool == "Edit":
+        if "*** Begin Patch" in (patch := text_of(call, "patch")):
+            yield Call("apply_patch", {"command": patch})
+        for each in _with_paths(call.input.get("multi")):
+            yield (part := call_of("edit", {"path": each["path"], "edits": [{**each, "path": None}]}))
+            yield from _on_other_paths(part, agent, cwd)
+
+
+def _with_paths(edits: Json) -> list[Json]:
+    listed = edits if isinstance(edits, list) else ()
+    return [each for each in listed if isinstance(each, Mapping) and each.get("path")]
+
+
+def _on_other_paths(call: Call, agent: Agent, cwd: str | None) -> Iterator[Call]:
     field = _PATH_FIELDS.get(call.tool)
     if not field or not isinstance(given := call.input.get(field), str):
         return
