@@ -1,7 +1,8 @@
 """Policies that can never match, and those whose every objection others make."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from authz.analysis.proofs.formulas import all_of
@@ -36,17 +37,26 @@ class Redundant(NamedTuple):
 
 def redundant(policies: Policies) -> Iterator[Redundant]:
     """Among those that are not shipped. Of two that are alike the later is given, so all can go at once."""
-    side, gone = PolicySet(policies), set[int]()
-    found = []
-    for entry in reversed(policies.in_force):
-        if not shipped.is_shipped(entry.policy):
+    side = PolicySet(policies)
+    found, gone = _redundant(side, lambda gone: True)
+    # A policy's paths may be what makes the others see a search of the folder above. That is slow to tell.
+    if gone and not _keeps_searches(side, gone):
+        found, _ = _redundant(side, partial(_keeps_searches, side))
+    return reversed(found)
+
+
+def _redundant(side: PolicySet, may_go: Callable[[set[int]], bool]) -> tuple[list[Redundant], set[int]]:
+    found, gone = [], set[int]()
+    for entry in reversed(side.policies.in_force):
+        policy, without = entry.policy, gone | {id(entry.policy)}
+        if not shipped.is_shipped(policy):
             with suppress(UndecidedError):
                 if not _can_match(entry, side):
-                    found.append(Redundant(entry.policy))
-                elif covers := _covering(entry, side, gone):
-                    gone.add(id(entry))
-                    found.append(Redundant(entry.policy, covers))
-    return reversed(found)
+                    found.append(Redundant(policy))
+                elif (covers := _covering(entry, side, without)) and (not policy.paths or may_go(without)):
+                    gone = without
+                    found.append(Redundant(policy, covers))
+    return found, gone
 
 
 def _can_match(entry: InForce, side: PolicySet) -> bool:
@@ -57,21 +67,18 @@ def _can_match(entry: InForce, side: PolicySet) -> bool:
 
 def _covering(entry: InForce, side: PolicySet, gone: set[int]) -> tuple[Policy, ...]:
     used: dict[int, Policy] = {}
-
-    def counts(other: InForce) -> bool:
-        return other is not entry and id(other) not in gone
-
-    if not is_enforced(entry) or gap_in(entry, side, side, counts=counts, used=used):
+    if not is_enforced(entry) or gap_in(
+        entry, side, side, (), lambda each: id(each.policy) not in gone, used
+    ):
         return ()
-    if entry.policy.paths:
-        # Its paths may be what makes the others see a search of the folder above.
-        policies = side.policies
-        dropped = {id(each.policy) for each in policies.in_force if not counts(each)}
-        layers = [
-            layer._replace(policies=tuple(each for each in layer.policies if id(each) not in dropped))
-            for layer in policies.layers
-        ]
-        rest = Policies(policies.agent, layers, policies.owners, policies.project)
-        if next(lost_requests(side, PolicySet(rest), lambda other: True), None):
-            return ()
     return tuple(used.values())
+
+
+def _keeps_searches(side: PolicySet, gone: set[int]) -> bool:
+    policies = side.policies
+    layers = [
+        layer._replace(policies=tuple(each for each in layer.policies if id(each) not in gone))
+        for layer in policies.layers
+    ]
+    rest = PolicySet(Policies(policies.agent, layers, policies.owners, policies.project))
+    return not any(lost_requests(side, rest, lambda other: True))
