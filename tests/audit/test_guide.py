@@ -62,6 +62,16 @@ def test_the_gate(file, text, statuses, repository, tmp_path, capsys):
     assert [status for status, _ in run(capsys, GATE, {"BASE_CHECKOUT": base})] == statuses
 
 
+@pytest.mark.parametrize(
+    ("text", "is_reported"), [(POLICY, False), (POLICY.replace("helm", "flux"), True), ("forbid (", True)]
+)
+def test_a_spelling_that_the_repositorys_policies_stop_is_no_finding(text, is_reported, repository, capsys):
+    Path("managed-settings.json").write_text(json.dumps({"permissions": {"deny": ["Bash(helm list *)"]}}))
+    Path("policies/team.cedar").write_text(text)
+    status, report, _ = lastword(capsys, "audit", "--managed", ".")
+    assert (status, "evadable-rule" in report) == (0, is_reported)
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="The workflow runs on Linux.")
 def test_the_workflows_steps_pass_and_then_fail_a_loosening(repository, tmp_path):
     workflow = (TOP / "docs/examples/audit/github-workflow.yml").read_text(encoding="utf-8")

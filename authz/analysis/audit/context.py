@@ -1,13 +1,14 @@
 """What every audit is given: one machine, read once."""
 
 from collections.abc import Callable, Hashable, Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from authz.agents.config import SEAT_ID
 from authz.analysis.audit.deployment import Deployment, Expected, deployment_in
+from chain.errors import InputError
 from chain.machine import Machine
 from chain.plugins import SEC_DEFAULT, Excluded, Placement, Plugin
 from chain.plugins.lineup import line_up
@@ -117,7 +118,19 @@ class Context:
     @property
     def counts_on_policies(self) -> bool:
         """Whether the seat imposes policies that all load. A broken file protects only until it is fixed."""
-        return self.deployment is not None and self.deployment.state == "enforcing"
+        return self.deployment.state == "enforcing" if self.deployment else self._drafted is not None
+
+    @cached_property
+    def _drafted(self) -> "Policies | None":
+        """Those in a draft's `policies/`. If they do not load, none count, and `policy check` says why."""
+        if folders := [
+            path for draft in self.machine.drafts if any((path := draft / "policies").rglob("*.cedar"))
+        ]:
+            from authz.agents.claude.policies import load_policies
+
+            with suppress(InputError):
+                return load_policies(self.machine, folders, managed=True)
+        return None
 
     def policy_verdict(self, call: Call) -> Decision:
         """What the deployed policies make of a call."""
@@ -131,7 +144,9 @@ class Context:
 
     @cached_property
     def policies(self) -> "Policies":
-        """Those of the machine's deployment, which it must have."""
+        """Those of the machine's deployment or of a draft alone, which it must have."""
+        if not self.deployment and self._drafted:
+            return self._drafted
         assert self.deployment
         return self.reused("policies", partial(self.load_policies, self.deployment), mods=False)
 

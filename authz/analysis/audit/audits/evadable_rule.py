@@ -2,8 +2,8 @@
 
 For example `git push -f` past `Bash(git push --force *)`, `bash -c` past any Bash rule, or `cat .en*` past
 `Read(.env)`. Spellings that another deny or ask rule stops are left out, as are those that a policy stops
-where lastword enforces. A file gets one finding for its Bash rules and one for its Read rules, led by the
-worst.
+where lastword enforces. For a draft alone, its `policies/` folder counts, with the baseline. A file gets
+one finding for its Bash rules and one for its Read rules, led by the worst.
 
 Medium if a forbidden command, or a read of secrets, then runs with nobody asked: by an allow rule, as a
 read-only command, by `sandbox.autoAllowBashIfSandboxed`, or because a mod approves it. Else low. Also medium:
