@@ -49,6 +49,16 @@ def test_a_snapshot_audits_as_its_machine_does(name, tmp_path):
     assert audited_from_snapshot(machine) == audited(machine)
 
 
+@pytest.mark.parametrize(
+    "file", ["/home/dev/.claude/settings.json", "/etc/claude-code/managed-settings.json"]
+)
+def test_a_settings_file_that_is_too_large_stays_so(file, tmp_path):
+    lay_out(scenario := {"files": {file: json.dumps(DEAD) + " " * 3_000_000}}, tmp_path)
+    machine = machine_for(scenario, tmp_path)
+    assert ("ignored-file", "high", None) in audited(machine)[2]
+    assert audited_from_snapshot(machine) == audited(machine)
+
+
 def test_links_and_open_permissions_are_kept(tmp_path):
     scenario = {"files": {"/opt/real.json": DEAD, "/etc/claude-code/x": ""}}
     lay_out({**scenario, "links": {"/etc/claude-code/managed-settings.json": "/opt/real.json"}}, tmp_path)

@@ -60,7 +60,9 @@ class _RecordingFiles(Files):
 
     def stat(self, path: str) -> os.stat_result | None:
         self.looked_at.add(self.absolute(path))
-        return self._inner.stat(path)
+        if (status := self._inner.stat(path)) and status.st_size > MAX_SETTINGS_BYTES:
+            self.was_read.add(self.resolve(path))  # A settings file is then refused unread.
+        return status
 
     def read(self, path: str) -> bytes | None:
         self.was_read.add(self.resolve(path))
