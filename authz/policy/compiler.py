@@ -13,6 +13,7 @@ from authz.policy.mentions import mention_errors, mentions_in
 from authz.policy.preconditions import (
     actions_of,
     attributes_read,
+    compared_in,
     conditions_of,
     exceptions_in,
     members_named,
@@ -33,6 +34,7 @@ _NAME_EQUALS = re.compile(r'\bresource\.name\s*([=!])=\s*("\w+")|("\w+")\s*([=!]
 _NAME_AMONG = re.compile(r'\[((?:\s*"[^"\\\n]*"\s*,?)+)(?=\s*\]\s*\.contains\(\s*resource\.name\s*\))')
 _USER = {".": {"left": {"Var": "context"}, "attr": "user"}}
 _COUNTS = {".": {"left": {"Var": "context"}, "attr": "counts"}}
+_NAMED_ONLY = ("resource.matches", "resource.mismatches", "resource.env")
 _QUOTED = re.compile(r"`([^`]+)`")
 
 #: Ids that Cedar accepts and no request ever has, so that the policy would quietly never match.
@@ -196,6 +198,10 @@ def _unsatisfiable(conditions: list[Json]) -> Iterator[tuple[str, str, str]]:
         if name == "recipients" and not re.fullmatch(r"[^@A-Z*\s]*@[a-z0-9._-]+", text):
             hint = "Write `name@domain` or `@domain`, in lower case and punycode."
             yield text, f"`{text}` can never be a recipient", hint
+    for _, subject, _, is_written_out in compared_in(conditions):
+        if subject in _NAMED_ONLY and not is_written_out:
+            hint = f'Test it against texts that are written out: `{subject}.contains("...")`.'
+            yield subject.partition(".")[2], f"`{subject}` holds only what policies name", hint
     for operator, operands in nodes_in(conditions):
         tests_entity = operator in ("in", "has", "hasTag") or (operator == "is" and "in" in operands)
         if tests_entity and "Var" not in operands["left"] and operands["left"] not in (_USER, _COUNTS):

@@ -75,7 +75,7 @@ class Evaluator:
 
             texts = tuple(entry.policy.text for entry in entries)
             names = (text for entry in entries for of, text in entry.policy.members if of == "tags")
-            tags = {**resource.tags, **dict(named_tags(resource.tags, names))}
+            tags = {**resource.tags, **named_tags(resource.tags, names)}
             seen = request._replace(resource=resource._replace(parents=sorted(parents), tags=tags))
             seen = in_layer(_with_attributes(seen, tried.get(layer_id, {})), entries[0].layer)
             if self._seen is not None:

@@ -28,16 +28,23 @@ def leaves(fields: Mapping[str, Json]) -> Iterator[tuple[str, str]]:
             raise InputError(f"its input has more than {MAX_VALUES:,} values")
 
 
-def named_tags(fields: Mapping[str, Json], names: Iterable[str]) -> Iterator[tuple[str, str]]:
-    """The tags among `names` that the input has: `to.0.email`, or `lower:` and a path for lower case."""
-    for name in names:
+def named_tags(fields: Mapping[str, Json], names: Iterable[str]) -> dict[str, str]:
+    """The tags among `names` that the input has: `to.0.email`, or `lower:` and a path for lower case.
+
+    Cedar cannot join texts, so a name that a policy computes is another tag's value.
+    """
+    found: dict[str, str] = {}
+    for name in (pending := list(names)):
         value: Json = fields
         for part in name.removeprefix(_LOWER).split("."):
             if isinstance(value, Mapping) and part in value:
                 value = value[part]
-            elif isinstance(value, list) and part.isdecimal() and int(part) < len(value):
+            elif isinstance(value, list) and part.isdecimal() and len(part) < 10 and int(part) < len(value):
                 value = value[int(part)]
             else:
                 break
         else:
-            yield name, as_text(value).lower() if name.startswith(_LOWER) else as_text(value)
+            if name not in found:
+                found[name] = as_text(value).lower() if name.startswith(_LOWER) else as_text(value)
+                pending.append(found[name])
+    return found

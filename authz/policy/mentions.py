@@ -3,27 +3,18 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from authz.policy.preconditions import nodes_in
+from authz.policy.preconditions import attributes_read, compared_in
 from chain.shell.facts import TARGET_KINDS
 from chain.trace import Json
 
-_FIELDS = {("resource", "subcommand"), ("resource", "env"), ("resource", "targets"), ("context", "cwd")}
-_COMPARISONS = ("==", "!=", "contains", "containsAny", "containsAll", "like")
+_FIELDS = ("resource.subcommand", "resource.env", "resource.targets", "context.cwd")
 
 
 def mentions_in(conditions: list[Json]) -> tuple[tuple[str, str], ...]:
     """Each of those fields that it reads, with "" and with every text or pattern that it is compared to."""
-    found = {(field, "") for field in _fields_in(conditions)}
-    for operator, operands in nodes_in(conditions) if found else ():
-        if operator in _COMPARISONS:
-            sides = [operands[side] for side in ("left", "right") if side in operands]
-            texts = [value for name, value in nodes_in(sides) if name == "Value" and isinstance(value, str)]
-            if operator == "like":
-                texts = [
-                    "".join("*" if part == "Wildcard" else part["Literal"] for part in operands["pattern"])
-                ]
-            found.update((field, text) for field in _fields_in(sides) for text in texts)
-    return tuple(sorted(found))
+    found = [(subject, "") for subject in attributes_read(conditions)]
+    found += ((subject, text) for _, subject, texts, _ in compared_in(conditions) for text in texts)
+    return tuple(sorted({(subject.partition(".")[2], text) for subject, text in found if subject in _FIELDS}))
 
 
 def mention_errors(mentions: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str, str]]:
@@ -38,8 +29,3 @@ def mention_errors(mentions: Iterable[tuple[str, str]]) -> Iterator[tuple[str, s
             )
         elif field == "env" and text and not re.match(r"[A-Za-z_]\w*=", text):
             yield text, f"`{text}` is no variable with a value", "Write `NAME=value`, or `NAME=*` for any."
-
-
-def _fields_in(expressions: list[Json]) -> set[str]:
-    reads = (operands for operator, operands in nodes_in(expressions) if operator == ".")
-    return {read["attr"] for read in reads if (read["left"].get("Var"), read["attr"]) in _FIELDS}

@@ -15,6 +15,11 @@ _TOTAL = {
     *("in", "is", "like", "contains", "containsAll", "containsAny", "isEmpty"),
     *("datetime", "duration", "toTime", "toDays", "toHours", "toMinutes", "toSeconds", "toMilliseconds"),
 }
+_COMPARISONS = ("contains", "containsAny", "containsAll", "hasTag", "getTag", "==", "!=")
+#: The sets that are filled, or supposed, by what policies look for in them.
+_SETS = ("matches", "mismatches", "fields", "recipients", "sql", "tables", "traits")
+#: The layer supplies these after the candidates are chosen.
+_SUPPLIED_LATER = ("context.allowedHosts", "context.counts")
 
 
 def actions_of(policy: Json) -> tuple[str, ...]:
@@ -60,23 +65,63 @@ def nodes_in(expressions: list[Json]) -> Iterator[tuple[str, Json]]:
             pending += [operand for operand in operands.values() if isinstance(operand, dict)]
 
 
+def _choices(expression: Json) -> list[Json]:
+    """What it may come to, seen through each `if` and each field of a record."""
+    if branches := expression.get("if-then-else"):
+        return _choices(branches["then"]) + _choices(branches["else"])
+    if not (read := expression.get(".")):
+        return [expression]
+    found: list[Json] = []
+    for holder in _choices(read["left"]):
+        if "Record" in holder:
+            found += _choices(holder["Record"][read["attr"]]) if read["attr"] in holder["Record"] else ()
+        else:
+            # An entity that is written out has attributes only if it is the request's.
+            found.append({".": {**read, "left": holder if "Var" in holder else {"Var": "resource"}}})
+    return found
+
+
+def _parts(expression: Json) -> tuple[set[str], set[str]]:
+    """What it may come to or hold: subjects like `resource.name`, with "" for any other, and texts."""
+    subjects, texts, pending = set(), set(), _choices(expression)
+    for part in pending:
+        if isinstance(part.get("Value"), str):
+            texts.add(part["Value"])
+        elif "Set" in part or "Record" in part:
+            members = part["Set"] if "Set" in part else part["Record"].values()
+            pending += (each for member in members for each in _choices(member))
+        else:
+            subjects.add(_subject(part) or "")
+    return subjects, texts
+
+
 def attributes_read(conditions: list[Json]) -> tuple[str, ...]:
     """The attributes of the principal, the resource and the context that the policy reads."""
-    reads = (operands for operator, operands in nodes_in(conditions) if operator == ".")
-    return tuple(sorted({f"{each['left']['Var']}.{each['attr']}" for each in reads if "Var" in each["left"]}))
+    reads = (_choices({".": operands}) for operator, operands in nodes_in(conditions) if operator == ".")
+    return tuple(sorted({name for read in reads for each in read if "." in (name := _subject(each) or "")}))
+
+
+def compared_in(conditions: list[Json]) -> Iterator[tuple[str, str, set[str], bool]]:
+    """Each test of a subject: the operator, the subject, the texts sought, and whether those are all."""
+    for operator, operands in nodes_in(conditions):
+        if operator in _COMPARISONS:
+            sides = _parts(operands["left"]), _parts(operands["right"])
+            for (subjects, _), (others, texts) in (sides, sides[::-1]):
+                yield from ((operator, subject, texts, not others) for subject in subjects)
+        elif operator == "like":
+            pattern = "".join("*" if part == "Wildcard" else part["Literal"] for part in operands["pattern"])
+            yield from ((operator, subject, {pattern}, True) for subject in _parts(operands["left"])[0])
+        elif operator == "isEmpty":
+            yield from ((operator, subject, set(), False) for subject in _parts(operands["arg"])[0])
 
 
 def members_named(conditions: list[Json]) -> tuple[tuple[str, str], ...]:
     """Each text that is looked for in one of the resource's sets or among its tags, after the set's name."""
     found = set()
-    for operator, operands in nodes_in(conditions):
-        if operator in ("contains", "containsAny", "containsAll", "hasTag", "getTag", "==", "!="):
-            sides = operands["left"], operands["right"]
-            for holder, sought in (sides, sides[::-1]):
-                variable, _, name = (_subject(holder) or "").partition(".")
-                if variable == "resource" and ("Set" in sought or operator not in ("==", "!=")):
-                    values = (each.get("Value") for each in sought.get("Set", [sought]))
-                    found |= {(name or "tags", value) for value in values if isinstance(value, str)}
+    for operator, subject, texts, _is_written_out in compared_in(conditions):
+        variable, _, name = subject.partition(".")
+        if variable == "resource" and (name in _SETS or operator not in ("==", "!=", "like")):
+            found |= {(name or "tags", text) for text in texts}
     return tuple(sorted(found))
 
 
@@ -130,22 +175,20 @@ def _one_of(variable: Json, constant: Json) -> list[Precondition]:
     subject = _subject(variable)
     values = [_value(member) for member in constant.get("Set", [constant])]
     terms = tuple(Term(subject, value) for value in values if subject and value is not None)
-    return [terms] if terms and len(terms) == len(values) else []
+    return [terms] if terms and len(terms) == len(values) and subject not in _SUPPLIED_LATER else []
 
 
 def _subject(expression: Json) -> str | None:
     """`resource`, `principal`, or an attribute of either or of the context."""
     if expression.get("Var") in ("principal", "resource"):
         return str(expression["Var"])
-    variable = expression.get(".", {}).get("left", {}).get("Var")
-    # The layer supplies `allowedHosts` after the candidates are chosen.
-    if variable is None or expression["."]["attr"] == "allowedHosts":
-        return None
-    return f"{variable}.{expression['.']['attr']}"
+    variable: str | None = expression.get(".", {}).get("left", {}).get("Var")
+    return variable and f"{variable}.{expression['.']['attr']}"
 
 
 def _value(expression: Json) -> str | bool | None:
     value = expression.get("Value")
     if isinstance(value, dict) and "__entity" in value:
         return str(value["__entity"]["id"])
-    return value if isinstance(value, str | bool) else None
+    # A request may leave out what is false.
+    return value if isinstance(value, str) or value is True else None
