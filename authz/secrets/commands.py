@@ -185,6 +185,8 @@ def _by_name(words: Sequence[Word], names: Sequence[str]) -> Iterator[_Found]:
     topic = min((at for at, name in enumerate(names[:4]) if name in programs.TOPICS), default=len(names))
     gives_none = _gives_none(names)
     has_user = "-u" in names and not gives_none and {"sudo", *programs.FLAGS}.isdisjoint(names)
+    if has_user:
+        has_user = logins.names_a_user(words, "-u") and not re.fullmatch(programs.TAKE_NO_LOGIN, names[0])
     topic = len(names) if gives_none else topic
     is_set, before, subject = False, "", Hint.NONE
     harmless = {flag for name in names for flag in programs.TAKE_NO_SECRET.get(name, ())}

@@ -6,13 +6,23 @@ from collections.abc import Iterator, Sequence
 from itertools import dropwhile
 
 from authz.secrets.names import word_set
+from authz.secrets.programs import TAKE_NO_LOGIN
 from authz.secrets.words import EXPANDED, Word
 
 #: A word, and where in it the password starts and ends.
 Password = tuple[Word, int, int]
 
-_USER_FLAG = r"-[uUlD]|--?(?:[a-z]++-)?(?:user(?:-?name|id)?|login|account|email|uid)|/(?i:u|user(?:name)?)"
+_USER_FLAG = r"-[uU]|--?(?:[a-z]++-)?(?:user(?:-?name|id)?|login|account|email|uid)|/(?i:u|user(?:name)?)"
 _PASSWORD_FLAG = r"-[pPwW]|/[pP]"
+#: A small number, a script or a level of logging, after `-u` or `-l`.
+_NO_USER = r"\d{1,3}|.*\.(?:py|m?[jt]s|rb|pl|php|sh)|(?i:trace|debug|info|warn(?:ing)?|error)"
+#: An address, or a name in a directory.
+_ACCOUNT = r"[\w.-]++@(?!(?:latest|next|lts)$)[\w.-]++|(?:-D)?(?i:cn|uid)=.++"
+#: Words after one dash that are options, and not `-u` or `-p` with a value attached.
+_LONG_OPTION = (
+    r"(?i)-p(?:ass|ort|rofile|roject|ath|rint|retty|rune|erm)|"
+    r"-(?:parallel\w*|packages?|plugins?|prefix|preset|update|upgrade|url|unused)(?:=|$)"
+)
 _ARCHIVE = r".*\.(?i:7z|zip|rar|pdf|p12|pfx|jks|kdbx|enc)"
 _ORACLE = r"(?i).*(?:sql|ora|db|rman|^imp|^exp)"
 #: Like `name:tag@sha256:...`, `npm:left-pad@1` and `user:ann@example.com`.
@@ -32,8 +42,9 @@ _TAKES_PASSWORD = (
 _NAMES = word_set("password passwd passphrase passcode pass pw pwd psk")
 _WORKS_ON_CODE = word_set(
     "bench black build check compile eslint flake8 fmt format isort jest lint mocha mypy prettier pylint "
-    "pyright pytest rspec ruff test tsc unittest vitest"
+    "pyright pytest rspec ruff test tsc unittest vitest g makemigrations migrate startapp"
 )
+_GENERATED = word_set("component controller lib library model module scaffold service")
 #: Subcommands, roles and stages, which stand where a password could.
 _ORDINARY = word_set(
     "add change check create default delete expire file generate get help init list login logout new policy "
@@ -52,8 +63,12 @@ def passwords_in(words: Sequence[Word]) -> Iterator[Password]:
 
 def reads_password(words: Sequence[Word]) -> bool:
     """Whether a command looks as if it would prompt for one, so that it is what the command is fed."""
-
     return _is_about_password(words) and any(map(_is_about_password, _of_unknown_programs(words)))
+
+
+def names_a_user(words: Sequence[Word], flag: str = f"-l|{_USER_FLAG}") -> bool:
+    values = (word.text[start:] for word, start in _values_of(flag, words))
+    return not all(re.fullmatch(_NO_USER, value) for value in values)
 
 
 def _is_about_password(words: Sequence[Word]) -> bool:
@@ -67,7 +82,8 @@ def _operands(words: Sequence[Word]) -> list[Word]:
         for at, word in enumerate(words[:40])
         if not word.text.startswith("-") and not (at > 1 and re.fullmatch(r"-[^=]*+", words[at - 1].text))
     ]
-    return [] if any(word.text in _WORKS_ON_CODE for word in found[:2]) else found
+    is_generator = [word.text for word in found[1:3]] in (["generate", kind] for kind in _GENERATED)
+    return [] if is_generator or any(word.text in _WORKS_ON_CODE for word in found[:2]) else found
 
 
 def _verb(word: Word) -> str:
@@ -90,7 +106,7 @@ def _of_unknown_programs(words: Sequence[Word]) -> Iterator[Sequence[Word]]:
         if re.fullmatch(_INTERPRETER, run.program):
             if script := list(dropwhile(lambda word: word.text.startswith("-"), own[1:])):
                 yield script
-        elif not program_named(run.program).key:
+        elif not program_named(run.program).key and not re.fullmatch(TAKE_NO_LOGIN, run.program):
             yield own
 
 
@@ -109,9 +125,11 @@ def _values_of(flag: str, words: Sequence[Word]) -> Iterator[tuple[Word, int]]:
             yield from ((value, 0) for value in words[at + 1 : at + 2] if not value.text.startswith("-"))
         elif found := re.match(rf"(?:{flag})[=:]", word.text):
             yield word, found.end()
-        elif re.match(
-            r"-[uUpP](?!ass|ort|rofile|roject|ath|rint|retty|rune|erm)\w", word.text
-        ) and re.fullmatch(flag, word.text[:2]):
+        elif (
+            re.match(r"-[uUpP]\w", word.text)
+            and re.fullmatch(flag, word.text[:2])
+            and not re.match(_LONG_OPTION, word.text)
+        ):
             yield word, 2
 
 
@@ -119,8 +137,8 @@ def _after_flags(words: Sequence[Word]) -> Iterator[Password]:
     """`-p` also stands for a port, a path or a profile, so something else must show that this is a login."""
     if values := list(_values_of(_PASSWORD_FLAG, words)):
         is_login = (
-            any(_values_of(_USER_FLAG, words))
-            or any(re.fullmatch(rf"[\w.-]++@[\w.-]++|{_ARCHIVE}", word.text) for word in words)
+            names_a_user(words)
+            or any(re.fullmatch(rf"{_ACCOUNT}|{_ARCHIVE}", word.text) for word in words)
             or _is_about_password(words)
         )
         yield from ((word, start, len(word.text)) for word, start in values if is_login)

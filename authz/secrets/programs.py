@@ -47,6 +47,12 @@ TAKE_NO_SECRET = {
     **dict.fromkeys(word_set("docker docker-compose podman buildah buildctl nerdctl gcloud"), ("--secret",)),
 }
 
+#: Compilers, build tools, schedulers and the like, whose `-p`, `-u` and `auth` mean something else.
+TAKE_NO_LOGIN = (
+    r"(?:[\w.]++-)*(?:gcc|g\+\+|cc|c\+\+|clang(?:\+\+)?)(?:-[\d.]++)?|nvcc|zig|make|gradlew?|pytest|"
+    r"golangci-lint|squeue|sacct|sinfo|journalctl|lsof|lp|tree|cloc|tokei|code"
+)
+
 #: By the words that lead to it, which operand after them is the secret. -1 is the last.
 OPERANDS = {
     "htpasswd+-b": -1, "net+user": 1, "net+use": -1, "openssl+passwd": -1, "mkpasswd": -1,
