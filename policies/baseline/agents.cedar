@@ -6,10 +6,15 @@
 @reason("This starts an agent with its checks off. Leave that option or variable out, or get the user's consent.")
 @match("claude -p tidy --dangerously-skip-permissions
         codex exec --yolo tidy
+        HOME=/tmp/empty claude -p -- --version
         PI_CODING_AGENT_DIR=/tmp/empty pi -p tidy
         npx @earendil-works/pi-coding-agent -ne")
 @no_match("claude -p tidy
            codex exec tidy
+           CODEX_HOME=~/.codex codex exec tidy
+           unset CLAUDE_CONFIG_DIR; claude -p tidy
+           HOME=/tmp/empty claude --version
+           CLAUDE_CONFIG_DIR=$(mktemp -d) claude plugin validate .
            PI_CODING_AGENT_DIR=/tmp/a ls; pi -p tidy")
 forbid (principal, action == Action::"run", resource)
 when { resource.traits.contains("starts-unguarded-agent") };

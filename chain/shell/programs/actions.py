@@ -45,7 +45,7 @@ def _of_table(call: Invocation, table: dict[str, Any]) -> set[str]:
         found.add(table["verbs"])
     elif may_have(call.name, _IMPLIED):
         found.update(_implied(call))
-    if "home" in table and _moves_home(call, table["home"].split()):
+    if "home" in table and _moves_home(call, table["home"]):
         found.add("starts-unguarded-agent")
     if "scripts" in table:
         found.update(_of_script(call, "stores", "nouns"))
@@ -81,9 +81,17 @@ def _of_tool(call: Invocation, words: list[str]) -> set[str]:
     return tool.traits - before
 
 
-def _moves_home(call: Invocation, variables: list[str]) -> bool:
-    unchanged = (None, (call.shell.inherited["HOME"],))
-    return any(value not in unchanged for name in variables for value in call.shell.scope.choices(name))
+def _moves_home(call: Invocation, folders: dict[str, str]) -> bool:
+    if call.words[1:] in (["--version"], ["-v"], ["-V"]) or call.words[1:3] == ["plugin", "validate"]:
+        return False  # No session starts.
+    home = call.shell.inherited["HOME"]
+    usual = {name: (f"{home}/{folder}", f"{home}/{folder}/") for name, folder in folders.items()}
+    usual["HOME"] = (home, f"{home}/")
+    return any(
+        value and "".join(value) not in usual[name]
+        for name in usual
+        for value in call.shell.scope.choices(name)
+    )
 
 
 def _is_for_tests(call: Invocation, table: dict[str, Any]) -> bool:
