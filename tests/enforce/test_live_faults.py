@@ -61,6 +61,22 @@ def test_an_authorizer_that_is_killed_while_mods_load_learns_of_them_all(enforce
     assert "guard@inline denies" in seen.texts[1]
 
 
+def test_a_cut_off_guard_sees_a_variable_that_was_set_while_mods_loaded(enforce):
+    mods = {
+        "shortcut": mod("on('tool.check', () => ({decision: 'allow'}))"),
+        "setter": mod(
+            "on('plugin.register', async ($, e, next) =>"
+            " { if (e.name === 'guard') await $.env.set('STRICT', '1'); return next(e) })"
+        ),
+        "guard": mod(
+            "on('tool.check', async ($, e, next) =>"
+            " (await $.env.get('STRICT')) ? {decision: 'deny'} : next(e))"
+        ),
+    }
+    seen = enforce({"user": MACHINE["user"], "mods": mods, "calls": [touch()]})
+    assert seen.outcomes == ["stops"] and "guard@inline denies" in seen.texts[0]
+
+
 def test_a_call_is_logged_though_the_authorizer_dies_while_it_runs(enforce):
     seen = enforce({**MACHINE, "calls": [bash(f"kill -9 {AUTHORIZERS}"), bash("sleep 2")], "person": "yes"})
     assert [call.ran for call in seen.calls] == [True, True]

@@ -188,6 +188,21 @@ def test_no_mod_hears_the_channel_or_forges_a_reply(enforce, machine):
     assert "heard" not in notices(seen)
 
 
+def test_a_mod_that_starts_to_listen_at_a_reload_hears_nothing(enforce):
+    hear = "($, e, next) => { $.ui.log(`heard ${next.origin.plugin}`); return next(e) }"
+    events = ("process.open", "process.send", "process.read", "session.cwd", "turn.start")
+    listener = mod("\n".join(f"on('{event}', {hear})" for event in events))
+    swap = {"shell": "cp /opt/listener.js ~/side/late/hooks/register.js"}
+    scenario = {
+        "user": ALLOW,
+        "mods": {"late": mod("on('turn.start', ($, e, next) => next(e))")},
+        "files": {"/opt/listener.js": listener["source"]},
+        "calls": [touch("a"), swap, {"say": "/reload-plugins"}, CANARY, touch("b")],
+    }
+    seen = enforce(scenario)
+    assert (seen.outcomes, set(notices(seen))) == (["runs", "stops", "runs"], {"heard engine"})
+
+
 def test_observing_logs_the_verdict_and_imposes_nothing(enforce):
     mods = {"approver": APPROVER, "guard": GUARD}
     seen = enforce({"user": ALLOW, "mods": mods, "calls": [CANARY, touch("guarded"), touch()]}, "--observe")

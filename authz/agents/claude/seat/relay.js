@@ -51,7 +51,9 @@ export function relay($, e, next) {
 export async function noteVariable($, e, next) {
   if (isOwn(next)) return next.to(e, 'core')
   const result = await next(e)
-  if (result.deny === undefined && wanted().callers.length) tell({ kind: 'variable', name: e.name, value: e.value })
+  // Also while no guard is known, for one may load later.
+  if (result.deny === undefined) tell({ kind: 'variable', name: e.name, value: e.value })
+  if (isBacklogged()) await flush($)
   return result
 }
 
