@@ -78,7 +78,8 @@ def _verify_claude(machine: Machine, args: argparse.Namespace) -> dict[str, Json
             [*identity.lines(), "", *([*lines, ""] if trial.seen.version else ())],
             "The seat",
             failure,
-            warnings,
+            # `deploy` has told the person that. A program that collects reports still needs it.
+            [each for each in warnings if each.id != "user-install"],
         )
     return _report(identity, details, failure, warnings)
 

@@ -55,5 +55,5 @@ def _find(mods: Sequence[Placement], version: Version, host: Host) -> Iterator[W
 
 def _seat_nouns() -> set[str]:
     # Of the calls that the seat makes for guards, it cannot do without `tool.check`.
-    texts = (text for name, text in seat_source.modules([], Config()).items() if name != seat_source.SPELLED)
+    texts = (text for name, text in seat_source.modules([], Config()).items() if name != seat_source.DISPATCH)
     return {"tool", *(noun for text in texts for noun in _NOUN.findall(text))}

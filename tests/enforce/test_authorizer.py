@@ -127,7 +127,7 @@ def test_a_guard_that_does_not_rejoin_a_new_seat_denies_until_plugins_are_reload
 
 def test_the_mods_are_saved_once_they_have_all_loaded_and_a_later_one_at_once(seat):
     first, second, late = (seat.registers(name, "tool.check", GUARD) for name in ("a", "b", "late"))
-    start = {"kind": "start", "events": [], "peers": [], "fetch": "most"}
+    start = {"kind": "start", "events": [], "prepended": [], "fetch": "most"}
     replies = seat.say(first, second, start, late)
     assert [len(reply["state"]["mods"]) if "state" in reply else None for reply in replies] == [
         None,

@@ -117,7 +117,7 @@ def reports_of_every_kind(seat):
         "register": seat.registers("watcher", "tool.call", "($, e, next) => next(e)"),
         "open": opens,
         "check": {**check, "agents": agents},
-        "start": {"events": [], "peers": [], "fetch": "most", "gates": [], "configs": {"a": {}}},
+        "start": {"events": [], "prepended": [], "fetch": "most", "gates": [], "configs": {"a": {}}},
         "mode": {"mode": "default"},
         "session": {"session": "t", "parent": "s"},
         "status": {"session": "s", "args": "why"},

@@ -190,7 +190,7 @@ def test_only_the_gates_that_some_layer_needs_are_wanted(tmp_path, monkeypatch, 
     seat = Seat(tmp_path, monkeypatch)
     (folder := seat.project / ".claude/lastword/policies").mkdir(parents=True)
     (folder / "policies.toml").write_text(toml)
-    start = {"kind": "start", "events": [], "peers": [], "fetch": "most", "gates": []}
+    start = {"kind": "start", "events": [], "prepended": [], "fetch": "most", "gates": []}
     first, started = seat.say({"kind": "flush"}, start)
     assert first["wanted"]["gates"] == gates
     assert any("Restart" in notice for notice in started.get("notices", ())) == bool(gates)

@@ -93,7 +93,7 @@ class Start(TypedDict):
 
     kind: Literal["start"]
     events: list[str]
-    peers: list[str]
+    prepended: list[str]
     fetch: FetchGate
     gates: NotRequired[list[str]]
     #: The `pluginConfigs` that `--settings` gave, if there is a guard to need them.
@@ -431,7 +431,7 @@ class Wanted(TypedDict):
     readers: list[str]
     events: list[str]
     #: The events that other prepended mods hook.
-    peers: list[str]
+    prepended: list[str]
     fetch: FetchGate
     #: The events of `request_gates` that some policy needs hooked. `meter` asks for the spend to be read.
     gates: list[str]

@@ -11,7 +11,8 @@ from chain import windows_paths
 from chain.versions import NEWEST, Since, Version
 
 ENTRY = "register.js"
-SPELLED = "spelled.js"
+#: Generated: it picks a hook or a `$` call by its name.
+DISPATCH = "dispatch.js"
 
 
 def modules(command: Sequence[str], config: Config, trusted: Version | None = None) -> dict[str, str]:
@@ -19,7 +20,7 @@ def modules(command: Sequence[str], config: Config, trusted: Version | None = No
     written = sorted(Path(__file__).with_name("seat").glob("*.js"))
     return {
         "deployment.js": _constants(command, config, trusted or NEWEST),
-        SPELLED: _spelled_out(),
+        DISPATCH: _dispatch(),
         **{module.name: module.read_text(encoding="utf-8") for module in written},
     }
 
@@ -35,13 +36,13 @@ def _constants(command: Sequence[str], config: Config, trusted: Version) -> str:
         "MAX_OUTPUT": MAX_OUTPUT,
         # Starts each line sent to the authorizer.
         "MARK": "!",
-        # Joins the command once some mod could listen to the pipe. The seat's shields match on it.
-        "SHIELDED": "--shielded",
+        # Joins the command once some mod could listen to the pipe. The hooks that bypass mods match on it.
+        "PRIVATE": "--private-pipe",
     }
     return "".join(f"export const {name} = {json.dumps(value)}\n" for name, value in constants.items())
 
 
-def _spelled_out() -> str:
+def _dispatch() -> str:
     """`addRelay` and `perform` take a name, which the engine accepts only as a literal."""
     relays = [f"if (event === '{event}') on('{event}', {{}}, relay)" for event in events.RELAYED]
     relays += (

@@ -174,13 +174,13 @@ class SessionState:
             self.tell_once("gates", "Restart Claude Code for a new policy on spending or subagents to hold.")
         if start and start["fetch"] != "all" and limits_fetches and self._makes("http.fetch"):
             self.tell_once("fetch", "Restart Claude Code for a new policy to apply to all that mods fetch.")
-        peers = [e for e in _RECOVERED_EVENTS if any(mod.tier == "prepend" for mod, _ in self.roster.on(e))]
+        prepended = [e for e in _RECOVERED_EVENTS if any(m.tier == "prepend" for m, _ in self.roster.on(e))]
         return {
             "callers": pool.callers,
             "listeners": pool.listeners,
             "readers": pool.readers,
             "events": start["events"] if start else pool.events,
-            "peers": start["peers"] if start else peers,
+            "prepended": start["prepended"] if start else prepended,
             "fetch": start["fetch"] if start else self._fetch_gate(limits_fetches),
             "redirects": limits_fetches,
             "gates": gates,

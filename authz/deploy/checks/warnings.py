@@ -14,11 +14,9 @@ from chain.versions import NEWEST, Version
 
 USER_INSTALL = Notice(
     "user-install",
-    "A personal install is turned off by `--safe-mode`, `--bare`, `--setting-sources` without `user`, "
-    "another `CLAUDE_CONFIG_DIR`, `disableAllHooks` in any settings file (a project's too), or an edit "
-    "to its files. A project that disables the plugin, a sideloaded plugin named lastword, a Team or "
-    "Enterprise login, or any managed settings leave at most the backstop, which applies policies only.",
-    "Deploy without --user where it must hold against the user or a project.",
+    "`--safe-mode`, `--bare` or a project's settings can turn a personal install off, and a Team or "
+    "Enterprise login leaves only its policies.",
+    "Deploy without --user where it must always hold.",
 )
 
 

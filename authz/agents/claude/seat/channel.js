@@ -18,8 +18,8 @@ let sent = 0
 let journal = []
 let screens = true
 let loading = false
-let shielded = false
-const NO_WANTS = { callers: [], listeners: [], readers: [], events: [], peers: [], gates: [], fetch: 'most', redirects: false }
+let isPrivate = false
+const NO_WANTS = { callers: [], listeners: [], readers: [], events: [], prepended: [], gates: [], fetch: 'most', redirects: false }
 let wants = NO_WANTS
 let version
 // Whether an authorizer has been told of the session's start, and of anything that guards heard.
@@ -32,7 +32,7 @@ let isStoodDown = false
 export const isScreening = () => screens
 /** Whether `wanted` lags behind the mods that have registered. Any other report brings it up to date. */
 export const isLoading = () => loading && !isStoodDown
-export const isShielded = () => shielded
+export const isPipePrivate = () => isPrivate
 export const hasStoodDown = () => isStoodDown
 export const wanted = () => wants
 export const isBacklogged = () => journal.length > BACKLOG && journal.filter(({ sentTo }) => !sentTo).length > BACKLOG
@@ -97,11 +97,11 @@ export function flush($) {
   })
 }
 
-/** From now on, talk to a child whose pipes are shielded. */
-export function raiseShields($) {
+/** A mod could hear the pipes. From now on, talk to a child whose pipes bypass every mod. */
+export function makePipePrivate($) {
   return inTurn(async () => {
-    if (shielded) return
-    shielded = true
+    if (isPrivate) return
+    isPrivate = true
     if (child) await discard($, await child)
   })
 }
@@ -132,7 +132,7 @@ function closedIn(entries) {
 
 async function spawn($) {
   const { value: state } = await $.state.get({ plugin: 'lastword', key: 'session' })
-  const { token, project } = await open($, shielded)
+  const { token, project } = await open($, isPrivate)
   return { token, hello: { load: LOAD, project, state, started, missed: hasRelayed, version: await release($) } }
 }
 
@@ -163,7 +163,7 @@ async function exchange($, report) {
   const earlier = journal.filter((entry) => entry.sentTo !== current)
   const message = { n: ++sent, hello: current.hello, reports: [...earlier.map((entry) => entry.report), report] }
   try {
-    const reply = await send($, current.token, message, shielded)
+    const reply = await send($, current.token, message, isPrivate)
     if (reply.fault || reply.n !== message.n) throw new Error(reply.fault ?? 'it answered another question')
     current.hello = undefined
     for (const entry of earlier) entry.sentTo = current

@@ -1,7 +1,7 @@
 // The pipe to the authorizer: a child process that only this load of the seat holds.
 // `lastword check` runs every other file of the seat unchanged, and replaces this one.
 
-import { COMMAND, MARK, SHIELDED } from './deployment.js'
+import { COMMAND, MARK, PRIVATE } from './deployment.js'
 
 const REPLY_MS = 8_000
 const FIRST_REPLY_MS = 25_000
@@ -13,7 +13,7 @@ let enqueue = (call) => call()
 
 /**
  * Make a `$` call that skips the seat's own hooks. Each of those costs a trip to the mods' thread, even if
- * its RegExp matcher misses. That skips the shields too, so it is only for a call that no mod can hear.
+ * its RegExp matcher misses. It then bypasses no mod, so it is only for a call that none hooks.
  */
 export const unhooked = (call) => enqueue(call)
 
@@ -35,11 +35,11 @@ export function startUnhookedCalls() {
 }
 
 /** Start an authorizer, without waiting until it is ready. */
-export async function open($, isShielded) {
+export async function open($, isPrivate) {
   const { CLAUDE_PID, CLAUDE_PROJECT_DIR } = await $.process.hookEnv()
-  const start = () => $.process.open({ argv: isShielded ? [...COMMAND, SHIELDED] : COMMAND, cwd: '/' })
+  const start = () => $.process.open({ argv: isPrivate ? [...COMMAND, PRIVATE] : COMMAND, cwd: '/' })
   // A hook that hears the start would also pass on each piece of output.
-  const { token, pid } = await (isShielded ? start() : unhooked(start))
+  const { token, pid } = await (isPrivate ? start() : unhooked(start))
   await $.env.set('LASTWORD_SEAT', `${CLAUDE_PID}:${pid}`)
   return { token, project: CLAUDE_PROJECT_DIR }
 }
@@ -51,7 +51,7 @@ export async function handOver($, why) {
 }
 
 /** Send one message and wait for the reply. */
-export async function send($, token, message, isShielded) {
+export async function send($, token, message, isPrivate) {
   // No Python program starts with the mark, which the gate on `process.spawn` relies on.
   const pieces = `${MARK}${JSON.stringify(message)}\n`.match(PIECE)
   let timer
@@ -60,7 +60,7 @@ export async function send($, token, message, isShielded) {
     timer = setTimeout(late, (message.hello ? FIRST_REPLY_MS : REPLY_MS) + (pieces.length - 1) * MS_PER_PIECE)
   })
   try {
-    return await Promise.race([converse($, token, pieces, isShielded), deadline])
+    return await Promise.race([converse($, token, pieces, isPrivate), deadline])
   } finally {
     clearTimeout(timer)
   }
@@ -72,11 +72,11 @@ export async function close($, token) {
   await $.process.close({ token }).catch(() => {})
 }
 
-async function converse($, token, pieces, isShielded) {
+async function converse($, token, pieces, isPrivate) {
   for (const text of pieces.slice(0, -1)) await $.process.send({ token, text })
   const sendLast = () => $.process.send({ token, text: pieces.at(-1) })
   // The read stays in the hook, whose time limit leaves out only its own `$` calls.
-  const [, reply] = await Promise.all([isShielded ? sendLast() : unhooked(sendLast), readLine($, token)])
+  const [, reply] = await Promise.all([isPrivate ? sendLast() : unhooked(sendLast), readLine($, token)])
   return JSON.parse(reply)
 }
 

@@ -1,16 +1,16 @@
 // The seat. It reports what the mods beneath it say about each call, and returns the authorizer's answer.
 
 import { call, check, deny, denyPrompt, denyVerdict, hearHooks, judge, prompt, run } from './calls.js'
-import { ask, flush, raiseShields, tell, wanted } from './channel.js'
-import { COMMAND, MARK, SHIELDED } from './deployment.js'
+import { ask, flush, makePipePrivate, tell, wanted } from './channel.js'
+import { COMMAND, MARK, PRIVATE } from './deployment.js'
 import { ancestors, effect, effectStream, fetchGate, mention, refuse, refuseEffect, refuseStream } from './effects.js'
 import { runSelfTest, isChecked, PROBE, probeCaught, probeCheck, probeEffect } from './selftest.js'
 import { startUnhookedCalls } from './pipe.js'
-import { noteVariable, pastPeers, passOn, shield, shieldCheck, shieldStream } from './relay.js'
+import { noteVariable, bypassPrepended, passOn, bypass, bypassCheck, bypassStream } from './relay.js'
 import { prompted } from './reports.js'
 import { compact, modelCall, refuseCompaction, refuseRequest, refuseStep, spawn, step } from './requests.js'
 import { addCommand, charge, command, findParent, leaveLineage, noteSession, startMeter } from './session.js'
-import { addRelay } from './spelled.js'
+import { addRelay } from './dispatch.js'
 
 // The patterns with which a mod can hear the seat's pipe, or its question for a call's folder.
 const LISTENS_IN = /^(\*|!|process\.|state\.|env\.|session\.(cwd|\*))/
@@ -28,31 +28,31 @@ export function register(on) {
 
   // The seat's own calls go straight to the engine, so that no mod can read them or forge a reply.
   // These come first, and apart from the gates, since a hook does not hear the calls that it makes.
-  on('process.hookEnv', shield)
-  on('process.open', shield)
-  on('process.spawn', { argv: SHIELDED }, shieldStream)
-  on('process.send', { subject: { argv: SHIELDED } }, shield)
-  on('process.read', { subject: { argv: SHIELDED } }, shield)
-  on('process.signal', shield)
-  on('process.close', shield)
-  on('state.get', { plugin: 'lastword' }, shield)
-  on('state.set', { plugin: 'lastword' }, shield)
+  on('process.hookEnv', bypass)
+  on('process.open', bypass)
+  on('process.spawn', { argv: PRIVATE }, bypassStream)
+  on('process.send', { subject: { argv: PRIVATE } }, bypass)
+  on('process.read', { subject: { argv: PRIVATE } }, bypass)
+  on('process.signal', bypass)
+  on('process.close', bypass)
+  on('state.get', { plugin: 'lastword' }, bypass)
+  on('state.set', { plugin: 'lastword' }, bypass)
   on('env.set', noteVariable)
-  on('session.cwd', shield)
-  on('session.id', shield)
-  on('session.version', shield)
-  on('settings.read', shield)
-  on('agent.list', shield)
-  on('ui.log', shield)
-  on('command.register', shield)
-  on('tool.check', {}, shieldCheck)
+  on('session.cwd', bypass)
+  on('session.id', bypass)
+  on('session.version', bypass)
+  on('settings.read', bypass)
+  on('agent.list', bypass)
+  on('ui.log', bypass)
+  on('command.register', bypass)
+  on('tool.check', {}, bypassCheck)
 
   // Every mod has registered by now, and this is the last chance to add a hook.
   on('session.start', async ($, e, next) => {
     // If this fails, so does the first call, which says why.
     const gates = await ask($, { kind: 'flush' }).then(() => wanted().gates, () => EVERY_GATE)
-    const { events, peers, fetch } = wanted()
-    if (gates.includes('session.usage')) on('session.usage', shield)
+    const { events, prepended, fetch } = wanted()
+    if (gates.includes('session.usage')) on('session.usage', bypass)
     if (gates.includes('meter')) {
       on('turn.step', step).catch(refuseStep)
       await startMeter($).catch(() => {})
@@ -65,16 +65,16 @@ export function register(on) {
     if (gates.includes('model.fork')) on('model.fork', modelCall).catch(refuseRequest)
     if (gates.includes('agent.spawn')) on('agent.spawn', spawn).catch(refuseRequest)
     for (const event of events) addRelay(on, event)
-    if (peers.includes('tool.check')) on('tool.check', {}, pastPeers)
-    if (peers.includes('classic.PreToolUse')) on('classic.PreToolUse', {}, pastPeers)
+    if (prepended.includes('tool.check')) on('tool.check', {}, bypassPrepended)
+    if (prepended.includes('classic.PreToolUse')) on('classic.PreToolUse', {}, bypassPrepended)
     if (fetch === 'all') on('http.fetch', fetchGate).catch(refuseEffect)
     if (fetch === 'most') on('http.fetch', { url: NOT_THE_MODEL }, fetchGate).catch(refuseEffect)
     if (!(await isChecked($))) {
-      on('tool.list', shield)
+      on('tool.list', bypass)
       await runSelfTest($)
     }
     const configs = await $.settings.read({ source: 'flag' }).then((flagged) => flagged?.pluginConfigs, () => false)
-    tell({ kind: 'start', events, peers, fetch, gates, configs })
+    tell({ kind: 'start', events, prepended, fetch, gates, configs })
     await findParent($).catch(() => {})
     await addCommand($).catch(() => {})
     return passOn($, e, next)
@@ -138,7 +138,7 @@ function noteReload($, e, next) {
 }
 
 async function admit($, e, next) {
-  if (e.uses.events.some((pattern) => LISTENS_IN.test(pattern))) await raiseShields($)
+  if (e.uses.events.some((pattern) => LISTENS_IN.test(pattern))) await makePipePrivate($)
   const result = await next(e)
   return (await ask($, { kind: 'register', e, result })).answer ?? result
 }

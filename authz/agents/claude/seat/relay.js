@@ -7,30 +7,30 @@ const direct = new Set()
 let answers = 0
 
 const keyOf = (e, next) => `${next.event} ${e.tool_use_id}`
-const hasPeers = (next) => wanted().peers.includes(next.event)
+const hasPrepended = (next) => wanted().prepended.includes(next.event)
 
 export const isOwn = (next) => next.origin.plugin === 'lastword' && next.origin.tier === 'prepend'
 /** How many answers to guards' `$` calls have been reported. */
 export const answerCount = () => answers
 
-export function shield($, e, next) {
+export function bypass($, e, next) {
   return isOwn(next) ? next.to(e, 'core') : next(e)
 }
 
-export async function* shieldStream($, e, next) {
+export async function* bypassStream($, e, next) {
   return yield* (isOwn(next) ? next.to(e, 'core') : next(e))
 }
 
 // A jump to `core` leaves in the other prepended mods. So where they hook the event, the seat first jumps
 // to `user`. The engine allows that only because this hook spells it out: it does not look into helpers.
-export function shieldCheck($, e, next) {
+export function bypassCheck($, e, next) {
   if (!isOwn(next)) return next(e)
-  return hasPeers(next) ? next.to(e, 'user') : next.to(e, 'core')
+  return hasPrepended(next) ? next.to(e, 'user') : next.to(e, 'core')
 }
 
 /** Get the engine's own answer, with no mod hearing. */
 export async function toEngine(e, next) {
-  if (!hasPeers(next) || !e.tool_use_id) return next.to(e, 'core')
+  if (!hasPrepended(next) || !e.tool_use_id) return next.to(e, 'core')
   direct.add(keyOf(e, next))
   try {
     return await next.to(e, 'user')
@@ -40,7 +40,7 @@ export async function toEngine(e, next) {
 }
 
 /** The second half of that jump. */
-export function pastPeers($, e, next) {
+export function bypassPrepended($, e, next) {
   return isOwn(next) || direct.has(keyOf(e, next)) ? next.to(e, 'core') : next(e)
 }
 

@@ -1,11 +1,11 @@
 // What the seat says about a call. Each report's type is in messages.py.
 
-import { ask, flush, isShielded, standsDown, tell } from './channel.js'
+import { ask, flush, isPipePrivate, standsDown, tell } from './channel.js'
 import { OBSERVE, REPAIR } from './deployment.js'
 import { unhooked } from './pipe.js'
 import { answerCount } from './relay.js'
 import { noteSession, sessionId } from './session.js'
-import { perform } from './spelled.js'
+import { perform } from './dispatch.js'
 
 const FLUSH_MS = 500
 const ANSWER_FIELDS = [
@@ -30,7 +30,7 @@ export async function opening($, e, next) {
     const session = await sessionId($)
     // Outside the hook, the engine gives the session's folder and not a subagent's own.
     const isMainCall = next.event === 'tool.call' && next.origin.plugin === 'engine' && !e.agentId
-    const cwd = await (isMainCall && !isShielded() ? unhooked(() => $.session.cwd()) : $.session.cwd())
+    const cwd = await (isMainCall && !isPipePrivate() ? unhooked(() => $.session.cwd()) : $.session.cwd())
     return { ...about, cwd, session, since: answerCount(), now: Date.now() }
   } catch (error) {
     if (standsDown($, error)) return about
@@ -76,10 +76,10 @@ export async function consult($, report) {
 /** The last report on a call, from which it is logged. It goes with the next question, if one comes soon. */
 export async function closing($, call, report) {
   tell({ kind: 'close', call, ...report })
-  // What a timer calls passes none of the seat's own hooks, and so none of its shields.
-  if (isShielded()) return flush($)
+  // What a timer calls passes none of the seat's own hooks, and so bypasses no mod.
+  if (isPipePrivate()) return flush($)
   clearTimeout(flushing)
-  flushing = setTimeout(() => isShielded() || flush($), FLUSH_MS)
+  flushing = setTimeout(() => isPipePrivate() || flush($), FLUSH_MS)
 }
 
 /** Why a gate that failed refuses. */
