@@ -52,10 +52,12 @@ def test_a_managed_deployment_passes_in_the_order_that_was_planned(machine, veri
     assert report["policy_revision"] == load_policies(machine_for({}, root)).revision
 
 
-def test_a_personal_deployment_passes_until_it_is_turned_off(machine, verify):
+def test_a_personal_deployment_passes_until_it_is_turned_off(claude, capsys, machine, verify):
     deploy(root := machine(), "--apply", "--user")
     report = verify(root)
     assert (report["why"], ids(report["warnings"])) == (None, ["user-install"])
+    assert main(["verify", "--root", str(root), "--claude", claude]) == 0
+    assert "warning" not in capsys.readouterr().out
     assert verify(root, "--safe-mode")["why"] == "canary-ran"
 
 
