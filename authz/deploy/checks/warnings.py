@@ -14,8 +14,8 @@ from chain.versions import NEWEST, Version
 
 USER_INSTALL = Notice(
     "user-install",
-    "`--safe-mode`, `--bare` or a project's settings can turn a personal install off, and a Team or "
-    "Enterprise login leaves only its policies.",
+    "`--safe-mode`, `--bare` and `disableAllHooks` turn a personal install off. A project or a Team or "
+    "Enterprise login can leave only its policies.",
     "Deploy without --user where it must always hold.",
 )
 
