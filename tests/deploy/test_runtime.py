@@ -27,8 +27,9 @@ def reached():
         *PACKAGES, include_external_packages=True, exclude_type_checking_imports=True, cache_dir=None
     )
     found, pending = set(), {*ENTRY_POINTS, versions.MANAGER, versions.SELF_TEST}
-    # The shell imports its handlers by the names in its data, so it is deployed whole.
-    pending |= graph.find_descendants("chain.shell")
+    # The shell imports its handlers by the names in its data.
+    for package in ("programs", "targets", "powershell"):
+        pending |= graph.find_descendants(f"chain.shell.{package}")
     while pending:
         found.add(name := pending.pop())
         pending |= {name.rpartition(".")[0], *graph.find_modules_directly_imported_by(name)} - {"", *found}
@@ -60,6 +61,7 @@ def test_no_tool_for_people_and_no_recording_is_deployed(tree):
         "authz/testing",
         "authz/analysis",
         "chain/live",
+        "chain/shell/respell",
         "hypothesis",
         "networkx",
         "jinja2",

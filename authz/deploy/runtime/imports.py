@@ -13,8 +13,8 @@ _OWN_IMPORT = re.compile(
     r"|import ((?:authz|chain|policies)[\w.]*))",
     re.MULTILINE,
 )
-#: An import whose name is computed may be of anything in the package that the name starts with.
-_COMPUTED_IMPORT = re.compile(r'import_module\(f"((?:authz|chain|policies)[\w.]*)\.\{')
+#: Each computed part of an import's name may be any one package or module.
+_COMPUTED_IMPORT = re.compile(r'import_module\(f"((?:authz|chain|policies)\.[^"]*)"')
 _ANY_IMPORT = re.compile(r"\n[ \t]*(?:from (\w+)[\w.]* import |import ([\w., ]+))")
 
 
@@ -35,8 +35,8 @@ def own_modules(entry_points: Iterable[str]) -> dict[Path, str]:
                     module or whole,
                     *(f"{module}.{each}" for each in re.findall(r"\b[a-z]\w*", names)),
                 ]
-            for package in _COMPUTED_IMPORT.findall(found[file]):
-                files = SOURCE.joinpath(*package.split(".")).rglob("*.py")
+            for computed in _COMPUTED_IMPORT.findall(found[file]):
+                files = SOURCE.glob(re.sub(r"\{.*?\}", "*", computed).replace(".", "/") + ".py")
                 pending += (".".join(each.relative_to(SOURCE).with_suffix("").parts) for each in files)
     return dict(sorted(found.items()))
 
