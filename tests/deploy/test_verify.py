@@ -122,6 +122,19 @@ def test_the_backstop_of_the_first_release_fails(machine, verify):
     assert verify(root)["why"] == "old-backstop"
 
 
+@pytest.mark.parametrize(("source", "owner"), [("org", "managed"), ("market", "user")])
+def test_a_mod_that_throws_as_it_loads_is_missed_if_it_is_the_organizations(machine, verify, source, owner):
+    broken = mod("on('turn.start', ($, e, next) => next(e)); throw new Error('no table')", source)
+    root = machine(**{"managed": MANAGED, owner: enabling(source, "broken")}, mods={"broken": broken})
+    deploy(root, "--apply")
+    failure = verify(root)["failure"]
+    if owner == "user":
+        assert failure is None
+    else:
+        assert failure["id"] == "mods-differ"
+        assert "`broken@org` is missing" in failure["message"] and "no table" in failure["message"]
+
+
 def test_a_mod_that_a_policy_keeps_out_is_not_missed_but_any_other_is(machine, verify, tmp_path):
     (policy := tmp_path / "p.cedar").write_text(
         '@id("no-mods") @reason("No.") forbid (principal, action == Action::"load", resource);'
