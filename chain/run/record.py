@@ -157,6 +157,7 @@ def link_of(
 ) -> Link:
     """A hook's part in a pass. `result` is `heard` itself if the hook handed that on."""
     said = None if result is None else answer_in(event, result)
+    ignored = ignored_refusal(event, result, heard)
     wrote_an_ask = said is not None and said.decision == "ask" and result is not heard
     return Link(
         mod,
@@ -164,10 +165,10 @@ def link_of(
         event,
         said,
         heard=None if heard is None else answer_in(event, heard),
-        failure=_describe(failure) if failure else ignored_refusal(event, result, heard),
+        failure=_describe(failure) if failure else ignored,
         gating=hook.gating,
         place=hook.place,
-        caught=failure is not None and result is not None,
+        caught=failure is not None and result is not None and not ignored,
         restated=wrote_an_ask and (hook.answers is None or "ask" in hook.answers),
     )
 

@@ -6,6 +6,7 @@ from chain.jsontext import lookup
 from chain.trace import Answer, Json
 
 _VERDICT_TEXTS = ("reason", "rule", "hook", "setting")
+_DECISIONS = (("decision",), ("permissionDecision",), ("behavior",), ("decision", "behavior"))
 _ALLOWED = Answer("allow")
 
 
@@ -18,15 +19,19 @@ def shape_fault(event: str, result: Json) -> str | None:
 
 def ignored_refusal(event: str, result: Json, heard: Json) -> str | None:
     """Why a hook's own refusal does nothing: the classic events pass over keys that they do not know."""
-    if not event.startswith("classic.") or result in (None, heard) or answer_in(event, result):
+    if not event.startswith("classic."):
         return None
-    permission = lookup(result, "hookSpecificOutput", "permissionDecision") or result.get(
-        "permissionDecision"
-    )
-    refuses = result.get("block") or result.get("deny") or result.get("decision") in ("block", "deny")
-    if refuses or permission == "deny":
-        return "answered in the wrong shape (a refusal that Claude Code ignores on this event)"
-    return None
+    if all(each in _refusals(heard) for each in _refusals(result)) or answer_in(event, result):
+        return None
+    return "answered in the wrong shape (a refusal that Claude Code ignores on this event)"
+
+
+def _refusals(result: Json) -> list[Json]:
+    """The values that refuse, in the shape of any event or of a settings hook's output."""
+    parts = result, lookup(result, "hookSpecificOutput")
+    texts = (lookup(part, key) for part in parts for key in ("block", "deny"))
+    decisions = (lookup(part, *path) for part in parts for path in _DECISIONS)
+    return [*filter(None, texts), *(each for each in decisions if each in ("block", "deny"))]
 
 
 def _call_fault(result: Mapping[str, Json]) -> str | None:

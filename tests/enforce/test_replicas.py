@@ -56,6 +56,30 @@ CASES = [
         for answer in ("{block: 'no'}", "{hookSpecificOutput: {permissionDecision: 'deny'}}")
         for others in ({}, {"first": mod("on('classic.PreToolUse', () => ({}))")})
     ),
+    case(
+        "a classic guard that refuses in the wrong shape from its catch",
+        {
+            "guard": mod(
+                f"on('classic.PreToolUse', ($, e, next) => {{ if ({BAD_CALL}) throw 1; return next(e) }})"
+                ".catch(() => ({block: 'no'}))"
+            )
+        },
+        *GOOD_THEN_BAD,
+    ),
+    case(
+        "a classic guard that refuses a prompt as a settings hook would",
+        {
+            "guard": on_call(
+                "if (e.tool_input.command.includes('bad')) "
+                "return {hookSpecificOutput: {decision: {behavior: 'deny'}}}",
+                event="classic.PermissionRequest",
+            )
+        },
+        *("bad", "stops"),
+        user={"permissions": {"ask": ["Bash"]}},
+        # A host would race it.
+        approver="person",
+    ),
     *(
         case(
             f"a cut-off guard with state from {name}",

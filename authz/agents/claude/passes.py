@@ -132,16 +132,17 @@ class Pass:
         mod, failure = roster.id_of(entry.name), entry.failure
         hooks = self._hooks_of(roster, mod) or [h for m, h in roster.on(self.event) if m.id == mod]
         guards = [hook for hook in hooks if hook.gating]
+        ignored = ignored_refusal(self.event, entry.returned, beneath)
         return Link(
             mod=mod,
             tier=entry.tier,
             event=self.event,
             said=None if failure and entry.outcome != "caught" else self._answer(entry.returned),
             heard=self._answer(beneath),
-            failure=failure or ignored_refusal(self.event, entry.returned, beneath),
+            failure=failure or ignored,
             gating=bool(guards) or not hooks,
             place=next((hook.place for hook in guards or hooks), None),
-            caught=entry.outcome == "caught",
+            caught=entry.outcome == "caught" and not ignored,
             is_organizations=roster.is_organizations(entry.tier),
         )
 
