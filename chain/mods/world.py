@@ -120,7 +120,7 @@ class World:
             result = own(plugin.name, e)
         else:
             self.effects[-1] = effect = effect._replace(answered=False)
-            raise UnanswerableError(f"`{plugin.id}` calls `$.{name}`, and no stub answers it", effect)
+            raise UnanswerableError(f"no stub answers `$.{name}`", effect)
         return result.get("value") if name in calls.UNWRAPPED else result
 
     def _own_answer(self, name: str) -> Callable[[str, Json], Json] | None:

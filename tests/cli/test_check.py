@@ -244,3 +244,22 @@ def test_a_dropped_prompt_stops_the_call_and_names_the_mod(checked):
     ]
     vote = report["votes"][0]
     assert (vote["source"], vote["reason"]) == ("closed@inline", "it drops the prompt: not today")
+
+
+def test_a_deny_that_follows_from_a_call_which_lastword_stops_is_not_blamed_on_the_mod(lastword, tmp_path):
+    once = """let ran = false; on('tool.call', async ($, e, next) => {
+        if (ran) return {deny: 'once'}
+        const result = await next(e); ran = !result.isError && !result.deny; return result })"""
+    approver = "on('tool.check', () => ({decision: 'allow'}))"
+    (calls := tmp_path / "calls.jsonl").write_text(
+        "\n".join(json.dumps(bash(each)) for each in ("cat ~/.ssh/id_rsa", "ls"))
+    )
+    scenario = {"mods": {"once": mod(once), "approver": mod(approver)}}
+    last = json.loads(lastword(scenario, "check", "--calls", calls, "--format=json")[1].splitlines()[-1])
+    assert (last["claude"], last["enforced"]) == ("stops", "runs")
+    assert last["gap"].startswith("Earlier calls go otherwise")
+
+
+def test_an_unanswered_call_names_its_mod_once(checked):
+    vote = checked(guard(ASKS_A_PROCESS))["votes"][0]
+    assert vote["reason"] == "guard@inline: no stub answers `$.process.run`"

@@ -7,6 +7,7 @@ from authz.analysis.check.seated_session import SeatedSession
 from authz.decision import Verdict, Vote
 from authz.policy import Policies, SessionFacts
 from authz.session import Session
+from chain.errors import Place
 from chain.machine import Machine
 from chain.mods.host import Host
 from chain.mods.source.events import RUNNING_EVENTS
@@ -36,6 +37,10 @@ class Prediction:
         self._installation = installation = installation_on(machine, settings, lineup)
         self.notes = installation.notes
         self.seated: SeatedSession | None = None
+        #: Whether an earlier call ran in only one of the two sessions, so that a mod's state may differ.
+        self._has_diverged = False
+        #: The hooks that handed on the latest call here, since then.
+        self._passing: set[tuple[str, Place | None]] = set()
         if not installation.absence:
             current = CurrentPolicies(lambda: policies, follows=False)
             self.seated = SeatedSession(
@@ -55,13 +60,23 @@ class Prediction:
         if self.seated is None:
             backstop = self._installation.backstop
             return trace, backstop.outcome(trace, self._policies, session) if backstop else trace.outcome
-        outcome = self.seated.run(call).outcome
-        return self.seated.with_replicas(trace), outcome
+        seated = self.seated.run(call)
+        if self._has_diverged:
+            self._passing = {
+                (each.mod, each.place)
+                for each in seated.links
+                if each.heard and each.said == each.heard and not each.failure
+            }
+        self._has_diverged |= seated.ran != trace.ran
+        return self.seated.with_replicas(trace), seated.outcome
 
     def gap(self, trace: Trace, verdict: Verdict, outcome: Outcome) -> str | None:
         """Why the outcome falls short of the verdict, if it does."""
         if not _falls_short(outcome, verdict):
             return None
+        votes = objections(verdict)
+        if votes and all((vote.source, vote.place) in self._passing for vote in votes):
+            return f"Earlier calls go otherwise when deployed, and {votes[0].source} then does not object."
         return self._installation.absence or _gap(trace, verdict, outcome)
 
 
