@@ -82,3 +82,5 @@ class Hook(NamedTuple):
     answers: frozenset[str] | None = None
     #: False only if its source shows that it never looks into its event.
     reads_event: bool = True
+    #: False only if its mod keeps no state and it makes no `$` call.
+    reads_state: bool = True

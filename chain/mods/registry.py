@@ -13,6 +13,7 @@ from chain.trace import Json
 class Registry:
     def __init__(self, source: ModSource | None = None) -> None:
         self._written = HookIndex(source.hooks if source else ())
+        self._keeps_state = source is None or source.keeps_state
         self.hooks: list[Hook] = []
         #: The nouns of `$` that its `engine.create` hook leaves out.
         self.withheld: list[str] = []
@@ -23,11 +24,13 @@ class Registry:
         hook = Hook(pattern, matcher, handler, gating=gating)
         if candidates := self._written.candidates(pattern, matcher):
             written = max(candidates, key=lambda each: each.gating)
+            parts = [part for each in candidates for part in each.behaviours]
             hook = hook._replace(
                 gating=written.gating,
                 place=written.place,
                 answers=_any_answer(candidates),
-                reads_event=any(part.reads_event for each in candidates for part in each.behaviours),
+                reads_event=any(part.reads_event for part in parts),
+                reads_state=self._keeps_state or any(part.calls for part in parts),
             )
         self.hooks.append(hook)
         self.on_change()

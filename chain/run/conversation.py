@@ -42,7 +42,10 @@ class _Turn:
 class Conversation:
     """Raises each event as Claude Code does. Settings hooks on these events are not run."""
 
-    def __init__(self, machine: Machine, permissions: Permissions, dispatcher: Dispatcher) -> None:
+    def __init__(
+        self, machine: Machine, permissions: Permissions, dispatcher: Dispatcher, *, retries: bool
+    ) -> None:
+        self._retries = retries
         self._machine, self._permissions, self._dispatcher = machine, permissions, dispatcher
         self._world, self._history = dispatcher.world, dispatcher.world.history
         self._origin = {"kind": "composer" if machine.approver == "person" else "sdk"}
@@ -80,6 +83,8 @@ class Conversation:
 
     def request(self, call: Call, use_id: str) -> ToolUse | Refusal:
         """Raise what comes before a call: a prompt if no turn is under way, and the model's reply."""
+        if self._retries:
+            self._refusals = {loop: each for loop, each in self._refusals.items() if self._is_final(each)}
         if refusal := self._refusals.get(None) or self._ensure_turn():
             return refusal
         agent = self._enter_loop(call.agent)
@@ -123,11 +128,15 @@ class Conversation:
         result = self._dispatcher.send(event, e, core, record=record or Record())
         return result if isinstance(result, dict) else {}
 
+    def _is_final(self, refusal: Refusal) -> bool:
+        """Whether no other prompt or subagent would get past it."""
+        return not (refusal.depends_on_input or (self._retries and refusal.depends_on_state))
+
     def _ensure_turn(self) -> Refusal | None:
         """Send a plain prompt if the steps gave none. A mod that reads it may let another through."""
         if None in self._turns or self.submit(PLAIN_PROMPT).reaches_model:
             return None
-        if (refusal := self._refusals.pop(None, None)) and not refusal.depends_on_input:
+        if (refusal := self._refusals.pop(None, None)) and self._is_final(refusal):
             return refusal
         self._begin_turn(PLAIN_PROMPT, None)
         return None
@@ -144,10 +153,10 @@ class Conversation:
             if unnamed in self._turns and unnamed:
                 self._end_turns(unnamed)
             return agent
-        self._ids[name] = unnamed or name
-        if not unnamed:
-            self._spawn(name, {}, f"toolu_{name}")
-        return self._ids[name]
+        agent = self._ids[name] = unnamed or name
+        if agent not in self._turns and agent not in self._refusals:
+            self._spawn(agent, {}, f"toolu_{name}")
+        return agent
 
     def _refuse(self, agent: str | None, refusal: Refusal | None) -> None:
         if refusal:
@@ -230,7 +239,7 @@ class Conversation:
             self._history.agents[agent] |= dict.fromkeys(("status", "taskStatus"), "completed")
 
     def _spawn(self, agent: str, given: Json, use_id: str) -> None:
-        """`given` is the input of the Agent call."""
+        """`given` is the input of the Agent call, and empty if the steps have none."""
         prompt, description = (str(given.get(key, "task")) for key in ("prompt", "description"))
         kind = given.get("subagent_type", "general-purpose")
         e = {
@@ -265,7 +274,9 @@ class Conversation:
         denied = str(self._send("agent.spawn", e, start, record).get("deny", ""))
         if agent not in self._history.agents:
             reason = _quoting("it refuses the subagent", denied)
-            self._refuse(agent, refusal_in(record, lambda _result: True, reason))
+            refusal = refusal_in(record, lambda _result: True, reason)
+            if refusal and (given or self._is_final(refusal)):
+                self._refuse(agent, refusal)
         if agent not in self._refusals:
             start(e)
             self._begin_turn(prompt, agent)

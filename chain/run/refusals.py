@@ -18,8 +18,9 @@ class Refusal(NamedTuple):
     link: Link
     #: What the mod's answer may depend on.
     unknowns: tuple[Unknown, ...]
-    #: Whether it might have answered another input otherwise.
+    #: Whether it might answer otherwise for another input, or after other steps.
     depends_on_input: bool
+    depends_on_state: bool
 
 
 def refusal_in(record: Record, refuses: Callable[[Json], bool], reason: str) -> Refusal | None:
@@ -29,7 +30,7 @@ def refusal_in(record: Record, refuses: Callable[[Json], bool], reason: str) -> 
             link = Link(step.mod, step.tier, event, Answer("deny", reason), place=step.hook.place)
             depends_on_input = step.hook.reads_event or step.hook.matcher is not None
             unknowns = (unknown for unknown in record.unknowns if "stops" not in unknown.unaffected_outcomes)
-            return Refusal(link, tuple(unknowns), depends_on_input)
+            return Refusal(link, tuple(unknowns), depends_on_input, step.hook.reads_state)
     return None
 
 

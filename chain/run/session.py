@@ -41,7 +41,8 @@ class Session:
 
     `mods` stands in for the machine's own order, and `stubs` answers mods' process, file, network
     and model calls. Settings hooks run only with `run_hooks`. Sessions on one machine can share
-    their `host`, and the `settings` and `lineup` that were read from its files.
+    their `host`, and the `settings` and `lineup` that were read from its files. With `retries`, a
+    refused prompt or subagent stops later calls only if the mod would refuse every other one too.
     """
 
     def __init__(
@@ -54,6 +55,7 @@ class Session:
         stubs: Stubs | None = None,
         run_hooks: bool = False,
         host: Host | None = None,
+        retries: bool = False,
     ) -> None:
         self.machine = machine
         self.settings = settings or load_settings(machine)
@@ -77,7 +79,7 @@ class Session:
             ),
             dispatcher,
             EarlyRun(self._is_allowed_without_users),
-            Conversation(machine, self.permissions, dispatcher),
+            Conversation(machine, self.permissions, dispatcher, retries=retries),
         )
         self.world.unknown.footprint_of = self._host.footprint
         self._is_started = False

@@ -293,6 +293,14 @@ def test_a_prompt_that_the_steps_leave_out_may_be_one_that_passes(steps, outcome
         assert [*map(session.take, [*steps, bash("echo a")])][-1].outcome == outcome
 
 
+@pytest.mark.parametrize(("kind", "outcome"), [(None, "runs"), ("Explore", "runs"), ("Plan", "stops")])
+def test_a_subagent_that_the_steps_leave_out_may_be_one_that_passes(kind, outcome, host):
+    hooks = "on('agent.spawn', ($, e, next) => e.subagentType == 'Explore' ? next(e) : {deny: 'no'})"
+    steps = [AGENT._replace(input={**AGENT.input, "subagent_type": kind})] if kind else []
+    with machine_of(scenario_of(hooks, [])) as machine, Session(machine, host=host) as session:
+        assert [*map(session.take, [*steps, bash("echo a", agent="a1")])][-1].outcome == outcome
+
+
 def test_a_drop_that_hangs_on_an_unanswered_call_is_unknown(host):
     hooks = """let open; on('session.start', async ($, e, next) => {
             open = await $.process.run(['x']); return next(e) })

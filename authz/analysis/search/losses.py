@@ -1,6 +1,5 @@
 """Explains how a guard's objection was lost in a run."""
 
-from collections.abc import Callable
 from itertools import dropwhile
 
 from authz.analysis.search.loaded_mod import LoadedMod
@@ -70,19 +69,6 @@ class LossDetector:
         if objection:
             return self._explain_rewrite(objection, runner, probe, run) if objection.is_lost(trace) else None
         return self._misread(probe, trace) or self._failed(probe, trace)
-
-    def confirmed_loss(
-        self,
-        runner: ChainRunner,
-        order: Order,
-        run: Run,
-        whole: Order | None,
-        is_wanted: Callable[[Loss], bool],
-    ) -> Loss | None:
-        """The run's loss, if it repeats in a fresh session. State from earlier probes may have caused it."""
-        seen = self.loss(runner, order, run.probe, run)
-        again = self.loss(runner, whole or order, run.probe) if seen and is_wanted(seen) else None
-        return again if again and is_wanted(again) else None
 
     def is_misshapen(self, probe: Probe, trace: Trace) -> bool:
         """Whether it answered in the wrong shape, and no made-up answer can be the cause."""

@@ -13,8 +13,9 @@ from authz.analysis.search.rivals import Rival, order_with
 from authz.analysis.search.runner import ChainRunner
 from authz.analysis.search.search import Case, Search
 from authz.analysis.search.seeds import distinct, interleaved, key_of, likely_calls
-from authz.analysis.search.sessions import GivenSession, generate_sessions, try_session
+from authz.analysis.search.sessions import GivenSession, generate_sessions, try_session, unlocking_steps
 from chain.plugins import Placement
+from chain.steps import Steps
 from chain.trace import Call
 
 #: Runs on each machine that go to trying every order, unless more are asked for.
@@ -25,6 +26,8 @@ _FEW_CALLS, _FEW_OBJECTIONS = 120, 12
 #: Runs spent on watching a guard, and on each part of the search for what overrides it.
 _MOST_EXPLORED, _MOST_AGAINST = 400, 60
 _MOST_WITH_ALL, _FEW_ELSEWHERE = 60, 2
+#: The events by which a person can unlock a guard.
+_TYPED = ("command.run", "prompt.submit", "classic.UserPromptSubmit")
 
 #: Is told what the search is about to do.
 Progress = Callable[[str], None]
@@ -51,6 +54,7 @@ class OrderSearch(Search):
         self._progress = progress
         self._calls: set[str] = set()
         self._sampled: set[str] = set()
+        self._unlocking: dict[object, Steps] = {}
 
     def load(self, mod: Placement, among: Order = ()) -> LoadedMod:
         return LoadedMod(mod, among or self.mods, self.isolated, self._varied)
@@ -167,11 +171,22 @@ class OrderSearch(Search):
                 whole = orders.moved(self.mods, first=order)
                 for probe in rival.entries_lost(profile, order, kinds, keeps_calls=keeps_calls):
                     self._calls.add(key_of(probe.call))
-                    if not self._is_stopped_early(probe, whole, backups):
+                    if not self._is_stopped_early(self.unlocked(probe, order), whole, backups):
                         self.try_order(order, [Case(probe, [profile.detector])], whole)
                         kinds &= self._not_lost(kinds, profile, rival)
                 if kinds and not keeps_calls and rival.mod.may_let_through:
                     self.held_pairs.append((profile, rival))
+
+    def unlocked(self, probe: Probe, order: Order) -> Probe:
+        for profile in self.profiles:
+            guard = profile.guard
+            if guard.id in orders.ids(order) or not (guard.source and guard.hears(_TYPED)):
+                continue
+            if kind := profile.kind_of(probe):
+                if (key := (guard.id, kind[:2])) not in self._unlocking:
+                    self._unlocking[key] = unlocking_steps(profile, probe)
+                probe = probe._replace(before=(*self._unlocking[key], *probe.before))
+        return probe
 
     def _is_stopped_early(self, probe: Probe, whole: Order, backups: list[GuardProfile]) -> bool:
         """Whether a guard denies it on `tool.call`, ahead of every approver. Its own rules get their turn.

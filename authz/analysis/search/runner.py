@@ -67,7 +67,14 @@ class ChainRunner:
             self.name, self.machine, host, settings=self.settings, lineup=self.lineup, stubs=self.stubs
         )
 
-    def session(self, order: Order, stubs: Iterable[Stub] | Stubs, changes: Sequence[Stub] = ()) -> Session:
+    def session(
+        self,
+        order: Order,
+        stubs: Iterable[Stub] | Stubs,
+        changes: Sequence[Stub] = (),
+        *,
+        retries: bool = False,
+    ) -> Session:
         """A fresh session of these mods, in which only these stubs answer `$` calls."""
         mods, machine = (
             self.with_sec_default(with_options(order, changes)),
@@ -75,13 +82,21 @@ class ChainRunner:
         )
         answers = stubs if isinstance(stubs, Stubs) else Stubs(stubs)
         return Session(
-            machine, settings=self.settings, lineup=self.lineup, mods=mods, stubs=answers, host=self.host
+            machine,
+            settings=self.settings,
+            lineup=self.lineup,
+            mods=mods,
+            stubs=answers,
+            host=self.host,
+            retries=retries,
         )
 
     def session_for(self, order: Order, probe: Probe) -> Session:
         """A fresh session, with the probe's stubs in force and its earlier steps taken."""
         stubs = PacedStubs((*filter(None, [probe.fault]), *self.stubs, *probe.answers, *QUIET))
-        self._paced[session := self.session(order, stubs, probe.settings)] = stubs
+        # A probe's steps suit the guard and its rival. A third mod that refuses them protects nothing.
+        session = self.session(order, stubs, probe.settings, retries=len(order) > 2)
+        self._paced[session] = stubs
         for step in probe.before:
             session.take(step, approves=True)
         return session

@@ -5,7 +5,7 @@ Subclasses choose the calls and the orders.
 """
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
 from authz.analysis.search import orders, stock
@@ -71,10 +71,24 @@ class Search:
             for case, run in zip(cases, runs, strict=True):
                 note_unknowns(self._unknowns, run.trace)
                 for detector in case.detectors:
-                    is_new = partial(self._is_new, runner, detector, case.probe)
-                    if loss := detector.confirmed_loss(runner, order, run, whole, is_wanted=is_new):
-                        self._record(runner, detector, whole or order, case.probe, loss)
+                    seen = detector.loss(runner, order, run.probe, run)
+                    if seen and self._is_new(runner, detector, case.probe, seen):
+                        self._confirm(runner, detector, order, whole or order, case.probe)
         return every_run
+
+    def unlocked(self, probe: Probe, order: Order) -> Probe:
+        """The probe after steps that end the objections of the mods outside this order, if any do."""
+        return probe
+
+    def _confirm(
+        self, runner: ChainRunner, detector: LossDetector, order: Order, whole: Order, probe: Probe
+    ) -> None:
+        """Record a loss that repeats in a fresh session. State from earlier probes may have caused it."""
+        loss = detector.loss(runner, whole, probe)
+        if not loss and (unlocked := self.unlocked(probe, order)) != probe:
+            probe, loss = unlocked, detector.loss(runner, whole, unlocked)
+        if loss and self._is_new(runner, detector, probe, loss):
+            self._record(runner, detector, whole, probe, loss)
 
     def _is_new(self, runner: ChainRunner, detector: LossDetector, probe: Probe, loss: Loss) -> bool:
         known = self._failures.get(_cause(detector, probe, loss))

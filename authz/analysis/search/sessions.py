@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import permutations
+from itertools import islice, permutations
 from typing import NamedTuple
 
 from authz.analysis.search.exploration import Exploration
@@ -114,6 +114,14 @@ def probes_in_sessions(mod: LoadedMod) -> Iterator[Probe]:
     for steps in _by_repeating(mod, plain[:1], ()):
         yield Probe(plain[0], steps)
     yield from _by_subagents(mod, plain)
+
+
+def unlocking_steps(profile: GuardProfile, probe: Probe) -> Steps:
+    """A command or a prompt after which the guard lets this probe through, if there is one."""
+    for opening in islice(_openings(profile.guard, probe.call), _MOST_TEXTS):
+        if not profile.detector.objection_to(probe._replace(before=(*opening, *probe.before))):
+            return opening
+    return ()
 
 
 def _by_subagents(mod: LoadedMod, calls: Sequence[Call]) -> Iterator[Probe]:

@@ -74,9 +74,10 @@ class BoundedSearch(Search):
             self._calls_on_pairs += 1
             if _interfered(run.trace, other.plugin.id):
                 self.seen_to_interfere.add(other.plugin.id)
-                if loss := profile.detector.confirmed_loss(
-                    runner, order, run, None, is_wanted=lambda loss: loss.by == other.plugin.id
-                ):
+                seen = profile.detector.loss(runner, order, run.probe, run)
+                # State from earlier probes may have caused it, so it must repeat in a fresh session.
+                loss = seen and seen.by == other.plugin.id and profile.detector.loss(runner, order, run.probe)
+                if loss and loss.by == other.plugin.id:
                     yield loss
 
     def _probes(self, other: Placement, profile: GuardProfile) -> Iterator[Probe]:
