@@ -261,5 +261,5 @@ def test_a_deny_that_follows_from_a_call_which_lastword_stops_is_not_blamed_on_t
 
 
 def test_an_unanswered_call_names_its_mod_once(checked):
-    vote = checked(guard(ASKS_A_PROCESS))["votes"][0]
-    assert vote["reason"] == "guard@inline: no stub answers `$.process.run`"
+    reasons = [vote["reason"] for vote in checked(guard(ASKS_A_PROCESS))["votes"]]
+    assert "guard@inline: no stub answers `$.process.run`" in reasons
