@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from chain.shell.catalog import FINAL_ROLES, UNLISTED, Flag, Program, subcommand_of
-from chain.shell.facts import MAX_DOUBTS
+from chain.shell.facts import MAX_DOUBTS, new_tuple
 
 #: The styles that a subcommand has from its program.
 _SHARED_STYLES = frozenset({"equals", "words"})
@@ -14,8 +14,6 @@ _COMMAND_NAME = re.compile(r"[\w/][\w./+-]*+(?: |$)")
 _SIGNAL = re.compile(r"-(?:\d+|(?i:sig\w+|kill|term|hup|int|stop|quit)|[A-Z]{3,}\d?)")
 #: Longer words are seldom seen twice, and would fill the cache's memory.
 _MAX_CACHED = 32
-#: Twice as fast as a named tuple's own constructor.
-_new = tuple.__new__
 
 
 class Option(NamedTuple):
@@ -208,7 +206,7 @@ def _read_flags(arguments: Arguments, word: str, position: int, rest: Iterator[t
         for role in roles or ("text",):
             if attached is None and roles and not is_optional:
                 attached = next(rest, (0, None))[1]
-            arguments.options.append(_new(Option, (flag, written, attached, role, position)))
+            arguments.options.append(new_tuple(Option, (flag, written, attached, role, position)))
             attached = None
     return unknown
 

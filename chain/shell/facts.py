@@ -6,6 +6,9 @@ from typing import Literal, NamedTuple
 Verb = Literal["read", "write", "delete"]
 Dialect = Literal["bash", "zsh"]
 
+#: Twice as fast as a named tuple's own constructor.
+new_tuple = tuple.__new__
+
 #: As in `gcloud beta compute networks vpc-access connectors delete`.
 MAX_SUBCOMMAND_WORDS = 6
 #: How many unknown options before the subcommand are each tried with and without a value.

@@ -10,7 +10,7 @@ from chain.shell.arguments import Arguments, full_spellings, read_arguments
 from chain.shell.catalog import program_named
 from chain.shell.context import Context
 from chain.shell.disk import Quoted, is_pattern, normalised
-from chain.shell.facts import MAX_SUBCOMMAND_WORDS, Access, CommandWord, Fetch, Run, Verb
+from chain.shell.facts import MAX_SUBCOMMAND_WORDS, Access, CommandWord, Fetch, Run, Verb, new_tuple
 from chain.shell.hosts import host_in, is_loopback
 from chain.shell.scope import CWD, export_of
 from chain.shell.state import Shell
@@ -46,8 +46,6 @@ _MAX_TRACKED_CONTENT = 16_384
 #: Shared, since an empty set of its own would be most of a run's memory.
 _EMPTY: frozenset[str] = frozenset()
 _ON_DISK = Origins(frozenset({COMPUTED, "on disk"}))
-#: Twice as fast as a named tuple's own constructor.
-_new = tuple.__new__
 #: The label that a program's output gets from each trait.
 _LABELS = {
     "downloads": DOWNLOADED,
@@ -131,7 +129,7 @@ class Invocation:
         if verb != "read" and not remote and shell.environment.watch.targets:
             disk.changed.update(paths, [f"{each}/" for each in paths if recursive])
         for each in paths:
-            self.accesses.append(_new(Access, (verb, shell.unknowns.shown(each), recursive, remote)))
+            self.accesses.append(new_tuple(Access, (verb, shell.unknowns.shown(each), recursive, remote)))
         if disk.moved and verb == "delete" and recursive and not remote and "moves" not in self.traits:
             for source in [source for each in paths for source in disk.moved.pop(each, ())]:
                 self.record_access("delete", source, recursive=True)

@@ -47,13 +47,16 @@ def split_arguments(line: str) -> list[str]:
 
 def run_cmd(call: Invocation) -> None:
     shell, words = call.shell, call.words[1:]
-    text = call.context.stdin
+    context = call.inner_context()
+    text = context.stdin
     for at, word in enumerate(words):
         # Git Bash needs the slash doubled.
         if found := re.match(r"(?is)(?:/[a-bd-jl-qs-z](?::\w+)?)*+//?[ckr](.*)", word):
             rest = [each for each in (found[1], *words[at + 1 :]) if each]
             text = " ".join(f'"{each}"' if " " in each and rest[1:] else each for each in rest)
             break
+    else:
+        context = context._replace(stdin=None)
     if not text:
         return
     call.runs_as_code(text)
@@ -62,10 +65,11 @@ def run_cmd(call: Invocation) -> None:
     if COMPUTED in shell.unknowns.origins(text).labels:
         shell.gap("cmd runs text that is known only at run time")
     with shell.subshell():
-        _run_line(shell, text.replace("\r", ""), call.inner_context()._replace(stdin=None))
+        # What it prints stays unknown, but may hold what its commands print.
+        call.inputs.append(_run_line(shell, text.replace("\r", ""), context))
 
 
-def _run_line(shell: Shell, text: str, context: Context) -> None:
+def _run_line(shell: Shell, text: str, context: Context) -> str:
     paths = Paths(shell)
     if text.count('"') > 1 and text[0] == text[-1] == '"' and (text[1] == '"' or text.count('"') == 2):
         text = text[1:-1]
@@ -74,16 +78,22 @@ def _run_line(shell: Shell, text: str, context: Context) -> None:
     text = _VARIABLE.sub(lambda found: _variable(shell, paths, (found[1] or found[2]).upper()), text)
     line: list[str] = []
     opened: list[tuple[str, str]] = []
-    redirect, stdin, blocks = "", None, 0
+    # The input and the output of the whole line, and of each open `(`.
+    blocks: list[tuple[str | None, list[str]]] = [(context.stdin, [])]
+    redirect, stdin, closed = "", context.stdin, ""
     for separator, operator, written in _TOKEN.findall(text + "\n"):
         charge(shell, 2)
         # Elsewhere, parentheses are plain text.
-        if (written == ")" and blocks) or (written == "(" and _starts_command(shell, "".join(line))):
-            separator, blocks = written, blocks + (1 if written == "(" else -1)
+        if (written == ")" and len(blocks) > 1) or (written == "(" and _starts_command(shell, "".join(line))):
+            separator = written
         piece = re.sub(r'("[^"]*"?)|\^\n?(.)', r"\1\2", written, flags=re.S)
         if separator:
-            output = _run_redirected(shell, "".join(line), opened, context._replace(stdin=stdin))
-            stdin = output if separator == "|" else stdin if separator == "(" else None
+            output = _run_redirected(shell, "".join(line), opened, context._replace(stdin=stdin), closed)
+            blocks[-1][1].append("" if separator == "|" else output)
+            if separator == "(":
+                blocks.append((stdin, []))
+            closed = "".join(blocks.pop()[1]) if separator == ")" else ""
+            stdin = output if separator == "|" else blocks[-1][0]
             line, opened, redirect = [], [], ""
         elif operator:
             redirect = operator
@@ -92,6 +102,7 @@ def _run_line(shell: Shell, text: str, context: Context) -> None:
             redirect = ""
         else:
             line.append(piece)
+    return "".join(blocks[0][1])
 
 
 def _variable(shell: Shell, paths: Paths, name: str) -> str:
@@ -110,12 +121,16 @@ def _name_and_rest(line: str) -> tuple[str, str]:
     return (found[0].replace('"', ""), line[found.end() :]) if found else ("", "")
 
 
-def _run_redirected(shell: Shell, line: str, opened: list[tuple[str, str]], context: Context) -> str:
+def _run_redirected(
+    shell: Shell, line: str, opened: list[tuple[str, str]], context: Context, closed: str
+) -> str:
+    """`closed` is the output of the block that has just ended, if any. The redirections are then its own."""
+    shell.spend(len(closed))
     call = Invocation(shell, [""], context)
     for operator, path in opened:
         if operator == "<":
             context = context._replace(stdin=call.read(path))
-    output = _run(shell, line, context)
+    output = closed + _run(shell, line, context)
     redirect_output(call, [each for each in opened if each[0] != "<"], output)
     return output
 

@@ -21,6 +21,7 @@ _IMPLIED = {
     "publishes-release": "publishes",
     "drops-tables": "destroys-data",
 }
+_PACKAGE_FILE = re.compile(r"node_modules[/\\](?:@[\w.-]++[/\\])?([\w.-]++)[/\\](?!.*node_modules)")
 _NAME = re.compile(r"[A-Za-z][\w:-]*")
 _TEST_DATABASE = re.compile(r"(?<![a-z])test(ing)?(?![a-z])[^/]*$")
 _PARTS = re.compile(r"[A-Z]?[a-z0-9]+|[A-Z]+")
@@ -31,11 +32,20 @@ def describe_actions(call: Invocation) -> None:
     is_listed = bool(arguments.outer or arguments.program.key)
     if table is None and is_listed and not call.fetches:
         return
+    if table is None and (package := _package_of(call.words[0])):
+        call.start([package, *call.words[1:]])
+        return
     found = _of_table(call, table) if table is not None else set() if is_listed else set(_guessed(call))
     if (arguments.options or call.fetches) and requests_deletion(call):
         found.add("deletes-resource")
     if found and not _is_dry_run(call):
         call.traits.update(found)
+
+
+def _package_of(path: str) -> str | None:
+    """The listed tool whose npm package has this file."""
+    found = _PACKAGE_FILE.search(path[-_MAX_WORD:])
+    return found[1] if found and actions_of(found[1]) is not None else None
 
 
 def _of_table(call: Invocation, table: dict[str, Any]) -> set[str]:
@@ -51,9 +61,10 @@ def _of_table(call: Invocation, table: dict[str, Any]) -> set[str]:
         found.update(_of_script(call, "stores", "nouns"))
         positions = call.arguments.positional
         for at in positions[2:4] if line.startswith("workspace ") else positions[:2]:
-            if (tool := actions_of(call.words[at + 1])) and "scripts" not in tool:
+            tool = actions_of(call.words[at + 1])
+            if (tool and "scripts" not in tool) or _package_of(call.words[at + 1]):
                 found.update(_of_tool(call, call.words[at + 1 :]))
-    if (language := table.get("statements")) and destroys_data(call, language):
+    if (language := table.get("statements")) and destroys_data(call, language, takes_prose="verbs" in table):
         found.add("destroys-data" if language.startswith("sql") else table.get("verbs", "destroys-data"))
     if not found or ("except" in table and _compiled(table["except"]).search(line)):
         return set()
@@ -70,7 +81,7 @@ def _implied(call: Invocation) -> set[str]:
 
 def describe_script(call: Invocation) -> None:
     """An interpreter's script may be a tool, like `manage.py`."""
-    if len(words := call.arguments.operands) > 1:
+    if words := call.arguments.operands:
         call.traits.update(_of_tool(call, [f"./{words[0]}", *words[1:]]))
 
 

@@ -14,8 +14,11 @@ _MAY_DESTROY = (
 _DROPS_STORE = r"(?i)\s*(?:drop\s+(?:database|schema|keyspace|table|owned|catalog)|truncate)\s"
 #: In SQL that is not understood, such as a `DO` block, this counts wherever it stands.
 _DROPS_ANYWHERE = (
-    r"(?i)\b(?:(?:drop\s++(?:database|schema|table)|truncate\s++table)\s|delete\s++from\s++[\w.]++\s*+;)"
+    r"(?i)\b(?:(?:drop\s++(?:database|schema|table)|truncate\s++table)\s"
+    r"|(?:delete\s++from|truncate)\s++[\w.]++\s*+(?:;|\Z|cascade\b))"
 )
+#: Where text may as well be a message, it is taken for such a block only if it has this.
+_BLOCK = r"(?im);|^[ \t]*+(?:if|begin|exec(?:ute)?)\b"
 #: Past this many characters in one command, such text counts as destructive without being parsed.
 MAX_PARSED = 20_000
 _COST_OF_A_PARSE = 60
@@ -26,7 +29,7 @@ _DESTROYING = frozenset(
 )
 
 
-def destroys_data(call: Invocation, language: str) -> bool:
+def destroys_data(call: Invocation, language: str, *, takes_prose: bool) -> bool:
     """`language` is `sql`, `sql-file` if the first operand is the database, or a pattern."""
     values = [option.value for option in call.arguments.options if option.value]
     texts = dict.fromkeys((*call.words[1:], *values, *call.inputs))
@@ -34,7 +37,7 @@ def destroys_data(call: Invocation, language: str) -> bool:
         return any(re.search(language, text) for text in texts)
     if language == "sql-file" and _is_throwaway(call):
         return False
-    return any(is_destructive_sql(call, call.shell.unknowns.shown(text)) for text in texts)
+    return any(is_destructive_sql(call, call.shell.unknowns.shown(text), takes_prose) for text in texts)
 
 
 def _is_throwaway(call: Invocation) -> bool:
@@ -42,9 +45,9 @@ def _is_throwaway(call: Invocation) -> bool:
     return name in ("", ":memory:") or is_scratch(call, call.absolute(name))
 
 
-def is_destructive_sql(call: Invocation, text: str) -> bool:
+def is_destructive_sql(call: Invocation, text: str, may_be_prose: bool = True) -> bool:
     text = re.sub(_ALWAYS, "", text)
-    drops = re.search(_DROPS_ANYWHERE, text)
+    drops = re.search(_DROPS_ANYWHERE, text) and (not may_be_prose or re.search(_BLOCK, text))
     if not drops and not re.search(_MAY_DESTROY, text):
         return False
     if re.match(_DROPS_STORE, text):

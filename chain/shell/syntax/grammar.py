@@ -2,6 +2,7 @@
 
 import re
 
+from chain.shell.facts import new_tuple
 from chain.shell.syntax.errors import MAX_COMMANDS, ShellLimitError
 from chain.shell.syntax.tree import (
     Assignment,
@@ -38,8 +39,6 @@ _EQUALS = re.compile(r"\+?=")
 _PARENTHESES = re.compile(r"\([ \t]*\)")
 _COPROC_NAME = re.compile(rf"\w+[ \t]+(?={_OPENER.pattern})")
 _LINE = re.compile(r"[^\n]*")
-#: Twice as fast as a named tuple's own constructor.
-_new = tuple.__new__
 _LINE_SPACE = frozenset(" \t\\#\n")
 _INDENT = re.compile(r"^\t+", re.M)
 _CONTINUED_LINE = re.compile(r"(?:[^\n\\]+|\\.?)*+", re.S)
@@ -127,7 +126,9 @@ class Parser(WordReader):
         separator = None if is_last else self.scan(self._separator)
         if not (is_last or separator or self._is_ended(commands[-1])):
             self.unexpected()
-        return _new(Pipeline, (source, tuple(commands), separator[0] if separator else ";", tuple(prefixes)))
+        return new_tuple(
+            Pipeline, (source, tuple(commands), separator[0] if separator else ";", tuple(prefixes))
+        )
 
     def _is_ended(self, last: Command) -> bool:
         """Whether a pipeline may end here with no separator."""
@@ -176,17 +177,17 @@ class Parser(WordReader):
             self.skip_blanks()
         if end == start:
             self.unexpected()
-        return _new(Simple, (self.text[start:end], tuple(assignments), tuple(words), tuple(redirects)))
+        return new_tuple(Simple, (self.text[start:end], tuple(assignments), tuple(words), tuple(redirects)))
 
     def _add_plain(self, words: list[Word], row: str) -> None:
         sources = _PLAIN_WORD.findall(row)
         self.count_piece(len(sources))
         for source in sources:
             if source[0] not in "'\"\\":
-                text = _new(Text, (source, False))
+                text = new_tuple(Text, (source, False))
             else:
-                text = _new(Text, (source[1] if source[0] == "\\" else source[1:-1], True))
-            words.append(_new(Word, (source, (text,))))
+                text = new_tuple(Text, (source[1] if source[0] == "\\" else source[1:-1], True))
+            words.append(new_tuple(Word, (source, (text,))))
 
     def _refuse_split_token(self, word: Word, *, first: bool) -> None:
         """Bash joins continued lines first, so what was read as a word may be another token."""
