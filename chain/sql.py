@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import pairwise
 
 from sqlglot import Dialect, exp
 from sqlglot.errors import SqlglotError
@@ -35,6 +36,16 @@ _VERSIONED = re.compile(r"/\*M?!\d*+((?:[^*]|\*(?!/))*+)(?:\*/)?")
 _OPAQUE = re.compile(r"\\(?:ir?|include\w*|gexec|e|edit|copy)\b|\\\.|\.(?:rea|res|imp)")
 _EXPLAIN = re.compile(r"\s*(?:\([^)]*\)|(?:analy[sz]e|verbose|format\s*=\s*\w+|\s)*+)", re.IGNORECASE)
 _DESTRUCTIVE_ROUTINE = re.compile(r"(?is).{,99}?\b(?:function|procedure)\b(?>.*?\b(?:drop|truncate)\s)")
+#: T-SQL needs no semicolon before these, and sqlglot may take their first word for an alias.
+_RUNS_ON = re.compile(
+    r"(?i)delete\s++from\b|insert\s++into\b|update\s++\S{1,200}+\s++set\b|truncate\s++table\b"
+    r"|drop\s++(?:table|database|schema)\b"
+)
+#: Statements that name such a change, and do not make it now.
+_MENTIONS_CHANGE = re.compile(
+    r"(?i)(?:explain|desc|describe|show|revoke|(?:create|alter)(?:\s++or\s++\w++)?\s++"
+    r"(?:proc|procedure|function|trigger|rule|event|publication|extension))\b"
+)
 _CHANGES = frozenset(("drop", "truncate", "delete", "update", "insert", "alter", "exec", "execute"))
 
 # It warns of each statement that it reads only in part.
@@ -75,6 +86,23 @@ def _effects(text: str, dialect: str) -> Iterator[str]:
         yield UNKNOWN
     for statement in _statements(tokens, text, dialect):
         yield from _of_statement(statement, text, dialect) if statement else (UNKNOWN,)
+        for later in _run_on_statements(statement, text) if statement and dialect == "tsql" else ():
+            yield from _of_statement(later, text, dialect)
+
+
+def _run_on_statements(tokens: list[Token], text: str) -> list[list[Token]]:
+    """The changes that follow the first statement with no semicolon, as in `USE shop DELETE FROM users`."""
+    if _MENTIONS_CHANGE.match(text, tokens[0].start):
+        return []
+    found: list[list[Token]] = []
+    depth = 0
+    for before, token in pairwise(tokens):
+        depth += (before.token_type is TokenType.L_PAREN) - (before.token_type is TokenType.R_PAREN)
+        if not depth and _RUNS_ON.match(text, token.start):
+            found.append([])
+        if found:
+            found[-1].append(token)
+    return found
 
 
 def _statements(tokens: list[Token], text: str, dialect: str) -> Iterator[list[Token] | None]:
@@ -212,6 +240,9 @@ def _by_keywords(verb: str, tokens: list[Token], dialect: str) -> Iterator[str]:
         yield verb
     if verb in ("create", "alter", "drop") and words:
         yield f"{verb}-{words[0].removesuffix('s')}"
+    is_whole = words[:1] == ["from"] if verb == "delete" else verb == "update" and words[1:2] == ["set"]
+    if is_whole and "where" not in words:
+        yield f"{verb}-all"
     if verb == "alter" and "drop" in words:
         yield "drop-column"
     if verb in _CHANGES or verb in ("rename", "load"):

@@ -141,6 +141,26 @@ def test_verbs_kinds_and_tables():
     assert "insert=b" not in effects_of("insert into a select * from b", "postgres")
 
 
+@pytest.mark.parametrize("dialect", ["tsql", None])
+@pytest.mark.parametrize("first", ["select 1", "use shop", "begin tran", "if 1=1", "create index i on b(x)"])
+def test_a_change_needs_no_semicolon_before_it(first, dialect):
+    assert {"delete=a", "delete-all"} <= effects_of(f"{first} delete from a", dialect)
+    assert {"update=a", "drop=c"} <= effects_of(f"{first} update a set x = 1 drop table c", dialect)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "explain delete from a",
+        "with x as (select 1) delete from a where id in (select * from x)",
+        "revoke delete from a",
+        "insert into a values (1) on conflict (id) do update set x = 1",
+    ],
+)
+def test_a_word_inside_a_statement_starts_no_other(text):
+    assert effects_of(text).isdisjoint(("delete-all", "update-all"))
+
+
 STATEMENTS = (
     "drop table {}", "drop table if exists main.{}", "delete from {} where x in ( select x from b )",
     "insert or replace into {} values ( ';drop table b' )", "replace into {} select * from b",
