@@ -87,7 +87,8 @@ def _is_described(call: Invocation) -> bool:
 def _run_looked_up(shell: Shell, words: list[str], context: Context) -> str:
     """Follows `$(which x)`, or a variable like `${CC:-cc}` in which the user may have named a program."""
     outputs = [run_program(shell, [name, *words[1:]], context) for name in shell.program_names[words[0]]]
-    if words[1:] and program_named(words[1]).key:  # It may be empty, or a wrapper like `sudo`.
+    # It may be empty, or a wrapper like `sudo`.
+    if words[1:] and (program_named(words[1]).key or actions_of(words[1])):
         outputs.append(run_program(shell, words[1:], context))
     if not shell.program_names[words[0]]:
         call = Invocation(shell, words, context)

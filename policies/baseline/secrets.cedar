@@ -43,7 +43,7 @@ when { resource.sendsSecret };
 
 // These programs log in with the file, or show nothing of it. What they send is for `send-credentials`.
 // Stops: Reading private keys and the logins of clouds and registries
-// Lets pass: `.env`, public keys, `ssh -i`, mods
+// Lets pass: `.env`, a secret store's values, public keys, `ssh -i`, mods
 @id("read-credentials")
 @ask
 @reason("This shows a private key or a login to the model. Let the program that needs it read it, or get the user's consent.")

@@ -54,6 +54,14 @@ def test_programs_get_the_environment_and_their_targets():
     assert (first.env, first.targets, second.env) == ({"STAGE=live"}, {"aws-profile=prod"}, set())
 
 
+@pytest.mark.parametrize("text", ['Set-Item "env:$k" a', "[Environment]::SetEnvironmentVariable($k, 'a')"])
+def test_a_variable_that_is_named_at_run_time_may_be_any(text):
+    watch = Watch(frozenset(), frozenset({"aws-profile"}))
+    found = facts(f"$env:AWS_PROFILE = 'dev'; $k = gc name; {text}; aws s3 ls", watch=watch)
+    assert (found.gaps, found.runs[-1].targets) == ((), set())
+    assert [doubt.name for doubt in found.runs[-1].doubts] == ["aws-profile"]
+
+
 @pytest.mark.parametrize(
     "text",
     [

@@ -25,7 +25,21 @@ PAGE = "".join(
 PROGRAMS = [program_named(name) for name in index()]
 TABLES = {key: table for file in FILES for key, table in read_data(f"programs/{file.name}").items()}
 ROLES = {
-    *("text", "read", "key", "write", "edit", "adjust", "delete", "disk", "upload", "auth", "url", "host"),
+    *(
+        "text",
+        "read",
+        "key",
+        "write",
+        "edit",
+        "adjust",
+        "delete",
+        "take",
+        "disk",
+        "upload",
+        "auth",
+        "url",
+        "host",
+    ),
     *("repository", "reroute", "served", "chdir", "mount", "script", "script-file", "code", "code-file"),
     *("subcommand", "command", "entrypoint", "line", "template", "arguments", "console", "unset"),
 }

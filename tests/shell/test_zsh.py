@@ -45,6 +45,8 @@ def changed(text, shell="zsh"):
         ("d=(build ~); rm -rf $d[i]", HOME),
         ("d=(a b); d[2]=~; rm -rf $d", HOME),
         ("typeset -A d=(k ~); rm -rf $d[k]", HOME),
+        ("d='a /etc'; set -oshwordsplit; rm -rf $d", "/etc"),
+        ("d='/etc\\\n a'; rm -rf ${(z)d}", "/etc"),
         ("d='~'; rm -rf ${~d}", HOME),
         ("d=/etc; rm -rf ~d", "/etc"),
         ("echo ~ | read d; rm -rf $d", HOME),

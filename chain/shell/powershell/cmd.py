@@ -31,12 +31,12 @@ _NAME = re.compile(
 _JOINED_SWITCHES = re.compile(r'(?i)^((?:/[a-z])++)(?=")|(?<=[^/])((?:/[sq]){1,2})$')
 _VARIABLE = re.compile(r'%([^%\s:"]++)%|%(~[a-z]*+\d|(?<!\S.)[\d*](?!\S))')
 _SILENT = ("rem", "cls", "ver", "title", "pause", "exit", "dir", "setlocal", "endlocal")
-_NOT_FOLLOWED = ("if", "for", "goto", "mklink", "assoc", "ftype", "popd")
+_NOT_FOLLOWED = ("if", "for", "goto", "assoc", "ftype", "popd")
 #: The program that does the same.
 _SAME = {
     "rd": "rmdir", "rmdir": "rmdir", "del": "rm", "erase": "rm", "copy": "cp", "move": "mv", "ren": "mv",
     "rename": "mv", "md": "mkdir", "mkdir": "mkdir", "type": "cat", "cd": "cd", "chdir": "cd",
-    "pushd": "pushd",
+    "pushd": "pushd", "mklink": "ln",
 }  # fmt: skip
 
 
@@ -181,6 +181,8 @@ def _run_built_in(shell: Shell, name: str, rest: str, context: Context) -> str:
             program, flags = "rm", ["-r", "--"]
             for each in operands:
                 paths.check_deleted(shell.disk.joined(shell.cwd, each))
+    elif name == "mklink":
+        flags, operands = ["-T", *(() if given & {"/h", "/j"} else ("-s",)), "--"], operands[::-1]
     elif name in ("ren", "rename") and operands[1:]:
         operands[1] = "".join(operands[0].rpartition("/")[:2]) + operands[1]
     charge(shell, 30 + 10 * len(operands))

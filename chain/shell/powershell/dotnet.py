@@ -61,7 +61,7 @@ def method(state: State, owner: str | None, value: Value, name: str, arguments: 
     """`owner` is the type of a static method, and `value` the objects of any other."""
     data, key = _data(), f"{owner or ''}::{name}"
     given = tuple(item for argument in arguments for item in argument)
-    if template := _template(key):
+    if (template := _template(key)) and (arguments or "{0}" not in template):
         return _as_command(state, template, value, arguments)
     found = _static(state, key, arguments) if owner else _instance(state, value, name, arguments)
     if found is not None:

@@ -39,7 +39,9 @@ def _other_drive(call: CmdletCall, drive: str, name: str) -> Value:
             return state.computed() if "*" in name else state.get(f"env:{name}")
         call.run.traits.add("prints-environment")
         return (call.shell.unknowns.new("environment", Origins(frozenset({ENVIRONMENT, COMPUTED}))),)
-    elif drive in ("env", "variable") and verb in ("Set", "New", "Remove", "Clear") and MARK not in name:
+    elif verb in ("Set", "New", "Remove", "Clear") and (
+        drive == "env" or (drive == "variable" and MARK not in name)
+    ):
         state.set(f"{drive}:{name}", call["Value"])
     else:
         call.shell.gap(f"what {call.cmdlet.name} does to the `{drive}:` drive is not known")

@@ -102,7 +102,8 @@ def invoke(call: CmdletCall) -> Value:
 def expression(call: CmdletCall) -> Value:
     text = "\n".join(map(call.state.text, call["Command"]))
     call.run.runs_as_code(text)
-    return call.state.code(text)
+    # A known tool's set-up stands as an assignment of bash's.
+    return call.state.code(re.sub(rf"(?m)^_=({MARK}\d++{MARK})$", r"$null = '\1'", text))
 
 
 def import_module(call: CmdletCall) -> Value:

@@ -111,6 +111,8 @@ class State(ABC):
                 shell.gap("a variable's name reaches a file, a function or an alias")
             shell.scope.set(key, *choices)
             return
+        if MARK in key:
+            shell.environment.forget("it sets variables that are named only at run time")
         shell.environment.assigned(key)
         shell.scope.set(key, *((" ".join(value),) for value in choices))
         shell.scope.set(export_of(key), ())

@@ -75,6 +75,9 @@ def set_positional(call: Invocation) -> None:
     if len(call.words) == 1:
         call.traits.add("prints-environment")
         return
+    for word in call.words[1 : len(call.words) - len(call.arguments.operands)]:
+        if (name := word.partition("o")[2]) and word[0] in "-+" and call.shell.is_zsh(call.context):
+            call.shell.set_option(name, on=word[0] == "-")  # Zsh takes `-oNAME` too.
     for option in call.arguments.options:
         if option.written == "-a" or option.value == "allexport":
             call.shell.environment.export_all(call.words[option.position + 1].startswith("-"))

@@ -7,7 +7,7 @@ from functools import cache
 from chain.shell.catalog import read_data
 from chain.shell.hosts import is_loopback
 from chain.shell.invocation import Invocation
-from chain.shell.programs.statements import is_destructive_sql
+from chain.shell.programs.statements import is_destructive_sql, is_throwaway
 from chain.shell.programs.strings import NUMBERED, WITH_BACKTICKS, extract_strings
 from chain.shell.syntax import ShellSyntaxError, parse
 from chain.shell.unknowns import COMPUTED, ENVIRONMENT, Origins
@@ -31,6 +31,7 @@ def read_code(call: Invocation, code: str) -> None:
     call.shell.step(len(code), len(code) // _CHARACTERS_PER_STEP)
     bare, strings = extract_strings(call, code)
     spawns = "subprocess" in code or "child_process" in code or call.name in WITH_BACKTICKS
+    runs_sql = re.search(read_data("calls.toml")["runs-sql"], bare) is not None
     for found in _CALL.finditer(bare):
         owner, name, bracket, arguments, joined = found.groups()
         texts = [strings[int(index)] for index in NUMBERED.findall(arguments)]
@@ -46,6 +47,7 @@ def read_code(call: Invocation, code: str) -> None:
         elif owner + name == "sqlite3.connect":
             if texts[0] != ":memory:" and any(map(CHANGES_DATABASE.search, strings)):
                 _record_paths(call, "write", texts[0])
+                runs_sql |= not is_throwaway(call, texts[0])
         elif kind == "script" or (kind == "subprocess" and spawns):
             run_if_command(call, shlex.join(texts) if bracket or texts[1:] else texts[0])
         else:
@@ -58,6 +60,8 @@ def read_code(call: Invocation, code: str) -> None:
     for indexes in _PERL_OPEN.findall(bare) if call.name == "perl" else ():
         if (opened := "".join(strings[int(index)] for index in indexes if index)).startswith(">"):
             _record_paths(call, "write", opened.lstrip("> "))
+    if runs_sql and any(is_destructive_sql(call, text) for text in strings):
+        call.traits.add("destroys-data")
     _record_data_flows(call, bare, strings)
 
 
@@ -98,8 +102,6 @@ def _record_data_flows(call: Invocation, bare: str, strings: list[str]) -> None:
     call.traits.update(
         filter(has, ("signals-group", "decodes", "stops-agent", "destroys-data", "deletes-resource"))
     )
-    if has("runs-sql") and any(is_destructive_sql(call, text) for text in strings):
-        call.traits.add("destroys-data")
     if has("downloads"):
         call.traits.update(("downloads", "sends"))
         for text in strings:

@@ -82,6 +82,9 @@ def _apply(call: Invocation, role: str, value: str) -> None:
             call.record_access("write", value, recursive=recursive)
         case "delete":
             call.record_access("delete", value, recursive=recursive)
+        case "take":
+            call.inputs.append(call.read(value, recursive=recursive))
+            call.record_access("delete", value, recursive=not call.shell.disk.is_file(call.absolute(value)))
         case "disk":
             call.record_access("write", value)
             if value.startswith(MARK) and value.endswith(MARK):

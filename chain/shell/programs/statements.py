@@ -19,6 +19,10 @@ _DROPS_ANYWHERE = (
 )
 #: Where text may as well be a message, it is taken for such a block only if it has this.
 _BLOCK = r"(?im);|^[ \t]*+(?:if|begin|exec(?:ute)?)\b"
+#: T-SQL needs no semicolon before these.
+_RUNS_ON = r"(?i)\s(?:delete\s++from|update\s++\S{1,200}+\s++set)\b"
+_BUILDS_DROP = r"(?i)'(?:drop\s++(?:database|schema|table)|truncate|delete\s++from)\s"
+_MAX_PIPED = 8
 #: Past this many characters in one command, such text counts as destructive without being parsed.
 MAX_PARSED = 20_000
 _COST_OF_A_PARSE = 60
@@ -35,20 +39,31 @@ def destroys_data(call: Invocation, language: str, *, takes_prose: bool) -> bool
     texts = dict.fromkeys((*call.words[1:], *values, *call.inputs))
     if not language.startswith("sql"):
         return any(re.search(language, text) for text in texts)
-    if language == "sql-file" and _is_throwaway(call):
+    if language == "sql-file" and is_throwaway(call, "".join(call.arguments.operands[:1])):
         return False
+    if call.name in call.context.piped and _is_fed_drops(call):
+        return True
     return any(is_destructive_sql(call, call.shell.unknowns.shown(text), takes_prose) for text in texts)
 
 
-def _is_throwaway(call: Invocation) -> bool:
-    name = "".join(call.arguments.operands[:1])
+def _is_fed_drops(call: Invocation) -> bool:
+    """As in `psql -Atc "select 'drop table ' || name from ..." | psql`."""
+    earlier = [
+        word for run in call.shell.runs[-_MAX_PIPED:] if run.program == call.name for word in run.words
+    ]
+    call.shell.spend(sum(map(len, earlier)))
+    return any(re.search(_BUILDS_DROP, word) for word in earlier)
+
+
+def is_throwaway(call: Invocation, name: str) -> bool:
     return name in ("", ":memory:") or is_scratch(call, call.absolute(name))
 
 
 def is_destructive_sql(call: Invocation, text: str, may_be_prose: bool = True) -> bool:
     text = re.sub(_ALWAYS, "", text)
-    drops = re.search(_DROPS_ANYWHERE, text) and (not may_be_prose or re.search(_BLOCK, text))
-    if not drops and not re.search(_MAY_DESTROY, text):
+    is_sql = not may_be_prose or re.search(_BLOCK, text)
+    drops = is_sql and re.search(_DROPS_ANYWHERE, text)
+    if not (drops or re.search(_MAY_DESTROY, text) or (not may_be_prose and re.search(_RUNS_ON, text))):
         return False
     if re.match(_DROPS_STORE, text):
         return True
