@@ -58,6 +58,10 @@ _PRIMITIVES = frozenset(
     {"false", "null", "number", "regex", "string", "template_string", "true", "unary_expression", "undefined"}
 )
 _INPUT_HANDLER = re.compile(r"on[A-Z]\w*\s*(=\s*\{|:)\s*(async\s*)?(\([^()]*\)\s*=>|\w+\s*(=>|\}|$))")
+_ELEMENT = re.compile(r"h|(?:.*\.)?[A-Z]\w*")
+_COPIES = re.compile(
+    r"Array\.from|Object\.(?:entries|keys|values)|.*\.(?:concat|filter|flatMap|map|slice|split)"
+)
 _CALLS = ("call_expression", "new_expression")
 _MEMBERS = ("member_expression", "subscript_expression")
 
@@ -184,6 +188,8 @@ class _Reader:
 
     def _changed_by(self, write: Write) -> Iterator[Slot | _Code | None]:
         """A variable, or the name through which an object is changed. None could be any."""
+        if write.target and _is_new(write.target):
+            return
         if (root := _root_of(write.target)) is None:
             yield None
         elif isinstance(found := resolve(write.file, root), Binding) and (
@@ -214,7 +220,9 @@ class _Reader:
         pending, slots, seen = [(code, False) for code in start], set[Slot](), set[object]()
         for code, is_kept in pending:
             for (found, key), is_read in self._piece(code).names.items():
-                if (found, key, is_kept) in seen or (for_reading and not is_read):
+                if (found, key, is_kept) in seen or (
+                    for_reading and not (is_read or self._writes_any(found))
+                ):
                     continue
                 seen.add((found, key, is_kept))
                 if found is None:
@@ -228,6 +236,12 @@ class _Reader:
                     if found.declared.kind == "parameter" and (through_callers or is_shared or is_kept):
                         pending += [(each, is_shared or is_kept) for each in self._aliases_of(found)]
         return [self._piece(code) for code in {code for code, _ in pending}], slots
+
+    def _writes_any(self, found: Binding | File | None) -> bool:
+        """A function whose result is only shown may still carry a value from one variable to another."""
+        if not (isinstance(found, Binding) and (value := found.declared.value)):
+            return False
+        return value.type in syntax.FUNCTIONS and bool(self._written_by([(found.file, value)]))
 
     def _find_leads(self, found: Binding, key: str | None) -> list[_Code]:
         """The code that gives a variable an object or a function."""
@@ -264,7 +278,11 @@ def _nodes_under(node: Node, with_inputs: bool = True) -> Iterator[Node]:
 
 
 def _is_input_handler(node: Node) -> bool:
-    return node.type in ("jsx_attribute", "pair") and bool(_INPUT_HANDLER.match(text(node)))
+    """A prop of an element. A mod may itself call an `onSomething` in any other object."""
+    if node.type not in ("jsx_attribute", "pair") or not _INPUT_HANDLER.match(text(node)):
+        return False
+    passed = node.parent and syntax.passed_in(node.parent)
+    return node.type == "jsx_attribute" or bool(passed and _ELEMENT.fullmatch(_called(passed[0])))
 
 
 def _called(call: Node) -> str:
@@ -300,8 +318,13 @@ def _has_own_fields(found: Binding) -> bool:
 def _is_fresh(found: Binding) -> bool:
     """Whether a constant holds an object that was made for it."""
     kind, _, _, value, steps, _ = found.declared
-    if kind != "const" or steps or value is None:
-        return False
+    return kind == "const" and not steps and value is not None and _is_new(value)
+
+
+def _is_new(value: Node) -> bool:
+    """Whether the expression makes an object, such as a copy to sort."""
+    if value.type == "call_expression":
+        return bool(_COPIES.fullmatch(_called(value)))
     return value.type in ("array", "object") or text(field(value, "constructor")) in ("Map", "Set")
 
 
@@ -341,7 +364,8 @@ def _is_not_read(name: Node) -> bool:
     is_write = adds or (syntax.is_assigned(node) and not user.type.endswith("_pattern"))
     if is_write and syntax.parent_expression(user).type == "expression_statement":
         return True
-    statement = next((each for each in syntax.ancestors(name) if each.type.endswith("statement")), None)
+    ends = ("statement", "assignment_expression")
+    statement = next((each for each in syntax.ancestors(name) if each.type.endswith(ends)), None)
     return bool(_ONLY_SHOWS.match(text(statement)))
 
 
