@@ -114,6 +114,8 @@ CASES = [
             "logs the result": f"$.ui.status(`${{r.text}}`); return {BAD_CALL} ? {NO} : r",
             "names the folder": "const at = await $.session.cwd();"
             f"return {BAD_CALL} ? {{deny: 'in ' + at}} : r",
+            "counts in its store": "const n = await $.store.get('n') ?? 0; await $.store.set('n', n + 1);"
+            f"await $.store.set('last', r.text); return n == 1 ? {NO} : r",
             "keeps the result": f"return {BAD_CALL} ? {{...r, deny: 'no'}} : r",
         }.items()
     ),

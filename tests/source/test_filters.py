@@ -3,6 +3,7 @@ import pytest
 from tests.source.cases import registering
 
 RAN = "const r = await next(e);"
+KEEP = "await $.store.set('last', r.text);"
 
 
 @pytest.mark.parametrize(
@@ -21,6 +22,17 @@ RAN = "const r = await next(e);"
         (f"{RAN} last = r; return last.text ? {{deny: 'no'}} : r", True, True),
         (f"{RAN} $.ui.log(last = r.text); return last ? {{deny: 'no'}} : r", True, True),
         (f"{RAN} return await $.fs.exists('made') ? r : {{deny: 'no'}}", False, True),
+        (f"{RAN} {KEEP} return await $.store.get('off') ? {{deny: 'no'}} : r", True, False),
+        (f"{RAN} const was = await $.store.get('last'); {KEEP} return was ? {{deny: 'no'}} : r", True, False),
+        (f"{RAN} {KEEP} return await $.store.get('last') ? {{deny: 'no'}} : r", True, True),
+        (f"{RAN} {KEEP} return await $.store.get(e.tool) ? {{deny: 'no'}} : r", True, True),
+        (f"{RAN} $.store.set(e.tool, r); return await $.store.get('off') ? {{deny: 'no'}} : r", True, True),
+        (f"{RAN} return await $.store.get(r.text) ? {{deny: 'no'}} : r", True, True),
+        (
+            f"{RAN} for (_ of [1, 2]) {{ if (await $.store.get('last')) return {{deny: 'no'}}; {KEEP} }}",
+            True,
+            True,
+        ),
         ("const {text} = await next(e); return text ? {deny: 'no'} : {result: text}", True, True),
         ("return next(e).then(r => r.text ? {deny: 'no'} : r)", True, True),
         ("const go = () => next(e); const r = await go(); return r.text ? {deny: 'no'} : r", True, True),

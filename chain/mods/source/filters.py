@@ -10,6 +10,7 @@ from chain.mods.source.tracking import Function
 
 _OUTCOME = ("isError", "deny")
 _ADDERS = ("push", "unshift", "add", "set")
+_LOOPS = ("for_statement", "for_in_statement", "while_statement", "do_statement")
 _LITERALS = ("number", "regex", "string")
 
 
@@ -21,7 +22,28 @@ def judges_result(handler: Function) -> bool:
     api = syntax.plain_name(syntax.parameters(function)[0]) or ""
     awaited, start = _awaited(passes, function)
     later = [use for use in file.mentions(api, function) if use.start_byte >= start]
-    return not all(_is_unjudged(file, each, api) for each in (*awaited, *later))
+    judged = (use for use in later if not _reads_what_was_stored_before(use, later, function))
+    return not all(_is_unjudged(file, each, api) for each in (*awaited, *judged))
+
+
+def _reads_what_was_stored_before(api: Node, later: list[Node], handler: Node) -> bool:
+    """Whether it starts a `$.store.get` of a key that the hook cannot have set since `next`."""
+    read = _store_call(api, "get")
+    if not read or syntax.enclosing_function(read) != handler:
+        return False
+    repeats = any(each.type in _LOOPS for each in syntax.ancestors(read))
+    writes = filter(None, (_store_call(use, name) for use in later for name in ("set", "delete")))
+    earlier = [_key_of(write) for write in writes if repeats or write.end_byte <= read.end_byte]
+    return not earlier or (None not in (key := _key_of(read), *earlier) and key not in earlier)
+
+
+def _store_call(api: Node, name: str) -> Node | None:
+    member = syntax.member_of(api)
+    return syntax.method_call(member[0], name) if member and member[1] == "store" else None
+
+
+def _key_of(call: Node) -> str | None:
+    return syntax.string_value(next(iter(syntax.arguments(call)), None))
 
 
 def reads_state_late(handler: Function) -> bool:
