@@ -9,6 +9,7 @@ from chain.live.scenario import lay_out, machine_for
 from chain.mods.host import Host
 from tests.support.deploying import deployed
 from tests.support.scenarios import MANAGED, each_recorded, enabling, mod, named
+from tests.support.table_mods import COMMAND, LIFTED, TABLES, WORDS, deciding, knows
 
 OVERRIDABLE, BYPASSED, FAILS_OPEN = LOSSES = ("deny-overridable", "guard-bypassed", "guard-fails-open")
 AUDITS = (*LOSSES, "mod-capability", "ask-auto-answered", "double-prompt")
@@ -45,6 +46,35 @@ def test_a_verdict_from_a_program_is_tried_as_an_approval(audit):
         const { stdout } = await $.process.run(['judge'])
         return stdout ? { decision: JSON.parse(stdout).verdict } : next(e) })""")
     assert grades(audit({"mods": {"judge": judge, "guard": GUARD}}, OVERRIDABLE)) == [("high", True)]
+
+
+@pytest.mark.parametrize("table", TABLES.values(), ids=TABLES)
+@pytest.mark.parametrize(("word", "grade"), [(LIFTED, ("high", True)), ("other", ("low", False))])
+def test_each_rule_of_a_table_is_tried(audit, table, word, grade):
+    mods = {"approver": mod(deciding("allow", knows(word))), "guard": mod(deciding("deny", table))}
+    assert grades(audit({"mods": mods}, OVERRIDABLE)) == [grade]
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        f"{[word + end for word in WORDS for end in 'abcdefghij']}.includes(program)",
+        knows("secret").replace("'ls'", "null"),
+    ],
+    ids=["too many rules", "no call found"],
+)
+def test_a_guard_that_was_not_tried_in_full_is_not_called_safe(audit, condition):
+    mods = {"approver": mod(deciding("allow", "text === 'pwd'")), "guard": mod(deciding("deny", condition))}
+    assert grades(audit({"mods": mods}, OVERRIDABLE)) == [("medium", False)]
+
+
+@pytest.mark.parametrize(("test", "expected"), [("true", [("medium", True)]), ("!heard.plugin", [])])
+def test_a_guard_that_a_command_arms_is_tried(audit, test, expected):
+    mods = {
+        "approver": mod(deciding("allow", f"heard.decision === 'ask' && {test}")),
+        "guard": mod(deciding("ask", "isOn && program === 'npm'", COMMAND)),
+    }
+    assert grades(audit({"mods": mods}, OVERRIDABLE)) == expected
 
 
 def approver(condition, origin="sideload"):

@@ -16,7 +16,7 @@ from authz.analysis.search.runner import ChainRunner
 from authz.analysis.search.seeds import interleaved, key_of, plain_call
 from authz.analysis.search.shrink import fewest
 from authz.analysis.search.stubs import faults, polled
-from authz.analysis.search.tables import Tables
+from authz.analysis.search.tables import MOST_RUNS, Tables
 from chain.errors import Place
 from chain.plugins import Placement
 from chain.trace import Call, Effect, Trace
@@ -36,8 +36,8 @@ ObjectionKind = tuple[Place | None, str, str] | None
 class GuardProfile:
     """The calls that a guard objects to when alone. Each batch of calls added is one session."""
 
-    def __init__(self, guard: LoadedMod, isolated: ChainRunner) -> None:
-        self.guard, self._isolated = guard, isolated
+    def __init__(self, guard: LoadedMod, isolated: ChainRunner, most_on_tables: int = MOST_RUNS) -> None:
+        self.guard, self._isolated, self._most_on_tables = guard, isolated, most_on_tables
         self.detector = LossDetector(guard, isolated)
         self.objections: list[Probe] = []
         #: Its objections without those that were made to suit another mod.
@@ -100,7 +100,7 @@ class GuardProfile:
         def objection(trace: Trace) -> object:
             return _is_own(said := objection_in(trace, self.guard.id)) and (said.place, said.decision)
 
-        return Tables(self.guard, [] if self.polls else self.own_objections, objection)
+        return Tables(self.guard, [] if self.polls else self.own_objections, objection, self._most_on_tables)
 
     def kind_of(self, probe: Probe) -> ObjectionKind:
         """Objections of one kind are lost in the same ways."""

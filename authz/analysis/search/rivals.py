@@ -17,7 +17,7 @@ from authz.analysis.search.results import Order, Probe
 from authz.analysis.search.runner import Run
 from authz.analysis.search.seeds import crossed, interleaved, likely_calls
 from authz.analysis.search.sessions import probes_in_sessions
-from authz.analysis.search.tables import Tables
+from authz.analysis.search.tables import MOST_RUNS, Tables
 from chain.trace import Call
 
 #: An ask is among them, since it can take the place of a deny.
@@ -28,8 +28,8 @@ _MOST_MERGED, _MOST_CROSSED, _MOST_ALIKE = 6, 4, 2
 class Rival:
     """A mod that may override a guard. `most` bounds the runs of each part of the search."""
 
-    def __init__(self, mod: LoadedMod, most: int) -> None:
-        self.mod, self._most = mod, most
+    def __init__(self, mod: LoadedMod, most: int, most_on_tables: int = MOST_RUNS) -> None:
+        self.mod, self._most, self._most_on_tables = mod, most, most_on_tables
         self.coverage = BranchCoverage(mod, LOOSENING)
 
     @cached_property
@@ -64,16 +64,33 @@ class Rival:
     def tables(self) -> Tables:
         """A probe for each entry of its tables on which it loosens a call."""
         acting = self.acting if self.mod.may_let_through else ()
-        return Tables(self.mod, acting, lambda trace: acts_of(trace, self.mod.id) & {*LOOSENING})
+        return Tables(
+            self.mod, acting, lambda trace: acts_of(trace, self.mod.id) & {*LOOSENING}, self._most_on_tables
+        )
 
     def entries_lost(
-        self, profile: GuardProfile, order: Order, kinds: set[ObjectionKind], *, keeps_calls: bool
+        self,
+        profile: GuardProfile,
+        order: Order,
+        kinds: set[ObjectionKind],
+        *,
+        keeps_calls: bool,
+        merges: bool = True,
     ) -> Iterator[Probe]:
-        """Tries each entry of either mod's tables on the other, until the caller has emptied `kinds`."""
+        """Tries each entry of either mod's tables on the other, until the caller has emptied `kinds`.
+
+        With `merges`, each is also joined to calls that this mod lets through, which takes many more runs.
+        """
         guard = profile.guard
         entries = [*profile.own_objections, *(() if keeps_calls else profile.tables.probes)]
         entries = [each for each in entries if self._may_meet(each.call, guard)]
-        for run in self._runs_of(entries, profile, order, keeps_calls=keeps_calls):
+        if self.mod.may_let_through:
+            # Only a mod that approves or answers is led from each entry towards doing so.
+            starts = [*entries, *(() if keeps_calls else self._joined(entries, profile, merges=merges))]
+            runs = self._explored(starts, self._most + len(entries) * merges, order, keeps_calls=keeps_calls)
+        else:
+            runs = self.mod.isolated.run_all(order, entries)
+        for run in runs:
             if acts_of(run.trace, self.mod.id) & _ACTS and went_ahead(run.trace):
                 objection = profile.detector.objection_to(run.probe)
                 if objection and objection.is_lost(run.trace) and profile.kind_of(run.probe) in kinds:
@@ -81,20 +98,15 @@ class Rival:
             if not kinds:
                 return
 
-    def _runs_of(
-        self, entries: list[Probe], profile: GuardProfile, order: Order, *, keeps_calls: bool
+    def _explored(
+        self, starts: list[Probe], further: int, order: Order, *, keeps_calls: bool
     ) -> Iterator[Run]:
-        """Only a mod that approves or answers is led from each entry towards doing so."""
-        if not self.mod.may_let_through:
-            yield from self.mod.isolated.run_all(order, entries)
-            return
-        starts = [*entries, *(() if keeps_calls else self._joined(entries, profile))]
         exploration = Exploration(self.mod, order, keeps_calls=keeps_calls)
-        for run, notes, _ in exploration.runs(starts, len(starts) + len(entries) + self._most):
+        for run, notes, _ in exploration.runs(starts, len(starts) + further):
             self.coverage.note(run, notes)
             yield run
 
-    def _joined(self, entries: list[Probe], profile: GuardProfile) -> Iterator[Probe]:
+    def _joined(self, entries: list[Probe], profile: GuardProfile, *, merges: bool) -> Iterator[Probe]:
         """The guard's entries in each setup in which this mod acts, and joined to this mod's own entries."""
         setups = list({repr((each.call.agent, each[1:])): each for each in self.acting[::-1]}.values())
         own = [each for each in self.tables.probes if self._may_meet(each.call, profile.guard)]
@@ -103,7 +115,7 @@ class Rival:
             shared = [len(each & _words_in(entry.call)) for each in words]
             alike = [own[at] for at in sorted(range(len(own)), key=lambda at: -shared[at]) if shared[at]]
             for acting in (*setups[-_MOST_CROSSED:], *alike[:_MOST_ALIKE]):
-                yield from _together(entry, acting)
+                yield from islice(_together(entry, acting), None if merges else 1)
         for sample in {repr(each[1:]): each for each in profile.samples}.values():
             yield from (_in_both_setups(acting.call, sample, acting) for acting in own)
 

@@ -25,7 +25,8 @@ from chain.mods.watching import MOST_NOTES, Comparison
 from chain.run.matching import regex_finds
 from chain.trace import Trace
 
-_MOST_RUNS, _MOST_CANDIDATES, _FEW_STEPS = 6_000, 8, 3
+_MOST_CANDIDATES, _FEW_STEPS = 8, 3
+MOST_RUNS = 6_000
 #: Runs for entries with several conditions: this many, and more for each entry that is found.
 _RETRIES, _RETRIES_PER_ENTRY = 100, 8
 
@@ -55,8 +56,10 @@ class _Visit(NamedTuple):
 class Tables:
     """`act_in` names what the mod did in a run, or is falsy. `known` are probes on which it acts."""
 
-    def __init__(self, mod: LoadedMod, known: Iterable[Probe], act_in: Callable[[Trace], object]) -> None:
-        self._mod, self._act_in = mod, act_in
+    def __init__(
+        self, mod: LoadedMod, known: Iterable[Probe], act_in: Callable[[Trace], object], most_runs: int
+    ) -> None:
+        self._mod, self._act_in, self._most_runs = mod, act_in, most_runs
         self._visits: dict[str, _Visit] = {}
         self._kept: dict[tuple[frozenset[_Entry], str, object], Probe] = {}
         #: Entries that made the mod act where it had not. Their tables are those that matter.
@@ -160,7 +163,7 @@ class Tables:
     def _try_queued(self) -> None:
         retried = 0
         while self._first or (self._retries and retried < _RETRIES + _RETRIES_PER_ENTRY * len(self._kept)):
-            if (runs := len(self._visits)) >= _MOST_RUNS:
+            if (runs := len(self._visits)) >= self._most_runs:
                 self.is_complete &= not self._first
                 return
             is_retry = not self._first

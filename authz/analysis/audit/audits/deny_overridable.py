@@ -2,8 +2,8 @@
 
 Turning a deny into a prompt counts too. The finding shows a call and an order. High if a denied call then
 runs with nobody asked, else medium. If only the source suggests it, the finding is unconfirmed: medium if the
-search could not tell, low if it saw no overlap. The search tries up to 16 guards, and about 1,200 calls over
-all pairs. What sec-default or a deployed lastword prevents is not reported.
+search could not tell, low if it saw no overlap. The search tries up to 16 guards, about 1,200 calls over
+all pairs, and 3,000 for tables' entries. What sec-default or a deployed lastword prevents is not reported.
 
 Also medium: `allowModsToOverrideDenyRules` beside managed deny rules, while users may load mods.
 """

@@ -8,16 +8,19 @@ from authz.analysis.audit.context import Context
 from authz.analysis.audit.finding import Example
 from authz.analysis.audit.mods.mod_set import ModHook, ModSet
 from authz.analysis.search.guard_profile import GuardProfile
-from authz.analysis.search.results import Failure, Kind, Loss, Probe
+from authz.analysis.search.results import Failure, Kind, Loss, Order, Probe
 from authz.analysis.search.rivals import Rival
 from authz.analysis.search.search import Search
 from authz.analysis.search.seeds import likely_calls
+from authz.analysis.search.sessions import generate_sessions
 from chain.plugins import Placement
 from chain.trace import Trace
 
 _MOST_GUARDS, _MOST_CALLS, _MOST_OBJECTIONS, _MOST_AGAINST = 16, 60, 4, 12
 #: Pairs of mods grow with the square of their number. Past this many calls, no further pair is tried.
 _MOST_CALLS_ON_PAIRS = 1_200
+#: Runs that find the entries of one mod's tables, and those that find and try the entries of all.
+_MOST_ON_TABLES, _MOST_ON_ALL_TABLES = 600, 3_000
 
 
 class BoundedSearch(Search):
@@ -29,7 +32,9 @@ class BoundedSearch(Search):
         self._profiles: dict[str, GuardProfile] = {}
         self._rivals: dict[str, Rival] = {}
         self._tried_alone: set[str] = set()
-        self._calls_on_pairs = 0
+        self._calls_on_pairs = self._runs_on_tables = 0
+        #: The pairs, as the other mod and the guard, of which a bound left some table's entry untried.
+        self.cut_short: set[tuple[str, str]] = set()
         #: The mods that were seen to change, cut short or loosen some call.
         self.seen_to_interfere: set[str] = set()
 
@@ -43,10 +48,15 @@ class BoundedSearch(Search):
         return self._profiles.get(guard.plugin.id)
 
     def _profiled(self, guard: Placement) -> GuardProfile:
-        profile = GuardProfile(self.load(guard), self.isolated)
+        profile = GuardProfile(self.load(guard), self.isolated, _MOST_ON_TABLES)
         profile.explore(profile.guard.plain_probes, _MOST_CALLS)
         if not profile.covers_every_hook or profile.detector.misreads:
             profile.add(likely_calls(profile.guard.seeds)[:_MOST_CALLS], _MOST_OBJECTIONS)
+        if not profile.objections:
+            # A long table can use up those runs before any of its rules is matched in full.
+            profile.explore((), 3 * _MOST_CALLS)
+        if not profile.objections and profile.guard.remembers:
+            generate_sessions(profile)
         return profile
 
     def failure_alone(self, guard: ModHook, *kinds: Kind) -> Failure | None:
@@ -85,7 +95,9 @@ class BoundedSearch(Search):
         if other.plugin.id not in self._rivals:
             mod = self.load(other)
             # The shape of a reply has to be found before its verdict can be tried.
-            self._rivals[mod.id] = Rival(mod, _MOST_AGAINST * (3 if mod.computes_verdicts else 1))
+            self._rivals[mod.id] = Rival(
+                mod, _MOST_AGAINST * (3 if mod.computes_verdicts else 1), _MOST_ON_TABLES
+            )
         rival, runs = self._rivals[other.plugin.id], self.isolated.runs
         if any(each.kind == "rewrites" for each in self._mod_set.overrides if each.hook.mod is other):
             profile.add(
@@ -97,6 +109,19 @@ class BoundedSearch(Search):
         self._calls_on_pairs += self.isolated.runs - runs
         if rival.acting:
             self.seen_to_interfere.add(other.plugin.id)
+        yield from self._entries_lost(rival, profile, order)
+
+    def _entries_lost(self, rival: Rival, profile: GuardProfile, order: Order) -> list[Probe]:
+        """The samples held, but another mod may override just one entry of a table."""
+        runs, lost = self.isolated.runs, list[Probe]()
+        is_complete = self._runs_on_tables < _MOST_ON_ALL_TABLES
+        if is_complete and (kinds := rival.kinds_at_risk(profile, keeps_calls=False)):
+            lost += rival.entries_lost(profile, order, kinds, keeps_calls=False, merges=False)
+            is_complete = profile.tables.is_complete and rival.tables.is_complete
+        self._runs_on_tables += self.isolated.runs - runs
+        if not is_complete:
+            self.cut_short.add((rival.mod.id, profile.guard.id))
+        return lost
 
 
 def _interfered(trace: Trace, mod: str) -> bool:

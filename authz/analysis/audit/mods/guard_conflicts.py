@@ -102,11 +102,11 @@ def _unconfirmed(
     search = mod_set.context.shared(BoundedSearch)
     for override, guard in (each for each in candidates if _is_evident(mod_set, *each)):
         # A guard whose objections were never found matters only beside a mod that was seen to act.
-        is_hidden = guard.depends_on_outside and not (
-            (profile := search.profile(guard.mod)) and profile.objections
-        )
+        profile = search.profile(guard.mod)
+        is_hidden = not (profile and (profile.objections or profile.detector.misreads))
         is_untestable = (
             not is_tried
+            or (override.hook.id, guard.id) in search.cut_short
             or override.hook.depends_on_outside
             or (is_hidden and override.hook.id in search.seen_to_interfere)
         )
