@@ -25,7 +25,9 @@ def authorize(trace: Trace, policies: Policies, session: SessionFacts = NEW_SESS
     for effect in trace.effects:
         found = policies.effect_votes(effect, session)
         votes += [_spared(vote, effect) for vote in found] if _only_watches(trace, effect.mod) else found
-    return decide(trace, [*votes, *_ignored_approvals(trace, policies, session)])
+    if trace.links:
+        votes += _ignored_approvals(trace, policies, session)
+    return decide(trace, votes)
 
 
 def hold(votes: Iterable[Vote], session: SessionFacts) -> list[Vote]:

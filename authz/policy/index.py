@@ -7,14 +7,18 @@ from authz.policy.definitions import EDGE, Policy, Precondition
 from authz.policy.entities import Entity, Request
 from chain.trace import Json
 
+_NONE: frozenset[str] = frozenset()
+
 
 class _Subject:
     """Something like `resource.name`, with the policies that are filed under its values and substrings."""
 
-    __slots__ = ("attribute", "by_substring", "by_value", "variable")
+    __slots__ = ("attribute", "by_substring", "by_value", "own", "variable")
 
     def __init__(self, name: str) -> None:
         self.variable, _, self.attribute = name.partition(".")
+        #: The attribute, if it is the resource's.
+        self.own = self.attribute if self.variable == "resource" else ""
         self.by_value: dict[object, list[int]] = {}
         self.by_substring: list[tuple[str, int]] = []
 
@@ -70,6 +74,8 @@ class Index:
         """Every policy that matches or errs on the request, and perhaps some that do not."""
         numbers = list(self._unindexed)
         for subject in self._filed:
+            if subject.own and request.resource.attributes.get(subject.own, _NONE) == _NONE:
+                continue
             values, text = subject.read(principal, request)
             for value in values:
                 if value in subject.by_value:

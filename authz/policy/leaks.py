@@ -86,8 +86,9 @@ class Leaks:
             self._secrets.await_output(self._call, whole=False)
 
     def ran(self, run: Run) -> None:
-        named = (name for word in run.words[1:] for name in re.findall(r"\w+", word))
-        shows_one = run.program in _PRINTERS and any(name.isupper() and hint_of(name) for name in named)
+        shows_one = run.program in _PRINTERS and any(
+            name.isupper() and hint_of(name) for name in re.findall(r"\w+", " ".join(run.words[1:]))
+        )
         in_code = _INTERPRETER.fullmatch(run.program) and _ENVIRONMENT_IN_CODE.search(_text_given(run))
         if shows_one or "prints-environment" in run.traits:
             self._secrets.await_output(self._call, whole=True)
@@ -233,5 +234,9 @@ def _sends(run: Run) -> bool:
 
 def _urls_given(run: Run) -> list[str]:
     """A program that is not known to send may still open an address that it is given."""
-    urls = () if run.program in _TEXT_TOOLS else filter(None, map(_URL.fullmatch, run.words[1:]))
-    return [url[1] for url in urls if not is_loopback(url[2])]
+    words = () if run.program in _TEXT_TOOLS else run.words[1:]
+    return [
+        url[1]
+        for word in words
+        if "://" in word and (url := _URL.fullmatch(word)) and not is_loopback(url[2])
+    ]

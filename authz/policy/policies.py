@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import cached_property, partial
+from itertools import chain
 
 from authz.decision import Vote
 from authz.policy.actions import Action
@@ -259,19 +260,24 @@ class Policies:
     def _matches(
         self, principal: Entity, requests: Iterable[Request], session: SessionFacts
     ) -> Iterator[tuple[Vote, Request]]:
+        requests = self._judged(principal, requests)
+        if (first := next(requests, None)) is None:  # As for most calls.
+            return
         judge = partial(self._evaluator.votes_on, principal)
         unread: list[tuple[Vote, Request]] = []
-        for request in self._in_context(principal, self._judged(requests), session, unread):
-            if self._readings.may_match(principal, request):
-                for vote in self._readings.votes(principal, request, judge):
-                    yield consented(vote, request, session), request
+        for request in self._in_context(principal, chain([first], requests), session, unread):
+            for vote in self._readings.votes(principal, request, judge):
+                yield consented(vote, request, session), request
         for vote, request in unread:
             yield consented(vote, request, session), request
 
-    def _judged(self, requests: Iterable[Request]) -> Iterator[Request]:
+    def _judged(self, principal: Entity, requests: Iterable[Request]) -> Iterator[Request]:
+        """Those that a policy may match. Where the past is read, it may be another request's mark."""
         for count, request in enumerate(requests, 1):
             check_count(count)
-            if request.action in self._actions:
+            if request.action in self._actions and (
+                self._history.is_read or self._readings.may_match(principal, request)
+            ):
                 yield request
 
     def _in_context(

@@ -35,9 +35,10 @@ _MAX_CASES = 4096
 _OTHER = "\0"
 #: First words that pick an edition of the same subcommands.
 _RELEASE_TRACKS = {"gcloud": ("alpha", "beta", "preview")}
-#: What a request does not yet hold in full, here or in the evaluator, and so cannot rule a policy out.
+#: What a request does not yet hold in full when it is first looked up, and so cannot rule a policy out.
 _UNSETTLED = (
     "resource.subcommand", "resource.env", "resource.targets", "context.cwd",
+    "context.user", "context.ci", "context.agent",
     "resource.matches", "resource.mismatches", "resource.sql", "resource.tables", "resource.recipients",
 )  # fmt: skip
 
@@ -87,12 +88,9 @@ class Readings:
 
     def may_match(self, principal: Entity, request: Request) -> bool:
         """One look-up, which spares most requests all the rest."""
-        is_doubted = (
-            request.run
-            and request.run.doubts
-            and any(doubt.field == "traits" for doubt in request.run.doubts)
-        )
-        return bool(is_doubted or self._candidates(principal, request))
+        if request.run and request.run.doubts and any(each.field == "traits" for each in request.run.doubts):
+            return True
+        return bool(self._candidates(principal, request))
 
     def votes(self, principal: Entity, request: Request, judge: Judge) -> Iterable[Vote]:
         """The votes of all policies, whether they name these facts or not."""

@@ -91,7 +91,7 @@ class Requests:
             match action:
                 case UseTool(name, fields, server):
                     if "call" in self._wanted:
-                        id = tool if server else self._agent.tool_name(name)
+                        id = tool if server or name == tool else self._agent.tool_name(name)
                         request = Request("call", self._tool(id, name, server, fields), context)
                         is_leak = action.sends and self.leaks and self.leaks.is_in_input(fields)
                         yield _sending_a_secret(request) if is_leak else request

@@ -14,7 +14,7 @@ def parse_moment(text: str) -> float:
         moment = datetime.fromisoformat(text)
     except ValueError:
         raise InputError(f"`{text}` is not a time", hint="Write it like 2030-01-31T17:00Z.") from None
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
 def shown_moment(seconds: float) -> str:

@@ -12,7 +12,7 @@ from authz.analysis.calls import bash
 from authz.decision import Verdict
 from authz.log import DecisionLog
 from tests.benchmarks.harness import LASTWORD, Figure
-from tests.benchmarks.policy import everyday
+from tests.benchmarks.policy import SESSION, everyday
 from tests.support.policies import PROJECT, Site
 from tests.support.transcripts import SAMPLE
 
@@ -22,6 +22,7 @@ CALLS = 20_000
 def replayed(site, path, calls):
     """The CPU seconds, start-up included, and the peak megabytes."""
     words = [LASTWORD, "replay", path, "--jobs", "1", "--format", "json", *site.options]
+    words += (f"--env={name}={value}" for name, value in SESSION.items())
     process = subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
     report = json.load(process.stdout)
     usage = os.wait4(process.pid, 0)[2]

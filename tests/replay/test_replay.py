@@ -13,7 +13,7 @@ from chain.live.sandbox import observe
 from chain.live.scenario import lay_out
 from chain.trace import Call
 from tests.support.deploying import deploy
-from tests.support.policies import HOME, PROJECT, no_program, waive
+from tests.support.policies import HOME, PROJECT, forbid, no_program, waive
 from tests.support.scenarios import mod
 from tests.support.transcripts import SAMPLE, SCENARIO
 
@@ -172,6 +172,29 @@ def test_damaged_lines_are_counted_and_stop_nothing(site, replayed, monkeypatch)
     report = replayed(site.write("/t", b"".join(good + line + b"\n" for line in damaged) + good[:-9]))
     assert (report["calls"], report["damaged"], report["status"]) == (10, 11, 1)
     assert [place["line"] for place in report["first_damaged"]] == [2, 4, 6]
+
+
+def test_a_result_that_was_cut_off_anywhere_is_damaged(site, replayed):
+    result = next(line for line in SAMPLE.read_bytes().splitlines() if b'"content":"one"' in line)
+    cut = [result[:end] + after for end in range(1, len(result)) for after in (b"", result)]
+    report = replayed(site.write("/t", b"\n".join([said_in("ls").encode(), result, *cut, b""])))
+    assert (report["calls"], report["damaged"]) == (1, len(cut))
+
+
+def test_a_verdict_is_remembered_only_for_the_same_call_in_the_same_place_and_time(site, replayed):
+    conditions = {
+        "late": 'context.now > datetime("2030-01-01")',
+        "folder": 'context.cwd == "/srv"',
+        "subagent": "principal is Agent",
+        "tool": 'context.tool == "Monitor"',
+    }
+    site.layer("user", "".join(forbid("run", test, name) for name, test in conditions.items()))
+    first = {**json.loads(said_in("ls")), "timestamp": "2029-01-01T00:00:00Z"}
+    changes = [{}, {"timestamp": "2031-01-01T00:00:00Z"}, {"cwd": "/srv"}, {"agentId": "a"}]
+    changes.append({"message": json.loads(said_in("ls").replace("Bash", "Monitor"))["message"]})
+    report = replayed(site.write("/t", "".join(json.dumps(first | each) + "\n" for each in changes * 2)))
+    causes = {cause["source"]: cause["calls"] for cause in report["causes"] if cause["kind"] == "policy"}
+    assert causes == dict.fromkeys(conditions, 2)
 
 
 @pytest.mark.parametrize("text", [COMMANDS, said_in("git push -f") * 2])

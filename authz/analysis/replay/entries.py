@@ -1,5 +1,6 @@
 """The calls on one line of a transcript, a decision log or a list."""
 
+import re
 from collections.abc import Mapping
 from functools import lru_cache, partial
 from typing import NamedTuple
@@ -14,6 +15,8 @@ from authz.policy.times import parse_moment
 from chain.errors import InputError, Place
 from chain.jsontext import lookup
 from chain.trace import Call, Json
+
+_LAST_FIELDS = re.compile(rb',"sessionId":"[^"]*+","version":[^{}]*+\}\r?\n')
 
 
 class Entry(NamedTuple):
@@ -64,11 +67,15 @@ def entries_in(line: bytes, file: Input) -> list[Entry] | None:
 
 
 def _is_whole_result(line: bytes) -> bool:
-    """Tools' results are most of a transcript and hold no call, so they are not parsed."""
+    """Tools' results are most of a transcript and hold no call, so they are not parsed.
+
+    One that was cut off lacks its last fields, or has the next record joined to it.
+    """
     return (
-        line.endswith((b"}\n", b"}\r\n"))
-        and line.find(b'"type":"user","message":{"role":"user"', 0, 1000) > 0
+        line.find(b'"type":"user","message":{"role":"user"', 0, 1000) > 0
+        and _LAST_FIELDS.search(line, len(line) - 400) is not None
         and b'"tool_use"' not in line
+        and line.find(b'{"parentUuid":', 1) < 0
     )
 
 
@@ -119,12 +126,12 @@ def _calls_in_message(
     """The calls in one of the model's messages, but for those whose ids are in `without`."""
     if (uses := _tool_uses(line)) is None:
         return None
-    uses = [use for use in uses if text_in(use, "id") not in without]
+    uses = [use for use in uses if text_in(use, "id") not in without] if without else uses
     calls = (call_from({"tool": use.get("name"), "input": use.get("input")}, place) for use in uses)
-    agent, session, cwd = (text_in(line, key) for key in ("agentId", "sessionId", "cwd"))
+    agent, session, cwd = text_in(line, "agentId"), text_in(line, "sessionId"), text_in(line, "cwd")
     time = time_in(line, "timestamp")
     return [
-        Entry(call._replace(agent=agent), session, cwd=cwd, time=time, use_id=text_in(use, "id"))
+        Entry(Call(call.tool, call.input, agent), session, cwd=cwd, time=time, use_id=text_in(use, "id"))
         for call, use in zip(calls, uses, strict=True)
     ]
 

@@ -78,7 +78,7 @@ class Evaluator:
         self._needs_in = cache(self._needs)
         self._stateless: OrderedDict[str | None, Session] = OrderedDict()
         self._stateful: OrderedDict[tuple[str | None, str | None], Session] = OrderedDict()
-        self._known: dict[str, list[Verdict]] = {}
+        self._known: dict[object, list[Verdict]] = {}
         self._forget()
 
     def _forget(self) -> None:
@@ -119,25 +119,25 @@ class Evaluator:
         """
         session = self._session_of(entry)
         keeps_state, depends_on_time = self._needs_in(entry.project, entry.coding_agent)
-        if entry.time is not None and (
-            self._setup.suppose.time is not None or not (keeps_state or depends_on_time)
-        ):
+        if entry.time is not None and self._setup.suppose.time is not None:
             entry = entry._replace(time=None)
         states = self._states_of(entry.session or file) if keeps_state or not is_alone else ()
         if (
             keeps_state
             or entry.project not in self._stateless
-            or not all(state.secrets.is_empty for state in states)
-            or len(key := repr((*entry.call, is_alone, *entry[2:-1]))) > _MAX_REMEMBERED_INPUT
+            or (states and not all(state.secrets.is_empty for state in states))
+            or len(text := repr(entry.call.input)) > _MAX_REMEMBERED_INPUT
         ):
             return self._evaluate(entry, session, states)
-        if key in self._known:
-            return self._known[key]
+        call, moment = entry.call, depends_on_time and entry.time
+        key = (call.tool, text, call[2:], is_alone, entry[2:5], moment, entry.coding_agent)
+        if known := self._known.get(key):
+            return known
         if len(self._known) >= _REMEMBERED_CALLS:
             self._known.clear()
         verdicts = self._evaluate(entry, session, states)
         # A call that reads secrets must be judged in each session, for each to learn them.
-        if not any(_id_of(entry) in state.secrets.awaited for state in states):
+        if not (states and any(_id_of(entry) in state.secrets.awaited for state in states)):
             self._known[key] = verdicts
         return verdicts
 
