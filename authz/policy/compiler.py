@@ -15,6 +15,7 @@ from authz.policy.preconditions import (
     attributes_read,
     compared_in,
     conditions_of,
+    entities_in,
     exceptions_in,
     members_named,
     nodes_in,
@@ -30,8 +31,10 @@ _ID = re.compile(r"[A-Za-z0-9][\w./:-]{0,99}", re.ASCII)
 _HOST = re.compile(r'(\bHost\s*::\s*)"([^"\\\n]*)"')
 _AGENT_TYPE = re.compile(r'(\bAgentType\s*::\s*)"([^"\\\n]*)"')
 _TOOL = re.compile(r'(\bTool\s*::\s*|\bcontext\.tool\s*[=!]=\s*)"([^"\\\n]*)"')
-_NAME_EQUALS = re.compile(r'\bresource\.name\s*([=!])=\s*("\w+")|("\w+")\s*([=!])=\s*resource\.name\b')
-_NAME_AMONG = re.compile(r'\[((?:\s*"[^"\\\n]*"\s*,?)+)(?=\s*\]\s*\.contains\(\s*resource\.name\s*\))')
+_PATH = re.compile(r'(\bPath\s*::\s*"/[^"\\\n]*[^"\\\n/])/+"')
+_NAME = r'(\bresource(?:\.name\b|\["name"\])|\bcontext(?:\.tool\b|\["tool"\]))'
+_NAME_EQUALS = re.compile(rf'{_NAME}\s*([=!])=\s*("\w+")|("\w+")\s*([=!])=\s*{_NAME}')
+_NAME_AMONG = re.compile(rf'\[((?:\s*"[^"\\\n]*"\s*,?)+)(?=\s*\]\s*\.contains\(\s*{_NAME}\s*\))')
 _USER = {".": {"left": {"Var": "context"}, "attr": "user"}}
 _COUNTS = {".": {"left": {"Var": "context"}, "attr": "counts"}}
 _NAMED_ONLY = ("resource.matches", "resource.mismatches", "resource.env")
@@ -68,9 +71,10 @@ def compile_policies(text: str, file: str, tool_name: Callable[[str], str] = str
 
 
 def _normalised(statement: Statement, tool_name: Callable[[str], str]) -> Statement:
-    """With hosts, tools and agent types spelled as in requests, since another spelling would never match."""
+    """With its names spelled as in requests, since another spelling would never match."""
     text = _HOST.sub(lambda found: f'{found[1]}"{usual_spelling(found[2])}"', statement.text)
     text = _AGENT_TYPE.sub(lambda found: f'{found[1]}"{folded(found[2])}"', text)
+    text = _PATH.sub(r'\1"', text)
     text = _TOOL.sub(lambda found: f'{found[1]}"{tool_name(found[2])}"', text)
 
     def other_names(literals: str) -> str:
@@ -79,8 +83,10 @@ def _normalised(statement: Statement, tool_name: Callable[[str], str]) -> Statem
         return "".join(f'"{tool_name(name)}", ' for name in names if tool_name(name) != name)
 
     def as_list(found: re.Match[str]) -> str:
-        literal, negation = found[2] or found[3], "!" * ("!" in (found[1], found[4]))
-        return f"({negation}[{literal}].contains(resource.name))" if other_names(literal) else found[0]
+        literal, negation = found[3] or found[4], "!" * ("!" in (found[2], found[5]))
+        return (
+            f"({negation}[{literal}].contains({found[1] or found[6]}))" if other_names(literal) else found[0]
+        )
 
     text = _NAME_EQUALS.sub(as_list, text)
     text = _NAME_AMONG.sub(lambda found: f"[{other_names(found[1])}{found[1]}", text)
@@ -191,7 +197,7 @@ def _mark_errors(notes: Mapping[str, str], actions: tuple[str, ...]) -> Iterator
 
 def _unsatisfiable(conditions: list[Json]) -> Iterator[tuple[str, str, str]]:
     """Tests that pass validation and are false for every request, given like annotation errors."""
-    for kind, name in _entities_in(conditions):
+    for kind, name in entities_in(conditions):
         if kind in _UNREACHABLE and re.fullmatch(_UNREACHABLE[kind][0], name, re.DOTALL):
             yield name, f'`{kind}::"{name}"` can never match', _UNREACHABLE[kind][1]
     for name, text in members_named(conditions):
@@ -212,7 +218,7 @@ def _unsatisfiable(conditions: list[Json]) -> Iterator[tuple[str, str, str]]:
                 hint,
             )
         if operator in ("==", "!=", "contains"):
-            for kind, name in _entities_in([operands["left"], operands["right"]]):
+            for kind, name in entities_in([operands["left"], operands["right"]]):
                 if kind == "Path" and name.startswith(("~", ".")):
                     yield (
                         name,
@@ -221,14 +227,8 @@ def _unsatisfiable(conditions: list[Json]) -> Iterator[tuple[str, str, str]]:
                     )
 
 
-def _entities_in(expressions: list[Json]) -> Iterator[tuple[str, str]]:
-    for operator, value in nodes_in(expressions):
-        if operator == "Value" and isinstance(value, dict) and "__entity" in value:
-            yield value["__entity"]["type"], value["__entity"]["id"]
-
-
 def _paths_in(expressions: list[Json]) -> tuple[str, ...]:
-    return tuple(sorted({name for kind, name in _entities_in(expressions) if kind == "Path"}))
+    return tuple(sorted({name for kind, name in entities_in(expressions) if kind == "Path"}))
 
 
 def _lines(text: str) -> tuple[str, ...]:

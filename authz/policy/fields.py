@@ -35,16 +35,22 @@ def named_tags(fields: Mapping[str, Json], names: Iterable[str]) -> dict[str, st
     """
     found: dict[str, str] = {}
     for name in (pending := list(names)):
-        value: Json = fields
-        for part in name.removeprefix(_LOWER).split("."):
-            if isinstance(value, Mapping) and part in value:
-                value = value[part]
-            elif isinstance(value, list) and part.isdecimal() and len(part) < 10 and int(part) < len(value):
-                value = value[int(part)]
-            else:
-                break
-        else:
+        path = name.removeprefix(_LOWER)
+        # A field with a dot in its name must not hide the nested value.
+        for value in _at(fields, path.split(".")) or _at(fields, [path]):
             if name not in found:
                 found[name] = as_text(value).lower() if name.startswith(_LOWER) else as_text(value)
                 pending.append(found[name])
     return found
+
+
+def _at(value: Json, path: list[str]) -> list[Json]:
+    """The one value there, or none."""
+    for part in path:
+        if isinstance(value, Mapping) and part in value:
+            value = value[part]
+        elif isinstance(value, list) and part.isdecimal() and len(part) < 10 and int(part) < len(value):
+            value = value[int(part)]
+        else:
+            return []
+    return [value]

@@ -23,10 +23,11 @@ _SUPPLIED_LATER = ("context.allowedHosts", "context.counts")
 
 
 def actions_of(policy: Json) -> tuple[str, ...]:
-    """The actions in the policy's scope."""
+    """The actions in the policy's scope. An open one has `inspect` and `spend` only if a test names them."""
     scope = policy["action"]
     if scope["op"] == "All":
-        return ACTIONS
+        named = (name for kind, name in entities_in(conditions_of(policy)) if kind == "Action")
+        return tuple(dict.fromkeys((*ACTIONS, *named)))
     return tuple(dict.fromkeys(action["id"] for action in scope.get("entities", [scope.get("entity")])))
 
 
@@ -63,6 +64,13 @@ def nodes_in(expressions: list[Json]) -> Iterator[tuple[str, Json]]:
             pending += operands
         elif operator not in ("Value", "Var"):
             pending += [operand for operand in operands.values() if isinstance(operand, dict)]
+
+
+def entities_in(expressions: list[Json]) -> Iterator[tuple[str, str]]:
+    """The type and id of each entity that is written out."""
+    for operator, value in nodes_in(expressions):
+        if operator == "Value" and isinstance(value, dict) and "__entity" in value:
+            yield value["__entity"]["type"], value["__entity"]["id"]
 
 
 def _choices(expression: Json) -> list[Json]:

@@ -53,6 +53,13 @@ def test_an_attribute_is_read_in_any_way(site, way, action, attribute, test, mat
         ("run", '{ env: resource.name }.env == "ls"', bash("ls")),
         ("call", 'resource.hasTag(if context.ci then "cc" else "message.to")', MAIL),
         ("call", 'resource.hasTag("field") && resource.hasTag(resource.getTag("field"))', MAIL),
+        ("call", 'resource.hasTag("lower:a.b")', Call("mcp__x__y", {"a.b": "C"})),
+        ("call", 'resource["name"] == "Task"', Call("Task", {})),
+        ("call", '"Task" == context.tool', Call("Task", {})),
+        ("spawn", '["Task", "Bash"].contains(context.tool)', Call("Agent", {})),
+        ("read", 'resource == Path::"/srv/data/"', bash("grep -r a /srv/data/")),
+        (None, 'action == Action::"inspect"', bash("ls a")),
+        (None, 'action in [Action::"spend", Action::"write"]', bash("ls")),
     ],
 )
 def test_it_matches(site, action, condition, call):
