@@ -103,7 +103,7 @@ def test_odd_policies():
 
 OVERFLOW = "context.sessionCents + 9223372036854775807 + 1 > 0"
 HIDDEN_HOSTS = forbid("fetch", "!(resource in {c: context}.c.allowedHosts)")
-RISKY = "patterns.risky = 'make'"
+RISKY = "patterns = {risky = 'make', rare = 'cmake'}"
 #: The old and the new Cedar, each with its policies.toml if it has one, and a call that gets further.
 LOOSER = {
     "an observed policy overflows": (forbid("run", OVERFLOW, notes="@observe"), "", bash("make")),
@@ -115,17 +115,17 @@ LOOSER = {
     ),
     "an attribute is read through an if": (
         forbid("run", 'resource.plainLine == "make"'),
-        forbid("run", '(if context.ci then resource else resource).plainLine == "make"'),
+        forbid("run", '(if context.ci then resource else resource).plainLine == "make all"'),
         bash("make"),
     ),
     "a pattern's name is computed": (
         (forbid("run", 'resource.matches.contains("risky")'), RISKY),
-        (forbid("run", 'resource.matches.contains({a: "risky"}.a)'), RISKY),
+        (forbid("run", 'resource.matches.contains({a: "risky", b: "rare"}.b)'), RISKY),
         bash("make"),
     ),
     "a tag's name is computed": (
         forbid("call", 'resource.hasTag("a.b")'),
-        forbid("call", 'resource.hasTag({a: "a.b"}.a)'),
+        forbid("call", 'resource.hasTag({a: "a.b", b: "a.c"}.b)'),
         Call("mcp__a__b", {"a": {"b": 1}}),
     ),
     "the type of the counts is tested": (forbid("run", "context.counts is Counts"), "", bash("make")),
