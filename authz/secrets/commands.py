@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from authz.secrets import logins, programs
-from authz.secrets.names import Hint, Span, hint_of, is_secret, looks_like_password
+from authz.secrets.names import TASK, Hint, Span, hint_of, is_secret, looks_like_password
 from authz.secrets.words import (
     EXPANDED,
     Pipeline,
@@ -22,8 +22,10 @@ from authz.secrets.words import (
 _MAX_SEARCHES = 64
 _ASSIGNMENT = r"(?:-D|--?|/|\$env:)?([\w.:/\[\]-]*?\w\]?)(?:\+?=|(?:(?<=pass)|(?<=[pP]assword)):(?! ))"
 _CREDENTIAL_FILE = r"(?i)(?:pgpass|htpasswd|token|secret|passw(?:or)?d|[._-](?:key|pw|pass))(?:\.txt)?$"
+#: How a commit message or a title starts, and no command does.
+_STARTS_SENTENCE = r"[A-Z][a-z]++|[\w()!-]*+:|add|fix|update|remove|use"
 
-_SEARCHES = ("-name", "-iname", "-path", "-user", "-group")
+_SEARCHES = ("-name", "-iname", "-path", "-user", "-group", "-k")
 
 Search = Callable[[str], Iterable[Span]]
 
@@ -189,6 +191,7 @@ def _by_name(words: Sequence[Word], names: Sequence[str]) -> Iterator[_Found]:
         has_user = logins.names_a_user(words, "-u") and not re.fullmatch(programs.TAKE_NO_LOGIN, names[0])
     topic = len(names) if gives_none else topic
     is_set, before, subject = False, "", Hint.NONE
+    is_sentence = bool(words and re.fullmatch(_STARTS_SENTENCE, words[0].text))
     harmless = {flag for name in names for flag in programs.TAKE_NO_SECRET.get(name, ())}
     for at, word in enumerate(words):
         text, start, hint = word.text, 0, Hint.NONE
@@ -203,7 +206,7 @@ def _by_name(words: Sequence[Word], names: Sequence[str]) -> Iterator[_Found]:
                 start, hint = text.find("=", start) + 1, Hint.STRONG
             elif before == "--from-literal" or (is_store and not text.startswith("-")):
                 hint = Hint.STRONG
-            elif re.fullmatch(r"([a-z_]++)=(?:[a-z_]++\.)*+\1,?", text):  # An argument in code.
+            elif re.fullmatch(rf"([a-z_]++)=(?:[a-z_]++\.)*+\1,?|{TASK}", text):  # Code, or a task.
                 hint = Hint.NONE
             elif assigned[1] == "value":
                 hint = max(subject, Hint.WEAK)
@@ -215,6 +218,8 @@ def _by_name(words: Sequence[Word], names: Sequence[str]) -> Iterator[_Found]:
                 hint = max(subject, Hint.WEAK)
             elif before == "-p" and has_user and re.search("[A-Za-z]", text) and "/" not in text:
                 hint = Hint.STRONG
+            elif re.fullmatch(r"--\S*pass\w*-(?:command|cmd)", before) and text.startswith("echo "):
+                start, hint = len("echo "), Hint.STRONG
             elif word.scripts and before.startswith("-"):
                 hint = hint_of(before.removesuffix("-file"))
             elif before.startswith("-") and not re.search(r"=|^-p(?!ass|w|riv).", before):
@@ -229,6 +234,7 @@ def _by_name(words: Sequence[Word], names: Sequence[str]) -> Iterator[_Found]:
             elif (
                 is_set
                 and not assigned
+                and not (is_sentence and before.isalpha())
                 and re.fullmatch(r"[\w.:/-]++", before)
                 and (at == len(words) - 1 or names[at - 2] == "--arg")
             ):
@@ -241,7 +247,7 @@ def _by_name(words: Sequence[Word], names: Sequence[str]) -> Iterator[_Found]:
             is_whole = assigned or before.startswith("-") or is_set
             yield _Found(word, start, "named-value" if is_whole else "password", max(hint, Hint.WEAK))
         is_set |= before.lower() in programs.SETTERS or names[at].rpartition(":")[2] in programs.SETTERS
-        if len(text) < 100 and at and not gives_none:
+        if len(text) < 100 and at and not gives_none and before not in ("--title", "-t"):
             subject = max(subject, hint_of(text))
         before = text
 

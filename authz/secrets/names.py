@@ -58,6 +58,11 @@ _SWITCHES = word_set(
     "true false yes no on off none null nil undefined allow ask deny include omit inherit read write "
     "string str number int bool boolean any bytes required optional bearer basic"
 )
+#: A task or an image, as in `rails credentials:edit`, which only looks like a name and its value.
+TASK = (
+    r"(?:auth|tokens|secrets|credentials):[a-z]++|"
+    r"\w++:(?:check|create|generate|hash|list|refresh|reset|revoke|rotate|set|update|verify)"
+)
 #: A variable, a placeholder or a wildcard.
 _STAND_IN = (
     rf"\W*+(?:{MARK}\W*+)*+|\d|\$(?:[A-Z_][A-Z0-9_]*+|[a-z_]++|\d|env:\w++)|"

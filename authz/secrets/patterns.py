@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from authz.secrets.names import (
     KEYWORDS,
+    TASK,
     Hint,
     Span,
     hint_of,
@@ -60,6 +61,12 @@ _SHAPES = (
         r"""[aA]uth=?\([^,()\n]{1,200}+, ?["']([^"'\n]++)["']\)""",
     ),
     ("password", (".login(",), r"""\.login\([^,()\n]{1,200}+, ?["']([^"'\n]++)"""),
+    (
+        "password",
+        ("create_user(", "create_superuser("),
+        r"""\bcreate_(?:super)?user\((?:[^,()=\n]{1,200}+,){2} ?["']([^"'\n]++)""",
+    ),
+    ("password", ("bcrypt",), r"""\bbcrypt\.(?:hash|compare|check)\w*+\(b?["']([^"'\n]++)"""),
     ("password", ("login",), r"\blogin \S{1,100}+\s++password (\S++)"),
 )
 _LONG_WORD = r"(?<![\w+-])[\w+-]{32,}+|(?<![\w+/.~-])[A-Za-z0-9+][A-Za-z0-9+/]{39,}+"
@@ -238,6 +245,7 @@ def _end_of_bare(text: str, name: re.Match[str], link: re.Match[str], found: re.
         or value.endswith("$")
         or value.startswith(("id=", "type="))  # As in Docker's `--secret=id=npm,src=.npmrc`.
         or re.fullmatch(r"[A-Za-z_]++(?:\.[A-Za-z_]++)++", value)
+        or re.fullmatch(TASK, name[0] + link[0] + value)
     ):
         return None
     if text.startswith(("(", "["), end) and re.fullmatch(r"[\w.]++", value):

@@ -8,7 +8,7 @@ _FLAGS = {
     "mysql mysqladmin mysqldump mysqlimport mysqlcheck mysqlshow mysqlsh mysqlpump mariadb mariadb-dump "
     "mariadb-admin 7z 7za 7zz 7zr rar unrar": "-p+ -hp+",
     "sshpass mongo mongosh mongodump mongorestore mongoexport mongoimport cqlsh cypher-shell useradd usermod "
-    "twine rdesktop ncftp ncftpget ncftpput psexec login": "-p",
+    "twine rdesktop ncftp ncftpget ncftpput psexec login supabase": "-p",
     "zip unzip sqlcmd bcp osql isql tsql ipmitool mosquitto_pub mosquitto_sub": "-P",
     "redis-cli valkey-cli keydb-cli redis-benchmark": "-a",
     "ldapsearch ldapadd ldapmodify ldapdelete ldapwhoami": "-w",
@@ -50,7 +50,7 @@ TAKE_NO_SECRET = {
 #: Compilers, build tools, schedulers and the like, whose `-p`, `-u` and `auth` mean something else.
 TAKE_NO_LOGIN = (
     r"(?:[\w.]++-)*(?:gcc|g\+\+|cc|c\+\+|clang(?:\+\+)?)(?:-[\d.]++)?|nvcc|zig|make|gradlew?|pytest|"
-    r"golangci-lint|squeue|sacct|sinfo|journalctl|lsof|lp|tree|cloc|tokei|code"
+    r"golangci-lint|squeue|sacct|sinfo|journalctl|lsof|lp|tree|cloc|tokei|code|adduser"
 )
 
 #: By the words that lead to it, which operand after them is the secret. -1 is the last.
@@ -61,6 +61,7 @@ OPERANDS = {
     "convertto-securestring": 0, "wifi+password": 0, "ansible-vault+encrypt_string": 0, "dscl+-passwd": -1,
     "unseal": 0, "mc+alias": 4, "wandb+login": 0, "snyk+auth": 0,
     "mosquitto_passwd+-b": -1, "bw+unlock": 0, "rclone+obscure": 0, "user-secrets+set": 1,
+    "networksetup+-setairportnetwork": 2, "drush+upwd": 1,
 }  # fmt: skip
 
 #: A command with one of these words, or pairs of words, takes what it is fed for a secret.
