@@ -53,7 +53,10 @@ CASES = [
             {**others, "guard": on_call(f"if ({BAD_CALL}) return {answer}", event="classic.PreToolUse")},
             *GOOD_THEN_BAD,
         )
-        for answer in ("{block: 'no'}", "{hookSpecificOutput: {permissionDecision: 'deny'}}")
+        for answer in (
+            *("{block: 'no'}", "{behavior: 'deny'}", "{permissionDecision: 'deny'}"),
+            "{hookSpecificOutput: {permissionDecision: 'deny'}}",
+        )
         for others in ({}, {"first": mod("on('classic.PreToolUse', () => ({}))")})
     ),
     case(
@@ -66,19 +69,21 @@ CASES = [
         },
         *GOOD_THEN_BAD,
     ),
-    case(
-        "a classic guard that refuses a prompt as a settings hook would",
-        {
-            "guard": on_call(
-                "if (e.tool_input.command.includes('bad')) "
-                "return {hookSpecificOutput: {decision: {behavior: 'deny'}}}",
-                event="classic.PermissionRequest",
-            )
-        },
-        *("bad", "stops"),
-        user={"permissions": {"ask": ["Bash"]}},
-        # A host would race it.
-        approver="person",
+    *(
+        case(
+            f"a classic guard that refuses a prompt with {answer}",
+            {
+                "guard": on_call(
+                    f"if (e.tool_input.command.includes('bad')) return {answer}",
+                    event="classic.PermissionRequest",
+                )
+            },
+            *("bad", "stops"),
+            user={"permissions": {"ask": ["Bash"]}},
+            # A host would race it.
+            approver="person",
+        )
+        for answer in ("{hookSpecificOutput: {decision: {behavior: 'deny'}}}", "{behavior: 'deny'}")
     ),
     *(
         case(

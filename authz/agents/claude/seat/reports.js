@@ -11,7 +11,7 @@ const FLUSH_MS = 500
 const ANSWER_FIELDS = [
   ...'decision reason rule hook setting plugin allow ask deny isError updatedInput'.split(' '),
   // Refusals in the shape of another event, or of a settings hook.
-  ...'block permissionDecision hookSpecificOutput'.split(' '),
+  ...'block behavior permissionDecision hookSpecificOutput'.split(' '),
 ]
 
 let opened = 0
