@@ -232,6 +232,14 @@ def test_policy_check_finds_dead_and_covered_policies_and_breaches(run, sides, t
     assert [(each["policy"], each["by"]) for each in report["covered"]] == [("p", ["no-npm"])]
 
 
+@pytest.mark.parametrize("drafted", [["npm"], ["npm", "pnpm"]])
+def test_a_draft_and_its_deployed_version_do_not_cover_each_other(run, sides, tmp_path, drafted):
+    deployed, draft = sides(publish(["npm"]), publish(drafted))
+    (root := tmp_path / "root").mkdir()
+    deploy(root, "--apply", "--no-baseline", "--policy", str(deployed))
+    assert run("policy", "check", draft, "--no-baseline", "--root", root)[1]["covered"] == []
+
+
 def test_audit_finds_rules_that_others_shadow(tmp_path):
     managed = rules(deny=["Bash(git *)", "Bash(git push *)"], allow=["Bash(git status)", "Bash(npm *)"])
     found = findings_for({"managed": managed}, tmp_path, "shadowed-rule")

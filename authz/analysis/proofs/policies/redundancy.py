@@ -67,9 +67,13 @@ def _can_match(entry: InForce, side: PolicySet) -> bool:
 
 def _covering(entry: InForce, side: PolicySet, gone: set[int]) -> tuple[Policy, ...]:
     used: dict[int, Policy] = {}
-    if not is_enforced(entry) or gap_in(
-        entry, side, side, (), lambda each: id(each.policy) not in gone, used
-    ):
+
+    def counts(other: InForce) -> bool:
+        # A draft is meant to replace the policy of its name.
+        is_version = other.policy.id == entry.policy.id and "given" in (other.layer.name, entry.layer.name)
+        return not is_version and id(other.policy) not in gone
+
+    if not is_enforced(entry) or gap_in(entry, side, side, (), counts, used):
         return ()
     return tuple(used.values())
 
