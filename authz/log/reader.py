@@ -6,7 +6,7 @@ from pathlib import Path
 
 from authz.log.files import log_files
 from authz.log.records import Record, is_record, object_in
-from chain.errors import Place
+from chain.errors import InputError, Place
 
 
 def files_under(path: Path) -> list[Path]:
@@ -45,7 +45,20 @@ def read_log(path: Path, on_damage: Callable[[Place], object] = lambda place: No
                 if line.isspace():
                     continue
                 place = Place(str(file), number)
-                if is_record(value := object_in(line), place):
+                if is_record(value := object_in(line), place) and (time := _as_written(value["time"])):
+                    value["time"] = time
                     yield value
                 else:
                     on_damage(place)
+
+
+def _as_written(time: str) -> str | None:
+    """Times are compared as text, and a shipper may have given them an offset. None if it is no time."""
+    if time.endswith("Z") and time[10:11] == "T":
+        return time
+    from authz.log.query import parse_time
+
+    try:
+        return parse_time(time)
+    except InputError:
+        return None

@@ -135,6 +135,16 @@ def test_a_link_or_a_pipe_in_place_of_a_file_is_passed_over(site, folder):
     assert (commands(folder), target.read_text()) == (["one", "two"], "")
 
 
+def test_a_time_with_an_offset_is_read_in_utc(folder):
+    add(DecisionLog(folder))
+    (file,), (record,) = folder.iterdir(), read_log(folder)
+    times = ("2030-01-31T13:45:58.281+05:30", "2030-01-31 08:15:58.281Z", "soon")
+    file.write_text("".join(json.dumps({**record, "time": time}) + "\n" for time in times))
+    damaged = []
+    assert [each["time"] for each in read_log(folder, damaged.append)] == ["2030-01-31T08:15:58.281Z"] * 2
+    assert damaged == [Place(str(file), 3)]
+
+
 def test_a_newer_format_is_refused(site):
     with pytest.raises(InputError, match=r"new.jsonl:1: it has format 2"):
         list(read_log(site.write("/new.jsonl", '{"lastword_log": 2}\n')))
