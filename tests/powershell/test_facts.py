@@ -47,6 +47,10 @@ def test_a_cmdlet_has_its_full_names_and_starts_the_program_that_does_the_same()
     assert "--request=DELETE" in program.options
 
 
+def test_a_program_gets_a_list_with_commas_as_one_word():
+    assert facts("$x = 'c'; kubectl get a,b,$x ('d','e')").runs[-1].words[2:] == ("a,b,c", "d", "e")
+
+
 def test_programs_get_the_environment_and_their_targets():
     watch = Watch(frozenset({"STAGE"}), frozenset({"aws-profile"}))
     text = "$env:STAGE = 'live'; $env:AWS_PROFILE = 'prod'; aws.exe s3 ls; ri env:STAGE; aws s3 ls"

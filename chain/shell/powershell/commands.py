@@ -11,7 +11,7 @@ from chain.shell.powershell import files, objects
 from chain.shell.powershell.binding import Bound, Cmdlet, bind, cmdlets, data
 from chain.shell.powershell.call import CmdletCall, lines
 from chain.shell.powershell.native import run_native
-from chain.shell.powershell.state import TRUE, Argument, State, Value, charge
+from chain.shell.powershell.state import TRUE, Argument, CommaList, State, Value, charge
 from chain.shell.unknowns import MARK
 
 _MODULE_NAME = re.compile(r"^[A-Za-z][\w.]*\\(?=\w+-\w+$)")
@@ -136,7 +136,10 @@ def _words(state: State, arguments: list[Argument]) -> list[str]:
 
 def _run_program(state: State, name: str, arguments: list[Argument], items: Value | None) -> Value:
     context = state.context if items is None else state.context._replace(stdin="\n".join(items) + "\n")
-    return lines(run_native(state.shell, [name, *_words(state, arguments)], context))
+    joined = [
+        Argument(key, (",".join(value),) if type(value) is CommaList else value) for key, value in arguments
+    ]
+    return lines(run_native(state.shell, [name, *_words(state, joined)], context))
 
 
 def _run_script(state: State, name: str, arguments: list[Argument], items: Value | None) -> Value:

@@ -1,5 +1,6 @@
 """The values of expressions, and assignments to variables and to the entries of hash tables."""
 
+import re
 from abc import abstractmethod
 
 from chain.shell.powershell import dotnet, operators
@@ -161,7 +162,7 @@ class Expressions(State):
                     charge(self.shell, len(table))
                     self.set(name, *(self.new_table({**table, keys[0]: value}) for value in choices))
                 elif members[0].is_index and len(keys) == 1:
-                    self.set(name, before + tuple(item for value in choices for item in value))
+                    self.set(name, *(_with_item(before, keys[0], value) for value in choices))
                 else:
                     self.set(name, self.computed(before, *choices))
             case _:
@@ -180,3 +181,10 @@ class Expressions(State):
             case Unary(operator):
                 return operator in (",", "[array]") or operator.endswith("[]]")
         return False
+
+
+def _with_item(items: Value, index: str, value: Value) -> Value:
+    """Where the place is not known, the old item stays too."""
+    if re.fullmatch(r"[0-9]{1,9}", index) and not re.search(f"[*{MARK}]", "".join(items)):
+        return (*items[: int(index)], *value, *items[int(index) + 1 :])
+    return items + value

@@ -10,7 +10,7 @@ from chain.shell.powershell.binding import bind_block
 from chain.shell.powershell.commands import run_command
 from chain.shell.powershell.expressions import Expressions
 from chain.shell.powershell.native import redirect_output
-from chain.shell.powershell.state import Argument, Value, charge
+from chain.shell.powershell.state import Argument, CommaList, Value, charge
 from chain.shell.powershell.syntax import parse
 from chain.shell.powershell.syntax.tree import (
     Assignment,
@@ -41,6 +41,7 @@ _IS_MISSING = re.compile(
 )
 #: A loop with one of these picks some of its items out.
 _PICKS = re.compile(r"(?i)\b(?:if|switch)\b")
+_ACCUMULATES = re.compile(r"(\$\w++) *+(?:\+=|=[^;\n]{0,200}\1\b)")
 
 
 class PowerShell(Expressions):
@@ -185,9 +186,12 @@ class PowerShell(Expressions):
     def _each(self, variable: str, items: Value, block: Block) -> Value:
         mark = self.shell.scope.mark()
         output: list[str] = []
-        for item in dict.fromkeys(
-            self.narrowed(items) if _PICKS.search(block.source) else items or self.computed()
-        ):
+        items = self.narrowed(items) if _PICKS.search(block.source) else items or self.computed()
+        turns = list(dict.fromkeys(items))
+        # One unknown item may stand for many, and the second turn starts with what the first has set.
+        if len(turns) == 1 and MARK in turns[0] and _ACCUMULATES.search(block.source):
+            turns *= 2
+        for item in turns:
             self.set(variable, (item,))
             output += self.value(block.body)
         last = self.get(variable)
@@ -254,7 +258,8 @@ class PowerShell(Expressions):
             elif isinstance(each, Splat):
                 arguments += self._splat(each.name)
             else:
-                arguments.append(Argument(None, self.value(each)))
+                is_word = isinstance(each, Group) and each.is_word
+                arguments.append(Argument(None, (CommaList if is_word else tuple)(self.value(each))))
         return tuple(item for name in names for item in run_command(self, name, arguments, items))
 
     def _splat(self, name: str) -> list[Argument]:

@@ -26,6 +26,10 @@ _CONSTANTS: dict[str, Value] = {"true": (TRUE,), "false": (FALSE,), "null": ()}
 _PROFILE = "PowerShell/Microsoft.PowerShell_profile.ps1"
 
 
+class CommaList(tuple[str, ...]):
+    """The items of `a,b`. A cmdlet gets each, and a program gets one word."""
+
+
 class Argument(NamedTuple):
     """`-name`, `-name:value`, or a value alone."""
 

@@ -81,7 +81,8 @@ def _implied(call: Invocation) -> set[str]:
 
 def describe_script(call: Invocation) -> None:
     """An interpreter's script may be a tool, like `manage.py`."""
-    if words := call.arguments.operands:
+    words = call.arguments.operands
+    if words[1:] or (words and _package_of(words[0])):
         call.traits.update(_of_tool(call, [f"./{words[0]}", *words[1:]]))
 
 

@@ -30,6 +30,8 @@ _CHAIN = re.compile(r"&&|\|\|")
 _PIPE = re.compile(r"\|(?!\|)")
 _REDIRECT = re.compile(r"[1-6*]?>(&[12])|[1-6*]?>>?")
 _PARAMETER = re.compile(rf"{DASH}([^\W\d][\w-]*+|\?)(?:(:)|{WORD_END})")
+#: In a parameter's name a backtick escapes nothing, so what follows it may end the command.
+_FALSE_ESCAPE = re.compile(rf"{DASH}[\w?][^\s{{}}();,|&:{SINGLE}{DOUBLE}]*+(?<=`)(?![{SINGLE}{DOUBLE}])")
 _SPLAT = re.compile(rf"@([\w:]++){WORD_END}")
 _VERBATIM = re.compile(rf"{DASH}{{2}}%{WORD_END}")
 _VERBATIM_WORD = re.compile(rf"[ \t]*+((?:[{DOUBLE}][^{DOUBLE}\r\n]*+[{DOUBLE}]?|&(?!&)|[^\s|&])++)")
@@ -74,7 +76,7 @@ class Pipelines(Expressions):
         start = self.at
         if self.take(_INVOKER):
             self.skip_spaces()
-            name = None if self.sees(_NO_NAME) else self.argument()
+            name = None if any(map(self.sees, (_NO_NAME, NUMBER, _INVOKER))) else self.argument()
         else:
             name = None if self.sees(_NO_NAME) or self.sees(_EXPRESSION) else self.word()
         if name is None:
@@ -89,6 +91,8 @@ class Pipelines(Expressions):
                 arguments += (_verbatim(found[1]) for found in iter(lambda: self.take(_VERBATIM_WORD), None))
             elif found := self.take(_PARAMETER):
                 arguments.append(Parameter(found[1], self._arguments_list() if found[2] else None))
+            elif self.sees(_FALSE_ESCAPE):
+                raise self.error("a parameter that does not end in a backtick")
             elif found := self.take(_SPLAT):
                 arguments.append(Splat(found[1]))
             else:
@@ -107,12 +111,14 @@ class Pipelines(Expressions):
     def _arguments_list(self) -> Node:
         self.skip_spaces()
         items = [] if self.peek() == "," else [self.argument()]
+        is_word = True
         self.skip_spaces()
         while self.accept(","):
+            is_word &= not re.search(r"\s", self.text[self.at - 2 : self.at + 1])
             self.skip_lines()
             items.append(self.argument())
             self.skip_spaces()
-        return Group(tuple(items)) if items[1:] else items[0]
+        return Group(tuple(items), is_word=is_word) if items[1:] else items[0]
 
     def argument(self) -> Node:
         start = self.at

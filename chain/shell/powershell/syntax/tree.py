@@ -27,6 +27,8 @@ class Group(NamedTuple):
     items: tuple["Node", ...]
     #: It is a list even with one item, as in `@(...)`.
     is_list: bool = False
+    #: It is an argument like `a,b`, which a program gets as one word.
+    is_word: bool = False
 
 
 class Table(NamedTuple):
