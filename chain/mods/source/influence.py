@@ -3,9 +3,13 @@
 from collections.abc import Container
 from pathlib import Path
 
-from chain.mods.source.files import Files
+from tree_sitter import Node
+
+from chain.mods.source import syntax
+from chain.mods.source.files import File, Files
 from chain.mods.source.footprints import Slot, footprints_of, overlaps
 from chain.mods.source.summary import ModSource
+from chain.mods.source.syntax import field, text
 
 
 def influences_guards(source: ModSource, folder: Path, root: str, patterns: Container[str]) -> bool:
@@ -17,6 +21,9 @@ def influences_guards(source: ModSource, folder: Path, root: str, patterns: Cont
     footprints = footprints_of(files, with_inputs=False)
     if any(hook.place not in footprints for hook in source.hooks):
         return True
+    # Settling a promise runs whatever waits for it.
+    if any(footprints[place].reads for place in writers) and any(map(_stores_a_resolver, files)):
+        return True
     written = frozenset[Slot]().union(*(footprints[place].writes for place in writers))
     for _ in footprints:
         written = written.union(
@@ -24,3 +31,23 @@ def influences_guards(source: ModSource, folder: Path, root: str, patterns: Cont
         )
     guards = (hook for hook in source.hooks if hook.gating)
     return any(overlaps(footprints[hook.place].reads, written) for hook in guards)
+
+
+def _stores_a_resolver(file: File) -> bool:
+    """Whether a promise can be settled from outside its executor, other than by a timer."""
+    made = (node for node in syntax.nodes_under(file.root, lambda _: False) if node.type == "new_expression")
+    promises = (each for each in made if text(field(each, "constructor")) == "Promise")
+    executors = (executor for each in promises for executor in syntax.arguments(each))
+    return "withResolvers" in file.source or any(_lets_resolver_out(file, each) for each in executors)
+
+
+def _lets_resolver_out(file: File, executor: Node) -> bool:
+    if executor.type not in syntax.FUNCTIONS:
+        return True
+    for parameter in syntax.parameters(executor):
+        for use in file.mentions(text(syntax.pattern_of(parameter)), field(executor, "body") or executor):
+            passed = syntax.passed_in(use)
+            is_called_at_once = syntax.call_of(use) and syntax.enclosing_function(use) == executor
+            if not (is_called_at_once or (passed and text(syntax.callee(passed[0])) == "setTimeout")):
+                return True
+    return False
