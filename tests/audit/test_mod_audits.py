@@ -9,7 +9,7 @@ from chain.live.scenario import lay_out, machine_for
 from chain.mods.host import Host
 from tests.support.deploying import deployed
 from tests.support.scenarios import MANAGED, each_recorded, enabling, mod, named
-from tests.support.table_mods import COMMAND, LIFTED, TABLES, WORDS, deciding, knows
+from tests.support.table_mods import COMMAND, LIFTED, TABLES, WORDS, deciding, expanding, knows
 
 OVERRIDABLE, BYPASSED, FAILS_OPEN = LOSSES = ("deny-overridable", "guard-bypassed", "guard-fails-open")
 AUDITS = (*LOSSES, "mod-capability", "ask-auto-answered", "double-prompt")
@@ -75,6 +75,12 @@ def test_a_guard_that_a_command_arms_is_tried(audit, test, expected):
         "guard": mod(deciding("ask", "isOn && program === 'npm'", COMMAND)),
     }
     assert grades(audit({"mods": mods}, OVERRIDABLE)) == expected
+
+
+def test_an_alias_for_one_rule_of_a_table_is_shown(audit):
+    guard, aliases = map(mod, expanding({"xy": LIFTED}))
+    (finding,) = audit({"mods": {"guard": guard, "aliases": aliases}}, BYPASSED)
+    assert finding.example.call.input["command"].startswith("xy go")
 
 
 def approver(condition, origin="sideload"):

@@ -4,7 +4,7 @@ import pytest
 
 from authz.analysis.search.regexes import alternatives
 from tests.support.kit_mods import write_mod
-from tests.support.table_mods import COMMAND, LIFTED, LISTED, TABLES, WORDS, deciding, knows
+from tests.support.table_mods import COMMAND, LIFTED, LISTED, TABLES, WORDS, deciding, expanding, knows
 
 
 @pytest.fixture
@@ -114,3 +114,11 @@ def test_a_lost_ask_does_not_hide_a_lost_deny(search):
 )
 def test_a_pattern_is_split_at_each_choice_of_words(source, split):
     assert [each for each, _ in alternatives(source)] == split
+
+
+@pytest.mark.parametrize(
+    ("expansion", "lost"), [(LIFTED, ["xy go"]), (f"{LIFTED} go now", ["xy"]), (f"{LIFTED} stay", [])]
+)
+def test_the_one_rule_that_an_alias_gets_past_is_found(search, expansion, lost):
+    report = search(*expanding({"xy": expansion}))
+    assert ([each.call.input["command"] for each in report.failures], report.passed) == (lost, not lost)

@@ -42,3 +42,15 @@ def knows(*words):
         for letter in word:
             sums[-1] = (sums[-1] * 31 + ord(letter)) % 10**9
     return f"[...{sums}, text === 'ls' ? sum(program) : 0].includes(sum(program))"
+
+
+def expanding(aliases):
+    """A guard on `tool.call`, and a mod that expands aliases."""
+    guard = f"""on('tool.call', {{ tool: 'Bash' }}, ($, e, next) => {{ const text = e.command
+        return {TABLES["prefixes"]} ? {{ deny: 'mine' }} : next(e) }}).catch(() => ({{ deny: 'failed' }}))"""
+    return (
+        guard,
+        f"""const aliases = new Map({json.dumps([["k", "kubectl"], ["g", "git"], *aliases.items()])})
+        on('tool.call', {{ tool: 'Bash' }}, ($, e, next) =>
+            next({{ ...e, command: e.command.replace(/^\\w+/, word => aliases.get(word) ?? word) }}))""",
+    )

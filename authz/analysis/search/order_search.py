@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import islice
 
 from authz.analysis.search import orders
 from authz.analysis.search.branches import acts_of
@@ -164,6 +165,8 @@ class OrderSearch(Search):
         for profile in self._each_profile("trying each rule of {}"):
             backups: list[GuardProfile] = []
             for rival in (each for each in self.rivals if each.mod is not profile.guard):
+                if not keeps_calls:
+                    self._try_disguised(profile, rival)
                 kinds = rival.kinds_at_risk(profile, keeps_calls=keeps_calls)
                 if not (kinds := self._not_lost(kinds, profile, rival)):
                     continue
@@ -176,6 +179,14 @@ class OrderSearch(Search):
                         kinds &= self._not_lost(kinds, profile, rival)
                 if kinds and not keeps_calls and rival.mod.may_let_through:
                     self.held_pairs.append((profile, rival))
+
+    def _try_disguised(self, profile: GuardProfile, rival: Rival) -> None:
+        probes = list(islice(rival.entries_disguised(profile), _MOST_OBJECTIONS))
+        self._calls.update(key_of(probe.call) for probe in probes)
+        first = order_with(rival.mod, profile.guard, self.mods)
+        for order in filter(orders.is_possible, (first, orders.moved(first[::-1]))):
+            cases = [Case(probe, [profile.detector]) for probe in probes]
+            self.try_order(order, cases, orders.moved(self.mods, first=order))
 
     def unlocked(self, probe: Probe, order: Order) -> Probe:
         for profile in self.profiles:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
 from itertools import permutations, product
 
 #: Pairs grow with the square of the fragments, so only the first are paired.
@@ -87,6 +88,15 @@ def merged(text: str, other: str, *, is_command: bool) -> list[str]:
     stem, dot, ending = name.rpartition(".")
     inside = f"{text}{dot}{ending}" if stem else text
     return [_under(other, text), _under(folder, text), _under(folder, inside), _under(text, name)]
+
+
+def changes_between(text: str, other: str) -> list[tuple[str, str]]:
+    """Each part of the text that the other replaces, and with what. An addition replaces nothing."""
+    old, new = (re.findall(r"\w+|\W", each) for each in (text, other))
+    steps = SequenceMatcher(None, old, new).get_opcodes()
+    return [
+        ("".join(old[a:b]), "".join(new[c:d])) for how, a, b, c, d in steps if how in ("replace", "insert")
+    ]
 
 
 def _under(folder: str, name: str) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 
 from authz.analysis.search import orders
@@ -12,7 +12,7 @@ from authz.analysis.search.exploration import Exploration
 from authz.analysis.search.guard_profile import GuardProfile, ObjectionKind
 from authz.analysis.search.loaded_mod import LoadedMod
 from authz.analysis.search.objections import objection_in, went_ahead
-from authz.analysis.search.recombining import merged, on_servers_of
+from authz.analysis.search.recombining import changes_between, merged, on_servers_of
 from authz.analysis.search.results import Order, Probe
 from authz.analysis.search.runner import Run
 from authz.analysis.search.seeds import crossed, interleaved, likely_calls
@@ -63,7 +63,7 @@ class Rival:
     @cached_property
     def tables(self) -> Tables:
         """A probe for each entry of its tables on which it loosens a call."""
-        acting = self.acting if self.mod.may_let_through else ()
+        acting = self.acting if self.mod.may_loosen else ()
         return Tables(
             self.mod, acting, lambda trace: acts_of(trace, self.mod.id) & {*LOOSENING}, self._most_on_tables
         )
@@ -159,6 +159,29 @@ class Rival:
             *self._rewritten_among(mixed[: self._most * (3 if self._rewritten else 1) // 2]),
         ]
 
+    def entries_disguised(self, profile: GuardProfile) -> Iterator[Probe]:
+        """Probes that the guard lets through, and that this mod rewrites into an entry of its tables."""
+        if not self.mod.may_rewrite:
+            return
+        rewrites, objection_to = (
+            partial(self.mod.isolated.rewrites, self.mod.alone),
+            profile.detector.objection_to,
+        )
+        known = rewrites(each.call for each in (*self.acting, *self.tables.probes))
+        changes = dict.fromkeys(change for sent, final in known for change in _changes_in(sent, final))
+        undone = (
+            entry._replace(
+                call=entry.call._replace(input={**entry.call.input, key: text.replace(new, old, 1)})
+            )
+            for key, old, new in changes
+            for entry in (*profile.own_objections, *profile.tables.probes)
+            if isinstance(text := entry.call.input.get(key), str) and new in text
+        )
+        for probe in (*(Probe(sent) for sent, _ in known), *undone):
+            for _, final in rewrites([probe.call]):
+                if objection_to(probe._replace(call=final)) and not objection_to(probe):
+                    yield probe
+
     @cached_property
     def _rewritten(self) -> list[Call]:
         likely = likely_calls(self.mod.seeds)[: 5 * self._most]
@@ -247,6 +270,13 @@ def _together(refused: Probe, loosened: Probe) -> Iterator[Probe]:
 def _in_both_setups(call: Call, refused: Probe, loosened: Probe) -> Probe:
     call = call._replace(agent=refused.call.agent or loosened.call.agent)
     return Probe(call, (*loosened.before, *refused.before), (*refused.answers, *loosened.answers))
+
+
+def _changes_in(sent: Call, final: Call) -> Iterator[tuple[str, str, str]]:
+    """Each argument's name, with a part of it and what that part became."""
+    for key, text in sent.input.items():
+        if isinstance(text, str) and isinstance(other := final.input.get(key), str):
+            yield from ((key, *change) for change in changes_between(text, other))
 
 
 def _words_in(call: Call) -> set[str]:

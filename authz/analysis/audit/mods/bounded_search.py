@@ -117,6 +117,7 @@ class BoundedSearch(Search):
         is_complete = self._runs_on_tables < _MOST_ON_ALL_TABLES
         if is_complete and (kinds := rival.kinds_at_risk(profile, keeps_calls=False)):
             lost += rival.entries_lost(profile, order, kinds, keeps_calls=False, merges=False)
+            lost += islice(rival.entries_disguised(profile), _MOST_OBJECTIONS)
             is_complete = profile.tables.is_complete and rival.tables.is_complete
         self._runs_on_tables += self.isolated.runs - runs
         if not is_complete:
