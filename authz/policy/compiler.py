@@ -33,7 +33,7 @@ _AGENT_TYPE = re.compile(r'(\bAgentType\s*::\s*)"([^"\\\n]*)"')
 _TOOL = re.compile(r'(\bTool\s*::\s*|\bcontext\.tool\s*[=!]=\s*)"([^"\\\n]*)"')
 _PATH = re.compile(r'(\bPath\s*::\s*"/[^"\\\n]*[^"\\\n/])/+"')
 _NAME = r'(\bresource(?:\.name\b|\["name"\])|\bcontext(?:\.tool\b|\["tool"\]))'
-_NAME_EQUALS = re.compile(rf'{_NAME}\s*([=!])=\s*("\w+")|("\w+")\s*([=!])=\s*{_NAME}')
+_NAME_EQUALS = re.compile(rf'{_NAME}\s*(?:([=!])=|like)\s*("\w+")|("\w+")\s*([=!])=\s*{_NAME}')
 _NAME_AMONG = re.compile(rf'\[((?:\s*"[^"\\\n]*"\s*,?)+)(?=\s*\]\s*\.contains\(\s*{_NAME}\s*\))')
 _USER = {".": {"left": {"Var": "context"}, "attr": "user"}}
 _COUNTS = {".": {"left": {"Var": "context"}, "attr": "counts"}}

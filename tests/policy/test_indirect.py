@@ -55,6 +55,7 @@ def test_an_attribute_is_read_in_any_way(site, way, action, attribute, test, mat
         ("call", 'resource.hasTag("field") && resource.hasTag(resource.getTag("field"))', MAIL),
         ("call", 'resource.hasTag("lower:a.b")', Call("mcp__x__y", {"a.b": "C"})),
         ("call", 'resource["name"] == "Task"', Call("Task", {})),
+        ("call", 'resource.name like "Task"', Call("Task", {})),
         ("call", '"Task" == context.tool', Call("Task", {})),
         ("spawn", '["Task", "Bash"].contains(context.tool)', Call("Agent", {})),
         ("read", 'resource == Path::"/srv/data/"', bash("grep -r a /srv/data/")),
