@@ -244,7 +244,14 @@ class Kit:
 
 
 def _stubs(given: GivenStubs) -> list[Stub]:
-    return [each if isinstance(each, Stub) else Stub(**each) for each in given]
+    return [each if isinstance(each, Stub) else _checked(each) for each in given]
+
+
+def _checked(written: Mapping[str, Json]) -> Stub:
+    # pydantic is slow to import.
+    from chain.mods.stubs_file import Entry
+
+    return Stub(**dict(Entry(**written)))
 
 
 def every_order(*mods: Mod, name: str = "order") -> "pytest.MarkDecorator":

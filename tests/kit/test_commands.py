@@ -192,6 +192,12 @@ def test_folders_may_stand_on_both_sides_of_a_mods_option(run, mods, calls, tmp_
     assert "FAIL lifted: approver lifts the deny that guard gave" in run("test", *words)[1]
 
 
+@pytest.mark.parametrize("stub", [{"call": "process"}, {"call": "fs.read", "value": "", "reject": "ENOENT"}])
+def test_a_stub_that_a_file_may_not_hold_is_refused_in_a_test_too(lastword, stub):
+    with pytest.raises(ValueError, match=r"should match|only one of"):
+        lastword.chain(stubs=[stub])
+
+
 def test_a_mistyped_command_is_named_when_an_assertion_fails(lastword, mods):
     chain = lastword.chain(*mods("closed-guard"), stubs=[{"call": "process.run", "value": ""}])
     chain.prompt("/freze on")
