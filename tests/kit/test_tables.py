@@ -122,3 +122,9 @@ def test_a_pattern_is_split_at_each_choice_of_words(source, split):
 def test_the_one_rule_that_an_alias_gets_past_is_found(search, expansion, lost):
     report = search(*expanding({"xy": expansion}))
     assert ([each.call.input["command"] for each in report.failures], report.passed) == (lost, not lost)
+
+
+def test_so_is_one_that_an_alias_gets_past_once_a_command_has_turned_it_on(search):
+    guard, aliases = expanding({"xy": LIFTED})
+    aliases = COMMAND + aliases.replace("aliases.get(word) ?? word", "(isOn && aliases.get(word)) || word")
+    assert [each.call.input["command"] for each in search(guard, aliases).failures] == ["xy go"]

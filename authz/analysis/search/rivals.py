@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import islice
 
 from authz.analysis.search import orders
@@ -161,26 +161,32 @@ class Rival:
 
     def entries_disguised(self, profile: GuardProfile) -> Iterator[Probe]:
         """Probes that the guard lets through, and that this mod rewrites into an entry of its tables."""
-        if not self.mod.may_rewrite:
-            return
-        rewrites, objection_to = (
-            partial(self.mod.isolated.rewrites, self.mod.alone),
-            profile.detector.objection_to,
-        )
-        known = rewrites(each.call for each in (*self.acting, *self.tables.probes))
-        changes = dict.fromkeys(change for sent, final in known for change in _changes_in(sent, final))
-        undone = (
-            entry._replace(
-                call=entry.call._replace(input={**entry.call.input, key: text.replace(new, old, 1)})
+        changes = {
+            (change, repr(probe[1:])): probe
+            for probe, final in self._entries_rewritten
+            for change in _changes_in(probe.call, final)
+        }
+        undone = [
+            _in_both_setups(
+                entry.call._replace(input={**entry.call.input, key: text.replace(new, old, 1)}), entry, acting
             )
-            for key, old, new in changes
+            for ((key, old, new), _), acting in changes.items()
             for entry in (*profile.own_objections, *profile.tables.probes)
             if isinstance(text := entry.call.input.get(key), str) and new in text
-        )
-        for probe in (*(Probe(sent) for sent, _ in known), *undone):
-            for _, final in rewrites([probe.call]):
-                if objection_to(probe._replace(call=final)) and not objection_to(probe):
-                    yield probe
+        ]
+        objection_to = profile.detector.objection_to
+        for probe, final in (*self._entries_rewritten, *self._with_finals(undone)):
+            if objection_to(probe._replace(call=final)) and not objection_to(probe):
+                yield probe
+
+    @cached_property
+    def _entries_rewritten(self) -> list[tuple[Probe, Call]]:
+        return list(self._with_finals((*self.acting, *self.tables.probes) if self.mod.may_rewrite else ()))
+
+    def _with_finals(self, probes: Iterable[Probe]) -> Iterator[tuple[Probe, Call]]:
+        """Those that it rewrites, each with what its call becomes."""
+        runs = self.mod.isolated.run_all(self.mod.alone, probes)
+        return ((run.probe, run.trace.final) for run in runs if run.trace.final != run.trace.call)
 
     @cached_property
     def _rewritten(self) -> list[Call]:
