@@ -99,6 +99,7 @@ class PowerShell(Expressions):
         bound = bind_block(block, arguments)
         own = {"_", "input", *bound, *(each.name for each in block.parameters)}
         before = {key: scope.choices(key) for key in map(self.key, own)}
+        self._shared |= set(map(self.key, bound))
         for name, value in bound.items():
             if value or not keeps_scope:
                 self.set(name, value)

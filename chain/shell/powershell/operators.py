@@ -51,7 +51,7 @@ def apply(state: State, operator: str, left: Value, right: Value, *, is_list: bo
     elif operator == "-split" and is_plain and right in ((" ",), (",",), (";",)):
         return tuple(part for item in left for part in item.split(right[0]))
     elif operator == "-as":
-        return left
+        return as_text(state, left) if right == ("[string]",) else left
     elif operator == "-bxor":
         return decoded(state, left)
     return state.computed(left, right)
@@ -71,6 +71,10 @@ def concatenate(state: State, parts: Sequence[Value]) -> Value:
     if count == 1:
         return (whole,)
     return (whole, *("".join(map(state.text, each)) for each in product(*(part or ("",) for part in parts))))
+
+
+def as_text(state: State, value: Value) -> Value:
+    return concatenate(state, [value]) if value[1:] else value
 
 
 def decoded(state: State, source: Value) -> Value:
