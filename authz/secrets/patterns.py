@@ -68,6 +68,12 @@ _SHAPES = (
     ),
     ("password", ("bcrypt",), r"""\bbcrypt\.(?:hash|compare|check)\w*+\(b?["']([^"'\n]++)"""),
     ("password", ("login",), r"\blogin \S{1,100}+\s++password (\S++)"),
+    (
+        "password",
+        ("ftp ",),
+        r"""(?im)(?:^|[;'"]|\\n)[ \t]{0,40}+(?:(?:user|login) [^\s;'"\\]{1,100}+|(?:quote )?pass) """
+        r"""([^\s;'"\\]{1,100}+)(?=[;'"\r]|\\[rn]|$)""",
+    ),
 )
 _LONG_WORD = r"(?<![\w+-])[\w+-]{32,}+|(?<![\w+/.~-])[A-Za-z0-9+][A-Za-z0-9+/]{39,}+"
 #: What the model's providers call a tool call or a message.
