@@ -135,6 +135,15 @@ def test_a_mod_that_throws_as_it_loads_is_missed_if_it_is_the_organizations(mach
         assert "`broken@org` is missing" in failure["message"] and "no table" in failure["message"]
 
 
+@pytest.mark.parametrize("file", ["hooks/register.js", ".claude-plugin/plugin.json"])
+def test_an_organizations_mod_whose_files_are_damaged_is_missed(machine, verify, file):
+    root = machine(managed=enabling("org", "guard"), mods={"guard": mod(APPROVER, "org")})
+    deploy(root, "--apply")
+    (root / "opt/org/guard" / file).unlink()
+    (root / "opt/org/guard" / file).mkdir()
+    assert "`guard@org` is missing" in verify(root)["failure"]["message"]
+
+
 def test_a_mod_that_a_policy_keeps_out_is_not_missed_but_any_other_is(machine, verify, tmp_path):
     (policy := tmp_path / "p.cedar").write_text(
         '@id("no-mods") @reason("No.") forbid (principal, action == Action::"load", resource);'

@@ -11,12 +11,13 @@ from authz.policy.policies import ERROR_ID
 from chain.machine import Machine
 from chain.mods.host import Host
 from chain.plugins import Lineup
-from chain.plugins.lineup import line_up
 from chain.plugins.plugin import normalize_id
 from chain.settings.layers import load_settings
 
 #: For these causes the files do not show whether a mod loads.
 _UNCERTAIN = ("unknown", "unread", "unfetched")
+#: For these the organization's mod is meant to be out, or may come with the network.
+_EXCUSED = ("policy", "switched-off", "unfetched")
 _FIX = "`lastword chain` shows what should load, and `claude --debug` why a mod did not."
 
 
@@ -25,14 +26,15 @@ def difference(machine: Machine, trial: Trial) -> Notice | None:
     machine = machine._replace(version=trial.seen.version or machine.version)
     with Host() as host:
         expected = admitted(machine, host)
-    placed = line_up(machine, load_settings(machine)).mods
-    if found := list(_differences(expected, {mod.plugin.id for mod in placed if mod.tier != "user"}, trial)):
+    enabled = load_settings(machine).managed.get("enabledPlugins", {})
+    required = {normalize_id(name) for name, is_on in enabled.items() if is_on}
+    if found := list(_differences(expected, required, trial)):
         return Notice("mods-differ", f"The mods are not those that should load: {'; '.join(found)}.", _FIX)
     return None
 
 
 def _differences(expected: Lineup, required: set[str], trial: Trial) -> Iterator[str]:
-    """The `required` mods are missed even if their own code is why they do not load."""
+    """The `required` mods are missed even if their own files are why they do not load."""
     loaded = {normalize_id(mod): tier for mod, tier in trial.seen.chain if mod != SEAT_ID}
     forbidden = _forbidden_by_policy(trial)
     for mod in expected.mods:
@@ -42,7 +44,7 @@ def _differences(expected: Lineup, required: set[str], trial: Trial) -> Iterator
         elif tier not in (None, mod.tier):
             yield f"`{mod.plugin.id}` loaded as `{tier}` and not as `{mod.tier}`"
     for each in expected.excluded:
-        if each.id in required and each.cause != "policy" and normalize_id(each.id) not in loaded:
+        if normalize_id(each.id) in required - loaded.keys() and each.cause not in _EXCUSED:
             yield f"`{each.id}` is missing, as {each.reason}"
     uncertain = {normalize_id(mod.id) for mod in expected.excluded if mod.cause in _UNCERTAIN}
     has_archive = any(mod.cause == "unread" for mod in expected.excluded)
