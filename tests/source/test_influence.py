@@ -22,6 +22,19 @@ from tests.source.cases import registering
             False,
         ),
         ("let x, n; const nap = () => new Promise((r) => setTimeout(r, 9))", "show(n++)", "x", False),
+        *(
+            (f"let x, n; const limit = (p) => new Promise((ok, no) => {{ {body} }})", "show(n++)", "x", False)
+            for body in ("setTimeout(() => no(new Error()), 9)", "p.then(ok, (e) => no(e))")
+        ),
+        ("let x, go; new Promise((r) => setTimeout(() => { go = r })).then(() => x++)", "go()", "x", True),
+        ("let x, go; new Promise((r) => { go = () => setTimeout(r) }).then(() => x++)", "go()", "x", True),
+        ("let x; const Row = (p) => p.onSeen?.()", "Row({onSeen: () => { x = 1 }})", "x", True),
+        (
+            "let x; const Row = (p) => h(Button, {onPress: () => p.onLock()})",
+            "h(Row, {onLock: () => { x = 1 }})",
+            "x",
+            False,
+        ),
         ("let x, go; new Promise((r) => { go = r }).then(() => { x = 1 })", "go()", "x", True),
         (
             "let x; const all = []; new Promise((r) => all.push(() => r())).then(() => x++)",

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from functools import cache, reduce
 from itertools import dropwhile
 from operator import or_
@@ -115,7 +115,7 @@ class _Piece(NamedTuple):
 
 class _Reader:
     def __init__(self, files: list[File], registrations: list[Registration], with_inputs: bool) -> None:
-        self._with_inputs = with_inputs
+        self._skipped = set() if with_inputs else _input_handlers(files)
         self._registering = {each.call for each in registrations}
         self._is_shared, self._piece = cache(_is_shared), cache(self._read)
         self._leads_to, self._aliases_of = cache(self._find_leads), cache(self._find_aliases)
@@ -161,7 +161,7 @@ class _Reader:
 
     def _read(self, code: _Code) -> _Piece:
         file, piece = code[0], _Piece([], [], {})
-        for node in _nodes_under(code[1], self._with_inputs):
+        for node in _nodes_under(code[1], self._skipped):
             piece.writes.extend(self._writes.get(node, ()))
             if node.type in _CALLS:
                 piece.calls.append((file, node))
@@ -271,10 +271,16 @@ class _Reader:
         return found
 
 
-def _nodes_under(node: Node, with_inputs: bool = True) -> Iterator[Node]:
-    return syntax.nodes_under(
-        node, lambda each: each.type == "type_annotation" or (not with_inputs and _is_input_handler(each))
-    )
+def _nodes_under(node: Node, skipped: Container[Node] = ()) -> Iterator[Node]:
+    return syntax.nodes_under(node, lambda each: each.type == "type_annotation" or each in skipped)
+
+
+def _input_handlers(files: list[File]) -> set[Node]:
+    """The props that only the person sets off. A component of the mod's own may call one as it is drawn."""
+    props = {node for file in files for node in _nodes_under(file.root) if _is_input_handler(node)}
+    calls = (node for file in files for node in _nodes_under(file.root, props) if node.type in _CALLS)
+    called = {_called(call).rpartition(".")[2] for call in calls}
+    return {prop for prop in props if text(syntax.parts(prop)[0]) not in called}
 
 
 def _is_input_handler(node: Node) -> bool:

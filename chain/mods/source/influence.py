@@ -1,5 +1,6 @@
 """Whether what some of a mod's hooks write can change what its guards decide."""
 
+import re
 from collections.abc import Container
 from pathlib import Path
 
@@ -10,6 +11,11 @@ from chain.mods.source.files import File, Files
 from chain.mods.source.footprints import Slot, footprints_of, overlaps
 from chain.mods.source.summary import ModSource
 from chain.mods.source.syntax import field, text
+
+#: These call what they are given by themselves, and keep it from all other code.
+_CALLS_BACK = re.compile(
+    r"setTimeout|setInterval|.*\.(?:clock\.(?:after|every)|then|catch|finally)", re.DOTALL
+)
 
 
 def influences_guards(source: ModSource, folder: Path, root: str, patterns: Container[str]) -> bool:
@@ -34,7 +40,7 @@ def influences_guards(source: ModSource, folder: Path, root: str, patterns: Cont
 
 
 def _stores_a_resolver(file: File) -> bool:
-    """Whether a promise can be settled from outside its executor, other than by a timer."""
+    """Whether a promise can be settled from outside its executor, other than by a timer or a `then`."""
     made = (node for node in syntax.nodes_under(file.root, lambda _: False) if node.type == "new_expression")
     promises = (each for each in made if text(field(each, "constructor")) == "Promise")
     executors = (executor for each in promises for executor in syntax.arguments(each))
@@ -44,10 +50,18 @@ def _stores_a_resolver(file: File) -> bool:
 def _lets_resolver_out(file: File, executor: Node) -> bool:
     if executor.type not in syntax.FUNCTIONS:
         return True
-    for parameter in syntax.parameters(executor):
-        for use in file.mentions(text(syntax.pattern_of(parameter)), field(executor, "body") or executor):
-            passed = syntax.passed_in(use)
-            is_called_at_once = syntax.call_of(use) and syntax.enclosing_function(use) == executor
-            if not (is_called_at_once or (passed and text(syntax.callee(passed[0])) == "setTimeout")):
-                return True
-    return False
+    names = (text(syntax.pattern_of(each)) for each in syntax.parameters(executor))
+    uses = (use for name in names for use in file.mentions(name, field(executor, "body") or executor))
+    return not all(_stays_in(executor, use) for use in uses)
+
+
+def _stays_in(executor: Node, callback: Node | None) -> bool:
+    """Whether only the executor, or a timer or a promise that it sets up, can call this."""
+    while callback and callback != executor:
+        passed = syntax.passed_in(callback)
+        if not (
+            syntax.call_of(callback) or (passed and _CALLS_BACK.fullmatch(text(syntax.callee(passed[0]))))
+        ):
+            return False
+        callback = syntax.enclosing_function(callback)
+    return True
