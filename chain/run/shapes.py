@@ -19,9 +19,12 @@ def shape_fault(event: str, result: Json) -> str | None:
 
 def ignored_refusal(event: str, result: Json, heard: Json) -> str | None:
     """Why a hook's own refusal does nothing: the classic events pass over keys that they do not know."""
-    if not event.startswith("classic."):
+    if event not in ("classic.PreToolUse", "classic.PermissionRequest"):
         return None
-    if all(each in _refusals(heard) for each in _refusals(result)) or answer_in(event, result):
+    if all(each in _refusals(heard) for each in _refusals(result)):
+        return None
+    # An allow or an ask beside the refusal may have been copied from beneath.
+    if (answer := answer_in(event, result)) and answer.decision == "deny":
         return None
     return "answered in the wrong shape (a refusal that Claude Code ignores on this event)"
 
