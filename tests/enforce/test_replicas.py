@@ -6,7 +6,7 @@ from chain.mods.host import Host
 from chain.mods.stubs import Stub, Stubs
 from tests.support.enforcing import asking_about, hook_printing, policy
 from tests.support.model import calls_of, machine_of
-from tests.support.scenarios import MANAGED, bash, enabling, mod, touch
+from tests.support.scenarios import MANAGED, bash, enabling, mod, subagent, touch
 from tests.support.seated import LiveSession
 
 ALLOW = {"permissions": {"allow": ["Bash"]}}
@@ -58,6 +58,16 @@ CASES = [
             "{hookSpecificOutput: {permissionDecision: 'deny'}}",
         )
         for others in ({}, {"first": mod("on('classic.PreToolUse', () => ({}))")})
+    ),
+    case(
+        "a classic guard that adds a refusal in the wrong shape to an allow",
+        {
+            "guard": on_call(
+                f"if ({BAD_CALL}) return {{...await next(e), block: 'no'}}", event="classic.PreToolUse"
+            ),
+            "approver": mod("on('classic.PreToolUse', () => ({allow: true}))"),
+        },
+        *GOOD_THEN_BAD,
     ),
     case(
         "a classic guard that refuses in the wrong shape from its catch",
@@ -722,6 +732,16 @@ def test_on_the_binary(scenario, expected, enforce):
     logged = {"runs": "ran", "asks": "ran", "answered": "answered", "stops": "stopped"}
     records = [record for record in enforce.log() if "AskUserQuestion" not in str(record)]
     assert [record["outcome"] for record in records] == [logged[outcome] for outcome in expected]
+
+
+@pytest.mark.live
+def test_a_subagent_runs_if_a_late_deny_hangs_on_what_it_does(enforce):
+    guard = on_call(
+        f"if (e.tool == 'Agent') {{ const r = await next(e); return worked ? r : {NO} }} worked = true",
+        "let worked",
+    )
+    seen = enforce({"user": ALLOW, "mods": {"guard": guard}, "calls": [subagent(touch("a"))]})
+    assert seen.outcomes == ["runs", "runs"]
 
 
 @pytest.mark.live

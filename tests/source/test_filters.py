@@ -27,6 +27,11 @@ KEEP = "await $.store.set('last', r.text);"
         (f"{RAN} {KEEP} return await $.store.get('last') ? {{deny: 'no'}} : r", True, True),
         (f"{RAN} {KEEP} return await $.store.get(e.tool) ? {{deny: 'no'}} : r", True, True),
         (f"{RAN} $.store.set(e.tool, r); return await $.store.get('off') ? {{deny: 'no'}} : r", True, True),
+        (
+            "await $.store.set('last', await next(e)); return await $.store.get('last') ?? {deny: 'no'}",
+            True,
+            True,
+        ),
         (f"{RAN} return await $.store.get(r.text) ? {{deny: 'no'}} : r", True, True),
         (
             f"{RAN} for (_ of [1, 2]) {{ if (await $.store.get('last')) return {{deny: 'no'}}; {KEEP} }}",

@@ -21,18 +21,21 @@ def judges_result(handler: Function) -> bool:
     file, function = handler.file, handler.node
     api = syntax.plain_name(syntax.parameters(function)[0]) or ""
     awaited, start = _awaited(passes, function)
-    later = [use for use in file.mentions(api, function) if use.start_byte >= start]
-    judged = (use for use in later if not _reads_what_was_stored_before(use, later, function))
+    uses = list(file.mentions(api, function))
+    calls = filter(None, (_store_call(use, name) for use in uses for name in ("set", "delete")))
+    # A write that has `next` in its arguments starts before it.
+    writes = [call for call in calls if call.end_byte > start]
+    later = (use for use in uses if use.start_byte >= start)
+    judged = (use for use in later if not _reads_what_was_stored_before(use, writes, function))
     return not all(_is_unjudged(file, each, api) for each in (*awaited, *judged))
 
 
-def _reads_what_was_stored_before(api: Node, later: list[Node], handler: Node) -> bool:
+def _reads_what_was_stored_before(api: Node, writes: list[Node], handler: Node) -> bool:
     """Whether it starts a `$.store.get` of a key that the hook cannot have set since `next`."""
     read = _store_call(api, "get")
     if not read or syntax.enclosing_function(read) != handler:
         return False
     repeats = any(each.type in _LOOPS for each in syntax.ancestors(read))
-    writes = filter(None, (_store_call(use, name) for use in later for name in ("set", "delete")))
     earlier = [_key_of(write) for write in writes if repeats or write.end_byte <= read.end_byte]
     return not earlier or (None not in (key := _key_of(read), *earlier) and key not in earlier)
 

@@ -14,6 +14,7 @@ from authz.agents.claude.replicas.answers import Answers
 from authz.agents.claude.replicas.instance import Instance, Kind, PendingCall, Run
 from authz.agents.claude.roster import Member
 from chain.errors import InputError
+from chain.jsontext import lookup
 from chain.mods.hooks import HookError
 from chain.mods.registry import Registry
 from chain.mods.source import CALL_EVENTS, ModSource
@@ -36,6 +37,7 @@ _MOST_KEPT = 4 << 20
 _MOST_CALLS = 200
 _MOST_DENIED = 32
 _PAUSE_MS = 50
+_RUN_SUBAGENTS = ("Agent", "Skill", "Workflow")
 
 
 class SharedState:
@@ -95,11 +97,9 @@ class Replica:
         ]
         self.reads_results = any(part.reads_result for hook in running for part in hook.behaviours)
         self.remembers = self.keeps_state or any(call.startswith(("store.", "state.")) for call in mod.calls)
-        #: Its answer after `next` may hang on what its other hooks learn while the call goes on.
-        self._hears_meanwhile = (
-            self.remembers
-            and any(hook.gating and hook.handler.reads_state_late for hook in running)
-            and any(e in CALL_EVENTS[1:] or e.startswith("classic.PostToolUse") for e in mod.events)
+        self._reads_late = self.remembers and any(h.gating and h.handler.reads_state_late for h in running)
+        self._hears_steps = any(
+            e in CALL_EVENTS[1:] or e.startswith("classic.PostToolUse") for e in mod.events
         )
         #: It has heard a call that the real mod missed, so the two may now count differently.
         self.has_stood_in = False
@@ -186,7 +186,7 @@ class Replica:
     def _links(self, run: Run, instance: Instance) -> Iterator[Link]:
         mod, is_running = self.mod, run.event in RUNNING_EVENTS
         # What a hook makes of an imagined result says nothing about the real one.
-        is_guessed = run.is_imagined and (self._hears_meanwhile or (run.has_read and run.judges_result))
+        is_guessed = run.is_imagined and (self._may_learn_during(run) or (run.has_read and run.judges_result))
         if run.failed_late and (is_guessed or (run.has_read and not run.is_misshapen)):
             return
         if run.failure:
@@ -208,6 +208,10 @@ class Replica:
             )
             if objects or link.failure:
                 yield link._replace(late=late)
+
+    def _may_learn_during(self, run: Run) -> bool:
+        """Whether its answer after `next` may hang on what its hooks hear while the call goes on."""
+        return self._reads_late and (self._hears_steps or lookup(run.e, "tool") in _RUN_SUBAGENTS)
 
     def _dialogs(self, run: Run, instance: Instance) -> Iterator[Link]:
         for call in instance.calls:
