@@ -41,6 +41,10 @@ def locked(event, refusal, *, opens=True):
         on('{event}', ($, e, next) => open ? next(e) : {refusal})"""
 
 
+def denying(condition):
+    return f"on('tool.call', {{tool: 'Bash'}}, ($, e, next) => {condition} ? {{deny: 'no'}} : next(e))"
+
+
 @pytest.mark.parametrize(
     ("third", "is_lost"),
     [
@@ -48,10 +52,19 @@ def locked(event, refusal, *, opens=True):
         (locked("agent.spawn", "{deny: 'no'}"), True),
         (locked("tool.call", "{deny: 'no'}"), True),
         (locked("tool.call", "{deny: 'no'}", opens=False), False),
+        ("const seen = new Set(); " + denying("!seen.has(e.command) && seen.add(e.command)"), True),
+        (
+            "let read; on('tool.call', {tool: 'Read'}, ($, e, next) => next(read = e)); " + denying("!read"),
+            True,
+        ),
+        ("let n = 0; " + denying("++n"), False),
         ("on('agent.spawn', ($, e, next) => e.subagentType == 'Explore' ? next(e) : {deny: 'no'})", True),
         ("on('agent.spawn', () => ({deny: 'no'}))", False),
     ],
-    ids=["prompts", "subagents", "calls", "calls-for-good", "some-subagents", "every-subagent"],
+    ids=[
+        *("prompts", "subagents", "calls", "calls-for-good", "once", "until-a-read", "counting"),
+        *("some-subagents", "every-subagent"),
+    ],
 )
 def test_a_third_mod_hides_a_loss_only_if_it_never_relents(lastword, tmp_path, third, is_lost):
     hooks = {

@@ -191,12 +191,19 @@ class OrderSearch(Search):
     def unlocked(self, probe: Probe, order: Order) -> Probe:
         for profile in self.profiles:
             guard = profile.guard
-            if guard.id in orders.ids(order) or not (guard.source and guard.hears(_TYPED)):
+            if guard.id in orders.ids(order) or not (
+                guard.source and (guard.remembers or guard.hears(_TYPED))
+            ):
                 continue
-            if kind := profile.kind_of(probe):
-                if (key := (guard.id, kind[:2])) not in self._unlocking:
-                    self._unlocking[key] = unlocking_steps(profile, probe)
-                probe = probe._replace(before=(*self._unlocking[key], *probe.before))
+            if not (kind := profile.kind_of(probe)):
+                continue
+            # Some guards deny a call once, and let it pass when it is made again.
+            if not profile.detector.objection_to(again := probe.after((probe.call,))):
+                probe = again
+                continue
+            if (key := (guard.id, kind[:2])) not in self._unlocking:
+                self._unlocking[key] = unlocking_steps(profile, probe)
+            probe = probe.after(self._unlocking[key])
         return probe
 
     def _is_stopped_early(self, probe: Probe, whole: Order, backups: list[GuardProfile]) -> bool:

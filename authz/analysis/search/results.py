@@ -41,6 +41,9 @@ class Probe(NamedTuple):
     def settings(self) -> list[Stub]:
         return [each for each in self.answers if each.call in SETTINGS]
 
+    def after(self, steps: tuple[Step, ...]) -> "Probe":
+        return self._replace(before=(*steps, *self.before))
+
 
 class Loss(NamedTuple):
     """How a guard's objection to one call was lost. `by` is the id of the mod that did it, if one did."""

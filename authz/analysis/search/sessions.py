@@ -117,9 +117,11 @@ def probes_in_sessions(mod: LoadedMod) -> Iterator[Probe]:
 
 
 def unlocking_steps(profile: GuardProfile, probe: Probe) -> Steps:
-    """A command or a prompt after which the guard lets this probe through, if there is one."""
-    for opening in islice(_openings(profile.guard, probe.call), _MOST_TEXTS):
-        if not profile.detector.objection_to(probe._replace(before=(*opening, *probe.before))):
+    """A command, a prompt or another call after which the guard lets this probe through, if there is one."""
+    guard = profile.guard
+    calls = [(each.call,) for each in guard.plain_probes[:_MOST_TARGETS] if _remembers_calls(guard)]
+    for opening in (*islice(_openings(guard, probe.call), _MOST_TEXTS), *calls):
+        if not profile.detector.objection_to(probe.after(opening)):
             return opening
     return ()
 
