@@ -31,10 +31,10 @@ _DROPPED = re.compile(
     r"extension|policy|rule|role|user|event|publication|subscription|server)\b"
 )
 #: MySQL runs what is in these comments.
-_VERSIONED = re.compile(r"/\*M?!\d*+((?:[^*]|\*(?!/))*+)(?:\*/)?")
+_VERSIONED = re.compile(r"/\*M?!\d*+((?>[^*]|\*(?!/))*+)(?:\*/)?")
 #: A client's own commands that run SQL from elsewhere, or change how text is read.
 _OPAQUE = re.compile(r"\\(?:ir?|include\w*|gexec|e|edit|copy)\b|\\\.|\.(?:rea|res|imp)")
-_EXPLAIN = re.compile(r"\s*(?:\([^)]*\)|(?:analy[sz]e|verbose|format\s*=\s*\w+|\s)*+)", re.IGNORECASE)
+_EXPLAIN = re.compile(r"\s*(?:\([^)]*\)|(?>analy[sz]e|verbose|format\s*=\s*\w+|\s)*+)", re.IGNORECASE)
 _DESTRUCTIVE_ROUTINE = re.compile(r"(?is).{,99}?\b(?:function|procedure)\b(?>.*?\b(?:drop|truncate)\s)")
 #: T-SQL needs no semicolon before these, and sqlglot may take their first word for an alias.
 _RUNS_ON = re.compile(

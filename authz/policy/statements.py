@@ -10,7 +10,7 @@ from chain.errors import InputError, Place
 MAX_NESTING = 32
 MAX_OPERATORS = 400
 
-_TOKEN = re.compile(r'"(?:[^"\\]+|\\.)*+"|//[^\r\n]*|&&|\|\||\w+|\S', re.DOTALL)
+_TOKEN = re.compile(r'"(?>[^"\\]+|\\.)*+"|//[^\r\n]*|&&|\|\||\w+|\S', re.DOTALL)
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _OPERATORS = frozenset(("&&", "||", ".", "[", "+", "-", "*", "if", "when", "unless"))
 

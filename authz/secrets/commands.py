@@ -47,7 +47,7 @@ def secrets_in_command(text: str, inside: Search, *, strict: bool) -> tuple[list
     """
     # A rule or a message may hold a whole command.
     rule = re.fullmatch(r"\w++\((.*?)(?::\*)?\)", text, re.DOTALL)
-    parts = [rule] if rule else [] if strict else list(re.finditer(r"`((?:[^`]|`\n)++)`", text))
+    parts = [rule] if rule else [] if strict else list(re.finditer(r"`((?>[^`]|`\n)++)`", text))
     pipelines = parsed(text, is_command=strict)
     stages = (stage for pipeline in pipelines or () for stage in pipeline if strict)
     operands = [found for stage in stages for found in _after_names(stage.words)]
@@ -206,7 +206,7 @@ def _by_name(words: Sequence[Word], names: Sequence[str]) -> Iterator[_Found]:
                 start, hint = text.find("=", start) + 1, Hint.STRONG
             elif before == "--from-literal" or (is_store and not text.startswith("-")):
                 hint = Hint.STRONG
-            elif re.fullmatch(rf"([a-z_]++)=(?:[a-z_]++\.)*+\1,?|{TASK}", text):  # Code, or a task.
+            elif re.fullmatch(rf"([a-z_]++)=(?>[a-z_]++\.)*+\1,?|{TASK}", text):  # Code, or a task.
                 hint = Hint.NONE
             elif assigned[1] == "value":
                 hint = max(subject, Hint.WEAK)

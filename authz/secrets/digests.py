@@ -16,9 +16,9 @@ MIN_LENGTH = 8
 _TAIL = 32
 _ENTRY = re.compile(r"([0-9a-f]{32}):(\d{1,9}):(\d{1,9}):([0-9a-f]{32})")
 _LINE_BREAK = rb"\r?\n|\\n"
-_BASE64 = rb"(?<![\w+/-])[\w+/-]{11,}+(?:(?:%s)[\w+/-]++)*+" % _LINE_BREAK
+_BASE64 = rb"(?<![\w+/-])[\w+/-]{11,}+(?>(?:%s)[\w+/-]++)*+" % _LINE_BREAK
 _HEX_GAP = rb"\\x|0x|[\s:.,-]"
-_HEX = rb"[0-9a-fA-F]{2}(?:(?:%s){0,3}+[0-9a-fA-F]){14,}+" % _HEX_GAP
+_HEX = rb"[0-9a-fA-F]{2}(?>(?>%s){0,3}+[0-9a-fA-F]){14,}+" % _HEX_GAP
 _ESCAPED = rb"\\(?:u00|x)([0-9a-fA-F]{2})|\\(.)"
 _URL_SAFE = bytes.maketrans(b"-_", b"+/")
 

@@ -32,7 +32,7 @@ _SHAPES = (
         "private-key",
         ("private key",),
         r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----\s*+"
-        r"""((?:\s*+(?:\\[rn]|[A-Z][\w-]{1,20}: [\w,-]++"""
+        r"""((?>\s*+(?:\\[rn]|[A-Z][\w-]{1,20}: [\w,-]++"""
         r"""|[\w+/=]{40,}+|[\w+/=]++(?= ?-----|[\r\n\\'"]|$)))++)""",
     ),
     ("token", ("_", "-", ".", "kia", "sia", "aiza"), rf"(?<![\w-])({'|'.join(_VENDOR_TOKENS)})"),
@@ -82,11 +82,11 @@ _OPERAND = r"""(?:(?<=[\s'":])|(?<=['"]>))(?=[\w!#-]*?\d)\w[\w!#%^*+-]{9,}+(?=[\
 
 #: A quote before a space or a separator more likely closes a string than opens one.
 _QUOTED = (
-    r'''[bru@$]?(?:(?:"""|\'{3})(?P<a>[^"']++(?:["'](?!["'])[^"']*+)*+)|'''
-    r""""(?![ ;|&])(?P<b>(?:[^"\\\n`$]|\\.|\$(?!\())++)"""
+    r'''[bru@$]?(?:(?:"""|\'{3})(?P<a>[^"']++(?>["'](?!["'])[^"']*+)*+)|'''
+    r""""(?![ ;|&])(?P<b>(?>[^"\\\n`$]|\\.|\$(?!\())++)"""
     r"""|'(?![ ;|&])(?P<c>[^'\n]++)|\\"(?P<d>[^"\\\n]++))"""
 )
-_BARE = r"""(?P<bare>(?:[^\s"'`;&|<>()\\\[\]{},]|\\[^"\nn]|[,;&](?![\w.-]*+[=:\s]|["']|$))++)"""
+_BARE = r"""(?P<bare>(?>[^\s"'`;&|<>()\\\[\]{},]|\\[^"\nn]|[,;&](?![\w.-]*+[=:\s]|["']|$))++)"""
 _VALUE = rf"(?:{_QUOTED}|{_BARE})"
 #: What may stand between a name and its value.
 _LINKS = (
@@ -97,8 +97,8 @@ _LINKS = (
     r"""| \{ get;[^{}]{0,30}+\}| string| ?\[\d*+\])?"""
     r"[ \t]{0,40}+(?P<sign>=>|<-|\|\|=|\?\?=|[:?]=|:(?!:)|=(?!=))[ \t]{0,40}+(?:(?<=: )(?:!!|&)\w++ )?",
     # The name is itself a value, and the secret is the next.
-    r"""\\?["']?(?:,|(?:\n ++(?!value)\w++: [^\n]{1,80}+){1,3}+"""
-    r"""| \{(?:\s++(?!default)\w++ *+= [^\n]{1,200}+){0,4}+)?\s{1,80}+\\?["']?"""
+    r"""\\?["']?(?:,|(?>\n ++(?!value)\w++: [^\n]{1,80}+){1,3}+"""
+    r"""| \{(?>\s++(?!default)\w++ *+= [^\n]{1,200}+){0,4}+)?\s{1,80}+\\?["']?"""
     r"""(?P<field>[Vv]alue|default)\\?["']? {0,20}+[:=] ?""",
     r"""(?P<call>["']\)\.(?:fill|type)\(|["'], ?|\(|["']\)? ?(?:\|\||\?\?|or) | (?:\|\||\?\?) )(?=["'])""",
 )
@@ -208,7 +208,7 @@ def _linked(text: str, name: re.Match[str], hint: Hint) -> list[Span]:
     is_header = bool(re.search(r"(?i:authorization$|cookie$|^x-)|^[A-Z]\w*+-[A-Z]", name[0]))
     if found["bare"] and link.lastgroup == "sign":
         if is_header and link["sign"] == ":":
-            end = _end_of(r"""(?:[^\n"'`\\|;&)]|; ?(?=[\w.-]++=))*+""", text, start)
+            end = _end_of(r"""(?>[^\n"'`\\|;&)]|; ?(?=[\w.-]++=))*+""", text, start)
         elif (stop := _end_of_bare(text, name, link, found)) is None:
             return []
         else:
@@ -250,7 +250,7 @@ def _end_of_bare(text: str, name: re.Match[str], link: re.Match[str], found: re.
         link[0].startswith("= ")
         or value.endswith("$")
         or value.startswith(("id=", "type="))  # As in Docker's `--secret=id=npm,src=.npmrc`.
-        or re.fullmatch(r"[A-Za-z_]++(?:\.[A-Za-z_]++)++", value)
+        or re.fullmatch(r"[A-Za-z_]++(?>\.[A-Za-z_]++)++", value)
         or re.fullmatch(TASK, name[0] + link[0] + value)
     ):
         return None
@@ -258,7 +258,7 @@ def _end_of_bare(text: str, name: re.Match[str], link: re.Match[str], found: re.
         return end if looks_like_password(value) and is_tight else None
     # Configuration gives a line to each name, and the value is the rest of it.
     starts_line = re.fullmatch(r"[\s\d>+#→-]*+(?:export )?[\"']?", _line_before(text, name.start()))
-    line = text[start : _end_of(r"(?:[^\r\n ]| (?!#))*+", text, start)].rstrip() if starts_line else ""
+    line = text[start : _end_of(r"(?>[^\r\n ]| (?!#))*+", text, start)].rstrip() if starts_line else ""
     is_one_word = line and " " not in line and not re.search(r"[\"',;]$|[&;]\w++=", line)
     is_phrase = link[0] == ": " and "pass" in name[0].lower() and re.fullmatch(r"[\w -]++", line)
     if is_phrase or (is_one_word and not (link[0] == " = " and value.isidentifier() and hint_of(value))):

@@ -16,7 +16,7 @@ from chain.trace import Json
 NUMBER = "number"
 #: How deep commands and JSON are followed inside one another's strings.
 _MAX_DEPTH = 4
-_JSON_LEAF = r'"((?:[^"\\]|\\.)*+)"|(-?\d[\d.eE+-]*+)'
+_JSON_LEAF = r'"((?>[^"\\]|\\.)*+)"|(-?\d[\d.eE+-]*+)'
 _JSON_CHARACTER = r"(?is)\\ud[89ab]..\\ud[c-f]..|\\u....|\\.|.|$"
 
 #: Says which other values of a JSON text to take for secrets.

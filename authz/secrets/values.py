@@ -12,7 +12,7 @@ from authz.secrets.search import secrets_in
 
 _SETTING = (
     r"""(?m)^[ \t#]*+(?:export |declare -\w++ |set )?["']?([\w./:@-]*?\w)["']?[ \t]*+(?:=|: )[ \t]*+"""
-    r"""(?:"((?:[^"\\\n]|\\.)*+)"|'([^'\n]*+)'|((?:\S| (?![ #]))*+))"""
+    r"""(?:"((?>[^"\\\n]|\\.)*+)"|'([^'\n]*+)'|((?>\S| (?![ #]))*+))"""
 )
 #: The names of values that are no secret, however random they look.
 _PUBLIC = (
@@ -64,7 +64,7 @@ def _is_secret_setting(name: str, value: str) -> bool:
         return False
     if hint is Hint.STRONG and re.search(r"(?i)pass|(?:secret|token|key)s?$", name):
         is_a_name = re.search(_MAY_BE_A_SETTING, name) and re.fullmatch(
-            r"(?:[^\W_]{1,12}+(?:[_./:-]|$))++", value
+            r"(?>[^\W_]{1,12}+(?:[_./:-]|$))++", value
         )
         return looks_like_password(value) if is_a_name else is_secret(value, hint)
     if hint is Hint.STRONG or (hint and not re.search(_PUBLIC, name)):

@@ -15,7 +15,7 @@ _REFUSED_AT_RUN = re.compile(
     r"tool_dispatch_end tool=\S+ toolUseId=(\S+) outcome=error .*\n"
     r".* tool error \(\d+ms\): code=tool_telemetry_safe_error "
 )
-_NEXT_END = r"(?:(?!.*tool_dispatch_end).*\n)*+.* toolUseId=(\S+) "
+_NEXT_END = r"(?>(?!.*tool_dispatch_end).*\n)*+.* toolUseId=(\S+) "
 _FIRST_RESULT_AT_RUN = re.compile(r"answered tool\.run without next.*\n" + _NEXT_END + "outcome=ok")
 _REFUSED_LATE = re.compile(r"tool\.run hook refused after its next.*\n" + _NEXT_END)
 

@@ -9,7 +9,7 @@ from chain.shell.scope import POSITIONAL
 from chain.shell.state import Shell
 from chain.shell.syntax import Compound, Script
 
-_TEST = re.compile(r"(?:test|\[\[?) ++((?: *+(?!\]\]?\Z)[^ \n]++)*+)(?: ++\]\]?)?")
+_TEST = re.compile(r"(?:test|\[\[?) ++((?> *+(?!\]\]?\Z)[^ \n]++)*+)(?: ++\]\]?)?")
 _COUNT = re.compile(r'"?\$(?:#|\{#\})"? +(-eq|-ne|-gt|-ge|-lt|-le|==?|!=) +"?([0-9])"?')
 _ARGUMENT = r'"\$(?:[1-9]|\{[1-9](?::?-)?\})"'
 _IS_GIVEN = re.compile(rf'(?:-n +)?{_ARGUMENT}|{_ARGUMENT} +!= +""')

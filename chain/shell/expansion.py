@@ -23,7 +23,7 @@ _ZSH_PATTERN = re.compile(r"^=|\(|\*\*/")
 _ZSH_OPTION_APPLIES = re.compile(r"^=|[$(*#^]|.~")
 _LOOKUP_PROGRAMS = ("which", "command", "type", "whence")
 _LOOKUP = re.compile(
-    r"(?:\$\(|`)(?: *+(?:which|command +-v|(?:type|whence) +-[pP]) ++[\w./+\"'${}-]++"
+    r"(?:\$\(|`)(?> *+(?:which|command +-v|(?:type|whence) +-[pP]) ++[\w./+\"'${}-]++"
     r"(?: *+2> *+/dev/null)? *+(?:\|\||[)`]\Z))++"
 )
 #: The work of one piece of a word, in characters.

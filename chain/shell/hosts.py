@@ -12,7 +12,7 @@ UNKNOWN_HOST = "?"
 _ADDRESS = re.compile(r"(?:([A-Za-z][\w+.-]*+):/+)?(?:[^/?#]*@)?(\[[^\]/]*\]|[^/?#:]*)")
 _BARE_SCHEME = re.compile(r"(?i)(?:https?|wss?|ftp):(?!/)")
 _LOOPBACK = re.compile(r"localhost|127(\.[0-9]+){3}|::1|0\.0\.0\.0")
-_REMOTE_PATH = re.compile(r"((?:[^/:\[]|\[[^\]/]*\])++):(?!//)(.*)", re.S)
+_REMOTE_PATH = re.compile(r"((?>[^/:\[]|\[[^\]/]*\])++):(?!//)(.*)", re.S)
 
 
 def host_in(address: str) -> str | None:

@@ -33,7 +33,7 @@ STDIN = frozenset({"-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"})
 _STREAMS = STDIN | {"", "/dev/null", "/dev/stdout", "/dev/stderr"}
 #: `dir/**` is how everything that `find` lists beneath a folder is written.
 _DESCENDANTS = "/**"
-_ALL_INSIDE = re.compile(r"(?<!\*)(?:/\*++)++/*+$")
+_ALL_INSIDE = re.compile(r"(?<!\*)(?>/\*++)++/*+$")
 _SETTING = re.compile(r"([^=/\s]+)=(.*)", re.S)
 _ANY_SETTING = re.compile(r"([^=]*)=(.*)", re.S)
 _LISTED_NAME = re.compile(rf"[\w./-]*+{MARK}\d++{MARK}")

@@ -181,7 +181,7 @@ def _flagged(shell: Shell, value: _Value, flags: dict[str, str]) -> _Value:
     if flags.keys() & {"s", "f", "z"}:
         text, separator = " ".join(value), flags.get("s", "\n")
         if "z" in flags:
-            value = Elements(re.findall(r"""(?:'[^']*+'|"[^"]*+"|\\.|\S)++""", text.replace("\\\n", "")))
+            value = Elements(re.findall(r"""(?>'[^']*+'|"[^"]*+"|\\.|\S)++""", text.replace("\\\n", "")))
         elif MARK in text and not separator.strip("0123456789"):
             value = (shell.unknowns.computed("fields", text),)
         else:

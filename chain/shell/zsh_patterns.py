@@ -10,7 +10,7 @@ _GROUP = re.compile(r"\(([^()]*+)\)")
 _QUALIFIERS = re.compile(r"\((?:#q)?([^()|]*+)\)$")
 _RUNS_CODE = re.compile(r"\((?:#q)?[^()|]*?(?:e[^\w\s|)]|\+[A-Za-z_]|e(\w).*\1)")
 #: Qualifiers that let every file, or every folder, through.
-_PASSES_MOST = re.compile(r"(?:[-ND./^nrwMT,]|[oO][a-zA-Z])*+")
+_PASSES_MOST = re.compile(r"(?>[-ND./^nrwMT,]|[oO][a-zA-Z])*+")
 _EVERY_NAME = re.compile(r"(?:^|(?<=/))\*+$")
 _RECURSIVE = re.compile(r"(?:^|(?<=/))\*\*\*?/")
 
@@ -79,4 +79,4 @@ def _with_hidden(pattern: str) -> list[str]:
 def _without_extensions(pattern: str) -> str:
     """What `a~b` and `^b` leave out is not followed, so they count as `a` and `*`."""
     pattern = re.sub(r"\(#[^q)][^)]*+\)|(?<=[^/(])~[^(]*+", "", pattern)
-    return re.sub(r"(?<![\[(])\^(?:\([^()]*+\)|[^/(])*+|(?:\[[^\[\]]*+\]|[^()])##?", "*", pattern)
+    return re.sub(r"(?<![\[(])\^(?>\([^()]*+\)|[^/(])*+|(?:\[[^\[\]]*+\]|[^()])##?", "*", pattern)

@@ -9,7 +9,7 @@ from authz.session import Session
 from chain.shell.facts import Run
 from chain.trace import Call, Json
 
-_ASSIGNMENT = re.compile(r"""(?<![\w-])([A-Za-z_]\w*)=((?:'[^']*'|"[^"]*"|[^\s;&|()'"])++)""")
+_ASSIGNMENT = re.compile(r"""(?<![\w-])([A-Za-z_]\w*)=((?>'[^']*'|"[^"]*"|[^\s;&|()'"])++)""")
 #: The programs whose operands may set variables.
 _SETTERS = ("env", "export", "declare", "typeset", "local", "readonly", "sudo")
 #: A shorter value is hidden only as a word of its own, since it would also be found in unrelated ones.

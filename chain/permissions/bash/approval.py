@@ -18,7 +18,7 @@ _RICH_SYNTAX = re.compile(
     r"[$`!\[\]{}()\n]|[^\x00-\x7f]|<<|\|&|(?:^|[\s=:])[#~]|;\s*$"
     r"|(?:^(?!\w+=[\w./:-]*$)|[;&|])\s*(?:\w+=|(?:if|for|while|until) )"
 )
-_INERT_QUOTES = re.compile(r"""'[^']*'|"(?:[^"\\$`]|\\.)*+"|\\.""")
+_INERT_QUOTES = re.compile(r"""'[^']*'|"(?>[^"\\$`]|\\.)*+"|\\.""")
 
 
 class Approval:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 _PRINTS = re.compile(r"(?:\d+(?:,\d+)?)?p")
-_SUBSTITUTES = re.compile(r"s/(?:[^/\\;{}\n]|\\[^\n])*+/(?:[^/\\;{}\n]|\\[^\n])*+/[gpimIM]*[1-9]?[gpimIM]*")
+_SUBSTITUTES = re.compile(r"s/(?>[^/\\;{}\n]|\\[^\n])*+/(?>[^/\\;{}\n]|\\[^\n])*+/[gpimIM]*[1-9]?[gpimIM]*")
 _DIALECT = re.compile(r"-[Er]+|--regexp-extended|--posix")
 _IN_PLACE = re.compile(rf"{_DIALECT.pattern}|-[Er]*i|--in-place")
 _QUIET = re.compile(r"-[nErz]+|--quiet|--silent|--regexp-extended|--posix")

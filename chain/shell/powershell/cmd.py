@@ -13,22 +13,22 @@ from chain.shell.state import Shell
 from chain.shell.unknowns import COMPUTED
 
 _TOKEN = re.compile(
-    r'(&&|\|\||[&|\n\x1a])|\d?>&\d|(\d?>>?|<)|([()]|[^\S\n]++|(?:\^\n?.|"[^"\n]*+"?|[^\s\x1a&|()<>"^]++)++)',
+    r'(&&|\|\||[&|\n\x1a])|\d?>&\d|(\d?>>?|<)|([()]|[^\S\n]++|(?>\^\n?.|"[^"\n]*+"?|[^\s\x1a&|()<>"^]++)++)',
     re.S,
 )
-_ARGUMENT = re.compile(r'(?:\\"|"(?:\\"(?!\s|$)|[^"])*+"?|[^\s"])++')
+_ARGUMENT = re.compile(r'(?>\\"|"(?>\\"(?!\s|$)|[^"])*+"?|[^\s"])++')
 #: Built-ins also take `,`, `;` and `=` for spaces.
-_WORD = r'(?:"[^"]*+"?|[^\s,;="])++'
+_WORD = r'(?>"[^"]*+"?|[^\s,;="])++'
 #: What may stand before a command's name, including the conditions that are followed.
 _PREFIX = re.compile(
-    rf"(?i)(?:[@\s,;=]|(?:else|call|if[\s,;=]++(?:not\s++)?(?:exist|defined|errorlevel)[\s,;=]++{_WORD})"
+    rf"(?i)(?>[@\s,;=]|(?:else|call|if[\s,;=]++(?:not\s++)?(?:exist|defined|errorlevel)[\s,;=]++{_WORD})"
     r"(?![^\s,;=]))*+"
 )
 #: A name needs no space before a switch, nor a built-in's before a path.
 _NAME = re.compile(
     rf'(?i)(?:rd|rmdir|del|erase|cd|chdir|dir|echo|copy|move|md|mkdir)(?=[\\"]|\.(?!\w))|[a-z][\w.-]*+(?=/)|{_WORD}'
 )
-_JOINED_SWITCHES = re.compile(r'(?i)^((?:/[a-z])++)(?=")|(?<=[^/])((?:/[sq]){1,2})$')
+_JOINED_SWITCHES = re.compile(r'(?i)^((?>/[a-z])++)(?=")|(?<=[^/])((?:/[sq]){1,2})$')
 _VARIABLE = re.compile(r'%([^%\s:"]++)%|%(~[a-z]*+\d|(?<!\S.)[\d*](?!\S))')
 _SILENT = ("rem", "cls", "ver", "title", "pause", "exit", "dir", "setlocal", "endlocal")
 _NOT_FOLLOWED = ("if", "for", "goto", "assoc", "ftype", "popd")
@@ -51,7 +51,7 @@ def run_cmd(call: Invocation) -> None:
     text = context.stdin
     for at, word in enumerate(words):
         # Git Bash needs the slash doubled.
-        if found := re.match(r"(?is)(?:/[a-bd-jl-qs-z](?::\w+)?)*+//?[ckr](.*)", word):
+        if found := re.match(r"(?is)(?>/[a-bd-jl-qs-z](?::\w+)?)*+//?[ckr](.*)", word):
             rest = [each for each in (found[1], *words[at + 1 :]) if each]
             text = " ".join(f'"{each}"' if " " in each and rest[1:] else each for each in rest)
             break
@@ -154,7 +154,7 @@ def _run(shell: Shell, line: str, context: Context) -> str:
         shell.descend()
         shell.spend(len(rest))
         # The first quoted word is the window's title.
-        output = _run(shell, re.sub(r'^(?:\s|/\w++)*+(?:"[^"]*+"(?:\s|/\w++)*+)?', "", rest), context)
+        output = _run(shell, re.sub(r'^(?>\s|/\w++)*+(?:"[^"]*+"(?>\s|/\w++)*+)?', "", rest), context)
         shell.depth -= 1
         return output
     elif name in _NOT_FOLLOWED:

@@ -17,7 +17,7 @@ _CONVERTED = re.compile(r"/[a-z](/|$)")
 _PATH_ARGUMENT = re.compile(
     rf"([^\\/=@]*+(?:=@?|@))?((?:[A-Za-z]:[\\/]|~(?=[\\/]|$)|(?:\.\.?|/[^\\]*+|{MARK}\d+{MARK})\\).*)"
 )
-_RELATIVE = re.compile(r"[\w.-]++(?:\\[\w.*-]*+)++")
+_RELATIVE = re.compile(r"[\w.-]++(?>\\[\w.*-]*+)++")
 
 
 class Paths:

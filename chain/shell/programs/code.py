@@ -16,7 +16,7 @@ from chain.shell.unknowns import COMPUTED, ENVIRONMENT, Origins
 _CHARACTERS_PER_STEP = 40
 _CALL = re.compile(
     r"(?<![\w$])((?:\w++\.)?)(\w++)[ (]++"  # owner.name(
-    r'(\[?)((?:(?:\w+=)?"\d+"[ ,\[\]]*+)++)'  # its first strings, perhaps in a list
+    r'(\[?)((?>(?:\w+=)?"\d+"[ ,\[\]]*+)++)'  # its first strings, perhaps in a list
     r"([+/%.]?)"  # something joined to the last
 )
 CHANGES_DATABASE = re.compile(

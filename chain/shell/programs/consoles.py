@@ -11,7 +11,7 @@ _ESCAPE = re.compile(
     re.M,
 )
 _SAVE = re.compile(r"(?:^|\|)[ \t:]*+(?:wq?|write|saveas|\.output|\.once)!? +(?:>> *)?([^\s!|]+)", re.M)
-_TRANSFER = re.compile(r"^[ \t@-]*+(?:m|re)?(put|get) +(?:-\w+ +)*+(\S+)(?: +(\S+))?", re.M)
+_TRANSFER = re.compile(r"^[ \t@-]*+(?:m|re)?(put|get) +(?>-\w+ +)*+(\S+)(?: +(\S+))?", re.M)
 
 
 def read_commands(call: Invocation, text: str) -> None:

@@ -7,7 +7,7 @@ from chain.shell.programs.scratch import is_scratch
 
 #: Only text with such a statement is worth loading the parser for.
 _MAY_DESTROY = (
-    r"(?i)(?:\A|[;\r\n()]|\*/|\\g|analy[sz]e|verbose)(?:[^\S\r\n]|\ufeff)*+"
+    r"(?i)(?:\A|[;\r\n()]|\*/|\\g|analy[sz]e|verbose)(?>[^\S\r\n]|\ufeff)*+"
     r"(?:drop\b|truncate\b|alter\b[^;]{0,500}?\bdrop\b"
     r"""|(?:delete|update)\b(?!(?:[^;'"`\[(/#$-]|'[^'\\]*+'|"\w*+"|`\w*+`){0,500}?\swhere\s))"""
 )

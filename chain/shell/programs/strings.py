@@ -13,7 +13,7 @@ WITH_BACKTICKS = ("perl", "ruby", "php")
 
 _STRING = re.compile(
     r"""(?:\b[rbf](?=['"]))?(?:('{3}|"{3})(.*?)(?:\1|\Z)"""  # in triple quotes
-    r"""|(['"`])((?:(?!\3)[^\\\n]|\\.)*+)\3?)"""  # on one line
+    r"""|(['"`])((?>(?!\3)[^\\\n]|\\.)*+)\3?)"""  # on one line
     r"|(?:\b(q[qx]?)|%([qx]))[({]([^(){}\n]*+)[)}]"  # as Perl and Ruby may write it
     r"|(?:^|(?<=\s))(?:#|//)[^\n]*",  # or a comment, in which a quote opens nothing
     re.S,
@@ -25,8 +25,8 @@ _KNOWN = re.compile(
     r"|getcwd\(\)|cwd\(\)|Dir\.pwd\b)"
 )
 _JOINED = re.compile(
-    rf'{_OWNER}(?:Path|join|resolve|expanduser|expand_path|abspath|str)\(((?:"\d+",? ?)++)\)'
-    r'|("\d+"(?: ?/ ?"\d+")++)|("\d+"(?: ?\+ ?"\d+")++)'
+    rf'{_OWNER}(?:Path|join|resolve|expanduser|expand_path|abspath|str)\(((?>"\d+",? ?)++)\)'
+    r'|("\d+"(?> ?/ ?"\d+")++)|("\d+"(?> ?\+ ?"\d+")++)'
     r'|\.(?:expanduser|resolve)\(\)|(?<![\w)])\(("\d+")\)'
 )
 _NAME = re.compile(

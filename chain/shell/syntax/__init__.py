@@ -35,10 +35,10 @@ __all__ = [
 
 #: Lists and pipelines of simple commands with plain quoting, which need no parser of zsh's own.
 _COMMON_SYNTAX = re.compile(
-    r"(?: *+(?!(?:if|while|until|for|foreach|repeat|select|case|function|coproc|end|time|nocorrect)\b)"
+    r"(?> *+(?!(?:if|while|until|for|foreach|repeat|select|case|function|coproc|end|time|nocorrect)\b)"
     r"(?!(?u:\w*+)[+=\[>])[\w./]"
-    r"""(?:[^'"\\$`(){}<>|&;#\n]++|'[^']*+'|\\.|\{\}|(?<!\d\d)(?:>&\d|>>?(?![!|&(>]))"""
-    r"""|\$[A-Za-z_]\w*+(?![\[:\\])|"(?:[^"\\$`]++|\\.|\$[A-Za-z_]\w*+(?![\[:\\]))*+")*+"""
+    r"""(?>[^'"\\$`(){}<>|&;#\n]++|'[^']*+'|\\.|\{\}|(?<!\d\d)(?:>&\d|>>?(?![!|&(>]))"""
+    r"""|\$[A-Za-z_]\w*+(?![\[:\\])|"(?>[^"\\$`]++|\\.|\$[A-Za-z_]\w*+(?![\[:\\]))*+")*+"""
     r"(?:&&|\|\|?|[;\n]|\Z))++",
     re.ASCII,
 )

@@ -17,7 +17,7 @@ from chain.shell.syntax.tree import (
 )
 from chain.shell.syntax.words import Size, WordReader
 
-END = r"(?=(?:\\\n)*+(?:[ \t\n|&;()]|[<>](?!\()|\Z))"
+END = r"(?=(?>\\\n)*+(?:[ \t\n|&;()]|[<>](?!\()|\Z))"
 _CLOSERS = r"then|elif|else|fi|do|done|esac|\}"
 _OPENER = re.compile(rf"(?:if|while|until|for|select|case|function|coproc|\{{|\[\[){END}|\(")
 _CLOSER = re.compile(rf"(?:{_CLOSERS}){END}|\)|;;&?|;&|\Z")
@@ -32,7 +32,7 @@ _ASSIGNED = re.compile(r"([A-Za-z_][A-Za-z0-9_]*+)(\+?=|\[)")
 #: Most words have no expansion and at most one quotation, so a row of those is read at once.
 _PLAIN_WORD = re.compile(r"""\{\}|[^ \t\n|&;()<>'"\\$`}]++|'[^']*+'|"[^"\\$`]*+"|\\.""")
 _PLAIN_WORDS = re.compile(
-    rf"((?:[ \t]*+(?!#)(?:{_PLAIN_WORD.pattern})(?=[ \t\n|&;)]|\Z))++)([ \t]*+(?=[\n|;)]|&(?!>)|\Z))?"
+    rf"((?>[ \t]*+(?!#)(?:{_PLAIN_WORD.pattern})(?=[ \t\n|&;)]|\Z))++)([ \t]*+(?=[\n|;)]|&(?!>)|\Z))?"
 )
 _SIMPLE_END = re.compile(r"[\n|;)]|&(?!>)|\Z")
 _EQUALS = re.compile(r"\+?=")
@@ -41,7 +41,7 @@ _COPROC_NAME = re.compile(rf"\w+[ \t]+(?={_OPENER.pattern})")
 _LINE = re.compile(r"[^\n]*")
 _LINE_SPACE = frozenset(" \t\\#\n")
 _INDENT = re.compile(r"^\t+", re.M)
-_CONTINUED_LINE = re.compile(r"(?:[^\n\\]+|\\.?)*+", re.S)
+_CONTINUED_LINE = re.compile(r"(?>[^\n\\]+|\\.?)*+", re.S)
 
 
 class Parser(WordReader):

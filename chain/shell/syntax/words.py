@@ -8,14 +8,14 @@ from chain.shell.escapes import unescape
 from chain.shell.syntax.errors import MAX_DEPTH, MAX_PIECES, ShellLimitError, ShellSyntaxError, check_depth
 from chain.shell.syntax.tree import Arithmetic, Array, Parameter, Part, Script, Substitution, Text, Word
 
-_BLANKS = re.compile(r"(?:[ \t]+|\\\n)*+(?:#[^\n]*)?")
+_BLANKS = re.compile(r"(?>[ \t]+|\\\n)*+(?:#[^\n]*)?")
 _BLANK_STARTS = frozenset(" \t\\#")
 _PLAIN_WORD = re.compile(r"""[^ \t\n|&;()<>'"\\$`]++(?![('"\\$`]|[<>]\()""")
 _UNQUOTED = re.compile(r"""[^ \t\n|&;()<>'"\\$`]+""")
 _ENCLOSED = re.compile(r"""[^()\[\]}<>'"\\$`]+|.""", re.S)
 _IN_QUOTES = re.compile(r'[^"\\$`]+|.', re.S)
-_ANSI_C = re.compile(r"\$'((?:[^'\\]|\\.)*+)'", re.S)
-_BACKTICKS = re.compile(r"`((?:[^`\\]|\\.)*+)`", re.S)
+_ANSI_C = re.compile(r"\$'((?>[^'\\]|\\.)*+)'", re.S)
+_BACKTICKS = re.compile(r"`((?>[^`\\]|\\.)*+)`", re.S)
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*|[0-9@*#?$!-]")
 _BRACED = re.compile(r"\$\{([#!](?=[\w@*]))?(\w+|[@*#?$!-])(:?[-=+?]|##?|%%?|//?|[:\[^,@*]|(?=\}))")
 _ARRAY_NAME = re.compile(r"\w+\+?=")

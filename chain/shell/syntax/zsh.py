@@ -24,7 +24,7 @@ _CONTINUED_FLAGS = re.compile(r"\$[=~^#+]++\\\n")
 _ONLY_FLAGS = re.compile(r"\$[=~^]")
 #: Zsh assigns to names that bash would take for a program, like `1` and `é`.
 _ODD_ASSIGNMENT = re.compile(r"\w++(?:\+?=|\[)")
-_BARE_MODIFIERS = re.compile(r"(?::(?:[aAcehlPqQrtu]|g?s([^\w\s])(?:(?!\1)[^\s\"$`])*+\1[\w.-]*+\1?))++")
+_BARE_MODIFIERS = re.compile(r"(?>:(?:[aAcehlPqQrtu]|g?s([^\w\s])(?>(?!\1)[^\s\"$`])*+\1[\w.-]*+\1?))++")
 _FLAGS = re.compile(r"(?:\([^)]*+\))?[=~^]*+(?:[#+](?=[\w@*$\"]))?")
 _BRACED_NAME = re.compile(rf"(?!\$[({{])(?:{_NAME})", re.A)
 _OPERATOR = re.compile(r"::=|:?[-=+?]|:#|##?|%%?|//?|:|")

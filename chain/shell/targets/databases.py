@@ -8,7 +8,7 @@ from chain.shell.targets.lookup import Lookup, UnknownTargetError, ini_section, 
 from chain.shell.unknowns import MARK
 
 _URI = re.compile(r"[\w+]+://(?:[^/?]*@)?([^/?]*)[^?]*\??(.*)", re.S)
-_KEYWORD = re.compile(r"\b(\w++)\s*=\s*(?:'((?:[^'\\]|\\.)*+)'|(\S*))")
+_KEYWORD = re.compile(r"\b(\w++)\s*=\s*(?:'((?>[^'\\]|\\.)*+)'|(\S*))")
 _PORT = re.compile(r"^\[(.*)\].*|^([^:]*):[^:]*$")
 _MYSQL_FILES = ("/etc/my.cnf", "/etc/mysql/my.cnf")
 _MYSQL_LINE = re.compile(

@@ -11,9 +11,9 @@ from chain.shell.targets.lookup import Lookup, UnknownTargetError, damaged, pres
 ROUTING_KEY = re.compile(r"(push|branch|remote|url|include|includeif)\.", re.I)
 
 _LINE = re.compile(
-    r"""\s*+(?:\[(?P<section>[\w.-]++)(?:\s++"(?P<name>(?:[^"\\\n]|\\.)*+)")?\]|[#;].*+"""
+    r"""\s*+(?:\[(?P<section>[\w.-]++)(?:\s++"(?P<name>(?>[^"\\\n]|\\.)*+)")?\]|[#;].*+"""
     r"""|(?P<key>[A-Za-z][\w-]*+)[ \t]*+"""
-    r"""(?:=(?P<value>(?:"(?:[^"\\\n]|\\(?s:.))*+"|\\(?s:.)|[^"\\#;\n])*+))?|\Z)"""
+    r"""(?:=(?P<value>(?>"(?>[^"\\\n]|\\(?s:.))*+"|\\(?s:.)|[^"\\#;\n])*+))?|\Z)"""
 )
 _MAX_INCLUDES = 10
 

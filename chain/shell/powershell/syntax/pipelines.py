@@ -34,7 +34,7 @@ _PARAMETER = re.compile(rf"{DASH}([^\W\d][\w-]*+|\?)(?:(:)|{WORD_END})")
 _FALSE_ESCAPE = re.compile(rf"{DASH}[\w?][^\s{{}}();,|&:{SINGLE}{DOUBLE}]*+(?<=`)(?![{SINGLE}{DOUBLE}])")
 _SPLAT = re.compile(rf"@([\w:]++){WORD_END}")
 _VERBATIM = re.compile(rf"{DASH}{{2}}%{WORD_END}")
-_VERBATIM_WORD = re.compile(rf"[ \t]*+((?:[{DOUBLE}][^{DOUBLE}\r\n]*+[{DOUBLE}]?|&(?!&)|[^\s|&])++)")
+_VERBATIM_WORD = re.compile(rf"[ \t]*+((?>[{DOUBLE}][^{DOUBLE}\r\n]*+[{DOUBLE}]?|&(?!&)|[^\s|&])++)")
 _AFTER_VARIABLE = re.compile(rf"{WORD_END}|\[|\.[\w$({SINGLE}{DOUBLE}]")
 
 

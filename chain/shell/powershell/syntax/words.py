@@ -16,16 +16,16 @@ _BLANK = r"[^\S\r\n]"
 WORD_END = rf"(?={_BLANK}|[\r\n{{}}();,|&]|\Z)"
 
 _GAP = rf"{_BLANK}++|`(?:\r\n?|\n|{_BLANK})|<\#.*?\#>|\#[^\r\n]*+"
-_SPACES = re.compile(rf"(?:{_GAP})*+", re.S)
-_LINES = re.compile(rf"(?:[\r\n]++|{_GAP})*+", re.S)
-_VARIABLE = re.compile(r"\$(?:\{((?:[^}`]++|`.)++)\}|([$^?]|\w[\w?]*+(?::(?!:)[\w?]++)*+))", re.S)
-_VERBATIM = re.compile(rf"[{SINGLE}]((?:[^{SINGLE}]++|[{SINGLE}]{{2}})*+)[{SINGLE}]")
+_SPACES = re.compile(rf"(?>{_GAP})*+", re.S)
+_LINES = re.compile(rf"(?>[\r\n]++|{_GAP})*+", re.S)
+_VARIABLE = re.compile(r"\$(?:\{((?>[^}`]++|`.)++)\}|([$^?]|\w[\w?]*+(?>:(?!:)[\w?]++)*+))", re.S)
+_VERBATIM = re.compile(rf"[{SINGLE}]((?>[^{SINGLE}]++|[{SINGLE}]{{2}})*+)[{SINGLE}]")
 _DOUBLED = re.compile(rf"[{SINGLE}]([{SINGLE}])")
 _QUOTE = re.compile(f"[{DOUBLE}]")
 _HERE = re.compile(rf"@(?:([{SINGLE}])|[{DOUBLE}]){_BLANK}*+(?=[\r\n])")
 _HERE_VERBATIM = re.compile(rf"(.*?)[\r\n][{SINGLE}]@", re.S)
 _HERE_END = re.compile(rf"(?:\r\n?|\n)[{DOUBLE}]@")
-_IN_HERE = re.compile(rf"(?:[^$`\r\n]++|(?!{_HERE_END.pattern})[\r\n])++|\$")
+_IN_HERE = re.compile(rf"(?>[^$`\r\n]++|(?!{_HERE_END.pattern})[\r\n])++|\$")
 _IN_STRING = re.compile(rf"[^$`{DOUBLE}]++|\$|[{DOUBLE}]([{DOUBLE}])")
 _IN_WORD = re.compile(rf"[^\s$`{{}}();,|&{SINGLE}{DOUBLE}]++|\$")
 _ESCAPE = re.compile(rf"`(?:u\{{([0-9a-fA-F]{{1,5}})\}}|(?!{_HERE_END.pattern})(.)|)", re.S)
