@@ -137,6 +137,11 @@ class Scope:
     def changed(self, mark: int) -> Set[str]:
         return {name for name, _ in self._log[mark:]}
 
+    def new_since(self, mark: int) -> Set[str]:
+        """The names that had no value of the command's at the mark."""
+        first = dict(reversed(self._log[mark:]))
+        return {name for name, before in first.items() if before == _INHERITED}
+
     def widen(self, mark: int, names: Set[str]) -> None:
         """Lets each of the names have any value that it has had since the mark."""
         values: dict[str, list[Choices]] = {name: [] for name in names}

@@ -2,7 +2,6 @@
 
 import json
 import random
-import subprocess
 from collections import Counter
 from pathlib import Path
 
@@ -39,20 +38,12 @@ TEXTS = [*WHOLE, *damaged(5 * CASES)]
 
 
 @pytest.fixture(scope="module")
-def real(pwsh, tmp_path_factory):
+def real(run_pwsh, tmp_path_factory):
     home = tmp_path_factory.mktemp("pwsh")
     names = sorted({each.name for each in cmdlets().values() if each.parameters})
     # The first character keeps a text from being read as a date.
     (home / "asked.json").write_text(json.dumps({"texts": [f"_{text}" for text in TEXTS], "cmdlets": names}))
-    env = {
-        "HOME": str(home),
-        "PATH": "/usr/bin:/bin",
-        "DOTNET_ROOT": str(Path(pwsh).parents[1] / "lib/dotnet"),
-        "POWERSHELL_TELEMETRY_OPTOUT": "1",
-        "POWERSHELL_UPDATECHECK": "Off",
-    }
-    words = [pwsh, "-NoProfile", "-NonInteractive", "-File", HERE / "describe.ps1", home / "asked.json"]
-    return json.loads(subprocess.run(words, env=env, capture_output=True, check=True).stdout)
+    return run_pwsh(HERE / "describe.ps1", home / "asked.json")
 
 
 def nodes_of(text):

@@ -5,8 +5,9 @@ from functools import cache
 from typing import NamedTuple
 
 from chain.shell.catalog import read_data
+from chain.shell.powershell.heap import Value
 from chain.shell.powershell.paths import DATA
-from chain.shell.powershell.state import FALSE, TRUE, Argument, Value
+from chain.shell.powershell.state import FALSE, TRUE, Argument
 from chain.shell.powershell.syntax.tree import Block
 
 
@@ -108,16 +109,17 @@ def bind_block(block: Block, arguments: Sequence[Argument]) -> Bound:
     extra: list[Value] = []
     waiting = None
     for name, value in arguments:
+        given = () if value is None else value  # An empty list keeps its identity.
         if name is None and waiting:
-            bound[waiting], waiting = value or (), None
+            bound[waiting], waiting = given, None
         elif name is None:
-            loose.append(value or ())
+            loose.append(given)
             extra.append(loose[-1])
         elif parameter := _named(name, own):
             bound[parameter.name] = (TRUE,) if value is None else value
             waiting = parameter.name if value is None and parameter.role else None
         else:
-            extra.append((f"-{name}", *(value or ())))
+            extra.append((f"-{name}", *given))
     for each, given in zip((p for p in own.values() if p.role and p.name not in bound), loose, strict=False):
         bound[each.name] = given
         extra.remove(given)

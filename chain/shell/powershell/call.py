@@ -2,7 +2,8 @@
 
 from chain.shell.invocation import Invocation
 from chain.shell.powershell.binding import Bound, Cmdlet, is_on
-from chain.shell.powershell.state import State, Value, charge
+from chain.shell.powershell.heap import Value, charge
+from chain.shell.powershell.state import State
 
 
 class CmdletCall:

@@ -5,9 +5,9 @@ import re
 from chain import windows_paths
 from chain.shell.context import Context
 from chain.shell.invocation import Invocation
+from chain.shell.powershell.heap import charge
 from chain.shell.powershell.native import redirect_output, run_native
 from chain.shell.powershell.paths import Paths
-from chain.shell.powershell.state import charge
 from chain.shell.scope import export_of
 from chain.shell.state import Shell
 from chain.shell.unknowns import COMPUTED

@@ -3,8 +3,8 @@
 import base64
 
 from chain.shell.invocation import Invocation
+from chain.shell.powershell.heap import charge
 from chain.shell.powershell.interpreter import PowerShell
-from chain.shell.powershell.state import charge
 
 #: Each option with its shortest form. Any longer start of its name counts too.
 _OPTIONS = {

@@ -10,8 +10,9 @@ from chain.shell.invocation import Invocation
 from chain.shell.powershell import files, objects
 from chain.shell.powershell.binding import Bound, Cmdlet, bind, cmdlets, data
 from chain.shell.powershell.call import CmdletCall, lines
+from chain.shell.powershell.heap import Value, charge
 from chain.shell.powershell.native import run_native
-from chain.shell.powershell.state import TRUE, Argument, CommaList, State, Value, charge
+from chain.shell.powershell.state import TRUE, Argument, CommaList, State
 from chain.shell.unknowns import MARK
 
 _MODULE_NAME = re.compile(r"^[A-Za-z][\w.]*\\(?=\w+-\w+$)")

@@ -9,8 +9,9 @@ from chain.shell.arguments import Arguments
 from chain.shell.catalog import UNLISTED, read_data
 from chain.shell.invocation import Invocation
 from chain.shell.powershell import operators
+from chain.shell.powershell.heap import Items, Value
 from chain.shell.powershell.paths import DATA
-from chain.shell.powershell.state import FALSE, State, Value
+from chain.shell.powershell.state import FALSE, State
 from chain.shell.unknowns import MARK
 
 #: Methods that `ForEach-Object Name` calls, where any other name is taken for a property.
@@ -33,17 +34,23 @@ def attribute(state: State, owner: str | None, value: Value, name: str, *, is_in
         if len(value) == 1 and "/" not in value[0]:
             return state.computed(value)
         if not re.fullmatch(r"-?\d{1,9}", name):
-            return value
+            return tuple(value)
         return value[int(name) :][:1] if value[1:] else state.narrowed(value)
+    if len(value) == 1:
+        return _attribute(state, value[0], name)
     return tuple(dict.fromkeys(each for item in value for each in _attribute(state, item, name)))
 
 
 def _attribute(state: State, item: str, name: str) -> Value:
     if item in state.tables:
         table = state.tables[item]
-        if name in table or (name != "values" and MARK not in name):
-            return table.get(name) or state.computed([item])
-        return tuple(each for value in table.values() for each in value)
+        if MARK in name or (name == "values" and name not in table):
+            return tuple(each for value in table.values() for each in value)
+        found = table.get(name, ())
+        found = found if found or isinstance(found, Items) else state.computed([item])
+        # A key that is known only at run time may be this one.
+        others = tuple(each for key, value in table.items() if MARK in key for each in value)
+        return found + others if others else found
     if name in _SAME or (name.startswith(("currentuser", "allusers")) and item.endswith(".ps1")):
         return (item,)
     if item in state.processes and name in ("name", "processname"):
@@ -125,7 +132,8 @@ def _static(state: State, key: str, arguments: list[Value]) -> Value | None:
             run.runs_as_code(text)
             state.shell.runs.append(run.as_run())
             return state.new_block(state.parsed(text))
-    return () if key.startswith("collections.") and "list::new" in key and not arguments else None
+    found = re.fullmatch(r"collections\.(?:generic\.)?(arraylist|list)\b.*::new", key)
+    return state.new_list((), found[1]) if found and not arguments else None
 
 
 def _instance(state: State, value: Value, name: str, arguments: list[Value]) -> Value | None:
@@ -135,8 +143,10 @@ def _instance(state: State, value: Value, name: str, arguments: list[Value]) -> 
     if name in ("foreach", "where") and given and given[0] in state.blocks:
         output = state.call(state.blocks[given[0]], items=value)
         return output if name == "foreach" else state.narrowed(value)
-    if name in ("tostring", "getnewclosure", "toarray", "clone") and not arguments:
-        return value
+    if name in ("tostring", "getnewclosure", "toarray") and not arguments:
+        return tuple(value)
+    if name == "clone" and not arguments:
+        return state.copied(value)
     if name in _CHANGES and not arguments:
         return tuple(map(_CHANGES[name], value))
     if name == "replace" and len(given) == 2 and given[0] and MARK not in "".join(value + given):

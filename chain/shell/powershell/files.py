@@ -4,7 +4,7 @@ import posixpath
 from fnmatch import fnmatchcase
 
 from chain.shell.powershell.call import CmdletCall
-from chain.shell.powershell.state import Value
+from chain.shell.powershell.heap import Value
 from chain.shell.scope import CWD, FOLDER_STACK
 from chain.shell.unknowns import COMPUTED, ENVIRONMENT, MARK, Origins
 

@@ -9,8 +9,9 @@ from chain.shell.invocation import Invocation
 from chain.shell.powershell.binding import bind_block
 from chain.shell.powershell.commands import run_command
 from chain.shell.powershell.expressions import Expressions
+from chain.shell.powershell.heap import Value, charge
 from chain.shell.powershell.native import redirect_output
-from chain.shell.powershell.state import Argument, CommaList, Value, charge
+from chain.shell.powershell.state import MAX_CHOICES, Argument, CommaList
 from chain.shell.powershell.syntax import parse
 from chain.shell.powershell.syntax.tree import (
     Assignment,
@@ -27,20 +28,20 @@ from chain.shell.powershell.syntax.tree import (
     Redirect,
     Splat,
     Try,
+    Variable,
 )
 from chain.shell.scope import CWD, combinations
 from chain.shell.state import Shell
 from chain.shell.syntax import ShellSyntaxError
 from chain.shell.unknowns import COMPUTED, MARK
 
-#: A variable with more possible values than this is taken to hold all their items at once.
-_MAX_CHOICES = 16
-_VARIABLE = re.compile(r"[$@]\{?([\w:]++)")
+_VARIABLE = re.compile(r"""([$@])\{?([\w:]++)((?:\.\w++|\[['"]?\w*+['"]?\]?){0,8}+)""")
 _IS_MISSING = re.compile(
     r"""(?i)(?:-not|!) *\( *Test-Path +(?:-(?:Literal)?Path +)?(["']?)([\w./\\-]+)\1 *\)"""
 )
 #: A loop with one of these picks some of its items out.
 _PICKS = re.compile(r"(?i)\b(?:if|switch)\b")
+_LEAVES_EARLY = re.compile(r"(?i)\b(?:break|continue|return(?! *+\$\w++[\s;]*+\}?\Z))\b")
 _ACCUMULATES = re.compile(r"(\$\w++) *+(?:\+=|=[^;\n]{0,200}\1\b)")
 
 
@@ -99,13 +100,12 @@ class PowerShell(Expressions):
         bound = bind_block(block, arguments)
         own = {"_", "input", *bound, *(each.name for each in block.parameters)}
         before = {key: scope.choices(key) for key in map(self.key, own)}
-        self._shared |= set(map(self.key, bound))
         for name, value in bound.items():
             if value or not keeps_scope:
                 self.set(name, value)
         for each in block.parameters:
             if each.name not in bound:
-                self.set(each.name, self.value(each.default) if each.default is not None else items or ())
+                self.set(each.name, self.held(each.default) if each.default is not None else items or ())
         mark = scope.mark()
         if items is None:
             output = self.value(block.body)
@@ -114,7 +114,7 @@ class PowerShell(Expressions):
             output = self._each("_", items, block)
         if not keeps_scope:
             # Its variables may be local, and it may return early.
-            self._widen(mark, only_known=True)
+            self._widen(mark, ran=block)
         for key, choices in before.items():
             scope.set(key, *choices)
         shell.depth -= 1
@@ -131,8 +131,10 @@ class PowerShell(Expressions):
         match node:
             case Pipeline():
                 return self._with_each_choice(node.source, lambda: self._pipeline(node))
-            case Assignment():
-                self._with_each_choice(node.source, lambda: self.assign(node))
+            case Assignment(target, operator, _, source):
+                is_replaced = operator == "=" and isinstance(target, Variable)
+                read = source.partition("=")[2] if is_replaced else source
+                self._with_each_choice(read, lambda: self.assign(node))
             case Branches():
                 output = tuple(item for value in self.branches(node) for item in value)
             case Maybe(body):
@@ -162,7 +164,9 @@ class PowerShell(Expressions):
 
     def branches(self, node: Branches) -> list[Value]:
         scope = self.shell.scope
-        self.value(node.conditions)
+        self.value(Group(node.conditions.items[:1]))
+        if node.conditions.items[1:]:
+            self.statement(Maybe(Group(node.conditions.items[1:])))
         values, changes = [], []
         outer = self.context
         for index, body in enumerate(node.bodies):
@@ -188,7 +192,7 @@ class PowerShell(Expressions):
         mark = self.shell.scope.mark()
         output: list[str] = []
         items = self.narrowed(items) if _PICKS.search(block.source) else items or self.computed()
-        turns = list(dict.fromkeys(items))
+        turns = list(dict.fromkeys(self.handles(tuple(items))))
         # One unknown item may stand for many, and the second turn starts with what the first has set.
         if len(turns) == 1 and MARK in turns[0] and _ACCUMULATES.search(block.source):
             turns *= 2
@@ -196,20 +200,23 @@ class PowerShell(Expressions):
             self.set(variable, (item,))
             output += self.value(block.body)
         last = self.get(variable)
-        self._widen(mark, only_known=True)
+        self._widen(mark, ran=block)
         self.set(variable, last)
         return tuple(output)
 
-    def _widen(self, mark: int, *, only_known: bool = False) -> None:
+    def _widen(self, mark: int, *, ran: Block | None = None) -> None:
         """Each variable may have any value that it has had since the mark.
 
-        With `only_known`, the statements are taken to have run: the folder stays, and nothing is unset again.
+        If a block is taken to have run, the folder stays, and nothing is unset again. The lists and tables
+        that it made stay too, unless it may have stopped half way.
         """
         scope = self.shell.scope
-        names = scope.changed(mark) - ({CWD} if only_known else set())
+        names = scope.changed(mark) - ({CWD} if ran else set())
+        if ran and not _LEAVES_EARLY.search(ran.source):
+            names -= set(filter(self.is_object, scope.new_since(mark)))
         charge(self.shell, (scope.mark() - mark) // 4)
         scope.widen(mark, names)
-        for name in names if only_known else ():
+        for name in names if ran else ():
             if name.startswith(self._prefix) and None in (choices := scope.choices(name)) and choices[1:]:
                 scope.set(name, *(each for each in choices if each is not None))
         self._merge(mark)
@@ -217,23 +224,34 @@ class PowerShell(Expressions):
     def _merge(self, mark: int) -> None:
         scope = self.shell.scope
         for name in scope.undecided & scope.changed(mark):
-            if len(choices := scope.choices(name)) > _MAX_CHOICES and name.startswith(self._prefix):
-                scope.set(name, tuple(dict.fromkeys(item for each in choices for item in each or ())))
+            if len(choices := scope.choices(name)) > MAX_CHOICES and name.startswith(self._prefix):
+                items = tuple(dict.fromkeys(item for each in choices for item in each or ()))
+                scope.set(
+                    name, self.handles(self.new_list(self.current(items))) if self.is_list(items) else items
+                )
 
-    def _with_each_choice(self, source: str, step: Callable[[], Value | None]) -> Value:
+    def _with_each_choice(self, source: str, step: Callable[[], Value]) -> Value:
         """Follows a statement once for each combination of values that its variables may have."""
         scope = self.shell.scope
         if not scope.undecided:
-            return step() or ()
+            return step()
         used = _VARIABLE.findall(source)
         charge(self.shell, len(used) + len(source) // 256)
-        names = sorted(scope.undecided.intersection((CWD, *map(self.key, used))))
-        choices = {name: scope.choices(name) for name in names}
-        tried = [scope.trying(values, step) for values in combinations(choices, _MAX_CHOICES)]
+        keys = {CWD, *(self.key(name) for _, name, _ in used)}
+        choices = {key: scope.choices(key) for key in sorted(keys & scope.undecided)}
+        for sigil, name, members in dict.fromkeys(used):
+            path = re.findall(r"""[.[]['"]?(\w*)""", members.lower())
+            choices |= self.undecided_objects(self.key(name), path, is_splatted=sigil == "@")
+        if not choices:
+            return step()
+        tried = [scope.trying(values, step) for values in combinations(choices, MAX_CHOICES)]
         mark = scope.mark()
         scope.join([changes for _, changes in tried])
         self._merge(mark)
-        return tuple(item for value in dict.fromkeys(output for output, _ in tried) for item in value or ())
+        outputs = [output for output, _ in tried]
+        return (
+            tuple(item for value in dict.fromkeys(outputs) for item in value) if outputs[1:] else outputs[0]
+        )
 
     def _pipeline(self, pipeline: Pipeline) -> Value:
         outer, runs = self.context, self.shell.runs
@@ -248,7 +266,7 @@ class PowerShell(Expressions):
                 programs = (run.program for run in runs[first:] if run.program)
                 self.context = outer._replace(piped=self.context.piped.union(programs))
         self.context = outer
-        return items or ()
+        return () if items is None else items
 
     def _command(self, command: Command, items: Value | None) -> Value:
         names = self.value(command.name)
@@ -259,9 +277,11 @@ class PowerShell(Expressions):
             elif isinstance(each, Splat):
                 arguments += self._splat(each.name)
             else:
-                is_word = isinstance(each, Group) and each.is_word
-                arguments.append(Argument(None, (CommaList if is_word else tuple)(self.value(each))))
-        return tuple(item for name in names for item in run_command(self, name, arguments, items))
+                value, is_word = self.value(each), isinstance(each, Group) and each.is_word
+                arguments.append(Argument(None, CommaList(value) if is_word else value))
+        return self.current(
+            tuple(item for name in names for item in run_command(self, name, arguments, items))
+        )
 
     def _splat(self, name: str) -> list[Argument]:
         arguments: list[Argument] = []

@@ -1,69 +1,105 @@
-"""What a list or a hash table holds after it is changed in place."""
+"""What a list or a hash table may hold after it is changed in place."""
 
 import re
+from collections.abc import Callable
 
-from chain.shell.powershell.state import State, Value, charge
+from chain.shell.powershell.heap import Entries, Items, Value
+from chain.shell.powershell.state import MAX_CHOICES, State
 from chain.shell.unknowns import MARK
 
-_ADDING = ("add", "addrange", "enqueue", "push", "insert", "insertrange")
-_METHODS = (*_ADDING, "remove", "removeat", "pop", "dequeue", "clear", "reverse", "sort")
+ADDING = ("add", "addrange", "enqueue", "push")
+METHODS = (
+    *ADDING,
+    "insert",
+    "insertrange",
+    "remove",
+    "removeat",
+    "pop",
+    "dequeue",
+    "clear",
+    "reverse",
+    "sort",
+)
+#: The key for all the entries of a table that is not followed.
+_UNKNOWN = MARK
+#: Those of `[array]`, which change their arguments.
+STATIC_METHODS = ("reverse", "sort", "copy", "constrainedcopy", "clear", "fill", "resize")
 
 
-def after_method(state: State, value: Value, name: str, arguments: list[Value]) -> Value:
-    if name not in _METHODS:
-        return value
-    if len(value) != 1 or value[0] not in state.tables:
-        return _list_after(state, value, name, arguments)
-    if name == "add" and len(arguments) == 2:
-        return with_entry(state, value[0], "".join(arguments[0]).lower(), arguments[1])
-    if name == "remove" and arguments:
-        return with_entry(state, value[0], "".join(arguments[0]).lower(), None)
-    return state.new_table({}) if name == "clear" else value
+def change_tables(state: State, value: Value, changed: Callable[[Entries], list[Entries]]) -> None:
+    """Where the value has several objects, each table may also stay as it is."""
+    handles = state.handles(tuple(value))
+    for handle in filter(state.tables.__contains__, handles):
+        old = state.versions(handle)
+        new = [each for entries in old for each in changed(entries)]
+        new += old if handles[1:] else []
+        # Once it is not followed, it stays so.
+        if len(old) > MAX_CHOICES or any(_UNKNOWN in each for each in old):
+            new = [_unknown_entries(state, *new)]
+        state.change_table(handle, new)
 
 
-def with_entry(state: State, handle: str, key: str, value: Value | None) -> Value:
-    """The table with the entry set, or without it if `value` is None."""
-    table = state.tables[handle]
-    charge(state.shell, len(table))
-    if value is not None:
-        return state.new_table({**table, key: value})
-    if MARK in key:
-        return state.computed([handle])
-    return state.new_table({each: held for each, held in table.items() if each != key})
+def with_entry(table: Entries, key: str, value: Value) -> Entries:
+    """A key that is known only at run time may be another each time."""
+    return {**table, key: tuple(dict.fromkeys(table[key] + value)) if MARK in key and key in table else value}
 
 
-def with_item(items: Value, index: str, value: Value) -> Value:
-    """Where the place is not known, the old item stays too."""
-    if (at := _position(items, index)) is None:
-        return items + value
-    return (*items[:at], *value, *items[at + 1 :])
+def table_after(state: State, table: Entries, name: str, arguments: list[Value]) -> Entries:
+    if name in ("add", "insert") and arguments[1:]:
+        key = "".join(arguments[-2]).lower()
+        return table if key in table and MARK not in key else with_entry(table, key, arguments[-1])
+    if name == "remove" and arguments and MARK not in (key := "".join(arguments[0]).lower()):
+        return {each: held for each, held in table.items() if each != key}
+    if name in ("remove", "removeat"):
+        return _unknown_entries(state, table)
+    return {} if name == "clear" else table
 
 
-def _list_after(state: State, items: Value, name: str, arguments: list[Value]) -> Value:
-    """Where the places are not known, no item leaves."""
+def list_after(state: State, items: Value, name: str, arguments: list[Value]) -> list[Value]:
     last = arguments[-1] if arguments else ()
-    at = _position(items, "".join(arguments[0]) if arguments else "0")
-    if name in _ADDING:
-        if name == "push":
-            return last + items
-        return (*items[:at], *last, *items[at:]) if "insert" in name and at is not None else items + last
-    if name == "remove" and len(last) == 1 and last[0] in items and _position(items, "0") == 0:
-        at = items.index(last[0])
-    elif name == "remove" or at is None:
-        if any(item.startswith("-") for item in items):  # Such as `--dry-run`.
-            state.shell.gap("a list of options is changed in a way that is not followed")
-        return items
-    match name:
-        case "clear":
-            return ()
-        case "reverse":
-            return items[::-1]
-        case "sort":
-            return tuple(sorted(items, key=str.lower))
-    return (*items[:at], *items[at + 1 :])
+    at = _position(items, "".join(arguments[0])) if arguments else None
+    if name in ADDING:
+        return [last + items if name == "push" else items + last]
+    if name == "clear":
+        return [()]
+    if name == "reverse" and not arguments:
+        return [items[::-1]]
+    if "insert" in name:
+        return _unordered(state, items + last) if at is None else [items[:at] + last + items[at:]]
+    if name == "remove":
+        at = _position(items, str(items.index(last[0]))) if len(last) == 1 and last[0] in items else None
+    if name in ("remove", "removeat") and at is not None and _is_plain(items[at : at + 1]):
+        return [items[:at] + items[at + 1 :]]
+    return _unordered(state, items)
+
+
+def with_item(state: State, items: Value, index: str, value: Value) -> list[Value]:
+    at = _position(items, index)
+    if at is None or at == len(items) or not _is_plain(items[at : at + 1]):
+        return _unordered(state, items + value)
+    return [items[:at] + value + items[at + 1 :]]
+
+
+def array_after(state: State, items: Items, name: str, arguments: list[Value]) -> list[Value]:
+    if name == "reverse" and not arguments[1:]:
+        return [items[::-1] if "list" not in items.kind else items]  # A list is copied into an array first.
+    return _unordered(state, items) if name in ("reverse", "sort") else [items, state.computed(*arguments)]
+
+
+def _unordered(state: State, items: Value) -> list[Value]:
+    """Some of the items, in an order that is not known. One that is gone may have been `--dry-run`."""
+    return [items, state.computed(items)] if items[1:] else [items]
+
+
+def _unknown_entries(state: State, *tables: Entries) -> Entries:
+    return {_UNKNOWN: state.computed(*(value for table in tables for value in table.values()))}
 
 
 def _position(items: Value, index: str) -> int | None:
+    is_known = re.fullmatch(r"[0-9]{1,9}", index) and int(index) <= len(items)
+    return int(index) if is_known and _is_plain(items[: int(index)]) else None
+
+
+def _is_plain(items: Value) -> bool:
     """A pattern or an unknown item may stand for many."""
-    is_known = re.fullmatch(r"[0-9]{1,9}", index) and not re.search(f"[*{MARK}]", "".join(items))
-    return int(index) if is_known else None
+    return not re.search(f"[*{MARK}]", "".join(items))

@@ -6,8 +6,8 @@ from chain.shell.arguments import Arguments
 from chain.shell.catalog import UNLISTED, program_named, read_data
 from chain.shell.context import Context
 from chain.shell.invocation import Invocation
+from chain.shell.powershell.heap import charge
 from chain.shell.powershell.paths import DATA, Paths
-from chain.shell.powershell.state import charge
 from chain.shell.state import Shell
 
 _EXTENSION = re.compile(r"(?i)\.(?:exe|cmd|bat|com)$")

@@ -4,7 +4,7 @@ import re
 
 from chain.shell.powershell import dotnet
 from chain.shell.powershell.call import CmdletCall
-from chain.shell.powershell.state import Value
+from chain.shell.powershell.heap import Value
 from chain.shell.unknowns import MARK
 
 _BY_NAME = re.compile(r"""(?i)\s*(?:\$_\.)?(?:process)?name\s+-(?:eq|like)\s+['"]?([^\s'"$/]+)['"]?\s*""")
@@ -53,7 +53,7 @@ def select(call: CmdletCall) -> Value:
     items = call.state.narrowed(call.items) if call["First"] or call["Last"] or call["Index"] else call.items
     for name in call["ExpandProperty"]:
         return dotnet.attribute(call.state, None, items, name.lower())
-    return items + made
+    return (call.state.copied(tuple(items)) if call["Property"] else items) + made
 
 
 def for_each(call: CmdletCall) -> Value:
@@ -129,9 +129,10 @@ def new_object(call: CmdletCall) -> Value:
     if call["ComObject"]:
         return unknown(call)
     if call["Property"]:
-        return call["Property"]
+        return call.state.copied(call["Property"])
     name = "".join(call["TypeName"]).lower().removeprefix("system.").partition("[")[0]
-    return dotnet.method(call.state, name, (), "new", [(each,) for each in call["ArgumentList"]])
+    made = dotnet.method(call.state, name, (), "new", [(each,) for each in call["ArgumentList"]])
+    return call.state.handles(made)  # A list is put out whole, and not item by item.
 
 
 def variable(call: CmdletCall) -> Value:

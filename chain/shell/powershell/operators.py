@@ -4,11 +4,13 @@ import re
 from collections.abc import Sequence
 from itertools import product
 
-from chain.shell.powershell.state import MAX_ITEMS, State, Value, charge
+from chain.shell.powershell.heap import Entries, Items, Value, charge
+from chain.shell.powershell.state import MAX_ITEMS, State
 from chain.shell.unknowns import DECODED, MARK, Origins
 
 _PRECEDENCE = {"..": 6, "-f": 5, "*": 4, "/": 4, "%": 4, "+": 3, "-": 3, "??": 1, "-and": 0, "-or": 0}
 _FIELD = re.compile(r"\{(\d{1,3})\}")
+_COLLECTION = re.compile(r"[.[](array|arraylist|list|stack|queue|hashset)[][]|\b(\w++\[\])\]$")
 _MAX_SPELLINGS = 64
 
 
@@ -33,8 +35,10 @@ def apply(state: State, operator: str, left: Value, right: Value, *, is_list: bo
     state.shell.spend(sum(map(len, left + right)))
     is_plain = MARK not in "".join(left + right)
     if operator == "+":
-        if left and right and left[0] in state.tables and right[0] in state.tables:
-            return state.new_table(state.tables[left[0]] | state.tables[right[0]])
+        is_list |= isinstance(left, Items)
+        if not is_list and left and right and left[0] in state.tables and right[0] in state.tables:
+            pairs = product(_versions(state, left), _versions(state, right))
+            return state.new_table(one | other for one, other in pairs)
         if is_list or len(left) != 1:
             return left + right
         if not left[0].isdigit():
@@ -51,10 +55,15 @@ def apply(state: State, operator: str, left: Value, right: Value, *, is_list: bo
     elif operator == "-split" and is_plain and right in ((" ",), (",",), (";",)):
         return tuple(part for item in left for part in item.split(right[0]))
     elif operator == "-as":
-        return as_text(state, left) if right == ("[string]",) else left
+        return converted(state, "".join(right), left)
     elif operator == "-bxor":
         return decoded(state, left)
     return state.computed(left, right)
+
+
+def _versions(state: State, value: Value) -> list[Entries]:
+    tables = (each for each in state.handles(value) if each in state.tables)
+    return [entries for each in tables for entries in state.versions(each)]
 
 
 def concatenate(state: State, parts: Sequence[Value]) -> Value:
@@ -73,8 +82,16 @@ def concatenate(state: State, parts: Sequence[Value]) -> Value:
     return (whole, *("".join(map(state.text, each)) for each in product(*(part or ("",) for part in parts))))
 
 
-def as_text(state: State, value: Value) -> Value:
-    return concatenate(state, [value]) if value[1:] else value
+def converted(state: State, cast: str, value: Value) -> Value:
+    """The value as another type, which for a list or a table may be a copy."""
+    if cast == "[string]":
+        return concatenate(state, [value]) if value[1:] else tuple(value)
+    if cast.endswith("pscustomobject]") and not isinstance(value, Items):
+        return state.copied(value)
+    if not (found := _COLLECTION.search(cast)):
+        return value
+    kind = found[1] or found[2].replace("object[]", "array")
+    return value if isinstance(value, Items) and value.kind == kind else state.new_list(value, kind)
 
 
 def decoded(state: State, source: Value) -> Value:

@@ -2,8 +2,8 @@
 
 from chain.shell.powershell.call import CmdletCall
 from chain.shell.powershell.cmd import split_arguments
+from chain.shell.powershell.heap import Value
 from chain.shell.powershell.native import run_native
-from chain.shell.powershell.state import Value
 from chain.shell.unknowns import MARK
 
 

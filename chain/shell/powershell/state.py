@@ -7,19 +7,17 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from chain.shell.context import Context
+from chain.shell.powershell.heap import Heap, Value
 from chain.shell.powershell.paths import Paths
 from chain.shell.powershell.syntax.tree import Block
 from chain.shell.scope import export_of
 from chain.shell.state import Shell
-from chain.shell.syntax import ShellLimitError
 from chain.shell.unknowns import COMPUTED, MARK, NO_ORIGINS, Origins
 
-#: The items of a value. A file stands as its path, and any other object as a placeholder.
-Value = tuple[str, ...]
 TRUE, FALSE = "True", "False"
 MAX_ITEMS = 4096
-#: So many of its steps count as one of bash's commands.
-_STEPS_PER_COMMAND = 8
+#: A variable with more possible values than this is taken to hold all their items at once.
+MAX_CHOICES = 16
 
 _SCOPE = re.compile(r"^(?:global|script|local|private|using|variable):")
 _CONSTANTS: dict[str, Value] = {"true": (TRUE,), "false": (FALSE,), "null": ()}
@@ -41,30 +39,20 @@ class Argument(NamedTuple):
         return cls(word[1:], None) if re.fullmatch(r"-[A-Za-z][\w-]*", word) else cls(None, (word,))
 
 
-def charge(shell: Shell, steps: int) -> None:
-    """PowerShell's work is counted with bash's, so that nesting one in the other gains nothing."""
-    try:
-        shell.step(0, steps / _STEPS_PER_COMMAND)
-    except ShellLimitError:
-        raise ShellLimitError("has too much PowerShell to follow") from None
-
-
-class State(ABC):
+class State(Heap, ABC):
     def __init__(self, shell: Shell, context: Context) -> None:
-        self.shell, self.context = shell, context
+        super().__init__(shell)
+        self.context = context
         self.paths = Paths(shell)
         self.functions: dict[str, list[Block]] = {}
         self.aliases: dict[str, list[str]] = {}
-        #: By placeholder: script blocks, hash tables, and the names of processes.
+        #: By placeholder: script blocks, and the names of processes.
         self.blocks: dict[str, Block] = {}
-        self.tables: dict[str, dict[str, Value]] = {}
         self.processes: dict[str, str] = {}
         #: It has used `$env:TEMP` where that may be unset.
         self.assumed_temp = False
         #: It has listed hidden files, so a pattern in a pipeline may stand for them.
         self.lists_hidden = False
-        #: Keeps its variables apart from those of bash and of any PowerShell around it.
-        self._prefix = f"powershell {shell.depth} "
 
     @abstractmethod
     def code(self, text: str, arguments: Value = ()) -> Value:
@@ -105,15 +93,16 @@ class State(ABC):
             return self.command(["Get-Content", name])
         choices = shell.scope.choices(key)
         if len(choices) > 1:
-            return tuple(dict.fromkeys(item for each in choices for item in each or self._initial(name, key)))
-        return self._initial(name, key) if choices[0] is None else choices[0]
+            values = (each or self._initial(name, key) for each in choices)
+            return self.current(tuple(dict.fromkeys(item for each in values for item in each)))
+        return self._initial(name, key) if choices[0] is None else self.current(choices[0])
 
     def set(self, name: str, *choices: Value) -> None:
         key, shell = self.key(name), self.shell
         if key.startswith(self._prefix):
             if ":" in key:
                 shell.gap("a variable's name reaches a file, a function or an alias")
-            shell.scope.set(key, *choices)
+            shell.scope.set(key, *dict.fromkeys(map(self.handles, choices)))
             return
         if MARK in key:
             shell.environment.forget("it sets variables that are named only at run time")
@@ -144,12 +133,6 @@ class State(ABC):
     def computed(self, *sources: Iterable[str]) -> Value:
         """Something made of `sources` in a way that is not followed."""
         return (self.shell.unknowns.computed("value", *(item for each in sources for item in each)),)
-
-    def new_table(self, entries: dict[str, Value]) -> Value:
-        items = (item for value in entries.values() for item in value)
-        handle = self.shell.unknowns.computed(f"table {self.shell.depth}.{len(self.tables)}", *items)
-        self.tables[handle] = entries
-        return (handle,)
 
     def new_block(self, block: Block) -> Value:
         handle = self.shell.unknowns.computed(f"block {self.shell.depth}.{len(self.blocks)}")

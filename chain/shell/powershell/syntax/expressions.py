@@ -46,7 +46,7 @@ def with_value(node: Node) -> Node:
     if not isinstance(node, Assignment):
         return node
     target = node.target.operand if isinstance(node.target, Unary) else node.target
-    return Group((node, target if isinstance(target, Variable) else Variable("_")))
+    return Group((node, target if isinstance(target, Variable) else Variable("_")), is_bracketed=True)
 
 
 class Expressions(Words):
@@ -132,7 +132,7 @@ class Expressions(Words):
             inner = self.statement()
             self.expect(")")
             self.depth -= 1
-            return Group((with_value(inner),))
+            return Group((with_value(inner),), is_bracketed=True)
         if found := self.take(_GROUP):
             return self.statements(")")._replace(is_list=found[0] == "@(")
         if self.accept("@{"):

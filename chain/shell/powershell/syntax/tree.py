@@ -29,6 +29,8 @@ class Group(NamedTuple):
     is_list: bool = False
     #: It is an argument like `a,b`, which a program gets as one word.
     is_word: bool = False
+    #: It is in plain brackets, which do not copy a list as a statement's output does.
+    is_bracketed: bool = False
 
 
 class Table(NamedTuple):
