@@ -144,6 +144,15 @@ def test_an_organizations_mod_whose_files_are_damaged_is_missed(machine, verify,
     assert "`guard@org` is missing" in verify(root)["failure"]["message"]
 
 
+def test_a_plugin_that_is_no_mod_is_not_missed(machine, verify):
+    root = machine(managed=enabling("org", "skills"), mods={"skills": mod(APPROVER, "org")})
+    shutil.rmtree(root / "opt/org/skills/hooks")
+    manifest = {"name": "skills", "dependencies": ["absent"]}
+    (root / "opt/org/skills/.claude-plugin/plugin.json").write_text(json.dumps(manifest))
+    deploy(root, "--apply")
+    assert verify(root)["failure"] is None
+
+
 def test_a_mod_that_a_policy_keeps_out_is_not_missed_but_any_other_is(machine, verify, tmp_path):
     (policy := tmp_path / "p.cedar").write_text(
         '@id("no-mods") @reason("No.") forbid (principal, action == Action::"load", resource);'
