@@ -199,7 +199,8 @@ def test_a_mark_passes_from_a_subagent_and_outlives_all_but_a_new_session(enforc
 
 def test_a_mark_reaches_a_call_that_is_made_in_parallel(enforce):
     slow = mod(
-        "on('tool.call', {tool: 'Read'}, async ($, e, next) => { await $.clock.sleep(500); return next(e) })"
+        "on('tool.call', {file_path: /list/}, async ($, e, next) => {"
+        " await $.clock.sleep(2000); return next(e) })"
     )
     files = {
         **CUSTOMERS,
@@ -211,8 +212,10 @@ def test_a_mark_reaches_a_call_that_is_made_in_parallel(enforce):
         "/home/dev/project/notes": "x",
     }
     reads = [{"tool": "Read", "input": {"file_path": name}} for name in ("customers/list", "notes")]
-    seen = enforce(machine(files=files, mods={"slow": slow}, calls=[{"parallel": reads}]))
-    assert seen.outcomes == ["runs", "stops"]
+    # Claude Code raises two plain calls in either order. A subagent's comes later.
+    calls = [{"parallel": [reads[0], subagent(reads[1])]}]
+    seen = enforce(machine(files=files, mods={"slow": slow}, calls=calls))
+    assert seen.outcomes == ["runs", "runs", "stops"]
 
 
 def test_the_command_explains_with_no_request_and_objections_reach_the_collector(enforce):
