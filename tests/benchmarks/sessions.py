@@ -48,7 +48,7 @@ def work(address):
         env = {{**os.environ, "ANTHROPIC_BASE_URL": address}}
         session = subprocess.Popen(command, env=env, stdout=subprocess.PIPE)
         try:
-            if b"daily-spend-cap" in session.communicate(timeout=random.uniform(8, 30))[0]:
+            if b"daily-spend-cap" in session.communicate(timeout=random.uniform(1, 8))[0]:
                 return
         except subprocess.TimeoutExpired:
             session.kill()
