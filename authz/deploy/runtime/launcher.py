@@ -19,7 +19,8 @@ END = "end"
 #: The start script sets these for the interpreter, and keeps the session's values under `_SAVED`.
 _LIBRARY_PATHS = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
 _SAVED = "LASTWORD_SAVED_"
-_OBJECTS_AT_START = 300_000
+#: Just above what an authorizer has after its first call. Garbage piles up until this is reached.
+_OBJECTS_AT_START = 80_000
 _QUIET_SECONDS, _WAITS = 0.3, 15
 
 
