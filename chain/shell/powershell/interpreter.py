@@ -35,7 +35,7 @@ from chain.shell.state import Shell
 from chain.shell.syntax import ShellSyntaxError
 from chain.shell.unknowns import COMPUTED, MARK
 
-_VARIABLE = re.compile(r"""([$@])\{?([\w:]++)((?:\.\w++|\[['"]?\w*+['"]?\]?){0,8}+)""")
+_VARIABLE = re.compile(r"""([$@])\{?([\w:]++)((?>\.\w++|\[['"]?\w*+['"]?\]?){0,8}+)""")
 _IS_MISSING = re.compile(
     r"""(?i)(?:-not|!) *\( *Test-Path +(?:-(?:Literal)?Path +)?(["']?)([\w./\\-]+)\1 *\)"""
 )
