@@ -44,8 +44,7 @@ def _differences(expected: Lineup, required: set[str], trial: Trial) -> Iterator
         elif tier not in (None, mod.tier):
             yield f"`{mod.plugin.id}` loaded as `{tier}` and not as `{mod.tier}`"
     for each in expected.excluded:
-        may_be_mod = not each.plugin or each.plugin.module
-        if may_be_mod and normalize_id(each.id) in required - loaded.keys() and each.cause not in _EXCUSED:
+        if normalize_id(each.id) in required - loaded.keys() and each.cause not in _EXCUSED:
             yield f"`{each.id}` is missing, as {each.reason}"
     uncertain = {normalize_id(mod.id) for mod in expected.excluded if mod.cause in _UNCERTAIN}
     has_archive = any(mod.cause == "unread" for mod in expected.excluded)
