@@ -152,6 +152,8 @@ class Expressions(State):
                 self, value, lambda old: [mutation.table_after(self, old, name, arguments)]
             )
         # Text has some of the other methods too, and they leave it as it is.
+        elif name == "remove" and arguments[1:]:
+            return
         elif name in mutation.ADDING or (len(value) != 1 and name != "clear"):
             after = mutation.list_after(self, value, name, arguments)
             self._replace(target, steps, after if name in mutation.ADDING else [value, *after])

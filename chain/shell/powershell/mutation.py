@@ -22,6 +22,8 @@ METHODS = (
 )
 #: The key for all the entries of a table that is not followed.
 _UNKNOWN = MARK
+#: An item that is no option, number or pattern.
+_NAME = re.compile(r"[A-Za-z][\w./-]*", re.ASCII)
 #: Those of `[array]`, which change their arguments.
 STATIC_METHODS = ("reverse", "sort", "copy", "constrainedcopy", "clear", "fill", "resize")
 
@@ -66,15 +68,25 @@ def list_after(state: State, items: Value, name: str, arguments: list[Value]) ->
         return [items[::-1]]
     if "insert" in name:
         return _unordered(state, items + last) if at is None else [items[:at] + last + items[at:]]
+    if name == "sort" and not arguments:
+        return _sorted(state, items)
     if name == "remove":
+        if len(last) == 1 and last[0] not in items and _is_plain(items + last):
+            return [items]
         at = _position(items, str(items.index(last[0]))) if len(last) == 1 and last[0] in items else None
-    if name in ("remove", "removeat") and at is not None and _is_plain(items[at : at + 1]):
+    if name not in ("remove", "removeat"):
+        return _unordered(state, items)
+    if at is not None and _is_plain(items[at : at + 1]):
         return [items[:at] + items[at + 1 :]]
+    if len(items) < MAX_CHOICES and all(map(_NAME.fullmatch, items)):
+        return [items, *(items[:each] + items[each + 1 :] for each in range(len(items)))]
     return _unordered(state, items)
 
 
 def with_item(state: State, items: Value, index: str, value: Value) -> list[Value]:
     at = _position(items, index)
+    if re.fullmatch(r"-[1-9][0-9]{0,8}", index) and _is_plain(items[int(index) :]):
+        at = len(items) - len(items[int(index) :]) if -int(index) <= len(items) else None
     if at is None or at == len(items) or not _is_plain(items[at : at + 1]):
         return _unordered(state, items + value)
     return [items[:at] + value + items[at + 1 :]]
@@ -83,7 +95,16 @@ def with_item(state: State, items: Value, index: str, value: Value) -> list[Valu
 def array_after(state: State, items: Items, name: str, arguments: list[Value]) -> list[Value]:
     if name == "reverse" and not arguments[1:]:
         return [items[::-1] if "list" not in items.kind else items]  # A list is copied into an array first.
+    if name == "sort" and not arguments[1:]:
+        return _sorted(state, items)
     return _unordered(state, items) if name in ("reverse", "sort") else [items, state.computed(*arguments)]
+
+
+def _sorted(state: State, items: Value) -> list[Value]:
+    """The old order stays possible, since `[array]::Sort` may be given a copy."""
+    if all(map(_NAME.fullmatch, items)):
+        return [items, tuple(sorted(items, key=str.lower))]
+    return _unordered(state, items)
 
 
 def _unordered(state: State, items: Value) -> list[Value]:
