@@ -125,6 +125,8 @@ class Expressions(State):
                     self._call_static(name, member.arguments, arguments)
                 elif not owner and name in mutation.METHODS:
                     self._call(target, steps, name, arguments)
+                elif name == "copyto" and arguments and isinstance(into := arguments[0], Items):
+                    self.change_list(into.handle, into, self.computed(into, value))
                 value = dotnet.method(self, owner, value, name, arguments)
             owner = None
             steps.append((name, value))
