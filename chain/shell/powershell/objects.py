@@ -2,7 +2,7 @@
 
 import re
 
-from chain.shell.powershell import dotnet
+from chain.shell.powershell import dotnet, mutation
 from chain.shell.powershell.call import CmdletCall
 from chain.shell.powershell.heap import Value
 from chain.shell.unknowns import MARK
@@ -133,6 +133,23 @@ def new_object(call: CmdletCall) -> Value:
     name = "".join(call["TypeName"]).lower().removeprefix("system.").partition("[")[0]
     made = dotnet.method(call.state, name, (), "new", [(each,) for each in call["ArgumentList"]])
     return call.state.handles(made)  # A list is put out whole, and not item by item.
+
+
+def add_member(call: CmdletCall) -> Value:
+    """It may replace a property that its arguments name. A new property is unknown anyway."""
+    state = call.state
+    call_blocks(call)
+    targets = call.items or tuple(filter(state.tables.__contains__, call[""]))[:1]
+    given = tuple(item for item in call[""] if item not in targets)
+    names = {item.lower() for item in given}.union(*(state.tables.get(item, ()) for item in given))
+
+    def value_of(name: str) -> Value:
+        return given[-1:] if "".join(given[-2:-1]).lower() == name else state.computed(given)
+
+    mutation.change_tables(
+        state, targets, lambda old: [old, old | {name: value_of(name) for name in old if name in names}]
+    )
+    return (call.run.unknown_output(),)
 
 
 def variable(call: CmdletCall) -> Value:
