@@ -8,6 +8,7 @@ from chain.shell.powershell.heap import Value
 from chain.shell.unknowns import MARK
 
 _BY_NAME = re.compile(r"""(?i)\s*(?:\$_\.)?(?:process)?name\s+-(?:eq|like)\s+['"]?([^\s'"$/]+)['"]?\s*""")
+_ALL_BUT_AN_OPTION = re.compile(r"""(?i)\s*\$_\s+-c?(?:ne|notlike|notin)\s+['"](-[\w=-]+)['"]\s*""")
 #: A test that nearly every item passes.
 _KEEPS_MOST = re.compile(
     r"(?i)\s*(?:\$true|(?:-not |!)?(?:\$_\.)?psiscontainer|(?:\$_\.)?\w*name -(?:ne|not\w+) [^-]*)\s*"
@@ -42,6 +43,9 @@ def where(call: CmdletCall) -> Value:
     test = " ".join(call.run.words[1:])[:200]
     if _KEEPS_MOST.fullmatch(test):
         return call.items
+    # The option that is taken out may be `--dry-run`.
+    if found := _ALL_BUT_AN_OPTION.fullmatch(test):
+        return tuple(item for item in call.items if item != found[1])
     found = _BY_NAME.fullmatch(test)
     if found and found[1] in ("*", "*.*"):
         return call.items
