@@ -12,7 +12,7 @@ from chain.run.matching import arguments_in, event_input
 from chain.run.record import ONLY_STOPS, Record, Unknown
 from chain.run.settings_hooks import HookResults, SettingsHooks, strictest_answer
 from chain.run.shapes import answer_in
-from chain.run.verdicts import check_input, core_verdict
+from chain.run.verdicts import check_input, core_verdict, hook_counts
 from chain.sec_default import SEC_DEFAULT, sec_default_skips
 from chain.steps import Finished
 from chain.trace import Answer, Call, Json, Outcome, Ruling, Trace
@@ -49,7 +49,7 @@ class CallRun:
         self.result: Json = None
         self._rulings: list[Ruling] = []
         self._managed = HookResults()
-        self._other_hooks_ran = self._reached_engine = self._denied = False
+        self._other_hooks_ran = self._reached_engine = self._denied = self._hook_counts = False
         self._checked: Call | None = None
         self._judged: str | None = None
         self._prompts = 0
@@ -139,6 +139,7 @@ class CallRun:
                 Ruling("mode", permissions.mode, "deny", "this mode denies what would prompt")
             )
         self._judged = checked.judged
+        self._hook_counts = hook_counts(checked, hook_answer)
         answer = self._send("tool.check", lambda _e: verdict)
         return verdict if checked.pinned and answer["decision"] == "allow" else answer
 
@@ -185,13 +186,10 @@ class CallRun:
         races = approver == "host" and not hooks_first
         result = self._send("classic.PermissionRequest", core)
         answer = answer_in("classic.PermissionRequest", result)
-        # A hook that changes the input does not settle a mod's ask about the original.
-        if (
-            hooks_first
-            and answer
-            and (result["decision"].get("updatedInput") or self._call.input) != self._call.input
-        ):
-            answer = None if answer.decision == "allow" else answer
+        # An allow settles a mod's ask only for the same input, and not if the ask overrules `PreToolUse`.
+        if hooks_first and answer and answer.decision == "allow":
+            is_changed = (result["decision"].get("updatedInput") or self._call.input) != self._call.input
+            answer = None if is_changed or self._hook_counts else answer
         self._prompts += races or (answer is None and approver != "none")
         if answer is None:
             if approver == "none" or not self._approves:
