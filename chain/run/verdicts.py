@@ -38,12 +38,16 @@ def core_verdict(checked: Checked, hook_answer: Answer | None = None) -> Json:
     rule_asks = checked.decision == "ask" and by_rule
     if hook_answer.decision == "ask":
         return {**verdict, "hook": "PreToolUse"} if rule_asks else {**by_hook, "reason": hook_answer.reason}
-    return verdict if rule_asks or checked.pinned or checked.outlasts_hooks else by_hook
+    return verdict if _outlasts_an_allow(checked) else by_hook
 
 
 def hook_counts(checked: Checked, hook_answer: Answer | None) -> bool:
     """Whether `PreToolUse` answered, and no ask by a rule or a safety check takes that answer's place."""
-    is_firm = checked.ruling.kind == "rule" or checked.pinned or checked.outlasts_hooks
-    return hook_answer is not None and (
-        hook_answer.decision == "deny" or not (checked.decision == "ask" and is_firm)
-    )
+    if hook_answer is None:
+        return False
+    return hook_answer.decision == "deny" or not (checked.decision == "ask" and _outlasts_an_allow(checked))
+
+
+def _outlasts_an_allow(checked: Checked) -> bool:
+    rule_asks = checked.decision == "ask" and checked.ruling.kind == "rule"
+    return rule_asks or checked.pinned or checked.outlasts_hooks
