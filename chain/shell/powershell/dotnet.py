@@ -142,7 +142,7 @@ def _instance(state: State, value: Value, name: str, arguments: list[Value]) -> 
         return tuple(each for item in value for each in state.call(state.blocks[item], given))
     if name in ("foreach", "where") and given and given[0] in state.blocks:
         output = state.call(state.blocks[given[0]], items=value)
-        return output if name == "foreach" else state.narrowed(value)
+        return output if name == "foreach" else state.filtered(value)
     if name in ("tostring", "getnewclosure", "toarray") and not arguments:
         return tuple(value)
     if name == "clone" and not arguments:

@@ -9,6 +9,7 @@ from chain.shell.unknowns import MARK
 
 _BY_NAME = re.compile(r"""(?i)\s*(?:\$_\.)?(?:process)?name\s+-(?:eq|like)\s+['"]?([^\s'"$/]+)['"]?\s*""")
 _ALL_BUT_AN_OPTION = re.compile(r"""(?i)\s*\$_\s+-c?(?:ne|notlike|notin)\s+['"](-[\w=-]+)['"]\s*""")
+_NOT_EMPTY = re.compile(r"""(?i)\s*(?:\$_(?: -ne (?:\$null|''|""))?|\$null -ne \$_)\s*""")
 #: A test that nearly every item passes.
 _KEEPS_MOST = re.compile(
     r"(?i)\s*(?:\$true|(?:-not |!)?(?:\$_\.)?psiscontainer|(?:\$_\.)?\w*name -(?:ne|not\w+) [^-]*)\s*"
@@ -43,18 +44,19 @@ def where(call: CmdletCall) -> Value:
     test = " ".join(call.run.words[1:])[:200]
     if _KEEPS_MOST.fullmatch(test):
         return call.items
-    # The option that is taken out may be `--dry-run`.
     if found := _ALL_BUT_AN_OPTION.fullmatch(test):
         return tuple(item for item in call.items if item != found[1])
+    if _NOT_EMPTY.fullmatch(test):
+        return call.state.narrowed(call.items)
     found = _BY_NAME.fullmatch(test)
     if found and found[1] in ("*", "*.*"):
         return call.items
-    return call.state.narrowed(call.items, found[1] if found else "")
+    return call.state.filtered(call.items, found[1] if found else "")
 
 
 def select(call: CmdletCall) -> Value:
     made = call_blocks(call)
-    items = call.state.narrowed(call.items) if call["First"] or call["Last"] or call["Index"] else call.items
+    items = call.state.filtered(call.items) if call["First"] or call["Last"] or call["Index"] else call.items
     for name in call["ExpandProperty"]:
         return dotnet.attribute(call.state, None, items, name.lower())
     return (call.state.copied(tuple(items)) if call["Property"] else items) + made

@@ -19,6 +19,7 @@ MAX_ITEMS = 4096
 #: A variable with more possible values than this is taken to hold all their items at once.
 MAX_CHOICES = 16
 
+_OPTION = re.compile(r"--?[A-Za-z][\w=-]*")
 _SCOPE = re.compile(r"^(?:global|script|local|private|using|variable):")
 _CONSTANTS: dict[str, Value] = {"true": (TRUE,), "false": (FALSE,), "null": ()}
 _PROFILE = "PowerShell/Microsoft.PowerShell_profile.ps1"
@@ -156,6 +157,12 @@ class State(Heap, ABC):
                 item = name or f"./{self.shell.unknowns.new('found')}"
             found.append(item)
         return tuple(found)
+
+    def filtered(self, items: Value, name: str = "") -> Value:
+        """What a filter that is not followed leaves. An option that it takes out may be `--dry-run`."""
+        if items[1:] and any(map(_OPTION.fullmatch, items)):
+            self.shell.gap("an option may be filtered out of a list")
+        return self.narrowed(items, name)
 
     def new_process(self, name: str) -> str:
         handle = self.shell.unknowns.computed(f"process {self.shell.unknowns.shown(name)}")
