@@ -70,7 +70,7 @@ _SHAPES = (
     ("password", ("login",), r"\blogin \S{1,100}+\s++password (\S++)"),
     (
         "password",
-        ("ftp ",),
+        ("ftp ", "| ftp", "|ftp"),
         r"""(?im)(?:^|[;'"]|\\n)[ \t]{0,40}+(?:(?:user|login) [^\s;'"\\]{1,100}+|(?:quote )?pass) """
         r"""["']?([^\s;'"\\]{1,100}+)(?=[;'"\r]|\\[rn]|$)""",
     ),
